@@ -1,0 +1,1 @@
+"""Everything that touches true rows or counts. This is the code that a privacy review reads."""

@@ -1,0 +1,1 @@
+"""Private: Great Expectations suites for source, taxonomies and output, built from the spec."""

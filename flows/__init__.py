@@ -1,0 +1,1 @@
+"""Private, but for `flows.scheduled`: Prefect flows and the command line."""

@@ -1,0 +1,1 @@
+"""Private: the `diffgen` command. Commands import what they need late, so that help is quick."""

@@ -1,0 +1,90 @@
+"""What every command shares: options, progress, and printing for people or programs."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from warehouse.database import Warehouse
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+spec_argument = click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
+
+
+def warehouse_option(command: Command) -> Command:
+    """`--warehouse`, which may stand before or after a command's name."""
+
+    def remember(context: click.Context, _: click.Parameter, value: Path | None) -> None:
+        if value:
+            context.meta["warehouse"] = value
+
+    return click.option(
+        "--warehouse",
+        type=click.Path(path_type=Path),
+        expose_value=False,
+        callback=remember,
+        help="The warehouse file. Default: DIFFGEN_WAREHOUSE, else ./warehouse.duckdb.",
+    )(command)
+
+
+def chosen_warehouse() -> Path | None:
+    chosen = click.get_current_context().meta.get("warehouse")
+    chosen = chosen or os.environ.get("DIFFGEN_WAREHOUSE")
+    return Path(chosen) if chosen else None
+
+
+def warehouse_path() -> Path:
+    return chosen_warehouse() or Path("warehouse.duckdb")
+
+
+def opened(*, create: bool = False) -> AbstractContextManager["Warehouse"]:
+    from warehouse.database import open_warehouse
+
+    return open_warehouse(warehouse_path(), create=create, say=say)
+
+
+def say(message: str) -> None:
+    """Progress and remarks go to standard error, so that standard output is the result alone."""
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def working(message: str) -> Iterator[None]:
+    """A spinner with a clock on a terminal, and one plain line elsewhere."""
+    if not sys.stderr.isatty():
+        say(f"{message} ...")
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        progress.add_task(message)
+        yield
+
+
+def print_json(result: object) -> None:
+    click.echo(json.dumps(result, indent=2, default=str, ensure_ascii=False))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Aligned columns that are never wrapped or cut, so that they can be piped and searched."""
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(len(line[i]) for line in lines) for i in range(len(header))]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else str(value)
+    return "".join(letter if letter.isprintable() else " " for letter in text)

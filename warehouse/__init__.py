@@ -1,0 +1,1 @@
+"""Private: loading files, counting in SQL, the ledger, stored releases and the public file."""
