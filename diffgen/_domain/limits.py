@@ -1,0 +1,19 @@
+"""Stated limits. Each is checked against the spec alone, before any data is read."""
+
+SPEC_BYTES = 2_000_000
+SPEC_NODES = 200_000
+SPEC_DEPTH = 40
+COLUMNS = 200
+CLASSES = 50
+LEAVES = 10_000
+TAXONOMY_DEPTH = 16
+BANDS = 2_000
+MAGNITUDE = 10**15
+CELLS = 200_000
+KEEPS = 20
+SPECIALIZATIONS = 200
+ROWS_PER_PERSON = 10_000
+
+# The stored synthetic rows become a weighted sample past either of these.
+STORED_ROWS = 250_000
+STORED_VALUES = 5_000_000

@@ -1,0 +1,44 @@
+"""The names of published tables and columns, and which of a spec's names would collide."""
+
+import re
+from collections.abc import Sequence
+
+from diffgen.errors import SpecError
+
+RESERVED_COLUMNS = (
+    "_count",
+    "_noisy_count",
+    "_margin",
+    "_weight",
+    "_table",
+    "_period",
+    "_version",
+)
+_RESERVED_NAME = re.compile(r"_(rows|cut|counts|bins|periods|query|tree)$|_(v\d+|tree|query)(_|$)")
+
+
+def check_release_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,62}", name):
+        raise SpecError(
+            f"{name!r} must start with a letter, and hold up to 63 letters, digits, `_` and `-`, "
+            "as in `name: visits`."
+        )
+    if clash := _RESERVED_NAME.search(name.lower()):
+        raise SpecError(
+            f"{name!r} would collide with the tables published for {name[: clash.start()]!r}. "
+            f"Choose a name without `{clash[0]}`."
+        )
+
+
+def check_column_name(name: str, earlier: Sequence[str]) -> None:
+    if not name.strip() or "\0" in name:
+        raise SpecError("a column needs a name.")
+    if name.lower() in RESERVED_COLUMNS:
+        raise SpecError(f"{name!r} would collide with a published column. Rename it in a view.")
+    if name.lower() in map(str.lower, earlier):
+        raise SpecError(f"{name!r} differs from another column only by case, which SQL ignores.")
+
+
+def keep_suffix(columns: Sequence[str]) -> str:
+    """`_by_region_sex` for the kept table of region by sex."""
+    return "_by_" + "_".join(re.sub(r"\W+", "_", name.lower()) for name in columns)

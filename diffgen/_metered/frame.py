@@ -1,0 +1,90 @@
+"""The counting interface over a DataFrame."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffgen._domain.cut import Ints, Table
+from diffgen._domain.encoding import apply_rule, distinct_cells, encode, find_column
+from diffgen._domain.matching import trim
+from diffgen._domain.spec import Spec
+from diffgen._metered.counting import HASH_PRIME, SALT_DIGITS, Codes, count_codes, hash_weights
+from diffgen._metered.mechanisms import coin_flips
+from diffgen.errors import DataError, UsageError
+
+
+@dataclass(frozen=True)
+class FrameCounter:
+    codes: Codes
+    units: Ints
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, spec: Spec) -> "FrameCounter":
+        if not isinstance(frame, pd.DataFrame):
+            raise UsageError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
+        codes = np.empty((len(frame), len(spec._columns)), dtype=np.int16, order="F")
+        strays = {}
+        for i, column in enumerate(spec._columns):
+            cells = find_column(frame, column.name)
+            codes[:, i] = apply_rule(encode(cells, column), column)
+            if column.otherwise == "fail" and (codes[:, i] < 0).any():
+                strays[column.name] = cells[codes[:, i] < 0].astype(str).unique()[:5].tolist()
+        if strays:
+            raise DataError(
+                f"Values lie outside the spec in {', '.join(map(repr, strays))}. Declare them, or "
+                "set `missing` or `otherwise` there. This error's `details` has examples.",
+                details="\n".join(f"{name}: {values}" for name, values in strays.items()),
+            )
+        kept = (codes >= 0).all(axis=1)
+        if spec._person is None:
+            return cls(np.asfortranarray(codes[kept]), np.arange(kept.sum()))
+        people, salts = _people(find_column(frame, spec._person), spec._person)
+        codes, people = codes[kept], people[kept]
+        kept = _first_rows(codes, people, salts[people], spec._max_rows)
+        return cls(np.asfortranarray(codes[kept]), people[kept])
+
+    def counts(self, tables: Sequence[Table]) -> list[Ints]:
+        return [count_codes(self.codes, table) for table in tables]
+
+    def sample(self, rate: float) -> Codes:
+        if rate >= 1:
+            return self.codes
+        drawn = coin_flips(int(self.units.max(initial=0)) + 1, rate)
+        return np.asfortranarray(self.codes[drawn[self.units]])
+
+
+def _people(cells: "pd.Series[Any]", name: str) -> tuple[Ints, Ints]:
+    """Each row's person, and each person's salt."""
+    places, distinct = distinct_cells(cells)
+    texts = [
+        str(int(cell)) if isinstance(cell, float) and cell.is_integer() else trim(str(cell))
+        for cell in distinct
+    ]
+    if (places < 0).any() or "" in texts:
+        raise DataError(f"A row has no person in {name!r}. Fill it in or remove the row.")
+    numbers: dict[str, int] = {}
+    people = np.array([numbers.setdefault(text, len(numbers)) for text in texts], dtype=np.int64)
+    digests = (hashlib.md5(t.encode(errors="replace"), usedforsecurity=False) for t in numbers)
+    salts = [int(digest.hexdigest()[:SALT_DIGITS], 16) + 1 for digest in digests]
+    return people[places], np.array(salts, dtype=np.int64)
+
+
+def _first_rows(codes: Codes, people: Ints, salts: Ints, max_rows: int) -> Ints:
+    *weights, copy_weight = hash_weights(codes.shape[1])
+    content = codes.astype(np.int64) @ np.array(weights) % HASH_PRIME
+    by_content = np.lexsort((*codes.T[::-1], content, people))
+    copy = np.empty_like(content)
+    copy[by_content] = _rank_in_runs(people[by_content], content[by_content]) + 1
+    rank = (content + copy * copy_weight) % HASH_PRIME * salts % HASH_PRIME
+    order = np.lexsort((*codes.T[::-1], rank, people))
+    return order[_rank_in_runs(people[order]) < max_rows]
+
+
+def _rank_in_runs(*keys: Ints) -> Ints:
+    places = np.arange(len(keys[0]))
+    starts = np.any([np.diff(key, prepend=-1) != 0 for key in keys], axis=0)
+    return places - np.maximum.accumulate(np.where(starts, places, 0))

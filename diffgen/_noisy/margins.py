@@ -1,0 +1,19 @@
+"""How far the noise may have moved a count, or a sum of counts."""
+
+import math
+
+# The 95% point of one Laplace draw is 2.12 standard deviations, and of a long sum 1.96.
+NORMAL_POINT, TAIL_ALLOWANCE = 1.96, 0.2
+# Noise is whole numbers, and an odd half is added before rounding down.
+ROUNDING = 0.75
+
+
+def noise_sd(scale: float) -> float:
+    """The standard deviation of discrete Laplace noise."""
+    return math.sqrt(2 * math.exp(-1 / scale)) / -math.expm1(-1 / scale)
+
+
+def margin(scale: float, cells: int = 1) -> int:
+    """A sum of this many cells lies within the margin of the truth at least 95 times in 100."""
+    spread = NORMAL_POINT * math.sqrt(cells) + TAIL_ALLOWANCE
+    return math.floor(noise_sd(scale) * spread + ROUNDING)
