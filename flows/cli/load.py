@@ -1,0 +1,120 @@
+"""`diffgen load`: bring a file into the warehouse, and say how it was read."""
+
+import csv
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from flows.cli.terminal import (
+    json_option,
+    opened,
+    print_json,
+    print_table,
+    warehouse_option,
+    working,
+)
+
+if TYPE_CHECKING:
+    from warehouse.loading import Mode, Reading
+
+FORMATS = {"csv": "CSV", "excel": "Excel", "jsonl": "JSON Lines", "parquet": "Parquet"}
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--table", required=True, metavar="NAME", help="The table to make.")
+@click.option("--replace", is_flag=True, help="Replace a table that load made.")
+@click.option("--append", is_flag=True, help="Add the rows to a table that load made.")
+@click.option("--member", metavar="NAME", help="The file to take from a zip.")
+@click.option("--sheet", metavar="NAME", help="The sheet to take from a workbook.")
+@click.option("--columns", metavar="A,B,C", help="Column names, for a file without a header.")
+@click.option("--encoding", metavar="NAME", help="Such as utf-8, cp1250 or shift_jis.")
+@click.option("--separator", metavar="MARK", help="One character, or tab, space or none.")
+@click.option(
+    "--quote",
+    type=click.Choice(["double", "single", "backslash", "none"]),
+    default="double",
+    help="How cells are quoted. Default: double.",
+)
+@click.option(
+    "--skip", type=click.IntRange(0), metavar="N", help="The table starts after exactly N lines."
+)
+@click.option(
+    "--drop-line",
+    "drop_lines",
+    type=click.IntRange(1),
+    multiple=True,
+    metavar="N",
+    help="Leave out line N. May be repeated.",
+)
+@click.option(
+    "--keep-line",
+    "keep_lines",
+    type=click.IntRange(1),
+    multiple=True,
+    metavar="N",
+    help="Line N is a row, whatever it looks like. May be repeated.",
+)
+@click.option(
+    "--decimal",
+    type=click.Choice(["point", "comma"]),
+    help="The decimal mark, where 1.234 or 1,234 could be either.",
+)
+@click.option(
+    "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read 03/04/2024."
+)
+@click.option(
+    "--first-year",
+    type=click.IntRange(1000, 9900),
+    metavar="YEAR",
+    help="The earliest year that a two-digit year may mean.",
+)
+@click.option(
+    "--text", multiple=True, metavar="COLUMN", help="Keep a column as typed. May be repeated."
+)
+@warehouse_option
+@json_option
+def load(
+    file: Path,
+    table: str,
+    replace: bool,
+    append: bool,
+    columns: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Bring a file into the warehouse.
+
+    FILE is CSV, TSV, JSON Lines, Parquet or Excel, perhaps in gzip or zip. Most files need no
+    option but --table: what is ambiguous is refused, with the option that settles it.
+    """
+    if replace and append:
+        raise click.UsageError("Pass --replace or --append, not both.")
+    from warehouse.loading import Options, load_file
+
+    mode: Mode = "replace" if replace else "append" if append else "create"
+    names = next(csv.reader([" ".join((columns or "").split())], skipinitialspace=True))
+    options = Options(columns=tuple(name.strip() for name in names), **settings)
+    with opened(create=True) as warehouse, working(f"Loading {file.name}"):
+        reading = load_file(warehouse, file, table, mode, options)
+    if as_json:
+        print_json({"table": table, "mode": mode, **asdict(reading)})
+    else:
+        _describe(reading, table, append)
+
+
+def _describe(reading: "Reading", table: str, appended: bool) -> None:
+    rows = f"{reading.rows:,} row{'' if reading.rows == 1 else 's'}"
+    click.echo(f"Added {rows} to {table}." if appended else f"Loaded {rows} into {table}.")
+    facts = {
+        "member": reading.member,
+        "sheet": reading.sheet,
+        "encoding": reading.encoding,
+        "separator": reading.separator,
+        "header on line": reading.header_line,
+    }
+    said = "".join(f", {name} {value}" for name, value in facts.items() if value)
+    click.echo("\n".join([f"Read as {FORMATS[reading.format]}{said}.", *reading.notes, ""]))
+    print_table(("column", "type", "remark"), [(c.name, c.type, c.remark) for c in reading.columns])

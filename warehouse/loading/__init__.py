@@ -1,0 +1,7 @@
+"""Bring a file into the warehouse, as it was meant or not at all."""
+
+from warehouse.loading.options import Mode, Options
+from warehouse.loading.pipeline import load_file
+from warehouse.loading.reading import Column, Reading
+
+__all__ = ["Column", "Mode", "Options", "Reading", "load_file"]

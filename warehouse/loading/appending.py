@@ -1,0 +1,64 @@
+"""Hold a further file to the way that a table's earlier files were read."""
+
+import shlex
+from dataclasses import replace
+
+from diffgen.errors import UsageError
+from warehouse.loading.reading import Column, Reading
+
+WIDER = {"BIGINT": "DOUBLE", "DATE": "TIMESTAMP"}
+
+
+def joined_columns(earlier: Reading, new: Reading) -> list[Column]:
+    """The table's columns once it holds both files."""
+    if (earlier.format == "parquet") != (new.format == "parquet"):
+        raise UsageError(
+            f"The table was loaded from {earlier.format}, and this file is {new.format}. "
+            "Parquet can be appended to Parquet alone, since it brings its own types."
+        )
+    old = {column.name.lower(): column for column in earlier.columns}
+    now = {column.name.lower(): column for column in new.columns}
+    if old.keys() != now.keys():
+        lacking = [repr(old[name].name) for name in old if name not in now]
+        extra = [repr(now[name].name) for name in now if name not in old]
+        raise UsageError(
+            "The file's columns are not those of the table"
+            + (f": it lacks {', '.join(lacking[:10])}." if lacking else ": it has more."),
+            details=f"Not in the table: {', '.join(extra[:10])}" if extra else "",
+        )
+    return [_joined(old[name], now[name]) for name in old]
+
+
+def _joined(old: Column, new: Column) -> Column:
+    if new.kind == "empty":
+        return old
+    if old.kind == "empty":
+        return replace(new, name=old.name)
+    if {old.kind, new.kind} == {"number", "date"}:
+        raise _differs(old, f"{new.kind}s", f"{old.kind}s")
+    if old.style and new.style and old.style != new.style:
+        what = "the decimal mark" if old.kind == "number" else "the date order"
+        raise _differs(old, f"{what} {new.style}", old.style)
+    if old.unit and new.unit and old.unit != new.unit:
+        raise _differs(old, "one currency", "another")
+    widens = old.kind != "stored" and WIDER.get(old.type) == new.type
+    fits = old.kind != "stored" and old.type in ("VARCHAR", WIDER.get(new.type))
+    if old.type != new.type and not widens and not fits:
+        remark = f" ({new.remark})" if new.remark else ""
+        raise _differs(old, f"the type {new.type}{remark}", old.type)
+    return replace(
+        old,
+        type=new.type if widens else old.type,
+        kind=new.kind if old.kind == "text" and new.kind != "code" else old.kind,
+        style=old.style or new.style,
+        unit=old.unit or new.unit,
+        first_year=old.first_year or new.first_year,
+    )
+
+
+def _differs(column: Column, now: str, before: str) -> UsageError:
+    advice = f", or load them all again with --text {shlex.quote(column.name)}"
+    return UsageError(
+        f"Column {column.name!r} has {now} in this file, and {before} in the table. "
+        f"Export the file as the earlier ones were{'' if column.kind == 'stored' else advice}."
+    )

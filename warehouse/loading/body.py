@@ -1,0 +1,144 @@
+"""Tell a table's rows from what stands among and below them. Nothing is dropped unsaid."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+
+from diffgen.errors import UsageError
+from warehouse.loading.dates import looks_like_date
+from warehouse.loading.markers import is_marker
+from warehouse.loading.numbers import MARKS, parse_number
+from warehouse.loading.options import Options
+from warehouse.loading.reading import Reading, Record, shown
+
+FOOTER_ROWS = 20
+TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|insgesamt)\b", re.I)
+
+
+def filled(record: Record) -> list[str]:
+    return [text for cell in record.cells if (text := cell.strip())]
+
+
+def is_figure(text: str) -> bool:
+    """A number or a date, in any style."""
+    return any(parse_number(text, style) for style in MARKS) or looks_like_date(text)
+
+
+def body_rows(
+    records: Iterator[Record],
+    names: list[str],
+    head: list[Record],
+    options: Options,
+    reading: Reading,
+) -> Iterator[Record]:
+    """`head` is the first of `records` again, as a sample of what a row looks like."""
+    sample = [record for record in head if len(record.cells) == len(names) and filled(record)]
+    if reading.header_line and sample and sample[0].line not in options.keep_lines:
+        _refuse_second_header(sample)
+    tail: deque[Record] = deque()
+    after_gap: deque[int] = deque(maxlen=FOOTER_ROWS)
+    blank = repeated = 0
+    gap = False
+    for record in records:
+        cells = record.cells
+        first = cells[0].strip() if cells else ""
+        if not first and not filled(record):
+            blank += record.line not in options.drop_lines
+            gap = True
+        elif first.lstrip("\ufeff") == names[0] and _is_header(record, names, options):
+            repeated += 1
+        else:
+            if gap:
+                after_gap.append(record.line)
+                gap = False
+            tail.append(record)
+            if len(tail) > FOOTER_ROWS:
+                yield _whole(tail.popleft(), len(names))
+    footer = []
+    while tail and tail[-1].line not in options.keep_lines:
+        apart = bool(after_gap) and all(
+            len(filled(record)) <= 2 for record in tail if record.line >= after_gap[-1]
+        )
+        if not _is_footer(tail[-1], len(names), sample, apart and after_gap[-1] >= tail[0].line):
+            break
+        footer.append(tail.pop().line)
+    yield from (_whole(record, len(names)) for record in tail)
+    if blank:
+        reading.notes.append(f"Set aside {blank:,} blank line{'s' * (blank > 1)}.")
+    if repeated:
+        reading.notes.append(f"Set aside {repeated:,} repeat{'s' * (repeated > 1)} of the header.")
+    for line in reversed(footer):
+        reading.notes.append(f"Set aside line {line}, a footer or total below the table.")
+
+
+def _is_header(record: Record, names: list[str], options: Options) -> bool:
+    cells = [" ".join(cell.lstrip("\ufeff").split()) for cell in record.cells]
+    return cells == names and record.line not in options.keep_lines
+
+
+def _whole(record: Record, width: int) -> Record:
+    if len(record.cells) != width:
+        raise UsageError(
+            f"Line {record.line} has {len(record.cells)} cell{'s' * (len(record.cells) > 1)}, and "
+            f"the table has {width}. Mend it, or leave it out with --drop-line {record.line}. "
+            "If the table itself was misjudged, --separator and --skip settle that.",
+            details=shown(record),
+        )
+    return record
+
+
+def _figure_columns(sample: list[Record], without: Record) -> list[int]:
+    """The columns that hold nothing but numbers or dates in the other rows."""
+    columns = zip(*(record.cells for record in sample if record.line != without.line), strict=True)
+    return [
+        index
+        for index, column in enumerate(columns)
+        if (values := [text for cell in column if (text := cell.strip())])
+        and all(map(is_figure, values))
+    ]
+
+
+def _refuse_second_header(sample: list[Record]) -> None:
+    top = sample[0]
+    if any(map(is_figure, filled(top))):
+        return
+    words = [top.cells[index].strip() for index in _figure_columns(sample, top)]
+    words = [word for word in words if word and not is_marker(word)]
+    if len(set(words)) > 1 or (words and len(filled(top)) < len(top.cells)):
+        raise UsageError(
+            f"Line {top.line} has words where later rows have numbers or dates. If it gives units, "
+            f"pass --drop-line {top.line}; if it is the header, --skip {top.line - 1}; "
+            f"if it is a row, --keep-line {top.line}.",
+            details=shown(top),
+        )
+
+
+def _is_footer(record: Record, width: int, sample: list[Record], apart: bool) -> bool:
+    """`apart` says that a blank line parts this record from the rows."""
+    cells = filled(record)
+    if len(record.cells) != width:
+        return len(record.cells) < width and (apart or (len(cells) == 1 and _is_prose(cells[0])))
+    if width == 1 or is_figure(cells[0]) or is_marker(cells[0]):
+        return False
+    column = [cell.strip() for cell in record.cells].index(cells[0])
+    if any(row.cells[column].strip() == cells[0] for row in sample if row.line != record.line):
+        return False
+    out_of_place = column in _figure_columns(sample, record)
+    total = bool(TOTAL.match(cells[0])) and all(map(is_figure, cells[1:]))
+    if total and (out_of_place or TOTAL.fullmatch(cells[0].rstrip(": "))):
+        return True
+    lone = len(cells) == 1 and column == 0
+    if lone and apart and (out_of_place or _is_prose(cells[0])):
+        return True
+    if total or (lone and (out_of_place or ":" in cells[0] or len(cells[0].split()) > 2)):
+        raise UsageError(
+            f"Line {record.line} may be a footer or a total. Leave it out with --drop-line "
+            f"{record.line}, or load it as a row with --keep-line {record.line}.",
+            details=shown(record),
+        )
+    return False
+
+
+def _is_prose(text: str) -> bool:
+    """A lone number or word is more likely a row that was cut short."""
+    return not is_figure(text) and (" " in text or not text[0].isalnum())

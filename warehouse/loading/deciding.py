@@ -1,0 +1,230 @@
+"""Settle each column's type and style from its survey, or refuse with the option that would."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+from diffgen.errors import UsageError
+from warehouse.loading.dates import ORDERS, looks_like_date, parse_date
+from warehouse.loading.numbers import MARKS, parse_number
+from warehouse.loading.options import Options
+from warehouse.loading.reading import Column, Reading
+from warehouse.loading.spool import Spool
+from warehouse.loading.survey import FIGURE_LIKE, Figures, Survey, number_readings, survey_column
+
+MAX_CODES = 200_000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One column under decision."""
+
+    name: str
+    index: int
+    spool: Spool
+    survey: Survey
+    earlier: Column | None
+    point_is_decimal: bool
+
+    def refuse(self, culprit: Callable[[str], object], problem: str, remedy: str) -> NoReturn:
+        line, value = self.spool.find(self.index, culprit)
+        raise UsageError(
+            f"Column {self.name!r}, line {line}: {problem}. {remedy}, or keep the column as typed "
+            f"with --text {shlex.quote(self.name)}.",
+            details=f"The value is {value[:80]!r}.",
+        )
+
+
+def decide_columns(
+    spool: Spool, names: dict[int, str], options: Options, reading: Reading, earlier: list[Column]
+) -> list[Column]:
+    """`earlier` are the columns of the table that this file is added to."""
+    before = {column.name.lower(): column for column in earlier}
+    for name in options.text:
+        if name.lower() not in map(str.lower, names.values()):
+            raise UsageError(f"--text names {name!r}, which is not a column of the file.")
+    as_typed = {name.lower() for name in options.text}
+    as_typed |= {name for name, column in before.items() if column.kind == "code"}
+    typed_format = reading.format != "csv"
+    decided: dict[int, Column] = {}
+    subjects = []
+    for index, name in names.items():
+        if name.lower() in as_typed:
+            decided[index] = Column(name, "VARCHAR", "code")
+            continue
+        survey = survey_column(spool.distinct(index), typed_format)
+        subject = Subject(name, index, spool, survey, before.get(name.lower()), typed_format)
+        if survey.kind in ("empty", "text"):
+            decided[index] = Column(name, "VARCHAR", "text" if survey.words else "empty")
+        elif reason := _why_codes(subject):
+            decided[index] = Column(name, "VARCHAR", "code", remark=f"kept as typed: {reason}")
+        else:
+            subjects.append(subject)
+    shown = {column.style for column in earlier if column.style}
+    for subject in subjects:
+        figures = _figures(subject.survey)
+        if len(figures.styles) == 1 and not subject.survey.malformed:
+            shown |= figures.styles
+    for subject in subjects:
+        if subject.survey.kind == "date":
+            decided[subject.index] = _date_column(subject, options, shown & set(ORDERS))
+        else:
+            marks = shown & set(MARKS)
+            if reading.separator == "comma" and "rewritten with point" not in _traits(subject):
+                marks.add("point")
+            decided[subject.index] = _number_column(subject, options, marks)
+    return [decided[index] for index in names]
+
+
+def _figures(survey: Survey) -> Figures:
+    return survey.dates if survey.kind == "date" else survey.numbers
+
+
+def _traits(subject: Subject) -> set[str]:
+    return _figures(subject.survey).traits
+
+
+def _why_codes(subject: Subject) -> str:
+    """Why values that look like numbers or dates must not be changed, if there is a reason."""
+    survey, figures, traits = subject.survey, _figures(subject.survey), _traits(subject)
+    if survey.kind == "date":
+        stray = survey.malformed and ("short year" in traits or survey.malformed > figures.count)
+        return "not all of them are dates" if stray else ""
+    if "leading zeros" in traits:
+        return "leading zeros"
+    if "beyond BIGINT" in traits:
+        return "too many digits for a number"
+    if "doubtful" in traits and "measured" not in traits:
+        return "they may be codes"
+    if 9 * (survey.malformed + survey.dates.count) > figures.count and survey.malformed:
+        return "not all of them are numbers"
+    if len(figures.units - {""}) > 1:
+        return "more than one currency"
+    lengths = [int(trait.split()[0]) for trait in traits if trait.endswith(" grouped")]
+    if "ungrouped" not in traits and len(lengths) == 1 and lengths[0] >= 9:
+        return "they may be identifiers"
+    return ""
+
+
+def _style(subject: Subject, given: str | None, shown: set[str]) -> str | None:
+    """The values' own evidence, then the option, the earlier file, and the other columns."""
+    styles = _figures(subject.survey).styles
+    earlier = subject.earlier.style if subject.earlier else None
+    for choice in (styles, {given}, {earlier}, shown):
+        if len(choice) == 1 and (style := next(iter(choice))) in styles:
+            return style
+    return None
+
+
+def _number_column(subject: Subject, options: Options, shown: set[str]) -> Column:
+    survey, numbers, traits = subject.survey, subject.survey.numbers, _traits(subject)
+
+    def marks(text: str) -> set[str]:
+        return set(number_readings(text, subject.point_is_decimal))
+
+    if not numbers.styles:
+        _, first = subject.spool.find(subject.index, lambda text: len(marks(text)) == 1)
+        subject.refuse(
+            lambda text: len(marks(text)) == 1 and marks(text) != marks(first),
+            "this number has another decimal mark than those above it",
+            "Mend it",
+        )
+    settled = _style(subject, options.decimal, shown) if numbers.style_matters else None
+    if numbers.style_matters and not settled:
+        subject.refuse(
+            lambda text: marks(text) and ("." in text or "," in text),
+            "nothing shows whether the mark in this number parts decimals or thousands",
+            "Name the decimal mark with --decimal point or --decimal comma",
+        )
+    style = settled or "point"
+    rewritten = f"rewritten with {style}" in traits
+    if survey.malformed and rewritten:
+        subject.refuse(
+            lambda text: FIGURE_LIKE.fullmatch(text) and not marks(text),
+            "this is not a number, though the other values are",
+            "Mend it",
+        )
+    unit = max(numbers.units, default="")
+    remarks = [f"decimal {style}"] if rewritten and settled else []
+    remarks += [f"without the sign {unit}"] if unit else []
+    kind = "DOUBLE" if f"fraction with {style}" in traits else "BIGINT"
+    if survey.mixed:
+        kind = "VARCHAR"
+        remarks.append("numbers beside other text")
+    elif kind == "DOUBLE" and "beyond DOUBLE" in traits:
+        kind = "VARCHAR"
+        remarks.append("text, since a number would lose digits")
+    elif "padded" in traits and not _is_double(subject.earlier) and _would_merge(subject, style):
+        kind = "VARCHAR"
+        remarks.append("text, since values such as 1.1 and 1.10 would merge")
+    return Column(subject.name, kind, "number", settled, unit, None, rewritten, "; ".join(remarks))
+
+
+def _is_double(column: Column | None) -> bool:
+    return column is not None and column.type == "DOUBLE"
+
+
+def _would_merge(subject: Subject, style: str) -> bool:
+    """Whether two values differ in trailing zeros alone. Zero itself is no code."""
+    places: dict[float, int] = {}
+    for values in subject.spool.distinct(subject.index):
+        for value in values:
+            number = parse_number(value, style)
+            if number and (key := float(number.plain)) and not number.exponent:
+                if places.get(key, len(number.fraction)) != len(number.fraction):
+                    return True
+                places[key] = len(number.fraction)
+        if len(places) > MAX_CODES:
+            break
+    return False
+
+
+def _date_column(subject: Subject, options: Options, shown: set[str]) -> Column:
+    dates, traits = subject.survey.dates, _traits(subject)
+
+    def orders(text: str) -> set[str]:
+        return {order for order in ORDERS if parse_date(text, order)}
+
+    if not dates.styles:
+        left = set(ORDERS)
+
+        def breaks_order(text: str) -> bool:
+            left.intersection_update(orders(text) or ORDERS)
+            return not left
+
+        subject.refuse(breaks_order, "this date has another order than those above it", "Mend it")
+    if (given := options.date_order) and given not in dates.styles:
+        subject.refuse(
+            lambda text: orders(text) and given not in orders(text),
+            f"this date is not in the order {given}",
+            "Change --date-order",
+        )
+    settled = _style(subject, given, shown)
+    if dates.style_matters and not settled:
+        subject.refuse(
+            lambda text: len({parse_date(text, order) for order in dates.styles}) > 1,
+            "nothing shows which part of this date is the day and which the month",
+            "Pass " + " or ".join(f"--date-order {order}" for order in sorted(dates.styles)),
+        )
+    first_year = options.first_year or (subject.earlier.first_year if subject.earlier else None)
+    order = settled or min(dates.styles)
+    if "short year" in traits and not first_year:
+        subject.refuse(
+            lambda text: looks_like_date(text) and (m := parse_date(text, order)) and m.short_year,
+            "this year has two digits, so its century is unknown",
+            "Name the earliest year that it may be, as in --first-year 1950",
+        )
+    # An order that was not needed is not recorded, since it must not settle a later file.
+    style = settled if dates.style_matters else None
+    remarks = [f"dates in the order {style}"] if style else []
+    remarks += [f"years from {first_year}"] if "short year" in traits else []
+    kind: str = next(kind for kind in ("TIMESTAMPTZ", "TIMESTAMP", "DATE") if kind in traits)
+    if subject.survey.mixed:
+        kind = "VARCHAR"
+        remarks.append("dates beside other text")
+    elif kind == "TIMESTAMPTZ" and traits & {"TIMESTAMP", "DATE"}:
+        kind = "VARCHAR"
+        remarks.append("text, since only some of the times have an offset")
+    column = Column(subject.name, kind, "date", style, remark="; ".join(remarks))
+    return replace(column, first_year=first_year, rewritten="rewritten" in traits)

@@ -1,0 +1,89 @@
+"""Read a sheet of an Excel workbook as records of text."""
+
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from datetime import datetime, time
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+from diffgen.errors import UsageError
+from warehouse.loading.options import Options
+from warehouse.loading.reading import Reading, Record
+
+DAMAGE = (KeyError, IndexError, TypeError, ValueError, ParseError, zipfile.BadZipFile, zlib.error)
+
+
+def read_excel(path: Path, options: Options, reading: Reading) -> Iterator[Record]:
+    import openpyxl
+
+    try:
+        with path.open("rb") as file, path.open("rb") as again, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")
+            values = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            formulas = openpyxl.load_workbook(again, read_only=True)
+            reading.sheet = sheet = _choose(values.worksheets, options.sheet)
+            rows = zip(_rows(values[sheet]), _rows(formulas[sheet]), strict=True)
+            for line, (row, written) in enumerate(rows, 1):
+                if line > (options.skip or 0) and line not in options.drop_lines:
+                    yield Record(line, _cells(row, written))
+    except UsageError:
+        raise
+    except DAMAGE:
+        raise UsageError("The workbook is damaged. Open it, and save it again.") from None
+
+
+def _rows(sheet: Any) -> Iterator[Any]:
+    # The size that a sheet states may be too small, and rows beyond it would be lost.
+    sheet.reset_dimensions()
+    yield from sheet.iter_rows()
+
+
+def _choose(sheets: list[Any], wanted: str | None) -> str:
+    if wanted is None:
+        chosen = [
+            sheet
+            for sheet in sheets
+            if any(cell.value is not None for row in _rows(sheet) for cell in row)
+        ] or sheets[:1]
+    else:
+        chosen = [sheet for sheet in sheets if sheet.title.lower() == wanted.lower()]
+    if len(chosen) != 1:
+        problem = "several sheets" if wanted is None else f"no sheet {wanted!r}"
+        raise UsageError(
+            f"The workbook has {problem}. Choose one with --sheet NAME.",
+            details="Sheets: " + ", ".join(repr(sheet.title) for sheet in sheets),
+        )
+    return str(chosen[0].title)
+
+
+def _cells(row: Any, written: Any) -> list[str]:
+    for cell, source in zip(row, written, strict=True):
+        if source.data_type == "f" and cell.value is None and cell.data_type == "n":
+            raise UsageError(
+                f"Cell {source.coordinate} has a formula that was never worked out. "
+                "Open the workbook in a spreadsheet program, and save it again."
+            )
+    cells = [_text(cell) for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, datetime):
+        return str(value.date() if value.time() == time() else value)
+    if isinstance(value, float):
+        # A spreadsheet keeps 15 digits; what lies beyond is the residue of binary arithmetic.
+        value = int(value) if value.is_integer() and abs(value) < 1e15 else float(f"{value:.15g}")
+    if isinstance(value, int) and re.fullmatch("00+", cell.number_format or ""):
+        return str(value).zfill(len(cell.number_format))
+    return str(value)

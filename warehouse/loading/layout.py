@@ -1,0 +1,141 @@
+"""Find the table among a file's records: where it starts, and what its columns are called."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+
+from diffgen.errors import UsageError
+from warehouse.loading.body import body_rows, filled, is_figure
+from warehouse.loading.options import Options, check_width
+from warehouse.loading.reading import Reading, Record, shown
+
+HEAD_ROWS = 200
+NO_HEADER = "If the file has no header, name its columns with --columns a,b,c."
+
+
+def find_table(
+    records: Iterator[Record], options: Options, reading: Reading, known: tuple[str, ...] = ()
+) -> tuple[list[str], Iterator[Record]]:
+    """The names, blank where the header has none, and the rows, all of that width.
+
+    `known` are the names that an earlier file without a header was given.
+    """
+    head = _head(records)
+    given = list(options.columns or known)
+    if not head:
+        raise UsageError("The file is empty. A table with no rows still needs a header.")
+    if reading.format == "excel":
+        width = max(len(record.cells) for record in head)
+        head, records = list(_padded(iter(head), width)), _padded(records, width)
+    start = 0 if options.skip is not None else _start(head)
+    if start:
+        first, last = head[0].line, head[start - 1].line
+        where = f"line {first}" if first == last else f"lines {first} to {last}"
+        reading.notes.append(f"Set aside {where}, above the table.")
+    top, below = head[start], head[start + 1 :]
+    names = [" ".join(cell.split()) for cell in top.cells]
+    if given and [name.lower() for name in names if name] != [name.lower() for name in given]:
+        _check_given(given, top, below, options)
+        names, below = given, [top, *below]
+    else:
+        reading.header_line = top.line
+        if options.skip is None:
+            _check_header(top, below)
+    names = _fitted(names, below)
+    return names, body_rows(chain(below, records), names, below, options, reading)
+
+
+def _head(records: Iterator[Record]) -> list[Record]:
+    """The first records, without the blank ones above them."""
+    head: list[Record] = []
+    count = 0
+    for record in records:
+        check_width(len(record.cells))
+        count += bool(filled(record))
+        if count:
+            head.append(record)
+        if count == HEAD_ROWS or len(head) == 10 * HEAD_ROWS:
+            break
+    return head
+
+
+def _padded(records: Iterator[Record], width: int) -> Iterator[Record]:
+    for line, cells in records:
+        yield Record(line, cells + [""] * (width - len(cells)))
+
+
+def _usual_width(records: list[Record]) -> int:
+    widths = Counter(len(record.cells) for record in records if filled(record))
+    return max(widths, key=lambda width: (widths[width] * (width - 0.9), width), default=0)
+
+
+def _start(head: list[Record]) -> int:
+    """Pass over titles, comments and export details, which are narrower than the table."""
+    width = _usual_width(head)
+    full = max(len(filled(record)) for record in head if len(record.cells) == width)
+    for index, record in enumerate(head):
+        cells = filled(record)
+        if not cells:
+            continue
+        narrow = len(cells) < full
+        above_gap = narrow and _ends_in_gap(head[index:], full)
+        comment = cells[0].startswith("#") and len(record.cells) != width
+        detail = narrow and len(cells) <= 2 and cells[0].endswith(":")
+        index_header = len(record.cells) == 2 and not record.cells[0].strip()
+        title = narrow and len(cells) <= max(1, full / 2) and not index_header
+        if not (above_gap or comment or detail or title):
+            return index
+        if not above_gap and len(record.cells) == width and all(map(is_figure, cells)):
+            return index
+    return 0
+
+
+def _ends_in_gap(records: list[Record], full: int) -> bool:
+    """Whether these begin with a few short lines and then a blank one."""
+    for record in records[:20]:
+        if not filled(record):
+            return True
+        if len(filled(record)) > min(2, full - 1):
+            break
+    return False
+
+
+def _check_header(top: Record, below: list[Record]) -> None:
+    repeats = any(
+        name.strip() and name == cell
+        for record in below
+        if record.cells != top.cells
+        for name, cell in zip(top.cells, record.cells, strict=False)
+    )
+    if repeats or any(map(is_figure, filled(top))):
+        raise UsageError(
+            f"Line {top.line} looks like data, not column names. {NO_HEADER} If this line is the "
+            f"header, pass --skip {top.line - 1}; if line N is, pass --skip N-1.",
+            details=shown(top),
+        )
+
+
+def _check_given(given: list[str], top: Record, below: list[Record], options: Options) -> None:
+    if len(top.cells) < len(given) or any(cell.strip() for cell in top.cells[len(given) :]):
+        raise UsageError(
+            f"--columns names {len(given)} columns, but line {top.line} has {len(top.cells)}.",
+            details=shown(top),
+        )
+    figures = any(is_figure(cell) for record in below[:5] for cell in filled(record))
+    if options.skip is None and figures and not any(map(is_figure, filled(top))):
+        raise UsageError(
+            f"Line {top.line} looks like a header, though --columns gives the names. Pass "
+            f"--skip {top.line} to leave it out, or --skip {top.line - 1} to load it as a row.",
+            details=shown(top),
+        )
+
+
+def _fitted(names: list[str], below: list[Record]) -> list[str]:
+    """Allow for a separator at the end of the header alone, or of every row alone."""
+    width = _usual_width(below)
+    if width and not any(names[width:]) and width < len(names):
+        return names[:width]
+    surplus = (cell for row in below if len(row.cells) == width for cell in row.cells[len(names) :])
+    if width > len(names) and not any(map(str.strip, surplus)):
+        return names + [""] * (width - len(names))
+    return names

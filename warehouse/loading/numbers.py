@@ -1,0 +1,57 @@
+"""Read one number as people write it."""
+
+import math
+import re
+from typing import NamedTuple
+
+MARKS = {"point": ".", "comma": ","}
+PLAIN = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+
+
+def _pattern(mark: str, other: str) -> re.Pattern[str]:
+    gap = rf"[{other}'’ \u00a0\u2009\u202f]"
+    thousands = rf"[1-9]\d{{0,2}}(?P<gap>{gap})\d{{3}}(?:(?P=gap)\d{{3}})*"
+    lakhs = r"[1-9]\d?(?:,\d\d)+,\d{3}" if other == "," else "(?!)"
+    return re.compile(
+        r"(?P<open>\()?(?P<sign>[-+−–])?(?:(?P<before>[$€£¥₹])[ \u00a0]?(?P<late>-)?)?"
+        rf"(?=[{mark}]?\d)(?P<whole>{thousands}|{lakhs}|\d*)(?:[{mark}](?P<fraction>\d+))?"
+        r"(?P<exponent>[eE][-+]?\d{1,3})?(?:[ \u00a0\u202f]?(?P<after>[$€£¥₹]))?"
+        r"(?P<trailing>-)?(?(open)\))",
+        re.ASCII,
+    )
+
+
+PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+
+
+class Number(NamedTuple):
+    plain: str
+    whole: str
+    fraction: str
+    exponent: str = ""
+    grouped: bool = False
+    unit: str = ""
+    doubtful: bool = False
+    """Written as codes also are: `12E3`, `(4)`, `65-`, `+4930123456`."""
+
+
+def parse_number(text: str, style: str) -> Number | None:
+    """`style` names the decimal mark. The digits are kept as they are, leading zeros too."""
+    if style == "point" and len(text) < 300 and PLAIN.fullmatch(text):
+        whole, _, fraction = text.lstrip("-").partition(".")
+        return Number(text, whole, fraction)
+    found = PATTERNS[style].fullmatch(text)
+    if not found:
+        return None
+    signs = [sign for sign in found.group("open", "sign", "late", "trailing") if sign]
+    whole = re.sub(r"\D", "", found["whole"]) or "0"
+    fraction, exponent = found["fraction"] or "", found["exponent"] or ""
+    minus = "-" if signs and signs != ["+"] else ""
+    plain = f"{minus}{whole}{'.' if fraction else ''}{fraction}{exponent}"
+    if len(signs) > 1 or not math.isfinite(float(plain)):
+        return None
+    unit = found["before"] or found["after"] or ""
+    doubtful = found["open"] or found["trailing"] or exponent[1:].isdigit()
+    doubtful = doubtful or (signs == ["+"] and len(whole) > 6)
+    grouped = len(found["whole"]) > len(whole)
+    return Number(plain, whole, fraction, exponent, grouped, unit, bool(doubtful and not unit))

@@ -1,0 +1,37 @@
+"""What the steward may say about a file, and the limits on one."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from diffgen.errors import UsageError
+
+Mode = Literal["create", "replace", "append"]
+
+MAX_COLUMNS = 2_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each field is the `diffgen load` option of the same name. Unset, it is read off the file."""
+
+    member: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    quote: str = "double"
+    columns: tuple[str, ...] = ()
+    skip: int | None = None
+    drop_lines: tuple[int, ...] = ()
+    keep_lines: tuple[int, ...] = ()
+    decimal: str | None = None
+    date_order: str | None = None
+    first_year: int | None = None
+    text: tuple[str, ...] = ()
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise UsageError(
+            f"The file has more than {MAX_COLUMNS:,} columns, which is the limit. "
+            "Export only the columns that you need."
+        )

@@ -1,0 +1,124 @@
+"""Make or extend a table in one transaction, and touch only the tables that `load` made."""
+
+import string
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from diffgen.errors import UsageError
+from warehouse import sql
+from warehouse.database import Warehouse
+from warehouse.loading.appending import joined_columns
+from warehouse.loading.options import Mode
+from warehouse.loading.reading import Column, Reading
+
+# The record in `private.loads` outlives a dropped table; this comment does not.
+STAMP = "Made by diffgen load"
+ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    earlier: Reading | None = None
+    """Set when appending: the last file's reading, with the columns as the table has them."""
+    digests: frozenset[str] = frozenset()
+
+
+def find_target(warehouse: Warehouse, table: str, mode: Mode) -> Target:
+    name = table[5:] if table.lower().startswith("main.") else table
+    if not name or name != name.strip() or "." in name or not name.isprintable():
+        raise UsageError(
+            f"{table!r} cannot name a table. Tables go in the schema `main`: "
+            "give a name without a dot, such as --table visits."
+        )
+    key = name.translate(ASCII_LOWER)
+    listed = warehouse.rows(
+        """SELECT table_name AS name, comment FROM duckdb_tables()
+           WHERE database_name = current_database() AND schema_name = 'main'
+           UNION ALL SELECT view_name, NULL FROM duckdb_views()
+           WHERE database_name = current_database() AND schema_name = 'main' AND NOT internal"""
+    )
+    found = next((row for row in listed if row["name"].translate(ASCII_LOWER) == key), None)
+    if found is None:
+        if mode == "append":
+            raise UsageError(f"There is no table {name!r} to append to. Leave out --append.")
+        return Target(name)
+    loads = warehouse.rows("SELECT * FROM private.loads WHERE table_name = ? ORDER BY rowid", key)
+    if not loads or STAMP not in (found["comment"] or ""):
+        raise UsageError(
+            f"{name!r} is a table or view that `diffgen load` did not make, so it is left alone. "
+            "Choose another --table."
+        )
+    if mode == "create":
+        raise UsageError(f"The table {name!r} exists. Pass --replace or --append.")
+    if mode == "replace":
+        return Target(found["name"])
+    earlier = Reading.from_json(loads[-1]["reading"])
+    columns = warehouse.rows(f"DESCRIBE {sql.name('main', name)}")
+    types = {c["column_name"]: c["column_type"] for c in columns}
+    for column in earlier.columns:
+        if types.get(column.name) not in (
+            column.type,
+            column.type.replace("TZ", " WITH TIME ZONE"),
+        ):
+            raise UsageError(
+                f"Column {column.name!r} of {name!r} was changed since it was loaded, so nothing "
+                "can be appended. Load the table again with --replace."
+            )
+    return Target(found["name"], earlier, frozenset(load["file_digest"] for load in loads))
+
+
+def store(
+    warehouse: Warehouse,
+    target: Target,
+    path: Path,
+    digest: str,
+    reading: Reading,
+    fill: Callable[[str], None],
+) -> None:
+    """`fill` inserts the file's rows into the table whose quoted name it is given."""
+    table, key = sql.name("main", target.name), target.name.translate(ASCII_LOWER)
+    columns = joined_columns(target.earlier, reading) if target.earlier else reading.columns
+    if reading.rows and digest in target.digests:
+        raise UsageError(
+            f"These rows are already in {target.name!r}. Adding them again would count each "
+            "person twice, which weakens the privacy guarantee."
+        )
+    execute = warehouse.connection.execute
+    with warehouse.transaction():
+        if target.earlier:
+            for old, new in zip(target.earlier.columns, columns, strict=True):
+                _retype(warehouse, table, old, new)
+        else:
+            listed = ", ".join(f"{sql.name(column.name)} {column.type}" for column in columns)
+            execute(f"CREATE OR REPLACE TABLE {table} ({listed})")
+            execute(f"COMMENT ON TABLE {table} IS {sql.text(STAMP)}")
+            execute("DELETE FROM private.loads WHERE table_name = ?", [key])
+        fill(table)
+        record = {
+            "table_name": key,
+            "loaded_at": datetime.now(UTC).replace(tzinfo=None),
+            "file": str(path.absolute()).encode(errors="replace").decode(),
+            "file_digest": digest,
+            "format": reading.format,
+            "reading": replace(reading, columns=columns).to_json(),
+        }
+        warehouse.insert("private.loads", record)
+    types = {column.name.lower(): column.type for column in columns}
+    reading.columns = [replace(c, type=types[c.name.lower()]) for c in reading.columns]
+
+
+def _retype(warehouse: Warehouse, table: str, old: Column, new: Column) -> None:
+    """Widen a column where the new file needs it, and never at the cost of a digit."""
+    name = sql.name(old.name)
+    if new.type == "DOUBLE" and old.type == "BIGINT":
+        beyond = f"SELECT 1 FROM {table} WHERE {name} NOT BETWEEN -{2**53} AND {2**53} LIMIT 1"
+        if warehouse.rows(beyond):
+            raise UsageError(
+                f"Column {old.name!r} has decimals in this file, and whole numbers in the table "
+                "that are too long to stand beside them."
+            )
+    if new.type != old.type:
+        warehouse.connection.execute(f"ALTER TABLE {table} ALTER {name} TYPE {new.type}")
