@@ -74,6 +74,12 @@ FORMATS = {"csv": "CSV", "excel": "Excel", "jsonl": "JSON Lines", "parquet": "Pa
 @click.option(
     "--text", multiple=True, metavar="COLUMN", help="Keep a column as typed. May be repeated."
 )
+@click.option(
+    "--day-numbers",
+    multiple=True,
+    metavar="COLUMN",
+    help="Read 20240314, or a spreadsheet's 45365, as a date. May be repeated.",
+)
 @warehouse_option
 @json_option
 def load(

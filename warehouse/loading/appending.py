@@ -34,7 +34,7 @@ def _joined(old: Column, new: Column) -> Column:
         return old
     if old.kind == "empty":
         return replace(new, name=old.name)
-    if {old.kind, new.kind} == {"number", "date"}:
+    if old.kind != new.kind and {old.kind, new.kind} <= {"number", "date", "day number"}:
         raise _differs(old, f"{new.kind}s", f"{old.kind}s")
     if old.style and new.style and old.style != new.style:
         what = "the decimal mark" if old.kind == "number" else "the date order"

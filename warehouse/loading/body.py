@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator
+from typing import NoReturn
 
 from diffgen.errors import UsageError
 from warehouse.loading.dates import looks_like_date
@@ -12,6 +13,7 @@ from warehouse.loading.options import Options
 from warehouse.loading.reading import Reading, Record, shown
 
 FOOTER_ROWS = 20
+SUBTOTALS = {"total", "subtotal", "sub-total", "summe", "zwischensumme"}
 TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|insgesamt)\b", re.I)
 
 
@@ -37,20 +39,22 @@ def body_rows(
         _refuse_second_header(sample)
     tail: deque[Record] = deque()
     after_gap: deque[int] = deque(maxlen=FOOTER_ROWS)
-    blank = repeated = 0
+    blank = repeated = subtotal = 0
     gap = False
     for record in records:
         cells = record.cells
         first = cells[0].strip() if cells else ""
         if not first and not filled(record):
-            blank += record.line not in options.drop_lines
-            gap = True
+            if record.line not in options.drop_lines:
+                blank, gap = blank + 1, True
         elif first.lstrip("\ufeff") == names[0] and _is_header(record, names, options):
             repeated += 1
         else:
             if gap:
                 after_gap.append(record.line)
                 gap = False
+            if not subtotal and first.lower() in SUBTOTALS:
+                subtotal = record.line
             tail.append(record)
             if len(tail) > FOOTER_ROWS:
                 yield _whole(tail.popleft(), len(names))
@@ -67,6 +71,11 @@ def body_rows(
         reading.notes.append(f"Set aside {blank:,} blank line{'s' * (blank > 1)}.")
     if repeated:
         reading.notes.append(f"Set aside {repeated:,} repeat{'s' * (repeated > 1)} of the header.")
+    if subtotal and subtotal not in (*footer, *options.keep_lines):
+        reading.notes.append(
+            f"Loaded line {subtotal} as a row, though it starts as a total does, and later lines "
+            "may too. --drop-line leaves a line out."
+        )
     for line in reversed(footer):
         reading.notes.append(f"Set aside line {line}, a footer or total below the table.")
 
@@ -118,25 +127,37 @@ def _is_footer(record: Record, width: int, sample: list[Record], apart: bool) ->
     cells = filled(record)
     if len(record.cells) != width:
         return len(record.cells) < width and (apart or (len(cells) == 1 and _is_prose(cells[0])))
-    if width == 1 or is_figure(cells[0]) or is_marker(cells[0]):
+    if width == 1 or is_marker(cells[0]):
         return False
     column = [cell.strip() for cell in record.cells].index(cells[0])
-    if any(row.cells[column].strip() == cells[0] for row in sample if row.line != record.line):
+    others = [row for row in sample if row.line != record.line]
+    if is_figure(cells[0]):
+        return column > 0 and _is_bare_total(record, others, apart) and _ask_about(record)
+    if any(row.cells[column].strip() == cells[0] for row in others):
         return False
     out_of_place = column in _figure_columns(sample, record)
-    total = bool(TOTAL.match(cells[0])) and all(map(is_figure, cells[1:]))
-    if total and (out_of_place or TOTAL.fullmatch(cells[0].rstrip(": "))):
-        return True
+    labelled = TOTAL.fullmatch(cells[0].rstrip(": ")) or (out_of_place and TOTAL.match(cells[0]))
+    figures_follow = all(map(is_figure, cells[1:]))
     lone = len(cells) == 1 and column == 0
-    if lone and apart and (out_of_place or _is_prose(cells[0])):
+    if (labelled and figures_follow) or (lone and apart and (out_of_place or _is_prose(cells[0]))):
         return True
-    if total or (lone and (out_of_place or ":" in cells[0] or len(cells[0].split()) > 2)):
-        raise UsageError(
-            f"Line {record.line} may be a footer or a total. Leave it out with --drop-line "
-            f"{record.line}, or load it as a row with --keep-line {record.line}.",
-            details=shown(record),
-        )
-    return False
+    sentence = ":" in cells[0] or len(cells[0].split()) > 2
+    total = labelled or (TOTAL.match(cells[0]) and figures_follow)
+    return bool(total or (lone and (out_of_place or sentence))) and _ask_about(record)
+
+
+def _is_bare_total(record: Record, others: list[Record], apart: bool) -> bool:
+    """Figures alone, where every other row has a first cell, and more cells than this one."""
+    fuller = all(row.cells[0].strip() and len(filled(row)) > len(filled(record)) for row in others)
+    return fuller and (apart or len(others) > 9) and all(map(is_figure, filled(record)))
+
+
+def _ask_about(record: Record) -> NoReturn:
+    raise UsageError(
+        f"Line {record.line} may be a footer or a total. Leave it out with --drop-line "
+        f"{record.line}, or load it as a row with --keep-line {record.line}.",
+        details=shown(record),
+    )
 
 
 def _is_prose(text: str) -> bool:

@@ -7,11 +7,19 @@ from typing import NoReturn
 
 from diffgen.errors import UsageError
 from warehouse.loading.dates import ORDERS, looks_like_date, parse_date
+from warehouse.loading.day_numbers import may_be_dates, parse_day_number
 from warehouse.loading.numbers import MARKS, parse_number
 from warehouse.loading.options import Options
-from warehouse.loading.reading import Column, Reading
+from warehouse.loading.reading import Column, Kind, Reading
 from warehouse.loading.spool import Spool
-from warehouse.loading.survey import FIGURE_LIKE, Figures, Survey, number_readings, survey_column
+from warehouse.loading.survey import (
+    FEW_MARKERS,
+    FIGURE_LIKE,
+    Figures,
+    Survey,
+    number_readings,
+    survey_column,
+)
 
 MAX_CODES = 200_000
 
@@ -27,6 +35,10 @@ class Subject:
     earlier: Column | None
     point_is_decimal: bool
 
+    def marks(self, text: str) -> set[str]:
+        """The decimal marks under which `text` is a number."""
+        return set(number_readings(text, self.point_is_decimal))
+
     def refuse(self, culprit: Callable[[str], object], problem: str, remedy: str) -> NoReturn:
         line, value = self.spool.find(self.index, culprit)
         raise UsageError(
@@ -41,17 +53,17 @@ def decide_columns(
 ) -> list[Column]:
     """`earlier` are the columns of the table that this file is added to."""
     before = {column.name.lower(): column for column in earlier}
-    for name in options.text:
-        if name.lower() not in map(str.lower, names.values()):
-            raise UsageError(f"--text names {name!r}, which is not a column of the file.")
-    as_typed = {name.lower() for name in options.text}
-    as_typed |= {name for name, column in before.items() if column.kind == "code"}
+    as_typed = _named(options.text, "--text", names, before, "code")
+    day_numbers = _named(options.day_numbers, "--day-numbers", names, before, "day number")
     typed_format = reading.format != "csv"
     decided: dict[int, Column] = {}
     subjects = []
     for index, name in names.items():
         if name.lower() in as_typed:
             decided[index] = Column(name, "VARCHAR", "code")
+            continue
+        if name.lower() in day_numbers:
+            decided[index] = _day_number_column(name, index, spool)
             continue
         survey = survey_column(spool.distinct(index), typed_format)
         subject = Subject(name, index, spool, survey, before.get(name.lower()), typed_format)
@@ -63,18 +75,33 @@ def decide_columns(
             subjects.append(subject)
     shown = {column.style for column in earlier if column.style}
     for subject in subjects:
-        figures = _figures(subject.survey)
-        if len(figures.styles) == 1 and not subject.survey.malformed:
-            shown |= figures.styles
+        styles = _figures(subject.survey).styles
+        if len(styles) == 1 and len(subject.survey.few_words) <= FEW_MARKERS:
+            shown |= styles
     for subject in subjects:
         if subject.survey.kind == "date":
             decided[subject.index] = _date_column(subject, options, shown & set(ORDERS))
         else:
-            marks = shown & set(MARKS)
-            if reading.separator == "comma" and "rewritten with point" not in _traits(subject):
-                marks.add("point")
-            decided[subject.index] = _number_column(subject, options, marks)
+            commas = reading.separator == "comma"
+            style = _decimal_mark(subject, options.decimal, shown & set(MARKS), commas)
+            decided[subject.index] = _number_column(subject, style, commas or typed_format)
     return [decided[index] for index in names]
+
+
+def _named(
+    given: tuple[str, ...], flag: str, names: dict[int, str], before: dict[str, Column], kind: Kind
+) -> set[str]:
+    """The columns that an option names, and those that were of its kind in the earlier files."""
+    for name in given:
+        if name.lower() not in map(str.lower, names.values()):
+            raise UsageError(f"{flag} names {name!r}, which is not a column of the file.")
+    return {*map(str.lower, given), *(name for name in before if before[name].kind == kind)}
+
+
+def _day_number_column(name: str, index: int, spool: Spool) -> Column:
+    line, _ = spool.find(index, lambda text: not parse_day_number(text))
+    remark = "dates from day numbers" + (f"; text, since line {line} has none" if line else "")
+    return Column(name, "VARCHAR" if line else "DATE", "day number", rewritten=True, remark=remark)
 
 
 def _figures(survey: Survey) -> Figures:
@@ -117,12 +144,9 @@ def _style(subject: Subject, given: str | None, shown: set[str]) -> str | None:
     return None
 
 
-def _number_column(subject: Subject, options: Options, shown: set[str]) -> Column:
-    survey, numbers, traits = subject.survey, subject.survey.numbers, _traits(subject)
-
-    def marks(text: str) -> set[str]:
-        return set(number_readings(text, subject.point_is_decimal))
-
+def _decimal_mark(subject: Subject, given: str | None, shown: set[str], commas: bool) -> str | None:
+    """None where no value has a mark. `commas` says that commas part the file's cells."""
+    numbers, marks = subject.survey.numbers, subject.marks
     if not numbers.styles:
         _, first = subject.spool.find(subject.index, lambda text: len(marks(text)) == 1)
         subject.refuse(
@@ -130,54 +154,70 @@ def _number_column(subject: Subject, options: Options, shown: set[str]) -> Colum
             "this number has another decimal mark than those above it",
             "Mend it",
         )
-    settled = _style(subject, options.decimal, shown) if numbers.style_matters else None
-    if numbers.style_matters and not settled:
+    if not numbers.style_matters:
+        return None
+    points_elsewhere = given == "point" or (commas and not given and "point" in shown)
+    if numbers.styles == {"comma"} and points_elsewhere:
         subject.refuse(
-            lambda text: marks(text) and ("." in text or "," in text),
-            "nothing shows whether the mark in this number parts decimals or thousands",
-            "Name the decimal mark with --decimal point or --decimal comma",
+            lambda text: marks(text) == {"comma"},
+            "this needs a decimal comma to be a number, and the file has decimal points",
+            "Pass --decimal comma",
         )
-    style = settled or "point"
+    if commas and "rewritten with point" not in numbers.traits:
+        shown = shown | {"point"}
+    return _style(subject, given, shown) or subject.refuse(
+        lambda text: marks(text) and ("." in text or "," in text),
+        "nothing shows whether the mark in this number parts decimals or thousands",
+        "Name the decimal mark with --decimal point or --decimal comma",
+    )
+
+
+def _number_column(subject: Subject, settled: str | None, point_is_usual: bool) -> Column:
+    survey, traits, style = subject.survey, _traits(subject), settled or "point"
     rewritten = f"rewritten with {style}" in traits
     if survey.malformed and rewritten:
         subject.refuse(
-            lambda text: FIGURE_LIKE.fullmatch(text) and not marks(text),
+            lambda text: FIGURE_LIKE.fullmatch(text) and not subject.marks(text),
             "this is not a number, though the other values are",
             "Mend it",
         )
-    unit = max(numbers.units, default="")
-    remarks = [f"decimal {style}"] if rewritten and settled else []
+    unit = max(survey.numbers.units, default="")
+    remarks = [f"decimal {style}"] if settled and (rewritten or not point_is_usual) else []
     remarks += [f"without the sign {unit}"] if unit else []
     kind = "DOUBLE" if f"fraction with {style}" in traits else "BIGINT"
+    joins_doubles = subject.earlier is not None and subject.earlier.type == "DOUBLE"
     if survey.mixed:
         kind = "VARCHAR"
         remarks.append("numbers beside other text")
-    elif kind == "DOUBLE" and "beyond DOUBLE" in traits:
+    elif (kind == "DOUBLE" or joins_doubles) and "beyond DOUBLE" in traits:
         kind = "VARCHAR"
         remarks.append("text, since a number would lose digits")
-    elif "padded" in traits and not _is_double(subject.earlier) and _would_merge(subject, style):
+    elif kind == "DOUBLE" and "padded" in traits and _zeros_matter(subject, style):
         kind = "VARCHAR"
-        remarks.append("text, since values such as 1.1 and 1.10 would merge")
+        remarks.append("text, since trailing zeros may matter, as in the codes 1.1 and 1.10")
+    elif may_be_dates(subject.name, next(subject.spool.distinct(subject.index))):
+        remarks.append(f"if these are dates, pass --day-numbers {shlex.quote(subject.name)}")
     return Column(subject.name, kind, "number", settled, unit, None, rewritten, "; ".join(remarks))
 
 
-def _is_double(column: Column | None) -> bool:
-    return column is not None and column.type == "DOUBLE"
-
-
-def _would_merge(subject: Subject, style: str) -> bool:
-    """Whether two values differ in trailing zeros alone. Zero itself is no code."""
+def _zeros_matter(subject: Subject, style: str) -> bool:
+    """Whether two values differ in trailing zeros alone, or 1.10 follows 1.9. Zero is no code."""
     places: dict[float, int] = {}
+    ninths, tenths = set(), set()
     for values in subject.spool.distinct(subject.index):
         for value in values:
             number = parse_number(value, style)
-            if number and (key := float(number.plain)) and not number.exponent:
-                if places.get(key, len(number.fraction)) != len(number.fraction):
-                    return True
-                places[key] = len(number.fraction)
+            if not number or number.exponent or not (key := float(number.plain)):
+                continue
+            if places.setdefault(key, len(number.fraction)) != len(number.fraction):
+                return True
+            if number.fraction == "10":
+                tenths.add(number.whole)
+            elif len(number.fraction) == 1:
+                ninths.add(number.whole)
         if len(places) > MAX_CODES:
             break
-    return False
+    return not ninths.isdisjoint(tenths)
 
 
 def _date_column(subject: Subject, options: Options, shown: set[str]) -> Column:

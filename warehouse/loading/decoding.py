@@ -10,6 +10,7 @@ import charset_normalizer
 
 from diffgen.errors import UsageError
 
+MAX_LINE = 16_000_000
 BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -21,7 +22,8 @@ BYTE_ORDER_MARKS = {
 GARBLED = re.compile(r"[^\x00-\xa0]{4}|[a-z][À-ÖØ-ÞŠŒŽŸ]|[A-Za-z][¡-¬¯-³¶¹-¿ƒ†‡‰][a-z]|\ufffd")
 
 
-def find_encoding(path: Path, given: str | None) -> str:
+def find_encoding(path: Path, given: str | None, earlier: str | None) -> str:
+    """`earlier` is the encoding of the file before this one in the same table."""
     with path.open("rb") as file:
         start = file.read(4096)
     marked = next((name for mark, name in BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
@@ -43,16 +45,26 @@ def find_encoding(path: Path, given: str | None) -> str:
             "The file is not CSV, JSON Lines, Parquet or Excel. If it is text, name its --encoding."
         )
     line = _first_bad_line(path, "utf-8")
-    return "utf-8" if line is None else _code_page(path, line)
+    if line is None:
+        return "utf-8"
+    if earlier and not codecs.lookup(earlier).name.startswith(("utf", "cp1252")):
+        return earlier
+    return _code_page(path, line)
 
 
 def lines(path: Path, encoding: str) -> Generator[str]:
     """The lines with their ends, whichever kind those are."""
     try:
         with path.open(encoding=encoding, newline="") as file:
-            if first := file.readline().lstrip("\ufeff"):
-                yield first
-            yield from file
+            line = file.readline(MAX_LINE).lstrip("\ufeff")
+            while line:
+                if len(line) >= MAX_LINE - 1:
+                    raise UsageError(
+                        f"A line is longer than {MAX_LINE:,} characters, which is the limit. "
+                        "Save the table with one row a line."
+                    )
+                yield line
+                line = file.readline(MAX_LINE)
     except UnicodeError:
         raise UsageError(
             f"Line {_first_bad_line(path, encoding)} is not {encoding} text. "

@@ -5,6 +5,7 @@ import pandas as pd
 from warehouse import sql
 from warehouse.database import Warehouse
 from warehouse.loading.dates import parse_date
+from warehouse.loading.day_numbers import parse_day_number
 from warehouse.loading.numbers import parse_number
 from warehouse.loading.reading import Column
 from warehouse.loading.spool import Spool
@@ -28,6 +29,8 @@ def fill(warehouse: Warehouse, table: str, spool: Spool, columns: dict[int, Colu
 def _plain(texts: list[str], column: Column) -> list[str]:
     if not column.rewritten:
         return texts
+    if column.kind == "day number":
+        return [parse_day_number(text) or text for text in texts]
     plain = {}
     for text in set(texts):
         parsed = (

@@ -22,7 +22,7 @@ def is_json(path: Path, encoding: str, options: Options) -> bool:
             "The file is one JSON array. Save it as JSON Lines, with one object a line, "
             "as `jq -c '.[]'` does."
         )
-    return bool(re.match(r'\s*\{\s*["}]', start))
+    return bool(re.match(r'(\s*(#|//|```).*\n)*\s*\{\s*["}]', start))
 
 
 def read_json_lines(

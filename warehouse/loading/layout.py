@@ -27,8 +27,9 @@ def find_table(
     if reading.format == "excel":
         width = max(len(record.cells) for record in head)
         head, records = list(_padded(iter(head), width)), _padded(records, width)
-    start = 0 if options.skip is not None else _start(head)
+    start = 0 if options.skip is not None else _start(head, given)
     if start:
+        _check_title(head, start)
         first, last = head[0].line, head[start - 1].line
         where = f"line {first}" if first == last else f"lines {first} to {last}"
         reading.notes.append(f"Set aside {where}, above the table.")
@@ -69,7 +70,7 @@ def _usual_width(records: list[Record]) -> int:
     return max(widths, key=lambda width: (widths[width] * (width - 0.9), width), default=0)
 
 
-def _start(head: list[Record]) -> int:
+def _start(head: list[Record], given: list[str]) -> int:
     """Pass over titles, comments and export details, which are narrower than the table."""
     width = _usual_width(head)
     full = max(len(filled(record)) for record in head if len(record.cells) == width)
@@ -83,11 +84,26 @@ def _start(head: list[Record]) -> int:
         detail = narrow and len(cells) <= 2 and cells[0].endswith(":")
         index_header = len(record.cells) == 2 and not record.cells[0].strip()
         title = narrow and len(cells) <= max(1, full / 2) and not index_header
-        if not (above_gap or comment or detail or title):
+        sparse_row = len(record.cells) == width and given
+        if sparse_row or not (above_gap or comment or detail or title):
             return index
-        if not above_gap and len(record.cells) == width and all(map(is_figure, cells)):
-            return index
+        if not above_gap and all(map(is_figure, cells)):
+            return 0 if len(record.cells) != width else index
     return 0
+
+
+def _check_title(head: list[Record], start: int) -> None:
+    """One column with a separator in some cells looks like a title above a wider table."""
+    above, top = head[start - 1], head[start]
+    if len(above.cells) != 1 or not filled(above) or above.cells[0].startswith(("#", "`")):
+        return
+    one_word = len(top.cells) == 2 and " " not in above.cells[0].strip()
+    if one_word or start > max(1, len(head) - start):
+        raise UsageError(
+            f"Line {top.line} has more cells than the lines above it. If it is the header, pass "
+            f"--skip {top.line - 1}; if the file has one column, pass --separator none.",
+            details=shown(top),
+        )
 
 
 def _ends_in_gap(records: list[Record], full: int) -> bool:

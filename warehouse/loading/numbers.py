@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 MARKS = {"point": ".", "comma": ","}
+FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in "0123456789.,+-"}
 PLAIN = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 
 
@@ -40,7 +41,7 @@ def parse_number(text: str, style: str) -> Number | None:
     if style == "point" and len(text) < 300 and PLAIN.fullmatch(text):
         whole, _, fraction = text.lstrip("-").partition(".")
         return Number(text, whole, fraction)
-    found = PATTERNS[style].fullmatch(text)
+    found = PATTERNS[style].fullmatch(text if text.isascii() else text.translate(FULL_WIDTH))
     if not found:
         return None
     signs = [sign for sign in found.group("open", "sign", "late", "trailing") if sign]
@@ -54,4 +55,5 @@ def parse_number(text: str, style: str) -> Number | None:
     doubtful = found["open"] or found["trailing"] or exponent[1:].isdigit()
     doubtful = doubtful or (signs == ["+"] and len(whole) > 6)
     grouped = len(found["whole"]) > len(whole)
-    return Number(plain, whole, fraction, exponent, grouped, unit, bool(doubtful and not unit))
+    measured = unit or fraction or (grouped and signs != ["+"])
+    return Number(plain, whole, fraction, exponent, grouped, unit, bool(doubtful and not measured))

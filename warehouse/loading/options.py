@@ -27,6 +27,7 @@ class Options:
     date_order: str | None = None
     first_year: int | None = None
     text: tuple[str, ...] = ()
+    day_numbers: tuple[str, ...] = ()
 
 
 def check_width(columns: int) -> None:

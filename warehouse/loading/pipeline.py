@@ -64,7 +64,8 @@ def _load(
     reading = Reading()
     plain = unpack(path, options, folder, reading)
     if reading.format == "csv":
-        reading.encoding = find_encoding(plain, options.encoding)
+        before = target.earlier.encoding if target.earlier else None
+        reading.encoding = find_encoding(plain, options.encoding, before)
         reading.format = "jsonl" if is_json(plain, reading.encoding, options) else "csv"
     _check_options(options, reading)
     if reading.format == "parquet":

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Literal, NamedTuple
 
-Kind = Literal["empty", "text", "code", "number", "date", "stored"]
+Kind = Literal["empty", "text", "code", "number", "date", "day number", "stored"]
 
 
 class Record(NamedTuple):

@@ -12,6 +12,11 @@ BATCH_CELLS = 400_000
 BATCH_CHARACTERS = 16_000_000
 
 
+def _tidied(cell: str) -> str:
+    """Without the differences that nobody can see, and so nobody could type into a spec."""
+    return unicodedata.normalize("NFC", cell.replace("\xa0", " ").strip("\0 "))
+
+
 class Spool:
     def __init__(self, file: BinaryIO, width: int, records: Iterable[Record]) -> None:
         self._file = file
@@ -30,7 +35,7 @@ class Spool:
             self._write(batch)
 
     def batches(self, column: int) -> Iterator[list[str]]:
-        """A column's cells, a batch at a time, without outer spaces and with accents composed."""
+        """A column's cells, a batch at a time, tidied and without outer spaces."""
         for places in self._places:
             yield self._read(places[column])
 
@@ -58,8 +63,8 @@ class Spool:
         for column, digest in zip(columns, self._hashes, strict=True):
             cells = list(map(str.strip, column))
             joined = "\x1f".join(cells)
-            if not unicodedata.is_normalized("NFC", joined):
-                cells = [unicodedata.normalize("NFC", cell) for cell in cells]
+            if "\xa0" in joined or "\0" in joined or not unicodedata.is_normalized("NFC", joined):
+                cells = list(map(_tidied, cells))
                 joined = "\x1f".join(cells)
             digest.update(joined.encode() + b"\x1f")
             places.append(self._put(cells))

@@ -3,18 +3,22 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from decimal import Decimal
 
 from warehouse.loading.dates import ORDERS, looks_like_date, parse_date
 from warehouse.loading.numbers import MARKS, Number, parse_number
 
 FEW_MARKERS = 5
+SURELY_TEXT = 10_000
 FIGURE_LIKE = re.compile(r"[-+]?\d[\d.,/-]*[.,/-]\d+", re.ASCII)
 # Whole batches of these need no look at each value.
 INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,14})\n)*+")
 DECIMALS = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,5})(?:\.[0-9]{1,20})?\n)*+")
 ONLY_POINT = re.compile(r"^-?(?:0\.|\d{4,}\.|\d+\.(?!\d{3}\n))", re.MULTILINE)
-DIGIT = re.compile("[0-9]")
+ISO_DATES = re.compile(r"(?:\d{4}-\d\d-\d\d\n)*+", re.ASCII)
+ISO_TIMES = re.compile(r"(?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,6})?\n)*+", re.ASCII)
+DIGIT = re.compile(r"\d")
 
 
 @dataclass
@@ -73,10 +77,26 @@ def survey_column(batches: Iterable[list[str]], point_is_decimal: bool) -> Surve
             survey.numbers.traits.add("ungrouped")
         elif one_a_line and DECIMALS.fullmatch(joined) and ONLY_POINT.search(joined):
             _note_decimals(survey.numbers, values)
+        elif kind := _iso_type(joined, values):
+            survey.dates.count += len(values)
+            survey.dates.traits.add(kind)
         else:
             for value in values:
                 _note(survey, value, point_is_decimal)
+            if survey.kind == "text" and survey.words > SURELY_TEXT:
+                break
     return survey
+
+
+def _iso_type(joined: str, values: list[str]) -> str | None:
+    if not (ISO_DATES.fullmatch(joined) or ISO_TIMES.fullmatch(joined)):
+        return None
+    try:
+        for value in values:
+            datetime.fromisoformat(value)
+    except ValueError:
+        return None
+    return "DATE" if len(values[0]) == 10 else "TIMESTAMP"
 
 
 def _note_decimals(numbers: Figures, values: list[str]) -> None:
@@ -114,7 +134,7 @@ def _note_number(numbers: Figures, value: str, readings: dict[str, Number]) -> N
             traits.add(f"rewritten with {style}")
     digits = len(number.whole)
     traits.add(f"{digits} grouped" if number.grouped and not number.fraction else "ungrouped")
-    if number.fraction and not number.doubtful:
+    if (number.fraction or number.grouped) and not number.doubtful:
         traits.add("measured")
     if number.doubtful:
         traits.add("doubtful")

@@ -1,6 +1,7 @@
 """Take a file out of its gzip or zip wrapping, and tell its format from its first bytes."""
 
 import gzip
+import re
 import shutil
 import zipfile
 import zlib
@@ -54,9 +55,11 @@ def _format(start: bytes) -> str:
     for mark, advice in FOREIGN.items():
         if start.startswith(mark):
             raise UsageError(f"The file is {advice}, and load that.")
+    if re.match(rb"(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)", start, re.IGNORECASE):
+        raise UsageError("The file is a web page or XML. Export the table as CSV, and load that.")
     if start[257:262] == b"ustar":
         raise UsageError("The file is a tar archive. Unpack it, and load the table inside.")
-    return "parquet" if start.startswith(b"PAR1") and not start.isalnum() else "csv"
+    return "parquet" if re.match(rb"PAR1[\x00-\x08\x0e-\x1f]", start) else "csv"
 
 
 def _is_workbook(path: Path) -> bool:

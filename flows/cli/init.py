@@ -1,0 +1,54 @@
+"""`diffgen init`: print a draft spec for a table."""
+
+import click
+
+from flows.cli.terminal import json_option, opened, print_json, say, warehouse_option, working
+
+
+@click.command()
+@click.argument("table")
+@click.option(
+    "--label", required=True, metavar="COLUMN", help="The class column that analysts will predict."
+)
+@click.option(
+    "--unit",
+    metavar="COLUMN|row",
+    help="The column that identifies a person, or `row` if nobody has two. Default: a guess.",
+)
+@click.option(
+    "--min-count",
+    type=click.IntRange(2),
+    default=20,
+    metavar="N",
+    help="Withhold values that fewer than N people have. Default: 20.",
+)
+@warehouse_option
+@json_option
+def init(table: str, label: str, unit: str | None, min_count: int, as_json: bool) -> None:
+    """Draft a spec for a table.
+
+    Save it with `diffgen init visits --label outcome > visits.yaml`. The draft is read off private
+    data, so it cannot be released until you have reviewed it. Drafting spends no budget.
+    """
+    from warehouse.drafting import draft_spec, to_yaml
+
+    with opened() as warehouse, working(f"Profiling {table}"):
+        draft = draft_spec(warehouse, table, label, unit, min_count)
+    if as_json:
+        print_json(
+            {
+                "spec": to_yaml(draft),
+                "unit": draft.unit.column or "row",
+                "columns": [entry.name for entry in draft.columns],
+                "left_out": draft.left_out,
+            }
+        )
+        return
+    # As bytes, so that the saved file is UTF-8 whatever the terminal's encoding.
+    click.echo(to_yaml(draft).encode(), nl=False)
+    person = f"a person, by {draft.unit.column!r}" if draft.unit.column else "a row"
+    say(
+        f"Drafted {len(draft.columns)} of {len(draft.columns) + len(draft.left_out)} columns. "
+        f"The unit is {person}{' (a guess; --unit settles it)' if draft.unit.guessed else ''}.\n"
+        "Review the draft, set `reviewed: true`, then run `diffgen check` on it."
+    )

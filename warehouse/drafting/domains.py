@@ -1,0 +1,143 @@
+"""Turn a column's profile into its entry in a spec, or into a reason to leave it out."""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from diffgen._domain import limits
+from warehouse.drafting import naming
+from warehouse.drafting.bounds import date_bounds, number_bounds
+from warehouse.drafting.profiling import Profile, Value
+from warehouse.loading.markers import is_marker
+
+FEW_MARKERS = 5
+FEW_CODES = 12
+MANY_CODES = 200
+LONGEST_CATEGORY = 200
+LOW_SENTINELS = (-1, -9, -99, -999, -9999)
+HIGH_SENTINELS = (99, 999, 9999, 99999, 999999, 9999999)
+
+
+@dataclass
+class Entry:
+    name: str
+    keys: dict[str, str | list[str]] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+
+
+def draft_column(profile: Profile) -> Entry | str:
+    """The entry, or why there is none."""
+    if not profile.filled:
+        return "it has no values"
+    if _is_identifier(profile):
+        return "it looks like an identifier"
+    if _holds(profile, profile.days):
+        return _dates(profile)
+    if _holds(profile, profile.numbers) and not _holds_codes(profile):
+        return _numbers(profile)
+    if 2 * profile.common_rows < profile.filled or profile.longest > LONGEST_CATEGORY:
+        return "its values are mostly rare or long, as identifiers and free text are"
+    if len(profile.common) >= limits.LEAVES:
+        return f"it has more values than the {limits.LEAVES:,} that a column may have"
+    entry = categories(profile)
+    if _holds(profile, profile.numbers):
+        entry.remarks.insert(0, "numbers taken for codes")
+    return entry if entry.keys["values"] else "its only common values mean missing"
+
+
+def categories(profile: Profile) -> Entry:
+    figures = any(value.number is not None for value in profile.common)
+    texts = [value.text for value in sorted(profile.common, key=_natural_order)]
+    markers = [text for text in texts if is_marker(text, beside_figures=figures)]
+    entry = Entry(profile.name, {"values": [text for text in texts if text not in markers]})
+    _allow_missing(entry, profile, markers, withheld=len(profile.common) < profile.distinct)
+    return entry
+
+
+def _natural_order(value: Value) -> tuple[float, list[tuple[int, str]]]:
+    parts = re.split("([0-9]{1,18})", value.text.lower())
+    key = [(int(part), "") if i % 2 else (0, part) for i, part in enumerate(parts)]
+    return math.inf if value.number is None else value.number, key
+
+
+def _holds(profile: Profile, figures: int) -> bool:
+    """Whether the column is numbers, or dates, beside a few markers or the odd slip."""
+    words = profile.distinct - figures
+    return figures > 0 and words <= max(min(FEW_MARKERS, figures + 1), figures / 100)
+
+
+def _is_identifier(profile: Profile) -> bool:
+    if naming.names_personal_detail(profile.name) and profile.distinct > 3:
+        return True
+    if profile.days or not profile.whole:
+        return False
+    unique = profile.distinct == profile.filled
+    if naming.names_key(profile.name):
+        return unique or 2 * profile.common_rows < profile.filled > FEW_CODES < profile.distinct
+    if not unique or profile.numbers < 20 or naming.names_amount(profile.name):
+        return False
+    low, high = profile.lowest[0], profile.highest[0]
+    return high - low < 2 * profile.numbers or low >= 10**7
+
+
+def _holds_codes(profile: Profile) -> bool:
+    if profile.padded:
+        return True
+    if profile.common_rows < 0.9 * profile.filled:
+        return False
+    if not profile.whole:
+        return profile.different_numbers < profile.numbers <= MANY_CODES
+    if naming.names_code(profile.name):
+        return True
+    return profile.numbers <= FEW_CODES and not naming.names_amount(profile.name)
+
+
+def _numbers(profile: Profile) -> Entry | str:
+    common = {value.number: value.text for value in profile.common if value.number is not None}
+    low, high = profile.lowest[0], profile.highest[0]
+    sentinels = []
+    if profile.different_numbers > 2:
+        if low in LOW_SENTINELS and low in common and profile.lowest[1] >= 0:
+            sentinels.append(common[low])
+            low = profile.lowest[1]
+        if high in HIGH_SENTINELS and high in common and 0 < 5 * profile.highest[1] < high:
+            sentinels.append(common[high])
+            high = profile.highest[1]
+    lower, upper = number_bounds(low, high, common)
+    if max(-lower, upper) > limits.MAGNITUDE:
+        return f"its numbers reach past the limit of {limits.MAGNITUDE:.0e}"
+    if profile.whole:
+        bounds = {"type": "integer", "min": f"{math.floor(lower)}", "max": f"{math.ceil(upper)}"}
+    else:
+        bounds = {"type": "real", "min": f"{lower:f}", "max": f"{upper:f}"}
+    entry = Entry(profile.name, dict(bounds))
+    words = _words(profile, [value for value in profile.common if value.number is None])
+    withheld = profile.numbers + len(words) < profile.distinct
+    _allow_missing(entry, profile, sentinels + words, withheld=withheld)
+    if sentinels:
+        entry.remarks.append(f"{' and '.join(sentinels)} taken for missing")
+    return entry
+
+
+def _dates(profile: Profile) -> Entry:
+    assert profile.first_day is not None
+    assert profile.last_day is not None
+    common = {value.day for value in profile.common if value.day is not None}
+    first, last = date_bounds(profile.first_day, profile.last_day, common)
+    entry = Entry(profile.name, {"type": "date", "min": str(first), "max": str(last)})
+    words = _words(profile, [value for value in profile.common if value.day is None])
+    _allow_missing(entry, profile, words, withheld=profile.days + len(words) < profile.distinct)
+    return entry
+
+
+def _words(profile: Profile, others: list[Value]) -> list[str]:
+    """A typed column's NaN or infinity is no text, so `otherwise` must see to it."""
+    return sorted(value.text for value in others) if profile.is_text else []
+
+
+def _allow_missing(entry: Entry, profile: Profile, markers: list[str], *, withheld: bool) -> None:
+    if markers or profile.filled < profile.rows:
+        entry.keys["missing"] = markers
+    if withheld:
+        entry.keys["otherwise"] = "missing"
+        entry.remarks.append("rare values withheld")

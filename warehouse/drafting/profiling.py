@@ -1,0 +1,106 @@
+"""Summarize a table's columns in SQL. Of the values, only common ones leave the database."""
+
+import re
+from dataclasses import dataclass
+
+from diffgen._domain import limits
+from diffgen._domain.matching import DATE, NUMBER, SPACES
+from warehouse import sql
+from warehouse.database import Warehouse
+
+NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
+TEMPORAL = re.compile(r"DATE|TIMESTAMP(_\w+| WITH TIME ZONE)?")
+TEXTUAL = re.compile(r"VARCHAR|BOOLEAN|UUID|ENUM\(.*\)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Value:
+    text: str
+    number: float | None
+    day: int | None
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Values that differ in case or outer spaces alone count as one. Days are from 1970."""
+
+    name: str
+    type: str
+    rows: int
+    filled: int
+    distinct: int
+    common: list[Value]
+    """Those that enough people share, up to one more than a spec can hold."""
+    common_rows: int
+    longest: int
+    numbers: int
+    different_numbers: int
+    whole: bool
+    padded: bool
+    """Whether any number has a leading zero."""
+    lowest: list[float]
+    highest: list[float]
+    """The two at each end, outermost first."""
+    days: int
+    first_day: int | None
+    last_day: int | None
+
+    @property
+    def is_text(self) -> bool:
+        return bool(TEXTUAL.fullmatch(self.type))
+
+
+def is_supported(column_type: str) -> bool:
+    return any(kind.fullmatch(column_type) for kind in (NUMERIC, TEMPORAL, TEXTUAL))
+
+
+def _text(column: str) -> str:
+    return f"nullif(trim({sql.name(column)}::VARCHAR, {sql.text(SPACES)}), '')"
+
+
+def count_values(warehouse: Warehouse, table: str, column: str) -> tuple[int, int, int]:
+    """The rows, those with a value, and the different values. `table` is quoted."""
+    counts = f"SELECT count(*), count(v), count(DISTINCT v) FROM (SELECT {_text(column)} AS v"
+    ((rows, filled, distinct),) = warehouse.connection.execute(f"{counts} FROM {table})").fetchall()
+    return rows, filled, distinct
+
+
+def profile_column(
+    warehouse: Warehouse, table: str, name: str, column_type: str, person: str | None, least: int
+) -> Profile:
+    """A value is common when `least` people have it, or `least` rows if there is no `person`."""
+    who = sql.name(person) if person else "NULL"
+    (row,) = warehouse.rows(
+        f"""
+        WITH spellings AS (
+            SELECT v, count(*) AS n, {"count(DISTINCT who)" if person else "count(*)"} AS people
+            FROM (SELECT {_text(name)} AS v, {who} AS who FROM {table}) GROUP BY v
+        ), merged AS (
+            SELECT lower(v) AS folded, first(v ORDER BY people DESC, v) AS v, sum(n) AS n,
+                max(people) >= {least} AND folded IS NOT NULL AS common
+            FROM spellings GROUP BY folded
+        ), parsed AS (
+            SELECT *,
+                CASE WHEN regexp_full_match(folded, {sql.text(NUMBER)})
+                    AND isfinite(try_cast(folded AS DOUBLE)) THEN try_cast(folded AS DOUBLE)
+                    END AS x,
+                CASE WHEN regexp_full_match(folded, {sql.text(DATE)}) AND folded >= '0001'
+                    THEN try_cast(folded[:10] AS DATE) - DATE '1970-01-01' END AS d
+            FROM merged
+        )
+        SELECT coalesce(sum(n), 0) AS rows, coalesce(sum(n) FILTER (v IS NOT NULL), 0) AS filled,
+            count(v) AS "distinct", coalesce(sum(n) FILTER (common), 0) AS common_rows,
+            coalesce(max(length(v)) FILTER (common), 0) AS longest,
+            count(x) AS numbers, count(DISTINCT x) AS different_numbers,
+            coalesce(bool_and(x = floor(x)), true) AS whole,
+            count(x) FILTER (regexp_matches(v, '^[+-]?0[0-9]')) > 0 AS padded,
+            coalesce(min(x, 2), []) AS lowest, coalesce(max(x, 2), []) AS highest,
+            count(d) AS days, min(d) AS first_day, max(d) AS last_day,
+            (SELECT coalesce(list((v, x, d)), []) FROM (
+                FROM parsed WHERE common ORDER BY coalesce(x, d) IS NOT NULL, n DESC, v
+                LIMIT {limits.LEAVES + 1})) AS common
+        FROM parsed
+        """
+    )
+    row["common"] = [Value(*value) for value in row["common"]]
+    return Profile(name, column_type, **row)
