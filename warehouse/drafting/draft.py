@@ -9,11 +9,11 @@ import duckdb
 from diffgen._domain import limits, names
 from diffgen._domain.spec import nearest
 from diffgen.errors import DataError, SpecError, UsageError
-from warehouse import sql
 from warehouse.database import Warehouse
 from warehouse.drafting.domains import Entry, categories, draft_column
 from warehouse.drafting.profiling import Profile, is_supported, profile_column
 from warehouse.drafting.unit import Unit, given_unit, guess_unit
+from warehouse.sources import find_table
 
 LONGEST_NAME = 100
 ROOM = limits.SPEC_BYTES // 2
@@ -41,7 +41,8 @@ def draft_spec(
 
 
 def _draft(warehouse: Warehouse, source: str, label: str, unit: str | None, least: int) -> Draft:
-    table = _find_table(warehouse, source)
+    found = find_table(warehouse, source)
+    table = found.sql
     types = {c["column_name"]: c["column_type"] for c in warehouse.rows(f"DESCRIBE FROM {table}")}
     label = _find_column(label, types, "--label")
     if unit is None:
@@ -58,7 +59,7 @@ def _draft(warehouse: Warehouse, source: str, label: str, unit: str | None, leas
     def profile(name: str) -> Profile:
         return profile_column(warehouse, table, name, types[name], chosen.column, least)
 
-    draft = Draft(_release_name(source), source, label, chosen, least)
+    draft = Draft(_release_name(found.table), found.name, label, chosen, least)
     entries, room = {label: _label(profile(label), least)}, ROOM
     for name in types:
         if name == label:
@@ -77,20 +78,6 @@ def _draft(warehouse: Warehouse, source: str, label: str, unit: str | None, leas
             entries[name], room = outcome, room - size
     draft.columns = [entries[name] for name in types if name in entries]
     return draft
-
-
-def _find_table(warehouse: Warehouse, source: str) -> str:
-    listed = warehouse.rows(
-        """SELECT table_schema AS schema, table_name AS name FROM information_schema.tables
-           WHERE table_catalog = current_database()
-           AND table_schema NOT IN ('private', 'audit', 'released')"""
-    )
-    tables = {f"{t['schema']}.{t['name']}": sql.name(t["schema"], t["name"]) for t in listed}
-    for known, quoted in tables.items():
-        if known.lower() in (source.lower(), f"main.{source.lower()}"):
-            return quoted
-    hint = nearest(source, [known.removeprefix("main.") for known in tables])
-    raise UsageError(f"There is no table {source!r}.{hint or ' `diffgen load` makes one.'}")
 
 
 def _find_column(wanted: str, types: dict[str, str], option: str) -> str:

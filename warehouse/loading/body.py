@@ -96,7 +96,7 @@ def _whole(record: Record, width: int) -> Record:
     return record
 
 
-def _figure_columns(sample: list[Record], without: Record) -> list[int]:
+def figure_columns(sample: list[Record], without: Record) -> list[int]:
     """The columns that hold nothing but numbers or dates in the other rows."""
     columns = zip(*(record.cells for record in sample if record.line != without.line), strict=True)
     return [
@@ -111,7 +111,7 @@ def _refuse_second_header(sample: list[Record]) -> None:
     top = sample[0]
     if any(map(is_figure, filled(top))):
         return
-    words = [top.cells[index].strip() for index in _figure_columns(sample, top)]
+    words = [top.cells[index].strip() for index in figure_columns(sample, top)]
     words = [word for word in words if word and not is_marker(word)]
     if len(set(words)) > 1 or (words and len(filled(top)) < len(top.cells)):
         raise UsageError(
@@ -135,7 +135,7 @@ def _is_footer(record: Record, width: int, sample: list[Record], apart: bool) ->
         return column > 0 and _is_bare_total(record, others, apart) and _ask_about(record)
     if any(row.cells[column].strip() == cells[0] for row in others):
         return False
-    out_of_place = column in _figure_columns(sample, record)
+    out_of_place = column in figure_columns(sample, record)
     labelled = TOTAL.fullmatch(cells[0].rstrip(": ")) or (out_of_place and TOTAL.match(cells[0]))
     figures_follow = all(map(is_figure, cells[1:]))
     lone = len(cells) == 1 and column == 0

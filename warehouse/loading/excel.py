@@ -26,6 +26,8 @@ def read_excel(path: Path, options: Options, reading: Reading) -> Iterator[Recor
             values = openpyxl.load_workbook(file, read_only=True, data_only=True)
             formulas = openpyxl.load_workbook(again, read_only=True)
             reading.sheet = sheet = _choose(values.worksheets, options.sheet)
+            if len(values.worksheets) > 1 and not options.sheet:
+                reading.notes.append("Set aside the other sheets, which hold no table.")
             rows = zip(_rows(values[sheet]), _rows(formulas[sheet]), strict=True)
             for line, (row, written) in enumerate(rows, 1):
                 if line > (options.skip or 0) and line not in options.drop_lines:
@@ -42,13 +44,18 @@ def _rows(sheet: Any) -> Iterator[Any]:
     yield from sheet.iter_rows()
 
 
+def _with_cells(sheets: list[Any], least: int) -> list[Any]:
+    """The sheets that have a row of so many cells. A sheet of notes has no row of two."""
+    return [
+        sheet
+        for sheet in sheets
+        if any(sum(cell.value is not None for cell in row) >= least for row in _rows(sheet))
+    ]
+
+
 def _choose(sheets: list[Any], wanted: str | None) -> str:
     if wanted is None:
-        chosen = [
-            sheet
-            for sheet in sheets
-            if any(cell.value is not None for row in _rows(sheet) for cell in row)
-        ] or sheets[:1]
+        chosen = _with_cells(sheets, 2) or _with_cells(sheets, 1) or sheets[:1]
     else:
         chosen = [sheet for sheet in sheets if sheet.title.lower() == wanted.lower()]
     if len(chosen) != 1:

@@ -1,7 +1,10 @@
 """Put spooled cells into a table, with numbers and dates in plain form."""
 
-import pandas as pd
+import csv
+import glob
+from pathlib import Path
 
+from diffgen.errors import DiffgenError
 from warehouse import sql
 from warehouse.database import Warehouse
 from warehouse.loading.dates import parse_date
@@ -11,19 +14,31 @@ from warehouse.loading.reading import Column
 from warehouse.loading.spool import Spool
 
 
-def fill(warehouse: Warehouse, table: str, spool: Spool, columns: dict[int, Column]) -> None:
-    """`table` is quoted. Every cell goes in as text, and is cast to the type of its column."""
+def fill(
+    warehouse: Warehouse, table: str, spool: Spool, columns: dict[int, Column], folder: Path
+) -> None:
+    """`table` is quoted. Every cell goes in as text, and is cast to the type of its column.
+
+    The cells go through a file, since DuckDB would keep each frame given to it until the commit.
+    """
+    clean = folder / "clean.csv"
+    with clean.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
+        writer.writerow(columns)
+        for batch in zip(*map(spool.batches, columns), strict=True):
+            writer.writerows(zip(*map(_plain, batch, columns.values()), strict=True))
     names = ", ".join(sql.name(column.name) for column in columns.values())
-    values = ", ".join(f"nullif(c{index}, '')" for index in columns)
-    statement = f"INSERT INTO {table} ({names}) SELECT {values} FROM _diffgen_batch"
-    for batch in zip(*map(spool.batches, columns), strict=True):
-        cells = {
-            f"c{index}": _plain(texts, column)
-            for (index, column), texts in zip(columns.items(), batch, strict=True)
-        }
-        warehouse.connection.register("_diffgen_batch", pd.DataFrame(cells, dtype=object))
-        warehouse.connection.execute(statement)
-        warehouse.connection.unregister("_diffgen_batch")
+    types = ", ".join(f"c{index}: 'VARCHAR'" for index in columns)
+    longest_line = 4 * spool.longest_row + 200_000
+    ((inserted,),) = warehouse.connection.execute(
+        f"""INSERT INTO {table} ({names}) FROM read_csv(
+            {sql.text(glob.escape(str(clean)))}, columns = {{{types}}}, auto_detect = false,
+            header = true, delim = ',', quote = '"', escape = '"', new_line = '\\n',
+            hive_partitioning = false, parallel = false,
+            max_line_size = {longest_line}, buffer_size = {max(4 * longest_line, 8_000_000)})"""
+    ).fetchall()
+    if inserted != spool.rows:
+        raise DiffgenError("DuckDB stored another number of rows than were read. Nothing changed.")
 
 
 def _plain(texts: list[str], column: Column) -> list[str]:

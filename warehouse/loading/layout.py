@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import chain
 
 from diffgen.errors import UsageError
-from warehouse.loading.body import body_rows, filled, is_figure
+from warehouse.loading.body import body_rows, figure_columns, filled, is_figure
+from warehouse.loading.markers import is_marker
 from warehouse.loading.options import Options, check_width
 from warehouse.loading.reading import Reading, Record, shown
 
@@ -117,13 +118,21 @@ def _ends_in_gap(records: list[Record], full: int) -> bool:
 
 
 def _check_header(top: Record, below: list[Record]) -> None:
+    """Data shows itself by a number or a date, or among words by one that comes again below."""
+    rows = [
+        row
+        for row in below
+        if len(row.cells) == len(top.cells) and [c.lstrip("\ufeff") for c in row.cells] != top.cells
+    ]
     repeats = any(
         name.strip() and name == cell
-        for record in below
-        if record.cells != top.cells
-        for name, cell in zip(top.cells, record.cells, strict=False)
+        for row in rows
+        for name, cell in zip(top.cells, row.cells, strict=True)
     )
-    if repeats or any(map(is_figure, filled(top))):
+    above_figures = any(
+        not is_marker(top.cells[i].strip() or "?") for i in figure_columns(rows, top)
+    )
+    if (repeats and not above_figures) or any(map(is_figure, filled(top))):
         raise UsageError(
             f"Line {top.line} looks like data, not column names. {NO_HEADER} If this line is the "
             f"header, pass --skip {top.line - 1}; if line N is, pass --skip N-1.",
@@ -138,7 +147,8 @@ def _check_given(given: list[str], top: Record, below: list[Record], options: Op
             details=shown(top),
         )
     figures = any(is_figure(cell) for record in below[:5] for cell in filled(record))
-    if options.skip is None and figures and not any(map(is_figure, filled(top))):
+    words = [cell for cell in filled(top) if not is_figure(cell) and not is_marker(cell)]
+    if options.skip is None and figures and len(words) >= len(given):
         raise UsageError(
             f"Line {top.line} looks like a header, though --columns gives the names. Pass "
             f"--skip {top.line} to leave it out, or --skip {top.line - 1} to load it as a row.",

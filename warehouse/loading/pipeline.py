@@ -82,7 +82,7 @@ def _load(
         reading.rows = spool.rows
         reading.columns = decide_columns(spool, names, options, reading, earlier)
         columns = dict(zip(names, reading.columns, strict=True))
-        insert = partial(fill, warehouse, spool=spool, columns=columns)
+        insert = partial(fill, warehouse, spool=spool, columns=columns, folder=folder)
         store(warehouse, target, path, spool.digest(names), reading, insert)
     return reading
 

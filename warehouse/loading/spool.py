@@ -22,12 +22,14 @@ class Spool:
         self._file = file
         self._places: list[list[tuple[int, int]]] = []
         self._hashes = [hashlib.sha256() for _ in range(width)]
-        self.rows = 0
+        self.rows = self.longest_row = 0
         batch: list[Record] = []
         size, most = 0, BATCH_CELLS // (width + 4)
         for record in records:
             batch.append(record)
-            size += len("".join(record.cells))
+            size += (length := len("".join(record.cells)))
+            if length > self.longest_row:
+                self.longest_row = length
             if len(batch) >= most or size >= BATCH_CHARACTERS:
                 self._write(batch)
                 batch, size = [], 0

@@ -1,6 +1,5 @@
 """Make or extend a table in one transaction, and touch only the tables that `load` made."""
 
-import string
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -12,10 +11,10 @@ from warehouse.database import Warehouse
 from warehouse.loading.appending import joined_columns
 from warehouse.loading.options import Mode
 from warehouse.loading.reading import Column, Reading
+from warehouse.sources import fold_name
 
 # The record in `private.loads` outlives a dropped table; this comment does not.
 STAMP = "Made by diffgen load"
-ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 @dataclass(frozen=True)
@@ -28,19 +27,19 @@ class Target:
 
 def find_target(warehouse: Warehouse, table: str, mode: Mode) -> Target:
     name = table[5:] if table.lower().startswith("main.") else table
-    if not name or name != name.strip() or "." in name or not name.isprintable():
+    if not name or name != name.strip() or {".", '"'} & set(name) or not name.isprintable():
         raise UsageError(
             f"{table!r} cannot name a table. Tables go in the schema `main`: "
-            "give a name without a dot, such as --table visits."
+            "give a name without dots or quotes, such as --table visits."
         )
-    key = name.translate(ASCII_LOWER)
+    key = fold_name(name)
     listed = warehouse.rows(
         """SELECT table_name AS name, comment FROM duckdb_tables()
            WHERE database_name = current_database() AND schema_name = 'main'
            UNION ALL SELECT view_name, NULL FROM duckdb_views()
            WHERE database_name = current_database() AND schema_name = 'main' AND NOT internal"""
     )
-    found = next((row for row in listed if row["name"].translate(ASCII_LOWER) == key), None)
+    found = next((row for row in listed if fold_name(row["name"]) == key), None)
     if found is None:
         if mode == "append":
             raise UsageError(f"There is no table {name!r} to append to. Leave out --append.")
@@ -79,7 +78,7 @@ def store(
     fill: Callable[[str], None],
 ) -> None:
     """`fill` inserts the file's rows into the table whose quoted name it is given."""
-    table, key = sql.name("main", target.name), target.name.translate(ASCII_LOWER)
+    table, key = sql.name("main", target.name), fold_name(target.name)
     columns = joined_columns(target.earlier, reading) if target.earlier else reading.columns
     if reading.rows and digest in target.digests:
         raise UsageError(

@@ -14,7 +14,9 @@ SURELY_TEXT = 10_000
 FIGURE_LIKE = re.compile(r"[-+]?\d[\d.,/-]*[.,/-]\d+", re.ASCII)
 # Whole batches of these need no look at each value.
 INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,14})\n)*+")
-DECIMALS = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,5})(?:\.[0-9]{1,20})?\n)*+")
+DECIMALS = re.compile(
+    r"(?:-?(?:(?:0|[1-9]\d{0,5})(?:\.\d{1,20})?|[1-9]\d{6,10}(?:\.\d{1,4})?)\n)*+", re.ASCII
+)
 ONLY_POINT = re.compile(r"^-?(?:0\.|\d{4,}\.|\d+\.(?!\d{3}\n))", re.MULTILINE)
 ISO_DATES = re.compile(r"(?:\d{4}-\d\d-\d\d\n)*+", re.ASCII)
 ISO_TIMES = re.compile(r"(?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,6})?\n)*+", re.ASCII)
@@ -83,7 +85,8 @@ def survey_column(batches: Iterable[list[str]], point_is_decimal: bool) -> Surve
         else:
             for value in values:
                 _note(survey, value, point_is_decimal)
-            if survey.kind == "text" and survey.words > SURELY_TEXT:
+            codes = survey.kind == "number" and "leading zeros" in survey.numbers.traits
+            if codes or (survey.kind == "text" and survey.words > SURELY_TEXT):
                 break
     return survey
 
