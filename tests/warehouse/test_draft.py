@@ -216,7 +216,7 @@ def test_the_command_prints_the_draft_alone(tmp_path):
 )
 def test_raw_files_load_and_draft(warehouse, checked, file, member, label, unit, categorical):
     load_file(warehouse, DATA / "raw" / file, "raw", "replace", Options(member=member))
-    warehouse.connection.execute("CREATE OR REPLACE TABLE raw AS FROM raw LIMIT 20000")
+    warehouse.connection.execute("DELETE FROM raw WHERE rowid >= 20000")
     _, keys = checked("raw", label)
     assert keys["unit"] == unit
     assert "values" in keys["columns"][categorical]
