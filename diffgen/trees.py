@@ -62,6 +62,7 @@ class _PrivateTree(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise UsageError("spec must be a Spec, as from `diffgen.Spec.from_file('spec.yaml')`.")
         settings = TreeSettings(self._algorithm, self.depth, self.criterion, self.max_size)
         settings.check(spec)
+        spec._require_reviewed()
         epsilon = spec.epsilon if self.epsilon is None else parse_epsilon(self.epsilon)
         frame = _frame(spec, X)
         labels = _labels(find_column(frame, spec.label) if y is None else y, len(frame))

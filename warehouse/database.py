@@ -1,5 +1,6 @@
 """Open the warehouse file: one diffgen process at a time, the others waiting their turn."""
 
+import errno
 import os
 import re
 import shutil
@@ -32,12 +33,11 @@ class Warehouse:
     def rows(self, query: str, *parameters: object) -> list[dict[str, Any]]:
         return fetch(self.connection, query, *parameters)
 
-    def insert(self, table: str, row: dict[str, Any]) -> None:
-        columns = ", ".join(map(sql.name, row))
-        marks = ", ".join("?" * len(row))
-        self.connection.execute(
-            f"INSERT INTO {table} ({columns}) VALUES ({marks})", list(row.values())
-        )
+    def insert(self, table: str, *rows: dict[str, Any]) -> None:
+        columns = ", ".join(map(sql.name, rows[0]))
+        marks = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(rows))
+        values = [value for row in rows for value in row.values()]
+        self.connection.execute(f"INSERT INTO {table} ({columns}) VALUES {marks}", values)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -64,11 +64,7 @@ def scratch_folder(path: Path) -> Path:
     return path.with_name(path.name + ".scratch")
 
 
-@contextmanager
-def open_warehouse(
-    path: Path, *, create: bool = False, say: Callable[[str], None] = lambda _: None
-) -> Iterator[Warehouse]:
-    path = path.resolve()
+def require_warehouse(path: Path, *, create: bool = False) -> None:
     if path.name.endswith(".public.duckdb"):
         raise UsageError(f"{path.name} is a public file. Pass the warehouse that lies beside it.")
     if not (path.is_file() or (create and path.parent.is_dir() and not path.exists())):
@@ -76,6 +72,14 @@ def open_warehouse(
             f"There is no warehouse at {path}. `diffgen load` makes one in an existing folder; "
             "--warehouse or DIFFGEN_WAREHOUSE names another."
         )
+
+
+@contextmanager
+def open_warehouse(
+    path: Path, *, create: bool = False, say: Callable[[str], None] = lambda _: None
+) -> Iterator[Warehouse]:
+    path = path.resolve()
+    require_warehouse(path, create=create)
     with _turn(path, say):
         scratch = scratch_folder(path)
         shutil.rmtree(scratch, ignore_errors=True)
@@ -159,3 +163,10 @@ def _configure(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
         connection.execute(f"SET memory_limit = {sql.text(os.environ.get('DIFFGEN_MEMORY', '1GB'))}")
     except duckdb.Error:
         raise UsageError("DIFFGEN_MEMORY must be a size, such as 4GB.") from None
+
+
+def is_disk_fault(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+    said = ("No space left", "File too large", "quota exceeded")
+    return isinstance(error, duckdb.Error) and any(words in str(error) for words in said)

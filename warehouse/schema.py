@@ -17,12 +17,13 @@ AUDIT_TABLES = {
         period_timezone VARCHAR, period_start DATE, period_end DATE, charged_on DATE""",
     "releases": """release_id INTEGER, charge_id INTEGER, kind VARCHAR, name VARCHAR,
         version INTEGER, source VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR, method VARCHAR,
-        unit VARCHAR, period VARCHAR, spec VARCHAR, request VARCHAR, error_margin INTEGER,
+        unit VARCHAR, period VARCHAR, spec VARCHAR, request VARCHAR, layout VARCHAR,
+        error_margin BIGINT,
         advice VARCHAR, software_version VARCHAR, flow_run_id VARCHAR, released_on DATE""",
     "steps": """release_id INTEGER, step INTEGER, purpose VARCHAR, mechanism VARCHAR,
         epsilon DOUBLE, epsilon_exact VARCHAR, sensitivity DOUBLE, scale DOUBLE""",
     "tables": """release_id INTEGER, table_name VARCHAR, suffix VARCHAR, noise_sd DOUBLE,
-        error_margin INTEGER, digest VARCHAR""",
+        error_margin BIGINT, digest VARCHAR""",
     "chain": "position INTEGER, kind VARCHAR, id INTEGER, content VARCHAR, hash VARCHAR",
 }
 

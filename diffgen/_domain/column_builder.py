@@ -16,9 +16,6 @@ from diffgen._domain.spec_document import Bands, ColumnKeys
 from diffgen._domain.taxonomy import Taxonomy, nested_paths, prefix_paths
 from diffgen.errors import SpecError
 
-# A real's largest bound has this many digits in ticks, which leaves doubles room to spare.
-REAL_DIGITS = 10
-
 
 def build_column(name: str, keys: ColumnKeys, folder: Path, *, even: bool) -> Column:
     if sum(key is not None for key in (keys.values, keys.taxonomy, keys.type)) != 1:
@@ -85,7 +82,7 @@ def _scale(keys: ColumnKeys, even: bool) -> tuple[Scale, Taxonomy | None]:
     low, high = _number(keys.min, "min", kind), _number(keys.max, "max", kind)
     if low > high:
         raise SpecError(f"`min` {keys.min} is above `max` {keys.max}. Swap them, {example}.")
-    decimals = min(30, REAL_DIGITS - max(-low, high).adjusted()) if kind == "real" else 0
+    decimals = grid.real_decimals(float(low), float(high)) if kind == "real" else 0
     first, last = math.floor(low.scaleb(decimals)), math.floor(high.scaleb(decimals))
     scale = Scale(kind, float(low), float(high), decimals, (first, last + 1))
     if keys.calendar:

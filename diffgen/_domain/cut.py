@@ -13,6 +13,7 @@ from diffgen._domain.grid import SHORT_RANGE, even_grid
 from diffgen._domain.taxonomy import ROOT, Node
 
 Ints = NDArray[np.int64]
+Codes = NDArray[np.int16]
 Floats = NDArray[np.float64]
 COUNTING_BANDS = 25
 NAMES_IN_A_LABEL = 6
@@ -72,6 +73,10 @@ def cell_of(codes: NDArray[np.integer], table: Sequence[Axis]) -> Ints:
         if axis.size > 1:
             place = place * axis.size + axis.lookup[codes[:, axis.column]]
     return place
+
+
+def count_codes(codes: NDArray[np.integer], table: Sequence[Axis]) -> Ints:
+    return np.bincount(cell_of(codes, table), minlength=cells(table)).reshape(shape(table))
 
 
 def counting_axis(position: int, column: Column) -> Axis:

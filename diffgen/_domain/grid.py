@@ -6,6 +6,7 @@ every engine buckets alike.
 """
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from itertools import count
 
 from diffgen._domain import limits
@@ -14,7 +15,13 @@ from diffgen.errors import SpecError
 
 # A range with no more values than this gets a cell for each.
 SHORT_RANGE = 128
+# A real's largest bound has about this many digits in ticks, which leaves doubles room to spare.
+REAL_DIGITS = 10
 Edges = tuple[int, ...]
+
+
+def real_decimals(low: float, high: float) -> int:
+    return min(22, REAL_DIGITS - Decimal(repr(float(max(-low, high)))).adjusted())
 
 
 def round_step(length: int, cells: int) -> int:

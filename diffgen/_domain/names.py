@@ -9,6 +9,7 @@ RESERVED_COLUMNS = (
     "_count",
     "_noisy_count",
     "_margin",
+    "_noise_sd",
     "_weight",
     "_table",
     "_period",

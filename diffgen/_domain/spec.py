@@ -96,6 +96,14 @@ class Spec:
     def _kept(self) -> list[Table]:
         return [self._counting_table(group) for group in self._keys.keep]
 
+    def _require_reviewed(self) -> None:
+        if not self._keys.reviewed:
+            raise SpecError(
+                f"{self.name} is an unreviewed draft: its categories and bounds were read off "
+                "private data, and a release publishes them. Check that each is public knowledge, "
+                "then set `reviewed: true`."
+            )
+
     def _counting_table(self, group: Sequence[str]) -> Table:
         for name in group:
             if name not in self.column_names:

@@ -3,12 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-from diffgen._domain.cut import Ints, Table, cell_of, cells, shape
-
-Codes = NDArray[np.int16]
+from diffgen._domain.cut import Codes, Ints, Table
 
 # A person's surplus rows are dropped in the order of a hash of that person and that row alone.
 # Every engine computes it in 64-bit integers, so all of them keep the same rows.
@@ -20,8 +15,8 @@ SALT_DIGITS = 7
 class Counter(Protocol):
     """A fixed table of leaf codes, already cut down to `max_rows` rows a person."""
 
-    def counts(self, tables: Sequence[Table]) -> list[Ints]:
-        """True counts in each table's shape, empty cells included."""
+    def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
+        """True counts in each table's shape, of the rows in group 1 of every axis of `where`."""
 
     def sample(self, rate: float) -> Codes:
         """The rows of each privacy unit, independently, with probability `rate`."""
@@ -30,7 +25,3 @@ class Counter(Protocol):
 def hash_weights(columns: int) -> list[int]:
     """A multiplier for each column's code, and a last one for a row's number among its copies."""
     return [pow(HASH_BASE, i + 2, HASH_PRIME) for i in range(columns + 1)]
-
-
-def count_codes(codes: Codes, table: Table) -> Ints:
-    return np.bincount(cell_of(codes, table), minlength=cells(table)).reshape(shape(table))

@@ -12,7 +12,8 @@ from diffgen._domain.cut import Ints, Table
 from diffgen._domain.encoding import apply_rule, distinct_cells, encode, find_column
 from diffgen._domain.matching import trim
 from diffgen._domain.spec import Spec
-from diffgen._metered.counting import HASH_PRIME, SALT_DIGITS, Codes, count_codes, hash_weights
+from diffgen._domain.cut import Codes, count_codes
+from diffgen._metered.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen._metered.mechanisms import coin_flips
 from diffgen.errors import DataError, UsageError
 
@@ -47,8 +48,11 @@ class FrameCounter:
         kept = _first_rows(codes, people, salts[people], spec._max_rows)
         return cls(np.asfortranarray(codes[kept]), people[kept])
 
-    def counts(self, tables: Sequence[Table]) -> list[Ints]:
-        return [count_codes(self.codes, table) for table in tables]
+    def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
+        codes = self.codes
+        for axis in where:
+            codes = codes[axis.lookup[codes[:, axis.column]] == 1]
+        return [count_codes(codes, table) for table in tables]
 
     def sample(self, rate: float) -> Codes:
         if rate >= 1:

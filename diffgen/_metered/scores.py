@@ -14,6 +14,7 @@ from diffgen._domain.cut import Floats, Ints
 
 GAIN_UNITS = 1 << 20
 GINI_UNITS = 16
+WEIGHT_UNITS = 256
 
 
 @dataclass(frozen=True)
@@ -66,3 +67,22 @@ def impurity(counts: Ints) -> Ints:
         counts, sizes = counts.astype(object), sizes.astype(object)
     spread = sizes * sizes - (counts * counts).sum(axis=-1)
     return np.asarray(GINI_UNITS * spread // np.maximum(sizes, 1), dtype=np.int64)
+
+
+def misfit(true: Ints, expected: Ints, allowance: int, weight: int) -> int:
+    """How far true counts lie from a model's, less what noise would blur anyway, times a weight.
+
+    Only `true` depends on the data. A row moves one cell, and so the sum, by 1. The weight is cut
+    to WEIGHT_UNITS, which is therefore the sensitivity. It is not monotonic.
+    """
+    return min(max(weight, 0), WEIGHT_UNITS) * (int(np.abs(true - expected).sum()) - allowance)
+
+
+def link(true: Ints, mix: Ints) -> int:
+    """How far each group's classes lie from a public mix, in WEIGHT_UNITS to a row.
+
+    `true` is (group, class), and `mix` sums to WEIGHT_UNITS. A row of class c moves its group's
+    terms by 2 (WEIGHT_UNITS − mix[c]) in all. So the sensitivity is 2 · WEIGHT_UNITS, and it is not
+    monotonic.
+    """
+    return int(np.abs(WEIGHT_UNITS * true - true.sum(axis=-1, keepdims=True) * mix).sum())

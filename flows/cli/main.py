@@ -5,10 +5,26 @@ import sys
 import click
 
 from diffgen.errors import DiffgenError
+from flows.cli import budget, demo, free, history, init, load, published, risk, serve, spending
 from flows.cli.terminal import say, warehouse_option
 
+COMMANDS = (
+    *(demo.demo, load.load, init.init, budget.budget, free.check, free.plan, spending.release),
+    *(serve.serve, published.export, published.report, free.evaluate, spending.query),
+    *(spending.tree, risk.risk, history.audit, history.publish, history.recover, free.schema),
+)
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+class InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=InOrder,
+    commands=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="diffgen")
 @warehouse_option
 def cli() -> None:
@@ -20,6 +36,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name="diffgen")
     except DiffgenError as error:
@@ -27,3 +46,10 @@ def main() -> None:
         if error.details:
             say(error.details)
         sys.exit(error.exit_code)
+    except Exception as error:
+        from warehouse.database import is_disk_fault
+
+        if not is_disk_fault(error):
+            raise
+        say(f"Error: the disk is full or cannot be written. What was stored is whole.\n{error}")
+        sys.exit(1)

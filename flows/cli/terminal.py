@@ -11,12 +11,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
+    from diffgen._domain.spec import Spec
     from warehouse.database import Warehouse
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 spec_argument = click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
+epsilon_option = click.option("--epsilon", metavar="E", help="Spend this, not the spec's epsilon.")
+period_option = click.option("--period", help="One period, such as 2025-03. Default: the last.")
+version_option = click.option("--version", type=click.IntRange(1), help="Default: the latest.")
 
 
 def warehouse_option(command: Command) -> Command:
@@ -49,6 +53,13 @@ def opened(*, create: bool = False) -> AbstractContextManager["Warehouse"]:
     from warehouse.database import open_warehouse
 
     return open_warehouse(warehouse_path(), create=create, say=say)
+
+
+def read_spec(file: Path, epsilon: str | None = None) -> "Spec":
+    from diffgen._domain.spec import Spec
+
+    spec = Spec.from_file(file)
+    return spec if epsilon is None else spec.with_epsilon(epsilon)
 
 
 def say(message: str) -> None:

@@ -10,6 +10,7 @@ from diffgen._domain.spec import nearest
 from diffgen._partitions.disclosure import IMPLICATIONS
 from diffgen.errors import DataError, UsageError
 from warehouse import sql
+from warehouse.cut_sql import generalizing_sql
 from warehouse.database import Warehouse
 from warehouse.risk import measures
 from warehouse.risk.groups import CELLS, Grouped, grouped
@@ -121,8 +122,6 @@ def _as_spelled(question: Question, types: Mapping[str, str]) -> Question:
 def _expressions(warehouse: Warehouse, table: SourceTable, question: Question) -> list[str]:
     if question.release is None:
         return list(map(sql.name, question.quasi))
-    from warehouse.cut_sql import generalizing_sql
-
     cut = generalizing_sql(warehouse, question.release, table)
     cut = {fold_name(name): expression for name, expression in cut.items()}
     for name in question.quasi:

@@ -1,0 +1,61 @@
+"""Before storing: the output has the shape and domain that the spec gives, and fits its charge."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import pandas as pd
+
+from diffgen._domain.cut import cells, labels
+from diffgen._domain.encoding import encode
+from diffgen._domain.spec import Spec
+from diffgen._noisy.tables import full_cut
+from diffgen.errors import DiffgenError
+from expectations.suites import Checks, Verdict, equal, failures, none_of, validate
+from warehouse.publication import Publication, PublishedTable
+
+CHECKS: Checks = {
+    "every cell is present once, the empty ones too": equal("cells", "expected_cells"),
+    "values lie within the public domain": none_of("strays"),
+    "no estimate is negative": none_of("negatives"),
+    "each step's noise is wide enough for its ε": none_of("narrow"),
+    "the steps fit the charge": none_of("overspent"),
+}
+_FIELDS = ["subject", "cells", "expected_cells", "strays", "negatives", "narrow", "overspent"]
+
+
+def check_output(spec: Spec, publication: Publication, charged: Fraction) -> list[Verdict]:
+    steps = publication.steps
+    rows = [row for table in publication.tables for row in _summaries(spec, table)]
+    rows += [
+        {"subject": s.purpose, "narrow": int(s.sensitivity > s.scale * s.epsilon * (1 + 1e-12))}
+        for s in steps
+    ]
+    fits = bool(steps) and sum(step.epsilon for step in steps) <= charged
+    rows.append({"subject": "the steps", "overspent": int(not fits)})
+    verdicts = validate("output", pd.DataFrame(rows, columns=_FIELDS).fillna(0), CHECKS)
+    if failed := failures(verdicts):
+        raise DiffgenError(f"The output failed its checks, and was not stored: {failed}.")
+    return verdicts
+
+
+def _summaries(spec: Spec, table: PublishedTable) -> Iterator[dict[str, Any]]:
+    frame, subject = table.frame, spec.name + table.suffix
+    if table.suffix == "_rows":
+        strays = sum(int((encode(frame[c.name], c) < 0).sum()) for c in spec._columns)
+        yield {"subject": subject, "strays": strays + frame.shape[1] - len(spec._columns) - 1}
+    if table.counted:
+        axes = [a for a in full_cut(spec, table.counted.axes) if spec._columns[a.column].name in frame]
+        names = [spec._columns[axis.column].name for axis in axes]
+        strays = sum(
+            len({None if pd.isna(v) else v for v in frame[name].unique()} - set(labels(spec._columns[a.column], a)))
+            for name, a in zip(names, axes, strict=True)
+        )
+        repeats = int(frame.duplicated(names).sum())
+        yield {
+            "subject": subject,
+            "cells": int(frame["_noisy_count"].count()) - repeats,
+            "expected_cells": cells(table.counted.axes),
+            "strays": strays,
+            "negatives": int((frame["_count"] < 0).sum()),
+        }

@@ -1,0 +1,114 @@
+"""Before the charge: the source has the spec's columns, and its values lie in their domains."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import pandas as pd
+
+from diffgen._domain.calendar import Span
+from diffgen._domain.columns import Column
+from diffgen._domain.spec import Spec, nearest
+from diffgen.errors import DataError, SpecError
+from expectations.suites import Checks, Verdict, failures, none_of, validate
+from expectations.taxonomies import check_taxonomies
+from warehouse.encoding import readable_families
+from warehouse.engines import Engine, SourceColumn
+from warehouse.sources import fold_name
+from warehouse.staging import Faults, Snapshot
+
+_RULES = {"drop": "dropped", "missing": "read as missing", "clamp": "clamped"}
+
+
+@dataclass(frozen=True)
+class CheckedSource:
+    """`notes` hold true counts, and are for the steward alone."""
+
+    snapshot: Snapshot
+    verdicts: list[Verdict]
+    notes: list[str]
+
+
+def check_source(engine: Engine, spec: Spec, span: Span | None) -> CheckedSource:
+    verdicts = check_taxonomies(spec)
+    if failed := failures(verdicts):
+        raise SpecError(f"The taxonomies of {spec.name} are unsound: {failed}.")
+    found, schema_verdicts = _check_schema(engine.columns(), spec, span)
+    snapshot = Snapshot(engine, spec, found, span)
+    faults = snapshot.take()
+    notes = [
+        f"{column.name}: {faults.outside[column.name]:,} rows outside the domain were "
+        f"{_RULES[column.otherwise]}."
+        for column in spec._columns
+        if faults.outside[column.name] and column.otherwise != "fail"
+    ]
+    return CheckedSource(snapshot, verdicts + schema_verdicts + _check_values(snapshot, faults), notes)
+
+
+def _check_schema(
+    columns: list[SourceColumn], spec: Spec, span: Span | None
+) -> tuple[dict[str, SourceColumn], list[Verdict]]:
+    needs: list[tuple[str, str]] = [(column.name, column.kind) for column in spec._columns]
+    needs += [(spec._person, "category")] if spec._person else []
+    needs += [(spec._period.column, "date")] if spec._period and span else []
+    by_name = {fold_name(column.name): column for column in columns}
+    found = {name: by_name[fold_name(name)] for name, _ in needs if fold_name(name) in by_name}
+    summaries = pd.DataFrame(
+        {
+            "subject": [name for name, _ in needs],
+            "found": [name if name in found else None for name, _ in needs],
+            "reading": [f"{k} from {found[n].family}" if n in found else None for n, k in needs],
+        }
+    )
+    readings = [f"{kind} from {family}" for _, kind in needs for family in readable_families(kind)]
+    checks: Checks = {
+        "the source has every column": ("ExpectColumnValuesToNotBeNull", {"column": "found"}),
+        "column types fit the spec": (
+            "ExpectColumnValuesToBeInSet",
+            {"column": "reading", "value_set": sorted(set(readings))},
+        ),
+    }
+    verdicts = validate("schema", summaries, checks)
+    if failed := failures(verdicts):
+        known = [column.name for column in columns]
+        details = [f"  {name}: no such column.{nearest(name, known)}" for name in verdicts[0].failing]
+        details += [f"  {name}: its type is {found[name].type_name}." for name in verdicts[1].failing]
+        raise DataError(f"{spec.source} failed its checks: {failed}.", details="\n".join(details))
+    return found, verdicts
+
+
+def _check_values(snapshot: Snapshot, faults: Faults) -> list[Verdict]:
+    spec = snapshot.spec
+    strict = {column.name: column for column in spec._columns if column.otherwise == "fail"}
+    rows = [{"subject": n, "outside": faults.outside[n] * (n in strict)} for n in spec.column_names]
+    checks = {"values lie within the taxonomy or bounds": none_of("outside")}
+    details = []
+    if spec._person:
+        rows.append({"subject": spec._person, "nobody": faults.without_person})
+        checks["every row has a person"] = none_of("nobody")
+        details += [f"  {spec._person}: {faults.without_person:,} rows name nobody."] * bool(faults.without_person)
+    if spec._period and snapshot.span:
+        rows.append({"subject": spec._period.column, "undated": faults.without_date})
+        checks["every row has a date"] = none_of("undated")
+        details += [f"  {spec._period.column}: {faults.without_date:,} rows have no date."] * bool(faults.without_date)
+    verdicts = validate("values", pd.DataFrame(rows).fillna(0), checks)
+    if failed := failures(verdicts):
+        for name in verdicts[0].failing:
+            details.append(f"  {name}: {faults.outside[name]:,} rows")
+            details += [_stray(strict[name], *stray) for stray in snapshot.strays(name)]
+        raise DataError(
+            f"{spec.source} failed its checks: {failed}. Mend the data, declare the values, or "
+            "set `missing` or `otherwise` on the column.",
+            details="\n".join(details),
+        )
+    return verdicts
+
+
+def _stray(column: Column, value: str | None, rows: int) -> str:
+    if not (value and value.strip()):
+        hint = "declare it with `missing: []`"
+    elif scale := column.scale:
+        hint = f"the spec allows {column.kind}s in {scale.describe(0, len(scale.edges) - 1)}"
+    else:
+        close = get_close_matches(value[:200], column.values, n=3, cutoff=0.3) or column.values[:3]
+        hint = f"nearest declared: {', '.join(map(repr, close))}"
+    return f"    {'NULL' if value is None else repr(value[:200])} in {rows:,} rows; {hint}"

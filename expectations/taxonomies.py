@@ -1,0 +1,41 @@
+"""Each taxonomy is a sound tree, and each grid a sound partition."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import pandas as pd
+
+from diffgen._domain.columns import Column
+from diffgen._domain.spec import Spec
+from expectations.suites import Checks, Verdict, equal, none_of, validate
+
+CHECKS: Checks = {
+    "every value has a label of its own": equal("nodes", "labels"),
+    "children cover their parent exactly once": none_of("gaps"),
+    "no node has a lone child": none_of("lone_children"),
+}
+
+
+def check_taxonomies(spec: Spec) -> list[Verdict]:
+    return validate("taxonomies", pd.DataFrame(list(map(_summary, spec._columns))), CHECKS)
+
+
+def _summary(column: Column) -> dict[str, Any]:
+    nodes = list(column.taxonomy.root.walk()) if column.taxonomy else []
+    labels = [node.label for node in nodes] or column.values
+    return {
+        "subject": column.name,
+        "nodes": len(labels),
+        "labels": len(set(labels)),
+        "gaps": sum(_gaps(column)),
+        "lone_children": sum(len(node.children) == 1 for node in nodes),
+    }
+
+
+def _gaps(column: Column) -> Iterator[bool]:
+    if column.scale:
+        yield from (after <= first for first, after in pairwise(column.scale.edges))
+    for node in column.taxonomy.root.walk() if column.taxonomy else ():
+        starts = [child.start for child in node.children] or [node.stop - 1]
+        yield [*starts, node.stop] != [node.start, *([c.stop for c in node.children] or [node.stop])]

@@ -1,0 +1,43 @@
+"""Work out, from public facts alone, what a job asks of its source's budget."""
+
+from datetime import UTC, datetime, timedelta
+
+from diffgen._domain.calendar import Span
+from diffgen._domain.spec import Spec
+from diffgen.errors import UsageError
+from flows.jobs import Job
+from warehouse.chain import digest
+from warehouse.database import Warehouse
+from warehouse.ledger import Claim, source_name
+
+
+EARLY_START = timedelta(minutes=5)
+
+
+def choose_span(spec: Spec, label: str | None, scheduled_for: datetime) -> Span | None:
+    period = spec._period
+    if period is None:
+        if label:
+            raise UsageError(f"{spec.name} has no `period` in its spec, so --period does not apply.")
+        return None
+    span = Span.parse(label, period.every) if label else period.last_complete(scheduled_for)
+    # A scheduler may start a run a moment early, so its own time counts too, within reason.
+    now = datetime.now(UTC)
+    latest = max(now, min(scheduled_for, now + EARLY_START))
+    if span.start > period.last_complete(latest).start:
+        raise UsageError(f"{span.label} is not over yet, and only complete periods are released.")
+    return span
+
+
+def make_claim(
+    warehouse: Warehouse, job: Job, key: str | None, period: str | None, scheduled_for: datetime
+) -> Claim:
+    spec, source = job.spec, source_name(warehouse, job.spec)
+    span = choose_span(spec, period, scheduled_for)
+    purpose = f"{job.kind} {spec.name}" + (f" for {span.label}" if span else "")
+    purpose += f": {job.request}" if job.request else ""
+    document = spec.to_dict() | {"source": source, "name": spec.name.lower()}
+    asked = digest([document, spec.column_names, span and span.label, job.request, job.identity])
+    if job.kind == "query" and key is None:
+        key = asked
+    return Claim(spec, source, job.kind, job.name, job.method, job.request, purpose, span, key, asked)

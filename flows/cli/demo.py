@@ -1,0 +1,62 @@
+"""`diffgen demo`: the whole job on a made-up table."""
+
+import shlex
+from fractions import Fraction
+from itertools import count
+from pathlib import Path
+
+import click
+
+from flows.cli import terminal
+from flows.cli.spending import run_job, show_result
+from flows.cli.terminal import json_option, warehouse_option
+
+QUERY = """SELECT ward, count(*) AS visits, round(avg((readmitted = 'yes')::INT), 2) AS readmitted
+FROM released.visits_rows GROUP BY ward ORDER BY readmitted DESC"""
+
+
+@click.command()
+@warehouse_option
+@json_option
+def demo(as_json: bool) -> None:
+    """Make up a table, release it, and show the result.
+
+    It works in a new folder, ./diffgen-demo, and so never touches your own warehouse.
+    """
+    from flows import demo as made_up
+    from flows.jobs import release_job
+    from flows.report.page import render
+    from warehouse import ledger
+    from warehouse.database import fetch, open_warehouse
+    from warehouse.loading import load_file
+    from warehouse.public import open_public
+    from warehouse.stored import find_release
+
+    names = (Path("diffgen-demo" + (f"-{n}" if n > 1 else "")) for n in count(1))
+    folder = next(name for name in names if not name.exists())
+    folder.mkdir()
+    chosen = terminal.chosen_warehouse()
+    path = chosen if chosen and not chosen.exists() else folder / "warehouse.duckdb"
+    table, spec = made_up.write_files(folder)
+    click.echo(
+        f"Made up {made_up.ROWS:,} hospital visits in {table}. No real person is in them.\n"
+        f"Loading them into {path}, with a budget of ε=3, and releasing {spec}.\n",
+        err=as_json,
+    )
+    with open_warehouse(path, create=True) as warehouse:
+        load_file(warehouse, table, "visits")
+        ledger.set_cap(warehouse, "visits", Fraction(3))
+    result = run_job(release_job(terminal.read_spec(spec)), path, None, None)
+    public_file, page = Path(result["public_file"]), folder / "visits.html"
+    with open_public(public_file) as public:
+        rows = fetch(public, QUERY)
+        page.write_text(render(find_release(public, "visits"), public_file.name), "utf-8")
+    if as_json:
+        terminal.print_json(result | {"report": page, "query": QUERY})
+        return
+    click.echo()
+    show_result(result)
+    click.echo(f"\nAn analyst opens the public file in DuckDB. Try this SQL there:\n\n{QUERY};\n")
+    terminal.print_table(list(rows[0]), [list(row.values()) for row in rows])
+    click.echo(f"\nOpen {page} for the report. Then try:")
+    click.echo(f"  diffgen audit --warehouse {shlex.quote(str(path))}")

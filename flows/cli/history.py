@@ -1,0 +1,66 @@
+"""The commands that check and mend the history: audit, publish and recover."""
+
+import click
+
+from diffgen.errors import DiffgenError
+from flows.cli import terminal
+from flows.cli.budget import print_budgets
+from flows.cli.terminal import json_option, warehouse_option
+
+
+@click.command()
+@warehouse_option
+@json_option
+def audit(as_json: bool) -> None:
+    """List every charge, and check that ledger, steps and releases agree.
+
+    An auditor who has only the public file passes that as --warehouse.
+    """
+    from warehouse.auditing import audit_public, audit_warehouse
+    from warehouse.public import SUFFIX, open_public
+
+    if (path := terminal.warehouse_path()).name.endswith(SUFFIX):
+        with open_public(path) as public:
+            found = audit_public(public)
+    else:
+        with terminal.opened() as warehouse:
+            found = audit_warehouse(warehouse)
+    if as_json:
+        terminal.print_json({"ok": not found.problems, **vars(found)})
+    else:
+        keys = ("charge_id", "charged_on", "source", "epsilon_exact", "purpose", "version", "status")
+        header = ["charge", "date", "source", "ε", "purpose", "version", "status"]
+        terminal.print_table(header, [[charge[key] for key in keys] for charge in found.charges])
+        click.echo()
+        print_budgets(found.budgets)
+        if not found.problems:
+            click.echo("\nLedger, steps and releases agree, and the hash chain is whole.")
+    if found.problems:
+        raise DiffgenError("The audit failed:\n" + "\n".join(f"  - {p}" for p in found.problems))
+
+
+@click.command()
+@warehouse_option
+def publish() -> None:
+    """Write the public file afresh from what is stored. Free."""
+    from warehouse import chain, publishing
+
+    with terminal.opened() as warehouse:
+        if damage := chain.breaks(warehouse.connection) or chain.altered_tables(warehouse.connection):
+            raise DiffgenError(f"Nothing was published: {damage[0]}. Run `diffgen audit`.")
+        click.echo(f"Wrote {publishing.publish(warehouse, rebuild=True)}")
+
+
+@click.command()
+@warehouse_option
+@json_option
+def recover(as_json: bool) -> None:
+    """After restoring a backup, bring back the history that the public file still has."""
+    from warehouse import anchor
+
+    with terminal.opened(create=True) as warehouse:
+        entries = anchor.recover(warehouse)
+    if as_json:
+        terminal.print_json({"recovered": entries})
+    else:
+        click.echo(f"Recovered {entries} entries. The warehouse holds all that was published.")

@@ -1,0 +1,164 @@
+"""The commands that spend budget: release, query and tree."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from flows.cli import terminal
+from flows.cli.terminal import Command, json_option, spec_argument, warehouse_option
+
+if TYPE_CHECKING:
+    from flows.jobs import Job
+
+ROWS_SHOWN = 200
+
+
+def spending_options(command: Command) -> Command:
+    options = (
+        spec_argument,
+        terminal.epsilon_option,
+        click.option("--key", help="The same key again serves the stored result, free."),
+        terminal.period_option,
+        warehouse_option,
+        json_option,
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def run_job(job: "Job", warehouse: Path, key: str | None, period: str | None) -> dict[str, Any]:
+    from datetime import UTC, datetime
+
+    from diffgen.errors import UsageError
+    from flows import session
+    from flows.claims import choose_span
+    from warehouse.database import require_warehouse
+    from warehouse.public import public_path
+
+    job.spec._require_reviewed()
+    choose_span(job.spec, period, datetime.now(UTC))
+    require_warehouse(warehouse)
+    if key == "":
+        raise UsageError("--key is empty. Give it some text, or leave it out.")
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    with session.any_server() as server:
+        with terminal.working(f"{'Starting a temporary' if server else 'Calling the'} Prefect server"):
+            from flows.release import run_flow
+            from flows.run import Run
+
+            session.ready(server)
+        run = Run(job, warehouse, key, period, say=terminal.say, progress=terminal.working)
+        run_flow(run)
+    for note in run.notes:
+        terminal.say(f"For you alone: {note}")
+    return run.result | {"public_file": str(public_path(warehouse))}
+
+
+def show_result(result: dict[str, Any]) -> None:
+    budget, name = result["budget"], result["name"]
+    title = f"{name} v{result['version']}" + (f" for {result['period']}" if result["period"] else "")
+    if result["charged"]:
+        click.echo(f"Published {title}, at ε={result['epsilon_exact']}.")
+    else:
+        click.echo(f"{title} was already stored, and is served again. No ε was spent.")
+    if "cut" in result:
+        cut = [(column, " | ".join(v or "NULL" for v in values)) for column, values in result["cut"].items()]
+        click.echo()
+        terminal.print_table(["column", "generalized values"], [(c, v[:140]) for c, v in cut])
+        click.echo()
+    if result["error_margin"] is not None:
+        click.echo(f"Each _noisy_count of released.{name} is within ±{result['error_margin']}, 95 times in 100.")
+    click.echo(f"Tables: {', '.join(result['tables'])}")
+    click.echo(f"Public file: {result['public_file']}")
+    click.echo(
+        f"Budget of {budget['source']}: cap {budget['cap_exact']}, spent {budget['spent_exact']}, "
+        f"left {budget['left_exact']}" + (", on its worst period." if result["period"] else ".")
+    )
+    for advice in result["advice"]:
+        click.echo(f"Advice: {advice}")
+
+
+@click.command()
+@spending_options
+def release(spec_file: Path, epsilon: str | None, key: str | None, period: str | None, as_json: bool) -> None:
+    """Check the source, charge its budget, and publish a new version."""
+    from flows.jobs import release_job
+
+    job = release_job(terminal.read_spec(spec_file, epsilon))
+    result = run_job(job, terminal.warehouse_path(), key, period)
+    terminal.print_json(result) if as_json else show_result(result)
+
+
+@click.command()
+@click.option("--by", required=True, help="The spec's columns to count by, such as region,sex.")
+@click.option("--where", "filters", multiple=True, help="A filter: 'age>=40', 'job=Manual,Office'.")
+@spending_options
+def query(
+    spec_file: Path,
+    by: str,
+    filters: tuple[str, ...],
+    epsilon: str | None,
+    key: str | None,
+    period: str | None,
+    as_json: bool,
+) -> None:
+    """Publish noisy counts, charged to the source. The same question again is free."""
+    from flows.jobs import query_job
+
+    if epsilon is None:
+        raise click.UsageError("Say what this query may spend, as in --epsilon 0.1.")
+    job = query_job(terminal.read_spec(spec_file, epsilon), by, filters)
+    result = run_job(job, terminal.warehouse_path(), key, period)
+    rows = _published_rows(result, "")
+    if as_json:
+        terminal.print_json(result | {"rows": rows})
+        return
+    _show_rows(rows)
+    show_result(result)
+
+
+def _show_rows(rows: list[dict[str, Any]]) -> None:
+    shown = [["NULL" if v is None else v for v in row.values()] for row in rows[:ROWS_SHOWN]]
+    terminal.print_table(list(rows[0]), shown)
+    click.echo(f"... and {len(rows) - ROWS_SHOWN:,} more rows.\n" if rows[ROWS_SHOWN:] else "")
+
+
+def _published_rows(result: dict[str, Any], suffix: str) -> list[dict[str, Any]]:
+    from warehouse.database import fetch
+    from warehouse.public import open_public
+    from warehouse.stored import release_by_id
+
+    with open_public(Path(result["public_file"])) as public:
+        return fetch(public, f"FROM {release_by_id(public, result['release_id']).table(suffix)}")
+
+
+@click.command()
+@click.option("--algorithm", default="diffp-c45", show_default=True, help="Or diffp-id3, sulq-id3.")
+@click.option("--depth", type=int, default=5, show_default=True)
+@click.option("--criterion", help="max, gini or infogain.")
+@click.option("--max-size", type=int, help="A public bound on the rows, for infogain.")
+@spending_options
+def tree(
+    spec_file: Path,
+    epsilon: str | None,
+    key: str | None,
+    period: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Publish a private decision tree: its rules, a drawing, and SQL that scores rows."""
+    from diffgen._domain.tree_settings import TreeSettings
+    from flows.jobs import tree_job
+
+    job = tree_job(terminal.read_spec(spec_file, epsilon), TreeSettings(**settings))
+    result = run_job(job, terminal.warehouse_path(), key, period)
+    rules, (model,) = _published_rows(result, ""), _published_rows(result, "_model")
+    if as_json:
+        terminal.print_json(result | {"rules": rules} | model)
+        return
+    _show_rows(rules)
+    show_result(result)
+    click.echo(f"For the drawing and the SQL: diffgen export {job.name} tree.svg (or tree.sql)")

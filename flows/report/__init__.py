@@ -1,0 +1,1 @@
+"""The HTML report for analysts, made from the public file alone."""

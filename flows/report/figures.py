@@ -1,0 +1,118 @@
+"""The numbers behind the report's pictures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from diffgen._domain.columns import Column
+from diffgen._domain.cut import Axis, labels
+from diffgen._domain.spec import Spec
+from diffgen._domain.taxonomy import Node
+from diffgen._noisy.margins import margin, noise_sd
+from diffgen._noisy.records import NoisyTable
+from warehouse.budgets import Budget, spend
+
+BARS = 14
+NAMES_SHOWN = 12
+CHARGES_SHOWN = 24
+
+
+@dataclass(frozen=True)
+class Bar:
+    """`length`, `low` and `high` are percentages of the chart's width."""
+
+    label: str
+    count: int
+    margin: int
+    length: float
+    low: float
+    high: float
+
+
+def distribution(spec: Spec, tables: Sequence[NoisyTable], position: int) -> list[Bar]:
+    """Sums of noisy counts from the table that has this column most finely, then most exactly."""
+    column = spec._columns[position]
+    holders = [(t, i) for t in tables for i, axis in enumerate(t.axes) if axis.column == position]
+    if not holders:
+        return []
+
+    def merit(holder: tuple[NoisyTable, int]) -> tuple[int, float]:
+        table, size = holder[0], holder[0].axes[holder[1]].size
+        return min(size, BARS), -noise_sd(table.scale) ** 2 * table.counts.size
+
+    table, place = max(holders, key=merit)
+    axis = table.axes[place]
+    counts = np.moveaxis(table.counts, place, 0).reshape(axis.size, -1)
+    keys = _fewer_bars(column, axis, counts.sum(axis=1))
+    shown = Axis.of(position, keys[axis.lookup].tolist())
+    bar_of_group = shown.lookup[np.unique(axis.lookup, return_index=True)[1]]
+    sums = np.bincount(bar_of_group, counts.sum(axis=1)).astype(int).tolist()
+    margins = [margin(table.scale, int(n) * counts.shape[1]) for n in np.bincount(bar_of_group)]
+    top = max(1, *(count + error for count, error in zip(sums, margins, strict=True)))
+
+    def percent(value: int) -> float:
+        return round(100 * max(value, 0) / top, 1)
+
+    return [
+        Bar(name or "missing", n, e, percent(n), percent(n - e), percent(n + e))
+        for name, n, e in zip(labels(column, shown), sums, margins, strict=True)
+    ]
+
+
+def _fewer_bars(column: Column, axis: Axis, counts: Any) -> Any:
+    """Join the smallest neighbouring ranges of a number, or the rarest categories."""
+    keys = np.arange(axis.size)
+    if column.scale is None:
+        if axis.size > BARS:
+            keys[np.argsort(-counts)[BARS - 1 :]] = -1
+        return keys
+    ranges = axis.groups[len(column.values) - 1] + 1
+    if column.kind == "date" or column.taxonomy:
+        keys[:ranges] //= -(-ranges // BARS)
+        return keys
+    while len(starts := np.unique(keys[:ranges])) > BARS:
+        sizes = np.add.reduceat(np.maximum(counts[:ranges], 0), starts)
+        smallest = (sizes[1:] + sizes[:-1]).argmin()
+        keys[keys == starts[smallest + 1]] = starts[smallest]
+    return keys
+
+
+def taxonomy_picture(node: Node, axis: Axis) -> dict[str, Any]:
+    """The tree down to where the cut stops splitting it. `group` is None above the cut."""
+    groups = set(axis.groups[node.start : node.stop])
+    if len(groups) == 1:
+        inside = [leaf.label for leaf in node.walk() if not leaf.children and leaf is not node]
+        more = [f"{len(inside) - NAMES_SHOWN} more"] * (len(inside) > NAMES_SHOWN)
+        return {"label": node.label, "group": groups.pop(), "inside": inside[:NAMES_SHOWN] + more}
+    children = [taxonomy_picture(child, axis) for child in node.children]
+    if len(children) > 2 * NAMES_SHOWN:
+        children = _folded(children)
+    return {"label": node.label, "group": None, "children": children}
+
+
+def _folded(children: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A long flat list shows a few values of each group, and counts the rest."""
+    shown, seen = [], {child["group"]: 0 for child in children}
+    for child in children:
+        seen[child["group"]] += 1
+        if child["group"] is None or seen[child["group"]] <= NAMES_SHOWN // 2:
+            shown.append(child)
+    rest = {group: n - NAMES_SHOWN // 2 for group, n in seen.items() if group is not None}
+    return shown + [{"label": f"{n} more", "group": g, "inside": []} for g, n in rest.items() if n > 0]
+
+
+def budget_history(budget: Budget, charge_id: int) -> list[dict[str, Any]]:
+    """The latest charges, each with what had been spent once it was made."""
+    top = max(budget.cap, budget.spent)
+    first = max(0, len(budget.charges) - CHARGES_SHOWN)
+    return [
+        charge
+        | {
+            "spent": float(spent := spend(budget.charges[: i + 1])),
+            "length": round(float(100 * spent / top), 1),
+            "is_this": charge["charge_id"] == charge_id,
+        }
+        for i, charge in enumerate(budget.charges[first:], first)
+    ]

@@ -1,0 +1,76 @@
+"""Fill the report's template."""
+
+import math
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+
+from diffgen._domain.cut import labels
+from diffgen._noisy.release import Release
+from diffgen._noisy.tables import full_cut
+from flows.report import figures
+from warehouse import sql
+from warehouse.budgets import read_budgets
+from warehouse.stored import StoredRelease
+
+
+def render(stored: StoredRelease, public_file: str) -> str:
+    spec, row, tables = stored.spec, stored.row, stored.noisy_tables()
+    cut = [
+        {
+            "name": column.name,
+            "values": [value or "missing" for value in labels(column, axis)],
+            "tree": column.taxonomy and figures.taxonomy_picture(column.taxonomy.root, axis),
+        }
+        for column, axis in zip(spec._columns, full_cut(spec, stored.cut), strict=True)
+    ]
+    budget = read_budgets(stored.connection)[row["source"]]
+    template = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    ).from_string((files(__package__) / "page.html").read_text("utf-8"))
+    return template.render(
+        release=row,
+        person=spec._person,
+        max_rows=spec._max_rows,
+        total=Release(spec, tables, ()).total,
+        odds=_odds(row["epsilon"]),
+        all_odds=_odds(float(budget.spent)),
+        advice=(row["advice"] or "").splitlines(),
+        split=[column for column in cut if len(column["values"]) > 1],
+        whole=[column["name"] for column in cut if len(column["values"]) == 1],
+        distributions={
+            column.name: bars
+            for i, column in enumerate(spec._columns)
+            if (bars := figures.distribution(spec, tables, i))
+        },
+        steps=stored.records("steps"),
+        budget=budget.describe(row["source"]),
+        charges=len(budget.charges),
+        history=figures.budget_history(budget, row["charge_id"]),
+        tables=[table["table_name"] for table in stored.records("tables")],
+        queries=_queries(stored),
+        public_file=public_file,
+    )
+
+
+def _odds(epsilon: float) -> str:
+    return f"{math.exp(epsilon):,.2f}" if epsilon < 10 else "more than 20,000"
+
+
+def _queries(stored: StoredRelease) -> dict[str, str]:
+    spec = stored.spec
+    label, first = sql.name(spec.label), sql.name(spec._columns[stored.cut[0].column].name)
+    by = ", ".join(dict.fromkeys((first, label)))
+    name = sql.text(f"{stored.row['name']}_v{stored.row['version']}")
+    return {
+        "Counts, each with its 95% margin": (
+            f"SELECT {by}, sum(_noisy_count) AS n,\n  released.margin({name}, count(*)) AS margin\n"
+            f"FROM {stored.table()}\nGROUP BY {by} ORDER BY {by};"
+        ),
+        "Synthetic rows, which take any query written for the source": (
+            f"SELECT {label}, sum(_weight) AS n\nFROM {stored.table('_rows')}\nGROUP BY {label};"
+        ),
+        "What each generalized value stands for": (
+            f"SELECT column_name, value, raw_value, low, high\nFROM {stored.table('_cut')};"
+        ),
+    }

@@ -1,0 +1,125 @@
+"""One run's stages, as plain methods. flows/release.py makes a Prefect task of each."""
+
+import traceback
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from diffgen._domain.epsilon import exact
+from diffgen.errors import DiffgenError
+from expectations.output import check_output
+from expectations.source import check_source
+from expectations.suites import Verdict
+from flows.claims import make_claim
+from flows.jobs import Job
+from flows.summary import summarize
+from warehouse import ledger, publishing
+from warehouse.database import is_disk_fault, open_warehouse
+from warehouse.engines import open_engine
+from warehouse.sources import typed_by_load
+from warehouse.stored import release_by_id, store
+
+
+@dataclass(eq=False, repr=False)
+class Run:
+    """With `once`, a period that already has a release is served and not charged again."""
+
+    job: Job
+    warehouse_path: Path
+    key: str | None = None
+    period: str | None = None
+    scheduled_for: datetime = field(default_factory=lambda: datetime.now(UTC))
+    once: bool = False
+    flow_run_id: str | None = None
+    say: Callable[[str], None] = lambda _: None
+    progress: Callable[[str], AbstractContextManager[object]] = nullcontext
+
+    def __post_init__(self) -> None:
+        self.held = ExitStack()
+        self.charge_id: int | None = None
+        self.release_id: int | None = None
+        self.verdicts: list[Verdict] = []
+        self.notes: list[str] = []
+        self.result: dict[str, Any] = {}
+
+    def plan(self) -> None:
+        """Take the warehouse, finish what a crash left, and see what this run has to do."""
+        self.job.spec._require_reviewed()
+        self.warehouse = self.held.enter_context(open_warehouse(self.warehouse_path, say=self.say))
+        publishing.catch_up(self.warehouse)
+        self.claim = make_claim(self.warehouse, self.job, self.key, self.period, self.scheduled_for)
+        self.release_id = ledger.release_for_key(self.warehouse, self.claim) or self._earlier()
+        if self.release_id is None:
+            ledger.check_affordable(self.warehouse, self.claim)
+
+    def validate(self) -> None:
+        spec = self.job.spec
+        self.reading = self.held.enter_context(ExitStack())
+        engine = self.reading.enter_context(open_engine(self.warehouse, spec))
+        checked = check_source(engine, spec, self.claim.span)
+        self.counter = checked.snapshot.counter()
+        inferred = not spec._keys.read and typed_by_load(self.warehouse, self.claim.source)
+        self.types = None if inferred else checked.snapshot.found
+        self.verdicts, self.notes = checked.verdicts, checked.notes
+
+    def charge(self) -> None:
+        self.charge_id = ledger.charge(self.warehouse, self.claim)
+
+    def draw(self) -> None:
+        if self.charge_id is None:
+            raise DiffgenError("Noise may not be drawn before the charge is committed.")
+        with self.reading:
+            self.publication = self.job.draw(self.counter, self.types)
+
+    def check_output(self) -> None:
+        self.verdicts += check_output(self.job.spec, self.publication, self.job.spec.epsilon)
+
+    def store(self) -> None:
+        assert self.charge_id
+        self.release_id = store(
+            self.warehouse, self.claim, self.charge_id, self.publication, self.flow_run_id
+        )
+
+    def publish(self) -> None:
+        assert self.release_id
+        publishing.publish(self.warehouse)
+        stored = release_by_id(self.warehouse.connection, self.release_id)
+        self.result = summarize(stored, self.claim.span) | {"charged": self.charge_id is not None}
+
+    def _earlier(self) -> int | None:
+        """What this flow run, or with `once` this period, has stored. It survives a recovery."""
+        period = self.claim.span.label if self.once and self.claim.span else None
+        rows = self.warehouse.rows(
+            "SELECT max(release_id) AS id FROM audit.releases "
+            "WHERE lower(name) = lower(?) AND (flow_run_id = ? OR period = ?)",
+            self.job.name,
+            self.flow_run_id,
+            period,
+        )
+        return rows[0]["id"]  # type: ignore[no-any-return]
+
+    def explain(self, stage: str, error: Exception) -> DiffgenError:
+        """Any failure as an error whose message is safe to log, with the rest kept private."""
+        if not isinstance(error, DiffgenError):
+            cause = "the disk is full or cannot be written" if is_disk_fault(error) else type(error).__name__
+            details = str(error) if is_disk_fault(error) else "".join(traceback.format_exception(error))
+            error = DiffgenError(f"The stage “{stage}” met a fault: {cause}.", details=details)
+        explained = type(error)(f"{error} {self._state()}", details=error.details)
+        if explained.details:
+            with suppress(Exception):
+                found = {"found_at": datetime.now(UTC), "name": self.job.name}
+                self.warehouse.insert(
+                    "private.findings", found | {"message": str(explained), "details": error.details}
+                )
+        return explained
+
+    def _state(self) -> str:
+        if self.charge_id is None:
+            return "No ε was spent."
+        spent = f"ε={exact(self.job.spec.epsilon)} was spent"
+        if self.release_id is None:
+            return f"{spent}, and the charge shows as abandoned. Nothing was published."
+        return f"{spent}, and the release is stored. `diffgen publish` or the next run publishes it."

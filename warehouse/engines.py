@@ -1,0 +1,115 @@
+"""What differs between the engines that read a source. Queries arrive in DuckDB's dialect."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import duckdb
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from diffgen._domain.spec import Spec
+from diffgen.errors import DataError, UsageError
+from warehouse import encoding, sql
+from warehouse.database import Warehouse
+from warehouse.sources import find_table
+
+
+@dataclass(frozen=True)
+class SourceColumn:
+    name: str
+    type_name: str
+
+    @property
+    def family(self) -> encoding.Family:
+        return encoding.family(self.type_name)
+
+
+class Engine(Protocol):
+    source: str
+    enums: bool
+    data_errors: tuple[type[Exception], ...]
+
+    def columns(self) -> list[SourceColumn]: ...
+
+    def materialize(self, name: str, query: str) -> None:
+        """Run the query now, and keep its rows under this name until the engine is closed."""
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]: ...
+
+    def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]: ...
+
+    def from_hex(self, digits: str) -> str: ...
+
+    def local_day(self, cell: str, family: encoding.Family, timezone: str) -> str:
+        """A cell's date. A zoned timestamp is read in `timezone`, and anything else as written."""
+
+
+class DuckEngine:
+    enums = True
+    data_errors: tuple[type[Exception], ...] = (
+        duckdb.DataError,
+        duckdb.ProgrammingError,
+    )
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, source: str) -> None:
+        self.connection, self.source = connection, source
+        # A cursor of its own, whose temporary tables go when it closes.
+        connection.execute(f"SELECT setseed({secrets.SystemRandom().uniform(-1, 1)})")
+        connection.execute("SET preserve_insertion_order = false; SET TimeZone = 'UTC'")
+
+    def columns(self) -> list[SourceColumn]:
+        try:
+            return [SourceColumn(*row[:2]) for row in self.rows(f"DESCRIBE FROM {self.source}")]
+        except duckdb.Error as error:
+            raise DataError("The source does not open.", details=str(error)) from None
+
+    def materialize(self, name: str, query: str) -> None:
+        self.connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS {query}")
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(query).fetchall()
+
+    def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]:
+        columns = self.connection.execute(query).fetchnumpy().values()
+        return np.array([np.asarray(column) for column in columns], dtype=dtype).T
+
+    def from_hex(self, digits: str) -> str:
+        return f"CAST('0x' || {digits} AS BIGINT)"
+
+    def local_day(self, cell: str, family: encoding.Family, timezone: str) -> str:
+        if family == "instant":
+            cell = f"timezone({sql.text(timezone)}, {cell})"
+        return encoding.as_date(cell, family)
+
+
+@contextmanager
+def open_engine(warehouse: Warehouse, spec: Spec) -> Iterator[Engine]:
+    read = spec._keys.read
+    if read and read.parquet and ":/" not in read.parquet and not read.spark:
+        if not Path(read.parquet).exists():
+            raise UsageError(f"`read.parquet` of {spec.name} names no file or folder.")
+    if read and read.spark:
+        from warehouse.spark import open_spark
+
+        with open_spark(read.spark, read.table, read.parquet) as engine:
+            yield engine
+        return
+    if read and read.parquet:
+        folder = Path(read.parquet)
+        files = str(folder / "**" / "[!._]*.parquet" if folder.is_dir() else folder)
+        source = f"read_parquet({sql.text(files)}, union_by_name = true)"
+    else:
+        source = find_table(warehouse, spec.source).sql
+    catalog = warehouse.rows("SELECT current_database() AS name")[0]["name"]
+    cursor = warehouse.connection.cursor()
+    try:
+        cursor.execute(f"USE {sql.name(catalog)}")
+        yield DuckEngine(cursor, source)
+    finally:
+        with suppress(duckdb.Error):
+            cursor.close()
+            warehouse.connection.execute("RESET preserve_insertion_order")

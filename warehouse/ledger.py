@@ -1,0 +1,201 @@
+"""Set caps and commit charges. Rows are only ever added, and nothing is refunded."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from fractions import Fraction
+
+from diffgen._domain.calendar import Span
+from diffgen._domain.epsilon import exact
+from diffgen._domain.spec import Spec
+from diffgen.errors import BudgetError, SpecError, UsageError
+from warehouse import chain
+from warehouse.anchor import require_whole_history
+from warehouse.budgets import Budget, read_budgets
+from warehouse.database import Warehouse
+from warehouse.sources import canonical_name, find_table, fold_name
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What a run asks of a budget. `digest` stands for the whole request, to tie it to its key."""
+
+    spec: Spec
+    source: str
+    kind: str
+    name: str
+    method: str
+    request: str | None
+    purpose: str
+    span: Span | None
+    key: str | None
+    digest: str
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def epsilon_fields(epsilon: Fraction) -> dict[str, float | str]:
+    return {"epsilon": float(epsilon), "epsilon_exact": exact(epsilon)}
+
+
+def source_name(warehouse: Warehouse, spec: Spec) -> str:
+    return canonical_name(spec.source) if spec._keys.read else find_table(warehouse, spec.source).name
+
+
+def set_cap(warehouse: Warehouse, source: str, cap: Fraction) -> None:
+    require_whole_history(warehouse)
+    _refuse_leaving(read_budgets(warehouse.connection).get(source), source)
+    _record(warehouse, {"source": source, **epsilon_fields(cap)})
+
+
+def share(warehouse: Warehouse, source: str, other: str) -> None:
+    """Join another source's budget, bringing along whatever this one has spent."""
+    require_whole_history(warehouse)
+    budgets = read_budgets(warehouse.connection)
+    if other not in budgets:
+        raise UsageError(f"{other} has no budget to share. Run `diffgen budget set {other} EPSILON`.")
+    own, joined = budgets.get(source), budgets[other]
+    if source == joined.owner:
+        raise UsageError(f"{source} holds that budget already, so it cannot share it with itself.")
+    if own and own.owner == joined.owner:
+        return
+    _refuse_leaving(own, source)
+    if len({c["unit_column"] for c in (*(own.charges if own else ()), *joined.charges)}) > 1:
+        raise UsageError(f"{source} and {other} were charged for different privacy units.")
+    _record(warehouse, {"source": source, "shares": joined.owner})
+
+
+def _refuse_leaving(budget: Budget | None, source: str) -> None:
+    if budget and budget.owner != source and budget.charges:
+        raise UsageError(
+            f"{source} shares the budget of {budget.owner}, and leaving it would hand spent ε "
+            f"back. To change the cap, run `diffgen budget set {budget.owner} EPSILON`."
+        )
+
+
+def _record(warehouse: Warehouse, entry: dict[str, object]) -> None:
+    with warehouse.transaction():
+        number = chain.next_id(warehouse, "budget")
+        warehouse.insert("audit.budgets", {"entry": number, "set_on": today()} | entry)
+        chain.append(warehouse, "budget", number)
+
+
+def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
+    """Refuse a spec that contradicts what earlier charges fixed for good."""
+    spec, budgets = claim.spec, read_budgets(warehouse.connection)
+    for earlier in warehouse.rows("SELECT DISTINCT name, source FROM audit.ledger"):
+        ours, theirs = spec.name.lower(), earlier["name"]
+        if ours == theirs and earlier["source"] != claim.source:
+            raise SpecError(
+                f"The name {spec.name} is bound to the source {earlier['source']}. "
+                "Give this spec another `name`."
+            )
+        if ours.startswith(theirs + "_by_") or theirs.startswith(ours + "_by_"):
+            raise SpecError(f"The name {spec.name} would collide with the tables of {theirs}.")
+    budget = budgets.get(claim.source)
+    for row in warehouse.rows("FROM private.locations"):
+        if _overlap(row["location"], _location(spec)) and row["source"] not in (
+            budget.members if budget else ()
+        ):
+            raise SpecError(
+                f"What `read` points at is charged to the source {row['source']}. Name that as "
+                f"`source`, or run `diffgen budget set {claim.source} --external --shares "
+                f"{row['source']}`."
+            )
+    period = spec._period
+    for charge in budget.charges if budget else ():
+        if charge["unit_column"] != (spec._person and fold_name(spec._person)):
+            unit = f"a person in {charge['unit_column']}" if charge["unit_column"] else "a row"
+            raise SpecError(
+                f"The first charge on {charge['source']} fixed its privacy unit as {unit}, and "
+                "this spec has another. Change `unit` to match."
+            )
+        fixed = charge["period_column"], charge["period_timezone"]
+        if period and fixed[0] and charge["source"] == claim.source:
+            if fixed != (fold_name(period.column), period.timezone):
+                raise SpecError(
+                    f"{claim.source} has its periods by {fixed[0]} in the time zone {fixed[1]}, "
+                    "for good. Change `period` to match."
+                )
+
+
+def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
+    require_whole_history(warehouse)
+    check_bindings(warehouse, claim)
+    budget, asked = read_budgets(warehouse.connection).get(claim.source), claim.spec.epsilon
+    left = budget.left_for(claim.source, claim.span) if budget else Fraction(0)
+    if budget and asked <= left:
+        return budget
+    amounts = f"asked {exact(asked)}, left {exact(left)}, shortfall {exact(asked - left)}"
+    if budget is None:
+        external = " --external" * bool(claim.spec._keys.read)
+        raise BudgetError(
+            f"{claim.source} has no budget: {amounts}. "
+            f"Set one with `diffgen budget set {claim.source} EPSILON{external}`."
+        )
+    raise BudgetError(
+        f"The budget of {budget.owner} refused{' ' + claim.span.label if claim.span else ''}: "
+        f"{amounts}, under a cap of {exact(budget.cap)}. "
+        + (f"Pass --epsilon {exact(left)} or less, or raise" if left else "To release more, raise")
+        + f" the cap with `diffgen budget set {budget.owner} EPSILON`."
+    )
+
+
+def charge(warehouse: Warehouse, claim: Claim) -> int:
+    """Commit the charge. Only after this returns may noise be drawn."""
+    check_affordable(warehouse, claim)
+    spec, span, period = claim.spec, claim.span, claim.spec._period
+    with warehouse.transaction():
+        number = chain.next_id(warehouse, "charge")
+        row = {
+            "charge_id": number,
+            "source": claim.source,
+            **epsilon_fields(spec.epsilon),
+            "purpose": claim.purpose,
+            "name": spec.name.lower(),
+            "unit_column": spec._person and fold_name(spec._person),
+            "charged_on": today(),
+        }
+        if span and period:
+            row |= {"period_column": fold_name(period.column), "period_timezone": period.timezone}
+            row |= {"period_start": span.start, "period_end": span.end}
+        warehouse.insert("audit.ledger", row)
+        chain.append(warehouse, "charge", number)
+        if claim.key is not None:
+            key = {"name": claim.name.lower(), "key": claim.key, "request_digest": claim.digest}
+            warehouse.insert("private.keys", key | {"charge_id": number})
+        if location := _location(spec):
+            warehouse.insert("private.locations", {"location": location, "source": claim.source})
+    return number
+
+
+def release_for_key(warehouse: Warehouse, claim: Claim) -> int | None:
+    """The release already stored under this claim's key, if there is one."""
+    earlier = warehouse.rows(
+        "SELECT request_digest, release_id FROM private.keys k LEFT JOIN audit.releases "
+        "USING (charge_id) WHERE k.name = ? AND key = ?",
+        claim.name.lower(),
+        claim.key,
+    )
+    if any(row["request_digest"] != claim.digest for row in earlier):
+        raise UsageError(
+            f"This key was used for {claim.name} with a different spec, ε or period. "
+            "Restore those to get the stored release, or pass a new --key."
+        )
+    return next((row["release_id"] for row in earlier if row["release_id"]), None)
+
+
+def _location(spec: Spec) -> str:
+    """Where an outside source lives, whichever engine reads it."""
+    read = spec._keys.read
+    if read is None:
+        return ""
+    if read.parquet:
+        return "parquet:" + read.parquet.removeprefix("file:").replace("///", "/").rstrip("/") + "/"
+    table = str(read.table).replace("`", "").lower()
+    return "table:" + table.removeprefix("spark_catalog.").removeprefix("default.") + "/"
+
+
+def _overlap(known: str, location: str) -> bool:
+    return bool(location) and (known.startswith(location) or location.startswith(known))

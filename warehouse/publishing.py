@@ -1,0 +1,145 @@
+"""Write the public file. It is repeatable, and replaces the file whole or not at all.
+
+Each generation gets a folder of its own, and the public name is a link to the newest. Renaming over
+the old file would leave it paired with the write-ahead log of an analyst who had it open.
+"""
+
+import errno
+import os
+import shutil
+from pathlib import Path
+
+import duckdb
+
+from warehouse import chain, schema, sql
+from warehouse.anchor import require_whole_history
+from warehouse.database import OFFLINE, Warehouse, fetch
+from warehouse.public import public_path
+from warehouse.views import refresh_views
+
+
+def is_current(warehouse: Warehouse) -> bool:
+    return _published_position(warehouse) == len(chain.hashes(warehouse.connection))
+
+
+def catch_up(warehouse: Warehouse) -> None:
+    """Publish whatever is stored and not yet public, as after a crash."""
+    if warehouse.rows("SELECT 1 FROM audit.releases LIMIT 1"):
+        publish(warehouse)
+
+
+def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
+    link = public_path(warehouse.path)
+    require_whole_history(warehouse)
+    if is_current(warehouse) and not rebuild:
+        return link
+    generations = link.with_suffix(".d")
+    generations.mkdir(exist_ok=True)
+    numbers = [int(old.name) for old in generations.iterdir() if old.name.isdigit()]
+    draft = generations / f"{max(numbers, default=0) + 1:06}" / link.name
+    draft.parent.mkdir()
+    previous = link.resolve()
+    try:
+        # Starting from the last file keeps a release's cost apart from how many came before.
+        if not rebuild and _published_position(warehouse) is not None:
+            shutil.copyfile(previous, draft)
+        _fill(warehouse, draft)
+        _seal(draft)
+        _swap(link, draft)
+    except BaseException:
+        if link.resolve() != draft:
+            shutil.rmtree(draft.parent, ignore_errors=True)
+        raise
+    with warehouse.transaction():
+        warehouse.connection.execute("DELETE FROM private.published")
+        position = len(chain.hashes(warehouse.connection))
+        warehouse.insert("private.published", {"position": position, "stamp": _stamp(link)})
+    for old in generations.iterdir():
+        if old not in (draft.parent, previous.parent):
+            shutil.rmtree(old, ignore_errors=True)
+    return link
+
+
+def _stamp(link: Path) -> str:
+    status = link.stat()
+    return f"{status.st_size}:{status.st_ctime_ns}:{Path(f'{link.resolve()}.wal').exists()}"
+
+
+def _published_position(warehouse: Warehouse) -> int | None:
+    """How much of the chain the public file holds, if it is still just as we wrote it."""
+    link = public_path(warehouse.path)
+    known = warehouse.rows("FROM private.published")
+    return known[0]["position"] if known and link.exists() and known[0]["stamp"] == _stamp(link) else None
+
+
+def _fill(warehouse: Warehouse, draft: Path) -> None:
+    """Only tables that a release recorded are copied, whatever else the schemas have gained."""
+    connection, fresh = warehouse.connection, not draft.exists()
+    # The oldest storage version lets analysts use any DuckDB since 1.0.
+    options = "STORAGE_VERSION 'v1.0.0'"
+    connection.execute(f"ATTACH {sql.text(str(draft))} AS diffgen_public ({options})")
+    try:
+        with warehouse.transaction():
+            if fresh:
+                schema.create_audit_tables(connection, "diffgen_public")
+            added = warehouse.rows(
+                "SELECT name, table_name FROM audit.releases JOIN audit.tables USING (release_id) "
+                "WHERE release_id NOT IN (SELECT release_id FROM diffgen_public.audit.releases)"
+            )
+            for row in added:
+                table = sql.name("released", row["table_name"])
+                connection.execute(f"CREATE TABLE diffgen_public.{table} AS FROM {table}")
+            for table in schema.AUDIT_TABLES:
+                target = f"diffgen_public.audit.{table}"
+                key = _KEYS[table]
+                connection.execute(
+                    f"INSERT INTO {target} FROM audit.{table} "
+                    f"WHERE {key} NOT IN (SELECT {key} FROM {target})"
+                )
+        catalog = warehouse.rows("SELECT current_database() AS name")[0]["name"]
+        connection.execute("USE diffgen_public")
+        try:
+            for name in {row["name"] for row in added}:
+                refresh_views(connection, name)
+            connection.execute("CHECKPOINT diffgen_public")
+        finally:
+            connection.execute(f"USE {sql.name(catalog)}")
+    finally:
+        connection.execute("DETACH diffgen_public")
+
+
+_KEYS = {
+    "format": "version",
+    "budgets": "entry",
+    "ledger": "charge_id",
+    "releases": "release_id",
+    "steps": "release_id",
+    "tables": "release_id",
+    "chain": "position",
+}
+
+
+def _seal(draft: Path) -> None:
+    with draft.open("rb+") as written:
+        os.fsync(written.fileno())
+    draft.chmod(0o444)
+
+
+def _swap(link: Path, draft: Path) -> None:
+    pointer = draft.with_name("link")
+    try:
+        pointer.symlink_to(draft.relative_to(link.parent))
+    except (NotImplementedError, PermissionError):
+        pointer = draft
+    except OSError as error:
+        if getattr(error, "winerror", None) is None and error.errno not in _NO_SYMLINKS:
+            raise
+        pointer = draft
+    if pointer == draft:
+        Path(f"{link}.wal").unlink(missing_ok=True)
+        if link.exists():
+            link.chmod(0o644)
+    pointer.replace(link)
+
+
+_NO_SYMLINKS = (errno.EOPNOTSUPP, errno.ENOSYS)

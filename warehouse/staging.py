@@ -1,0 +1,190 @@
+"""Read a source once, into a snapshot of leaf codes, and count on that snapshot in SQL.
+
+The snapshot is taken before the charge. So a view that throws does so for free, every pass sees the
+same rows, and after the charge only small integers are touched.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from diffgen._domain.calendar import Span
+from diffgen._domain.cut import Axis, Ints, Table, cells, shape
+from diffgen._domain.spec import Spec
+from diffgen._domain.cut import Codes
+from diffgen._metered.counting import HASH_PRIME, SALT_DIGITS, hash_weights
+from diffgen.errors import DataError
+from warehouse import encoding, sql
+from warehouse.engines import Engine, SourceColumn
+
+CODED, BOUNDED = "diffgen_coded", "diffgen_bounded"
+STRAYS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Faults:
+    """True counts of rows that do not fit the spec. They are for the steward alone."""
+
+    outside: dict[str, int]
+    without_person: int
+    without_date: int
+
+
+class Snapshot:
+    def __init__(
+        self, engine: Engine, spec: Spec, found: dict[str, SourceColumn], span: Span | None
+    ) -> None:
+        self.engine, self.spec, self.found, self.span = engine, spec, found, span
+        self.codes = [f"c{i}" for i in range(len(spec._columns))]
+
+    def take(self) -> Faults:
+        spec = self.spec
+        selected = [
+            f"CAST({self._code(i)} AS {'TINYINT' if column.size < 128 else 'SMALLINT'}) AS c{i}"
+            for i, column in enumerate(spec._columns)
+        ]
+        faults = [f"count(*) FILTER (WHERE {code} < 0)" for code in self.codes] + ["0", "0"]
+        if spec._person:
+            column = self.found[spec._person]
+            selected.append(f"{encoding.person(sql.name(column.name), column.family)} AS person")
+            faults[-2] = "count(*) FILTER (WHERE person IS NULL)"
+        if self.span:
+            selected.append(f"{self._day()} IS NULL AS undated")
+            faults[-1] = "count(*) FILTER (WHERE undated)"
+        with self._reading():
+            self.engine.materialize(CODED, f"SELECT {', '.join(selected)} FROM {self._rows()}")
+            named = ", ".join(f"{fault} AS f{i}" for i, fault in enumerate(faults))
+            (counts,) = self.engine.integers(f"SELECT {named} FROM {CODED}").tolist()
+        return Faults(dict(zip(spec.column_names, counts, strict=False)), *counts[-2:])
+
+    def strays(self, name: str) -> list[tuple[str | None, int]]:
+        """A column's commonest values outside its domain, with their rows."""
+        code = self._code(self.spec.column_names.index(name))
+        with self._reading():
+            rows = self.engine.rows(
+                f"SELECT CAST({sql.name(self.found[name].name)} AS VARCHAR) AS v, count(*) AS n "
+                f"FROM {self._rows()} AND {code} < 0 GROUP BY 1 ORDER BY 2 DESC, 1 "
+                f"LIMIT {STRAYS_SHOWN}"
+            )
+        return [(value, count) for value, count in rows]
+
+    def counter(self) -> "SqlCounter":
+        """Apply each column's `otherwise` rule, then cut each person down to `max_rows`."""
+        pairs = list(zip(self.spec._columns, self.codes, strict=True))
+        selected = [f"{encoding.apply_rule(column, code)} AS {code}" for column, code in pairs]
+        kept = [f"{code} >= 0" for column, code in pairs if column.otherwise == "drop"]
+        selected += ["person"] * bool(self.spec._person)
+        rows = f"(SELECT {', '.join(selected)} FROM {CODED} WHERE {' AND '.join(kept) or 'true'})"
+        if self.spec._person:
+            with self._reading():
+                self.engine.materialize(BOUNDED, self._first_rows(rows))
+            rows = BOUNDED
+        return SqlCounter(self.engine, f"{rows} AS r", self.codes, bool(self.spec._person))
+
+    def _first_rows(self, rows: str) -> str:
+        """The same choice as diffgen/_metered/frame.py makes, from a person's own rows alone."""
+        codes, most = ", ".join(self.codes), self.spec._max_rows
+        *weights, copy_weight = hash_weights(len(self.codes))
+        terms = zip(self.codes, weights, strict=True)
+        content = " + ".join(f"CAST({code} AS BIGINT) * {weight}" for code, weight in terms)
+        salt = self.engine.from_hex(f"substring(md5(person), 1, {SALT_DIGITS})")
+        rank = f"(content + copy * {copy_weight}) % {HASH_PRIME} * ({salt} + 1) % {HASH_PRIME}"
+        return f"""
+            WITH crowded AS (SELECT person FROM {rows} AS r GROUP BY person HAVING count(*) > {most}),
+            hashed AS (
+                SELECT r.*, ({content}) % {HASH_PRIME} AS content
+                FROM {rows} AS r SEMI JOIN crowded ON r.person = crowded.person
+            ), copies AS (
+                SELECT *, row_number() OVER (PARTITION BY person, content ORDER BY {codes}) AS copy
+                FROM hashed
+            ), placed AS (
+                SELECT *, row_number() OVER (PARTITION BY person ORDER BY {rank}, {codes}) AS place
+                FROM copies
+            )
+            SELECT {codes}, person FROM placed WHERE place <= {most}
+            UNION ALL
+            SELECT {codes}, r.person FROM {rows} AS r ANTI JOIN crowded ON r.person = crowded.person
+        """
+
+    def _code(self, position: int) -> str:
+        column = self.spec._columns[position]
+        found = self.found[column.name]
+        return encoding.code(column, sql.name(found.name), found.family, enums=self.engine.enums)
+
+    def _day(self) -> str:
+        period = self.spec._period
+        assert period
+        column = self.found[period.column]
+        return self.engine.local_day(sql.name(column.name), column.family, period.timezone)
+
+    def _rows(self) -> str:
+        """The source, or one period of it. Rows with no date come too, to fail the checks."""
+        if self.span is None:
+            return f"{self.engine.source} WHERE true"
+        inside = f"{self._day()} >= DATE '{self.span.start}' AND {self._day()} < DATE '{self.span.end}'"
+        return f"{self.engine.source} WHERE coalesce({inside}, true)"
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """An engine's errors quote cells, so their text goes to the steward alone."""
+        try:
+            yield
+        except self.engine.data_errors as error:
+            raise DataError(
+                f"{self.spec.source} raised an error as it was read. Mend the view or file.",
+                details=str(error)[:2000],
+            ) from None
+
+
+@dataclass(frozen=True)
+class SqlCounter:
+    engine: Engine
+    rows: str
+    codes: list[str]
+    has_people: bool
+
+    def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
+        """One query. Each table's part of it reads only that table's columns of the snapshot."""
+        if not tables:
+            return []
+        passing = " AND ".join(f"{_group(axis)} = 1" for axis in where) or "true"
+        parts = [
+            f"SELECT {n} AS t, cell, count(*) AS n "
+            f"FROM (SELECT {_cell(table)} AS cell FROM {self.rows} WHERE {passing}) AS cells "
+            "GROUP BY cell"
+            for n, table in enumerate(tables)
+        ]
+        found = self.engine.integers(" UNION ALL ".join(parts))
+        results = []
+        for n, table in enumerate(tables):
+            counts = np.zeros(cells(table), dtype=np.int64)
+            _, cell, count = found[found[:, 0] == n].T
+            counts[cell] = count
+            results.append(counts.reshape(shape(table)))
+        return results
+
+    def sample(self, rate: float) -> Codes:
+        query = f"SELECT {', '.join(self.codes)} FROM {self.rows}"
+        if rate < 1:
+            drawn = f"random() < {encoding.double(rate)}"
+            if self.has_people:
+                people = f"SELECT person FROM {self.rows} GROUP BY person"
+                tossed = f"SELECT person, {drawn} AS drawn FROM ({people}) AS people"
+                drawn = f"person IN (SELECT person FROM ({tossed}) AS tossed WHERE drawn)"
+            query += f" WHERE {drawn}"
+        return np.asfortranarray(self.engine.integers(query, np.int16))
+
+
+def _group(axis: Axis) -> str:
+    return encoding.group(axis, f"CAST(c{axis.column} AS INT)")
+
+
+def _cell(table: Table) -> str:
+    terms = [
+        f"{_group(axis)} * {cells(table[i + 1 :])}"
+        for i, axis in enumerate(table)
+        if axis.size > 1
+    ]
+    return " + ".join(terms) or "0"
