@@ -144,6 +144,8 @@ def test_bad_input_is_refused_by_name():
         DiffPC45(spec_of()).fit(np.zeros((3, 5)), [0, 1, 0])
     with pytest.raises(UsageError, match="epsilon must be"):
         DiffPC45(spec_of(), epsilon=0).fit(X, truth)
+    with pytest.raises(UsageError, match="unreviewed draft"):
+        DiffPC45(Spec.from_dict(spec_of().to_dict() | {"reviewed": False})).fit(X, truth)
     with pytest.raises(UsageError, match="must be a Spec"):
         DiffPC45("spec.yaml").fit(X, truth)
 

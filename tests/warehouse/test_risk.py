@@ -1,4 +1,6 @@
 import json
+from datetime import UTC, datetime
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -6,11 +8,17 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.risk_peer import made_up
+from diffgen import Spec
+from diffgen._metered.frame import FrameCounter
 from diffgen._partitions.disclosure import max_disclosure
 from diffgen.errors import DataError, UsageError
+from flows.claims import make_claim
 from flows.cli.risk import risk as command
+from flows.jobs import release_job
+from warehouse import ledger
 from warehouse.database import open_warehouse
 from warehouse.risk import Question, assess
+from warehouse.stored import store
 
 VISITS = """CREATE TABLE visits AS FROM (VALUES
     (1, '021', 'f', 'flu'), (1, '021', 'f', 'flu'), (1, '021', 'f', 'cold'),
@@ -144,3 +152,35 @@ def test_the_command_prints_for_people_and_programs(tmp_path):
     assert "1 of the 9 rows in visits (11.1%)" in text
     assert "t-closeness" in text
     assert "t-closeness" not in run()
+
+
+def test_a_releases_cut_merges_groups(tmp_path):
+    """At this ε the one specialization is all but surely age at 40, which decides the label."""
+    path = tmp_path / "w.duckdb"
+    with open_warehouse(path, create=True) as warehouse:
+        warehouse.connection.execute(
+            "CREATE TABLE t AS SELECT i AS id, i % 100 AS Age, ['a', 'b'][i // 100 + 1] AS job, "
+            "if(Age < 40, 'no', 'yes') AS y FROM range(200) r(i)"
+        )
+        ledger.set_cap(warehouse, "t", Fraction(1000))
+    columns = {
+        "age": {"type": "integer", "min": 0, "max": 99},
+        "job": {"values": ["a", "b"]},
+        "y": {"values": ["no", "yes"]},
+    }
+    keys = {"name": "r", "source": "t", "epsilon": 1000, "unit": "row", "label": "y"}
+    spec = Spec.from_dict(keys | {"method": "paper", "specializations": 1, "columns": columns})
+    job = release_job(spec)
+    with open_warehouse(path) as warehouse:
+        claim = make_claim(warehouse, job, None, None, datetime.now(UTC))
+        charge = ledger.charge(warehouse, claim)
+        counter = FrameCounter.of(warehouse.connection.table("t").df(), spec)
+        store(warehouse, claim, charge, job.draw(counter, None), None)
+        assert assess(warehouse, Question("t", ("age", "job"))).unique_share == 1
+        risk = assess(warehouse, Question("t", ("age", "job"), "y", release="r"))
+        assert (risk.k, risk.l, risk.unique_share) == (80, 1, 0)
+        assert risk.worst_groups[0].values == {"Age": "[0, 40)", "job": "Any"}
+        with pytest.raises(UsageError, match="does not publish 'id'"):
+            assess(warehouse, Question("t", ("id",), release="r"))
+        with pytest.raises(UsageError, match="no release named"):
+            assess(warehouse, Question("t", ("age",), release="other"))
