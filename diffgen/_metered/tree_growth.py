@@ -13,11 +13,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from diffgen._domain.cut import Floats, Ints
+from diffgen._domain.cut import Codes, Floats, Ints
 from diffgen._domain.spec import Spec
 from diffgen._domain.tree_settings import TreeSettings
 from diffgen._domain.tree_splits import fixed_split, threshold_splits
-from diffgen._domain.cut import Codes
 from diffgen._metered.counting import Counter
 from diffgen._metered.mechanisms import Meter
 from diffgen._metered.scores import Score

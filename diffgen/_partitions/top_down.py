@@ -11,9 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from diffgen._domain.columns import Column
-from diffgen._domain.cut import Axis, Ints
+from diffgen._domain.cut import Axis, Codes, Ints, count_codes
 from diffgen._domain.spec import Spec
-from diffgen._domain.cut import Codes, count_codes
 from diffgen._metered.scores import information_gain
 from diffgen._partitions.models import Groups, Model
 from diffgen.errors import DataError
