@@ -8,10 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from diffgen._anonymize import anonymize
     from diffgen._domain.spec import Spec
     from diffgen._noisy.release import Release
     from diffgen._transformer import CutTransformer
-    from diffgen._anonymize import anonymize
 
 __all__ = ["CutTransformer", "Release", "Spec", "anonymize"]
 

@@ -23,7 +23,9 @@ class CutTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     Set `generalized=True` for rows that already hold released values, such as `released.NAME`.
     """
 
-    def __init__(self, cut: pd.DataFrame, output: str = "labels", generalized: bool = False) -> None:
+    def __init__(
+        self, cut: pd.DataFrame, output: str = "labels", generalized: bool = False
+    ) -> None:
         self.cut = cut
         self.output = output
         self.generalized = generalized

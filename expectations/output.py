@@ -45,10 +45,15 @@ def _summaries(spec: Spec, table: PublishedTable) -> Iterator[dict[str, Any]]:
         strays = sum(int((encode(frame[c.name], c) < 0).sum()) for c in spec._columns)
         yield {"subject": subject, "strays": strays + frame.shape[1] - len(spec._columns) - 1}
     if table.counted:
-        axes = [a for a in full_cut(spec, table.counted.axes) if spec._columns[a.column].name in frame]
+        axes = [
+            a for a in full_cut(spec, table.counted.axes) if spec._columns[a.column].name in frame
+        ]
         names = [spec._columns[axis.column].name for axis in axes]
         strays = sum(
-            len({None if pd.isna(v) else v for v in frame[name].unique()} - set(labels(spec._columns[a.column], a)))
+            len(
+                {None if pd.isna(v) else v for v in frame[name].unique()}
+                - set(labels(spec._columns[a.column], a))
+            )
             for name, a in zip(names, axes, strict=True)
         )
         repeats = int(frame.duplicated(names).sum())

@@ -41,7 +41,9 @@ def check_source(engine: Engine, spec: Spec, span: Span | None) -> CheckedSource
         for column in spec._columns
         if faults.outside[column.name] and column.otherwise != "fail"
     ]
-    return CheckedSource(snapshot, verdicts + schema_verdicts + _check_values(snapshot, faults), notes)
+    return CheckedSource(
+        snapshot, verdicts + schema_verdicts + _check_values(snapshot, faults), notes
+    )
 
 
 def _check_schema(
@@ -70,8 +72,12 @@ def _check_schema(
     verdicts = validate("schema", summaries, checks)
     if failed := failures(verdicts):
         known = [column.name for column in columns]
-        details = [f"  {name}: no such column.{nearest(name, known)}" for name in verdicts[0].failing]
-        details += [f"  {name}: its type is {found[name].type_name}." for name in verdicts[1].failing]
+        details = [
+            f"  {name}: no such column.{nearest(name, known)}" for name in verdicts[0].failing
+        ]
+        details += [
+            f"  {name}: its type is {found[name].type_name}." for name in verdicts[1].failing
+        ]
         raise DataError(f"{spec.source} failed its checks: {failed}.", details="\n".join(details))
     return found, verdicts
 
@@ -85,11 +91,15 @@ def _check_values(snapshot: Snapshot, faults: Faults) -> list[Verdict]:
     if spec._person:
         rows.append({"subject": spec._person, "nobody": faults.without_person})
         checks["every row has a person"] = none_of("nobody")
-        details += [f"  {spec._person}: {faults.without_person:,} rows name nobody."] * bool(faults.without_person)
+        details += [f"  {spec._person}: {faults.without_person:,} rows name nobody."] * bool(
+            faults.without_person
+        )
     if spec._period and snapshot.span:
         rows.append({"subject": spec._period.column, "undated": faults.without_date})
         checks["every row has a date"] = none_of("undated")
-        details += [f"  {spec._period.column}: {faults.without_date:,} rows have no date."] * bool(faults.without_date)
+        details += [f"  {spec._period.column}: {faults.without_date:,} rows have no date."] * bool(
+            faults.without_date
+        )
     verdicts = validate("values", pd.DataFrame(rows).fillna(0), checks)
     if failed := failures(verdicts):
         for name in verdicts[0].failing:

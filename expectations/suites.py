@@ -5,6 +5,7 @@ summarizes, the context is ephemeral, and only the verdicts leave this module.
 """
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -40,7 +41,8 @@ def equal(left: str, right: str) -> tuple[str, dict[str, Any]]:
 @cache
 def _library() -> tuple[Any, Any]:
     os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
-    import great_expectations as gx
+    with warnings.catch_warnings(action="ignore"):
+        import great_expectations as gx
 
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = {"globally": False}
@@ -78,4 +80,6 @@ def _crashed(info: Any) -> bool:
 
 
 def failures(verdicts: list[Verdict]) -> str:
-    return "; ".join(f"“{v.check}” fails for {', '.join(v.failing)}" for v in verdicts if not v.passed)
+    return "; ".join(
+        f"“{v.check}” fails for {', '.join(v.failing)}" for v in verdicts if not v.passed
+    )

@@ -38,4 +38,7 @@ def _gaps(column: Column) -> Iterator[bool]:
         yield from (after <= first for first, after in pairwise(column.scale.edges))
     for node in column.taxonomy.root.walk() if column.taxonomy else ():
         starts = [child.start for child in node.children] or [node.stop - 1]
-        yield [*starts, node.stop] != [node.start, *([c.stop for c in node.children] or [node.stop])]
+        yield [*starts, node.stop] != [
+            node.start,
+            *([c.stop for c in node.children] or [node.stop]),
+        ]

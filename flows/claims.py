@@ -10,7 +10,6 @@ from warehouse.chain import digest
 from warehouse.database import Warehouse
 from warehouse.ledger import Claim, source_name
 
-
 EARLY_START = timedelta(minutes=5)
 
 
@@ -18,7 +17,9 @@ def choose_span(spec: Spec, label: str | None, scheduled_for: datetime) -> Span 
     period = spec._period
     if period is None:
         if label:
-            raise UsageError(f"{spec.name} has no `period` in its spec, so --period does not apply.")
+            raise UsageError(
+                f"{spec.name} has no `period` in its spec, so --period does not apply."
+            )
         return None
     span = Span.parse(label, period.every) if label else period.last_complete(scheduled_for)
     # A scheduler may start a run a moment early, so its own time counts too, within reason.
@@ -40,4 +41,6 @@ def make_claim(
     asked = digest([document, spec.column_names, span and span.label, job.request, job.identity])
     if job.kind == "query" and key is None:
         key = asked
-    return Claim(spec, source, job.kind, job.name, job.method, job.request, purpose, span, key, asked)
+    return Claim(
+        spec, source, job.kind, job.name, job.method, job.request, purpose, span, key, asked
+    )

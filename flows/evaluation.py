@@ -6,9 +6,8 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
-from diffgen._domain.cut import Axis, Floats, counting_axis
+from diffgen._domain.cut import Axis, Codes, Floats, count_codes, counting_axis
 from diffgen._domain.spec import Spec
-from diffgen._domain.cut import Codes, count_codes
 
 BANDS = 20
 # The classifier treats a column with more values than this as ordered.
@@ -38,7 +37,11 @@ def skill(spec: Spec, train: Codes, test: Codes) -> Skill:
     else:
         odds += np.bincount(train[:, label], minlength=odds.shape[1])
     present = np.unique(truth)
-    areas = [(truth == c).mean() * roc_auc_score(truth == c, odds[:, c]) for c in present if len(present) > 1]
+    areas = [
+        (truth == c).mean() * roc_auc_score(truth == c, odds[:, c])
+        for c in present
+        if len(present) > 1
+    ]
     return Skill(float((odds.argmax(axis=1) == truth).mean()), float(sum(areas)) if areas else None)
 
 

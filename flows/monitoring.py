@@ -53,9 +53,17 @@ def report_success(run: Run) -> str:
             {"purpose": s["purpose"], "mechanism": s["mechanism"], "ε": f"{s['epsilon']:.4g}"}
             for s in result["steps"]
         ],
-        "budget": [{"source": budget["source"]} | {k: budget[f"{k}_exact"] for k in ("cap", "spent", "left")}],
+        "budget": [
+            {"source": budget["source"]}
+            | {k: budget[f"{k}_exact"] for k in ("cap", "spent", "left")}
+        ],
     }
-    titles = {"checks": "Checks passed", "cut": "The cut", "steps": "ε steps", "budget": "Budget left"}
+    titles = {
+        "checks": "Checks passed",
+        "cut": "The cut",
+        "steps": "ε steps",
+        "budget": "Budget left",
+    }
     for kind, rows in tables.items():
         if rows:
             key = f"{name.lower().replace('_', '-')}-{kind}"

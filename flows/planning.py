@@ -77,7 +77,9 @@ def _add_warehouse_facts(
             "runs_that_fit": left // spec.epsilon,
         }
         if claim.span and not spec._person:
-            plan["notes"].append("Periods hold different rows, so every other period has its own room.")
+            plan["notes"].append(
+                "Periods hold different rows, so every other period has its own room."
+            )
     try:
         ledger.check_affordable(warehouse, claim)
     except (BudgetError, UsageError) as refusal:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from diffgen._domain import limits
-from diffgen._domain.spec import Spec
 from diffgen._domain.cut import Codes
+from diffgen._domain.spec import Spec
 from diffgen._metered.frame import FrameCounter
 from diffgen._metered.methods import draw_tables
 from diffgen._noisy.release import Release
@@ -31,7 +31,9 @@ def _on_table(spec: Spec, table: str, *, per_row: bool = False, lenient: bool = 
     keys = spec._keys.model_copy(update={"read": None} | ({"unit": None} if per_row else {}))
     columns = spec._columns
     if lenient:
-        columns = tuple(replace(c, otherwise="drop") if c.otherwise == "fail" else c for c in columns)
+        columns = tuple(
+            replace(c, otherwise="drop") if c.otherwise == "fail" else c for c in columns
+        )
     return replace(spec, source=table, _keys=keys, _columns=columns)
 
 
@@ -101,7 +103,9 @@ def simulate(warehouse: Warehouse, spec: Spec, table: str) -> dict[str, Any]:
         release = Release(trial, *draw_tables(trial, counter))
         rows = _coded(spec, release.rows(min(release.total, MOST_ROWS)))
         error = float(np.mean(list(column_errors(spec, rows, train).values())))
-        points.append({"epsilon": float(trial.epsilon), **vars(skill(spec, rows, test)), "error": error})
+        points.append(
+            {"epsilon": float(trial.epsilon), **vars(skill(spec, rows, test)), "error": error}
+        )
     return {
         "table": name,
         "rows": len(train),

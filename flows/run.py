@@ -104,15 +104,22 @@ class Run:
     def explain(self, stage: str, error: Exception) -> DiffgenError:
         """Any failure as an error whose message is safe to log, with the rest kept private."""
         if not isinstance(error, DiffgenError):
-            cause = "the disk is full or cannot be written" if is_disk_fault(error) else type(error).__name__
-            details = str(error) if is_disk_fault(error) else "".join(traceback.format_exception(error))
+            cause = (
+                "the disk is full or cannot be written"
+                if is_disk_fault(error)
+                else type(error).__name__
+            )
+            details = (
+                str(error) if is_disk_fault(error) else "".join(traceback.format_exception(error))
+            )
             error = DiffgenError(f"The stage “{stage}” met a fault: {cause}.", details=details)
         explained = type(error)(f"{error} {self._state()}", details=error.details)
         if explained.details:
             with suppress(Exception):
                 found = {"found_at": datetime.now(UTC), "name": self.job.name}
                 self.warehouse.insert(
-                    "private.findings", found | {"message": str(explained), "details": error.details}
+                    "private.findings",
+                    found | {"message": str(explained), "details": error.details},
                 )
         return explained
 
@@ -122,4 +129,6 @@ class Run:
         spent = f"ε={exact(self.job.spec.epsilon)} was spent"
         if self.release_id is None:
             return f"{spent}, and the charge shows as abandoned. Nothing was published."
-        return f"{spent}, and the release is stored. `diffgen publish` or the next run publishes it."
+        return (
+            f"{spent}, and the release is stored. `diffgen publish` or the next run publishes it."
+        )

@@ -54,7 +54,9 @@ def same_origin_only(app: App, *, loopback: bool) -> App:
                     await send({"type": "websocket.close"})
                 else:
                     await send({"type": "http.response.start", "status": 403, "headers": []})
-                    await send({"type": "http.response.body", "body": b"Another site may not call."})
+                    await send(
+                        {"type": "http.response.body", "body": b"Another site may not call."}
+                    )
                 return
         await app(scope, receive, send)
 
@@ -151,7 +153,9 @@ def _serve(host: str, port: int, temporary: bool) -> None:
     from prefect.server.api.server import create_app
 
     app = same_origin_only(create_app(ephemeral=temporary, final=True), loopback=is_loopback(host))
-    config = uvicorn.Config(app, host, port, log_level="error", lifespan="on", timeout_graceful_shutdown=2)
+    config = uvicorn.Config(
+        app, host, port, log_level="error", lifespan="on", timeout_graceful_shutdown=2
+    )
     server = uvicorn.Server(config)
     # Servers that start together share one database, and must not migrate it together.
     migrating = FileLock(prefect_home() / "diffgen-start.lock", thread_local=False)

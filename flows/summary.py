@@ -19,7 +19,9 @@ def summarize(stored: StoredRelease, span: Span | None) -> dict[str, Any]:
     budget = read_budgets(stored.connection)[row["source"]]
     summary = {name: row[name] for name in FIELDS} | {
         "tables": [f"released.{table['table_name']}" for table in stored.records("tables")],
-        "steps": [{k: v for k, v in s.items() if k != "release_id"} for s in stored.records("steps")],
+        "steps": [
+            {k: v for k, v in s.items() if k != "release_id"} for s in stored.records("steps")
+        ],
         "budget": budget.describe(row["source"]),
         "advice": (row["advice"] or "").splitlines(),
     }

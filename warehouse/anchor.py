@@ -1,11 +1,11 @@
 """The public file anchors the history: a warehouse that knows less than it may not spend."""
 
+from diffgen.errors import BudgetError, DiffgenError
 from warehouse import chain, sql
 from warehouse.database import Warehouse
 from warehouse.public import attached, open_public, public_path
 from warehouse.schema import AUDIT_TABLES
 from warehouse.views import refresh_views
-from diffgen.errors import BudgetError, DiffgenError
 
 
 def anchor_problem(warehouse: Warehouse) -> str | None:

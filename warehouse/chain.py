@@ -50,7 +50,9 @@ def _spelled(name: str, kind: str) -> str:
 
 def next_id(warehouse: Warehouse, kind: str) -> int:
     table, key = KINDS[kind]
-    return int(warehouse.rows(f"SELECT coalesce(max({key}), 0) + 1 AS n FROM audit.{table}")[0]["n"])
+    return int(
+        warehouse.rows(f"SELECT coalesce(max({key}), 0) + 1 AS n FROM audit.{table}")[0]["n"]
+    )
 
 
 def append(warehouse: Warehouse, kind: str, number: int) -> None:
@@ -63,10 +65,14 @@ def append(warehouse: Warehouse, kind: str, number: int) -> None:
 
 
 def hashes(connection: duckdb.DuckDBPyConnection) -> list[str]:
-    return [row["hash"] for row in fetch(connection, "SELECT hash FROM audit.chain ORDER BY position")]
+    return [
+        row["hash"] for row in fetch(connection, "SELECT hash FROM audit.chain ORDER BY position")
+    ]
 
 
-def breaks(connection: duckdb.DuckDBPyConnection, kinds: tuple[str, ...] = tuple(KINDS)) -> list[str]:
+def breaks(
+    connection: duckdb.DuckDBPyConnection, kinds: tuple[str, ...] = tuple(KINDS)
+) -> list[str]:
     """Every way in which the entries of these kinds differ from what was chained."""
     found, before = [], ""
     unchained = {kind: _contents(connection, kind) for kind in kinds}

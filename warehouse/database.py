@@ -129,7 +129,9 @@ def _connect(path: Path) -> duckdb.DuckDBPyConnection:
             if "Conflicting lock" not in str(error) and "already open" not in str(error):
                 raise UsageError(f"{path.name} does not open as a DuckDB file: {error}") from None
             if time.monotonic() >= deadline:
-                holder = re.search(r"(?:held|open) in\s+(.+?\(PID \d+\)(?: by user \w+)?)", str(error))
+                holder = re.search(
+                    r"(?:held|open) in\s+(.+?\(PID \d+\)(?: by user \w+)?)", str(error)
+                )
                 raise DiffgenError(
                     f"{path.name} is held open by {holder[1] if holder else 'another program'}. "
                     "Close it there and run again. Analysts should open the public file."
@@ -160,7 +162,9 @@ def _configure(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
     connection.execute(f"SET temp_directory = {sql.text(str(scratch / 'spill'))}")
     connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     try:
-        connection.execute(f"SET memory_limit = {sql.text(os.environ.get('DIFFGEN_MEMORY', '1GB'))}")
+        connection.execute(
+            f"SET memory_limit = {sql.text(os.environ.get('DIFFGEN_MEMORY', '1GB'))}"
+        )
     except duckdb.Error:
         raise UsageError("DIFFGEN_MEMORY must be a size, such as 4GB.") from None
 

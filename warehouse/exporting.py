@@ -12,10 +12,16 @@ from warehouse import sql
 from warehouse.database import fetch
 from warehouse.stored import StoredRelease, find_release
 
-FORMATS = {".csv": "FORMAT csv", ".csv.gz": "FORMAT csv, COMPRESSION gzip", ".parquet": "FORMAT parquet"}
+FORMATS = {
+    ".csv": "FORMAT csv",
+    ".csv.gz": "FORMAT csv, COMPRESSION gzip",
+    ".parquet": "FORMAT parquet",
+}
 
 
-def export_table(connection: duckdb.DuckDBPyConnection, name: str, version: int | None, file: Path) -> int:
+def export_table(
+    connection: duckdb.DuckDBPyConnection, name: str, version: int | None, file: Path
+) -> int:
     """Any table or view of `released`. Returns the rows written."""
     table = name.removeprefix("released.")
     if version:
@@ -44,7 +50,9 @@ def export_rows(stored: StoredRelease, count: int, file: Path) -> int:
     connection = stored.connection
     release = Release(stored.spec, stored.noisy_tables(), ())
     types = connection.execute(f"DESCRIBE SELECT * EXCLUDE (_weight) FROM {stored.table('_rows')}")
-    casts = ", ".join(f"CAST({sql.name(r[0])} AS {r[1]}) AS {sql.name(r[0])}" for r in types.fetchall())
+    casts = ", ".join(
+        f"CAST({sql.name(r[0])} AS {r[1]}) AS {sql.name(r[0])}" for r in types.fetchall()
+    )
     weight = f"CAST({release.total / max(count, 1)!r} AS DOUBLE) AS _weight"
     with _staging(file) as folder:
         parts = []
@@ -84,7 +92,9 @@ def _write(connection: duckdb.DuckDBPyConnection, query: str, folder: Path, file
         query = f"SELECT {', '.join(_as_spreadsheet_text(columns))} FROM ({query})"
     draft = folder / "export"
     connection.execute("SET memory_limit = '1GB'")
-    ((rows,),) = connection.execute(f"COPY ({query}) TO {sql.text(str(draft))} ({options})").fetchall()
+    ((rows,),) = connection.execute(
+        f"COPY ({query}) TO {sql.text(str(draft))} ({options})"
+    ).fetchall()
     try:
         draft.replace(file)
     except OSError as error:

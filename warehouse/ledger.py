@@ -40,7 +40,9 @@ def epsilon_fields(epsilon: Fraction) -> dict[str, float | str]:
 
 
 def source_name(warehouse: Warehouse, spec: Spec) -> str:
-    return canonical_name(spec.source) if spec._keys.read else find_table(warehouse, spec.source).name
+    return (
+        canonical_name(spec.source) if spec._keys.read else find_table(warehouse, spec.source).name
+    )
 
 
 def set_cap(warehouse: Warehouse, source: str, cap: Fraction) -> None:
@@ -54,7 +56,9 @@ def share(warehouse: Warehouse, source: str, other: str) -> None:
     require_whole_history(warehouse)
     budgets = read_budgets(warehouse.connection)
     if other not in budgets:
-        raise UsageError(f"{other} has no budget to share. Run `diffgen budget set {other} EPSILON`.")
+        raise UsageError(
+            f"{other} has no budget to share. Run `diffgen budget set {other} EPSILON`."
+        )
     own, joined = budgets.get(source), budgets[other]
     if source == joined.owner:
         raise UsageError(f"{source} holds that budget already, so it cannot share it with itself.")

@@ -64,7 +64,9 @@ def of_release(release: Release, source: Mapping[str, SourceColumn] | None) -> P
         {"role": t.role, "scale": t.scale, "axes": [[a.column, a.groups] for a in t.axes]}
         for t in noisy
     ]
-    return Publication(tables, release.steps, json.dumps(layout, separators=(",", ":")), release.advice)
+    return Publication(
+        tables, release.steps, json.dumps(layout, separators=(",", ":")), release.advice
+    )
 
 
 def of_answer(spec: Spec, answer: NoisyTable, steps: Sequence[Step]) -> Publication:
@@ -77,7 +79,9 @@ def of_answer(spec: Spec, answer: NoisyTable, steps: Sequence[Step]) -> Publicat
 
 def of_tree(spec: Spec, tree: Tree, steps: Sequence[Step]) -> Publication:
     model = pd.DataFrame({"sql": [scoring_sql(spec, tree)], "svg": [drawing(spec, tree)]})
-    return Publication([PublishedTable("", rules(spec, tree)), PublishedTable("_model", model)], steps)
+    return Publication(
+        [PublishedTable("", rules(spec, tree)), PublishedTable("_model", model)], steps
+    )
 
 
 def stored_rows_limit(spec: Spec) -> int:

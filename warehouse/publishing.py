@@ -9,11 +9,9 @@ import os
 import shutil
 from pathlib import Path
 
-import duckdb
-
 from warehouse import chain, schema, sql
 from warehouse.anchor import require_whole_history
-from warehouse.database import OFFLINE, Warehouse, fetch
+from warehouse.database import Warehouse
 from warehouse.public import public_path
 from warehouse.views import refresh_views
 
@@ -69,7 +67,11 @@ def _published_position(warehouse: Warehouse) -> int | None:
     """How much of the chain the public file holds, if it is still just as we wrote it."""
     link = public_path(warehouse.path)
     known = warehouse.rows("FROM private.published")
-    return known[0]["position"] if known and link.exists() and known[0]["stamp"] == _stamp(link) else None
+    return (
+        known[0]["position"]
+        if known and link.exists() and known[0]["stamp"] == _stamp(link)
+        else None
+    )
 
 
 def _fill(warehouse: Warehouse, draft: Path) -> None:

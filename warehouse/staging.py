@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from diffgen._domain.calendar import Span
-from diffgen._domain.cut import Axis, Ints, Table, cells, shape
+from diffgen._domain.cut import Axis, Codes, Ints, Table, cells, shape
 from diffgen._domain.spec import Spec
-from diffgen._domain.cut import Codes
 from diffgen._metered.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.errors import DataError
 from warehouse import encoding, sql
@@ -123,7 +122,9 @@ class Snapshot:
         """The source, or one period of it. Rows with no date come too, to fail the checks."""
         if self.span is None:
             return f"{self.engine.source} WHERE true"
-        inside = f"{self._day()} >= DATE '{self.span.start}' AND {self._day()} < DATE '{self.span.end}'"
+        inside = (
+            f"{self._day()} >= DATE '{self.span.start}' AND {self._day()} < DATE '{self.span.end}'"
+        )
         return f"{self.engine.source} WHERE coalesce({inside}, true)"
 
     @contextmanager
@@ -147,8 +148,6 @@ class SqlCounter:
 
     def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
         """One query. Each table's part of it reads only that table's columns of the snapshot."""
-        if not tables:
-            return []
         passing = " AND ".join(f"{_group(axis)} = 1" for axis in where) or "true"
         parts = [
             f"SELECT {n} AS t, cell, count(*) AS n "
@@ -183,8 +182,6 @@ def _group(axis: Axis) -> str:
 
 def _cell(table: Table) -> str:
     terms = [
-        f"{_group(axis)} * {cells(table[i + 1 :])}"
-        for i, axis in enumerate(table)
-        if axis.size > 1
+        f"{_group(axis)} * {cells(table[i + 1 :])}" for i, axis in enumerate(table) if axis.size > 1
     ]
     return " + ".join(terms) or "0"

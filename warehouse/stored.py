@@ -95,7 +95,9 @@ def _create(connection: duckdb.DuckDBPyConnection, name: str, table: "PublishedT
         f"AS {sql.name(column)}"
         for i, column in enumerate(frame.columns)
     )
-    connection.register("diffgen_frame", frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1))
+    connection.register(
+        "diffgen_frame", frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
+    )
     try:
         connection.execute(
             f"CREATE TABLE {sql.name('released', name)} AS SELECT {casts} FROM diffgen_frame"
@@ -164,7 +166,10 @@ def find_release(
     )
     if rows:
         return StoredRelease(connection, rows[0])
-    known = [row["name"] for row in fetch(connection, f"SELECT name FROM audit.releases WHERE true {kinds}")]
+    known = [
+        row["name"]
+        for row in fetch(connection, f"SELECT name FROM audit.releases WHERE true {kinds}")
+    ]
     if name.lower() in map(str.lower, known):
         raise UsageError(f"{name} has no version {number}. `diffgen audit` lists the versions.")
     raise UsageError(f"There is no release named {name!r}.{nearest(name, known)}")

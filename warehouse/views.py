@@ -21,7 +21,10 @@ def latest_views(connection: duckdb.DuckDBPyConnection, name: str) -> dict[str, 
     newest = {row["period"]: row["version"] for row in rows}
     periods = defaultdict(list)
     for row in rows:
-        table, is_latest = sql.name("released", row["table_name"]), row["version"] == rows[-1]["version"]
+        table, is_latest = (
+            sql.name("released", row["table_name"]),
+            row["version"] == rows[-1]["version"],
+        )
         views[name + row["suffix"]] = f"SELECT * FROM {table}" if is_latest else None
         if row["period"] and row["version"] == newest[row["period"]]:
             marks = f"{sql.text(row['period'])} AS _period, {row['version']} AS _version"
@@ -41,7 +44,9 @@ def refresh_views(connection: duckdb.DuckDBPyConnection, name: str) -> None:
     for view, query in latest_views(connection, name).items():
         quoted = sql.name("released", view)
         connection.execute(
-            f"CREATE OR REPLACE VIEW {quoted} AS {query}" if query else f"DROP VIEW IF EXISTS {quoted}"
+            f"CREATE OR REPLACE VIEW {quoted} AS {query}"
+            if query
+            else f"DROP VIEW IF EXISTS {quoted}"
         )
     connection.execute(_NOISE_VIEW)
     connection.execute(_MARGIN_MACRO)

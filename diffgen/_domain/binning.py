@@ -8,7 +8,9 @@ from diffgen._domain.cut import Axis, Floats
 SKEWED_SHARE = 0.6
 
 
-def binned(position: int, column: Column, mass: Floats, bins: int, alone: int | None = None) -> Axis:
+def binned(
+    position: int, column: Column, mass: Floats, bins: int, alone: int | None = None
+) -> Axis:
     """Missing, the leaf `alone`, and any leaf heavier than a bin each stand by themselves."""
     heavy = np.zeros(len(mass), dtype=bool)
     for _ in range(3):

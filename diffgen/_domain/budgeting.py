@@ -99,7 +99,9 @@ def planned_steps(spec: Spec, rows: int) -> list[PlannedStep]:
     epsilon = spec.epsilon - sum(kept)
     if spec.method == "paper":
         rounds, choice = spec._keys.specializations or 0, paper_choice_epsilon(spec, epsilon)
-        points = (_numeric_columns(spec) + rounds) * choice if _numeric_columns(spec) else 0 * choice
+        points = (
+            (_numeric_columns(spec) + rounds) * choice if _numeric_columns(spec) else 0 * choice
+        )
         left = epsilon - points - rounds * choice
         return [
             *steps,
@@ -113,7 +115,11 @@ def planned_steps(spec: Spec, rows: int) -> list[PlannedStep]:
     total, cut = epsilon * CLASSES_SHARE, epsilon * CUT_SHARE
     steps += [PlannedStep("counts of each class, and so the total", total, total)]
     if sizes.screened:
-        steps += [PlannedStep(f"choice of {sizes.screened} columns to count by class", epsilon * SCREEN_SHARE)]
+        steps += [
+            PlannedStep(
+                f"choice of {sizes.screened} columns to count by class", epsilon * SCREEN_SHARE
+            )
+        ]
     steps += [
         PlannedStep(f"counts of each of {width} columns by class", survey, survey / width),
         PlannedStep(f"{sizes.rounds} specializations", epsilon * SPECIALIZE_SHARE),

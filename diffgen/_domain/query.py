@@ -31,7 +31,9 @@ class Query:
             position, leaves = _filter(spec, text)
             passing[position] = passing.get(position, leaves) & leaves
             if not passing[position]:
-                raise UsageError(f"No value can pass --where {text!r}, so nothing would be counted.")
+                raise UsageError(
+                    f"No value can pass --where {text!r}, so nothing would be counted."
+                )
         where = tuple(
             Axis(i, tuple(int(leaf in passing[i]) for leaf in range(spec._columns[i].size)))
             for i in sorted(passing)
@@ -42,7 +44,10 @@ class Query:
         names = " by ".join(spec._columns[axis.column].name for axis in self.by)
         filters = [
             f"{spec._columns[axis.column].name} is "
-            + (labels(spec._columns[axis.column], Axis.of(0, axis.groups))[axis.groups[0] == 0] or "missing")
+            + (
+                labels(spec._columns[axis.column], Axis.of(0, axis.groups))[axis.groups[0] == 0]
+                or "missing"
+            )
             for axis in self.where
         ]
         return f"counts of {names}" + (" where " + " and ".join(filters) if filters else "")
@@ -58,7 +63,10 @@ def _filter(spec: Spec, text: str) -> tuple[int, set[int]]:
             leaves = _named(column, value) or set().union(
                 *(_required(column, part.strip()) for part in value.split(","))
             )
-            return position, set(range(column.size)) - leaves if operator in ("!=", "<>") else leaves
+            return position, set(range(column.size)) - leaves if operator in (
+                "!=",
+                "<>",
+            ) else leaves
     word = re.split(_OPERATOR, text)[0]
     raise UsageError(
         f"--where {text!r} must be one of the spec's columns, an operator and a value, as in "

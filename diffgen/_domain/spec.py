@@ -110,7 +110,9 @@ class Spec:
                 raise SpecError(f"{name!r} is not in `columns`.{nearest(name, self.column_names)}")
         if not group or len(set(group)) < len(group):
             raise SpecError("name each column to count by once, as in `[region, sex]`.")
-        table = tuple(counting_axis(i, self._columns[i]) for i in map(self.column_names.index, group))
+        table = tuple(
+            counting_axis(i, self._columns[i]) for i in map(self.column_names.index, group)
+        )
         if cells(table) > limits.CELLS:
             raise SpecError(
                 f"{' by '.join(group)} has {cells(table):,} cells, past the limit of "
@@ -171,7 +173,9 @@ class _Builder:
         self._check_times(parsed)
         self._resolve_read(parsed)
         columns = self._columns(parsed)
-        spec = Spec(parsed.name, parsed.source, epsilon, parsed.label, parsed.method, columns, parsed)
+        spec = Spec(
+            parsed.name, parsed.source, epsilon, parsed.label, parsed.method, columns, parsed
+        )
         self._check_roles(spec)
         return spec
 
@@ -210,13 +214,17 @@ class _Builder:
         for name, entry in parsed.columns.items():
             with self._at("columns", name):
                 names.check_column_name(name, [column.name for column in columns])
-                columns.append(build_column(name, entry, self.folder, even=parsed.method == "paper"))
+                columns.append(
+                    build_column(name, entry, self.folder, even=parsed.method == "paper")
+                )
         return tuple(columns)
 
     def _check_method(self, parsed: keys.Document) -> None:
         if parsed.method == "paper":
             parsed.score = parsed.score or "max"
-            parsed.specializations = 10 if parsed.specializations is None else parsed.specializations
+            parsed.specializations = (
+                10 if parsed.specializations is None else parsed.specializations
+            )
             return
         for key in ("specializations", "score"):
             with self._at(key):

@@ -48,6 +48,8 @@ def parse_yaml(text: str, name: str) -> tuple[Any, Lines]:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or getattr(error, "reason", "unreadable text")
+        if "nesting depth" in str(problem):
+            raise SpecError(f"{name}: {_TOO_BIG}") from None
         raise refuse(
             mark.line + 1 if mark else 1,
             f"this is not valid YAML ({problem}). Indent with spaces, and put quotes round "

@@ -20,14 +20,14 @@ from diffgen._metered.mechanisms import Meter
 from diffgen._metered.scores import WEIGHT_UNITS, link, misfit
 from diffgen._metered.specialize import specialize
 from diffgen._noisy.candidates import Candidate, Candidates
-from diffgen._noisy.model import Model
+from diffgen._noisy.model import Model, enough_rows
 from diffgen._noisy.records import NoisyTable
 from diffgen._noisy.tables import best_counts
 
 IMAGINED_ROWS = 30_000
 BATCHES = 2
 NLOOK = 0
-LOOK_SHARE = Fraction(1,25)
+LOOK_SHARE = Fraction(1, 25)
 
 
 def run_adaptive(
@@ -42,7 +42,7 @@ def run_adaptive(
 
     def imagine() -> tuple[Model, Ints]:
         model = Model.fit(spec, [*kept, *tables], rough=True)
-        return model, model.sample(IMAGINED_ROWS, np.random.default_rng())
+        return model, model.sample(enough_rows(model.total, IMAGINED_ROWS), np.random.default_rng())
 
     # 1. Count the classes. Every size below follows from these noisy counts.
     count([(label,)], epsilon * shares.CLASSES_SHARE)
@@ -62,13 +62,23 @@ def run_adaptive(
 
     if NLOOK:
         model, imagined = imagine()
-        c = Candidates(model, imagined, 30.)
-        top = sorted((i for i in spec._features if spec._columns[i].scale and c.atoms[i].size < spec._columns[i].size), key=lambda i: -c.strength[i])[:NLOOK]
-        count([(c._closer(i, round(1.3 * sizes.bins)), label) for i in top], epsilon * len(top) * LOOK_SHARE)
+        c = Candidates(model, imagined, 30.0)
+        top = sorted(
+            (
+                i
+                for i in spec._features
+                if spec._columns[i].scale and c.atoms[i].size < spec._columns[i].size
+            ),
+            key=lambda i: -c.strength[i],
+        )[:NLOOK]
+        count(
+            [(c._closer(i, round(1.3 * sizes.bins)), label) for i in top],
+            epsilon * len(top) * LOOK_SHARE,
+        )
     # 3. Specialize from the top, and count the cut.
     model, imagined = imagine()
     part = epsilon * shares.SPECIALIZE_SHARE
-    cut = specialize(spec, sample, imagined, rate * model.total / IMAGINED_ROWS, meter, part, sizes)
+    cut = specialize(spec, sample, imagined, rate * model.total / len(imagined), meter, part, sizes)
     tables.extend(measure(spec, counter, meter, "cut", [cut], epsilon * shares.CUT_SHARE))
 
     # 4. Choose the tables that the model so far gets most wrong, and count them.
@@ -81,14 +91,19 @@ def run_adaptive(
         offered = candidates.offered(sizes.bins)
         scores = [_misfit(c, sample, imagined, rate * model.total, rate * scale) for c in offered]
         chosen = _choose_tables([c.table for c in offered], scores, len(batch), meter, choice)
-        count(candidates.widened(chosen, [t.axes for t in tables]), len(batch) * (each + choice) - len(chosen) * choice)
+        count(
+            candidates.widened(chosen, [t.axes for t in tables]),
+            len(batch) * (each + choice) - len(chosen) * choice,
+        )
     return tables
 
 
 def _screen(
     spec: Spec, sample: Codes, classes: Ints, meter: Meter, epsilon: Fraction, sizes: Sizes
 ) -> list[int]:
-    mix = best_counts(np.rint(classes * WEIGHT_UNITS / classes.sum()).astype(np.int64), WEIGHT_UNITS)
+    mix = best_counts(
+        np.rint(classes * WEIGHT_UNITS / classes.sum()).astype(np.int64), WEIGHT_UNITS
+    )
     tables = survey_tables(spec, spec._features, sizes.bins, by_class=True)
     scores = {table[0].column: link(count_codes(sample, table), mix) for table in tables}
     chosen = []

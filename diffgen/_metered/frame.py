@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffgen._domain.cut import Ints, Table
+from diffgen._domain.cut import Codes, Ints, Table, count_codes
 from diffgen._domain.encoding import apply_rule, distinct_cells, encode, find_column
 from diffgen._domain.matching import trim
 from diffgen._domain.spec import Spec
-from diffgen._domain.cut import Codes, count_codes
 from diffgen._metered.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen._metered.mechanisms import coin_flips
 from diffgen.errors import DataError, UsageError

@@ -20,8 +20,12 @@ def measure(
     epsilon: Fraction,
 ) -> list[NoisyTable]:
     """A row is in every table, so they divide `epsilon` between them, a step each."""
+    if not tables:
+        return []
     noisy = []
-    for table, true, part in zip(tables, counter.counts(tables), divide(epsilon, tables), strict=True):
+    for table, true, part in zip(
+        tables, counter.counts(tables), divide(epsilon, tables), strict=True
+    ):
         names = " by ".join(spec._columns[axis.column].name for axis in table)
         purpose = {"cut": "counts of the cut", "keep": f"kept counts of {names}"}
         drawn = meter.laplace(true, part, purpose.get(role, f"counts of {names}"))

@@ -87,7 +87,9 @@ def run_paper(spec: Spec, counter: Counter, meter: Meter) -> NoisyTable:
     return NoisyTable("cut", used, *meter.laplace(true, meter.left, "counts of the cut"))
 
 
-def _choose(meter: Meter, groups: list[Ints], epsilon: Fraction, score: Score, why: str) -> list[int]:
+def _choose(
+    meter: Meter, groups: list[Ints], epsilon: Fraction, score: Score, why: str
+) -> list[int]:
     return meter.choose(
         groups,
         epsilon,
@@ -108,7 +110,9 @@ def _fixed_edges(column: Column, value: Value) -> tuple[int, ...]:
         return (0, present, value.stop) if value.stop > present else ()
     span = value.start, min(value.stop, present)
     node = next(node for node in column.taxonomy.root.walk() if (node.start, node.stop) == span)
-    return tuple(sorted({value.start, *(child.stop for child in node.children), span[1], value.stop}))
+    return tuple(
+        sorted({value.start, *(child.stop for child in node.children), span[1], value.stop})
+    )
 
 
 def _two_way_splits(value: Value) -> Ints:
@@ -119,6 +123,8 @@ def _two_way_splits(value: Value) -> Ints:
 def _axes(spec: Spec, cut: list[Value]) -> list[Axis]:
     starts = {(value.column, value.start) for value in cut}
     return [
-        Axis.of(i, np.cumsum([(i, leaf) in starts for leaf in range(spec._columns[i].size)]).tolist())
+        Axis.of(
+            i, np.cumsum([(i, leaf) in starts for leaf in range(spec._columns[i].size)]).tolist()
+        )
         for i in spec._features
     ]

@@ -54,7 +54,9 @@ def specialize(
         size = cells([label, *cut.values()])
         offers, offsets = [], []
         for i, axis in cut.items():
-            if size + size // axis.size <= sizes.cut_cells and (splits := splits_of(spec._columns[i], axis)):
+            if size + size // axis.size <= sizes.cut_cells and (
+                splits := splits_of(spec._columns[i], axis)
+            ):
                 expected = split_impurities(imagined, cut, label, splits)
                 best = np.argsort(expected, kind="stable")[:OFFERS_A_COLUMN]
                 offers.append([splits[k] for k in best])
@@ -101,7 +103,9 @@ def split_impurities(
     # With the leaves laid out group by group, every split is a range, and so a difference of sums.
     place = np.argsort(np.argsort(axis.lookup, kind="stable"))
     table = (*others, Axis(axis.column, tuple(place.tolist())), label)
-    counts = count_codes(codes, [a for a in table if a.size > 1]).reshape(-1, len(place), label.size)
+    counts = count_codes(codes, [a for a in table if a.size > 1]).reshape(
+        -1, len(place), label.size
+    )
     below = np.concatenate([np.zeros_like(counts[:, :1]), counts.cumsum(axis=1)], axis=1)
     groups = np.diff(below[:, np.append(0, np.cumsum(np.bincount(axis.lookup)))], axis=1)
     first, last = np.array([(split.first, split.last) for split in splits]).T

@@ -32,7 +32,9 @@ def advise(spec: Spec, tables: Sequence[NoisyTable], total: int) -> list[str]:
     if len(advice) > 3:
         advice[3:] = [f"The same holds for {len(advice) - 3} more tables."]
     label = spec._label_axis
-    links = [class_link(t, t.axes.index(label)) for t in tables if label in t.axes and len(t.axes) > 1]
+    links = [
+        class_link(t, t.axes.index(label)) for t in tables if label in t.axes and len(t.axes) > 1
+    ]
     if links and label.size > 1 and max(max(links), sum(links) / len(links) ** 0.5) < CLEAR:
         advice.append(
             f"No column's link with {spec.label} stands clear of the noise, so expect little of "

@@ -13,13 +13,13 @@ from diffgen._noisy.conditional import sum_by
 from diffgen._noisy.model import Model
 
 PAIRED_COLUMNS = 24
-CLOSER_LOOK_WEIGHT = 0.4
+CLOSER_LOOK_WEIGHT = 0.3
 SMALLEST_GROUP = 0.01
 MOST_COLUMNS, MOST_CELLS = 5, 600
 # A widened table keeps, on average, this many times the noise's scale in a cell.
 ROWS_PER_NOISE = 3.5
-COARSE = 1.15
-RELEVANCE = 0.5
+COARSE = 0.9
+RELEVANCE = 0.65
 LOOK = 1.3
 
 
@@ -82,7 +82,9 @@ class Candidates:
                 and (free := [i for i in halves if i not in members])
             ):
                 pull = np.sqrt([self.strength[i] for i in members])
-                best = max(free, key=lambda i: self.strength[i] ** 0.5 * (pull @ 0.15 ** met[i, members]))
+                best = max(
+                    free, key=lambda i: self.strength[i] ** 0.5 * (pull @ 0.15 ** met[i, members])
+                )
                 met[best, members] += 1
                 met[members, best] += 1
                 members.append(best)

@@ -56,7 +56,9 @@ class _Fit:
         position = evidence[0].axis.column
         self.atoms = Axis.of(position, zip(*(e.axis.groups for e in evidence), strict=True))
         leaf = np.unique(self.atoms.lookup, return_index=True)[1]
-        self.blocks = Axis.of(position, (tuple(e.axis.groups[i] for e in joint) for i in leaf)).lookup
+        self.blocks = Axis.of(
+            position, (tuple(e.axis.groups[i] for e in joint) for i in leaf)
+        ).lookup
         block_leaf = leaf[np.unique(self.blocks, return_index=True)[1]]
 
         # Rows with the same class and parents share one context. `member` says which class, and
@@ -66,7 +68,9 @@ class _Fit:
         self.rows = np.bincount(context) * (total / len(codes))
         self.offsets = np.cumsum([0, *map(cells, tables)])
         places = np.column_stack([cell_of(codes[first], t) for t in tables]) + self.offsets[:-1]
-        self.member = _ones(np.arange(places.size) // len(tables), places.ravel(), (len(first), self.offsets[-1]))
+        self.member = _ones(
+            np.arange(places.size) // len(tables), places.ravel(), (len(first), self.offsets[-1])
+        )
         self.member_back = self.member.T
 
         # All noisy counts lie in one vector, `seen`. These say where each fitted count adds to it.
@@ -79,7 +83,9 @@ class _Fit:
         self.joint_places = np.vstack([np.zeros((0, len(block_leaf)), dtype=int), *joint_places])
         self.plain_places = np.array(
             [
-                at + np.arange(label.size)[:, None] * len(e.label) * e.axis.size + e.axis.lookup[leaf]
+                at
+                + np.arange(label.size)[:, None] * len(e.label) * e.axis.size
+                + e.axis.lookup[leaf]
                 for at, e in zip(starts[len(joint) :], plain, strict=False)
             ]
         )
@@ -106,8 +112,12 @@ class _Fit:
 
     def solution(self, x: Floats) -> Conditional:
         base, effect, links = self._parameters(x)
-        effects = np.split((self.design @ links)[self.joint_places], self.offsets[2:] - self.classes)
-        return Conditional(self.atoms, self.blocks, base + effect, tuple(zip(self.given, effects, strict=False)))
+        effects = np.split(
+            (self.design @ links)[self.joint_places], self.offsets[2:] - self.classes
+        )
+        return Conditional(
+            self.atoms, self.blocks, base + effect, tuple(zip(self.given, effects, strict=False))
+        )
 
     def loss(self, x: Floats) -> tuple[float, Floats]:
         base, effect, links = self._parameters(x)
@@ -136,7 +146,11 @@ class _Fit:
 
         own_cost, base_slope, effect_slope = self.prior.cost(base, effect)
         link_cost, link_slope = priors.heavy_tailed(links, self.spreads)
-        slopes = on_effect.sum(axis=0) + base_slope, (on_effect + effect_slope).ravel(), on_links + link_slope
+        slopes = (
+            on_effect.sum(axis=0) + base_slope,
+            (on_effect + effect_slope).ravel(),
+            on_links + link_slope,
+        )
         return 0.5 * float(gap @ pull) + own_cost + link_cost, np.concatenate(slopes) * self.step
 
     def _gather(self, places: Ints, values: Floats) -> Floats:
@@ -157,7 +171,9 @@ def _interactions(joint: Sequence[Evidence], counts: int) -> tuple[Any, Floats]:
         index, own = np.indices(sizes).reshape(len(sizes), -1), len(sizes) - 1
         terms = [([parent, own], priors.PAIR) for parent in range(1, own)]
         terms += [([0, parent, own], priors.PAIR_BY_CLASS) for parent in range(1, own)]
-        terms += [(list(range(own + 1)), priors.JOINT_CUT if e.is_cut else priors.JOINT)] * (own > 2)
+        terms += [(list(range(own + 1)), priors.JOINT_CUT if e.is_cut else priors.JOINT)] * (
+            own > 2
+        )
         for axes, spread in terms:
             part = [sizes[axis] for axis in axes]
             rows.append(at + np.arange(e.counts.size))

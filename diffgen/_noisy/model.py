@@ -32,13 +32,16 @@ class Model:
         rows, steps = ROUGH_FIT if rough else FULL_FIT
         rng, label = np.random.default_rng(0), spec._label_axis
         class_counts = estimate_classes(spec, tables)
-        codes, total = _with_classes(spec, class_counts, rows, rng), max(1.0, class_counts.sum())
+        total = max(1.0, class_counts.sum())
+        codes = _with_classes(spec, class_counts, enough_rows(total, rows), rng)
         conditionals, order = [], _order(spec, tables)
         # The matrices are small, and threads would only wait for each other.
         with threadpool_limits(1):
             for done, i in enumerate(order):
                 evidence = [e for t in tables if (e := _evidence(spec, t, i, order[:done]))]
-                conditionals.append(fit_conditional(spec._columns[i], label, evidence, codes, total, steps))
+                conditionals.append(
+                    fit_conditional(spec._columns[i], label, evidence, codes, total, steps)
+                )
                 codes[:, i] = conditionals[-1].draw(spec._columns[i], codes, label, rng)
         return cls(spec, class_counts, tuple(conditionals))
 
@@ -52,6 +55,11 @@ class Model:
             i = conditional.atoms.column
             codes[:, i] = conditional.draw(self.spec._columns[i], codes, self.spec._label_axis, rng)
         return codes
+
+
+def enough_rows(total: float, most: int) -> int:
+    """A small table is stood for by a few times its own size."""
+    return min(most, 500 + round(4 * total))
 
 
 def estimate_classes(spec: Spec, tables: Sequence[NoisyTable]) -> Floats:

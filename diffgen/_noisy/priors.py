@@ -40,7 +40,10 @@ class ColumnPrior:
         centred = density - density.mean()
         total += 0.5 * float(precision @ centred**2)
         on_base = precision * centred - (precision * centred).mean()
-        for series, spread, slope in ((density, DENSITY_STEP, on_base), (effect, CLASS_STEP, on_effect)):
+        for series, spread, slope in (
+            (density, DENSITY_STEP, on_base),
+            (effect, CLASS_STEP, on_effect),
+        ):
             if ordered > 1:
                 cost, on_steps = heavy_tailed(np.diff(series[..., :ordered]), spread)
                 total += cost

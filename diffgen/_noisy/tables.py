@@ -139,7 +139,9 @@ def _legend_rows(spec: Spec, axis: Axis) -> Iterator[dict[str, Any]]:
         for value, group in zip(column.values, groups, strict=True):
             yield common | {"value": names[group], "raw_value": value}
     else:
-        starts = [leaf for leaf, group in enumerate(groups) if not leaf or group != groups[leaf - 1]]
+        starts = [
+            leaf for leaf, group in enumerate(groups) if not leaf or group != groups[leaf - 1]
+        ]
         for start, stop in zip(starts, [*starts[1:], len(groups)], strict=True):
             yield common | {"value": names[groups[start]]} | _range(column, start, stop)
     if column.missing_code is not None:

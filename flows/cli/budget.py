@@ -18,10 +18,14 @@ def budget() -> None:
 @click.argument("table")
 @click.argument("epsilon", required=False)
 @click.option("--shares", metavar="OTHER", help="Join the budget of a source with the same people.")
-@click.option("--external", is_flag=True, help="The source is not in the warehouse: a spec's `read`.")
+@click.option(
+    "--external", is_flag=True, help="The source is not in the warehouse: a spec's `read`."
+)
 @warehouse_option
 @json_option
-def set_(table: str, epsilon: str | None, shares: str | None, external: bool, as_json: bool) -> None:
+def set_(
+    table: str, epsilon: str | None, shares: str | None, external: bool, as_json: bool
+) -> None:
     """Cap the ε that TABLE may ever spend, what it has spent included."""
     from diffgen._domain.epsilon import parse_epsilon
     from warehouse import ledger, publishing
@@ -77,4 +81,6 @@ def print_budgets(rows: list[dict[str, Any]]) -> None:
         click.echo("No source has a budget. Set one with `diffgen budget set TABLE EPSILON`.")
         return
     keys = ("source", "cap_exact", "spent_exact", "left_exact", "shares")
-    terminal.print_table([k.removesuffix("_exact") for k in keys], [[r[k] for k in keys] for r in rows])
+    terminal.print_table(
+        [k.removesuffix("_exact") for k in keys], [[r[k] for k in keys] for r in rows]
+    )

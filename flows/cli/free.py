@@ -34,9 +34,13 @@ def check(spec_file: Path, period: str | None, as_json: bool) -> None:
             checked = check_source(engine, spec, claim.span)
     notes = checked.notes + ["The spec is an unreviewed draft."] * (not spec._keys.reviewed)
     if as_json:
-        terminal.print_json({"ok": True, "checks": list(map(vars, checked.verdicts)), "notes": notes})
+        terminal.print_json(
+            {"ok": True, "checks": list(map(vars, checked.verdicts)), "notes": notes}
+        )
         return
-    terminal.print_table(["suite", "check", "verdict"], [[v.suite, v.check, "passed"] for v in checked.verdicts])
+    terminal.print_table(
+        ["suite", "check", "verdict"], [[v.suite, v.check, "passed"] for v in checked.verdicts]
+    )
     click.echo("\n".join(["", *notes, f"{spec.source} fits {spec_file.name}. No ε was spent."]))
 
 
@@ -44,8 +48,12 @@ def check(spec_file: Path, period: str | None, as_json: bool) -> None:
 @spec_argument
 @terminal.epsilon_option
 @terminal.period_option
-@click.option("--expected-rows", type=click.IntRange(1), help="Roughly how many rows, if that is public.")
-@click.option("--simulate", metavar="TABLE", help="Try a range of ε on TABLE, which you declare public.")
+@click.option(
+    "--expected-rows", type=click.IntRange(1), help="Roughly how many rows, if that is public."
+)
+@click.option(
+    "--simulate", metavar="TABLE", help="Try a range of ε on TABLE, which you declare public."
+)
 @warehouse_option
 @json_option
 def plan(
@@ -89,8 +97,12 @@ def _show_plan(plan: dict[str, Any]) -> None:
     if plan["left_out"] is not None:
         click.echo(f"Left out, and never read: {', '.join(plan['left_out']) or 'no column'}.")
     if budget := plan["budget"]:
-        after = f"{budget['left_after']} after this run" if budget["runs_that_fit"] else "too little"
-        click.echo(f"Budget: cap {budget['cap_exact']}, left {budget['left_now']}{period}, {after}.")
+        after = (
+            f"{budget['left_after']} after this run" if budget["runs_that_fit"] else "too little"
+        )
+        click.echo(
+            f"Budget: cap {budget['cap_exact']}, left {budget['left_now']}{period}, {after}."
+        )
         click.echo(f"Runs that fit: {budget['runs_that_fit']}, this one included{period}.")
     for note in plan["notes"]:
         click.echo(note)
@@ -141,7 +153,11 @@ def evaluate(name: str, holdout: str | None, version: int | None, as_json: bool)
         terminal.print_json(result)
         return
     click.echo("These figures come from true rows. They are private: do not publish them.\n")
-    names = {"floor": "nothing: the majority class", "release": f"{name} v{result['version']}", "ceiling": "the real rows"}
+    names = {
+        "floor": "nothing: the majority class",
+        "release": f"{name} v{result['version']}",
+        "ceiling": "the real rows",
+    }
     rows = [[words, *_figures(result[key])] for key, words in names.items()]
     terminal.print_table(["classifier trained on", "accuracy", "AUC"], rows)
     click.echo()

@@ -28,7 +28,15 @@ def audit(as_json: bool) -> None:
     if as_json:
         terminal.print_json({"ok": not found.problems, **vars(found)})
     else:
-        keys = ("charge_id", "charged_on", "source", "epsilon_exact", "purpose", "version", "status")
+        keys = (
+            "charge_id",
+            "charged_on",
+            "source",
+            "epsilon_exact",
+            "purpose",
+            "version",
+            "status",
+        )
         header = ["charge", "date", "source", "ε", "purpose", "version", "status"]
         terminal.print_table(header, [[charge[key] for key in keys] for charge in found.charges])
         click.echo()
@@ -46,7 +54,9 @@ def publish() -> None:
     from warehouse import chain, publishing
 
     with terminal.opened() as warehouse:
-        if damage := chain.breaks(warehouse.connection) or chain.altered_tables(warehouse.connection):
+        if damage := chain.breaks(warehouse.connection) or chain.altered_tables(
+            warehouse.connection
+        ):
             raise DiffgenError(f"Nothing was published: {damage[0]}. Run `diffgen audit`.")
         click.echo(f"Wrote {publishing.publish(warehouse, rebuild=True)}")
 

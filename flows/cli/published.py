@@ -27,7 +27,9 @@ def export(name: str, file: Path, rows: int | None, version: int | None, as_json
 
     with open_public(public_path(terminal.warehouse_path())) as public:
         if file.suffix.lower() in (".svg", ".sql"):
-            written = exporting.export_tree(find_release(public, name, version, any_kind=True), file)
+            written = exporting.export_tree(
+                find_release(public, name, version, any_kind=True), file
+            )
         elif rows is None:
             written = exporting.export_table(public, name, version, file)
         else:

@@ -10,7 +10,9 @@ from flows.cli.terminal import warehouse_option
 
 
 @click.command()
-@click.argument("files", metavar="SPEC...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument(
+    "files", metavar="SPEC...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
 @click.option("--port", type=click.IntRange(1, 65535), default=4200, show_default=True)
 @click.option("--host", default="127.0.0.1", help="Any but loopback needs authentication.")
 @click.option("--work-pool", metavar="POOL", help="Only register the specs on this pool, and exit.")
@@ -29,7 +31,9 @@ def serve(files: tuple[Path, ...], port: int, host: str, work_pool: str | None) 
         if not session.configured_url():
             raise UsageError("A work pool lives on your own server. Set PREFECT_API_URL to it.")
         serving.deploy(specs, work_pool)
-        click.echo(f"Registered on {work_pool}. Its worker needs DIFFGEN_SPECS and DIFFGEN_WAREHOUSE.")
+        click.echo(
+            f"Registered on {work_pool}. Its worker needs DIFFGEN_SPECS and DIFFGEN_WAREHOUSE."
+        )
         return
     require_warehouse(terminal.warehouse_path())
     serving.serve(specs, terminal.warehouse_path(), host, port, terminal.say)

@@ -45,7 +45,9 @@ def run_job(job: "Job", warehouse: Path, key: str | None, period: str | None) ->
         raise UsageError("--key is empty. Give it some text, or leave it out.")
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     with session.any_server() as server:
-        with terminal.working(f"{'Starting a temporary' if server else 'Calling the'} Prefect server"):
+        with terminal.working(
+            f"{'Starting a temporary' if server else 'Calling the'} Prefect server"
+        ):
             from flows.release import run_flow
             from flows.run import Run
 
@@ -59,18 +61,25 @@ def run_job(job: "Job", warehouse: Path, key: str | None, period: str | None) ->
 
 def show_result(result: dict[str, Any]) -> None:
     budget, name = result["budget"], result["name"]
-    title = f"{name} v{result['version']}" + (f" for {result['period']}" if result["period"] else "")
+    title = f"{name} v{result['version']}" + (
+        f" for {result['period']}" if result["period"] else ""
+    )
     if result["charged"]:
         click.echo(f"Published {title}, at ε={result['epsilon_exact']}.")
     else:
         click.echo(f"{title} was already stored, and is served again. No ε was spent.")
     if "cut" in result:
-        cut = [(column, " | ".join(v or "NULL" for v in values)) for column, values in result["cut"].items()]
+        cut = [
+            (column, " | ".join(v or "NULL" for v in values))
+            for column, values in result["cut"].items()
+        ]
         click.echo()
         terminal.print_table(["column", "generalized values"], [(c, v[:140]) for c, v in cut])
         click.echo()
     if result["error_margin"] is not None:
-        click.echo(f"Each _noisy_count of released.{name} is within ±{result['error_margin']}, 95 times in 100.")
+        click.echo(
+            f"Each _noisy_count of released.{name} is within ±{result['error_margin']}, 95 times in 100."
+        )
     click.echo(f"Tables: {', '.join(result['tables'])}")
     click.echo(f"Public file: {result['public_file']}")
     click.echo(
@@ -83,7 +92,9 @@ def show_result(result: dict[str, Any]) -> None:
 
 @click.command()
 @spending_options
-def release(spec_file: Path, epsilon: str | None, key: str | None, period: str | None, as_json: bool) -> None:
+def release(
+    spec_file: Path, epsilon: str | None, key: str | None, period: str | None, as_json: bool
+) -> None:
     """Check the source, charge its budget, and publish a new version."""
     from flows.jobs import release_job
 

@@ -40,7 +40,7 @@ def distribution(spec: Spec, tables: Sequence[NoisyTable], position: int) -> lis
 
     def merit(holder: tuple[NoisyTable, int]) -> tuple[int, float]:
         table, size = holder[0], holder[0].axes[holder[1]].size
-        return min(size, BARS), -noise_sd(table.scale) ** 2 * table.counts.size
+        return min(size, BARS), -(noise_sd(table.scale) ** 2) * table.counts.size
 
     table, place = max(holders, key=merit)
     axis = table.axes[place]
@@ -100,7 +100,9 @@ def _folded(children: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if child["group"] is None or seen[child["group"]] <= NAMES_SHOWN // 2:
             shown.append(child)
     rest = {group: n - NAMES_SHOWN // 2 for group, n in seen.items() if group is not None}
-    return shown + [{"label": f"{n} more", "group": g, "inside": []} for g, n in rest.items() if n > 0]
+    return shown + [
+        {"label": f"{n} more", "group": g, "inside": []} for g, n in rest.items() if n > 0
+    ]
 
 
 def budget_history(budget: Budget, charge_id: int) -> list[dict[str, Any]]:

@@ -1,0 +1,78 @@
+"""Awkward cells and the leaf that each must take, for every engine to agree on."""
+
+import math
+from datetime import date, datetime
+
+NAN, INF = math.nan, math.inf
+AGE = {"type": "integer", "min": 0, "max": 100, "bands": {"edges": [50]}}
+REAL = {"type": "real", "min": -1, "max": 1, "bands": {"edges": [0, 0.3, 0.7]}}
+DAYS = {"type": "date", "min": "1890-01-01", "max": "2024-02-29", "calendar": ["year"]}
+YOUNG, OLD, OUT, MISSING = "[0, 50)", "[50, 100]", "outside", "missing"
+HOSTILE = ["x'); DROP TABLE t; --", "<script>", 'a"b', "back\\slash", "${x}", "{y}", "ΟΔΟΣ", "İ"]
+
+# The column's keys, the SQL type of the source, and each cell with its expected leaf.
+CASES = [
+    (
+        {"values": ["02116", "2116"]},
+        "VARCHAR",
+        [("02116", "02116"), ("2116", "2116"), ("0216", OUT)],
+    ),
+    ({"values": ["02116", "7"]}, "INTEGER", [(2116, OUT), (7, "7")]),
+    (
+        {"values": ["0", "1", "1.10"]},
+        "DOUBLE",
+        [(1.0, "1"), (-0.0, "0"), (1.1, "1.10"), (2.5, OUT)],
+    ),
+    ({"values": ["1", "2"]}, "VARCHAR", [("1", "1"), ("1.0", "1"), (" 2 ", "2"), (None, OUT)]),
+    ({"values": [str(2**53 + 1)]}, "BIGINT", [(2**53 + 1, str(2**53 + 1)), (2**53, OUT)]),
+    ({"values": ["true", "False"]}, "BOOLEAN", [(True, "true"), (False, "False")]),
+    ({"values": ["Private"]}, "VARCHAR", [(" Private", "Private"), ("private\t", "Private")]),
+    ({"values": ["no", "NO"]}, "VARCHAR", [("no", "no"), (" NO", "NO"), ("No", OUT)]),
+    (
+        {"values": ["a", "NA"], "missing": ["?"]},
+        "VARCHAR",
+        [("a", "a"), ("", MISSING), (None, MISSING), (" ?", MISSING), ("NA", "NA")],
+    ),
+    ({"values": HOSTILE}, "VARCHAR", [(value, value) for value in HOSTILE]),
+    (
+        {"values": [f"v{i}" for i in range(300)]},
+        "VARCHAR",
+        [("V299", "v299"), ("v0", "v0"), ("w", OUT)],
+    ),
+    ({"values": [f"v{i}" for i in range(254)]}, "VARCHAR", [("v253", "v253"), ("", OUT)]),
+    ({"values": ["2024-02-29"]}, "DATE", [(date(2024, 2, 29), "2024-02-29")]),
+    (AGE, "DOUBLE", [(100, OLD), (0, YOUNG), (130, OUT), (INF, OUT), (1e308, OUT), (3.5, OUT)]),
+    (
+        AGE | {"otherwise": "clamp"},
+        "DOUBLE",
+        [(130, OLD), (INF, OLD), (-INF, YOUNG), (NAN, YOUNG), (1e308, OLD), (49.9, YOUNG)],
+    ),
+    (AGE | {"otherwise": "missing"}, "DOUBLE", [(NAN, MISSING), (130, MISSING), (None, MISSING)]),
+    (AGE | {"missing": ["-1"]}, "BIGINT", [(-1, MISSING), (-2, OUT), (2**63 - 1, OUT), (50, OLD)]),
+    (
+        AGE | {"missing": ["N", "99"]},
+        "VARCHAR",
+        [("n", MISSING), ("99.0", MISSING), (" 5e1 ", OLD), ("007", YOUNG), ("+7.", YOUNG)]
+        + [(text, OUT) for text in ("1_0", "0x1", "1d", "nan", "٣", "1e999", "5\n5", "--1")],
+    ),
+    (AGE | {"otherwise": "clamp"}, "VARCHAR", [("inf", OLD), ("1e999", OLD), ("-Infinity", YOUNG)]),
+    (REAL, "DOUBLE", [(0.3, "[0.3, 0.7)"), (-1e-7, "[-1, 0)"), (1, "[0.7, 1]"), (1.0000001, OUT)]),
+    (REAL, "FLOAT", [(0.7, "[0.7, 1]"), (0.3, "[0.3, 0.7)")]),
+    (
+        DAYS,
+        "DATE",
+        [(date(1890, 1, 1), "1890"), (date(2024, 2, 29), "2024"), (date(2024, 3, 1), OUT)],
+    ),
+    (DAYS, "TIMESTAMP", [(datetime(2023, 12, 31, 23, 59), "2023")]),
+    (
+        DAYS | {"missing": ["9999-12-31"]},
+        "VARCHAR",
+        [("2023-12-31T23:00:00-05:00", "2023"), ("9999-12-31", MISSING), ("", MISSING)]
+        + [(text, OUT) for text in ("2023-02-30", "03/04/2024", "2023", "infinity", "0000-01-01")],
+    ),
+]
+
+
+def leaf_names(column, codes):
+    names = [*column.values, MISSING]
+    return [OUT if code < 0 else names[code] for code in codes]

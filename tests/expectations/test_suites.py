@@ -1,0 +1,113 @@
+from dataclasses import replace
+from fractions import Fraction
+
+import pandas as pd
+import pytest
+
+from diffgen import anonymize
+from diffgen._domain.taxonomy import Node
+from diffgen.errors import DataError, DiffgenError
+from expectations.output import check_output
+from expectations.suites import failures, none_of, validate
+from expectations.taxonomies import check_taxonomies
+from tests.support import COLUMNS, make_spec, people
+from warehouse.publication import of_release
+
+
+def refused(site, **keys):
+    with pytest.raises(DataError) as raised:
+        site.release(**keys)
+    assert site.charges() == []
+    return str(raised.value), raised.value.details
+
+
+@pytest.mark.parametrize("row", [0, 2999])
+def test_every_column_with_strays_is_listed_with_the_nearest_values(site, row):
+    site.sql(f"UPDATE people SET job = 'clark', age = 130, rich = NULL WHERE rowid = {row}")
+    message, details = refused(site)
+    assert "fails for age, job, rich" in message
+    assert "clark" not in message
+    assert "'clark' in 1 rows; nearest declared: 'clerk'" in details
+    assert "'130' in 1 rows; the spec allows integers in [18, 90]" in details
+    assert "NULL in 1 rows; declare it with `missing: []`" in details
+
+
+def test_a_missing_or_mistyped_column(site):
+    site.sql(
+        "ALTER TABLE people RENAME job TO jobs; ALTER TABLE people ALTER age TYPE INT[] USING [age]"
+    )
+    _, details = refused(site)
+    assert "job: no such column. Did you mean `jobs`?" in details
+    assert "age: its type is INTEGER[]" in details
+
+
+def test_a_row_with_no_person(site):
+    site.sql("UPDATE people SET person = NULL WHERE rowid = 5")
+    assert "every row has a person" in refused(site, unit={"column": "person", "max_rows": 1})[0]
+
+
+def test_a_view_that_throws_does_so_before_the_charge(site):
+    site.sql(
+        "ALTER TABLE people RENAME TO base; "
+        "CREATE VIEW people AS SELECT * REPLACE (CAST(job AS INT) AS age) FROM base"
+    )
+    message, details = refused(site)
+    assert "Could not convert" in details
+    assert "convert" not in message
+
+
+def test_a_column_that_the_spec_leaves_out_is_never_read(site):
+    site.sql(
+        "ALTER TABLE people RENAME TO base; "
+        "CREATE VIEW people AS SELECT *, CAST(job AS INT) AS broken FROM base"
+    )
+    assert site.release()["version"] == 1
+
+
+def test_other_rules_pass_and_tell_the_steward(site):
+    site.sql("UPDATE people SET age = 130 WHERE rowid < 7")
+    site.write_spec(columns=COLUMNS | {"age": COLUMNS["age"] | {"otherwise": "drop"}})
+    assert "age: 7 rows outside the domain were dropped" in site.cli("check", "spec.yaml")
+
+
+def test_a_crash_is_a_fault_and_not_a_verdict():
+    with pytest.raises(DiffgenError, match="crashed"):
+        validate("test", pd.DataFrame({"subject": ["a"]}), {"absent": none_of("absent")})
+
+
+def test_an_unsound_taxonomy_fails():
+    spec = make_spec()
+    assert failures(check_taxonomies(spec)) == ""
+    twins = Node("x", 0, 1), Node("x", 2, 4, (Node("y", 2, 4),))
+    vars(spec._columns[1].taxonomy)["root"] = Node("Any", 0, 4, twins)
+    assert [verdict.failing for verdict in check_taxonomies(spec)] == [("job",)] * 3
+
+
+@pytest.mark.parametrize(
+    ("table", "spoil", "words"),
+    [
+        (0, lambda frame: frame[1:], "every cell is present"),
+        (0, lambda frame: frame.assign(rich="maybe"), "public domain"),
+        (0, lambda frame: frame.assign(_count=-1), "negative"),
+        (1, lambda frame: frame.assign(age=130), "public domain"),
+        (1, lambda frame: frame.assign(person=1), "public domain"),
+    ],
+)
+def test_spoiled_output_is_stopped(table, spoil, words):
+    spec = make_spec(method="paper")
+    publication = of_release(anonymize(people(), spec), None)
+    tables = list(publication.tables)
+    tables[table] = replace(tables[table], frame=spoil(tables[table].frame))
+    with pytest.raises(DiffgenError, match=words):
+        check_output(spec, replace(publication, tables=tables), spec.epsilon)
+
+
+def test_steps_must_fit_the_charge_and_their_noise():
+    spec = make_spec(method="paper")
+    publication = of_release(anonymize(people(), spec), None)
+    assert all(verdict.passed for verdict in check_output(spec, publication, Fraction(1)))
+    with pytest.raises(DiffgenError, match="fit the charge"):
+        check_output(spec, publication, Fraction(999, 1000))
+    steps = [replace(step, scale=step.scale / 2) for step in publication.steps]
+    with pytest.raises(DiffgenError, match="wide enough"):
+        check_output(spec, replace(publication, steps=steps), Fraction(1))

@@ -1,0 +1,133 @@
+"""kill -9, a full disk and racing processes, each with real processes on a real file."""
+
+import multiprocessing
+import os
+import resource
+import signal
+from pathlib import Path
+
+import pytest
+
+from diffgen.errors import BudgetError
+from tests.support import STAGES, Site
+from warehouse import chain, publishing
+from warehouse.auditing import audit_warehouse
+
+# Children fork from a server that has done the slow imports, and has opened no database.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(
+    ["tests.support", "flows.run", "great_expectations", "scipy.optimize"]
+)
+INSIDE = {
+    "charging": (chain, "append", 1),
+    "storing": (chain, "append", 2),
+    "filling": (publishing, "refresh_views", 1),
+    "sealing": (publishing, "_seal", 1),
+    "swapping": (publishing, "_swap", 1),
+}
+
+
+def die_after(folder, point):
+    from flows.run import Run
+
+    owner, name, calls = INSIDE.get(point, (Run, point, 1))
+    real, made = getattr(owner, name), []
+
+    def fatal(*arguments):
+        made.append(real(*arguments))
+        if len(made) == calls:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    setattr(owner, name, fatal)
+    Site(folder).release(key="k")
+
+
+def fill_disk_before(folder, stage):
+    """Past this limit a write fails, as it does on a full disk."""
+    from flows.run import Run
+
+    real = getattr(Run, stage)
+
+    def cramped(run):
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64))
+        try:
+            real(run)
+        except Exception as error:
+            os._exit(7 if "disk is full" in str(run.explain(stage, error)) else 8)
+
+    setattr(Run, stage, cramped)
+    Site(folder).release(key="k")
+
+
+def race(folder, start):
+    start.wait()
+    try:
+        Site(folder).release()
+    except BudgetError:
+        raise SystemExit(4) from None
+
+
+def exit_code(target, *arguments):
+    process = PROCESSES.Process(target=target, args=arguments)
+    process.start()
+    process.join()
+    return process.exitcode
+
+
+def statuses(site):
+    with site.opened() as warehouse:
+        audit = audit_warehouse(warehouse)
+    assert audit.problems == []
+    return [charge["status"] for charge in audit.charges]
+
+
+def check_recovery(site, left):
+    assert statuses(site) == ["published", *left]
+    stored = left in (["stored"], ["published"])
+    kept = site.sql("FROM released.people_v2") if stored else None
+    assert site.release(key="k")["charged"] != stored
+    assert statuses(site) == ["published", *(["abandoned"] * (left == ["abandoned"])), "published"]
+    assert not stored or site.public("FROM released.people") == kept
+    assert not Path(f"{site.path}.scratch").exists()
+
+
+LEFT = dict.fromkeys(("plan", "validate", "charging"), ())
+LEFT |= dict.fromkeys(("charge", "draw", "check_output", "storing"), ("abandoned",))
+LEFT |= dict.fromkeys(("store", "filling", "sealing"), ("stored",))
+LEFT |= dict.fromkeys(("swapping", "publish"), ("published",))
+
+
+@pytest.mark.parametrize("point", [*STAGES, *INSIDE])
+def test_kill_9(site, point):
+    site.release()
+    assert exit_code(die_after, site.folder, point) == -signal.SIGKILL
+    check_recovery(site, list(LEFT[point]))
+
+
+@pytest.mark.parametrize(
+    ("stage", "left"), [("charge", []), ("store", ["abandoned"]), ("publish", ["stored"])]
+)
+def test_a_full_disk(site, stage, left):
+    site.release()
+    assert exit_code(fill_disk_before, site.folder, stage) == 7
+    check_recovery(site, left)
+
+
+def test_a_refused_run_still_publishes_what_was_stored(tmp_path):
+    site = Site.create(tmp_path, cap=1)
+    site.release(STAGES[:-1])
+    with pytest.raises(BudgetError):
+        site.release()
+    assert statuses(site) == ["published"]
+
+
+def test_eight_racers_never_pass_the_cap(tmp_path):
+    site, start = Site.create(tmp_path, cap=3), PROCESSES.Barrier(8)
+    racers = [PROCESSES.Process(target=race, args=(tmp_path, start)) for _ in range(8)]
+    for racer in racers:
+        racer.start()
+    for racer in racers:
+        racer.join()
+    assert sorted(racer.exitcode for racer in racers) == [0] * 3 + [4] * 5
+    assert statuses(site) == ["published"] * 3

@@ -1,0 +1,239 @@
+"""Real parts for tests: a warehouse on disk, the command, a Prefect server and a browser."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import duckdb
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from diffgen import Spec
+from warehouse import ledger
+from warehouse.database import fetch, open_warehouse
+from warehouse.public import open_public, public_path
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = Path(os.environ.get("DIFFGEN_DATA", ROOT.parent / "shared"))
+COMMAND = [sys.executable, "-m", "flows.cli"]
+STAGES = ("plan", "validate", "charge", "draw", "check_output", "store", "publish")
+COLUMNS = {
+    "age": {"type": "integer", "min": 18, "max": 90},
+    "job": {"taxonomy": {"Office": ["clerk", "manager"], "Manual": ["driver", "cook"]}},
+    "gain": {"type": "real", "min": 0, "max": 10_000, "missing": ["?"]},
+    "rich": {"values": ["no", "yes"]},
+}
+
+
+def data(*parts):
+    path = DATA.joinpath(*parts)
+    if not path.exists():
+        pytest.skip(f"{'/'.join(parts)} is not in the data folder, which DIFFGEN_DATA names")
+    return path
+
+
+def document(**keys):
+    plain = {"name": "people", "source": "people", "epsilon": 1, "unit": "row", "label": "rich"}
+    return plain | {"columns": COLUMNS} | keys
+
+
+def make_spec(**keys):
+    return Spec.from_dict(document(**keys))
+
+
+def people(rows=3000):
+    rng = np.random.default_rng(1)
+    age, job = rng.integers(18, 91, rows), rng.choice(["clerk", "manager", "driver", "cook"], rows)
+    gain = np.where(rng.random(rows) < 0.8, 0, rng.uniform(500, 9000, rows).round(2))
+    return pd.DataFrame(
+        {
+            "person": np.arange(rows) // 3,
+            "seen_on": np.datetime64("2024-01-01") + rng.integers(0, 182, rows),
+            "age": age,
+            "job": job,
+            "gain": np.where(rng.random(rows) < 0.1, np.nan, gain),
+            "rich": np.where((age > 50) & (job != "cook") | (rng.random(rows) < 0.05), "yes", "no"),
+        }
+    )
+
+
+def run_stages(run, stages=STAGES):
+    """A run without Prefect, through the same stages as the flow."""
+    with run.held:
+        for stage in stages:
+            if stage in ("plan", "publish") or run.release_id is None:
+                getattr(run, stage)()
+    return run.result
+
+
+@dataclass
+class Site:
+    folder: Path
+
+    @classmethod
+    def create(cls, folder, frame=None, cap=10):
+        site = cls(folder)
+        with site.opened() as warehouse:
+            warehouse.connection.register("frame", people() if frame is None else frame)
+            warehouse.connection.execute("CREATE TABLE people AS FROM frame")
+            ledger.set_cap(warehouse, "people", Fraction(cap))
+        return site
+
+    @property
+    def path(self):
+        return self.folder / "warehouse.duckdb"
+
+    @property
+    def public_file(self):
+        return public_path(self.path)
+
+    def opened(self):
+        return open_warehouse(self.path, create=True)
+
+    def sql(self, query):
+        with duckdb.connect(self.path) as connection:
+            return fetch(connection, query)
+
+    def public(self, query):
+        with open_public(self.public_file) as connection:
+            return fetch(connection, query)
+
+    def charges(self):
+        return [row["epsilon_exact"] for row in self.sql("FROM audit.ledger ORDER BY charge_id")]
+
+    def run(self, job, stages=STAGES, **options):
+        from flows.run import Run
+
+        return run_stages(Run(job, self.path, **options), stages)
+
+    def release(self, stages=STAGES, key=None, on=None, **keys):
+        """The paper's method unless told otherwise, as it is the quicker."""
+        from flows.jobs import release_job
+
+        spec = make_spec(**{"method": "paper"} | keys)
+        return self.run(release_job(spec), stages, key=key, period=on)
+
+    def write_spec(self, file="spec.yaml", **keys):
+        (self.folder / file).write_text(yaml.safe_dump(document(**keys), sort_keys=False))
+        return file
+
+    def start(self, *words, server=None, env=None):
+        settings = {"PREFECT_API_URL": server.api} if server else {}
+        return subprocess.Popen(
+            [*COMMAND, *map(str, words)],
+            cwd=self.folder,
+            env=os.environ | settings | (env or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def cli(self, *words, code=0, **options):
+        """Run the command, check its exit code, and return all that it printed."""
+        process = self.start(*words, **options)
+        out, err = process.communicate(timeout=600)
+        assert process.returncode == code, out + err
+        assert code == 1 or "Traceback" not in out + err
+        return json.loads(out) if "--json" in words and out else out + err
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def until(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            if found := condition():
+                return found
+        except httpx.TransportError:
+            pass
+        time.sleep(0.3)
+    raise AssertionError(f"Still not true after {seconds} s")
+
+
+@dataclass
+class PrefectServer:
+    port: int
+    home: Path
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def api(self):
+        return f"{self.url}/api"
+
+    def call(self, method, path, **options):
+        return httpx.request(method, self.api + path, trust_env=False, timeout=60, **options)
+
+    def post(self, path, **body):
+        return self.call("POST", path, json=body).raise_for_status().json()
+
+    def get(self, path):
+        return self.call("GET", path).raise_for_status().json()
+
+    def tasks(self, flow_run_id):
+        found = self.post("/task_runs/filter", flow_runs={"id": {"any_": [flow_run_id]}})
+        return {task["name"]: task["state_name"] for task in found}
+
+
+@contextmanager
+def prefect_server(home):
+    server = PrefectServer(free_port(), home)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "flows.server", "127.0.0.1", str(server.port), "False"],
+        env=os.environ | {"PREFECT_HOME": str(home), "PREFECT_SERVER_UI_ENABLED": "false"},
+        stdin=subprocess.PIPE,
+    )
+    try:
+        until(lambda: server.get("/health"))
+        yield server
+    finally:
+        process.stdin.close()
+        process.wait(timeout=30)
+
+
+@contextmanager
+def browser():
+    program = os.environ.get("DIFFGEN_CHROMIUM") or shutil.which("chromium")
+    program = program or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("Chromium is not on PATH, and DIFFGEN_CHROMIUM is not set")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        opened = playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+        yield opened
+        opened.close()
+
+
+def local_page(opened, **options):
+    """A page that can reach loopback and files alone. `page.outside` lists what else it tried."""
+    page = opened.new_page(**options)
+    page.outside = []
+
+    def route(request):
+        if request.request.url.startswith(("http://127.0.0.1:", "file:", "data:")):
+            request.continue_()
+        else:
+            page.outside.append(request.request.url)
+            request.abort()
+
+    page.route("**/*", route)
+    return page

@@ -1,0 +1,118 @@
+"""Real Spark, with executors in processes of their own, against DuckDB."""
+
+import os
+import shutil
+import sys
+
+import duckdb
+import numpy as np
+import pytest
+
+from diffgen._domain.calendar import Span
+from diffgen._domain.cut import Axis
+from diffgen.errors import BudgetError, DataError
+from expectations.source import check_source
+from tests.awkward import CASES, leaf_names
+from tests.support import COLUMNS, make_spec
+from warehouse import encoding, sql
+from warehouse.engines import open_engine
+from warehouse.spark import open_spark
+
+MASTER = "local-cluster[2,1,1024]"
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def spark(tmp_path_factory):
+    pyspark = pytest.importorskip("pyspark", reason="the spark extra is not installed")
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Spark needs Java")
+    from pyspark.sql import SparkSession
+
+    folder = tmp_path_factory.mktemp("spark")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("SPARK_HOME", pyspark.__path__[0])
+        patch.setenv("SPARK_SCALA_VERSION", "2.13")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        session = (
+            SparkSession.builder.master(MASTER)
+            .config("spark.ui.enabled", "false")
+            .config("spark.sql.shuffle.partitions", "3")
+            .config("spark.sql.warehouse.dir", str(folder))
+            .getOrCreate()
+        )
+        yield session
+        assert session.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3
+        session.stop()
+
+
+def test_awkward_cells(tmp_path):
+    longest = max(len(pairs) for _, _, pairs in CASES)
+    with duckdb.connect() as connection:
+        types = ", ".join(f"x{i} {kind}" for i, (_, kind, _) in enumerate(CASES))
+        connection.execute(f"CREATE TABLE t (n INT, {types})")
+        for n in range(longest):
+            row = [n, *(pairs[n % len(pairs)][0] for _, _, pairs in CASES)]
+            connection.execute(f"INSERT INTO t VALUES ({', '.join('?' * len(row))})", row)
+        connection.execute(f"COPY t TO '{tmp_path}/t.parquet'")
+    columns = make_spec(
+        columns={f"x{i}": c[0] for i, c in enumerate(CASES)} | {"rich": COLUMNS["rich"]}
+    )._columns[:-1]
+    with open_spark(MASTER, None, f"{tmp_path}/t.parquet") as engine:
+        codes = [
+            encoding.apply_rule(c, encoding.code(c, sql.name(c.name), found.family, enums=False))
+            for c, found in zip(columns, engine.columns()[1:], strict=True)
+        ]
+        rows = engine.rows(f"SELECT {', '.join(codes)} FROM {engine.source} ORDER BY n")
+    for column, (_, _, pairs), found in zip(columns, CASES, zip(*rows, strict=True), strict=True):
+        assert leaf_names(column, found[: len(pairs)]) == [leaf for _, leaf in pairs], pairs
+
+
+@pytest.fixture
+def lake(site):
+    site.sql(
+        f"""COPY (
+            SELECT *, job AS "a""b`c", seen_on::TIMESTAMPTZ + INTERVAL 20 HOUR AS moment, person % 3 AS part
+            FROM people
+        ) TO '{site.folder}/lake' (FORMAT parquet, PARTITION_BY part)"""
+    )
+    site.cli("budget", "set", "lake", "2", "--external")
+    return {"parquet": str(site.folder / "lake")}
+
+
+def test_true_counts_equal_duckdbs(site, lake):
+    columns = COLUMNS | {
+        'a"b`c': {"values": ["clerk", "cook", "driver"], "otherwise": "drop"},
+        "seen_on": {"type": "date", "min": "2024-01-01", "max": "2024-02-15", "otherwise": "clamp"},
+    }
+    period = {"column": "moment", "every": "month", "timezone": "Asia/Tokyo"}
+    unit, found = {"column": "part", "max_rows": 50}, []
+    with site.opened() as warehouse:
+        for read in (lake, lake | {"spark": MASTER}):
+            spec = make_spec(columns=columns, unit=unit, period=period, read=read)
+            axes = [Axis.of(i, np.arange(c.size) % 3) for i, c in enumerate(spec._columns)]
+            with open_engine(warehouse, spec) as engine:
+                checked = check_source(engine, spec, Span.parse("2024-02", "month"))
+                counter = checked.snapshot.counter()
+                counts = counter.counts([tuple(axes)], (Axis(3, (0, 1)),))[0].tolist()
+                found.append((checked.notes, counts, sorted(counter.sample(1).tolist())))
+                assert len(counter.sample(0.5)) in (0, 50, 100, 150)
+    assert len(found[0][2]) == 150
+    assert found[0] == found[1]
+
+
+def test_a_whole_release_and_one_budget_for_both_engines(site, lake, spark):
+    with pytest.raises(DataError) as raised:
+        site.release(
+            source="lake",
+            read=lake | {"spark": MASTER},
+            columns=COLUMNS | {"job": {"values": ["cook"]}},
+        )
+    assert "clerk" in raised.value.details
+    spark.read.parquet(lake["parquet"]).select(*COLUMNS).write.saveAsTable("visits")
+    site.release(source="lake", read={"table": "visits", "spark": MASTER}, method="adaptive")
+    assert 2000 < site.public("SELECT count(*) AS n FROM released.people_rows")[0]["n"] < 4000
+    site.release(source="lake", read=lake)
+    with pytest.raises(BudgetError):
+        site.release(source="lake", read=lake | {"spark": MASTER})
