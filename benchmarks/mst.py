@@ -22,7 +22,9 @@ def main(tools: str, case: Path, epsilon: float, out: Path) -> None:
     for name, column in spec["columns"].items():
         if "min" in column:
             edges = aim.edges(column)
-            places = pd.cut(numbers[name], [-np.inf, *edges[1:-1], np.inf], right=False, labels=False)
+            places = pd.cut(
+                numbers[name], [-np.inf, *edges[1:-1], np.inf], right=False, labels=False
+            )
             shown = list((edges[1:] + edges[:-1] - (column["type"] == "integer")) / 2)
         else:
             places = numbers[name]
@@ -30,7 +32,9 @@ def main(tools: str, case: Path, epsilon: float, out: Path) -> None:
         coded[name] = places.fillna(len(shown)).astype(int)
         names[name] = dict(enumerate([*shown, ""] if "missing" in column else shown))
     started = time.process_time()
-    model = MSTGM(epsilon=epsilon, delta=1e-9, domain={k: len(v) for k, v in names.items()}, n_jobs=1)
+    model = MSTGM(
+        epsilon=epsilon, delta=1e-9, domain={k: len(v) for k, v in names.items()}, n_jobs=1
+    )
     model.set_random_state(np.random.RandomState())
     model.fit(coded)
     rows = model.generate(n_records=len(coded))

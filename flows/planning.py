@@ -1,4 +1,4 @@
-"""What a release would spend and buy. It reads the spec, the ledger and column names, never a row."""
+"""What a release would spend and buy, from the spec, the ledger and column names alone."""
 
 from datetime import UTC, datetime
 from pathlib import Path

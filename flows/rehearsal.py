@@ -96,7 +96,7 @@ def simulate(warehouse: Warehouse, spec: Spec, table: str) -> dict[str, Any]:
         )
     train, test = _split(_read(warehouse, _on_table(spec, table))[0])
     counter = FrameCounter(np.asfortranarray(train), np.arange(len(train)))
-    points = []
+    points: list[dict[str, Any]] = []
     for trial in sorted([spec, *map(spec.with_epsilon, SIMULATED)], key=lambda s: s.epsilon):
         if points and points[-1]["epsilon"] == float(trial.epsilon):
             continue

@@ -7,10 +7,10 @@ tasks take no arguments, no exception reaches Prefect, and a failure is a state 
 from collections.abc import Callable
 from typing import Any
 
-from prefect import flow, task
+from prefect import State, flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed, State
+from prefect.states import Completed, Failed
 
 from diffgen.errors import DiffgenError
 from flows import monitoring

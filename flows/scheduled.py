@@ -9,9 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from prefect import flow
+from prefect import State, flow
 from prefect.runtime import deployment, flow_run
-from prefect.states import State
 
 from diffgen._domain.spec import Spec
 from diffgen.errors import DiffgenError, SpecError, UsageError

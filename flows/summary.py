@@ -17,7 +17,7 @@ FIELDS = (
 def summarize(stored: StoredRelease, span: Span | None) -> dict[str, Any]:
     row = stored.row
     budget = read_budgets(stored.connection)[row["source"]]
-    summary = {name: row[name] for name in FIELDS} | {
+    summary: dict[str, Any] = {name: row[name] for name in FIELDS} | {
         "tables": [f"released.{table['table_name']}" for table in stored.records("tables")],
         "steps": [
             {k: v for k, v in s.items() if k != "release_id"} for s in stored.records("steps")

@@ -91,7 +91,7 @@ def read_budgets(connection: duckdb.DuckDBPyConnection) -> dict[str, Budget]:
     members = defaultdict(list)
     for source in entries:
         members[owner(source)].append(source)
-    budgets = {}
+    budgets: dict[str, Budget] = {}
     for name, group in members.items():
         cap = Fraction(entries.get(name, {}).get("epsilon_exact") or 0)
         own = tuple(charge for charge in charges if charge["source"] in group)

@@ -118,10 +118,11 @@ def _contents(
 def altered_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
     """Every stored table that is no longer what its release recorded."""
     found = []
+    listed = "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'released'"
+    present = fetch(connection, f"{listed} AND database_name = current_database()")
     for row in fetch(connection, "FROM audit.tables ORDER BY release_id, table_name"):
-        try:
-            if table_digest(connection, row["table_name"]) != row["digest"]:
-                found.append(f"released.{row['table_name']} was edited")
-        except duckdb.CatalogException:
+        if {"table_name": row["table_name"]} not in present:
             found.append(f"released.{row['table_name']} was removed")
+        elif table_digest(connection, row["table_name"]) != row["digest"]:
+            found.append(f"released.{row['table_name']} was edited")
     return found

@@ -89,9 +89,6 @@ class DuckEngine:
 @contextmanager
 def open_engine(warehouse: Warehouse, spec: Spec) -> Iterator[Engine]:
     read = spec._keys.read
-    if read and read.parquet and ":/" not in read.parquet and not read.spark:
-        if not Path(read.parquet).exists():
-            raise UsageError(f"`read.parquet` of {spec.name} names no file or folder.")
     if read and read.spark:
         from warehouse.spark import open_spark
 
@@ -100,6 +97,8 @@ def open_engine(warehouse: Warehouse, spec: Spec) -> Iterator[Engine]:
         return
     if read and read.parquet:
         folder = Path(read.parquet)
+        if not folder.exists():
+            raise UsageError(f"`read.parquet` of {spec.name} names no file or folder here.")
         files = str(folder / "**" / "[!._]*.parquet" if folder.is_dir() else folder)
         source = f"read_parquet({sql.text(files)}, union_by_name = true)"
     else:

@@ -116,12 +116,12 @@ def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
                 "this spec has another. Change `unit` to match."
             )
         fixed = charge["period_column"], charge["period_timezone"]
-        if period and fixed[0] and charge["source"] == claim.source:
-            if fixed != (fold_name(period.column), period.timezone):
-                raise SpecError(
-                    f"{claim.source} has its periods by {fixed[0]} in the time zone {fixed[1]}, "
-                    "for good. Change `period` to match."
-                )
+        is_fixed = fixed[0] and charge["source"] == claim.source
+        if period and is_fixed and fixed != (fold_name(period.column), period.timezone):
+            raise SpecError(
+                f"{claim.source} has its periods by {fixed[0]} in the time zone {fixed[1]}, "
+                "for good. Change `period` to match."
+            )
 
 
 def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:

@@ -78,8 +78,8 @@ def _tables(warehouse: Warehouse) -> list[SourceTable]:
     rows = warehouse.rows(
         f"""SELECT * FROM (
             SELECT database_name, schema_name, table_name, false AS is_view FROM duckdb_tables()
-            UNION ALL
-            SELECT database_name, schema_name, view_name, true FROM duckdb_views() WHERE NOT internal
+            UNION ALL SELECT database_name, schema_name, view_name, true
+            FROM duckdb_views() WHERE NOT internal
         ) WHERE database_name = current_database() AND lower(schema_name) NOT IN {schema.SCHEMAS}"""
     )
     return [SourceTable(row["schema_name"], row["table_name"], row["is_view"]) for row in rows]

@@ -1,6 +1,8 @@
 """Read a source on Spark. Rows stay on the executors: the driver gets counts and one sample."""
 
+import logging
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,6 +22,8 @@ SETTINGS = {
     "spark.sql.ansi.enabled": "false",
     "spark.sql.variable.substitute": "false",
 }
+# What sqlglot does not translate.
+FUNCTIONS = {"list_position": "array_position"}
 TYPE_NAMES = {"TIMESTAMP": "TIMESTAMP WITH TIME ZONE"}
 
 
@@ -59,25 +63,18 @@ class SparkEngine:
         return encoding.as_date(cell, family)
 
     def _run(self, query: str) -> Any:
-        return self.session.sql(translate(query))
-
-
-def translate(query: str) -> str:
-    tree = sqlglot.parse_one(query, read="duckdb")
-    for bracket in list(tree.find_all(exp.Bracket))[::-1]:
-        # sqlglot shifts an index only when it can tell that it is an integer.
-        shifted = bracket.expressions[0]
-        if not _is_shifted(shifted):
-            bracket.set("expressions", [exp.paren(shifted) - 1])
-    return tree.sql(dialect="spark")
-
-
-def _is_shifted(index: exp.Expr) -> bool:
-    return True
+        tree = sqlglot.parse_one(query, read="duckdb")
+        for call in tree.find_all(exp.Anonymous):
+            call.set("this", FUNCTIONS.get(call.name.lower(), call.name))
+        return self.session.sql(tree.sql(dialect="spark"))
 
 
 @contextmanager
 def open_spark(address: str, table: str | None, parquet: str | None) -> Iterator[SparkEngine]:
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    # PySpark logs each failed query's error, which may quote a cell.
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        logging.getLogger(name).disabled = True
     try:
         from pyspark.sql import SparkSession
     except ImportError:

@@ -91,8 +91,9 @@ class Snapshot:
         salt = self.engine.from_hex(f"substring(md5(person), 1, {SALT_DIGITS})")
         rank = f"(content + copy * {copy_weight}) % {HASH_PRIME} * ({salt} + 1) % {HASH_PRIME}"
         return f"""
-            WITH crowded AS (SELECT person FROM {rows} AS r GROUP BY person HAVING count(*) > {most}),
-            hashed AS (
+            WITH crowded AS (
+                SELECT person FROM {rows} AS r GROUP BY person HAVING count(*) > {most}
+            ), hashed AS (
                 SELECT r.*, ({content}) % {HASH_PRIME} AS content
                 FROM {rows} AS r SEMI JOIN crowded ON r.person = crowded.person
             ), copies AS (

@@ -16,13 +16,12 @@ from diffgen._domain.spec import Spec
 KEEP_SHARE = Fraction(1, 4)
 CLASSES_SHARE = Fraction(2, 100)
 SCREEN_SHARE = Fraction(16, 100)
-SURVEY_SHARE = Fraction(44, 100)
+SURVEY_SHARE = Fraction(50, 100)
+# Each closer look at a number takes this out of the survey's share.
+LOOK_SHARE = Fraction(4, 100)
 SPECIALIZE_SHARE = Fraction(3, 100)
 CUT_SHARE = Fraction(9, 100)
 CHOOSE_SHARE = Fraction(3, 100)
-BINS = 3.4
-DETAILS = 16
-FAINT = 16
 # The choices read a sample of about this many rows, or of this many values in a wide table.
 SAMPLE_ROWS, SAMPLE_VALUES = 200_000, 10_000_000
 
@@ -49,6 +48,7 @@ class Sizes:
     sample_rate: float
     screened: int
     bins: int
+    looks: int
     rounds: int
     cut_cells: int
     details: int
@@ -59,15 +59,18 @@ class Sizes:
         per_row = float(epsilon) / spec._max_rows
         power, minority = rows * per_row, (rows - max(classes)) * per_row
         # With many columns and a small minority, a thin share each would show no link at all.
-        screened = min(6, width // 3, round(minority / 80)) if minority < FAINT * width else 0
+        screened = min(6, width // 3, round(minority / 80)) if minority < 16 * width else 0
         sample = min(SAMPLE_ROWS, SAMPLE_VALUES // width)
         return cls(
             sample_rate=min(1.0, sample / rows),
             screened=screened,
-            bins=_clip(BINS * (power / width / len(classes)) ** (1 / 3), 4, 100),
+            bins=_clip(4.2 * (power / width / len(classes)) ** (1 / 3), 4, 100),
+            looks=_clip(
+                math.sqrt(power) / 56, 0, 0 if screened else min(3, _numeric_columns(spec))
+            ),
             rounds=_clip(math.log2(power) - 8, 2, 11),
             cut_cells=_clip(power * float(CUT_SHARE) / 12, 4 * len(classes), 2048),
-            details=_clip(math.sqrt(power) / DETAILS + 0.5, 1, 20),
+            details=_clip(math.sqrt(power) / 16 + 0.5, 1, 20),
         )
 
 
@@ -111,7 +114,8 @@ def planned_steps(spec: Spec, rows: int) -> list[PlannedStep]:
         ]
     classes = spec._label_axis.size
     sizes = Sizes.of(spec, epsilon, [rows / classes] * classes)
-    survey, width = epsilon * SURVEY_SHARE, max(1, len(spec._features))
+    look = epsilon * LOOK_SHARE
+    survey, width = epsilon * SURVEY_SHARE - sizes.looks * look, max(1, len(spec._features))
     total, cut = epsilon * CLASSES_SHARE, epsilon * CUT_SHARE
     steps += [PlannedStep("counts of each class, and so the total", total, total)]
     if sizes.screened:
@@ -122,9 +126,11 @@ def planned_steps(spec: Spec, rows: int) -> list[PlannedStep]:
         ]
     steps += [
         PlannedStep(f"counts of each of {width} columns by class", survey, survey / width),
+        PlannedStep(f"a closer look at {sizes.looks} numbers", sizes.looks * look, look),
         PlannedStep(f"{sizes.rounds} specializations", epsilon * SPECIALIZE_SHARE),
         PlannedStep("counts of the cut", cut, cut),
         PlannedStep(f"choice of {sizes.details} tables of related columns", epsilon * CHOOSE_SHARE),
     ]
     left = spec.epsilon - sum(step.epsilon for step in steps)
-    return [*steps, PlannedStep("counts of those tables", left, left / sizes.details)]
+    steps.append(PlannedStep("counts of those tables", left, left / sizes.details))
+    return [step for step in steps if step.epsilon]

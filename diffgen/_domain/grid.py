@@ -26,7 +26,7 @@ def real_decimals(low: float, high: float) -> int:
 
 def round_step(length: int, cells: int) -> int:
     """The smallest of 1, 2, 5, 10, 20, ... that covers `length` in at most `cells` steps."""
-    steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    steps: Iterable[int] = (digit * 10**power for power in count() for digit in (1, 2, 5))
     return next(step for step in steps if step * cells >= length)
 
 

@@ -62,7 +62,7 @@ def _lines(text: str, name: str) -> list[Line]:
 
 
 def _without_heading(lines: list[Line], column: str) -> list[Line]:
-    """Leading lines are a heading if they lack the root that all others end in, or read like one."""
+    """Leading lines are a heading if they lack the root of all the others, or read like one."""
     for start in range(min(4, len(lines) - 2), 0, -1):
         root = lines[-1][1][-1]
         body_has_root = all(len(cells) > 1 and cells[-1] == root for _, cells in lines[start:])

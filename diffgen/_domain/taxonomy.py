@@ -28,7 +28,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Taxonomy:
-    """`paths` holds each leaf's ancestors from the top, then the leaf, in the order of the codes."""
+    """`paths` holds each leaf's ancestors from the top, then the leaf, in the codes' order."""
 
     paths: tuple[Path, ...]
 

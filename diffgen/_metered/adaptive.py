@@ -26,8 +26,6 @@ from diffgen._noisy.tables import best_counts
 
 IMAGINED_ROWS = 30_000
 BATCHES = 2
-NLOOK = 0
-LOOK_SHARE = Fraction(1, 25)
 
 
 def run_adaptive(
@@ -51,7 +49,7 @@ def run_adaptive(
     sample, rate = counter.sample(sizes.sample_rate), sizes.sample_rate
 
     # 2. Survey every column by class. Where ε is too thin for that, choose a few that deserve it.
-    survey = epsilon * shares.SURVEY_SHARE
+    survey = epsilon * (shares.SURVEY_SHARE - sizes.looks * shares.LOOK_SHARE)
     if sizes.screened:
         telling = _screen(spec, sample, classes, meter, epsilon * shares.SCREEN_SHARE, sizes)
         others = [i for i in spec._features if i not in telling]
@@ -60,34 +58,23 @@ def run_adaptive(
     else:
         count(survey_tables(spec, spec._features, sizes.bins, by_class=True), survey)
 
-    if NLOOK:
-        model, imagined = imagine()
-        c = Candidates(model, imagined, 30.0)
-        top = sorted(
-            (
-                i
-                for i in spec._features
-                if spec._columns[i].scale and c.atoms[i].size < spec._columns[i].size
-            ),
-            key=lambda i: -c.strength[i],
-        )[:NLOOK]
-        count(
-            [(c._closer(i, round(1.3 * sizes.bins)), label) for i in top],
-            epsilon * len(top) * LOOK_SHARE,
-        )
-    # 3. Specialize from the top, and count the cut.
+    # 3. Count the numbers that bear most on the class again, in bins that fit where the rows are.
     model, imagined = imagine()
+    looks = Candidates(model, imagined).closer_looks(sizes)
+    count(looks, epsilon * len(looks) * shares.LOOK_SHARE)
+
+    # 4. Specialize from the top, and count the cut.
     part = epsilon * shares.SPECIALIZE_SHARE
     cut = specialize(spec, sample, imagined, rate * model.total / len(imagined), meter, part, sizes)
     tables.extend(measure(spec, counter, meter, "cut", [cut], epsilon * shares.CUT_SHARE))
 
-    # 4. Choose the tables that the model so far gets most wrong, and count them.
+    # 5. Choose the tables that the model so far gets most wrong, and count them.
     choice = epsilon * shares.CHOOSE_SHARE / sizes.details
     each = meter.left / sizes.details - choice
     scale = float(meter.max_rows / each)
     for batch in np.array_split(range(sizes.details), min(BATCHES, sizes.details)):
         model, imagined = imagine()
-        candidates = Candidates(model, imagined, scale)
+        candidates = Candidates(model, imagined, model.total / scale)
         offered = candidates.offered(sizes.bins)
         scores = [_misfit(c, sample, imagined, rate * model.total, rate * scale) for c in offered]
         chosen = _choose_tables([c.table for c in offered], scores, len(batch), meter, choice)

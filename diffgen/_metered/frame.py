@@ -44,8 +44,8 @@ class FrameCounter:
             return cls(np.asfortranarray(codes[kept]), np.arange(kept.sum()))
         people, salts = _people(find_column(frame, spec._person), spec._person)
         codes, people = codes[kept], people[kept]
-        kept = _first_rows(codes, people, salts[people], spec._max_rows)
-        return cls(np.asfortranarray(codes[kept]), people[kept])
+        first = _first_rows(codes, people, salts[people], spec._max_rows)
+        return cls(np.asfortranarray(codes[first]), people[first])
 
     def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
         codes = self.codes

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from diffgen._domain.binning import binned
+from diffgen._domain.budgeting import Sizes
 from diffgen._domain.columns import Column
 from diffgen._domain.cut import Axis, Floats, Ints, Table, cells, count_codes
 from diffgen._noisy.conditional import sum_by
@@ -18,9 +19,10 @@ SMALLEST_GROUP = 0.01
 MOST_COLUMNS, MOST_CELLS = 5, 600
 # A widened table keeps, on average, this many times the noise's scale in a cell.
 ROWS_PER_NOISE = 3.5
-COARSE = 0.9
+# How strongly a pair is favoured for its columns' links with the class.
 RELEVANCE = 0.65
-LOOK = 1.3
+# A closer look has this many times the survey's bins.
+CLOSER = 1.3
 
 
 @dataclass(frozen=True)
@@ -32,18 +34,18 @@ class Candidate:
 
 
 class Candidates:
-    """`imagined` rows come from the model. The next tables will have noise of `scale`."""
+    """`imagined` rows come from the model. `room` is the rows over the next tables' noise."""
 
-    def __init__(self, model: Model, imagined: Ints, scale: float) -> None:
+    def __init__(self, model: Model, imagined: Ints, room: float = 1000) -> None:
         spec, total = model.spec, model.total
         self.atoms = {c.atoms.column: c.atoms for c in model.conditionals}
-        self.spec, self.label, self.room = spec, spec._label_axis, total / scale
-        self.counts = {
+        self.spec, self.label, self.room = spec, spec._label_axis, room
+        self.counts: dict[int, Floats] = {
             i: count_codes(imagined, (Axis.leaves(i, spec._columns[i]), self.label))
             * (total / len(imagined))
             for i in spec._features
         }
-        groups = round(min(max(COARSE * (self.room / self.label.size) ** 0.28, 2), 8))
+        groups = round(min(max(0.9 * (self.room / self.label.size) ** 0.28, 2), 8))
         self.coarse = {i: self._coarse(i, groups) for i in self.counts}
         links = {i: _link(count_codes(imagined, (a, self.label))) for i, a in self.coarse.items()}
         self.strength = {i: link / max(links.values()) for i, link in links.items()}
@@ -59,8 +61,16 @@ class Candidates:
             )
             for a, b in combinations(self.paired, 2)
         ]
-        looks = [(self._closer(i, round(LOOK * bins)), self.label) for i in self.counts]
+        looks = [(self._closer(i, bins), self.label) for i in self.counts]
         return pairs + [Candidate(table, CLOSER_LOOK_WEIGHT) for table in looks]
+
+    def closer_looks(self, sizes: Sizes) -> list[Table]:
+        """The numbers most linked with the class, of those that their bins so far have blurred."""
+        columns = self.spec._columns
+        blurred = [
+            i for i in self.paired if columns[i].scale and self.atoms[i].size < columns[i].size
+        ]
+        return [(self._closer(i, sizes.bins), self.label) for i in blurred[: sizes.looks]]
 
     def widened(self, chosen: Sequence[Table], measured: Sequence[Table]) -> list[Table]:
         """Add columns in two halves each, where they have not yet met the table's own.
@@ -101,6 +111,7 @@ class Candidates:
     def _closer(self, position: int, bins: int) -> Axis:
         """Bins of equal estimated weight, which are narrow where the rows are."""
         column, mass = self.spec._columns[position], self.counts[position].sum(axis=1)
+        bins = round(CLOSER * bins)
         if column.scale:
             return binned(position, column, mass[: len(column.values)] + 1e-9, bins)
         rare = mass < mass.sum() / bins / 4
@@ -137,8 +148,8 @@ def _coarse_groups(column: Column, counts: Floats, groups: int) -> Ints:
     moment = np.vstack([np.zeros(points.shape[1]), np.cumsum(points * mass[order, None], axis=0)])
 
     def explained(start: Ints, stop: Ints) -> Floats:
-        squares: Floats = ((moment[stop] - moment[start]) ** 2).sum(axis=-1)
-        return squares / (weight[stop] - weight[start] + 1e-9)
+        squares = ((moment[stop] - moment[start]) ** 2).sum(axis=-1)
+        return np.asarray(squares / (weight[stop] - weight[start] + 1e-9))
 
     cuts = np.array([0, len(mass)])
     for _ in range(min(groups, len(mass)) - 1):

@@ -64,7 +64,7 @@ def set_(
 @budget.command()
 @warehouse_option
 @json_option
-def show() -> None:
+def show(as_json: bool) -> None:
     """Each source's cap, what it has spent, and what is left."""
     from warehouse.anchor import anchor_problem
     from warehouse.budgets import read_budgets

@@ -111,8 +111,9 @@ def _show_plan(plan: dict[str, Any]) -> None:
 def _show_simulation(simulation: dict[str, Any]) -> None:
     floor, ceiling = simulation["floor"], simulation["ceiling"]
     click.echo(
-        f"\nOne simulated release at each ε of {simulation['rows']:,} rows of {simulation['table']}, "
-        "which you declare public.\nA bar runs from guessing to training on the real rows, by AUC.\n"
+        f"\nOne simulated release at each ε of {simulation['rows']:,} rows of "
+        f"{simulation['table']}, which you declare public.\n"
+        "A bar runs from guessing to training on the real rows, by AUC.\n"
     )
 
     def row(name: object, point: dict[str, Any]) -> list[object]:

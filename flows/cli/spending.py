@@ -78,7 +78,8 @@ def show_result(result: dict[str, Any]) -> None:
         click.echo()
     if result["error_margin"] is not None:
         click.echo(
-            f"Each _noisy_count of released.{name} is within ±{result['error_margin']}, 95 times in 100."
+            f"Each _noisy_count of released.{name} is within ±{result['error_margin']}, "
+            "95 times in 100."
         )
     click.echo(f"Tables: {', '.join(result['tables'])}")
     click.echo(f"Public file: {result['public_file']}")

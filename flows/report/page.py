@@ -2,6 +2,7 @@
 
 import math
 from importlib.resources import files
+from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
@@ -16,7 +17,7 @@ from warehouse.stored import StoredRelease
 
 def render(stored: StoredRelease, public_file: str) -> str:
     spec, row, tables = stored.spec, stored.row, stored.noisy_tables()
-    cut = [
+    cut: list[dict[str, Any]] = [
         {
             "name": column.name,
             "values": [value or "missing" for value in labels(column, axis)],

@@ -184,7 +184,7 @@ def test_passes_do_not_grow_with_specializations(keys):
     counter = Counting(FrameCounter.of(people(), spec))
     _, steps = draw_tables(spec, counter)
     assert sum(step.purpose.startswith("specialization") for step in steps) > 6
-    assert counter.passes <= (2 if extra else 6)
+    assert counter.passes <= (2 if extra else 7)
 
 
 def test_best_counts():

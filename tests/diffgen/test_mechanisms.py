@@ -1,4 +1,4 @@
-"""Noise and selection follow their laws. Each test accepts the true scale and rejects one 30% off."""
+"""Noise and selection follow their laws. Each test takes the true scale, and not one 30% off."""
 
 import math
 from fractions import Fraction

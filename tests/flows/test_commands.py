@@ -31,7 +31,9 @@ def test_adult_from_load_to_refusal(tmp_path, prefect_server):
     result = site.cli("release", case / "spec.yaml", "--json", server=prefect_server)
     until(lambda: prefect_server.tasks(result["flow_run_id"]) == dict.fromkeys(TASKS, "Completed"))
     with duckdb.connect(site.public_file, read_only=True) as public:
-        assert 28_000 < public.sql("SELECT sum(_count) FROM released.adult").fetchone()[0] < 32_000
+        assert (
+            28_000 < public.sql("SELECT sum(_count) FROM released.adult").fetchall()[0][0] < 32_000
+        )
         assert public.sql("SELECT name, epsilon FROM audit.releases").fetchall() == [("adult", 1)]
         said = site.cli("release", case / "spec.yaml", code=4, server=prefect_server)
     assert "asked 1, left 0.5, shortfall 0.5" in said

@@ -1,7 +1,7 @@
 """What analysts and auditors get."""
 
 import csv
-import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -74,7 +74,8 @@ def test_the_cut_joins_raw_rows_and_builds_the_transformer(rich_site):
             OR p.gain IS NULL AND c.is_missing AND c.raw_value IS NULL)
         GROUP BY 1 ORDER BY 1"""
     )
-    counted = "SELECT {} AS value, sum(_noisy_count) AS n FROM released.people GROUP BY 1 HAVING n > 0 ORDER BY 1"
+    counted = "SELECT {} AS value, sum(_noisy_count) AS n FROM released.people "
+    counted += "GROUP BY 1 HAVING n > 0 ORDER BY 1"
     assert joined == rich_site.public(counted.format("gain"))
     with open_public(rich_site.public_file) as public:
         mapped = CutTransformer(public.sql("FROM released.people_cut").df()).fit_transform(people())
@@ -104,7 +105,8 @@ def test_the_margin_macro_covers_95_percent(tmp_path):
 
 def test_rows_keep_the_sources_types(rich_site):
     rich_site.sql(
-        "CREATE OR REPLACE TABLE people AS SELECT *, age % 2 = 0 AS flag, (age % 2)::INT AS code, '1' AS digit FROM people"
+        "CREATE OR REPLACE TABLE people AS SELECT *, age % 2 = 0 AS flag, "
+        "(age % 2)::INT AS code, '1' AS digit FROM people"
     )
     more = {
         "seen_on": {"type": "date", "min": "2024-01-01", "max": "2024-12-31"},
@@ -211,17 +213,18 @@ def twice_released(tmp_path_factory):
         ("DROP TABLE released.people_v1_rows", "people_v1_rows was removed"),
         ("CREATE OR REPLACE VIEW released.people AS FROM released.people_v1", "does not show"),
         (
-            "DELETE FROM audit.chain WHERE position > 3; DELETE FROM audit.ledger WHERE charge_id = 2;"
+            "DELETE FROM audit.chain WHERE position > 3;"
+            "DELETE FROM audit.ledger WHERE charge_id = 2;"
             "DELETE FROM audit.releases WHERE release_id = 2",
             "this warehouse lacks",
         ),
     ],
 )
-def test_the_audit_detects_tampering(twice_released, edit, words):
-    with twice_released.opened() as warehouse:
-        warehouse.connection.execute(f"BEGIN; {edit}")
-        assert words in "; ".join(audit_warehouse(warehouse).problems)
-        warehouse.connection.rollback()
+def test_the_audit_detects_tampering(twice_released, tmp_path, edit, words):
+    site = Site(shutil.copytree(twice_released.folder, tmp_path / "copy", symlinks=True))
+    assert problems(site) == []
+    site.sql(edit)
+    assert words in "; ".join(problems(site))
 
 
 def test_an_edited_public_file_is_seen_and_mended(site):
@@ -283,4 +286,4 @@ def test_a_stewards_own_file(tmp_path):
     with open_warehouse(path) as warehouse:
         assert warehouse.rows("FROM audit.notes") == [{"x": 1}]
         assert warehouse.rows("FROM private.keys") == []
-    assert sorted(os.listdir(tmp_path))[0] == "private.duckdb"
+    assert not (tmp_path / "private.duckdb.scratch").exists()

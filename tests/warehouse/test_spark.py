@@ -73,7 +73,8 @@ def test_awkward_cells(tmp_path):
 def lake(site):
     site.sql(
         f"""COPY (
-            SELECT *, job AS "a""b`c", seen_on::TIMESTAMPTZ + INTERVAL 20 HOUR AS moment, person % 3 AS part
+            SELECT *, job AS "a""b`c", seen_on::TIMESTAMPTZ + INTERVAL 20 HOUR AS moment,
+                person % 3 AS part
             FROM people
         ) TO '{site.folder}/lake' (FORMAT parquet, PARTITION_BY part)"""
     )
