@@ -39,8 +39,6 @@ def make_claim(
     purpose += f": {job.request}" if job.request else ""
     document = spec.to_dict() | {"source": source, "name": spec.name.lower()}
     asked = digest([document, spec.column_names, span and span.label, job.request, job.identity])
-    if job.kind == "query" and key is None:
-        key = asked
     return Claim(
         spec, source, job.kind, job.name, job.method, job.request, purpose, span, key, asked
     )

@@ -6,6 +6,7 @@ tasks take no arguments, no exception reaches Prefect, and a failure is a state 
 
 from collections.abc import Callable
 from typing import Any
+from uuid import UUID
 
 from prefect import State, flow, task
 from prefect.cache_policies import NO_CACHE
@@ -26,7 +27,7 @@ class Stages:
 
     def run_all(self) -> State[Any]:
         run, stage = self.run, self._stage
-        run.flow_run_id = str(flow_run.id)
+        run.flow_run_id = without_time(str(flow_run.id))
         with run.held:
             stage("plan", run.plan)
             if run.release_id is None:
@@ -55,6 +56,11 @@ class Stages:
             state = guarded(return_state=True)
             if not state.is_completed() and self.error is None:
                 self.error = self.run.explain(name, DiffgenError(f"Prefect stopped “{name}”."))
+
+
+def without_time(run_id: str) -> str:
+    """A scheduled run's id is a UUIDv7, which starts with a time. The public file gives none."""
+    return "00000000-0000-7000" + run_id[18:] if UUID(run_id).version == 7 else run_id
 
 
 def failed(error: DiffgenError) -> State[Any]:

@@ -19,7 +19,7 @@ from flows.summary import summarize
 from warehouse import ledger, publishing
 from warehouse.database import is_disk_fault, open_warehouse
 from warehouse.engines import open_engine
-from warehouse.sources import typed_by_load
+from warehouse.sources import has_declared_types
 from warehouse.stored import release_by_id, store
 
 
@@ -61,8 +61,8 @@ class Run:
         engine = self.reading.enter_context(open_engine(self.warehouse, spec))
         checked = check_source(engine, spec, self.claim.span)
         self.counter = checked.snapshot.counter()
-        inferred = not spec._keys.read and typed_by_load(self.warehouse, self.claim.source)
-        self.types = None if inferred else checked.snapshot.found
+        declared = not spec._keys.read and has_declared_types(self.warehouse, spec.source)
+        self.types = checked.snapshot.found if declared else None
         self.verdicts, self.notes = checked.verdicts, checked.notes
 
     def charge(self) -> None:
@@ -90,14 +90,16 @@ class Run:
         self.result = summarize(stored, self.claim.span) | {"charged": self.charge_id is not None}
 
     def _earlier(self) -> int | None:
-        """What this flow run, or with `once` this period, has stored. It survives a recovery."""
+        """What this flow run, this query, or with `once` this period, has stored already."""
         period = self.claim.span.label if self.once and self.claim.span else None
         rows = self.warehouse.rows(
             "SELECT max(release_id) AS id FROM audit.releases "
-            "WHERE lower(name) = lower(?) AND (flow_run_id = ? OR period = ?)",
+            "WHERE lower(name) = lower(?) AND "
+            "(flow_run_id = ? OR period = ? OR request_digest = ?)",
             self.job.name,
             self.flow_run_id,
             period,
+            self.claim.digest if self.job.kind == "query" and self.key is None else None,
         )
         return rows[0]["id"]  # type: ignore[no-any-return]
 

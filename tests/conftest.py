@@ -36,7 +36,7 @@ def prefect_server(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def browser():
     with support.browser() as opened:
         yield opened

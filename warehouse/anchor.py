@@ -1,16 +1,36 @@
 """The public file anchors the history: a warehouse that knows less than it may not spend."""
 
+from pathlib import Path
+
 from diffgen.errors import BudgetError, DiffgenError
 from warehouse import chain, sql
 from warehouse.database import Warehouse
-from warehouse.public import attached, open_public, public_path
+from warehouse.public import attached, generations_folder, open_public, public_path
 from warehouse.schema import AUDIT_TABLES
 from warehouse.views import refresh_views
 
 
+def find_anchor(warehouse: Warehouse) -> Path | None:
+    """The public file, or if its link is gone, the newest generation that was finished."""
+    link = public_path(warehouse.path)
+    if link.exists():
+        return link
+    written = sorted(generations_folder(link).glob("*/*.duckdb"))
+    return next((path for path in reversed(written) if not path.stat().st_mode & 0o222), None)
+
+
+def missing_anchor(warehouse: Warehouse) -> str | None:
+    if find_anchor(warehouse) or not warehouse.rows("FROM private.published"):
+        return None
+    return (
+        f"{public_path(warehouse.path).name} is missing, so nothing shows that this warehouse is "
+        "not an old backup. Put the latest copy of that file beside it. If you are sure that the "
+        "warehouse is current, `diffgen publish` writes a new one."
+    )
+
+
 def anchor_problem(warehouse: Warehouse) -> str | None:
-    path = public_path(warehouse.path)
-    if not path.exists() and not path.is_symlink():
+    if not (path := find_anchor(warehouse)):
         return None
     with open_public(path) as public:
         published = chain.hashes(public)
@@ -29,7 +49,7 @@ def anchor_problem(warehouse: Warehouse) -> str | None:
 
 
 def require_whole_history(warehouse: Warehouse) -> None:
-    if problem := anchor_problem(warehouse):
+    if problem := missing_anchor(warehouse) or anchor_problem(warehouse):
         raise BudgetError(f"The budget cannot be trusted: {problem}")
     if breaks := chain.breaks(warehouse.connection, ("budget", "charge")):
         raise BudgetError(
@@ -40,7 +60,8 @@ def require_whole_history(warehouse: Warehouse) -> None:
 
 def recover(warehouse: Warehouse) -> int:
     """Copy in the budgets, charges and releases that only the public file has. Returns how many."""
-    path, own = public_path(warehouse.path), chain.hashes(warehouse.connection)
+    path = find_anchor(warehouse) or public_path(warehouse.path)
+    own = chain.hashes(warehouse.connection)
     with open_public(path) as public:
         published = chain.hashes(public)
         damage = chain.breaks(public) or chain.altered_tables(public)

@@ -45,14 +45,12 @@ def audit_warehouse(warehouse: Warehouse) -> Audit:
     audit, path = audit_public(warehouse.connection), public_path(warehouse.path)
     published: set[int] = set()
     try:
-        if path.exists() or path.is_symlink():
+        if path.exists():
             with open_public(path) as public:
                 theirs = audit_public(public)
             published = {charge["release_id"] for charge in theirs.charges}
             audit.problems.extend(f"in {path.name}, {problem}" for problem in theirs.problems)
-            audit.problems.extend(filter(None, [anchor_problem(warehouse)]))
-        elif warehouse.rows("FROM private.published"):
-            audit.problems.append(f"{path.name} is missing. `diffgen publish` writes it again")
+        audit.problems.extend(filter(None, [anchor_problem(warehouse)]))
     except DiffgenError as error:
         audit.problems.append(str(error))
     for charge in audit.charges:

@@ -6,9 +6,11 @@ cell can make it raise.
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import Literal
+
+import numpy as np
 
 from diffgen._domain.columns import ABOVE, OUTSIDE, TICK_SLACK, Column
 from diffgen._domain.cut import Axis
@@ -94,17 +96,18 @@ def code(column: Column, cell: str, source: Family, *, enums: bool = True) -> st
     """A leaf, OUTSIDE or ABOVE: the cell's code before the column's `otherwise` rule."""
     matcher = column.matcher
     tiers = [_find(as_text(cell, source, form), table, enums) for form, table in matcher.texts]
+    last = f"WHEN {cell} IS NULL THEN {column.null_code} ELSE {OUTSIDE}"
     if column.scale:
-        found = _bucket(column, as_number(cell, source, column.kind), source)
-        if source == "text":
-            found = f"coalesce({', '.join(tiers)}, {found})"
-    else:
-        if source in NUMERIC and (source != "whole" or matcher.exact_as_floats):
-            number = f"{as_number(cell, source, 'real')} + {double(0.0)}"
-            numbers = {double(n): leaf for n, leaf in matcher.numbers.items()}
-            tiers = [_look_up(number, numbers)] if numbers else ["NULL"]
-        found = f"coalesce({', '.join(tiers)}, {OUTSIDE})"
-    return f"CASE WHEN {cell} IS NULL THEN {column.null_code} ELSE {found} END"
+        tiers = tiers if source == "text" else []
+        last = f"{_bucket_arms(column, cell, source)} {last}"
+    elif source in NUMERIC and (source != "whole" or matcher.exact_as_floats):
+        number = f"{as_number(cell, source, 'real')} + {double(0.0)}"
+        numbers = {double(n): leaf for n, leaf in matcher.numbers.items()}
+        tiers = [_look_up(number, numbers)] if numbers else []
+    elif enums and source == "text" and not any("\0" in value for value in column.values):
+        # Most cells are spelled just as declared, and this finds those several times faster.
+        tiers.insert(0, _enum_place(as_text(cell, source), column.values))
+    return f"coalesce({', '.join(tiers)}, CASE {last} END)" if tiers else f"CASE {last} END"
 
 
 def apply_rule(column: Column, code: str) -> str:
@@ -115,13 +118,13 @@ def apply_rule(column: Column, code: str) -> str:
 
 
 def group(axis: Axis, code: str) -> str:
-    """The group of a leaf code that is not negative."""
-    if axis.size == len(axis.groups):
-        if axis.groups == tuple(range(axis.size)):
-            return code
-    elif axis.size == 1:
-        return "0"
-    return f"{list(axis.groups)}[{code} + 1]"
+    """The group of a leaf code that is not negative. Arithmetic is quicker than a look-up."""
+    starts = [leaf for leaf, step in enumerate(np.diff(axis.groups), 1) if step]
+    if axis.groups == tuple(range(len(axis.groups))):
+        return f"CAST({code} AS INT)"
+    if axis.groups[0] == 0 and len(starts) == axis.size - 1 == 1:
+        return f"CAST({code} >= {starts[0]} AS INT)"
+    return f"{list(axis.groups)}[CAST({code} AS INT) + 1]"
 
 
 def _find(text: str, table: Mapping[str, int], enums: bool) -> str:
@@ -129,36 +132,41 @@ def _find(text: str, table: Mapping[str, int], enums: bool) -> str:
     if not table:
         return "NULL"
     if enums and len(table) > SHORT_LIST:
-        enum = f"ENUM({', '.join(map(sql.text, table))})"
-        return f"{list(table.values())}[enum_code(TRY_CAST({text} AS {enum})) + CAST(1 AS INT)]"
+        return f"{list(table.values())}[{_enum_place(text, table)} + 1]"
     return _look_up(text, {sql.text(key): leaf for key, leaf in table.items()})
 
 
+def _enum_place(text: str, values: Iterable[str]) -> str:
+    return f"CAST(enum_code(TRY_CAST({text} AS ENUM({', '.join(map(sql.text, values))}))) AS INT)"
+
+
 def _look_up(value: str, table: Mapping[str, int]) -> str:
-    place = f"nullif(list_position([{', '.join(table)}], {value}), 0)"
-    return f"{list(table.values())}[CAST({place} AS INT)]"
+    """An absent value's position is NULL in DuckDB and 0 in Spark, and both give NULL."""
+    leaves = ", ".join(map(str, table.values()))
+    return f"[NULL, {leaves}][CAST(list_position([{', '.join(table)}], {value}) AS INT) + 1]"
 
 
-def _bucket(column: Column, number: str, source: Family) -> str:
-    scale = column.scale
+def _bucket_arms(column: Column, cell: str, source: Family) -> str:
+    scale, number = column.scale, as_number(cell, source, column.kind)
     assert scale
     arms = []
     if column.marker_numbers:
         markers = ", ".join(map(double, column.marker_numbers))
         arms.append(f"WHEN {number} IN ({markers}) THEN {column.null_code}")
+    first, last = scale.edges[0], scale.edges[-1] - 1
     inside = f"{number} BETWEEN {double(scale.low)} AND {double(scale.high)}"
-    ticks = number
+    ticks = f"floor({number})"
     if scale.kind == "real":
         ticks = f"floor({number} * {double(scale.ticks_per_unit)} + {double(TICK_SLACK)})"
-    elif scale.kind == "integer" and source != "whole":
-        if column.otherwise == "clamp":
-            ticks = f"floor({number})"
-        else:
-            inside += f" AND {number} = floor({number})"
-    arms.append(f"WHEN {inside} THEN CAST({_leaf(ticks, _runs(scale.edges))} AS INT)")
+        ticks = f"greatest({first}, least({last}, {ticks}))"
+    elif source == "whole":
+        inside, ticks = f"{cell} BETWEEN {first} AND {last}", cell
+    elif scale.kind == "integer" and column.otherwise != "clamp":
+        inside += f" AND {number} = {ticks}"
+    arms.append(f"WHEN {inside} THEN {_leaf(f'CAST({ticks} AS BIGINT)', _runs(scale.edges))}")
     # SQL sorts NaN above everything, and it is not above the bound.
     arms.append(f"WHEN {number} BETWEEN {double(scale.high)} AND {double(math.inf)} THEN {ABOVE}")
-    return f"CASE {' '.join(arms)} ELSE {OUTSIDE} END"
+    return " ".join(arms)
 
 
 Run = tuple[int, int, int, int]
@@ -179,10 +187,10 @@ def _leaf(ticks: str, runs: Sequence[Run]) -> str:
     if len(runs) > 1:
         half = len(runs) // 2
         left, right = _leaf(ticks, runs[:half]), _leaf(ticks, runs[half:])
-        return f"CASE WHEN {ticks} < {double(runs[half][0])} THEN {left} ELSE {right} END"
+        return f"CASE WHEN {ticks} < {runs[half][0]} THEN {left} ELSE {right} END"
     first, width, leaf, length = runs[0]
     if length == 1:
         return str(leaf)
-    offset = f"({ticks} - {double(first)})"
-    place = offset if width == 1 else f"floor({offset} / {double(width)})"
-    return f"{leaf} + greatest(0, least({length - 1}, {place}))"
+    if width == 1:
+        return f"{ticks} + ({leaf - first})"
+    return f"({ticks} + ({leaf * width - first})) // {width}"

@@ -1,6 +1,5 @@
 """What differs between the engines that read a source. Queries arrive in DuckDB's dialect."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,10 +11,18 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from diffgen._domain.spec import Spec
+from diffgen._metered.mechanisms import coin_flips, sample_key
 from diffgen.errors import DataError, UsageError
 from warehouse import encoding, sql
 from warehouse.database import Warehouse
 from warehouse.sources import find_table
+
+FLIPS_AT_ONCE = 1 << 22
+
+
+def drawn_by_hash(unit: str, rate: float) -> str:
+    """A coin flip for each distinct `unit`. The engines' own generators have too short a seed."""
+    return f"substring(sha256('{sample_key()}' || {unit}), 1, 8) < '{int(rate * 2**32):08x}'"
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,9 @@ class Engine(Protocol):
 
     def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]: ...
 
+    def drawn_rows(self, name: str, rate: float) -> str:
+        """A condition that each row of a kept table passes on a secret coin flip of its own."""
+
     def from_hex(self, digits: str) -> str: ...
 
     def local_day(self, cell: str, family: encoding.Family, timezone: str) -> str:
@@ -57,9 +67,8 @@ class DuckEngine:
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, source: str) -> None:
         self.connection, self.source = connection, source
-        # A cursor of its own, whose temporary tables go when it closes.
-        connection.execute(f"SELECT setseed({secrets.SystemRandom().uniform(-1, 1)})")
         connection.execute("SET preserve_insertion_order = false; SET TimeZone = 'UTC'")
+        connection.execute("SET perfect_ht_threshold = 20")
 
     def columns(self) -> list[SourceColumn]:
         try:
@@ -76,6 +85,17 @@ class DuckEngine:
     def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]:
         columns = self.connection.execute(query).fetchnumpy().values()
         return np.array([np.asarray(column) for column in columns], dtype=dtype).T
+
+    def drawn_rows(self, name: str, rate: float) -> str:
+        """Flipping here is many times quicker than hashing every row in SQL."""
+        ((size,),) = self.rows(f"SELECT coalesce(max(rowid), 0) + 1 FROM {name}")
+        starts = range(0, size, FLIPS_AT_ONCE)
+        drawn = [
+            start + np.flatnonzero(coin_flips(min(FLIPS_AT_ONCE, size - start), rate))
+            for start in starts
+        ]
+        self.connection.register("diffgen_drawn", {"id": np.concatenate(drawn)})
+        return "rowid IN (SELECT id FROM diffgen_drawn)"
 
     def from_hex(self, digits: str) -> str:
         return f"CAST('0x' || {digits} AS BIGINT)"
@@ -100,10 +120,13 @@ def open_engine(warehouse: Warehouse, spec: Spec) -> Iterator[Engine]:
         if not folder.exists():
             raise UsageError(f"`read.parquet` of {spec.name} names no file or folder here.")
         files = str(folder / "**" / "[!._]*.parquet" if folder.is_dir() else folder)
-        source = f"read_parquet({sql.text(files)}, union_by_name = true)"
+        source = (
+            f"read_parquet({sql.text(files)}, union_by_name = true, hive_types_autocast = false)"
+        )
     else:
         source = find_table(warehouse, spec.source).sql
     catalog = warehouse.rows("SELECT current_database() AS name")[0]["name"]
+    # A cursor of its own, whose temporary tables go when it closes.
     cursor = warehouse.connection.cursor()
     try:
         cursor.execute(f"USE {sql.name(catalog)}")

@@ -177,7 +177,7 @@ def charge(warehouse: Warehouse, claim: Claim) -> int:
 def release_for_key(warehouse: Warehouse, claim: Claim) -> int | None:
     """The release already stored under this claim's key, if there is one."""
     earlier = warehouse.rows(
-        "SELECT request_digest, release_id FROM private.keys k LEFT JOIN audit.releases "
+        "SELECT k.request_digest, release_id FROM private.keys k LEFT JOIN audit.releases "
         "USING (charge_id) WHERE k.name = ? AND key = ?",
         claim.name.lower(),
         claim.key,
@@ -196,7 +196,7 @@ def _location(spec: Spec) -> str:
     if read is None:
         return ""
     if read.parquet:
-        return "parquet:" + read.parquet.removeprefix("file:").replace("///", "/").rstrip("/") + "/"
+        return "parquet:" + read.parquet.rstrip("/") + "/"
     table = str(read.table).replace("`", "").lower()
     return "table:" + table.removeprefix("spark_catalog.").removeprefix("default.") + "/"
 

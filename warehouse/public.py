@@ -23,6 +23,10 @@ def public_path(warehouse: Path) -> Path:
     return resolved.with_name(resolved.name.removesuffix(".duckdb") + SUFFIX)
 
 
+def generations_folder(link: Path) -> Path:
+    return link.with_suffix(".d")
+
+
 @contextmanager
 def open_public(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     if not path.exists() and not path.is_symlink():
@@ -37,7 +41,8 @@ def open_public(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
         except duckdb.Error as error:
             raise DiffgenError(
                 f"{path.name} does not open: {error}\nPut back a copy of it. If there is none, "
-                "and the warehouse is not a restored backup, remove it and run `diffgen publish`."
+                f"and the warehouse is not a restored backup, remove it and "
+                f"{generations_folder(path).name}, then run `diffgen publish`."
             ) from None
         yield connection
 

@@ -10,9 +10,9 @@ import shutil
 from pathlib import Path
 
 from warehouse import chain, schema, sql
-from warehouse.anchor import require_whole_history
+from warehouse.anchor import missing_anchor, require_whole_history
 from warehouse.database import Warehouse
-from warehouse.public import public_path
+from warehouse.public import generations_folder, public_path
 from warehouse.views import refresh_views
 
 
@@ -27,11 +27,14 @@ def catch_up(warehouse: Warehouse) -> None:
 
 
 def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
+    """`rebuild` is the steward's word that the warehouse is current, even with no public file."""
     link = public_path(warehouse.path)
+    if rebuild and missing_anchor(warehouse):
+        warehouse.connection.execute("DELETE FROM private.published")
     require_whole_history(warehouse)
     if is_current(warehouse) and not rebuild:
         return link
-    generations = link.with_suffix(".d")
+    generations = generations_folder(link)
     generations.mkdir(exist_ok=True)
     numbers = [int(old.name) for old in generations.iterdir() if old.name.isdigit()]
     draft = generations / f"{max(numbers, default=0) + 1:06}" / link.name

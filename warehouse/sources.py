@@ -85,7 +85,8 @@ def _tables(warehouse: Warehouse) -> list[SourceTable]:
     return [SourceTable(row["schema_name"], row["table_name"], row["is_view"]) for row in rows]
 
 
-def typed_by_load(warehouse: Warehouse, source: str) -> bool:
-    """Whether a table's column types were inferred from its cells, which makes them private."""
+def has_declared_types(warehouse: Warehouse, source: str) -> bool:
+    """Types that `load` inferred from cells are private, and a view may pass them on."""
+    table = find_table(warehouse, source)
     loads = warehouse.rows("SELECT table_name FROM private.loads WHERE format <> 'parquet'")
-    return source in {_spell([row["table_name"]]) for row in loads}
+    return not table.is_view and table.name not in {_spell([row["table_name"]]) for row in loads}

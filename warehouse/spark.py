@@ -14,13 +14,15 @@ from sqlglot import exp
 
 from diffgen.errors import UsageError
 from warehouse import encoding, sql
-from warehouse.engines import SourceColumn
+from warehouse.engines import SourceColumn, drawn_by_hash
 
 SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
     # Without ANSI errors, no cell can make an expression raise and be quoted in a log.
     "spark.sql.ansi.enabled": "false",
     "spark.sql.variable.substitute": "false",
+    # An inferred type would let one row decide how the others are read.
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
 }
 # What sqlglot does not translate.
 FUNCTIONS = {"list_position": "array_position"}
@@ -53,6 +55,9 @@ class SparkEngine:
     def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]:
         columns = self._run(query).toArrow().columns
         return np.array([column.to_numpy() for column in columns], dtype=dtype).T
+
+    def drawn_rows(self, name: str, rate: float) -> str:
+        return drawn_by_hash("CAST(monotonically_increasing_id() AS VARCHAR)", rate)
 
     def from_hex(self, digits: str) -> str:
         return f"CAST(conv({digits}, 16, 10) AS BIGINT)"

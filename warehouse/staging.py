@@ -7,19 +7,21 @@ same rows, and after the charge only small integers are touched.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
 from diffgen._domain.calendar import Span
-from diffgen._domain.cut import Axis, Codes, Ints, Table, cells, shape
+from diffgen._domain.cut import Axis, Codes, Ints, Table, shape
 from diffgen._domain.spec import Spec
 from diffgen._metered.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.errors import DataError
 from warehouse import encoding, sql
-from warehouse.engines import Engine, SourceColumn
+from warehouse.engines import Engine, SourceColumn, drawn_by_hash
 
 CODED, BOUNDED = "diffgen_coded", "diffgen_bounded"
 STRAYS_SHOWN = 10
+MOST_GROUPS = 40_000
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,13 @@ class Snapshot:
         pairs = list(zip(self.spec._columns, self.codes, strict=True))
         selected = [f"{encoding.apply_rule(column, code)} AS {code}" for column, code in pairs]
         kept = [f"{code} >= 0" for column, code in pairs if column.otherwise == "drop"]
-        selected += ["person"] * bool(self.spec._person)
-        rows = f"(SELECT {', '.join(selected)} FROM {CODED} WHERE {' AND '.join(kept) or 'true'})"
+        rows = f"SELECT {', '.join(selected)}{', person' * bool(self.spec._person)} FROM {CODED}"
+        rows += f" WHERE {' AND '.join(kept) or 'true'}"
         if self.spec._person:
             with self._reading():
-                self.engine.materialize(BOUNDED, self._first_rows(rows))
-            rows = BOUNDED
-        return SqlCounter(self.engine, f"{rows} AS r", self.codes, bool(self.spec._person))
+                self.engine.materialize(BOUNDED, self._first_rows(f"({rows})"))
+            rows = f"SELECT {', '.join(self.codes)} FROM {BOUNDED} WHERE true"
+        return SqlCounter(self.engine, rows, bool(self.spec._person))
 
     def _first_rows(self, rows: str) -> str:
         """The same choice as diffgen/_metered/frame.py makes, from a person's own rows alone."""
@@ -142,47 +144,49 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class SqlCounter:
+    """`rows` is a query for the codes, which ends in its WHERE clause."""
+
     engine: Engine
     rows: str
-    codes: list[str]
     has_people: bool
 
     def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
-        """One query. Each table's part of it reads only that table's columns of the snapshot."""
+        """Each table's query reads only that table's columns of the snapshot."""
         passing = " AND ".join(f"{_group(axis)} = 1" for axis in where) or "true"
-        parts = [
-            f"SELECT {n} AS t, cell, count(*) AS n "
-            f"FROM (SELECT {_cell(table)} AS cell FROM {self.rows} WHERE {passing}) AS cells "
-            "GROUP BY cell"
-            for n, table in enumerate(tables)
+        return [self._count(table, passing) for table in tables]
+
+    def _count(self, table: Table, passing: str) -> Ints:
+        """Grouping by leaf is the quickest, so only the longest columns are coarsened in SQL."""
+        coarsened: set[int] = set()
+        for axis in sorted(table, key=lambda axis: axis.size / len(axis.groups)):
+            if (
+                prod(a.size if a.column in coarsened else len(a.groups) for a in table)
+                > MOST_GROUPS
+            ):
+                coarsened.add(axis.column)
+        # `%` changes nothing, but tells DuckDB how few groups there are.
+        keys = [
+            f"{_group(a)} % {a.size}" if a.column in coarsened else f"c{a.column}" for a in table
         ]
-        found = self.engine.integers(" UNION ALL ".join(parts))
-        results = []
-        for n, table in enumerate(tables):
-            counts = np.zeros(cells(table), dtype=np.int64)
-            _, cell, count = found[found[:, 0] == n].T
-            counts[cell] = count
-            results.append(counts.reshape(shape(table)))
-        return results
+        *found, sizes = self.engine.integers(
+            f"SELECT {', '.join(f'{key} AS k{i}' for i, key in enumerate(keys))}, count(*) AS n "
+            f"FROM ({self.rows}) AS r WHERE {passing} GROUP BY ALL"
+        ).T
+        places = [
+            k if a.column in coarsened else a.lookup[k] for a, k in zip(table, found, strict=True)
+        ]
+        counts = np.zeros(shape(table), dtype=np.int64)
+        np.add.at(counts, tuple(places), sizes)
+        return counts
 
     def sample(self, rate: float) -> Codes:
-        query = f"SELECT {', '.join(self.codes)} FROM {self.rows}"
-        if rate < 1:
-            drawn = f"random() < {encoding.double(rate)}"
-            if self.has_people:
-                people = f"SELECT person FROM {self.rows} GROUP BY person"
-                tossed = f"SELECT person, {drawn} AS drawn FROM ({people}) AS people"
-                drawn = f"person IN (SELECT person FROM ({tossed}) AS tossed WHERE drawn)"
-            query += f" WHERE {drawn}"
+        query = self.rows
+        if rate < 1 and self.has_people:
+            query += f" AND {drawn_by_hash('person', rate)}"
+        elif rate < 1:
+            query += f" AND {self.engine.drawn_rows(CODED, rate)}"
         return np.asfortranarray(self.engine.integers(query, np.int16))
 
 
 def _group(axis: Axis) -> str:
-    return encoding.group(axis, f"CAST(c{axis.column} AS INT)")
-
-
-def _cell(table: Table) -> str:
-    terms = [
-        f"{_group(axis)} * {cells(table[i + 1 :])}" for i, axis in enumerate(table) if axis.size > 1
-    ]
-    return " + ".join(terms) or "0"
+    return encoding.group(axis, f"c{axis.column}")

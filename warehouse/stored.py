@@ -52,6 +52,7 @@ def store(
                 "period": claim.span and claim.span.label,
                 "spec": spec.to_json(),
                 "request": claim.request,
+                "request_digest": claim.digest,
                 "layout": publication.layout,
                 "error_margin": scale and margin(scale),
                 "advice": "\n".join(publication.advice) or None,

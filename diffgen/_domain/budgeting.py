@@ -70,7 +70,7 @@ class Sizes:
             ),
             rounds=_clip(math.log2(power) - 8, 2, 11),
             cut_cells=_clip(power * float(CUT_SHARE) / 12, 4 * len(classes), 2048),
-            details=_clip(math.sqrt(power) / 16 + 0.5, 1, 20),
+            details=_clip(math.sqrt(power) / 16 + 0.5, 1, _clip(width, 12, 24)),
         )
 
 

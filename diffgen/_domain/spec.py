@@ -1,6 +1,8 @@
 """The spec: every public fact about a release."""
 
 import json
+import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -9,6 +11,7 @@ from difflib import get_close_matches
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
@@ -257,8 +260,15 @@ class _Builder:
         with self._at("read"):
             if bool(read.parquet) == bool(read.table) or (read.table and not read.spark):
                 raise SpecError("give `parquet: FOLDER`, or `table: NAME` with `spark: MASTER`.")
-        if read.parquet and ":/" not in read.parquet:
-            read.parquet = str((self.folder / Path(read.parquet).expanduser()).resolve())
+            if re.search(r"[*?\[{]", read.parquet or ""):
+                raise SpecError("`parquet` takes one folder or file, and no pattern.")
+        # One spelling for each place, so that it cannot be charged to two budgets.
+        url = urlsplit(read.parquet or "")
+        if len(url.scheme) > 1 and url.scheme != "file":
+            read.parquet = url._replace(path=posixpath.normpath(url.path or "/")).geturl()
+        elif read.parquet:
+            path = unquote(url.path) if url.scheme == "file" else read.parquet
+            read.parquet = str((self.folder / Path(path).expanduser()).resolve())
 
     def _check_roles(self, spec: Spec) -> None:
         with self._at("label"):

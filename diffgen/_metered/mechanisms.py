@@ -103,3 +103,8 @@ def coin_flips(count: int, rate: float) -> NDArray[np.bool_]:
     """Secret, independent choices of which units a sample holds."""
     draws = np.frombuffer(secrets.token_bytes(4 * count), dtype=np.uint32)
     return draws < rate * 2**32
+
+
+def sample_key() -> str:
+    """A fresh secret, for an engine that flips each unit's coin by hashing it with this."""
+    return secrets.token_hex(32)

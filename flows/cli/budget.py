@@ -66,12 +66,12 @@ def set_(
 @json_option
 def show(as_json: bool) -> None:
     """Each source's cap, what it has spent, and what is left."""
-    from warehouse.anchor import anchor_problem
+    from warehouse.anchor import anchor_problem, missing_anchor
     from warehouse.budgets import read_budgets
 
     with terminal.opened() as warehouse:
         rows = [b.describe(source) for source, b in read_budgets(warehouse.connection).items()]
-        if problem := anchor_problem(warehouse):
+        if problem := missing_anchor(warehouse) or anchor_problem(warehouse):
             terminal.say(f"These figures cannot be trusted: {problem}")
     terminal.print_json(rows) if as_json else print_budgets(rows)
 

@@ -16,6 +16,7 @@ def audit(as_json: bool) -> None:
 
     An auditor who has only the public file passes that as --warehouse.
     """
+    from warehouse.anchor import missing_anchor
     from warehouse.auditing import audit_public, audit_warehouse
     from warehouse.public import SUFFIX, open_public
 
@@ -25,6 +26,8 @@ def audit(as_json: bool) -> None:
     else:
         with terminal.opened() as warehouse:
             found = audit_warehouse(warehouse)
+            if warning := missing_anchor(warehouse):
+                terminal.say(f"Warning: {warning}")
     if as_json:
         terminal.print_json({"ok": not found.problems, **vars(found)})
     else:
@@ -74,3 +77,8 @@ def recover(as_json: bool) -> None:
         terminal.print_json({"recovered": entries})
     else:
         click.echo(f"Recovered {entries} entries. The warehouse holds all that was published.")
+    if entries:
+        terminal.say(
+            "The public file holds no --key and no `read` path, so those first used since the "
+            "backup are forgotten. Such a key would be charged afresh."
+        )

@@ -70,7 +70,7 @@ def finished(server, run, count=1):
 
 
 def test_the_schedule_releases_the_last_complete_period(served):
-    _, server = served
+    site, server = served
     wanted = {"state": {"type": {"any_": ["COMPLETED"]}}}
     run = until(
         lambda: [
@@ -80,6 +80,10 @@ def test_the_schedule_releases_the_last_complete_period(served):
     due = datetime.fromisoformat(run["expected_start_time"]).astimezone(UTC)
     year, month = divmod(due.year * 12 + due.month - 2, 12)
     assert run["name"] == f"monthly for {year}-{month + 1:02}"
+    (release,) = site.public(f"FROM audit.releases WHERE period = '{year}-{month + 1:02}'")
+    assert release["flow_run_id"].startswith("00000000-0000-")
+    path = deployment(server, "monthly")
+    server.call("DELETE", f"{path}/schedules/{server.get(path)['schedules'][0]['id']}")
 
 
 def test_a_run_in_the_ui_and_its_retry(served, browser):
@@ -118,7 +122,7 @@ def test_parameters_cannot_raise_epsilon_or_name_a_spec(served):
         answer = server.call(
             "POST", start, json={"parameters": parameters, "enforce_parameter_schema": False}
         )
-        assert answer.is_error or finished(server, answer.json())["state_type"] != "COMPLETED"
+        assert answer.is_error or finished(server, answer.json(), 0)["state_type"] != "COMPLETED"
     assert not site.public_file.exists() or not site.public(
         "FROM audit.ledger WHERE name = 'greedy'"
     )

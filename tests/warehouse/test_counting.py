@@ -155,12 +155,15 @@ def test_bounding_favours_no_kind_of_row():
 
 
 @pytest.mark.parametrize("make", [FrameCounter.of, sql_counter])
-def test_a_sample_draws_whole_people_independently(make):
+@pytest.mark.parametrize(("unit", "each"), [("row", 1), (PERSON, 2)])
+def test_a_sample_draws_whole_units_independently(make, unit, each):
     ids = {"id": {"values": list(range(6000))}, "rich": COLUMNS["rich"]}
-    frame = people(12_000).assign(person=np.arange(12_000) // 2, id=np.arange(12_000) // 2)
-    counter = make(frame, make_spec(columns=ids, unit=PERSON))
+    numbers = np.arange(6000 * each) // each
+    counter = make(
+        people(len(numbers)).assign(person=numbers, id=numbers), make_spec(columns=ids, unit=unit)
+    )
     first, second = (np.bincount(counter.sample(0.3)[:, 0], minlength=6000) for _ in range(2))
-    assert set(first) == {0, 2}
+    assert set(first) == {0, each}
     for drawn, rate in ((first > 0, 0.3), ((first > 0) & (second > 0), 0.09)):
         assert stats.binomtest(int(drawn.sum()), 6000, rate).pvalue > 1e-8
         assert stats.binomtest(int(drawn.sum()), 6000, rate * 1.7).pvalue < 1e-8

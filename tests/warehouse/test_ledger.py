@@ -208,6 +208,21 @@ def test_an_old_warehouse_hands_no_budget_back(tmp_path, lost):
         assert anchor.recover(warehouse) == 0
 
 
+def test_removing_the_public_file_hands_no_budget_back(site):
+    site.release()
+    backup = shutil.copy(site.path, site.folder / "backup")
+    site.release()
+    shutil.copy(backup, site.path)
+    site.public_file.unlink()
+    with pytest.raises(BudgetError, match="diffgen recover"):
+        site.release()
+    shutil.rmtree(site.public_file.with_suffix(".d"))
+    with pytest.raises(BudgetError, match="is missing"):
+        site.release()
+    site.cli("publish")
+    assert site.release()["version"] == 2
+
+
 def test_an_edited_ledger_spends_nothing(site):
     site.release(CHARGE, epsilon=10)
     site.sql("UPDATE audit.ledger SET epsilon_exact = '1'")
@@ -223,7 +238,9 @@ def test_an_outside_source_keeps_one_budget(site):
     site.release(name="a", source="lake", read={"parquet": str(site.folder / "lake")})
     with pytest.raises(SpecError, match="charged to the source lake"):
         site.release(
-            name="b", source="lake2", read={"parquet": f"{site.folder}/./lake/part.parquet"}
+            name="b",
+            source="lake2",
+            read={"parquet": f"file://localhost{site.folder}/x/../lake/part.parquet"},
         )
     assert str(site.folder).encode() not in site.public_file.read_bytes()
 

@@ -136,6 +136,12 @@ def test_types_that_load_inferred_are_not_published(site):
         site.cli("load", "t.csv", "--table", table)
         site.cli("budget", "set", table, "1")
         site.release(name=table, source=table, columns=columns)
+    site.sql("CREATE VIEW seen AS FROM plain")
+    site.cli("budget", "set", "seen", "1")
+    site.release(name="seen", source="seen", columns=columns)
+    assert site.public("DESCRIBE released.seen_rows") == site.public(
+        "DESCRIBE released.marked_rows"
+    )
     assert site.public("DESCRIBE released.plain_rows") == site.public(
         "DESCRIBE released.marked_rows"
     )

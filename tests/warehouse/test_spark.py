@@ -99,6 +99,8 @@ def test_true_counts_equal_duckdbs(site, lake):
                 counts = counter.counts([tuple(axes)], (Axis(3, (0, 1)),))[0].tolist()
                 found.append((checked.notes, counts, sorted(counter.sample(1).tolist())))
                 assert len(counter.sample(0.5)) in (0, 50, 100, 150)
+        with open_engine(warehouse, spec := make_spec(read=read)) as engine:
+            assert 700 < len(check_source(engine, spec, None).snapshot.counter().sample(0.3)) < 1100
     assert len(found[0][2]) == 150
     assert found[0] == found[1]
 
