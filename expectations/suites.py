@@ -4,6 +4,7 @@ Great Expectations has no DuckDB engine, and its results quote what it validates
 summarizes, the context is ephemeral, and only the verdicts leave this module.
 """
 
+import logging
 import os
 import warnings
 from collections.abc import Mapping
@@ -41,6 +42,7 @@ def equal(left: str, right: str) -> tuple[str, dict[str, Any]]:
 @cache
 def _library() -> tuple[Any, Any]:
     os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+    logging.getLogger("great_expectations").setLevel(logging.WARNING)
     with warnings.catch_warnings(action="ignore"):
         import great_expectations as gx
 

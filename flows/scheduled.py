@@ -4,12 +4,14 @@ Whoever starts a run chooses neither spec nor ε. The deployment's name picks on
 DIFFGEN_SPECS lists, in the environment of the process that serves it.
 """
 
+import logging
 import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from prefect import State, flow
+from prefect.exceptions import FailedRun
 from prefect.runtime import deployment, flow_run
 
 from diffgen._domain.spec import Spec
@@ -35,6 +37,11 @@ def _scheduled_for() -> datetime:
     return datetime.fromtimestamp(flow_run.scheduled_start_time.timestamp(), UTC)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Prefect raises a failed state again as it exits, and would log that as a crash."""
+    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun))
+
+
 def _name() -> str:
     try:
         period = flow_run.parameters.get("period")
@@ -46,6 +53,7 @@ def _name() -> str:
 @flow(name="diffgen-release", flow_run_name=_name, persist_result=False, log_prints=False)
 def release(period: str | None = None) -> State[Any]:
     """Release this deployment's spec. `period` backfills one period, such as 2025-03."""
+    logging.getLogger("prefect.flow_runs").addFilter(_is_news)
     try:
         job = release_job(_spec())
     except DiffgenError as error:

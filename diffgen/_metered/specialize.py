@@ -18,8 +18,9 @@ from diffgen._metered.mechanisms import Meter
 from diffgen._metered.scores import GINI_UNITS, impurity
 
 OFFERS_A_COLUMN = 3
-# What the noisy tables so far expect of a split counts this many times beside its true score.
-TRUST = 2
+# The gain that the noisy tables expect of a split counts at least TRUST times beside its true
+# score, and more where that is needed for the best to stand LEAD noise scales above a useless one.
+TRUST, LEAD = 2, 6
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,13 @@ def specialize(
     sizes: Sizes,
 ) -> Table:
     """`imagined` comes from noisy tables alone, and each of its rows stands for `rows_each`."""
-    label = spec._label_axis
+    label, each = spec._label_axis, epsilon / sizes.rounds
     cut = {i: Axis.whole(i, spec._columns[i]) for i in spec._features}
     for done in range(1, sizes.rounds + 1):
         # The offers and their offsets are post-processing. Only `true` reads the sample.
         size = cells([label, *cut.values()])
-        offers, offsets = [], []
+        offers, gains = [], []
+        before = impurity(count_codes(imagined, _table(cut, label))).sum()
         for i, axis in cut.items():
             if size + size // axis.size <= sizes.cut_cells and (
                 splits := splits_of(spec._columns[i], axis)
@@ -60,13 +62,15 @@ def specialize(
                 expected = split_impurities(imagined, cut, label, splits)
                 best = np.argsort(expected, kind="stable")[:OFFERS_A_COLUMN]
                 offers.append([splits[k] for k in best])
-                offsets.append(np.rint(TRUST * rows_each * expected[best]).astype(np.int64))
+                gains.append(rows_each * (before - expected[best]))
         if not offers:
             break
+        gain, scale = np.concatenate(gains), 2 * GINI_UNITS * meter.max_rows / float(each)
+        offsets = np.rint(gain * max(TRUST, LEAD * scale / max(gain.max(), GINI_UNITS)))
         true = np.concatenate([split_impurities(sample, cut, label, own) for own in offers])
         (pick,) = meter.choose(
-            [-(true + np.concatenate(offsets))],
-            epsilon / sizes.rounds,
+            [offsets.astype(np.int64) - true],
+            each,
             f"specialization {done}",
             sensitivity=2 * GINI_UNITS,
             monotonic=True,
@@ -74,6 +78,10 @@ def specialize(
         )
         chosen = [split for own in offers for split in own][pick]
         cut[chosen.column] = chosen.applied(cut[chosen.column])
+    return _table(cut, label)
+
+
+def _table(cut: Mapping[int, Axis], label: Axis) -> Table:
     return (*(axis for axis in cut.values() if axis.size > 1), label)
 
 

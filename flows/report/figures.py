@@ -1,7 +1,9 @@
 """The numbers behind the report's pictures."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from diffgen._domain.columns import Column
 from diffgen._domain.cut import Axis, labels
 from diffgen._domain.spec import Spec
 from diffgen._domain.taxonomy import Node
+from diffgen._noisy.allotment import leaf_widths
 from diffgen._noisy.margins import margin, noise_sd
 from diffgen._noisy.records import NoisyTable
 from warehouse.budgets import Budget, spend
@@ -72,8 +75,10 @@ def _fewer_bars(column: Column, axis: Axis, counts: Any) -> Any:
     if column.kind == "date" or column.taxonomy:
         keys[:ranges] //= -(-ranges // BARS)
         return keys
+    widths = np.bincount(axis.lookup, leaf_widths(column))[:ranges]
+    weights = np.maximum(counts[:ranges], 0) / max(1, counts.sum()) + widths / widths.sum()
     while len(starts := np.unique(keys[:ranges])) > BARS:
-        sizes = np.add.reduceat(np.maximum(counts[:ranges], 0), starts)
+        sizes = np.add.reduceat(weights, starts)
         smallest = (sizes[1:] + sizes[:-1]).argmin()
         keys[keys == starts[smallest + 1]] = starts[smallest]
     return keys
@@ -103,6 +108,23 @@ def _folded(children: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return shown + [
         {"label": f"{n} more", "group": g, "inside": []} for g, n in rest.items() if n > 0
     ]
+
+
+def step_runs(steps: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Steps in a row that differ only in their number, as one line with their ε added up."""
+    lines = []
+    for purpose, group in groupby(
+        steps, lambda s: re.sub(r"^specialization \d+$", "specializations", s["purpose"])
+    ):
+        run = list(group)
+        numbers = "–".join(dict.fromkeys(str(step["step"]) for step in (run[0], run[-1])))
+        total = sum(step["epsilon"] for step in run)
+        lines.append(
+            run[0]
+            | {"numbers": numbers, "epsilon": total}
+            | ({"purpose": purpose} if run[1:] else {})
+        )
+    return lines
 
 
 def budget_history(budget: Budget, charge_id: int) -> list[dict[str, Any]]:

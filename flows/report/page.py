@@ -44,7 +44,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
             for i, column in enumerate(spec._columns)
             if (bars := figures.distribution(spec, tables, i))
         },
-        steps=stored.records("steps"),
+        steps=figures.step_runs(stored.records("steps")),
         budget=budget.describe(row["source"]),
         charges=len(budget.charges),
         history=figures.budget_history(budget, row["charge_id"]),
