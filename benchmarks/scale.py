@@ -1,7 +1,7 @@
 """Time and memory as tables grow, and the fixed costs: python -m benchmarks.scale [PART...]
 
 The parts are `growth`, `history` and `fixed`. Each release is the real command, against a running
-Prefect server. The baseline is one GROUPING SETS query that counts (column, label) for every column.
+Prefect server. The baseline is one GROUPING SETS query that counts each column by the label.
 """
 
 import json
@@ -123,9 +123,7 @@ def history():
             seconds.append(time.perf_counter() - started)
         first, last = statistics.median(seconds[1:6]), statistics.median(seconds[-5:])
         size = site.public_file.stat().st_size / 2**20
-    print(
-        f"Stages alone: first releases {first:.2f} s, hundredth {last:.2f} s; public file {size:.0f} MiB"
-    )
+    print(f"Stages alone: first {first:.2f} s, hundredth {last:.2f} s; public file {size:.0f} MiB")
 
 
 def fixed():

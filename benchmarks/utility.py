@@ -100,9 +100,7 @@ def speed():
     theirs = peers.run("aim-label", "adult", "1")["seconds"]
     runs = [scorer().run_diffgen(case("adult"), "1", "adaptive")["seconds"] for _ in range(5)]
     mean = sum(runs) / len(runs)
-    print(
-        f"AIM {theirs:.0f} CPU seconds; diffgen {mean:.2f} s by the clock: {theirs / mean:.0f} times."
-    )
+    print(f"AIM {theirs:.0f} CPU s; diffgen {mean:.2f} s by the clock: {theirs / mean:.0f} times.")
 
 
 if __name__ == "__main__":

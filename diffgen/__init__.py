@@ -1,7 +1,7 @@
 """Differentially private releases of a table.
 
-The names in `__all__`, with `diffgen.trees` and `diffgen.errors`, are the public interface. Modules
-and attributes that start with an underscore are private to the distribution.
+The names in `__all__`, with `diffgen.trees`, `diffgen.baselines` and `diffgen.errors`, are the
+public interface. Modules and attributes that start with an underscore are private.
 """
 
 from importlib import import_module
