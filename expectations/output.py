@@ -11,7 +11,8 @@ from diffgen._domain.encoding import encode
 from diffgen._domain.spec import Spec
 from diffgen._noisy.tables import full_cut
 from diffgen.errors import DiffgenError
-from expectations.suites import Checks, Verdict, equal, failures, none_of, validate
+from expectations.runner import validate
+from expectations.verdicts import Checks, Verdict, equal, failures, none_of
 from warehouse.publication import Publication, PublishedTable
 
 CHECKS: Checks = {

@@ -9,8 +9,9 @@ from diffgen._domain.calendar import Span
 from diffgen._domain.columns import Column
 from diffgen._domain.spec import Spec, nearest
 from diffgen.errors import DataError, SpecError
-from expectations.suites import Checks, Verdict, failures, none_of, validate
+from expectations.runner import validate
 from expectations.taxonomies import check_taxonomies
+from expectations.verdicts import Checks, Verdict, failures, none_of
 from warehouse.encoding import readable_families
 from warehouse.engines import Engine, SourceColumn
 from warehouse.sources import fold_name

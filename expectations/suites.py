@@ -7,40 +7,17 @@ summarizes, the context is ephemeral, and only the verdicts leave this module.
 import logging
 import os
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import pandas as pd
 
 from diffgen.errors import DiffgenError
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """`failing` names what failed, such as a column. It never holds a value or a count."""
-
-    suite: str
-    check: str
-    passed: bool
-    failing: tuple[str, ...]
-
-
-# An expectation's class name and arguments, under the words that describe it.
-Checks = Mapping[str, tuple[str, dict[str, Any]]]
-
-
-def none_of(column: str) -> tuple[str, dict[str, Any]]:
-    return "ExpectColumnValuesToBeBetween", {"column": column, "min_value": 0, "max_value": 0}
-
-
-def equal(left: str, right: str) -> tuple[str, dict[str, Any]]:
-    return "ExpectColumnPairValuesToBeEqual", {"column_A": left, "column_B": right}
+from expectations.verdicts import Checks, Verdict
 
 
 @cache
-def _library() -> tuple[Any, Any]:
+def library() -> tuple[Any, Any]:
     os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
     logging.getLogger("great_expectations").setLevel(logging.WARNING)
     with warnings.catch_warnings(action="ignore"):
@@ -52,9 +29,8 @@ def _library() -> tuple[Any, Any]:
     return gx, asset.add_batch_definition_whole_dataframe("all")
 
 
-def validate(suite: str, summaries: pd.DataFrame, checks: Checks) -> list[Verdict]:
-    """The frame's `subject` column names each row."""
-    gx, batches = _library()
+def run_suite(suite: str, summaries: pd.DataFrame, checks: Checks) -> list[Verdict]:
+    gx, batches = library()
     expectations = [
         getattr(gx.expectations, kind)(**arguments, meta={"check": words})
         for words, (kind, arguments) in checks.items()
@@ -79,9 +55,3 @@ def _crashed(info: Any) -> bool:
     """A crash is reported either directly, or under the metric that it happened in."""
     reports = [info] if "raised_exception" in info else info.values()
     return any(report["raised_exception"] for report in reports)
-
-
-def failures(verdicts: list[Verdict]) -> str:
-    return "; ".join(
-        f"“{v.check}” fails for {', '.join(v.failing)}" for v in verdicts if not v.passed
-    )

@@ -8,7 +8,8 @@ import pandas as pd
 
 from diffgen._domain.columns import Column
 from diffgen._domain.spec import Spec
-from expectations.suites import Checks, Verdict, equal, none_of, validate
+from expectations.runner import validate
+from expectations.verdicts import Checks, Verdict, equal, none_of
 
 CHECKS: Checks = {
     "every value has a label of its own": equal("nodes", "labels"),

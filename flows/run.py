@@ -12,7 +12,7 @@ from diffgen._domain.epsilon import exact
 from diffgen.errors import DiffgenError
 from expectations.output import check_output
 from expectations.source import check_source
-from expectations.suites import Verdict
+from expectations.verdicts import Verdict
 from flows.claims import make_claim
 from flows.jobs import Job
 from flows.summary import summarize

@@ -1,5 +1,7 @@
 """The `diffgen` command, and how failures become exit codes."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -36,6 +38,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Searching the libraries' objects for garbage, as they load and at exit, costs seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

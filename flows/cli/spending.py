@@ -33,6 +33,7 @@ def run_job(job: "Job", warehouse: Path, key: str | None, period: str | None) ->
     from datetime import UTC, datetime
 
     from diffgen.errors import UsageError
+    from expectations.runner import loading_ahead
     from flows import session
     from flows.claims import choose_span
     from warehouse.database import require_warehouse
@@ -44,7 +45,7 @@ def run_job(job: "Job", warehouse: Path, key: str | None, period: str | None) ->
     if key == "":
         raise UsageError("--key is empty. Give it some text, or leave it out.")
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    with session.any_server() as server:
+    with loading_ahead(), session.any_server() as server:
         with terminal.working(
             f"{'Starting a temporary' if server else 'Calling the'} Prefect server"
         ):

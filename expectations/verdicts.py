@@ -1,0 +1,33 @@
+"""What a suite asks, and all that is kept of its answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`failing` names what failed, such as a column. It never holds a value or a count."""
+
+    suite: str
+    check: str
+    passed: bool
+    failing: tuple[str, ...]
+
+
+# An expectation's class name and arguments, under the words that describe it.
+Checks = Mapping[str, tuple[str, dict[str, Any]]]
+
+
+def none_of(column: str) -> tuple[str, dict[str, Any]]:
+    return "ExpectColumnValuesToBeBetween", {"column": column, "min_value": 0, "max_value": 0}
+
+
+def equal(left: str, right: str) -> tuple[str, dict[str, Any]]:
+    return "ExpectColumnPairValuesToBeEqual", {"column_A": left, "column_B": right}
+
+
+def failures(verdicts: list[Verdict]) -> str:
+    return "; ".join(
+        f"“{v.check}” fails for {', '.join(v.failing)}" for v in verdicts if not v.passed
+    )

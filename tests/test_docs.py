@@ -1,0 +1,76 @@
+"""The manual's links lead somewhere, and its examples run."""
+
+import json
+import re
+
+import duckdb
+import pytest
+import yaml
+
+from diffgen import Spec
+from diffgen._domain.spec_document import ColumnKeys, Document
+from flows import demo
+from flows.cli.main import COMMANDS
+from flows.jobs import release_job
+from tests.support import ROOT, Site, make_spec
+from warehouse import ledger
+from warehouse.loading import load_file
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/*.md")]
+
+
+def text(page):
+    return (ROOT / "docs" / page).read_text("utf-8")
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", text(page), re.S | re.M)
+    assert found
+    return found
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text(page)):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text(file), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_every_key_and_command_is_described():
+    for key in (*Document.model_fields, *ColumnKeys.model_fields):
+        assert re.search(rf"[`{{ ]{key}[`:]", text("spec.md")), key
+    for command in COMMANDS:
+        assert f"`{command.name}" in text("commands.md")
+
+
+def test_the_spec_examples(tmp_path):
+    (tmp_path / "spec.yaml").write_text(blocks("spec.md", "yaml")[0])
+    assert Spec.from_file(tmp_path / "spec.yaml").label == "readmitted"
+    (tmp_path / "hierarchies").mkdir()
+    (tmp_path / "hierarchies/job.csv").write_text(blocks("spec.md", "text")[0])
+    examples = re.findall(r"\| `(\{(?:values|taxonomy|type).*?\})` \|", text("spec.md"))
+    assert len(examples) == 9
+    for example in examples:
+        columns = {"x": yaml.safe_load(example), "rich": {"values": ["no", "yes"]}}
+        keys = json.loads(make_spec().to_json()) | {"columns": columns}
+        assert Spec.from_dict(keys, tmp_path)._columns[0].size > 1
+
+
+def test_the_analysts_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    site, (table, spec_file) = Site(tmp_path), demo.write_files(tmp_path)
+    spec = Spec.from_file(spec_file)
+    with site.opened() as warehouse:
+        load_file(warehouse, table, "visits")
+        ledger.set_cap(warehouse, "visits", spec.epsilon)
+    site.run(release_job(spec))
+    with duckdb.connect(site.public_file, read_only=True) as public:
+        for query in blocks("analysts.md", "sql"):
+            assert public.execute(query).fetchall(), query
+    for page, result in (("analysts.md", "predicted"), ("commands.md", "rows")):
+        names = {}
+        exec(blocks(page, "python")[0], names)
+        assert len(names[result]) == pytest.approx(demo.ROWS, rel=0.2)
