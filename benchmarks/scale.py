@@ -11,11 +11,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
 import duckdb
+import psutil
 
 import flows  # noqa: F401 - switches telemetry off.
 from benchmarks.common import WORK, case, print_table, remembered
@@ -35,14 +36,18 @@ EMPTY_FLOW = "import flows; from prefect import flow; flow(lambda: None, name='e
 
 
 def timed(words, folder):
-    """Seconds by the clock, and the peak memory in GiB."""
-    started = time.perf_counter()
-    process = subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    said = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(said.decode())
-    return time.perf_counter() - started, usage.ru_maxrss / 2**20
+    """Seconds by the clock, and the peak memory in GiB of the command and its children."""
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as said:
+        process = psutil.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=said)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
+            time.sleep(0.05)
+        if process.returncode:
+            said.seek(0)
+            raise SystemExit(said.read().decode())
+    return time.perf_counter() - started, peak / 2**30
 
 
 @contextmanager

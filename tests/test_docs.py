@@ -51,7 +51,7 @@ def test_the_spec_examples(tmp_path):
     assert Spec.from_file(tmp_path / "spec.yaml").label == "readmitted"
     (tmp_path / "hierarchies").mkdir()
     (tmp_path / "hierarchies/job.csv").write_text(blocks("spec.md", "text")[0])
-    examples = re.findall(r"\| `(\{(?:values|taxonomy|type).*?\})` \|", text("spec.md"))
+    examples = re.findall(r"\| `(\{(?:values|taxonomy|type).*?\})`", text("spec.md"))
     assert len(examples) == 9
     for example in examples:
         columns = {"x": yaml.safe_load(example), "rich": {"values": ["no", "yes"]}}

@@ -163,7 +163,7 @@ def _configure(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
     connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     try:
         connection.execute(
-            f"SET memory_limit = {sql.text(os.environ.get('DIFFGEN_MEMORY', '1GB'))}"
+            f"SET memory_limit = {sql.text(os.environ.get('DIFFGEN_MEMORY', '1.3GB'))}"
         )
     except duckdb.Error:
         raise UsageError("DIFFGEN_MEMORY must be a size, such as 4GB.") from None

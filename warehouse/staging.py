@@ -46,18 +46,21 @@ class Snapshot:
             f"CAST({self._code(i)} AS {'TINYINT' if column.size < 128 else 'SMALLINT'}) AS c{i}"
             for i, column in enumerate(spec._columns)
         ]
-        faults = [f"count(*) FILTER (WHERE {code} < 0)" for code in self.codes] + ["0", "0"]
+        faults = [f"{code} < 0" for code in self.codes] + ["false", "false"]
         if spec._person:
             column = self.found[spec._person]
             selected.append(f"{encoding.person(sql.name(column.name), column.family)} AS person")
-            faults[-2] = "count(*) FILTER (WHERE person IS NULL)"
+            faults[-2] = "person IS NULL"
         if self.span:
             selected.append(f"{self._day()} IS NULL AS undated")
-            faults[-1] = "count(*) FILTER (WHERE undated)"
+            faults[-1] = "undated"
         with self._reading():
             self.engine.materialize(CODED, f"SELECT {', '.join(selected)} FROM {self._rows()}")
-            named = ", ".join(f"{fault} AS f{i}" for i, fault in enumerate(faults))
-            (counts,) = self.engine.integers(f"SELECT {named} FROM {CODED}").tolist()
+            named = (f"count(*) FILTER (WHERE {fault}) AS f{i}" for i, fault in enumerate(faults))
+            # The last condition lets the engine skip blocks by their least and greatest values.
+            (counts,) = self.engine.integers(
+                f"SELECT {', '.join(named)} FROM {CODED} WHERE {' OR '.join(faults)}"
+            ).tolist()
         return Faults(dict(zip(spec.column_names, counts, strict=False)), *counts[-2:])
 
     def strays(self, name: str) -> list[tuple[str | None, int]]:
@@ -151,33 +154,40 @@ class SqlCounter:
     has_people: bool
 
     def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
-        """Each table's query reads only that table's columns of the snapshot."""
+        """Small tables share a query, which reads only their columns of the snapshot."""
         passing = " AND ".join(f"{_group(axis)} = 1" for axis in where) or "true"
-        return [self._count(table, passing) for table in tables]
+        batches: list[list[Table]] = []
+        for table in tables:
+            if not batches or _leaf_cells([*batches[-1], table]) > MOST_GROUPS:
+                batches.append([])
+            batches[-1].append(table)
+        return [counts for batch in batches for counts in self._count(batch, passing)]
 
-    def _count(self, table: Table, passing: str) -> Ints:
-        """Grouping by leaf is the quickest, so only the longest columns are coarsened in SQL."""
-        coarsened: set[int] = set()
-        for axis in sorted(table, key=lambda axis: axis.size / len(axis.groups)):
-            if (
-                prod(a.size if a.column in coarsened else len(a.groups) for a in table)
-                > MOST_GROUPS
-            ):
+    def _count(self, tables: Sequence[Table], passing: str) -> Iterator[Ints]:
+        """Grouping by leaf is the quickest, so only a table too large for that is coarsened."""
+        axes = {axis.column: axis for table in tables for axis in table}
+        sizes, coarsened = {i: len(axis.groups) for i, axis in axes.items()}, set()
+        for axis in sorted(axes.values(), key=lambda axis: axis.size / len(axis.groups)):
+            if prod(sizes.values()) > MOST_GROUPS:
+                sizes[axis.column] = axis.size
                 coarsened.add(axis.column)
         # `%` changes nothing, but tells DuckDB how few groups there are.
         keys = [
-            f"{_group(a)} % {a.size}" if a.column in coarsened else f"c{a.column}" for a in table
+            f"{_group(axis)} % {axis.size} AS k{i}" if i in coarsened else f"c{i} AS k{i}"
+            for i, axis in axes.items()
         ]
-        *found, sizes = self.engine.integers(
-            f"SELECT {', '.join(f'{key} AS k{i}' for i, key in enumerate(keys))}, count(*) AS n "
+        *found, rows = self.engine.integers(
+            f"SELECT {', '.join(keys)}, count(*) AS n "
             f"FROM ({self.rows}) AS r WHERE {passing} GROUP BY ALL"
         ).T
-        places = [
-            k if a.column in coarsened else a.lookup[k] for a, k in zip(table, found, strict=True)
-        ]
-        counts = np.zeros(shape(table), dtype=np.int64)
-        np.add.at(counts, tuple(places), sizes)
-        return counts
+        key = dict(zip(axes, found, strict=True))
+        for table in tables:
+            places = [
+                key[a.column] if a.column in coarsened else a.lookup[key[a.column]] for a in table
+            ]
+            counts = np.zeros(shape(table), dtype=np.int64)
+            np.add.at(counts, tuple(places), rows)
+            yield counts
 
     def sample(self, rate: float) -> Codes:
         query = self.rows
@@ -190,3 +200,7 @@ class SqlCounter:
 
 def _group(axis: Axis) -> str:
     return encoding.group(axis, f"c{axis.column}")
+
+
+def _leaf_cells(tables: Sequence[Table]) -> int:
+    return prod({axis.column: len(axis.groups) for table in tables for axis in table}.values())

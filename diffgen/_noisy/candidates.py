@@ -41,7 +41,7 @@ class Candidates:
         self.atoms = {c.atoms.column: c.atoms for c in model.conditionals}
         self.spec, self.label, self.room = spec, spec._label_axis, room
         self.counts: dict[int, Floats] = {
-            i: count_codes(imagined, (Axis.leaves(i, spec._columns[i]), self.label))
+            i: count_codes(imagined, (Axis.leaves(i, spec._columns[i]), self.label)).astype(float)
             * (total / len(imagined))
             for i in spec._features
         }
