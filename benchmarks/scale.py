@@ -1,7 +1,7 @@
 """Time and memory as tables grow, and the fixed costs: python -m benchmarks.scale [PART...]
 
-The parts are `growth`, `history` and `fixed`. Each release is the real command, against a running
-Prefect server. The baseline is one GROUPING SETS query that counts each column by the label.
+The parts are `growth`, `spark`, `history` and `fixed`. Each release is the real command, against a
+running Prefect server. The baseline is one GROUPING SETS query that counts each column by label.
 """
 
 import json
@@ -119,6 +119,20 @@ def growth():
     print("Start-up, as a tiny run:", *(f"{m} {tiny[m][0]:.1f} s" for m in METHODS))
 
 
+def spark():
+    rows = []
+    for size in (TINY, 10 * MILLION):
+        with adult_shaped(size) as (folder, keys):
+            with duckdb.connect(folder / "warehouse.duckdb", read_only=True) as connection:
+                connection.execute(f"COPY adult TO {sql.text(str(folder / 'adult.parquet'))}")
+            read = {"parquet": "adult.parquet", "spark": "local[*]"}
+            (folder / "spark.yaml").write_text(json.dumps(keys | {"read": read}))
+            rows.append(
+                [f"{size:,}", f"{timed([*COMMAND, 'release', 'spark.yaml'], folder)[0]:.0f} s"]
+            )
+    print_table(["Rows", "adaptive, on Spark"], rows)
+
+
 def history():
     with tempfile.TemporaryDirectory(dir=WORK) as name:
         site, seconds = Site.create(Path(name), cap=1000), []
@@ -150,7 +164,7 @@ def fixed():
 
 if __name__ == "__main__":
     WORK.mkdir(exist_ok=True)
-    parts = {"growth": growth, "history": history, "fixed": fixed}
+    parts = {"growth": growth, "spark": spark, "history": history, "fixed": fixed}
     with tempfile.TemporaryDirectory() as home, prefect_server(Path(home)) as server:
         os.environ |= {"PREFECT_API_URL": server.api, "PREFECT_HOME": home}
         for part in sys.argv[1:] or parts:

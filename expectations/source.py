@@ -37,10 +37,10 @@ def check_source(engine: Engine, spec: Spec, span: Span | None) -> CheckedSource
     snapshot = Snapshot(engine, spec, found, span)
     faults = snapshot.take()
     notes = [
-        f"{column.name}: {faults.outside[column.name]:,} rows outside the domain were "
-        f"{_RULES[column.otherwise]}."
+        f"{column.name}: {rows:,} row{'s' * (rows > 1)} outside the domain "
+        f"{'were' if rows > 1 else 'was'} {_RULES[column.otherwise]}."
         for column in spec._columns
-        if faults.outside[column.name] and column.otherwise != "fail"
+        if (rows := faults.outside[column.name]) and column.otherwise != "fail"
     ]
     return CheckedSource(
         snapshot, verdicts + schema_verdicts + _check_values(snapshot, faults), notes

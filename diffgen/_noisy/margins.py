@@ -4,7 +4,7 @@ import math
 
 # The 95% point of one Laplace draw is 2.12 standard deviations, and of a long sum 1.96.
 NORMAL_POINT, TAIL_ALLOWANCE = 1.96, 0.2
-# Noise is whole numbers, and an odd half is added before rounding down.
+# Noise is whole numbers, so a margin that is rounded down must first be raised to stay at 95%.
 ROUNDING = 0.75
 
 

@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import socket
+import subprocess
 import sys
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -13,7 +16,7 @@ from diffgen._domain.cut import Axis
 from diffgen.errors import BudgetError, DataError
 from expectations.source import check_source
 from tests.awkward import CASES, leaf_names
-from tests.support import COLUMNS, make_spec
+from tests.support import COLUMNS, free_port, make_spec, until
 from warehouse import encoding, sql
 from warehouse.engines import open_engine
 from warehouse.spark import open_spark
@@ -119,3 +122,34 @@ def test_a_whole_release_and_one_budget_for_both_engines(site, lake, spark):
     site.release(source="lake", read=lake)
     with pytest.raises(BudgetError):
         site.release(source="lake", read=lake | {"spark": MASTER})
+
+
+@pytest.fixture
+def connect_address(tmp_path):
+    port = free_port()
+    words = [
+        Path(os.environ["SPARK_HOME"], "bin", "spark-submit"),
+        "--master=local[1]",
+        "--class=org.apache.spark.sql.connect.service.SparkConnectServer",
+        "--conf=spark.ui.enabled=false",
+        "--conf=spark.connect.grpc.binding.address=127.0.0.1",
+        f"--conf=spark.connect.grpc.binding.port={port}",
+    ]
+
+    def listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(words, cwd=tmp_path) as server:
+        try:
+            until(listening)
+            yield f"sc://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+def test_spark_connect(site, lake, connect_address):
+    read = {"parquet": "/nowhere", "spark": connect_address}
+    assert "finds no source" in site.cli("check", site.write_spec(source="lake", read=read), code=2)
+    site.cli("release", site.write_spec(source="lake", read=read | lake))
+    assert 2000 < site.public("SELECT count(*) AS n FROM released.people_rows")[0]["n"] < 4000
