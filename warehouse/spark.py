@@ -4,7 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ SETTINGS = {
     "spark.sql.variable.substitute": "false",
     # An inferred type would let one row decide how the others are read.
     "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+    # The JVM does not compile a longer method, and the encoding query would make one.
+    "spark.sql.codegen.hugeMethodLimit": "8000",
 }
 # What sqlglot does not translate.
 FUNCTIONS = {"list_position": "array_position"}
@@ -39,6 +41,7 @@ class SparkEngine:
 
         self.session, self.frame = session, frame
         self.data_errors: tuple[type[Exception], ...] = (PySparkException, Py4JJavaError)
+        self.kept: list[Any] = []
         frame.createOrReplaceTempView(self.source)
 
     def columns(self) -> list[SourceColumn]:
@@ -46,8 +49,12 @@ class SparkEngine:
         return [SourceColumn(name, TYPE_NAMES.get(kind, kind)) for name, kind in types]
 
     def materialize(self, name: str, query: str) -> None:
-        """A checkpoint, not a cache: a lost block fails the run, and is never read afresh."""
-        self._run(query).localCheckpoint(eager=True).createOrReplaceTempView(name)
+        """Behind a checkpoint, a lost block fails the run, and the source is never read afresh.
+
+        The cache over it holds columns, which are quicker to count than its rows.
+        """
+        self.kept.append(self._run(query).localCheckpoint(eager=True).cache())
+        self.kept[-1].createOrReplaceTempView(name)
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return [tuple(row) for row in self._run(query).collect()]
@@ -66,6 +73,10 @@ class SparkEngine:
         if family == "instant":
             cell = f"from_utc_timestamp({cell}, {sql.text(timezone)})"
         return encoding.as_date(cell, family)
+
+    def close(self) -> None:
+        for frame in self.kept:
+            frame.unpersist()
 
     def _run(self, query: str) -> Any:
         tree = sqlglot.parse_one(query, read="duckdb")
@@ -100,7 +111,8 @@ def open_spark(address: str, table: str | None, parquet: str | None) -> Iterator
     try:
         for key, value in SETTINGS.items():
             session.conf.set(key, value)
-        yield SparkEngine(session, _open(session, table, parquet))
+        with closing(SparkEngine(session, _open(session, table, parquet))) as engine:
+            yield engine
     finally:
         for key, value in before.items():
             session.conf.set(key, value)
