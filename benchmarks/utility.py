@@ -67,7 +67,8 @@ def table():
                     cell(ours("adaptive", name, epsilon)),
                     cell(aim(name, epsilon)) if name in WITH_PEERS else "",
                     cell(peer("mst", name, epsilon)) if name in ("adult", "nursery") else "",
-                    cell(ours("paper", name, epsilon)),
+                    # On a made-up case its noisy total can be below zero, which leaves no rows.
+                    cell(ours("paper", name, epsilon)) if name not in made_up.SHAPES else "",
                     cell(real(name)).rpartition(" / ")[0],
                 ]
             )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ def serve(
 ) -> None:
     os.environ["DIFFGEN_SPECS"] = os.pathsep.join(str(path.resolve()) for path in specs)
     os.environ["DIFFGEN_WAREHOUSE"] = str(warehouse.resolve())
-    with ExitStack() as stack:
+    # Ctrl-C is the way to stop, even before Prefect is there to catch it.
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
         url, own = session.configured_url(), None
         if url is None:
             own = stack.enter_context(server.started(host, port, temporary=False))

@@ -15,7 +15,7 @@ MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 
 
 @contextmanager
-def serving(site, *words, **settings):
+def serving(site, *words, said="Ctrl-C", **settings):
     server = PrefectServer(free_port(), site.folder / "prefect")
     settings |= {"PREFECT_HOME": str(server.home), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
     with (site.folder / "serve.log").open("w") as log:
@@ -28,11 +28,7 @@ def serving(site, *words, **settings):
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     try:
-        until(
-            lambda: (
-                "Ctrl-C" in (site.folder / "serve.log").read_text() or process.poll() is not None
-            )
-        )
+        until(lambda: said in (site.folder / "serve.log").read_text() or process.poll() is not None)
         yield server
     finally:
         process.send_signal(signal.SIGINT)
@@ -145,6 +141,12 @@ def test_authentication(site):
     with serving(site, site.write_spec(), PREFECT_SERVER_API_AUTH_STRING="ann:pw") as server:
         assert server.call("POST", "/deployments/filter").status_code == 401
         until(lambda: server.call("POST", "/deployments/filter", auth=("ann", "pw")).json())
+
+
+def test_ctrl_c_while_starting(site):
+    with serving(site, site.write_spec(), said="Starting"):
+        pass
+    assert "Aborted" not in (site.folder / "serve.log").read_text()
 
 
 def test_a_work_pool(site, prefect_server):
