@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
+from click.testing import CliRunner
 
+from flows.cli.main import cli
 from tests.support import COMMAND, PrefectServer, Site, free_port, local_page, until
 
 MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 
 
 @contextmanager
-def serving(site, *words, said="Ctrl-C", **settings):
+def serving(site, *words, **settings):
     server = PrefectServer(free_port(), site.folder / "prefect")
     settings |= {"PREFECT_HOME": str(server.home), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
     with (site.folder / "serve.log").open("w") as log:
@@ -28,7 +30,11 @@ def serving(site, *words, said="Ctrl-C", **settings):
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     try:
-        until(lambda: said in (site.folder / "serve.log").read_text() or process.poll() is not None)
+        until(
+            lambda: (
+                "Ctrl-C" in (site.folder / "serve.log").read_text() or process.poll() is not None
+            )
+        )
         yield server
     finally:
         process.send_signal(signal.SIGINT)
@@ -140,13 +146,20 @@ def test_another_site_cannot_call_the_server(served):
 def test_authentication(site):
     with serving(site, site.write_spec(), PREFECT_SERVER_API_AUTH_STRING="ann:pw") as server:
         assert server.call("POST", "/deployments/filter").status_code == 401
-        until(lambda: server.call("POST", "/deployments/filter", auth=("ann", "pw")).json())
+
+        def statuses():
+            found = server.call("POST", "/deployments/filter", auth=("ann", "pw")).json()
+            return [deployment["status"] for deployment in found]
+
+        until(lambda: statuses() == ["READY"])
 
 
-def test_ctrl_c_while_starting(site):
-    with serving(site, site.write_spec(), said="Starting"):
-        pass
-    assert "Aborted" not in (site.folder / "serve.log").read_text()
+def test_ctrl_c_while_starting_is_no_failure(site, monkeypatch, prefect_server):
+    monkeypatch.setattr("flows.session.ready", lambda _: signal.default_int_handler(2, None))
+    monkeypatch.chdir(site.folder)
+    # `serve` sets the last two, and the runner puts back those that it was given.
+    settings = {"PREFECT_API_URL": prefect_server.api, "DIFFGEN_SPECS": "", "DIFFGEN_WAREHOUSE": ""}
+    assert CliRunner().invoke(cli, ["serve", site.write_spec()], env=settings).exit_code == 0
 
 
 def test_a_work_pool(site, prefect_server):
