@@ -1,6 +1,6 @@
 """Both methods beside AIM, MST and the real rows: python -m benchmarks.utility [speed]
 
-The peers take about two hours in all. Results are kept in benchmarks/work, so delete those that a
+The peers take about 90 minutes in all. Results are kept in benchmarks/work, so delete those that a
 change outdates. `speed` times AIM and the default method on Adult, one after the other.
 """
 
@@ -14,9 +14,9 @@ from benchmarks.common import IMAGES, case, print_table, remembered, scorer
 
 CASES = ("adult", "bank", "acs", "nursery", "diabetes", *made_up.SHAPES)
 WITH_PEERS = ("adult", "bank", "acs", "nursery")
-SWEEP = ("0.05", "0.1", "0.25", "1", "4")
+SWEEP = ("0.05", "0.1", "1", "4")
 RUNS = {"adaptive": 8, "paper": 3}
-MEASURES = {"auc": "AUC", "accuracy": "accuracy", "tvd": "column error (TVD), lower is better"}
+MEASURES = {"auc": "AUC", "accuracy": "accuracy", "tvd": "TVD (lower is better)"}
 
 
 def folder(name):
