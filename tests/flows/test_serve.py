@@ -152,6 +152,7 @@ def test_authentication(site):
             return [deployment["status"] for deployment in found]
 
         until(lambda: statuses() == ["READY"])
+    assert "Traceback" not in (site.folder / "serve.log").read_text()
 
 
 def test_ctrl_c_while_starting_is_no_failure(site, monkeypatch, prefect_server):
