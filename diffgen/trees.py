@@ -24,7 +24,7 @@ from diffgen._metered.tree_growth import grow_tree
 from diffgen._noisy.tree import class_shares, predict
 from diffgen._noisy.tree_drawing import drawing
 from diffgen._noisy.tree_rules import rules
-from diffgen._tree_labels import Classes
+from diffgen._tree_labels import Classes, class_cells, read_labels
 from diffgen.errors import UsageError
 
 __all__ = ["DiffPC45", "DiffPID3", "SuLQID3"]
@@ -65,9 +65,10 @@ class _PrivateTree(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         spec._require_reviewed()
         epsilon = spec.epsilon if self.epsilon is None else parse_epsilon(self.epsilon)
         frame = _frame(spec, X)
-        labels = _labels(find_column(frame, spec.label) if y is None else y, len(frame))
-        classes = Classes.of(spec._columns[spec._label_axis.column], labels.dtype)
-        frame[spec.label] = classes.cells(labels)
+        label = spec._columns[spec._label_axis.column]
+        cells, dtype = read_labels(find_column(frame, spec.label) if y is None else y, len(frame))
+        classes = Classes.of(label, dtype)
+        frame[spec.label] = class_cells(label, cells)
 
         meter = Meter(epsilon, spec._max_rows)
         self.tree_ = grow_tree(spec, FrameCounter.of(frame, spec), meter, settings)
@@ -94,8 +95,8 @@ class _PrivateTree(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         spec = self._spec
         label = spec._columns[spec._label_axis.column]
         predicted = predict(spec, self.tree_, _frame(spec, X))
-        labels = _labels(y, len(predicted))
-        actual = apply_rule(encode(Classes.of(label, labels.dtype).cells(labels), label), label)
+        cells, _ = read_labels(y, len(predicted))
+        actual = apply_rule(encode(class_cells(label, cells), label), label)
         return float(np.average(predicted == actual, weights=sample_weight))
 
     def rules(self) -> pd.DataFrame:
@@ -146,13 +147,3 @@ def _frame(spec: Spec, X: Any) -> pd.DataFrame:
     if cells.ndim != 2 or cells.shape[1] != len(names):
         raise UsageError(f"X must be a DataFrame, or an array of the columns {', '.join(names)}.")
     return pd.DataFrame(cells, columns=names, dtype=object if cells.dtype == object else None)
-
-
-def _labels(y: Any, rows: int) -> "pd.Series[Any]":
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-        y = y.iloc[:, 0]
-    elif isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-        y = y[:, 0]
-    if np.ndim(y) != 1 or len(y) != rows:
-        raise UsageError("y must hold one label for each row of X.")
-    return pd.Series(y).reset_index(drop=True)

@@ -2,16 +2,20 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Literal
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from diffgen.errors import UsageError
+from diffgen.errors import SpecError, UsageError
 
 Every = Literal["year", "quarter", "month", "week", "day"]
 LEVELS: tuple[Every, ...] = ("year", "quarter", "month", "week", "day")
 MONTHS = {"year": 12, "quarter": 3, "month": 1}
 EPOCH = date(1970, 1, 1)
+SECONDS_A_DAY = 86_400
+# Time zones apply between these seconds from 1970: 0001-01-03 and 9999-12-30. Further out, a shift
+# could overflow, and such an instant is a marker for "never" in any case. It takes its day in UTC.
+ZONED_FROM, ZONED_UNTIL = -62_135_424_000, 253_402_128_000
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,30 @@ class Period:
     column: str
     every: Every
     timezone: str
+    since: date | None = None
+
+    def first_day(self, span: Span) -> date:
+        """Where the rows of a span start, which `since` may put off."""
+        return max(span.start, self.since or date.min)
 
     def last_complete(self, moment: datetime) -> Span:
         current = Span.around(moment.astimezone(ZoneInfo(self.timezone)).date(), self.every)
         return Span.around(current.start - timedelta(1), self.every)
+
+
+def check_timezone(name: str) -> None:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise SpecError("unknown time zone. Use a name like Europe/Paris.") from None
+
+
+def local_day_number(seconds: int, timezone: str) -> int:
+    """The day of an instant, which is counted in seconds from 1970."""
+    if ZONED_FROM <= seconds <= ZONED_UNTIL:
+        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+        return day_number(moment.astimezone(ZoneInfo(timezone)).date())
+    return seconds // SECONDS_A_DAY
 
 
 def day_number(day: date) -> int:

@@ -9,15 +9,33 @@ from itertools import pairwise
 from pathlib import Path
 
 from diffgen._domain import grid, limits
-from diffgen._domain.calendar import LEVELS, Every, Span, day_number, from_day_number
+from diffgen._domain.calendar import (
+    LEVELS,
+    Every,
+    Span,
+    check_timezone,
+    day_number,
+    from_day_number,
+)
 from diffgen._domain.columns import Column, Scale
 from diffgen._domain.hierarchy_file import read_hierarchy
 from diffgen._domain.spec_document import Bands, ColumnKeys
+from diffgen._domain.sql_types import fitting_type
 from diffgen._domain.taxonomy import Taxonomy, nested_paths, prefix_paths
 from diffgen.errors import SpecError
 
 
 def build_column(name: str, keys: ColumnKeys, folder: Path, *, even: bool) -> Column:
+    column = _domain(name, keys, folder, even)
+    if keys.timezone is not None:
+        check_timezone(keys.timezone)
+        column = replace(column, timezone=keys.timezone)
+    if keys.sql_type is not None:
+        column = replace(column, sql_type=fitting_type(keys.sql_type, column))
+    return column
+
+
+def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool) -> Column:
     if sum(key is not None for key in (keys.values, keys.taxonomy, keys.type)) != 1:
         raise SpecError(
             "give exactly one of `values`, `taxonomy` and `type`, as in `{values: [a, b]}` or "
@@ -29,6 +47,7 @@ def build_column(name: str, keys: ColumnKeys, folder: Path, *, even: bool) -> Co
         "prefixes": keys.type is not None,
         "bands": keys.type not in ("integer", "real"),
         "calendar": keys.type != "date",
+        "timezone": keys.type != "date",
     }
     for key, wrong in misplaced.items():
         if wrong and getattr(keys, key) is not None:

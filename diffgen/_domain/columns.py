@@ -11,7 +11,7 @@ from typing import Literal
 from diffgen._domain.calendar import day_number, from_day_number
 from diffgen._domain.grid import Edges
 from diffgen._domain.matching import NUMBER, Matcher, fold
-from diffgen._domain.taxonomy import Taxonomy
+from diffgen._domain.taxonomy import ROOT, Taxonomy
 
 Otherwise = Literal["fail", "drop", "missing", "clamp"]
 Kind = Literal["category", "integer", "real", "date"]
@@ -66,6 +66,9 @@ class Column:
     scale: Scale | None
     markers: tuple[str, ...] | None
     otherwise: Otherwise
+    # Trees were pickled before these existed, so they need defaults.
+    timezone: str = "UTC"
+    sql_type: str | None = None
 
     @property
     def kind(self) -> Kind:
@@ -78,6 +81,11 @@ class Column:
             return self.taxonomy.values
         assert self.scale
         return tuple(self.scale.describe(i, i + 1) for i in range(len(self.scale.edges) - 1))
+
+    @property
+    def root_label(self) -> str:
+        """What a table shows where it does not split this column."""
+        return self.taxonomy.root_label if self.taxonomy else ROOT
 
     @property
     def missing_code(self) -> int | None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from diffgen._domain.columns import Column
 from diffgen._domain.grid import SHORT_RANGE, even_grid
-from diffgen._domain.taxonomy import ROOT, Node
+from diffgen._domain.taxonomy import Node
 
 Ints = NDArray[np.int64]
 Codes = NDArray[np.int16]
@@ -118,16 +118,16 @@ def _label(column: Column, members: list[int]) -> str | None:
     if len(members) == 1:
         return column.values[present[0]]
     if len(members) == column.size:
-        return ROOT
+        return column.root_label
     tail = " or missing" if len(present) < len(members) else ""
     if len(present) == len(column.values) and not column.scale:
-        return f"{ROOT} but missing"
+        return f"{column.root_label} but missing"
     names = _names(column, present)
     if column.scale is None and len(names) > 3:
         others = _names(column, sorted(set(range(len(column.values))) - set(present)))
         others += ["missing"] * (column.missing_code is not None and not tail)
         if len(others) < min(len(names), NAMES_IN_A_LABEL + 1):
-            return f"{ROOT} but {', '.join(others)}"
+            return f"{column.root_label} but {', '.join(others)}"
     if len(names) > NAMES_IN_A_LABEL:
         names = [*names[: NAMES_IN_A_LABEL - 1], f"{len(names) - NAMES_IN_A_LABEL + 1} more"]
     return " or ".join(names) + tail
@@ -136,7 +136,7 @@ def _label(column: Column, members: list[int]) -> str | None:
 def _names(column: Column, leaves: list[int]) -> list[str]:
     if column.taxonomy:
         nodes = list(_cover(column.taxonomy.root, np.array(leaves)))
-        if not column.scale or (len(nodes) == 1 and nodes[0].label != ROOT):
+        if not column.scale or (len(nodes) == 1 and nodes[0].label != column.root_label):
             return [node.label for node in nodes]
     assert column.scale
     runs = np.split(leaves, np.flatnonzero(np.diff(leaves) > 1) + 1)

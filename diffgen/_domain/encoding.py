@@ -5,7 +5,7 @@ warehouse/encoding.py is the same function in SQL, and a property test holds the
 
 import math
 import re
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffgen._domain.calendar import day_number
+from diffgen._domain.calendar import SECONDS_A_DAY, day_number, from_day_number, local_day_number
 from diffgen._domain.columns import ABOVE, OUTSIDE, TICK_SLACK, Column
 from diffgen._domain.cut import Floats, Ints
-from diffgen._domain.matching import DATE, NUMBER, fold
+from diffgen._domain.matching import DATE, NUMBER, UNPADDED_NUMBER, ZONED, fold
 from diffgen._domain.spec import nearest
 from diffgen.errors import DataError
+
+FIRST_DAY, LAST_DAY = day_number(date.min), day_number(date.max)
 
 
 def find_column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
@@ -39,7 +41,8 @@ def encode(cells: "pd.Series[Any]", column: Column) -> Ints:
     if column.scale is None:
         codes = np.array([_category(cell, column) for cell in distinct], dtype=np.int64)
     else:
-        codes = _bucket(np.array([read_number(cell, column.kind) for cell in distinct]), column)
+        numbers = [read_number(cell, column.kind, column.timezone) for cell in distinct]
+        codes = _bucket(np.array(numbers), column)
         for i, cell in enumerate(distinct):
             if isinstance(cell, str) and column.matcher.find(cell) is not None:
                 codes[i] = column.null_code
@@ -74,8 +77,9 @@ def is_number(cell: object) -> bool:
 
 
 def _as_float(cell: Any) -> float:
+    """A single-precision number stands for its shortest decimal, as 0.1 does."""
     try:
-        return float(cell)
+        return float(str(cell) if isinstance(cell, np.float32) else cell)
     except OverflowError:
         return math.inf if cell > 0 else -math.inf
 
@@ -84,28 +88,50 @@ def _category(cell: Any, column: Column) -> int:
     matcher = column.matcher
     if is_number(cell) and (matcher.exact_as_floats or not isinstance(cell, Integral)):
         return matcher.numbers.get(_as_float(cell), OUTSIDE)
-    if isinstance(cell, date):
-        cell = _day(cell).isoformat()
-    text = str(cell).lower() if isinstance(cell, bool | np.bool_) else str(cell)
-    code = matcher.find(text)
-    return OUTSIDE if code is None else code
+    if not isinstance(cell, date):
+        text = str(cell).lower() if isinstance(cell, bool | np.bool_) else str(cell)
+        if (code := matcher.find(text)) is not None:
+            return code
+        if matcher.exact_as_floats and re.fullmatch(UNPADDED_NUMBER, fold(text)):
+            return matcher.numbers.get(float(fold(text)), OUTSIDE)
+    if not matcher.days or math.isnan(day := read_number(cell, "date")):
+        return OUTSIDE
+    return matcher.days.get(from_day_number(int(day)).isoformat(), OUTSIDE)
 
 
-def _day(cell: date) -> date:
+def _day(cell: Any, timezone: str) -> float:
+    """An instant's day in `timezone`, whether it is typed or text. Any other day is as written."""
     if isinstance(cell, datetime):
-        return (cell.astimezone(UTC) if cell.tzinfo else cell).date()
-    return cell
+        day = day_number(date(cell.year, cell.month, cell.day))
+        if (offset := cell.utcoffset()) is None:
+            return day
+        clock = cell.hour * 3600 + cell.minute * 60 + cell.second - int(offset.total_seconds())
+    elif isinstance(cell, date):
+        return day_number(cell)
+    elif isinstance(cell, str) and re.fullmatch(DATE, text := fold(cell)):
+        day = day_number(date.fromisoformat(text[:10]))
+        if not (zoned := re.fullmatch(ZONED, text)):
+            return day
+        clock = _seconds(zoned[1]) - _seconds(zoned[2] or "")
+    else:
+        return math.nan
+    return local_day_number(day * SECONDS_A_DAY + clock, timezone)
 
 
-def read_number(cell: Any, kind: str) -> float:
+def _seconds(text: str) -> int:
+    """A time such as 09:30:15, or an offset such as -0500."""
+    parts = zip(re.findall("[0-9]{2}", text), (3600, 60, 1), strict=False)
+    return sum(int(part) * unit for part, unit in parts) * (-1 if text.startswith("-") else 1)
+
+
+def read_number(cell: Any, kind: str, timezone: str = "UTC") -> float:
     """A number, or a date's day number. NaN where the cell is neither."""
     if kind == "date":
         try:
-            if isinstance(cell, str) and re.fullmatch(DATE, fold(cell)):
-                cell = date.fromisoformat(fold(cell)[:10])
-            return day_number(_day(cell)) if isinstance(cell, date) else math.nan
+            day = _day(cell, timezone)
         except (ValueError, OverflowError, NotImplementedError):
             return math.nan
+        return day if FIRST_DAY <= day <= LAST_DAY else math.nan
     if isinstance(cell, str):
         text = cell if cell.isascii() and cell.isdigit() else fold(cell)
         return float(text) if re.fullmatch(NUMBER, text) else math.nan

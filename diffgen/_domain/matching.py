@@ -4,14 +4,25 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from typing import Literal
 
 SPACES = " \t\r\n\u00a0"
 NUMBER = r"[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]{1,3})?|inf|infinity)"
-DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ t][0-9][0-9a-z:.+ -]*)?"
+DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+DATE = DAY + r"([ t][0-9][0-9a-z:.+ -]*)?"
+# Those of them that name an instant. The groups are the time, and an offset other than UTC's name.
+ZONED = DAY + (
+    r"[ t]((?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9])?)(?:[.][0-9]+)?"
+    r" ?(?:z|utc|gmt|([+-](?:[01][0-9]|2[0-3])(?::?[0-9]{2})?))"
+)
 # A code with a leading zero is not a number: 02116 and 2116 are different categories.
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,39})([.][0-9]{1,40})?")
+# Text that `load` may store as a number, and that must therefore match as that number does.
+UNPADDED_NUMBER = r"[+-]?((0|[1-9][0-9]*)([.][0-9]+)?|[.][0-9]+)(e[+-]?[0-9]{1,3})?"
+WHOLE_WITH_POINT = r"(-?[0-9]+)[.]0+"
 
 Form = Literal["exact", "trimmed", "folded"]
 
@@ -54,11 +65,24 @@ class Matcher:
         """Whether whole numbers can be matched as doubles without two of them merging."""
         return all(abs(number) < 2**53 for number in self.numbers)
 
+    @cached_property
+    def days(self) -> Mapping[str, int]:
+        """The values that are dates. Text with a time matches its day, as a timestamp does."""
+        _, folded = self.texts[-1]
+        return {text: code for text, code in folded.items() if _is_day(text)}
+
     def find(self, text: str) -> int | None:
         for form, table in self.texts:
             if (code := table.get(FORMS[form](text))) is not None:
                 return code
         return None
+
+
+def _is_day(text: str) -> bool:
+    try:
+        return date.fromisoformat(text).isoformat() == text
+    except ValueError:
+        return False
 
 
 def _spellings(number: Decimal) -> list[str]:

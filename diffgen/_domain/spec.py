@@ -6,20 +6,19 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from difflib import get_close_matches
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 from pydantic import ValidationError
 
 from diffgen._domain import limits, names
 from diffgen._domain import spec_document as keys
-from diffgen._domain.calendar import Period
+from diffgen._domain.calendar import Period, check_timezone
 from diffgen._domain.column_builder import build_column
 from diffgen._domain.columns import Column
 from diffgen._domain.cut import Axis, Table, cells, counting_axis
@@ -93,7 +92,10 @@ class Spec:
     @property
     def _period(self) -> Period | None:
         period = self._keys.period
-        return Period(period.column, period.every, period.timezone) if period else None
+        if period is None:
+            return None
+        since = None if period.since is None else date.fromisoformat(period.since)
+        return Period(period.column, period.every, period.timezone, since)
 
     @property
     def _kept(self) -> list[Table]:
@@ -197,7 +199,9 @@ class _Builder:
     def _explain(self, error: Mapping[str, Any]) -> str:
         place, kind = error["loc"], error["type"]
         key = str(place[-1])
-        if kind == "extra_forbidden":
+        if kind == "extra_forbidden" and re.fullmatch(r"[0-9]+\)", key):
+            problem = "between braces a comma ends a value. Quote it: `sql_type: 'DECIMAL(8,2)'`."
+        elif kind == "extra_forbidden":
             model = _SECTIONS[place[0]] if len(place) > 1 else keys.Document
             known = list((keys.Bands if place[2:-1] == ("bands",) else model).model_fields)
             problem = f"unknown key.{nearest(key, known) or ' Known: ' + ', '.join(known) + '.'}"
@@ -237,16 +241,19 @@ class _Builder:
     def _check_times(self, parsed: keys.Document) -> None:
         for key, section in (("schedule", parsed.schedule), ("period", parsed.period)):
             with self._at(key, "timezone"):
-                try:
-                    ZoneInfo(section.timezone if section else "UTC")
-                except (ZoneInfoNotFoundError, ValueError, OSError):
-                    raise SpecError("unknown time zone. Use a name like Europe/Paris.") from None
+                check_timezone(section.timezone if section else "UTC")
         with self._at("schedule"):
             try:
                 if parsed.schedule:
                     CronSim(parsed.schedule.cron, datetime.now(UTC))
             except CronSimError as error:
                 raise SpecError(f"not a cron line such as `0 6 2 * *` ({error}).") from None
+        with self._at("period", "since"):
+            try:
+                if parsed.period and parsed.period.since is not None:
+                    date.fromisoformat(parsed.period.since)
+            except ValueError:
+                raise SpecError("must be a date such as 2025-04-03.") from None
         with self._at("period"):
             if parsed.period and not parsed.unit and not parsed.period.dates_never_change:
                 raise SpecError(
@@ -260,7 +267,8 @@ class _Builder:
         with self._at("read"):
             if bool(read.parquet) == bool(read.table) or (read.table and not read.spark):
                 raise SpecError("give `parquet: FOLDER`, or `table: NAME` with `spark: MASTER`.")
-            if re.search(r"[*?\[{]", read.parquet or ""):
+            is_pattern = re.search(r"[*?\[{]", read.parquet or "")
+            if is_pattern and not (self.folder / Path(str(read.parquet)).expanduser()).exists():
                 raise SpecError("`parquet` takes one folder or file, and no pattern.")
         # One spelling for each place, so that it cannot be charged to two budgets.
         url = urlsplit(read.parquet or "")

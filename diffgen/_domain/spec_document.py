@@ -36,6 +36,12 @@ Texts = Annotated[
 class Keys(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=False)
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A pickled tree holds its spec, which lacks the keys that were added since."""
+        for name, field in type(self).model_fields.items():
+            state["__dict__"].setdefault(name, field.get_default(call_default_factory=True))
+        super().__setstate__(state)
+
 
 class Bands(Keys):
     widths: Texts | None = Field(None, description="Nested band widths, such as [20, 5].")
@@ -59,6 +65,12 @@ class ColumnKeys(Keys):
     )
     missing: Texts | None = Field(None, description="Markers of a missing value, beside NULL.")
     otherwise: Otherwise = Field("fail", description="What a value outside the domain does.")
+    timezone: str | None = Field(
+        None, description="Where a time with an offset becomes a date. Default: UTC."
+    )
+    sql_type: str | None = Field(
+        None, description="The type of the released rows, such as SMALLINT or DECIMAL(8,2)."
+    )
 
 
 class Person(Keys):
@@ -76,6 +88,7 @@ class PeriodKeys(Keys):
     every: Every = Field(description="The length of a period.")
     timezone: str = Field("UTC", description="Where a period's midnight falls.")
     dates_never_change: bool = Field(False, description="Your word that a row keeps its date.")
+    since: str | None = Field(None, description="Leave out the rows dated before this day.")
 
 
 class Read(Keys):

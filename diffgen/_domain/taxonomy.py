@@ -55,10 +55,20 @@ class Taxonomy:
         return tuple(path[-1] for path in self.paths)
 
     @cached_property
+    def root_label(self) -> str:
+        """`Any`, unless a value has that name."""
+        values, label = set(self.values), ROOT
+        if label in values:
+            label += " (all)"
+        while label in values:
+            label += "′"
+        return label
+
+    @cached_property
     def root(self) -> Node:
         """The tree with lone children collapsed, and a different label on every node."""
         groups = {path[:depth] for path in self.paths for depth in range(1, len(path))}
-        taken = Counter([ROOT, *self.values, *(group[-1] for group in groups)])
+        taken = Counter([self.root_label, *self.values, *(group[-1] for group in groups)])
 
         def label(group: Path) -> str:
             text = group[-1]
@@ -79,7 +89,8 @@ class Taxonomy:
             else:
                 spans = zip(cuts, [*cuts[1:], stop], strict=True)
                 children = tuple(build(a, b, depth + 1) for a, b in spans)
-            return Node(label(self.paths[start][:depth]) if depth else ROOT, start, stop, children)
+            name = label(self.paths[start][:depth]) if depth else self.root_label
+            return Node(name, start, stop, children)
 
         return build(0, len(self.paths), 0)
 

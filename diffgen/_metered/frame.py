@@ -1,8 +1,10 @@
 """The counting interface over a DataFrame."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ import pandas as pd
 
 from diffgen._domain.cut import Codes, Ints, Table, count_codes
 from diffgen._domain.encoding import apply_rule, distinct_cells, encode, find_column
-from diffgen._domain.matching import trim
+from diffgen._domain.matching import WHOLE_WITH_POINT, trim
 from diffgen._domain.spec import Spec
 from diffgen._metered.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen._metered.mechanisms import coin_flips
@@ -63,10 +65,7 @@ class FrameCounter:
 def _people(cells: "pd.Series[Any]", name: str) -> tuple[Ints, Ints]:
     """Each row's person, and each person's salt."""
     places, distinct = distinct_cells(cells)
-    texts = [
-        str(int(cell)) if isinstance(cell, float) and cell.is_integer() else trim(str(cell))
-        for cell in distinct
-    ]
+    texts = list(map(_person, distinct))
     if (places < 0).any() or "" in texts:
         raise DataError(f"A row has no person in {name!r}. Fill it in or remove the row.")
     numbers: dict[str, int] = {}
@@ -74,6 +73,15 @@ def _people(cells: "pd.Series[Any]", name: str) -> tuple[Ints, Ints]:
     digests = (hashlib.md5(t.encode(errors="replace"), usedforsecurity=False) for t in numbers)
     salts = [int(digest.hexdigest()[:SALT_DIGITS], 16) + 1 for digest in digests]
     return people[places], np.array(salts, dtype=np.int64)
+
+
+def _person(cell: object) -> str:
+    """17, 17.0 and the text `17.0` are one person."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    text = trim(f"{cell:f}" if isinstance(cell, Decimal) else str(cell))
+    whole = re.fullmatch(WHOLE_WITH_POINT, text)
+    return whole[1] if whole else text
 
 
 def _first_rows(codes: Codes, people: Ints, salts: Ints, max_rows: int) -> Ints:

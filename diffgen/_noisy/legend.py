@@ -66,7 +66,8 @@ def _legend(name: str, rows: pd.DataFrame) -> Legend:
     markers = tuple(map(str, missing["raw_value"].dropna())) if len(missing) else None
     shown = [None if pd.isna(v) else str(v) for v in [*present["value"], *missing["value"][:1]]]
     values = {value: i for i, value in enumerate(dict.fromkeys(shown))}
-    column = Column(name, taxonomy, scale, markers, first["otherwise"])
+    timezone = "UTC" if pd.isna(first.get("timezone")) else first["timezone"]
+    column = Column(name, taxonomy, scale, markers, first["otherwise"], timezone)
     return Legend(column, tuple(values), tuple(values[v] for v in shown), bool(first["is_label"]))
 
 

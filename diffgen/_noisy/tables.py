@@ -12,7 +12,6 @@ from diffgen._domain.calendar import from_day_number
 from diffgen._domain.columns import Column
 from diffgen._domain.cut import Axis, Floats, Ints, Table, labels, shape
 from diffgen._domain.spec import Spec
-from diffgen._domain.taxonomy import ROOT
 from diffgen._noisy.margins import margin, noise_sd
 from diffgen._noisy.records import NoisyTable
 
@@ -93,10 +92,11 @@ def counts_frame(spec: Spec, tables: Sequence[NoisyTable]) -> pd.DataFrame:
     stacked = pd.concat(frames, ignore_index=True)
     sizes = list(map(len, frames))
     data = {"_table": stacked["_table"]}
-    for name in spec.column_names:
+    for column in spec._columns:
+        name = column.name
         used = np.repeat([name in frame for frame in frames], sizes)
-        cells = stacked.get(name, pd.Series(ROOT, index=stacked.index))
-        data[name] = cells.where(used, ROOT).astype("str")
+        cells = stacked.get(name, pd.Series(column.root_label, index=stacked.index))
+        data[name] = cells.where(used, column.root_label).astype("str")
     return pd.DataFrame(data | {k: stacked[k] for k in ("_noisy_count", "_noise_sd", "_margin")})
 
 
@@ -121,6 +121,8 @@ def bins_frame(spec: Spec, tables: Sequence[NoisyTable], names: Sequence[str]) -
 
 
 def _legend(rows: list[dict[str, Any]], types: dict[str, str]) -> pd.DataFrame:
+    if any("timezone" in row for row in rows):
+        types = types | {"timezone": "str"}
     return pd.DataFrame(rows, columns=list(types), dtype=object).astype(types)
 
 
@@ -134,6 +136,8 @@ def _legend_rows(spec: Spec, axis: Axis) -> Iterator[dict[str, Any]]:
         "kind": column.kind,
         "otherwise": column.otherwise,
     }
+    if column.timezone != "UTC":
+        common["timezone"] = column.timezone
     groups = axis.groups[: len(column.values)]
     if column.scale is None:
         for value, group in zip(column.values, groups, strict=True):

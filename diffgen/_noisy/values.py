@@ -1,5 +1,6 @@
 """Turn leaf codes into values of each column's own type."""
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,43 @@ import pandas as pd
 from diffgen._domain.columns import Column
 from diffgen._domain.cut import Ints
 from diffgen._domain.spec import Spec
+from diffgen._domain.sql_types import DECIMAL, WHOLE_TYPES
 
 # A real is drawn to this many digits below its cell's width, as more would only look precise.
 EXTRA_DIGITS = 2
 
 
 def decode(spec: Spec, codes: Ints, rng: np.random.Generator) -> pd.DataFrame:
-    columns = spec._columns
-    return pd.DataFrame({c.name: _values(c, codes[:, i], rng) for i, c in enumerate(columns)})
+    return pd.DataFrame(
+        {c.name: _typed(c, _values(c, codes[:, i], rng)) for i, c in enumerate(spec._columns)}
+    )
+
+
+def _typed(column: Column, values: "pd.Series[Any]") -> "pd.Series[Any]":
+    """The values in pandas' nearest type to the column's `sql_type`. A DECIMAL is a float."""
+    name = column.sql_type
+    if name is None:
+        return values
+    if name == "VARCHAR":
+        return values.astype("str")
+    if name in ("DATE", "TIMESTAMP"):
+        return values.astype("datetime64[s]")
+    if name == "BOOLEAN" or name in WHOLE_TYPES:
+        if column.scale is None:
+            exact = {
+                value: value.lower() == "true" if name == "BOOLEAN" else int(Decimal(value))
+                for value in column.values
+            }
+            values = pd.Series([exact.get(value) for value in values], dtype=object)
+        plain = WHOLE_TYPES.get(name, "bool")
+        nullable = plain.replace("uint", "UInt").replace("int", "Int").replace("bool", "boolean")
+        dtype = plain if column.markers is None else nullable
+        return values.astype(pd.api.types.pandas_dtype(dtype))
+    numbers = values.astype("float64")
+    if column.scale and (decimal := DECIMAL.fullmatch(name)):
+        places = int(decimal[2])
+        return numbers.map(lambda number: round(number, places)).astype("float64")
+    return numbers.astype("float32") if name == "FLOAT" else numbers
 
 
 def _values(column: Column, leaves: Ints, rng: np.random.Generator) -> "pd.Series[Any]":
