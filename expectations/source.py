@@ -12,9 +12,9 @@ from diffgen.errors import DataError, SpecError
 from expectations.runner import validate
 from expectations.taxonomies import check_taxonomies
 from expectations.verdicts import Checks, Verdict, failures, none_of
-from warehouse.encoding import readable_families
-from warehouse.engines import Engine, SourceColumn
-from warehouse.sources import fold_name
+from warehouse.encoding import SourceColumn, readable_families
+from warehouse.engines import Engine
+from warehouse.names import fold_name
 from warehouse.staging import Faults, Snapshot
 
 _RULES = {"drop": "dropped", "missing": "read as missing", "clamp": "clamped"}
@@ -43,7 +43,9 @@ def check_source(engine: Engine, spec: Spec, span: Span | None) -> CheckedSource
         if (rows := faults.outside[column.name]) and column.otherwise != "fail"
     ]
     return CheckedSource(
-        snapshot, verdicts + schema_verdicts + _check_values(snapshot, faults), notes
+        snapshot,
+        verdicts + schema_verdicts + _check_values(snapshot, faults),
+        [*engine.notes, *notes],
     )
 
 

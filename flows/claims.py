@@ -6,8 +6,8 @@ from diffgen._domain.calendar import Span
 from diffgen._domain.spec import Spec
 from diffgen.errors import UsageError
 from flows.jobs import Job
-from warehouse.chain import digest
 from warehouse.database import Warehouse
+from warehouse.formats.requests import request_digest
 from warehouse.ledger import Claim, source_name
 
 EARLY_START = timedelta(minutes=5)
@@ -27,6 +27,8 @@ def choose_span(spec: Spec, label: str | None, scheduled_for: datetime) -> Span 
     latest = max(now, min(scheduled_for, now + EARLY_START))
     if span.start > period.last_complete(latest).start:
         raise UsageError(f"{span.label} is not over yet, and only complete periods are released.")
+    if period.first_day(span) >= span.end:
+        raise UsageError(f"{span.label} lies before `since: {period.since}`, so it has no rows.")
     return span
 
 
@@ -37,8 +39,7 @@ def make_claim(
     span = choose_span(spec, period, scheduled_for)
     purpose = f"{job.kind} {spec.name}" + (f" for {span.label}" if span else "")
     purpose += f": {job.request}" if job.request else ""
-    document = spec.to_dict() | {"source": source, "name": spec.name.lower()}
-    asked = digest([document, spec.column_names, span and span.label, job.request, job.identity])
+    asked = request_digest(spec, source, span.label if span else None, job.request, job.identity)
     return Claim(
         spec, source, job.kind, job.name, job.method, job.request, purpose, span, key, asked
     )

@@ -9,7 +9,7 @@ from diffgen._domain.tree_settings import TreeSettings
 
 if TYPE_CHECKING:
     from diffgen._metered.counting import Counter
-    from warehouse.engines import SourceColumn
+    from warehouse.encoding import SourceColumn
     from warehouse.publication import Publication
 
     Types = Mapping[str, SourceColumn] | None

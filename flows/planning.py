@@ -14,7 +14,8 @@ from flows.jobs import release_job
 from warehouse import ledger
 from warehouse.budgets import read_budgets
 from warehouse.database import Warehouse, open_warehouse
-from warehouse.sources import find_table, fold_name, look_up_table
+from warehouse.names import fold_name
+from warehouse.sources import find_table, look_up_table
 from warehouse.stored import describe_unit
 
 ASSUMED_ROWS = 30_000

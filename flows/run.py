@@ -10,16 +10,14 @@ from typing import Any
 
 from diffgen._domain.epsilon import exact
 from diffgen.errors import DiffgenError
+from expectations.claim import check_claim
 from expectations.output import check_output
-from expectations.source import check_source
 from expectations.verdicts import Verdict
 from flows.claims import make_claim
 from flows.jobs import Job
 from flows.summary import summarize
 from warehouse import ledger, publishing
 from warehouse.database import is_disk_fault, open_warehouse
-from warehouse.engines import open_engine
-from warehouse.sources import has_declared_types
 from warehouse.stored import release_by_id, store
 
 
@@ -41,6 +39,7 @@ class Run:
         self.held = ExitStack()
         self.charge_id: int | None = None
         self.release_id: int | None = None
+        self.days = ledger.DayReading()
         self.verdicts: list[Verdict] = []
         self.notes: list[str] = []
         self.result: dict[str, Any] = {}
@@ -56,17 +55,14 @@ class Run:
             ledger.check_affordable(self.warehouse, self.claim)
 
     def validate(self) -> None:
-        spec = self.job.spec
         self.reading = self.held.enter_context(ExitStack())
-        engine = self.reading.enter_context(open_engine(self.warehouse, spec))
-        checked = check_source(engine, spec, self.claim.span)
-        self.counter = checked.snapshot.counter()
-        declared = not spec._keys.read and has_declared_types(self.warehouse, spec.source)
-        self.types = checked.snapshot.found if declared else None
-        self.verdicts, self.notes = checked.verdicts, checked.notes
+        checked = self.reading.enter_context(check_claim(self.warehouse, self.claim))
+        self.counter = checked.source.snapshot.counter()
+        self.days, self.types = checked.days, checked.types
+        self.verdicts, self.notes = checked.source.verdicts, checked.source.notes
 
     def charge(self) -> None:
-        self.charge_id = ledger.charge(self.warehouse, self.claim)
+        self.charge_id = ledger.charge(self.warehouse, self.claim, self.days)
 
     def draw(self) -> None:
         if self.charge_id is None:
@@ -95,11 +91,12 @@ class Run:
         rows = self.warehouse.rows(
             "SELECT max(release_id) AS id FROM audit.releases "
             "WHERE lower(name) = lower(?) AND "
-            "(flow_run_id = ? OR period = ? OR request_digest = ?)",
+            "(flow_run_id = ? OR period = ? OR (request_digest = ? AND charge_id NOT IN ?))",
             self.job.name,
             self.flow_run_id,
             period,
             self.claim.digest if self.job.kind == "query" and self.key is None else None,
+            sorted(ledger.read_elsewhere(self.warehouse, self.claim)),
         )
         return rows[0]["id"]  # type: ignore[no-any-return]
 

@@ -21,7 +21,8 @@ import yaml
 
 from diffgen import Spec
 from warehouse import ledger
-from warehouse.database import fetch, open_warehouse
+from warehouse.connection import fetch
+from warehouse.database import open_warehouse
 from warehouse.public import open_public, public_path
 
 ROOT = Path(__file__).resolve().parent.parent

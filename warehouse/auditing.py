@@ -11,7 +11,8 @@ from diffgen.errors import DiffgenError
 from warehouse import chain, sql
 from warehouse.anchor import anchor_problem
 from warehouse.budgets import read_budgets
-from warehouse.database import Warehouse, fetch
+from warehouse.connection import fetch
+from warehouse.database import Warehouse
 from warehouse.public import open_public, public_path
 from warehouse.views import latest_views
 

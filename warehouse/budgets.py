@@ -11,7 +11,7 @@ import duckdb
 
 from diffgen._domain.calendar import Span
 from diffgen._domain.epsilon import exact
-from warehouse.database import fetch
+from warehouse.connection import fetch
 
 Row = dict[str, Any]
 

@@ -12,7 +12,8 @@ from typing import Any
 import duckdb
 
 from warehouse import sql
-from warehouse.database import Warehouse, fetch
+from warehouse.connection import fetch
+from warehouse.database import Warehouse
 
 # Each kind of entry: the table that holds it, and the column that numbers it.
 KINDS = {
@@ -115,14 +116,26 @@ def _contents(
     return contents | {number: [] for number in strays}
 
 
-def altered_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
-    """Every stored table that is no longer what its release recorded."""
-    found = []
-    listed = "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'released'"
-    present = fetch(connection, f"{listed} AND database_name = current_database()")
+def removed_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
+    rows = fetch(
+        connection,
+        """SELECT table_name FROM audit.tables WHERE table_name NOT IN (
+            SELECT table_name FROM duckdb_tables()
+            WHERE schema_name = 'released' AND database_name = current_database()
+        ) ORDER BY release_id, table_name""",
+    )
+    return [row["table_name"] for row in rows]
+
+
+def table_changes(connection: duckdb.DuckDBPyConnection) -> dict[str, str]:
+    """Every stored table that is no longer what its release recorded, with what befell it."""
+    changes = dict.fromkeys(removed_tables(connection), "was removed")
     for row in fetch(connection, "FROM audit.tables ORDER BY release_id, table_name"):
-        if {"table_name": row["table_name"]} not in present:
-            found.append(f"released.{row['table_name']} was removed")
-        elif table_digest(connection, row["table_name"]) != row["digest"]:
-            found.append(f"released.{row['table_name']} was edited")
-    return found
+        name = row["table_name"]
+        if name not in changes and table_digest(connection, name) != row["digest"]:
+            changes[name] = "was edited"
+    return changes
+
+
+def altered_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
+    return [f"released.{name} {change}" for name, change in table_changes(connection).items()]

@@ -4,7 +4,8 @@ from diffgen._domain.cut import Axis, labels
 from diffgen.errors import UsageError
 from warehouse import encoding, sql
 from warehouse.database import Warehouse
-from warehouse.sources import SourceTable, find_table, fold_name
+from warehouse.names import fold_name
+from warehouse.sources import SourceTable, find_table
 from warehouse.stored import find_release
 
 
@@ -24,8 +25,8 @@ def generalizing_sql(
     for i, column in enumerate(stored.spec._columns):
         if (type_name := types.get(fold_name(column.name))) is None:
             continue
-        family = encoding.family(type_name)
-        if family not in encoding.readable_families(column.kind):
+        found = encoding.SourceColumn(column.name, type_name)
+        if found.family not in encoding.readable_families(column.kind):
             raise UsageError(f"{column.name!r} is {type_name}, which is no {column.kind}.")
         axis = cut.get(i) or Axis.whole(i, column)
         names = labels(column, axis)
@@ -33,6 +34,10 @@ def generalizing_sql(
         placed |= {code: placed[leaf] for code, leaf in column.fallbacks.items()}
         shown = [placed.get(code, "(outside)") for code in range(-2, column.size)]
         literals = ", ".join("NULL" if name is None else sql.text(name) for name in shown)
-        code = encoding.code(column, sql.name(column.name), family)
+        if number := encoding.costly_number(column, found.cell, found.family):
+            code = encoding.code(column, found.cell, found.family, number="diffgen_n")
+            code = sql.let("diffgen_n", number, code)
+        else:
+            code = encoding.code(column, found.cell, found.family)
         expressions[column.name] = f"[{literals}][{code} + 3]"
     return expressions

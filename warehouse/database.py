@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,9 @@ import duckdb
 from filelock import FileLock, Timeout
 
 from diffgen.errors import DiffgenError, UsageError
-from warehouse import schema, sql
+from warehouse import permissions, schema, sql
+from warehouse.connection import fetch, transaction
+from warehouse.formats.migrations import migrate
 
 OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -39,24 +41,8 @@ class Warehouse:
         values = [value for row in rows for value in row.values()]
         self.connection.execute(f"INSERT INTO {table} ({columns}) VALUES {marks}", values)
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        self.connection.begin()
-        try:
-            yield
-        except BaseException:
-            with suppress(duckdb.Error):
-                self.connection.rollback()
-            raise
-        self.connection.commit()
-
-
-def fetch(
-    connection: duckdb.DuckDBPyConnection, query: str, *parameters: object
-) -> list[dict[str, Any]]:
-    result = connection.execute(query, parameters) if parameters else connection.execute(query)
-    columns = [column[0] for column in result.description]
-    return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
+    def transaction(self) -> AbstractContextManager[None]:
+        return transaction(self.connection)
 
 
 def scratch_folder(path: Path) -> Path:
@@ -80,14 +66,16 @@ def open_warehouse(
 ) -> Iterator[Warehouse]:
     path = path.resolve()
     require_warehouse(path, create=create)
-    with _turn(path, say):
+    with _turn(path, say), permissions.owner_only():
         scratch = scratch_folder(path)
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(mode=0o700)
         try:
             with _connect(path) as connection:
                 _configure(connection, scratch)
-                schema.prepare(connection)
+                for file in (path, path.with_name(path.name + ".wal")):
+                    permissions.restrict(file, say)
+                migrate(connection)
                 yield Warehouse(path, connection)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
@@ -151,10 +139,9 @@ def _attach(path: Path) -> duckdb.DuckDBPyConnection:
 
 
 def _create(path: Path) -> None:
-    """A new warehouse appears whole, and readable by its owner alone."""
+    """A new warehouse appears whole."""
     draft = scratch_folder(path) / "new.duckdb"
     duckdb.connect(draft, config=OFFLINE).close()
-    draft.chmod(0o600)
     draft.rename(path)
 
 

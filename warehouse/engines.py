@@ -1,20 +1,22 @@
 """What differs between the engines that read a source. Queries arrive in DuckDB's dialect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol
 
 import duckdb
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from diffgen._domain.calendar import Span
 from diffgen._domain.spec import Spec
 from diffgen._metered.mechanisms import coin_flips, sample_key
-from diffgen.errors import DataError, UsageError
-from warehouse import encoding, sql
+from diffgen.errors import DataError
+from warehouse import parquet_scan, sql
 from warehouse.database import Warehouse
+from warehouse.encoding import SourceColumn
+from warehouse.names import canonical_name
+from warehouse.parquet_folder import Wanted
 from warehouse.sources import find_table
 
 FLIPS_AT_ONCE = 1 << 22
@@ -25,18 +27,11 @@ def drawn_by_hash(unit: str, rate: float) -> str:
     return f"substring(sha256('{sample_key()}' || {unit}), 1, 8) < '{int(rate * 2**32):08x}'"
 
 
-@dataclass(frozen=True)
-class SourceColumn:
-    name: str
-    type_name: str
-
-    @property
-    def family(self) -> encoding.Family:
-        return encoding.family(self.type_name)
-
-
 class Engine(Protocol):
+    """`notes` say what was passed over in opening the source. They are for the steward alone."""
+
     source: str
+    notes: Sequence[str]
     enums: bool
     data_errors: tuple[type[Exception], ...]
 
@@ -54,9 +49,6 @@ class Engine(Protocol):
 
     def from_hex(self, digits: str) -> str: ...
 
-    def local_day(self, cell: str, family: encoding.Family, timezone: str) -> str:
-        """A cell's date. A zoned timestamp is read in `timezone`, and anything else as written."""
-
 
 class DuckEngine:
     enums = True
@@ -65,8 +57,10 @@ class DuckEngine:
         duckdb.ProgrammingError,
     )
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, source: str) -> None:
-        self.connection, self.source = connection, source
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, source: str, notes: Sequence[str] = ()
+    ) -> None:
+        self.connection, self.source, self.notes = connection, source, notes
         connection.execute("SET preserve_insertion_order = false; SET TimeZone = 'UTC'")
         connection.execute("SET perfect_ht_threshold = 20")
 
@@ -100,38 +94,40 @@ class DuckEngine:
     def from_hex(self, digits: str) -> str:
         return f"CAST('0x' || {digits} AS BIGINT)"
 
-    def local_day(self, cell: str, family: encoding.Family, timezone: str) -> str:
-        if family == "instant":
-            cell = f"timezone({sql.text(timezone)}, {cell})"
-        return encoding.as_date(cell, family)
-
 
 @contextmanager
-def open_engine(warehouse: Warehouse, spec: Spec) -> Iterator[Engine]:
+def open_engine(warehouse: Warehouse, spec: Spec, span: Span | None = None) -> Iterator[Engine]:
+    """With a `span`, files that are partitioned into other periods are not opened."""
     read = spec._keys.read
+    wanted = Wanted(spec, span)
     if read and read.spark:
         from warehouse.spark import open_spark
 
-        with open_spark(read.spark, read.table, read.parquet) as engine:
+        with open_spark(read.spark, read.table, wanted) as engine:
+            if engine.uneven_depths and _charged_in_format_1(warehouse, spec):
+                raise DataError(
+                    f"The files of {spec.source} lie at different depths. For its earlier charges "
+                    "Spark read some of them alone, so the rest may be copies. Move those out of "
+                    "the folder, or put all the files at one depth.",
+                    details=engine.uneven_depths,
+                )
             yield engine
         return
-    if read and read.parquet:
-        folder = Path(read.parquet)
-        if not folder.exists():
-            raise UsageError(f"`read.parquet` of {spec.name} names no file or folder here.")
-        files = str(folder / "**" / "[!._]*.parquet" if folder.is_dir() else folder)
-        source = (
-            f"read_parquet({sql.text(files)}, union_by_name = true, hive_types_autocast = false)"
-        )
-    else:
-        source = find_table(warehouse, spec.source).sql
     catalog = warehouse.rows("SELECT current_database() AS name")[0]["name"]
     # A cursor of its own, whose temporary tables go when it closes.
     cursor = warehouse.connection.cursor()
     try:
         cursor.execute(f"USE {sql.name(catalog)}")
-        yield DuckEngine(cursor, source)
+        if read:
+            yield DuckEngine(cursor, *parquet_scan.folder_source(cursor, wanted))
+        else:
+            yield DuckEngine(cursor, find_table(warehouse, spec.source).sql)
     finally:
         with suppress(duckdb.Error):
             cursor.close()
             warehouse.connection.execute("RESET preserve_insertion_order")
+
+
+def _charged_in_format_1(warehouse: Warehouse, spec: Spec) -> bool:
+    charges = "FROM audit.ledger WHERE source = ? AND format_version IS NULL"
+    return bool(warehouse.rows(charges, canonical_name(spec.source)))

@@ -9,7 +9,7 @@ import duckdb
 from diffgen._noisy.release import Release
 from diffgen.errors import UsageError
 from warehouse import sql
-from warehouse.database import fetch
+from warehouse.connection import fetch
 from warehouse.stored import StoredRelease, find_release
 
 FORMATS = {
@@ -51,16 +51,18 @@ def export_rows(stored: StoredRelease, count: int, file: Path) -> int:
     release = Release(stored.spec, stored.noisy_tables(), ())
     types = connection.execute(f"DESCRIBE SELECT * EXCLUDE (_weight) FROM {stored.table('_rows')}")
     casts = ", ".join(
-        f"CAST({sql.name(r[0])} AS {r[1]}) AS {sql.name(r[0])}" for r in types.fetchall()
+        f"{sql.cast(sql.name(r[0]), r[1])} AS {sql.name(r[0])}" for r in types.fetchall()
     )
     weight = f"CAST({release.total / max(count, 1)!r} AS DOUBLE) AS _weight"
     with _staging(file) as folder:
         parts = []
         for number, chunk in enumerate(release._chunks(count)):
-            parts.append(sql.text(str(Path(folder, f"{number}.parquet"))))
+            parts.append(str(Path(folder, f"{number}.parquet")))
             connection.register("diffgen_chunk", chunk)
-            connection.execute(f"COPY (SELECT {casts}, {weight} FROM diffgen_chunk) TO {parts[-1]}")
-        query = f"FROM read_parquet([{', '.join(parts)}], hive_partitioning = false)"
+            connection.execute(
+                f"COPY (SELECT {casts}, {weight} FROM diffgen_chunk) TO {sql.text(parts[-1])}"
+            )
+        query = f"FROM read_parquet([{', '.join(map(sql.file, parts))}], hive_partitioning = false)"
         return _write(connection, query, Path(folder), file)
 
 

@@ -12,7 +12,9 @@ from warehouse import chain
 from warehouse.anchor import require_whole_history
 from warehouse.budgets import Budget, read_budgets
 from warehouse.database import Warehouse
-from warehouse.sources import canonical_name, find_table, fold_name
+from warehouse.names import canonical_location, canonical_name, fold_name, location
+from warehouse.schema import FORMAT_VERSION
+from warehouse.sources import find_table
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,19 @@ class Claim:
     span: Span | None
     key: str | None
     digest: str
+
+
+@dataclass(frozen=True)
+class DayReading:
+    """How a charge's rows got their days. It follows from true data, and stays private.
+
+    `clock` says whether days were as written, or came from instants in the period's time zone. The
+    others are how `load` read dates such as 03/04/25. None is for what did not arise.
+    """
+
+    clock: str | None = None
+    date_order: str | None = None
+    first_year: int | None = None
 
 
 def today() -> date:
@@ -99,7 +114,7 @@ def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
             raise SpecError(f"The name {spec.name} would collide with the tables of {theirs}.")
     budget = budgets.get(claim.source)
     for row in warehouse.rows("FROM private.locations"):
-        if _overlap(row["location"], _location(spec)) and row["source"] not in (
+        if _overlap(canonical_location(row["location"]), location(spec)) and row["source"] not in (
             budget.members if budget else ()
         ):
             raise SpecError(
@@ -146,7 +161,7 @@ def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
     )
 
 
-def charge(warehouse: Warehouse, claim: Claim) -> int:
+def charge(warehouse: Warehouse, claim: Claim, days: DayReading) -> int:
     """Commit the charge. Only after this returns may noise be drawn."""
     check_affordable(warehouse, claim)
     spec, span, period = claim.spec, claim.span, claim.spec._period
@@ -160,6 +175,7 @@ def charge(warehouse: Warehouse, claim: Claim) -> int:
             "name": spec.name.lower(),
             "unit_column": spec._person and fold_name(spec._person),
             "charged_on": today(),
+            "format_version": FORMAT_VERSION,
         }
         if span and period:
             row |= {"period_column": fold_name(period.column), "period_timezone": period.timezone}
@@ -169,37 +185,37 @@ def charge(warehouse: Warehouse, claim: Claim) -> int:
         if claim.key is not None:
             key = {"name": claim.name.lower(), "key": claim.key, "request_digest": claim.digest}
             warehouse.insert("private.keys", key | {"charge_id": number})
-        if location := _location(spec):
-            warehouse.insert("private.locations", {"location": location, "source": claim.source})
+        if place := location(spec):
+            warehouse.insert("private.locations", {"location": place, "source": claim.source})
+        warehouse.insert("private.readings", {"charge_id": number, "location": place, **vars(days)})
     return number
 
 
 def release_for_key(warehouse: Warehouse, claim: Claim) -> int | None:
     """The release already stored under this claim's key, if there is one."""
     earlier = warehouse.rows(
-        "SELECT k.request_digest, release_id FROM private.keys k LEFT JOIN audit.releases "
-        "USING (charge_id) WHERE k.name = ? AND key = ?",
+        "SELECT k.request_digest, charge_id, release_id FROM private.keys k "
+        "LEFT JOIN audit.releases USING (charge_id) WHERE k.name = ? AND key = ?",
         claim.name.lower(),
         claim.key,
     )
-    if any(row["request_digest"] != claim.digest for row in earlier):
+    elsewhere = read_elsewhere(warehouse, claim)
+    if any(
+        row["request_digest"] != claim.digest or row["charge_id"] in elsewhere for row in earlier
+    ):
         raise UsageError(
-            f"This key was used for {claim.name} with a different spec, ε or period. "
+            f"This key was used for {claim.name} with a different spec, `read`, ε or period. "
             "Restore those to get the stored release, or pass a new --key."
         )
     return next((row["release_id"] for row in earlier if row["release_id"]), None)
 
 
-def _location(spec: Spec) -> str:
-    """Where an outside source lives, whichever engine reads it."""
-    read = spec._keys.read
-    if read is None:
-        return ""
-    if read.parquet:
-        return "parquet:" + read.parquet.rstrip("/") + "/"
-    table = str(read.table).replace("`", "").lower()
-    return "table:" + table.removeprefix("spark_catalog.").removeprefix("default.") + "/"
+def read_elsewhere(warehouse: Warehouse, claim: Claim) -> set[int]:
+    """The charges that are known to have read another place than this claim does."""
+    rows = warehouse.rows("FROM private.readings WHERE location IS NOT NULL")
+    here = location(claim.spec)
+    return {row["charge_id"] for row in rows if canonical_location(row["location"]) != here}
 
 
-def _overlap(known: str, location: str) -> bool:
-    return bool(location) and (known.startswith(location) or location.startswith(known))
+def _overlap(known: str, place: str) -> bool:
+    return bool(place) and (known.startswith(place) or place.startswith(known))

@@ -1,7 +1,6 @@
 """Lay a noisy result out as the tables that will be stored and published."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -11,16 +10,16 @@ from diffgen._domain import limits
 from diffgen._domain.columns import Column
 from diffgen._domain.names import keep_suffix
 from diffgen._domain.spec import Spec
+from diffgen._domain.sql_types import default_type, is_whole
 from diffgen._noisy import tables as frames
 from diffgen._noisy.records import NoisyTable, Step
 from diffgen._noisy.release import Release
 from diffgen._noisy.tree import Tree
 from diffgen._noisy.tree_drawing import drawing
 from diffgen._noisy.tree_rules import rules
-from warehouse.engines import SourceColumn
+from warehouse.encoding import SourceColumn
 from warehouse.tree_sql import scoring_sql
 
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE_LIMITS = {"TINYINT": 2**7, "SMALLINT": 2**15, "INTEGER": 2**31, "INT": 2**31}
 
 
@@ -90,18 +89,15 @@ def stored_rows_limit(spec: Spec) -> int:
 
 def row_type(column: Column, source: SourceColumn | None) -> str:
     """The SQL type of a synthetic column, so that queries written for the source still run."""
-    if column.scale:
-        return {"integer": "BIGINT", "real": "DOUBLE", "date": "DATE"}[column.kind]
+    if column.sql_type or column.scale or source is None:
+        return column.sql_type or default_type(column)
     values = column.values
-    if source is None:
-        whole = all(map(_WHOLE.fullmatch, (*values, *(column.markers or ()))))
-        return "BIGINT" if whole else "VARCHAR"
     if source.type_name == "BOOLEAN" and {v.lower() for v in values} <= {"true", "false"}:
         return "BOOLEAN"
-    if source.family == "whole" and all(map(_WHOLE.fullmatch, values)):
+    if source.family == "whole" and all(map(is_whole, values)):
         fits = max(abs(int(v)) for v in values) < _WHOLE_LIMITS.get(source.type_name, 0)
         return source.type_name if fits else "BIGINT"
     numbers = set(column.matcher.numbers.values())
-    if source.family in ("fraction", "single") and numbers >= set(range(len(values))):
+    if source.family in ("decimal", "double", "single") and numbers >= set(range(len(values))):
         return "DOUBLE"
     return "VARCHAR"

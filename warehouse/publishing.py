@@ -9,9 +9,11 @@ import os
 import shutil
 from pathlib import Path
 
+from diffgen.errors import DiffgenError
 from warehouse import chain, schema, sql
 from warehouse.anchor import missing_anchor, require_whole_history
 from warehouse.database import Warehouse
+from warehouse.permissions import make_public_folder
 from warehouse.public import generations_folder, public_path
 from warehouse.views import refresh_views
 
@@ -32,13 +34,15 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
     if rebuild and missing_anchor(warehouse):
         warehouse.connection.execute("DELETE FROM private.published")
     require_whole_history(warehouse)
+    if removed := chain.removed_tables(warehouse.connection):
+        raise _damaged(f"released.{removed[0]} was removed")
     if is_current(warehouse) and not rebuild:
         return link
     generations = generations_folder(link)
-    generations.mkdir(exist_ok=True)
+    make_public_folder(generations)
     numbers = [int(old.name) for old in generations.iterdir() if old.name.isdigit()]
     draft = generations / f"{max(numbers, default=0) + 1:06}" / link.name
-    draft.parent.mkdir()
+    make_public_folder(draft.parent)
     previous = link.resolve()
     try:
         # Starting from the last file keeps a release's cost apart from how many came before.
@@ -61,6 +65,12 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
     return link
 
 
+def _damaged(damage: str) -> DiffgenError:
+    return DiffgenError(
+        f"In the warehouse, {damage}. `diffgen recover` brings back what was published."
+    )
+
+
 def _stamp(link: Path) -> str:
     status = link.stat()
     return f"{status.st_size}:{status.st_ctime_ns}:{Path(f'{link.resolve()}.wal').exists()}"
@@ -79,28 +89,32 @@ def _published_position(warehouse: Warehouse) -> int | None:
 
 def _fill(warehouse: Warehouse, draft: Path) -> None:
     """Only tables that a release recorded are copied, whatever else the schemas have gained."""
-    connection, fresh = warehouse.connection, not draft.exists()
+    connection = warehouse.connection
     # The oldest storage version lets analysts use any DuckDB since 1.0.
     options = "STORAGE_VERSION 'v1.0.0'"
     connection.execute(f"ATTACH {sql.text(str(draft))} AS diffgen_public ({options})")
     try:
         with warehouse.transaction():
-            if fresh:
-                schema.create_audit_tables(connection, "diffgen_public")
+            schema.lay_out(connection, "diffgen_public")
             added = warehouse.rows(
-                "SELECT name, table_name FROM audit.releases JOIN audit.tables USING (release_id) "
+                "SELECT name, table_name, digest FROM audit.releases JOIN audit.tables "
+                "USING (release_id) "
                 "WHERE release_id NOT IN (SELECT release_id FROM diffgen_public.audit.releases)"
             )
             for row in added:
+                if chain.table_digest(connection, row["table_name"]) != row["digest"]:
+                    raise _damaged(f"released.{row['table_name']} was edited")
                 table = sql.name("released", row["table_name"])
                 connection.execute(f"CREATE TABLE diffgen_public.{table} AS FROM {table}")
-            for table in schema.AUDIT_TABLES:
+            for table, key in schema.ENTRY_KEYS.items():
                 target = f"diffgen_public.audit.{table}"
-                key = _KEYS[table]
+                columns = ", ".join(map(sql.name, schema.audit_columns(table)))
                 connection.execute(
-                    f"INSERT INTO {target} FROM audit.{table} "
+                    f"INSERT INTO {target} BY NAME SELECT {columns} FROM audit.{table} "
                     f"WHERE {key} NOT IN (SELECT {key} FROM {target})"
                 )
+            connection.execute("DELETE FROM diffgen_public.audit.format")
+            warehouse.insert("diffgen_public.audit.format", {"version": schema.FORMAT_VERSION})
         catalog = warehouse.rows("SELECT current_database() AS name")[0]["name"]
         connection.execute("USE diffgen_public")
         try:
@@ -111,17 +125,6 @@ def _fill(warehouse: Warehouse, draft: Path) -> None:
             connection.execute(f"USE {sql.name(catalog)}")
     finally:
         connection.execute("DETACH diffgen_public")
-
-
-_KEYS = {
-    "format": "version",
-    "budgets": "entry",
-    "ledger": "charge_id",
-    "releases": "release_id",
-    "steps": "release_id",
-    "tables": "release_id",
-    "chain": "position",
-}
 
 
 def _seal(draft: Path) -> None:

@@ -1,16 +1,19 @@
 """Find a source by any spelling of its name."""
 
 import re
-import string
 from dataclasses import dataclass
+from typing import Any
+
+import duckdb
 
 from diffgen._domain.spec import nearest
 from diffgen.errors import UsageError
 from warehouse import schema, sql
 from warehouse.database import Warehouse
+from warehouse.names import fold_name, name_parts, spell
 
-_PART = r'"(?:[^"]|"")+"|[^."]+'
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+# Marks a table that `load` made. It goes with a dropped table, and follows a renamed one.
+STAMP = "Made by diffgen load"
 
 
 @dataclass(frozen=True)
@@ -18,54 +21,32 @@ class SourceTable:
     schema: str
     table: str
     is_view: bool
+    comment: str
 
     @property
     def name(self) -> str:
         """The one spelling that the budget is kept under."""
-        return _spell([self.schema, self.table])
+        return spell([self.schema, self.table])
 
     @property
     def sql(self) -> str:
         return sql.name(self.schema, self.table)
 
 
-def fold_name(name: str) -> str:
-    """DuckDB ignores the case of ASCII letters in names, and of no others."""
-    return name.translate(_ASCII_LOWER)
-
-
-def _parts(text: str) -> list[str]:
-    if not re.fullmatch(rf"({_PART})(\.({_PART}))*", text.strip()):
-        return [text]
-    parts = re.findall(_PART, text.strip())
-    return [p[1:-1].replace('""', '"') if p.startswith('"') else p.strip() for p in parts]
-
-
-def _spell(parts: list[str]) -> str:
-    parts = [fold_name(part) for part in parts]
-    parts = parts[1:] if parts[0] == "main" and len(parts) > 1 else parts
-    return ".".join(sql.name(part) if re.search(r'[."]|^\s|\s$', part) else part for part in parts)
-
-
-def canonical_name(text: str) -> str:
-    """The spelling of a source that need not be in the warehouse."""
-    return _spell(_parts(text))
-
-
 def look_up_table(warehouse: Warehouse, text: str) -> SourceTable | None:
     tables = {table.name: table for table in _tables(warehouse)}
-    parts = _parts(text)
+    parts = name_parts(text)
     catalog = warehouse.rows("SELECT current_database() AS name")[0]["name"]
     spellings = [parts, [text]]
     if len(parts) > 1 and fold_name(parts[0]) == fold_name(catalog):
         spellings.append(parts[1:])
-    return next((tables[name] for name in map(_spell, spellings) if name in tables), None)
+    return next((tables[name] for name in map(spell, spellings) if name in tables), None)
 
 
 def find_table(warehouse: Warehouse, text: str) -> SourceTable:
     if table := look_up_table(warehouse, text):
         return table
-    if fold_name(_parts(text)[0]) in schema.SCHEMAS and len(_parts(text)) > 1:
+    if fold_name(name_parts(text)[0]) in schema.SCHEMAS and len(name_parts(text)) > 1:
         raise UsageError(f"{text!r} is in one of diffgen's own schemas, which hold no sources.")
     known = [table.name for table in _tables(warehouse)]
     raise UsageError(
@@ -77,16 +58,50 @@ def find_table(warehouse: Warehouse, text: str) -> SourceTable:
 def _tables(warehouse: Warehouse) -> list[SourceTable]:
     rows = warehouse.rows(
         f"""SELECT * FROM (
-            SELECT database_name, schema_name, table_name, false AS is_view FROM duckdb_tables()
-            UNION ALL SELECT database_name, schema_name, view_name, true
+            SELECT database_name, schema_name, table_name, false AS is_view, comment
+            FROM duckdb_tables()
+            UNION ALL SELECT database_name, schema_name, view_name, true, NULL
             FROM duckdb_views() WHERE NOT internal
         ) WHERE database_name = current_database() AND lower(schema_name) NOT IN {schema.SCHEMAS}"""
     )
-    return [SourceTable(row["schema_name"], row["table_name"], row["is_view"]) for row in rows]
+    return [
+        SourceTable(row["schema_name"], row["table_name"], row["is_view"], row["comment"] or "")
+        for row in rows
+    ]
 
 
-def has_declared_types(warehouse: Warehouse, source: str) -> bool:
-    """Types that `load` inferred from cells are private, and a view may pass them on."""
-    table = find_table(warehouse, source)
-    loads = warehouse.rows("SELECT table_name FROM private.loads WHERE format <> 'parquet'")
-    return not table.is_view and table.name not in {_spell([row["table_name"]]) for row in loads}
+def has_declared_types(warehouse: Warehouse, table: SourceTable) -> bool:
+    """Whether the steward chose the column types, which are then public.
+
+    Those of a loaded table were inferred from cells, by `load` or by the writer of a Parquet file.
+    A view may pass such types on.
+    """
+    loads = warehouse.rows("SELECT table_name FROM private.loads")
+    loaded = STAMP in table.comment or table.name in {spell([row["table_name"]]) for row in loads}
+    return not (table.is_view or loaded)
+
+
+def load_records(warehouse: Warehouse, name: str, comment: str) -> list[dict[str, Any]]:
+    """A table's rows of `private.loads`. The number in its stamp finds them after a renaming.
+
+    Format 1 gave no number, so those tables go by their name.
+    """
+    if not (stamp := re.search(rf"{STAMP}(?: #([0-9]+))?", comment)):
+        return []
+    if stamp[1]:
+        return warehouse.rows("FROM private.loads WHERE table_id = ? ORDER BY rowid", int(stamp[1]))
+    return warehouse.rows(
+        "FROM private.loads WHERE table_id IS NULL AND table_name = ? ORDER BY rowid",
+        fold_name(name),
+    )
+
+
+def base_tables(warehouse: Warehouse, source: SourceTable) -> list[SourceTable]:
+    """A table itself, or the tables that a view reads. One that does not open reads none."""
+    if not source.is_view:
+        return [source]
+    try:
+        names = set(map(fold_name, warehouse.connection.get_table_names(f"FROM {source.sql}")))
+    except duckdb.Error:
+        return []
+    return [table for table in _tables(warehouse) if fold_name(table.table) in names]

@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -13,8 +13,10 @@ from numpy.typing import DTypeLike, NDArray
 from sqlglot import exp
 
 from diffgen.errors import UsageError
-from warehouse import encoding, sql
-from warehouse.engines import SourceColumn, drawn_by_hash
+from warehouse.encoding import SourceColumn
+from warehouse.engines import drawn_by_hash
+from warehouse.parquet_folder import Wanted
+from warehouse.spark_folder import SparkFolder, frame_columns, spark_errors
 
 SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
@@ -23,30 +25,38 @@ SETTINGS = {
     "spark.sql.variable.substitute": "false",
     # An inferred type would let one row decide how the others are read.
     "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+    # Whatever the cluster's defaults are, a Parquet file reads as it does in DuckDB.
+    "spark.sql.caseSensitive": "false",
+    "spark.sql.files.ignoreCorruptFiles": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
+    "spark.sql.parquet.inferTimestampNTZ.enabled": "true",
+    "spark.sql.parquet.int96TimestampConversion": "false",
     # The JVM does not compile a longer method, and the encoding query would make one.
     "spark.sql.codegen.hugeMethodLimit": "8000",
 }
 # What sqlglot does not translate.
-FUNCTIONS = {"list_position": "array_position"}
-TYPE_NAMES = {"TIMESTAMP": "TIMESTAMP WITH TIME ZONE"}
+FUNCTIONS = {
+    "list_position": "array_position",
+    "array_extract": "element_at",
+    "epoch_us": "unix_micros",
+}
 
 
 class SparkEngine:
     enums = False
     source = "diffgen_source"
 
-    def __init__(self, session: Any, frame: Any) -> None:
-        from py4j.protocol import Py4JJavaError
-        from pyspark.errors import PySparkException
-
+    def __init__(
+        self, session: Any, frame: Any, notes: Sequence[str] = (), uneven_depths: str = ""
+    ) -> None:
         self.session, self.frame = session, frame
-        self.data_errors: tuple[type[Exception], ...] = (PySparkException, Py4JJavaError)
+        self.notes, self.uneven_depths = notes, uneven_depths
+        self.data_errors = spark_errors()
         self.kept: list[Any] = []
         frame.createOrReplaceTempView(self.source)
 
     def columns(self) -> list[SourceColumn]:
-        types = ((name, kind.upper()) for name, kind in self.frame.dtypes)
-        return [SourceColumn(name, TYPE_NAMES.get(kind, kind)) for name, kind in types]
+        return frame_columns(self.frame)
 
     def materialize(self, name: str, query: str) -> None:
         """Behind a checkpoint, a lost block fails the run, and the source is never read afresh.
@@ -69,24 +79,23 @@ class SparkEngine:
     def from_hex(self, digits: str) -> str:
         return f"CAST(conv({digits}, 16, 10) AS BIGINT)"
 
-    def local_day(self, cell: str, family: encoding.Family, timezone: str) -> str:
-        if family == "instant":
-            cell = f"from_utc_timestamp({cell}, {sql.text(timezone)})"
-        return encoding.as_date(cell, family)
-
     def close(self) -> None:
         for frame in self.kept:
             frame.unpersist()
 
     def _run(self, query: str) -> Any:
-        tree = sqlglot.parse_one(query, read="duckdb")
-        for call in tree.find_all(exp.Anonymous):
-            call.set("this", FUNCTIONS.get(call.name.lower(), call.name))
-        return self.session.sql(tree.sql(dialect="spark"))
+        return self.session.sql(translate(query))
+
+
+def translate(query: str) -> str:
+    tree = sqlglot.parse_one(query, read="duckdb")
+    for call in tree.find_all(exp.Anonymous):
+        call.set("this", FUNCTIONS.get(call.name.lower(), call.name))
+    return tree.sql(dialect="spark")
 
 
 @contextmanager
-def open_spark(address: str, table: str | None, parquet: str | None) -> Iterator[SparkEngine]:
+def open_spark(address: str, table: str | None, wanted: Wanted) -> Iterator[SparkEngine]:
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     # PySpark logs each failed query's error, which may quote a cell.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
@@ -111,7 +120,7 @@ def open_spark(address: str, table: str | None, parquet: str | None) -> Iterator
     try:
         for key, value in SETTINGS.items():
             session.conf.set(key, value)
-        with closing(SparkEngine(session, _open(session, table, parquet))) as engine:
+        with closing(_open(session, table, wanted)) as engine:
             yield engine
     finally:
         for key, value in before.items():
@@ -120,12 +129,16 @@ def open_spark(address: str, table: str | None, parquet: str | None) -> Iterator
             session.stop()
 
 
-def _open(session: Any, table: str | None, parquet: str | None) -> Any:
+def _open(session: Any, table: str | None, wanted: Wanted) -> SparkEngine:
     from pyspark.errors import AnalysisException
 
     try:
-        frame = session.table(table) if table else session.read.parquet(parquet)
-        frame.schema  # noqa: B018 - Spark Connect resolves a name only when it is used.
+        if table:
+            frame = session.table(table)
+            frame.schema  # noqa: B018 - Spark Connect resolves a name only when it is used.
+            return SparkEngine(session, frame)
+        folder = SparkFolder(session, wanted)
     except AnalysisException as error:
         raise UsageError("Spark finds no source where `read` says.", details=str(error)) from None
-    return frame
+    frame = session.sql(translate(folder.query()))
+    return SparkEngine(session, frame, folder.notes, folder.uneven_depths)

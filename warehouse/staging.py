@@ -7,6 +7,7 @@ same rows, and after the charge only small integers are touched.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from math import prod
 
 import numpy as np
@@ -17,7 +18,8 @@ from diffgen._domain.spec import Spec
 from diffgen._metered.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.errors import DataError
 from warehouse import encoding, sql
-from warehouse.engines import Engine, SourceColumn, drawn_by_hash
+from warehouse.encoding import SourceColumn
+from warehouse.engines import Engine, drawn_by_hash
 
 CODED, BOUNDED = "diffgen_coded", "diffgen_bounded"
 STRAYS_SHOWN = 10
@@ -39,6 +41,11 @@ class Snapshot:
     ) -> None:
         self.engine, self.spec, self.found, self.span = engine, spec, found, span
         self.codes = [f"c{i}" for i in range(len(spec._columns))]
+        self.numbers = {
+            i: number
+            for i, c in enumerate(spec._columns)
+            if (number := encoding.costly_number(c, found[c.name].cell, found[c.name].family))
+        }
 
     def take(self) -> Faults:
         spec = self.spec
@@ -52,8 +59,9 @@ class Snapshot:
             selected.append(f"{encoding.person(sql.name(column.name), column.family)} AS person")
             faults[-2] = "person IS NULL"
         if self.span:
-            selected.append(f"{self._day()} IS NULL AS undated")
+            selected.append(f"{self.day} IS NULL AS undated")
             faults[-1] = "undated"
+            selected.append(f"{self._zoned()} AS zoned")
         with self._reading():
             self.engine.materialize(CODED, f"SELECT {', '.join(selected)} FROM {self._rows()}")
             named = (f"count(*) FILTER (WHERE {fault}) AS f{i}" for i, fault in enumerate(faults))
@@ -69,10 +77,23 @@ class Snapshot:
         with self._reading():
             rows = self.engine.rows(
                 f"SELECT CAST({sql.name(self.found[name].name)} AS VARCHAR) AS v, count(*) AS n "
-                f"FROM {self._rows()} AND {code} < 0 GROUP BY 1 ORDER BY 2 DESC, 1 "
+                f"FROM {self._rows()} WHERE {code} < 0 GROUP BY 1 ORDER BY 2 DESC, 1 "
                 f"LIMIT {STRAYS_SHOWN}"
             )
         return [(value, count) for value, count in rows]
+
+    def clocks(self) -> set[bool]:
+        """True if a row of the period is dated by an instant, and False if one is as written."""
+        if self.dating.family != "text":
+            return {self.dating.family == "instant"}
+        return {zoned for (zoned,) in self.engine.rows(f"SELECT DISTINCT zoned FROM {CODED}")}
+
+    def any_row(self, condition: str) -> bool:
+        """Whether a row of the whole source meets a condition."""
+        with self._reading():
+            return bool(
+                self.engine.rows(f"SELECT 1 FROM {self.engine.source} WHERE {condition} LIMIT 1")
+            )
 
     def counter(self) -> "SqlCounter":
         """Apply each column's `otherwise` rule, then cut each person down to `max_rows`."""
@@ -116,22 +137,39 @@ class Snapshot:
     def _code(self, position: int) -> str:
         column = self.spec._columns[position]
         found = self.found[column.name]
-        return encoding.code(column, sql.name(found.name), found.family, enums=self.engine.enums)
+        number = f"diffgen_n{position}" if position in self.numbers else None
+        return encoding.code(
+            column, found.cell, found.family, enums=self.engine.enums, number=number
+        )
 
-    def _day(self) -> str:
-        period = self.spec._period
-        assert period
-        column = self.found[period.column]
-        return self.engine.local_day(sql.name(column.name), column.family, period.timezone)
+    @property
+    def dating(self) -> SourceColumn:
+        """The column that puts a row in a period."""
+        assert self.spec._period
+        return self.found[self.spec._period.column]
+
+    @property
+    def day(self) -> str:
+        assert self.spec._period
+        return encoding.as_date(self.dating.cell, self.dating.family, self.spec._period.timezone)
+
+    def _zoned(self) -> str:
+        return encoding.has_offset(self.dating.cell) if self.dating.family == "text" else "false"
 
     def _rows(self) -> str:
         """The source, or one period of it. Rows with no date come too, to fail the checks."""
-        if self.span is None:
-            return f"{self.engine.source} WHERE true"
-        inside = (
-            f"{self._day()} >= DATE '{self.span.start}' AND {self._day()} < DATE '{self.span.end}'"
+        cells = dict.fromkeys(sql.name(column.name) for column in self.found.values())
+        selected = [*cells, *(f"{number} AS diffgen_n{i}" for i, number in self.numbers.items())]
+        return (
+            f"(SELECT {', '.join(selected)} FROM {self.engine.source} WHERE {self._inside()}) AS s"
         )
-        return f"{self.engine.source} WHERE coalesce({inside}, true)"
+
+    def _inside(self) -> str:
+        if self.span is None:
+            return "true"
+        assert self.spec._period
+        first, last = self.spec._period.first_day(self.span), self.span.end - timedelta(1)
+        return f"coalesce({self.day} BETWEEN DATE '{first}' AND DATE '{last}', true)"
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

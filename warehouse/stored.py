@@ -15,7 +15,9 @@ from diffgen._noisy.margins import margin, noise_sd
 from diffgen._noisy.records import NoisyTable
 from diffgen.errors import UsageError
 from warehouse import chain, sql
-from warehouse.database import Warehouse, fetch
+from warehouse.connection import fetch
+from warehouse.database import Warehouse
+from warehouse.formats.grids import stored_grid, stored_spec
 from warehouse.ledger import Claim, epsilon_fields, today
 from warehouse.views import refresh_views
 
@@ -55,10 +57,11 @@ def store(
                 "request_digest": claim.digest,
                 "layout": publication.layout,
                 "error_margin": scale and margin(scale),
-                "advice": "\n".join(publication.advice) or None,
+                "advice": "\n".join([*_left_out(claim), *publication.advice]) or None,
                 "software_version": version("diffgen"),
                 "flow_run_id": flow_run_id,
                 "released_on": today(),
+                "grid": stored_grid(spec),
             },
         )
         steps = [
@@ -85,16 +88,25 @@ def store(
     return release_id
 
 
+def _left_out(claim: Claim) -> list[str]:
+    period, span = claim.spec._period, claim.span
+    if not (period and span) or period.first_day(span) == span.start:
+        return []
+    return [f"This is only a part of {span.label}: rows dated before {period.since} are left out."]
+
+
 def describe_unit(spec: Spec) -> str:
     return f"{spec._person}, at most {spec._max_rows} rows each" if spec._person else "row"
 
 
 def _create(connection: duckdb.DuckDBPyConnection, name: str, table: "PublishedTable") -> None:
     frame = table.frame
+    types = {
+        name: table.types.get(name) or _SQL_TYPES[frame[name].dtype.kind] for name in frame.columns
+    }
     casts = ", ".join(
-        f"CAST(c{i} AS {table.types.get(column) or _SQL_TYPES[frame[column].dtype.kind]}) "
-        f"AS {sql.name(column)}"
-        for i, column in enumerate(frame.columns)
+        f"{sql.cast(f'c{i}', kind)} AS {sql.name(name)}"
+        for i, (name, kind) in enumerate(types.items())
     )
     connection.register(
         "diffgen_frame", frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
@@ -124,7 +136,7 @@ class StoredRelease:
 
     @cached_property
     def spec(self) -> Spec:
-        return Spec.from_dict(json.loads(self.row["spec"]))
+        return stored_spec(self.row["spec"], self.row.get("grid"))
 
     @cached_property
     def _layout(self) -> list[tuple[dict[str, Any], Table]]:

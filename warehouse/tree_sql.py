@@ -13,10 +13,10 @@ from itertools import pairwise
 from typing import TypeVar
 
 from diffgen._domain.columns import ABOVE, OUTSIDE, TICK_SLACK, Column, Scale
-from diffgen._domain.matching import DATE, NUMBER, SPACES, Form
+from diffgen._domain.matching import NUMBER, SPACES, UNPADDED_NUMBER, Form
 from diffgen._domain.spec import Spec
 from diffgen._noisy.tree import Tree, TreeNode, class_names
-from warehouse import sql
+from warehouse import encoding, sql
 
 Key = TypeVar("Key")
 When = tuple[str, str]
@@ -47,7 +47,7 @@ def scoring_sql(spec: Spec, tree: Tree) -> str:
         edges = {edge for node in tree.root.walk() if node.column == i for edge in node.edges}
         codes.append(_Reader(spec._columns[i], sorted(edges)).code())
     listed = ",\n".join(codes)
-    return _let("codes", f"[\n{listed}\n]", walk(tree.root))
+    return sql.let("codes", f"[\n{listed}\n]", walk(tree.root))
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,19 @@ class _Reader:
         whens = [(null, self._result(column.null_code))]
         if column.scale:
             whens += self._text_matches(self._text)
-            return _case(whens, _let("n", self._number(), self._bucket(column.scale)))
+            return _case(whens, sql.let("n", self._number(), self._bucket(column.scale)))
         numbers = self._matches(self._double, column.matcher.numbers, _literal)
         typed = self._typed(NUMBERS if column.matcher.exact_as_floats else FRACTIONS)
         whens.append((typed, _case(numbers, self._result(OUTSIDE))))
         text = _case([(self._typed("DATE|TIMESTAMP[^]]*"), f"left({self._utc}, 10)")], self._text)
-        matched = _case(self._text_matches("t"), self._result(OUTSIDE))
-        return _case(whens, _let("t", text, matched))
+        matches = self._text_matches("t")
+        if column.matcher.exact_as_floats:
+            number = _read(_in_form("t", "folded"), UNPADDED_NUMBER)
+            matches += self._matches(number, column.matcher.numbers, _literal)
+        day = f"({encoding.as_date('t', 'text')})::VARCHAR"
+        matches += self._matches(day, column.matcher.days, sql.text)
+        matched = _case(matches, self._result(OUTSIDE))
+        return _case(whens, sql.let("t", text, matched))
 
     @property
     def _text(self) -> str:
@@ -83,7 +89,8 @@ class _Reader:
     def _utc(self) -> str:
         """The cell's text, with a zoned time put in UTC whatever the session's zone is."""
         moment = f"make_timestamp(epoch_us(TRY_CAST({self._text} AS TIMESTAMPTZ)))::VARCHAR"
-        return f"if({self._typed('TIMESTAMP WITH TIME ZONE')}, {moment}, {self._text})"
+        zoned = self._typed("TIMESTAMP WITH TIME ZONE|TIMESTAMPTZ_NS")
+        return f"if({zoned}, {moment} || 'Z', {self._text})"
 
     def _typed(self, types: str) -> str:
         return f"regexp_full_match(typeof({sql.name(self.column.name)}), {sql.text(types)})"
@@ -110,12 +117,10 @@ class _Reader:
     def _number(self) -> str:
         """The cell as a number, or as a day number, and NULL if it is neither."""
         if self.column.kind == "date":
-            text, pattern = self._utc, DATE
-            value = "TRY_CAST(left(t, 10) AS DATE) - DATE '1970-01-01'"
-        else:
-            text, pattern, value = self._text, NUMBER, "TRY_CAST(t AS DOUBLE)"
-        guarded = f"if(regexp_full_match(t, {sql.text(pattern)}), {value}, NULL)"
-        return _let("t", _in_form(text, "folded"), guarded)
+            return sql.let(
+                "t", self._utc, encoding.as_number("t", "text", "date", self.column.timezone)
+            )
+        return sql.let("t", _in_form(self._text, "folded"), _read("t", NUMBER))
 
     def _bucket(self, scale: Scale) -> str:
         column = self.column
@@ -135,6 +140,10 @@ class _Reader:
         return _case(whens, str(starts[-1]))
 
 
+def _read(text: str, pattern: str) -> str:
+    return f"if(regexp_full_match({text}, {sql.text(pattern)}), TRY_CAST({text} AS DOUBLE), NULL)"
+
+
 def _in_form(text: str, form: Form) -> str:
     trimmed = f"trim({text}, {' || '.join(f'chr({ord(space)})' for space in SPACES)})"
     return {"exact": text, "trimmed": trimmed, "folded": f"lower({trimmed})"}[form]
@@ -147,8 +156,3 @@ def _literal(number: float) -> str:
 def _case(whens: Iterable[When], otherwise: str) -> str:
     lines = "".join(f"\nWHEN {test} THEN {result}" for test, result in whens)
     return f"CASE{lines}\nELSE {otherwise} END" if lines else otherwise
-
-
-def _let(name: str, value: str, body: str) -> str:
-    """Compute `value` once. `body` names no column, so `name` can hide none that it needs."""
-    return f"list_transform([{value}], lambda {name}: {body})[1]"

@@ -6,7 +6,7 @@ import duckdb
 
 from diffgen._noisy import margins
 from warehouse import sql
-from warehouse.database import fetch
+from warehouse.connection import fetch
 
 
 def latest_views(connection: duckdb.DuckDBPyConnection, name: str) -> dict[str, str | None]:

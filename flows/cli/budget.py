@@ -30,7 +30,8 @@ def set_(
     from diffgen._domain.epsilon import parse_epsilon
     from warehouse import ledger, publishing
     from warehouse.budgets import read_budgets
-    from warehouse.sources import canonical_name, find_table, look_up_table
+    from warehouse.names import canonical_name
+    from warehouse.sources import find_table, look_up_table
 
     if (epsilon is None) == (shares is None):
         raise click.UsageError("Give either EPSILON or --shares OTHER.")

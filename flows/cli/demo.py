@@ -27,7 +27,8 @@ def demo(as_json: bool) -> None:
     from flows.jobs import release_job
     from flows.report.page import render
     from warehouse import ledger
-    from warehouse.database import fetch, open_warehouse
+    from warehouse.connection import fetch
+    from warehouse.database import open_warehouse
     from warehouse.loading import load_file
     from warehouse.public import open_public
     from warehouse.stored import find_release

@@ -21,17 +21,16 @@ def check(spec_file: Path, period: str | None, as_json: bool) -> None:
     """Check the spec, its taxonomies and the source. Free, and for the steward's eyes."""
     from flows.claims import make_claim
     from flows.jobs import release_job
-    from warehouse.engines import open_engine
     from warehouse.ledger import check_bindings
 
     spec = terminal.read_spec(spec_file)
     with terminal.opened() as warehouse, terminal.working(f"Checking {spec.source}"):
         claim = make_claim(warehouse, release_job(spec), None, period, datetime.now(UTC))
         check_bindings(warehouse, claim)
-        from expectations.source import check_source
+        from expectations.claim import check_claim
 
-        with open_engine(warehouse, spec) as engine:
-            checked = check_source(engine, spec, claim.span)
+        with check_claim(warehouse, claim) as passed:
+            checked = passed.source
     notes = checked.notes + ["The spec is an unreviewed draft."] * (not spec._keys.reviewed)
     if as_json:
         terminal.print_json(

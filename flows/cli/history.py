@@ -60,7 +60,7 @@ def publish() -> None:
         if damage := chain.breaks(warehouse.connection) or chain.altered_tables(
             warehouse.connection
         ):
-            raise DiffgenError(f"Nothing was published: {damage[0]}. Run `diffgen audit`.")
+            raise DiffgenError(f"Nothing was published: {damage[0]}. Run `diffgen recover`.")
         click.echo(f"Wrote {publishing.publish(warehouse, rebuild=True)}")
 
 
@@ -68,17 +68,21 @@ def publish() -> None:
 @warehouse_option
 @json_option
 def recover(as_json: bool) -> None:
-    """After restoring a backup, bring back the history that the public file still has."""
-    from warehouse import anchor
+    """Bring back from the public file what the warehouse has lost, to a restore or by hand."""
+    from warehouse import recovery
 
     with terminal.opened(create=True) as warehouse:
-        entries = anchor.recover(warehouse)
+        done = recovery.recover(warehouse)
     if as_json:
-        terminal.print_json({"recovered": entries})
+        terminal.print_json(vars(done))
     else:
-        click.echo(f"Recovered {entries} entries. The warehouse holds all that was published.")
-    if entries:
+        for damage in done.mended:
+            click.echo(f"Mended: {damage}.")
+        click.echo(
+            f"Recovered {done.recovered} entries. The warehouse holds all that was published."
+        )
+    if done.recovered:
         terminal.say(
-            "The public file holds no --key and no `read` path, so those first used since the "
-            "backup are forgotten. Such a key would be charged afresh."
+            "The public file holds no --key and no `read` path, nor how a period's days were read, "
+            "so those since the backup are forgotten. Such a key would be charged afresh."
         )

@@ -140,7 +140,7 @@ def _show_rows(rows: list[dict[str, Any]]) -> None:
 
 
 def _published_rows(result: dict[str, Any], suffix: str) -> list[dict[str, Any]]:
-    from warehouse.database import fetch
+    from warehouse.connection import fetch
     from warehouse.public import open_public
     from warehouse.stored import release_by_id
 

@@ -48,6 +48,9 @@ def draft_column(profile: Profile) -> Entry | str:
 def categories(profile: Profile) -> Entry:
     figures = any(value.number is not None for value in profile.common)
     texts = [value.text for value in sorted(profile.common, key=_natural_order)]
+    if profile.whole and not profile.is_text:
+        # One blank makes pandas write whole numbers as floats.
+        texts = [text.removesuffix(".0") for text in texts]
     markers = [text for text in texts if is_marker(text, beside_figures=figures)]
     entry = Entry(profile.name, {"values": [text for text in texts if text not in markers]})
     _allow_missing(entry, profile, markers, withheld=len(profile.common) < profile.distinct)
@@ -127,6 +130,9 @@ def _dates(profile: Profile) -> Entry:
     entry = Entry(profile.name, {"type": "date", "min": str(first), "max": str(last)})
     words = _words(profile, [value for value in profile.common if value.day is None])
     _allow_missing(entry, profile, words, withheld=profile.days + len(words) < profile.distinct)
+    if profile.zoned:
+        entry.keys["timezone"] = "UTC"
+        entry.remarks.append("name the zone whose days you mean")
     return entry
 
 

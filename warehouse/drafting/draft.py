@@ -12,8 +12,9 @@ from diffgen.errors import DataError, SpecError, UsageError
 from warehouse.database import Warehouse
 from warehouse.drafting.domains import Entry, categories, draft_column
 from warehouse.drafting.profiling import Profile, is_supported, profile_column
+from warehouse.drafting.published_types import add_sql_type
 from warehouse.drafting.unit import Unit, given_unit, guess_unit
-from warehouse.sources import find_table
+from warehouse.sources import find_table, has_declared_types, load_records
 
 LONGEST_NAME = 100
 ROOM = limits.SPEC_BYTES // 2
@@ -77,6 +78,11 @@ def _draft(warehouse: Warehouse, source: str, label: str, unit: str | None, leas
         else:
             entries[name], room = outcome, room - size
     draft.columns = [entries[name] for name in types if name in entries]
+    declared = has_declared_types(warehouse, found)
+    loads = load_records(warehouse, found.table, found.comment)
+    stated = declared or any(load["format"] == "parquet" for load in loads)
+    for entry in draft.columns:
+        add_sql_type(entry, types[entry.name], declared=declared, stated=stated)
     return draft
 
 

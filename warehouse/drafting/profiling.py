@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 
 from diffgen._domain import limits
-from diffgen._domain.matching import DATE, NUMBER, SPACES
-from warehouse import sql
+from diffgen._domain.matching import NUMBER, SPACES
+from warehouse import encoding, sql
 from warehouse.database import Warehouse
 
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
-TEMPORAL = re.compile(r"DATE|TIMESTAMP(_\w+| WITH TIME ZONE)?")
+TEMPORAL = re.compile(r"DATE|TIMESTAMP(_\w+| WITH TIME ZONE|TZ_NS)?")
 TEXTUAL = re.compile(r"VARCHAR|BOOLEAN|UUID|ENUM\(.*\)", re.DOTALL)
 
 
@@ -44,6 +44,8 @@ class Profile:
     days: int
     first_day: int | None
     last_day: int | None
+    zoned: bool
+    """Whether any time has an offset. Those count by their day in UTC."""
 
     @property
     def is_text(self) -> bool:
@@ -84,8 +86,7 @@ def profile_column(
                 CASE WHEN regexp_full_match(folded, {sql.text(NUMBER)})
                     AND isfinite(try_cast(folded AS DOUBLE)) THEN try_cast(folded AS DOUBLE)
                     END AS x,
-                CASE WHEN regexp_full_match(folded, {sql.text(DATE)}) AND folded >= '0001'
-                    THEN try_cast(folded[:10] AS DATE) - DATE '1970-01-01' END AS d
+                ({encoding.as_number("folded", "text", "date")})::BIGINT AS d
             FROM merged
         )
         SELECT coalesce(sum(n), 0) AS rows, coalesce(sum(n) FILTER (v IS NOT NULL), 0) AS filled,
@@ -96,6 +97,7 @@ def profile_column(
             count(x) FILTER (regexp_matches(v, '^[+-]?0[0-9]')) > 0 AS padded,
             coalesce(min(x, 2), []) AS lowest, coalesce(max(x, 2), []) AS highest,
             count(d) AS days, min(d) AS first_day, max(d) AS last_day,
+            coalesce(bool_or({encoding.has_offset("folded")}), false) AS zoned,
             (SELECT coalesce(list((v, x, d)), []) FROM (
                 FROM parsed WHERE common ORDER BY coalesce(x, d) IS NOT NULL, n DESC, v
                 LIMIT {limits.LEAVES + 1})) AS common

@@ -83,6 +83,8 @@ def _entry(entry: Entry) -> list[str]:
         key: value if isinstance(value, str) else f"[{', '.join(map(_quoted, value))}]"
         for key, value in entry.keys.items()
     }
+    if "," in pairs.get("sql_type", ""):
+        pairs["sql_type"] = _quoted(pairs["sql_type"])
     flat = ", ".join(f"{key}: {value}" for key, value in pairs.items())
     if len(line := f"  {_quoted(entry.name)}: {{{flat}}}{remark}") <= WIDTH:
         return [line]

@@ -53,6 +53,8 @@ def _joined(old: Column, new: Column) -> Column:
         style=old.style or new.style,
         unit=old.unit or new.unit,
         first_year=old.first_year or new.first_year,
+        rewritten=old.rewritten or new.rewritten,
+        doubt=old.doubt or new.doubt,
     )
 
 

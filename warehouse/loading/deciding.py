@@ -12,6 +12,7 @@ from warehouse.loading.numbers import MARKS, parse_number
 from warehouse.loading.options import Options
 from warehouse.loading.reading import Column, Kind, Reading
 from warehouse.loading.spool import Spool
+from warehouse.loading.styles import doubt, note_styles
 from warehouse.loading.survey import (
     FEW_MARKERS,
     FIGURE_LIKE,
@@ -49,23 +50,26 @@ class Subject:
 
 
 def decide_columns(
-    spool: Spool, names: dict[int, str], options: Options, reading: Reading, earlier: list[Column]
+    spool: Spool, names: dict[int, str], options: Options, reading: Reading, last: Reading | None
 ) -> list[Column]:
-    """`earlier` are the columns of the table that this file is added to."""
+    """`last` is the reading of the table that this file is added to."""
+    earlier = last.columns if last else []
     before = {column.name.lower(): column for column in earlier}
     as_typed = _named(options.text, "--text", names, before, "code")
     day_numbers = _named(options.day_numbers, "--day-numbers", names, before, "day number")
     typed_format = reading.format != "csv"
     decided: dict[int, Column] = {}
-    subjects = []
+    subjects, surveys = [], {}
     for index, name in names.items():
         if name.lower() in as_typed:
             decided[index] = Column(name, "VARCHAR", "code")
+            if name.lower() in before and not before[name.lower()].as_asked:
+                surveys[index] = survey_column(spool.distinct(index), typed_format)
             continue
         if name.lower() in day_numbers:
             decided[index] = _day_number_column(name, index, spool)
             continue
-        survey = survey_column(spool.distinct(index), typed_format)
+        survey = surveys[index] = survey_column(spool.distinct(index), typed_format)
         subject = Subject(name, index, spool, survey, before.get(name.lower()), typed_format)
         if survey.kind in ("empty", "text"):
             decided[index] = Column(name, "VARCHAR", "text" if survey.words else "empty")
@@ -85,6 +89,9 @@ def decide_columns(
             commas = reading.separator == "comma"
             style = _decimal_mark(subject, options.decimal, shown & set(MARKS), commas)
             decided[subject.index] = _number_column(subject, style, commas or typed_format)
+    note_styles(reading, last, options, surveys.values())
+    for index, survey in surveys.items():
+        decided[index] = replace(decided[index], doubt=doubt(decided[index], survey, reading))
     return [decided[index] for index in names]
 
 
@@ -197,6 +204,7 @@ def _number_column(subject: Subject, settled: str | None, point_is_usual: bool) 
         remarks.append("text, since trailing zeros may matter, as in the codes 1.1 and 1.10")
     elif may_be_dates(subject.name, next(subject.spool.distinct(subject.index))):
         remarks.append(f"if these are dates, pass --day-numbers {shlex.quote(subject.name)}")
+    rewritten = rewritten or "exponent" in traits
     return Column(subject.name, kind, "number", settled, unit, None, rewritten, "; ".join(remarks))
 
 

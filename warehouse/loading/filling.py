@@ -1,7 +1,6 @@
 """Put spooled cells into a table, with numbers and dates in plain form."""
 
 import csv
-import glob
 from pathlib import Path
 
 from diffgen.errors import DiffgenError
@@ -32,7 +31,7 @@ def fill(
     longest_line = 4 * spool.longest_row + 200_000
     ((inserted,),) = warehouse.connection.execute(
         f"""INSERT INTO {table} ({names}) FROM read_csv(
-            {sql.text(glob.escape(str(clean)))}, columns = {{{types}}}, auto_detect = false,
+            {sql.file(str(clean))}, columns = {{{types}}}, auto_detect = false,
             header = true, delim = ',', quote = '"', escape = '"', new_line = '\\n',
             hive_partitioning = false, parallel = false,
             max_line_size = {longest_line}, buffer_size = {max(4 * longest_line, 8_000_000)})"""

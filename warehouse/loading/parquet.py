@@ -1,6 +1,5 @@
 """Read Parquet, which states its own names and types."""
 
-import glob
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,15 +12,27 @@ from warehouse import sql
 from warehouse.database import Warehouse
 from warehouse.loading.options import check_width
 from warehouse.loading.reading import Column, Reading
+from warehouse.parquet_scan import file_columns
 
 
-def describe_parquet(warehouse: Warehouse, path: Path, reading: Reading) -> str:
+def describe_parquet(
+    warehouse: Warehouse, path: Path, reading: Reading, earlier: Reading | None
+) -> str:
     """Note the columns and the number of rows, and return the file's digest."""
     with _readable():
         described = warehouse.rows(f"DESCRIBE SELECT * FROM {_scan(path)}")
         check_width(len(described))
         reading.rows = warehouse.rows(f"SELECT count(*) AS n FROM {_scan(path)}")[0]["n"]
-    reading.columns = [Column(c["column_name"], c["column_type"], "stored") for c in described]
+        (own,) = file_columns(warehouse.connection, [str(path.resolve())]).values()
+    # INT96 times are instants. A table that already holds them as times in UTC goes on doing so.
+    instants = {column.name.lower() for column in own if column.type_name == "INT96"}
+    instants -= {
+        c.name.lower() for c in (earlier.columns if earlier else ()) if c.type == "TIMESTAMP"
+    }
+    for row in described:
+        name = row["column_name"]
+        kind = "TIMESTAMP WITH TIME ZONE" if name.lower() in instants else row["column_type"]
+        reading.columns.append(Column(name, kind, "stored"))
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -32,7 +43,7 @@ def copy_parquet(warehouse: Warehouse, table: str, path: Path) -> None:
 
 
 def _scan(path: Path) -> str:
-    pattern = sql.text(glob.escape(str(path.resolve())))
+    pattern = sql.file(str(path.resolve()))
     return f"read_parquet({pattern}, hive_partitioning = false)"
 
 

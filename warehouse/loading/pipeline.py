@@ -69,7 +69,7 @@ def _load(
         reading.format = "jsonl" if is_json(plain, reading.encoding, options) else "csv"
     _check_options(options, reading)
     if reading.format == "parquet":
-        digest = describe_parquet(warehouse, plain, reading)
+        digest = describe_parquet(warehouse, plain, reading, target.earlier)
         store(
             warehouse, target, path, digest, reading, partial(copy_parquet, warehouse, path=plain)
         )
@@ -78,9 +78,14 @@ def _load(
     with (folder / "spool").open("w+b") as file:
         spool = Spool(file, len(header), records)
         names = _names(header, spool, reading)
-        earlier = target.earlier.columns if target.earlier else []
         reading.rows = spool.rows
-        reading.columns = decide_columns(spool, names, options, reading, earlier)
+        reading.columns = decide_columns(spool, names, options, reading, target.earlier)
+        reading.notes += [
+            f"Other cells disagree with how column {column.name!r} was read. To release it, load "
+            f"the table again with {column.doubt} or --text."
+            for column in reading.columns
+            if column.doubt
+        ]
         columns = dict(zip(names, reading.columns, strict=True))
         insert = partial(fill, warehouse, spool=spool, columns=columns, folder=folder)
         store(warehouse, target, path, spool.digest(names), reading, insert)

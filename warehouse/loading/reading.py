@@ -26,6 +26,13 @@ class Column:
     first_year: int | None = None
     rewritten: bool = False
     remark: str = ""
+    doubt: str = ""
+    """The option that must settle this column's style before it is released, if any."""
+
+    @property
+    def as_asked(self) -> bool:
+        """Whether an option, or the file's own types, settled how each cell is read."""
+        return self.kind in ("stored", "day number") or (self.kind == "code" and not self.remark)
 
 
 @dataclass
@@ -41,6 +48,10 @@ class Reading:
     rows: int = 0
     columns: list[Column] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    stated: list[str] = field(default_factory=list)
+    """The decimal mark and date order that options gave, for this file or an earlier one."""
+    ruled_out: list[str] = field(default_factory=list)
+    """The styles in which some cell of this file, or of an earlier one, cannot be read."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -11,10 +11,8 @@ from warehouse.database import Warehouse
 from warehouse.loading.appending import joined_columns
 from warehouse.loading.options import Mode
 from warehouse.loading.reading import Column, Reading
-from warehouse.sources import fold_name
-
-# The record in `private.loads` outlives a dropped table; this comment does not.
-STAMP = "Made by diffgen load"
+from warehouse.names import fold_name
+from warehouse.sources import STAMP, load_records
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,7 @@ class Target:
     earlier: Reading | None = None
     """Set when appending: the last file's reading, with the columns as the table has them."""
     digests: frozenset[str] = frozenset()
+    table_id: int | None = None
 
 
 def find_target(warehouse: Warehouse, table: str, mode: Mode) -> Target:
@@ -44,8 +43,8 @@ def find_target(warehouse: Warehouse, table: str, mode: Mode) -> Target:
         if mode == "append":
             raise UsageError(f"There is no table {name!r} to append to. Leave out --append.")
         return Target(name)
-    loads = warehouse.rows("SELECT * FROM private.loads WHERE table_name = ? ORDER BY rowid", key)
-    if not loads or STAMP not in (found["comment"] or ""):
+    loads = load_records(warehouse, name, found["comment"] or "")
+    if not loads:
         raise UsageError(
             f"{name!r} is a table or view that `diffgen load` did not make, so it is left alone. "
             "Choose another --table."
@@ -66,7 +65,8 @@ def find_target(warehouse: Warehouse, table: str, mode: Mode) -> Target:
                 f"Column {column.name!r} of {name!r} was changed since it was loaded, so nothing "
                 "can be appended. Load the table again with --replace."
             )
-    return Target(found["name"], earlier, frozenset(load["file_digest"] for load in loads))
+    digests = frozenset(load["file_digest"] for load in loads)
+    return Target(found["name"], earlier, digests, loads[-1]["table_id"])
 
 
 def store(
@@ -85,7 +85,7 @@ def store(
             f"These rows are already in {target.name!r}. Adding them again would count each "
             "person twice, which weakens the privacy guarantee."
         )
-    execute = warehouse.connection.execute
+    execute, table_id = warehouse.connection.execute, target.table_id
     with warehouse.transaction():
         if target.earlier:
             for old, new in zip(target.earlier.columns, columns, strict=True):
@@ -93,11 +93,14 @@ def store(
         else:
             listed = ", ".join(f"{sql.name(column.name)} {column.type}" for column in columns)
             execute(f"CREATE OR REPLACE TABLE {table} ({listed})")
-            execute(f"COMMENT ON TABLE {table} IS {sql.text(STAMP)}")
-            execute("DELETE FROM private.loads WHERE table_name = ?", [key])
+            (last,) = warehouse.rows("SELECT coalesce(max(table_id), 0) AS id FROM private.loads")
+            table_id = last["id"] + 1
+            execute(f"COMMENT ON TABLE {table} IS {sql.text(f'{STAMP} #{table_id}')}")
+            _forget_dropped(warehouse, key)
         fill(table)
         record = {
             "table_name": key,
+            "table_id": table_id,
             "loaded_at": datetime.now(UTC).replace(tzinfo=None),
             "file": str(path.absolute()).encode(errors="replace").decode(),
             "file_digest": digest,
@@ -107,6 +110,16 @@ def store(
         warehouse.insert("private.loads", record)
     types = {column.name.lower(): column.type for column in columns}
     reading.columns = [replace(c, type=types[c.name.lower()]) for c in reading.columns]
+
+
+def _forget_dropped(warehouse: Warehouse, key: str) -> None:
+    """Remove a name's records, but for those of a table that lives on under another name."""
+    warehouse.connection.execute(
+        """DELETE FROM private.loads l WHERE table_name = ? AND NOT EXISTS (
+            FROM duckdb_tables() WHERE regexp_matches(comment, ? || ' #' || l.table_id || '\\b')
+        )""",
+        [key, STAMP],
+    )
 
 
 def _retype(warehouse: Warehouse, table: str, old: Column, new: Column) -> None:

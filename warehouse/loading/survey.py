@@ -18,6 +18,8 @@ DECIMALS = re.compile(
     r"(?:-?(?:(?:0|[1-9]\d{0,5})(?:\.\d{1,20})?|[1-9]\d{6,10}(?:\.\d{1,4})?)\n)*+", re.ASCII
 )
 ONLY_POINT = re.compile(r"^-?(?:0\.|\d{4,}\.|\d+\.(?!\d{3}\n))", re.MULTILINE)
+DIGITS = re.compile(r"(?:[0-9]{1,15}\n)*+")
+EITHER_POINT = re.compile(r"^-?[1-9]\d{0,2}\.\d{3}$", re.MULTILINE)
 ISO_DATES = re.compile(r"(?:\d{4}-\d\d-\d\d\n)*+", re.ASCII)
 ISO_TIMES = re.compile(r"(?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,6})?\n)*+", re.ASCII)
 DIGIT = re.compile(r"\d")
@@ -77,16 +79,20 @@ def survey_column(batches: Iterable[list[str]], point_is_decimal: bool) -> Surve
         if one_a_line and INTEGERS.fullmatch(joined):
             survey.numbers.count += len(values)
             survey.numbers.traits.add("ungrouped")
+        elif one_a_line and DIGITS.fullmatch(joined):
+            survey.numbers.count += len(values)
+            survey.numbers.traits |= {"ungrouped", "leading zeros"}
         elif one_a_line and DECIMALS.fullmatch(joined) and ONLY_POINT.search(joined):
             _note_decimals(survey.numbers, values)
+            if not point_is_decimal and EITHER_POINT.search(joined):
+                survey.numbers.traits.add("ambiguous .")
         elif kind := _iso_type(joined, values):
             survey.dates.count += len(values)
             survey.dates.traits.add(kind)
         else:
             for value in values:
                 _note(survey, value, point_is_decimal)
-            codes = survey.kind == "number" and "leading zeros" in survey.numbers.traits
-            if codes or (survey.kind == "text" and survey.words > SURELY_TEXT):
+            if survey.kind == "text" and survey.words > SURELY_TEXT:
                 break
     return survey
 
@@ -135,6 +141,10 @@ def _note_number(numbers: Figures, value: str, readings: dict[str, Number]) -> N
             traits.add(f"fraction with {style}")
         if reading.plain != value:
             traits.add(f"rewritten with {style}")
+    if len({reading.plain for reading in readings.values()}) > 1:
+        traits.add("ambiguous ." if "." in value else "ambiguous ,")
+    if number.exponent:
+        traits.add("exponent")
     digits = len(number.whole)
     traits.add(f"{digits} grouped" if number.grouped and not number.fraction else "ungrouped")
     if (number.fraction or number.grouped) and not number.doubtful:
@@ -164,6 +174,8 @@ def _note_date(dates: Figures, value: str) -> bool:
     dates.styles &= readings.keys()
     dates.style_matters |= len(set(readings.values())) > 1 or len(readings) == 1
     dates.traits.add(moment.type)
+    if len(set(readings.values())) > 1:
+        dates.traits.add("ambiguous")
     if moment.short_year:
         dates.traits.add("short year")
     if moment.plain != value:

@@ -12,9 +12,10 @@ from diffgen.errors import DataError, UsageError
 from warehouse import sql
 from warehouse.cut_sql import generalizing_sql
 from warehouse.database import Warehouse
+from warehouse.names import fold_name
 from warehouse.risk import measures
 from warehouse.risk.groups import CELLS, Grouped, grouped
-from warehouse.sources import SourceTable, find_table, fold_name
+from warehouse.sources import SourceTable, find_table
 
 ORDERED = re.compile(
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL\(.*\)|DATE|TIME[A-Z_ ]*"

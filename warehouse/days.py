@@ -1,0 +1,111 @@
+"""Periods share a budget as no row is in two. Refuse a change of reading that could move one."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from diffgen.errors import DataError
+from warehouse import encoding, sql
+from warehouse.database import Warehouse
+from warehouse.formats.charges_1 import FROM_OUTER_FOLDER, OFFSETS_IGNORED
+from warehouse.ledger import Claim, DayReading
+from warehouse.loading.doubts import loaded_columns
+from warehouse.names import fold_name
+from warehouse.parquet_files import list_local
+from warehouse.parquet_scan import file_columns
+from warehouse.staging import Snapshot
+
+Row = dict[str, Any]
+
+# No two clocks are 48 hours apart, so a change of clock moves a row by two days at most.
+REACH = timedelta(2)
+_NEW_SOURCE = "release it as a new source, with `diffgen budget set NEW --shares {}`"
+
+
+def check_days(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayReading:
+    """How this run reads its days, provided that it agrees with the source's earlier charges."""
+    spec, period = claim.spec, claim.spec._period
+    # A charge for a person covers all time, so no row can leave it.
+    if claim.span is None or period is None or spec._person:
+        return DayReading()
+    now = _reading(warehouse, claim, snapshot)
+    earlier = warehouse.rows(
+        "FROM audit.ledger LEFT JOIN private.readings USING (charge_id) "
+        "WHERE source = ? AND period_start IS NOT NULL",
+        claim.source,
+    )
+    start = f"The days in {period.column!r} are not read as they were for earlier charges"
+    way_out = _NEW_SOURCE.format(claim.source)
+    for charge in earlier:
+        if change := _change_of_calendar(charge, now):
+            raise DataError(
+                f"{start}, so a row could be released in two periods. Give the dates as before, "
+                f"or in the form 2025-03-14; or {way_out}.",
+                details=change,
+            )
+    near = [c for c in earlier if not period.since or c["period_end"] + REACH > period.since]
+    moved = [c for c in near if c["clock"] not in (None, OFFSETS_IGNORED, now.clock) and now.clock]
+    details = [f"  Days were {c['clock']}, and are now {now.clock}." for c in moved[:1]]
+    if upgraded := _moved_by_upgrade(warehouse, snapshot, near):
+        details.append("  Earlier charges may have dated a time by the day written, or by UTC.")
+    if moved or upgraded:
+        since = max(charge["period_end"] for charge in (*moved, *upgraded)) + REACH
+        raise DataError(
+            f"{start}, so a row near midnight could be released in two periods. Give the column as "
+            f"it was; or leave such rows out, by adding `since: {since}` to `period`.",
+            details="\n".join(details),
+        )
+    return now
+
+
+def _reading(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayReading:
+    clock = " and ".join("zoned" if zoned else "written" for zoned in sorted(snapshot.clocks()))
+    name = fold_name(snapshot.dating.name)
+    for _, column in loaded_columns(warehouse, claim.spec):
+        if fold_name(column.name) == name:
+            return DayReading(clock or None, column.style, column.first_year)
+    return DayReading(clock or None)
+
+
+def _change_of_calendar(charge: Row, now: DayReading) -> str | None:
+    """A change that can move a row by any distance."""
+    if charge["clock"] == FROM_OUTER_FOLDER:
+        return "  A folder above the source gave the days, and now the files do."
+    for key, words in (("date_order", "date order"), ("first_year", "first year")):
+        before, after = charge[key], getattr(now, key)
+        if before and after and before != after:
+            return f"  The {words} was {before}, and is now {after}."
+    return None
+
+
+def _moved_by_upgrade(warehouse: Warehouse, snapshot: Snapshot, charges: list[Row]) -> list[Row]:
+    """The charges of format 1, if that format would have given any row another day.
+
+    It ignored the offsets of text, rounded nanoseconds, and in DuckDB dated INT96 times by UTC.
+    """
+    old = [charge for charge in charges if charge["format_version"] is None]
+    column = snapshot.dating
+    if column.family == "instant":
+        # The offsets that were ignored are gone from a typed column, so any row may have moved.
+        if were_text := [charge for charge in old if charge["clock"] == OFFSETS_IGNORED]:
+            return were_text
+        old = old if old and _has_int96(warehouse, snapshot) else []
+    elif column.family == "text":
+        old = [charge for charge in old if charge["clock"] in (None, OFFSETS_IGNORED)]
+    elif column.type_name != "TIMESTAMP_NS":
+        return []
+    before = encoding.written_date(sql.name(column.name), column.family)
+    return old if old and snapshot.any_row(f"{before} <> {snapshot.day}") else []
+
+
+def _has_int96(warehouse: Warehouse, snapshot: Snapshot) -> bool:
+    """Format 1 did not record the engine, so any folder that DuckDB can reach is in doubt."""
+    read = snapshot.spec._keys.read
+    if not (read and read.parquet and Path(read.parquet).exists()):
+        return False
+    paths = [file.path for file in list_local(Path(read.parquet))[0]]
+    return any(
+        fold_name(column.name) == fold_name(snapshot.dating.name) and column.type_name == "INT96"
+        for columns in file_columns(warehouse.connection, paths).values()
+        for column in columns
+    )

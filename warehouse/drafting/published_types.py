@@ -1,0 +1,41 @@
+"""Draft `sql_type` wherever the domain alone would publish a column in another type than it has."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from diffgen._domain.column_builder import build_column
+from diffgen._domain.spec_document import ColumnKeys
+from diffgen._domain.sql_types import DECIMAL, WHOLE_TYPES, default_type, fitting_type
+from diffgen.errors import SpecError
+from warehouse.drafting.domains import Entry
+
+
+def add_sql_type(entry: Entry, type_name: str, *, declared: bool, stated: bool) -> None:
+    """`declared` types are the steward's. `stated` ones are those, or a Parquet file's.
+
+    One cell can turn BIGINT into DOUBLE, and in a text file either into VARCHAR. So those are
+    drafted only where they cannot have come about so.
+    """
+    try:
+        column = build_column(entry.name, ColumnKeys.model_validate(entry.keys), Path(), even=False)
+    except SpecError:
+        return
+    default = default_type(column)
+    if column.kind == "date" or type_name == "BIGINT":
+        return
+    if type_name == "VARCHAR" and (column.scale or not stated):
+        return
+    if type_name == "DOUBLE" and default == "BIGINT" and not declared:
+        return
+    for candidate in (type_name, *_wider(type_name)):
+        with suppress(SpecError):
+            if (name := fitting_type(candidate, column)) != default:
+                entry.keys["sql_type"] = name
+            return
+
+
+def _wider(type_name: str) -> list[str]:
+    """Bounds are rounded outwards, which can take them past what the column's own type holds."""
+    if decimal := DECIMAL.fullmatch(type_name):
+        return [f"DECIMAL({int(decimal[1]) + 1},{decimal[2]})"]
+    return ["BIGINT"] if type_name in WHOLE_TYPES else []

@@ -1,0 +1,1 @@
+"""What stored files mean in each format, and how a warehouse moves from one to the next."""

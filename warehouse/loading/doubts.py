@@ -1,0 +1,144 @@
+"""Refuse to release a loaded column if other rows decided what its cells count as.
+
+`load` looks at a whole column before it rewrites `$1,200` as 1200, or stores `1.10` as a number.
+One more row can make it keep them as typed. Mostly a cell takes the same code either way. Where it
+would not, one of the two tables must be refused, and it is the one that differs from the spec.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffgen._domain import columns as domain
+from diffgen._domain.encoding import apply_rule, encode
+from diffgen._domain.matching import ZONED
+from diffgen._domain.spec import Spec
+from diffgen.errors import DataError
+from warehouse import sql
+from warehouse.database import Warehouse
+from warehouse.loading.dates import ORDERS, parse_date
+from warehouse.loading.numbers import MARKS, parse_number
+from warehouse.loading.reading import Column, Reading
+from warehouse.names import fold_name
+from warehouse.sources import SourceTable, base_tables, find_table, load_records
+
+# Text that reads the same whether `load` rewrites it or not. `styles` sees to 1.234.
+PLAIN = (
+    r"-?[0-9]+([.][0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}([ t][0-9]{2}:[0-9]{2}(:[0-9.]+)?)?|" + ZONED
+)
+CELLS_AT_ONCE = 10_000
+
+
+def loaded_columns(warehouse: Warehouse, spec: Spec) -> Iterator[tuple[SourceTable, Column]]:
+    """The columns that `load` made, in the source or in the tables that it is a view of."""
+    if spec._keys.read:
+        return
+    for table in base_tables(warehouse, find_table(warehouse, spec.source)):
+        if loads := load_records(warehouse, table.table, table.comment):
+            names = {row["column_name"] for row in warehouse.rows(f"DESCRIBE {table.sql}")}
+            columns = Reading.from_json(loads[-1]["reading"]).columns
+            yield from ((table, column) for column in columns if column.name in names)
+
+
+def refuse_doubts(warehouse: Warehouse, spec: Spec) -> None:
+    columns = {fold_name(column.name): column for column in spec._columns}
+    person = spec._person and fold_name(spec._person)
+    dating = spec._period and fold_name(spec._period.column)
+    for table, loaded in loaded_columns(warehouse, spec):
+        name = fold_name(loaded.name)
+        if loaded.as_asked or name not in (*columns, person, dating):
+            continue
+        text = f"--text {shlex.quote(loaded.name)}"
+        remedy, found = f"Load the table again with {text}.", None
+        if name == person:
+            found = _changed_ids(warehouse, table, loaded)
+        elif loaded.doubt:
+            remedy = (
+                f"Load the table again with {loaded.doubt}, or with {text} to keep it as typed."
+            )
+            found = "Other cells of its files are written in another style."
+        elif name not in columns or not (found := _changed_value(loaded, columns[name])):
+            remedy = f"Mend the cells, or load the table again with {text} to keep them as typed."
+            found = _unchanged_cell(warehouse, table, loaded, columns.get(name))
+        if found:
+            raise DataError(
+                f"How `load` read the cells of {loaded.name!r} depends on the other rows, so one "
+                f"row could change what they all count as. {remedy}",
+                details=f"  {found}",
+            )
+
+
+def _changed_ids(warehouse: Warehouse, table: SourceTable, loaded: Column) -> str | None:
+    """A person's id is text, and must be the text that the file had."""
+    changed = loaded.rewritten or loaded.type.startswith("TIMESTAMP")
+    if loaded.type == "DOUBLE" and not changed:
+        cell = f"TRY_CAST({sql.name(loaded.name)} AS DOUBLE)"
+        inexact = f"{cell} <> floor({cell}) OR abs({cell}) >= {2**53}"
+        changed = bool(warehouse.rows(f"SELECT 1 FROM {table.sql} WHERE {inexact} LIMIT 1"))
+    return "The ids were not stored as they were written." if changed else None
+
+
+def _changed_value(loaded: Column, column: domain.Column) -> str | None:
+    """A value or marker of the spec, which `load` would have stored as something else."""
+    if loaded.type == "DOUBLE" and not column.matcher.exact_as_floats:
+        return "The spec has whole numbers that are too long for a DOUBLE to tell apart."
+    written, stored = [], []
+    for value in (*(() if column.scale else column.values), *(column.markers or ())):
+        for form in _stored_forms(value, loaded):
+            written.append(value)
+            stored.append(form)
+    differ = np.flatnonzero(_codes(written, column) != _codes(stored, column))
+    return next((f"{written[i]!r} would have been stored as {stored[i]}." for i in differ), None)
+
+
+def _stored_forms(value: str, loaded: Column) -> Iterator[object]:
+    if loaded.kind == "date":
+        if moment := parse_date(value, loaded.style or "dmy", loaded.first_year):
+            yield from [moment.plain] if loaded.rewritten else []
+            yield from [pd.Timestamp(moment.plain)] if loaded.type != "VARCHAR" else []
+        return
+    number = parse_number(value, loaded.style or "point")
+    # A column with a leading zero is kept as typed.
+    if loaded.kind == "number" and number and not re.match("0.", number.whole):
+        yield from [number.plain] if loaded.rewritten else []
+        yield from [float(number.plain)] if loaded.type == "DOUBLE" else []
+
+
+def _unchanged_cell(
+    warehouse: Warehouse, table: SourceTable, loaded: Column, column: domain.Column | None
+) -> str | None:
+    """A cell that was kept as typed, and that would count as something else once rewritten.
+
+    With no `column`, the cells give the period.
+    """
+    if loaded.type != "VARCHAR":
+        return None
+    cells = warehouse.connection.execute(
+        rf"""SELECT v FROM (SELECT DISTINCT {sql.name(loaded.name)}::VARCHAR AS v FROM {table.sql})
+        WHERE regexp_matches(v, '\pN') AND NOT regexp_full_match(lower(v), '{PLAIN}')"""
+    )
+    while batch := cells.fetchmany(CELLS_AT_ONCE):
+        for (cell,) in batch:
+            if _would_change(cell, column):
+                why = loaded.remark or "it is mostly other text"
+                return f"{cell[:80]!r} was not read as a number or date ({why})."
+    return None
+
+
+def _would_change(cell: str, column: domain.Column | None) -> bool:
+    if column and column.matcher.find(cell) is not None:
+        return False
+    takes_dates = column is None or column.kind == "date" or column.matcher.days
+    if takes_dates and any(parse_date(cell, order) for order in ORDERS):
+        return True
+    numbers = [number.plain for mark in MARKS if (number := parse_number(cell, mark))]
+    return bool(column and numbers and len(set(_codes([cell, *numbers], column))) > 1)
+
+
+def _codes(cells: list[Any], column: domain.Column) -> Any:
+    """Any row that is dropped or fails has -1."""
+    return np.maximum(apply_rule(encode(pd.Series(cells, dtype=object), column), column), -1)
