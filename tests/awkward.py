@@ -1,12 +1,14 @@
 """Awkward cells and the leaf that each must take, for every engine to agree on."""
 
 import math
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 NAN, INF = math.nan, math.inf
 AGE = {"type": "integer", "min": 0, "max": 100, "bands": {"edges": [50]}}
 REAL = {"type": "real", "min": -1, "max": 1, "bands": {"edges": [0, 0.3, 0.7]}}
 DAYS = {"type": "date", "min": "1890-01-01", "max": "2024-02-29", "calendar": ["year"]}
+BERLIN = {"type": "date", "min": "2024-02-28", "max": "2024-03-02", "timezone": "Europe/Berlin"}
+FEBRUARY, MARCH = "2024-02-29", "2024-03-01"
 YOUNG, OLD, OUT, MISSING = "[0, 50)", "[50, 100]", "outside", "missing"
 HOSTILE = ["x'); DROP TABLE t; --", "<script>", 'a"b', "back\\slash", "${x}", "{y}", "ΟΔΟΣ", "İ"]
 
@@ -67,8 +69,37 @@ CASES = [
     (
         DAYS | {"missing": ["9999-12-31"]},
         "VARCHAR",
-        [("2023-12-31T23:00:00-05:00", "2023"), ("9999-12-31", MISSING), ("", MISSING)]
+        [("2023-12-31T23:00:00-05:00", "2024"), ("9999-12-31", MISSING), ("", MISSING)]
         + [(text, OUT) for text in ("2023-02-30", "03/04/2024", "2023", "infinity", "0000-01-01")],
+    ),
+    (
+        BERLIN | {"missing": ["9999-12-31"]},
+        "VARCHAR",
+        [(f"2024-02-29{time}", MARCH) for time in ("T23:00:00Z", " 23:00 utc", "T17:30:00.5-0530")]
+        + [(f"2024-03-01{time}", MARCH) for time in ("", "T00:30:00+01:00", " 23:59", " 01:00+02")]
+        + [("2024-03-01T00:59:59+02:00", FEBRUARY), ("2024-02-29 23:30 EST", FEBRUARY)]
+        + [("9999-12-31T23:30:00Z", MISSING), ("0001-01-01T00:00+14:00", OUT)]
+        + [("2024-02-30T23:00:00Z", OUT), ("2024-03-01\u2028", OUT)],
+    ),
+    (
+        BERLIN | {"missing": ["9999-12-31"]},
+        "TIMESTAMPTZ",
+        [
+            (datetime(2024, 2, 29, 23, tzinfo=UTC), MARCH),
+            (datetime(2024, 2, 29, 22, 59, 59, 999_999, tzinfo=UTC), FEBRUARY),
+            (datetime(9999, 12, 31, 23, 30, tzinfo=UTC), MISSING),
+        ],
+    ),
+    (BERLIN, "TIMESTAMP", [(datetime(2024, 2, 29, 23, 30), FEBRUARY)]),
+    (
+        {"values": ["1.5", "0", "1000"]},
+        "VARCHAR",
+        [("1.50", "1.5"), ("-0.00", "0"), ("1.0E3", "1000"), ("01.5", OUT), ("00", OUT)],
+    ),
+    (
+        {"values": [FEBRUARY, MARCH]},
+        "VARCHAR",
+        [("2024-02-29 23:30:00", FEBRUARY), ("2024-02-29T23:30-01:00", MARCH), ("2024-03", OUT)],
     ),
 ]
 

@@ -2,6 +2,9 @@
 
 import itertools
 import math
+from datetime import datetime, timedelta, timezone
+from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import duckdb
 import numpy as np
@@ -14,7 +17,7 @@ from scipy import stats
 from diffgen._domain.cut import Axis
 from diffgen._domain.encoding import apply_rule, encode
 from diffgen._metered.frame import FrameCounter
-from tests.awkward import CASES, leaf_names
+from tests.awkward import BERLIN, CASES, leaf_names
 from tests.support import COLUMNS, make_spec, people
 from warehouse import encoding
 from warehouse.engines import DuckEngine
@@ -32,7 +35,8 @@ def in_sql(column, kind, cells, zone="UTC"):
         connection.execute(f"SET TimeZone = '{zone}'; CREATE TABLE t (x {kind})")
         connection.execute("INSERT INTO t VALUES " + ", ".join(["(?)"] * len(cells)), cells)
         DuckEngine(connection, "t")
-        code = encoding.apply_rule(column, encoding.code(column, "x", encoding.family(kind)))
+        found = encoding.SourceColumn("x", kind)
+        code = encoding.apply_rule(column, encoding.code(column, found.cell, found.family))
         return [
             row[0] for row in connection.execute(f"SELECT {code} FROM t ORDER BY rowid").fetchall()
         ]
@@ -67,6 +71,49 @@ def test_dates_do_not_depend_on_the_time_zone(zone):
     expected = [0, column.size - 1]
     assert in_sql(column, "TIMESTAMPTZ", cells, zone) == encode(zoned, column).tolist() == expected
     assert in_sql(column, "DATE", ["1890-01-01", "2024-02-29", "infinity"], zone) == [*expected, -1]
+
+
+@given(
+    st.datetimes(datetime(1975, 1, 1), datetime(2037, 1, 1)),
+    st.integers(-12 * 4, 14 * 4),
+    st.sampled_from(["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe"]),
+)
+def test_an_instant_has_one_day_as_text_or_typed(moment, quarters, zone):
+    moment = moment.replace(tzinfo=timezone(timedelta(minutes=15 * quarters)))
+    day = moment.astimezone(ZoneInfo(zone)).date()
+    bounds = {"min": day - timedelta(3), "max": day + timedelta(3)}
+    column = column_of({"type": "date", "timezone": zone} | bounds)
+    cells = [moment, moment.isoformat()]
+    assert encode(pd.Series(cells, dtype=object), column).tolist() == [3, 3]
+    assert in_sql(column, "TIMESTAMPTZ", cells[:1]) + in_sql(column, "VARCHAR", cells[1:]) == [3, 3]
+
+
+@pytest.mark.parametrize(
+    ("keys", "kind", "cell", "leaf"),
+    [
+        ({"type": "integer", "min": -5, "max": 5}, "UHUGEINT", str(2**128 - 1), "5"),
+        ({"type": "integer", "min": -5, "max": 5}, "HUGEINT", str(-(2**127) + 1), "-5"),
+        (BERLIN, "TIMESTAMPTZ", "294247-01-10 04:00:54+00", "2024-02-28"),
+        (BERLIN, "TIMESTAMP_NS", "2024-02-29 23:59:59.9999999", "2024-02-29"),
+        (BERLIN, "TIMESTAMPTZ_NS", "2024-02-29 22:59:59.9999999+00", "2024-02-29"),
+    ],
+)
+def test_a_types_extremes_follow_the_columns_rule(keys, kind, cell, leaf):
+    column = column_of(keys | {"otherwise": "clamp"})
+    assert leaf_names(column, in_sql(column, kind, [cell])) == [leaf]
+
+
+@pytest.mark.parametrize("kind", ["DECIMAL(38,30)", "DOUBLE", "VARCHAR"])
+def test_a_person_is_the_same_in_any_type(kind):
+    person = encoding.person("x", encoding.family(kind))
+    cells = f"SELECT unnest(['17', '17.0', '99999999.00'])::{kind} AS x"
+    assert duckdb.sql(f"SELECT {person} FROM ({cells})").fetchall() == [
+        ("17",),
+        ("17",),
+        ("99999999",),
+    ]
+    frame = people(4).assign(person=pd.Series([17, 17.0, "17.0", Decimal("17.00")], dtype=object))
+    assert len(FrameCounter.of(frame, make_spec(unit=PERSON)).codes) == 2
 
 
 def test_a_cell_is_read_the_same_whatever_else_its_column_holds():

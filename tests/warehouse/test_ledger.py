@@ -9,7 +9,7 @@ from diffgen._domain.calendar import Period, Span
 from diffgen.errors import BudgetError, DataError, SpecError, UsageError
 from flows.jobs import release_job
 from tests.support import COLUMNS, Site, make_spec, people
-from warehouse import anchor, ledger
+from warehouse import ledger, recovery
 from warehouse.budgets import read_budgets
 
 MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
@@ -205,7 +205,7 @@ def test_an_old_warehouse_hands_no_budget_back(tmp_path, lost):
     assert site.cli("audit", "--json")["ok"]
     assert site.sql("FROM released.people_by_job") == site.public("FROM released.people_v2_by_job")
     with site.opened() as warehouse:
-        assert anchor.recover(warehouse) == 0
+        assert recovery.recover(warehouse) == recovery.Recovery(0, [])
 
 
 def test_removing_the_public_file_hands_no_budget_back(site):

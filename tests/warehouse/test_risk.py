@@ -173,7 +173,7 @@ def test_a_releases_cut_merges_groups(tmp_path):
     job = release_job(spec)
     with open_warehouse(path) as warehouse:
         claim = make_claim(warehouse, job, None, None, datetime.now(UTC))
-        charge = ledger.charge(warehouse, claim)
+        charge = ledger.charge(warehouse, claim, ledger.DayReading())
         counter = FrameCounter.of(warehouse.connection.table("t").df(), spec)
         store(warehouse, claim, charge, job.draw(counter, None), None)
         assert assess(warehouse, Question("t", ("age", "job"))).unique_share == 1

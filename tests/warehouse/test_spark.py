@@ -16,10 +16,13 @@ from diffgen._domain.cut import Axis
 from diffgen.errors import BudgetError, DataError
 from expectations.source import check_source
 from tests.awkward import CASES, leaf_names
+from tests.folders import FOLDERS, check_folder
 from tests.support import COLUMNS, free_port, make_spec, until
-from warehouse import encoding, sql
+from warehouse import encoding
 from warehouse.engines import open_engine
+from warehouse.parquet_folder import Wanted
 from warehouse.spark import open_spark
+from warehouse.staging import CODED, Snapshot
 
 MASTER = "local-cluster[2,1,1024]"
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet")
@@ -59,17 +62,28 @@ def test_awkward_cells(tmp_path):
             row = [n, *(pairs[n % len(pairs)][0] for _, _, pairs in CASES)]
             connection.execute(f"INSERT INTO t VALUES ({', '.join('?' * len(row))})", row)
         connection.execute(f"COPY t TO '{tmp_path}/t.parquet'")
-    columns = make_spec(
-        columns={f"x{i}": c[0] for i, c in enumerate(CASES)} | {"rich": COLUMNS["rich"]}
-    )._columns[:-1]
-    with open_spark(MASTER, None, f"{tmp_path}/t.parquet") as engine:
-        codes = [
-            encoding.apply_rule(c, encoding.code(c, sql.name(c.name), found.family, enums=False))
-            for c, found in zip(columns, engine.columns()[1:], strict=True)
-        ]
-        rows = engine.rows(f"SELECT {', '.join(codes)} FROM {engine.source} ORDER BY n")
+    keys = {f"x{i}": c[0] for i, c in enumerate(CASES)} | {"n": {"values": list(range(longest))}}
+    spec = make_spec(columns=keys, label="n", read={"parquet": tmp_path / "t.parquet"})
+    columns = spec._columns[:-1]
+    with open_spark(MASTER, None, Wanted(spec)) as engine:
+        Snapshot(engine, spec, {found.name: found for found in engine.columns()}, None).take()
+        codes = [encoding.apply_rule(column, f"c{i}") for i, column in enumerate(columns)]
+        rows = engine.rows(f"SELECT {', '.join(codes)} FROM {CODED} ORDER BY c{len(columns)}")
     for column, (_, _, pairs), found in zip(columns, CASES, zip(*rows, strict=True), strict=True):
         assert leaf_names(column, found[: len(pairs)]) == [leaf for _, leaf in pairs], pairs
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_folders(site, name):
+    check_folder(site, name, spark=MASTER)
+
+
+def test_files_that_format_1_skipped_are_not_counted_unasked(site):
+    with site.opened() as warehouse:
+        warehouse.insert("audit.ledger", {"source": "people"})
+    with pytest.raises(DataError, match="different depths") as refusal:
+        check_folder(site, "any name", spark=MASTER)
+    assert "sub/" in refusal.value.details
 
 
 @pytest.fixture
