@@ -22,7 +22,7 @@ class Recovery:
 
 
 def recover(warehouse: Warehouse) -> Recovery:
-    """The warehouse passes its audit afterwards, or else nothing changes."""
+    """The warehouse passes its audit afterwards, or else none of its rows changes."""
     path, connection = find_anchor(warehouse) or public_path(warehouse.path), warehouse.connection
     with open_public(path) as public:
         published = chain.hashes(public)
@@ -31,20 +31,20 @@ def recover(warehouse: Warehouse) -> Recovery:
                 f"{path.name} cannot be recovered from: {damage[0]}. Put back a sound copy of it. "
                 "If the warehouse itself is whole, `diffgen publish` writes one."
             )
+    schema.lay_out(connection, warehouse.rows("SELECT current_database() AS name")[0]["name"])
+    own = chain.hashes(connection)
+    if own[: len(published)] != published[: len(own)]:
+        raise DiffgenError(
+            f"This warehouse is not an earlier state of {path.name}. Restore a backup of the "
+            "warehouse that made it, or move the warehouse away and recover into a new one."
+        )
+    # The audit tries each view, and one over a lost table would end a transaction.
+    mended = audit_public(connection).problems
     try:
         with attached(connection, path, "diffgen_public"), warehouse.transaction():
-            schema.lay_out(connection, warehouse.rows("SELECT current_database() AS n")[0]["n"])
-            own = chain.hashes(connection)
-            if own[: len(published)] != published[: len(own)]:
-                raise DiffgenError(
-                    f"This warehouse is not an earlier state of {path.name}. Restore a backup of "
-                    "the warehouse that made it, or move the warehouse away and recover into a "
-                    "new one."
-                )
-            mended = audit_public(connection).problems
             if mended or len(own) < len(published):
                 _copy_back(warehouse)
-            if left := audit_public(connection).problems:
+            if left := chain.altered_tables(connection) or audit_public(connection).problems:
                 raise DiffgenError(
                     f"Nothing was recovered: {left[0]}, and {path.name} cannot mend that. "
                     "Restore a backup of the warehouse, and recover again."
