@@ -3,6 +3,9 @@
 A method runs many times on two neighbouring tables. Some runs pick the event that best tells the
 tables apart, and fresh runs bound how much likelier it is under one than the other. The logarithm
 of that is a lower confidence bound on ε, so a bound above the claim shows a fault.
+
+That takes thousands of runs to see noise of the wrong width. So the same runs also weigh each
+count's noise, which an auditor who made the tables knows, against the scale that was claimed.
 """
 
 import sys
@@ -12,6 +15,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 from scipy.stats import beta
 
 from benchmarks.common import print_table
@@ -23,6 +27,8 @@ from diffgen._metered.methods import draw_tables
 
 EPSILON = 2
 FALSE_ALARM = 1e-8
+# The rivals to a claimed scale of noise, as multiples of it.
+OTHER_WIDTHS = np.array([0.25, 0.5, 0.8, 1.25, 2, 4])
 METHODS = {
     "paper, max": {"method": "paper", "specializations": 1, "score": "max"},
     "paper, infogain": {"method": "paper", "specializations": 1, "score": "infogain"},
@@ -69,6 +75,7 @@ class Experiment:
         ]
         self.spec = make_spec(self.method, self.pair)
         self.codes = [FrameCounter.of(frame, self.spec).codes for frame in self.frames]
+        self.log_ratios = np.zeros(len(OTHER_WIDTHS))
 
     def observe(self, side, runs):
         """What an onlooker sees in each run, as a few numbers."""
@@ -87,18 +94,22 @@ class Experiment:
         with mock.patch.object(
             mechanisms, "_laplace", halved if self.fault == "half the noise" else laplace
         ):
-            return np.array([self._seen(spec, counter) for _ in range(runs)])
+            return np.array([self._seen(spec, counter, side) for _ in range(runs)])
 
-    def _seen(self, spec, counter):
+    def _seen(self, spec, counter, side):
         tables, _ = draw_tables(spec, counter)
         evidence, shown = 0.0, 0
         for table in tables:
             (true,) = counter.counts([table.axes])
-            shown += (true > 0).sum() if self.fault == "empty cells left out" else true.size
+            kept = (true > 0) | (self.fault != "empty cells left out")
+            counts, shown = table.counts * kept, shown + kept.sum()
             if spec is self.spec:
                 without, within = (count_codes(codes, table.axes) for codes in self.codes)
-                gaps = np.abs(table.counts - without) - np.abs(table.counts - within)
+                gaps = np.abs(counts - without) - np.abs(counts - within)
                 evidence += gaps.sum() / table.scale
+                noise = counts - (without, within)[side]
+                self.log_ratios += _log_chance(noise, OTHER_WIDTHS * table.scale)
+                self.log_ratios -= _log_chance(noise, table.scale)
         return round(evidence, 6), shown, spec._columns[0].scale.high, tables[0].counts.sum()
 
     def lower_bound(self, runs):
@@ -113,6 +124,22 @@ class Experiment:
         ]
         best = max(events, key=lambda event: _bound(event, practice))
         return max(0.0, _bound(best, [self.observe(side, runs) for side in (0, 1)]))
+
+    def noise_is_wrong(self):
+        """From all runs so far. True of honest noise with a chance of at most FALSE_ALARM.
+
+        Each scale is fixed before its noise is drawn. So a likelihood ratio against the claimed
+        scales has a mean of 1, as has the mean of several, and Markov's inequality applies.
+        """
+        return logsumexp(self.log_ratios) - np.log(len(OTHER_WIDTHS)) > -np.log(FALSE_ALARM)
+
+    def finds_a_fault(self, runs):
+        return self.lower_bound(runs) > EPSILON or self.noise_is_wrong()
+
+
+def _log_chance(noise, scale):
+    """Under the discrete Laplace distribution."""
+    return noise.size * np.log(np.tanh(0.5 / scale)) - np.abs(noise).sum() / scale
 
 
 def _bound(event, seen):
@@ -129,11 +156,13 @@ def main(runs):
     trials = [(pair, None) for pair in PAIRS] + [(pair, fault) for fault, pair in FAULTS.items()]
     rows = []
     for pair, fault in trials:
-        bounds = [Experiment(method, pair, fault).lower_bound(runs) for method in METHODS]
-        rows.append([pair, fault or "none", *(f"{bound:.2f}" for bound in bounds)])
+        experiments = [Experiment(method, pair, fault) for method in METHODS]
+        found = (f"{e.lower_bound(runs):.2f}{'*' * int(e.noise_is_wrong())}" for e in experiments)
+        rows.append([pair, fault or "none", *found])
         print(*rows[-1], file=sys.stderr)
     print(f"Lower bounds on ε, against a claim of {EPSILON}, from {runs:,} runs on each table:\n")
     print_table(["Neighbours", "Planted fault", *METHODS], rows)
+    print("\nA star marks noise that is not of the scale claimed.")
 
 
 if __name__ == "__main__":

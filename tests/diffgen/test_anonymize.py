@@ -1,4 +1,7 @@
+import io
 import pickle
+from dataclasses import astuple
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -7,11 +10,12 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from diffgen import CutTransformer, anonymize
+from diffgen import CutTransformer, Release, anonymize
 from diffgen._domain import limits
 from diffgen._domain.budgeting import paper_choice_epsilon
 from diffgen._metered.frame import FrameCounter
 from diffgen._metered.methods import draw_tables
+from diffgen._noisy.records import NoisyTable, Step
 from diffgen._noisy.tables import best_counts
 from diffgen.errors import DataError, SpecError
 from tests.support import COLUMNS, make_spec, people
@@ -148,12 +152,43 @@ def test_advice_only_when_noise_drowns_the_signal():
     assert "drowns" in anonymize(frame, make_spec(columns=many | LABEL, epsilon="0.01")).advice[0]
 
 
-def test_a_release_holds_nothing_true():
+def holds_only_noise(release, spec):
+    """Whether `spec`, the noisy tables and the steps give the whole release, to the last byte."""
+    tables = [NoisyTable(t.role, t.axes, t.counts.copy(), t.scale) for t in release._tables]
+    rebuilt = Release(spec, tables, [Step(*astuple(step)) for step in release.steps])
+    rebuilt._shuffle = release._shuffle
+    return written(rebuilt) == written(release)
+
+
+def written(value):
+    """A pickle that depends neither on which objects are shared, nor on what has been cached."""
+
+    class Pickler(pickle.Pickler):
+        def reducer_override(self, part):
+            kind = type(part)
+            if not kind.__module__.startswith("diffgen"):
+                return NotImplemented
+            own = vars(part).items()
+            return list, ([f for f in own if type(getattr(kind, f[0], 0)) is not cached_property],)
+
+    pickler = Pickler(stream := io.BytesIO())
+    pickler.fast = True
+    pickler.dump(value)
+    return stream.getvalue()
+
+
+@each_method
+def test_a_release_holds_nothing_true(keys):
     frame = people().assign(job="MARKER-7f3a")
     columns = COLUMNS | {"job": COLUMNS["job"] | {"otherwise": "missing"}}
-    stored = pickle.dumps(anonymize(frame, make_spec(columns=columns)))
-    assert b"MARKER" not in stored
-    assert b"FrameCounter" not in stored
+    spec, unused = (make_spec(columns=columns, **keys) for _ in range(2))
+    release = anonymize(frame, spec)
+    assert b"MARKER" not in pickle.dumps(release)
+    assert holds_only_noise(release, unused)
+    for owner in (release, release._cut, release.steps[0], release.spec._columns[0]):
+        vars(owner)["codes"] = FrameCounter.of(frame, unused).codes
+        assert not holds_only_noise(release, unused)
+        del vars(owner)["codes"]
 
 
 def test_bad_frames_are_refused_by_column():

@@ -117,6 +117,15 @@ def test_a_missing_label_is_a_class():
     assert fitted.score(X, y) == 1
 
 
+def test_one_none_in_a_list_of_labels_changes_that_row_alone():
+    X, _ = rows()
+    spec = spec_of({"values": ["a", "b", "c"], "otherwise": "drop"})
+    for y in ([2] * 1000, [2] * 999 + [None]):
+        assert DiffPID3(spec, depth=1).fit(X, y).predict_proba(X[:1]).tolist() == [[0, 0, 1]]
+    with pytest.raises(UsageError, match="mixes"):
+        DiffPID3(spec).fit(X, [2] * 999 + ["a"])
+
+
 def test_arrays_and_whole_frames_fit_and_are_left_alone():
     X, truth = rows()
     tree, before = DiffPC45(spec_of(), criterion="gini"), X.copy()

@@ -5,10 +5,14 @@ import shlex
 import sqlite3
 import subprocess
 import sys
+from fractions import Fraction
+from itertools import accumulate
 
 import duckdb
 import pytest
 
+from diffgen._domain import budgeting
+from diffgen._metered import paper
 from tests.support import COLUMNS, ROOT, Site, data, free_port, people, until
 
 TASKS = ["plan", "validate", "charge", "draw", "check output", "store", "publish"]
@@ -135,11 +139,34 @@ def test_a_view_is_told_to_share(site):
 def test_the_plan_comes_from_public_facts_alone(site, method):
     site.write_spec(method=method, epsilon=3, keep=["job"])
     plan = site.cli("plan", "spec.yaml", "--json")
-    assert sum(step["epsilon"] for step in plan["steps"]) == pytest.approx(3)
     assert plan["left_out"] == ["person", "seen_on"]
     assert (plan["budget"]["left_after"], plan["budget"]["runs_that_fit"]) == ("7", 3)
     site.sql("DELETE FROM people")
     assert site.cli("plan", "spec.yaml", "--json") == plan
+
+
+@pytest.mark.parametrize("method", ["paper", "adaptive"])
+@pytest.mark.parametrize("strays", [False, True], ids=["as planned", "control"])
+def test_a_release_takes_the_steps_of_its_plan(site, monkeypatch, method, strays):
+    """Each stage of the plan must end where a step of the real run does."""
+    keys = {"method": method, "epsilon": 3, "keep": ["job"]}
+    if method == "paper":
+        # With a number, some of the split points that the plan allows for may not be needed.
+        keys |= {"specializations": 2, "columns": {name: COLUMNS[name] for name in ("job", "rich")}}
+    plan = site.cli("plan", site.write_spec(**keys), "--expected-rows", 3000, "--json")
+    if strays:
+        monkeypatch.setattr(budgeting, "CUT_SHARE", Fraction(1, 11))
+        monkeypatch.setattr(paper, "paper_choice_epsilon", lambda _, epsilon: epsilon / 9)
+    site.release(**keys)
+
+    def ends(steps):
+        return [round(end, 9) for end in accumulate(step["epsilon"] for step in steps)]
+
+    planned = ends(plan["steps"])
+    if method == "adaptive":
+        # Its last two stages take turns.
+        del planned[-2]
+    assert (set(planned) <= set(ends(site.public("FROM audit.steps ORDER BY step")))) != strays
 
 
 def test_simulate_and_evaluate_publish_nothing(site):
