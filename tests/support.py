@@ -1,6 +1,8 @@
 """Real parts for tests: a warehouse on disk, the command, a Prefect server and a browser."""
 
 import json
+import lzma
+import multiprocessing
 import os
 import shutil
 import socket
@@ -21,14 +23,23 @@ import yaml
 
 from diffgen import Spec
 from warehouse import ledger
+from warehouse.auditing import audit_warehouse
+from warehouse.budgets import read_budgets
 from warehouse.connection import fetch
 from warehouse.database import open_warehouse
+from warehouse.loading import Options, load_file
 from warehouse.public import open_public, public_path
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("DIFFGEN_DATA", ROOT.parent / "shared"))
 COMMAND = [sys.executable, "-m", "flows.cli"]
 STAGES = ("plan", "validate", "charge", "draw", "check_output", "store", "publish")
+FORMATS = ROOT / "tests" / "warehouse" / "formats"
+# Children fork from a server that has done the slow imports, and has opened no database.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(
+    ["tests.support", "flows.run", "great_expectations", "scipy.optimize"]
+)
 COLUMNS = {
     "age": {"type": "integer", "min": 18, "max": 90},
     "job": {"taxonomy": {"Office": ["clerk", "manager"], "Manual": ["driver", "cook"]}},
@@ -78,6 +89,13 @@ def run_stages(run, stages=STAGES):
     return run.result
 
 
+def exit_code(target, *arguments):
+    process = PROCESSES.Process(target=target, args=arguments)
+    process.start()
+    process.join()
+    return process.exitcode
+
+
 @dataclass
 class Site:
     folder: Path
@@ -89,6 +107,15 @@ class Site:
             warehouse.connection.register("frame", people() if frame is None else frame)
             warehouse.connection.execute("CREATE TABLE people AS FROM frame")
             ledger.set_cap(warehouse, "people", Fraction(cap))
+        return site
+
+    @classmethod
+    def of_format(cls, folder, version, name="warehouse"):
+        """The files that the diffgen of that format wrote."""
+        site = cls(folder)
+        for file, kind in ((site.path, "duckdb"), (site.public_file, "public.duckdb")):
+            packed = FORMATS / str(version) / f"{name}.{kind}.xz"
+            file.write_bytes(lzma.decompress(packed.read_bytes()))
         return site
 
     @property
@@ -109,6 +136,22 @@ class Site:
     def public(self, query):
         with open_public(self.public_file) as connection:
             return fetch(connection, query)
+
+    def load(self, content, table="t", mode="replace", **options):
+        """Load text or a frame, the frame as a Parquet file, and give a new table a cap."""
+        file = self.folder / "loaded"
+        if isinstance(content, str):
+            file.write_text(content, "utf-8")
+        else:
+            content.to_parquet(file)
+        with self.opened() as warehouse:
+            load_file(warehouse, file, table, mode, Options(**options))
+            if table not in read_budgets(warehouse.connection):
+                ledger.set_cap(warehouse, table, Fraction(1000))
+
+    def problems(self):
+        with self.opened() as warehouse:
+            return audit_warehouse(warehouse).problems
 
     def charges(self):
         return [row["epsilon_exact"] for row in self.sql("FROM audit.ledger ORDER BY charge_id")]

@@ -1,6 +1,5 @@
 """kill -9, a full disk and racing processes, each with real processes on a real file."""
 
-import multiprocessing
 import os
 import resource
 import signal
@@ -9,15 +8,10 @@ from pathlib import Path
 import pytest
 
 from diffgen.errors import BudgetError
-from tests.support import STAGES, Site
+from tests.support import PROCESSES, STAGES, Site, exit_code
 from warehouse import chain, publishing
 from warehouse.auditing import audit_warehouse
 
-# Children fork from a server that has done the slow imports, and has opened no database.
-PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(
-    ["tests.support", "flows.run", "great_expectations", "scipy.optimize"]
-)
 INSIDE = {
     "charging": (chain, "append", 1),
     "storing": (chain, "append", 2),
@@ -66,13 +60,6 @@ def race(folder, start):
         Site(folder).release()
     except BudgetError:
         raise SystemExit(4) from None
-
-
-def exit_code(target, *arguments):
-    process = PROCESSES.Process(target=target, args=arguments)
-    process.start()
-    process.join()
-    return process.exitcode
 
 
 def statuses(site):

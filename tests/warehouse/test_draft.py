@@ -77,6 +77,11 @@ def draft(warehouse, checked):
         ("['Y', 'N', '?', ''][1 + i % 4]", "{values: ['N', 'Y'], missing: ['?']}"),
         ("['Private', 'Private', ' private'][1 + i % 3]", "{values: [Private]}"),
         ("i % 2 = 0", "{values: ['false', 'true'], sql_type: BOOLEAN}"),
+        ("(i / 7)::DECIMAL(8,2)", "{type: real, min: 0, max: 200, sql_type: 'DECIMAL(8,2)'}"),
+        (
+            "TIMESTAMPTZ '2021-03-01' + to_days(i)",
+            "{type: date, min: 2021-01-01, max: 2023-12-31, timezone: UTC}",
+        ),
         ("DATE '2021-03-01' + i::INT", "{type: date, min: 2021-01-01, max: 2023-12-31}"),
         ("DATE '2021-01-01' + i::INT", "{type: date, min: 2020-01-01, max: 2023-12-31}"),
         (

@@ -16,7 +16,6 @@ from diffgen._domain import limits
 from diffgen._noisy.margins import margin
 from diffgen.errors import DiffgenError
 from tests.support import COLUMNS, Site, people
-from warehouse.auditing import audit_warehouse
 from warehouse.database import open_warehouse
 from warehouse.public import open_public
 from warehouse.stored import find_release
@@ -27,11 +26,6 @@ CLEAR = 100_000
 @pytest.fixture
 def rich_site(tmp_path):
     return Site.create(tmp_path, cap=10**6)
-
-
-def problems(site):
-    with site.opened() as warehouse:
-        return audit_warehouse(warehouse).problems
 
 
 def test_the_public_file_has_released_and_audit_alone(site):
@@ -63,7 +57,7 @@ def test_versions_never_change(site):
     assert site.public("FROM released.people_v1") == first
     assert site.public("FROM released.people") == site.public("FROM released.people_v2")
     assert not site.public("FROM information_schema.tables WHERE table_name = 'people_by_job'")
-    assert problems(site) == []
+    assert site.problems() == []
 
 
 def test_the_cut_joins_raw_rows_and_builds_the_transformer(rich_site):
@@ -179,7 +173,7 @@ def test_awkward_names_work_end_to_end_and_stay_text(tmp_path):
         header, *rows = csv.reader(file)
     assert header[:6] == [*names[:5], "'=cmd"]
     assert {row[0] for row in rows} == {values[0], "<script>", "'=1+1", "-5", "'@a"}
-    assert problems(site) == []
+    assert site.problems() == []
 
 
 def test_export_refuses_by_name(site):
@@ -228,9 +222,9 @@ def twice_released(tmp_path_factory):
 )
 def test_the_audit_detects_tampering(twice_released, tmp_path, edit, words):
     site = Site(shutil.copytree(twice_released.folder, tmp_path / "copy", symlinks=True))
-    assert problems(site) == []
+    assert site.problems() == []
     site.sql(edit)
-    assert words in "; ".join(problems(site))
+    assert words in "; ".join(site.problems())
 
 
 def test_an_edited_public_file_is_seen_and_mended(site):
@@ -238,9 +232,9 @@ def test_an_edited_public_file_is_seen_and_mended(site):
     site.public_file.chmod(0o644)
     duckdb.connect(site.public_file).execute("UPDATE released.people_v1 SET _count = 1").close()
     assert "people_v1 was edited" in site.cli("audit", "--warehouse", site.public_file, code=1)
-    assert "in warehouse.public.duckdb" in problems(site)[0]
+    assert "in warehouse.public.duckdb" in site.problems()[0]
     site.cli("publish")
-    assert problems(site) == []
+    assert site.problems() == []
 
 
 def holding(path, read_only):
@@ -262,7 +256,7 @@ def test_an_analyst_blocks_nobody(site, read_only):
     with holding(site.public_file, read_only):
         site.release()
         assert len(site.public("FROM audit.releases")) == 2
-    assert problems(site) == []
+    assert site.problems() == []
 
 
 def test_whoever_holds_the_warehouse_is_named(site, monkeypatch):
@@ -281,7 +275,7 @@ def test_publishing_without_symlinks(site, monkeypatch):
     site.release()
     site.release()
     assert not site.public_file.is_symlink()
-    assert problems(site) == []
+    assert site.problems() == []
 
 
 def test_a_stewards_own_file(tmp_path):
