@@ -92,6 +92,10 @@ FOLDERS = {
         ("hold rows twice", "latest/p.parquet", "2025/p.parquet"),
     ),
     "a Delta table": ({"p.parquet": file(), "_delta_log/0.json": text("{}")}, ("_delta_log",)),
+    "an Iceberg table": (
+        {"data/p.parquet": file(), "metadata/v1.metadata.json": text("{}")},
+        ("Iceberg",),
+    ),
     "a damaged file": ({"a": file(), "cut": text("PAR1 and no more")}, ("does not open", "cut")),
     "no files": ({"_SUCCESS": text("")}, ("no Parquet files",)),
 }

@@ -81,8 +81,11 @@ def refuse_logs(found: Iterable[str]) -> None:
         )
 
 
-def refuse_copies(files: Sequence[DataFile], local_paths: Iterable[str | None]) -> None:
+def refuse_copies(
+    files: Sequence[DataFile], others: Sequence[DataFile], local_paths: Iterable[str | None]
+) -> None:
     """A row that is read twice is protected at twice the ε."""
+    refuse_logs("Iceberg's metadata" for file in others if ".metadata.json" in file.name)
     if not files:
         raise DataError("The source has no Parquet files.")
     copies, first = [], dict[str, DataFile]()

@@ -9,7 +9,7 @@ from diffgen._domain.calendar import Span
 from diffgen._domain.spec import Spec
 from diffgen.errors import DataError
 from warehouse import sql
-from warehouse.encoding import SourceColumn
+from warehouse.encoding import TEMPORAL, SourceColumn
 from warehouse.names import fold_name
 from warehouse.parquet_files import DataFile, listed
 
@@ -130,6 +130,9 @@ def _are_mixed(name: str, parts: Mapping[_Part, Sequence[DataFile]], wanted: Wan
     families = {column.family for column in files}
     if families == {"decimal"}:
         harmless = len({column.type_name.partition(",")[2] for column in files}) == 1
+    elif families.intersection(TEMPORAL) and name == fold_name(wanted.spec._person or ""):
+        # An id is text, and each of these types writes the same moment in its own way.
+        harmless = False
     elif families == {"whole", "double"}:
         harmless = not wanted.needs_every_digit(name)
     else:

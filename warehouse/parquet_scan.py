@@ -37,7 +37,7 @@ def file_columns(
 def folder_source(connection: duckdb.DuckDBPyConnection, wanted: Wanted) -> tuple[str, list[str]]:
     """A relation over the spec's folder or file, and notes for the steward."""
     files, others = list_local(Path(wanted.place))
-    refuse_copies(files, [file.path for file in files])
+    refuse_copies(files, others, [file.path for file in files])
     try:
         columns = file_columns(connection, [file.path for file in files])
     except duckdb.Error as error:

@@ -43,7 +43,7 @@ class SparkFolder:
         self.files = [file for group in self.groups for file in group.files]
         urls = (urlsplit(file.path) for file in self.files)
         local = [unquote(url.path) if url.scheme == "file" else None for url in urls]
-        parquet_files.refuse_copies(self.files, local)
+        parquet_files.refuse_copies(self.files, self.others, local)
 
     @property
     def notes(self) -> list[str]:

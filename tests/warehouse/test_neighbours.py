@@ -210,7 +210,10 @@ WAYS = dict.fromkeys(
 # Pairs that only a guard keeps alike, so that its control does not depend on what is generated.
 KNOWN = {
     "semicolons": [Pair(NUMBER_ROLES[0], [[("$1", "k")], [("$2", "k")]], ("€2", "k"), {})],
-    "folder": [Pair(NUMBER_ROLES[2], [("", pa.float32(), [0.1])], ("", pa.float64(), [1]), {})],
+    "folder": [
+        Pair(NUMBER_ROLES[2], [("", pa.float32(), [0.1])], ("", pa.float64(), [1]), {}),
+        Pair("person", [("", *TYPED_DATES[0])], ("", *TYPED_DATES[1]), {}),
+    ],
 }
 
 
