@@ -1,5 +1,6 @@
 """Before the charge: the source has the spec's columns, and its values lie in their domains."""
 
+import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from diffgen._domain.calendar import Span
 from diffgen._domain.columns import Column
+from diffgen._domain.matching import ZONED, fold
 from diffgen._domain.spec import Spec, nearest
 from diffgen.errors import DataError, SpecError
 from expectations.runner import validate
@@ -121,6 +123,8 @@ def _stray(column: Column, value: str | None, rows: int) -> str:
         hint = "declare it with `missing: []`"
     elif scale := column.scale:
         hint = f"the spec allows {column.kind}s in {scale.describe(0, len(scale.edges) - 1)}"
+        if column.kind == "date" and re.fullmatch(ZONED, fold(value)):
+            hint += f", and takes the day in {column.timezone} unless `timezone` names another zone"
     else:
         close = get_close_matches(value[:200], column.values, n=3, cutoff=0.3) or column.values[:3]
         hint = f"nearest declared: {', '.join(map(repr, close))}"

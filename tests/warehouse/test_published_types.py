@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from diffgen import CutTransformer, anonymize
-from diffgen.errors import SpecError
+from diffgen.errors import DataError, SpecError
 from tests.support import COLUMNS, make_spec, people
 
 LABEL = {"rich": COLUMNS["rich"]}
@@ -104,6 +104,13 @@ def test_timezone_gives_text_and_typed_instants_one_day(site, zone, day):
         assert days == [{"at": date.fromisoformat(day)}]
         cut = pd.DataFrame(site.public("FROM released.t_cut"))
         assert set(CutTransformer(cut).fit_transform(frame)["at"]) == {day}
+
+
+def test_an_instant_outside_the_bounds_points_to_timezone(site):
+    site.load("at,rich\n2024-02-29T00:30:00+01:00,no\n2024-03-01T12:00:00+01:00,no\n")
+    with pytest.raises(DataError) as raised:
+        site.release(name="t", source="t", columns={"at": DAYS} | LABEL)
+    assert "the day in UTC unless `timezone`" in raised.value.details
 
 
 @pytest.mark.parametrize("method", ["paper", "adaptive"])
