@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from diffgen._domain.spec import Spec
+from diffgen.errors import DataError
 from expectations.source import CheckedSource, check_source
 from warehouse.database import Warehouse
 from warehouse.days import check_days
@@ -34,4 +36,17 @@ def check_claim(warehouse: Warehouse, claim: Claim) -> Iterator[CheckedClaim]:
         declared = not spec._keys.read and has_declared_types(
             warehouse, find_table(warehouse, spec.source)
         )
+        if not declared:
+            _refuse_rounded(spec, source.snapshot.found)
         yield CheckedClaim(source, days, source.snapshot.found if declared else None)
+
+
+def _refuse_rounded(spec: Spec, found: Mapping[str, SourceColumn]) -> None:
+    """One blank makes pandas write whole numbers as floats, which would recode the long ones."""
+    for column in spec._columns:
+        is_float = found[column.name].family in ("double", "single")
+        if is_float and not column.scale and not column.matcher.exact_as_floats:
+            raise DataError(
+                f"{column.name!r} holds floating-point numbers, which cannot tell its longest "
+                "categories from their neighbours. Write it as integers or as text."
+            )

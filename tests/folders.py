@@ -92,6 +92,13 @@ FOLDERS = {
         ("hold rows twice", "latest/p.parquet", "2025/p.parquet"),
     ),
     "a Delta table": ({"p.parquet": file(), "_delta_log/0.json": text("{}")}, ("_delta_log",)),
+    "a hard link": (
+        {"p.parquet": file(), "q": lambda path: path.hardlink_to(path.with_name("p.parquet"))},
+        ("hold rows twice", "q is the same file as p.parquet"),
+    ),
+    "a folder of copies": ({"a/p": file(), "a.bak/p": file()}, ("hold rows twice", "a.bak/p")),
+    "a Delta table within": ({"t/p": file(), "t/_delta_log/0.json": text("{}")}, ("_delta_log",)),
+    "part of a Delta table": ({"p": file(), "../_delta_log/0.json": text("{}")}, ("_delta_log",)),
     "an Iceberg table": (
         {"data/p.parquet": file(), "metadata/v1.metadata.json": text("{}")},
         ("Iceberg",),

@@ -44,7 +44,7 @@ def check_days(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayRea
                 details=change,
             )
     near = [c for c in earlier if not period.since or c["period_end"] + REACH > period.since]
-    moved = [c for c in near if c["clock"] not in (None, OFFSETS_IGNORED, now.clock) and now.clock]
+    moved = [charge for charge in near if _is_another_clock(charge["clock"], now.clock)]
     details = [f"  Days were {c['clock']}, and are now {now.clock}." for c in moved[:1]]
     if upgraded := _moved_by_upgrade(warehouse, snapshot, near):
         details.append("  Earlier charges may have dated a time by the day written, or by UTC.")
@@ -61,10 +61,17 @@ def check_days(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayRea
 def _reading(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayReading:
     clock = " and ".join("zoned" if zoned else "written" for zoned in sorted(snapshot.clocks()))
     name = fold_name(snapshot.dating.name)
-    for _, column in loaded_columns(warehouse, claim.spec):
-        if fold_name(column.name) == name:
-            return DayReading(clock or None, column.style, column.first_year)
-    return DayReading(clock or None)
+    loaded = [c for _, c in loaded_columns(warehouse, claim.spec) if fold_name(c.name) == name]
+    order = " and ".join(sorted({column.style for column in loaded if column.style}))
+    first_year = min((column.first_year for column in loaded if column.first_year), default=None)
+    return DayReading(clock or None, order or None, first_year)
+
+
+def _is_another_clock(before: str | None, now: str | None) -> bool:
+    """While the offsets that format 1 ignored are still there, they show whether a row moves."""
+    if before == OFFSETS_IGNORED:
+        return now == "written"
+    return None not in (before, now) and before != now
 
 
 def _change_of_calendar(charge: Row, now: DayReading) -> str | None:

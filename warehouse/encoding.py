@@ -119,7 +119,8 @@ def written_date(cell: str, source: Family) -> str:
 
 def has_offset(cell: str) -> str:
     """Whether a text cell names an instant."""
-    return sql.let("diffgen_t", as_text(cell, "text", "folded"), _is_zoned("diffgen_t"))
+    zoned = sql.let("diffgen_t", as_text(cell, "text", "folded"), _is_zoned("diffgen_t"))
+    return f"CASE WHEN length({as_text(cell, 'text')}) > 16 THEN {zoned} ELSE false END"
 
 
 def _is_zoned(text: str) -> str:

@@ -1,6 +1,5 @@
 """Which files of a folder hold a source's rows. Both engines go by this alone."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,9 @@ from warehouse.names import fold_name
 MAGIC = b"PAR1"
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # Under these, a folder keeps replaced and uncommitted files beside its current ones.
-TABLE_LOGS = ("_delta_log", ".hoodie", "_spark_metadata")
+TABLE_LOGS = ("_delta_log", ".hoodie")
+# Spark goes by this log of its own streams, and lists only what that has committed.
+STREAM_LOG = "_spark_metadata"
 NAMES_SHOWN = 5
 _PARQUET_NAME = re.compile(r"[.](parquet|parq|pq)\Z", re.IGNORECASE)
 _COPY_NAME = re.compile(r"(~|[.](te?mp|bak|backup|old|orig|part|inprogress))\Z", re.IGNORECASE)
@@ -43,7 +44,7 @@ def list_local(root: Path) -> tuple[list[DataFile], list[DataFile]]:
     if not root.exists():
         raise UsageError("`read.parquet` names no file or folder here.")
     try:
-        refuse_logs(log for log in TABLE_LOGS if (root / log).exists())
+        refuse_logs([STREAM_LOG] if (root / STREAM_LOG).exists() else [])
         paths = sorted(_walk(root)) if root.is_dir() else [root]
         base = root if root.is_dir() else root.parent
         files: tuple[list[DataFile], list[DataFile]] = [], []
@@ -88,12 +89,16 @@ def refuse_copies(
     refuse_logs("Iceberg's metadata" for file in others if ".metadata.json" in file.name)
     if not files:
         raise DataError("The source has no Parquet files.")
-    copies, first = [], dict[str, DataFile]()
-    for file, path in zip(files, local_paths, strict=True):
-        same = first.setdefault(os.path.realpath(path), file) if path else file
+    local = {file: Path(path) for file, path in zip(files, local_paths, strict=True) if path}
+    folders = {folder for path in local.values() for folder in path.parents}
+    refuse_logs(log for folder in folders for log in TABLE_LOGS if (folder / log).exists())
+    copies, first = [], dict[object, DataFile]()
+    for file in files:
+        same = first.setdefault(_identity(local[file]), file) if file in local else file
+        names = (name for name in file.name.split("/") if "=" not in name)
         if same is not file:
             copies.append(f"  {file.name} is the same file as {same.name}.")
-        elif len(files) > 1 and _COPY_NAME.search(file.name):
+        elif len(files) > 1 and any(map(_COPY_NAME.search, names)):
             copies.append(f"  {file.name} is named like a copy.")
     if copies:
         raise DataError(
@@ -101,6 +106,12 @@ def refuse_copies(
             "their names with `_`.",
             details="\n".join(copies[:NAMES_SHOWN]),
         )
+
+
+def _identity(path: Path) -> object:
+    """Two links to a file share its inode. A `file:` URL may name another machine's disk."""
+    status = path.stat() if path.exists() else None
+    return (status.st_dev, status.st_ino) if status and status.st_ino else path
 
 
 def passed_over(others: Sequence[DataFile]) -> list[str]:

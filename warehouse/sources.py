@@ -4,12 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import duckdb
-
 from diffgen._domain.spec import nearest
 from diffgen.errors import UsageError
 from warehouse import schema, sql
 from warehouse.database import Warehouse
+from warehouse.lineage import names_read
 from warehouse.names import fold_name, name_parts, spell
 
 # Marks a table that `load` made. It goes with a dropped table, and follows a renamed one.
@@ -81,27 +80,16 @@ def has_declared_types(warehouse: Warehouse, table: SourceTable) -> bool:
     return not (table.is_view or loaded)
 
 
-def load_records(warehouse: Warehouse, name: str, comment: str) -> list[dict[str, Any]]:
-    """A table's rows of `private.loads`. The number in its stamp finds them after a renaming.
-
-    Format 1 gave no number, so those tables go by their name.
-    """
-    if not (stamp := re.search(rf"{STAMP}(?: #([0-9]+))?", comment)):
+def load_records(warehouse: Warehouse, comment: str) -> list[dict[str, Any]]:
+    """A table's rows of `private.loads`. The number in its stamp finds them after a renaming."""
+    if not (stamp := re.search(rf"{STAMP} #([0-9]+)", comment)):
         return []
-    if stamp[1]:
-        return warehouse.rows("FROM private.loads WHERE table_id = ? ORDER BY rowid", int(stamp[1]))
-    return warehouse.rows(
-        "FROM private.loads WHERE table_id IS NULL AND table_name = ? ORDER BY rowid",
-        fold_name(name),
-    )
+    return warehouse.rows("FROM private.loads WHERE table_id = ? ORDER BY rowid", int(stamp[1]))
 
 
 def base_tables(warehouse: Warehouse, source: SourceTable) -> list[SourceTable]:
-    """A table itself, or the tables that a view reads. One that does not open reads none."""
+    """A table itself, or the tables that a view may read."""
     if not source.is_view:
         return [source]
-    try:
-        names = set(map(fold_name, warehouse.connection.get_table_names(f"FROM {source.sql}")))
-    except duckdb.Error:
-        return []
+    names = names_read(warehouse.connection, source.table)
     return [table for table in _tables(warehouse) if fold_name(table.table) in names]

@@ -12,8 +12,6 @@ from warehouse.parquet_files import DataFile
 from warehouse.parquet_folder import FILE, Group, Wanted, union
 
 TYPE_NAMES = {"TIMESTAMP": "TIMESTAMP WITH TIME ZONE"}
-# Spark goes by its own streams' log, and lists only what that has committed.
-FOREIGN_LOGS = [log for log in parquet_files.TABLE_LOGS if log != "_spark_metadata"]
 
 
 def spark_errors() -> tuple[type[Exception], ...]:
@@ -37,7 +35,7 @@ class SparkFolder:
         self.schemas: list[Any] = []
         self.others: list[DataFile] = []
         self.views = 0
-        parquet_files.refuse_logs(filter(self._has, FOREIGN_LOGS))
+        parquet_files.refuse_logs(filter(self._has, parquet_files.TABLE_LOGS))
         if listing := self._list():
             self._group(listing)
         self.files = [file for group in self.groups for file in group.files]
@@ -63,8 +61,10 @@ class SparkFolder:
         return self.session.read.format(kind).option("recursiveFileLookup", "true")
 
     def _has(self, name: str) -> bool:
+        """Whether the folder has such a file, or the table of which it is a partition."""
+        table = re.sub(r"(/[^/]+=[^/]*)+/?\Z", "", self.wanted.place)
         try:
-            return bool(self._reader("binaryFile").load(_literal(self.wanted.place, name)).columns)
+            return bool(self._reader("binaryFile").load(_literal(table, name)).columns)
         except spark_errors():
             return False
 

@@ -61,7 +61,6 @@ class Snapshot:
         if self.span:
             selected.append(f"{self.day} IS NULL AS undated")
             faults[-1] = "undated"
-            selected.append(f"{self._zoned()} AS zoned")
         with self._reading():
             self.engine.materialize(CODED, f"SELECT {', '.join(selected)} FROM {self._rows()}")
             named = (f"count(*) FILTER (WHERE {fault}) AS f{i}" for i, fault in enumerate(faults))
@@ -83,10 +82,16 @@ class Snapshot:
         return [(value, count) for value, count in rows]
 
     def clocks(self) -> set[bool]:
-        """True if a row of the period is dated by an instant, and False if one is as written."""
+        """True if a row of the source is dated by an instant, and False if one is as written."""
         if self.dating.family != "text":
             return {self.dating.family == "instant"}
-        return {zoned for (zoned,) in self.engine.rows(f"SELECT DISTINCT zoned FROM {CODED}")}
+        cell = self.dating.cell
+        with self._reading():
+            rows = self.engine.rows(
+                f"SELECT DISTINCT {encoding.has_offset(cell)} FROM {self.engine.source} "
+                f"WHERE {cell} IS NOT NULL"
+            )
+        return {zoned for (zoned,) in rows}
 
     def any_row(self, condition: str) -> bool:
         """Whether a row of the whole source meets a condition."""
@@ -152,9 +157,6 @@ class Snapshot:
     def day(self) -> str:
         assert self.spec._period
         return encoding.as_date(self.dating.cell, self.dating.family, self.spec._period.timezone)
-
-    def _zoned(self) -> str:
-        return encoding.has_offset(self.dating.cell) if self.dating.family == "text" else "false"
 
     def _rows(self) -> str:
         """The source, or one period of it. Rows with no date come too, to fail the checks."""

@@ -68,6 +68,11 @@ def test_times_that_lose_their_zone(site, monkeypatch, guarded):
         count(site, "2025-02", since="2025-04-03")
 
 
+def test_a_column_that_mixes_clocks_goes_on_while_it_stays_so(site):
+    site.load(rows(ZONED_EDGE, "2025-03-10", "2025-04-11T12:00:00Z"))
+    assert (count(site, "2025-03"), count(site, "2025-04")) == (2, 1)
+
+
 def test_dates_that_gain_a_time_of_day_go_on(site):
     site.load(rows("2025-03-31", "2025-04-01"))
     assert count(site, "2025-03") == 1
@@ -113,3 +118,30 @@ def test_an_upgrade_that_could_move_a_row_is_refused(old, source):
         file(at=datetime(2025, 4, 1, 1, 30), rich="no", int96=True)(read["parquet"])
     assert "`since: 2025-05-03`" in refusal(old, "2025-03", source, read)
     assert count(old, "2025-05", source, read, since="2025-05-03") == 0
+
+
+def test_offsets_that_format_1_ignored_may_not_vanish(old):
+    old.load(rows("2025-05-01 03:30:00", "2025-05-02"), "local")
+    assert "`since: 2025-05-03`" in refusal(old, "2025-05", "local")
+
+
+@pytest.fixture
+def loads(tmp_path):
+    """Format 1 loaded 04/03/2025 as dmy, and released March of a view and of a renamed table.
+
+    It also loaded `amounts` from commas, with 1.234 beside "1.234,5".
+    """
+    return Site.of_format(tmp_path, 1, "loads")
+
+
+@pytest.mark.parametrize(("source", "table"), [("viewed", "t"), ("renamed", "renamed")])
+def test_the_date_order_of_format_1_is_remembered(loads, source, table):
+    assert count(loads, "2025-02", source) == 0
+    loads.load(rows("04/03/2025", "04/03/2025", "04/14/2025"), table)
+    assert "was dmy, and is now mdy" in refusal(loads, "2025-04", source)
+
+
+def test_a_style_that_format_1_took_from_one_row_is_in_doubt(loads):
+    columns = {"x": {"type": "real", "min": 0, "max": 2000}, "rich": COLUMNS["rich"]}
+    with pytest.raises(DataError, match="--decimal"):
+        loads.release(name="amounts", source="amounts", columns=columns)

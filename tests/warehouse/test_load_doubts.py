@@ -1,5 +1,6 @@
 """A loaded column is refused where one row decided what the others count as, and has a way out."""
 
+import pandas as pd
 import pytest
 
 from diffgen.errors import DataError
@@ -47,3 +48,41 @@ def test_a_doubt_is_refused_for_free_and_an_option_settles_it(site, cells, colum
 )
 def test_ordinary_columns_raise_no_doubt(site, cells, column):
     assert release(site, cells, column)["charged"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "FROM t JOIN (SELECT 'no' AS rich) USING (rich)",
+        "SELECT COLUMNS('x|rich') FROM inner_view",
+        "FROM rows_of_t()",
+    ],
+)
+def test_a_doubt_is_followed_through_views(site, query):
+    site.load("x;rich\n$1;no\n$2;no\n€3;no\n")
+    site.sql("CREATE VIEW inner_view AS FROM T; CREATE MACRO rows_of_t() AS TABLE FROM main.t")
+    site.sql(f"CREATE VIEW v AS {query}")
+    site.cli("budget", "set", "v", "--shares", "t")
+    with pytest.raises(DataError, match="depends on the other rows"):
+        site.release(source="v", columns={"x": AMOUNT, "rich": COLUMNS["rich"]})
+
+
+def test_two_date_orders_are_released_through_a_view_of_the_text(site):
+    content = "a;b;rich\n04/03/2025;04/03/2025;no\n14/03/2025;03/14/2025;no\n"
+    columns = {"a": DAYS, "b": DAYS, "rich": COLUMNS["rich"]}
+    site.load(content)
+    with pytest.raises(DataError, match="--date-order"):
+        site.release(source="t", columns=columns)
+    site.load(content, text=("b",))
+    site.sql("CREATE VIEW v AS SELECT * REPLACE (try_strptime(b, '%m/%d/%Y') AS b) FROM t")
+    site.cli("budget", "set", "v", "--shares", "t")
+    assert site.release(source="v", columns=columns)["charged"]
+
+
+def test_long_codes_that_a_blank_turned_into_floats(site):
+    columns = {"x": {"values": [2**53, 2**53 + 1], "missing": []}, "rich": COLUMNS["rich"]}
+    site.load(pd.DataFrame({"x": [2**53 + 1], "rich": "no"}))
+    assert site.release(source="t", columns=columns)["charged"]
+    site.load(pd.DataFrame({"x": [2**53 + 1, None], "rich": "no"}))
+    with pytest.raises(DataError, match="floating-point"):
+        site.release(source="t", columns=columns)

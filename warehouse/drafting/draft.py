@@ -79,7 +79,7 @@ def _draft(warehouse: Warehouse, source: str, label: str, unit: str | None, leas
             entries[name], room = outcome, room - size
     draft.columns = [entries[name] for name in types if name in entries]
     declared = has_declared_types(warehouse, found)
-    loads = load_records(warehouse, found.table, found.comment)
+    loads = load_records(warehouse, found.comment)
     stated = declared or any(load["format"] == "parquet" for load in loads)
     for entry in draft.columns:
         add_sql_type(entry, types[entry.name], declared=declared, stated=stated)

@@ -9,6 +9,7 @@ import duckdb
 
 from warehouse import sql
 from warehouse.connection import fetch
+from warehouse.lineage import names_read
 from warehouse.names import fold_name, name_parts
 
 Row = dict[str, Any]
@@ -16,6 +17,7 @@ Row = dict[str, Any]
 # Clocks that only format 1 had. It dated text by the day written, whatever the offset; and it let a
 # folder above the source, such as `day=2025-03-01`, date every row.
 OFFSETS_IGNORED, FROM_OUTER_FOLDER = "written, offsets ignored", "from a folder above"
+_OFFSET = r"(?i):[0-9.]+ ?(z|utc|gmt|[+-][0-9:]+)\s*$"
 
 
 def reconstruct_readings(connection: duckdb.DuckDBPyConnection) -> None:
@@ -27,7 +29,8 @@ def reconstruct_readings(connection: duckdb.DuckDBPyConnection) -> None:
         places[row["source"]].append(row["location"])
     for source, own in charges.items():
         # Each charge on an outside source added one place, in order.
-        locations: list[Any] = places[source] or [""] * len(own)
+        inside = _ask(connection, source, "DESCRIBE FROM {table}") is not None
+        locations: list[Any] = places[source] or [""] * len(own) * inside
         if len(locations) != len(own):
             locations = [None] * len(own)
         dated = [charge for charge in own if charge["period_column"]]
@@ -46,35 +49,50 @@ def _days(
     if places:
         outer = any(f"/{name}=" in fold_name(place) for place in places)
         return FROM_OUTER_FOLDER if outer else None, None, None
-    type_name = _column_type(connection, charge["source"], name)
-    loads = fetch(
-        connection,
-        "FROM private.loads WHERE table_name = ? AND format <> 'parquet' ORDER BY rowid",
-        charge["source"],
-    )
-    columns = json.loads(loads[-1]["reading"])["columns"] if loads else []
-    loaded: Row = next((column for column in columns if fold_name(column["name"]) == name), {})
+    source = charge["source"]
+    described = _ask(connection, source, "DESCRIBE FROM {table}") or []
+    type_name = next((row[1] for row in described if fold_name(row[0]) == name), None)
+    loads = _loads(connection, source)
+    columns = [column for load in loads for column in json.loads(load["reading"])["columns"]]
+    styled = [column for column in columns if fold_name(column["name"]) == name and column["style"]]
     if type_name is None:
         clock = None
     elif "TIME ZONE" in type_name:
         # One row without an offset makes `load` keep such a column as text.
-        replaced = loads and _is_later(connection, loads[0]["loaded_at"], charge)
+        made = {load["name"]: load["loaded_at"] for load in reversed(loads)}
+        replaced = any(_is_later(connection, moment, charge) for moment in made.values())
         clock = OFFSETS_IGNORED if replaced else "zoned"
+    elif type_name.startswith(("DATE", "TIMESTAMP")):
+        clock = "written"
     else:
-        clock = "written" if type_name.startswith(("DATE", "TIMESTAMP")) else OFFSETS_IGNORED
-    return clock, loaded.get("style"), loaded.get("first_year")
+        has_offset = f"regexp_matches({sql.name(name)}::VARCHAR, {sql.text(_OFFSET)})"
+        offsets = _ask(connection, source, f"SELECT 1 FROM {{table}} WHERE {has_offset} LIMIT 1")
+        clock = "written" if offsets == [] else OFFSETS_IGNORED
+    order = " and ".join(sorted({column["style"] for column in styled}))
+    return clock, order or None, min(filter(None, (c["first_year"] for c in styled)), default=None)
 
 
-def _column_type(connection: duckdb.DuckDBPyConnection, source: str, name: str) -> str | None:
+def _loads(connection: duckdb.DuckDBPyConnection, source: str) -> list[Row]:
+    """The loads of text files into the source, or into the tables that it is a view of."""
+    names = names_read(connection, name_parts(source)[-1])
+    loads = fetch(
+        connection,
+        """SELECT l.*, coalesce(t.table_name, l.table_name) AS name FROM private.loads l
+        LEFT JOIN duckdb_tables() t ON regexp_matches(t.comment, 'load #' || l.table_id || '\\b')
+        WHERE format <> 'parquet' ORDER BY l.rowid""",
+    )
+    return [load for load in loads if fold_name(load["name"]) in names]
+
+
+def _ask(connection: duckdb.DuckDBPyConnection, source: str, query: str) -> list[Any] | None:
     """Asked on a cursor of its own, since a view that fails would end the transaction."""
     ((catalog,),) = connection.execute("SELECT current_database()").fetchall()
     table = sql.name(catalog, *["main", *name_parts(source)][-2:])
     with connection.cursor() as cursor:
         try:
-            described = cursor.execute(f"DESCRIBE FROM {table}").fetchall()
+            return cursor.execute(query.replace("{table}", table, 1)).fetchall()
         except duckdb.Error:
             return None
-    return next((row[1] for row in described if fold_name(row[0]) == name), None)
 
 
 def _is_later(connection: duckdb.DuckDBPyConnection, moment: datetime, charge: Row) -> bool:

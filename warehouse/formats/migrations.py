@@ -14,7 +14,7 @@ import duckdb
 from diffgen.errors import UsageError
 from warehouse import schema
 from warehouse.connection import transaction
-from warehouse.formats import charges_1
+from warehouse.formats import charges_1, loads_1
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -65,7 +65,12 @@ class Step:
 STEPS = (
     Step(2, "record migrations", "CREATE TABLE private.migrations (name VARCHAR)"),
     Step(2, "store grids", "ALTER TABLE audit.releases ADD COLUMN grid VARCHAR"),
-    Step(2, "number loaded tables", "ALTER TABLE private.loads ADD COLUMN table_id INTEGER"),
+    Step(
+        2,
+        "number loaded tables",
+        "ALTER TABLE private.loads ADD COLUMN table_id INTEGER",
+        loads_1.number_tables,
+    ),
     Step(
         2,
         "remember how each charge read its source",

@@ -38,7 +38,7 @@ def loaded_columns(warehouse: Warehouse, spec: Spec) -> Iterator[tuple[SourceTab
     if spec._keys.read:
         return
     for table in base_tables(warehouse, find_table(warehouse, spec.source)):
-        if loads := load_records(warehouse, table.table, table.comment):
+        if loads := load_records(warehouse, table.comment):
             names = {row["column_name"] for row in warehouse.rows(f"DESCRIBE {table.sql}")}
             columns = Reading.from_json(loads[-1]["reading"]).columns
             yield from ((table, column) for column in columns if column.name in names)

@@ -43,7 +43,7 @@ def find_target(warehouse: Warehouse, table: str, mode: Mode) -> Target:
         if mode == "append":
             raise UsageError(f"There is no table {name!r} to append to. Leave out --append.")
         return Target(name)
-    loads = load_records(warehouse, name, found["comment"] or "")
+    loads = load_records(warehouse, found["comment"] or "")
     if not loads:
         raise UsageError(
             f"{name!r} is a table or view that `diffgen load` did not make, so it is left alone. "
