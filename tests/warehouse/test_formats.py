@@ -125,7 +125,7 @@ def test_a_pickled_tree_predicts_as_it_did():
     frame = people(600)
     assert list(tree.predict(frame)) == list(predicted)
     assert len(tree.rules()) > 1
-    assert tree.fit(frame, frame["rich"]).score(frame, frame["rich"]) > 0
+    assert tree.fit(frame, frame["rich"]).classes_.tolist() == ["no", "yes"]
 
 
 if __name__ == "__main__":

@@ -47,10 +47,16 @@ def test_sql_type_holds_in_anonymize_and_without_it_a_category_is_text():
     rows = anonymize(typed_people(), make_spec(columns=TYPED, epsilon=1000)).rows()
     assert (rows["rich"] == 1).mean() == pytest.approx(typed_people()["rich"].mean(), abs=0.02)
     assert set(rows["flag"].dropna()) == {True, False}
-    gains = [Decimal(str(gain)) for gain in rows["gain"].dropna()]
-    assert min(gain.as_tuple().exponent for gain in gains) == -2
     plain = anonymize(typed_people(), make_spec(columns={"rich": {"values": [0, 1]}})).rows()
     assert set(plain["rich"]) == {"0", "1"}
+
+
+@pytest.mark.parametrize("sql_type", ["DECIMAL(3,2)", None], ids=["typed", "control"])
+def test_a_decimal_type_rounds_the_rows_of_anonymize(sql_type):
+    columns = {"share": {"type": "real", "min": 0, "max": 1, "sql_type": sql_type}} | LABEL
+    frame = people().assign(share=lambda frame: frame["age"] / 97)
+    shares = anonymize(frame, make_spec(columns=columns)).rows(1000)["share"]
+    assert all(Decimal(str(share)).as_tuple().exponent >= -2 for share in shares) == bool(sql_type)
 
 
 @pytest.mark.parametrize(
