@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from diffgen._domain.columns import Column
-from diffgen._domain.encoding import is_number
+from diffgen._domain.encoding import distinct_cells, is_number
 from diffgen.errors import UsageError
 
 
@@ -72,7 +72,11 @@ def class_cells(label: Column, cells: "pd.Series[Any]") -> "pd.Series[Any]":
             cell = int(cell)
         return places.get(cell, cell) if is_number(cell) else cell
 
-    return pd.Series([read(cell) for cell in cells.array], dtype=object)
+    rows, distinct = distinct_cells(cells)
+    classes = list(map(read, distinct))
+    if all(new is old for new, old in zip(classes, distinct, strict=True)):
+        return cells
+    return pd.Series(np.array([*classes, None], dtype=object)[rows], dtype=object)
 
 
 def _kind(cell: object) -> type:
