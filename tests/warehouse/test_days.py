@@ -145,3 +145,13 @@ def test_a_style_that_format_1_took_from_one_row_is_in_doubt(loads):
     columns = {"x": {"type": "real", "min": 0, "max": 2000}, "rich": COLUMNS["rich"]}
     with pytest.raises(DataError, match="--decimal"):
         loads.release(name="amounts", source="amounts", columns=columns)
+
+
+def test_a_first_year_of_format_1_is_remembered_where_no_order_was_needed(loads):
+    loads.sql(
+        """UPDATE private.loads SET reading = replace(
+            replace(reading, '"style": "dmy"', '"style": null'),
+            '"first_year": null', '"first_year": 1920')"""
+    )
+    loads.load(rows("04/03/25", "14/03/25"), first_year=1950, date_order="dmy")
+    assert "was 1920, and is now 1950" in refusal(loads, "2025-04", "viewed")

@@ -28,13 +28,15 @@ def reconstruct_readings(connection: duckdb.DuckDBPyConnection) -> None:
     for row in fetch(connection, "FROM private.locations ORDER BY rowid"):
         places[row["source"]].append(row["location"])
     for source, own in charges.items():
-        # Each charge on an outside source added one place, in order.
-        inside = _ask(connection, source, "DESCRIBE FROM {table}") is not None
-        locations: list[Any] = places[source] or [""] * len(own) * inside
+        described = _ask(connection, source, "DESCRIBE FROM {table}") or []
+        # Each charge on an outside source added one place, in order. `recover` brought none back.
+        locations: list[Any] = places[source]
         if len(locations) != len(own):
-            locations = [None] * len(own)
+            locations = ["" if described and not locations else None] * len(own)
         dated = [charge for charge in own if charge["period_column"]]
-        days = _days(connection, dated[-1], places[source]) if dated else (None, None, None)
+        days = (
+            _days(connection, dated[-1], places[source], described) if dated else (None, None, None)
+        )
         connection.executemany(
             "INSERT INTO private.readings VALUES (?, ?, ?, ?, ?)",
             [(c["charge_id"], at, *days) for c, at in zip(own, locations, strict=True)],
@@ -42,7 +44,7 @@ def reconstruct_readings(connection: duckdb.DuckDBPyConnection) -> None:
 
 
 def _days(
-    connection: duckdb.DuckDBPyConnection, charge: Row, places: list[str]
+    connection: duckdb.DuckDBPyConnection, charge: Row, places: list[str], described: list[Any]
 ) -> tuple[str | None, str | None, int | None]:
     """The clock, date order and first year of the period column, as the source stands now."""
     name = charge["period_column"]
@@ -50,11 +52,10 @@ def _days(
         outer = any(f"/{name}=" in fold_name(place) for place in places)
         return FROM_OUTER_FOLDER if outer else None, None, None
     source = charge["source"]
-    described = _ask(connection, source, "DESCRIBE FROM {table}") or []
     type_name = next((row[1] for row in described if fold_name(row[0]) == name), None)
     loads = _loads(connection, source)
     columns = [column for load in loads for column in json.loads(load["reading"])["columns"]]
-    styled = [column for column in columns if fold_name(column["name"]) == name and column["style"]]
+    loaded = [column for column in columns if fold_name(column["name"]) == name]
     if type_name is None:
         clock = None
     elif "TIME ZONE" in type_name:
@@ -68,8 +69,8 @@ def _days(
         has_offset = f"regexp_matches({sql.name(name)}::VARCHAR, {sql.text(_OFFSET)})"
         offsets = _ask(connection, source, f"SELECT 1 FROM {{table}} WHERE {has_offset} LIMIT 1")
         clock = "written" if offsets == [] else OFFSETS_IGNORED
-    order = " and ".join(sorted({column["style"] for column in styled}))
-    return clock, order or None, min(filter(None, (c["first_year"] for c in styled)), default=None)
+    order = " and ".join(sorted({column["style"] for column in loaded if column["style"]}))
+    return clock, order or None, min(filter(None, (c["first_year"] for c in loaded)), default=None)
 
 
 def _loads(connection: duckdb.DuckDBPyConnection, source: str) -> list[Row]:
