@@ -32,6 +32,10 @@ class Warehouse:
     path: Path
     connection: duckdb.DuckDBPyConnection
 
+    @property
+    def catalog(self) -> str:
+        return str(self.rows("SELECT current_database() AS name")[0]["name"])
+
     def rows(self, query: str, *parameters: object) -> list[dict[str, Any]]:
         return fetch(self.connection, query, *parameters)
 

@@ -165,7 +165,7 @@ def as_number(cell: str, source: Family, kind: str, timezone: str = "UTC") -> st
         return f"TRY_CAST(CAST({cell} AS VARCHAR) AS DOUBLE)"
     if source in NUMERIC:
         return f"CAST({cell} AS DOUBLE)"
-    return _text_number(as_text(cell, source, "folded"), NUMBER)
+    return text_number(as_text(cell, source, "folded"), NUMBER)
 
 
 def _days(day: str) -> str:
@@ -174,7 +174,7 @@ def _days(day: str) -> str:
     return f"CASE WHEN {in_range} THEN CAST({days} AS DOUBLE) END"
 
 
-def _text_number(text: str, pattern: str) -> str:
+def text_number(text: str, pattern: str) -> str:
     return f"CASE WHEN {_matches(text, pattern)} THEN TRY_CAST({text} AS DOUBLE) END"
 
 
@@ -226,7 +226,7 @@ def code(
             tiers.insert(0, _enum_place(as_text(cell, source), column.values))
         # Text matches whatever it would match as a typed number or date.
         if matcher.exact_as_floats:
-            number = _text_number(as_text(cell, source, "folded"), UNPADDED_NUMBER)
+            number = text_number(as_text(cell, source, "folded"), UNPADDED_NUMBER)
             tiers += _by_number(number, matcher.numbers)
         if matcher.days:
             tiers.append(_find(f"CAST({as_date(cell, source)} AS VARCHAR)", matcher.days, enums))

@@ -113,11 +113,10 @@ def open_engine(warehouse: Warehouse, spec: Spec, span: Span | None = None) -> I
                 )
             yield engine
         return
-    catalog = warehouse.rows("SELECT current_database() AS name")[0]["name"]
     # A cursor of its own, whose temporary tables go when it closes.
     cursor = warehouse.connection.cursor()
     try:
-        cursor.execute(f"USE {sql.name(catalog)}")
+        cursor.execute(f"USE {sql.name(warehouse.catalog)}")
         if read:
             yield DuckEngine(cursor, *parquet_scan.folder_source(cursor, wanted))
         else:

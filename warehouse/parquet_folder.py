@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from diffgen._domain.calendar import Span
+from diffgen._domain.matching import is_day
 from diffgen._domain.spec import Spec
 from diffgen.errors import DataError
 from warehouse import sql
@@ -53,11 +54,7 @@ class Wanted:
         if not (self.span and self.spec._period):
             return True
         written = file.partitions.get(fold_name(self.spec._period.column)) or ""
-        try:
-            day = date.fromisoformat(written)
-        except ValueError:
-            return True
-        return day.isoformat() != written or self.span.start <= day < self.span.end
+        return not is_day(written) or self.span.start <= date.fromisoformat(written) < self.span.end
 
 
 @dataclass(frozen=True)

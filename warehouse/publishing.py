@@ -115,7 +115,7 @@ def _fill(warehouse: Warehouse, draft: Path) -> None:
                 )
             connection.execute("DELETE FROM diffgen_public.audit.format")
             warehouse.insert("diffgen_public.audit.format", {"version": schema.FORMAT_VERSION})
-        catalog = warehouse.rows("SELECT current_database() AS name")[0]["name"]
+        catalog = warehouse.catalog
         connection.execute("USE diffgen_public")
         try:
             for name in {row["name"] for row in added}:

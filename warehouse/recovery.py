@@ -31,7 +31,7 @@ def recover(warehouse: Warehouse) -> Recovery:
                 f"{path.name} cannot be recovered from: {damage[0]}. Put back a sound copy of it. "
                 "If the warehouse itself is whole, `diffgen publish` writes one."
             )
-    schema.lay_out(connection, warehouse.rows("SELECT current_database() AS name")[0]["name"])
+    schema.lay_out(connection, warehouse.catalog)
     own = chain.hashes(connection)
     if own[: len(published)] != published[: len(own)]:
         raise DiffgenError(
@@ -40,10 +40,11 @@ def recover(warehouse: Warehouse) -> Recovery:
         )
     # The audit tries each view, and one over a lost table would end a transaction.
     mended = audit_public(connection).problems
+    if not mended and len(own) >= len(published):
+        return Recovery(0, [])
     try:
         with attached(connection, path, "diffgen_public"), warehouse.transaction():
-            if mended or len(own) < len(published):
-                _copy_back(warehouse)
+            _copy_back(warehouse)
             if left := chain.altered_tables(connection) or audit_public(connection).problems:
                 raise DiffgenError(
                     f"Nothing was recovered: {left[0]}, and {path.name} cannot mend that. "

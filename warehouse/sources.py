@@ -35,9 +35,8 @@ class SourceTable:
 def look_up_table(warehouse: Warehouse, text: str) -> SourceTable | None:
     tables = {table.name: table for table in _tables(warehouse)}
     parts = name_parts(text)
-    catalog = warehouse.rows("SELECT current_database() AS name")[0]["name"]
     spellings = [parts, [text]]
-    if len(parts) > 1 and fold_name(parts[0]) == fold_name(catalog):
+    if len(parts) > 1 and fold_name(parts[0]) == fold_name(warehouse.catalog):
         spellings.append(parts[1:])
     return next((tables[name] for name in map(spell, spellings) if name in tables), None)
 

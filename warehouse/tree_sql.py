@@ -70,7 +70,7 @@ class _Reader:
         text = _case([(self._typed("DATE|TIMESTAMP[^]]*"), f"left({self._utc}, 10)")], self._text)
         matches = self._text_matches("t")
         if column.matcher.exact_as_floats:
-            number = _read(_in_form("t", "folded"), UNPADDED_NUMBER)
+            number = encoding.text_number(_in_form("t", "folded"), UNPADDED_NUMBER)
             matches += self._matches(number, column.matcher.numbers, _literal)
         day = f"({encoding.as_date('t', 'text')})::VARCHAR"
         matches += self._matches(day, column.matcher.days, sql.text)
@@ -120,7 +120,7 @@ class _Reader:
             return sql.let(
                 "t", self._utc, encoding.as_number("t", "text", "date", self.column.timezone)
             )
-        return sql.let("t", _in_form(self._text, "folded"), _read("t", NUMBER))
+        return sql.let("t", _in_form(self._text, "folded"), encoding.text_number("t", NUMBER))
 
     def _bucket(self, scale: Scale) -> str:
         column = self.column
@@ -138,10 +138,6 @@ class _Reader:
         starts = [edge for edge in self.edges if edge < len(column.values)]
         whens += [(f"{tick} < {scale.edges[stop]}", str(start)) for start, stop in pairwise(starts)]
         return _case(whens, str(starts[-1]))
-
-
-def _read(text: str, pattern: str) -> str:
-    return f"if(regexp_full_match({text}, {sql.text(pattern)}), TRY_CAST({text} AS DOUBLE), NULL)"
 
 
 def _in_form(text: str, form: Form) -> str:

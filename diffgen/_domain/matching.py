@@ -69,7 +69,7 @@ class Matcher:
     def days(self) -> Mapping[str, int]:
         """The values that are dates. Text with a time matches its day, as a timestamp does."""
         _, folded = self.texts[-1]
-        return {text: code for text, code in folded.items() if _is_day(text)}
+        return {text: code for text, code in folded.items() if is_day(text)}
 
     def find(self, text: str) -> int | None:
         for form, table in self.texts:
@@ -78,7 +78,7 @@ class Matcher:
         return None
 
 
-def _is_day(text: str) -> bool:
+def is_day(text: str) -> bool:
     try:
         return date.fromisoformat(text).isoformat() == text
     except ValueError:
