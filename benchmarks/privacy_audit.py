@@ -9,7 +9,7 @@ count's noise, which an auditor who made the tables knows, against the scale tha
 """
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from unittest import mock
 
@@ -20,10 +20,10 @@ from scipy.stats import beta
 
 from benchmarks.common import print_table
 from diffgen import Spec
-from diffgen._domain.cut import count_codes
-from diffgen._metered import mechanisms
-from diffgen._metered.frame import FrameCounter
-from diffgen._metered.methods import draw_tables
+from diffgen.domain.axes import count_codes
+from diffgen.methods.releasing import draw_tables
+from diffgen.privacy import mechanisms
+from diffgen.privacy.frame import FrameCounter
 
 EPSILON = 2
 FALSE_ALARM = 1e-8
@@ -74,7 +74,7 @@ class Experiment:
             pd.DataFrame(rows, columns=["person", "x", "y"]) for rows in (base, base + extra)
         ]
         self.spec = make_spec(self.method, self.pair)
-        self.codes = [FrameCounter.of(frame, self.spec).codes for frame in self.frames]
+        self.codes = [FrameCounter.of(frame, self.spec.domain).codes for frame in self.frames]
         self.log_ratios = np.zeros(len(OTHER_WIDTHS))
 
     def observe(self, side, runs):
@@ -84,15 +84,15 @@ class Experiment:
             spec = make_spec(self.method, self.pair, int(frame["x"].max()))
         reading = spec
         if self.fault == "a person's rows not bounded":
-            reading = replace(spec, _keys=spec._keys.model_copy(update={"unit": None}))
-        counter, laplace = FrameCounter.of(frame, reading), mechanisms._laplace
+            reading = spec.by_row()
+        counter, laplace = FrameCounter.of(frame, reading.domain), mechanisms.integer_laplace
 
         def halved(scale):
             noise = laplace(scale / 2)
             return type("Lying", (), {"map": laplace(scale).map, "__call__": noise.__call__})()
 
         with mock.patch.object(
-            mechanisms, "_laplace", halved if self.fault == "half the noise" else laplace
+            mechanisms, "integer_laplace", halved if self.fault == "half the noise" else laplace
         ):
             return np.array([self._seen(spec, counter, side) for _ in range(runs)])
 
@@ -106,11 +106,11 @@ class Experiment:
             if spec is self.spec:
                 without, within = (count_codes(codes, table.axes) for codes in self.codes)
                 gaps = np.abs(counts - without) - np.abs(counts - within)
-                evidence += gaps.sum() / table.scale
+                evidence += gaps.sum() / table.noise.scale
                 noise = counts - (without, within)[side]
-                self.log_ratios += _log_chance(noise, OTHER_WIDTHS * table.scale)
-                self.log_ratios -= _log_chance(noise, table.scale)
-        return round(evidence, 6), shown, spec._columns[0].scale.high, tables[0].counts.sum()
+                self.log_ratios += _log_chance(noise, OTHER_WIDTHS * table.noise.scale)
+                self.log_ratios -= _log_chance(noise, table.noise.scale)
+        return round(evidence, 6), shown, spec.columns[0].scale.high, tables[0].counts.sum()
 
     def lower_bound(self, runs):
         """Above the true ε with a chance of at most FALSE_ALARM."""

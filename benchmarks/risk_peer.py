@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import ROOT, WORK, case, print_table
-from warehouse.database import open_warehouse
 from warehouse.risk import Question, assess
+from warehouse.storage.database import open_warehouse
 
 ENVIRONMENT = WORK / "pycanon"
 MEASURES = ("k", "l", "entropy_l", "alpha", "t")

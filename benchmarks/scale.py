@@ -22,8 +22,9 @@ import flows  # noqa: F401 - switches telemetry off.
 from benchmarks.common import WORK, case, print_table, remembered
 from diffgen import Spec
 from tests.support import COMMAND, Site, prefect_server
-from warehouse import ledger, sql
-from warehouse.database import open_warehouse
+from warehouse.ledger import charges
+from warehouse.storage import sql
+from warehouse.storage.database import open_warehouse
 
 MILLION = 10**6
 # Rows, columns, and whether a person is the unit.
@@ -78,7 +79,7 @@ def adult_shaped(rows, width=15, person=False):
                 CREATE TABLE turns AS SELECT range AS n FROM range({-(-rows // TINY)});
                 CREATE TABLE adult AS SELECT seed.* EXCLUDE (place){who} FROM turns, seed"""
             )
-            ledger.set_cap(warehouse, "adult", Fraction(1000))
+            charges.set_cap(warehouse, "adult", Fraction(1000))
         for method in METHODS:
             (folder / f"{method}.yaml").write_text(json.dumps(keys | {"method": method}))
         yield folder, keys

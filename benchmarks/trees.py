@@ -13,11 +13,11 @@ import pandas as pd
 
 from benchmarks.common import IMAGES, case, print_table, remembered
 from diffgen import Spec
-from diffgen._domain.tree_settings import TreeSettings
-from diffgen._metered.frame import FrameCounter
-from diffgen._metered.mechanisms import Meter
-from diffgen._metered.tree_growth import grow_tree
-from diffgen._noisy.tree import predict
+from diffgen.methods.trees.growth import grow_tree
+from diffgen.methods.trees.settings import TreeSettings
+from diffgen.methods.trees.tree import predict
+from diffgen.privacy.frame import FrameCounter
+from diffgen.privacy.mechanisms import Meter
 
 RUNS, PAPER_RUNS, FOLDS, REPEATS = 500, 200, 10, 3
 NAMES = {"max": "Max", "gini": "Gini", "infogain": "InfoGain", "sulq": "SuLQ"}
@@ -35,8 +35,8 @@ ADULT = {
 
 
 class PaperMeter(Meter):
-    def choose(self, groups, epsilon, purpose, **keys):
-        return super().choose(groups, epsilon, purpose, **keys | {"monotonic": False})
+    def choose(self, groups, cost, purpose, **keys):
+        return super().choose(groups, cost, purpose, **keys | {"monotonic": False})
 
 
 METERS = {"paper": PaperMeter, "shipped": Meter}
@@ -69,7 +69,7 @@ def one_split(rows, method, price):
             codes[:, 10] = codes[:, cause]
             redrawn = random.random(codes.shape) < 0.1
             codes = np.where(redrawn, random.integers(0, 2, codes.shape), codes)
-            meter = METERS[price](spec.epsilon)
+            meter = METERS[price](spec.cost)
             tree = grow(spec, codes, meter, settings or TreeSettings("sulq-id3", 1))
             scores.append(100 * np.mean(predict(spec, tree, clean) == clean[names[cause]]))
         return scores
@@ -86,13 +86,13 @@ def adult(budget, criterion, price):
         if price == "paper":
             spec = Spec.from_dict(spec.to_dict() | {"method": "paper"})
         frame = pd.concat(pd.read_csv(folder / f"{part}.csv.gz") for part in ("train", "test"))
-        codes, scores = FrameCounter.of(frame, spec).codes, []
+        codes, scores = FrameCounter.of(frame, spec.domain).codes, []
         settings = TreeSettings("diffp-c45", 5, criterion, 50_000)
         for repeat in range(REPEATS):
             folds = np.random.default_rng(repeat).permutation(len(frame)) % FOLDS
             for held in (folds == fold for fold in range(FOLDS)):
                 tree = grow(spec, codes[~held], METERS[price](Fraction(budget)), settings)
-                actual = codes[held, spec._label_axis.column]
+                actual = codes[held, spec.label_axis.column]
                 accuracy = 100 * np.mean(predict(spec, tree, frame[held]) == actual)
                 scores.append({"accuracy": accuracy, "trunk": trunk(spec, tree.root)})
         return scores

@@ -1,27 +1,31 @@
 """Differentially private releases of a table.
 
 The names in `__all__`, with `diffgen.trees`, `diffgen.baselines` and `diffgen.errors`, are the
-public interface. Modules and attributes that start with an underscore are private.
+public interface. Every other module is the platform's own, and may change in any release.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from diffgen.format_1 import register_old_modules
+
 if TYPE_CHECKING:
-    from diffgen._anonymize import anonymize
-    from diffgen._domain.spec import Spec
-    from diffgen._noisy.release import Release
-    from diffgen._transformer import CutTransformer
+    from diffgen.methods.in_memory import anonymize
+    from diffgen.results.release import Release
+    from diffgen.results.transformer import CutTransformer
+    from diffgen.spec import Spec
 
 __all__ = ["CutTransformer", "Release", "Spec", "anonymize"]
 
 # Imported on first use, so that a command which needs no pandas starts quickly.
 _HOMES = {
-    "CutTransformer": "diffgen._transformer",
-    "Release": "diffgen._noisy.release",
-    "Spec": "diffgen._domain.spec",
-    "anonymize": "diffgen._anonymize",
+    "CutTransformer": "diffgen.results.transformer",
+    "Release": "diffgen.results.release",
+    "Spec": "diffgen.spec",
+    "anonymize": "diffgen.methods.in_memory",
 }
+
+register_old_modules()
 
 
 def __getattr__(name: str) -> object:

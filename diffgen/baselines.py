@@ -13,11 +13,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from diffgen._domain.cut import Axis, Ints, labels
-from diffgen._domain.encoding import apply_rule, encode, find_column
-from diffgen._domain.spec import Spec, nearest
-from diffgen._metered.frame import FrameCounter
-from diffgen._partitions.models import (
+from diffgen.anonymity.models import (
     AlphaKAnonymity,
     CKSafety,
     DistinctDiversity,
@@ -26,8 +22,13 @@ from diffgen._partitions.models import (
     Model,
     TCloseness,
 )
-from diffgen._partitions.top_down import specialize
+from diffgen.anonymity.top_down import specialize
+from diffgen.domain.axes import Axis, Ints, labels
+from diffgen.domain.encoding import apply_rule, encode, find_column
+from diffgen.domain.spelling import nearest
 from diffgen.errors import DataError, UsageError
+from diffgen.privacy.frame import FrameCounter
+from diffgen.spec import Spec
 
 __all__ = [
     "AlphaKAnonymity",
@@ -61,7 +62,7 @@ class NonPrivateTable:
         """Raw rows' quasi-identifiers, mapped onto the cut."""
         named = {}
         for axis in self._cut:
-            column = self._spec._columns[axis.column]
+            column = self._spec.columns[axis.column]
             leaves = apply_rule(encode(find_column(frame, column.name), column), column)
             named[column.name] = _names(self._spec, axis, np.append(axis.lookup, [-1, -1])[leaves])
         return pd.DataFrame(named, index=frame.index, dtype="str")
@@ -86,27 +87,27 @@ def top_down_specialization(
     models = tuple(models) if isinstance(models, Sequence) else (models,)
     if not models or not all(isinstance(model, Model) for model in models):
         raise UsageError("Give at least one model, as in `[KAnonymity(10)]`.")
-    if spec._max_rows > 1:
+    if spec.unit.max_rows > 1:
         raise UsageError("TDS counts rows, so it needs one row a person. Set `max_rows: 1`.")
-    secret, label = _position(spec, sensitive or spec.label), spec._label_axis.column
+    secret, label = _position(spec, sensitive or spec.label), spec.label_axis.column
     exact = list(dict.fromkeys([secret, label]))
     if quasi is None:
-        columns = [i for i in spec._features if i != secret]
+        columns = [i for i in spec.features if i != secret]
     else:
         names = [quasi] if isinstance(quasi, str) else dict.fromkeys(quasi)
         columns = [_position(spec, name) for name in names]
     if not columns or set(columns) & set(exact):
         raise UsageError("Name quasi-identifiers other than the label and the sensitive column.")
-    codes = FrameCounter.of(frame, spec).codes
+    codes = FrameCounter.of(frame, spec.domain).codes
     if not len(codes):
         raise DataError("The table has no rows to generalize.")
 
     cut = specialize(spec, codes, columns, secret, models)
-    axes = [*cut, *(Axis.leaves(i, spec._columns[i]) for i in exact)]
+    axes = [*cut, *(Axis.leaves(i, spec.columns[i]) for i in exact)]
     groups = np.column_stack([axis.lookup[codes[:, axis.column]] for axis in axes])
     cells, counts = np.unique(groups, axis=0, return_counts=True)
     named = {
-        spec._columns[axis.column].name: _names(spec, axis, own)
+        spec.columns[axis.column].name: _names(spec, axis, own)
         for axis, own in zip(axes, cells.T, strict=True)
     }
     table = pd.DataFrame(named, dtype="str").assign(_count=counts)
@@ -121,5 +122,5 @@ def _position(spec: Spec, name: str) -> int:
 
 def _names(spec: Spec, axis: Axis, groups: Ints) -> list[str | None]:
     """Group −1 holds the values outside the spec."""
-    names = [*labels(spec._columns[axis.column], axis), OUTSIDE]
+    names = [*labels(spec.columns[axis.column], axis), OUTSIDE]
     return [names[group] for group in groups.tolist()]

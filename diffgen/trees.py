@@ -13,19 +13,19 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from diffgen._domain.cut import Floats
-from diffgen._domain.encoding import apply_rule, encode, find_column
-from diffgen._domain.epsilon import parse_epsilon
-from diffgen._domain.spec import Spec
-from diffgen._domain.tree_settings import TreeSettings
-from diffgen._metered.frame import FrameCounter
-from diffgen._metered.mechanisms import Meter
-from diffgen._metered.tree_growth import grow_tree
-from diffgen._noisy.tree import class_shares, predict
-from diffgen._noisy.tree_drawing import drawing
-from diffgen._noisy.tree_rules import rules
-from diffgen._tree_labels import Classes, class_cells, read_labels
+from diffgen.domain.axes import Floats
+from diffgen.domain.cost import Cost, parse_epsilon
+from diffgen.domain.encoding import apply_rule, encode, find_column
 from diffgen.errors import UsageError
+from diffgen.methods.trees.drawing import drawing
+from diffgen.methods.trees.growth import grow_tree
+from diffgen.methods.trees.labels import Classes, class_cells, read_labels
+from diffgen.methods.trees.rules import rules
+from diffgen.methods.trees.settings import TreeSettings
+from diffgen.methods.trees.tree import class_shares, predict
+from diffgen.privacy.frame import FrameCounter
+from diffgen.privacy.mechanisms import Meter
+from diffgen.spec import Spec
 
 __all__ = ["DiffPC45", "DiffPID3", "SuLQID3"]
 
@@ -62,16 +62,16 @@ class _PrivateTree(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise UsageError("spec must be a Spec, as from `diffgen.Spec.from_file('spec.yaml')`.")
         settings = TreeSettings(self._algorithm, self.depth, self.criterion, self.max_size)
         settings.check(spec)
-        spec._require_reviewed()
+        spec.require_reviewed()
         epsilon = spec.epsilon if self.epsilon is None else parse_epsilon(self.epsilon)
         frame = _frame(spec, X)
-        label = spec._columns[spec._label_axis.column]
+        label = spec.columns[spec.label_axis.column]
         cells, dtype = read_labels(find_column(frame, spec.label) if y is None else y, len(frame))
         classes = Classes.of(label, dtype)
         frame[spec.label] = class_cells(label, cells)
 
-        meter = Meter(epsilon, spec._max_rows)
-        self.tree_ = grow_tree(spec, FrameCounter.of(frame, spec), meter, settings)
+        meter = Meter(Cost(epsilon), spec.unit.max_rows)
+        self.tree_ = grow_tree(spec, FrameCounter.of(frame, spec.domain), meter, settings)
         self.steps_ = tuple(meter.steps)
         self.classes_ = np.sort(classes.typed)
         self.feature_names_in_ = np.array(_feature_names(spec), dtype=object)
@@ -93,7 +93,7 @@ class _PrivateTree(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Accuracy, with `y` read as the spec reads it. This is exact, and so not private."""
         check_is_fitted(self)
         spec = self._spec
-        label = spec._columns[spec._label_axis.column]
+        label = spec.columns[spec.label_axis.column]
         predicted = predict(spec, self.tree_, _frame(spec, X))
         cells, _ = read_labels(y, len(predicted))
         actual = apply_rule(encode(class_cells(label, cells), label), label)
@@ -135,7 +135,7 @@ class DiffPC45(_PrivateTree):
 
 
 def _feature_names(spec: Spec) -> list[str]:
-    return [spec._columns[i].name for i in spec._features]
+    return [spec.columns[i].name for i in spec.features]
 
 
 def _frame(spec: Spec, X: Any) -> pd.DataFrame:

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from diffgen._domain.spec import Spec
 from diffgen.errors import DataError
+from diffgen.spec import Spec
 from expectations.source import CheckedSource, check_source
-from warehouse.database import Warehouse
-from warehouse.days import check_days
-from warehouse.encoding import SourceColumn
-from warehouse.engines import open_engine
-from warehouse.ledger import Claim, DayReading
+from warehouse.ledger.charges import Claim, DayReading
+from warehouse.ledger.days import check_days
 from warehouse.loading.doubts import refuse_doubts
-from warehouse.sources import find_table, has_declared_types
+from warehouse.sources.catalog import find_table, has_declared_types
+from warehouse.sources.cell_sql import SourceColumn
+from warehouse.sources.opening import open_engine
+from warehouse.storage.database import Warehouse
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def check_claim(warehouse: Warehouse, claim: Claim) -> Iterator[CheckedClaim]:
     with open_engine(warehouse, spec, claim.span) as engine:
         source = check_source(engine, spec, claim.span)
         days = check_days(warehouse, claim, source.snapshot)
-        declared = not spec._keys.read and has_declared_types(
+        declared = not spec.read and has_declared_types(
             warehouse, find_table(warehouse, spec.source)
         )
         if not declared:
@@ -43,7 +43,7 @@ def check_claim(warehouse: Warehouse, claim: Claim) -> Iterator[CheckedClaim]:
 
 def _refuse_rounded(spec: Spec, found: Mapping[str, SourceColumn]) -> None:
     """One blank makes pandas write whole numbers as floats, which would recode the long ones."""
-    for column in spec._columns:
+    for column in spec.columns:
         is_float = found[column.name].family in ("double", "single")
         if is_float and not column.scale and not column.matcher.exact_as_floats:
             raise DataError(

@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from diffgen._domain.cut import cells, labels
-from diffgen._domain.encoding import encode
-from diffgen._domain.spec import Spec
-from diffgen._noisy.tables import full_cut
+from diffgen.domain.axes import cells, labels
+from diffgen.domain.encoding import encode
 from diffgen.errors import DiffgenError
+from diffgen.results.frames import full_cut
+from diffgen.spec import Spec
 from expectations.runner import validate
 from expectations.verdicts import Checks, Verdict, equal, failures, none_of
-from warehouse.publication import Publication, PublishedTable
+from warehouse.releases.output import Output, OutputTable
 
 CHECKS: Checks = {
     "every cell is present once, the empty ones too": equal("cells", "expected_cells"),
@@ -25,9 +25,9 @@ CHECKS: Checks = {
 _FIELDS = ["subject", "cells", "expected_cells", "strays", "negatives", "narrow", "overspent"]
 
 
-def check_output(spec: Spec, publication: Publication, charged: Fraction) -> list[Verdict]:
-    steps = publication.steps
-    rows = [row for table in publication.tables for row in _summaries(spec, table)]
+def check_output(spec: Spec, output: Output, charged: Fraction) -> list[Verdict]:
+    steps = output.steps
+    rows = [row for table in output.tables for row in _summaries(spec, table)]
     rows += [
         {"subject": s.purpose, "narrow": int(s.sensitivity > s.scale * s.epsilon * (1 + 1e-12))}
         for s in steps
@@ -40,20 +40,22 @@ def check_output(spec: Spec, publication: Publication, charged: Fraction) -> lis
     return verdicts
 
 
-def _summaries(spec: Spec, table: PublishedTable) -> Iterator[dict[str, Any]]:
+def _summaries(spec: Spec, table: OutputTable) -> Iterator[dict[str, Any]]:
     frame, subject = table.frame, spec.name + table.suffix
     if table.suffix == "_rows":
-        strays = sum(int((encode(frame[c.name], c) < 0).sum()) for c in spec._columns)
-        yield {"subject": subject, "strays": strays + frame.shape[1] - len(spec._columns) - 1}
+        strays = sum(int((encode(frame[c.name], c) < 0).sum()) for c in spec.columns)
+        yield {"subject": subject, "strays": strays + frame.shape[1] - len(spec.columns) - 1}
     if table.counted:
         axes = [
-            a for a in full_cut(spec, table.counted.axes) if spec._columns[a.column].name in frame
+            a
+            for a in full_cut(spec.domain, table.counted.axes)
+            if spec.columns[a.column].name in frame
         ]
-        names = [spec._columns[axis.column].name for axis in axes]
+        names = [spec.columns[axis.column].name for axis in axes]
         strays = sum(
             len(
                 {None if pd.isna(v) else v for v in frame[name].unique()}
-                - set(labels(spec._columns[a.column], a))
+                - set(labels(spec.columns[a.column], a))
             )
             for name, a in zip(names, axes, strict=True)
         )

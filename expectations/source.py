@@ -6,18 +6,19 @@ from difflib import get_close_matches
 
 import pandas as pd
 
-from diffgen._domain.calendar import Span
-from diffgen._domain.columns import Column
-from diffgen._domain.matching import ZONED, fold
-from diffgen._domain.spec import Spec, nearest
+from diffgen.domain.calendar import Span
+from diffgen.domain.columns import Column
+from diffgen.domain.matching import ZONED, fold
+from diffgen.domain.spelling import nearest
 from diffgen.errors import DataError, SpecError
+from diffgen.spec import Spec
 from expectations.runner import validate
 from expectations.taxonomies import check_taxonomies
 from expectations.verdicts import Checks, Verdict, failures, none_of
-from warehouse.encoding import SourceColumn, readable_families
-from warehouse.engines import Engine
-from warehouse.names import fold_name
-from warehouse.staging import Faults, Snapshot
+from warehouse.sources.cell_sql import SourceColumn, readable_families
+from warehouse.sources.engine import Engine
+from warehouse.sources.snapshot import Faults, Snapshot
+from warehouse.storage.names import fold_name
 
 _RULES = {"drop": "dropped", "missing": "read as missing", "clamp": "clamped"}
 
@@ -41,7 +42,7 @@ def check_source(engine: Engine, spec: Spec, span: Span | None) -> CheckedSource
     notes = [
         f"{column.name}: {rows:,} row{'s' * (rows > 1)} outside the domain "
         f"{'were' if rows > 1 else 'was'} {_RULES[column.otherwise]}."
-        for column in spec._columns
+        for column in spec.columns
         if (rows := faults.outside[column.name]) and column.otherwise != "fail"
     ]
     return CheckedSource(
@@ -54,9 +55,9 @@ def check_source(engine: Engine, spec: Spec, span: Span | None) -> CheckedSource
 def _check_schema(
     columns: list[SourceColumn], spec: Spec, span: Span | None
 ) -> tuple[dict[str, SourceColumn], list[Verdict]]:
-    needs: list[tuple[str, str]] = [(column.name, column.kind) for column in spec._columns]
-    needs += [(spec._person, "category")] if spec._person else []
-    needs += [(spec._period.column, "date")] if spec._period and span else []
+    needs: list[tuple[str, str]] = [(column.name, column.kind) for column in spec.columns]
+    needs += [(spec.unit.person, "category")] if spec.unit.person else []
+    needs += [(spec.period.column, "date")] if spec.period and span else []
     by_name = {fold_name(column.name): column for column in columns}
     found = {name: by_name[fold_name(name)] for name, _ in needs if fold_name(name) in by_name}
     summaries = pd.DataFrame(
@@ -89,20 +90,20 @@ def _check_schema(
 
 def _check_values(snapshot: Snapshot, faults: Faults) -> list[Verdict]:
     spec = snapshot.spec
-    strict = {column.name: column for column in spec._columns if column.otherwise == "fail"}
+    strict = {column.name: column for column in spec.columns if column.otherwise == "fail"}
     rows = [{"subject": n, "outside": faults.outside[n] * (n in strict)} for n in spec.column_names]
     checks = {"values lie within the taxonomy or bounds": none_of("outside")}
     details = []
-    if spec._person:
-        rows.append({"subject": spec._person, "nobody": faults.without_person})
+    if spec.unit.person:
+        rows.append({"subject": spec.unit.person, "nobody": faults.without_person})
         checks["every row has a person"] = none_of("nobody")
-        details += [f"  {spec._person}: {faults.without_person:,} rows name nobody."] * bool(
+        details += [f"  {spec.unit.person}: {faults.without_person:,} rows name nobody."] * bool(
             faults.without_person
         )
-    if spec._period and snapshot.span:
-        rows.append({"subject": spec._period.column, "undated": faults.without_date})
+    if spec.period and snapshot.span:
+        rows.append({"subject": spec.period.column, "undated": faults.without_date})
         checks["every row has a date"] = none_of("undated")
-        details += [f"  {spec._period.column}: {faults.without_date:,} rows have no date."] * bool(
+        details += [f"  {spec.period.column}: {faults.without_date:,} rows have no date."] * bool(
             faults.without_date
         )
     verdicts = validate("values", pd.DataFrame(rows).fillna(0), checks)

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from diffgen._domain.columns import Column
-from diffgen._domain.spec import Spec
+from diffgen.domain.columns import Column
+from diffgen.spec import Spec
 from expectations.runner import validate
 from expectations.verdicts import Checks, Verdict, equal, none_of
 
@@ -19,7 +19,7 @@ CHECKS: Checks = {
 
 
 def check_taxonomies(spec: Spec) -> list[Verdict]:
-    return validate("taxonomies", pd.DataFrame(list(map(_summary, spec._columns))), CHECKS)
+    return validate("taxonomies", pd.DataFrame(list(map(_summary, spec.columns))), CHECKS)
 
 
 def _summary(column: Column) -> dict[str, Any]:

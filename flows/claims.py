@@ -2,19 +2,19 @@
 
 from datetime import UTC, datetime, timedelta
 
-from diffgen._domain.calendar import Span
-from diffgen._domain.spec import Spec
+from diffgen.domain.calendar import Span
 from diffgen.errors import UsageError
+from diffgen.spec import Spec
 from flows.jobs import Job
-from warehouse.database import Warehouse
-from warehouse.formats.requests import request_digest
-from warehouse.ledger import Claim, source_name
+from warehouse.ledger.charges import Claim, source_name
+from warehouse.ledger.requests import request_digest
+from warehouse.storage.database import Warehouse
 
 EARLY_START = timedelta(minutes=5)
 
 
 def choose_span(spec: Spec, label: str | None, scheduled_for: datetime) -> Span | None:
-    period = spec._period
+    period = spec.period
     if period is None:
         if label:
             raise UsageError(

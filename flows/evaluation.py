@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
-from diffgen._domain.cut import Axis, Codes, Floats, count_codes, counting_axis
-from diffgen._domain.spec import Spec
+from diffgen.domain.axes import Axis, Codes, Floats, count_codes, counting_axis
+from diffgen.spec import Spec
 
 BANDS = 20
 # The classifier treats a column with more values than this as ordered.
@@ -22,11 +22,11 @@ class Skill:
 
 def skill(spec: Spec, train: Codes, test: Codes) -> Skill:
     """How a gradient-boosted classifier that learns from `train` does on `test`."""
-    label, features = spec._label_axis.column, spec._features
-    truth, odds = test[:, label], np.zeros((len(test), spec._label_axis.size))
+    label, features = spec.label_axis.column, spec.features
+    truth, odds = test[:, label], np.zeros((len(test), spec.label_axis.size))
     taught = np.unique(train[:, label])
     if len(taught) > 1 and features:
-        columns = [spec._columns[i] for i in features]
+        columns = [spec.columns[i] for i in features]
         model = HistGradientBoostingClassifier(
             categorical_features=[not c.scale and c.size <= MOST_CATEGORIES for c in columns],
             early_stopping=False,
@@ -46,7 +46,7 @@ def skill(spec: Spec, train: Codes, test: Codes) -> Skill:
 
 
 def majority(spec: Spec, train: Codes, test: Codes) -> Skill:
-    label = spec._label_axis
+    label = spec.label_axis
     commonest = count_codes(train, (label,)).argmax()
     return Skill(float((test[:, label.column] == commonest).mean()), 0.5)
 
@@ -58,7 +58,7 @@ def column_errors(spec: Spec, released: Codes, real: Codes) -> dict[str, float]:
         return count_codes(codes, (axis,)) / max(1, len(codes))
 
     errors = {}
-    for i, column in enumerate(spec._columns):
+    for i, column in enumerate(spec.columns):
         axis = counting_axis(i, column)
         if column.scale and axis.size > BANDS:
             axis = Axis.of(i, (axis.lookup * BANDS // axis.size).tolist())

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from diffgen._domain.spec import Spec
-from diffgen._domain.tree_settings import TreeSettings
+from diffgen.methods.trees.settings import TreeSettings
+from diffgen.spec import Spec
 
 if TYPE_CHECKING:
-    from diffgen._metered.counting import Counter
-    from warehouse.encoding import SourceColumn
-    from warehouse.publication import Publication
+    from diffgen.privacy.counting import Counter
+    from warehouse.releases.output import Output
+    from warehouse.sources.cell_sql import SourceColumn
 
     Types = Mapping[str, SourceColumn] | None
 
@@ -23,7 +23,7 @@ class Job:
     kind: str
     method: str
     request: str | None
-    draw: Callable[["Counter", "Types"], "Publication"]
+    draw: Callable[["Counter", "Types"], "Output"]
     identity: object = None
 
     @property
@@ -32,10 +32,10 @@ class Job:
 
 
 def release_job(spec: Spec) -> Job:
-    def draw(counter: "Counter", types: "Types") -> "Publication":
-        from diffgen._metered.methods import draw_tables
-        from diffgen._noisy.release import Release
-        from warehouse.publication import of_release
+    def draw(counter: "Counter", types: "Types") -> "Output":
+        from diffgen.methods.releasing import draw_tables
+        from diffgen.results.release import Release
+        from warehouse.releases.output import of_release
 
         return of_release(Release(spec, *draw_tables(spec, counter)), types)
 
@@ -43,29 +43,30 @@ def release_job(spec: Spec) -> Job:
 
 
 def query_job(spec: Spec, by: str, filters: Sequence[str]) -> Job:
-    from diffgen._domain.query import Query
+    from diffgen.methods.query import Query
 
-    query = Query.parse(spec, by, filters)
+    query = Query.parse(spec.domain, by, filters)
 
-    def draw(counter: "Counter", _: "Types") -> "Publication":
-        from diffgen._metered.methods import draw_answer
-        from warehouse.publication import of_answer
+    def draw(counter: "Counter", _: "Types") -> "Output":
+        from diffgen.privacy.mechanisms import Meter
+        from warehouse.releases.output import of_answer
 
-        return of_answer(spec, *draw_answer(spec, counter, query))
+        meter = Meter(spec.cost, spec.unit.max_rows)
+        return of_answer(spec, query.run(spec.domain, counter, meter), meter.steps)
 
     identity = [[axis.column, axis.groups] for axis in query.where]
-    return Job(spec, "query", "laplace", query.describe(spec), draw, identity)
+    return Job(spec, "query", "laplace", query.describe(spec.domain), draw, identity)
 
 
 def tree_job(spec: Spec, settings: TreeSettings) -> Job:
     settings.check(spec)
 
-    def draw(counter: "Counter", _: "Types") -> "Publication":
-        from diffgen._metered.mechanisms import Meter
-        from diffgen._metered.tree_growth import grow_tree
-        from warehouse.publication import of_tree
+    def draw(counter: "Counter", _: "Types") -> "Output":
+        from diffgen.methods.trees.growth import grow_tree
+        from diffgen.privacy.mechanisms import Meter
+        from warehouse.releases.output import of_tree
 
-        meter = Meter(spec.epsilon, spec._max_rows)
+        meter = Meter(spec.cost, spec.unit.max_rows)
         return of_tree(spec, grow_tree(spec, counter, meter, settings), meter.steps)
 
     request = f"depth {settings.depth}, by {settings.score}"

@@ -4,19 +4,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from diffgen._domain.budgeting import planned_steps
-from diffgen._domain.epsilon import exact
-from diffgen._domain.spec import Spec
-from diffgen._noisy.margins import margin
+from diffgen.domain.cost import exact
 from diffgen.errors import BudgetError, UsageError
+from diffgen.methods.releasing import plan_steps
+from diffgen.spec import Spec
 from flows.claims import choose_span, make_claim
 from flows.jobs import release_job
-from warehouse import ledger
-from warehouse.budgets import read_budgets
-from warehouse.database import Warehouse, open_warehouse
-from warehouse.names import fold_name
-from warehouse.sources import find_table, look_up_table
-from warehouse.stored import describe_unit
+from warehouse.ledger import charges
+from warehouse.ledger.budgets import read_budgets
+from warehouse.sources.catalog import find_table, look_up_table
+from warehouse.storage.database import Warehouse, open_warehouse
+from warehouse.storage.names import fold_name
 
 ASSUMED_ROWS = 30_000
 
@@ -26,17 +24,17 @@ def plan_release(spec: Spec, path: Path, period: str | None, rows: int | None) -
     steps = [
         {
             "purpose": step.purpose,
-            "epsilon": float(step.epsilon),
-            "margin": step.each and margin(float(spec._max_rows / step.each)),
+            "epsilon": float(step.cost.epsilon),
+            "margin": step.each.noise(spec.unit.max_rows).margin() if step.each else None,
         }
-        for step in planned_steps(spec, rows or ASSUMED_ROWS)
+        for step in plan_steps(spec, rows or ASSUMED_ROWS)
     ]
     plan: dict[str, Any] = {
         "name": spec.name,
         "source": spec.source,
-        **ledger.epsilon_fields(spec.epsilon),
+        **charges.epsilon_fields(spec.epsilon),
         "method": spec.method,
-        "unit": describe_unit(spec),
+        "unit": str(spec.unit),
         "period": span and span.label,
         "steps": steps,
         "left_out": None,
@@ -48,13 +46,13 @@ def plan_release(spec: Spec, path: Path, period: str | None, rows: int | None) -
             f"The later steps follow from the noisy total. These assume {ASSUMED_ROWS:,} rows; "
             "--expected-rows changes that."
         )
-    if not spec._keys.reviewed:
+    if not spec.document.reviewed:
         plan["notes"].append("The spec is an unreviewed draft, which `release` refuses.")
     if not path.exists():
         plan["notes"].append(f"There is no warehouse at {path}, so no budget is shown.")
         return plan
     with open_warehouse(path) as warehouse:
-        if spec._keys.read or look_up_table(warehouse, spec.source):
+        if spec.read or look_up_table(warehouse, spec.source):
             _add_warehouse_facts(plan, warehouse, spec, period)
         else:
             plan["notes"].append(f"{path.name} has no table {spec.source} yet.")
@@ -65,11 +63,11 @@ def _add_warehouse_facts(
     plan: dict[str, Any], warehouse: Warehouse, spec: Spec, period: str | None
 ) -> None:
     claim = make_claim(warehouse, release_job(spec), None, period, datetime.now(UTC))
-    if not spec._keys.read:
-        used = [*spec.column_names, spec._person or "", spec._period.column if spec._period else ""]
+    if not spec.read:
         described = warehouse.rows(f"DESCRIBE {find_table(warehouse, spec.source).sql}")
+        used = set(map(fold_name, spec.source_columns))
         names = [row["column_name"] for row in described]
-        plan["left_out"] = [name for name in names if fold_name(name) not in map(fold_name, used)]
+        plan["left_out"] = [name for name in names if fold_name(name) not in used]
     if budget := read_budgets(warehouse.connection).get(claim.source):
         left = budget.left_for(claim.source, claim.span)
         plan["budget"] = budget.describe(claim.source) | {
@@ -77,11 +75,11 @@ def _add_warehouse_facts(
             "left_after": exact(left - spec.epsilon) if left >= spec.epsilon else None,
             "runs_that_fit": left // spec.epsilon,
         }
-        if claim.span and not spec._person:
+        if claim.span and not spec.unit.person:
             plan["notes"].append(
                 "Periods hold different rows, so every other period has its own room."
             )
     try:
-        ledger.check_affordable(warehouse, claim)
+        charges.check_affordable(warehouse, claim)
     except (BudgetError, UsageError) as refusal:
         plan["notes"].append(f"This run would be refused. {refusal}")

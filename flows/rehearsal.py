@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from diffgen._domain import limits
-from diffgen._domain.cut import Codes
-from diffgen._domain.spec import Spec
-from diffgen._metered.frame import FrameCounter
-from diffgen._metered.methods import draw_tables
-from diffgen._noisy.release import Release
+from diffgen.domain import limits
+from diffgen.domain.axes import Codes
 from diffgen.errors import UsageError
+from diffgen.methods.releasing import draw_tables
+from diffgen.privacy.frame import FrameCounter
+from diffgen.results.release import Release
+from diffgen.spec import Spec
 from expectations.source import check_source
 from flows.evaluation import column_errors, majority, skill
-from warehouse.budgets import read_budgets
-from warehouse.database import Warehouse
-from warehouse.engines import open_engine
-from warehouse.ledger import source_name
-from warehouse.sources import find_table
-from warehouse.stored import StoredRelease
+from warehouse.ledger.budgets import read_budgets
+from warehouse.ledger.charges import source_name
+from warehouse.releases.versions import StoredRelease
+from warehouse.sources.catalog import find_table
+from warehouse.sources.opening import open_engine
+from warehouse.storage.database import Warehouse
 
 MOST_ROWS = 200_000
 FEWEST_ROWS = 20
@@ -28,21 +28,26 @@ SIMULATED = ("0.05", "0.1", "0.25", "0.5", "1", "2", "4")
 
 
 def _on_table(spec: Spec, table: str, *, per_row: bool = False, lenient: bool = False) -> Spec:
-    keys = spec._keys.model_copy(update={"read": None} | ({"unit": None} if per_row else {}))
-    columns = spec._columns
+    spec = spec.by_row() if per_row else spec
+    columns = spec.columns
     if lenient:
         columns = tuple(
             replace(c, otherwise="drop") if c.otherwise == "fail" else c for c in columns
         )
-    return replace(spec, source=table, _keys=keys, _columns=columns)
+    return replace(
+        spec,
+        source=table,
+        domain=replace(spec.domain, columns=columns),
+        document=spec.document.model_copy(update={"read": None}),
+    )
 
 
 def _read(warehouse: Warehouse, spec: Spec) -> tuple[Codes, list[str]]:
     with open_engine(warehouse, spec) as engine:
         checked = check_source(engine, spec, None)
         counter = checked.snapshot.counter()
-        total = int(counter.counts([(spec._label_axis,)])[0].sum())
-        most = min(MOST_ROWS, limits.STORED_VALUES // len(spec._columns))
+        total = int(counter.counts([(spec.label_axis,)])[0].sum())
+        most = min(MOST_ROWS, limits.STORED_VALUES // len(spec.columns))
         codes = counter.sample(most / max(1, total))
     if len(codes) < FEWEST_ROWS:
         raise UsageError(f"{spec.source} has too few usable rows to judge a classifier by.")
@@ -56,7 +61,9 @@ def _split(codes: Codes) -> tuple[Codes, Codes]:
 
 
 def _coded(spec: Spec, rows: Any) -> Codes:
-    return FrameCounter.of(rows, _on_table(spec, spec.source, per_row=True, lenient=True)).codes
+    return FrameCounter.of(
+        rows, _on_table(spec, spec.source, per_row=True, lenient=True).domain
+    ).codes
 
 
 def evaluate(warehouse: Warehouse, stored: StoredRelease, holdout: str | None) -> dict[str, Any]:

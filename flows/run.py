@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from diffgen._domain.epsilon import exact
+from diffgen.domain.cost import exact
 from diffgen.errors import DiffgenError
 from expectations.claim import check_claim
 from expectations.output import check_output
@@ -16,9 +16,11 @@ from expectations.verdicts import Verdict
 from flows.claims import make_claim
 from flows.jobs import Job
 from flows.summary import summarize
-from warehouse import ledger, publishing
-from warehouse.database import is_disk_fault, open_warehouse
-from warehouse.stored import release_by_id, store
+from warehouse.ledger import charges
+from warehouse.releases import publish
+from warehouse.releases.store import store
+from warehouse.releases.versions import release_by_id
+from warehouse.storage.database import is_disk_fault, open_warehouse
 
 
 @dataclass(eq=False, repr=False)
@@ -39,20 +41,20 @@ class Run:
         self.held = ExitStack()
         self.charge_id: int | None = None
         self.release_id: int | None = None
-        self.days = ledger.DayReading()
+        self.days = charges.DayReading()
         self.verdicts: list[Verdict] = []
         self.notes: list[str] = []
         self.result: dict[str, Any] = {}
 
     def plan(self) -> None:
         """Take the warehouse, finish what a crash left, and see what this run has to do."""
-        self.job.spec._require_reviewed()
+        self.job.spec.require_reviewed()
         self.warehouse = self.held.enter_context(open_warehouse(self.warehouse_path, say=self.say))
-        publishing.catch_up(self.warehouse)
+        publish.catch_up(self.warehouse)
         self.claim = make_claim(self.warehouse, self.job, self.key, self.period, self.scheduled_for)
-        self.release_id = ledger.release_for_key(self.warehouse, self.claim) or self._earlier()
+        self.release_id = charges.release_for_key(self.warehouse, self.claim) or self._earlier()
         if self.release_id is None:
-            ledger.check_affordable(self.warehouse, self.claim)
+            charges.check_affordable(self.warehouse, self.claim)
 
     def validate(self) -> None:
         self.reading = self.held.enter_context(ExitStack())
@@ -62,26 +64,26 @@ class Run:
         self.verdicts, self.notes = checked.source.verdicts, checked.source.notes
 
     def charge(self) -> None:
-        self.charge_id = ledger.charge(self.warehouse, self.claim, self.days)
+        self.charge_id = charges.charge(self.warehouse, self.claim, self.days)
 
     def draw(self) -> None:
         if self.charge_id is None:
             raise DiffgenError("Noise may not be drawn before the charge is committed.")
         with self.reading:
-            self.publication = self.job.draw(self.counter, self.types)
+            self.output = self.job.draw(self.counter, self.types)
 
     def check_output(self) -> None:
-        self.verdicts += check_output(self.job.spec, self.publication, self.job.spec.epsilon)
+        self.verdicts += check_output(self.job.spec, self.output, self.job.spec.epsilon)
 
     def store(self) -> None:
         assert self.charge_id
         self.release_id = store(
-            self.warehouse, self.claim, self.charge_id, self.publication, self.flow_run_id
+            self.warehouse, self.claim, self.charge_id, self.output, self.flow_run_id
         )
 
     def publish(self) -> None:
         assert self.release_id
-        publishing.publish(self.warehouse)
+        publish.publish(self.warehouse)
         stored = release_by_id(self.warehouse.connection, self.release_id)
         self.result = summarize(stored, self.claim.span) | {"charged": self.charge_id is not None}
 
@@ -96,7 +98,7 @@ class Run:
             self.flow_run_id,
             period,
             self.claim.digest if self.job.kind == "query" and self.key is None else None,
-            sorted(ledger.read_elsewhere(self.warehouse, self.claim)),
+            sorted(charges.read_elsewhere(self.warehouse, self.claim)),
         )
         return rows[0]["id"]  # type: ignore[no-any-return]
 

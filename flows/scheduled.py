@@ -14,8 +14,8 @@ from prefect import State, flow
 from prefect.exceptions import FailedRun
 from prefect.runtime import deployment, flow_run
 
-from diffgen._domain.spec import Spec
 from diffgen.errors import DiffgenError, SpecError, UsageError
+from diffgen.spec import Spec
 from flows import monitoring
 from flows.jobs import release_job
 from flows.release import Stages, failed

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from diffgen._domain.calendar import Span
-from diffgen._domain.cut import labels
-from diffgen._domain.epsilon import exact
-from warehouse.budgets import read_budgets
-from warehouse.stored import StoredRelease
+from diffgen.domain.axes import labels
+from diffgen.domain.calendar import Span
+from diffgen.domain.cost import exact
+from warehouse.ledger.budgets import read_budgets
+from warehouse.releases.versions import StoredRelease
 
 FIELDS = (
     *("release_id", "kind", "name", "version", "source", "epsilon", "epsilon_exact", "method"),
@@ -28,6 +28,6 @@ def summarize(stored: StoredRelease, span: Span | None) -> dict[str, Any]:
     if span:
         summary["budget"]["left_for_period"] = exact(budget.left_for(row["source"], span))
     if row["kind"] == "release":
-        columns = stored.spec._columns
+        columns = stored.spec.columns
         summary["cut"] = {columns[a.column].name: labels(columns[a.column], a) for a in stored.cut}
     return summary

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from diffgen._domain.calendar import Span
+from diffgen.domain.calendar import Span
 from diffgen.errors import DataError
 from expectations.source import check_source
 from tests.support import make_spec
-from warehouse.engines import open_engine
+from warehouse.sources.opening import open_engine
 
 LATE = datetime(2025, 3, 31, 23, 30)
 WARDS = {"values": ["A", "B", "a b+/é", "1", "0.1"], "otherwise": "missing"}

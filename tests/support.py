@@ -22,19 +22,19 @@ import pytest
 import yaml
 
 from diffgen import Spec
-from warehouse import ledger
-from warehouse.auditing import audit_warehouse
-from warehouse.budgets import read_budgets
-from warehouse.connection import fetch
-from warehouse.database import open_warehouse
+from warehouse.ledger import charges
+from warehouse.ledger.audit import audit_warehouse
+from warehouse.ledger.budgets import read_budgets
 from warehouse.loading import Options, load_file
-from warehouse.public import open_public, public_path
+from warehouse.storage.connection import fetch
+from warehouse.storage.database import open_warehouse
+from warehouse.storage.public_file import open_public, public_path
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("DIFFGEN_DATA", ROOT.parent / "shared"))
 COMMAND = [sys.executable, "-m", "flows.cli"]
 STAGES = ("plan", "validate", "charge", "draw", "check_output", "store", "publish")
-FORMATS = ROOT / "tests" / "warehouse" / "formats"
+FORMATS = ROOT / "tests" / "warehouse" / "storage" / "formats"
 # Children fork from a server that has done the slow imports, and has opened no database.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
@@ -106,7 +106,7 @@ class Site:
         with site.opened() as warehouse:
             warehouse.connection.register("frame", people() if frame is None else frame)
             warehouse.connection.execute("CREATE TABLE people AS FROM frame")
-            ledger.set_cap(warehouse, "people", Fraction(cap))
+            charges.set_cap(warehouse, "people", Fraction(cap))
         return site
 
     @classmethod
@@ -147,7 +147,7 @@ class Site:
         with self.opened() as warehouse:
             load_file(warehouse, file, table, mode, Options(**options))
             if table not in read_budgets(warehouse.connection):
-                ledger.set_cap(warehouse, table, Fraction(1000))
+                charges.set_cap(warehouse, table, Fraction(1000))
 
     def problems(self):
         with self.opened() as warehouse:
@@ -241,7 +241,7 @@ class PrefectServer:
 def prefect_server(home):
     server = PrefectServer(free_port(), home)
     process = subprocess.Popen(
-        [sys.executable, "-m", "flows.server", "127.0.0.1", str(server.port), "False"],
+        [sys.executable, "-m", "flows.server.process", "127.0.0.1", str(server.port), "False"],
         env=os.environ | {"PREFECT_HOME": str(home), "PREFECT_SERVER_UI_ENABLED": "false"},
         stdin=subprocess.PIPE,
     )

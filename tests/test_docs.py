@@ -8,12 +8,12 @@ import pytest
 import yaml
 
 from diffgen import Spec
-from diffgen._domain.spec_document import ColumnKeys, Document
+from diffgen.spec.document import ColumnKeys, Document
 from flows import demo
 from flows.cli.main import COMMANDS
 from flows.jobs import release_job
 from tests.support import ROOT, Site, make_spec
-from warehouse import ledger
+from warehouse.ledger import charges
 from warehouse.loading import load_file
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/*.md")]
@@ -56,7 +56,7 @@ def test_the_spec_examples(tmp_path):
     for example in examples:
         columns = {"x": yaml.safe_load(example), "rich": {"values": ["no", "yes"]}}
         keys = json.loads(make_spec().to_json()) | {"columns": columns}
-        assert Spec.from_dict(keys, tmp_path)._columns[0].size > 1
+        assert Spec.from_dict(keys, tmp_path).columns[0].size > 1
 
 
 def test_the_analysts_examples(tmp_path, monkeypatch):
@@ -65,7 +65,7 @@ def test_the_analysts_examples(tmp_path, monkeypatch):
     spec = Spec.from_file(spec_file)
     with site.opened() as warehouse:
         load_file(warehouse, table, "visits")
-        ledger.set_cap(warehouse, "visits", spec.epsilon)
+        charges.set_cap(warehouse, "visits", spec.epsilon)
     site.run(release_job(spec))
     with duckdb.connect(site.public_file, read_only=True) as public:
         for query in blocks("analysts.md", "sql"):

@@ -27,11 +27,12 @@ def set_(
     table: str, epsilon: str | None, shares: str | None, external: bool, as_json: bool
 ) -> None:
     """Cap the ε that TABLE may ever spend, what it has spent included."""
-    from diffgen._domain.epsilon import parse_epsilon
-    from warehouse import ledger, publishing
-    from warehouse.budgets import read_budgets
-    from warehouse.names import canonical_name
-    from warehouse.sources import find_table, look_up_table
+    from diffgen.domain.cost import parse_epsilon
+    from warehouse.ledger import charges
+    from warehouse.ledger.budgets import read_budgets
+    from warehouse.releases import publish
+    from warehouse.sources.catalog import find_table, look_up_table
+    from warehouse.storage.names import canonical_name
 
     if (epsilon is None) == (shares is None):
         raise click.UsageError("Give either EPSILON or --shares OTHER.")
@@ -47,7 +48,7 @@ def set_(
 
         source = name_of(table, external)
         if cap is not None:
-            ledger.set_cap(warehouse, source, cap)
+            charges.set_cap(warehouse, source, cap)
             if (found := look_up_table(warehouse, table)) and found.is_view:
                 click.echo(
                     f"Note: {source} is a view. If it shows people of another source, a cap of its "
@@ -56,8 +57,8 @@ def set_(
                     err=as_json,
                 )
         else:
-            ledger.share(warehouse, source, name_of(str(shares), False))
-        publishing.catch_up(warehouse)
+            charges.share(warehouse, source, name_of(str(shares), False))
+        publish.catch_up(warehouse)
         row = read_budgets(warehouse.connection)[source].describe(source)
     terminal.print_json(row) if as_json else print_budgets([row])
 
@@ -67,8 +68,8 @@ def set_(
 @json_option
 def show(as_json: bool) -> None:
     """Each source's cap, what it has spent, and what is left."""
-    from warehouse.anchor import anchor_problem, missing_anchor
-    from warehouse.budgets import read_budgets
+    from warehouse.ledger.anchor import anchor_problem, missing_anchor
+    from warehouse.ledger.budgets import read_budgets
 
     with terminal.opened() as warehouse:
         rows = [b.describe(source) for source, b in read_budgets(warehouse.connection).items()]

@@ -26,12 +26,12 @@ def demo(as_json: bool) -> None:
     from flows import demo as made_up
     from flows.jobs import release_job
     from flows.report.page import render
-    from warehouse import ledger
-    from warehouse.connection import fetch
-    from warehouse.database import open_warehouse
+    from warehouse.ledger import charges
     from warehouse.loading import load_file
-    from warehouse.public import open_public
-    from warehouse.stored import find_release
+    from warehouse.releases.versions import find_release
+    from warehouse.storage.connection import fetch
+    from warehouse.storage.database import open_warehouse
+    from warehouse.storage.public_file import open_public
 
     names = (Path("diffgen-demo" + (f"-{n}" if n > 1 else "")) for n in count(1))
     folder = next(name for name in names if not name.exists())
@@ -46,7 +46,7 @@ def demo(as_json: bool) -> None:
     )
     with open_warehouse(path, create=True) as warehouse:
         load_file(warehouse, table, "visits")
-        ledger.set_cap(warehouse, "visits", Fraction(3))
+        charges.set_cap(warehouse, "visits", Fraction(3))
     result = run_job(release_job(terminal.read_spec(spec)), path, None, None)
     public_file, page = Path(result["public_file"]), folder / "visits.html"
     with open_public(public_file) as public:

@@ -21,7 +21,7 @@ def check(spec_file: Path, period: str | None, as_json: bool) -> None:
     """Check the spec, its taxonomies and the source. Free, and for the steward's eyes."""
     from flows.claims import make_claim
     from flows.jobs import release_job
-    from warehouse.ledger import check_bindings
+    from warehouse.ledger.charges import check_bindings
 
     spec = terminal.read_spec(spec_file)
     with terminal.opened() as warehouse, terminal.working(f"Checking {spec.source}"):
@@ -31,7 +31,7 @@ def check(spec_file: Path, period: str | None, as_json: bool) -> None:
 
         with check_claim(warehouse, claim) as passed:
             checked = passed.source
-    notes = checked.notes + ["The spec is an unreviewed draft."] * (not spec._keys.reviewed)
+    notes = checked.notes + ["The spec is an unreviewed draft."] * (not spec.document.reviewed)
     if as_json:
         terminal.print_json(
             {"ok": True, "checks": list(map(vars, checked.verdicts)), "notes": notes}
@@ -140,7 +140,7 @@ def evaluate(name: str, holdout: str | None, version: int | None, as_json: bool)
 
     NAME is the release's name, or its spec file.
     """
-    from warehouse.stored import find_release
+    from warehouse.releases.versions import find_release
 
     if name.lower().endswith((".yaml", ".yml")):
         name = terminal.read_spec(Path(name)).name
@@ -175,6 +175,6 @@ def evaluate(name: str, holdout: str | None, version: int | None, as_json: bool)
 @click.command()
 def schema() -> None:
     """Print the spec's JSON Schema, for completion in an editor."""
-    from diffgen._domain.spec_document import json_schema
+    from diffgen.spec.document import json_schema
 
     terminal.print_json(json_schema())

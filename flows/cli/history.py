@@ -16,9 +16,9 @@ def audit(as_json: bool) -> None:
 
     An auditor who has only the public file passes that as --warehouse.
     """
-    from warehouse.anchor import missing_anchor
-    from warehouse.auditing import audit_public, audit_warehouse
-    from warehouse.public import SUFFIX, open_public
+    from warehouse.ledger.anchor import missing_anchor
+    from warehouse.ledger.audit import audit_public, audit_warehouse
+    from warehouse.storage.public_file import SUFFIX, open_public
 
     if (path := terminal.warehouse_path()).name.endswith(SUFFIX):
         with open_public(path) as public:
@@ -54,14 +54,15 @@ def audit(as_json: bool) -> None:
 @warehouse_option
 def publish() -> None:
     """Write the public file afresh from what is stored. Free."""
-    from warehouse import chain, publishing
+    from warehouse.ledger import chain
+    from warehouse.releases import publish
 
     with terminal.opened() as warehouse:
         if damage := chain.breaks(warehouse.connection) or chain.altered_tables(
             warehouse.connection
         ):
             raise DiffgenError(f"Nothing was published: {damage[0]}. Run `diffgen recover`.")
-        click.echo(f"Wrote {publishing.publish(warehouse, rebuild=True)}")
+        click.echo(f"Wrote {publish.publish(warehouse, rebuild=True)}")
 
 
 @click.command()
@@ -69,7 +70,7 @@ def publish() -> None:
 @json_option
 def recover(as_json: bool) -> None:
     """Bring back from the public file what the warehouse has lost, to a restore or by hand."""
-    from warehouse import recovery
+    from warehouse.ledger import recovery
 
     with terminal.opened(create=True) as warehouse:
         done = recovery.recover(warehouse)

@@ -52,7 +52,7 @@ def main() -> None:
             say(error.details)
         sys.exit(error.exit_code)
     except Exception as error:
-        from warehouse.database import is_disk_fault
+        from warehouse.storage.database import is_disk_fault
 
         if not is_disk_fault(error):
             raise

@@ -21,21 +21,19 @@ def export(name: str, file: Path, rows: int | None, version: int | None, as_json
 
     A tree, such as adult_tree, can also be written as its drawing (.svg) or its scoring SQL (.sql).
     """
-    from warehouse import exporting
-    from warehouse.public import open_public, public_path
-    from warehouse.stored import find_release
+    from warehouse.releases import export
+    from warehouse.releases.versions import find_release
+    from warehouse.storage.public_file import open_public, public_path
 
     with open_public(public_path(terminal.warehouse_path())) as public:
         if file.suffix.lower() in (".svg", ".sql"):
-            written = exporting.export_tree(
-                find_release(public, name, version, any_kind=True), file
-            )
+            written = export.export_tree(find_release(public, name, version, any_kind=True), file)
         elif rows is None:
-            written = exporting.export_table(public, name, version, file)
+            written = export.export_table(public, name, version, file)
         else:
             stored = find_release(public, name.removesuffix("_rows"), version)
             with terminal.working(f"Drawing {rows:,} rows"):
-                written = exporting.export_rows(stored, rows, file)
+                written = export.export_rows(stored, rows, file)
     if as_json:
         terminal.print_json({"file": file, "rows": written})
     else:
@@ -51,8 +49,8 @@ def export(name: str, file: Path, rows: int | None, version: int | None, as_json
 def report(name: str, output: Path | None, version: int | None, as_json: bool) -> None:
     """Write one self-contained HTML page about a release, for analysts."""
     from flows.report.page import render
-    from warehouse.public import open_public, public_path
-    from warehouse.stored import find_release
+    from warehouse.releases.versions import find_release
+    from warehouse.storage.public_file import open_public, public_path
 
     path = public_path(terminal.warehouse_path())
     with open_public(path) as public:

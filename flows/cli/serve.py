@@ -19,21 +19,21 @@ from flows.cli.terminal import warehouse_option
 @warehouse_option
 def serve(files: tuple[Path, ...], port: int, host: str, work_pool: str | None) -> None:
     """Run each spec on its schedule, with Prefect's UI. Uses PREFECT_API_URL if that is set."""
-    from flows import serving, session
-    from warehouse.database import require_warehouse
+    from flows.server import connecting, deployments
+    from warehouse.storage.database import require_warehouse
 
     specs = {file: terminal.read_spec(file) for file in files}
     for spec in specs.values():
-        spec._require_reviewed()
+        spec.require_reviewed()
     if len({spec.name.lower() for spec in specs.values()}) < len(specs):
         raise UsageError("Two of these specs have the same `name`. Each needs its own.")
     if work_pool:
-        if not session.configured_url():
+        if not connecting.configured_url():
             raise UsageError("A work pool lives on your own server. Set PREFECT_API_URL to it.")
-        serving.deploy(specs, work_pool)
+        deployments.deploy(specs, work_pool)
         click.echo(
             f"Registered on {work_pool}. Its worker needs DIFFGEN_SPECS and DIFFGEN_WAREHOUSE."
         )
         return
     require_warehouse(terminal.warehouse_path())
-    serving.serve(specs, terminal.warehouse_path(), host, port, terminal.say)
+    deployments.serve(specs, terminal.warehouse_path(), host, port, terminal.say)

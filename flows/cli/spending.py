@@ -34,25 +34,25 @@ def run_job(job: "Job", warehouse: Path, key: str | None, period: str | None) ->
 
     from diffgen.errors import UsageError
     from expectations.runner import loading_ahead
-    from flows import session
     from flows.claims import choose_span
-    from warehouse.database import require_warehouse
-    from warehouse.public import public_path
+    from flows.server import connecting
+    from warehouse.storage.database import require_warehouse
+    from warehouse.storage.public_file import public_path
 
-    job.spec._require_reviewed()
+    job.spec.require_reviewed()
     choose_span(job.spec, period, datetime.now(UTC))
     require_warehouse(warehouse)
     if key == "":
         raise UsageError("--key is empty. Give it some text, or leave it out.")
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    with loading_ahead(), session.any_server() as server:
+    with loading_ahead(), connecting.any_server() as server:
         with terminal.working(
             f"{'Starting a temporary' if server else 'Calling the'} Prefect server"
         ):
             from flows.release import run_flow
             from flows.run import Run
 
-            session.ready(server)
+            connecting.ready(server)
         run = Run(job, warehouse, key, period, say=terminal.say, progress=terminal.working)
         run_flow(run)
     for note in run.notes:
@@ -140,9 +140,9 @@ def _show_rows(rows: list[dict[str, Any]]) -> None:
 
 
 def _published_rows(result: dict[str, Any], suffix: str) -> list[dict[str, Any]]:
-    from warehouse.connection import fetch
-    from warehouse.public import open_public
-    from warehouse.stored import release_by_id
+    from warehouse.releases.versions import release_by_id
+    from warehouse.storage.connection import fetch
+    from warehouse.storage.public_file import open_public
 
     with open_public(Path(result["public_file"])) as public:
         return fetch(public, f"FROM {release_by_id(public, result['release_id']).table(suffix)}")
@@ -163,7 +163,7 @@ def tree(
     **settings: Any,
 ) -> None:
     """Publish a private decision tree: its rules, a drawing, and SQL that scores rows."""
-    from diffgen._domain.tree_settings import TreeSettings
+    from diffgen.methods.trees.settings import TreeSettings
     from flows.jobs import tree_job
 
     job = tree_job(terminal.read_spec(spec_file, epsilon), TreeSettings(**settings))

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from diffgen._domain.spec import Spec
-    from warehouse.database import Warehouse
+    from diffgen.spec import Spec
+    from warehouse.storage.database import Warehouse
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -50,13 +50,13 @@ def warehouse_path() -> Path:
 
 
 def opened(*, create: bool = False) -> AbstractContextManager["Warehouse"]:
-    from warehouse.database import open_warehouse
+    from warehouse.storage.database import open_warehouse
 
     return open_warehouse(warehouse_path(), create=create, say=say)
 
 
 def read_spec(file: Path, epsilon: str | None = None) -> "Spec":
-    from diffgen._domain.spec import Spec
+    from diffgen.spec import Spec
 
     spec = Spec.from_file(file)
     return spec if epsilon is None else spec.with_epsilon(epsilon)

@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from diffgen._domain.columns import Column
-from diffgen._domain.cut import Axis, labels
-from diffgen._domain.spec import Spec
-from diffgen._domain.taxonomy import Node
-from diffgen._noisy.allotment import leaf_widths
-from diffgen._noisy.margins import margin, noise_sd
-from diffgen._noisy.records import NoisyTable
-from warehouse.budgets import Budget, spend
+from diffgen.domain.axes import Axis, labels
+from diffgen.domain.columns import Column
+from diffgen.domain.taxonomy import Node
+from diffgen.results.allotment import leaf_widths
+from diffgen.results.records import Measurement
+from diffgen.spec import Spec
+from warehouse.ledger.budgets import Budget, spend
 
 BARS = 14
 NAMES_SHOWN = 12
@@ -34,16 +33,16 @@ class Bar:
     high: float
 
 
-def distribution(spec: Spec, tables: Sequence[NoisyTable], position: int) -> list[Bar]:
+def distribution(spec: Spec, tables: Sequence[Measurement], position: int) -> list[Bar]:
     """Sums of noisy counts from the table that has this column most finely, then most exactly."""
-    column = spec._columns[position]
+    column = spec.columns[position]
     holders = [(t, i) for t in tables for i, axis in enumerate(t.axes) if axis.column == position]
     if not holders:
         return []
 
-    def merit(holder: tuple[NoisyTable, int]) -> tuple[int, float]:
+    def merit(holder: tuple[Measurement, int]) -> tuple[int, float]:
         table, size = holder[0], holder[0].axes[holder[1]].size
-        return min(size, BARS), -(noise_sd(table.scale) ** 2) * table.counts.size
+        return min(size, BARS), -(table.noise.sd**2) * table.counts.size
 
     table, place = max(holders, key=merit)
     axis = table.axes[place]
@@ -52,7 +51,7 @@ def distribution(spec: Spec, tables: Sequence[NoisyTable], position: int) -> lis
     shown = Axis.of(position, keys[axis.lookup].tolist())
     bar_of_group = shown.lookup[np.unique(axis.lookup, return_index=True)[1]]
     sums = np.bincount(bar_of_group, counts.sum(axis=1)).astype(int).tolist()
-    margins = [margin(table.scale, int(n) * counts.shape[1]) for n in np.bincount(bar_of_group)]
+    margins = [table.noise.margin(int(n) * counts.shape[1]) for n in np.bincount(bar_of_group)]
     top = max(1, *(count + error for count, error in zip(sums, margins, strict=True)))
 
     def percent(value: int) -> float:

@@ -6,24 +6,24 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from diffgen._domain.cut import labels
-from diffgen._noisy.release import Release
-from diffgen._noisy.tables import full_cut
+from diffgen.domain.axes import labels
+from diffgen.results.frames import full_cut
+from diffgen.results.release import Release
 from flows.report import figures
-from warehouse import sql
-from warehouse.budgets import read_budgets
-from warehouse.stored import StoredRelease
+from warehouse.ledger.budgets import read_budgets
+from warehouse.releases.versions import StoredRelease
+from warehouse.storage import sql
 
 
 def render(stored: StoredRelease, public_file: str) -> str:
-    spec, row, tables = stored.spec, stored.row, stored.noisy_tables()
+    spec, row, tables = stored.spec, stored.row, stored.measurements()
     cut: list[dict[str, Any]] = [
         {
             "name": column.name,
             "values": [value or "missing" for value in labels(column, axis)],
             "tree": column.taxonomy and figures.taxonomy_picture(column.taxonomy.root, axis),
         }
-        for column, axis in zip(spec._columns, full_cut(spec, stored.cut), strict=True)
+        for column, axis in zip(spec.columns, full_cut(spec.domain, stored.cut), strict=True)
     ]
     budget = read_budgets(stored.connection)[row["source"]]
     template = Environment(
@@ -31,8 +31,8 @@ def render(stored: StoredRelease, public_file: str) -> str:
     ).from_string((files(__package__) / "page.html").read_text("utf-8"))
     return template.render(
         release=row,
-        person=spec._person,
-        max_rows=spec._max_rows,
+        person=spec.unit.person,
+        max_rows=spec.unit.max_rows,
         total=Release(spec, tables, ()).total,
         odds=_odds(row["epsilon"]),
         all_odds=_odds(float(budget.spent)),
@@ -41,7 +41,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
         whole=[column["name"] for column in cut if len(column["values"]) == 1],
         distributions={
             column.name: bars
-            for i, column in enumerate(spec._columns)
+            for i, column in enumerate(spec.columns)
             if (bars := figures.distribution(spec, tables, i))
         },
         steps=figures.step_runs(stored.records("steps")),
@@ -60,7 +60,7 @@ def _odds(epsilon: float) -> str:
 
 def _queries(stored: StoredRelease) -> dict[str, str]:
     spec = stored.spec
-    label, first = sql.name(spec.label), sql.name(spec._columns[stored.cut[0].column].name)
+    label, first = sql.name(spec.label), sql.name(spec.columns[stored.cut[0].column].name)
     by = ", ".join(dict.fromkeys((first, label)))
     name = sql.text(f"{stored.row['name']}_v{stored.row['version']}")
     return {

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from diffgen import anonymize
-from diffgen._domain.taxonomy import Node
+from diffgen.domain.taxonomy import Node
 from diffgen.errors import DataError, DiffgenError
 from expectations import runner
 from expectations.output import check_output
@@ -13,7 +13,7 @@ from expectations.runner import validate
 from expectations.taxonomies import check_taxonomies
 from expectations.verdicts import failures, none_of
 from tests.support import COLUMNS, make_spec, people
-from warehouse.publication import of_release
+from warehouse.releases.output import of_release
 
 
 def refused(site, **keys):
@@ -81,7 +81,7 @@ def test_an_unsound_taxonomy_fails():
     spec = make_spec()
     assert failures(check_taxonomies(spec)) == ""
     twins = Node("x", 0, 1), Node("x", 2, 4, (Node("y", 2, 4),))
-    vars(spec._columns[1].taxonomy)["root"] = Node("Any", 0, 4, twins)
+    vars(spec.columns[1].taxonomy)["root"] = Node("Any", 0, 4, twins)
     assert [verdict.failing for verdict in check_taxonomies(spec)] == [("job",)] * 3
 
 
@@ -97,22 +97,22 @@ def test_an_unsound_taxonomy_fails():
 )
 def test_spoiled_output_is_stopped(table, spoil, words):
     spec = make_spec(method="paper")
-    publication = of_release(anonymize(people(), spec), None)
-    tables = list(publication.tables)
+    output = of_release(anonymize(people(), spec), None)
+    tables = list(output.tables)
     tables[table] = replace(tables[table], frame=spoil(tables[table].frame))
     with pytest.raises(DiffgenError, match=words):
-        check_output(spec, replace(publication, tables=tables), spec.epsilon)
+        check_output(spec, replace(output, tables=tables), spec.epsilon)
 
 
 def test_steps_must_fit_the_charge_and_their_noise():
     spec = make_spec(method="paper")
-    publication = of_release(anonymize(people(), spec), None)
-    assert all(verdict.passed for verdict in check_output(spec, publication, Fraction(1)))
+    output = of_release(anonymize(people(), spec), None)
+    assert all(verdict.passed for verdict in check_output(spec, output, Fraction(1)))
     with pytest.raises(DiffgenError, match="fit the charge"):
-        check_output(spec, publication, Fraction(999, 1000))
-    steps = [replace(step, scale=step.scale / 2) for step in publication.steps]
+        check_output(spec, output, Fraction(999, 1000))
+    steps = [replace(step, scale=step.scale / 2) for step in output.steps]
     with pytest.raises(DiffgenError, match="wide enough"):
-        check_output(spec, replace(publication, steps=steps), Fraction(1))
+        check_output(spec, replace(output, steps=steps), Fraction(1))
 
 
 def test_a_child_gives_the_same_verdicts_and_its_crash_is_a_fault():

@@ -9,15 +9,16 @@ import pytest
 
 from diffgen.errors import BudgetError
 from tests.support import PROCESSES, STAGES, Site, exit_code
-from warehouse import chain, publishing
-from warehouse.auditing import audit_warehouse
+from warehouse.ledger import chain
+from warehouse.ledger.audit import audit_warehouse
+from warehouse.releases import publish
 
 INSIDE = {
     "charging": (chain, "append", 1),
     "storing": (chain, "append", 2),
-    "filling": (publishing, "refresh_views", 1),
-    "sealing": (publishing, "_seal", 1),
-    "swapping": (publishing, "_swap", 1),
+    "filling": (publish, "refresh_views", 1),
+    "sealing": (publish, "seal_folder", 1),
+    "swapping": (publish, "swap_link", 1),
 }
 
 

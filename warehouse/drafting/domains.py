@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field
 
-from diffgen._domain import limits
+from diffgen.domain import limits
 from warehouse.drafting import naming
 from warehouse.drafting.bounds import date_bounds, number_bounds
 from warehouse.drafting.profiling import Profile, Value

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 
 import duckdb
 
-from diffgen._domain import limits, names
-from diffgen._domain.spec import nearest
+from diffgen.domain import limits
+from diffgen.domain.spelling import nearest
 from diffgen.errors import DataError, SpecError, UsageError
-from warehouse.database import Warehouse
+from diffgen.spec import names
 from warehouse.drafting.domains import Entry, categories, draft_column
 from warehouse.drafting.profiling import Profile, is_supported, profile_column
 from warehouse.drafting.published_types import add_sql_type
 from warehouse.drafting.unit import Unit, given_unit, guess_unit
-from warehouse.sources import find_table, has_declared_types, load_records
+from warehouse.sources.catalog import find_table, has_declared_types, load_records
+from warehouse.storage.database import Warehouse
 
 LONGEST_NAME = 100
 ROOM = limits.SPEC_BYTES // 2

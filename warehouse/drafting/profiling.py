@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from diffgen._domain import limits
-from diffgen._domain.matching import NUMBER, SPACES
-from warehouse import encoding, sql
-from warehouse.database import Warehouse
+from diffgen.domain import limits
+from diffgen.domain.matching import NUMBER, SPACES
+from warehouse.sources import cell_sql
+from warehouse.storage import sql
+from warehouse.storage.database import Warehouse
 
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
 TEMPORAL = re.compile(r"DATE|TIMESTAMP(_\w+| WITH TIME ZONE|TZ_NS)?")
@@ -86,7 +87,7 @@ def profile_column(
                 CASE WHEN regexp_full_match(folded, {sql.text(NUMBER)})
                     AND isfinite(try_cast(folded AS DOUBLE)) THEN try_cast(folded AS DOUBLE)
                     END AS x,
-                ({encoding.as_number("folded", "text", "date")})::BIGINT AS d
+                ({cell_sql.as_number("folded", "text", "date")})::BIGINT AS d
             FROM merged
         )
         SELECT coalesce(sum(n), 0) AS rows, coalesce(sum(n) FILTER (v IS NOT NULL), 0) AS filled,
@@ -97,7 +98,7 @@ def profile_column(
             count(x) FILTER (regexp_matches(v, '^[+-]?0[0-9]')) > 0 AS padded,
             coalesce(min(x, 2), []) AS lowest, coalesce(max(x, 2), []) AS highest,
             count(d) AS days, min(d) AS first_day, max(d) AS last_day,
-            coalesce(bool_or({encoding.has_offset("folded")}), false) AS zoned,
+            coalesce(bool_or({cell_sql.has_offset("folded")}), false) AS zoned,
             (SELECT coalesce(list((v, x, d)), []) FROM (
                 FROM parsed WHERE common ORDER BY coalesce(x, d) IS NOT NULL, n DESC, v
                 LIMIT {limits.LEAVES + 1})) AS common

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from diffgen._domain.column_builder import build_column
-from diffgen._domain.spec_document import ColumnKeys
-from diffgen._domain.sql_types import DECIMAL, WHOLE_TYPES, default_type, fitting_type
+from diffgen.domain.sql_types import DECIMAL, WHOLE_TYPES, default_type, fitting_type
 from diffgen.errors import SpecError
+from diffgen.spec.column_builder import build_column
+from diffgen.spec.document import ColumnKeys
 from warehouse.drafting.domains import Entry
 
 

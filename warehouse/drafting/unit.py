@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from warehouse.database import Warehouse
 from warehouse.drafting.naming import names_key, names_person
 from warehouse.drafting.profiling import count_values
+from warehouse.storage.database import Warehouse
 
 FEWEST_PEOPLE = 13
 FEWEST_KEYS = 200

@@ -13,18 +13,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffgen._domain import columns as domain
-from diffgen._domain.encoding import apply_rule, encode
-from diffgen._domain.matching import ZONED
-from diffgen._domain.spec import Spec
+from diffgen.domain import columns as domain
+from diffgen.domain.encoding import apply_rule, encode
+from diffgen.domain.matching import ZONED
 from diffgen.errors import DataError
-from warehouse import sql
-from warehouse.database import Warehouse
+from diffgen.spec import Spec
 from warehouse.loading.dates import ORDERS, parse_date
 from warehouse.loading.numbers import MARKS, parse_number
 from warehouse.loading.reading import Column, Reading
-from warehouse.names import fold_name
-from warehouse.sources import SourceTable, base_tables, find_table, load_records
+from warehouse.sources.catalog import SourceTable, base_tables, find_table, load_records
+from warehouse.storage import sql
+from warehouse.storage.database import Warehouse
+from warehouse.storage.names import fold_name
 
 # Text that reads the same whether `load` rewrites it or not. `styles` sees to 1.234.
 PLAIN = (
@@ -35,7 +35,7 @@ CELLS_AT_ONCE = 10_000
 
 def loaded_columns(warehouse: Warehouse, spec: Spec) -> Iterator[tuple[SourceTable, Column]]:
     """The columns that `load` made, in the source or in the tables that it is a view of."""
-    if spec._keys.read:
+    if spec.read:
         return
     for table in base_tables(warehouse, find_table(warehouse, spec.source)):
         if loads := load_records(warehouse, table.comment):
@@ -45,9 +45,9 @@ def loaded_columns(warehouse: Warehouse, spec: Spec) -> Iterator[tuple[SourceTab
 
 
 def refuse_doubts(warehouse: Warehouse, spec: Spec) -> None:
-    columns = {fold_name(column.name): column for column in spec._columns}
-    person = spec._person and fold_name(spec._person)
-    dating = spec._period and fold_name(spec._period.column)
+    columns = {fold_name(column.name): column for column in spec.columns}
+    person = spec.unit.person and fold_name(spec.unit.person)
+    dating = spec.period and fold_name(spec.period.column)
     for table, loaded in loaded_columns(warehouse, spec):
         name = fold_name(loaded.name)
         if loaded.as_asked or name not in (*columns, person, dating):

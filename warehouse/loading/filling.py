@@ -4,13 +4,13 @@ import csv
 from pathlib import Path
 
 from diffgen.errors import DiffgenError
-from warehouse import sql
-from warehouse.database import Warehouse
 from warehouse.loading.dates import parse_date
 from warehouse.loading.day_numbers import parse_day_number
 from warehouse.loading.numbers import parse_number
 from warehouse.loading.reading import Column
 from warehouse.loading.spool import Spool
+from warehouse.storage import sql
+from warehouse.storage.database import Warehouse
 
 
 def fill(

@@ -8,11 +8,11 @@ from pathlib import Path
 import duckdb
 
 from diffgen.errors import UsageError
-from warehouse import sql
-from warehouse.database import Warehouse
 from warehouse.loading.options import check_width
 from warehouse.loading.reading import Column, Reading
-from warehouse.parquet_scan import file_columns
+from warehouse.sources.parquet_scan import file_columns
+from warehouse.storage import sql
+from warehouse.storage.database import Warehouse
 
 
 def describe_parquet(

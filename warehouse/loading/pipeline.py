@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from diffgen.errors import DiffgenError, UsageError
-from warehouse.database import Warehouse, scratch_folder
 from warehouse.loading.deciding import decide_columns
 from warehouse.loading.decoding import find_encoding
 from warehouse.loading.delimited import read_delimited
@@ -24,6 +23,7 @@ from warehouse.loading.reading import Reading, Record
 from warehouse.loading.spool import Spool
 from warehouse.loading.storing import Target, find_target, store
 from warehouse.loading.unpacking import unpack
+from warehouse.storage.database import Warehouse, scratch_folder
 
 NOT_FOR = {
     "csv": {"sheet"},

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from diffgen.errors import UsageError
-from warehouse import sql
-from warehouse.database import Warehouse
 from warehouse.loading.appending import joined_columns
 from warehouse.loading.options import Mode
 from warehouse.loading.reading import Column, Reading
-from warehouse.names import fold_name
-from warehouse.sources import STAMP, load_records
+from warehouse.sources.catalog import STAMP, load_records
+from warehouse.storage import sql
+from warehouse.storage.database import Warehouse
+from warehouse.storage.names import fold_name
 
 
 @dataclass(frozen=True)

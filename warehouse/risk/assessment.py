@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 import duckdb
 
-from diffgen._domain.spec import nearest
-from diffgen._partitions.disclosure import IMPLICATIONS
+from diffgen.anonymity.disclosure import IMPLICATIONS
+from diffgen.domain.spelling import nearest
 from diffgen.errors import DataError, UsageError
-from warehouse import sql
-from warehouse.cut_sql import generalizing_sql
-from warehouse.database import Warehouse
-from warehouse.names import fold_name
+from warehouse.releases.cut_sql import generalizing_sql
 from warehouse.risk import measures
 from warehouse.risk.groups import CELLS, Grouped, grouped
-from warehouse.sources import SourceTable, find_table
+from warehouse.sources.catalog import SourceTable, find_table
+from warehouse.storage import sql
+from warehouse.storage.database import Warehouse
+from warehouse.storage.names import fold_name
 
 ORDERED = re.compile(
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL\(.*\)|DATE|TIME[A-Z_ ]*"

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import duckdb
 
-from warehouse.database import Warehouse
+from warehouse.storage.database import Warehouse
 
 # q0, q1, ...: the quasi-identifiers. s: the sensitive value. who: the person. n: units counted.
 ROWS = "temp.main.diffgen_risk_rows"

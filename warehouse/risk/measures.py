@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from diffgen._partitions.disclosure import max_disclosure
-from warehouse.database import Warehouse
+from diffgen.anonymity.disclosure import max_disclosure
 from warehouse.risk.groups import CELLS
+from warehouse.storage.database import Warehouse
 
 # `mass` is a group's size, unless a person has several sensitive values in it.
 SHARES = f"""SELECT g, size, s, n, sum(n) OVER (PARTITION BY g) AS mass, n / mass AS share

@@ -1,1 +1,0 @@
-"""What is public: specs, taxonomies, grids and cuts. Nothing here sees a count."""

@@ -1,0 +1,152 @@
+"""Turn a pandas column into leaf codes. Each code is a total function of its own cell.
+
+warehouse/sources/cell_sql.py is the same function in SQL. A property test holds the two together.
+"""
+
+import math
+import re
+from datetime import date, datetime
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffgen.domain.axes import Floats, Ints
+from diffgen.domain.calendar import SECONDS_A_DAY, day_number, from_day_number, local_day_number
+from diffgen.domain.columns import ABOVE, OUTSIDE, TICK_SLACK, Column
+from diffgen.domain.matching import DATE, NUMBER, UNPADDED_NUMBER, ZONED, fold
+from diffgen.domain.spelling import nearest
+from diffgen.errors import DataError
+
+FIRST_DAY, LAST_DAY = day_number(date.min), day_number(date.max)
+
+
+def find_column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
+    """The column of that name, or else the one that differs from it only by case."""
+    known = [str(other) for other in frame.columns]
+    places = [i for i, other in enumerate(known) if other == name]
+    places = places or [i for i, other in enumerate(known) if other.lower() == name.lower()]
+    if not places:
+        raise DataError(f"The table has no column {name!r}.{nearest(name, known)}")
+    if len(places) > 1:
+        raise DataError(f"The table has {len(places)} columns named {name!r}.")
+    return frame.iloc[:, places[0]]
+
+
+def encode(cells: "pd.Series[Any]", column: Column) -> Ints:
+    """Codes before the `otherwise` rule: a leaf, OUTSIDE or ABOVE."""
+    places, distinct = distinct_cells(cells)
+    if column.scale is None:
+        codes = np.array([_category(cell, column) for cell in distinct], dtype=np.int64)
+    else:
+        numbers = [read_number(cell, column.kind, column.timezone) for cell in distinct]
+        codes = _bucket(np.array(numbers), column)
+        for i, cell in enumerate(distinct):
+            if isinstance(cell, str) and column.matcher.find(cell) is not None:
+                codes[i] = column.null_code
+    return np.append(codes, column.null_code)[places]
+
+
+def apply_rule(codes: Ints, column: Column) -> Ints:
+    """Negative codes that remain are rows to drop or to fail on."""
+    for outside, leaf in column.fallbacks.items():
+        codes = np.where(codes == outside, leaf, codes)
+    return codes
+
+
+def distinct_cells(cells: "pd.Series[Any]") -> tuple[Ints, list[Any]]:
+    """Each cell's place among the distinct ones, with -1 for a null."""
+    if str(cells.dtype).lower() == "float32":
+        cells = cells.astype("string").astype("Float64")
+    if cells.dtype == object:
+        # True equals 1 in Python. Keyed by value alone, one row could decide how another is read.
+        seen: dict[tuple[type, str], tuple[int, Any]] = {}
+        places = [
+            -1 if null else seen.setdefault((type(cell), str(cell)), (len(seen), cell))[0]
+            for cell, null in zip(cells, cells.isna(), strict=True)
+        ]
+        return np.array(places, dtype=np.int64), [cell for _, cell in seen.values()]
+    found, distinct = pd.factorize(cells)
+    return found.astype(np.int64), list(distinct.tolist())
+
+
+def is_number(cell: object) -> bool:
+    return isinstance(cell, Real | Decimal) and not isinstance(cell, bool)
+
+
+def _as_float(cell: Any) -> float:
+    """A single-precision number stands for its shortest decimal, as 0.1 does."""
+    try:
+        return float(str(cell) if isinstance(cell, np.float32) else cell)
+    except OverflowError:
+        return math.inf if cell > 0 else -math.inf
+
+
+def _category(cell: Any, column: Column) -> int:
+    matcher = column.matcher
+    if is_number(cell) and (matcher.exact_as_floats or not isinstance(cell, Integral)):
+        return matcher.numbers.get(_as_float(cell), OUTSIDE)
+    if not isinstance(cell, date):
+        text = str(cell).lower() if isinstance(cell, bool | np.bool_) else str(cell)
+        if (code := matcher.find(text)) is not None:
+            return code
+        if matcher.exact_as_floats and re.fullmatch(UNPADDED_NUMBER, fold(text)):
+            return matcher.numbers.get(float(fold(text)), OUTSIDE)
+    if not matcher.days or math.isnan(day := read_number(cell, "date")):
+        return OUTSIDE
+    return matcher.days.get(from_day_number(int(day)).isoformat(), OUTSIDE)
+
+
+def _day(cell: Any, timezone: str) -> float:
+    """An instant's day in `timezone`, whether it is typed or text. Any other day is as written."""
+    if isinstance(cell, datetime):
+        day = day_number(date(cell.year, cell.month, cell.day))
+        if (offset := cell.utcoffset()) is None:
+            return day
+        clock = cell.hour * 3600 + cell.minute * 60 + cell.second - int(offset.total_seconds())
+    elif isinstance(cell, date):
+        return day_number(cell)
+    elif isinstance(cell, str) and re.fullmatch(DATE, text := fold(cell)):
+        day = day_number(date.fromisoformat(text[:10]))
+        if not (zoned := re.fullmatch(ZONED, text)):
+            return day
+        clock = _seconds(zoned[1]) - _seconds(zoned[2] or "")
+    else:
+        return math.nan
+    return local_day_number(day * SECONDS_A_DAY + clock, timezone)
+
+
+def _seconds(text: str) -> int:
+    """A time such as 09:30:15, or an offset such as -0500."""
+    parts = zip(re.findall("[0-9]{2}", text), (3600, 60, 1), strict=False)
+    return sum(int(part) * unit for part, unit in parts) * (-1 if text.startswith("-") else 1)
+
+
+def read_number(cell: Any, kind: str, timezone: str = "UTC") -> float:
+    """A number, or a date's day number. NaN where the cell is neither."""
+    if kind == "date":
+        try:
+            day = _day(cell, timezone)
+        except (ValueError, OverflowError, NotImplementedError):
+            return math.nan
+        return day if FIRST_DAY <= day <= LAST_DAY else math.nan
+    if isinstance(cell, str):
+        text = cell if cell.isascii() and cell.isdigit() else fold(cell)
+        return float(text) if re.fullmatch(NUMBER, text) else math.nan
+    return _as_float(cell) if is_number(cell) else math.nan
+
+
+def _bucket(numbers: Floats, column: Column) -> Ints:
+    scale = column.scale
+    assert scale
+    inside = (numbers >= scale.low) & (numbers <= scale.high)
+    if scale.kind == "integer" and column.otherwise != "clamp":
+        inside &= numbers == np.floor(numbers)
+    ticks = np.where(inside, numbers, scale.low)
+    if scale.kind == "real":
+        ticks = ticks * scale.ticks_per_unit + TICK_SLACK
+    leaves = np.searchsorted(scale.edges[1:-1], np.floor(ticks), side="right")
+    codes = np.where(inside, leaves, np.where(numbers > scale.high, ABOVE, OUTSIDE))
+    return np.where(np.isin(numbers, column.marker_numbers), column.null_code, codes)

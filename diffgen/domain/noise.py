@@ -1,0 +1,25 @@
+"""How far the noise may have moved a count, or a sum of counts."""
+
+import math
+from dataclasses import dataclass
+
+# The 95% point of one Laplace draw is 2.12 standard deviations, and of a long sum 1.96.
+NORMAL_POINT, TAIL_ALLOWANCE = 1.96, 0.2
+# Noise is whole numbers, so a margin that is rounded down must first be raised to stay at 95%.
+ROUNDING = 0.75
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Discrete Laplace noise, drawn afresh for each cell. Post-processing needs `sd` alone."""
+
+    scale: float
+
+    @property
+    def sd(self) -> float:
+        return math.sqrt(2 * math.exp(-1 / self.scale)) / -math.expm1(-1 / self.scale)
+
+    def margin(self, cells: int = 1) -> int:
+        """A sum of this many cells lies within the margin of the truth at least 95 times in 100."""
+        spread = NORMAL_POINT * math.sqrt(cells) + TAIL_ALLOWANCE
+        return math.floor(self.sd * spread + ROUNDING)

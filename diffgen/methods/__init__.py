@@ -1,0 +1,1 @@
+"""The algorithms. Each plans its steps from public facts, then spends them through a meter."""

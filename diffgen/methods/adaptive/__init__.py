@@ -1,0 +1,29 @@
+"""The default method. `plan` divides its budget, and `method` spends it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from diffgen.domain.cost import Cost
+from diffgen.methods.adaptive.plan import Plan, classes_step
+from diffgen.methods.planning import PlannedStep
+from diffgen.privacy.counting import Counter
+from diffgen.privacy.mechanisms import Meter
+from diffgen.results.records import Measurement
+from diffgen.spec import Spec
+
+
+@dataclass(frozen=True)
+class Adaptive:
+    spec: Spec
+
+    def plan(self, budget: Cost, rows: int) -> list[PlannedStep]:
+        if not self.spec.features:
+            return [PlannedStep("counts of the cut", budget, budget)]
+        classes = self.spec.label_axis.size
+        return [classes_step(budget), *Plan.of(self.spec, budget, [rows / classes] * classes).steps]
+
+    def run(self, counter: Counter, meter: Meter, kept: Sequence[Measurement]) -> list[Measurement]:
+        # It brings in pandas and scipy, which `diffgen plan` does without.
+        from diffgen.methods.adaptive.method import run_adaptive
+
+        return run_adaptive(self.spec, counter, meter, kept)

@@ -1,0 +1,23 @@
+"""How a method tells what it will spend, and divides a cost between tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from diffgen.domain.axes import Table, cells
+from diffgen.domain.cost import Cost
+
+
+@dataclass(frozen=True)
+class PlannedStep:
+    """`each` is the cost behind one count, where the step publishes counts."""
+
+    purpose: str
+    cost: Cost
+    each: Cost | None = None
+
+
+def divide(cost: Cost, tables: Sequence[Table]) -> list[Cost]:
+    """A table with more cells gathers more noise, so it gets somewhat more of the cost."""
+    weights = [round(4 * cells(table) ** (1 / 3)) for table in tables]
+    return [cost * Fraction(weight, sum(weights)) for weight in weights]

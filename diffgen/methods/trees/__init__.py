@@ -1,0 +1,1 @@
+"""Private decision trees. Only `growth` and `criteria` see true counts."""

@@ -1,0 +1,198 @@
+"""SuLQ-ID3, DiffPID3 and DiffPC4.5: Friedman and Schuster, KDD 2010, Algorithms 1 and 2.
+
+A tree grows a level at a time. The nodes of a level hold disjoint rows, and so do the leaves, so
+one step of the meter serves them all. True rows live in `_Bud.rows` and `_Grower.codes`, and leave
+only as counts handed to the meter. Every branch in this file is on the spec or on a noisy value.
+docs/trees.md has the proof.
+"""
+
+import math
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from diffgen.domain.axes import Codes, Floats, Ints
+from diffgen.domain.cost import Cost
+from diffgen.methods.trees.criteria import tree_score
+from diffgen.methods.trees.fitting import finish, noisy_merit
+from diffgen.methods.trees.settings import TreeSettings
+from diffgen.methods.trees.splits import fixed_split, threshold_splits
+from diffgen.methods.trees.tree import Tree, TreeNode
+from diffgen.privacy.counting import Counter
+from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.scores import Score
+from diffgen.spec import Spec
+
+SAMPLE_ROWS = 1_000_000
+NODES = 2_000
+
+
+@dataclass(eq=False)
+class _Bud:
+    """A node while it grows. `ranges` has the leaves left in each column that can still split."""
+
+    rows: Ints
+    ranges: dict[int, tuple[int, int]]
+    size: float = 0
+    counts: tuple[float, ...] = ()
+    column: int | None = None
+    edges: tuple[int, ...] = ()
+    children: list["_Bud"] = field(default_factory=list)
+
+    def leaves(self) -> list["_Bud"]:
+        return [leaf for child in self.children for leaf in child.leaves()] or [self]
+
+    def without_rows(self) -> TreeNode:
+        children = tuple(child.without_rows() for child in self.children)
+        return TreeNode(self.size, self.counts, self.column, self.edges, children)
+
+
+def grow_tree(spec: Spec, counter: Counter, meter: Meter, settings: TreeSettings) -> Tree:
+    """Spends all that the meter holds."""
+    settings.check(spec)
+    cost = settings.query_cost(spec, meter.left)
+
+    # 1. Count the root, and let that noisy count set the sampling rate and InfoGain's bound.
+    (classes,) = counter.counts([(spec.label_axis,)])
+    noisy, noise = meter.laplace(classes.sum(keepdims=True), cost, "rows at the root")
+    total = int(noisy[0])
+    bound = min(SAMPLE_ROWS, int(settings.max_size or max(1, total + noise.margin())))
+    bounded = settings.score == "infogain" and settings.algorithm != "sulq-id3"
+    rate = min(1.0, (bound if bounded else SAMPLE_ROWS) / max(total, 1))
+    score = tree_score(settings.score, bound)
+    grower = _Grower(spec, settings, counter.sample(rate), meter, cost, score)
+
+    # 2. Split each level, and count the next.
+    root = grower.root(total * rate)
+    level, nodes = [root], 1
+    for depth in range(1, settings.depth + 1):
+        parents = grower.worth_splitting(level, noise.scale, NODES - nodes)
+        if not parents:
+            break
+        level = grower.split(parents, depth)
+        nodes += len(level)
+        true = np.array([len(bud.rows) for bud in level])
+        sizes, _ = meter.laplace(true, cost, f"rows of each node at depth {depth}")
+        for bud, size in zip(level, sizes.tolist(), strict=True):
+            bud.size = size
+
+    # 3. Count each leaf's classes, with all the ε that is left: at least one query's.
+    leaves = root.leaves()
+    true = np.array([grower.class_counts(leaf) for leaf in leaves])
+    counts, noise = meter.laplace(true, meter.left, "class counts of the leaves")
+    for leaf, row in zip(leaves, counts.tolist(), strict=True):
+        leaf.counts = tuple(row)
+    return finish(root.without_rows(), rate, noise.scale, prune=settings.algorithm == "diffp-c45")
+
+
+class _Grower:
+    def __init__(
+        self,
+        spec: Spec,
+        settings: TreeSettings,
+        codes: Codes,
+        meter: Meter,
+        cost: Cost,
+        score: Score,
+    ) -> None:
+        self.settings, self.codes, self.meter = settings, codes, meter
+        self.cost, self.score = cost, score
+        self.columns, self.label = spec.columns, spec.label_axis
+        self.thresholded = settings.thresholded(spec)
+        others = (i for i in spec.features if i not in self.thresholded)
+        splits = {i: fixed_split(self.columns[i]) for i in others}
+        self.fixed = {i: edges for i, edges in splits.items() if len(edges) > 2}
+
+    def root(self, size: float) -> _Bud:
+        ranges = {i: (0, self.columns[i].size) for i in (*self.fixed, *self.thresholded)}
+        return _Bud(np.arange(len(self.codes)), ranges, size)
+
+    def worth_splitting(self, level: list[_Bud], scale: float, room: int) -> list[_Bud]:
+        """The paper's rule, N / (t · classes) ≥ √2 / ε. The largest go first while room lasts."""
+        parents = []
+        for bud in sorted(level, key=lambda bud: -bud.size):
+            widest = max((self._options(bud, i).shape[1] - 1 for i in bud.ranges), default=0)
+            if 0 < widest <= room and bud.size >= widest * self.label.size * math.sqrt(2) * scale:
+                parents.append(bud)
+                room -= widest
+        return parents
+
+    def split(self, parents: list[_Bud], depth: int) -> list[_Bud]:
+        offers = self._offers(parents, depth)
+        tables = [
+            [self._counts(bud, i, edges) for i, edges in offer.items()]
+            for bud, offer in zip(parents, offers, strict=True)
+        ]
+        if self.settings.algorithm == "sulq-id3":
+            picks = self._choose_on_noisy_counts(tables, depth)
+        else:
+            scores = [np.array([self.score.of(table) for table in own]) for own in tables]
+            picks = self._choose(scores, f"column to split on at depth {depth}")
+        for bud, offer, pick in zip(parents, offers, picks, strict=True):
+            self._branch(bud, *list(offer.items())[pick])
+        return [child for bud in parents for child in bud.children]
+
+    def class_counts(self, bud: _Bud) -> Ints:
+        return np.bincount(self.codes[bud.rows, self.label.column], minlength=self.label.size)
+
+    def _options(self, bud: _Bud, column: int) -> Ints:
+        if column in self.fixed:
+            return self.fixed[column][np.newaxis]
+        return threshold_splits(self.columns[column], *bud.ranges[column])
+
+    def _offers(self, parents: list[_Bud], depth: int) -> list[dict[int, Ints]]:
+        """One split for each column of each node. A number's point is chosen privately."""
+        offers = {bud: {i: self.fixed[i] for i in bud.ranges if i in self.fixed} for bud in parents}
+        for i in self.thresholded:
+            if options := {bud: self._options(bud, i) for bud in parents if i in bud.ranges}:
+                scores = [self.score.of(self._counts(bud, i, own)) for bud, own in options.items()]
+                purpose = f"split point for {self.columns[i].name} at depth {depth}"
+                for bud, pick in zip(options, self._choose(scores, purpose), strict=True):
+                    offers[bud][i] = options[bud][pick]
+        return list(offers.values())
+
+    def _counts(self, bud: _Bud, column: int, edges: Ints) -> Ints:
+        """True counts in the shape (..., branches, classes)."""
+        shape = self.columns[column].size + 1, self.label.size
+        leaves = self.codes[bud.rows, column].astype(np.int64)
+        cells = (leaves + 1) * self.label.size + self.codes[bud.rows, self.label.column]
+        below = np.bincount(cells, minlength=math.prod(shape)).reshape(shape).cumsum(axis=0)
+        return np.diff(below[edges], axis=-2)
+
+    def _choose(self, groups: list[Ints], purpose: str) -> list[int]:
+        return self.meter.choose(
+            groups,
+            self.cost,
+            purpose,
+            sensitivity=self.score.sensitivity,
+            monotonic=self.score.monotonic,
+            per_unit=self.score.per_unit,
+            exponential=True,
+        )
+
+    def _choose_on_noisy_counts(self, tables: list[list[Ints]], depth: int) -> list[int]:
+        """SuLQ counts each column's branches, then their classes, at ε / (2 · columns) a time.
+
+        Each level of ID3 uses up one column, so all of its nodes have equally many left. A step
+        takes one table from each node, and so counts no row twice.
+        """
+        cost = self.cost / (2 * len(tables[0]))
+        merits: list[Floats] = []
+        for place, across in enumerate(zip(*tables, strict=True), 1):
+            true, what = np.vstack(across), f"candidate column {place} at depth {depth}"
+            sizes, _ = self.meter.laplace(true.sum(axis=1), cost, f"rows by {what}")
+            counts, _ = self.meter.laplace(true, cost, f"class counts by {what}")
+            starts = np.cumsum([0, *map(len, across[:-1])])
+            merits.append(np.add.reduceat(noisy_merit(self.settings.score, sizes, counts), starts))
+        return [int(pick) for pick in np.argmax(merits, axis=0)]
+
+    def _branch(self, bud: _Bud, column: int, edges: Ints) -> None:
+        bud.column, bud.edges = column, tuple(edges.tolist())
+        leaves = self.codes[bud.rows, column]
+        for start, stop in pairwise(bud.edges):
+            ranges = bud.ranges | {column: (start, stop)}
+            if column in self.fixed or stop - start == 1:
+                del ranges[column]
+            bud.children.append(_Bud(bud.rows[(start <= leaves) & (leaves < stop)], ranges))
+        bud.rows = bud.rows[:0].copy()

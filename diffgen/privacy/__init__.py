@@ -1,0 +1,1 @@
+"""The meter, the mechanisms, the scores and the counting interface: the code to audit first."""

@@ -1,0 +1,27 @@
+"""The only way that an algorithm reaches a source: counts, or a sample, over public codes."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from diffgen.domain.axes import Codes, Ints, Table
+
+# A person's surplus rows are dropped in the order of a hash of that person and that row alone.
+# Every engine computes it in 64-bit integers, so all of them keep the same rows.
+HASH_PRIME = 2**31 - 1
+HASH_BASE = 48_271
+SALT_DIGITS = 7
+
+
+class Counter(Protocol):
+    """A fixed table of leaf codes, already cut down to `max_rows` rows a person."""
+
+    def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
+        """True counts in each table's shape, of the rows in group 1 of every axis of `where`."""
+
+    def sample(self, rate: float) -> Codes:
+        """The rows of each privacy unit, independently, with probability `rate`."""
+
+
+def hash_weights(columns: int) -> list[int]:
+    """A multiplier for each column's code, and a last one for a row's number among its copies."""
+    return [pow(HASH_BASE, i + 2, HASH_PRIME) for i in range(columns + 1)]

@@ -1,0 +1,115 @@
+"""All randomness that protects privacy, drawn by OpenDP and paid for from a meter.
+
+There is no seed and no switch. Sensitivities passed in are for adding or removing one row. The
+meter multiplies them by `max_rows`, which runs every mechanism at ε / `max_rows` for a row.
+"""
+
+import math
+import secrets
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from opendp.domains import atom_domain, vector_domain
+from opendp.measurements import make_laplace, make_noisy_max
+from opendp.measures import max_divergence, zero_concentrated_divergence
+from opendp.metrics import l1_distance, linf_distance
+from opendp.mod import enable_features
+
+from diffgen.domain.axes import Ints
+from diffgen.domain.cost import Cost
+from diffgen.domain.noise import Noise
+from diffgen.errors import DiffgenError
+from diffgen.results.records import Step
+
+enable_features("contrib")
+_INTEGERS = vector_domain(atom_domain(T="i64"))
+
+
+class Meter:
+    """Hands out one release's budget, refuses to overspend it, and records each step."""
+
+    def __init__(self, budget: Cost, max_rows: int = 1) -> None:
+        self.left = budget
+        self.max_rows = max_rows
+        self.steps: list[Step] = []
+
+    def laplace(self, counts: Ints, cost: Cost, purpose: str) -> tuple[Ints, Noise]:
+        """Noisy counts and their noise. Cells must hold disjoint rows: the L1 sensitivity is 1."""
+        epsilon = self._pay(cost)
+        draw, scale = _calibrated(integer_laplace, self.max_rows, epsilon, Fraction(self.max_rows))
+        self.steps.append(Step(purpose, "discrete Laplace", epsilon, self.max_rows, scale))
+        noisy = draw(np.ascontiguousarray(counts, dtype=np.int64).ravel())
+        return np.array(noisy, dtype=np.int64).reshape(counts.shape), Noise(scale)
+
+    def choose(
+        self,
+        groups: Sequence[Ints],
+        cost: Cost,
+        purpose: str,
+        *,
+        sensitivity: int,
+        monotonic: bool,
+        per_unit: int = 1,
+        exponential: bool = False,
+    ) -> list[int]:
+        """The place of a high score in each group. Groups must score disjoint rows.
+
+        One row moves any score by at most `sensitivity`. If it moves them all the same way they
+        are `monotonic`, and the choice costs sensitivity / scale; otherwise twice that. Scores
+        are integers, with `per_unit` of them to one unit of the score as it is recorded.
+
+        The mechanism is permute-and-flip, or the exponential mechanism proper on request. OpenDP
+        samples the latter only under zCDP. Its pure cost at a given scale is the same.
+        """
+        if any(scores.dtype.kind != "i" for scores in groups):
+            raise DiffgenError("Scores must reach a mechanism as integers.")
+        epsilon = self._pay(cost)
+        distance = sensitivity * self.max_rows
+        space = _INTEGERS, linf_distance(T="i64", monotonic=monotonic)
+        select, scale = _calibrated(
+            lambda scale: make_noisy_max(*space, max_divergence(), scale),
+            distance,
+            epsilon,
+            Fraction(distance * (1 if monotonic else 2)),
+        )
+        if exponential:
+            select = make_noisy_max(*space, zero_concentrated_divergence(), scale)
+        mechanism = "exponential" if exponential else "permute-and-flip"
+        self.steps.append(Step(purpose, mechanism, epsilon, distance / per_unit, scale / per_unit))
+        return [int(select(np.ascontiguousarray(scores, dtype=np.int64))) for scores in groups]
+
+    def _pay(self, cost: Cost) -> Fraction:
+        if not 0 < cost.epsilon <= self.left.epsilon:
+            raise DiffgenError(
+                f"A step asked for ε={cost.epsilon}, and the meter holds {self.left.epsilon}."
+            )
+        self.left -= cost
+        return cost.epsilon
+
+
+def integer_laplace(scale: float) -> Any:
+    return make_laplace(_INTEGERS, l1_distance(T="i64"), scale)
+
+
+def _calibrated(
+    make: Callable[[float], Any], distance: int, epsilon: Fraction, spread: Fraction
+) -> tuple[Any, float]:
+    """Nudge the scale up until OpenDP's own account of the cost is within ε."""
+    scale = float(spread / epsilon)
+    while Fraction((measurement := make(scale)).map(distance)) > epsilon:
+        scale = math.nextafter(scale, math.inf)
+    return measurement, scale
+
+
+def coin_flips(count: int, rate: float) -> NDArray[np.bool_]:
+    """Secret, independent choices of which units a sample holds."""
+    draws = np.frombuffer(secrets.token_bytes(4 * count), dtype=np.uint32)
+    return draws < rate * 2**32
+
+
+def sample_key() -> str:
+    """A fresh secret, for an engine that flips each unit's coin by hashing it with this."""
+    return secrets.token_hex(32)

@@ -1,0 +1,54 @@
+"""Tell the steward when noise drowns the signal, judging by the noisy tables alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from diffgen.results.records import Measurement
+from diffgen.spec import Spec
+
+REMEDY = "Raise ε, release fewer columns, or release more rows at a time."
+# A table is drowned when its noise, summed over cells, is past this share of the rows.
+DROWNED = 0.5
+# Standard deviations past which a link with the class is not put down to noise.
+CLEAR = 4.0
+
+
+def advise(spec: Spec, tables: Sequence[Measurement], total: int) -> list[str]:
+    drowned = [t for t in tables if t.counts.size * t.noise.sd / 2**0.5 > DROWNED * total]
+    if 2 * len(drowned) >= len(tables):
+        return [f"Noise drowns the signal: it rivals the counts themselves. {REMEDY}"]
+    advice = []
+    for table in drowned:
+        names = spec.domain.title(table.axes)
+        if table.role != "detail" or len(table.axes) == 2:
+            what = "the generalized table" if table.role == "cut" else f"the table of {names}"
+            advice.append(
+                f"Noise drowns most cells of {what} (±{table.noise.margin()} each). "
+                "Trust only its large counts."
+            )
+    advice = list(dict.fromkeys(advice))
+    if len(advice) > 3:
+        advice[3:] = [f"The same holds for {len(advice) - 3} more tables."]
+    label = spec.label_axis
+    links = [
+        class_link(t, t.axes.index(label)) for t in tables if label in t.axes and len(t.axes) > 1
+    ]
+    if links and label.size > 1 and max(max(links), sum(links) / len(links) ** 0.5) < CLEAR:
+        advice.append(
+            f"No column's link with {spec.label} stands clear of the noise, so expect little of "
+            f"a classifier trained on this release. {REMEDY}"
+        )
+    return advice
+
+
+def class_link(table: Measurement, label_place: int) -> float:
+    """How far a table is from having one class mix throughout, in standard deviations of noise."""
+    counts = np.moveaxis(table.counts, label_place, -1).reshape(-1, table.axes[label_place].size)
+    classes = np.maximum(counts.sum(axis=0), 1)
+    direction = classes / np.linalg.norm(classes)
+    residue = counts - np.outer(counts @ direction, direction)
+    freedom = max(1, (counts.shape[0] - 1) * (counts.shape[1] - 1))
+    excess = (residue**2).sum() / (table.noise.sd**2 + 0.25) - freedom
+    # The square of Laplace noise has five times its variance squared.
+    return float(excess / (5 * freedom) ** 0.5)

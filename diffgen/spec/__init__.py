@@ -1,0 +1,134 @@
+"""The spec: every public fact about a release."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from diffgen.domain import Domain, Unit
+from diffgen.domain.axes import Axis, Table
+from diffgen.domain.calendar import Period
+from diffgen.domain.columns import Column
+from diffgen.domain.cost import Cost, exact, parse_epsilon
+from diffgen.errors import SpecError
+from diffgen.spec.builder import read_dict, read_file
+from diffgen.spec.document import Document, Read, Schedule
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Build one with `from_file` or `from_dict`. docs/spec.md lists the keys.
+
+    `document` has the keys as they were written, and `domain` what they come to.
+    """
+
+    name: str
+    source: str
+    epsilon: Fraction
+    label: str
+    method: str
+    domain: Domain = field(repr=False)
+    document: Document = field(repr=False)
+
+    @classmethod
+    def from_file(cls, path: str | Path) -> "Spec":
+        return cls._of(*read_file(Path(path)))
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any], folder: str | Path = ".") -> "Spec":
+        """The same keys as a file has. Paths are relative to `folder`."""
+        return cls._of(*read_dict(document, Path(folder)))
+
+    @classmethod
+    def _of(cls, keys: Document, domain: Domain) -> "Spec":
+        epsilon = parse_epsilon(keys.epsilon)
+        return cls(keys.name, keys.source, epsilon, keys.label, keys.method, domain, keys)
+
+    def with_epsilon(self, epsilon: str | float) -> "Spec":
+        return replace(self, epsilon=parse_epsilon(epsilon))
+
+    def by_row(self) -> "Spec":
+        """The same spec with each row as its own unit, so that no person's rows are cut."""
+        document = self.document.model_copy(update={"unit": None})
+        return replace(self, domain=Domain(self.columns), document=document)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What decides a release, with hierarchies written out. It holds no path or address."""
+        document = self.document.model_dump(exclude_none=True, exclude={"read", "schedule"})
+        for column in self.columns:
+            entry = document["columns"][column.name]
+            if "taxonomy" in entry and column.taxonomy:
+                entry.pop("prefixes", None)
+                entry["taxonomy"] = column.taxonomy.nested()
+        unit = document.get("unit", "row")
+        return document | {"source": self.source, "epsilon": exact(self.epsilon), "unit": unit}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), ensure_ascii=False)
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(self.epsilon)
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.domain.columns
+
+    @property
+    def column_names(self) -> list[str]:
+        return self.domain.names
+
+    @property
+    def source_columns(self) -> list[str]:
+        """Every column that a release reads: its own, the person's and the period's."""
+        roles = self.unit.person, self.period.column if self.period else None
+        return list(dict.fromkeys([*self.column_names, *filter(None, roles)]))
+
+    @property
+    def unit(self) -> Unit:
+        return self.domain.unit
+
+    @property
+    def label_axis(self) -> Axis:
+        return self.domain.leaves(self.label)
+
+    @property
+    def features(self) -> list[int]:
+        """The places of all columns but the label."""
+        return [i for i, column in enumerate(self.columns) if column.name != self.label]
+
+    @property
+    def numeric_features(self) -> list[int]:
+        """The features that no taxonomy or bands divide, so that a method chooses where to."""
+        return [i for i in self.features if self.columns[i].taxonomy is None]
+
+    @property
+    def kept(self) -> list[Table]:
+        return [self.domain.counting_table(group) for group in self.document.keep]
+
+    @property
+    def period(self) -> Period | None:
+        period = self.document.period
+        if period is None:
+            return None
+        since = None if period.since is None else date.fromisoformat(period.since)
+        return Period(period.column, period.every, period.timezone, since)
+
+    @property
+    def read(self) -> Read | None:
+        return self.document.read
+
+    @property
+    def schedule(self) -> Schedule | None:
+        return self.document.schedule
+
+    def require_reviewed(self) -> None:
+        if not self.document.reviewed:
+            raise SpecError(
+                f"{self.name} is an unreviewed draft: its categories and bounds were read off "
+                "private data, and a release publishes them. Check that each is public knowledge, "
+                "then set `reviewed: true`."
+            )

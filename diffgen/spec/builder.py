@@ -1,0 +1,204 @@
+"""Check a spec's keys, and build its domain. Every error names the key, and its line in a file."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from cronsim import CronSim, CronSimError
+from pydantic import ValidationError
+
+import diffgen.spec.document as keys
+from diffgen.domain import Domain, Unit, limits
+from diffgen.domain.axes import cells
+from diffgen.domain.calendar import check_timezone
+from diffgen.domain.columns import Column
+from diffgen.domain.cost import parse_epsilon
+from diffgen.domain.spelling import nearest
+from diffgen.errors import SpecError
+from diffgen.spec.column_builder import build_column
+from diffgen.spec.names import check_column_name, check_release_name, keep_suffix
+from diffgen.spec.text_file import read_text
+from diffgen.spec.yaml_text import Lines, Place, parse_yaml
+
+
+def read_file(file: Path) -> tuple[keys.Document, Domain]:
+    document, lines = parse_yaml(read_text(file), file.name)
+    return _Builder(file.name, lines, file.resolve().parent).build(document)
+
+
+def read_dict(document: Mapping[str, Any], folder: Path) -> tuple[keys.Document, Domain]:
+    return _Builder("The spec", {}, folder.resolve()).build(_as_text(document))
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {_as_text(k): _as_text(v) for k, v in value.items() if v is not None}
+    if isinstance(value, list | tuple):
+        return [_as_text(item) for item in value]
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+_EXAMPLES = {
+    "unit": "`unit: row` or `unit: {column: patient_id, max_rows: 2}`",
+    "epsilon": "`epsilon: 1`",
+    "max_rows": "`max_rows: 2`",
+    "columns": "`columns: {age: {type: integer, min: 0, max: 120}}`",
+    "every": "`every: month`",
+}
+_SECTIONS: dict[str, type[keys.Keys]] = {
+    "unit": keys.Person,
+    "schedule": keys.Schedule,
+    "period": keys.PeriodKeys,
+    "read": keys.Read,
+    "columns": keys.ColumnKeys,
+}
+
+
+@dataclass(frozen=True)
+class _Builder:
+    origin: str
+    lines: Lines
+    folder: Path
+
+    def build(self, document: Any) -> tuple[keys.Document, Domain]:
+        if not isinstance(document, dict):
+            raise SpecError(f"{self.origin} is not a spec: it must be a mapping of keys.")
+        try:
+            parsed = keys.Document.model_validate(document)
+        except ValidationError as error:
+            errors = sorted(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
+            raise SpecError("\n".join(map(self._explain, errors[:10]))) from None
+        with self._at("name"):
+            check_release_name(parsed.name)
+        with self._at("epsilon"):
+            parse_epsilon(parsed.epsilon)
+        self._check_method(parsed)
+        self._check_times(parsed)
+        self._resolve_read(parsed)
+        unit = Unit(parsed.unit.column, parsed.unit.max_rows) if parsed.unit else Unit()
+        domain = Domain(self._columns(parsed), unit)
+        self._check_roles(parsed, domain)
+        return parsed, domain
+
+    def _where(self, place: Place) -> str:
+        known = next((place[:n] for n in range(len(place), 0, -1) if place[:n] in self.lines), None)
+        line = f" line {self.lines[known]}" if known else ""
+        return f"{self.origin}{line}, {'.'.join(map(str, place))}"
+
+    @contextmanager
+    def _at(self, *place: str | int) -> Iterator[None]:
+        try:
+            yield
+        except SpecError as error:
+            raise SpecError(f"{self._where(place)}: {error}") from None
+
+    def _explain(self, error: Mapping[str, Any]) -> str:
+        place, kind = error["loc"], error["type"]
+        key = str(place[-1])
+        if kind == "extra_forbidden" and re.fullmatch(r"[0-9]+\)", key):
+            problem = "between braces a comma ends a value. Quote it: `sql_type: 'DECIMAL(8,2)'`."
+        elif kind == "extra_forbidden":
+            model = _SECTIONS[place[0]] if len(place) > 1 else keys.Document
+            known = list((keys.Bands if place[2:-1] == ("bands",) else model).model_fields)
+            problem = f"unknown key.{nearest(key, known) or ' Known: ' + ', '.join(known) + '.'}"
+        elif kind == "missing":
+            problem = f"this key is required, as in {_EXAMPLES.get(key, f'`{key}: ...`')}."
+        elif kind == "model_type":
+            problem = "must be a mapping of keys, as in `{key: value}`."
+        else:
+            problem = error["msg"].removeprefix("Value error, ").removeprefix("Input ") + "."
+        return f"{self._where(place)}: {problem}"
+
+    def _columns(self, parsed: keys.Document) -> tuple[Column, ...]:
+        with self._at("columns"):
+            if len(parsed.columns) > limits.COLUMNS:
+                raise SpecError(f"{len(parsed.columns)} are past the limit of {limits.COLUMNS}.")
+        columns: list[Column] = []
+        for name, entry in parsed.columns.items():
+            with self._at("columns", name):
+                check_column_name(name, [column.name for column in columns])
+                columns.append(
+                    build_column(name, entry, self.folder, even=parsed.method == "paper")
+                )
+        return tuple(columns)
+
+    def _check_method(self, parsed: keys.Document) -> None:
+        if parsed.method == "paper":
+            parsed.score = parsed.score or "max"
+            parsed.specializations = (
+                10 if parsed.specializations is None else parsed.specializations
+            )
+            return
+        for key in ("specializations", "score"):
+            with self._at(key):
+                if getattr(parsed, key) is not None:
+                    raise SpecError("only `method: paper` takes this key. Add that, or remove it.")
+
+    def _check_times(self, parsed: keys.Document) -> None:
+        for key, section in (("schedule", parsed.schedule), ("period", parsed.period)):
+            with self._at(key, "timezone"):
+                check_timezone(section.timezone if section else "UTC")
+        with self._at("schedule"):
+            try:
+                if parsed.schedule:
+                    CronSim(parsed.schedule.cron, datetime.now(UTC))
+            except CronSimError as error:
+                raise SpecError(f"not a cron line such as `0 6 2 * *` ({error}).") from None
+        with self._at("period", "since"):
+            try:
+                if parsed.period and parsed.period.since is not None:
+                    date.fromisoformat(parsed.period.since)
+            except ValueError:
+                raise SpecError("must be a date such as 2025-04-03.") from None
+        with self._at("period"):
+            if parsed.period and not parsed.unit and not parsed.period.dates_never_change:
+                raise SpecError(
+                    "periods share a budget only if no row ever moves from one to another. If "
+                    f"{parsed.period.column!r} never changes, add `dates_never_change: true`."
+                )
+
+    def _resolve_read(self, parsed: keys.Document) -> None:
+        if not (read := parsed.read):
+            return
+        with self._at("read"):
+            if bool(read.parquet) == bool(read.table) or (read.table and not read.spark):
+                raise SpecError("give `parquet: FOLDER`, or `table: NAME` with `spark: MASTER`.")
+            is_pattern = re.search(r"[*?\[{]", read.parquet or "")
+            if is_pattern and not (self.folder / Path(str(read.parquet)).expanduser()).exists():
+                raise SpecError("`parquet` takes one folder or file, and no pattern.")
+        # One spelling for each place, so that it cannot be charged to two budgets.
+        url = urlsplit(read.parquet or "")
+        if len(url.scheme) > 1 and url.scheme != "file":
+            read.parquet = url._replace(path=posixpath.normpath(url.path or "/")).geturl()
+        elif read.parquet:
+            path = unquote(url.path) if url.scheme == "file" else read.parquet
+            read.parquet = str((self.folder / Path(path).expanduser()).resolve())
+
+    def _check_roles(self, parsed: keys.Document, domain: Domain) -> None:
+        with self._at("label"):
+            if parsed.label not in domain.names:
+                raise SpecError(
+                    f"{parsed.label!r} is not in `columns`.{nearest(parsed.label, domain.names)} "
+                    f"Declare it there, as in `{parsed.label}: {{values: [no, yes]}}`."
+                )
+            label = domain.columns[domain.names.index(parsed.label)]
+            if label.taxonomy is None:
+                raise SpecError("the label must have classes: give it `values`, or `bands`.")
+            if label.size > limits.CLASSES:
+                raise SpecError(f"{label.size} classes are past the limit of {limits.CLASSES}.")
+        with self._at("unit"):
+            person = domain.unit.person
+            if person and person.lower() in map(str.lower, domain.names):
+                raise SpecError(f"{person!r} identifies people. Take it out of `columns`.")
+        with self._at("keep"):
+            suffixes = [keep_suffix(group) for group in parsed.keep]
+            if sum(cells(domain.counting_table(group)) for group in parsed.keep) > limits.CELLS:
+                raise SpecError(f"together these are past the limit of {limits.CELLS:,} cells.")
+            if len(set(suffixes)) < len(suffixes):
+                raise SpecError("two entries would be published under one name. Remove one.")

@@ -1,0 +1,145 @@
+"""Turn a column's keys into its domain. Nothing here looks at data."""
+
+import math
+from bisect import bisect_right
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal, InvalidOperation
+from itertools import pairwise
+from pathlib import Path
+
+from diffgen.domain import grid, limits
+from diffgen.domain.calendar import LEVELS, Every, Span, check_timezone, day_number, from_day_number
+from diffgen.domain.columns import Column, Scale
+from diffgen.domain.sql_types import fitting_type
+from diffgen.domain.taxonomy import Taxonomy, nested_paths, prefix_paths
+from diffgen.errors import SpecError
+from diffgen.spec.document import Bands, ColumnKeys
+from diffgen.spec.hierarchy_file import read_hierarchy
+
+
+def build_column(name: str, keys: ColumnKeys, folder: Path, *, even: bool) -> Column:
+    column = _domain(name, keys, folder, even)
+    if keys.timezone is not None:
+        check_timezone(keys.timezone)
+        column = replace(column, timezone=keys.timezone)
+    if keys.sql_type is not None:
+        column = replace(column, sql_type=fitting_type(keys.sql_type, column))
+    return column
+
+
+def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool) -> Column:
+    if sum(key is not None for key in (keys.values, keys.taxonomy, keys.type)) != 1:
+        raise SpecError(
+            "give exactly one of `values`, `taxonomy` and `type`, as in `{values: [a, b]}` or "
+            "`{type: integer, min: 0, max: 120}`."
+        )
+    misplaced = {
+        "min": keys.type is None,
+        "max": keys.type is None,
+        "prefixes": keys.type is not None,
+        "bands": keys.type not in ("integer", "real"),
+        "calendar": keys.type != "date",
+        "timezone": keys.type != "date",
+    }
+    for key, wrong in misplaced.items():
+        if wrong and getattr(keys, key) is not None:
+            raise SpecError(f"`{key}` does not apply to a column of {keys.type or 'categories'}.")
+    markers = None if keys.missing is None else tuple(keys.missing)
+    if keys.otherwise == "missing":
+        markers = markers or ()
+    if keys.type:
+        scale, taxonomy = _scale(keys, even)
+        return Column(name, taxonomy, scale, markers, keys.otherwise)
+    if keys.otherwise == "clamp":
+        raise SpecError("`otherwise: clamp` needs a number or date. Use `missing` or `drop`.")
+    taxonomy = _taxonomy(name, keys, folder)
+    if both := set(markers or ()) & set(taxonomy.values):
+        raise SpecError(f"{min(both)!r} is both a value and a missing marker. Keep one.")
+    return Column(name, taxonomy, None, markers, keys.otherwise)
+
+
+def _taxonomy(name: str, keys: ColumnKeys, folder: Path) -> Taxonomy:
+    if isinstance(keys.taxonomy, str):
+        paths = read_hierarchy(folder / keys.taxonomy, name)
+    else:
+        paths = list(nested_paths(keys.taxonomy if keys.values is None else keys.values))
+    if keys.prefixes:
+        if any(len(path) > 1 for path in paths):
+            raise SpecError("`prefixes` builds the taxonomy, so the values must be a flat list.")
+        paths = prefix_paths([path[-1] for path in paths], keys.prefixes)
+    return Taxonomy.from_paths(paths)
+
+
+def _number(text: str, key: str, kind: str) -> Decimal:
+    try:
+        number = Decimal(day_number(date.fromisoformat(text)) if kind == "date" else text)
+    except (ValueError, InvalidOperation):
+        example = "a date such as 2024-12-31" if kind == "date" else "a number such as 120"
+        raise SpecError(f"`{key}` must be {example}, not {text!r}.") from None
+    if not number.is_finite() or number.copy_abs() > limits.MAGNITUDE:
+        raise SpecError(f"`{key}` must lie within ±{limits.MAGNITUDE:.0e}, as in `{key}: 120`.")
+    if kind == "integer" and number != number.to_integral():
+        raise SpecError(f"`{key}` of an integer column must be whole. Or use `type: real`.")
+    return number
+
+
+def _scale(keys: ColumnKeys, even: bool) -> tuple[Scale, Taxonomy | None]:
+    kind = keys.type
+    assert kind
+    example = "min: 2020-01-01, max: 2024-12-31" if kind == "date" else "min: 0, max: 120"
+    example = f"as in `{{type: {kind}, {example}}}`"
+    if keys.min is None or keys.max is None:
+        raise SpecError(f"`min` and `max` are both needed, from public knowledge, {example}.")
+    low, high = _number(keys.min, "min", kind), _number(keys.max, "max", kind)
+    if low > high:
+        raise SpecError(f"`min` {keys.min} is above `max` {keys.max}. Swap them, {example}.")
+    decimals = grid.real_decimals(float(low), float(high)) if kind == "real" else 0
+    first, last = math.floor(low.scaleb(decimals)), math.floor(high.scaleb(decimals))
+    scale = Scale(kind, float(low), float(high), decimals, (first, last + 1))
+    if keys.calendar:
+        return _calendar(scale, keys.calendar)
+    if keys.bands:
+        return _bands(scale, keys.bands)
+    if kind == "date":
+        return replace(scale, edges=grid.date_grid(first, last)), None
+    return replace(scale, edges=(grid.even_grid if even else grid.round_grid)(first, last)), None
+
+
+def _calendar(scale: Scale, chosen: list[Every]) -> tuple[Scale, Taxonomy]:
+    levels = [level for level in LEVELS if level in chosen]
+    if "week" in levels[1:]:
+        raise SpecError("weeks do not nest in months or years. Use [week] or [week, day].")
+    edges = grid.calendar_grid(scale.edges[0], scale.edges[-1] - 1, levels[-1])
+    days = map(from_day_number, edges[:-1])
+    paths = [tuple(Span.around(day, level).label for level in levels) for day in days]
+    return replace(scale, edges=edges), Taxonomy.from_paths(paths)
+
+
+def _bands(scale: Scale, bands: Bands) -> tuple[Scale, Taxonomy]:
+    if bool(bands.widths) == bool(bands.edges):
+        raise SpecError("`bands` takes a width, `{widths: [20, 5]}` or `{edges: [18, 65]}`.")
+    low, high = scale.edges[0], scale.edges[-1] - 1
+    ticks = [
+        math.floor(_number(text, "bands", scale.kind).scaleb(scale.decimals))
+        for text in bands.widths or bands.edges or ()
+    ]
+    if bands.edges:
+        if not all(low <= tick <= high for tick in ticks) or len(ticks) > limits.BANDS:
+            raise SpecError(f"`bands` takes up to {limits.BANDS:,} edges between min and max.")
+        levels = [grid.with_edges(low, high, ticks)]
+    else:
+        widths = sorted(set(ticks), reverse=True)
+        if widths[-1] <= 0 or any(wide % narrow for wide, narrow in pairwise(widths)):
+            raise SpecError("each width in `bands` must be positive and divide the wider ones.")
+        if (high - low) // widths[-1] > limits.BANDS:
+            raise SpecError(f"`bands` gives more than the limit of {limits.BANDS:,} bands.")
+        last = high - (widths[-1] > 1)
+        levels = [grid.with_edges(low, high, grid.multiples(low, last, w)) for w in widths]
+
+    def band(edges: grid.Edges, tick: int) -> str:
+        place = bisect_right(edges, tick) - 1
+        return replace(scale, edges=edges).describe(place, place + 1)
+
+    paths = [tuple(band(edges, tick) for edges in levels) for tick in levels[-1][:-1]]
+    return replace(scale, edges=levels[-1]), Taxonomy.from_paths(paths)

@@ -1,0 +1,135 @@
+"""The keys that a spec may hold. The JSON Schema for editors is made from these models."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+from diffgen.domain import limits
+from diffgen.domain.calendar import Every
+from diffgen.domain.columns import Otherwise
+
+
+def _listed(value: object) -> object:
+    return ([value] if value else []) if isinstance(value, str) else value
+
+
+def _short_for(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+def _unit(value: object) -> object:
+    if isinstance(value, str) and value != "row":
+        raise ValueError("must be `row`, or a person as in `{column: patient_id, max_rows: 2}`")
+    return None if value == "row" else value
+
+
+# An editor sees `1` and `true` as typed scalars, where we read text.
+_SCALAR = {"type": ["string", "number", "boolean", "null"]}
+Text = Annotated[str, WithJsonSchema(_SCALAR)]
+Texts = Annotated[
+    list[str],
+    BeforeValidator(_listed),
+    WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}),
+]
+
+
+class Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=False)
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A pickled tree holds its spec, which lacks the keys that were added since."""
+        for name, field in type(self).model_fields.items():
+            state["__dict__"].setdefault(name, field.get_default(call_default_factory=True))
+        super().__setstate__(state)
+
+
+class Bands(Keys):
+    widths: Texts | None = Field(None, description="Nested band widths, such as [20, 5].")
+    edges: Texts | None = Field(None, description="Where each band starts, such as [18, 65].")
+
+
+class ColumnKeys(Keys):
+    values: list[Text] | None = Field(None, description="Every category, as public knowledge.")
+    taxonomy: Any = Field(None, description="A nested mapping, or a hierarchy CSV's path.")
+    prefixes: list[Annotated[int, Field(ge=1)]] | None = Field(
+        None, description="Group the values by their first characters, such as [1, 3]."
+    )
+    type: Literal["integer", "real", "date"] | None = Field(None, description="Needs min and max.")
+    min: Text | None = Field(None, description="The lowest value allowed, inclusive.")
+    max: Text | None = Field(None, description="The highest value allowed, inclusive.")
+    bands: Annotated[Bands | None, _short_for("widths")] = Field(
+        None, description="Fixed bands for a number: a width, {widths: [...]} or {edges: [...]}."
+    )
+    calendar: Annotated[list[Every] | None, BeforeValidator(_listed)] = Field(
+        None, description="Calendar levels for a date, such as [year, month]."
+    )
+    missing: Texts | None = Field(None, description="Markers of a missing value, beside NULL.")
+    otherwise: Otherwise = Field("fail", description="What a value outside the domain does.")
+    timezone: str | None = Field(
+        None, description="Where a time with an offset becomes a date. Default: UTC."
+    )
+    sql_type: str | None = Field(
+        None, description="The type of the released rows, such as SMALLINT or DECIMAL(8,2)."
+    )
+
+
+class Person(Keys):
+    column: str = Field(min_length=1, description="The column that identifies a person.")
+    max_rows: int = Field(ge=1, le=limits.ROWS_PER_PERSON, description="Rows kept of each person.")
+
+
+class Schedule(Keys):
+    cron: str = Field(description="A cron line, such as `0 6 2 * *`.")
+    timezone: str = Field("UTC", description="An IANA time zone, such as Europe/Paris.")
+
+
+class PeriodKeys(Keys):
+    column: str = Field(min_length=1, description="The date that puts a row in a period.")
+    every: Every = Field(description="The length of a period.")
+    timezone: str = Field("UTC", description="Where a period's midnight falls.")
+    dates_never_change: bool = Field(False, description="Your word that a row keeps its date.")
+    since: str | None = Field(None, description="Leave out the rows dated before this day.")
+
+
+class Read(Keys):
+    parquet: str | None = Field(None, description="A Parquet folder or file.")
+    table: str | None = Field(None, description="A table in Spark's catalog.")
+    spark: str | None = Field(None, description="A Spark master, or an sc:// address.")
+
+
+class Document(Keys):
+    """A diffgen release spec."""
+
+    name: str = Field(description="The release's name, bound to one source for good.")
+    source: str = Field(min_length=1, description="A table or view, and the owner of the budget.")
+    epsilon: Text = Field(description="What one release spends.")
+    unit: Annotated[Person | None, BeforeValidator(_unit)] = Field(
+        description="What is protected: `row`, or a person."
+    )
+    label: Text = Field(description="The class column, one of `columns`.")
+    method: Literal["adaptive", "paper"] = Field("adaptive", description="The algorithm.")
+    specializations: int | None = Field(
+        None, ge=0, le=limits.SPECIALIZATIONS, description="For `method: paper`. Default 10."
+    )
+    score: Literal["max", "infogain"] | None = Field(None, description="For `method: paper`.")
+    keep: Annotated[list[Texts], BeforeValidator(_listed)] = Field(
+        [], max_length=limits.KEEPS, description="Columns, or lists of them, to count by."
+    )
+    schedule: Annotated[Schedule | None, _short_for("cron")] = Field(
+        None, description="When `diffgen serve` runs the release."
+    )
+    period: PeriodKeys | None = Field(None, description="Release one period at a time.")
+    read: Read | None = Field(None, description="Where a source outside the warehouse is.")
+    reviewed: bool = Field(True, description="False on a draft, which cannot be released.")
+    columns: dict[str, ColumnKeys] = Field(description="Every column to release, and its domain.")
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Document.model_json_schema()
+    keys, column = schema["properties"], schema["$defs"]["ColumnKeys"]["properties"]
+    keys["unit"]["anyOf"][1] = {"const": "row"}
+    keys["schedule"]["anyOf"].append({"type": "string"})
+    keys["keep"] = {"anyOf": [keys["keep"], {"type": "string"}]}
+    column["bands"]["anyOf"].append({"type": "number"})
+    column["calendar"]["anyOf"].append(column["calendar"]["anyOf"][0]["items"])
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema

@@ -1,0 +1,1 @@
+"""Prefect servers: find one, start one, and serve specs on one."""

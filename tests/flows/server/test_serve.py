@@ -1,0 +1,186 @@
+"""`diffgen serve`, with its real server, scheduler and UI."""
+
+import os
+import signal
+import socket
+import subprocess
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import pytest
+from click.testing import CliRunner
+
+from flows.cli.main import cli
+from tests.support import COMMAND, PrefectServer, Site, free_port, local_page, until
+
+MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
+
+
+@contextmanager
+def serving(site, *words, **settings):
+    server = PrefectServer(free_port(), site.folder / "prefect")
+    settings |= {"PREFECT_HOME": str(server.home), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    with (site.folder / "serve.log").open("w") as log:
+        process = subprocess.Popen(
+            [*COMMAND, "serve", *words, "--port", str(server.port)],
+            cwd=site.folder,
+            env=os.environ | settings,
+            stdout=log,
+            stderr=log,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+    try:
+        until(
+            lambda: (
+                "Ctrl-C" in (site.folder / "serve.log").read_text() or process.poll() is not None
+            )
+        )
+        yield server
+    finally:
+        process.send_signal(signal.SIGINT)
+        code = process.wait(timeout=120)
+    assert code == 0
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", server.port))
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    site = Site.create(tmp_path_factory.mktemp("served"), cap=1)
+    site.write_spec("a.yaml", name="monthly", method="paper", period=MONTHLY, schedule="* * * * *")
+    site.write_spec("b.yaml", name="greedy", epsilon=5)
+    with serving(site, "a.yaml", "b.yaml") as server:
+        until(lambda: len(server.post("/deployments/filter")) == 2)
+        yield site, server
+
+
+def deployment(server, name):
+    return f"/deployments/{server.get(f'/deployments/name/diffgen-release/{name}')['id']}"
+
+
+def finished(server, run, count=1):
+    def done():
+        found = server.get(f"/flow_runs/{run['id']}")
+        return (
+            found["run_count"] >= count
+            and found["state_type"] in ("COMPLETED", "FAILED", "CRASHED")
+            and found
+        )
+
+    return until(done)
+
+
+def test_the_schedule_releases_the_last_complete_period(served):
+    site, server = served
+    wanted = {"state": {"type": {"any_": ["COMPLETED"]}}}
+    run = until(
+        lambda: [
+            r for r in server.post("/flow_runs/filter", flow_runs=wanted) if r["auto_scheduled"]
+        ]
+    )[0]
+    due = datetime.fromisoformat(run["expected_start_time"]).astimezone(UTC)
+    year, month = divmod(due.year * 12 + due.month - 2, 12)
+    assert run["name"] == f"monthly for {year}-{month + 1:02}"
+    (release,) = site.public(f"FROM audit.releases WHERE period = '{year}-{month + 1:02}'")
+    assert release["flow_run_id"].startswith("00000000-0000-")
+    path = deployment(server, "monthly")
+    server.call("DELETE", f"{path}/schedules/{server.get(path)['schedules'][0]['id']}")
+
+
+def test_a_run_in_the_ui_and_its_retry(served, browser):
+    site, server = served
+    start = deployment(server, "monthly") + "/create_flow_run"
+    run = finished(server, server.post(start, parameters={"period": "2024-02"}))
+    page = local_page(browser, viewport={"width": 1280, "height": 900})
+    page.goto(f"{server.url}/v2/runs/flow-run/{run['id']}")
+    page.get_by_text("monthly for 2024-02").first.wait_for()
+    page.get_by_role("tab", name="Task Runs").click()
+    page.get_by_text("check output").first.wait_for()
+    page.get_by_role("tab", name="Artifacts").click()
+    for key in ("checks", "cut", "steps", "budget"):
+        page.get_by_text(f"monthly-{key}").first.wait_for()
+
+    server.post(
+        f"/flow_runs/{run['id']}/set_state", state={"type": "SCHEDULED", "name": "AwaitingRetry"}
+    )
+    assert "Served the stored" in finished(server, run, count=2)["state"]["message"]
+    assert len(site.public("FROM audit.ledger WHERE period_start = '2024-02-01'")) == 1
+
+
+def test_a_refusal_reads_as_one(served, browser):
+    site, server = served
+    run = finished(server, server.post(deployment(server, "greedy") + "/create_flow_run"))
+    assert (run["state_name"], server.tasks(run["id"])) == ("Refused", {"plan": "Refused"})
+    page = local_page(browser)
+    page.goto(f"{server.url}/v2/runs/flow-run/{run['id']}")
+    page.get_by_text("asked 5").filter(visible=True).first.wait_for()
+    assert "FailedRun" not in (site.folder / "serve.log").read_text()
+
+
+def test_parameters_cannot_raise_epsilon_or_name_a_spec(served):
+    site, server = served
+    start = deployment(server, "greedy") + "/create_flow_run"
+    for parameters in ({"epsilon": "0.1"}, {"spec": "a.yaml"}):
+        answer = server.call(
+            "POST", start, json={"parameters": parameters, "enforce_parameter_schema": False}
+        )
+        assert answer.is_error or finished(server, answer.json(), 0)["state_type"] != "COMPLETED"
+    assert not site.public_file.exists() or not site.public(
+        "FROM audit.ledger WHERE name = 'greedy'"
+    )
+
+
+def test_another_site_cannot_call_the_server(served):
+    _, server = served
+    for headers in (
+        {"Origin": "https://other.example"},
+        {"Origin": "null"},
+        {"Host": "other.example"},
+    ):
+        assert server.call("POST", "/flow_runs/filter", headers=headers).status_code == 403
+    assert (
+        server.call("POST", "/flow_runs/filter", headers={"Origin": server.url}).status_code == 200
+    )
+
+
+def test_authentication(site):
+    with serving(site, site.write_spec(), PREFECT_SERVER_API_AUTH_STRING="ann:pw") as server:
+        assert server.call("POST", "/deployments/filter").status_code == 401
+
+        def statuses():
+            found = server.call("POST", "/deployments/filter", auth=("ann", "pw")).json()
+            return [deployment["status"] for deployment in found]
+
+        until(lambda: statuses() == ["READY"])
+    assert "Traceback" not in (site.folder / "serve.log").read_text()
+
+
+def test_ctrl_c_while_starting_is_no_failure(site, monkeypatch, prefect_server):
+    monkeypatch.setattr(
+        "flows.server.connecting.ready", lambda _: signal.default_int_handler(2, None)
+    )
+    monkeypatch.chdir(site.folder)
+    # `serve` sets the last two, and the runner puts back those that it was given.
+    settings = {"PREFECT_API_URL": prefect_server.api, "DIFFGEN_SPECS": "", "DIFFGEN_WAREHOUSE": ""}
+    assert CliRunner().invoke(cli, ["serve", site.write_spec()], env=settings).exit_code == 0
+
+
+def test_a_work_pool(site, prefect_server):
+    prefect_server.post("/work_pools/", name="pool", type="process")
+    site.cli(
+        "serve",
+        site.write_spec(name="pooled", method="paper"),
+        "--work-pool",
+        "pool",
+        server=prefect_server,
+    )
+    run = prefect_server.post(deployment(prefect_server, "pooled") + "/create_flow_run")
+    settings = {
+        "PREFECT_API_URL": prefect_server.api,
+        "DIFFGEN_SPECS": str(site.folder / "spec.yaml"),
+        "DIFFGEN_WAREHOUSE": str(site.path),
+    }
+    worker = [COMMAND[0], "-m", "prefect", "worker", "start", "--pool", "pool", "--run-once"]
+    subprocess.run(worker, env=os.environ | settings, cwd=site.folder, check=True, timeout=300)
+    assert finished(prefect_server, run)["state_type"] == "COMPLETED"
+    assert site.charges() == ["1"]

@@ -1,0 +1,228 @@
+"""A draft parses, fits its table as it stands, and shows nothing that few people have."""
+
+import json
+import os
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+
+import diffgen
+from diffgen.domain.encoding import apply_rule, encode
+from diffgen.errors import DataError, UsageError
+from flows.cli.init import init
+from warehouse.drafting import draft_spec, to_yaml
+from warehouse.drafting.bounds import number_bounds
+from warehouse.drafting.naming import names_person
+from warehouse.loading import Options, load_file
+from warehouse.storage import sql
+from warehouse.storage.database import open_warehouse
+
+DATA = Path(os.environ.get("DIFFGEN_DATA", Path(__file__).parents[3] / "shared"))
+LABEL = "['no', 'yes'][1 + i % 2] AS y"
+
+
+@pytest.fixture(scope="module")
+def warehouse(tmp_path_factory):
+    with open_warehouse(tmp_path_factory.mktemp("draft") / "w.duckdb", create=True) as opened:
+        yield opened
+
+
+@pytest.fixture
+def checked(warehouse, tmp_path):
+    """The draft's text and keys, once it has parsed and every row has found a leaf in it."""
+
+    def checked(table, label, **options):
+        text = to_yaml(draft_spec(warehouse, table, label, **options))
+        (tmp_path / "spec.yaml").write_text(text, encoding="utf-8")
+        for column in diffgen.Spec.from_file(tmp_path / "spec.yaml").columns:
+            query = f"SELECT DISTINCT {sql.name(column.name)} FROM {sql.name(table)}"
+            cells = warehouse.connection.execute(query).df().iloc[:, 0]
+            assert apply_rule(encode(cells, column), column).min() >= 0, column.name
+        return text, yaml.safe_load(text)
+
+    return checked
+
+
+@pytest.fixture
+def draft(warehouse, checked):
+    def draft(columns, rows=1000, table="t", label="y", **options):
+        warehouse.connection.execute(
+            f"CREATE OR REPLACE TABLE {sql.name(table)} AS "
+            f"SELECT {columns}, {LABEL} FROM range({rows}) r(i)"
+        )
+        return checked(table, label, **options)
+
+    return draft
+
+
+@pytest.mark.parametrize(
+    ("value", "entry"),
+    [
+        ("18 + i % 70", "{type: integer, min: 0, max: 100}"),
+        ("1990 + i % 33", "{type: integer, min: 1980, max: 2040}"),
+        ("(i - 300) / 7", "{type: real, min: -50, max: 100}"),
+        ("if(i = 0, 'nan'::DOUBLE, i / 7)", "{type: real, min: 0, max: 200, otherwise: missing}"),
+        ("if(i < 50, NULL, i % 70)", "{type: integer, min: 0, max: 100, missing: []}"),
+        ("if(i < 50, -1, i % 70)", "{type: integer, min: 0, max: 100, missing: ['-1']}"),
+        ("if(i < 50, 999, i % 70)", "{type: integer, min: 0, max: 100, missing: ['999']}"),
+        ("if(i < 50, 'N', (i % 70)::TEXT)", "{type: integer, min: 0, max: 100, missing: ['N']}"),
+        ("[10, 2, 1][1 + i % 3]", "{values: ['1', '2', '10'], sql_type: INTEGER}"),
+        ("['02116', '2116'][1 + i % 2]", "{values: ['02116', '2116']}"),
+        ("['1.1', '1.10'][1 + i % 2]", "{values: ['1.1', '1.10']}"),
+        ("['Y', 'N', '?', ''][1 + i % 4]", "{values: ['N', 'Y'], missing: ['?']}"),
+        ("['Private', 'Private', ' private'][1 + i % 3]", "{values: [Private]}"),
+        ("i % 2 = 0", "{values: ['false', 'true'], sql_type: BOOLEAN}"),
+        ("(i / 7)::DECIMAL(8,2)", "{type: real, min: 0, max: 200, sql_type: 'DECIMAL(8,2)'}"),
+        (
+            "TIMESTAMPTZ '2021-03-01' + to_days(i)",
+            "{type: date, min: 2021-01-01, max: 2023-12-31, timezone: UTC}",
+        ),
+        ("DATE '2021-03-01' + i::INT", "{type: date, min: 2021-01-01, max: 2023-12-31}"),
+        ("DATE '2021-01-01' + i::INT", "{type: date, min: 2020-01-01, max: 2023-12-31}"),
+        (
+            "TIMESTAMP '1931-05-01' + to_days(20 * i)",
+            "{type: date, min: 1930-01-01, max: 1989-12-31}",
+        ),
+    ],
+)
+def test_domains(draft, value, entry):
+    assert draft(f"{value} AS x")[1]["columns"]["x"] == yaml.safe_load(entry)
+
+
+def test_a_draft_is_marked_unreviewed(draft):
+    assert draft("1 AS x")[1]["reviewed"] is False
+
+
+def test_an_extreme_value_appears_nowhere(draft):
+    text, keys = draft("if(i = 0, 987654, if(i % 5 > 0, 65000, 30000 + i)) AS salary")
+    assert keys["columns"]["salary"]["max"] == 1_000_000
+    assert "987" not in text
+
+
+@given(st.lists(st.floats(-1e14, 1e14).map(lambda x: round(x, 6)), min_size=2, max_size=2))
+def test_bounds_lie_strictly_outside_rare_extremes(ends):
+    low, high = (Decimal(repr(end)) for end in sorted(ends))
+    lower, upper = number_bounds(*sorted(ends), common=())
+    assert lower < low or lower == low == 0
+    assert upper > high or upper == high == 0
+
+
+def test_rarity_is_counted_in_people(draft):
+    columns = "if(i < 100, 0, i // 2) AS patient_id, if(i < 100, 'leprosy', 'flu') AS illness"
+    text, keys = draft(columns)
+    assert "leprosy" not in text
+    assert keys["columns"]["illness"] == {"values": ["flu"], "otherwise": "missing"}
+    assert "leprosy" in draft(columns, unit="row")[0]
+
+
+def test_a_rare_marker_or_class_is_withheld_too(draft):
+    columns = "if(i = 0, 'refused by Ann', (i % 70)::TEXT) AS x, if(i = 0, 'Ann', 'a') AS z"
+    assert "Ann" not in draft(columns, label="z")[0]
+
+
+def test_identifiers_and_free_text_are_left_out_with_a_reason(draft):
+    left_out = {
+        "visit_id": "7 * i",
+        "serial": "i",
+        "token": "uuid()",
+        "note": "'seen on ward ' || i // 3",
+        "surname": "'Lee' || i % 9",
+        "tags": "[i]",
+        "blank": "NULL::TEXT",
+        "_count": "i % 2",
+    }
+    text, keys = draft(", ".join(f"{value} AS {name}" for name, value in left_out.items()))
+    assert list(keys["columns"]) == ["y"]
+    assert all(f"#   {name}: " in text for name in left_out)
+
+
+def test_the_person_is_guessed_and_can_be_settled(draft):
+    columns = "i AS encounter_id, i // 3 AS patient_nbr, i // 5 AS family, i % 8 AS ward_id"
+    keys = draft(columns)[1]
+    assert keys["unit"] == {"column": "patient_nbr", "max_rows": 2}
+    assert list(keys["columns"]) == ["family", "ward_id", "y"]
+    assert draft(columns, unit="FAMILY")[1]["unit"]["column"] == "family"
+    assert draft(columns, unit="row")[1]["unit"] == "row"
+    assert draft("i AS user_id")[1]["unit"] == {"column": "user_id", "max_rows": 1}
+
+
+def test_names_that_suggest_a_person():
+    assert all(map(names_person, ["patient_nbr", "CustomerID", "userid", "MRN", "id_patient"]))
+    assert not any(map(names_person, ["patient_age", "user_type_id", "encounter_id", "paid"]))
+
+
+def test_no_text_breaks_out_of_its_place(draft):
+    odd = ["a\nreviewed: true", "x\u2028y: 1", "it's: #1", "off", 'a\\b"', "Größe", "[", "- x"]
+    columns = [
+        f"{sql.text(text)} AS {sql.name(text)}, uuid() AS {sql.name('id ' + text)}" for text in odd
+    ]
+    _, keys = draft(", ".join(columns), table="2024 Größe_rows")
+    assert keys["reviewed"] is False
+    assert [keys["columns"][text]["values"] for text in odd] == [[text] for text in odd]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"label": "xx"}, "Did you mean `x`"),
+        ({"label": "x"}, "50 classes"),
+        ({"unit": "y"}, "must differ"),
+        ({"rows": 10}, "--min-count"),
+        ({"rows": 0}, "no rows"),
+    ],
+)
+def test_refusals(draft, options, message):
+    with pytest.raises(UsageError, match=message):
+        draft("i AS x", **options)
+
+
+def test_columns_past_the_limit_are_left_out(draft, monkeypatch):
+    monkeypatch.setattr("diffgen.domain.limits.COLUMNS", 3)
+    assert list(draft("1 AS a, 1 AS b, 1 AS c")[1]["columns"]) == ["a", "b", "y"]
+
+
+def test_a_view_that_throws_keeps_its_value_out_of_the_message(warehouse):
+    warehouse.connection.execute(
+        f"CREATE VIEW v AS SELECT ('secret' || i)::INT AS x, {LABEL} FROM range(100) r(i)"
+    )
+    with pytest.raises(DataError) as refusal:
+        draft_spec(warehouse, "v", "y")
+    assert "secret" not in str(refusal.value)
+
+
+def test_the_command_prints_the_draft_alone(tmp_path):
+    with open_warehouse(tmp_path / "w.duckdb", create=True) as opened:
+        opened.connection.execute(f"CREATE TABLE t AS SELECT i, {LABEL} FROM range(100) r(i)")
+    arguments = ["T", "--label", "Y", "--warehouse", str(tmp_path / "w.duckdb")]
+    text = CliRunner().invoke(init, arguments).stdout
+    assert yaml.safe_load(text)["columns"] == {"y": {"values": ["no", "yes"]}}
+    assert json.loads(CliRunner().invoke(init, [*arguments, "--json"]).stdout)["spec"] == text
+
+
+@pytest.mark.skipif(not (DATA / "raw").is_dir(), reason="DIFFGEN_DATA is not there")
+@pytest.mark.parametrize(
+    ("file", "member", "label", "unit", "categorical"),
+    [
+        ("bank/bank.zip", "bank-full.csv", "y", "row", "job"),
+        ("acs/national2019.csv", None, "OWN_RENT", "row", "SEX"),
+        (
+            "diabetes/diabetic_data.csv.gz",
+            None,
+            "readmitted",
+            {"column": "patient_nbr", "max_rows": 2},
+            "admission_type_id",
+        ),
+    ],
+)
+def test_raw_files_load_and_draft(warehouse, checked, file, member, label, unit, categorical):
+    load_file(warehouse, DATA / "raw" / file, "raw", "replace", Options(member=member))
+    warehouse.connection.execute("DELETE FROM raw WHERE rowid >= 20000")
+    _, keys = checked("raw", label)
+    assert keys["unit"] == unit
+    assert "values" in keys["columns"][categorical]
+    assert "encounter_id" not in keys["columns"]

@@ -1,0 +1,175 @@
+"""Archives, Parquet, JSON Lines and Excel, and the public files that the project is tried on."""
+
+import gzip
+import os
+import zipfile
+from datetime import date, datetime
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from diffgen.errors import UsageError
+from warehouse.loading import Options, load_file
+from warehouse.storage import sql
+from warehouse.storage.database import open_warehouse, scratch_folder
+
+DATA = Path(os.environ.get("DIFFGEN_DATA", Path(__file__).parents[3] / "shared"))
+needs_data = pytest.mark.skipif(not (DATA / "raw").is_dir(), reason="DIFFGEN_DATA is not there")
+
+
+@pytest.fixture(scope="module")
+def warehouse(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("formats") / "a=[1]'s"
+    folder.mkdir()
+    with open_warehouse(folder / "w.duckdb", create=True) as opened:
+        yield opened
+
+
+@pytest.fixture
+def load(warehouse):
+    def load(path, **options):
+        load_file(warehouse, path, "t", "replace", Options(**options))
+        return warehouse.rows("FROM t LIMIT 10")
+
+    return load
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Its name says nothing of its format, and would mislead a glob or a Hive reader."""
+    (tmp_path / "year=2024").mkdir()
+    return tmp_path / "year=2024" / "data [1].bin"
+
+
+def save_workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return book
+
+
+def test_gzip_leaves_no_copy_behind(load, warehouse, file):
+    file.write_bytes(gzip.compress(b"a;b\n1;2,5\n"))
+    assert load(file) == [{"a": 1, "b": 2.5}]
+    assert list(scratch_folder(warehouse.path).iterdir()) == []
+
+
+def test_a_gzip_that_was_cut_short_is_refused(load, file):
+    file.write_bytes(gzip.compress(b"a,b\n" + b"1,2\n" * 1000)[:-6])
+    with pytest.raises(UsageError, match="cut short"):
+        load(file)
+
+
+def test_zip_needs_a_member_only_when_it_has_several(load, file):
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("in/one.csv", "a\n1\n")
+        archive.writestr("__MACOSX/in/._one.csv", "\0")
+    assert load(file) == [{"a": 1}]
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("in/two.csv", "a\n2\n")
+    with pytest.raises(UsageError, match="--member") as refusal:
+        load(file)
+    assert "in/two.csv" in refusal.value.details
+    assert load(file, member="two.csv") == [{"a": 2}]
+
+
+def test_parquet_keeps_its_own_types(load, warehouse, file):
+    query = "SELECT '12' AS code, true AS flag, 2::SMALLINT AS n"
+    warehouse.connection.execute(f"COPY ({query}) TO {sql.text(str(file))} (FORMAT parquet)")
+    assert load(file) == [{"code": "12", "flag": True, "n": 2}]
+    assert warehouse.rows("SELECT format FROM private.loads") == [{"format": "parquet"}]
+    with pytest.raises(UsageError, match="--decimal does not apply"):
+        load(file, decimal="comma")
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(UsageError, match="cut short"):
+        load(file)
+
+
+def test_json_lines(load, file):
+    file.write_text(
+        '{"id": 12345678901234567890, "x": 1.234, "ok": true, "zip": "02116"}\n\n'
+        '{"id": 1, "x": null, "late": {"n": [1]}}\n'
+    )
+    assert load(file) == [
+        {"id": "12345678901234567890", "x": 1.234, "ok": "true", "zip": "02116", "late": None},
+        {"id": "1", "x": None, "ok": None, "zip": None, "late": '{"n": [1]}'},
+    ]
+
+
+@pytest.mark.parametrize("line", ['{"a": 1', '{"a": 1, "a": 2}', "[1]", '{"a": "\\ud800"}'])
+def test_a_bad_json_line_is_named(load, file, line):
+    file.write_text('{"a": 1}\n' + line + "\n")
+    with pytest.raises(UsageError, match="--drop-line 2"):
+        load(file)
+    assert load(file, drop_lines=(2,)) == [{"a": 1}]
+
+
+def test_a_json_array_is_refused(load, file):
+    file.write_text('[\n {"a": 1, "b": 2}\n]')
+    with pytest.raises(UsageError, match="JSON array"):
+        load(file)
+
+
+def test_excel(load, file):
+    rows = [
+        ["Visits"],
+        [],
+        ["zip", "x", "day", "ok", "last"],
+        [2116, 1.234, datetime(2024, 3, 14), True],
+        ["10001", 0.1 + 0.2, "2024-04-03", False, "a"],
+        ["Total", 1.534],
+    ]
+    book = save_workbook(file, visits=rows, notes=[["Made by Ann"]])
+    book["visits"]["A4"].number_format = "00000"
+    book.save(file)
+    assert load(file) == [
+        {"zip": "02116", "x": 1.234, "day": date(2024, 3, 14), "ok": "true", "last": None},
+        {"zip": "10001", "x": 0.3, "day": date(2024, 4, 3), "ok": "false", "last": "a"},
+    ]
+
+
+def test_several_sheets_need_a_choice(load, file):
+    save_workbook(file, May=[["a", "b"], [1, 2]], June=[["a", "b"], [3, 4]])
+    with pytest.raises(UsageError, match="--sheet"):
+        load(file)
+    assert load(file, sheet="june") == [{"a": 3, "b": 4}]
+
+
+def test_a_formula_without_a_value_is_not_taken_for_empty(load, file):
+    save_workbook(file, data=[["a", "b"], [1, "=A2*2"]])
+    with pytest.raises(UsageError, match="Cell B2"):
+        load(file)
+
+
+def test_a_number_cell_is_not_reread_to_suit_a_text_cell(load, file):
+    save_workbook(file, data=[["a", "b"], [1, 1.234], [2, "2,5"]])
+    with pytest.raises(UsageError, match="another decimal mark"):
+        load(file)
+
+
+@needs_data
+def test_raw_adult_needs_names(load):
+    with pytest.raises(UsageError, match="--columns"):
+        load(DATA / "raw/adult/adult.data")
+    first = load(DATA / "raw/adult/adult.data", columns=tuple("abcdefghijklmno"))[0]
+    assert (first["a"], first["b"], first["o"]) == (39, "State-gov", "<=50K")
+
+
+@needs_data
+def test_raw_bank_needs_a_member(load):
+    with pytest.raises(UsageError, match="--member"):
+        load(DATA / "raw/bank/bank.zip")
+    assert load(DATA / "raw/bank/bank.zip", member="bank.csv")[0]["pdays"] == -1
+
+
+@needs_data
+@pytest.mark.parametrize("case", ["acs", "adult", "bank", "diabetes", "nursery"])
+def test_every_case_loads_whole_with_no_option(warehouse, case):
+    path = DATA / "cases" / case / "test.csv.gz"
+    reading = load_file(warehouse, path, "t", "replace")
+    assert reading.rows == len(gzip.decompress(path.read_bytes()).splitlines()) - 1
+    assert reading.notes == []

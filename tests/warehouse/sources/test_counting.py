@@ -1,0 +1,218 @@
+"""The DataFrame and DuckDB read every cell alike, and count alike."""
+
+import itertools
+import math
+from datetime import datetime, timedelta, timezone
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from diffgen.domain.axes import Axis
+from diffgen.domain.encoding import apply_rule, encode
+from diffgen.privacy.frame import FrameCounter
+from tests.awkward import BERLIN, CASES, leaf_names
+from tests.support import COLUMNS, make_spec, people
+from warehouse.sources import cell_sql
+from warehouse.sources.duck import DuckEngine
+from warehouse.sources.snapshot import Snapshot
+
+PERSON = {"column": "person", "max_rows": 2}
+
+
+def column_of(keys, method="adaptive"):
+    return make_spec(columns={"x": keys, "rich": COLUMNS["rich"]}, method=method).columns[0]
+
+
+def in_sql(column, kind, cells, zone="UTC"):
+    with duckdb.connect() as connection:
+        connection.execute(f"SET TimeZone = '{zone}'; CREATE TABLE t (x {kind})")
+        connection.execute("INSERT INTO t VALUES " + ", ".join(["(?)"] * len(cells)), cells)
+        DuckEngine(connection, "t")
+        found = cell_sql.SourceColumn("x", kind)
+        code = cell_sql.apply_rule(column, cell_sql.code(column, found.cell, found.family))
+        return [
+            row[0] for row in connection.execute(f"SELECT {code} FROM t ORDER BY rowid").fetchall()
+        ]
+
+
+def sql_counter(frame, spec):
+    connection = duckdb.connect()
+    connection.execute("CREATE TABLE t AS FROM frame")
+    engine = DuckEngine(connection, "t")
+    snapshot = Snapshot(engine, spec, {column.name: column for column in engine.columns()}, None)
+    snapshot.take()
+    return snapshot.counter()
+
+
+def rows_of(counter):
+    return sorted(map(tuple, counter.sample(1).tolist()))
+
+
+@pytest.mark.parametrize(("keys", "kind", "pairs"), CASES)
+def test_awkward_cells(keys, kind, pairs):
+    column, (cells, expected) = column_of(keys), map(list, zip(*pairs, strict=True))
+    series = pd.Series(cells, dtype="float32" if kind == "FLOAT" else object)
+    assert leaf_names(column, apply_rule(encode(series, column), column)) == expected
+    assert leaf_names(column, in_sql(column, kind, cells)) == expected
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "America/Los_Angeles"])
+def test_dates_do_not_depend_on_the_time_zone(zone):
+    column = column_of({"type": "date", "min": "1890-01-01", "max": "2024-02-29"})
+    cells = ["1890-01-01 00:00:00+00", "2024-02-29 23:59:00+00"]
+    zoned = pd.Series(pd.to_datetime(cells)).dt.tz_convert(zone)
+    expected = [0, column.size - 1]
+    assert in_sql(column, "TIMESTAMPTZ", cells, zone) == encode(zoned, column).tolist() == expected
+    assert in_sql(column, "DATE", ["1890-01-01", "2024-02-29", "infinity"], zone) == [*expected, -1]
+
+
+@given(
+    st.datetimes(datetime(1975, 1, 1), datetime(2037, 1, 1)),
+    st.integers(-12 * 4, 14 * 4),
+    st.sampled_from(["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe"]),
+)
+def test_an_instant_has_one_day_as_text_or_typed(moment, quarters, zone):
+    moment = moment.replace(tzinfo=timezone(timedelta(minutes=15 * quarters)))
+    day = moment.astimezone(ZoneInfo(zone)).date()
+    bounds = {"min": day - timedelta(3), "max": day + timedelta(3)}
+    column = column_of({"type": "date", "timezone": zone} | bounds)
+    cells = [moment, moment.isoformat()]
+    assert encode(pd.Series(cells, dtype=object), column).tolist() == [3, 3]
+    assert in_sql(column, "TIMESTAMPTZ", cells[:1]) + in_sql(column, "VARCHAR", cells[1:]) == [3, 3]
+
+
+@pytest.mark.parametrize(
+    ("keys", "kind", "cell", "leaf"),
+    [
+        ({"type": "integer", "min": -5, "max": 5}, "UHUGEINT", str(2**128 - 1), "5"),
+        ({"type": "integer", "min": -5, "max": 5}, "HUGEINT", str(-(2**127) + 1), "-5"),
+        (BERLIN, "TIMESTAMPTZ", "294247-01-10 04:00:54+00", "2024-02-28"),
+        (BERLIN, "TIMESTAMP_NS", "2024-02-29 23:59:59.9999999", "2024-02-29"),
+        (BERLIN, "TIMESTAMPTZ_NS", "2024-02-29 22:59:59.9999999+00", "2024-02-29"),
+    ],
+)
+def test_a_types_extremes_follow_the_columns_rule(keys, kind, cell, leaf):
+    column = column_of(keys | {"otherwise": "clamp"})
+    assert leaf_names(column, in_sql(column, kind, [cell])) == [leaf]
+
+
+@pytest.mark.parametrize("kind", ["DECIMAL(38,30)", "DOUBLE", "VARCHAR"])
+def test_a_person_is_the_same_in_any_type(kind):
+    person = cell_sql.person("x", cell_sql.family(kind))
+    cells = f"SELECT unnest(['17', '17.0', '99999999.00'])::{kind} AS x"
+    assert duckdb.sql(f"SELECT {person} FROM ({cells})").fetchall() == [
+        ("17",),
+        ("17",),
+        ("99999999",),
+    ]
+    frame = people(4).assign(person=pd.Series([17, 17.0, "17.0", Decimal("17.00")], dtype=object))
+    assert len(FrameCounter.of(frame, make_spec(unit=PERSON).domain).codes) == 2
+
+
+def test_a_cell_is_read_the_same_whatever_else_its_column_holds():
+    column = column_of({"values": ["1", "true"]})
+    assert encode(pd.Series([1, True], dtype=object), column).tolist() == [0, 1]
+    assert encode(pd.Series([True, 1], dtype=object), column).tolist() == [1, 0]
+
+
+@given(st.data())
+def test_numbers_take_the_same_leaf(data):
+    kind = data.draw(st.sampled_from(["integer", "real"]))
+    size = 10 ** data.draw(st.integers(0, 12))
+    low, high = sorted(data.draw(st.tuples(*[st.integers(-size, size)] * 2)))
+    if kind == "real":
+        low, high = low / 1000, high / 1000
+    rule = data.draw(st.sampled_from(["drop", "clamp", "missing"]))
+    method = data.draw(st.sampled_from(["paper", "adaptive"]))
+    column = column_of({"type": kind, "min": low, "max": high, "otherwise": rule}, method)
+    edges = [column.scale.number(edge) for edge in column.scale.edges]
+    cells = [float(x) for x in (low, high, *edges, *np.nextafter(edges, -math.inf))]
+    cells += data.draw(st.lists(st.floats(allow_nan=False) | st.floats(low, high), max_size=10))
+    expected = apply_rule(encode(pd.Series(cells), column), column).tolist()
+    assert expected[:2] == [0, len(column.values) - 1]
+    assert in_sql(column, "DOUBLE", cells) == expected
+    assert in_sql(column, "VARCHAR", list(map(repr, cells))) == expected
+
+
+@given(st.lists(st.text("aAbß1.0eE-? \tÉé", max_size=4) | st.none(), min_size=1, max_size=30))
+def test_text_takes_the_same_leaf(cells):
+    for keys in (
+        {"values": ["a", "A", "b", "é", "1", "10", "0.1"], "missing": ["?"]},
+        {"type": "real", "min": -1, "max": 10, "missing": ["?", "1"]},
+    ):
+        column = column_of(keys)
+        assert (
+            in_sql(column, "VARCHAR", cells)
+            == encode(pd.Series(cells, dtype=object), column).tolist()
+        )
+
+
+ROWS = st.lists(
+    st.tuples(
+        st.sampled_from(["p", " p", "q", "r", "é"]),
+        st.sampled_from([18, 50, 90, 91]),
+        st.sampled_from(["clerk", " Cook", "pilot"]),
+        st.sampled_from([0, 0.5, math.nan, 1e9]),
+        st.sampled_from(["no", "yes"]),
+    ),
+    min_size=1,
+    max_size=40,
+).map(lambda rows: pd.DataFrame(rows, columns=["person", *COLUMNS]))
+RULES = {"age": "clamp", "job": "drop", "gain": "missing", "rich": "fail"}
+LENIENT = {name: keys | {"otherwise": RULES[name]} for name, keys in COLUMNS.items()}
+
+
+@given(ROWS, st.sampled_from(["row", PERSON]), st.randoms(use_true_random=False))
+def test_frame_and_duckdb_counts_agree(frame, unit, random):
+    spec = make_spec(columns=LENIENT, unit=unit)
+    axes = [
+        Axis.of(i, [random.randrange(3) for _ in range(c.size)]) for i, c in enumerate(spec.columns)
+    ]
+    tables = [(axis,) for axis in axes] + list(itertools.combinations(axes, 3))
+    ours, theirs = FrameCounter.of(frame, spec.domain), sql_counter(frame, spec)
+    assert rows_of(ours) == rows_of(theirs)
+    for where in ((), (Axis(3, (0, 1)),)):
+        for a, b in zip(ours.counts(tables, where), theirs.counts(tables, where), strict=True):
+            np.testing.assert_array_equal(a, b)
+
+
+@given(ROWS)
+def test_a_persons_rows_are_chosen_from_their_own_alone(frame):
+    spec = make_spec(columns=LENIENT, unit=PERSON)
+    each = [
+        rows_of(FrameCounter.of(own, spec.domain))
+        for _, own in frame.groupby(frame["person"].str.strip())
+    ]
+    assert max(map(len, each)) <= 2
+    assert rows_of(FrameCounter.of(frame[::-1], spec.domain)) == sorted(itertools.chain(*each))
+
+
+def test_bounding_favours_no_kind_of_row():
+    frame = people(20_000).assign(person=np.arange(20_000) // 10, age=20, job="cook", gain=0)
+    frame["rich"] = np.where(np.arange(20_000) % 10 == 0, "yes", "no")
+    kept = FrameCounter.of(frame, make_spec(unit={"column": "person", "max_rows": 1}).domain).codes
+    assert 0.05 < kept[:, 3].mean() < 0.2
+
+
+@pytest.mark.parametrize(
+    "make", [lambda frame, spec: FrameCounter.of(frame, spec.domain), sql_counter]
+)
+@pytest.mark.parametrize(("unit", "each"), [("row", 1), (PERSON, 2)])
+def test_a_sample_draws_whole_units_independently(make, unit, each):
+    ids = {"id": {"values": list(range(6000))}, "rich": COLUMNS["rich"]}
+    numbers = np.arange(6000 * each) // each
+    counter = make(
+        people(len(numbers)).assign(person=numbers, id=numbers), make_spec(columns=ids, unit=unit)
+    )
+    first, second = (np.bincount(counter.sample(0.3)[:, 0], minlength=6000) for _ in range(2))
+    assert set(first) == {0, each}
+    for drawn, rate in ((first > 0, 0.3), ((first > 0) & (second > 0), 0.09)):
+        assert stats.binomtest(int(drawn.sum()), 6000, rate).pvalue > 1e-8
+        assert stats.binomtest(int(drawn.sum()), 6000, rate * 1.7).pvalue < 1e-8

@@ -1,0 +1,169 @@
+"""Real Spark, with executors in processes of their own, against DuckDB."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pytest
+
+from diffgen.domain.axes import Axis
+from diffgen.domain.calendar import Span
+from diffgen.errors import BudgetError, DataError
+from expectations.source import check_source
+from tests.awkward import CASES, leaf_names
+from tests.folders import FOLDERS, check_folder
+from tests.support import COLUMNS, free_port, make_spec, until
+from warehouse.sources import cell_sql
+from warehouse.sources.opening import open_engine
+from warehouse.sources.parquet_folder import Wanted
+from warehouse.sources.snapshot import CODED, Snapshot
+from warehouse.sources.spark import open_spark
+
+MASTER = "local-cluster[2,1,1024]"
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def spark(tmp_path_factory):
+    pyspark = pytest.importorskip("pyspark", reason="the spark extra is not installed")
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Spark needs Java")
+    from pyspark.sql import SparkSession
+
+    folder = tmp_path_factory.mktemp("spark")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("SPARK_HOME", pyspark.__path__[0])
+        patch.setenv("SPARK_SCALA_VERSION", "2.13")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        session = (
+            SparkSession.builder.master(MASTER)
+            .config("spark.ui.enabled", "false")
+            .config("spark.sql.shuffle.partitions", "3")
+            .config("spark.sql.warehouse.dir", str(folder))
+            .getOrCreate()
+        )
+        yield session
+        assert len(session.sparkContext.statusTracker().getExecutorInfos()) == 3
+        session.stop()
+
+
+def test_awkward_cells(tmp_path):
+    longest = max(len(pairs) for _, _, pairs in CASES)
+    with duckdb.connect() as connection:
+        types = ", ".join(f"x{i} {kind}" for i, (_, kind, _) in enumerate(CASES))
+        connection.execute(f"CREATE TABLE t (n INT, {types})")
+        for n in range(longest):
+            row = [n, *(pairs[n % len(pairs)][0] for _, _, pairs in CASES)]
+            connection.execute(f"INSERT INTO t VALUES ({', '.join('?' * len(row))})", row)
+        connection.execute(f"COPY t TO '{tmp_path}/t.parquet'")
+    keys = {f"x{i}": c[0] for i, c in enumerate(CASES)} | {"n": {"values": list(range(longest))}}
+    spec = make_spec(columns=keys, label="n", read={"parquet": tmp_path / "t.parquet"})
+    columns = spec.columns[:-1]
+    with open_spark(MASTER, None, Wanted(spec)) as engine:
+        Snapshot(engine, spec, {found.name: found for found in engine.columns()}, None).take()
+        codes = [cell_sql.apply_rule(column, f"c{i}") for i, column in enumerate(columns)]
+        rows = engine.rows(f"SELECT {', '.join(codes)} FROM {CODED} ORDER BY c{len(columns)}")
+    for column, (_, _, pairs), found in zip(columns, CASES, zip(*rows, strict=True), strict=True):
+        assert leaf_names(column, found[: len(pairs)]) == [leaf for _, leaf in pairs], pairs
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_folders(site, name):
+    check_folder(site, name, spark=MASTER)
+
+
+def test_files_that_format_1_skipped_are_not_counted_unasked(site):
+    with site.opened() as warehouse:
+        warehouse.insert("audit.ledger", {"source": "people"})
+    with pytest.raises(DataError, match="different depths") as refusal:
+        check_folder(site, "any name", spark=MASTER)
+    assert "sub/" in refusal.value.details
+
+
+@pytest.fixture
+def lake(site):
+    site.sql(
+        f"""COPY (
+            SELECT *, job AS "a""b`c", seen_on::TIMESTAMPTZ + INTERVAL 20 HOUR AS moment,
+                person % 3 AS part
+            FROM people
+        ) TO '{site.folder}/lake' (FORMAT parquet, PARTITION_BY part)"""
+    )
+    site.cli("budget", "set", "lake", "2", "--external")
+    return {"parquet": str(site.folder / "lake")}
+
+
+def test_true_counts_equal_duckdbs(site, lake):
+    columns = COLUMNS | {
+        'a"b`c': {"values": ["clerk", "cook", "driver"], "otherwise": "drop"},
+        "seen_on": {"type": "date", "min": "2024-01-01", "max": "2024-02-15", "otherwise": "clamp"},
+    }
+    period = {"column": "moment", "every": "month", "timezone": "Asia/Tokyo"}
+    unit, found = {"column": "part", "max_rows": 50}, []
+    with site.opened() as warehouse:
+        for read in (lake, lake | {"spark": MASTER}):
+            spec = make_spec(columns=columns, unit=unit, period=period, read=read)
+            axes = [Axis.of(i, np.arange(c.size) % 3) for i, c in enumerate(spec.columns)]
+            with open_engine(warehouse, spec) as engine:
+                checked = check_source(engine, spec, Span.parse("2024-02", "month"))
+                counter = checked.snapshot.counter()
+                counts = counter.counts([tuple(axes)], (Axis(3, (0, 1)),))[0].tolist()
+                found.append((checked.notes, counts, sorted(counter.sample(1).tolist())))
+                assert len(counter.sample(0.5)) in (0, 50, 100, 150)
+        with open_engine(warehouse, spec := make_spec(read=read)) as engine:
+            assert 700 < len(check_source(engine, spec, None).snapshot.counter().sample(0.3)) < 1100
+    assert len(found[0][2]) == 150
+    assert found[0] == found[1]
+
+
+def test_a_whole_release_and_one_budget_for_both_engines(site, lake, spark):
+    with pytest.raises(DataError) as raised:
+        site.release(
+            source="lake",
+            read=lake | {"spark": MASTER},
+            columns=COLUMNS | {"job": {"values": ["cook"]}},
+        )
+    assert "clerk" in raised.value.details
+    spark.read.parquet(lake["parquet"]).select(*COLUMNS).write.saveAsTable("visits")
+    site.release(source="lake", read={"table": "visits", "spark": MASTER}, method="adaptive")
+    assert 2000 < site.public("SELECT count(*) AS n FROM released.people_rows")[0]["n"] < 4000
+    site.release(source="lake", read=lake)
+    with pytest.raises(BudgetError):
+        site.release(source="lake", read=lake | {"spark": MASTER})
+
+
+@pytest.fixture
+def connect_address(tmp_path):
+    port = free_port()
+    words = [
+        Path(os.environ["SPARK_HOME"], "bin", "spark-submit"),
+        "--master=local[1]",
+        "--class=org.apache.spark.sql.connect.service.SparkConnectServer",
+        "--conf=spark.ui.enabled=false",
+        "--conf=spark.connect.grpc.binding.address=127.0.0.1",
+        f"--conf=spark.connect.grpc.binding.port={port}",
+    ]
+
+    def listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(words, cwd=tmp_path) as server:
+        try:
+            until(listening)
+            yield f"sc://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+def test_spark_connect(site, lake, connect_address):
+    read = {"parquet": "/nowhere", "spark": connect_address}
+    assert "finds no source" in site.cli("check", site.write_spec(source="lake", read=read), code=2)
+    site.cli("release", site.write_spec(source="lake", read=read | lake))
+    assert 2000 < site.public("SELECT count(*) AS n FROM released.people_rows")[0]["n"] < 4000

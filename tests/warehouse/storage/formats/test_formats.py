@@ -1,0 +1,141 @@
+"""Files that a released diffgen wrote still open, whole. Never write an old folder again.
+
+For a new format, run `python -m tests.warehouse.storage.formats.test_formats`.
+"""
+
+import lzma
+import pickle
+import tempfile
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from diffgen.domain import grid
+from diffgen.domain.axes import labels
+from diffgen.methods.trees.settings import TreeSettings
+from flows.jobs import query_job, tree_job
+from flows.report.page import render
+from tests.support import COLUMNS, FORMATS, Site, make_spec, people
+from warehouse.ledger.audit import audit_public
+from warehouse.releases.export import export_rows
+from warehouse.releases.versions import find_release
+from warehouse.storage.public_file import open_public
+from warehouse.storage.schema import FORMAT_VERSION
+
+MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
+DATED = COLUMNS | {"seen_on": {"type": "date", "min": "2024-01-01", "max": "2024-06-30"}}
+FIRST = {"method": "adaptive", "epsilon": 4, "columns": DATED, "keep": [["job"]]}
+CHARGES = ["4", "1", "0.25", "0.5"]
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def old(request, tmp_path):
+    return Site.of_format(tmp_path, request.param)
+
+
+def test_an_old_public_file_reads_as_it_did_though_grids_have_changed(old, monkeypatch):
+    edges = make_spec(**FIRST).columns[2].scale.edges
+    monkeypatch.setattr(grid, "round_grid", grid.even_grid)
+    assert make_spec(**FIRST).columns[2].scale.edges != edges
+    with open_public(old.public_file) as public:
+        assert audit_public(public).problems == []
+        stored = find_release(public, "people")
+        assert export_rows(stored, 50, old.folder / "rows.csv") == 50
+        assert "people_v1" in render(stored, old.public_file.name)
+        named = {
+            (stored.spec.column_names[axis.column], label)
+            for table in stored.measurements()
+            for axis in table.axes
+            for label in labels(stored.spec.columns[axis.column], axis)
+        }
+    bins = old.public("SELECT column_name, value FROM released.people_bins")
+    assert named == {tuple(row.values()) for row in bins}
+
+
+def test_an_old_public_file_is_read_and_audited_unchanged(old):
+    old.path.unlink()
+    before, at = old.public_file.read_bytes(), ("--warehouse", old.public_file.name)
+    assert old.cli("audit", "--json", *at)["problems"] == []
+    old.cli("report", "people", *at)
+    old.cli("export", "monthly", "monthly.csv", *at)
+    old.cli("export", "people", "rows.parquet", "--rows", 77, *at)
+    assert len(duckdb.sql(f"FROM '{old.folder}/rows.parquet'")) == 77
+    assert old.public_file.read_bytes() == before
+
+
+def test_old_files_go_through_every_command(old, prefect_server):
+    from flows.cli.main import COMMANDS
+
+    used, links = {"demo", "serve"}, old.public("FROM audit.chain ORDER BY position")
+    first = old.public("FROM released.people_v1_rows")
+
+    def run(*words):
+        used.add(words[0])
+        return old.cli(*words, server=prefect_server)
+
+    spec, plain = old.write_spec(**FIRST), old.write_spec("plain.yaml", method="paper")
+    asked = ("--by", "job", "--where", "age>=40", "--epsilon", "0.25")
+    assert not run("release", spec, "--key", "first", "--json")["charged"]
+    assert not run("query", old.write_spec("query.yaml"), *asked, "--json")["charged"]
+    assert old.charges() == CHARGES
+    assert "5.75" in run("budget", "show")
+    assert run("check", spec, "--json")["ok"]
+    assert run("plan", spec, "--json")["budget"]["left_after"] == "0.25"
+    assert "majority" in run("evaluate", "people")
+    assert "reviewed: false" in run("init", "people", "--label", "rich")
+    run("risk", "people", "--quasi", "age,job", "--sensitive", "rich")
+    run("schema")
+    (old.folder / "t.csv").write_text("a,b\n1,x\n2,y\n")
+    run("load", "t.csv", "--table", "t")
+    assert run("recover", "--json") == {"recovered": 0, "mended": []}
+    assert run("release", plain, "--json")["version"] == 2
+    assert run("tree", plain, "--depth", 1, "--json")["version"] == 2
+    run("budget", "set", "people", 20)
+    run("export", "people", "rows.csv", "--version", 1, "--rows", 40)
+    assert len((old.folder / "rows.csv").read_text().splitlines()) == 41
+    run("report", "people")
+    for _ in ("extended", "written afresh"):
+        assert run("audit", "--json")["problems"] == []
+        assert old.public("FROM audit.chain ORDER BY position")[: len(links)] == links
+        assert old.public("FROM released.people_v1_rows") == first
+        assert old.public("FROM audit.format") == [{"version": FORMAT_VERSION}]
+        run("publish")
+    assert used == {command.name for command in COMMANDS}
+
+
+def test_a_deployment_serves_an_old_period_free(old):
+    from flows.jobs import release_job
+
+    job = release_job(make_spec(name="monthly", method="paper", period=MONTHLY))
+    assert not old.run(job, period="2024-02", once=True)["charged"]
+    assert old.run(job, period="2024-03", once=True)["charged"]
+    periods = old.public("SELECT DISTINCT _period FROM released.monthly_periods ORDER BY 1")
+    assert periods == [{"_period": "2024-02"}, {"_period": "2024-03"}]
+
+
+def test_a_lost_warehouse_is_recovered_from_an_old_public_file(old):
+    old.path.unlink()
+    assert old.cli("recover", "--json")["recovered"] == 9
+    assert (old.charges(), old.problems()) == (CHARGES, [])
+
+
+def test_a_pickled_tree_predicts_as_it_did():
+    tree, predicted = pickle.loads(lzma.decompress((FORMATS / "1" / "tree.pickle.xz").read_bytes()))
+    frame = people(600)
+    assert list(tree.predict(frame)) == list(predicted)
+    assert len(tree.rules()) > 1
+    assert tree.fit(frame, frame["rich"]).classes_.tolist() == ["no", "yes"]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site.create(Path(folder), people(600))
+        site.release(**FIRST, key="first")
+        site.release(name="monthly", period=MONTHLY, on="2024-02")
+        site.run(query_job(make_spec(epsilon="0.25"), "job", ["age>=40"]))
+        site.run(tree_job(make_spec(epsilon="0.5"), TreeSettings("diffp-c45", 2)))
+        (FORMATS / str(FORMAT_VERSION)).mkdir(parents=True)
+        for file in (site.path, site.public_file):
+            packed = FORMATS / str(FORMAT_VERSION) / f"{file.name}.xz"
+            packed.write_bytes(lzma.compress(file.read_bytes()))

@@ -1,0 +1,119 @@
+"""Periods share a budget as no row is in two. Refuse a change of reading that could move one."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from diffgen.errors import DataError
+from warehouse.ledger.charges import Claim, DayReading
+from warehouse.loading.doubts import loaded_columns
+from warehouse.sources import cell_sql
+from warehouse.sources.parquet_files import list_local
+from warehouse.sources.parquet_scan import file_columns
+from warehouse.sources.snapshot import Snapshot
+from warehouse.storage import sql
+from warehouse.storage.database import Warehouse
+from warehouse.storage.formats.charges_1 import FROM_OUTER_FOLDER, OFFSETS_IGNORED
+from warehouse.storage.names import fold_name
+
+Row = dict[str, Any]
+
+# No two clocks are 48 hours apart, so a change of clock moves a row by two days at most.
+REACH = timedelta(2)
+_NEW_SOURCE = "release it as a new source, with `diffgen budget set NEW --shares {}`"
+
+
+def check_days(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayReading:
+    """How this run reads its days, provided that it agrees with the source's earlier charges."""
+    spec, period = claim.spec, claim.spec.period
+    # A charge for a person covers all time, so no row can leave it.
+    if claim.span is None or period is None or spec.unit.person:
+        return DayReading()
+    now = day_reading(warehouse, claim, snapshot)
+    earlier = warehouse.rows(
+        "FROM audit.ledger LEFT JOIN private.readings USING (charge_id) "
+        "WHERE source = ? AND period_start IS NOT NULL",
+        claim.source,
+    )
+    start = f"The days in {period.column!r} are not read as they were for earlier charges"
+    way_out = _NEW_SOURCE.format(claim.source)
+    for charge in earlier:
+        if change := _change_of_calendar(charge, now):
+            raise DataError(
+                f"{start}, so a row could be released in two periods. Give the dates as before, "
+                f"or in the form 2025-03-14; or {way_out}.",
+                details=change,
+            )
+    near = [c for c in earlier if not period.since or c["period_end"] + REACH > period.since]
+    moved = [charge for charge in near if _is_another_clock(charge["clock"], now.clock)]
+    details = [f"  Days were {c['clock']}, and are now {now.clock}." for c in moved[:1]]
+    if upgraded := _moved_by_upgrade(warehouse, snapshot, near):
+        details.append("  Earlier charges may have dated a time by the day written, or by UTC.")
+    if moved or upgraded:
+        since = max(charge["period_end"] for charge in (*moved, *upgraded)) + REACH
+        raise DataError(
+            f"{start}, so a row near midnight could be released in two periods. Give the column as "
+            f"it was; or leave such rows out, by adding `since: {since}` to `period`.",
+            details="\n".join(details),
+        )
+    return now
+
+
+def day_reading(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayReading:
+    clock = " and ".join("zoned" if zoned else "written" for zoned in sorted(snapshot.clocks()))
+    name = fold_name(snapshot.dating.name)
+    loaded = [c for _, c in loaded_columns(warehouse, claim.spec) if fold_name(c.name) == name]
+    order = " and ".join(sorted({column.style for column in loaded if column.style}))
+    first_year = min((column.first_year for column in loaded if column.first_year), default=None)
+    return DayReading(clock or None, order or None, first_year)
+
+
+def _is_another_clock(before: str | None, now: str | None) -> bool:
+    """While the offsets that format 1 ignored are still there, they show whether a row moves."""
+    if before == OFFSETS_IGNORED:
+        return now == "written"
+    return None not in (before, now) and before != now
+
+
+def _change_of_calendar(charge: Row, now: DayReading) -> str | None:
+    """A change that can move a row by any distance."""
+    if charge["clock"] == FROM_OUTER_FOLDER:
+        return "  A folder above the source gave the days, and now the files do."
+    for key, words in (("date_order", "date order"), ("first_year", "first year")):
+        before, after = charge[key], getattr(now, key)
+        if before and after and before != after:
+            return f"  The {words} was {before}, and is now {after}."
+    return None
+
+
+def _moved_by_upgrade(warehouse: Warehouse, snapshot: Snapshot, charges: list[Row]) -> list[Row]:
+    """The charges of format 1, if that format would have given any row another day.
+
+    It ignored the offsets of text, rounded nanoseconds, and in DuckDB dated INT96 times by UTC.
+    """
+    old = [charge for charge in charges if charge["format_version"] is None]
+    column = snapshot.dating
+    if column.family == "instant":
+        # The offsets that were ignored are gone from a typed column, so any row may have moved.
+        if were_text := [charge for charge in old if charge["clock"] == OFFSETS_IGNORED]:
+            return were_text
+        old = old if old and _has_int96(warehouse, snapshot) else []
+    elif column.family == "text":
+        old = [charge for charge in old if charge["clock"] in (None, OFFSETS_IGNORED)]
+    elif column.type_name != "TIMESTAMP_NS":
+        return []
+    before = cell_sql.written_date(sql.name(column.name), column.family)
+    return old if old and snapshot.any_row(f"{before} <> {snapshot.day}") else []
+
+
+def _has_int96(warehouse: Warehouse, snapshot: Snapshot) -> bool:
+    """Format 1 did not record the engine, so any folder that DuckDB can reach is in doubt."""
+    read = snapshot.spec.read
+    if not (read and read.parquet and Path(read.parquet).exists()):
+        return False
+    paths = [file.path for file in list_local(Path(read.parquet))[0]]
+    return any(
+        fold_name(column.name) == fold_name(snapshot.dating.name) and column.type_name == "INT96"
+        for columns in file_columns(warehouse.connection, paths).values()
+        for column in columns
+    )

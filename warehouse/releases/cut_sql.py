@@ -1,0 +1,44 @@
+"""SQL that maps a table's raw rows onto a stored release's cut."""
+
+from diffgen.domain.axes import Axis, labels
+from diffgen.errors import UsageError
+from warehouse.releases.versions import find_release
+from warehouse.sources import cell_sql
+from warehouse.sources.catalog import SourceTable, find_table
+from warehouse.storage import sql
+from warehouse.storage.database import Warehouse
+from warehouse.storage.names import fold_name
+
+
+def generalizing_sql(
+    warehouse: Warehouse, release_name: str, table: SourceTable | str
+) -> dict[str, str]:
+    """An expression for each of the release's columns that the table has.
+
+    A value that the release's domain lacks, and its rule does not place, reads `(outside)`.
+    """
+    stored = find_release(warehouse.connection, release_name)
+    source = find_table(warehouse, table) if isinstance(table, str) else table
+    described = warehouse.rows(f"DESCRIBE {source.sql}")
+    types = {fold_name(row["column_name"]): row["column_type"] for row in described}
+    cut = {axis.column: axis for axis in stored.cut}
+    expressions = {}
+    for i, column in enumerate(stored.spec.columns):
+        if (type_name := types.get(fold_name(column.name))) is None:
+            continue
+        found = cell_sql.SourceColumn(column.name, type_name)
+        if found.family not in cell_sql.readable_families(column.kind):
+            raise UsageError(f"{column.name!r} is {type_name}, which is no {column.kind}.")
+        axis = cut.get(i) or Axis.whole(i, column)
+        names = labels(column, axis)
+        placed = {leaf: names[group] for leaf, group in enumerate(axis.groups)}
+        placed |= {code: placed[leaf] for code, leaf in column.fallbacks.items()}
+        shown = [placed.get(code, "(outside)") for code in range(-2, column.size)]
+        literals = ", ".join("NULL" if name is None else sql.text(name) for name in shown)
+        if number := cell_sql.costly_number(column, found.cell, found.family):
+            code = cell_sql.code(column, found.cell, found.family, number="diffgen_n")
+            code = sql.let("diffgen_n", number, code)
+        else:
+            code = cell_sql.code(column, found.cell, found.family)
+        expressions[column.name] = f"[{literals}][{code} + 3]"
+    return expressions

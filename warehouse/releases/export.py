@@ -1,0 +1,116 @@
+"""Write published data to CSV or Parquet. It reads the public file alone."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from diffgen.errors import UsageError
+from diffgen.results.release import Release
+from warehouse.releases.versions import StoredRelease, find_release
+from warehouse.storage import sql
+from warehouse.storage.connection import fetch
+
+FORMATS = {
+    ".csv": "FORMAT csv",
+    ".csv.gz": "FORMAT csv, COMPRESSION gzip",
+    ".parquet": "FORMAT parquet",
+}
+
+
+def export_table(
+    connection: duckdb.DuckDBPyConnection, name: str, version: int | None, file: Path
+) -> int:
+    """Any table or view of `released`. Returns the rows written."""
+    table = name.removeprefix("released.")
+    if version:
+        rows = fetch(
+            connection,
+            "SELECT table_name FROM audit.releases JOIN audit.tables USING (release_id) "
+            "WHERE lower(name || suffix) = lower(?) AND version = ?",
+            table,
+            version,
+        )
+        if not rows:
+            raise UsageError(f"{name} has no version {version}. `diffgen audit` lists them.")
+        table = rows[0]["table_name"]
+    elif not fetch(
+        connection,
+        "FROM information_schema.tables WHERE table_schema = 'released' AND lower(table_name) = ?",
+        table.lower(),
+    ):
+        find_release(connection, table, any_kind=True)
+    with _staging(file) as folder:
+        return _write(connection, f"FROM {sql.name('released', table)}", Path(folder), file)
+
+
+def export_rows(stored: StoredRelease, count: int, file: Path) -> int:
+    """Draw any number of rows from the published noisy tables, a chunk at a time."""
+    connection = stored.connection
+    release = Release(stored.spec, stored.measurements(), ())
+    types = connection.execute(f"DESCRIBE SELECT * EXCLUDE (_weight) FROM {stored.table('_rows')}")
+    casts = ", ".join(
+        f"{sql.cast(sql.name(r[0]), r[1])} AS {sql.name(r[0])}" for r in types.fetchall()
+    )
+    weight = f"CAST({release.total / max(count, 1)!r} AS DOUBLE) AS _weight"
+    with _staging(file) as folder:
+        parts = []
+        for number, chunk in enumerate(release.row_chunks(count)):
+            parts.append(str(Path(folder, f"{number}.parquet")))
+            connection.register("diffgen_chunk", chunk)
+            connection.execute(
+                f"COPY (SELECT {casts}, {weight} FROM diffgen_chunk) TO {sql.text(parts[-1])}"
+            )
+        query = f"FROM read_parquet([{', '.join(map(sql.file, parts))}], hive_partitioning = false)"
+        return _write(connection, query, Path(folder), file)
+
+
+def export_tree(stored: StoredRelease, file: Path) -> int:
+    if stored.row["kind"] != "tree":
+        raise UsageError(f"Only a tree is written as {file.suffix}. Use .csv or .parquet.")
+    (model,) = fetch(stored.connection, f"FROM {stored.table('_model')}")
+    try:
+        file.write_text(model[file.suffix.lower()[1:]], encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
+    return 1
+
+
+def _staging(file: Path) -> TemporaryDirectory[str]:
+    if not file.name.lower().endswith(tuple(FORMATS)):
+        raise UsageError(f"{file.name} must end in one of {', '.join(FORMATS)}.")
+    try:
+        return TemporaryDirectory(dir=file.parent, prefix=".diffgen-")
+    except OSError as error:
+        raise UsageError(f"Cannot write to {file.parent}: {error.strerror}.") from None
+
+
+def _write(connection: duckdb.DuckDBPyConnection, query: str, folder: Path, file: Path) -> int:
+    """The file appears whole, so a failed export leaves any old one."""
+    options = next(v for ending, v in FORMATS.items() if file.name.lower().endswith(ending))
+    if "csv" in options:
+        columns = [row[:2] for row in connection.execute(f"DESCRIBE {query}").fetchall()]
+        query = f"SELECT {', '.join(_as_spreadsheet_text(columns))} FROM ({query})"
+    draft = folder / "export"
+    connection.execute("SET memory_limit = '1GB'")
+    ((rows,),) = connection.execute(
+        f"COPY ({query}) TO {sql.text(str(draft))} ({options})"
+    ).fetchall()
+    try:
+        draft.replace(file)
+    except OSError as error:
+        raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
+    return int(rows)
+
+
+def _as_spreadsheet_text(columns: Iterable[tuple[str, ...]]) -> Iterator[str]:
+    """Put an apostrophe before text that a spreadsheet would run. Numbers stay numbers."""
+    for name, kind in columns:
+        cell = sql.name(name)
+        if kind == "VARCHAR":
+            formula = rf"regexp_matches({cell}, '^(\s*[=+@-]|[\t\r])')"
+            number = f"regexp_full_match({cell}, '-|-[0-9]+([.][0-9]+)?')"
+            cell = f"CASE WHEN {formula} AND NOT {number} THEN '''' || {cell} ELSE {cell} END"
+        heading = "'" + name if name.lstrip().startswith(tuple("=+@-")) else name
+        yield f"{cell} AS {sql.name(heading)}"

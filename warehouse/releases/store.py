@@ -1,0 +1,103 @@
+"""Store a release in one commit."""
+
+from importlib.metadata import version
+
+import duckdb
+
+from warehouse.ledger import chain
+from warehouse.ledger.charges import Claim, epsilon_fields, today
+from warehouse.releases.output import Output, OutputTable
+from warehouse.storage import sql
+from warehouse.storage.database import Warehouse
+from warehouse.storage.formats.grids import stored_grid
+from warehouse.storage.views import refresh_views
+
+_SQL_TYPES = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE", "M": "DATE", "O": "VARCHAR"}
+
+
+def store(
+    warehouse: Warehouse,
+    claim: Claim,
+    charge_id: int,
+    output: Output,
+    flow_run_id: str | None,
+) -> int:
+    spec, noise = claim.spec, output.tables[0].noise
+    earlier = warehouse.rows("FROM audit.releases WHERE lower(name) = lower(?)", claim.name)
+    name, number = earlier[0]["name"] if earlier else claim.name, len(earlier) + 1
+    with warehouse.transaction():
+        release_id = chain.next_id(warehouse, "release")
+        warehouse.insert(
+            "audit.releases",
+            {
+                "release_id": release_id,
+                "charge_id": charge_id,
+                "kind": claim.kind,
+                "name": name,
+                "version": number,
+                "source": claim.source,
+                **epsilon_fields(spec.epsilon),
+                "method": claim.method,
+                "unit": str(spec.unit),
+                "period": claim.span and claim.span.label,
+                "spec": spec.to_json(),
+                "request": claim.request,
+                "request_digest": claim.digest,
+                "layout": output.layout,
+                "error_margin": noise and noise.margin(),
+                "advice": "\n".join([*_left_out(claim), *output.advice]) or None,
+                "software_version": version("diffgen"),
+                "flow_run_id": flow_run_id,
+                "released_on": today(),
+                "grid": stored_grid(spec),
+            },
+        )
+        steps = [
+            {"release_id": release_id, "step": n, **vars(step), **epsilon_fields(step.epsilon)}
+            for n, step in enumerate(output.steps, 1)
+        ]
+        warehouse.insert("audit.steps", *steps)
+        for table in output.tables:
+            stored_as = f"{name}_v{number}{table.suffix}"
+            _create(warehouse.connection, stored_as, table)
+            warehouse.insert(
+                "audit.tables",
+                {
+                    "release_id": release_id,
+                    "table_name": stored_as,
+                    "suffix": table.suffix,
+                    "noise_sd": table.noise and table.noise.sd,
+                    "error_margin": table.noise and table.noise.margin(),
+                    "digest": chain.table_digest(warehouse.connection, stored_as),
+                },
+            )
+        refresh_views(warehouse.connection, name)
+        chain.append(warehouse, "release", release_id)
+    return release_id
+
+
+def _left_out(claim: Claim) -> list[str]:
+    period, span = claim.spec.period, claim.span
+    if not (period and span) or period.first_day(span) == span.start:
+        return []
+    return [f"This is only a part of {span.label}: rows dated before {period.since} are left out."]
+
+
+def _create(connection: duckdb.DuckDBPyConnection, name: str, table: OutputTable) -> None:
+    frame = table.frame
+    types = {
+        name: table.types.get(name) or _SQL_TYPES[frame[name].dtype.kind] for name in frame.columns
+    }
+    casts = ", ".join(
+        f"{sql.cast(f'c{i}', kind)} AS {sql.name(name)}"
+        for i, (name, kind) in enumerate(types.items())
+    )
+    connection.register(
+        "diffgen_frame", frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
+    )
+    try:
+        connection.execute(
+            f"CREATE TABLE {sql.name('released', name)} AS SELECT {casts} FROM diffgen_frame"
+        )
+    finally:
+        connection.unregister("diffgen_frame")

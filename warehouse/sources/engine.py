@@ -1,0 +1,38 @@
+"""What differs between the engines that read a source. Queries arrive in DuckDB's dialect."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from diffgen.privacy.mechanisms import sample_key
+from warehouse.sources.cell_sql import SourceColumn
+
+
+def drawn_by_hash(unit: str, rate: float) -> str:
+    """A coin flip for each distinct `unit`. The engines' own generators have too short a seed."""
+    return f"substring(sha256('{sample_key()}' || {unit}), 1, 8) < '{int(rate * 2**32):08x}'"
+
+
+class Engine(Protocol):
+    """`notes` say what was passed over in opening the source. They are for the steward alone."""
+
+    source: str
+    notes: Sequence[str]
+    enums: bool
+    data_errors: tuple[type[Exception], ...]
+
+    def columns(self) -> list[SourceColumn]: ...
+
+    def materialize(self, name: str, query: str) -> None:
+        """Run the query now, and keep its rows under this name until the engine is closed."""
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]: ...
+
+    def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]: ...
+
+    def drawn_rows(self, name: str, rate: float) -> str:
+        """A condition that each row of a kept table passes on a secret coin flip of its own."""
+
+    def from_hex(self, digits: str) -> str: ...

@@ -1,0 +1,144 @@
+"""Read a source on Spark. Rows stay on the executors: the driver gets counts and one sample."""
+
+import logging
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+import sqlglot
+from numpy.typing import DTypeLike, NDArray
+from sqlglot import exp
+
+from diffgen.errors import UsageError
+from warehouse.sources.cell_sql import SourceColumn
+from warehouse.sources.engine import drawn_by_hash
+from warehouse.sources.parquet_folder import Wanted
+from warehouse.sources.spark_folder import SparkFolder, frame_columns, spark_errors
+
+SETTINGS = {
+    "spark.sql.session.timeZone": "UTC",
+    # Without ANSI errors, no cell can make an expression raise and be quoted in a log.
+    "spark.sql.ansi.enabled": "false",
+    "spark.sql.variable.substitute": "false",
+    # An inferred type would let one row decide how the others are read.
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+    # Whatever the cluster's defaults are, a Parquet file reads as it does in DuckDB.
+    "spark.sql.caseSensitive": "false",
+    "spark.sql.files.ignoreCorruptFiles": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
+    "spark.sql.parquet.inferTimestampNTZ.enabled": "true",
+    "spark.sql.parquet.int96TimestampConversion": "false",
+    # The JVM does not compile a longer method, and the encoding query would make one.
+    "spark.sql.codegen.hugeMethodLimit": "8000",
+}
+# What sqlglot does not translate.
+FUNCTIONS = {
+    "list_position": "array_position",
+    "array_extract": "element_at",
+    "epoch_us": "unix_micros",
+}
+
+
+class SparkEngine:
+    enums = False
+    source = "diffgen_source"
+
+    def __init__(
+        self, session: Any, frame: Any, notes: Sequence[str] = (), uneven_depths: str = ""
+    ) -> None:
+        self.session, self.frame = session, frame
+        self.notes, self.uneven_depths = notes, uneven_depths
+        self.data_errors = spark_errors()
+        self.kept: list[Any] = []
+        frame.createOrReplaceTempView(self.source)
+
+    def columns(self) -> list[SourceColumn]:
+        return frame_columns(self.frame)
+
+    def materialize(self, name: str, query: str) -> None:
+        """Behind a checkpoint, a lost block fails the run, and the source is never read afresh.
+
+        The cache over it holds columns, which are quicker to count than its rows.
+        """
+        self.kept.append(self._run(query).localCheckpoint(eager=True).cache())
+        self.kept[-1].createOrReplaceTempView(name)
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return [tuple(row) for row in self._run(query).collect()]
+
+    def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]:
+        columns = self._run(query).toArrow().columns
+        return np.array([column.to_numpy() for column in columns], dtype=dtype).T
+
+    def drawn_rows(self, name: str, rate: float) -> str:
+        return drawn_by_hash("CAST(monotonically_increasing_id() AS VARCHAR)", rate)
+
+    def from_hex(self, digits: str) -> str:
+        return f"CAST(conv({digits}, 16, 10) AS BIGINT)"
+
+    def close(self) -> None:
+        for frame in self.kept:
+            frame.unpersist()
+
+    def _run(self, query: str) -> Any:
+        return self.session.sql(translate(query))
+
+
+def translate(query: str) -> str:
+    tree = sqlglot.parse_one(query, read="duckdb")
+    for call in tree.find_all(exp.Anonymous):
+        call.set("this", FUNCTIONS.get(call.name.lower(), call.name))
+    return tree.sql(dialect="spark")
+
+
+@contextmanager
+def open_spark(address: str, table: str | None, wanted: Wanted) -> Iterator[SparkEngine]:
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    # PySpark logs each failed query's error, which may quote a cell.
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        logging.getLogger(name).disabled = True
+    try:
+        from pyspark.sql import SparkSession
+    except ImportError:
+        raise UsageError(
+            'This spec reads with Spark. Install the extra: pip install ".[spark]"'
+        ) from None
+    if address.startswith("sc://"):
+        session, ours = SparkSession.builder.remote(address).create(), True
+    else:
+        if address.startswith("local"):
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        ours = SparkSession.getActiveSession() is None
+        builder = SparkSession.builder.master(address).appName("diffgen")
+        # The driver's UI would show true row counts to anyone who can reach it.
+        builder = builder.config("spark.ui.enabled", "false").config("spark.log.level", "OFF")
+        session = builder.config("spark.ui.showConsoleProgress", "false").getOrCreate()
+    before = {key: session.conf.get(key) for key in SETTINGS}
+    try:
+        for key, value in SETTINGS.items():
+            session.conf.set(key, value)
+        with closing(_open(session, table, wanted)) as engine:
+            yield engine
+    finally:
+        for key, value in before.items():
+            session.conf.set(key, value)
+        if ours:
+            session.stop()
+
+
+def _open(session: Any, table: str | None, wanted: Wanted) -> SparkEngine:
+    from pyspark.errors import AnalysisException
+
+    try:
+        if table:
+            frame = session.table(table)
+            frame.schema  # noqa: B018 - Spark Connect resolves a name only when it is used.
+            return SparkEngine(session, frame)
+        folder = SparkFolder(session, wanted)
+    except AnalysisException as error:
+        raise UsageError("Spark finds no source where `read` says.", details=str(error)) from None
+    frame = session.sql(translate(folder.query()))
+    return SparkEngine(session, frame, folder.notes, folder.uneven_depths)

@@ -1,0 +1,122 @@
+"""Open a Parquet folder on Spark, which lists it, as the folder may be out of our own reach."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from diffgen.errors import DataError
+from warehouse.sources import parquet_files
+from warehouse.sources.cell_sql import SourceColumn
+from warehouse.sources.parquet_files import DataFile
+from warehouse.sources.parquet_folder import FILE, Group, Wanted, union
+
+TYPE_NAMES = {"TIMESTAMP": "TIMESTAMP WITH TIME ZONE"}
+
+
+def spark_errors() -> tuple[type[Exception], ...]:
+    from py4j.protocol import Py4JJavaError
+    from pyspark.errors import PySparkException
+
+    return PySparkException, Py4JJavaError
+
+
+def frame_columns(frame: Any) -> list[SourceColumn]:
+    types = ((name, kind.upper()) for name, kind in frame.dtypes)
+    return [SourceColumn(name, TYPE_NAMES.get(kind, kind)) for name, kind in types]
+
+
+class SparkFolder:
+    """`DataFile.path` is a file's URL, as Spark gives it in `_metadata.file_path`."""
+
+    def __init__(self, session: Any, wanted: Wanted) -> None:
+        self.session, self.wanted = session, wanted
+        self.groups: list[Group] = []
+        self.schemas: list[Any] = []
+        self.others: list[DataFile] = []
+        self.views = 0
+        parquet_files.refuse_logs(filter(self._has, parquet_files.TABLE_LOGS))
+        if listing := self._list():
+            self._group(listing)
+        self.files = [file for group in self.groups for file in group.files]
+        urls = (urlsplit(file.path) for file in self.files)
+        local = [unquote(url.path) if url.scheme == "file" else None for url in urls]
+        parquet_files.refuse_copies(self.files, self.others, local)
+
+    @property
+    def notes(self) -> list[str]:
+        return parquet_files.passed_over(self.others)
+
+    @property
+    def uneven_depths(self) -> str:
+        """A file from each depth, if there are several. Spark by itself would skip some."""
+        examples = {file.name.count("/"): file for file in self.files}
+        return parquet_files.listed(list(examples.values())) if len(examples) > 1 else ""
+
+    def query(self) -> str:
+        return union(self.groups, self.wanted, self._scan)
+
+    def _reader(self, kind: str) -> Any:
+        """This option reaches every subfolder, and takes none of them for a partition."""
+        return self.session.read.format(kind).option("recursiveFileLookup", "true")
+
+    def _has(self, name: str) -> bool:
+        """Whether the folder has such a file, or the table of which it is a partition."""
+        table = re.sub(r"(/[^/]+=[^/]*)+/?\Z", "", self.wanted.place)
+        try:
+            return bool(self._reader("binaryFile").load(_literal(table, name)).columns)
+        except spark_errors():
+            return False
+
+    def _list(self) -> list[DataFile]:
+        place = self.wanted.place
+        root = (urlsplit(place).path if "://" in place else place).rstrip("/")
+        found = self._reader("binaryFile").load(_literal(place)).where("length > 0")
+        files = []
+        for (url,) in found.select("_metadata.file_path").collect():
+            path = unquote(urlsplit(url).path)
+            name = path.rpartition("/")[2] if path == root else path.removeprefix(root + "/")
+            files.append(DataFile(name, url))
+        return sorted(files, key=lambda file: file.name)
+
+    def _group(self, files: Sequence[DataFile]) -> None:
+        """Halve the files until Spark can merge each part's types, which it does only if safe."""
+        try:
+            frame = self._reader("parquet").option("mergeSchema", "true").load(_paths(files))
+            columns = frame_columns(frame)
+        except spark_errors() as error:
+            if len(files) > 1:
+                self._group(files[: len(files) // 2])
+                self._group(files[len(files) // 2 :])
+            elif parquet_files.is_other(files[0], self._start(files)):
+                self.others += files
+            else:
+                details = f"  {files[0].name}: {str(error)[:2000]}"
+                raise DataError("A file of the source does not open.", details=details) from None
+        else:
+            self.groups.append(Group(files, columns))
+            self.schemas.append(frame.schema)
+
+    def _start(self, file: Sequence[DataFile]) -> bytes:
+        content = self._reader("binaryFile").load(_paths(file))
+        return bytes(
+            content.selectExpr(f"substring(content, 1, {len(parquet_files.MAGIC)})").head()[0]
+        )
+
+    def _scan(self, group: int, files: Sequence[DataFile]) -> str:
+        frame = self._reader("parquet").schema(self.schemas[group]).load(_paths(files))
+        self.views += 1
+        view = f"diffgen_files_{self.views}"
+        frame.withColumn(
+            FILE, frame.metadataColumn("_metadata")["file_path"]
+        ).createOrReplaceTempView(view)
+        return view
+
+
+def _paths(files: Sequence[DataFile]) -> list[str]:
+    return [_literal(unquote(file.path)) for file in files]
+
+
+def _literal(*parts: str) -> str:
+    """A path that Hadoop will not take for a pattern."""
+    return re.sub(r"([][{}*?\\])", r"\\\1", "/".join(parts))

@@ -1,0 +1,167 @@
+"""Open the warehouse file: one diffgen process at a time, the others waiting their turn."""
+
+import errno
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from filelock import FileLock, Timeout
+
+from diffgen.errors import DiffgenError, UsageError
+from warehouse.storage import permissions, schema, sql
+from warehouse.storage.connection import fetch, transaction
+from warehouse.storage.formats.migrations import migrate
+
+OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
+WAIT_SECONDS = 900.0
+FOREIGN_WAIT_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    path: Path
+    connection: duckdb.DuckDBPyConnection
+
+    @property
+    def catalog(self) -> str:
+        return str(self.rows("SELECT current_database() AS name")[0]["name"])
+
+    def rows(self, query: str, *parameters: object) -> list[dict[str, Any]]:
+        return fetch(self.connection, query, *parameters)
+
+    def insert(self, table: str, *rows: dict[str, Any]) -> None:
+        columns = ", ".join(map(sql.name, rows[0]))
+        marks = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(rows))
+        values = [value for row in rows for value in row.values()]
+        self.connection.execute(f"INSERT INTO {table} ({columns}) VALUES {marks}", values)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return transaction(self.connection)
+
+
+def scratch_folder(path: Path) -> Path:
+    """Where true data may spill: beside the warehouse, owner only, emptied at every opening."""
+    return path.with_name(path.name + ".scratch")
+
+
+def require_warehouse(path: Path, *, create: bool = False) -> None:
+    if path.name.endswith(".public.duckdb"):
+        raise UsageError(f"{path.name} is a public file. Pass the warehouse that lies beside it.")
+    if not (path.is_file() or (create and path.parent.is_dir() and not path.exists())):
+        raise UsageError(
+            f"There is no warehouse at {path}. `diffgen load` makes one in an existing folder; "
+            "--warehouse or DIFFGEN_WAREHOUSE names another."
+        )
+
+
+@contextmanager
+def open_warehouse(
+    path: Path, *, create: bool = False, say: Callable[[str], None] = lambda _: None
+) -> Iterator[Warehouse]:
+    path = path.resolve()
+    require_warehouse(path, create=create)
+    with _turn(path, say), permissions.owner_only():
+        scratch = scratch_folder(path)
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir(mode=0o700)
+        try:
+            with _connect(path) as connection:
+                _configure(connection, scratch)
+                for file in (path, path.with_name(path.name + ".wal")):
+                    permissions.restrict(file, say)
+                migrate(connection)
+                yield Warehouse(path, connection)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _wait_limit() -> float:
+    try:
+        return max(0.0, float(os.environ.get("DIFFGEN_WAIT", WAIT_SECONDS)))
+    except ValueError:
+        raise UsageError("DIFFGEN_WAIT must be a number of seconds, such as 900.") from None
+
+
+@contextmanager
+def _turn(path: Path, say: Callable[[str], None]) -> Iterator[None]:
+    lock, limit = FileLock(path.with_name(path.name + ".lock")), _wait_limit()
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        say(f"Another diffgen run is using {path.name}. Waiting up to {limit:g} s for it.")
+        try:
+            lock.acquire(timeout=limit)
+        except Timeout:
+            raise DiffgenError(
+                f"Another diffgen run still holds {path.name} after {limit:g} s. "
+                "Try again later, or raise DIFFGEN_WAIT."
+            ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _connect(path: Path) -> duckdb.DuckDBPyConnection:
+    deadline = time.monotonic() + min(_wait_limit(), FOREIGN_WAIT_SECONDS)
+    while True:
+        try:
+            return _attach(path)
+        except duckdb.Error as error:
+            if "Conflicting lock" not in str(error) and "already open" not in str(error):
+                raise UsageError(f"{path.name} does not open as a DuckDB file: {error}") from None
+            if time.monotonic() >= deadline:
+                holder = re.search(
+                    r"(?:held|open) in\s+(.+?\(PID \d+\)(?: by user \w+)?)", str(error)
+                )
+                raise DiffgenError(
+                    f"{path.name} is held open by {holder[1] if holder else 'another program'}. "
+                    "Close it there and run again. Analysts should open the public file."
+                ) from None
+            time.sleep(0.25)
+
+
+def _attach(path: Path) -> duckdb.DuckDBPyConnection:
+    if not path.exists():
+        _create(path)
+    if path.name.split(".")[0].lower() not in schema.SCHEMAS:
+        return duckdb.connect(path, config=OFFLINE)
+    # DuckDB names a catalog after its file, and `private.x` would then be ambiguous.
+    connection = duckdb.connect(config=OFFLINE)
+    connection.execute(f"ATTACH {sql.text(str(path))} AS warehouse; USE warehouse")
+    return connection
+
+
+def _create(path: Path) -> None:
+    """A new warehouse appears whole."""
+    draft = scratch_folder(path) / "new.duckdb"
+    duckdb.connect(draft, config=OFFLINE).close()
+    draft.rename(path)
+
+
+def _configure(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+    connection.execute(f"SET temp_directory = {sql.text(str(scratch / 'spill'))}")
+    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    try:
+        connection.execute(
+            f"SET memory_limit = {sql.text(os.environ.get('DIFFGEN_MEMORY', '1.3GB'))}"
+        )
+    except duckdb.Error:
+        raise UsageError("DIFFGEN_MEMORY must be a size, such as 4GB.") from None
+
+
+def is_disk_fault(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+    said = ("No space left", "File too large", "quota exceeded")
+    return isinstance(error, duckdb.Error) and any(words in str(error) for words in said)

@@ -1,0 +1,115 @@
+"""Bring a warehouse to the current format, one step and one transaction at a time.
+
+A new warehouse starts in format 1 and takes the same steps. A step that has been released is never
+edited: add another. It may add audit tables and columns, but must leave their old rows' fields as
+they are and the new ones NULL, since that is what keeps old links of the hash chain true.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import duckdb
+
+from diffgen.errors import UsageError
+from warehouse.storage import schema
+from warehouse.storage.connection import transaction
+from warehouse.storage.formats import charges_1, loads_1
+
+Connection = duckdb.DuckDBPyConnection
+
+FORMAT_1 = """
+    CREATE SCHEMA IF NOT EXISTS audit;
+    CREATE SCHEMA IF NOT EXISTS released;
+    CREATE SCHEMA IF NOT EXISTS private;
+    CREATE TABLE audit.format (version INTEGER);
+    CREATE TABLE audit.budgets (entry INTEGER, source VARCHAR, epsilon DOUBLE,
+        epsilon_exact VARCHAR, shares VARCHAR, set_on DATE);
+    CREATE TABLE audit.ledger (charge_id INTEGER, source VARCHAR, epsilon DOUBLE,
+        epsilon_exact VARCHAR, purpose VARCHAR, name VARCHAR, unit_column VARCHAR,
+        period_column VARCHAR, period_timezone VARCHAR, period_start DATE, period_end DATE,
+        charged_on DATE);
+    CREATE TABLE audit.releases (release_id INTEGER, charge_id INTEGER, kind VARCHAR, name VARCHAR,
+        version INTEGER, source VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR, method VARCHAR,
+        unit VARCHAR, period VARCHAR, spec VARCHAR, request VARCHAR, request_digest VARCHAR,
+        layout VARCHAR, error_margin BIGINT, advice VARCHAR, software_version VARCHAR,
+        flow_run_id VARCHAR, released_on DATE);
+    CREATE TABLE audit.steps (release_id INTEGER, step INTEGER, purpose VARCHAR, mechanism VARCHAR,
+        epsilon DOUBLE, epsilon_exact VARCHAR, sensitivity DOUBLE, scale DOUBLE);
+    CREATE TABLE audit.tables (release_id INTEGER, table_name VARCHAR, suffix VARCHAR,
+        noise_sd DOUBLE, error_margin BIGINT, digest VARCHAR);
+    CREATE TABLE audit.chain (position INTEGER, kind VARCHAR, id INTEGER, content VARCHAR,
+        hash VARCHAR);
+    CREATE TABLE private.keys (name VARCHAR, key VARCHAR, request_digest VARCHAR,
+        charge_id INTEGER);
+    CREATE TABLE private.locations (location VARCHAR, source VARCHAR);
+    CREATE TABLE private.findings (found_at TIMESTAMP, name VARCHAR, message VARCHAR,
+        details VARCHAR);
+    CREATE TABLE private.published (position INTEGER, stamp VARCHAR);
+    CREATE TABLE private.loads (table_name VARCHAR, loaded_at TIMESTAMP, file VARCHAR,
+        file_digest VARCHAR, format VARCHAR, reading VARCHAR);
+    INSERT INTO audit.format VALUES (1)
+"""
+
+
+@dataclass(frozen=True)
+class Step:
+    """`then` fills in what `statements` made. Several steps may lead to one `version`."""
+
+    version: int
+    name: str
+    statements: str
+    then: Callable[[Connection], None] = lambda _: None
+
+
+STEPS = (
+    Step(2, "record migrations", "CREATE TABLE private.migrations (name VARCHAR)"),
+    Step(2, "store grids", "ALTER TABLE audit.releases ADD COLUMN grid VARCHAR"),
+    Step(
+        2,
+        "number loaded tables",
+        "ALTER TABLE private.loads ADD COLUMN table_id INTEGER",
+        loads_1.number_tables,
+    ),
+    Step(
+        2,
+        "remember how each charge read its source",
+        """ALTER TABLE audit.ledger ADD COLUMN format_version INTEGER;
+        CREATE TABLE private.readings (charge_id INTEGER, location VARCHAR, clock VARCHAR,
+            date_order VARCHAR, first_year INTEGER)""",
+        charges_1.reconstruct_readings,
+    ),
+)
+
+
+def migrate(connection: Connection) -> None:
+    """Run under the warehouse's lock. A process killed in a step leaves that whole step to do."""
+    try:
+        version = schema.check_version(connection, "warehouse")
+    except (duckdb.CatalogException, duckdb.BinderException):
+        version = 1
+        with _transaction(connection):
+            connection.execute(FORMAT_1)
+    recorded = connection.execute("FROM private.migrations").fetchall() if version > 1 else []
+    done = {name for (name,) in recorded}
+    if not done <= {step.name for step in STEPS}:
+        raise UsageError("A later diffgen has changed this warehouse's tables. Upgrade diffgen.")
+    for step in STEPS:
+        if step.name not in done:
+            with _transaction(connection):
+                connection.execute(step.statements)
+                step.then(connection)
+                connection.execute("INSERT INTO private.migrations VALUES (?)", [step.name])
+                connection.execute("UPDATE audit.format SET version = ?", [step.version])
+
+
+@contextmanager
+def _transaction(connection: Connection) -> Iterator[None]:
+    try:
+        with transaction(connection):
+            yield
+    except duckdb.CatalogException as error:
+        raise UsageError(
+            "This file has a table of its own where diffgen keeps its records, in the schema "
+            f"`audit` or `private`. Rename it, or use another warehouse file. {error}"
+        ) from None

@@ -1,0 +1,64 @@
+"""Open the public file, which holds the `released` and `audit` schemas alone."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from diffgen.errors import DiffgenError, UsageError
+from warehouse.storage import schema, sql
+from warehouse.storage.database import OFFLINE
+
+SUFFIX = ".public.duckdb"
+
+
+def public_path(warehouse: Path) -> Path:
+    """The public file beside a warehouse. A public file's own path stands for itself."""
+    if warehouse.name.endswith(SUFFIX):
+        return warehouse
+    resolved = warehouse.resolve()
+    return resolved.with_name(resolved.name.removesuffix(".duckdb") + SUFFIX)
+
+
+def generations_folder(link: Path) -> Path:
+    return link.with_suffix(".d")
+
+
+@contextmanager
+def open_public(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    if not path.exists() and not path.is_symlink():
+        raise UsageError(f"Nothing is published at {path} yet. `diffgen release SPEC` makes it.")
+    with duckdb.connect(config=OFFLINE) as connection, ExitStack() as stack:
+        connection.execute("SET enable_progress_bar = false; SET temp_directory = ''")
+        try:
+            stack.enter_context(attached(connection, path, "public_file"))
+            connection.execute("USE public_file")
+            stack.callback(connection.execute, "USE memory")
+            schema.check_version(connection, "public file")
+        except duckdb.Error as error:
+            raise DiffgenError(
+                f"{path.name} does not open: {error}\nPut back a copy of it. If there is none, "
+                f"and the warehouse is not a restored backup, remove it and "
+                f"{generations_folder(path).name}, then run `diffgen publish`."
+            ) from None
+        yield connection
+
+
+@contextmanager
+def attached(connection: duckdb.DuckDBPyConnection, path: Path, alias: str) -> Iterator[None]:
+    """Attach the public file to read. If an analyst holds it for writing, read a copy."""
+    with TemporaryDirectory() as folder:
+        try:
+            connection.execute(f"ATTACH {sql.text(str(path.resolve()))} AS {alias} (READ_ONLY)")
+        except duckdb.Error:
+            if not path.exists():
+                raise
+            copy = shutil.copyfile(path, Path(folder, "copy.duckdb"))
+            connection.execute(f"ATTACH {sql.text(str(copy))} AS {alias} (READ_ONLY)")
+        try:
+            yield
+        finally:
+            connection.execute(f"DETACH {alias}")
