@@ -1,1 +1,1 @@
-"""Private: Great Expectations suites for source, taxonomies and output, built from the spec."""
+"""Great Expectations suites: our checks, the steward's own, and the one that a spec implies."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from diffgen.errors import DataError
 from diffgen.spec import Spec
+from expectations.own_suite import OwnSuite
 from expectations.source import CheckedSource, check_source
 from warehouse.ledger.charges import Claim, DayReading
 from warehouse.ledger.days import check_days
@@ -30,8 +31,9 @@ def check_claim(warehouse: Warehouse, claim: Claim) -> Iterator[CheckedClaim]:
     """The snapshot lasts as long as the context."""
     spec = claim.spec
     refuse_doubts(warehouse, spec)
-    with open_engine(warehouse, spec, claim.span) as engine:
-        source = check_source(engine, spec, claim.span)
+    own = OwnSuite.read(spec.expectations) if spec.expectations else None
+    with open_engine(warehouse, spec, claim.span, own.names if own else ()) as engine:
+        source = check_source(engine, spec, claim.span, own)
         days = check_days(warehouse, claim, source.snapshot)
         declared = not spec.read and has_declared_types(
             warehouse, find_table(warehouse, spec.source)

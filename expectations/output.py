@@ -11,7 +11,7 @@ from diffgen.domain.encoding import encode
 from diffgen.errors import DiffgenError
 from diffgen.results.frames import full_cut
 from diffgen.spec import Spec
-from expectations.runner import validate
+from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, equal, failures, none_of
 from warehouse.releases.output import Output, OutputTable
 

@@ -12,13 +12,13 @@ from diffgen.domain.matching import ZONED, fold
 from diffgen.domain.spelling import nearest
 from diffgen.errors import DataError, SpecError
 from diffgen.spec import Spec
-from expectations.runner import validate
+from expectations.own_suite import OwnSuite
+from expectations.summaries import validate
 from expectations.taxonomies import check_taxonomies
 from expectations.verdicts import Checks, Verdict, failures, none_of
 from warehouse.sources.cell_sql import SourceColumn, readable_families
-from warehouse.sources.engine import Engine
+from warehouse.sources.engine import Engine, find_columns
 from warehouse.sources.snapshot import Faults, Snapshot
-from warehouse.storage.names import fold_name
 
 _RULES = {"drop": "dropped", "missing": "read as missing", "clamp": "clamped"}
 
@@ -32,12 +32,15 @@ class CheckedSource:
     notes: list[str]
 
 
-def check_source(engine: Engine, spec: Spec, span: Span | None) -> CheckedSource:
+def check_source(
+    engine: Engine, spec: Spec, span: Span | None, own: OwnSuite | None = None
+) -> CheckedSource:
     verdicts = check_taxonomies(spec)
     if failed := failures(verdicts):
         raise SpecError(f"The taxonomies of {spec.name} are unsound: {failed}.")
     found, schema_verdicts = _check_schema(engine.columns(), spec, span)
     snapshot = Snapshot(engine, spec, found, span)
+    own_verdicts = own.check(snapshot) if own else []
     faults = snapshot.take()
     notes = [
         f"{column.name}: {rows:,} row{'s' * (rows > 1)} outside the domain "
@@ -47,7 +50,7 @@ def check_source(engine: Engine, spec: Spec, span: Span | None) -> CheckedSource
     ]
     return CheckedSource(
         snapshot,
-        verdicts + schema_verdicts + _check_values(snapshot, faults),
+        verdicts + schema_verdicts + _check_values(snapshot, faults) + own_verdicts,
         [*engine.notes, *notes],
     )
 
@@ -58,8 +61,7 @@ def _check_schema(
     needs: list[tuple[str, str]] = [(column.name, column.kind) for column in spec.columns]
     needs += [(spec.unit.person, "category")] if spec.unit.person else []
     needs += [(spec.period.column, "date")] if spec.period and span else []
-    by_name = {fold_name(column.name): column for column in columns}
-    found = {name: by_name[fold_name(name)] for name, _ in needs if fold_name(name) in by_name}
+    found = find_columns(columns, [name for name, _ in needs])
     summaries = pd.DataFrame(
         {
             "subject": [name for name, _ in needs],
@@ -97,15 +99,13 @@ def _check_values(snapshot: Snapshot, faults: Faults) -> list[Verdict]:
     if spec.unit.person:
         rows.append({"subject": spec.unit.person, "nobody": faults.without_person})
         checks["every row has a person"] = none_of("nobody")
-        details += [f"  {spec.unit.person}: {faults.without_person:,} rows name nobody."] * bool(
-            faults.without_person
-        )
+        if faults.without_person:
+            details.append(f"  {spec.unit.person}: {faults.without_person:,} rows name nobody.")
     if spec.period and snapshot.span:
         rows.append({"subject": spec.period.column, "undated": faults.without_date})
         checks["every row has a date"] = none_of("undated")
-        details += [f"  {spec.period.column}: {faults.without_date:,} rows have no date."] * bool(
-            faults.without_date
-        )
+        if faults.without_date:
+            details.append(f"  {spec.period.column}: {faults.without_date:,} rows have no date.")
     verdicts = validate("values", pd.DataFrame(rows).fillna(0), checks)
     if failed := failures(verdicts):
         for name in verdicts[0].failing:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from diffgen.domain.columns import Column
 from diffgen.spec import Spec
-from expectations.runner import validate
+from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, equal, none_of
 
 CHECKS: Checks = {

@@ -1,9 +1,22 @@
-"""Private, but for `flows.scheduled.release`: Prefect flows and the command line.
+"""Prefect flows and tasks, the steward's commands as functions, and the command line.
 
-Importing this package switches off all telemetry that the user has not asked for.
+    from flows import release
+
+    receipt = release("visits.yaml", warehouse="warehouse.duckdb")
+
+The names in `__all__`, with `flows.tasks`, `flows.steward` and `flows.scheduled.release`, are the
+public interface. Importing this package switches off all telemetry that the user has not asked for.
 """
 
 import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from flows.run.receipt import Receipt
+    from flows.spending import query, release, tree
+
+__all__ = ["Receipt", "query", "release", "tree"]
 
 OFFLINE = {
     "DO_NOT_TRACK": "1",
@@ -16,3 +29,11 @@ OFFLINE = {
 
 for _name, _value in OFFLINE.items():
     os.environ.setdefault(_name, _value)
+
+
+def __getattr__(name: str) -> object:
+    """Prefect is imported on first use, so that a command which needs none starts quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'flows' has no attribute {name!r}")
+    home = "flows.run.receipt" if name == "Receipt" else "flows.spending"
+    return getattr(import_module(home), name)

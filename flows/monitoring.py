@@ -5,14 +5,20 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from prefect import get_run_logger
-from prefect.artifacts import create_markdown_artifact
+from httpx import HTTPError
+from prefect import State, get_run_logger
+from prefect.artifacts import Artifact, create_markdown_artifact
 from prefect.events import emit_event
+from prefect.runtime import flow_run
+from prefect.states import Failed
 
 from diffgen.errors import BudgetError, DataError, DiffgenError, UsageError
-from flows.claims import choose_span
-from flows.jobs import Job
-from flows.run import Run
+from diffgen.spec import Spec
+from flows.arguments import as_spec
+from flows.attempts import this_attempt
+from flows.run.claims import choose_span
+from flows.run.jobs import published_name
+from flows.run.receipt import Receipt
 
 OUTCOMES: dict[type[DiffgenError], tuple[str, str]] = {
     BudgetError: ("Refused", "refused"),
@@ -27,54 +33,84 @@ def outcome(error: DiffgenError) -> tuple[str, str]:
     return next(names for kind, names in OUTCOMES.items() if isinstance(error, kind))
 
 
-def run_name(job: Job, period: str | None, scheduled_for: datetime) -> str:
+def failed(error: DiffgenError, *, raises: bool = True) -> State[Any]:
+    """With `raises`, asking the state for its result raises the error itself."""
+    return Failed(name=outcome(error)[0], message=str(error), data=error if raises else None)
+
+
+def run_name(spec: Spec, kind: str, period: str | None, scheduled_for: datetime) -> str:
+    name = published_name(spec, kind)
     with suppress(UsageError):
-        if span := choose_span(job.spec, period, scheduled_for):
-            return f"{job.name} for {span.label}"
-    return f"{job.name} on {scheduled_for:%Y-%m-%d %H:%M}"
+        if span := choose_span(spec, period, scheduled_for):
+            return f"{name} for {span.label}"
+    return f"{name} on {scheduled_for:%Y-%m-%d %H:%M}"
+
+
+def called_name(kind: str) -> str:
+    """What the current flow run was called to publish, as far as its spec can be read."""
+    try:
+        return published_name(as_spec(flow_run.parameters["spec"]), kind)
+    except DiffgenError:
+        return kind
+
+
+def called_run_name(kind: str) -> str:
+    try:
+        spec = as_spec(flow_run.parameters["spec"])
+    except DiffgenError:
+        return f"{kind} of an unreadable spec"
+    return run_name(spec, kind, flow_run.parameters.get("period"), this_attempt().scheduled_for)
 
 
 def report_failure(name: str, error: DiffgenError) -> None:
-    private = " The steward has details in `private.findings`." if error.details else ""
-    get_run_logger().error("%s%s", error, private)
+    get_run_logger().error("%s", error)
     _emit(name, outcome(error)[1], {"message": str(error)})
 
 
-def report_success(run: Run) -> str:
-    result = run.result
-    budget, name = result["budget"], result["name"]
-    tables: dict[str, list[dict[str, Any]]] = {
-        "checks": [{"suite": v.suite, "check": v.check, "passed": v.passed} for v in run.verdicts],
-        "cut": [
-            {"column": column, "values": " · ".join(value or "NULL" for value in values)}
-            for column, values in result.get("cut", {}).items()
-        ],
-        "steps": [
-            {"purpose": s["purpose"], "mechanism": s["mechanism"], "ε": f"{s['epsilon']:.4g}"}
-            for s in result["steps"]
-        ],
-        "budget": [
-            {"source": budget["source"]}
-            | {k: budget[f"{k}_exact"] for k in ("cap", "spent", "left")}
-        ],
+def success_message(receipt: Receipt) -> str:
+    verb = "Published" if receipt.charged else "Served the stored"
+    left = receipt.budget["left_exact"]
+    return f"{verb} {receipt.name} v{receipt.version}. Budget left: {left}."
+
+
+def report_success(receipt: Receipt) -> None:
+    """The release is published by now, so an artifact that the server refuses is only a warning."""
+    log = get_run_logger()
+    try:
+        _create_artifacts(receipt)
+    except HTTPError as error:
+        log.warning("The run's artifacts were not saved (%s).", type(error).__name__)
+    log.info(success_message(receipt))
+    for advice in receipt.advice:
+        log.warning(advice)
+    payload = {"version": receipt.version, "budget_left": receipt.budget["left"]}
+    _emit(receipt.name, "published", payload)
+
+
+def _create_artifacts(receipt: Receipt) -> None:
+    budget, name = receipt.budget, receipt.name.lower().replace("_", "-")
+    cut = [
+        {"column": column, "values": " · ".join(value or "NULL" for value in values)}
+        for column, values in (receipt.cut or {}).items()
+    ]
+    steps = [
+        {"purpose": s["purpose"], "mechanism": s["mechanism"], "ε": f"{s['epsilon']:.4g}"}
+        for s in receipt.steps
+    ]
+    left = {"source": budget["source"]} | {
+        k: budget[f"{k}_exact"] for k in ("cap", "spent", "left")
     }
-    titles = {
-        "checks": "Checks passed",
-        "cut": "The cut",
-        "steps": "ε steps",
-        "budget": "Budget left",
-    }
-    for kind, rows in tables.items():
+    for key, title, rows in (
+        ("checks", "Checks passed", receipt.checks),
+        ("cut", "The cut", cut),
+        ("steps", "ε steps", steps),
+        ("budget", "Budget left", [left]),
+    ):
         if rows:
-            key = f"{name.lower().replace('_', '-')}-{kind}"
-            create_markdown_artifact(_markdown(rows), key=key, description=titles[kind])
-    verb = "Published" if result["charged"] else "Served the stored"
-    message = f"{verb} {name} v{result['version']}. Budget left: {budget['left_exact']}."
-    get_run_logger().info(message)
-    for advice in result["advice"]:
-        get_run_logger().warning(advice)
-    _emit(name, "published", {"version": result["version"], "budget_left": budget["left"]})
-    return message
+            create_markdown_artifact(_markdown(rows), key=f"{name}-{key}", description=title)
+    Artifact(
+        type="result", key=f"{name}-receipt", description="Receipt", data=receipt.to_dict()
+    ).create()
 
 
 def _markdown(rows: list[dict[str, Any]]) -> str:

@@ -12,6 +12,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -22,6 +23,10 @@ import pytest
 import yaml
 
 from diffgen import Spec
+from diffgen.errors import DiffgenError
+from flows.audience import AUDIENCE, Audience
+from flows.run.jobs import release_job
+from flows.run.session import Attempt, open_session
 from warehouse.ledger import charges
 from warehouse.ledger.audit import audit_warehouse
 from warehouse.ledger.budgets import read_budgets
@@ -38,7 +43,7 @@ FORMATS = ROOT / "tests" / "warehouse" / "storage" / "formats"
 # Children fork from a server that has done the slow imports, and has opened no database.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["tests.support", "flows.run", "great_expectations", "scipy.optimize"]
+    ["tests.support", "flows.run.stages", "great_expectations", "scipy.optimize"]
 )
 COLUMNS = {
     "age": {"type": "integer", "min": 18, "max": 90},
@@ -80,13 +85,22 @@ def people(rows=3000):
     )
 
 
-def run_stages(run, stages=STAGES):
-    """A run without Prefect, through the same stages as the flow."""
-    with run.held:
-        for stage in stages:
-            if stage in ("plan", "publish") or run.release_id is None:
-                getattr(run, stage)()
-    return run.result
+def run_stages(session, names=STAGES):
+    """A run without Prefect, through the same stages as the flow. It fails with its details."""
+    from flows.run import stages
+
+    result, failures = session, []
+    token = AUDIENCE.set(Audience(failed=failures.append))
+    try:
+        for name in names:
+            if name in ("plan", "publish") or not isinstance(result, stages.Stored):
+                result = session.guard(name, partial(getattr(stages, name), result))
+                result = getattr(result, "stored", None) or result
+    except DiffgenError:
+        raise failures[-1] from None
+    finally:
+        AUDIENCE.reset(token)
+    return result.to_dict() if "publish" in names else result
 
 
 def exit_code(target, *arguments):
@@ -156,15 +170,12 @@ class Site:
     def charges(self):
         return [row["epsilon_exact"] for row in self.sql("FROM audit.ledger ORDER BY charge_id")]
 
-    def run(self, job, stages=STAGES, **options):
-        from flows.run import Run
-
-        return run_stages(Run(job, self.path, **options), stages)
+    def run(self, job, stages=STAGES, key=None, period=None, **attempt):
+        with open_session(job, self.path, key, period, Attempt(**attempt)) as session:
+            return run_stages(session, stages)
 
     def release(self, stages=STAGES, key=None, on=None, **keys):
         """The paper's method unless told otherwise, as it is the quicker."""
-        from flows.jobs import release_job
-
         spec = make_spec(**{"method": "paper"} | keys)
         return self.run(release_job(spec), stages, key=key, period=on)
 

@@ -11,7 +11,7 @@ from diffgen import Spec
 from diffgen.spec.document import ColumnKeys, Document
 from flows import demo
 from flows.cli.main import COMMANDS
-from flows.jobs import release_job
+from flows.run.jobs import release_job
 from tests.support import ROOT, Site, make_spec
 from warehouse.ledger import charges
 from warehouse.loading import load_file

@@ -28,8 +28,9 @@ class Query:
     where: Table
 
     @classmethod
-    def parse(cls, domain: Domain, by: str, filters: Sequence[str]) -> "Query":
-        names = [by] if by in domain.names else [name.strip() for name in by.split(",")]
+    def parse(cls, domain: Domain, by: str | Sequence[str], filters: Sequence[str]) -> "Query":
+        if isinstance(by, str):
+            by = [by] if by in domain.names else [name.strip() for name in by.split(",")]
         passing: dict[int, set[int]] = {}
         for text in filters:
             position, leaves = _filter(domain, text)
@@ -42,7 +43,7 @@ class Query:
             Axis(i, tuple(int(leaf in passing[i]) for leaf in range(domain.columns[i].size)))
             for i in sorted(passing)
         )
-        return cls(domain.counting_table(names), where)
+        return cls(domain.counting_table(by), where)
 
     def describe(self, domain: Domain) -> str:
         filters = [

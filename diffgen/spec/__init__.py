@@ -57,7 +57,8 @@ class Spec:
 
     def to_dict(self) -> dict[str, Any]:
         """What decides a release, with hierarchies written out. It holds no path or address."""
-        document = self.document.model_dump(exclude_none=True, exclude={"read", "schedule"})
+        local = {"read", "schedule", "expectations"}
+        document = self.document.model_dump(exclude_none=True, exclude=local)
         for column in self.columns:
             entry = document["columns"][column.name]
             if "taxonomy" in entry and column.taxonomy:
@@ -124,6 +125,10 @@ class Spec:
     @property
     def schedule(self) -> Schedule | None:
         return self.document.schedule
+
+    @property
+    def expectations(self) -> Path | None:
+        return Path(self.document.expectations) if self.document.expectations else None
 
     def require_reviewed(self) -> None:
         if not self.document.reviewed:

@@ -81,6 +81,7 @@ class _Builder:
         self._check_method(parsed)
         self._check_times(parsed)
         self._resolve_read(parsed)
+        self._resolve_suite(parsed)
         unit = Unit(parsed.unit.column, parsed.unit.max_rows) if parsed.unit else Unit()
         domain = Domain(self._columns(parsed), unit)
         self._check_roles(parsed, domain)
@@ -179,6 +180,14 @@ class _Builder:
         elif read.parquet:
             path = unquote(url.path) if url.scheme == "file" else read.parquet
             read.parquet = str((self.folder / Path(path).expanduser()).resolve())
+
+    def _resolve_suite(self, parsed: keys.Document) -> None:
+        if parsed.expectations:
+            file = self.folder / Path(parsed.expectations).expanduser()
+            with self._at("expectations"):
+                if not file.is_file():
+                    raise SpecError(f"there is no file {file}.")
+            parsed.expectations = str(file.resolve())
 
     def _check_roles(self, parsed: keys.Document, domain: Domain) -> None:
         with self._at("label"):

@@ -120,6 +120,9 @@ class Document(Keys):
     )
     period: PeriodKeys | None = Field(None, description="Release one period at a time.")
     read: Read | None = Field(None, description="Where a source outside the warehouse is.")
+    expectations: str | None = Field(
+        None, min_length=1, description="A Great Expectations suite that the source must pass."
+    )
     reviewed: bool = Field(True, description="False on a draft, which cannot be released.")
     columns: dict[str, ColumnKeys] = Field(description="Every column to release, and its domain.")
 

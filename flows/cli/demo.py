@@ -1,14 +1,14 @@
 """`diffgen demo`: the whole job on a made-up table."""
 
 import shlex
-from fractions import Fraction
 from itertools import count
 from pathlib import Path
 
 import click
 
+from flows import steward
 from flows.cli import terminal
-from flows.cli.spending import run_job, show_result
+from flows.cli.spending import run_flow, show_result
 from flows.cli.terminal import json_option, warehouse_option
 
 QUERY = """SELECT ward, count(*) AS visits, round(avg((readmitted = 'yes')::INT), 2) AS readmitted
@@ -24,19 +24,14 @@ def demo(as_json: bool) -> None:
     It works in a new folder, ./diffgen-demo, and so never touches your own warehouse.
     """
     from flows import demo as made_up
-    from flows.jobs import release_job
-    from flows.report.page import render
-    from warehouse.ledger import charges
-    from warehouse.loading import load_file
-    from warehouse.releases.versions import find_release
+    from flows.run.jobs import release_job
     from warehouse.storage.connection import fetch
-    from warehouse.storage.database import open_warehouse
     from warehouse.storage.public_file import open_public
 
     names = (Path("diffgen-demo" + (f"-{n}" if n > 1 else "")) for n in count(1))
     folder = next(name for name in names if not name.exists())
     folder.mkdir()
-    chosen = terminal.chosen_warehouse()
+    chosen = terminal.warehouse()
     path = chosen if chosen and not chosen.exists() else folder / "warehouse.duckdb"
     table, spec = made_up.write_files(folder)
     click.echo(
@@ -44,14 +39,12 @@ def demo(as_json: bool) -> None:
         f"Loading them into {path}, with a budget of ε=3, and releasing {spec}.\n",
         err=as_json,
     )
-    with open_warehouse(path, create=True) as warehouse:
-        load_file(warehouse, table, "visits")
-        charges.set_cap(warehouse, "visits", Fraction(3))
-    result = run_job(release_job(terminal.read_spec(spec)), path, None, None)
-    public_file, page = Path(result["public_file"]), folder / "visits.html"
-    with open_public(public_file) as public:
+    steward.load(table, "visits", warehouse=path)
+    steward.set_budget("visits", 3, warehouse=path)
+    result = run_flow(release_job(terminal.read_spec(spec)), path, None, None)
+    page = steward.report("visits", folder / "visits.html", warehouse=path)
+    with open_public(Path(result["public_file"])) as public:
         rows = fetch(public, QUERY)
-        page.write_text(render(find_release(public, "visits"), public_file.name), "utf-8")
     if as_json:
         terminal.print_json(result | {"report": page, "query": QUERY})
         return

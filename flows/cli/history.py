@@ -3,6 +3,7 @@
 import click
 
 from diffgen.errors import DiffgenError
+from flows import steward
 from flows.cli import terminal
 from flows.cli.budget import print_budgets
 from flows.cli.terminal import json_option, warehouse_option
@@ -16,18 +17,7 @@ def audit(as_json: bool) -> None:
 
     An auditor who has only the public file passes that as --warehouse.
     """
-    from warehouse.ledger.anchor import missing_anchor
-    from warehouse.ledger.audit import audit_public, audit_warehouse
-    from warehouse.storage.public_file import SUFFIX, open_public
-
-    if (path := terminal.warehouse_path()).name.endswith(SUFFIX):
-        with open_public(path) as public:
-            found = audit_public(public)
-    else:
-        with terminal.opened() as warehouse:
-            found = audit_warehouse(warehouse)
-            if warning := missing_anchor(warehouse):
-                terminal.say(f"Warning: {warning}")
+    found = steward.audit(warehouse=terminal.warehouse())
     if as_json:
         terminal.print_json({"ok": not found.problems, **vars(found)})
     else:
@@ -54,15 +44,7 @@ def audit(as_json: bool) -> None:
 @warehouse_option
 def publish() -> None:
     """Write the public file afresh from what is stored. Free."""
-    from warehouse.ledger import chain
-    from warehouse.releases import publish
-
-    with terminal.opened() as warehouse:
-        if damage := chain.breaks(warehouse.connection) or chain.altered_tables(
-            warehouse.connection
-        ):
-            raise DiffgenError(f"Nothing was published: {damage[0]}. Run `diffgen recover`.")
-        click.echo(f"Wrote {publish.publish(warehouse, rebuild=True)}")
+    click.echo(f"Wrote {steward.publish(warehouse=terminal.warehouse())}")
 
 
 @click.command()
@@ -70,10 +52,7 @@ def publish() -> None:
 @json_option
 def recover(as_json: bool) -> None:
     """Bring back from the public file what the warehouse has lost, to a restore or by hand."""
-    from warehouse.ledger import recovery
-
-    with terminal.opened(create=True) as warehouse:
-        done = recovery.recover(warehouse)
+    done = steward.recover(warehouse=terminal.warehouse())
     if as_json:
         terminal.print_json(vars(done))
     else:

@@ -2,7 +2,9 @@
 
 import click
 
-from flows.cli.terminal import json_option, opened, print_json, say, warehouse_option, working
+from flows import steward
+from flows.cli import terminal
+from flows.cli.terminal import json_option, print_json, say, warehouse_option
 
 
 @click.command()
@@ -30,10 +32,11 @@ def init(table: str, label: str, unit: str | None, min_count: int, as_json: bool
     Save it with `diffgen init visits --label outcome > visits.yaml`. The draft is read off private
     data, so it cannot be released until you have reviewed it. Drafting spends no budget.
     """
-    from warehouse.drafting import draft_spec, to_yaml
+    from warehouse.drafting import to_yaml
 
-    with opened() as warehouse, working(f"Profiling {table}"):
-        draft = draft_spec(warehouse, table, label, unit, min_count)
+    draft = steward.draft(
+        table, label, unit=unit, min_count=min_count, warehouse=terminal.warehouse()
+    )
     if as_json:
         print_json(
             {

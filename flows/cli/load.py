@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from flows import steward
+from flows.cli import terminal
 from flows.cli.terminal import (
     json_option,
-    opened,
     print_json,
     print_table,
     warehouse_option,
-    working,
 )
 
 if TYPE_CHECKING:
@@ -98,13 +98,10 @@ def load(
     """
     if replace and append:
         raise click.UsageError("Pass --replace or --append, not both.")
-    from warehouse.loading import Options, load_file
-
     mode: Mode = "replace" if replace else "append" if append else "create"
     names = next(csv.reader([" ".join((columns or "").split())], skipinitialspace=True))
-    options = Options(columns=tuple(name.strip() for name in names), **settings)
-    with opened(create=True) as warehouse, working(f"Loading {file.name}"):
-        reading = load_file(warehouse, file, table, mode, options)
+    settings["columns"] = tuple(name.strip() for name in names)
+    reading = steward.load(file, table, mode, warehouse=terminal.warehouse(), **settings)
     if as_json:
         print_json({"table": table, "mode": mode, **asdict(reading)})
     else:

@@ -7,13 +7,28 @@ import sys
 import click
 
 from diffgen.errors import DiffgenError
-from flows.cli import budget, demo, free, history, init, load, published, risk, serve, spending
-from flows.cli.terminal import say, warehouse_option
+from flows.audience import AUDIENCE, Audience
+from flows.cli import (
+    budget,
+    check,
+    demo,
+    evaluate,
+    history,
+    init,
+    load,
+    plan,
+    published,
+    risk,
+    schema,
+    serve,
+    spending,
+)
+from flows.cli.terminal import say, warehouse_option, working
 
 COMMANDS = (
-    *(demo.demo, load.load, init.init, budget.budget, free.check, free.plan, spending.release),
-    *(serve.serve, published.export, published.report, free.evaluate, spending.query),
-    *(spending.tree, risk.risk, history.audit, history.publish, history.recover, free.schema),
+    *(demo.demo, load.load, init.init, budget.budget, check.check, plan.plan, spending.release),
+    *(serve.serve, published.export, published.report, evaluate.evaluate, spending.query),
+    *(spending.tree, risk.risk, history.audit, history.publish, history.recover, schema.schema),
 )
 
 
@@ -44,6 +59,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    AUDIENCE.set(Audience(say, working))
     try:
         cli(prog_name="diffgen")
     except DiffgenError as error:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from diffgen.errors import UsageError
+from flows import steward
 from flows.cli import terminal
 from flows.cli.terminal import json_option, version_option, warehouse_option
 
@@ -21,19 +21,7 @@ def export(name: str, file: Path, rows: int | None, version: int | None, as_json
 
     A tree, such as adult_tree, can also be written as its drawing (.svg) or its scoring SQL (.sql).
     """
-    from warehouse.releases import export
-    from warehouse.releases.versions import find_release
-    from warehouse.storage.public_file import open_public, public_path
-
-    with open_public(public_path(terminal.warehouse_path())) as public:
-        if file.suffix.lower() in (".svg", ".sql"):
-            written = export.export_tree(find_release(public, name, version, any_kind=True), file)
-        elif rows is None:
-            written = export.export_table(public, name, version, file)
-        else:
-            stored = find_release(public, name.removesuffix("_rows"), version)
-            with terminal.working(f"Drawing {rows:,} rows"):
-                written = export.export_rows(stored, rows, file)
+    written = steward.export(name, file, rows=rows, version=version, warehouse=terminal.warehouse())
     if as_json:
         terminal.print_json({"file": file, "rows": written})
     else:
@@ -48,18 +36,5 @@ def export(name: str, file: Path, rows: int | None, version: int | None, as_json
 @json_option
 def report(name: str, output: Path | None, version: int | None, as_json: bool) -> None:
     """Write one self-contained HTML page about a release, for analysts."""
-    from flows.report.page import render
-    from warehouse.releases.versions import find_release
-    from warehouse.storage.public_file import open_public, public_path
-
-    path = public_path(terminal.warehouse_path())
-    with open_public(path) as public:
-        stored = find_release(public, name, version)
-        page, output = render(stored, path.name), output or Path(f"{stored.row['name']}.html")
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise UsageError(f"{output.name} must end in .html.")
-    try:
-        output.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"Cannot write {output}: {error.strerror}.") from None
+    output = steward.report(name, output, version=version, warehouse=terminal.warehouse())
     terminal.print_json({"file": output}) if as_json else click.echo(f"Wrote {output}")

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from flows import steward
+from flows.cli import terminal
 from flows.cli.terminal import (
     json_option,
-    opened,
     print_json,
     print_table,
     warehouse_option,
-    working,
 )
 
 if TYPE_CHECKING:
@@ -63,12 +63,9 @@ def risk(table: str, quasi: tuple[str, ...], as_json: bool, **settings: Any) -> 
     table's k-anonymity. With --sensitive it adds ℓ-diversity, (α,k)-anonymity, t-closeness and
     (c,k)-safety.
     """
-    from warehouse.risk import Question, assess
-
     lines = csv.reader(",".join(quasi).splitlines(), skipinitialspace=True)
     names = tuple(name.strip() for line in lines for name in line if name.strip())
-    with opened() as warehouse, working(f"Measuring {table}"):
-        found = assess(warehouse, Question(table, names, **settings))
+    found = steward.risk(table, names, warehouse=terminal.warehouse(), **settings)
     if as_json:
         print_json(asdict(found) | {"notice": NOTICE})
     else:

@@ -19,6 +19,7 @@ from flows.cli.terminal import warehouse_option
 @warehouse_option
 def serve(files: tuple[Path, ...], port: int, host: str, work_pool: str | None) -> None:
     """Run each spec on its schedule, with Prefect's UI. Uses PREFECT_API_URL if that is set."""
+    from flows.arguments import warehouse_path
     from flows.server import connecting, deployments
     from warehouse.storage.database import require_warehouse
 
@@ -35,5 +36,5 @@ def serve(files: tuple[Path, ...], port: int, host: str, work_pool: str | None) 
             f"Registered on {work_pool}. Its worker needs DIFFGEN_SPECS and DIFFGEN_WAREHOUSE."
         )
         return
-    require_warehouse(terminal.warehouse_path())
-    deployments.serve(specs, terminal.warehouse_path(), host, port, terminal.say)
+    require_warehouse(warehouse_path(terminal.warehouse()))
+    deployments.serve(specs, warehouse_path(terminal.warehouse()), host, port, terminal.say)

@@ -1,16 +1,21 @@
 """The commands that spend budget: release, query and tree."""
 
 import os
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import flows
+from diffgen.errors import DiffgenError
+from flows.audience import AUDIENCE
 from flows.cli import terminal
 from flows.cli.terminal import Command, json_option, spec_argument, warehouse_option
 
 if TYPE_CHECKING:
-    from flows.jobs import Job
+    from flows.run.jobs import Job
 
 ROWS_SHOWN = 200
 
@@ -29,35 +34,37 @@ def spending_options(command: Command) -> Command:
     return command
 
 
-def run_job(job: "Job", warehouse: Path, key: str | None, period: str | None) -> dict[str, Any]:
-    from datetime import UTC, datetime
-
-    from diffgen.errors import UsageError
-    from expectations.runner import loading_ahead
-    from flows.claims import choose_span
-    from flows.server import connecting
+def run_flow(
+    job: "Job", warehouse: Path | None, key: str | None, period: str | None, **asked: Any
+) -> dict[str, Any]:
+    """Call the job's flow on some server. What can be refused without one is refused first."""
+    from flows.arguments import warehouse_path
+    from flows.run.claims import check_key, choose_span
     from warehouse.storage.database import require_warehouse
-    from warehouse.storage.public_file import public_path
 
     job.spec.require_reviewed()
     choose_span(job.spec, period, datetime.now(UTC))
-    require_warehouse(warehouse)
-    if key == "":
-        raise UsageError("--key is empty. Give it some text, or leave it out.")
+    require_warehouse(warehouse_path(warehouse))
+    check_key(key)
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    with loading_ahead(), connecting.any_server() as server:
+    from flows.server import connecting
+
+    with connecting.any_server() as server:
         with terminal.working(
             f"{'Starting a temporary' if server else 'Calling the'} Prefect server"
         ):
-            from flows.release import run_flow
-            from flows.run import Run
+            from expectations.library import library
 
+            flow = getattr(flows, job.kind)
+            library()
             connecting.ready(server)
-        run = Run(job, warehouse, key, period, say=terminal.say, progress=terminal.working)
-        run_flow(run)
-    for note in run.notes:
-        terminal.say(f"For you alone: {note}")
-    return run.result | {"public_file": str(public_path(warehouse))}
+        failures: list[DiffgenError] = []
+        AUDIENCE.set(replace(AUDIENCE.get(), failed=failures.append))
+        try:
+            receipt: flows.Receipt = flow(job.spec, warehouse, key, period, **asked)
+        except DiffgenError as error:
+            raise (failures[-1] if failures else error) from None
+    return receipt.to_dict()
 
 
 def show_result(result: dict[str, Any]) -> None:
@@ -98,10 +105,10 @@ def release(
     spec_file: Path, epsilon: str | None, key: str | None, period: str | None, as_json: bool
 ) -> None:
     """Check the source, charge its budget, and publish a new version."""
-    from flows.jobs import release_job
+    from flows.run.jobs import release_job
 
     job = release_job(terminal.read_spec(spec_file, epsilon))
-    result = run_job(job, terminal.warehouse_path(), key, period)
+    result = run_flow(job, terminal.warehouse(), key, period)
     terminal.print_json(result) if as_json else show_result(result)
 
 
@@ -119,12 +126,12 @@ def query(
     as_json: bool,
 ) -> None:
     """Publish noisy counts, charged to the source. The same question again is free."""
-    from flows.jobs import query_job
+    from flows.run.jobs import query_job
 
     if epsilon is None:
         raise click.UsageError("Say what this query may spend, as in --epsilon 0.1.")
     job = query_job(terminal.read_spec(spec_file, epsilon), by, filters)
-    result = run_job(job, terminal.warehouse_path(), key, period)
+    result = run_flow(job, terminal.warehouse(), key, period, by=by, where=filters, epsilon=epsilon)
     rows = _published_rows(result, "")
     if as_json:
         terminal.print_json(result | {"rows": rows})
@@ -164,10 +171,10 @@ def tree(
 ) -> None:
     """Publish a private decision tree: its rules, a drawing, and SQL that scores rows."""
     from diffgen.methods.trees.settings import TreeSettings
-    from flows.jobs import tree_job
+    from flows.run.jobs import tree_job
 
     job = tree_job(terminal.read_spec(spec_file, epsilon), TreeSettings(**settings))
-    result = run_job(job, terminal.warehouse_path(), key, period)
+    result = run_flow(job, terminal.warehouse(), key, period, **settings)
     rules, (model,) = _published_rows(result, ""), _published_rows(result, "_model")
     if as_json:
         terminal.print_json(result | {"rules": rules} | model)

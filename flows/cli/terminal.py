@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,7 +12,6 @@ import click
 
 if TYPE_CHECKING:
     from diffgen.spec import Spec
-    from warehouse.storage.database import Warehouse
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -39,27 +38,17 @@ def warehouse_option(command: Command) -> Command:
     )(command)
 
 
-def chosen_warehouse() -> Path | None:
+def warehouse() -> Path | None:
+    """What --warehouse or DIFFGEN_WAREHOUSE names, if either does."""
     chosen = click.get_current_context().meta.get("warehouse")
     chosen = chosen or os.environ.get("DIFFGEN_WAREHOUSE")
     return Path(chosen) if chosen else None
 
 
-def warehouse_path() -> Path:
-    return chosen_warehouse() or Path("warehouse.duckdb")
-
-
-def opened(*, create: bool = False) -> AbstractContextManager["Warehouse"]:
-    from warehouse.storage.database import open_warehouse
-
-    return open_warehouse(warehouse_path(), create=create, say=say)
-
-
 def read_spec(file: Path, epsilon: str | None = None) -> "Spec":
-    from diffgen.spec import Spec
+    from flows.arguments import as_spec
 
-    spec = Spec.from_file(file)
-    return spec if epsilon is None else spec.with_epsilon(epsilon)
+    return as_spec(file, epsilon)
 
 
 def say(message: str) -> None:
@@ -94,6 +83,11 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
         click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def figures(point: dict[str, Any]) -> list[str]:
+    """A classifier's accuracy and AUC."""
+    return [f"{point['accuracy']:.1%}", "" if point["auc"] is None else f"{point['auc']:.3f}"]
 
 
 def _cell(value: object) -> str:

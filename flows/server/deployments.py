@@ -6,7 +6,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import prefect
+from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
+
 from diffgen.spec import Spec
+from flows.scheduled import release
 from flows.server import connecting, process
 
 
@@ -21,8 +26,6 @@ def serve(
         if url is None:
             own = stack.enter_context(process.started(host, port, temporary=False))
             say(f"Starting a Prefect server at {own.url} ...")
-        import prefect
-
         connecting.ready(own)
         deployments = [_deployment(spec) for spec in specs.values()]
         for spec in specs.values():
@@ -42,11 +45,6 @@ def deploy(specs: Mapping[Path, Spec], pool: str) -> None:
 
 
 def _deployment(spec: Spec) -> Any:
-    from prefect.schedules import Cron
-    from prefect.types.entrypoint import EntrypointType
-
-    from flows.scheduled import release
-
     schedule = spec.schedule
     return release.to_deployment(
         name=spec.name,

@@ -20,6 +20,8 @@ from typing import IO, Any
 from urllib.parse import urlsplit
 
 from filelock import FileLock
+from prefect.context import refresh_global_settings_context
+from prefect.settings import get_current_settings
 
 from diffgen.errors import DiffgenError, UsageError
 
@@ -85,12 +87,12 @@ class Server:
 
 
 def prefect_home() -> Path:
-    return Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    return get_current_settings().home
 
 
 @contextmanager
 def started(host: str = "127.0.0.1", port: int = 0, *, temporary: bool) -> Iterator[Server]:
-    """Start a server and point this process's settings at it. Enter before importing Prefect."""
+    """Start a server and point this process's settings at it."""
     if not is_loopback(host) and not os.environ.get(AUTH):
         raise UsageError(
             f"{host} can be reached from other machines, and whoever can start a run can spend "
@@ -107,6 +109,7 @@ def started(host: str = "127.0.0.1", port: int = 0, *, temporary: bool) -> Itera
     os.environ["PREFECT_API_URL"] = f"{url}/api"
     for name in ("NO_PROXY", "no_proxy"):
         os.environ[name] = ",".join(filter(None, [os.environ.get(name), reach]))
+    refresh_global_settings_context()
     settings = {
         "PREFECT_SERVER_API_PORT": str(port),
         "PREFECT_SERVER_UI_API_URL": "/api",

@@ -7,9 +7,8 @@ import pytest
 from diffgen import anonymize
 from diffgen.domain.taxonomy import Node
 from diffgen.errors import DataError, DiffgenError
-from expectations import runner
 from expectations.output import check_output
-from expectations.runner import validate
+from expectations.summaries import validate
 from expectations.taxonomies import check_taxonomies
 from expectations.verdicts import failures, none_of
 from tests.support import COLUMNS, make_spec, people
@@ -113,15 +112,3 @@ def test_steps_must_fit_the_charge_and_their_noise():
     steps = [replace(step, scale=step.scale / 2) for step in output.steps]
     with pytest.raises(DiffgenError, match="wide enough"):
         check_output(spec, replace(output, steps=steps), Fraction(1))
-
-
-def test_a_child_gives_the_same_verdicts_and_its_crash_is_a_fault():
-    frame, checks = pd.DataFrame({"subject": ["a", "b"], "n": [0, 3]}), {"none": none_of("n")}
-    expected = validate("test", frame, checks)
-    assert expected[0].failing == ("b",)
-    with runner.loading_ahead():
-        assert validate("test", frame, checks) == expected
-        assert runner._children[0].poll() is None
-        with pytest.raises(DiffgenError, match="crashed"):
-            validate("test", frame, {"absent": none_of("absent")})
-        assert validate("test", frame, checks) == expected

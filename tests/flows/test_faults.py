@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from diffgen.errors import BudgetError
+from diffgen.errors import BudgetError, DiffgenError
+from flows.run import stages
 from tests.support import PROCESSES, STAGES, Site, exit_code
 from warehouse.ledger import chain
 from warehouse.ledger.audit import audit_warehouse
@@ -23,15 +24,14 @@ INSIDE = {
 
 
 def die_after(folder, point):
-    from flows.run import Run
-
-    owner, name, calls = INSIDE.get(point, (Run, point, 1))
+    owner, name, calls = INSIDE.get(point, (stages, point, 1))
     real, made = getattr(owner, name), []
 
     def fatal(*arguments):
         made.append(real(*arguments))
         if len(made) == calls:
             os.kill(os.getpid(), signal.SIGKILL)
+        return made[-1]
 
     setattr(owner, name, fatal)
     Site(folder).release(key="k")
@@ -39,20 +39,18 @@ def die_after(folder, point):
 
 def fill_disk_before(folder, stage):
     """Past this limit a write fails, as it does on a full disk."""
-    from flows.run import Run
+    real = getattr(stages, stage)
 
-    real = getattr(Run, stage)
-
-    def cramped(run):
+    def cramped(earlier):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64))
-        try:
-            real(run)
-        except Exception as error:
-            os._exit(7 if "disk is full" in str(run.explain(stage, error)) else 8)
+        return real(earlier)
 
-    setattr(Run, stage, cramped)
-    Site(folder).release(key="k")
+    setattr(stages, stage, cramped)
+    try:
+        Site(folder).release(key="k")
+    except DiffgenError as error:
+        os._exit(7 if "disk is full" in str(error) else 8)
 
 
 def race(folder, start):

@@ -14,7 +14,7 @@ from pathlib import Path
 from unittest import mock
 from diffgen import Spec
 from diffgen.errors import DiffgenError
-from flows.jobs import release_job
+from flows.run.jobs import release_job
 from flows.release import run_flow
 from flows.run import Run
 

@@ -1,7 +1,7 @@
 """Read a source in DuckDB."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import numpy as np
@@ -10,6 +10,9 @@ from numpy.typing import DTypeLike, NDArray
 from diffgen.errors import DataError
 from diffgen.privacy.mechanisms import coin_flips
 from warehouse.sources.cell_sql import SourceColumn
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FLIPS_AT_ONCE = 1 << 22
 
@@ -39,6 +42,9 @@ class DuckEngine:
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(query).fetchall()
+
+    def frame(self, query: str) -> "pd.DataFrame":
+        return self.connection.execute(query).df()
 
     def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]:
         columns = self.connection.execute(query).fetchnumpy().values()

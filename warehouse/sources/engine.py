@@ -1,18 +1,28 @@
 """What differs between the engines that read a source. Queries arrive in DuckDB's dialect."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from diffgen.privacy.mechanisms import sample_key
 from warehouse.sources.cell_sql import SourceColumn
+from warehouse.storage.names import fold_name
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def drawn_by_hash(unit: str, rate: float) -> str:
     """A coin flip for each distinct `unit`. The engines' own generators have too short a seed."""
     return f"substring(sha256('{sample_key()}' || {unit}), 1, 8) < '{int(rate * 2**32):08x}'"
+
+
+def find_columns(columns: Sequence[SourceColumn], names: Sequence[str]) -> dict[str, SourceColumn]:
+    """The source's column for each of the names that it has, in whichever case."""
+    known = {fold_name(column.name): column for column in columns}
+    return {name: known[fold_name(name)] for name in names if fold_name(name) in known}
 
 
 class Engine(Protocol):
@@ -29,6 +39,9 @@ class Engine(Protocol):
         """Run the query now, and keep its rows under this name until the engine is closed."""
 
     def rows(self, query: str) -> list[tuple[Any, ...]]: ...
+
+    def frame(self, query: str) -> "pd.DataFrame":
+        """With the types that DuckDB gives pandas, whichever the engine is."""
 
     def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]: ...
 

@@ -1,6 +1,6 @@
 """Open a spec's source with the engine that its `read` names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import duckdb
@@ -19,10 +19,15 @@ from warehouse.storage.names import canonical_name
 
 
 @contextmanager
-def open_engine(warehouse: Warehouse, spec: Spec, span: Span | None = None) -> Iterator[Engine]:
-    """With a `span`, files that are partitioned into other periods are not opened."""
+def open_engine(
+    warehouse: Warehouse, spec: Spec, span: Span | None = None, also: Sequence[str] = ()
+) -> Iterator[Engine]:
+    """With a `span`, files that are partitioned into other periods are not opened.
+
+    `also` names columns to read beside the spec's.
+    """
     read = spec.read
-    wanted = Wanted(spec, span)
+    wanted = Wanted(spec, span, also)
     if read and read.spark:
         from warehouse.sources.spark import open_spark
 

@@ -29,10 +29,11 @@ class Group:
 
 @dataclass(frozen=True)
 class Wanted:
-    """What a run reads of a folder."""
+    """What a run reads of a folder. `also` has the columns that only a suite names."""
 
     spec: Spec
     span: Span | None = None
+    also: Sequence[str] = ()
 
     @property
     def place(self) -> str:
@@ -41,9 +42,7 @@ class Wanted:
 
     @property
     def names(self) -> list[str]:
-        spec = self.spec
-        names = [*spec.column_names, spec.unit.person, spec.period and spec.period.column]
-        return list(dict.fromkeys(fold_name(name) for name in names if name))
+        return list(dict.fromkeys(map(fold_name, [*self.spec.source_columns, *self.also])))
 
     def needs_every_digit(self, name: str) -> bool:
         """Whether two long whole numbers must not become one DOUBLE."""

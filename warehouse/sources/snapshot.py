@@ -58,7 +58,7 @@ class Snapshot:
         if self.span:
             selected.append(f"{self.day} IS NULL AS undated")
             faults[-1] = "undated"
-        with self._reading():
+        with self.reading():
             self.engine.materialize(CODED, f"SELECT {', '.join(selected)} FROM {self._rows()}")
             named = (f"count(*) FILTER (WHERE {fault}) AS f{i}" for i, fault in enumerate(faults))
             # The last condition lets the engine skip blocks by their least and greatest values.
@@ -70,7 +70,7 @@ class Snapshot:
     def strays(self, name: str) -> list[tuple[str | None, int]]:
         """A column's commonest values outside its domain, with their rows."""
         code = self._code(self.spec.column_names.index(name))
-        with self._reading():
+        with self.reading():
             rows = self.engine.rows(
                 f"SELECT CAST({sql.name(self.found[name].name)} AS VARCHAR) AS v, count(*) AS n "
                 f"FROM {self._rows()} WHERE {code} < 0 GROUP BY 1 ORDER BY 2 DESC, 1 "
@@ -83,7 +83,7 @@ class Snapshot:
         if self.dating.family != "text":
             return {self.dating.family == "instant"}
         cell = self.dating.cell
-        with self._reading():
+        with self.reading():
             rows = self.engine.rows(
                 f"SELECT DISTINCT {cell_sql.has_offset(cell)} FROM {self.engine.source} "
                 f"WHERE {cell} IS NOT NULL"
@@ -92,7 +92,7 @@ class Snapshot:
 
     def any_row(self, condition: str) -> bool:
         """Whether a row of the whole source meets a condition."""
-        with self._reading():
+        with self.reading():
             return bool(
                 self.engine.rows(f"SELECT 1 FROM {self.engine.source} WHERE {condition} LIMIT 1")
             )
@@ -107,7 +107,7 @@ class Snapshot:
         rows = f"SELECT {', '.join(selected)} FROM {CODED}"
         rows += f" WHERE {' AND '.join(kept) or 'true'}"
         if self.spec.unit.person:
-            with self._reading():
+            with self.reading():
                 self.engine.materialize(BOUNDED, self._first_rows(f"({rows})"))
             rows = f"SELECT {', '.join(self.codes)} FROM {BOUNDED} WHERE true"
         return SqlCounter(self.engine, rows, bool(self.spec.unit.person))
@@ -161,11 +161,11 @@ class Snapshot:
         """The source, or one period of it. Rows with no date come too, to fail the checks."""
         cells = dict.fromkeys(sql.name(column.name) for column in self.found.values())
         selected = [*cells, *(f"{number} AS diffgen_n{i}" for i, number in self.numbers.items())]
-        return (
-            f"(SELECT {', '.join(selected)} FROM {self.engine.source} WHERE {self._inside()}) AS s"
-        )
+        return f"(SELECT {', '.join(selected)} FROM {self.engine.source} WHERE {self.inside}) AS s"
 
-    def _inside(self) -> str:
+    @property
+    def inside(self) -> str:
+        """The condition for a row to be read."""
         if self.span is None:
             return "true"
         assert self.spec.period
@@ -173,7 +173,7 @@ class Snapshot:
         return f"coalesce({self.day} BETWEEN DATE '{first}' AND DATE '{last}', true)"
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         """An engine's errors quote cells, so their text goes to the steward alone."""
         try:
             yield

@@ -1,4 +1,7 @@
-"""Read a source on Spark. Rows stay on the executors: the driver gets counts and one sample."""
+"""Read a source on Spark. Rows stay on the executors: the driver gets counts and one sample.
+
+Only a Great Expectations suite brings raw rows to the driver, and no more than its limit.
+"""
 
 import logging
 import os
@@ -7,7 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
+import duckdb
 import numpy as np
+import pandas as pd
 import sqlglot
 from numpy.typing import DTypeLike, NDArray
 from sqlglot import exp
@@ -17,6 +22,7 @@ from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.engine import drawn_by_hash
 from warehouse.sources.parquet_folder import Wanted
 from warehouse.sources.spark_folder import SparkFolder, frame_columns, spark_errors
+from warehouse.storage.database import OFFLINE
 
 SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
@@ -49,14 +55,14 @@ class SparkEngine:
     def __init__(
         self, session: Any, frame: Any, notes: Sequence[str] = (), uneven_depths: str = ""
     ) -> None:
-        self.session, self.frame = session, frame
+        self.session, self.table = session, frame
         self.notes, self.uneven_depths = notes, uneven_depths
         self.data_errors = spark_errors()
         self.kept: list[Any] = []
         frame.createOrReplaceTempView(self.source)
 
     def columns(self) -> list[SourceColumn]:
-        return frame_columns(self.frame)
+        return frame_columns(self.table)
 
     def materialize(self, name: str, query: str) -> None:
         """Behind a checkpoint, a lost block fails the run, and the source is never read afresh.
@@ -68,6 +74,12 @@ class SparkEngine:
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return [tuple(row) for row in self._run(query).collect()]
+
+    def frame(self, query: str) -> pd.DataFrame:
+        with duckdb.connect(config=OFFLINE) as connection:
+            connection.execute("SET TimeZone = 'UTC'")
+            rows: pd.DataFrame = connection.from_arrow(self._run(query).toArrow()).df()
+        return rows
 
     def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]:
         columns = self._run(query).toArrow().columns

@@ -118,6 +118,10 @@ def _connect(path: Path) -> duckdb.DuckDBPyConnection:
         try:
             return _attach(path)
         except duckdb.Error as error:
+            if "different configuration" in str(error) or "Unique file handle" in str(error):
+                raise UsageError(
+                    f"This program has its own DuckDB connection to {path.name}. Close it first."
+                ) from None
             if "Conflicting lock" not in str(error) and "already open" not in str(error):
                 raise UsageError(f"{path.name} does not open as a DuckDB file: {error}") from None
             if time.monotonic() >= deadline:

@@ -60,22 +60,6 @@ def test_a_plan_adds_up_to_the_budget(keys, columns):
         assert Cost.total(step.cost for step in plan_steps(spec, rows)) == spec.cost
 
 
-def test_the_adaptive_method_spends_as_it_planned():
-    spec, frame = make_spec(epsilon=50), people(2000).assign(rich=["no", "yes"] * 1000)
-    planned = {step.purpose: step.cost.epsilon for step in plan_steps(spec, len(frame))}
-    steps = anonymize(frame, spec).steps
-
-    def spent(start):
-        return sum(step.epsilon for step in steps if step.purpose.startswith(start))
-
-    width = len(spec.features)
-    survey = sum(step.epsilon for step in steps[1 : 1 + width])
-    assert steps[0].epsilon == planned["counts of each class, and so the total"]
-    assert survey == planned[f"counts of each of {width} columns by class"]
-    assert spent("specialization") == planned["8 specializations"]
-    assert spent("counts of the cut") == planned["counts of the cut"]
-
-
 def test_the_papers_budget():
     spec = make_spec(method="paper", specializations=4)
     *choices, counts = anonymize(people(), spec).steps

@@ -155,7 +155,7 @@ def test_a_release_takes_the_steps_of_its_plan(site, monkeypatch, method, strays
     plan = site.cli("plan", site.write_spec(**keys), "--expected-rows", 3000, "--json")
     if strays:
         monkeypatch.setattr("diffgen.methods.adaptive.plan.CUT_SHARE", Fraction(1, 11))
-        monkeypatch.setattr(paper, "paper_choice_epsilon", lambda _, epsilon: epsilon / 9)
+        monkeypatch.setattr(paper.Paper, "choice_cost", lambda _, budget: budget / 9)
     site.release(**keys)
 
     def ends(steps):

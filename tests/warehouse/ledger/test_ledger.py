@@ -7,7 +7,7 @@ import pytest
 
 from diffgen.domain.calendar import Period, Span
 from diffgen.errors import BudgetError, DataError, SpecError, UsageError
-from flows.jobs import release_job
+from flows.run.jobs import release_job
 from tests.support import COLUMNS, Site, make_spec, people
 from warehouse.ledger import charges, recovery
 from warehouse.ledger.budgets import read_budgets

@@ -12,9 +12,9 @@ from diffgen import Spec
 from diffgen.anonymity.disclosure import max_disclosure
 from diffgen.errors import DataError, UsageError
 from diffgen.privacy.frame import FrameCounter
-from flows.claims import make_claim
 from flows.cli.risk import risk as command
-from flows.jobs import release_job
+from flows.run.claims import make_claim
+from flows.run.jobs import release_job
 from warehouse.ledger import charges
 from warehouse.releases.store import store
 from warehouse.risk import Question, assess

@@ -5,8 +5,8 @@ from fractions import Fraction
 import pytest
 
 from diffgen.errors import SpecError, UsageError
-from flows.claims import make_claim
-from flows.jobs import query_job, release_job
+from flows.run.claims import make_claim
+from flows.run.jobs import query_job, release_job
 from tests.folders import FOLDERS, check_folder
 from tests.support import make_spec
 from warehouse.ledger import charges

@@ -14,8 +14,8 @@ import pytest
 from diffgen.domain import grid
 from diffgen.domain.axes import labels
 from diffgen.methods.trees.settings import TreeSettings
-from flows.jobs import query_job, tree_job
 from flows.report.page import render
+from flows.run.jobs import query_job, tree_job
 from tests.support import COLUMNS, FORMATS, Site, make_spec, people
 from warehouse.ledger.audit import audit_public
 from warehouse.releases.export import export_rows
@@ -105,7 +105,7 @@ def test_old_files_go_through_every_command(old, prefect_server):
 
 
 def test_a_deployment_serves_an_old_period_free(old):
-    from flows.jobs import release_job
+    from flows.run.jobs import release_job
 
     job = release_job(make_spec(name="monthly", method="paper", period=MONTHLY))
     assert not old.run(job, period="2024-02", once=True)["charged"]

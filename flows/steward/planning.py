@@ -1,25 +1,33 @@
 """What a release would spend and buy, from the spec, the ledger and column names alone."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from diffgen.domain.cost import exact
 from diffgen.errors import BudgetError, UsageError
 from diffgen.methods.releasing import plan_steps
 from diffgen.spec import Spec
-from flows.claims import choose_span, make_claim
-from flows.jobs import release_job
+from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened, warehouse_path
+from flows.run.claims import choose_span, make_claim
+from flows.run.jobs import release_job
 from warehouse.ledger import charges
 from warehouse.ledger.budgets import read_budgets
 from warehouse.sources.catalog import find_table, look_up_table
-from warehouse.storage.database import Warehouse, open_warehouse
+from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
 
 ASSUMED_ROWS = 30_000
 
 
-def plan_release(spec: Spec, path: Path, period: str | None, rows: int | None) -> dict[str, Any]:
+def plan(
+    spec: AnySpec,
+    *,
+    epsilon: AnyEpsilon = None,
+    period: str | None = None,
+    expected_rows: int | None = None,
+    warehouse: AnyPath = None,
+) -> dict[str, Any]:
+    spec, path = as_spec(spec, epsilon), warehouse_path(warehouse)
     span = choose_span(spec, period, datetime.now(UTC))
     steps = [
         {
@@ -27,7 +35,7 @@ def plan_release(spec: Spec, path: Path, period: str | None, rows: int | None) -
             "epsilon": float(step.cost.epsilon),
             "margin": step.each.noise(spec.unit.max_rows).margin() if step.each else None,
         }
-        for step in plan_steps(spec, rows or ASSUMED_ROWS)
+        for step in plan_steps(spec, expected_rows or ASSUMED_ROWS)
     ]
     plan: dict[str, Any] = {
         "name": spec.name,
@@ -41,7 +49,7 @@ def plan_release(spec: Spec, path: Path, period: str | None, rows: int | None) -
         "budget": None,
         "notes": [],
     }
-    if spec.method == "adaptive" and rows is None:
+    if spec.method == "adaptive" and expected_rows is None:
         plan["notes"].append(
             f"The later steps follow from the noisy total. These assume {ASSUMED_ROWS:,} rows; "
             "--expected-rows changes that."
@@ -51,9 +59,9 @@ def plan_release(spec: Spec, path: Path, period: str | None, rows: int | None) -
     if not path.exists():
         plan["notes"].append(f"There is no warehouse at {path}, so no budget is shown.")
         return plan
-    with open_warehouse(path) as warehouse:
-        if spec.read or look_up_table(warehouse, spec.source):
-            _add_warehouse_facts(plan, warehouse, spec, period)
+    with opened(path) as held:
+        if spec.read or look_up_table(held, spec.source):
+            _add_warehouse_facts(plan, held, spec, period)
         else:
             plan["notes"].append(f"{path.name} has no table {spec.source} yet.")
     return plan

@@ -13,10 +13,12 @@ from diffgen.privacy.frame import FrameCounter
 from diffgen.results.release import Release
 from diffgen.spec import Spec
 from expectations.source import check_source
-from flows.evaluation import column_errors, majority, skill
+from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened
+from flows.audience import AUDIENCE
+from flows.steward.skill import column_errors, majority, skill
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import source_name
-from warehouse.releases.versions import StoredRelease
+from warehouse.releases.versions import StoredRelease, find_release
 from warehouse.sources.catalog import find_table
 from warehouse.sources.opening import open_engine
 from warehouse.storage.database import Warehouse
@@ -25,6 +27,23 @@ MOST_ROWS = 200_000
 FEWEST_ROWS = 20
 HELD_OUT = 0.25
 SIMULATED = ("0.05", "0.1", "0.25", "0.5", "1", "2", "4")
+
+
+def evaluate(
+    name: str, *, holdout: str | None = None, version: int | None = None, warehouse: AnyPath = None
+) -> dict[str, Any]:
+    """How a release does on real rows. `name` is the release's, or the path of its spec."""
+    name = as_spec(name).name if name.lower().endswith((".yaml", ".yml")) else name
+    with opened(warehouse) as held, AUDIENCE.get().working(f"Training classifiers on {name}"):
+        return _evaluate(held, find_release(held.connection, name, version), holdout)
+
+
+def simulate(
+    spec: AnySpec, table: str, *, epsilon: AnyEpsilon = None, warehouse: AnyPath = None
+) -> dict[str, Any]:
+    """Utility against ε. The table must be public, so one that has a budget is refused."""
+    with opened(warehouse) as held, AUDIENCE.get().working(f"Simulating releases of {table}"):
+        return _simulate(held, as_spec(spec, epsilon), table)
 
 
 def _on_table(spec: Spec, table: str, *, per_row: bool = False, lenient: bool = False) -> Spec:
@@ -66,7 +85,7 @@ def _coded(spec: Spec, rows: Any) -> Codes:
     ).codes
 
 
-def evaluate(warehouse: Warehouse, stored: StoredRelease, holdout: str | None) -> dict[str, Any]:
+def _evaluate(warehouse: Warehouse, stored: StoredRelease, holdout: str | None) -> dict[str, Any]:
     spec = stored.spec
     source, notes = _read(warehouse, _on_table(spec, spec.source, per_row=True, lenient=True))
     train, test = _split(source)
@@ -89,8 +108,7 @@ def evaluate(warehouse: Warehouse, stored: StoredRelease, holdout: str | None) -
     }
 
 
-def simulate(warehouse: Warehouse, spec: Spec, table: str) -> dict[str, Any]:
-    """Utility against ε. The table must be public, so one that has a budget is refused."""
+def _simulate(warehouse: Warehouse, spec: Spec, table: str) -> dict[str, Any]:
     name = find_table(warehouse, table).name
     try:
         own = source_name(warehouse, spec)

@@ -5,12 +5,19 @@ from datetime import UTC, datetime, timedelta
 from diffgen.domain.calendar import Span
 from diffgen.errors import UsageError
 from diffgen.spec import Spec
-from flows.jobs import Job
+from flows.run.jobs import Job
 from warehouse.ledger.charges import Claim, source_name
 from warehouse.ledger.requests import request_digest
 from warehouse.storage.database import Warehouse
 
 EARLY_START = timedelta(minutes=5)
+
+
+def check_key(key: object) -> None:
+    if key == "":
+        raise UsageError("--key is empty. Give it some text, or leave it out.")
+    if key is not None and not isinstance(key, str):
+        raise UsageError(f"A key is text, not a {type(key).__name__}.")
 
 
 def choose_span(spec: Spec, label: str | None, scheduled_for: datetime) -> Span | None:

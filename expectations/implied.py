@@ -1,0 +1,147 @@
+"""The suite that a spec implies, as ordinary column expectations for the source's own types.
+
+It follows from the spec and those types, and from no cell. Where no ordinary expectation can say
+all that `diffgen check` asks, a gap says what is left out.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from diffgen.domain.calendar import from_day_number
+from diffgen.domain.columns import Column, Scale
+from diffgen.domain.matching import DATE, NUMBER
+from diffgen.spec import Spec
+from expectations.library import library, own_context
+from warehouse.sources.cell_sql import NUMERIC, TEMPORAL, SourceColumn
+
+# Integers in a column of text or floats are listed one by one, up to this many.
+MOST_LISTED = 1_000
+_WHOLE = r"[+-]?[0-9]+([.]0*)?"
+
+# An expectation's class name and its arguments but the column, or else a gap.
+Rule = tuple[str, dict[str, Any]] | str
+
+
+@dataclass(frozen=True)
+class ImpliedSuite:
+    suite: Any
+    gaps: list[str]
+
+
+def implied_suite(spec: Spec, found: Mapping[str, SourceColumn]) -> ImpliedSuite:
+    """`found` has the source's column for each name. One that it lacks is only expected to be."""
+    expectations, gaps = [], []
+    with own_context():
+        for name in spec.source_columns:
+            source = found.get(name)
+            rules: list[Rule] = [("ExpectColumnToExist", {})]
+            rules += _rules(spec, name, source) if source else []
+            for rule in rules:
+                if isinstance(rule, str):
+                    gaps.append(f"{name}: the suite cannot check {rule}.")
+                    continue
+                kind, arguments = rule
+                column = source.name if source else name
+                expectation = getattr(library().expectations, kind)(column=column, **arguments)
+                if expectation not in expectations:
+                    expectations.append(expectation)
+        notes = [f"What the diffgen spec {spec.name} asks of {spec.source}.", *gaps]
+        suite = library().ExpectationSuite(spec.name, expectations, notes="\n\n".join(notes))
+    return ImpliedSuite(suite, gaps)
+
+
+def _rules(spec: Spec, name: str, source: SourceColumn) -> Iterator[Rule]:
+    is_text = source.family == "text" and source.type_name != "BOOLEAN"
+    column = next((column for column in spec.columns if column.name == name), None)
+    if name == spec.unit.person:
+        yield "ExpectColumnValuesToNotBeNull", {}
+        if is_text:
+            yield "ExpectColumnValuesToMatchRegex", {"regex": r"\S"}
+    if spec.period and name == spec.period.column:
+        yield "ExpectColumnValuesToNotBeNull", {}
+        if is_text:
+            yield _written_as(DATE, [])
+    if column and column.otherwise == "fail":
+        if column.markers is None:
+            yield "ExpectColumnValuesToNotBeNull", {}
+        if column.scale is None:
+            yield _category(column, source)
+        elif source.family == "text":
+            yield from _scale_in_text(column, column.scale)
+        elif column.kind == "date":
+            yield _days(column, column.scale, source)
+        else:
+            yield from _numbers(column, column.scale, source)
+
+
+def _in_set(values: list[Any]) -> Rule:
+    return "ExpectColumnValuesToBeInSet", {"value_set": list(dict.fromkeys(values))}
+
+
+def _markers(column: Column) -> list[str]:
+    return [] if column.markers is None else ["", *column.markers]
+
+
+def _written_as(form: str, markers: list[str]) -> Rule:
+    forms = "|".join([form, *map(re.escape, markers)])
+    return "ExpectColumnValuesToMatchRegex", {"regex": rf"(?i)^\s*({forms})\s*$"}
+
+
+def _category(column: Column, source: SourceColumn) -> Rule:
+    matcher = column.matcher
+    if source.type_name == "BOOLEAN":
+        return _in_set([truth for truth in (False, True) if matcher.find(str(truth)) is not None])
+    if source.family in NUMERIC:
+        texts = (*column.values, *_markers(column))
+        exact = {float(text): int(text) for text in texts if re.fullmatch("-?[0-9]+", text)}
+        return _in_set([exact.get(number, number) for number in matcher.numbers])
+    if source.family == "date":
+        return _in_set([date.fromisoformat(day) for day in matcher.days])
+    if source.family in TEMPORAL:
+        return "that its times fall on the declared days"
+    return _in_set([*column.values, *_markers(column)])
+
+
+def _listed(scale: Scale) -> range | None:
+    whole = range(int(scale.low), int(scale.high) + 1)
+    return whole if scale.kind == "integer" and len(whole) <= MOST_LISTED else None
+
+
+def _scale_in_text(column: Column, scale: Scale) -> Iterator[Rule]:
+    if listed := _listed(scale):
+        yield _in_set([*map(str, listed), *_markers(column)])
+        return
+    yield _written_as({"integer": _WHOLE, "date": DATE}.get(scale.kind, NUMBER), _markers(column))
+    yield "its bounds, as the source holds it as text"
+
+
+def _numbers(column: Column, scale: Scale, source: SourceColumn) -> Iterator[Rule]:
+    may_be_broken = scale.kind == "integer" and source.family != "whole"
+    if may_be_broken and (listed := _listed(scale)):
+        yield _in_set([*listed, *column.marker_numbers])
+        return
+    yield _between(source, scale.low, scale.high, list(column.marker_numbers))
+    if may_be_broken:
+        yield "that its numbers are whole"
+
+
+def _days(column: Column, scale: Scale, source: SourceColumn) -> Rule:
+    if column.marker_numbers:
+        return "its bounds, as a date marks a missing one"
+    first, last = from_day_number(int(scale.low)), from_day_number(int(scale.high))
+    zone = ZoneInfo(column.timezone) if source.family == "instant" else None
+    bounds = [datetime.combine(first, time.min, zone), datetime.combine(last, time.max, zone)]
+    low, high = (bound.astimezone(UTC) if zone else bound for bound in bounds)
+    return _between(source, low, high, [])
+
+
+def _between(source: SourceColumn, low: object, high: object, markers: list[float]) -> Rule:
+    arguments = {"min_value": low, "max_value": high}
+    if markers:
+        cell = library().expectations.row_conditions.Column(source.name)
+        arguments["row_condition"] = cell.is_not_in(markers)
+    return "ExpectColumnValuesToBeBetween", arguments

@@ -1,0 +1,54 @@
+"""What every flow and function takes for a spec and a warehouse."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from pydantic import ValidationError, validate_call
+
+from diffgen.errors import UsageError
+from diffgen.spec import Spec
+from flows.audience import AUDIENCE
+from warehouse.storage.database import Warehouse, open_warehouse
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+AnySpec = str | Path | Spec
+AnyPath = str | Path | None
+AnyEpsilon = str | float | None
+
+
+def as_spec(spec: AnySpec, epsilon: AnyEpsilon = None) -> Spec:
+    if not isinstance(spec, str | Path | Spec):
+        raise UsageError(f"Expected a spec's path or a Spec, not a {type(spec).__name__}.")
+    spec = spec if isinstance(spec, Spec) else Spec.from_file(spec)
+    return spec if epsilon is None else spec.with_epsilon(epsilon)
+
+
+def warehouse_path(warehouse: AnyPath) -> Path:
+    return Path(warehouse or os.environ.get("DIFFGEN_WAREHOUSE") or "warehouse.duckdb")
+
+
+def opened(warehouse: AnyPath, *, create: bool = False) -> AbstractContextManager[Warehouse]:
+    return open_warehouse(warehouse_path(warehouse), create=create, say=AUDIENCE.get().say)
+
+
+def type_checked(function: Callable[P, R]) -> Callable[P, R]:
+    """Hold arguments to their annotations, as the command line holds its options."""
+    checking = validate_call(function)
+
+    @wraps(function)
+    def checked(*args: P.args, **keys: P.kwargs) -> R:
+        try:
+            return checking(*args, **keys)
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise UsageError(
+                f"Bad argument to {function.__name__}. {'; '.join(problems)}."
+            ) from None
+
+    return checked

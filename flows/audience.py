@@ -1,0 +1,24 @@
+"""Who is told of a run's progress and of its private findings: the steward's terminal, or nobody.
+
+These words may hold true values, so they go neither to a log nor into a result.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from diffgen.errors import DiffgenError
+
+
+@dataclass(frozen=True)
+class Audience:
+    """`failed` gets an error with its `details`, which the error that is raised has lost."""
+
+    say: Callable[[str], None] = lambda _: None
+    working: Callable[[str], AbstractContextManager[object]] = nullcontext
+    failed: Callable[[DiffgenError], None] = lambda _: None
+
+
+NOBODY = Audience()
+AUDIENCE = ContextVar("diffgen_audience", default=NOBODY)

@@ -1,0 +1,101 @@
+"""Prefect's flow and task, set up so that nothing private reaches its server or its storage.
+
+Prefect keeps a flow's parameters and an error's text, and pickles results and errors. The settings
+here are explicit, because a caller's own would otherwise be inherited.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
+
+from prefect import Flow, Task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed
+
+from diffgen.errors import DiffgenError, UsageError
+from flows import monitoring
+from flows.run.receipt import Receipt
+from flows.run.session import Session
+
+P = ParamSpec("P")
+R = TypeVar("R")
+_QUIET: dict[str, Any] = {"persist_result": False, "log_prints": False, "retries": 0}
+
+
+class _DiscreetFlow(Flow[P, R]):
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """The server is shown no key, and no spec or table but by its path."""
+        shown = dict(parameters)
+        if shown.get("key") is not None:
+            shown["key"] = "<hidden>"
+        if not isinstance(spec := shown.get("spec", ""), str | Path):
+            shown["spec"] = f"<{type(spec).__name__}>"
+        return super().serialize_parameters(shown)
+
+    def with_options(self, **options: Any) -> "Flow[P, R]":
+        return _like(self, super().with_options(**options))
+
+
+class _StageTask(Task[P, R]):
+    """Only a returned state can have a name of its own, such as Refused. A call still raises."""
+
+    def __call__(self, *args: Any, return_state: bool = False, **keys: Any) -> Any:  # type: ignore[override]
+        state = super().__call__(*args, return_state=True, **keys)
+        return state if return_state else state.result()
+
+    def with_options(self, **options: Any) -> "Task[P, R]":
+        return _like(self, super().with_options(**options))
+
+
+def _like(original: object, copy: R) -> R:
+    """Prefect's copies are of its own class, whatever they were made from."""
+    copy.__class__ = type(original)  # type: ignore[assignment]
+    return copy
+
+
+def spending_flow(kind: str) -> Callable[[Callable[P, Receipt]], Flow[P, Receipt]]:
+    """A `DiffgenError` ends the flow in a state that names it, and is raised to the caller."""
+
+    def decorate(body: Callable[P, Receipt]) -> Flow[P, Receipt]:
+        @wraps(body)
+        def reported(*args: P.args, **keys: P.kwargs) -> Receipt:
+            try:
+                receipt = body(*args, **keys)
+            except DiffgenError as error:
+                monitoring.report_failure(monitoring.called_name(kind), error)
+                return cast(Receipt, monitoring.failed(error))
+            return cast(
+                Receipt, Completed(message=monitoring.success_message(receipt), data=receipt)
+            )
+
+        return _DiscreetFlow(
+            reported,
+            name=f"diffgen-{kind}",
+            flow_run_name=lambda: monitoring.called_run_name(kind),
+            validate_parameters=False,
+            **_QUIET,
+        )
+
+    return decorate
+
+
+def stage_task(stage: Callable[P, R]) -> Task[P, R]:
+    name = stage.__name__.replace("_", " ")
+    wanted = next(iter(get_type_hints(stage).values()))
+
+    @wraps(stage)
+    def guarded(*args: P.args, **keys: P.kwargs) -> R:
+        (given,) = signature(stage).bind(*args, **keys).arguments.values()
+        try:
+            if not isinstance(given, wanted):
+                raise UsageError(
+                    f"`{stage.__name__}` takes a {wanted.__name__}, not a {type(given).__name__}."
+                )
+            session = given if isinstance(given, Session) else given.session
+            return session.guard(name, lambda: stage(*args, **keys))
+        except DiffgenError as error:
+            return cast(R, monitoring.failed(error))
+
+    return _StageTask(guarded, name=name, task_run_name=name, cache_policy=NO_CACHE, **_QUIET)

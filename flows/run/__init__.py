@@ -1,0 +1,1 @@
+"""One run that spends budget, as plain functions and values. Nothing here knows Prefect."""

@@ -1,0 +1,48 @@
+"""The three things that spend budget: a release, a query and a tree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from diffgen.methods.query import Query
+from diffgen.methods.trees.settings import TreeSettings
+from diffgen.spec import Spec
+
+
+@dataclass(frozen=True)
+class Job:
+    """`request` is what was asked beyond the spec, in words that may be published.
+
+    `identity` has whatever else tells two requests apart.
+    """
+
+    spec: Spec
+    kind: str
+    method: str
+    asked: Query | TreeSettings | None = None
+    request: str | None = None
+    identity: object = None
+
+    @property
+    def name(self) -> str:
+        return published_name(self.spec, self.kind)
+
+
+def published_name(spec: Spec, kind: str) -> str:
+    return spec.name if kind == "release" else f"{spec.name}_{kind}"
+
+
+def release_job(spec: Spec) -> Job:
+    return Job(spec, "release", spec.method)
+
+
+def query_job(spec: Spec, by: str | Sequence[str], where: str | Sequence[str] = ()) -> Job:
+    query = Query.parse(spec.domain, by, [where] if isinstance(where, str) else where)
+    identity = [[axis.column, axis.groups] for axis in query.where]
+    return Job(spec, "query", "laplace", query, query.describe(spec.domain), identity)
+
+
+def tree_job(spec: Spec, settings: TreeSettings) -> Job:
+    settings.check(spec)
+    request = f"depth {settings.depth}, by {settings.score}"
+    request += f", at most {settings.max_size} rows" if settings.max_size else ""
+    return Job(spec, "tree", settings.algorithm, settings, request, settings.algorithm)

@@ -1,0 +1,92 @@
+"""What each stage hands to the next. All that is private in them is sealed."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from fractions import Fraction
+
+from diffgen.domain.calendar import Span
+from diffgen.privacy.counting import Counter
+from diffgen.results.records import Step
+from expectations.claim import CheckedClaim
+from expectations.verdicts import Verdict
+from flows.run.session import Sealed, Session
+from warehouse.ledger.charges import Claim
+from warehouse.releases.output import Output
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A claim and the snapshot of its source, which lasts until `resources` close."""
+
+    claim: Claim
+    checked: CheckedClaim
+    counter: Counter
+    resources: ExitStack
+
+
+@dataclass(frozen=True)
+class Permit:
+    """The right to draw once. Only a committed charge makes one."""
+
+    charge_id: int
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class PaidOutput:
+    charge_id: int
+    claim: Claim
+    output: Output
+
+
+@dataclass(frozen=True)
+class Stored:
+    """`charged` is false where an earlier run stored it."""
+
+    session: Session
+    release_id: int
+    span: Span | None
+    charged: bool
+    verdicts: tuple[Verdict, ...] = ()
+
+
+@dataclass(frozen=True)
+class Planned:
+    """`stored` is the earlier result that answers this run, if there is one. Then publish that."""
+
+    session: Session
+    source: str
+    period: str | None
+    stored: Stored | None
+    claim: Sealed[Claim]
+
+
+@dataclass(frozen=True)
+class Validated:
+    session: Session
+    verdicts: tuple[Verdict, ...]
+    reading: Sealed[Reading]
+
+
+@dataclass(frozen=True)
+class Charged:
+    session: Session
+    verdicts: tuple[Verdict, ...]
+    charge_id: int
+    epsilon: Fraction
+    permit: Sealed[Permit]
+
+
+@dataclass(frozen=True)
+class Drawn:
+    session: Session
+    verdicts: tuple[Verdict, ...]
+    steps: tuple[Step, ...]
+    paid: Sealed[PaidOutput]
+
+
+@dataclass(frozen=True)
+class Checked:
+    session: Session
+    verdicts: tuple[Verdict, ...]
+    paid: Sealed[PaidOutput]

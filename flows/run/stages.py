@@ -1,0 +1,153 @@
+"""A run's stages, in order. flows/tasks.py makes a Prefect task of each.
+
+A stage that spends, draws or stores *takes* what the last one sealed, so none can be done twice.
+"""
+
+from contextlib import ExitStack
+
+from diffgen.domain.cost import exact
+from diffgen.errors import UsageError
+from diffgen.methods.query import Query
+from diffgen.methods.releasing import draw_tables
+from diffgen.methods.trees.growth import grow_tree
+from diffgen.methods.trees.settings import TreeSettings
+from diffgen.privacy.mechanisms import Meter
+from diffgen.results.release import Release
+from expectations import output as output_checks
+from expectations.claim import check_claim
+from flows.audience import AUDIENCE
+from flows.run.claims import make_claim
+from flows.run.receipt import Receipt, receipt_of
+from flows.run.results import (
+    Charged,
+    Checked,
+    Drawn,
+    PaidOutput,
+    Permit,
+    Planned,
+    Reading,
+    Stored,
+    Validated,
+)
+from flows.run.session import Attempt, Sealed, Session
+from warehouse.ledger import charges
+from warehouse.releases import publish as public_file
+from warehouse.releases import store as storing
+from warehouse.releases.output import Output, of_answer, of_release, of_tree
+from warehouse.releases.versions import release_by_id
+from warehouse.storage.database import Warehouse
+from warehouse.storage.public_file import public_path
+
+
+def plan(session: Session) -> Planned:
+    """Finish what a crash left, and see whether this run is answered already, or affordable."""
+    held, attempt = session.held.read(), session.attempt
+    warehouse = held.warehouse
+    public_file.catch_up(warehouse)
+    claim = make_claim(warehouse, session.job, held.key, session.period, attempt.scheduled_for)
+    release_id = charges.release_for_key(warehouse, claim) or _earlier(warehouse, claim, attempt)
+    if release_id is None:
+        charges.check_affordable(warehouse, claim)
+    stored = Stored(session, release_id, claim.span, charged=False) if release_id else None
+    period = claim.span.label if claim.span else None
+    return Planned(session, claim.source, period, stored, Sealed(claim))
+
+
+def validate(planned: Planned) -> Validated:
+    """Take a snapshot of the source, and run every check on it."""
+    if planned.stored:
+        raise UsageError("This run is answered already. Hand `planned.stored` to `publish`.")
+    held, claim = planned.session.held.read(), planned.claim.read()
+    resources = held.resources.enter_context(ExitStack())
+    checked = resources.enter_context(check_claim(held.warehouse, claim))
+    reading = Reading(claim, checked, checked.source.snapshot.counter(), resources)
+    for note in checked.source.notes:
+        AUDIENCE.get().say(f"For you alone: {note}")
+    return Validated(planned.session, tuple(checked.source.verdicts), Sealed(reading))
+
+
+def charge(validated: Validated) -> Charged:
+    """Commit the charge. It is never refunded."""
+    session = validated.session
+    held, reading = session.held.read(), validated.reading.take()
+    epsilon = reading.claim.spec.epsilon
+    charge_id = charges.charge(held.warehouse, reading.claim, reading.checked.days)
+    held.news.append(
+        f"ε={exact(epsilon)} was spent, and the charge shows as abandoned. Nothing was published."
+    )
+    permit = Sealed(Permit(charge_id, reading))
+    return Charged(session, validated.verdicts, charge_id, epsilon, permit)
+
+
+def draw(charged: Charged) -> Drawn:
+    """Draw the noise, for the very spec that was charged."""
+    permit = charged.permit.take()
+    with permit.reading.resources:
+        output = _draw(charged.session.job.asked, permit.reading)
+    paid = Sealed(PaidOutput(permit.charge_id, permit.reading.claim, output))
+    return Drawn(charged.session, charged.verdicts, tuple(output.steps), paid)
+
+
+def check_output(drawn: Drawn) -> Checked:
+    """See that the output has its spec's shape, and that its steps fit the charge."""
+    paid = drawn.paid.read()
+    verdicts = output_checks.check_output(paid.claim.spec, paid.output, paid.claim.spec.epsilon)
+    return Checked(drawn.session, (*drawn.verdicts, *verdicts), drawn.paid)
+
+
+def store(checked: Checked) -> Stored:
+    """Commit the output to the warehouse, as the next version."""
+    session = checked.session
+    held, paid = session.held.read(), checked.paid.take()
+    release_id = storing.store(
+        held.warehouse, paid.claim, paid.charge_id, paid.output, session.attempt.flow_run_id
+    )
+    held.news.append(
+        f"ε={exact(paid.claim.spec.epsilon)} was spent, and the release is stored. "
+        "`diffgen publish` or the next run publishes it."
+    )
+    return Stored(session, release_id, paid.claim.span, True, checked.verdicts)
+
+
+def publish(stored: Stored) -> Receipt:
+    """Write the public file. It is safe to repeat."""
+    warehouse = stored.session.held.read().warehouse
+    public_file.publish(warehouse)
+    release = release_by_id(warehouse.connection, stored.release_id)
+    path = public_path(stored.session.warehouse_path)
+    return receipt_of(release, stored.span, path, stored.verdicts, charged=stored.charged)
+
+
+def _draw(asked: Query | TreeSettings | None, reading: Reading) -> Output:
+    spec, counter = reading.claim.spec, reading.counter
+    if asked is None:
+        return of_release(Release(spec, *draw_tables(spec, counter)), reading.checked.types)
+    meter = Meter(spec.cost, spec.unit.max_rows)
+    if isinstance(asked, Query):
+        return of_answer(spec, asked.run(spec.domain, counter, meter), meter.steps)
+    return of_tree(spec, grow_tree(spec, counter, meter, asked), meter.steps)
+
+
+def _earlier(warehouse: Warehouse, claim: charges.Claim, attempt: Attempt) -> int | None:
+    """What is stored already for a run with no key.
+
+    A query is answered by the same query, and a retry by the same request from an earlier try.
+    With `once`, whatever this flow run or this period has stored will do.
+    """
+    if claim.key is not None:
+        return None
+    elsewhere = charges.read_elsewhere(warehouse, claim)
+    tries = {attempt.flow_run_id, *attempt.earlier} - {None}
+    for row in warehouse.rows(
+        "SELECT release_id, charge_id, flow_run_id, period, request_digest FROM audit.releases "
+        "WHERE lower(name) = lower(?) ORDER BY release_id DESC",
+        claim.name,
+    ):
+        same_request = row["request_digest"] == claim.digest and row["charge_id"] not in elsewhere
+        same_run = attempt.flow_run_id is not None and row["flow_run_id"] == attempt.flow_run_id
+        same_period = claim.span is not None and row["period"] == claim.span.label
+        if same_request and (claim.kind == "query" or row["flow_run_id"] in tries):
+            return int(row["release_id"])
+        if attempt.once and (same_run or same_period):
+            return int(row["release_id"])
+    return None

@@ -1,0 +1,81 @@
+"""The flows that spend budget. Each runs alone or as a subflow, and returns a receipt.
+
+`spec` is a file's path or a `Spec`. `warehouse` defaults to DIFFGEN_WAREHOUSE, and then to
+./warehouse.duckdb. The same `key` again serves the stored result, free. A failure raises a
+`DiffgenError` whose text is safe to log.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from diffgen.errors import UsageError
+from flows import monitoring, tasks
+from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec
+from flows.guarding import spending_flow
+from flows.run.receipt import Receipt
+
+
+def spend(opening: AbstractContextManager[tasks.Session]) -> Receipt:
+    with opening as session:
+        planned = tasks.plan(session)
+        stored = planned.stored
+        if stored is None:
+            validated = tasks.validate(planned)
+            charged = tasks.charge(validated)
+            drawn = tasks.draw(charged)
+            checked = tasks.check_output(drawn)
+            stored = tasks.store(checked)
+        receipt = tasks.publish(stored)
+    monitoring.report_success(receipt)
+    return receipt
+
+
+@spending_flow("release")
+def release(
+    spec: AnySpec,
+    warehouse: AnyPath = None,
+    key: str | None = None,
+    period: str | None = None,
+    *,
+    epsilon: AnyEpsilon = None,
+) -> Receipt:
+    """Check the source, charge its budget, and publish a new version."""
+    job = tasks.release_job(as_spec(spec, epsilon))
+    return spend(tasks.session(job, warehouse, key, period))
+
+
+@spending_flow("query")
+def query(
+    spec: AnySpec,
+    warehouse: AnyPath = None,
+    key: str | None = None,
+    period: str | None = None,
+    *,
+    by: str | Sequence[str],
+    epsilon: str | float,
+    where: str | Sequence[str] = (),
+) -> Receipt:
+    """Publish noisy counts, charged to the source. The same question again is free."""
+    if epsilon is None:
+        raise UsageError("Say what this query may spend, as in epsilon=0.1.")
+    job = tasks.query_job(as_spec(spec, epsilon), by, where)
+    return spend(tasks.session(job, warehouse, key, period))
+
+
+@spending_flow("tree")
+def tree(
+    spec: AnySpec,
+    warehouse: AnyPath = None,
+    key: str | None = None,
+    period: str | None = None,
+    *,
+    epsilon: AnyEpsilon = None,
+    algorithm: str = "diffp-c45",
+    depth: int = 5,
+    criterion: str | None = None,
+    max_size: int | None = None,
+) -> Receipt:
+    """Publish a private decision tree: its rules, a drawing, and SQL that scores rows."""
+    settings = tasks.TreeSettings(algorithm, depth, criterion, max_size)
+    job = tasks.tree_job(as_spec(spec, epsilon), settings)
+    return spend(tasks.session(job, warehouse, key, period))

@@ -1,0 +1,68 @@
+"""Set and show each source's cap."""
+
+from typing import Any
+
+from diffgen.domain.cost import parse_epsilon
+from flows.arguments import AnyPath, opened
+from flows.audience import AUDIENCE
+from warehouse.ledger import charges
+from warehouse.ledger.anchor import anchor_problem, missing_anchor
+from warehouse.ledger.budgets import read_budgets
+from warehouse.releases.publish import catch_up
+from warehouse.sources.catalog import find_table, look_up_table
+from warehouse.storage.database import Warehouse
+from warehouse.storage.names import canonical_name
+
+
+def set_budget(
+    table: str, epsilon: str | float, *, external: bool = False, warehouse: AnyPath = None
+) -> dict[str, Any]:
+    """Cap the ε that a source may ever spend. An `external` one is what a spec's `read` names."""
+    cap = parse_epsilon(epsilon)
+    with opened(warehouse, create=external) as held:
+        source = _source(held, table, external)
+        charges.set_cap(held, source, cap)
+        found = look_up_table(held, table)
+        notes = []
+        if found and found.is_view:
+            notes.append(
+                f"{source} is a view. If it shows people of another source, a cap of its own lets "
+                "them be charged twice over. Before its first release, run "
+                f"`diffgen budget set {source} --shares OTHER`."
+            )
+        return _published(held, source) | {"notes": notes}
+
+
+def share_budget(
+    table: str, other: str, *, external: bool = False, warehouse: AnyPath = None
+) -> dict[str, Any]:
+    """Join the budget of another source that holds the same people."""
+    with opened(warehouse, create=external) as held:
+        source = _source(held, table, external)
+        charges.share(held, source, _source(held, other, False))
+        return _published(held, source) | {"notes": []}
+
+
+def budgets(*, warehouse: AnyPath = None) -> list[dict[str, Any]]:
+    """Each source's cap, what it has spent, and what is left. `doubt` says why not to trust it."""
+    with opened(warehouse) as held:
+        doubt = missing_anchor(held) or anchor_problem(held)
+        if doubt:
+            AUDIENCE.get().say(f"These figures cannot be trusted: {doubt}")
+        known = read_budgets(held.connection)
+        return [
+            budget.describe(source) | {"doubt": doubt or None} for source, budget in known.items()
+        ]
+
+
+def _source(warehouse: Warehouse, text: str, external: bool) -> str:
+    if found := look_up_table(warehouse, text):
+        return found.name
+    name = canonical_name(text)
+    is_known = external or name in read_budgets(warehouse.connection)
+    return name if is_known else find_table(warehouse, text).name
+
+
+def _published(warehouse: Warehouse, source: str) -> dict[str, Any]:
+    catch_up(warehouse)
+    return read_budgets(warehouse.connection)[source].describe(source)

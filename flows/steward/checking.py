@@ -1,0 +1,72 @@
+"""Check a source against its spec, and write those checks out for Great Expectations."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from diffgen.errors import UsageError
+from expectations.claim import check_claim
+from expectations.data_docs import write_data_docs
+from expectations.implied import implied_suite
+from expectations.own_suite import OwnSuite
+from expectations.verdicts import Verdict
+from flows.arguments import AnyPath, AnySpec, as_spec, opened
+from flows.audience import AUDIENCE
+from flows.run.claims import choose_span, make_claim
+from flows.run.jobs import release_job
+from warehouse.ledger.charges import check_bindings
+from warehouse.sources.engine import find_columns
+from warehouse.sources.opening import open_engine
+
+
+@dataclass(frozen=True)
+class Passed:
+    """`notes` may hold true counts."""
+
+    verdicts: list[Verdict]
+    notes: list[str]
+
+
+def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None) -> Passed:
+    """All that a release checks before its charge. A `DataError` says what failed."""
+    spec = as_spec(spec)
+    with opened(warehouse) as held, AUDIENCE.get().working(f"Checking {spec.source}"):
+        claim = make_claim(held, release_job(spec), None, period, datetime.now(UTC))
+        check_bindings(held, claim)
+        with check_claim(held, claim) as checked:
+            verdicts, notes = checked.source.verdicts, checked.source.notes
+    if not spec.document.reviewed:
+        notes.append("The spec is an unreviewed draft.")
+    return Passed(verdicts, notes)
+
+
+def write_suite(spec: AnySpec, file: str | Path, *, warehouse: AnyPath = None) -> list[str]:
+    """Write the suite that a spec implies, and return what that cannot check. No row is read."""
+    spec, file = as_spec(spec), Path(file)
+    if file.suffix.lower() != ".json":
+        raise UsageError(f"{file.name} must end in .json.")
+    if file.resolve() == spec.expectations:
+        raise UsageError(f"{file.name} is the spec's own `expectations`. Name another file.")
+    with opened(warehouse) as held, open_engine(held, spec) as engine:
+        implied = implied_suite(spec, find_columns(engine.columns(), spec.source_columns))
+    try:
+        file.write_text(json.dumps(implied.suite.to_json_dict(), indent=2) + "\n")
+    except OSError as error:
+        raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
+    return implied.gaps
+
+
+def write_docs(
+    spec: AnySpec, folder: str | Path, *, period: str | None = None, warehouse: AnyPath = None
+) -> Path:
+    """Write Data Docs, whether the source passes or not, and return their first page."""
+    spec = as_spec(spec)
+    span = choose_span(spec, period, datetime.now(UTC))
+    own = OwnSuite.read(spec.expectations) if spec.expectations else None
+    with (
+        opened(warehouse) as held,
+        AUDIENCE.get().working("Writing Data Docs"),
+        open_engine(held, spec, span, own.names if own else ()) as engine,
+    ):
+        return write_data_docs(engine, spec, span, own, Path(folder))

@@ -1,0 +1,37 @@
+"""Check and mend the history."""
+
+from pathlib import Path
+
+from diffgen.errors import DiffgenError
+from flows.arguments import AnyPath, opened, warehouse_path
+from flows.audience import AUDIENCE
+from warehouse.ledger import chain, recovery
+from warehouse.ledger.anchor import missing_anchor
+from warehouse.ledger.audit import Audit, audit_public, audit_warehouse
+from warehouse.releases import publish as public_file
+from warehouse.storage.public_file import SUFFIX, open_public
+
+
+def audit(*, warehouse: AnyPath = None) -> Audit:
+    """Every charge and budget, and the `problems` found. `warehouse` may be a public file."""
+    if (path := warehouse_path(warehouse)).name.endswith(SUFFIX):
+        with open_public(path) as public:
+            return audit_public(public)
+    with opened(path) as held:
+        if warning := missing_anchor(held):
+            AUDIENCE.get().say(f"Warning: {warning}")
+        return audit_warehouse(held)
+
+
+def publish(*, warehouse: AnyPath = None) -> Path:
+    """Write the public file afresh from what is stored."""
+    with opened(warehouse) as held:
+        if damage := chain.breaks(held.connection) or chain.altered_tables(held.connection):
+            raise DiffgenError(f"Nothing was published: {damage[0]}. Run `diffgen recover`.")
+        return public_file.publish(held, rebuild=True)
+
+
+def recover(*, warehouse: AnyPath = None) -> recovery.Recovery:
+    """Bring back from the public file what the warehouse has lost."""
+    with opened(warehouse, create=True) as held:
+        return recovery.recover(held)
