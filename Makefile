@@ -3,12 +3,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: install demo test lint pins
+.PHONY: install demo quick test lint pins
 
 install: .venv/.product
 
 demo: .venv/.product
 	$(BIN)/diffgen demo
+
+quick: .venv/.tools
+	$(BIN)/python -m pytest -n 2 -m "not slow" $(TESTS)
 
 test: .venv/.tools
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(TESTS)

@@ -1,48 +1,133 @@
 """Data Docs for the steward alone: the implied suite, and the steward's own, on true rows."""
 
+import shutil
+from html import escape
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from diffgen.domain.calendar import Span
+from diffgen.domain.columns import Column
+from diffgen.domain.encoding import encode
+from diffgen.errors import UsageError
 from diffgen.spec import Spec
 from expectations.implied import implied_suite
 from expectations.library import library, own_context, whole_frame
+from expectations.offline_pages import INDEX, NOTICE, take_offline
 from expectations.own_suite import OwnSuite
 from warehouse.sources.engine import Engine, find_columns
 from warehouse.sources.raw_rows import read_rows
 from warehouse.sources.snapshot import Snapshot
-
-NOTICE = "PRIVATE.txt"
+from warehouse.storage.names import fold_name
 
 
 def write_data_docs(
     engine: Engine, spec: Spec, span: Span | None, own: OwnSuite | None, folder: Path
 ) -> Path:
-    snapshot = Snapshot(engine, spec, find_columns(engine.columns(), spec.source_columns), span)
-    _claim_folder(folder)
-    rows = read_rows(snapshot, {c.name: c for c in snapshot.found.values()}, "--docs")
-    runs = [(implied_suite(spec, snapshot.found).suite, rows)]
+    found = find_columns(engine.columns(), spec.source_columns)
+    if span and spec.period and spec.period.column not in found:
+        span = None
+    snapshot = Snapshot(engine, spec, found, span)
+    rows = read_rows(snapshot, {column.name: column for column in found.values()}, "--docs")
+    for column in spec.columns:
+        if column.name in found and pd.api.types.is_string_dtype(rows[found[column.name].name]):
+            rows[found[column.name].name] = _as_declared(rows[found[column.name].name], column)
+    implied = implied_suite(spec, found)
     with own_context() as context:
+        runs = [(implied.suite, rows)]
         if own:
-            suite = library().ExpectationSuite(own.file_name, [e.expectation for e in own.entries])
-            runs.append((suite, own.rows(snapshot)))
+            own_rows = own.rows(snapshot)
+            listed = [entry.fitted_to(own_rows) for entry in own.entries]
+            runs.append(
+                (
+                    library().ExpectationSuite("own suite", listed),
+                    _with_every_name(own_rows, engine),
+                )
+            )
+        outcomes = {suite.name: _validate(context, suite, frame) for suite, frame in runs}
+        _escape_cells(context.validation_results_store)
+        for suite in context.suites.all():
+            _escape_headings(suite)
+        _empty(folder)
         store = {
             "class_name": "TupleFilesystemStoreBackend",
             "base_directory": str(folder.resolve()),
         }
-        site = {"class_name": "SiteBuilder", "store_backend": store, "show_how_to_buttons": False}
-        context.add_data_docs_site("steward", site)
-        for suite, frame in runs:
-            definition = library().ValidationDefinition(
-                name=suite.name,
-                data=whole_frame(context, spec.name),
-                suite=context.suites.add(suite),
-            )
-            context.validation_definitions.add(definition).run(
-                batch_parameters={"dataframe": frame}
-            )
+        context.add_data_docs_site("steward", {"class_name": "SiteBuilder", "store_backend": store})
         context.build_data_docs(["steward"])
-    return folder / "index.html"
+    return take_offline(
+        folder, spec.source + (f" for {span.label}" if span else ""), outcomes, implied.gaps
+    )
 
 
-def _claim_folder(folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
+def _validate(context: Any, suite: Any, rows: pd.DataFrame) -> Any:
+    definition = library().ValidationDefinition(
+        name=suite.name, data=whole_frame(context, "rows"), suite=context.suites.add(suite)
+    )
+    return context.validation_definitions.add(definition).run(batch_parameters={"dataframe": rows})
+
+
+def _with_every_name(rows: pd.DataFrame, engine: Engine) -> pd.DataFrame:
+    """Columns that were not read stand empty, for the expectations that ask only for names."""
+    spelled = {fold_name(name): name for name in rows.columns}
+    names = [spelled.get(fold_name(column.name), column.name) for column in engine.columns()]
+    unread = pd.Series(index=rows.index, dtype="category")
+    return pd.DataFrame({n: rows.get(n, unread) for n in [*names, *rows.columns]}, copy=False)
+
+
+def _escape_cells(results: Any) -> None:
+    """The library escapes an expectation's arguments, but writes the cells that it saw as HTML."""
+
+    def escaped(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(escaped, value))
+        if isinstance(value, dict):
+            return {key: escaped(item) for key, item in value.items()}
+        return escape(value, quote=False) if isinstance(value, str) else value
+
+    for key in results.list_keys():
+        stored = results.get(key)
+        for each in stored.results:
+            if column := each.expectation_config.kwargs.get("column"):
+                each.expectation_config.kwargs["column"] = _no_tags(column)
+            for name, value in each.result.items():
+                if name != "observed_value" or isinstance(value, str):
+                    each.result[name] = escaped(value)
+        results.set(key, stored)
+
+
+def _escape_headings(suite: Any) -> None:
+    for expectation in suite.expectations:
+        if hasattr(expectation, "column"):
+            expectation.column = _no_tags(expectation.column)
+    suite.save()
+
+
+def _no_tags(name: str) -> str:
+    """A column's name is escaped in some places and not in others. This reads right in both."""
+    return name.replace("<", "<\N{WORD JOINER}")
+
+
+def _as_declared(cells: "pd.Series[Any]", column: Column) -> "pd.Series[Any]":
+    """A release reads ` Clerk` as `clerk`, and so the pages do not list it as a fault."""
+    codes = pd.Series(encode(cells, column), index=cells.index)
+    if column.scale is None:
+        cells = codes.map(dict(enumerate(column.values))).fillna(cells).astype("str")
+    return cells.mask(codes == column.missing_code)
+
+
+def _empty(folder: Path) -> None:
+    """Only a new or empty folder will do, or one that holds earlier Data Docs of ours."""
+    index = folder / INDEX
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()) and not (
+            index.is_file() and NOTICE.encode() in index.read_bytes()
+        ):
+            raise UsageError(f"{folder} holds other files. Name a new folder for Data Docs.")
+        folder.chmod(0o700)
+    except OSError as error:
+        raise UsageError(f"Cannot write {folder}: {error.strerror}.") from None
+    for name in ("expectations", "validations", "static"):
+        shutil.rmtree(folder / name, ignore_errors=True)

@@ -7,7 +7,7 @@ all that `diffgen check` asks, a gap says what is left out.
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -99,10 +99,8 @@ def _category(column: Column, source: SourceColumn) -> Rule:
         texts = (*column.values, *_markers(column))
         exact = {float(text): int(text) for text in texts if re.fullmatch("-?[0-9]+", text)}
         return _in_set([exact.get(number, number) for number in matcher.numbers])
-    if source.family == "date":
-        return _in_set([date.fromisoformat(day) for day in matcher.days])
     if source.family in TEMPORAL:
-        return "that its times fall on the declared days"
+        return "that its days are the declared ones"
     return _in_set([*column.values, *_markers(column)])
 
 

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,27 @@ class Entry:
     def of_names(self) -> bool:
         return str(self.expectation.expectation_type).startswith(_OF_NAMES)
 
+    def fitted_to(self, rows: pd.DataFrame) -> Any:
+        """JSON has days as text and pandas as times, and the library does not always match them."""
+        expectation, cells = (
+            self.expectation.copy(),
+            rows.get(self.columns[0]) if self.columns else None,
+        )
+        if cells is None or not pd.api.types.is_datetime64_any_dtype(cells):
+            return expectation
+
+        def as_time(value: Any) -> Any:
+            moment = pd.to_datetime(value, utc=cells.dt.tz is not None, errors="coerce")
+            is_time = isinstance(value, str | date) and not pd.isna(moment)
+            return moment.to_pydatetime() if is_time else value
+
+        for key in ("min_value", "max_value"):
+            if getattr(expectation, key, None):
+                setattr(expectation, key, as_time(getattr(expectation, key)))
+        if expectation.expectation_type == "expect_column_values_to_be_in_set":
+            expectation.value_set = list(map(as_time, expectation.value_set))
+        return expectation
+
 
 @dataclass(frozen=True)
 class OwnSuite:
@@ -83,7 +105,7 @@ class OwnSuite:
         results: dict[str, Any] = {}
         for frame, of_names in ((pd.DataFrame(columns=known), True), (rows, False)):
             runnable = (e for e in self.entries if e.of_names == of_names and not absent[e.words])
-            results |= run_each(frame, {e.words: e.expectation for e in runnable}, "BASIC")
+            results |= run_each(frame, {e.words: e.fitted_to(frame) for e in runnable}, "BASIC")
         failed = {}
         for words, names in absent.items():
             if names:
@@ -138,5 +160,5 @@ def _what_was_seen(result: Mapping[str, Any]) -> str:
     if result.get("unexpected_count"):
         examples = dict.fromkeys(repr(v)[:200] for v in result.get("partial_unexpected_list", ()))
         shown = ", ".join(list(examples)[:EXAMPLES_SHOWN])
-        return f"{result['unexpected_count']:,} of {result['element_count']:,} rows, as in {shown}"
+        return f"{result['unexpected_count']:,} unexpected, as in {shown}"
     return f"observed {str(result.get('observed_value', 'otherwise'))[:500]}"

@@ -6,8 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from httpx import HTTPError
-from prefect import State, get_run_logger
-from prefect.artifacts import Artifact, create_markdown_artifact
+from prefect import State, get_client, get_run_logger
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.actions import ArtifactCreate
 from prefect.events import emit_event
 from prefect.runtime import flow_run
 from prefect.states import Failed
@@ -108,9 +109,11 @@ def _create_artifacts(receipt: Receipt) -> None:
     ):
         if rows:
             create_markdown_artifact(_markdown(rows), key=f"{name}-{key}", description=title)
-    Artifact(
-        type="result", key=f"{name}-receipt", description="Receipt", data=receipt.to_dict()
-    ).create()
+    whole = ArtifactCreate(
+        type="result", key=f"{name}-receipt", data=receipt.to_dict(), flow_run_id=flow_run.id
+    )
+    with get_client(sync_client=True) as client:
+        client.create_artifact(whole)
 
 
 def _markdown(rows: list[dict[str, Any]]) -> str:

@@ -40,3 +40,20 @@ def prefect_server(tmp_path_factory):
 def browser():
     with support.browser() as opened:
         yield opened
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _no_skip_under_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _no_skip_under_ci((yield))
+
+
+def _no_skip_under_ci(report):
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"Under CI a skip is a failure: {report.longrepr}"
+    return report

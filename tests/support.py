@@ -5,6 +5,7 @@ import lzma
 import multiprocessing
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -183,6 +184,12 @@ class Site:
         (self.folder / file).write_text(yaml.safe_dump(document(**keys), sort_keys=False))
         return file
 
+    def write_suite(self, *expectations, file="suite.json"):
+        """Each expectation is its type without `expect_`, and its arguments."""
+        listed = [{"type": f"expect_{kind}", "kwargs": keys} for kind, keys in expectations]
+        (self.folder / file).write_text(json.dumps({"name": "mine", "expectations": listed}))
+        return str(self.folder / file)
+
     def start(self, *words, server=None, env=None):
         settings = {"PREFECT_API_URL": server.api} if server else {}
         return subprocess.Popen(
@@ -262,6 +269,34 @@ def prefect_server(home):
     finally:
         process.stdin.close()
         process.wait(timeout=30)
+
+
+@contextmanager
+def serving(site, *words, command=COMMAND, **settings):
+    server = PrefectServer(free_port(), site.folder / "prefect")
+    settings |= {"PREFECT_HOME": str(server.home), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    with (site.folder / "serve.log").open("w") as log:
+        process = subprocess.Popen(
+            [*command, "serve", *words, "--port", str(server.port)],
+            cwd=site.folder,
+            env=os.environ | settings,
+            stdout=log,
+            stderr=log,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+    try:
+        until(
+            lambda: (
+                "Ctrl-C" in (site.folder / "serve.log").read_text() or process.poll() is not None
+            )
+        )
+        yield server
+    finally:
+        process.send_signal(signal.SIGINT)
+        code = process.wait(timeout=120)
+    assert code == 0
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", server.port))
 
 
 @contextmanager

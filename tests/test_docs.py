@@ -9,7 +9,8 @@ import yaml
 
 from diffgen import Spec
 from diffgen.spec.document import ColumnKeys, Document
-from flows import demo
+from expectations.library import own_context
+from flows import demo, steward
 from flows.cli.main import COMMANDS
 from flows.run.jobs import release_job
 from tests.support import ROOT, Site, make_spec
@@ -37,6 +38,13 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", text(file), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_code_that_a_page_names_is_there(page):
+    for path in re.findall(r"`([\w/]+\.py)`", text(page)):
+        packages = ("diffgen", "warehouse", "expectations", "flows", "tests", "benchmarks")
+        assert any(f.match(path) for name in packages for f in (ROOT / name).rglob("*.py")), path
 
 
 def test_every_key_and_command_is_described():
@@ -70,6 +78,10 @@ def test_the_analysts_examples(tmp_path, monkeypatch):
     with duckdb.connect(site.public_file, read_only=True) as public:
         for query in blocks("analysts.md", "sql"):
             assert public.execute(query).fetchall(), query
+    steward.write_suite(spec, "implied.json")
+    with own_context():
+        exec(blocks("expectations.md", "python")[0], names := {})
+    assert names["result"].success
     for page, result in (("analysts.md", "predicted"), ("commands.md", "rows")):
         names = {}
         exec(blocks(page, "python")[0], names)

@@ -26,7 +26,7 @@ def any_server() -> Iterator[Server | None]:
         try:
             yield server
         finally:
-            _flush()
+            flush()
 
 
 def ready(server: Server | None) -> None:
@@ -43,7 +43,7 @@ def ready(server: Server | None) -> None:
             ) from None
 
 
-def _flush() -> None:
+def flush() -> None:
     """Task states travel as events and logs in batches. Hand both over while the server lives."""
     EventsWorker.drain_all(timeout=20)
     APILogWorker.drain_all(timeout=20)

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, chdir, suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import prefect
@@ -14,6 +16,8 @@ from diffgen.spec import Spec
 from flows.scheduled import release
 from flows.server import connecting, process
 
+PACKAGES = ("flows", "expectations", "warehouse", "diffgen")
+
 
 def serve(
     specs: Mapping[Path, Spec], warehouse: Path, host: str, port: int, say: Callable[[str], None]
@@ -22,6 +26,9 @@ def serve(
     os.environ["DIFFGEN_WAREHOUSE"] = str(warehouse.resolve())
     # Ctrl-C is the way to stop, even before Prefect is there to catch it.
     with suppress(KeyboardInterrupt), ExitStack() as stack:
+        if clashes := _shadowing():
+            say(f"This folder has its own `{clashes[0]}`, so the runs start in an empty one.")
+            stack.enter_context(chdir(stack.enter_context(TemporaryDirectory())))
         url, own = connecting.configured_url(), None
         if url is None:
             own = stack.enter_context(process.started(host, port, temporary=False))
@@ -35,6 +42,15 @@ def serve(
         say(f"Prefect is at {own.url if own else url}. Ctrl-C stops diffgen.")
         # Schedules stay on, so that a run which fell due while we were down starts on our return.
         prefect.serve(*deployments, pause_on_shutdown=False, print_starting_message=False, limit=1)
+
+
+def _shadowing() -> list[str]:
+    """Prefect imports a flow from the working folder first, where a project's package would win."""
+    here = Path.cwd().resolve()
+    if here == Path(__file__).resolve().parents[2]:
+        return []
+    found = (PathFinder.find_spec(name, [str(here)]) for name in PACKAGES)
+    return [spec.name for spec in found if spec and spec.origin]
 
 
 def deploy(specs: Mapping[Path, Spec], pool: str) -> None:

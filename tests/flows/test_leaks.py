@@ -1,36 +1,79 @@
 """Plant a marker in the source, force each kind of failure, and look for it everywhere."""
 
 import base64
+import os
+import re
 import subprocess
 import sys
+
+import pytest
 
 from tests.support import COLUMNS, STAGES, Site, people, until
 
 MARKER = "ZQXJ-marker-4471"
-# Runs the flow once for each stage, with that stage raising an error that quotes the marker.
-FAULTY = f"""
-import sys
-from pathlib import Path
+# An engineer's project, with all that can store or log switched on. It meets bad data, a fault in
+# each stage that quotes the marker, and then success, through the flows and through the tasks.
+PROJECT = """
+import os, traceback
 from unittest import mock
+from prefect import flow
 from diffgen import Spec
 from diffgen.errors import DiffgenError
-from flows.run.jobs import release_job
-from flows.release import run_flow
-from flows.run import Run
+from flows import query, release, tasks, tree
+from flows.run import stages
 
-def fail(run):
+MARKER = os.environ["MARKER"]
+LOUD = {"persist_result": True, "log_prints": True}
+FAULTS = [
+    (stages, "make_claim"),
+    (stages, "check_claim"),
+    (stages.charges, "charge"),
+    (stages, "draw_tables"),
+    (stages.output_checks, "check_output"),
+    (stages.storing, "store"),
+    (stages, "receipt_of"),
+]
+
+def fail(*_, **__):
     try:
-        raise KeyError(sys.argv[1])
+        raise KeyError(MARKER)
     except KeyError as error:
-        raise RuntimeError(sys.argv[1]) from error
+        raise RuntimeError(MARKER) from error
 
-for stage in {STAGES}:
-    with mock.patch.object(Run, stage, fail):
-        try:
-            run_flow(Run(release_job(Spec.from_file("lenient.yaml")), Path("warehouse.duckdb")))
-        except DiffgenError as error:
-            assert sys.argv[1] in error.details
-            print(error)
+@flow(**LOUD)
+def failing(spec):
+    try:
+        release.with_options(**LOUD)(Spec.from_file(spec))
+    except DiffgenError as error:
+        frames = traceback.TracebackException.from_exception(error, capture_locals=True)
+        print("".join(frames.format()), vars(error), error.__context__)
+        raise
+
+@flow(**LOUD)
+def by_tasks():
+    with tasks.session(tasks.release_job(Spec.from_file("lenient.yaml")), key=MARKER) as result:
+        for name in "plan validate charge draw check_output store publish".split():
+            result = getattr(tasks, name).with_options(**LOUD)(result)
+            print(result)
+    return result
+
+@flow(**LOUD)
+def by_flows():
+    receipts = [
+        release.with_options(**LOUD)("lenient.yaml", key=MARKER + "2"),
+        query("lenient.yaml", by="job", epsilon=1),
+        tree("lenient.yaml", depth=1),
+    ]
+    print([receipt.to_dict() for receipt in receipts])
+    return receipts
+
+for spec in ("spec.yaml", "thrown.yaml", "suited.yaml", "draft.yaml"):
+    failing(spec, return_state=True)
+for owner, name in FAULTS:
+    with mock.patch.object(owner, name, fail):
+        print("ENDED", failing("lenient.yaml", return_state=True).message)
+by_tasks()
+by_flows()
 """
 
 
@@ -44,10 +87,11 @@ def holds_marker(path):
     return path.is_file() and any(word in path.read_bytes() for word in spellings(MARKER))
 
 
+@pytest.mark.slow
 def test_the_marker_stays_in_the_warehouse(tmp_path, prefect_server, monkeypatch):
     frame = people().assign(note=MARKER)
     frame.loc[7, "job"] = MARKER
-    site = Site.create(tmp_path, frame)
+    site = Site.create(tmp_path, frame, cap=20)
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "client"))
     monkeypatch.setenv("PREFECT_API_URL", prefect_server.api)
     lenient = COLUMNS | {"job": COLUMNS["job"] | {"otherwise": "drop"}}
@@ -56,18 +100,33 @@ def test_the_marker_stays_in_the_warehouse(tmp_path, prefect_server, monkeypatch
     site.cli("budget", "set", "throws", "--shares", "people")
 
     assert MARKER in site.cli("release", site.write_spec(name="leaky"), code=3)
-    assert MARKER in site.cli("release", site.write_spec(name="thrown", source="throws"), code=3)
+    assert MARKER in site.cli(
+        "release", site.write_spec("thrown.yaml", name="thrown", source="throws"), code=3
+    )
     site.cli("release", "lenient.yaml", "--epsilon", 99, code=4)
-    faults = subprocess.run(
-        [sys.executable, "-c", FAULTY, MARKER],
+    site.write_suite(("column_values_to_be_in_set", {"column": "note", "value_set": ["x"]}))
+    site.write_spec("suited.yaml", name="leaky", columns=lenient, expectations="suite.json")
+    assert MARKER in site.cli("release", "suited.yaml", code=3)
+    # A draft's categories were read off the data.
+    site.write_spec(
+        "draft.yaml", reviewed=False, columns=COLUMNS | {"note": {"values": [MARKER, "x"]}}
+    )
+    settings = {"MARKER": MARKER, "PREFECT_RESULTS_PERSIST_BY_DEFAULT": "true"}
+    settings |= {"PREFECT_LOGGING_LOG_PRINTS": "true", "PREFECT_LOGGING_LEVEL": "DEBUG"}
+    settings |= {"PREFECT_LOGGING_EXTRA_LOGGERS": "great_expectations"}
+    project = subprocess.run(
+        [sys.executable, "-c", PROJECT],
         cwd=tmp_path,
+        env=os.environ | settings,
         capture_output=True,
         text=True,
-        check=True,
     )
-    assert faults.stdout.count("met a fault: RuntimeError") == len(STAGES)
-    assert MARKER not in faults.stdout + faults.stderr
-    last = site.cli("release", "lenient.yaml", "--key", MARKER, "--json")["flow_run_id"]
+    assert project.returncode == 0, project.stderr[-3000:]
+    assert len(re.findall("ENDED .*met a fault: RuntimeError", project.stdout)) == len(STAGES)
+    assert MARKER not in project.stdout + project.stderr
+    assert len(list((tmp_path / "client" / "storage").iterdir())) > len(STAGES)
+    (tmp_path / "draft.yaml").unlink()
+    last = site.cli("release", "lenient.yaml", "--key", MARKER + "3", "--json")["flow_run_id"]
     site.cli("report", "leaky")
 
     until(lambda: prefect_server.tasks(last).get("publish") == "Completed")

@@ -2,46 +2,16 @@
 
 import os
 import signal
-import socket
 import subprocess
-from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
 from click.testing import CliRunner
 
 from flows.cli.main import cli
-from tests.support import COMMAND, PrefectServer, Site, free_port, local_page, until
+from tests.support import COMMAND, Site, local_page, serving, until
 
 MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
-
-
-@contextmanager
-def serving(site, *words, **settings):
-    server = PrefectServer(free_port(), site.folder / "prefect")
-    settings |= {"PREFECT_HOME": str(server.home), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
-    with (site.folder / "serve.log").open("w") as log:
-        process = subprocess.Popen(
-            [*COMMAND, "serve", *words, "--port", str(server.port)],
-            cwd=site.folder,
-            env=os.environ | settings,
-            stdout=log,
-            stderr=log,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )
-    try:
-        until(
-            lambda: (
-                "Ctrl-C" in (site.folder / "serve.log").read_text() or process.poll() is not None
-            )
-        )
-        yield server
-    finally:
-        process.send_signal(signal.SIGINT)
-        code = process.wait(timeout=120)
-    assert code == 0
-    with pytest.raises(ConnectionRefusedError):
-        socket.create_connection(("127.0.0.1", server.port))
 
 
 @pytest.fixture(scope="module")

@@ -9,16 +9,19 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pytest
 
 from diffgen.domain.axes import Axis
 from diffgen.domain.calendar import Span
 from diffgen.errors import BudgetError, DataError
+from expectations.own_suite import OwnSuite
 from expectations.source import check_source
 from tests.awkward import CASES, leaf_names
 from tests.folders import FOLDERS, check_folder
 from tests.support import COLUMNS, free_port, make_spec, until
 from warehouse.sources import cell_sql
+from warehouse.sources.engine import find_columns
 from warehouse.sources.opening import open_engine
 from warehouse.sources.parquet_folder import Wanted
 from warehouse.sources.snapshot import CODED, Snapshot
@@ -167,3 +170,19 @@ def test_spark_connect(site, lake, connect_address):
     assert "finds no source" in site.cli("check", site.write_spec(source="lake", read=read), code=2)
     site.cli("release", site.write_spec(source="lake", read=read | lake))
     assert 2000 < site.public("SELECT count(*) AS n FROM released.people_rows")[0]["n"] < 4000
+
+
+def test_a_stewards_suite_gets_the_frame_that_duckdb_gives(site, lake):
+    names = ["gain", "job", "moment", "part", "seen_on", 'a"b`c']
+    file = site.write_suite(*(("column_values_to_not_be_null", {"column": n}) for n in names))
+    own, frames = OwnSuite.read(Path(file)), []
+    for read in (lake, lake | {"spark": MASTER}):
+        spec = make_spec(source="lake", read=read)
+        with site.opened() as warehouse, open_engine(warehouse, spec, None, own.names) as engine:
+            snapshot = Snapshot(
+                engine, spec, find_columns(engine.columns(), spec.column_names), None
+            )
+            frames.append(own.rows(snapshot).sort_values(names, ignore_index=True))
+            with pytest.raises(DataError, match=r"json: 1. \w+ on gain.$"):
+                own.check(snapshot)
+    pd.testing.assert_frame_equal(*frames)

@@ -1,0 +1,23 @@
+"""Load a file, then release it as a subflow. Run it in the folder that `diffgen demo` made."""
+
+from prefect import flow, task
+
+from flows import release, steward
+
+
+@task
+def load_visits(file: str) -> None:
+    # What `load` returns has the true row count, so it stays in here.
+    steward.load(file, "visits", "replace")
+
+
+@flow(retries=1, log_prints=True)
+def monthly(file: str = "visits.csv") -> int:
+    load_visits(file)
+    receipt = release("visits.yaml", warehouse="warehouse.duckdb")
+    print(f"{receipt.name} v{receipt.version} is in {receipt.public_file}")
+    return receipt.version
+
+
+if __name__ == "__main__":
+    monthly()

@@ -1,0 +1,34 @@
+"""Objects that format 1's own code pickled, each beside what it then answered."""
+
+import lzma
+import pickle
+
+import pandas as pd
+import pytest
+
+from diffgen import Release, Spec
+from tests.support import FORMATS, make_spec, people
+
+
+@pytest.fixture(scope="module")
+def old():
+    return pickle.loads(lzma.decompress((FORMATS / "1" / "objects.pickle.xz").read_bytes()))
+
+
+def test_a_spec_is_todays(old):
+    assert type(old["spec"]) is Spec
+    assert old["spec"] == make_spec(unit={"column": "person", "max_rows": 2}, keep=["job"])
+    assert pickle.loads(pickle.dumps(old["spec"])) == old["spec"]
+
+
+def test_a_release_gives_the_same_rows_and_margin(old):
+    release = old["release"]
+    assert type(release) is Release
+    assert (release.rows(50).to_csv(), release.margin(3)) == (old["rows"], old["margin"])
+    assert release.counts.to_csv() == old["counts"]
+
+
+def test_a_transformer_and_a_baseline_map_rows_as_they_did(old):
+    frame = people(40)
+    assert pd.DataFrame(old["transformer"].transform(frame)).to_csv() == old["transformed"]
+    assert old["baseline"].generalize(frame).to_csv() == old["generalized"]
