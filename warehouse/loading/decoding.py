@@ -3,30 +3,25 @@
 import codecs
 import re
 from collections.abc import Generator
-from itertools import islice
+from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
 
-import charset_normalizer
-
+from diffgen.charsets import guess_encoding, marked_encoding
 from diffgen.errors import UsageError
 
 MAX_LINE = 16_000_000
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
+CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x19]")
 # What other code pages look like through cp1252: runs of accents, or signs and capitals in a word.
-GARBLED = re.compile(r"[^\x00-\xa0]{4}|[a-z][À-ÖØ-ÞŠŒŽŸ]|[A-Za-z][¡-¬¯-³¶¹-¿ƒ†‡‰][a-z]|\ufffd")
+# The library's own measure cannot tell: it finds "Wroc³aw" cleaner than a column of "€5".
+GARBLED = re.compile(r"[^\x00-\xa0]{4}|[a-z][À-ÖØ-ÞŠŒŽŸ]|[A-Za-z][¡-¬¯-³¶¹-¿ƒ†‡‰][a-z]")
 
 
 def find_encoding(path: Path, given: str | None, earlier: str | None) -> str:
     """`earlier` is the encoding of the file before this one in the same table."""
     with path.open("rb") as file:
         start = file.read(4096)
-    marked = next((name for mark, name in BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
+    marked = marked_encoding(start)
     if given:
         try:
             "".encode(given)
@@ -37,14 +32,16 @@ def find_encoding(path: Path, given: str | None, earlier: str | None) -> str:
         return marked or given
     if marked:
         return marked
+    # `guess_encoding` cannot tell unmarked UTF-16. The zero halves of its digits and commas can.
     even, odd = start[::2].count(0), start[1::2].count(0)
     if max(even, odd) > len(start) / 8 > min(even, odd):
         return "utf-16-be" if even > odd else "utf-16-le"
-    if len(re.findall(rb"[\x00-\x08\x0e-\x19]", start)) > max(2, len(start) / 20):
+    # The first byte beyond ASCII may come anywhere, so the start cannot show the rest to be UTF-8.
+    line = _first_bad_line(path, "utf-8")
+    if (line or b"\0" in start) and len(CONTROLS.findall(start)) > max(2, len(start) / 20):
         raise UsageError(
             "The file is not CSV, JSON Lines, Parquet or Excel. If it is text, name its --encoding."
         )
-    line = _first_bad_line(path, "utf-8")
     if line is None:
         return "utf-8"
     if earlier and not codecs.lookup(earlier).name.startswith(("utf", "cp1252")):
@@ -92,23 +89,21 @@ def _first_bad_line(path: Path, encoding: str) -> int | None:
 
 def _code_page(path: Path, bad_line: int) -> str:
     """cp1252 where the text looks Western European in it. No other code page is guessed."""
-    with path.open(encoding="latin-1") as file:
-        beyond_ascii = (line.encode("latin-1") for line in file if not line.isascii())
+    with closing(lines(path, "latin-1")) as text:
+        beyond_ascii = (line.encode("latin-1") for line in text if not line.isascii())
         sample = list(islice(beyond_ascii, 500))
-        any_utf8 = any(map(_is_utf8, sample)) or any(map(_is_utf8, beyond_ascii))
-    garbled = any(GARBLED.search(line.decode("cp1252", "replace")) for line in sample)
-    if not any_utf8 and not garbled:
-        return "cp1252"
-    if any_utf8:
+        if any(map(_is_utf8, chain(sample, beyond_ascii))):
+            raise UsageError(
+                f"Line {bad_line} is not UTF-8, though other lines are. Save the file in one "
+                "encoding; or, if it is in one, name that with --encoding."
+            )
+    raw = b"".join(sample)
+    if guess_encoding(raw) != "cp1252" or GARBLED.search(raw.decode("cp1252")):
         raise UsageError(
-            f"Line {bad_line} is not UTF-8, though other lines are. Save the file in one "
-            "encoding; or, if it is in one, name that with --encoding."
+            f"Line {bad_line} is not UTF-8, and the file does not look like cp1252. "
+            "Name its encoding with --encoding, or save it as UTF-8."
         )
-    guesses = [match.encoding for match in charset_normalizer.from_bytes(b"".join(sample))]
-    raise UsageError(
-        f"Line {bad_line} is not UTF-8, and the file does not look like cp1252. "
-        f"Name its encoding, as in --encoding {guesses[0] if guesses else 'cp1250'}."
-    )
+    return "cp1252"
 
 
 def _is_utf8(line: bytes) -> bool:

@@ -57,6 +57,8 @@ SAME = {
     "utf-16-be": codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
     "utf-16-le unmarked": CLEAN.encode("utf-16-le"),
     "utf-16-be unmarked": CLEAN.encode("utf-16-be"),
+    "utf-32-le": codecs.BOM_UTF32_LE + CLEAN.encode("utf-32-le"),
+    "utf-32-be": codecs.BOM_UTF32_BE + CLEAN.encode("utf-32-be"),
     "separate accents": CLEAN.replace("é", "e\u0301"),
     "no-break space": CLEAN.replace(" ", "\u00a0"),
     "nul padding": CLEAN.replace("Café", "Café\0"),
@@ -116,6 +118,11 @@ REFUSED = {
     "spaces": ("a b c\n1 2 3\n", "--separator 'space'"),
     "cyrillic": ("a,b\n1,Привет мир\n".encode("cp1251"), "Line 2 .* --encoding"),
     "polish": ("a,b\n1,Wrocław\n".encode("cp1250"), "Line 2 .* --encoding"),
+    "mac": ("a,b\n1,Besançon\n".encode("mac_roman"), "Line 2 .* --encoding"),
+    "japanese": ("a,b\n1,東京都\n".encode("shift_jis"), "Line 2 .* with --encoding, or save"),
+    "unmarked utf-32": (CLEAN.encode("utf-32-le"), "name its --encoding"),
+    "mostly padding": (b"name\r\n" + b"m\xb2\0\0\0\0\0\0\0\r\n" * 50, "name its --encoding"),
+    "a mark that lies": (codecs.BOM_UTF8 + "é,b\n1,2\n".encode("cp1252"), "Line 1 is not utf-8"),
     "two encodings": ((MANY + "1,é,2\n").encode() + b"1,\xe9,2\n", "Line 3003 is not UTF-8"),
     "half a character": (CLEAN.encode("utf-16")[:-1], "Line 3 is not utf-16"),
     "empty": ("\n\n", "empty"),
@@ -146,6 +153,8 @@ def test_refusal_names_the_place_holds_no_value_and_keeps_the_old_table(load, wa
         (CLEAN.replace(",", "~"), {"separator": "~"}),
         (CLEAN.replace("Café", "'Café'"), {"quote": "single"}),
         (CLEAN.encode("mac_roman"), {"encoding": "mac_roman"}),
+        (CLEAN.encode("utf-16"), {"encoding": "cp1250"}),
+        (CLEAN.replace(",", "\x01"), {"separator": "\x01"}),
     ],
 )
 def test_an_option_settles_it(load, content, options):
@@ -201,6 +210,14 @@ def test_a_long_cell_is_kept_whole(load):
     assert load('a,b\n1,"' + text.replace('"', '""') + '"\n')[0] == [{"a": 1, "b": text}]
 
 
-def test_an_accent_far_down_decides_the_encoding(load):
-    rows, reading = load((MANY + "1,é,2\n").encode("cp1252"))
-    assert (rows[-1]["b"], reading.encoding) == ("é", "cp1252")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_an_accent_far_down_decides_the_encoding(load, encoding):
+    rows, reading = load((MANY + "1,é,2\n").encode(encoding))
+    assert (rows[-1]["b"], reading.encoding) == ("é", encoding)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("cell", ["Karabük", "Ø", "•", "€€€", "ACME™", "ÉÉ", "é charset=cp1252"])
+def test_a_short_or_odd_file_keeps_its_text(load, cell, encoding):
+    rows, reading = load(f"name\n{cell}\n".encode(encoding))
+    assert (rows, reading.encoding) == ([{"name": cell}], encoding)
