@@ -8,6 +8,7 @@ from pathlib import Path as File
 
 from diffgen.domain.taxonomy import Path
 from diffgen.errors import SpecError
+from diffgen.separators import best_separators, declared_separator
 from diffgen.spec.text_file import read_text
 
 SEPARATORS = ";\t,|"
@@ -39,15 +40,15 @@ def read_hierarchy(file: File, column: str) -> list[Path]:
 
 
 def _lines(text: str, name: str) -> list[Line]:
-    """Split on the separator that most lines have. Semicolons win ties, as they are ARX's."""
-    if declared := re.match(r"sep=(.)\r?\n", text):
-        separator, text = declared[1], "\n" + text[declared.end() :]
+    """Semicolons win ties, as they are ARX's. A mark inside quotes counts for nothing."""
+    written = io.StringIO(text, newline="").readlines()
+    if written and (separator := declared_separator(written[0])):
+        written[0] = ""
     else:
         bare = re.sub(r'"[^"\n]*"', "", text).splitlines()
-        separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in bare))
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-    )
+        best = best_separators(bare, SEPARATORS, ragged=True, quoting=csv.QUOTE_NONE)
+        separator = next(iter(best), ";")
+    reader = csv.reader(written, delimiter=separator, skipinitialspace=True, strict=True)
     lines = []
     try:
         for fields in reader:

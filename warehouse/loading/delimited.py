@@ -2,13 +2,13 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from diffgen.errors import UsageError
+from diffgen.separators import best_separators, declared_separator
 from warehouse.loading.decoding import lines
 from warehouse.loading.options import Options
 from warehouse.loading.reading import Reading, Record
@@ -33,14 +33,14 @@ def read_delimited(
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     text = lines(path, encoding)
     first = next(text, "")
-    declared = re.fullmatch(r'"?sep=([^"\r\n])"?\1*\s*', first, re.IGNORECASE)
+    declared = declared_separator(first)
     skipped = max(options.skip or 0, 1 if declared else 0)
     rest = islice(chain([first], text), skipped, None)
     sample = list(islice(rest, SAMPLE_LINES))
     if options.separator:
         separator = _given(options.separator)
     else:
-        separator = declared[1] if declared else _find_separator(sample, options)
+        separator = declared or _find_separator(sample, options)
     reading.separator = _name(separator)
     return _records(chain(sample, rest), separator, options, skipped)
 
@@ -58,29 +58,19 @@ def _given(option: str) -> str:
 
 def _find_separator(sample: list[str], options: Options) -> str:
     """The one that splits the most lines into the same number of cells."""
-    fits = {mark: _fit(sample, mark, options) for mark in COMMON}
-    best = [mark for mark in COMMON if fits[mark] == max(fits.values()) and fits[mark][1]]
+    quoting = QUOTES[options.quote]
+    best = list(best_separators(sample, COMMON, width=len(options.columns), **quoting))
     if len(best) == 1 or "\t" in best:
         return "\t" if "\t" in best else best[0]
     if not best:
         filled = sum(1 for line in sample if line.strip())
-        best = [mark for mark in RARE if 1 < filled == _fit(sample, mark, options)[1]]
+        rare = best_separators(sample, RARE, **quoting)
+        best = [mark for mark, count in rare.items() if 1 < filled == count]
         if not best or len(options.columns) == 1:
             return ","
         best.append(SEPARATORS["none"])
     choices = " or ".join(f"--separator {_name(mark)!r}" for mark in best)
     raise UsageError(f"The lines can be split in more than one way. Pass {choices}.")
-
-
-def _fit(sample: list[str], separator: str, options: Options) -> tuple[bool, int]:
-    """Whether the usual width is that of `--columns`, and how many records have that width."""
-    reader = csv.reader(sample, delimiter=separator, skipinitialspace=True, **QUOTES[options.quote])
-    try:
-        widths = Counter(len(cells) for cells in reader if len(cells) > 1)
-    except csv.Error:
-        return False, 0
-    width, count = widths.most_common(1)[0] if widths else (-1, 0)
-    return width == len(options.columns), count
 
 
 def _records(
