@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import pairwise
@@ -138,6 +139,25 @@ def test_sql_scores_a_grown_tree_whose_columns_are_named_like_its_own_variables(
         got = connection.execute(f"SELECT {scoring_sql(spec, tree)} FROM codes").fetchall()
     assert tree.columns == [0, 1, 2]
     assert [row[0] for row in got] == expected(spec, tree, frame)
+
+
+@pytest.mark.parametrize("column", COLUMNS[3:], ids=str)
+def test_sql_agrees_on_a_tree_that_tells_few_ranges_apart(column):
+    spec = spec_of({"c": column}, {"values": CLASSES, "missing": []})
+    root, size = telling_tree(spec).root, spec.columns[0].size
+    for edges in [(0, 1, size), (0, size - 1, size), (0, 2, size)]:
+        tree = Tree(replace(root, edges=edges, children=root.children[:2]), 1, 1)
+        frame = pd.DataFrame({"c": pd.Series(TEXTS, dtype=object)})
+        with duckdb.connect(config=OFFLINE) as connection:
+            query = f"SELECT {scoring_sql(spec, tree)} FROM unnest(?) AS cells(c)"
+            got = connection.execute(query, [TEXTS]).fetchall()
+        assert [row[0] for row in got] == expected(spec, tree, frame)
+
+
+@pytest.mark.parametrize("column", COLUMNS, ids=str)
+def test_the_expression_holds_no_space_that_copying_would_change(column):
+    spec = spec_of({"c": column}, {"values": CLASSES, "missing": []})
+    assert not set(scoring_sql(spec, telling_tree(spec))) & set("\t\r\u00a0")
 
 
 def test_a_lone_leaf_is_a_constant():
