@@ -37,7 +37,6 @@ from warehouse.storage.database import open_warehouse
 from warehouse.storage.public_file import open_public, public_path
 
 ROOT = Path(__file__).resolve().parent.parent
-DATA = Path(os.environ.get("DIFFGEN_DATA", ROOT.parent / "shared"))
 COMMAND = [sys.executable, "-m", "flows.cli"]
 STAGES = ("plan", "validate", "charge", "draw", "check_output", "store", "publish")
 FORMATS = ROOT / "tests" / "warehouse" / "storage" / "formats"
@@ -52,13 +51,6 @@ COLUMNS = {
     "gain": {"type": "real", "min": 0, "max": 10_000, "missing": ["?"]},
     "rich": {"values": ["no", "yes"]},
 }
-
-
-def data(*parts):
-    path = DATA.joinpath(*parts)
-    if not path.exists():
-        pytest.skip(f"{'/'.join(parts)} is not in the data folder, which DIFFGEN_DATA names")
-    return path
 
 
 def document(**keys):

@@ -9,7 +9,7 @@ from diffgen import Spec
 from diffgen.domain.axes import Axis, labels
 from diffgen.errors import SpecError
 from diffgen.spec.document import json_schema
-from tests.support import ROOT, data, document, make_spec
+from tests.support import ROOT, document, make_spec
 
 HEAD = "name: t\nsource: t\nepsilon: 1\nunit: row\nlabel: y\ncolumns:\n  y: {values: [a, b]}\n"
 
@@ -147,12 +147,39 @@ def test_a_hierarchy_as_people_save_it(tree, saved):
     assert tree(saved) == tree(CLEAN)
 
 
-def test_arx_hierarchies(tree):
-    files = sorted(data("raw", "arx").glob("*.csv"))
-    assert files
-    for file in files:
-        lines = [line for line in file.read_text().splitlines() if line.strip()]
-        assert set(tree(file.read_bytes()).values) == {line.split(";")[0] for line in lines}
+def test_an_arx_hierarchy_of_numbers(tree):
+    """ARX starts its bands at 1 and names them from 0, so a name says nothing of its values."""
+
+    def band(age, width):
+        low = (age - 1) // width * width
+        return f"{low}-{low + width - 1}"
+
+    ages = range(1, 101)
+    found = tree("".join(f"{n};{band(n, 5)};{band(n, 10)};{band(n, 20)};*\n" for n in ages))
+    assert list(found.values) == list(map(str, ages))
+    assert len(found.root.children) == 5
+    assert outline(found.root.children[0].children[0]) == {
+        "0-9": [{"0-4": ["1", "2", "3", "4", "5"]}, {"5-9": ["6", "7", "8", "9", "10"]}]
+    }
+
+
+@pytest.mark.parametrize(
+    ("saved", "below_root"),
+    [
+        (">9K;*\n<=9K;*", [">9K", "<=9K"]),
+        (
+            "Isle(A-B-etc);Far off;*\nC&D;Far off;*\nE;*\n\n",
+            [{"Far off": ["Isle(A-B-etc)", "C&D"]}, "E"],
+        ),
+        (
+            "1st-4th;Low;School;*\nBA;High;Later;*\n5th-6th;Low;School;*\nMA;High;Later;*\n",
+            [{"School": ["1st-4th", "5th-6th"]}, {"Later": ["BA", "MA"]}],
+        ),
+    ],
+    ids=["flat", "punctuation", "groups apart"],
+)
+def test_arx_hierarchies_of_words(tree, saved, below_root):
+    assert outline(tree(saved).root) == {"Any": below_root}
 
 
 def built(**keys):

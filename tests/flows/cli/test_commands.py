@@ -9,10 +9,12 @@ from fractions import Fraction
 from itertools import accumulate
 
 import duckdb
+import pandas as pd
 import pytest
 
 from diffgen.methods import paper
-from tests.support import COLUMNS, ROOT, Site, data, free_port, people, until
+from tests import downloads
+from tests.support import COLUMNS, ROOT, Site, free_port, people, until
 
 TASKS = ["plan", "validate", "charge", "draw", "check output", "store", "publish"]
 
@@ -28,34 +30,34 @@ def test_the_demo_starts_its_own_server_and_exits_cleanly(tmp_path):
 
 
 def test_adult_from_load_to_refusal(tmp_path, prefect_server):
-    case, site = data("cases", "adult"), Site(tmp_path)
-    site.cli("load", case / "train.csv.gz", "--table", "adult")
+    """The rule in the rows beats the majority class by 0.33, on thousands of rows a cell."""
+    site, spec = Site(tmp_path), downloads.ADULT_SPEC
+    downloads.adult(30_000).to_csv(tmp_path / "train.csv.gz", index=False)
+    downloads.adult(seed=1).to_csv(tmp_path / "test.csv.gz", index=False)
+    site.cli("load", "train.csv.gz", "--table", "adult")
     site.cli("budget", "set", "adult", "1.5")
-    result = site.cli("release", case / "spec.yaml", "--json", server=prefect_server)
+    result = site.cli("release", spec, "--json", server=prefect_server)
     until(lambda: prefect_server.tasks(result["flow_run_id"]) == dict.fromkeys(TASKS, "Completed"))
     with duckdb.connect(site.public_file, read_only=True) as public:
         assert (
             28_000 < public.sql("SELECT sum(_count) FROM released.adult").fetchall()[0][0] < 32_000
         )
         assert public.sql("SELECT name, epsilon FROM audit.releases").fetchall() == [("adult", 1)]
-        said = site.cli("release", case / "spec.yaml", code=4, server=prefect_server)
+        said = site.cli("release", spec, code=4, server=prefect_server)
     assert "asked 1, left 0.5, shortfall 0.5" in said
     assert "No ε was spent" in said
-    site.cli("load", case / "test.csv.gz", "--table", "held")
+    site.cli("load", "test.csv.gz", "--table", "held")
     scores = site.cli("evaluate", "adult", "--holdout", "held", "--json")
-    assert (
-        scores["floor"]["accuracy"] + 0.03
-        < scores["release"]["accuracy"]
-        < scores["ceiling"]["accuracy"]
-    )
+    for judged in ("release", "ceiling"):
+        assert scores[judged]["accuracy"] > scores["floor"]["accuracy"] + 0.15
 
 
 def test_the_tutorial_and_the_example(tmp_path, prefect_server):
     """Runs every command of the tutorial, then of the example's page."""
     site = Site(tmp_path)
-    (tmp_path / "bank.zip").symlink_to(data("raw", "bank", "bank.zip"))
-    (tmp_path / "adult.data").symlink_to(data("raw", "adult", "adult.data"))
-    (tmp_path / "spec.yaml").symlink_to(ROOT / "examples" / "adult" / "spec.yaml")
+    downloads.download("bank.zip", tmp_path)
+    downloads.download("adult.data", tmp_path)
+    (tmp_path / "spec.yaml").symlink_to(downloads.ADULT_SPEC)
     pages = (ROOT / "docs" / "tutorial.md", ROOT / "examples" / "adult" / "README.md")
     blocks = re.findall(r"```sh\n(.*?)```", "".join(page.read_text() for page in pages), re.S)
     for line in "".join(blocks).replace("\\\n", "").splitlines():
@@ -70,6 +72,8 @@ def test_the_tutorial_and_the_example(tmp_path, prefect_server):
             site.cli(*words, server=prefect_server)
     assert "The guarantee" in (tmp_path / "bank.html").read_text()
     assert [row["name"] for row in site.public("FROM audit.releases")] == ["bank", "adult"]
+    assert (tmp_path / "adult.html").exists()
+    assert set(pd.read_csv(tmp_path / "rows.csv")) >= set(downloads.bank())
 
 
 def test_a_query_is_charged_once(tmp_path, prefect_server):

@@ -1,9 +1,7 @@
 """A draft parses, fits its table as it stands, and shows nothing that few people have."""
 
 import json
-import os
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 import yaml
@@ -15,6 +13,7 @@ import diffgen
 from diffgen.domain.encoding import apply_rule, encode
 from diffgen.errors import DataError, UsageError
 from flows.cli.init import init
+from tests.downloads import download
 from warehouse.drafting import draft_spec, to_yaml
 from warehouse.drafting.bounds import number_bounds
 from warehouse.drafting.naming import names_person
@@ -22,7 +21,6 @@ from warehouse.loading import Options, load_file
 from warehouse.storage import sql
 from warehouse.storage.database import open_warehouse
 
-DATA = Path(os.environ.get("DIFFGEN_DATA", Path(__file__).parents[3] / "shared"))
 LABEL = "['no', 'yes'][1 + i % 2] AS y"
 
 
@@ -204,25 +202,28 @@ def test_the_command_prints_the_draft_alone(tmp_path):
     assert json.loads(CliRunner().invoke(init, [*arguments, "--json"]).stdout)["spec"] == text
 
 
-@pytest.mark.skipif(not (DATA / "raw").is_dir(), reason="DIFFGEN_DATA is not there")
 @pytest.mark.parametrize(
-    ("file", "member", "label", "unit", "categorical"),
+    ("file", "member", "label", "unit", "categorical", "marked"),
     [
-        ("bank/bank.zip", "bank-full.csv", "y", "row", "job"),
-        ("acs/national2019.csv", None, "OWN_RENT", "row", "SEX"),
+        ("bank.zip", "bank-full.csv", "y", "row", "job", ("pdays", "-1")),
+        ("national2019.csv", None, "OWN_RENT", "row", "SEX", ("PINCP", "N")),
         (
-            "diabetes/diabetic_data.csv.gz",
+            "diabetic_data.csv.gz",
             None,
             "readmitted",
             {"column": "patient_nbr", "max_rows": 2},
             "admission_type_id",
+            ("race", "?"),
         ),
     ],
 )
-def test_raw_files_load_and_draft(warehouse, checked, file, member, label, unit, categorical):
-    load_file(warehouse, DATA / "raw" / file, "raw", "replace", Options(member=member))
-    warehouse.connection.execute("DELETE FROM raw WHERE rowid >= 20000")
+def test_publishers_files_load_and_draft(
+    warehouse, checked, tmp_path, file, member, label, unit, categorical, marked
+):
+    load_file(warehouse, download(file, tmp_path), "raw", "replace", Options(member=member))
     _, keys = checked("raw", label)
     assert keys["unit"] == unit
     assert "values" in keys["columns"][categorical]
     assert "encounter_id" not in keys["columns"]
+    column, marker = marked
+    assert list(map(str, keys["columns"][column]["missing"])) == [marker]

@@ -1,21 +1,18 @@
-"""Archives, Parquet, JSON Lines and Excel, and the public files that the project is tried on."""
+"""Archives, Parquet, JSON Lines and Excel, and files laid out as public data sets are."""
 
 import gzip
-import os
 import zipfile
 from datetime import date, datetime
-from pathlib import Path
+from functools import partial
 
 import openpyxl
 import pytest
 
 from diffgen.errors import UsageError
+from tests import downloads
 from warehouse.loading import Options, load_file
 from warehouse.storage import sql
 from warehouse.storage.database import open_warehouse, scratch_folder
-
-DATA = Path(os.environ.get("DIFFGEN_DATA", Path(__file__).parents[3] / "shared"))
-needs_data = pytest.mark.skipif(not (DATA / "raw").is_dir(), reason="DIFFGEN_DATA is not there")
 
 
 @pytest.fixture(scope="module")
@@ -151,25 +148,35 @@ def test_a_number_cell_is_not_reread_to_suit_a_text_cell(load, file):
         load(file)
 
 
-@needs_data
-def test_raw_adult_needs_names(load):
+def test_adult_needs_names(load, tmp_path):
+    path, rows = downloads.download("adult.data", tmp_path), downloads.adult()
     with pytest.raises(UsageError, match="--columns"):
-        load(DATA / "raw/adult/adult.data")
-    first = load(DATA / "raw/adult/adult.data", columns=tuple("abcdefghijklmno"))[0]
-    assert (first["a"], first["b"], first["o"]) == (39, "State-gov", "<=50K")
+        load(path)
+    assert load(path, columns=tuple(rows)) == rows[:10].to_dict("records")
 
 
-@needs_data
-def test_raw_bank_needs_a_member(load):
+def test_bank_needs_a_member(load, tmp_path):
+    path = downloads.download("bank.zip", tmp_path)
     with pytest.raises(UsageError, match="--member"):
-        load(DATA / "raw/bank/bank.zip")
-    assert load(DATA / "raw/bank/bank.zip", member="bank.csv")[0]["pdays"] == -1
+        load(path)
+    assert load(path, member="bank.csv") == downloads.bank()[:100:10].to_dict("records")
 
 
-@needs_data
-@pytest.mark.parametrize("case", ["acs", "adult", "bank", "diabetes", "nursery"])
-def test_every_case_loads_whole_with_no_option(warehouse, case):
-    path = DATA / "cases" / case / "test.csv.gz"
+@pytest.mark.parametrize(
+    "make",
+    [
+        partial(downloads.acs, 2019),
+        downloads.adult,
+        downloads.bank,
+        downloads.diabetes,
+        downloads.nursery,
+    ],
+    ids=["acs", "adult", "bank", "diabetes", "nursery"],
+)
+def test_every_case_loads_whole_with_no_option(warehouse, tmp_path, make):
+    rows, path = make(), tmp_path / "test.csv.gz"
+    rows.to_csv(path, index=False)
     reading = load_file(warehouse, path, "t", "replace")
-    assert reading.rows == len(gzip.decompress(path.read_bytes()).splitlines()) - 1
-    assert reading.notes == []
+    assert (reading.rows, reading.notes) == (len(rows), [])
+    stored = warehouse.connection.execute("FROM t").df()
+    assert stored.to_csv(index=False).splitlines() == rows.to_csv(index=False).splitlines()

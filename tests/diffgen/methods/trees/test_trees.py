@@ -1,9 +1,7 @@
 """At ε = 10,000 a count is changed, or a worse split chosen, far less than once in a million."""
 
-import os
 import pickle
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,9 +13,9 @@ from sklearn.model_selection import cross_val_predict, cross_val_score
 from diffgen import Spec
 from diffgen.errors import DataError, UsageError
 from diffgen.trees import DiffPC45, DiffPID3, SuLQID3
+from tests import downloads
 
 MODELS = [SuLQID3, DiffPID3, DiffPC45]
-DATA = Path(os.environ.get("DIFFGEN_DATA", Path(__file__).parents[3] / "shared"))
 
 
 def spec_of(label=None, unit="row"):
@@ -160,11 +158,17 @@ def test_bad_input_is_refused_by_name():
 
 
 def test_adult_beats_the_majority_class_unless_epsilon_is_tiny():
-    """At ε = 4 a fit scores 0.84 with a spread under 0.01. At the other ε the root stays a leaf."""
-    folder = DATA / "cases" / "adult"
-    if not folder.is_dir():
-        pytest.skip(f"No Adult case in {DATA}. Set DIFFGEN_DATA.")
-    spec = Spec.from_file(folder / "spec.yaml")
-    train, test = (pd.read_csv(folder / f"{part}.csv.gz") for part in ("train", "test"))
-    assert DiffPC45(spec, epsilon=4).fit(train).score(test, test.income) > 0.78
-    assert DiffPC45(spec, epsilon=0.00001).fit(train).score(test, test.income) < 0.76
+    """The rule is right for 95% of rows, and the majority class for 61%.
+
+    At ε = 4 a query has ε′ = 0.5, and education leads every other column by 10,000 rows. At the
+    other ε the root stays a leaf unless its count is off by a hundred times the noise's scale.
+    """
+    spec = Spec.from_file(downloads.ADULT_SPEC)
+    train, test = downloads.adult(30_000), downloads.adult(seed=1)
+    majority = test.income.value_counts(normalize=True).max()
+
+    def accuracy(epsilon):
+        return DiffPC45(spec, epsilon=epsilon, depth=1).fit(train).score(test, test.income)
+
+    assert accuracy(4) > majority + 0.25
+    assert accuracy(0.00001) <= majority
