@@ -4,7 +4,6 @@ Each figure is measured twice: as shipped, and at the paper's price, which pays 
 mechanism's factor of 2 although the scores are monotonic.
 """
 
-from fractions import Fraction
 from itertools import product
 
 import matplotlib.pyplot as plt
@@ -91,7 +90,9 @@ def adult(budget, criterion, price):
         for repeat in range(REPEATS):
             folds = np.random.default_rng(repeat).permutation(len(frame)) % FOLDS
             for held in (folds == fold for fold in range(FOLDS)):
-                tree = grow(spec, codes[~held], METERS[price](Fraction(budget)), settings)
+                tree = grow(
+                    spec, codes[~held], METERS[price](spec.with_epsilon(budget).cost), settings
+                )
                 actual = codes[held, spec.label_axis.column]
                 accuracy = 100 * np.mean(predict(spec, tree, frame[held]) == actual)
                 scores.append({"accuracy": accuracy, "trunk": trunk(spec, tree.root)})
