@@ -1,36 +1,45 @@
-"""Where the benchmarks find their data and leave their results."""
+"""Where the benchmarks find their cases and leave their results."""
 
-import importlib.util
+import hashlib
 import json
 import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-DATA = Path(os.environ.get("DIFFGEN_DATA", ROOT.parent / "shared")).resolve()
 WORK = ROOT / "benchmarks" / "work"
+BUILT_CASES = WORK / "cases"
 IMAGES = ROOT / "docs" / "img"
+CASE_FILES = ("spec.yaml", "train.csv.gz", "test.csv.gz")
+
+
+def cases_folder():
+    ready = os.environ.get("DIFFGEN_DATA")
+    return Path(ready).resolve() / "cases" if ready else BUILT_CASES
 
 
 def case(name):
-    folder = DATA / "cases" / name
-    if not folder.is_dir():
-        raise SystemExit(f"No benchmark case at {folder}. Set DIFFGEN_DATA to the data folder.")
+    folder = cases_folder() / name
+    if not all((folder / file).is_file() for file in CASE_FILES):
+        unset = "" if cases_folder() == BUILT_CASES else ", and unset DIFFGEN_DATA"
+        raise SystemExit(
+            f"No benchmark case at {folder}. Build it from its publisher's files with "
+            f"`python -m benchmarks.cases FOLDER {name}`{unset}."
+        )
     return folder
 
 
-def scorer():
-    """The data folder's scorer, which judges our rows and the peers' alike."""
-    found = importlib.util.spec_from_file_location("score", DATA / "tools" / "score.py")
-    module = importlib.util.module_from_spec(found)
-    found.loader.exec_module(module)
-    return module
+def results_folder():
+    """Each folder of cases has its own, so that one table never mixes the figures of two."""
+    if cases_folder() == BUILT_CASES:
+        return WORK / "results"
+    return WORK / f"results-{hashlib.sha256(bytes(cases_folder())).hexdigest()[:8]}"
 
 
 def remembered(name, measure):
     """Measure once and keep the figures in benchmarks/work, so a long benchmark can resume."""
-    path = WORK / f"{name}.json"
+    path = results_folder() / f"{name}.json"
     if not path.exists():
-        WORK.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(measure()))
     return json.loads(path.read_text())
 

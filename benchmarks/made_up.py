@@ -13,7 +13,7 @@ TELLING_COLUMNS = 5
 
 
 def write(name):
-    """Lay the case out as the data folder does, and return its folder."""
+    """Write the case's spec and rows, and return its folder."""
     rows, width, rare = SHAPES[name]
     rng = np.random.default_rng(rows)
     size = rows + TEST_ROWS

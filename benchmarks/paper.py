@@ -7,7 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.common import IMAGES, case, print_table, remembered, scorer
+from benchmarks.common import IMAGES, case, print_table, remembered
+from benchmarks.reading import read_rows
 from diffgen import CutTransformer, Spec, anonymize
 
 EPSILONS = ("0.1", "0.25", "0.5", "1")
@@ -31,7 +32,7 @@ def accuracy(spec, train, test):
 
 def main():
     folder = case("adult")
-    train, test = (scorer().read_rows(folder / f"{part}.csv.gz") for part in ("train", "test"))
+    train, test = (read_rows(folder / f"{part}.csv.gz") for part in ("train", "test"))
     keys = Spec.from_file(folder / "spec.yaml").to_dict() | {"method": "paper"}
     floor = 100 * test[keys["label"]].value_counts(normalize=True).max()
     figure, plots = plt.subplots(1, 2, figsize=(9, 3.8), sharey=True, layout="constrained")

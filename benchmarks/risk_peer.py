@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import ROOT, WORK, case, print_table
+from benchmarks.common import ROOT, case, print_table
+from benchmarks.peers.running import python
 from warehouse.risk import Question, assess
 from warehouse.storage.database import open_warehouse
 
-ENVIRONMENT = WORK / "pycanon"
 MEASURES = ("k", "l", "entropy_l", "alpha", "t")
 ADULT = [
     (("sex", "race"), "occupation"),
@@ -24,16 +24,6 @@ ADULT = [
     (("workclass", "sex", "relationship"), "education-num"),
     (("age", "sex", "race"), "marital-status"),
 ]
-
-
-def python():
-    """pycanon pins old numeric libraries."""
-    found = ENVIRONMENT / "bin" / "python"
-    if not (ENVIRONMENT / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
-        subprocess.run([found, "-m", "pip", "install", "-q", "pycanon==1.3.6"], check=True)
-        (ENVIRONMENT / "ready").touch()
-    return found
 
 
 def made_up(seed):
@@ -47,8 +37,9 @@ def compare(table, quasi, sensitive):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "table.csv")
         table.to_csv(file, index=False)
-        script = ROOT / "benchmarks" / "pycanon_measures.py"
-        theirs = json.loads(subprocess.check_output([python(), script, file, sensitive, *quasi]))
+        script = ROOT / "benchmarks" / "peers" / "pycanon_measures.py"
+        words = [python("pycanon"), script, file, sensitive, *quasi]
+        theirs = json.loads(subprocess.check_output(words))
         with open_warehouse(Path(folder, "w.duckdb"), create=True) as warehouse:
             warehouse.connection.from_df(table).create("t")
             risk = assess(warehouse, Question("t", quasi, sensitive))

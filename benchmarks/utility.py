@@ -1,4 +1,4 @@
-"""Both methods beside AIM, MST and the real rows: python -m benchmarks.utility [speed]
+"""Both methods beside AIM, MST and the real rows: python -m benchmarks.utility [CASE... | speed]
 
 The peers take about 90 minutes in all. Results are kept in benchmarks/work, so delete those that a
 change outdates. `speed` times AIM and the default method on Adult, one after the other.
@@ -9,11 +9,15 @@ import sys
 import matplotlib.pyplot as plt
 import pandas as pd
 
-from benchmarks import made_up, peers
-from benchmarks.common import IMAGES, case, print_table, remembered, scorer
+from benchmarks import made_up
+from benchmarks.common import IMAGES, case, print_table, remembered
+from benchmarks.peers import running
+from benchmarks.reading import read_rows
+from benchmarks.scorers.score import run_diffgen, score
 
 CASES = ("adult", "bank", "acs", "nursery", "diabetes", *made_up.SHAPES)
 WITH_PEERS = ("adult", "bank", "acs", "nursery")
+EPSILONS = ("1", "0.1")
 SWEEP = ("0.05", "0.1", "1", "4")
 RUNS = {"adaptive": 8, "paper": 3}
 MEASURES = {"auc": "AUC", "accuracy": "accuracy", "tvd": "TVD (lower is better)"}
@@ -25,14 +29,14 @@ def folder(name):
 
 def ours(method, name, epsilon):
     def measure():
-        return [scorer().run_diffgen(folder(name), epsilon, method) for _ in range(RUNS[method])]
+        return [run_diffgen(folder(name), epsilon, method) for _ in range(RUNS[method])]
 
     return pd.DataFrame(remembered(f"utility-{method}-{name}-{epsilon}", measure)).mean()
 
 
 def peer(which, name, epsilon):
     return pd.Series(
-        remembered(f"{which}-{name}-{epsilon}", lambda: peers.run(which, name, epsilon))
+        remembered(f"{which}-{name}-{epsilon}", lambda: running.run(which, name, epsilon))
     )
 
 
@@ -44,8 +48,8 @@ def aim(name, epsilon):
 
 def real(name):
     def measure():
-        score, place = scorer(), folder(name)
-        return score.score(score.read_rows(place / "train.csv.gz"), place)
+        place = folder(name)
+        return score(read_rows(place / "train.csv.gz"), place)
 
     return pd.Series(remembered(f"real-{name}", measure))
 
@@ -56,10 +60,10 @@ def cell(scores):
     ).lstrip("0")
 
 
-def table():
+def table(names):
     rows = []
-    for name in CASES:
-        for epsilon in ("1", "0.1"):
+    for name in names:
+        for epsilon in EPSILONS:
             rows.append(
                 [
                     name,
@@ -98,15 +102,26 @@ def plot():
 
 
 def speed():
-    theirs = peers.run("aim-label", "adult", "1")["seconds"]
-    runs = [scorer().run_diffgen(case("adult"), "1", "adaptive")["seconds"] for _ in range(5)]
+    theirs = running.run("aim-label", "adult", "1")["seconds"]
+    runs = [run_diffgen(case("adult"), "1", "adaptive")["seconds"] for _ in range(5)]
     mean = sum(runs) / len(runs)
     print(f"AIM {theirs:.0f} CPU s; diffgen {mean:.2f} s by the clock: {theirs / mean:.0f} times.")
+
+
+def main(names):
+    if unknown := set(names) - set(CASES):
+        raise SystemExit(
+            f"No such case: {', '.join(sorted(unknown))}. Choose from {', '.join(CASES)}."
+        )
+    for name in names:
+        folder(name)  # A missing case stops the run now, and not an hour into it.
+    table(names)
+    if "adult" in names:
+        plot()
 
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["speed"]:
         speed()
     else:
-        table()
-        plot()
+        main(sys.argv[1:] or CASES)

@@ -1,4 +1,8 @@
-"""DiffGen, the three private trees and k-anonymous TDS on Adult, judged on the real test rows."""
+"""The three private trees and k-anonymous TDS on Adult: python -m benchmarks.which_method
+
+The plot sets them beside the releases and the real rows of `benchmarks.utility`, whose runs it
+shares, so that each is measured once.
+"""
 
 from functools import cache
 
@@ -9,16 +13,19 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 import diffgen
-from benchmarks.common import IMAGES, case, print_table, remembered, scorer
+from benchmarks import utility
+from benchmarks.common import IMAGES, case, print_table, remembered
 from diffgen.baselines import KAnonymity, top_down_specialization
 from diffgen.trees import DiffPC45, DiffPID3, SuLQID3
 
 EPSILONS = ("0.1", "0.25", "0.5", "1", "2")
 KS = (5, 20, 100, 500)
-RELEASE_RUNS, TREE_RUNS = 5, 20
+RUNS = 20
 RELEASES = {"DiffGen, adaptive": "adaptive", "DiffGen, paper": "paper"}
 TREES = {"DiffPC4.5": DiffPC45, "DiffPID3": DiffPID3, "SuLQ-ID3": SuLQID3}
-COLOURS = ("#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#cc79a7")
+COLOURS = dict(
+    zip((*RELEASES, *TREES), ("#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#cc79a7"), strict=True)
+)
 
 
 @cache
@@ -37,21 +44,14 @@ def judge(model, features):
     }
 
 
-def private(name, epsilon):
-    """A row for each run. A release is judged by a classifier trained on its synthetic rows."""
+def trees(name, epsilon):
+    """A row for each run."""
     spec, train, test = adult()
 
-    def release():
-        keys = spec.to_dict() | {"method": RELEASES[name], "epsilon": epsilon}
-        rows = diffgen.anonymize(train, diffgen.Spec.from_dict(keys)).rows()
-        return scorer().score(rows, case("adult"))
+    def measure():
+        return [judge(TREES[name](spec, epsilon=epsilon).fit(train), test) for _ in range(RUNS)]
 
-    def tree():
-        return judge(TREES[name](spec, epsilon=epsilon).fit(train), test)
-
-    run, runs = (release, RELEASE_RUNS) if name in RELEASES else (tree, TREE_RUNS)
-    key = f"which-{RELEASES.get(name, name)}-{epsilon}"
-    return pd.DataFrame(remembered(key, lambda: [run() for _ in range(runs)]))
+    return pd.DataFrame(remembered(f"which-{name}-{epsilon}", measure))
 
 
 def k_anonymous(k):
@@ -72,10 +72,6 @@ def k_anonymous(k):
     return remembered(f"which-tds-{k}", measure)
 
 
-def real():
-    return remembered("which-real", lambda: scorer().score(adult()[1], case("adult")))
-
-
 def majority():
     spec, _, test = adult()
     return {"accuracy": test[spec.label].value_counts(normalize=True).max(), "auc": 0.5}
@@ -87,8 +83,8 @@ def entry(scores):
 
 def print_results():
     rows = []
-    for name in (*RELEASES, *TREES):
-        runs = [private(name, epsilon) for epsilon in EPSILONS]
+    for name in TREES:
+        runs = [trees(name, epsilon) for epsilon in EPSILONS]
         spread = 100 * max(own.accuracy.std() for own in runs)
         rows.append([name, *(entry(own.mean()) for own in runs), f"{spread:.1f}"])
     print_table(["Method", *(f"ε = {e}" for e in EPSILONS), "Largest spread"], rows)
@@ -98,7 +94,7 @@ def print_results():
         for k, found in zip(KS, map(k_anonymous, KS), strict=True)
     ]
     print_table(["k", "TDS", "Groups", "People in a group with one income"], rows)
-    print(f"\nReal rows: {entry(real())}. Majority class: {entry(majority())}.")
+    print(f"\nMajority class: {entry(majority())}.")
 
 
 def plot():
@@ -106,13 +102,18 @@ def plot():
     measures = (("accuracy", 100, "Accuracy (%)"), ("auc", 1, "ROC AUC"))
     places = list(map(float, EPSILONS))
     for panel, (measure, unit, title) in zip(panels, measures, strict=True):
-        for name, colour in zip((*RELEASES, *TREES), COLOURS, strict=True):
-            means = [unit * private(name, epsilon)[measure].mean() for epsilon in EPSILONS]
-            panel.plot(places, means, "o-" if name in RELEASES else "s-", color=colour, label=name)
+        for name, method in RELEASES.items():
+            means = [unit * utility.ours(method, "adult", e)[measure] for e in utility.EPSILONS]
+            at = list(map(float, utility.EPSILONS))
+            panel.plot(at, means, "o-", color=COLOURS[name], label=name)
+        for name in TREES:
+            means = [unit * trees(name, epsilon)[measure].mean() for epsilon in EPSILONS]
+            panel.plot(places, means, "s-", color=COLOURS[name], label=name)
         tds = [unit * k_anonymous(k)[measure] for k in KS]
         label = f"TDS, k = {KS[0]} to {KS[-1]} (not private)"
         panel.axhspan(min(tds), max(tds), color="#009e73", alpha=0.15, label=label)
-        panel.axhline(unit * real()[measure], color="#333", linestyle="--", label="real rows")
+        real = utility.real("adult")[measure]
+        panel.axhline(unit * real, color="#333", linestyle="--", label="real rows")
         panel.axhline(
             unit * majority()[measure], color="#999", linestyle=":", label="majority class"
         )

@@ -1,0 +1,1 @@
+"""Other tools, each of which runs in an environment of its own."""
