@@ -1,0 +1,1 @@
+"""Build the benchmarks' cases from the files that their publishers ship."""

@@ -1,0 +1,50 @@
+"""The benchmarks on Adult run from end to end, at their smallest, on a made-up case."""
+
+import pytest
+
+from benchmarks import common, paper, trees, utility, which_method
+from benchmarks.cases.building import build
+from benchmarks.cases.recipes import RECIPES
+from tests.downloads import download
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    for name in ("adult.data", "adult.test"):
+        download(name, tmp_path)
+    build("adult", RECIPES["adult"], tmp_path, tmp_path / "cases" / "adult")
+    monkeypatch.setenv("DIFFGEN_DATA", str(tmp_path))
+    monkeypatch.setattr(common, "WORK", tmp_path)
+    for module in (paper, which_method):
+        monkeypatch.setattr(module, "IMAGES", tmp_path)
+
+
+def shrink(monkeypatch, module, **sizes):
+    for name, size in sizes.items():
+        monkeypatch.setattr(module, name, size)
+
+
+def test_paper(monkeypatch, tmp_path, capsys):
+    shrink(monkeypatch, paper, RUNS=1, EPSILONS=("1",), SPECIALIZATIONS=(4,))
+    paper.main()
+    assert "| InfoGain | 1 |" in capsys.readouterr().out
+    assert (tmp_path / "paper.png").exists()
+
+
+@pytest.mark.parametrize("price", trees.METERS)
+def test_trees(monkeypatch, price):
+    """The rule holds for 95% of rows, and at this ε noise cannot hide it."""
+    shrink(monkeypatch, trees, FOLDS=2, REPEATS=1, RUNS=2)
+    assert list(trees.adult(1000, "max", price).trunk.str[0].str[:9]) == ["education"] * 2
+    assert len(trees.one_split(1000, "gini", price)) == 2
+
+
+def test_which_method_shares_its_releases_with_utility(monkeypatch, tmp_path, capsys):
+    shrink(monkeypatch, which_method, RUNS=2, EPSILONS=("1",), KS=(500,))
+    shrink(monkeypatch, utility, RUNS={"adaptive": 1, "paper": 1}, EPSILONS=("1",))
+    which_method.print_results()
+    which_method.plot()
+    assert "| SuLQ-ID3 |" in capsys.readouterr().out
+    assert (tmp_path / "which-method.png").exists()
+    monkeypatch.setattr(utility, "run_diffgen", None)
+    assert utility.ours("paper", "adult", "1").tvd > 0

@@ -1,0 +1,122 @@
+"""The command that builds the benchmarks' cases, on made-up publishers' files."""
+
+import pandas as pd
+import pytest
+import yaml
+
+from benchmarks import common, publishers
+from benchmarks.cases.__main__ import main
+from benchmarks.cases.recipes import RECIPES
+from benchmarks.reading import read_rows
+from diffgen import Spec
+from diffgen.privacy.frame import FrameCounter
+from tests import downloads
+from tests.downloads import download
+
+
+def build(folder, into, *names):
+    return main([str(folder), *names, "--into", str(into)])
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    folder, into = tmp_path_factory.mktemp("downloads"), tmp_path_factory.mktemp("data") / "cases"
+    for name in downloads.FILES.keys() - {"bank.zip"}:
+        download(name, folder / "deep" / name[:3])
+    assert build(folder, into) == 0
+    return into
+
+
+def parts(case):
+    return [read_rows(case / f"{part}.csv.gz") for part in ("train", "test")]
+
+
+def columns(case):
+    return yaml.safe_load((case / "spec.yaml").read_text())["columns"]
+
+
+def lines(*frames):
+    return sorted(pd.concat(frames).to_csv(index=False).splitlines())
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_row_fits_its_spec(cases, name):
+    spec = Spec.from_file(cases / name / "spec.yaml")
+    for rows in parts(cases / name):
+        assert set(rows) == set(spec.source_columns)
+        assert len(FrameCounter.of(rows, spec.by_row().domain).codes) == len(rows) > 0
+
+
+def test_adult_keeps_its_split_and_loses_the_rows_with_a_gap(cases):
+    shipped = downloads.adult(), downloads.adult(downloads.ROWS // 2, seed=1)
+    for built, rows in zip(parts(cases / "adult"), shipped, strict=True):
+        assert len(built) < len(rows)
+        assert lines(built) == lines(rows[(rows != "?").all(axis=1)])
+    example = columns(downloads.ADULT_SPEC.parent)
+    assert columns(cases / "adult")["workclass"] == {"taxonomy": example["workclass"]["taxonomy"]}
+
+
+@pytest.mark.parametrize("name", ["bank", "nursery"])
+def test_a_third_of_the_rows_is_held_out(cases, name):
+    (train, test), rows = parts(cases / name), getattr(downloads, name)()
+    assert lines(train, test) == lines(rows)
+    assert len(test) == len(rows) // 3
+
+
+def test_no_patient_is_on_both_sides(cases):
+    train, test = (set(rows.patient_nbr) for rows in parts(cases / "diabetes"))
+    assert train.isdisjoint(test)
+    assert len(test) == downloads.diabetes().patient_nbr.nunique() // 3
+    assert Spec.from_file(cases / "diabetes" / "spec.yaml").unit.person == "patient_nbr"
+
+
+def test_domains(cases):
+    bank, acs, nist = (columns(cases / name) for name in ("bank", "acs", "nist"))
+    assert bank["pdays"]["missing"] == ["-1"]
+    assert bank["pdays"]["min"] >= 1
+    assert bank["age"] == {"type": "integer", "min": 15, "max": 95}
+    assert acs["DENSITY"] == {"type": "real", "min": 20, "max": 55_000}
+    assert acs["EDU"] == {"values": [str(n) for n in range(1, 13)], "missing": ["N"]}
+    assert (acs["OWN_RENT"]["values"], nist["OWN_RENT"]["values"]) == (["1", "2"], ["0", "1", "2"])
+    assert columns(cases / "nursery")["children"] == {"values": ["1", "2", "3", "more"]}
+    assert "None" in columns(cases / "diabetes")["A1Cresult"]["values"]
+
+
+def test_a_missing_file_is_named_and_the_rest_come_out_the_same(cases, tmp_path, capsys):
+    download("bank.zip", tmp_path)
+    download("adult.data", tmp_path)
+    (tmp_path / "adult.zip").write_text("<html>")
+    assert build(tmp_path, tmp_path / "cases") == 1
+    said = capsys.readouterr().err
+    for words in ("adult.test", "adult.zip is damaged", publishers.ADULT, publishers.NURSERY):
+        assert words in said
+    assert [path.name for path in (tmp_path / "cases").iterdir()] == ["bank"]
+    for file in common.CASE_FILES:
+        assert (tmp_path / "cases/bank" / file).read_bytes() == (cases / "bank" / file).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("case", "content", "fault"),
+    [
+        ("nursery", "", "is not a table"),
+        ("nursery", "a,b\n", "does not have 9 columns"),
+        ("bank", "age,y\n30,no\n", "has no column y"),
+        ("bank", "age;y\n30;no\n31", "cut short"),
+        ("bank", "age;y\n", "has no rows"),
+    ],
+)
+def test_a_wrong_file_is_refused(tmp_path, capsys, case, content, fault):
+    (tmp_path / RECIPES[case].file).write_text(content)
+    assert build(tmp_path, tmp_path / "cases", case) == 1
+    assert fault in capsys.readouterr().err
+    assert not (tmp_path / "cases").exists()
+
+
+def test_where_the_benchmarks_look(cases, monkeypatch):
+    monkeypatch.delenv("DIFFGEN_DATA", raising=False)
+    with pytest.raises(SystemExit, match=r"work/cases/none.*python -m benchmarks\.cases"):
+        common.case("none")
+    results_of_built = common.results_folder()
+    monkeypatch.setenv("DIFFGEN_DATA", str(cases.parent))
+    assert common.case("bank") == cases.resolve() / "bank"
+    assert common.results_folder() != results_of_built
