@@ -152,8 +152,6 @@ def fixed():
         "diffgen budget show": [*COMMAND, "budget", "show"],
         "diffgen plan": [*COMMAND, "plan", "adaptive.yaml"],
         "An empty Prefect flow": [sys.executable, "-c", EMPTY_FLOW],
-        "diffgen release, adaptive": [*COMMAND, "release", "adaptive.yaml"],
-        "diffgen release, paper": [*COMMAND, "release", "paper.yaml"],
     }
     with adult_shaped(TINY) as (folder, _):
         rows = [
