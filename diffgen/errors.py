@@ -14,6 +14,10 @@ class DiffgenError(Exception):
         super().__init__(message)
         self.details = details
 
+    def __reduce__(self) -> tuple[type["DiffgenError"], tuple[object, ...]]:
+        """Prefect pickles a failed task's error into its storage, so `details` stay behind."""
+        return type(self), self.args
+
 
 class UsageError(DiffgenError, ValueError):
     """A bad argument or file."""

@@ -1,8 +1,9 @@
 """What every flow and function takes for a spec and a warehouse."""
 
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
@@ -21,6 +22,8 @@ AnySpec = str | Path | Spec
 AnyPath = str | Path | None
 AnyEpsilon = str | float | None
 
+_holding: ContextVar[tuple[Path, ...]] = ContextVar("diffgen_holding", default=())
+
 
 def as_spec(spec: AnySpec, epsilon: AnyEpsilon = None) -> Spec:
     if not isinstance(spec, str | Path | Spec):
@@ -33,8 +36,17 @@ def warehouse_path(warehouse: AnyPath) -> Path:
     return Path(warehouse or os.environ.get("DIFFGEN_WAREHOUSE") or "warehouse.duckdb")
 
 
-def opened(warehouse: AnyPath, *, create: bool = False) -> AbstractContextManager[Warehouse]:
-    return open_warehouse(warehouse_path(warehouse), create=create, say=AUDIENCE.get().say)
+@contextmanager
+def opened(warehouse: AnyPath, *, create: bool = False) -> Iterator[Warehouse]:
+    path = warehouse_path(warehouse)
+    if path.resolve() in _holding.get():
+        raise UsageError(f"Your own session holds {path.name}. Do this before or after it.")
+    with open_warehouse(path, create=create, say=AUDIENCE.get().say) as held:
+        token = _holding.set((*_holding.get(), held.path))
+        try:
+            yield held
+        finally:
+            _holding.reset(token)
 
 
 def type_checked(function: Callable[P, R]) -> Callable[P, R]:

@@ -1,33 +1,36 @@
-"""Ask Prefect which run this is, when it was due, and whether it is a retry."""
+"""Ask Prefect which run this is, when it was due, and which runs were earlier tries of it.
 
+A retry of the caller starts a subflow afresh, under a new id. What the tries share is their place:
+each is the nth such call in a try of the same task, or of the same flow.
+"""
+
+from collections import defaultdict
 from datetime import UTC, datetime
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterParentFlowRunId
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun
-from prefect.client.schemas.sorting import FlowRunSort
 from prefect.context import FlowRunContext, TaskRunContext
 
 from flows.run.session import Attempt
 
+# For each task run, the flow runs that each of its tries called. Tasks are retried in process.
+_called: defaultdict[UUID, defaultdict[int, list[UUID]]] = defaultdict(lambda: defaultdict(list))
+
 
 def this_attempt(*, once: bool = False) -> Attempt:
-    """A subflow is due when the outermost flow was, and a deployment when it was itself.
-
-    A retry of any flow or task above starts a subflow afresh, under a new id. So on a retry, every
-    run below the outermost flow counts as an earlier try.
-    """
-    context, task = FlowRunContext.get(), TaskRunContext.get()
+    """A subflow is due when the outermost flow was, and with `once` a run is when it was itself."""
+    context = FlowRunContext.get()
     if context is None or context.flow_run is None:
         return Attempt(once=once)
+    run = context.flow_run
     with get_client(sync_client=True) as client:
-        line = _up_from(client, context.flow_run)
-        retried = any(run.run_count > 1 for run in line) or (task and task.task_run.run_count > 1)
-        earlier = _down_from(client, line[-1].id) if retried else []
-    due = (line[0] if once else line[-1]).expected_start_time
+        outermost, tries = _tries_in_flows(client, run)
+    earlier = tuple(map(without_time, [*tries, *_tries_in_task(run)]))
+    due = (run if once else outermost).expected_start_time
     scheduled_for = datetime.fromtimestamp(due.timestamp(), UTC) if due else datetime.now(UTC)
-    return Attempt(without_time(line[0].id), scheduled_for, tuple(map(without_time, earlier)), once)
+    return Attempt(without_time(run.id), scheduled_for, earlier, once)
 
 
 def without_time(run_id: UUID) -> str:
@@ -35,19 +38,31 @@ def without_time(run_id: UUID) -> str:
     return "00000000-0000-7000" + str(run_id)[18:] if run_id.version == 7 else str(run_id)
 
 
-def _up_from(client: SyncPrefectClient, run: FlowRun) -> list[FlowRun]:
-    parent = run.parent_task_run_id and client.read_task_run(run.parent_task_run_id).flow_run_id
-    return [run, *_up_from(client, client.read_flow_run(parent))] if parent else [run]
+def _tries_in_flows(client: SyncPrefectClient, run: FlowRun) -> tuple[FlowRun, list[UUID]]:
+    """The outermost run, and all that stand in this one's place. Prefect numbers each call."""
+    call = client.read_task_run(run.parent_task_run_id) if run.parent_task_run_id else None
+    if call is None or call.flow_run_id is None:
+        return run, [run.id]
+    outermost, callers = _tries_in_flows(client, client.read_flow_run(call.flow_run_id))
+    alike = TaskRunFilter.model_validate(
+        {"flow_run_id": {"any_": callers}, "name": {"any_": [call.name]}}
+    )
+    calls = [call.id] + [
+        other.id
+        for other in client.read_task_runs(task_run_filter=alike)
+        if (other.task_key, other.dynamic_key) == (call.task_key, call.dynamic_key)
+    ]
+    made = FlowRunFilter.model_validate({"parent_task_run_id": {"any_": calls}})
+    return outermost, [run.id, *(other.id for other in client.read_flow_runs(flow_run_filter=made))]
 
 
-def _down_from(client: SyncPrefectClient, root: UUID) -> list[UUID]:
-    found, level = [root], [root]
-    while level:
-        below = FlowRunFilter(parent_flow_run_id=FlowRunFilterParentFlowRunId(any_=level))
-        level = []
-        while page := client.read_flow_runs(
-            flow_run_filter=below, sort=FlowRunSort.ID_DESC, offset=len(level)
-        ):
-            level += [run.id for run in page]
-        found += level
-    return found
+def _tries_in_task(run: FlowRun) -> list[UUID]:
+    context = TaskRunContext.get()
+    if context is None:
+        return []
+    tries = _called[context.task_run.id]
+    calls = tries[context.task_run.run_count]
+    if run.id not in calls:
+        calls.append(run.id)
+    place = calls.index(run.id)
+    return [other[place] for other in tries.values() if place < len(other)]

@@ -43,7 +43,8 @@ class _StageTask(Task[P, R]):
 
     def __call__(self, *args: Any, return_state: bool = False, **keys: Any) -> Any:  # type: ignore[override]
         state = super().__call__(*args, return_state=True, **keys)
-        return state if return_state else state.result()
+        # Inside an async flow, `result` would otherwise give a coroutine.
+        return state if return_state else cast(Any, state).result(_sync=True)
 
     def with_options(self, **options: Any) -> "Task[P, R]":
         return _like(self, super().with_options(**options))

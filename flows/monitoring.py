@@ -7,7 +7,6 @@ from typing import Any
 
 from httpx import HTTPError
 from prefect import State, get_client, get_run_logger
-from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.actions import ArtifactCreate
 from prefect.events import emit_event
 from prefect.runtime import flow_run
@@ -101,19 +100,27 @@ def _create_artifacts(receipt: Receipt) -> None:
     left = {"source": budget["source"]} | {
         k: budget[f"{k}_exact"] for k in ("cap", "spent", "left")
     }
-    for key, title, rows in (
+    tables = (
         ("checks", "Checks passed", receipt.checks),
         ("cut", "The cut", cut),
         ("steps", "ε steps", steps),
         ("budget", "Budget left", [left]),
-    ):
-        if rows:
-            create_markdown_artifact(_markdown(rows), key=f"{name}-{key}", description=title)
-    whole = ArtifactCreate(
-        type="result", key=f"{name}-receipt", data=receipt.to_dict(), flow_run_id=flow_run.id
     )
+    artifacts = [(key, title, "markdown", _markdown(rows)) for key, title, rows in tables if rows]
     with get_client(sync_client=True) as client:
-        client.create_artifact(whole)
+        for key, title, kind, data in [
+            *artifacts,
+            ("receipt", "Receipt", "result", receipt.to_dict()),
+        ]:
+            client.create_artifact(
+                ArtifactCreate(
+                    key=f"{name}-{key}",
+                    description=title,
+                    type=kind,
+                    data=data,
+                    flow_run_id=flow_run.id,
+                )
+            )
 
 
 def _markdown(rows: list[dict[str, Any]]) -> str:

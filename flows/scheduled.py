@@ -54,14 +54,14 @@ def _name() -> str:
 @flow(
     name="diffgen-release",
     flow_run_name=_name,
-    persist_result=True,
-    result_serializer="json",
+    # Prefect refuses to retry a completed run whose result is persisted.
+    persist_result=False,
     log_prints=False,
 )
 def release(period: str | None = None) -> State[Any]:
     """Release this deployment's spec. `period` backfills one period, such as 2025-03.
 
-    Its result is the receipt as JSON, which a project can read without importing diffgen.
+    The receipt is left as the artifact NAME-receipt, which needs no diffgen to read.
     """
     logging.getLogger("prefect.flow_runs").addFilter(_is_news)
     try:
@@ -69,4 +69,4 @@ def release(period: str | None = None) -> State[Any]:
     except DiffgenError as error:
         monitoring.report_failure(str(deployment.name), error)
         return monitoring.failed(error, raises=False)
-    return Completed(message=monitoring.success_message(receipt), data=receipt.to_dict())
+    return Completed(message=monitoring.success_message(receipt))

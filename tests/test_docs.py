@@ -67,6 +67,7 @@ def test_the_spec_examples(tmp_path):
         assert Spec.from_dict(keys, tmp_path).columns[0].size > 1
 
 
+@pytest.mark.slow
 def test_the_analysts_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     site, (table, spec_file) = Site(tmp_path), demo.write_files(tmp_path)

@@ -1,14 +1,20 @@
 """Load a file, then release it as a subflow. Run it in the folder that `diffgen demo` made."""
 
+from contextlib import suppress
+
 from prefect import flow, task
 
+from diffgen.errors import DiffgenError
 from flows import release, steward
 
 
 @task
 def load_visits(file: str) -> None:
-    # What `load` returns has the true row count, so it stays in here.
-    steward.load(file, "visits", "replace")
+    # What `load` returns or raises tells of the true rows, so both stay in here.
+    with suppress(DiffgenError):
+        steward.load(file, "visits", "replace")
+        return
+    raise RuntimeError(f"{file} did not load. `diffgen load` says why.")
 
 
 @flow(retries=1, log_prints=True)

@@ -28,7 +28,7 @@ def choose_span(spec: Spec, label: str | None, scheduled_for: datetime) -> Span 
                 f"{spec.name} has no `period` in its spec, so --period does not apply."
             )
         return None
-    span = Span.parse(label, period.every) if label else period.last_complete(scheduled_for)
+    span = Span.parse(str(label), period.every) if label else period.last_complete(scheduled_for)
     # A scheduler may start a run a moment early, so its own time counts too, within reason.
     now = datetime.now(UTC)
     latest = max(now, min(scheduled_for, now + EARLY_START))

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from diffgen.methods.query import Query
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.spec import Spec
+from flows.arguments import AnySpec, as_spec
+
+if TYPE_CHECKING:
+    from diffgen.methods.query import Query
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,7 @@ class Job:
     spec: Spec
     kind: str
     method: str
-    asked: Query | TreeSettings | None = None
+    asked: "Query | TreeSettings | None" = None
     request: str | None = None
     identity: object = None
 
@@ -31,17 +35,23 @@ def published_name(spec: Spec, kind: str) -> str:
     return spec.name if kind == "release" else f"{spec.name}_{kind}"
 
 
-def release_job(spec: Spec) -> Job:
+def release_job(spec: AnySpec) -> Job:
+    spec = as_spec(spec)
     return Job(spec, "release", spec.method)
 
 
-def query_job(spec: Spec, by: str | Sequence[str], where: str | Sequence[str] = ()) -> Job:
-    query = Query.parse(spec.domain, by, [where] if isinstance(where, str) else where)
+def query_job(spec: AnySpec, by: str | Sequence[str], where: str | Sequence[str] = ()) -> Job:
+    # It brings in pandas, which `diffgen plan` does without.
+    from diffgen.methods.query import Query
+
+    spec = as_spec(spec)
+    query = Query.parse(spec.domain, by, [where] if isinstance(where, str) else where or ())
     identity = [[axis.column, axis.groups] for axis in query.where]
     return Job(spec, "query", "laplace", query, query.describe(spec.domain), identity)
 
 
-def tree_job(spec: Spec, settings: TreeSettings) -> Job:
+def tree_job(spec: AnySpec, settings: TreeSettings) -> Job:
+    spec = as_spec(spec)
     settings.check(spec)
     request = f"depth {settings.depth}, by {settings.score}"
     request += f", at most {settings.max_size} rows" if settings.max_size else ""

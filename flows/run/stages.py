@@ -132,7 +132,7 @@ def _earlier(warehouse: Warehouse, claim: charges.Claim, attempt: Attempt) -> in
     """What is stored already for a run with no key.
 
     A query is answered by the same query, and a retry by the same request from an earlier try.
-    With `once`, whatever this flow run or this period has stored will do.
+    With `once`, any release of the period will do, or without periods any from this flow run.
     """
     if claim.key is not None:
         return None
@@ -148,6 +148,6 @@ def _earlier(warehouse: Warehouse, claim: charges.Claim, attempt: Attempt) -> in
         same_period = claim.span is not None and row["period"] == claim.span.label
         if same_request and (claim.kind == "query" or row["flow_run_id"] in tries):
             return int(row["release_id"])
-        if attempt.once and (same_run or same_period):
+        if attempt.once and (same_period if claim.span else same_run):
             return int(row["release_id"])
     return None

@@ -7,6 +7,8 @@ from benchmarks.cases.building import build
 from benchmarks.cases.recipes import RECIPES
 from tests.downloads import download
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):

@@ -8,6 +8,8 @@ from diffgen.errors import UsageError
 from flows import steward
 from tests.support import COLUMNS, local_page, make_spec
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<img src=//other.example/x><script>document.title = 1</script><b>&amp;"
 
 

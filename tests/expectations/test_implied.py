@@ -127,6 +127,7 @@ def test_where_the_suite_asks_less_it_says_so(site, keys, sql_type, stray):
     assert not in_sql(site, spec)
 
 
+@pytest.mark.slow
 def test_the_command_writes_it_for_a_failing_source_and_it_holds_no_cell(site):
     site.cli("check", site.write_spec(), "--suite", "clean.json")
     site.sql("UPDATE people SET job = 'astronaut' WHERE rowid = 1")

@@ -63,6 +63,7 @@ def test_a_failure_is_free_and_only_its_verdict_leaves(site):
     assert site.charges() == []
 
 
+@pytest.mark.slow
 def test_the_command_exits_3(site):
     site.write_suite(YOUNG)
     assert "failed suite.json" in site.cli(
@@ -149,11 +150,46 @@ def test_days_in_a_suite_match_any_type_of_time(site, sql_type):
     site.sql(f"ALTER TABLE people ALTER seen_on TYPE {sql_type} USING {day}")
     for kind, key, right, wrong in (
         ("column_values_to_be_in_set", "value_set", ["2024-03-04"], ["2024-03-05"]),
+        ("column_values_to_not_be_in_set", "value_set", ["2024-03-05"], ["2024-03-04T00:00:00"]),
         ("column_values_to_be_between", "min_value", "2024-03-04", "2024-03-04T00:00:01"),
     ):
         check(site, (kind, {"column": "seen_on", key: right}))
         with pytest.raises(DataError, match="failed suite"):
             check(site, (kind, {"column": "seen_on", key: wrong}))
+
+
+@pytest.mark.parametrize(
+    ("parser", "text"),
+    [
+        ("pandas", 'seen_on == "2024-01-05"'),
+        ("pandas", "'2024-01-05' != `seen_on`"),
+        ("pandas", 'seen_on in ["2024-01-05"]'),
+        ("great_expectations", 'col("seen_on") == date("2024-01-05")'),
+    ],
+)
+def test_a_condition_that_could_match_no_day_is_refused(site, parser, text):
+    with pytest.raises(SpecError, match="Write it with >= and <"):
+        check(site, (YOUNG[0], YOUNG[1] | {"row_condition": text, "condition_parser": parser}))
+    ranged = {
+        "row_condition": 'seen_on >= "2024-01-05" and job == "cook"',
+        "condition_parser": "pandas",
+    }
+    with pytest.raises(DataError, match="failed suite"):
+        check(site, (YOUNG[0], YOUNG[1] | ranged))
+
+
+def test_nulls_long_integers_and_floats_keep_their_values(site):
+    site.sql(
+        "CREATE OR REPLACE TABLE people AS SELECT *, nullif(age, 30) AS n, 0.1::FLOAT AS f, "
+        f"nullif(rowid, 0) + {2**60} AS id FROM people"
+    )
+    check(
+        site,
+        ("column_values_to_be_unique", {"column": "id"}),
+        ("column_values_to_be_between", {"column": "f", "max_value": 0.1}),
+    )
+    with pytest.raises(DataError, match="failed suite"):
+        check(site, ("column_pair_values_to_be_equal", {"column_A": "age", "column_B": "n"}))
 
 
 def test_it_sees_the_periods_rows_alone(site):
@@ -212,6 +248,10 @@ def test_a_crash_is_a_fault_whose_text_stays_private(site, caplog):
         ('{"expectations": [{"type": "expect_magic", "kwargs": {}}]}', "is not one"),
         ('{"expectations": [{"type": "expect_column_to_exist", "kwargs": {}}]}', "is not one"),
         (listing("unexpected_rows_expectation", unexpected_rows_query="FROM {batch}"), "a SQL"),
+        (
+            listing("expect_column_values_to_match_like_pattern", column="job", like_pattern="c%"),
+            "a SQL",
+        ),
         (listing("expect_table_row_count_to_equal", value={"$PARAMETER": "n"}), "PARAMETER"),
     ],
 )

@@ -65,6 +65,7 @@ def test_a_column_that_the_spec_leaves_out_is_never_read(site):
     assert site.release()["version"] == 1
 
 
+@pytest.mark.slow
 def test_other_rules_pass_and_tell_the_steward(site):
     site.sql("UPDATE people SET age = 130 WHERE rowid < 7")
     site.write_spec(columns=COLUMNS | {"age": COLUMNS["age"] | {"otherwise": "drop"}})

@@ -7,8 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from prefect import get_client
-from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from flows import demo, steward
 from tests.support import ROOT, Site, serving, until
@@ -56,12 +54,6 @@ def test_by_deployment_from_a_project_with_its_own_flows_package(project):
         code, said = run_example(project, "deployment.py", server)
         assert code == 0, said
         assert f"visits v1 is in {project.public_file}" in said
-        (run,) = server.post("/flow_runs/filter", flows={"name": {"any_": ["diffgen-release"]}})
-        with (
-            temporary_settings({PREFECT_API_URL: server.api}),
-            get_client(sync_client=True) as client,
-        ):
-            assert client.read_flow_run(run["id"]).state.result()["charged"] is True
         code, said = run_example(project, "deployment.py", server)
         assert code == 1
         assert "Refused: The budget of visits refused" in said

@@ -14,6 +14,8 @@ from warehouse.ledger import chain
 from warehouse.ledger.audit import audit_warehouse
 from warehouse.releases import publish
 
+pytestmark = pytest.mark.slow
+
 INSIDE = {
     "charging": (chain, "append", 1),
     "storing": (chain, "append", 2),

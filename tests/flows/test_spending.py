@@ -1,5 +1,6 @@
 """The public flows and tasks, as an engineer's own Prefect project uses them."""
 
+import asyncio
 import pickle
 import re
 from dataclasses import FrozenInstanceError, replace
@@ -13,10 +14,13 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.states import Scheduled
 
 from diffgen.errors import BudgetError, DataError, SpecError, UsageError
-from flows import query, release, scheduled, tasks, tree
+from flows import query, release, scheduled, steward, tasks, tree
 from flows.run.session import Sealed
 from flows.server.connecting import flush
+from flows.spending import spend
 from tests.support import ROOT, make_spec, until
+
+pytestmark = pytest.mark.slow
 
 SPEC = make_spec(method="paper")
 MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
@@ -78,32 +82,54 @@ def test_a_failure_raises_and_has_a_named_state(site, spec, error, state):
     assert site.charges() == []
 
 
-@pytest.mark.parametrize("retried", ["the flow", "a flow further up", "a task"])
-def test_a_retry_is_not_charged_again(site, retried):
+@pytest.mark.parametrize("retried", ["the flow", "a flow further up", "a task", "a task alone"])
+def test_a_retry_is_charged_only_for_the_calls_that_it_had_not_made(site, retried):
     receipts = []
 
-    def both():
-        for period in ("2024-01", "2024-02"):
-            receipts.append(
-                release(make_spec(method="paper", period=MONTHLY), site.path, period=period)
-            )
+    def twice():
+        for _ in range(2):
+            receipts.append(release(SPEC, site.path))
+            assert len(receipts) > 1
 
-    def flaky():
-        flow(both)() if retried == "a flow further up" else both()
-        assert len(receipts) > 2
+    {
+        "the flow": flow(twice, retries=1),
+        "a flow further up": flow(lambda: flow(twice)(), name="mine", retries=1),
+        "a task": flow(lambda: task(twice, retries=1)(), name="mine"),
+        "a task alone": task(twice, retries=1),
+    }[retried]()
+    assert [(r.version, r.charged) for r in receipts] == [(1, True), (1, False), (2, True)]
 
-    mine = (
-        flow(lambda: task(flaky, retries=1)(), name="mine")
-        if retried == "a task"
-        else flow(flaky, retries=1)
-    )
-    mine()
-    assert [(r.version, r.charged) for r in receipts] == [
-        (1, True),
-        (2, True),
-        (1, False),
-        (2, False),
-    ]
+
+def test_a_retried_task_is_not_served_its_siblings_release(site):
+    tries = []
+
+    @task(retries=1)
+    def month():
+        tries.append(1)
+        assert len(tries) != 2
+        return release(SPEC, site.path).version
+
+    assert flow(lambda: [month(), month()], name="mine")() == [1, 2]
+
+
+def test_an_async_flow_backfills_each_period_once(site):
+    job = tasks.release_job(make_spec(method="paper", period=MONTHLY))
+
+    @flow
+    async def mine():
+        months = "2024-01", "2024-02", "2024-01"
+        return [spend(tasks.session(job, site.path, period=month, once=True)) for month in months]
+
+    made = [(r.period, r.charged) for r in asyncio.run(mine())]
+    assert made == [("2024-01", True), ("2024-02", True), ("2024-01", False)]
+
+
+def test_a_session_does_not_wait_for_itself(site):
+    with (
+        tasks.session(tasks.release_job(SPEC), site.path),
+        pytest.raises(UsageError, match="own session"),
+    ):
+        steward.budgets(warehouse=site.path)
 
 
 def test_a_subflow_takes_its_period_from_when_its_parent_was_due(site):

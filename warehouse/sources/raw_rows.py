@@ -1,6 +1,7 @@
 """Read some of a source's columns into memory as they are, for a Great Expectations suite."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -37,11 +38,23 @@ def read_rows(snapshot: Snapshot, columns: Mapping[str, SourceColumn], what: str
                 "Name fewer columns, take one period at a time, or run the suite upstream."
             )
         frame = engine.frame(rows)
-    return frame.iloc[:, : len(columns)].set_axis(list(columns), axis=1)
+    cells_of = {name: _plain(frame[f"c{i}"]) for i, name in enumerate(columns)}
+    return pd.DataFrame(cells_of, index=frame.index, copy=False)
+
+
+def _plain(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """As pandas itself would read a column with nulls. Several expectations crash on `pd.NA`."""
+    if cells.dtype.kind not in "iub" or not cells.hasnans:
+        return cells
+    if cells.dtype.kind != "b" and not (cells.abs() >= 2**53).any():
+        return cells.astype("float64")
+    return cells.astype(object).where(cells.notna(), None)
 
 
 def _cell(column: SourceColumn) -> str:
-    """An ENUM or a UUID is text to a suite, whichever engine reads it."""
+    """An ENUM or a UUID is text to a suite, and a FLOAT is its shortest decimal, as 0.1 is."""
+    if column.family == "single":
+        return f"CAST(CAST({sql.name(column.name)} AS VARCHAR) AS DOUBLE)"
     if column.family == "text" and column.type_name != "BOOLEAN":
         return f"CAST({sql.name(column.name)} AS VARCHAR)"
     return column.cell

@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks.privacy_audit import FAULTS, METHODS, PAIRS, Experiment
 
+pytestmark = pytest.mark.slow
+
 # Fewer runs than this could not show a bound above the claim at all.
 RUNS = 200
 

@@ -16,6 +16,8 @@ from diffgen.methods import paper
 from tests import downloads
 from tests.support import COLUMNS, ROOT, Site, free_port, people, until
 
+pytestmark = pytest.mark.slow
+
 TASKS = ["plan", "validate", "charge", "draw", "check output", "store", "publish"]
 
 

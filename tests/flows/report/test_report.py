@@ -3,6 +3,8 @@ import pytest
 
 from tests.support import COLUMNS, Site, local_page, people
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = ["<script>window.hacked = 1</script>", '"><img src=x onerror=window.hacked=1>', "x" * 90]
 
 

@@ -7,9 +7,16 @@ from datetime import UTC, datetime
 
 import pytest
 from click.testing import CliRunner
+from prefect import flow
+from prefect.deployments import run_deployment
+from prefect.settings import PREFECT_API_URL, temporary_settings
 
+from flows import steward
 from flows.cli.main import cli
+from flows.server.connecting import flush
 from tests.support import COMMAND, Site, local_page, serving, until
+
+pytestmark = pytest.mark.slow
 
 MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 
@@ -19,8 +26,11 @@ def served(tmp_path_factory):
     site = Site.create(tmp_path_factory.mktemp("served"), cap=1)
     site.write_spec("a.yaml", name="monthly", method="paper", period=MONTHLY, schedule="* * * * *")
     site.write_spec("b.yaml", name="greedy", epsilon=5)
-    with serving(site, "a.yaml", "b.yaml") as server:
-        until(lambda: len(server.post("/deployments/filter")) == 2)
+    site.sql("CREATE TABLE others AS FROM people")
+    steward.set_budget("others", 2, warehouse=site.path)
+    site.write_spec("c.yaml", name="whole", source="others", method="paper")
+    with serving(site, "a.yaml", "b.yaml", "c.yaml") as server:
+        until(lambda: len(server.post("/deployments/filter")) == 3)
         yield site, server
 
 
@@ -75,6 +85,22 @@ def test_a_run_in_the_ui_and_its_retry(served, browser):
     )
     assert "Served the stored" in finished(server, run, count=2)["state"]["message"]
     assert len(site.public("FROM audit.ledger WHERE period_start = '2024-02-01'")) == 1
+
+
+def test_a_retried_flow_is_not_charged_again_for_its_deployment(served):
+    site, server = served
+    messages = []
+
+    @flow(retries=1)
+    def mine():
+        messages.append(run_deployment("diffgen-release/whole", poll_interval=1).state.message)
+        assert len(messages) > 1
+
+    with temporary_settings({PREFECT_API_URL: server.api}):
+        mine()
+        flush()
+    assert "whole v1" in messages[1]
+    assert len(site.public("FROM audit.ledger WHERE name = 'whole'")) == 1
 
 
 def test_a_refusal_reads_as_one(served, browser):

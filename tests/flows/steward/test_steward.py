@@ -1,5 +1,7 @@
 """The free commands, called from Python."""
 
+import pickle
+
 import pytest
 
 from diffgen.errors import DataError, UsageError
@@ -30,6 +32,8 @@ def test_a_failed_check_has_its_details(site):
     with pytest.raises(DataError) as raised:
         steward.check(make_spec(), warehouse=site.path)
     assert "clark" in raised.value.details
+    assert b"clark" not in pickle.dumps(raised.value)
+    assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
 
 
 @pytest.mark.parametrize(

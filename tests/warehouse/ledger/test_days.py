@@ -9,6 +9,8 @@ from tests.folders import file
 from tests.support import COLUMNS, Site
 from warehouse.ledger import days
 
+pytestmark = pytest.mark.slow
+
 NEW_YORK = {"column": "at", "every": "month", "timezone": "America/New_York"}
 # This is 31 March in New York.
 EDGE, ZONED_EDGE = "2025-04-01 01:30:00", "2025-04-01T01:30:00Z"

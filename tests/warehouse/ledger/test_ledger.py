@@ -14,7 +14,7 @@ from warehouse.ledger.budgets import read_budgets
 
 MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 PERSON = {"column": "person", "max_rows": 2}
-CHARGE = ("plan", "charge")
+CHARGE = ("plan", "validate", "charge")
 
 
 def spent(site, source="people"):
@@ -185,6 +185,7 @@ def test_the_last_complete_period(every, label):
 
 
 @pytest.mark.parametrize("lost", ["restored", "deleted"])
+@pytest.mark.slow
 def test_an_old_warehouse_hands_no_budget_back(tmp_path, lost):
     site = Site.create(tmp_path, cap=2)
     site.release()

@@ -1,5 +1,4 @@
 import json
-from datetime import UTC, datetime
 from fractions import Fraction
 
 import numpy as np
@@ -11,12 +10,11 @@ from benchmarks.risk_peer import made_up
 from diffgen import Spec
 from diffgen.anonymity.disclosure import max_disclosure
 from diffgen.errors import DataError, UsageError
-from diffgen.privacy.frame import FrameCounter
 from flows.cli.risk import risk as command
-from flows.run.claims import make_claim
 from flows.run.jobs import release_job
+from flows.run.session import Attempt, open_session
+from tests.support import run_stages
 from warehouse.ledger import charges
-from warehouse.releases.store import store
 from warehouse.risk import Question, assess
 from warehouse.storage.database import open_warehouse
 
@@ -170,12 +168,9 @@ def test_a_releases_cut_merges_groups(tmp_path):
     }
     keys = {"name": "r", "source": "t", "epsilon": 1000, "unit": "row", "label": "y"}
     spec = Spec.from_dict(keys | {"method": "paper", "specializations": 1, "columns": columns})
-    job = release_job(spec)
+    with open_session(release_job(spec), path, None, None, Attempt()) as session:
+        run_stages(session)
     with open_warehouse(path) as warehouse:
-        claim = make_claim(warehouse, job, None, None, datetime.now(UTC))
-        charge = charges.charge(warehouse, claim, charges.DayReading())
-        counter = FrameCounter.of(warehouse.connection.table("t").df(), spec.domain)
-        store(warehouse, claim, charge, job.draw(counter, None), None)
         assert assess(warehouse, Question("t", ("age", "job"))).unique_share == 1
         risk = assess(warehouse, Question("t", ("age", "job"), "y", release="r"))
         assert (risk.k, risk.l, risk.unique_share) == (80, 1, 0)

@@ -25,6 +25,8 @@ from warehouse.sources.snapshot import CODED, Snapshot
 from warehouse.storage import sql
 from warehouse.storage.database import open_warehouse
 
+pytestmark = pytest.mark.slow
+
 ZONE = "America/New_York"
 LENIENT = {"otherwise": "missing"}
 NUMBER_ROLES = [

@@ -28,7 +28,7 @@ from warehouse.sources.snapshot import CODED, Snapshot
 from warehouse.sources.spark import open_spark
 
 MASTER = "local-cluster[2,1,1024]"
-pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:PySpark does not yet")]
 
 
 @pytest.fixture(scope="module", autouse=True)

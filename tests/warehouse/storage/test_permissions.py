@@ -42,6 +42,7 @@ def test_a_copied_warehouse_is_closed_to_others_with_a_word(site):
     assert said == ["warehouse.duckdb holds true data, so only its owner can read it now."]
 
 
+@pytest.mark.slow
 def test_analysts_can_still_read_what_is_theirs(site):
     site.release()
     site.cli("report", "people")

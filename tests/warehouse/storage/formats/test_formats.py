@@ -23,6 +23,8 @@ from warehouse.releases.versions import find_release
 from warehouse.storage.public_file import open_public
 from warehouse.storage.schema import FORMAT_VERSION
 
+pytestmark = pytest.mark.slow
+
 MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 DATED = COLUMNS | {"seen_on": {"type": "date", "min": "2024-01-01", "max": "2024-06-30"}}
 FIRST = {"method": "adaptive", "epsilon": 4, "columns": DATED, "keep": [["job"]]}

@@ -68,6 +68,7 @@ def state(site):
 
 
 @pytest.mark.parametrize("start", ["format 1", "empty"])
+@pytest.mark.slow
 def test_kill_9_after_every_statement(tmp_path, start):
     def fresh(name):
         (tmp_path / name).mkdir()
