@@ -76,6 +76,7 @@ def fill(site, sql_type, cells):
 
 
 @pytest.mark.parametrize(("keys", "sql_type", "fitting", "strays"), CASES)
+@pytest.mark.slow
 def test_the_suite_and_sql_agree(site, keys, sql_type, fitting, strays):
     spec = make_spec(source="t", label="y", columns={"x": keys, "y": LETTERS})
     file = site.folder / "implied.json"

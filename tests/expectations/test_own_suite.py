@@ -138,6 +138,7 @@ def test_a_row_condition_reads_its_own_columns(site, condition):
         ),
     ],
 )
+@pytest.mark.slow
 def test_each_kind_of_expectation_passes_and_fails(site, kind, keys, spoiled):
     assert check(site, (kind, keys))[-1].suite == "suite.json"
     with pytest.raises(DataError, match="failed suite"):
@@ -145,6 +146,7 @@ def test_each_kind_of_expectation_passes_and_fails(site, kind, keys, spoiled):
 
 
 @pytest.mark.parametrize("sql_type", ["DATE", "TIMESTAMP", "TIMESTAMPTZ"])
+@pytest.mark.slow
 def test_days_in_a_suite_match_any_type_of_time(site, sql_type):
     day = f"'2024-03-04 00:00:00Z'::{sql_type}"
     site.sql(f"ALTER TABLE people ALTER seen_on TYPE {sql_type} USING {day}")

@@ -115,6 +115,7 @@ def test_the_largest_salary_appears_nowhere(keys):
 
 
 @each_method
+@pytest.mark.slow
 def test_three_flat_columns_of_5000_values(keys):
     values = [f"v{i}" for i in range(5000)]
     frame = people(2000).assign(**{n: np.resize(values, 2000) for n in "abc"})

@@ -39,6 +39,7 @@ def test_laplace_noise(epsilon, max_rows, scale):
 
 @pytest.mark.parametrize("monotonic", [True, False])
 @pytest.mark.parametrize("exponential", [True, False])
+@pytest.mark.slow
 def test_selection(monotonic, exponential):
     trials, scale = 14_000, 6 if monotonic else 12
     picks = Meter(Cost(Fraction(1)), 2).choose(

@@ -22,6 +22,7 @@ def spent(site, source="people"):
         return read_budgets(warehouse.connection)[source].spent
 
 
+@pytest.mark.slow
 def test_a_tenth_fits_exactly_ten_times(tmp_path):
     site = Site.create(tmp_path, cap=1)
     for _ in range(10):

@@ -8,6 +8,8 @@ from diffgen.errors import DiffgenError
 from tests.support import STAGES, Site
 from warehouse.ledger.recovery import recover
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):

@@ -46,6 +46,7 @@ def test_a_doubt_is_refused_for_free_and_an_option_settles_it(site, cells, colum
         (["P-001", "P-002"], "person"),
     ],
 )
+@pytest.mark.slow
 def test_ordinary_columns_raise_no_doubt(site, cells, column):
     assert release(site, cells, column)["charged"]
 

@@ -20,6 +20,8 @@ from warehouse.releases.versions import find_release
 from warehouse.storage.database import open_warehouse
 from warehouse.storage.public_file import open_public
 
+pytestmark = pytest.mark.slow
+
 CLEAR = 100_000
 
 
@@ -123,7 +125,6 @@ def test_rows_keep_the_sources_types(rich_site):
     ]
 
 
-@pytest.mark.slow
 def test_types_that_load_inferred_are_not_published(site):
     columns = {"code": {"values": [1, 2], "missing": ["N"]}, "rich": COLUMNS["rich"]}
     for table, last in (("plain", "2"), ("marked", "N")):
@@ -142,7 +143,6 @@ def test_types_that_load_inferred_are_not_published(site):
     )
 
 
-@pytest.mark.slow
 def test_stored_rows_are_bounded_and_export_draws_more(rich_site, monkeypatch):
     monkeypatch.setattr(limits, "STORED_ROWS", 500)
     rich_site.release(method="adaptive", epsilon=CLEAR)
@@ -178,7 +178,6 @@ def test_awkward_names_work_end_to_end_and_stay_text(tmp_path):
     assert site.problems() == []
 
 
-@pytest.mark.slow
 def test_export_refuses_by_name(site):
     assert "Nothing is published" in site.cli("export", "people", "out.csv", code=2)
     site.release()

@@ -11,6 +11,8 @@ from diffgen import CutTransformer, anonymize
 from diffgen.errors import DataError, SpecError
 from tests.support import COLUMNS, make_spec, people
 
+pytestmark = pytest.mark.slow
+
 LABEL = {"rich": COLUMNS["rich"]}
 DAYS = {"type": "date", "min": "2024-02-29", "max": "2024-03-01", "calendar": ["day"]}
 TYPED = {

@@ -78,6 +78,7 @@ def test_dates_do_not_depend_on_the_time_zone(zone):
     st.integers(-12 * 4, 14 * 4),
     st.sampled_from(["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe"]),
 )
+@pytest.mark.slow
 def test_an_instant_has_one_day_as_text_or_typed(moment, quarters, zone):
     moment = moment.replace(tzinfo=timezone(timedelta(minutes=15 * quarters)))
     day = moment.astimezone(ZoneInfo(zone)).date()
@@ -205,6 +206,7 @@ def test_bounding_favours_no_kind_of_row():
     "make", [lambda frame, spec: FrameCounter.of(frame, spec.domain), sql_counter]
 )
 @pytest.mark.parametrize(("unit", "each"), [("row", 1), (PERSON, 2)])
+@pytest.mark.slow
 def test_a_sample_draws_whole_units_independently(make, unit, each):
     ids = {"id": {"values": list(range(6000))}, "rich": COLUMNS["rich"]}
     numbers = np.arange(6000 * each) // each
