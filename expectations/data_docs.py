@@ -19,6 +19,7 @@ from expectations.own_suite import OwnSuite
 from warehouse.sources.engine import Engine, find_columns
 from warehouse.sources.raw_rows import read_rows
 from warehouse.sources.snapshot import Snapshot
+from warehouse.storage.files import writing
 from warehouse.storage.names import fold_name
 
 
@@ -120,14 +121,12 @@ def _as_declared(cells: "pd.Series[Any]", column: Column) -> "pd.Series[Any]":
 def _empty(folder: Path) -> None:
     """Only a new or empty folder will do, or one that holds earlier Data Docs of ours."""
     index = folder / INDEX
-    try:
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()) and not (
             index.is_file() and NOTICE.encode() in index.read_bytes()
         ):
             raise UsageError(f"{folder} holds other files. Name a new folder for Data Docs.")
         folder.chmod(0o700)
-    except OSError as error:
-        raise UsageError(f"Cannot write {folder}: {error.strerror}.") from None
     for name in ("expectations", "validations", "static"):
         shutil.rmtree(folder / name, ignore_errors=True)

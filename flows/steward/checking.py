@@ -18,6 +18,7 @@ from flows.run.jobs import release_job
 from warehouse.ledger.charges import check_bindings
 from warehouse.sources.engine import find_columns
 from warehouse.sources.opening import open_engine
+from warehouse.storage.files import writing
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,8 @@ def write_suite(spec: AnySpec, file: str | Path, *, warehouse: AnyPath = None) -
         raise UsageError(f"{file.name} is the spec's own `expectations`. Name another file.")
     with opened(warehouse) as held, open_engine(held, spec) as engine:
         implied = implied_suite(spec, find_columns(engine.columns(), spec.source_columns))
-    try:
+    with writing(file):
         file.write_text(json.dumps(implied.suite.to_json_dict(), indent=2) + "\n")
-    except OSError as error:
-        raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
     return implied.gaps
 
 

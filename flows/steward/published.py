@@ -10,6 +10,7 @@ from flows.audience import AUDIENCE
 from flows.report.page import render
 from warehouse.releases.export import export_rows, export_table, export_tree
 from warehouse.releases.versions import find_release
+from warehouse.storage.files import writing
 from warehouse.storage.public_file import open_public, public_path
 
 
@@ -44,8 +45,6 @@ def report(
         page, file = render(stored, path.name), Path(file or f"{stored.row['name']}.html")
     if file.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{file.name} must end in .html.")
-    try:
+    with writing(file):
         file.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
     return file

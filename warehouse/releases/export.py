@@ -11,6 +11,7 @@ from diffgen.results.release import Release
 from warehouse.releases.versions import StoredRelease, find_release
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
+from warehouse.storage.files import writing
 
 FORMATS = {
     ".csv": "FORMAT csv",
@@ -70,10 +71,8 @@ def export_tree(stored: StoredRelease, file: Path) -> int:
     if stored.row["kind"] != "tree":
         raise UsageError(f"Only a tree is written as {file.suffix}. Use .csv or .parquet.")
     (model,) = fetch(stored.connection, f"FROM {stored.table('_model')}")
-    try:
+    with writing(file):
         file.write_text(model[file.suffix.lower()[1:]], encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
     return 1
 
 
@@ -97,10 +96,8 @@ def _write(connection: duckdb.DuckDBPyConnection, query: str, folder: Path, file
     ((rows,),) = connection.execute(
         f"COPY ({query}) TO {sql.text(str(draft))} ({options})"
     ).fetchall()
-    try:
+    with writing(file):
         draft.replace(file)
-    except OSError as error:
-        raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
     return int(rows)
 
 
