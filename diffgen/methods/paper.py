@@ -16,6 +16,7 @@ from diffgen.domain.columns import Column
 from diffgen.domain.cost import Cost
 from diffgen.methods.planning import PlannedStep
 from diffgen.privacy.counting import Counter
+from diffgen.privacy.measuring import measure
 from diffgen.privacy.mechanisms import Meter
 from diffgen.privacy.scores import Score, infogain_score, max_score
 from diffgen.results.records import Measurement
@@ -55,12 +56,12 @@ class Paper:
         ]
 
     def run(self, counter: Counter, meter: Meter, kept: Sequence[Measurement]) -> list[Measurement]:
-        return [_algorithm_1(self.spec, counter, meter, self.rounds, self.choice_cost(meter.left))]
+        return _algorithm_1(self.spec, counter, meter, self.rounds, self.choice_cost(meter.left))
 
 
 def _algorithm_1(
     spec: Spec, counter: Counter, meter: Meter, rounds: int, choice: Cost
-) -> Measurement:
+) -> list[Measurement]:
     label, columns = spec.label_axis, spec.columns
     score = max_score() if spec.document.score == "max" else infogain_score(label.size)
     counts = counter.counts([(Axis.leaves(i, columns[i]), label) for i in spec.features])
@@ -112,8 +113,7 @@ def _algorithm_1(
     # 4. Count every cell of the cut, per class, with all the ε that is left.
     axes = (*_axes(spec, list(cut)), label)
     used = tuple(axis for axis in axes if axis.size > 1 or axis is label)
-    (true,) = counter.counts([used])
-    return Measurement("cut", used, *meter.laplace(true, meter.left, "counts of the cut"))
+    return measure(spec.domain, counter, meter, "cut", [used], [meter.left])
 
 
 def _choose(meter: Meter, groups: list[Ints], cost: Cost, score: Score, why: str) -> list[int]:
