@@ -28,6 +28,7 @@ import opt_einsum
 import pandas as pd
 from scipy import optimize, sparse, special
 
+from benchmarks.peers.binning import SHORT_RANGE, spaced
 from benchmarks.reading import categories, read_rows, read_spec
 
 DELTA = 1e-9
@@ -50,15 +51,10 @@ def read_case(case: Path) -> tuple[dict, pd.DataFrame]:
 
 
 def edges(column: dict, bins: int) -> np.ndarray:
-    """Equal bins on a short range. On a long one they widen away from zero, which stands alone."""
+    """Whole-number edges. On a long range, zero has a bin to itself."""
     low, high = float(column["min"]), float(column["max"])
-    if high - low <= 128:
-        cuts = np.linspace(low, high, bins + 1)
-    else:
-        knee = (high - low) / 200
-        cuts = knee * np.sinh(
-            np.linspace(np.arcsinh(low / knee), np.arcsinh(high / knee), bins + 1)
-        )
+    cuts = spaced(low, high, bins)
+    if high - low > SHORT_RANGE:
         cuts = np.append(cuts[1:-1], [low, high, *([0, 1] if low <= 0 else [])])
     return np.unique([*np.round(cuts), high + 1])
 

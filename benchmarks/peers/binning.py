@@ -8,18 +8,20 @@ import pandas as pd
 from benchmarks.reading import as_numbers, categories, read_rows, read_spec
 
 BINS = 20
+SHORT_RANGE = 128
+
+
+def spaced(low: float, high: float, bins: int) -> np.ndarray:
+    """Equal bins on a short range; on a long one, bins that widen away from zero."""
+    if high - low <= SHORT_RANGE:
+        return np.linspace(low, high, bins + 1)
+    knee = (high - low) / 200
+    return knee * np.sinh(np.linspace(np.arcsinh(low / knee), np.arcsinh(high / knee), bins + 1))
 
 
 def edges(column: dict) -> np.ndarray:
-    """Equal bins on a short range; on a long one, bins that widen away from zero."""
     low, high = float(column["min"]), float(column["max"])
-    if high - low <= 128:
-        cuts = np.linspace(low, high, BINS + 1)
-    else:
-        knee = (high - low) / 200
-        cuts = knee * np.sinh(
-            np.linspace(np.arcsinh(low / knee), np.arcsinh(high / knee), BINS + 1)
-        )
+    cuts = spaced(low, high, BINS)
     if column["type"] == "integer":
         cuts = np.append(np.round(cuts[:-1]), high + 1)
     return np.unique(cuts)

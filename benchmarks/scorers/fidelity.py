@@ -20,8 +20,6 @@ the mean over runs. Lower is better, but for `others`.
 Numbers fall in up to ten bins of equal real weight, so a skewed column counts in full.
 """
 
-import argparse
-import json
 import time
 from itertools import combinations
 from pathlib import Path
@@ -31,8 +29,8 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
-import diffgen
 from benchmarks.reading import as_numbers, read_rows, read_spec
+from benchmarks.scorers.command import options, print_mean, timed_release
 
 BINS, TRIPLES, OTHERS = 10, 300, 5
 BY_CHANCE, SMALLEST_GROUP = 30, 0.02
@@ -128,31 +126,20 @@ def fidelity(rows: pd.DataFrame, case: Path) -> dict[str, float]:
 
 def run_diffgen(case: Path, keys: dict[str, str]) -> dict[str, float]:
     spec = {key: value for key, value in (read_spec(case) | keys).items() if value != ""}
-    train = read_rows(case / "train.csv.gz")
-    start = time.process_time()
-    rows = diffgen.anonymize(train, diffgen.Spec.from_dict(spec, case)).rows()
-    seconds = time.process_time() - start
+    rows, seconds = timed_release(case, spec, time.process_time)
     return fidelity(rows, case) | {"cpu_seconds": seconds}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("case", type=Path)
-    what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("--rows", type=Path)
-    what.add_argument("--epsilon")
-    what.add_argument("--real", action="store_true")
+    parser = options(__doc__, runs=3)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     if args.epsilon:
         keys = {"epsilon": args.epsilon} | dict(pair.split("=", 1) for pair in args.set)
         runs = [run_diffgen(args.case, keys) for _ in range(args.runs)]
     else:
         runs = [fidelity(read_rows(args.rows or args.case / "test.csv.gz"), args.case)]
-    print(json.dumps(pd.DataFrame(runs).mean().round(4).to_dict()))
+    print_mean(runs)
 
 
 if __name__ == "__main__":

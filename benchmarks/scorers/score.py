@@ -12,8 +12,6 @@ variation distance between released and real training rows over every (column, l
 in 20 equal bins. Prints one JSON line: the mean over runs.
 """
 
-import argparse
-import json
 import time
 from pathlib import Path
 
@@ -22,8 +20,8 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
-import diffgen
 from benchmarks.reading import as_numbers, read_rows, read_spec
+from benchmarks.scorers.command import options, print_mean, timed_release
 
 BINS = 20
 
@@ -65,30 +63,19 @@ def score(rows: pd.DataFrame, case: Path) -> dict[str, float]:
 
 def run_diffgen(case: Path, epsilon: str, method: str | None) -> dict[str, float]:
     keys = read_spec(case) | {"epsilon": epsilon} | ({"method": method} if method else {})
-    train = read_rows(case / "train.csv.gz")
-    start = time.perf_counter()
-    rows = diffgen.anonymize(train, diffgen.Spec.from_dict(keys, case)).rows()
-    seconds = time.perf_counter() - start
+    rows, seconds = timed_release(case, keys, time.perf_counter)
     return score(rows, case) | {"seconds": seconds}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("case", type=Path)
-    what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("--rows", type=Path)
-    what.add_argument("--epsilon")
-    what.add_argument("--real", action="store_true")
+    parser = options(__doc__, runs=5)
     parser.add_argument("--method")
-    parser.add_argument("--runs", type=int, default=5)
     args = parser.parse_args()
     if args.epsilon:
         runs = [run_diffgen(args.case, args.epsilon, args.method) for _ in range(args.runs)]
     else:
         runs = [score(read_rows(args.rows or args.case / "train.csv.gz"), args.case)]
-    print(json.dumps(pd.DataFrame(runs).mean().round(4).to_dict()))
+    print_mean(runs)
 
 
 if __name__ == "__main__":
