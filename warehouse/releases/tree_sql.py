@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from diffgen.domain.columns import Column
-from diffgen.domain.matching import SPACES
 from diffgen.methods.trees.tree import Tree, TreeNode, class_names
 from diffgen.spec import Spec
 from warehouse.sources import cell_sql
@@ -65,9 +64,6 @@ def _code(column: Column) -> str:
         numeric = _typed(column, NUMBERS if column.matcher.exact_as_floats else FRACTIONS)
         code = f"if({numeric}, {cell_sql.code(column, 'TRY_CAST(t AS DOUBLE)', 'double')}, {code})"
     ruled = cell_sql.apply_rule(column, "c") if column.fallbacks else "if(c < 0, NULL, c)"
-    # Analysts copy the expression as text, which can lose a bare carriage return or no-break space.
-    spaces = " || ".join(f"chr({ord(space)})" for space in SPACES)
-    code = code.replace(f", {sql.text(SPACES)})", f", {spaces})")
     return sql.let("c", sql.let("t", _text(column), code), ruled)
 
 

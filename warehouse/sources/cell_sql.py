@@ -28,6 +28,9 @@ from diffgen.domain.matching import (
 )
 from warehouse.storage import sql
 
+# Analysts copy a tree's SQL as text, which can lose a bare carriage return or no-break space.
+_SPACES = " || ".join(f"chr({ord(space)})" for space in SPACES)
+
 Family = Literal[
     "text", "whole", "decimal", "double", "single", "date", "naive", "instant", "other"
 ]
@@ -86,7 +89,7 @@ def readable_families(kind: str) -> tuple[Family, ...]:
 def as_text(cell: str, source: Family, form: Form = "exact") -> str:
     text = f"CAST({as_date(cell, source) if source in TEMPORAL else cell} AS VARCHAR)"
     if form != "exact":
-        text = f"trim({text}, {sql.text(SPACES)})"
+        text = f"trim({text}, {_SPACES})"
     return f"lower({text})" if form == "folded" else text
 
 
@@ -185,7 +188,7 @@ def _matches(text: str, pattern: str) -> str:
 
 def person(cell: str, source: Family) -> str:
     """Who a row belongs to, as text, or NULL. 17 and 17.0 are one person, in any type."""
-    text = f"trim(CAST({cell} AS VARCHAR), {sql.text(SPACES)})"
+    text = f"trim(CAST({cell} AS VARCHAR), {_SPACES})"
     if source in ("text", "decimal"):
         whole = f"regexp_extract({text}, '^{WHOLE_WITH_POINT}', 1)"
         text = f"CASE WHEN {_matches(text, WHOLE_WITH_POINT)} THEN {whole} ELSE {text} END"

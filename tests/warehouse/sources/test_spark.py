@@ -14,6 +14,7 @@ import pytest
 
 from diffgen.domain.axes import Axis
 from diffgen.domain.calendar import Span
+from diffgen.domain.matching import SPACES
 from diffgen.errors import BudgetError, DataError
 from expectations.own_suite import OwnSuite
 from expectations.source import check_source
@@ -25,7 +26,7 @@ from warehouse.sources.engine import find_columns
 from warehouse.sources.opening import open_engine
 from warehouse.sources.parquet_folder import Wanted
 from warehouse.sources.snapshot import CODED, Snapshot
-from warehouse.sources.spark import open_spark
+from warehouse.sources.spark import open_spark, translate
 
 MASTER = "local-cluster[2,1,1024]"
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:PySpark does not yet")]
@@ -74,6 +75,15 @@ def test_awkward_cells(tmp_path):
         rows = engine.rows(f"SELECT {', '.join(codes)} FROM {CODED} ORDER BY c{len(columns)}")
     for column, (_, _, pairs), found in zip(columns, CASES, zip(*rows, strict=True), strict=True):
         assert leaf_names(column, found[: len(pairs)]) == [leaf for _, leaf in pairs], pairs
+
+
+def test_a_padded_cell_is_the_same_value_and_the_same_person(spark):
+    spec = make_spec(columns={"x": {"values": ["a", "b"]}, "y": {"values": [0, 1]}}, label="y")
+    code = cell_sql.code(spec.columns[0], "c", "text", enums=False)
+    padded = spark.createDataFrame([(f"{space}b{space}",) for space in SPACES], "c string")
+    query = translate(f"SELECT {code}, {cell_sql.person('c', 'text')} FROM padded")
+    padded.createOrReplaceTempView("padded")
+    assert [tuple(row) for row in spark.sql(query).collect()] == [(1, "b")] * len(SPACES)
 
 
 @pytest.mark.parametrize("name", FOLDERS)
