@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from diffgen.domain import limits
-from diffgen.domain.matching import NUMBER, SPACES
+from diffgen.domain.matching import NUMBER
 from warehouse.sources import cell_sql
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
@@ -58,7 +58,8 @@ def is_supported(column_type: str) -> bool:
 
 
 def _text(column: str) -> str:
-    return f"nullif(trim({sql.name(column)}::VARCHAR, {sql.text(SPACES)}), '')"
+    trimmed = cell_sql.as_text(sql.name(column), "text", "trimmed")
+    return f"nullif({trimmed}, '')"
 
 
 def count_values(warehouse: Warehouse, table: str, column: str) -> tuple[int, int, int]:
