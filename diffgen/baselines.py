@@ -89,7 +89,8 @@ def top_down_specialization(
         raise UsageError("Give at least one model, as in `[KAnonymity(10)]`.")
     if spec.unit.max_rows > 1:
         raise UsageError("TDS counts rows, so it needs one row a person. Set `max_rows: 1`.")
-    secret, label = _position(spec, sensitive or spec.label), spec.label_axis.column
+    label = spec.label_axis.column
+    secret = _position(spec, sensitive) if sensitive else label
     exact = list(dict.fromkeys([secret, label]))
     if quasi is None:
         columns = [i for i in spec.features if i != secret]

@@ -66,9 +66,9 @@ class _PrivateTree(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         epsilon = spec.epsilon if self.epsilon is None else parse_epsilon(self.epsilon)
         frame = _frame(spec, X)
         label = spec.columns[spec.label_axis.column]
-        cells, dtype = read_labels(find_column(frame, spec.label) if y is None else y, len(frame))
+        cells, dtype = read_labels(find_column(frame, label.name) if y is None else y, len(frame))
         classes = Classes.of(label, dtype)
-        frame[spec.label] = class_cells(label, cells)
+        frame[label.name] = class_cells(label, cells)
 
         meter = Meter(Cost(epsilon), spec.unit.max_rows)
         self.tree_ = grow_tree(spec, FrameCounter.of(frame, spec.domain), meter, settings)

@@ -1,61 +1,108 @@
 """What a step costs in privacy. ε is an exact fraction, so that 0.1 spent ten times is 1."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
+from decimal import ROUND_DOWN, Decimal, InvalidOperation, localcontext
 from fractions import Fraction
 
 from diffgen.domain.noise import Noise
 from diffgen.errors import SpecError
 
 SMALLEST, LARGEST = Decimal("0.000001"), Decimal(1_000_000)
+SMALLEST_DELTA, LARGEST_DELTA = Decimal("1e-30"), Decimal("0.001")
+# ρ is rounded down to this many digits, which is far more than floating point can have erred.
+RHO_DIGITS = 6
 
 
 @dataclass(frozen=True, order=True)
 class Cost:
-    """Pure ε for one privacy unit. Costs add up, and divide into exact shares."""
+    """What one privacy unit pays. Costs add up, and divide into exact shares.
+
+    With no `rho` it is pure ε. With one it is ρ-zCDP, and `epsilon` is then only its share of the
+    (ε, δ) budget that was `concentrated`, in proportion to ρ.
+    """
 
     epsilon: Fraction
+    rho: Fraction = Fraction(0)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.epsilon, Fraction):
-            raise TypeError(f"A cost is an exact fraction, not {self.epsilon!r}.")
+        for part in (self.epsilon, self.rho):
+            if not isinstance(part, Fraction):
+                raise TypeError(f"A cost is an exact fraction, not {part!r}.")
 
     @classmethod
     def total(cls, costs: Iterable["Cost"]) -> "Cost":
-        return cls(sum((cost.epsilon for cost in costs), Fraction(0)))
+        return sum(costs, cls(Fraction(0)))
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(self.epsilon + other.epsilon)
+        return Cost(self.epsilon + other.epsilon, self.rho + other.rho)
 
     def __sub__(self, other: "Cost") -> "Cost":
-        return Cost(self.epsilon - other.epsilon)
+        return Cost(self.epsilon - other.epsilon, self.rho - other.rho)
 
     def __mul__(self, share: Fraction | int) -> "Cost":
-        return Cost(self.epsilon * share)
+        return Cost(self.epsilon * share, self.rho * share)
 
     def __truediv__(self, parts: int) -> "Cost":
-        return Cost(self.epsilon / parts)
+        return self * Fraction(1, parts)
 
     def __bool__(self) -> bool:
         return bool(self.epsilon)
 
+    def concentrated(self, delta: Fraction) -> "Cost":
+        """This ε as the largest ρ that is (ε, δ)-private. With no δ it stays as it is."""
+        if self.rho or not delta:
+            return self
+        return Cost(self.epsilon, _largest_rho(float(self.epsilon), float(delta)))
+
     def noise(self, sensitivity: int) -> Noise:
         """The noise that this buys for counts which one unit moves by `sensitivity` in all."""
+        if self.rho:
+            return Noise(sensitivity / math.sqrt(2 * self.rho), gaussian=True)
         return Noise(float(sensitivity / self.epsilon))
 
 
-def parse_epsilon(value: object) -> Fraction:
+def _largest_rho(epsilon: float, delta: float) -> Fraction:
+    """By Canonne, Kamath and Steinke (2020), Proposition 12, which holds at every order α > 1.
+
+    So a coarse search over α is safe, and loses under a thousandth.
+    """
+
+    def at(excess: float) -> float:
+        slack = -math.log1p(1 / excess) - (math.log(delta) + math.log1p(excess)) / excess
+        return (epsilon - slack) / (1 + excess)
+
+    best = max(at(1.03**power) for power in range(-400, 900))
+    with localcontext(prec=RHO_DIGITS, rounding=ROUND_DOWN):
+        return Fraction(+Decimal(best * (1 - 10**-RHO_DIGITS)))
+
+
+def _decimal(value: object) -> Decimal:
     try:
-        number = Decimal(str(value).strip())
+        return Decimal(str(value).strip() if len(str(value)) <= 40 else "NaN")
     except InvalidOperation:
-        number = Decimal("NaN")
-    if not number.is_finite() or not SMALLEST <= number <= LARGEST or len(str(value)) > 40:
+        return Decimal("NaN")
+
+
+def parse_epsilon(value: object) -> Fraction:
+    number = _decimal(value)
+    if not number.is_finite() or not SMALLEST <= number <= LARGEST:
         raise SpecError(
             f"epsilon must be a positive number from {SMALLEST} to {LARGEST}, such as 0.5, "
             f"not {value!r}."
         )
     return Fraction(number)
+
+
+def parse_delta(value: object) -> Fraction:
+    number = _decimal(value)
+    if not number.is_finite() or not (number == 0 or SMALLEST_DELTA <= number <= LARGEST_DELTA):
+        raise SpecError(
+            f"delta must be 0, or a number from {SMALLEST_DELTA:e} to {LARGEST_DELTA} that is far "
+            f"below one over the number of people, such as 1e-9, not {value!r}."
+        )
+    return Fraction(number) if number else Fraction(0)
 
 
 def exact(epsilon: Fraction) -> str:

@@ -11,12 +11,16 @@ ROUNDING = 0.75
 
 @dataclass(frozen=True)
 class Noise:
-    """Discrete Laplace noise, drawn afresh for each cell. Post-processing needs `sd` alone."""
+    """Discrete Laplace or Gaussian noise, drawn afresh for each cell."""
 
     scale: float
+    gaussian: bool = False
 
     @property
     def sd(self) -> float:
+        """A discrete Gaussian's is at most its scale, and equal to six digits from 1 upwards."""
+        if self.gaussian:
+            return self.scale
         return math.sqrt(2 * math.exp(-1 / self.scale)) / -math.expm1(-1 / self.scale)
 
     def margin(self, cells: int = 1) -> int:

@@ -60,7 +60,7 @@ class Query:
     def run(self, domain: Domain, counter: Counter, meter: Meter) -> Measurement:
         """One table over the rows that pass every filter, with all that the meter holds."""
         (true,) = counter.counts([self.by], self.where)
-        return Measurement("keep", self.by, *meter.laplace(true, meter.left, self.describe(domain)))
+        return Measurement("keep", self.by, *meter.count(true, meter.left, self.describe(domain)))
 
 
 def _filter(domain: Domain, text: str) -> tuple[int, set[int]]:

@@ -41,7 +41,7 @@ def plan_steps(spec: Spec, rows: int) -> list[PlannedStep]:
 
 
 def draw_tables(spec: Spec, counter: Counter) -> tuple[Sequence[Measurement], Sequence[Step]]:
-    meter = Meter(spec.cost, spec.unit.max_rows)
+    meter = Meter(spec.cost, spec.unit.max_rows, spec.delta)
     kept = measure(spec.domain, counter, meter, "keep", spec.kept, _keep_costs(spec))
     return kept + method_of(spec).run(counter, meter, kept), meter.steps
 

@@ -25,6 +25,6 @@ def measure(
     for table, true, cost in zip(tables, counter.counts(tables), costs, strict=True):
         names = domain.title(table)
         purpose = {"cut": "counts of the cut", "keep": f"kept counts of {names}"}
-        drawn = meter.laplace(true, cost, purpose.get(role, f"counts of {names}"))
+        drawn = meter.count(true, cost, purpose.get(role, f"counts of {names}"))
         noisy.append(Measurement(role, table, *drawn))
     return noisy

@@ -1,7 +1,8 @@
 """All randomness that protects privacy, drawn by OpenDP and paid for from a meter.
 
 There is no seed and no switch. Sensitivities passed in are for adding or removing one row. The
-meter multiplies them by `max_rows`, which runs every mechanism at ε / `max_rows` for a row.
+meter multiplies them by `max_rows`, which runs every mechanism at ε / `max_rows` for a row, or at
+ρ / `max_rows`².
 """
 
 import math
@@ -13,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from opendp.domains import atom_domain, vector_domain
-from opendp.measurements import make_laplace, make_noisy_max
+from opendp.measurements import make_gaussian, make_laplace, make_noisy_max
 from opendp.measures import max_divergence, zero_concentrated_divergence
-from opendp.metrics import l1_distance, linf_distance
+from opendp.metrics import l1_distance, l2_distance, linf_distance
 from opendp.mod import enable_features
 
 from diffgen.domain.axes import Ints
@@ -31,18 +32,29 @@ _INTEGERS = vector_domain(atom_domain(T="i64"))
 class Meter:
     """Hands out one release's budget, refuses to overspend it, and records each step."""
 
-    def __init__(self, budget: Cost, max_rows: int = 1) -> None:
+    def __init__(self, budget: Cost, max_rows: int = 1, delta: Fraction = Fraction(0)) -> None:
         self.left = budget
         self.max_rows = max_rows
+        self.delta = delta
         self.steps: list[Step] = []
 
-    def laplace(self, counts: Ints, cost: Cost, purpose: str) -> tuple[Ints, Noise]:
-        """Noisy counts and their noise. Cells must hold disjoint rows: the L1 sensitivity is 1."""
-        epsilon = self._pay(cost)
-        draw, scale = _calibrated(integer_laplace, self.max_rows, epsilon, Fraction(self.max_rows))
-        self.steps.append(Step(purpose, "discrete Laplace", epsilon, self.max_rows, scale))
+    def concentrate(self) -> None:
+        """Hold all that is left as zCDP, for good. That uses the δ, and without one does nothing."""
+        self.left = self.left.concentrated(self.delta)
+
+    def count(self, counts: Ints, cost: Cost, purpose: str) -> tuple[Ints, Noise]:
+        """Noisy counts and their noise: Laplace at a pure cost, and Gaussian under zCDP.
+
+        Cells must hold disjoint rows, so that the L1 and L2 sensitivities are both 1.
+        """
+        self._pay(cost)
+        make, name = (integer_gaussian, "Gaussian") if cost.rho else (integer_laplace, "Laplace")
+        draw, scale = _calibrated(make, self.max_rows, cost, cost.noise(self.max_rows).scale)
+        self.steps.append(
+            Step(purpose, f"discrete {name}", cost.epsilon, self.max_rows, scale, cost.rho)
+        )
         noisy = draw(np.ascontiguousarray(counts, dtype=np.int64).ravel())
-        return np.array(noisy, dtype=np.int64).reshape(counts.shape), Noise(scale)
+        return np.array(noisy, dtype=np.int64).reshape(counts.shape), Noise(scale, bool(cost.rho))
 
     def choose(
         self,
@@ -62,44 +74,54 @@ class Meter:
         are integers, with `per_unit` of them to one unit of the score as it is recorded.
 
         The mechanism is permute-and-flip, or the exponential mechanism proper on request. OpenDP
-        samples the latter only under zCDP. Its pure cost at a given scale is the same.
+        samples the latter only under zCDP. Its pure cost at a given scale is the same. Under zCDP
+        it is always the latter, and ρ is an eighth of the square of that pure cost.
         """
         if any(scores.dtype.kind != "i" for scores in groups):
             raise DiffgenError("Scores must reach a mechanism as integers.")
-        epsilon = self._pay(cost)
+        self._pay(cost)
         distance = sensitivity * self.max_rows
         space = _INTEGERS, linf_distance(T="i64", monotonic=monotonic)
+        divergence = zero_concentrated_divergence() if cost.rho else max_divergence()
+        pure = math.sqrt(8 * cost.rho) if cost.rho else cost.epsilon
         select, scale = _calibrated(
-            lambda scale: make_noisy_max(*space, max_divergence(), scale),
+            lambda scale: make_noisy_max(*space, divergence, scale),
             distance,
-            epsilon,
-            Fraction(distance * (1 if monotonic else 2)),
+            cost,
+            float(distance * (1 if monotonic else 2) / pure),
         )
         if exponential:
             select = make_noisy_max(*space, zero_concentrated_divergence(), scale)
-        mechanism = "exponential" if exponential else "permute-and-flip"
-        self.steps.append(Step(purpose, mechanism, epsilon, distance / per_unit, scale / per_unit))
+        name = "exponential" if exponential or cost.rho else "permute-and-flip"
+        self.steps.append(
+            Step(purpose, name, cost.epsilon, distance / per_unit, scale / per_unit, cost.rho)
+        )
         return [int(select(np.ascontiguousarray(scores, dtype=np.int64))) for scores in groups]
 
-    def _pay(self, cost: Cost) -> Fraction:
+    def _pay(self, cost: Cost) -> None:
+        """A cost is a share of what is left, and so of its kind: pure, or zCDP at the same rate."""
         if not 0 < cost.epsilon <= self.left.epsilon:
             raise DiffgenError(
                 f"A step asked for ε={cost.epsilon}, and the meter holds {self.left.epsilon}."
             )
+        if cost != self.left * (cost.epsilon / self.left.epsilon):
+            raise DiffgenError(f"A step asked for {cost}, which is no share of {self.left}.")
         self.left -= cost
-        return cost.epsilon
 
 
 def integer_laplace(scale: float) -> Any:
     return make_laplace(_INTEGERS, l1_distance(T="i64"), scale)
 
 
+def integer_gaussian(scale: float) -> Any:
+    return make_gaussian(_INTEGERS, l2_distance(T="i64"), scale)
+
+
 def _calibrated(
-    make: Callable[[float], Any], distance: int, epsilon: Fraction, spread: Fraction
+    make: Callable[[float], Any], distance: int, cost: Cost, scale: float
 ) -> tuple[Any, float]:
-    """Nudge the scale up until OpenDP's own account of the cost is within ε."""
-    scale = float(spread / epsilon)
-    while Fraction((measurement := make(scale)).map(distance)) > epsilon:
+    """Nudge the scale up until OpenDP's own account of the cost is within ours."""
+    while Fraction((measurement := make(scale)).map(distance)) > (cost.rho or cost.epsilon):
         scale = math.nextafter(scale, math.inf)
     return measurement, scale
 

@@ -12,13 +12,17 @@ Role = Literal["cut", "detail", "keep"]
 
 @dataclass(frozen=True)
 class Step:
-    """`epsilon` and `sensitivity` are for one privacy unit, so `max_rows` is counted in both."""
+    """`epsilon` and `sensitivity` are for one privacy unit, so `max_rows` is counted in both.
+
+    A step with a `rho` costs that under zCDP, and its `epsilon` is only its share of the charge.
+    """
 
     purpose: str
     mechanism: str
     epsilon: Fraction
     sensitivity: float
     scale: float
+    rho: Fraction = Fraction(0)
 
 
 @dataclass(frozen=True, eq=False)

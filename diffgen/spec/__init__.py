@@ -12,9 +12,9 @@ from diffgen.domain import Domain, Unit
 from diffgen.domain.axes import Axis, Table
 from diffgen.domain.calendar import Period
 from diffgen.domain.columns import Column
-from diffgen.domain.cost import Cost, exact, parse_epsilon
+from diffgen.domain.cost import Cost, exact, parse_delta, parse_epsilon
 from diffgen.errors import SpecError
-from diffgen.spec.builder import read_dict, read_file
+from diffgen.spec.builder import class_axis, read_dict, read_file
 from diffgen.spec.document import Document, Read, Schedule
 
 
@@ -28,7 +28,7 @@ class Spec:
     name: str
     source: str
     epsilon: Fraction
-    label: str
+    label: str | None
     method: str
     domain: Domain = field(repr=False)
     document: Document = field(repr=False)
@@ -71,6 +71,10 @@ class Spec:
         return json.dumps(self.to_dict(), ensure_ascii=False)
 
     @property
+    def delta(self) -> Fraction:
+        return parse_delta(self.document.delta or 0)
+
+    @property
     def cost(self) -> Cost:
         return Cost(self.epsilon)
 
@@ -94,7 +98,12 @@ class Spec:
 
     @property
     def label_axis(self) -> Axis:
-        return self.domain.leaves(self.label)
+        """The label's classes. A spec whose label is absent, or has none, raises a SpecError."""
+        return class_axis(self.domain, self.label, "a classifier")
+
+    @property
+    def label_place(self) -> int | None:
+        return None if self.label is None else self.column_names.index(self.label)
 
     @property
     def features(self) -> list[int]:

@@ -15,10 +15,10 @@ from pydantic import ValidationError
 
 import diffgen.spec.document as keys
 from diffgen.domain import Domain, Unit, limits
-from diffgen.domain.axes import cells
+from diffgen.domain.axes import Axis, cells
 from diffgen.domain.calendar import check_timezone
 from diffgen.domain.columns import Column
-from diffgen.domain.cost import parse_epsilon
+from diffgen.domain.cost import parse_delta, parse_epsilon
 from diffgen.domain.spelling import nearest
 from diffgen.errors import SpecError
 from diffgen.spec.column_builder import build_column
@@ -34,6 +34,18 @@ def read_file(file: Path) -> tuple[keys.Document, Domain]:
 
 def read_dict(document: Mapping[str, Any], folder: Path) -> tuple[keys.Document, Domain]:
     return _Builder("The spec", {}, folder.resolve()).build(_as_text(document))
+
+
+def class_axis(domain: Domain, label: str | None, user: str) -> Axis:
+    """The label's classes, for a `user` that predicts them."""
+    if label is None:
+        raise SpecError(f"{user} needs a `label`: the column whose classes it tells apart.")
+    axis = domain.leaves(label)
+    if domain.columns[axis.column].taxonomy is None:
+        raise SpecError(f"for {user} the label must have classes: give it `values`, or `bands`.")
+    if axis.size > limits.CLASSES:
+        raise SpecError(f"{axis.size} classes are past the limit of {limits.CLASSES} for {user}.")
+    return axis
 
 
 def _as_text(value: Any) -> Any:
@@ -78,6 +90,9 @@ class _Builder:
             check_release_name(parsed.name)
         with self._at("epsilon"):
             parse_epsilon(parsed.epsilon)
+        with self._at("delta"):
+            if parsed.delta is not None and not parse_delta(parsed.delta):
+                parsed.delta = None
         self._check_method(parsed)
         self._check_times(parsed)
         self._resolve_read(parsed)
@@ -118,6 +133,8 @@ class _Builder:
 
     def _columns(self, parsed: keys.Document) -> tuple[Column, ...]:
         with self._at("columns"):
+            if not parsed.columns:
+                raise SpecError(f"name at least one, as in {_EXAMPLES['columns']}.")
             if len(parsed.columns) > limits.COLUMNS:
                 raise SpecError(f"{len(parsed.columns)} are past the limit of {limits.COLUMNS}.")
         columns: list[Column] = []
@@ -191,16 +208,13 @@ class _Builder:
 
     def _check_roles(self, parsed: keys.Document, domain: Domain) -> None:
         with self._at("label"):
-            if parsed.label not in domain.names:
+            if parsed.label is not None and parsed.label not in domain.names:
                 raise SpecError(
                     f"{parsed.label!r} is not in `columns`.{nearest(parsed.label, domain.names)} "
                     f"Declare it there, as in `{parsed.label}: {{values: [no, yes]}}`."
                 )
-            label = domain.columns[domain.names.index(parsed.label)]
-            if label.taxonomy is None:
-                raise SpecError("the label must have classes: give it `values`, or `bands`.")
-            if label.size > limits.CLASSES:
-                raise SpecError(f"{label.size} classes are past the limit of {limits.CLASSES}.")
+            if parsed.method == "paper":
+                class_axis(domain, parsed.label, "`method: paper`")
         with self._at("unit"):
             person = domain.unit.person
             if person and person.lower() in map(str.lower, domain.names):

@@ -103,10 +103,13 @@ class Document(Keys):
     name: str = Field(description="The release's name, bound to one source for good.")
     source: str = Field(min_length=1, description="A table or view, and the owner of the budget.")
     epsilon: Text = Field(description="What one release spends.")
+    delta: Text | None = Field(
+        None, description="Above 0, such as 1e-9, the release may use Gaussian noise. Default 0."
+    )
     unit: Annotated[Person | None, BeforeValidator(_unit)] = Field(
         description="What is protected: `row`, or a person."
     )
-    label: Text = Field(description="The class column, one of `columns`.")
+    label: Text | None = Field(None, description="The column whose links matter most.")
     method: Literal["adaptive", "paper"] = Field("adaptive", description="The algorithm.")
     specializations: int | None = Field(
         None, ge=0, le=limits.SPECIALIZATIONS, description="For `method: paper`. Default 10."

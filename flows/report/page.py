@@ -60,7 +60,7 @@ def _odds(epsilon: float) -> str:
 
 def _queries(stored: StoredRelease) -> dict[str, str]:
     spec = stored.spec
-    label, first = sql.name(spec.label), sql.name(spec.columns[stored.cut[0].column].name)
+    first, label = (sql.name(spec.columns[stored.cut[i].column].name) for i in (0, -1))
     by = ", ".join(dict.fromkeys((first, label)))
     name = sql.text(f"{stored.row['name']}_v{stored.row['version']}")
     return {

@@ -53,7 +53,8 @@ def store(
             },
         )
         steps = [
-            {"release_id": release_id, "step": n, **vars(step), **epsilon_fields(step.epsilon)}
+            {"release_id": release_id, "step": n, **epsilon_fields(step.epsilon)}
+            | {k: getattr(step, k) for k in ("purpose", "mechanism", "sensitivity", "scale")}
             for n, step in enumerate(output.steps, 1)
         ]
         warehouse.insert("audit.steps", *steps)

@@ -55,7 +55,7 @@ def grow_tree(spec: Spec, counter: Counter, meter: Meter, settings: TreeSettings
 
     # 1. Count the root, and let that noisy count set the sampling rate and InfoGain's bound.
     (classes,) = counter.counts([(spec.label_axis,)])
-    noisy, noise = meter.laplace(classes.sum(keepdims=True), cost, "rows at the root")
+    noisy, noise = meter.count(classes.sum(keepdims=True), cost, "rows at the root")
     total = int(noisy[0])
     bound = min(SAMPLE_ROWS, int(settings.max_size or max(1, total + noise.margin())))
     bounded = settings.score == "infogain" and settings.algorithm != "sulq-id3"
@@ -73,14 +73,14 @@ def grow_tree(spec: Spec, counter: Counter, meter: Meter, settings: TreeSettings
         level = grower.split(parents, depth)
         nodes += len(level)
         true = np.array([len(bud.rows) for bud in level])
-        sizes, _ = meter.laplace(true, cost, f"rows of each node at depth {depth}")
+        sizes, _ = meter.count(true, cost, f"rows of each node at depth {depth}")
         for bud, size in zip(level, sizes.tolist(), strict=True):
             bud.size = size
 
     # 3. Count each leaf's classes, with all the ε that is left: at least one query's.
     leaves = root.leaves()
     true = np.array([grower.class_counts(leaf) for leaf in leaves])
-    counts, noise = meter.laplace(true, meter.left, "class counts of the leaves")
+    counts, noise = meter.count(true, meter.left, "class counts of the leaves")
     for leaf, row in zip(leaves, counts.tolist(), strict=True):
         leaf.counts = tuple(row)
     return finish(root.without_rows(), rate, noise.scale, prune=settings.algorithm == "diffp-c45")
@@ -181,8 +181,8 @@ class _Grower:
         merits: list[Floats] = []
         for place, across in enumerate(zip(*tables, strict=True), 1):
             true, what = np.vstack(across), f"candidate column {place} at depth {depth}"
-            sizes, _ = self.meter.laplace(true.sum(axis=1), cost, f"rows by {what}")
-            counts, _ = self.meter.laplace(true, cost, f"class counts by {what}")
+            sizes, _ = self.meter.count(true.sum(axis=1), cost, f"rows by {what}")
+            counts, _ = self.meter.count(true, cost, f"class counts by {what}")
             starts = np.cumsum([0, *map(len, across[:-1])])
             merits.append(np.add.reduceat(noisy_merit(self.settings.score, sizes, counts), starts))
         return [int(pick) for pick in np.argmax(merits, axis=0)]

@@ -30,7 +30,7 @@ def fits_rate(hits, trials, rate):
 @pytest.mark.parametrize(("epsilon", "max_rows", "scale"), [("0.25", 1, 4), ("1", 3, 3)])
 def test_laplace_noise(epsilon, max_rows, scale):
     meter = Meter(Cost(Fraction(epsilon)), max_rows)
-    noisy, told = meter.laplace(np.full((200, 200), 7), meter.left, "test")
+    noisy, told = meter.count(np.full((200, 200), 7), meter.left, "test")
     assert told.scale == pytest.approx(scale)
     assert fits_laplace(noisy.ravel() - 7, scale)
     assert not fits_laplace(noisy.ravel() - 7, scale * 1.3)
@@ -67,10 +67,10 @@ def test_coin_flips():
 def test_the_meter_is_exact_and_refuses_more():
     meter = Meter(Cost(Fraction(1)))
     for _ in range(10):
-        meter.laplace(np.zeros(1, dtype=int), Cost(Fraction("0.1")), "test")
+        meter.count(np.zeros(1, dtype=int), Cost(Fraction("0.1")), "test")
     assert (meter.left.epsilon, len(meter.steps)) == (0, 10)
     with pytest.raises(DiffgenError, match="meter holds 0"):
-        meter.laplace(np.zeros(1, dtype=int), Cost(Fraction(1, 10**9)), "test")
+        meter.count(np.zeros(1, dtype=int), Cost(Fraction(1, 10**9)), "test")
 
 
 def test_a_cost_is_never_a_float():
@@ -81,7 +81,7 @@ def test_a_cost_is_never_a_float():
 def test_the_scale_is_never_rounded_down():
     for hundredths in range(1, 101):
         epsilon = Fraction(hundredths, 100)
-        _, noise = Meter(Cost(epsilon)).laplace(np.zeros(1, dtype=int), Cost(epsilon), "test")
+        _, noise = Meter(Cost(epsilon)).count(np.zeros(1, dtype=int), Cost(epsilon), "test")
         assert 1 / Fraction(noise.scale) <= epsilon
 
 

@@ -55,8 +55,8 @@ class Recorder(Meter):
         self.answers.append(self.replay.answers[len(self.answers)] if self.replay else answer)
         return self.answers[-1]
 
-    def laplace(self, counts, epsilon, purpose):
-        return self.answer((counts, None), super().laplace(counts, epsilon, purpose))
+    def count(self, counts, epsilon, purpose):
+        return self.answer((counts, None), super().count(counts, epsilon, purpose))
 
     def choose(self, groups, epsilon, purpose, **keys):
         return self.answer((groups, keys), super().choose(groups, epsilon, purpose, **keys))
