@@ -7,9 +7,8 @@ import click
 
 from flows import steward
 from flows.cli import terminal
-from flows.cli.terminal import figures, json_option, spec_argument, warehouse_option
-
-BAR = 40
+from flows.cli.simulation import show_simulation
+from flows.cli.terminal import json_option, spec_argument, warehouse_option
 
 
 @click.command()
@@ -42,7 +41,7 @@ def plan(
         return
     _show_plan(result)
     if simulate:
-        _show_simulation(result["simulation"])
+        show_simulation(result["simulation"])
 
 
 def _show_plan(plan: dict[str, Any]) -> None:
@@ -69,21 +68,3 @@ def _show_plan(plan: dict[str, Any]) -> None:
         click.echo(f"Runs that fit: {budget['runs_that_fit']}, this one included{period}.")
     for note in plan["notes"]:
         click.echo(note)
-
-
-def _show_simulation(simulation: dict[str, Any]) -> None:
-    floor, ceiling = simulation["floor"], simulation["ceiling"]
-    click.echo(
-        f"\nOne simulated release at each ε of {simulation['rows']:,} rows of "
-        f"{simulation['table']}, which you declare public.\n"
-        "A bar runs from guessing to training on the real rows, by AUC.\n"
-    )
-
-    def row(name: object, point: dict[str, Any]) -> list[object]:
-        reach = ((point["auc"] or 0.5) - 0.5) / max((ceiling["auc"] or 0.5) - 0.5, 0.01)
-        error = f"{point['error']:.1%}" if "error" in point else ""
-        return [name, *figures(point), error, "█" * round(BAR * min(max(reach, 0), 1))]
-
-    rows = [row(f"{point['epsilon']:g}", point) for point in simulation["points"]]
-    header = ["ε", "accuracy", "AUC", "column error", ""]
-    terminal.print_table(header, [row("guessing", floor), *rows, row("real rows", ceiling)])

@@ -85,9 +85,14 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
         click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def figures(point: dict[str, Any]) -> list[str]:
-    """A classifier's accuracy and AUC."""
-    return [f"{point['accuracy']:.1%}", "" if point["auc"] is None else f"{point['auc']:.3f}"]
+def figures(point: dict[str, Any]) -> dict[str, str]:
+    """A classifier's accuracy and AUC, or a regression's R², each under its heading."""
+    forms = {"accuracy": ("accuracy", ".1%"), "auc": ("AUC", ".3f"), "r2": ("R²", "z.3f")}
+    return {
+        heading: "" if point[key] is None else format(point[key], form)
+        for key, (heading, form) in forms.items()
+        if key in point
+    }
 
 
 def _cell(value: object) -> str:

@@ -1,66 +1,91 @@
-"""Judge released rows against real ones. The figures are private, and are never stored."""
+"""How well a model that learns from some rows predicts the label of real ones. It is private."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import roc_auc_score
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.metrics import r2_score, roc_auc_score
 
-from diffgen.domain.axes import Axis, Codes, Floats, count_codes, counting_axis
+from diffgen.domain import limits
+from diffgen.domain.axes import Floats, Ints
 from diffgen.spec import Spec
+from warehouse.sources.excerpt import Excerpt
 
-BANDS = 20
-# The classifier treats a column with more values than this as ordered.
+# The model treats a column with more values than this as ordered.
 MOST_CATEGORIES = 250
+# A label with too many values is judged on this many of its commonest, and the rest as one class.
+COMMON_CLASSES = 20
+
+Skill = dict[str, float | None]
 
 
-@dataclass(frozen=True)
-class Skill:
-    accuracy: float
-    auc: float | None
+def skill(spec: Spec, train: Excerpt, test: Excerpt, *, guess: bool = False) -> Skill | None:
+    """Accuracy and AUC for classes, R² for a number, and None without a label.
 
-
-def skill(spec: Spec, train: Codes, test: Codes) -> Skill:
-    """How a gradient-boosted classifier that learns from `train` does on `test`."""
-    label, features = spec.label_axis.column, spec.features
-    truth, odds = test[:, label], np.zeros((len(test), spec.label_axis.size))
-    taught = np.unique(train[:, label])
-    if len(taught) > 1 and features:
-        columns = [spec.columns[i] for i in features]
-        model = HistGradientBoostingClassifier(
-            categorical_features=[not c.scale and c.size <= MOST_CATEGORIES for c in columns],
-            early_stopping=False,
-            l2_regularization=1.0,
-            random_state=0,
-        ).fit(train[:, features], train[:, label])
-        odds[:, taught] = model.predict_proba(test[:, features])
+    The model is gradient boosting. With `guess` it sees no other column, which gives the floor.
+    """
+    label, features = spec.label_place, [] if guess else spec.features
+    if label is None:
+        return None
+    if _is_number(spec, label):
+        return _regress(spec, features, train, test, label)
+    classes = np.arange(spec.columns[label].size)
+    if pooled_classes(spec):
+        sizes = np.bincount(test.codes[:, label], minlength=len(classes))
+        classes = np.minimum(np.argsort(np.argsort(-sizes, kind="stable")), COMMON_CLASSES)
+    taught, truth = classes[train.codes[:, label]], classes[test.codes[:, label]]
+    odds = np.zeros((len(test), classes.max() + 1))
+    if features and len(np.unique(taught)) > 1:
+        model = HistGradientBoostingClassifier(**_settings(spec, features))
+        model.fit(train.codes[:, features], taught)
+        odds[:, model.classes_] = model.predict_proba(test.codes[:, features])
     else:
-        odds += np.bincount(train[:, label], minlength=odds.shape[1])
+        odds += np.bincount(taught, minlength=odds.shape[1])
+    accuracy = float((odds.argmax(axis=1) == truth).mean())
+    return {"accuracy": accuracy, "auc": 0.5 if guess else _auc(truth, odds)}
+
+
+def pooled_classes(spec: Spec) -> bool:
+    """Whether the label is a category with too many values to learn each one."""
+    if (label := spec.label_place) is None:
+        return False
+    return not _is_number(spec, label) and spec.columns[label].size > limits.CLASSES
+
+
+def _is_number(spec: Spec, label: int) -> bool:
+    """A number in a few `bands` has those as its classes."""
+    column = spec.columns[label]
+    return bool(column.scale) and (column.taxonomy is None or column.size > limits.CLASSES)
+
+
+def _auc(truth: Ints, odds: Floats) -> float | None:
+    """Each class against the rest, weighted by its share."""
     present = np.unique(truth)
-    areas = [
-        (truth == c).mean() * roc_auc_score(truth == c, odds[:, c])
-        for c in present
-        if len(present) > 1
-    ]
-    return Skill(float((odds.argmax(axis=1) == truth).mean()), float(sum(areas)) if areas else None)
+    if len(present) < 2:
+        return None
+    return float(sum((truth == c).mean() * roc_auc_score(truth == c, odds[:, c]) for c in present))
 
 
-def majority(spec: Spec, train: Codes, test: Codes) -> Skill:
-    label = spec.label_axis
-    commonest = count_codes(train, (label,)).argmax()
-    return Skill(float((test[:, label.column] == commonest).mean()), 0.5)
+def _regress(spec: Spec, features: list[int], train: Excerpt, test: Excerpt, label: int) -> Skill:
+    """Rows whose label is missing are neither learnt from nor tested on."""
+    train, test = (
+        rows.take(np.flatnonzero(~np.isnan(rows.numbers[label]))) for rows in (train, test)
+    )
+    taught, truth = train.numbers[label], test.numbers[label]
+    if not len(taught) or len(np.unique(truth)) < 2:
+        return {"r2": None}
+    predicted = np.full(len(truth), taught.mean())
+    if features:
+        model = HistGradientBoostingRegressor(**_settings(spec, features))
+        predicted = model.fit(train.codes[:, features], taught).predict(test.codes[:, features])
+    return {"r2": float(r2_score(truth, predicted))}
 
 
-def column_errors(spec: Spec, released: Codes, real: Codes) -> dict[str, float]:
-    """The share of rows that would have to move for each column's distribution to match."""
-
-    def shares(codes: Codes, axis: Axis) -> Floats:
-        return count_codes(codes, (axis,)) / max(1, len(codes))
-
-    errors = {}
-    for i, column in enumerate(spec.columns):
-        axis = counting_axis(i, column)
-        if column.scale and axis.size > BANDS:
-            axis = Axis.of(i, (axis.lookup * BANDS // axis.size).tolist())
-        errors[column.name] = float(np.abs(shares(released, axis) - shares(real, axis)).sum() / 2)
-    return errors
+def _settings(spec: Spec, features: list[int]) -> dict[str, Any]:
+    columns = [spec.columns[i] for i in features]
+    return {
+        "categorical_features": [not c.scale and c.size <= MOST_CATEGORIES for c in columns],
+        "early_stopping": False,
+        "l2_regularization": 1.0,
+        "random_state": 0,
+    }

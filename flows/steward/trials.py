@@ -4,9 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from diffgen.domain import limits
-from diffgen.domain.axes import Codes
+from diffgen.domain import Domain, limits
+from diffgen.domain.axes import Axis
+from diffgen.domain.calendar import Span
 from diffgen.errors import UsageError
 from diffgen.methods.releasing import draw_tables
 from diffgen.privacy.frame import FrameCounter
@@ -15,12 +17,17 @@ from diffgen.spec import Spec
 from expectations.source import check_source
 from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened
 from flows.audience import AUDIENCE
-from flows.steward.skill import column_errors, majority, skill
+from flows.steward.averages import group_averages, overall_averages
+from flows.steward.pairs import column_errors, compare_pairs
+from flows.steward.skill import COMMON_CLASSES, pooled_classes, skill
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import source_name
 from warehouse.releases.versions import StoredRelease, find_release
 from warehouse.sources.catalog import find_table
+from warehouse.sources.duck import DuckEngine
+from warehouse.sources.excerpt import Excerpt, read_excerpt
 from warehouse.sources.opening import open_engine
+from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
 
 MOST_ROWS = 200_000
@@ -34,7 +41,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """How a release does on real rows. `name` is the release's, or the path of its spec."""
     name = as_spec(name).name if name.lower().endswith((".yaml", ".yml")) else name
-    with opened(warehouse) as held, AUDIENCE.get().working(f"Training classifiers on {name}"):
+    with opened(warehouse) as held, AUDIENCE.get().working(f"Comparing {name} with real rows"):
         return _evaluate(held, find_release(held.connection, name, version), holdout)
 
 
@@ -61,51 +68,88 @@ def _on_table(spec: Spec, table: str, *, per_row: bool = False, lenient: bool = 
     )
 
 
-def _read(warehouse: Warehouse, spec: Spec) -> tuple[Codes, list[str]]:
+def _most_rows(spec: Spec) -> int:
+    return min(MOST_ROWS, limits.STORED_VALUES // len(spec.columns))
+
+
+def _read(warehouse: Warehouse, spec: Spec, span: Span | None = None) -> tuple[Excerpt, list[str]]:
+    """A sample of the source that fits in memory, and notes on how it was read."""
     with open_engine(warehouse, spec) as engine:
-        checked = check_source(engine, spec, None)
-        counter = checked.snapshot.counter()
-        total = int(counter.counts([(spec.label_axis,)])[0].sum())
-        most = min(MOST_ROWS, limits.STORED_VALUES // len(spec.columns))
-        codes = counter.sample(most / max(1, total))
-    if len(codes) < FEWEST_ROWS:
-        raise UsageError(f"{spec.source} has too few usable rows to judge a classifier by.")
-    return codes, checked.notes
+        checked = check_source(engine, spec, span)
+        snapshot, notes = checked.snapshot, checked.notes
+        total = int(snapshot.counter().counts([(Axis.whole(0, spec.columns[0]),)])[0].sum())
+        rate = _most_rows(spec) / max(1, total)
+        with snapshot.reading():
+            rows = read_excerpt(engine, spec.domain, rate, snapshot.inside)
+    if len(rows) < FEWEST_ROWS:
+        within = f" in {span.label}" if span else ""
+        raise UsageError(f"{spec.source} has too few usable rows{within} to judge a release by.")
+    if rate < 1:
+        notes.append(f"The real figures are from a sample of {len(rows):,} of {total:,} rows.")
+    return rows, notes
 
 
-def _split(codes: Codes) -> tuple[Codes, Codes]:
-    order = np.random.default_rng(0).permutation(len(codes))
-    held = round(HELD_OUT * len(codes))
-    return codes[order[held:]], codes[order[:held]]
+def _synthetic(warehouse: Warehouse, spec: Spec, rows: str | pd.DataFrame) -> Excerpt:
+    """Released rows, from a table or a frame, read just as real ones are."""
+    with warehouse.connection.cursor() as cursor:
+        cursor.execute(f"USE {sql.name(warehouse.catalog)}")
+        if not isinstance(rows, str):
+            cursor.register("diffgen_simulated", rows)
+            rows = "diffgen_simulated"
+        try:
+            return read_excerpt(DuckEngine(cursor, rows), Domain(spec.columns))
+        finally:
+            cursor.execute("RESET preserve_insertion_order")
 
 
-def _coded(spec: Spec, rows: Any) -> Codes:
-    return FrameCounter.of(
-        rows, _on_table(spec, spec.source, per_row=True, lenient=True).domain
-    ).codes
+def _split(rows: Excerpt) -> tuple[Excerpt, Excerpt]:
+    order = np.random.default_rng(0).permutation(len(rows))
+    held = round(HELD_OUT * len(rows))
+    return rows.take(order[held:]), rows.take(order[:held])
 
 
 def _evaluate(warehouse: Warehouse, stored: StoredRelease, holdout: str | None) -> dict[str, Any]:
-    spec = stored.spec
-    source, notes = _read(warehouse, _on_table(spec, spec.source, per_row=True, lenient=True))
-    train, test = _split(source)
+    spec, period = stored.spec, stored.row["period"]
+    span = Span.parse(period, spec.period.every) if spec.period and period else None
+    source, notes = _read(warehouse, _on_table(spec, spec.source, per_row=True, lenient=True), span)
     if holdout:
         if find_table(warehouse, holdout).name == stored.row["source"]:
             raise UsageError(f"{holdout} is the source itself. Load rows that it does not hold.")
         train = source
-        test, notes = _read(warehouse, _on_table(spec, holdout, per_row=True, lenient=True))
-    released = _coded(spec, warehouse.connection.execute(f"FROM {stored.table('_rows')}").df())
+        test, remarks = _read(warehouse, _on_table(spec, holdout, per_row=True, lenient=True))
+        notes += [f"{holdout}: {remark}" for remark in remarks]
+    else:
+        train, test = _split(source)
+    if spec.unit.person:
+        notes.append(
+            "The real figures count all of a person's rows, and the release at most "
+            f"{spec.unit.max_rows}."
+        )
+    released = _synthetic(warehouse, spec, stored.table("_rows"))
     return {
         "name": stored.row["name"],
         "version": stored.row["version"],
         "private": True,
         "held_out": bool(holdout),
-        "floor": vars(majority(spec, train, test)),
-        "release": vars(skill(spec, released, test)),
-        "ceiling": vars(skill(spec, train, test)),
-        "column_error": column_errors(spec, released, source),
-        "notes": notes,
+        "label": spec.label,
+        "floor": skill(spec, train, test, guess=True),
+        "release": skill(spec, released, test),
+        "ceiling": skill(spec, train, test),
+        "column_error": column_errors(spec.domain, released, source),
+        "pairs": compare_pairs(spec.domain, released, source),
+        "averages": overall_averages(spec.domain, released, source),
+        "group_averages": group_averages(spec.domain, released, source),
+        "notes": notes + _label_notes(spec),
     }
+
+
+def _label_notes(spec: Spec) -> list[str]:
+    if not pooled_classes(spec):
+        return []
+    return [
+        f"{spec.label} has many values, so the classifier tells apart its {COMMON_CLASSES} "
+        "commonest, and the rest as one."
+    ]
 
 
 def _simulate(warehouse: Warehouse, spec: Spec, table: str) -> dict[str, Any]:
@@ -120,21 +164,29 @@ def _simulate(warehouse: Warehouse, spec: Spec, table: str) -> dict[str, Any]:
             "that no ledger sees. Simulate on a public table, such as old or made-up data."
         )
     train, test = _split(_read(warehouse, _on_table(spec, table))[0])
-    counter = FrameCounter(np.asfortranarray(train), np.arange(len(train)))
+    counter = FrameCounter(train.codes, np.arange(len(train)))
     points: list[dict[str, Any]] = []
     for trial in sorted([spec, *map(spec.with_epsilon, SIMULATED)], key=lambda s: s.epsilon):
         if points and points[-1]["epsilon"] == float(trial.epsilon):
             continue
         release = Release(trial, *draw_tables(trial, counter))
-        rows = _coded(spec, release.rows(min(release.total, MOST_ROWS)))
-        error = float(np.mean(list(column_errors(spec, rows, train).values())))
+        rows = _synthetic(warehouse, spec, release.rows(min(release.total, _most_rows(spec))))
+        pairs = compare_pairs(spec.domain, rows, train)
+        averages = group_averages(spec.domain, rows, train)
         points.append(
-            {"epsilon": float(trial.epsilon), **vars(skill(spec, rows, test)), "error": error}
+            {
+                "epsilon": float(trial.epsilon),
+                **(skill(spec, rows, test) or {}),
+                "error": float(np.mean(list(column_errors(spec.domain, rows, train).values()))),
+                "pair_error": pairs and pairs["error"],
+                "average_error": averages and averages["error"],
+            }
         )
     return {
         "table": name,
         "rows": len(train),
-        "floor": vars(majority(spec, train, test)),
-        "ceiling": vars(skill(spec, train, test)),
+        "floor": skill(spec, train, test, guess=True),
+        "ceiling": skill(spec, train, test),
         "points": points,
+        "notes": _label_notes(spec),
     }

@@ -1,0 +1,92 @@
+"""Compare released averages with real ones, overall and by group. The figures are private."""
+
+from typing import Any
+
+import numpy as np
+
+from diffgen.domain import Domain
+from diffgen.domain.axes import Floats
+from flows.steward.pairs import WORST, category_condition
+from warehouse.sources.excerpt import Excerpt
+
+# The average of a group with a smaller share of the real rows is mostly chance.
+SMALLEST_GROUP = 0.02
+CLOSE = 0.1
+
+
+def overall_averages(domain: Domain, released: Excerpt, real: Excerpt) -> dict[str, dict[str, Any]]:
+    """`AVG(number)` for each number that has a real value."""
+    return {
+        domain.columns[i].name: _beside(_mean(released.numbers[i]), float(np.nanmean(truth)))
+        for i, truth in _numbers(domain, real).items()
+    }
+
+
+def group_averages(domain: Domain, released: Excerpt, real: Excerpt) -> dict[str, Any] | None:
+    """`AVG(number) GROUP BY category` for every two such columns, or None if there are none.
+
+    An `error` is in the number's real standard deviations, which no change of unit or origin moves.
+    `worst` has one group at most for each number and category.
+    """
+    errors: list[float] = []
+    close, worst = 0, []
+    categories = {i: column for i, column in enumerate(domain.columns) if column.scale is None}
+    for i, truth in _numbers(domain, real).items():
+        ours, spread = released.numbers[i], float(np.nanstd(truth))
+        if np.nanmin(truth) == np.nanmax(truth):
+            continue
+        # For a group that the release lacks, an analyst has only the overall average.
+        fallback = _mean(ours) or 0.0
+        for j, category in categories.items():
+            sizes, wanted = _by_group(truth, real, j, category.size)
+            large = np.flatnonzero(sizes >= SMALLEST_GROUP * len(real))
+            if not len(large):
+                continue
+            wanted, found = wanted[large], _by_group(ours, released, j, category.size)[1][large]
+            gaps = np.abs(np.where(np.isnan(found), fallback, found) - wanted) / spread
+            errors += gaps.tolist()
+            close += int((np.abs(found - wanted) <= CLOSE * np.abs(wanted)).sum())
+            at = int(gaps.argmax())
+            worst.append(
+                {
+                    "number": domain.columns[i].name,
+                    "by": category.name,
+                    "group": category_condition(category, int(large[at])),
+                    **_beside(None if np.isnan(found[at]) else float(found[at]), float(wanted[at])),
+                    "error": float(gaps[at]),
+                }
+            )
+    if not errors:
+        return None
+    return {
+        "count": len(errors),
+        "within_10_percent": close,
+        "error": float(np.mean(errors)),
+        "worst": sorted(worst, key=lambda entry: -entry["error"])[:WORST],
+    }
+
+
+def _numbers(domain: Domain, rows: Excerpt) -> dict[int, Floats]:
+    return {
+        i: values
+        for i, values in rows.numbers.items()
+        if domain.columns[i].kind != "date" and not np.isnan(values).all()
+    }
+
+
+def _mean(values: Floats) -> float | None:
+    return None if np.isnan(values).all() else float(np.nanmean(values))
+
+
+def _by_group(values: Floats, rows: Excerpt, place: int, size: int) -> tuple[Floats, Floats]:
+    """How many values each leaf of a category has, and their mean, which is NaN if it has none."""
+    present = ~np.isnan(values)
+    leaves = rows.codes[:, place][present]
+    sizes = np.bincount(leaves, minlength=size).astype(np.float64)
+    return sizes, np.bincount(leaves, values[present], size) / np.where(sizes > 0, sizes, np.nan)
+
+
+def _beside(released: float | None, real: float) -> dict[str, Any]:
+    """`off_by` is a signed share of the real average, and None where there can be none."""
+    off_by = None if released is None or not real else (released - real) / abs(real)
+    return {"real": real, "released": released, "off_by": off_by}

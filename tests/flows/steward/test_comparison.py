@@ -1,0 +1,158 @@
+"""The measures behind `evaluate`, on rows whose right answers are known."""
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+from flows.steward.averages import group_averages, overall_averages
+from flows.steward.pairs import column_errors, compare_pairs
+from flows.steward.skill import skill
+from tests.support import make_spec
+from warehouse.sources.duck import DuckEngine
+from warehouse.sources.excerpt import read_excerpt
+
+COLUMNS = {
+    "sex": {"values": ["f", "m"]},
+    "ward": {"values": ["general", "maternity"]},
+    "cost": {"type": "real", "min": 0, "max": 10**9, "missing": []},
+}
+SPEC = make_spec(label=None, columns=COLUMNS)
+
+
+def excerpt(frame, spec=SPEC, **options):
+    with duckdb.connect() as connection:
+        connection.register("frame", frame)
+        return read_excerpt(DuckEngine(connection, "frame"), spec.domain, **options)
+
+
+def visits(*groups):
+    """Each group is its sex, ward, cost and number of rows."""
+    rows = [group[:3] for group in groups for _ in range(group[3])]
+    return excerpt(pd.DataFrame(rows, columns=list(COLUMNS)).astype({"cost": float}))
+
+
+REAL = visits(("f", "maternity", 30, 200), ("f", "general", 10, 300), ("m", "general", 10, 500))
+# Each column is exactly right, but sex has lost its links.
+UNLINKED = visits(
+    *(("f", "maternity", 30, 100), ("m", "maternity", 30, 100)),
+    *(("f", "general", 10, 400), ("m", "general", 10, 400)),
+)
+
+
+def test_a_lost_link_shows_though_every_column_is_right():
+    assert set(column_errors(SPEC.domain, UNLINKED, REAL).values()) == {0}
+    pairs = compare_pairs(SPEC.domain, UNLINKED, REAL)
+    errors = {tuple(pair["columns"]): pair["error"] for pair in pairs["worst"]}
+    assert errors == pytest.approx(
+        {("sex", "ward"): 0.2, ("sex", "cost"): 0.2, ("ward", "cost"): 0}
+    )
+    assert pairs["worst"][-1]["columns"] == ["ward", "cost"]
+    assert (pairs["error"], pairs["unlinked"]) == pytest.approx((0.4 / 3, 0.72 / 3))
+    assert pairs["impossible"] == 0.1
+    assert pairs["worst_impossible"][0] == {
+        "columns": ["sex", "ward"],
+        "cell": ["sex = m", "ward = maternity"],
+        "real": 0,
+        "released": 0.1,
+    }
+
+
+def test_the_real_rows_have_no_error():
+    pairs, groups = compare_pairs(SPEC.domain, REAL, REAL), group_averages(SPEC.domain, REAL, REAL)
+    assert (pairs["error"], pairs["impossible"], groups["error"]) == (0, 0, 0)
+    assert groups["within_10_percent"] == groups["count"] == 4
+
+
+def test_the_worst_group_average_stands_beside_the_real_one():
+    groups = group_averages(SPEC.domain, UNLINKED, REAL)
+    worst = groups["worst"][0]
+    assert (worst["number"], worst["group"]) == ("cost", "sex = f")
+    assert [worst[key] for key in ("real", "released", "error")] == pytest.approx([18, 14, 0.5])
+    assert (groups["within_10_percent"], groups["error"]) == pytest.approx((2, 0.25))
+
+
+def test_an_error_inside_one_cell_of_the_grid_shows():
+    real, released = visits(("f", "general", 10, 50)), visits(("f", "general", 40, 50))
+    assert (real.codes == released.codes).all()
+    assert overall_averages(SPEC.domain, released, real) == {
+        "cost": {"real": 10, "released": 40, "off_by": 3}
+    }
+    assert column_errors(SPEC.domain, released, real)["cost"] == 1
+
+
+def test_a_release_with_no_rows_is_wholly_wrong():
+    none = REAL.take(np.arange(0))
+    assert compare_pairs(SPEC.domain, none, REAL)["error"] == pytest.approx(1)
+    assert overall_averages(SPEC.domain, none, REAL)["cost"]["released"] is None
+    assert group_averages(SPEC.domain, none, REAL)["within_10_percent"] == 0
+    assert skill(make_spec(label="cost", columns=COLUMNS), none, REAL) == {"r2": None}
+    assert skill(make_spec(label="ward", columns=COLUMNS), none, REAL)["auc"] == 0.5
+
+
+def test_what_cannot_be_measured_is_left_out():
+    blank = visits(("f", "general", None, 50))
+    assert overall_averages(SPEC.domain, REAL, blank) == {}
+    assert group_averages(SPEC.domain, REAL, blank) is None
+    assert column_errors(SPEC.domain, REAL, blank)["cost"] == 1
+    assert skill(SPEC, REAL, REAL) is None
+    alone = make_spec(label=None, columns={"sex": COLUMNS["sex"]})
+    assert compare_pairs(alone.domain, REAL, REAL) is None
+
+
+def test_rare_values_count_as_one_in_a_pair_but_not_alone():
+    many = {"values": [f"v{i}" for i in range(10_000)]}
+    spec = make_spec(label=None, columns={"a": many, "b": many})
+
+    def rows(first_rare):
+        values = [f"v{i % 99}" for i in range(990)] + [f"v{first_rare + i}" for i in range(10)]
+        return excerpt(pd.DataFrame({"a": values, "b": values}), spec)
+
+    assert compare_pairs(spec.domain, rows(5000), rows(6000))["error"] == 0
+    assert column_errors(spec.domain, rows(5000), rows(6000))["a"] == pytest.approx(0.01)
+
+
+def test_a_number_is_judged_by_r2():
+    """Sex alone explains a quarter of the variance of cost, and with no link it explains none."""
+    spec = make_spec(label="cost", columns={name: COLUMNS[name] for name in ("sex", "cost")})
+
+    def rows(found):
+        sexes = np.array(["f", "m"])[found.codes[:, 0]]
+        return excerpt(pd.DataFrame({"sex": sexes, "cost": found.numbers[2]}), spec)
+
+    assert skill(spec, rows(REAL), rows(REAL)) == pytest.approx({"r2": 0.25}, abs=0.001)
+    assert skill(spec, rows(UNLINKED), rows(REAL)) == pytest.approx({"r2": 0}, abs=0.001)
+    assert skill(spec, rows(REAL), rows(REAL), guess=True) == pytest.approx({"r2": 0})
+
+
+def test_a_label_of_many_values_is_judged_on_its_commonest():
+    values = [f"v{i}" for i in range(300)]
+    spec = make_spec(label="code", columns={"sex": COLUMNS["sex"], "code": {"values": values}})
+    frame = pd.DataFrame({"sex": ["f"] * 600 + ["m"] * 280, "code": ["v299"] * 600 + values[:280]})
+    rows = excerpt(frame, spec)
+    assert skill(spec, rows, rows)["accuracy"] == pytest.approx((880 - 19) / 880)
+    assert skill(spec, rows, rows, guess=True)["accuracy"] == pytest.approx(600 / 880)
+
+
+def test_an_excerpt_follows_each_columns_rule():
+    columns = {
+        "n": {"type": "integer", "min": 5, "max": 100, "missing": ["-1"], "otherwise": "clamp"},
+        "day": {"type": "date", "min": "1970-01-01", "max": "1970-12-31", "otherwise": "drop"},
+    }
+    frame = pd.DataFrame(
+        {"n": ["7", "-1", "900", "what", "8"], "day": ["1970-01-03"] * 4 + ["1999-01-01"]}
+    )
+    rows = excerpt(frame, make_spec(label=None, columns=columns))
+    np.testing.assert_array_equal(np.sort(rows.numbers[0]), [5, 7, 100, np.nan])
+    assert rows.numbers[1].tolist() == [2] * 4
+
+
+def test_an_excerpt_samples_whole_people_and_bounds_them():
+    """Of 4,000 people, a half is missed by 200 with a chance below 10⁻⁹."""
+    columns = {"who": {"type": "integer", "min": 0, "max": 3999}}
+    spec = make_spec(label=None, columns=columns, unit={"column": "id", "max_rows": 2})
+    frame = pd.DataFrame({"id": np.arange(12_000) // 3}).assign(who=lambda rows: rows["id"])
+    people, sizes = np.unique(excerpt(frame, spec, rate=0.5).numbers[0], return_counts=True)
+    assert set(sizes) == {2}
+    assert abs(len(people) - 2000) < 200
+    assert len(excerpt(frame, spec)) == 8000

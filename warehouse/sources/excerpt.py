@@ -1,0 +1,79 @@
+"""Read some of a table's rows into memory, to compare a release with them.
+
+An excerpt holds true values, and is for the steward alone. No release is drawn from a private one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from diffgen.domain import Domain
+from diffgen.domain.axes import Codes, Floats, Ints
+from warehouse.sources import cell_sql
+from warehouse.sources.engine import Engine, drawn_by_hash, find_columns
+from warehouse.storage import sql
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """`numbers` has each number or date by its place, exact where `codes` has only its leaf.
+
+    A date is its day number, and what is missing is NaN.
+    """
+
+    codes: Codes
+    numbers: dict[int, Floats]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: Ints) -> "Excerpt":
+        numbers = {place: values[rows] for place, values in self.numbers.items()}
+        return Excerpt(np.asfortranarray(self.codes[rows]), numbers)
+
+
+def read_excerpt(engine: Engine, domain: Domain, rate: float = 1, where: str = "true") -> Excerpt:
+    """About `rate` of the units, with each `otherwise` rule applied and rows that fail left out."""
+    frame = engine.frame(_query(engine, domain, rate, where))
+    places = range(len(domain.columns))
+    codes = np.asfortranarray(frame[[f"c{i}" for i in places]].to_numpy(np.int16))
+    numbers = {}
+    for i, column in enumerate(domain.columns):
+        if scale := column.scale:
+            # Under `clamp`, what is no number at all counts as the lowest.
+            values = frame[f"n{i}"].to_numpy(np.float64, na_value=scale.low)
+            values = np.clip(values, scale.low, scale.high)
+            numbers[i] = np.where(codes[:, i] == column.null_code, np.nan, values)
+    return Excerpt(codes, numbers)
+
+
+def _query(engine: Engine, domain: Domain, rate: float, where: str) -> str:
+    unit = domain.unit
+    found = find_columns(engine.columns(), [*domain.names, *filter(None, [unit.person])])
+    read, coded, ruled = [], [], []
+    for i, column in enumerate(domain.columns):
+        cell, family = found[column.name].cell, found[column.name].family
+        read.append(f"{cell} AS v{i}")
+        if column.scale:
+            read.append(f"{cell_sql.as_number(cell, family, column.kind, column.timezone)} AS n{i}")
+            coded.append(f"n{i}")
+            ruled.append(f"n{i}")
+        code = cell_sql.code(column, f"v{i}", family, enums=engine.enums, number=f"n{i}")
+        coded.append(f"{code} AS k{i}")
+        ruled.append(f"CAST({cell_sql.apply_rule(column, f'k{i}')} AS SMALLINT) AS c{i}")
+    kept = [f"k{i} >= 0" for i, column in enumerate(domain.columns) if not column.fallbacks]
+    drawn, bound = f"random() < {cell_sql.double(rate)}", ""
+    if unit.person:
+        person = cell_sql.person(sql.name(found[unit.person].name), found[unit.person].family)
+        read.append(f"{person} AS person")
+        coded += ["person", "random() AS lot"]
+        drawn = drawn_by_hash(person, rate)
+        place = "row_number() OVER (PARTITION BY person ORDER BY lot)"
+        bound = f"QUALIFY {place} <= {unit.max_rows}"
+    return f"""
+        WITH diffgen_read AS MATERIALIZED (
+            SELECT {", ".join(read)} FROM {engine.source}
+            WHERE {where} AND {drawn if rate < 1 else "true"}
+        ), diffgen_leaves AS MATERIALIZED (SELECT {", ".join(coded)} FROM diffgen_read)
+        SELECT {", ".join(ruled)} FROM diffgen_leaves WHERE {" AND ".join(kept) or "true"} {bound}
+    """
