@@ -10,7 +10,7 @@ from flows.cli.terminal import json_option, print_json, say, warehouse_option
 @click.command()
 @click.argument("table")
 @click.option(
-    "--label", required=True, metavar="COLUMN", help="The class column that analysts will predict."
+    "--label", metavar="COLUMN", help="The column that analysts will predict, if there is one."
 )
 @click.option(
     "--unit",
@@ -26,10 +26,10 @@ from flows.cli.terminal import json_option, print_json, say, warehouse_option
 )
 @warehouse_option
 @json_option
-def init(table: str, label: str, unit: str | None, min_count: int, as_json: bool) -> None:
+def init(table: str, label: str | None, unit: str | None, min_count: int, as_json: bool) -> None:
     """Draft a spec for a table.
 
-    Save it with `diffgen init visits --label outcome > visits.yaml`. The draft is read off private
+    Save it with `diffgen init visits > visits.yaml`. The draft is read off private
     data, so it cannot be released until you have reviewed it. Drafting spends no budget.
     """
     from warehouse.drafting import to_yaml

@@ -48,7 +48,7 @@ def load(
 @type_checked
 def draft(
     table: str,
-    label: str,
+    label: str | None = None,
     *,
     unit: str | None = None,
     min_count: Annotated[int, Field(ge=2)] = 20,

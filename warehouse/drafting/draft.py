@@ -25,7 +25,7 @@ ROOM = limits.SPEC_BYTES // 2
 class Draft:
     name: str
     source: str
-    label: str
+    label: str | None
     unit: Unit
     min_count: int
     columns: list[Entry] = field(default_factory=list)
@@ -33,7 +33,11 @@ class Draft:
 
 
 def draft_spec(
-    warehouse: Warehouse, source: str, label: str, unit: str | None = None, min_count: int = 20
+    warehouse: Warehouse,
+    source: str,
+    label: str | None = None,
+    unit: str | None = None,
+    min_count: int = 20,
 ) -> Draft:
     """`unit` is a column or `row`. A value that fewer than `min_count` units have is withheld."""
     try:
@@ -42,34 +46,39 @@ def draft_spec(
         raise DataError(f"{source!r} could not be read.", details=str(error)) from None
 
 
-def _draft(warehouse: Warehouse, source: str, label: str, unit: str | None, least: int) -> Draft:
+def _draft(
+    warehouse: Warehouse, source: str, label: str | None, unit: str | None, least: int
+) -> Draft:
     found = find_table(warehouse, source)
     table = found.sql
     types = {c["column_name"]: c["column_type"] for c in warehouse.rows(f"DESCRIBE FROM {table}")}
-    label = _find_column(label, types, "--label")
+    if label is not None:
+        label = _find_column(label, types, "--label")
     if unit is None:
         chosen = guess_unit(warehouse, table, [name for name in types if name != label])
     elif unit == "row":
         chosen = Unit(guessed=False)
     else:
         chosen = given_unit(warehouse, table, _find_column(unit, types, "--unit"))
-    if chosen.column == label:
+    if label is not None and chosen.column == label:
         raise UsageError("The label is published and the unit is not, so they must differ.")
-    if reason := _unusable(label, types[label]):
-        raise UsageError(f"{label!r} cannot be the label: {reason}.")
+    if not warehouse.rows(f"SELECT 1 FROM {table} LIMIT 1"):
+        raise UsageError("The table has no rows to draft from. Load some, or write the spec.")
 
     def profile(name: str) -> Profile:
         return profile_column(warehouse, table, name, types[name], chosen.column, least)
 
     draft = Draft(_release_name(found.table), found.name, label, chosen, least)
-    entries, room = {label: _label(profile(label), least)}, ROOM
-    for name in types:
-        if name == label:
-            continue
+    entries: dict[str, Entry] = {}
+    room = ROOM
+    # The label goes first, so that no other column takes its room.
+    for name in sorted(types, key=lambda name: name != label):
         if name == chosen.column:
             outcome: Entry | str = "it is the unit, which is never published"
         elif len(entries) == limits.COLUMNS:
             outcome = f"a spec holds at most {limits.COLUMNS} columns"
+        elif name == label:
+            outcome = _unusable(name, types[name]) or _label(profile(name), least)
         else:
             outcome = _unusable(name, types[name]) or draft_column(profile(name))
         if isinstance(outcome, str):
@@ -78,6 +87,17 @@ def _draft(warehouse: Warehouse, source: str, label: str, unit: str | None, leas
             draft.left_out[name] = "its values would take the spec past its size limit"
         else:
             entries[name], room = outcome, room - size
+        if name == label and name in draft.left_out:
+            raise UsageError(
+                f"{name!r} cannot be the label: {draft.left_out[name]}. Choose another --label, "
+                "or none."
+            )
+    if not entries:
+        reasons = [f"  {name[:LONGEST_NAME]!r}: {why}." for name, why in draft.left_out.items()]
+        raise UsageError(
+            f"No column of {found.name} can be drafted. Lower --min-count, or write the spec.",
+            details="\n".join(reasons),
+        )
     draft.columns = [entries[name] for name in types if name in entries]
     declared = has_declared_types(warehouse, found)
     loads = load_records(warehouse, found.comment)
@@ -107,18 +127,11 @@ def _unusable(name: str, column_type: str) -> str:
     return ""
 
 
-def _label(profile: Profile, least: int) -> Entry:
+def _label(profile: Profile, least: int) -> Entry | str:
+    """A few values are classes, even if they are numbers. More are drafted as any column's are."""
+    if profile.distinct > limits.CLASSES:
+        return draft_column(profile)
     entry = categories(profile)
-    classes = len(entry.keys["values"]) + bool(entry.keys.keys() - {"values"})
-    mostly_rare = 2 * profile.common_rows < profile.filled
-    if classes > limits.CLASSES or (mostly_rare and profile.distinct > limits.CLASSES):
-        raise UsageError(
-            f"{profile.name!r} has more than the {limits.CLASSES} classes that a label may have. "
-            "Choose another --label. To use a number, draft with any other label, then give the "
-            "number `bands` and name it as the label."
-        )
-    if not profile.rows:
-        raise UsageError("The table has no rows to draft from. Load some, or write the spec.")
     if not entry.keys["values"]:
         raise UsageError(
             f"No class of {profile.name!r} is shared by {least} people or rows, so all would be "

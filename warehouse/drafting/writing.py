@@ -21,6 +21,9 @@ PREFACE = """\
 # one takes accuracy from the others. Then change this line to `reviewed: true`.
 reviewed: false
 """
+NO_LABEL = (
+    "# label: COLUMN  # Optional: the column whose links matter most, as analysts predict it."
+)
 COLUMNS = """\
 # Bounds are rounded outwards. Under `missing` are guesses at what marks a missing value.
 # Values that fewer than {least} {units} have are withheld: `otherwise: missing` covers them.
@@ -34,7 +37,7 @@ def to_yaml(draft: Draft) -> str:
         f"name: {_quoted(draft.name)}",
         f"source: {_quoted(draft.source)}",
         "epsilon: 1  # What one release spends. `diffgen plan` says what that buys.",
-        f"label: {_quoted(draft.label)}",
+        NO_LABEL if draft.label is None else f"label: {_quoted(draft.label)}",
         "",
         *_unit(draft.unit),
         "",

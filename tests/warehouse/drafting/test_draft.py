@@ -168,7 +168,7 @@ def test_no_text_breaks_out_of_its_place(draft):
     ("options", "message"),
     [
         ({"label": "xx"}, "Did you mean `x`"),
-        ({"label": "x"}, "50 classes"),
+        ({"label": "x"}, "cannot be the label: it looks like an identifier"),
         ({"unit": "y"}, "must differ"),
         ({"rows": 10}, "--min-count"),
         ({"rows": 0}, "no rows"),
@@ -177,6 +177,31 @@ def test_no_text_breaks_out_of_its_place(draft):
 def test_refusals(draft, options, message):
     with pytest.raises(UsageError, match=message):
         draft("i AS x", **options)
+
+
+def test_a_draft_needs_no_label(draft):
+    text, keys = draft("i % 70 AS age", label=None)
+    assert "label" not in keys
+    assert "# label:" in text
+    assert list(keys["columns"]) == ["age", "y"]
+    with pytest.raises(UsageError, match="No column") as refusal:
+        draft("i AS visit_id", label=None, rows=10)
+    assert "identifier" in refusal.value.details
+
+
+@pytest.mark.parametrize(
+    ("value", "key", "drafted"),
+    [
+        ("i % 20", "values", 20),
+        ("'v' || i % 80", "values", 80),
+        ("i % 80", "type", "integer"),
+        ("if(i % 10 > 0, 0, i / 7)", "type", "real"),
+    ],
+)
+def test_a_label_of_many_values_is_drafted_as_any_column_is(draft, value, key, drafted):
+    _, keys = draft(f"{value} AS x", rows=2000, label="x")
+    found = keys["columns"]["x"][key]
+    assert (keys["label"], len(found) if key == "values" else found) == ("x", drafted)
 
 
 def test_columns_past_the_limit_are_left_out(draft, monkeypatch):
@@ -200,6 +225,7 @@ def test_the_command_prints_the_draft_alone(tmp_path):
     text = CliRunner().invoke(init, arguments).stdout
     assert yaml.safe_load(text)["columns"] == {"y": {"values": ["no", "yes"]}}
     assert json.loads(CliRunner().invoke(init, [*arguments, "--json"]).stdout)["spec"] == text
+    assert "label" not in yaml.safe_load(CliRunner().invoke(init, ["T", *arguments[3:]]).stdout)
 
 
 @pytest.mark.parametrize(
