@@ -1,7 +1,7 @@
 """What a step costs in privacy. ε is an exact fraction, so that 0.1 spent ten times is 1."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_DOWN, Decimal, InvalidOperation, localcontext
 from fractions import Fraction
@@ -54,7 +54,9 @@ class Cost:
         """This ε as the largest ρ that is (ε, δ)-private. With no δ it stays as it is."""
         if self.rho or not delta:
             return self
-        return Cost(self.epsilon, _largest_rho(float(self.epsilon), float(delta)))
+        rho = _largest_rho(self.epsilon, delta) * (1 - 10**-RHO_DIGITS)
+        with localcontext(prec=RHO_DIGITS, rounding=ROUND_DOWN):
+            return Cost(self.epsilon, Fraction(+Decimal(rho)))
 
     def noise(self, sensitivity: int) -> Noise:
         """The noise that this buys for counts which one unit moves by `sensitivity` in all."""
@@ -63,19 +65,28 @@ class Cost:
         return Noise(float(sensitivity / self.epsilon))
 
 
-def _largest_rho(epsilon: float, delta: float) -> Fraction:
+def fit_charge(steps: Sequence[Cost], epsilon: Fraction, delta: Fraction) -> bool:
+    """Whether the pure steps, and then the others' summed ρ, are (ε, δ)-private together."""
+    total, pure = Cost.total(steps), Cost.total(step for step in steps if not step.rho)
+    if total.epsilon > epsilon or any(min(step.epsilon, step.rho) < 0 for step in steps):
+        return False
+    return total.rho <= _largest_rho(epsilon - pure.epsilon, delta)
+
+
+def _largest_rho(epsilon: Fraction, delta: Fraction) -> float:
     """By Canonne, Kamath and Steinke (2020), Proposition 12, which holds at every order α > 1.
 
-    So a coarse search over α is safe, and loses under a thousandth.
+    So a coarse search over α is safe, and loses under a thousandth. It is 0 if no order will do.
     """
+    if epsilon <= 0 or delta <= 0:
+        return 0.0
+    target, log_delta = float(epsilon), math.log(delta)
 
     def at(excess: float) -> float:
-        slack = -math.log1p(1 / excess) - (math.log(delta) + math.log1p(excess)) / excess
-        return (epsilon - slack) / (1 + excess)
+        slack = -math.log1p(1 / excess) - (log_delta + math.log1p(excess)) / excess
+        return (target - slack) / (1 + excess)
 
-    best = max(at(1.03**power) for power in range(-400, 900))
-    with localcontext(prec=RHO_DIGITS, rounding=ROUND_DOWN):
-        return Fraction(+Decimal(best * (1 - 10**-RHO_DIGITS)))
+    return max(0.0, *(at(1.03**power) for power in range(-400, 900)))
 
 
 def _decimal(value: object) -> Decimal:
@@ -109,3 +120,15 @@ def exact(epsilon: Fraction) -> str:
     """Decimal text where that is exact, else `numerator/denominator`. `Fraction` reads both."""
     decimal = Decimal(epsilon.numerator) / Decimal(epsilon.denominator)
     return f"{decimal:f}" if Fraction(decimal) == epsilon else str(epsilon)
+
+
+def exact_delta(delta: Fraction) -> str:
+    """As `exact`, but with an exponent, as in 1e-9."""
+    text = exact(delta)
+    return text if not delta or "/" in text else f"{Decimal(text):e}"
+
+
+def in_words(epsilon: Fraction | str, delta: Fraction | str) -> str:
+    """`ε=1`, or `ε=1, δ=1e-9`."""
+    words = f"ε={exact(Fraction(epsilon))}"
+    return f"{words}, δ={exact_delta(Fraction(delta))}" if Fraction(delta) else words

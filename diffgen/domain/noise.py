@@ -3,10 +3,14 @@
 import math
 from dataclasses import dataclass
 
-# The 95% point of one Laplace draw is 2.12 standard deviations, and of a long sum 1.96.
+# The 95% point of one Laplace draw is 2.12 standard deviations, and of a long sum 1.96. Gaussian
+# noise takes the same formula, so that a margin needs only a deviation, and holds for a mixture.
 NORMAL_POINT, TAIL_ALLOWANCE = 1.96, 0.2
 # Noise is whole numbers, so a margin that is rounded down must first be raised to stay at 95%.
 ROUNDING = 0.75
+# From this scale up, a discrete Gaussian's deviation equals its scale to thirty digits. Below it,
+# no draw is as far out as the reach, to as many.
+SMOOTH_SCALE, REACH = 2, 25
 
 
 @dataclass(frozen=True)
@@ -18,10 +22,12 @@ class Noise:
 
     @property
     def sd(self) -> float:
-        """A discrete Gaussian's is at most its scale, and equal to six digits from 1 upwards."""
-        if self.gaussian:
+        if not self.gaussian:
+            return math.sqrt(2 * math.exp(-1 / self.scale)) / -math.expm1(-1 / self.scale)
+        if self.scale >= SMOOTH_SCALE:
             return self.scale
-        return math.sqrt(2 * math.exp(-1 / self.scale)) / -math.expm1(-1 / self.scale)
+        weights = {k: math.exp(-((k / self.scale) ** 2) / 2) for k in range(-REACH, REACH + 1)}
+        return math.sqrt(sum(k * k * w for k, w in weights.items()) / sum(weights.values()))
 
     def margin(self, cells: int = 1) -> int:
         """A sum of this many cells lies within the margin of the truth at least 95 times in 100."""

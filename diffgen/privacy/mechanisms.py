@@ -39,7 +39,7 @@ class Meter:
         self.steps: list[Step] = []
 
     def concentrate(self) -> None:
-        """Hold all that is left as zCDP, for good. That uses the δ, and without one does nothing."""
+        """Hold all that is left as zCDP, for good. That uses the δ. With none it does nothing."""
         self.left = self.left.concentrated(self.delta)
 
     def count(self, counts: Ints, cost: Cost, purpose: str) -> tuple[Ints, Noise]:
