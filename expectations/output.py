@@ -7,9 +7,11 @@ from typing import Any
 import pandas as pd
 
 from diffgen.domain.axes import cells, labels
+from diffgen.domain.cost import Cost, fit_charge
 from diffgen.domain.encoding import encode
 from diffgen.errors import DiffgenError
 from diffgen.results.frames import full_cut
+from diffgen.results.records import Step
 from diffgen.spec import Spec
 from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, equal, failures, none_of
@@ -28,16 +30,23 @@ _FIELDS = ["subject", "cells", "expected_cells", "strays", "negatives", "narrow"
 def check_output(spec: Spec, output: Output, charged: Fraction) -> list[Verdict]:
     steps = output.steps
     rows = [row for table in output.tables for row in _summaries(spec, table)]
-    rows += [
-        {"subject": s.purpose, "narrow": int(s.sensitivity > s.scale * s.epsilon * (1 + 1e-12))}
-        for s in steps
-    ]
-    fits = bool(steps) and sum(step.epsilon for step in steps) <= charged
+    rows += [{"subject": step.purpose, "narrow": int(_is_narrow(step))} for step in steps]
+    fits = bool(steps) and fit_charge([Cost(s.epsilon, s.rho) for s in steps], charged, spec.delta)
     rows.append({"subject": "the steps", "overspent": int(not fits)})
     verdicts = validate("output", pd.DataFrame(rows, columns=_FIELDS).fillna(0), CHECKS)
     if failed := failures(verdicts):
         raise DiffgenError(f"The output failed its checks, and was not stored: {failed}.")
     return verdicts
+
+
+def _is_narrow(step: Step) -> bool:
+    """Whether the least that its mechanism can cost, at its scale, is more than the step paid."""
+    ratio = step.sensitivity / step.scale / (1 + 1e-12)
+    if step.mechanism == "discrete Gaussian":
+        return ratio**2 / 2 > step.rho
+    if step.rho:
+        return ratio**2 / (8 if step.mechanism == "exponential" else 2) > step.rho
+    return ratio > step.epsilon
 
 
 def _summaries(spec: Spec, table: OutputTable) -> Iterator[dict[str, Any]]:

@@ -70,6 +70,8 @@ def report_failure(name: str, error: DiffgenError) -> None:
 def success_message(receipt: Receipt) -> str:
     verb = "Published" if receipt.charged else "Served the stored"
     left = receipt.budget["left_exact"]
+    if receipt.budget["delta_cap"]:
+        left += f", and δ={receipt.budget['delta_left_exact']}"
     return f"{verb} {receipt.name} v{receipt.version}. Budget left: {left}."
 
 
@@ -84,6 +86,7 @@ def report_success(receipt: Receipt) -> None:
     for advice in receipt.advice:
         log.warning(advice)
     payload = {"version": receipt.version, "budget_left": receipt.budget["left"]}
+    payload |= {"delta_left": receipt.budget["delta_left"]}
     _emit(receipt.name, "published", payload)
 
 
@@ -93,17 +96,14 @@ def _create_artifacts(receipt: Receipt) -> None:
         {"column": column, "values": " · ".join(value or "NULL" for value in values)}
         for column, values in (receipt.cut or {}).items()
     ]
-    steps = [
-        {"purpose": s["purpose"], "mechanism": s["mechanism"], "ε": f"{s['epsilon']:.4g}"}
-        for s in receipt.steps
-    ]
-    left = {"source": budget["source"]} | {
-        k: budget[f"{k}_exact"] for k in ("cap", "spent", "left")
-    }
+    amounts = ("cap", "spent", "left")
+    left = {"source": budget["source"]} | {k: budget[f"{k}_exact"] for k in amounts}
+    if budget["delta_cap"] or budget["delta_spent"]:
+        left |= {f"δ {k}": budget[f"delta_{k}_exact"] for k in amounts}
     tables = (
         ("checks", "Checks passed", receipt.checks),
         ("cut", "The cut", cut),
-        ("steps", "ε steps", steps),
+        ("steps", "ε steps", _step_rows(receipt.steps)),
         ("budget", "Budget left", [left]),
     )
     artifacts = [(key, title, "markdown", _markdown(rows)) for key, title, rows in tables if rows]
@@ -121,6 +121,18 @@ def _create_artifacts(receipt: Receipt) -> None:
                     flow_run_id=flow_run.id,
                 )
             )
+
+
+def _step_rows(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    rows = [
+        {"purpose": s["purpose"], "mechanism": s["mechanism"], "ε": f"{s['epsilon']:.4g}"}
+        for s in steps
+    ]
+    if any(step["rho"] for step in steps):
+        for row, step in zip(rows, steps, strict=True):
+            row["ρ"] = f"{step['rho']:.4g}" if step["rho"] else ""
+            row["ε"] += " (a share)" if step["rho"] else ""
+    return rows
 
 
 def _markdown(rows: list[dict[str, Any]]) -> str:

@@ -108,12 +108,12 @@ class Site:
     folder: Path
 
     @classmethod
-    def create(cls, folder, frame=None, cap=10):
+    def create(cls, folder, frame=None, cap=10, delta=0):
         site = cls(folder)
         with site.opened() as warehouse:
             warehouse.connection.register("frame", people() if frame is None else frame)
             warehouse.connection.execute("CREATE TABLE people AS FROM frame")
-            charges.set_cap(warehouse, "people", Fraction(cap))
+            charges.set_cap(warehouse, "people", Fraction(cap), Fraction(delta))
         return site
 
     @classmethod

@@ -50,6 +50,10 @@ class Spec:
     def with_epsilon(self, epsilon: str | float) -> "Spec":
         return replace(self, epsilon=parse_epsilon(epsilon))
 
+    def without_delta(self) -> "Spec":
+        """The same spec for what is always pure, as queries and trees are."""
+        return replace(self, document=self.document.model_copy(update={"delta": None}))
+
     def by_row(self) -> "Spec":
         """The same spec with each row as its own unit, so that no person's rows are cut."""
         document = self.document.model_copy(update={"unit": None})

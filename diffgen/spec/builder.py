@@ -18,7 +18,7 @@ from diffgen.domain import Domain, Unit, limits
 from diffgen.domain.axes import Axis, cells
 from diffgen.domain.calendar import check_timezone
 from diffgen.domain.columns import Column
-from diffgen.domain.cost import parse_delta, parse_epsilon
+from diffgen.domain.cost import exact_delta, parse_delta, parse_epsilon
 from diffgen.domain.spelling import nearest
 from diffgen.errors import SpecError
 from diffgen.spec.column_builder import build_column
@@ -91,8 +91,9 @@ class _Builder:
         with self._at("epsilon"):
             parse_epsilon(parsed.epsilon)
         with self._at("delta"):
-            if parsed.delta is not None and not parse_delta(parsed.delta):
-                parsed.delta = None
+            # One spelling for each δ, and none for 0, so that equal requests have equal digests.
+            delta = parse_delta(0 if parsed.delta is None else parsed.delta)
+            parsed.delta = exact_delta(delta) if delta else None
         self._check_method(parsed)
         self._check_times(parsed)
         self._resolve_read(parsed)
@@ -148,6 +149,12 @@ class _Builder:
 
     def _check_method(self, parsed: keys.Document) -> None:
         if parsed.method == "paper":
+            with self._at("delta"):
+                if parsed.delta is not None:
+                    raise SpecError(
+                        "`method: paper` draws no Gaussian noise, so a δ would be charged for "
+                        "nothing. Remove this key, or use `method: adaptive`."
+                    )
             parsed.score = parsed.score or "max"
             parsed.specializations = (
                 10 if parsed.specializations is None else parsed.specializations

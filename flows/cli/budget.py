@@ -12,12 +12,13 @@ from flows.cli.terminal import json_option, warehouse_option
 @click.group()
 @warehouse_option
 def budget() -> None:
-    """Set or show how much ε each source may spend."""
+    """Set or show how much ε and δ each source may spend."""
 
 
 @budget.command("set", context_settings={"ignore_unknown_options": True})
 @click.argument("table")
 @click.argument("epsilon", required=False)
+@click.option("--delta", metavar="D", help="Cap δ too, such as 1e-8. Without it that cap is 0.")
 @click.option("--shares", metavar="OTHER", help="Join the budget of a source with the same people.")
 @click.option(
     "--external", is_flag=True, help="The source is not in the warehouse: a spec's `read`."
@@ -25,11 +26,20 @@ def budget() -> None:
 @warehouse_option
 @json_option
 def set_(
-    table: str, epsilon: str | None, shares: str | None, external: bool, as_json: bool
+    table: str,
+    epsilon: str | None,
+    delta: str | None,
+    shares: str | None,
+    external: bool,
+    as_json: bool,
 ) -> None:
-    """Cap the ε that TABLE may ever spend, what it has spent included."""
+    """Cap the ε and δ that TABLE may ever spend, what it has spent included."""
+    if delta is not None and shares is not None:
+        raise click.UsageError(f"A shared budget has one cap on δ. Set it on {shares}.")
     if epsilon is not None and shares is None:
-        row = steward.set_budget(table, epsilon, external=external, warehouse=terminal.warehouse())
+        row = steward.set_budget(
+            table, epsilon, delta=delta, external=external, warehouse=terminal.warehouse()
+        )
     elif shares is not None and epsilon is None:
         row = steward.share_budget(table, shares, external=external, warehouse=terminal.warehouse())
     else:
@@ -52,7 +62,9 @@ def print_budgets(rows: list[dict[str, Any]]) -> None:
     if not rows:
         click.echo("No source has a budget. Set one with `diffgen budget set TABLE EPSILON`.")
         return
-    keys = ("source", "cap_exact", "spent_exact", "left_exact", "shares")
-    terminal.print_table(
-        [k.removesuffix("_exact") for k in keys], [[r[k] for k in keys] for r in rows]
-    )
+    amounts = ("cap", "spent", "left")
+    keys = {"source": "source"} | {name: f"{name}_exact" for name in amounts}
+    if any(row["delta_cap"] or row["delta_spent"] for row in rows):
+        keys |= {f"δ {name}": f"delta_{name}_exact" for name in amounts}
+    keys["shares"] = "shares"
+    terminal.print_table(list(keys), [[row[key] for key in keys.values()] for row in rows])

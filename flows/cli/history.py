@@ -21,17 +21,13 @@ def audit(as_json: bool) -> None:
     if as_json:
         terminal.print_json({"ok": not found.problems, **vars(found)})
     else:
-        keys = (
-            "charge_id",
-            "charged_on",
-            "source",
-            "epsilon_exact",
-            "purpose",
-            "version",
-            "status",
-        )
-        header = ["charge", "date", "source", "ε", "purpose", "version", "status"]
-        terminal.print_table(header, [[charge[key] for key in keys] for charge in found.charges])
+        keys = {"charge": "charge_id", "date": "charged_on", "source": "source"}
+        keys["ε"] = "epsilon_exact"
+        if any(charge["delta"] for charge in found.charges):
+            keys["δ"] = "delta_exact"
+        keys |= {name: name for name in ("purpose", "version", "status")}
+        rows = [[charge[key] for key in keys.values()] for charge in found.charges]
+        terminal.print_table(list(keys), rows)
         click.echo()
         print_budgets(found.budgets)
         if not found.problems:

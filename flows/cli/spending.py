@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import flows
+from diffgen.domain.cost import in_words
 from diffgen.errors import DiffgenError
 from flows.audience import AUDIENCE
 from flows.cli import terminal
@@ -73,9 +74,12 @@ def show_result(result: dict[str, Any]) -> None:
         f" for {result['period']}" if result["period"] else ""
     )
     if result["charged"]:
-        click.echo(f"Published {title}, at ε={result['epsilon_exact']}.")
+        cost = in_words(result["epsilon_exact"], result["delta_exact"])
+        click.echo(f"Published {title}, at {cost}.")
     else:
         click.echo(f"{title} was already stored, and is served again. No ε was spent.")
+    if result["delta"]:
+        click.echo(_use_of_delta(result["steps"]))
     if "cut" in result:
         cut = [
             (column, " | ".join(v or "NULL" for v in values))
@@ -95,8 +99,22 @@ def show_result(result: dict[str, Any]) -> None:
         f"Budget of {budget['source']}: cap {budget['cap_exact']}, spent {budget['spent_exact']}, "
         f"left {budget['left_exact']}" + (", on its worst period." if result["period"] else ".")
     )
+    if budget["delta_cap"] or budget["delta_spent"]:
+        click.echo(
+            f"Its δ: cap {budget['delta_cap_exact']}, spent {budget['delta_spent_exact']}, "
+            f"left {budget['delta_left_exact']}."
+        )
     for advice in result["advice"]:
         click.echo(f"Advice: {advice}")
+
+
+def _use_of_delta(steps: list[dict[str, Any]]) -> str:
+    if rhos := [step["rho"] for step in steps if step["rho"]]:
+        return (
+            f"Its δ bought Gaussian noise: {len(rhos)} of its {len(steps)} steps ran under zCDP, "
+            f"at ρ={sum(rhos):.4g} in all."
+        )
+    return "It drew no Gaussian noise, as that would have been wider. Its δ is spent all the same."
 
 
 @click.command()

@@ -7,9 +7,11 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from diffgen.domain.axes import labels
+from diffgen.domain.cost import exact_delta
 from diffgen.results.frames import full_cut
 from diffgen.results.release import Release
 from flows.report import figures
+from warehouse.ledger.amounts import amount
 from warehouse.ledger.budgets import read_budgets
 from warehouse.releases.versions import StoredRelease
 from warehouse.storage import sql
@@ -26,6 +28,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
         for column, axis in zip(spec.columns, full_cut(spec.domain, stored.cut), strict=True)
     ]
     budget = read_budgets(stored.connection)[row["source"]]
+    delta, steps = amount(row, "delta"), stored.records("steps")
     template = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     ).from_string((files(__package__) / "page.html").read_text("utf-8"))
@@ -35,6 +38,8 @@ def render(stored: StoredRelease, public_file: str) -> str:
         max_rows=spec.unit.max_rows,
         total=Release(spec, tables, ()).total,
         odds=_odds(row["epsilon"]),
+        delta=exact_delta(delta) if delta else None,
+        rho=sum(step.get("rho") or 0 for step in steps),
         all_odds=_odds(float(budget.spent)),
         advice=(row["advice"] or "").splitlines(),
         split=[column for column in cut if len(column["values"]) > 1],
@@ -44,7 +49,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
             for i, column in enumerate(spec.columns)
             if (bars := figures.distribution(spec, tables, i))
         },
-        steps=figures.step_runs(stored.records("steps")),
+        steps=figures.step_runs(steps),
         budget=budget.describe(row["source"]),
         charges=len(budget.charges),
         history=figures.budget_history(budget, row["charge_id"]),

@@ -44,14 +44,14 @@ def query_job(spec: AnySpec, by: str | Sequence[str], where: str | Sequence[str]
     # It brings in pandas, which `diffgen plan` does without.
     from diffgen.methods.query import Query
 
-    spec = as_spec(spec)
+    spec = as_spec(spec).without_delta()
     query = Query.parse(spec.domain, by, [where] if isinstance(where, str) else where or ())
     identity = [[axis.column, axis.groups] for axis in query.where]
     return Job(spec, "query", "laplace", query, query.describe(spec.domain), identity)
 
 
 def tree_job(spec: AnySpec, settings: TreeSettings) -> Job:
-    spec = as_spec(spec)
+    spec = as_spec(spec).without_delta()
     settings.check(spec)
     request = f"depth {settings.depth}, by {settings.score}"
     request += f", at most {settings.max_size} rows" if settings.max_size else ""

@@ -7,8 +7,9 @@ from typing import Any
 
 from diffgen.domain.axes import labels
 from diffgen.domain.calendar import Span
-from diffgen.domain.cost import exact
+from diffgen.domain.cost import exact, exact_delta
 from expectations.verdicts import Verdict
+from warehouse.ledger.amounts import amount
 from warehouse.ledger.budgets import read_budgets
 from warehouse.releases.versions import StoredRelease
 
@@ -20,7 +21,10 @@ _STORED = (
 
 @dataclass(frozen=True)
 class Receipt:
-    """`epsilon` is what this version cost. `charged` is false if an earlier run paid that."""
+    """`epsilon` and `delta` are what this version cost.
+
+    `charged` is false if an earlier run paid that.
+    """
 
     name: str
     version: int
@@ -43,6 +47,8 @@ class Receipt:
     advice: list[str] = field(repr=False)
     checks: list[dict[str, Any]] = field(repr=False)
     cut: dict[str, list[str | None]] | None = field(repr=False)
+    delta: float
+    delta_exact: str = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, as `--json` prints them. Only a release has a `cut`."""
@@ -60,7 +66,10 @@ def receipt_of(
 ) -> Receipt:
     row, cut = stored.row, None
     budget = read_budgets(stored.connection)[row["source"]]
-    left = {"left_for_period": exact(budget.left_for(row["source"], span))} if span else {}
+    delta, left = amount(row, "delta"), {}
+    if span:
+        left["left_for_period"] = exact(budget.left_for(row["source"], span))
+        left["delta_left_for_period"] = exact_delta(budget.left_for(row["source"], span, "delta"))
     if row["kind"] == "release":
         columns = stored.spec.columns
         cut = {columns[a.column].name: list(labels(columns[a.column], a)) for a in stored.cut}
@@ -74,4 +83,6 @@ def receipt_of(
         advice=(row["advice"] or "").splitlines(),
         checks=[{"suite": v.suite, "check": v.check, "passed": v.passed} for v in verdicts],
         cut=cut,
+        delta=float(delta),
+        delta_exact=exact_delta(delta),
     )

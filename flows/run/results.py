@@ -74,6 +74,7 @@ class Charged:
     verdicts: tuple[Verdict, ...]
     charge_id: int
     epsilon: Fraction
+    delta: Fraction
     permit: Sealed[Permit]
 
 

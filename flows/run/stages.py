@@ -5,7 +5,7 @@ A stage that spends, draws or stores *takes* what the last one sealed, so none c
 
 from contextlib import ExitStack
 
-from diffgen.domain.cost import exact
+from diffgen.domain.cost import in_words
 from diffgen.errors import UsageError
 from diffgen.methods.query import Query
 from diffgen.methods.releasing import draw_tables
@@ -70,13 +70,14 @@ def charge(validated: Validated) -> Charged:
     """Commit the charge. It is never refunded."""
     session = validated.session
     held, reading = session.held.read(), validated.reading.take()
-    epsilon = reading.claim.spec.epsilon
+    epsilon, delta = reading.claim.spec.epsilon, reading.claim.spec.delta
     charge_id = charges.charge(held.warehouse, reading.claim, reading.checked.days)
     held.news.append(
-        f"ε={exact(epsilon)} was spent, and the charge shows as abandoned. Nothing was published."
+        f"{in_words(epsilon, delta)} was spent, and the charge shows as abandoned. "
+        "Nothing was published."
     )
     permit = Sealed(Permit(charge_id, reading))
-    return Charged(session, validated.verdicts, charge_id, epsilon, permit)
+    return Charged(session, validated.verdicts, charge_id, epsilon, delta, permit)
 
 
 def draw(charged: Charged) -> Drawn:
@@ -102,8 +103,9 @@ def store(checked: Checked) -> Stored:
     release_id = storing.store(
         held.warehouse, paid.claim, paid.charge_id, paid.output, session.attempt.flow_run_id
     )
+    spec = paid.claim.spec
     held.news.append(
-        f"ε={exact(paid.claim.spec.epsilon)} was spent, and the release is stored. "
+        f"{in_words(spec.epsilon, spec.delta)} was spent, and the release is stored. "
         "`diffgen publish` or the next run publishes it."
     )
     return Stored(session, release_id, paid.claim.span, True, checked.verdicts)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from diffgen.domain.cost import parse_epsilon
+from diffgen.domain.cost import exact_delta, parse_delta, parse_epsilon
 from flows.arguments import AnyPath, opened
 from flows.audience import AUDIENCE
 from warehouse.ledger import charges
@@ -15,15 +15,30 @@ from warehouse.storage.names import canonical_name
 
 
 def set_budget(
-    table: str, epsilon: str | float, *, external: bool = False, warehouse: AnyPath = None
+    table: str,
+    epsilon: str | float,
+    *,
+    delta: str | float | None = None,
+    external: bool = False,
+    warehouse: AnyPath = None,
 ) -> dict[str, Any]:
-    """Cap the ε that a source may ever spend. An `external` one is what a spec's `read` names."""
-    cap = parse_epsilon(epsilon)
+    """Cap the ε and δ that a source may ever spend. Without `delta`, the cap on δ becomes 0.
+
+    An `external` source is what a spec's `read` names.
+    """
+    cap, delta_cap = parse_epsilon(epsilon), parse_delta(0 if delta is None else delta)
     with opened(warehouse, create=external) as held:
         source = _source(held, table, external)
-        charges.set_cap(held, source, cap)
+        before = read_budgets(held.connection).get(source)
+        charges.set_cap(held, source, cap, delta_cap)
         found = look_up_table(held, table)
         notes = []
+        if delta is None and before and before.delta_cap:
+            was = exact_delta(before.delta_cap)
+            notes.append(
+                f"The cap on δ was {was} and is now 0, so a spec with a `delta` will be refused. "
+                f"To keep it, run this again with `--delta {was}`."
+            )
         if found and found.is_view:
             notes.append(
                 f"{source} is a view. If it shows people of another source, a cap of its own lets "
@@ -44,7 +59,7 @@ def share_budget(
 
 
 def budgets(*, warehouse: AnyPath = None) -> list[dict[str, Any]]:
-    """Each source's cap, what it has spent, and what is left. `doubt` says why not to trust it."""
+    """Each source's caps, what it has spent, and what is left. `doubt` says why not to trust it."""
     with opened(warehouse) as held:
         doubt = missing_anchor(held) or anchor_problem(held)
         if doubt:

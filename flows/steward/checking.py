@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from diffgen.domain.cost import in_words
 from diffgen.errors import UsageError
 from expectations.claim import check_claim
 from expectations.data_docs import write_data_docs
@@ -37,6 +38,11 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
         check_bindings(held, claim)
         with check_claim(held, claim) as checked:
             verdicts, notes = checked.source.verdicts, checked.source.notes
+    if spec.delta:
+        notes.append(
+            f"A release would spend {in_words(spec.epsilon, spec.delta)}, so it would not be pure "
+            "ε. `diffgen plan` says whether the budget has that δ, and what it buys."
+        )
     if not spec.document.reviewed:
         notes.append("The spec is an unreviewed draft.")
     return Passed(verdicts, notes)

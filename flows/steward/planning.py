@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from diffgen.domain.cost import exact
+from diffgen.domain.cost import exact, exact_delta
 from diffgen.errors import BudgetError, UsageError
 from diffgen.methods.releasing import plan_steps
 from diffgen.spec import Spec
@@ -11,7 +11,8 @@ from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened, wareh
 from flows.run.claims import choose_span, make_claim
 from flows.run.jobs import release_job
 from warehouse.ledger import charges
-from warehouse.ledger.budgets import read_budgets
+from warehouse.ledger.amounts import charge_fields
+from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.sources.catalog import find_table, look_up_table
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
@@ -33,6 +34,7 @@ def plan(
         {
             "purpose": step.purpose,
             "epsilon": float(step.cost.epsilon),
+            "rho": float(step.cost.rho) or None,
             "margin": step.each.noise(spec.unit.max_rows).margin() if step.each else None,
         }
         for step in plan_steps(spec, expected_rows or ASSUMED_ROWS)
@@ -40,7 +42,7 @@ def plan(
     plan: dict[str, Any] = {
         "name": spec.name,
         "source": spec.source,
-        **charges.epsilon_fields(spec.epsilon),
+        **charge_fields(spec.epsilon, spec.delta),
         "method": spec.method,
         "unit": str(spec.unit),
         "period": span and span.label,
@@ -53,6 +55,11 @@ def plan(
         plan["notes"].append(
             f"The later steps follow from the noisy total. These assume {ASSUMED_ROWS:,} rows; "
             "--expected-rows changes that."
+        )
+    if spec.delta and not any(step["rho"] for step in steps):
+        plan["notes"].append(
+            "δ buys nothing at this size: Laplace noise is the narrower, so no step would use it. "
+            "It would be charged all the same. Remove `delta` to release with pure ε."
         )
     if not spec.document.reviewed:
         plan["notes"].append("The spec is an unreviewed draft, which `release` refuses.")
@@ -77,12 +84,7 @@ def _add_warehouse_facts(
         names = [row["column_name"] for row in described]
         plan["left_out"] = [name for name in names if fold_name(name) not in used]
     if budget := read_budgets(warehouse.connection).get(claim.source):
-        left = budget.left_for(claim.source, claim.span)
-        plan["budget"] = budget.describe(claim.source) | {
-            "left_now": exact(left),
-            "left_after": exact(left - spec.epsilon) if left >= spec.epsilon else None,
-            "runs_that_fit": left // spec.epsilon,
-        }
+        plan["budget"] = budget.describe(claim.source) | _room(budget, claim)
         if claim.span and not spec.unit.person:
             plan["notes"].append(
                 "Periods hold different rows, so every other period has its own room."
@@ -91,3 +93,16 @@ def _add_warehouse_facts(
         charges.check_affordable(warehouse, claim)
     except (BudgetError, UsageError) as refusal:
         plan["notes"].append(f"This run would be refused. {refusal}")
+
+
+def _room(budget: Budget, claim: charges.Claim) -> dict[str, Any]:
+    epsilon, delta = claim.spec.epsilon, claim.spec.delta
+    left = budget.left_for(claim.source, claim.span)
+    delta_left = budget.left_for(claim.source, claim.span, "delta")
+    return {
+        "left_now": exact(left),
+        "left_after": exact(left - epsilon) if left >= epsilon else None,
+        "delta_left_now": exact_delta(delta_left),
+        "delta_left_after": exact_delta(delta_left - delta) if delta_left >= delta else None,
+        "runs_that_fit": min(left // epsilon, delta_left // delta) if delta else left // epsilon,
+    }

@@ -1,21 +1,25 @@
 """The history of every source, and a check that ledger, steps, releases and public file agree."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
-from fractions import Fraction
+from itertools import groupby
 from typing import Any
 
 import duckdb
 
+from diffgen.domain.cost import fit_charge
 from diffgen.errors import DiffgenError
 from warehouse.ledger import chain
+from warehouse.ledger.amounts import SYMBOLS, amount, step_cost
 from warehouse.ledger.anchor import anchor_problem
-from warehouse.ledger.budgets import read_budgets
+from warehouse.ledger.budgets import Row, budgets_of, read_budgets, spend
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import open_public, public_path
 from warehouse.storage.views import latest_views
+
+_AS_CHARGED = ("source", "epsilon_exact", "delta_exact")
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,17 @@ def audit_public(connection: duckdb.DuckDBPyConnection) -> Audit:
             CASE WHEN release_id IS NULL THEN 'abandoned' ELSE 'published' END AS status
         FROM audit.ledger l LEFT JOIN audit.releases r USING (charge_id) ORDER BY charge_id""",
     )
+    ledger = {row["charge_id"]: row for row in fetch(connection, "FROM audit.ledger")}
+    for charge in charges:
+        row = ledger[charge["charge_id"]]
+        charge.update(delta=row.get("delta") or 0.0, delta_exact=row.get("delta_exact") or "0")
     problems = chain.breaks(connection) + chain.altered_tables(connection)
     try:
-        problems += _disagreements(connection) + _altered_views(connection)
+        problems += _disagreements(connection, ledger) + _past_caps(connection, ledger)
+        problems += _altered_views(connection)
         budgets = [budget.describe(source) for source, budget in read_budgets(connection).items()]
-    except (ValueError, TypeError, ZeroDivisionError):
-        budgets, problems = [], [*problems, "an ε in the audit tables is not a number"]
+    except (ValueError, TypeError, ArithmeticError):
+        budgets, problems = [], [*problems, "an ε, δ or ρ in the audit tables is not a number"]
     return Audit(charges, budgets, problems)
 
 
@@ -61,22 +70,52 @@ def audit_warehouse(warehouse: Warehouse) -> Audit:
     return audit
 
 
-def _disagreements(connection: duckdb.DuckDBPyConnection) -> list[str]:
-    spent: dict[int, Fraction] = defaultdict(Fraction)
-    for step in fetch(connection, "SELECT release_id, epsilon_exact FROM audit.steps"):
-        spent[step["release_id"]] += Fraction(step["epsilon_exact"])
-    found = []
-    for row in fetch(
+def _disagreements(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) -> list[str]:
+    steps = defaultdict(list)
+    for step in fetch(connection, "FROM audit.steps"):
+        steps[step["release_id"]].append(step_cost(step))
+    releases = fetch(
         connection,
-        """SELECT release_id, r.epsilon_exact AS claimed, l.epsilon_exact AS charged,
-            r.source = l.source AS same_source, count(*) OVER (PARTITION BY charge_id) AS sharing
-        FROM audit.releases r LEFT JOIN audit.ledger l USING (charge_id) ORDER BY 1""",
-    ):
-        if row["charged"] != row["claimed"] or not row["same_source"] or row["sharing"] > 1:
-            found.append(f"release {row['release_id']} has no charge of its own that matches it")
-        elif spent[row["release_id"]] > Fraction(row["charged"]):
-            found.append(f"the steps of release {row['release_id']} spend more than its charge")
+        "SELECT COLUMNS('release_id|charge_id|source|_exact') FROM audit.releases ORDER BY 1",
+    )
+    sharing = Counter(release["charge_id"] for release in releases)
+    found = []
+    for release in releases:
+        number, charge = release["release_id"], ledger.get(release["charge_id"])
+        if (
+            charge is None
+            or sharing[release["charge_id"]] > 1
+            or any(release.get(key) != charge.get(key) for key in _AS_CHARGED)
+        ):
+            found.append(f"release {number} has no charge of its own that matches it")
+        elif not fit_charge(steps[number], amount(charge, "epsilon"), amount(charge, "delta")):
+            found.append(f"the steps of release {number} spend more than its charge")
     return found
+
+
+def _past_caps(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) -> list[str]:
+    """A cap may be lowered below what is spent. So charges are held to the caps of their time."""
+    entries = {row["entry"]: row for row in fetch(connection, "FROM audit.budgets")}
+    links = fetch(connection, "FROM audit.chain WHERE kind <> 'release' ORDER BY position")
+    settings: list[Row] = []
+    charges: list[Row] = []
+    found = []
+    for kind, run in groupby(links, lambda link: link["kind"]):
+        numbers = [link["id"] for link in run]
+        if kind == "budget":
+            settings += [entries[number] for number in numbers if number in entries]
+            continue
+        before = budgets_of(settings, charges)
+        charges += [ledger[number] for number in numbers if number in ledger]
+        for source, budget in budgets_of(settings, charges).items():
+            found += [
+                f"{source} was charged past its cap on {symbol}"
+                for part, symbol in SYMBOLS.items()
+                if source == budget.owner
+                and (spent := spend(budget.charges, part)) > budget.cap_on(part)
+                and spent > spend(before[source].charges, part)
+            ]
+    return list(dict.fromkeys(found))
 
 
 def _altered_views(connection: duckdb.DuckDBPyConnection) -> list[str]:

@@ -1,4 +1,4 @@
-"""Each source's cap, and what its charges add up to."""
+"""Each source's caps on ε and δ, and what its charges add up to."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,8 @@ from typing import Any
 import duckdb
 
 from diffgen.domain.calendar import Span
-from diffgen.domain.cost import exact
+from diffgen.domain.cost import exact, exact_delta
+from warehouse.ledger.amounts import Part, amount
 from warehouse.storage.connection import fetch
 
 Row = dict[str, Any]
@@ -18,10 +19,14 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Budget:
-    """The cap that `owner` holds for itself and for the sources that share it."""
+    """The caps that `owner` holds for itself and for the sources that share it.
+
+    `cap`, `spent` and `left` are of ε.
+    """
 
     owner: str
     cap: Fraction
+    delta_cap: Fraction
     members: tuple[str, ...]
     charges: tuple[Row, ...]
 
@@ -33,22 +38,33 @@ class Budget:
     def left(self) -> Fraction:
         return max(self.cap - self.spent, Fraction(0))
 
-    def left_for(self, source: str, span: Span | None) -> Fraction:
+    @property
+    def delta_spent(self) -> Fraction:
+        return spend(self.charges, "delta")
+
+    def cap_on(self, part: Part) -> Fraction:
+        return self.cap if part == "epsilon" else self.delta_cap
+
+    def left_for(self, source: str, span: Span | None, part: Part = "epsilon") -> Fraction:
         """What a new charge on one period of a source, or on all of it, may take."""
         own = [charge for charge in self.charges if charge["source"] == source]
         others = [charge for charge in self.charges if charge["source"] != source]
-        return max(self.cap - spend(others) - _worst_day(own, span), Fraction(0))
+        taken = spend(others, part) + _worst_day(own, span, part)
+        return max(self.cap_on(part) - taken, Fraction(0))
 
     def describe(self, source: str) -> Row:
         amounts = {"cap": self.cap, "spent": self.spent, "left": self.left}
+        deltas = {"delta_cap": self.delta_cap, "delta_spent": self.delta_spent}
+        deltas["delta_left"] = max(self.delta_cap - deltas["delta_spent"], Fraction(0))
         return (
             {"source": source, "shares": None if source == self.owner else self.owner}
-            | {key: float(amount) for key, amount in amounts.items()}
-            | {f"{key}_exact": exact(amount) for key, amount in amounts.items()}
+            | {key: float(value) for key, value in (amounts | deltas).items()}
+            | {f"{key}_exact": exact(value) for key, value in amounts.items()}
+            | {f"{key}_exact": exact_delta(value) for key, value in deltas.items()}
         )
 
 
-def spend(charges: Iterable[Row]) -> Fraction:
+def spend(charges: Iterable[Row], part: Part = "epsilon") -> Fraction:
     """Each source's largest sum of charges that cover one day, added over the sources.
 
     Sources that share a budget are added, as nothing shows that a copy dates its rows alike.
@@ -56,10 +72,10 @@ def spend(charges: Iterable[Row]) -> Fraction:
     by_source = defaultdict(list)
     for charge in charges:
         by_source[charge["source"]].append(charge)
-    return sum((_worst_day(own, None) for own in by_source.values()), Fraction(0))
+    return sum((_worst_day(own, None, part) for own in by_source.values()), Fraction(0))
 
 
-def _worst_day(charges: Sequence[Row], within: Span | None) -> Fraction:
+def _worst_day(charges: Sequence[Row], within: Span | None, part: Part) -> Fraction:
     changes: dict[date, Fraction] = defaultdict(Fraction)
     for charge in charges:
         start, end = date.min, date.max
@@ -69,8 +85,8 @@ def _worst_day(charges: Sequence[Row], within: Span | None) -> Fraction:
         if within:
             start, end = max(start, within.start), min(end, within.end)
         if start < end:
-            changes[start] += Fraction(charge["epsilon_exact"])
-            changes[end] -= Fraction(charge["epsilon_exact"])
+            changes[start] += amount(charge, part)
+            changes[end] -= amount(charge, part)
     worst = running = Fraction(0)
     for day in sorted(changes):
         running += changes[day]
@@ -80,8 +96,15 @@ def _worst_day(charges: Sequence[Row], within: Span | None) -> Fraction:
 
 def read_budgets(connection: duckdb.DuckDBPyConnection) -> dict[str, Budget]:
     """The budget of every source that has one. It reads a warehouse or a public file."""
-    entries = {r["source"]: r for r in fetch(connection, "FROM audit.budgets ORDER BY entry")}
-    charges = fetch(connection, "FROM audit.ledger ORDER BY charge_id")
+    return budgets_of(
+        fetch(connection, "FROM audit.budgets ORDER BY entry"),
+        fetch(connection, "FROM audit.ledger ORDER BY charge_id"),
+    )
+
+
+def budgets_of(settings: Sequence[Row], charges: Sequence[Row]) -> dict[str, Budget]:
+    """The budgets that these rows of `audit.budgets` and `audit.ledger` come to, oldest first."""
+    entries = {row["source"]: row for row in settings}
 
     def owner(source: str) -> str:
         for _ in entries:
@@ -93,7 +116,8 @@ def read_budgets(connection: duckdb.DuckDBPyConnection) -> dict[str, Budget]:
         members[owner(source)].append(source)
     budgets: dict[str, Budget] = {}
     for name, group in members.items():
-        cap = Fraction(entries.get(name, {}).get("epsilon_exact") or 0)
+        entry = entries.get(name, {})
+        caps = Fraction(entry.get("epsilon_exact") or 0), amount(entry, "delta")
         own = tuple(charge for charge in charges if charge["source"] in group)
-        budgets |= dict.fromkeys(group, Budget(name, cap, tuple(group), own))
+        budgets |= dict.fromkeys(group, Budget(name, *caps, tuple(group), own))
     return budgets

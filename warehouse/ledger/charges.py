@@ -5,10 +5,11 @@ from datetime import UTC, date, datetime
 from fractions import Fraction
 
 from diffgen.domain.calendar import Span
-from diffgen.domain.cost import exact
+from diffgen.domain.cost import exact, exact_delta
 from diffgen.errors import BudgetError, SpecError, UsageError
 from diffgen.spec import Spec
 from warehouse.ledger import chain
+from warehouse.ledger.amounts import charge_fields
 from warehouse.ledger.anchor import require_whole_history
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.sources.catalog import find_table
@@ -50,18 +51,16 @@ def today() -> date:
     return datetime.now(UTC).date()
 
 
-def epsilon_fields(epsilon: Fraction) -> dict[str, float | str]:
-    return {"epsilon": float(epsilon), "epsilon_exact": exact(epsilon)}
-
-
 def source_name(warehouse: Warehouse, spec: Spec) -> str:
     return canonical_name(spec.source) if spec.read else find_table(warehouse, spec.source).name
 
 
-def set_cap(warehouse: Warehouse, source: str, cap: Fraction) -> None:
+def set_cap(
+    warehouse: Warehouse, source: str, cap: Fraction, delta: Fraction = Fraction(0)
+) -> None:
     require_whole_history(warehouse)
     _refuse_leaving(read_budgets(warehouse.connection).get(source), source)
-    _record(warehouse, {"source": source, **epsilon_fields(cap)})
+    _record(warehouse, {"source": source, **charge_fields(cap, delta)})
 
 
 def share(warehouse: Warehouse, source: str, other: str) -> None:
@@ -87,7 +86,7 @@ def _refuse_leaving(budget: Budget | None, source: str) -> None:
     if budget and budget.owner != source and budget.charges:
         raise UsageError(
             f"{source} shares the budget of {budget.owner}, and leaving it would hand spent ε "
-            f"back. To change the cap, run `diffgen budget set {budget.owner} EPSILON`."
+            f"back. To change the cap, run {_raising(budget)}."
         )
 
 
@@ -143,20 +142,47 @@ def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
     budget, asked = read_budgets(warehouse.connection).get(claim.source), claim.spec.epsilon
     left = budget.left_for(claim.source, claim.span) if budget else Fraction(0)
     if budget and asked <= left:
+        _check_delta(budget, claim)
         return budget
     amounts = f"asked {exact(asked)}, left {exact(left)}, shortfall {exact(asked - left)}"
     if budget is None:
-        external = " --external" * bool(claim.spec.read)
+        options = " --delta D" if claim.spec.delta else ""
+        options += " --external" if claim.spec.read else ""
         raise BudgetError(
             f"{claim.source} has no budget: {amounts}. "
-            f"Set one with `diffgen budget set {claim.source} EPSILON{external}`."
+            f"Set one with `diffgen budget set {claim.source} EPSILON{options}`."
         )
     raise BudgetError(
         f"The budget of {budget.owner} refused{' ' + claim.span.label if claim.span else ''}: "
         f"{amounts}, under a cap of {exact(budget.cap)}. "
         + (f"Pass --epsilon {exact(left)} or less, or raise" if left else "To release more, raise")
-        + f" the cap with `diffgen budget set {budget.owner} EPSILON`."
+        + f" the cap with {_raising(budget)}."
     )
+
+
+def _check_delta(budget: Budget, claim: Claim) -> None:
+    asked, left = claim.spec.delta, budget.left_for(claim.source, claim.span, "delta")
+    if asked <= left:
+        return
+    command = f"`diffgen budget set {budget.owner} {exact(budget.cap)} --delta D`"
+    if not budget.delta_cap:
+        raise BudgetError(
+            f"The spec asks for δ={exact_delta(asked)}, and the budget of {budget.owner} allows no "
+            f"δ. Remove `delta` from the spec to release with pure ε, or allow some with {command}."
+        )
+    raise BudgetError(
+        f"The budget of {budget.owner} refused{' ' + claim.span.label if claim.span else ''}: "
+        f"asked δ={exact_delta(asked)}, left {exact_delta(left)}, shortfall "
+        f"{exact_delta(asked - left)}, under a cap of {exact_delta(budget.delta_cap)}. "
+        f"{'Lower or remove' if left else 'Remove'} `delta` in the spec, or raise the cap with "
+        f"{command}."
+    )
+
+
+def _raising(budget: Budget) -> str:
+    """The command that changes the cap on ε, and keeps the one on δ."""
+    delta = f" --delta {exact_delta(budget.delta_cap)}" if budget.delta_cap else ""
+    return f"`diffgen budget set {budget.owner} EPSILON{delta}`"
 
 
 def charge(warehouse: Warehouse, claim: Claim, days: DayReading) -> int:
@@ -168,7 +194,7 @@ def charge(warehouse: Warehouse, claim: Claim, days: DayReading) -> int:
         row = {
             "charge_id": number,
             "source": claim.source,
-            **epsilon_fields(spec.epsilon),
+            **charge_fields(spec.epsilon, spec.delta),
             "purpose": claim.purpose,
             "name": spec.name.lower(),
             "unit_column": spec.unit.person and fold_name(spec.unit.person),
@@ -202,7 +228,7 @@ def release_for_key(warehouse: Warehouse, claim: Claim) -> int | None:
         row["request_digest"] != claim.digest or row["charge_id"] in elsewhere for row in earlier
     ):
         raise UsageError(
-            f"This key was used for {claim.name} with a different spec, `read`, ε or period. "
+            f"This key was used for {claim.name} with a different spec, `read`, ε, δ or period. "
             "Restore those to get the stored release, or pass a new --key."
         )
     return next((row["release_id"] for row in earlier if row["release_id"]), None)

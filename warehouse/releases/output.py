@@ -64,7 +64,8 @@ def of_release(release: Release, source: Mapping[str, SourceColumn] | None) -> O
     for (group, frame), table in zip(release.kept.items(), kept, strict=True):
         tables.append(OutputTable(keep_suffix(group), frame, table))
     layout = [
-        {"role": t.role, "scale": t.noise.scale, "axes": [[a.column, a.groups] for a in t.axes]}
+        {"role": t.role, "scale": t.noise.scale, "gaussian": t.noise.gaussian}
+        | {"axes": [[a.column, a.groups] for a in t.axes]}
         for t in noisy
     ]
     return Output(tables, release.steps, json.dumps(layout, separators=(",", ":")), release.advice)

@@ -4,8 +4,10 @@ from importlib.metadata import version
 
 import duckdb
 
+from diffgen.domain.cost import Cost
 from warehouse.ledger import chain
-from warehouse.ledger.charges import Claim, epsilon_fields, today
+from warehouse.ledger.amounts import charge_fields, step_fields
+from warehouse.ledger.charges import Claim, today
 from warehouse.releases.output import Output, OutputTable
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
@@ -36,7 +38,7 @@ def store(
                 "name": name,
                 "version": number,
                 "source": claim.source,
-                **epsilon_fields(spec.epsilon),
+                **charge_fields(spec.epsilon, spec.delta),
                 "method": claim.method,
                 "unit": str(spec.unit),
                 "period": claim.span and claim.span.label,
@@ -53,7 +55,7 @@ def store(
             },
         )
         steps = [
-            {"release_id": release_id, "step": n, **epsilon_fields(step.epsilon)}
+            {"release_id": release_id, "step": n, **step_fields(Cost(step.epsilon, step.rho))}
             | {k: getattr(step, k) for k in ("purpose", "mechanism", "sensitivity", "scale")}
             for n, step in enumerate(output.steps, 1)
         ]

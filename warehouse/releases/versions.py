@@ -56,9 +56,14 @@ class StoredRelease:
         ends = np.cumsum([cells(axes) for _, axes in self._layout])
         parts = np.split(np.asarray(found["_noisy_count"]), ends[:-1])
         return [
-            Measurement(entry["role"], axes, part.reshape(shape(axes)), Noise(entry["scale"]))
+            Measurement(entry["role"], axes, part.reshape(shape(axes)), _noise(entry))
             for (entry, axes), part in zip(self._layout, parts, strict=True)
         ]
+
+
+def _noise(entry: dict[str, Any]) -> Noise:
+    """Format 1 drew only Laplace noise, and did not say so."""
+    return Noise(entry["scale"], entry.get("gaussian", False))
 
 
 def find_release(

@@ -79,6 +79,18 @@ STEPS = (
             date_order VARCHAR, first_year INTEGER)""",
         charges_1.reconstruct_readings,
     ),
+    Step(
+        2,
+        "record delta and rho",
+        """ALTER TABLE audit.budgets ADD COLUMN delta DOUBLE;
+        ALTER TABLE audit.budgets ADD COLUMN delta_exact VARCHAR;
+        ALTER TABLE audit.ledger ADD COLUMN delta DOUBLE;
+        ALTER TABLE audit.ledger ADD COLUMN delta_exact VARCHAR;
+        ALTER TABLE audit.releases ADD COLUMN delta DOUBLE;
+        ALTER TABLE audit.releases ADD COLUMN delta_exact VARCHAR;
+        ALTER TABLE audit.steps ADD COLUMN rho DOUBLE;
+        ALTER TABLE audit.steps ADD COLUMN rho_exact VARCHAR""",
+    ),
 )
 
 

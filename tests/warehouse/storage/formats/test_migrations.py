@@ -95,10 +95,10 @@ def test_migrations_lead_to_the_published_tables(site):
 
 def test_a_further_step_keeps_the_chain_and_publishes_by_name(site, monkeypatch):
     site.release()
-    added = "ALTER TABLE audit.ledger ADD COLUMN delta DOUBLE"
-    monkeypatch.setattr(migrations, "STEPS", (*migrations.STEPS, migrations.Step(2, "δ", added)))
+    added = "ALTER TABLE audit.ledger ADD COLUMN later DOUBLE"
+    monkeypatch.setattr(migrations, "STEPS", (*migrations.STEPS, migrations.Step(2, "+", added)))
     monkeypatch.setitem(
-        schema.AUDIT_TABLES, "ledger", f"delta DOUBLE, {schema.AUDIT_TABLES['ledger']}"
+        schema.AUDIT_TABLES, "ledger", f"later DOUBLE, {schema.AUDIT_TABLES['ledger']}"
     )
     site.release()
     assert site.problems() == []

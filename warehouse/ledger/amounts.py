@@ -1,0 +1,39 @@
+"""How the audit tables hold ε, δ and ρ: as a DOUBLE for analysts, and as exact text for sums."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any, Literal
+
+from diffgen.domain.cost import Cost, exact, exact_delta
+
+# The two things that a budget caps. Each adds up by itself, under the same rules.
+Part = Literal["epsilon", "delta"]
+SYMBOLS: dict[Part, str] = {"epsilon": "ε", "delta": "δ"}
+
+
+def charge_fields(epsilon: Fraction, delta: Fraction) -> dict[str, float | str]:
+    return {
+        "epsilon": float(epsilon),
+        "epsilon_exact": exact(epsilon),
+        "delta": float(delta),
+        "delta_exact": exact_delta(delta),
+    }
+
+
+def step_fields(cost: Cost) -> dict[str, float | str | None]:
+    """A pure step has no ρ, which is not to say that its ρ is 0."""
+    return {
+        "epsilon": float(cost.epsilon),
+        "epsilon_exact": exact(cost.epsilon),
+        "rho": float(cost.rho) if cost.rho else None,
+        "rho_exact": exact(cost.rho) if cost.rho else None,
+    }
+
+
+def amount(row: Mapping[str, Any], part: Part) -> Fraction:
+    """Format 1 had no δ: its rows have NULL for it, and its public files no such column."""
+    return Fraction(row["epsilon_exact"] if part == "epsilon" else row.get("delta_exact") or 0)
+
+
+def step_cost(row: Mapping[str, Any]) -> Cost:
+    return Cost(amount(row, "epsilon"), Fraction(row.get("rho_exact") or 0))
