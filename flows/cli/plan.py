@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from diffgen.domain.cost import in_words
 from flows import steward
 from flows.cli import terminal
 from flows.cli.simulation import show_simulation
@@ -46,25 +47,44 @@ def plan(
 
 def _show_plan(plan: dict[str, Any]) -> None:
     period = f" for {plan['period']}" if plan["period"] else ""
+    cost = in_words(plan["epsilon_exact"], plan["delta_exact"])
     click.echo(
-        f"{plan['name']}{period} would spend ε={plan['epsilon_exact']} of {plan['source']}, by the "
+        f"{plan['name']}{period} would spend {cost} of {plan['source']}, by the "
         f"{plan['method']} method. Privacy unit: {plan['unit']}.\n"
     )
-    steps = [
-        [n, step["purpose"], f"{step['epsilon']:.4g}", step["margin"] and f"±{step['margin']:,}"]
-        for n, step in enumerate(plan["steps"], 1)
-    ]
-    terminal.print_table(["step", "what it buys", "ε", "95% margin per count"], steps)
-    click.echo()
+    _show_steps(plan["steps"])
     if plan["left_out"] is not None:
         click.echo(f"Left out, and never read: {', '.join(plan['left_out']) or 'no column'}.")
     if budget := plan["budget"]:
-        after = (
-            f"{budget['left_after']} after this run" if budget["runs_that_fit"] else "too little"
-        )
-        click.echo(
-            f"Budget: cap {budget['cap_exact']}, left {budget['left_now']}{period}, {after}."
-        )
+        click.echo(f"Budget: {_room(budget, '', period)}.")
+        if plan["delta"]:
+            click.echo(f"Its δ: {_room(budget, 'delta_', period)}.")
         click.echo(f"Runs that fit: {budget['runs_that_fit']}, this one included{period}.")
     for note in plan["notes"]:
         click.echo(note)
+
+
+def _show_steps(steps: list[dict[str, Any]]) -> None:
+    header = ["step", "what it buys", "ε", "95% margin per count"]
+    rows = [
+        [n, step["purpose"], f"{step['epsilon']:.4g}", step["margin"] and f"±{step['margin']:,}"]
+        for n, step in enumerate(steps, 1)
+    ]
+    if rho := sum(step["rho"] or 0 for step in steps):
+        header.insert(3, "ρ")
+        for row, step in zip(rows, steps, strict=True):
+            row.insert(3, step["rho"] and f"{step['rho']:.4g}")
+    terminal.print_table(header, rows)
+    click.echo()
+    if rho:
+        click.echo(
+            f"Steps with a ρ run under zCDP, and count with Gaussian noise. Their ρ adds up to "
+            f"{rho:.4g}, which costs δ\nand the sum of their ε. The ε of one such step is only its "
+            "share of that sum."
+        )
+
+
+def _room(budget: dict[str, Any], prefix: str, period: str) -> str:
+    cap, now, after = (budget[prefix + key] for key in ("cap_exact", "left_now", "left_after"))
+    outcome = "too little" if after is None else f"{after} after this run"
+    return f"cap {cap}, left {now}{period}, {outcome}"
