@@ -19,6 +19,9 @@ from warehouse.ledger.budgets import Budget, spend
 BARS = 14
 NAMES_SHOWN = 12
 CHARGES_SHOWN = 24
+STEPS_SHOWN = 15
+# A bar is worth drawing when its count is this many standard deviations of its noise.
+CLEAR = 5
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,18 @@ class Bar:
 
 
 def distribution(spec: Spec, tables: Sequence[Measurement], position: int) -> list[Bar]:
-    """Sums of noisy counts from the table that has this column most finely, then most exactly."""
+    """Sums of noisy counts from the table that gives the most clear bars, then the most exact."""
     column = spec.columns[position]
     holders = [(t, i) for t in tables for i, axis in enumerate(t.axes) if axis.column == position]
     if not holders:
         return []
 
-    def merit(holder: tuple[Measurement, int]) -> tuple[int, float]:
+    def merit(holder: tuple[Measurement, int]) -> tuple[float, float]:
         table, size = holder[0], holder[0].axes[holder[1]].size
-        return min(size, BARS), -(table.noise.sd**2) * table.counts.size
+        variance = table.noise.sd**2 * table.counts.size
+        # Each of k even bars has 1/k of the rows and of the variance, so this many are clear.
+        clear = (max(float(table.counts.sum()), 0) / CLEAR) ** 2 / max(variance, 1)
+        return min(size, BARS, clear), -variance
 
     table, place = max(holders, key=merit)
     axis = table.axes[place]
@@ -83,13 +89,28 @@ def _fewer_bars(column: Column, axis: Axis, counts: Any) -> Any:
     return keys
 
 
+def partners(spec: Spec, tables: Sequence[Measurement]) -> list[list[str]]:
+    """For each column, the others that some table splits along with it."""
+    together: list[set[int]] = [set() for _ in spec.columns]
+    for table in tables:
+        split = {axis.column for axis in table.axes if axis.size > 1}
+        for place in split:
+            together[place] |= split - {place}
+    return [_first_few([spec.columns[i].name for i in sorted(places)]) for places in together]
+
+
+def _first_few(names: list[str]) -> list[str]:
+    if len(names) <= NAMES_SHOWN:
+        return names
+    return [*names[:NAMES_SHOWN], f"{len(names) - NAMES_SHOWN} more"]
+
+
 def taxonomy_picture(node: Node, axis: Axis) -> dict[str, Any]:
     """The tree down to where the cut stops splitting it. `group` is None above the cut."""
     groups = set(axis.groups[node.start : node.stop])
     if len(groups) == 1:
         inside = [leaf.label for leaf in node.walk() if not leaf.children and leaf is not node]
-        more = [f"{len(inside) - NAMES_SHOWN} more"] * (len(inside) > NAMES_SHOWN)
-        return {"label": node.label, "group": groups.pop(), "inside": inside[:NAMES_SHOWN] + more}
+        return {"label": node.label, "group": groups.pop(), "inside": _first_few(inside)}
     children = [taxonomy_picture(child, axis) for child in node.children]
     if len(children) > 2 * NAMES_SHOWN:
         children = _folded(children)
@@ -124,6 +145,30 @@ def step_runs(steps: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
             | ({"purpose": purpose} if run[1:] else {})
         )
     return lines
+
+
+def step_kinds(
+    spec: Spec, tables: Sequence[Measurement], steps: Sequence[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """A line for each kind of step, with its ε added up. Empty if there are few steps."""
+    if len(step_runs(steps)) <= STEPS_SHOWN:
+        return []
+    kinds = {}
+    for table in tables:
+        title, width = spec.domain.title(table.axes), len(table.axes)
+        wide = "one column at a time" if width == 1 else f"{width} columns together"
+        kinds[f"counts of {title}"] = f"counts of {wide}"
+        kinds[f"kept counts of {title}"] = "kept counts"
+    found: dict[str, list[float]] = {}
+    for step in steps:
+        kind = kinds.get(step["purpose"], step["purpose"])
+        if not step["mechanism"].startswith("discrete"):
+            kind = "choices of what to count, and how finely"
+        found.setdefault(kind, []).append(step["epsilon"])
+    return [
+        {"purpose": kind, "steps": len(costs), "epsilon": sum(costs)}
+        for kind, costs in found.items()
+    ]
 
 
 def budget_history(budget: Budget, charge_id: int) -> list[dict[str, Any]]:

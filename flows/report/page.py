@@ -11,10 +11,10 @@ from diffgen.domain.cost import exact_delta
 from diffgen.results.frames import full_cut
 from diffgen.results.release import Release
 from flows.report import figures
+from flows.report.examples import example_queries
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.budgets import read_budgets
 from warehouse.releases.versions import StoredRelease
-from warehouse.storage import sql
 
 
 def render(stored: StoredRelease, public_file: str) -> str:
@@ -49,34 +49,17 @@ def render(stored: StoredRelease, public_file: str) -> str:
             for i, column in enumerate(spec.columns)
             if (bars := figures.distribution(spec, tables, i))
         },
+        partners=dict(zip(spec.column_names, figures.partners(spec, tables), strict=True)),
         steps=figures.step_runs(steps),
+        step_kinds=figures.step_kinds(spec, tables, steps),
         budget=budget.describe(row["source"]),
         charges=len(budget.charges),
         history=figures.budget_history(budget, row["charge_id"]),
         tables=[table["table_name"] for table in stored.records("tables")],
-        queries=_queries(stored),
+        queries=example_queries(stored, tables),
         public_file=public_file,
     )
 
 
 def _odds(epsilon: float) -> str:
     return f"{math.exp(epsilon):,.2f}" if epsilon < 10 else "more than 20,000"
-
-
-def _queries(stored: StoredRelease) -> dict[str, str]:
-    spec = stored.spec
-    first, label = (sql.name(spec.columns[stored.cut[i].column].name) for i in (0, -1))
-    by = ", ".join(dict.fromkeys((first, label)))
-    name = sql.text(f"{stored.row['name']}_v{stored.row['version']}")
-    return {
-        "Counts, each with its 95% margin": (
-            f"SELECT {by}, sum(_noisy_count) AS n,\n  released.margin({name}, count(*)) AS margin\n"
-            f"FROM {stored.table()}\nGROUP BY {by} ORDER BY {by};"
-        ),
-        "Synthetic rows, which take any query written for the source": (
-            f"SELECT {label}, sum(_weight) AS n\nFROM {stored.table('_rows')}\nGROUP BY {label};"
-        ),
-        "What each generalized value stands for": (
-            f"SELECT column_name, value, raw_value, low, high\nFROM {stored.table('_cut')};"
-        ),
-    }
