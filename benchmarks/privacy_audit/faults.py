@@ -1,0 +1,62 @@
+"""Faults to plant, so that the audit is itself tested."""
+
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from unittest import mock
+
+from benchmarks.privacy_audit.subjects import NEAR_TIE, SUBJECTS
+from diffgen.privacy import mechanisms
+
+NO_NOISE = 1e-12
+
+
+@dataclass(frozen=True)
+class Fault:
+    """`pair` is where it shows, and `subjects` under which of those that take that pair.
+
+    The widths multiply the noise that is drawn, and not the noise that is claimed. Scores are
+    multiplied by `score_units`, and their stated sensitivity is not.
+    """
+
+    pair: str | None = None
+    subjects: tuple = tuple(SUBJECTS)
+    count_width: float = 1
+    choice_width: float = 1
+    score_units: int = 1
+    hides_empty_cells: bool = False
+    reads_bounds: bool = False
+    keeps_all_rows: bool = False
+
+    @contextmanager
+    def in_the_mechanisms(self):
+        widths = dict.fromkeys(("integer_laplace", "integer_gaussian"), self.count_width)
+        with ExitStack() as stack:
+            for name, width in (widths | {"make_noisy_max": self.choice_width}).items():
+                if width != 1:
+                    lying = _narrowed(getattr(mechanisms, name), width)
+                    stack.enter_context(mock.patch.object(mechanisms, name, lying))
+            yield
+
+
+def _narrowed(make, width):
+    def lying(*arguments):
+        *space, scale = arguments
+        drawn = make(*space, scale * width)
+        return type("Lying", (), {"map": make(*arguments).map, "__call__": drawn.__call__})()
+
+    return lying
+
+
+FAULTS = {
+    "none": Fault(),
+    "half the noise": Fault("a rare class", count_width=0.5),
+    "a tenth of the noise": Fault("a rare class", ("counts, delta",), count_width=0.1),
+    "empty cells left out": Fault("a rare class", hides_empty_cells=True),
+    "bounds from the data": Fault("an outlier", reads_bounds=True),
+    "a person's rows not bounded": Fault("a person with many rows", keeps_all_rows=True),
+    "a choice with no noise": Fault(NEAR_TIE, choice_width=NO_NOISE),
+    # The noise is as claimed, so only the bound can show this, where the tie is in the score used.
+    "a score's sensitivity understated": Fault(
+        NEAR_TIE, ("paper, max", "a choice", "a choice, delta"), score_units=32
+    ),
+}

@@ -1,0 +1,118 @@
+"""What is audited, and on which neighbouring tables.
+
+Besides the methods there are single mechanisms, drawn straight from a meter. They take nearly all
+of ε, so they show a fault that a method's small steps would hide.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from diffgen import Spec
+from diffgen.methods.releasing import draw_tables
+from diffgen.privacy.measuring import measure
+from diffgen.privacy.mechanisms import Meter
+
+EPSILON = 2
+# The largest that a spec may name, at which Gaussian noise is soonest the narrower.
+DELTA = "1e-3"
+TOP = 7
+
+
+@dataclass(frozen=True)
+class Pair:
+    """The smaller table, and the rows of one more unit. A row is its person, numbers and class."""
+
+    base: list
+    extra: list
+    by_person: bool = False
+
+    @property
+    def numbers(self):
+        return [f"x{i}" for i in range(len(self.extra[0]) - 2)]
+
+    def frames(self):
+        columns = ["person", *self.numbers, "y"]
+        return [pd.DataFrame(rows, columns=columns) for rows in (self.base, self.base + self.extra)]
+
+
+def _near_tie():
+    """Two columns foretell the class. The second leads by a row, until a person adds two.
+
+    Five more say nothing. They give a method enough tables to count for Gaussian noise to pay.
+    """
+    leads = [(0, 0, "no"), (TOP, TOP, "yes")] * 300 + [(0, TOP, "yes")] + [(TOP, 0, "yes")] * 2
+    rows = [
+        (0 if n > 600 else n + 1, first, second, *(TOP * (n >> bit & 1) for bit in range(1, 6)), y)
+        for n, (first, second, y) in enumerate(leads)
+    ]
+    return Pair(rows[:-2], rows[-2:], by_person=True)
+
+
+CROWD = [(n, n % 3, "no") for n in range(30)]
+NEAR_TIE = "a near tie"
+PAIRS = {
+    "empty against one row": Pair([], [(99, 1, "no")]),
+    "an outlier": Pair(CROWD, [(99, TOP, "no")]),
+    "a rare class": Pair(CROWD, [(99, 0, "yes")]),
+    "a person with many rows": Pair(CROWD, [(99, TOP, "yes")] * 25, by_person=True),
+    NEAR_TIE: _near_tie(),
+}
+
+
+def _release(spec, counter):
+    return draw_tables(spec, counter)[0]
+
+
+def _gaussian_counts(spec, counter):
+    """A small pure step, and then one table under zCDP."""
+    meter, domain = Meter(spec.cost, spec.unit.max_rows, spec.delta), spec.domain
+    classes, cells = domain.counting_table(["y"]), domain.counting_table(["x0", "y"])
+    first = measure(domain, counter, meter, "keep", [classes], [meter.left / 50])
+    meter.concentrate()
+    return first + measure(domain, counter, meter, "keep", [cells], [meter.left])
+
+
+def _one_choice(spec, counter):
+    """Of the column that foretells the most rows' classes, under zCDP if the spec has a δ."""
+    meter = Meter(spec.cost, spec.unit.max_rows, spec.delta)
+    meter.concentrate()
+    tables = [spec.domain.counting_table([name, "y"]) for name in spec.column_names[:-1]]
+    scores = np.array([counts.max(axis=1).sum() for counts in counter.counts(tables)])
+    meter.choose([scores], meter.left, "a column", sensitivity=1, monotonic=True)
+    return []
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`draw` gives the noisy tables of one run, for a spec with these `keys`."""
+
+    keys: dict
+    draw: Callable = _release
+    pairs: tuple = tuple(PAIRS)
+
+
+_PAPER = {"method": "paper", "specializations": 1}
+SUBJECTS = {
+    "paper, max": Subject(_PAPER | {"score": "max"}),
+    "paper, infogain": Subject(_PAPER | {"score": "infogain"}),
+    "adaptive": Subject({}),
+    "adaptive, delta": Subject({"delta": DELTA}),
+    "counts, delta": Subject(
+        {"delta": DELTA}, _gaussian_counts, tuple(pair for pair in PAIRS if pair != NEAR_TIE)
+    ),
+    "a choice": Subject({}, _one_choice, (NEAR_TIE,)),
+    "a choice, delta": Subject({"delta": DELTA}, _one_choice, (NEAR_TIE,)),
+}
+
+
+@cache
+def make_spec(subject, pair, top=TOP):
+    unit = {"column": "person", "max_rows": 2} if PAIRS[pair].by_person else "row"
+    number = {"type": "integer", "min": 0, "max": top, "bands": 4}
+    columns = dict.fromkeys(PAIRS[pair].numbers, number) | {"y": {"values": ["no", "yes"]}}
+    keys = {"name": "t", "source": "t", "epsilon": EPSILON, "unit": unit, "label": "y"}
+    return Spec.from_dict(keys | SUBJECTS[subject].keys | {"columns": columns})
