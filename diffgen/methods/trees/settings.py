@@ -5,8 +5,9 @@ from numbers import Integral
 
 from diffgen.domain.cost import Cost
 from diffgen.domain.spelling import nearest
-from diffgen.errors import UsageError
+from diffgen.errors import SpecError, UsageError
 from diffgen.spec import Spec
+from diffgen.spec.builder import class_axis
 
 ALGORITHMS = ("sulq-id3", "diffp-id3", "diffp-c45")
 CRITERIA = ("max", "gini", "infogain")
@@ -44,6 +45,10 @@ class TreeSettings:
                 "max_size must be a whole number of rows, from public knowledge, such as 50000, "
                 f"not {self.max_size!r}."
             )
+        try:
+            class_axis(spec.domain, spec.label, "a tree")
+        except SpecError as error:
+            raise SpecError(f"{spec.name}: {error}") from None
         if not any(spec.columns[i].size > 1 for i in spec.features):
             raise UsageError(
                 "A tree needs a column to split on. Besides the label, list one with at least two "
