@@ -28,6 +28,8 @@ def example_queries(stored: StoredRelease, tables: Sequence[Measurement]) -> dic
     }
     if pair := next((pair for pair in pairs if pair[1].kind in ("integer", "real")), None):
         group, number = (sql.name(column.name) for column in pair)
+        if pair[1].sql_type == "VARCHAR":
+            number = f"CAST({number} AS DOUBLE)"
         queries["An average by group"] = (
             f"SELECT {group}, avg({number}) AS average\nFROM {rows}\n"
             f"GROUP BY {group} ORDER BY {group};"
