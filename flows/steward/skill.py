@@ -15,6 +15,10 @@ from warehouse.sources.excerpt import Excerpt
 MOST_CATEGORIES = 250
 # A label with too many values is judged on this many of its commonest, and the rest as one class.
 COMMON_CLASSES = 20
+# Each round grows a tree for each class. Past this many trees times columns, rounds get fewer and
+# larger, so that a wide table does not take many minutes.
+MOST_WORK = 40_000
+FEWEST_ROUNDS, MOST_ROUNDS = 15, 100
 
 Skill = dict[str, float | None]
 
@@ -36,7 +40,7 @@ def skill(spec: Spec, train: Excerpt, test: Excerpt, *, guess: bool = False) -> 
     taught, truth = classes[train.codes[:, label]], classes[test.codes[:, label]]
     odds = np.zeros((len(test), classes.max() + 1))
     if features and len(np.unique(taught)) > 1:
-        model = HistGradientBoostingClassifier(**_settings(spec, features))
+        model = HistGradientBoostingClassifier(**_settings(spec, features, odds.shape[1]))
         model.fit(train.codes[:, features], taught)
         odds[:, model.classes_] = model.predict_proba(test.codes[:, features])
     else:
@@ -81,9 +85,12 @@ def _regress(spec: Spec, features: list[int], train: Excerpt, test: Excerpt, lab
     return {"r2": float(r2_score(truth, predicted))}
 
 
-def _settings(spec: Spec, features: list[int]) -> dict[str, Any]:
+def _settings(spec: Spec, features: list[int], classes: int = 1) -> dict[str, Any]:
     columns = [spec.columns[i] for i in features]
+    rounds = min(max(MOST_WORK // (classes * len(features)), FEWEST_ROUNDS), MOST_ROUNDS)
     return {
+        "max_iter": rounds,
+        "learning_rate": min(0.1 * MOST_ROUNDS / rounds, 0.3),
         "categorical_features": [not c.scale and c.size <= MOST_CATEGORIES for c in columns],
         "early_stopping": False,
         "l2_regularization": 1.0,

@@ -1,6 +1,7 @@
 """The free commands, called from Python."""
 
 import pickle
+import re
 
 import pytest
 
@@ -25,6 +26,21 @@ def test_from_a_file_to_a_report(tmp_path, monkeypatch):
     assert "people" in steward.report("people").read_text()
     assert steward.audit(warehouse=steward.publish()).problems == []
     assert steward.recover().recovered == 0
+
+
+def test_a_period_is_evaluated_against_its_own_rows(site):
+    site.sql("UPDATE people SET age = if(seen_on < '2024-02-01', 20, 80)")
+    period = {"column": "seen_on", "every": "month", "dates_never_change": True}
+    site.release(on="2024-01", period=period)
+    assert steward.evaluate("people", warehouse=site.path)["averages"]["age"]["real"] == 20
+
+
+def test_a_large_source_is_evaluated_on_a_sample(site, monkeypatch):
+    site.release()
+    assert steward.evaluate("people", warehouse=site.path)["notes"] == []
+    monkeypatch.setattr("flows.steward.trials.MOST_ROWS", 500)
+    (note,) = steward.evaluate("people", warehouse=site.path)["notes"]
+    assert re.search(r"a sample of \d{3} of 3,000 rows", note)
 
 
 def test_a_failed_check_has_its_details(site):
