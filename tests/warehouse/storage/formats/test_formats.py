@@ -28,6 +28,8 @@ pytestmark = pytest.mark.slow
 MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 DATED = COLUMNS | {"seen_on": {"type": "date", "min": "2024-01-01", "max": "2024-06-30"}}
 FIRST = {"method": "adaptive", "epsilon": 4, "columns": DATED, "keep": [["job"]]}
+# Format 1 had no δ.
+DELTAS = {1: 0, 2: "1e-9"}
 CHARGES = ["4", "1", "0.25", "0.5"]
 
 
@@ -76,7 +78,8 @@ def test_old_files_go_through_every_command(old, prefect_server):
         used.add(words[0])
         return old.cli(*words, server=prefect_server)
 
-    spec, plain = old.write_spec(**FIRST), old.write_spec("plain.yaml", method="paper")
+    spec = old.write_spec(**FIRST, delta=DELTAS[old.public("FROM audit.format")[0]["version"]])
+    plain = old.write_spec("plain.yaml", method="paper")
     asked = ("--by", "job", "--where", "age>=40", "--epsilon", "0.25")
     assert not run("release", spec, "--key", "first", "--json")["charged"]
     assert not run("query", old.write_spec("query.yaml"), *asked, "--json")["charged"]
@@ -132,8 +135,8 @@ def test_a_pickled_tree_predicts_as_it_did():
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        site = Site.create(Path(folder), people(600))
-        site.release(**FIRST, key="first")
+        site = Site.create(Path(folder), people(600), delta="1e-8")
+        site.release(**FIRST, delta=DELTAS[FORMAT_VERSION], key="first")
         site.release(name="monthly", period=MONTHLY, on="2024-02")
         site.run(query_job(make_spec(epsilon="0.25"), "job", ["age>=40"]))
         site.run(tree_job(make_spec(epsilon="0.5"), TreeSettings("diffp-c45", 2)))
