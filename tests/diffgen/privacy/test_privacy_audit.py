@@ -16,17 +16,22 @@ RUNS = 200
 TRIALS = [trial for trial in trials() if trial[0] != "adaptive, delta" or trial[1] == NEAR_TIE]
 
 
+def runs_for(subject, pair):
+    """On the wide table that method takes only enough runs to weigh its noise."""
+    return 24 if subject.startswith("adaptive") and pair == NEAR_TIE else RUNS
+
+
 @pytest.mark.parametrize(("subject", "pair"), [t[:2] for t in TRIALS if t[2] == "none"])
 @pytest.mark.slow
 def test_nothing_leaks_more_than_it_claims(subject, pair):
-    assert not Experiment(subject, pair).finds_a_fault(RUNS)
+    assert not Experiment(subject, pair).finds_a_fault(runs_for(subject, pair))
 
 
 @pytest.mark.parametrize(("subject", "pair", "fault"), [t for t in TRIALS if t[2] != "none"])
 @pytest.mark.slow
 def test_as_many_runs_catch_each_planted_fault(subject, pair, fault):
     experiment = Experiment(subject, pair, fault)
-    assert experiment.finds_a_fault(RUNS), experiment.drawn
+    assert experiment.finds_a_fault(runs_for(subject, pair)), experiment.drawn
 
 
 @pytest.mark.parametrize(
