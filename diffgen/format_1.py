@@ -70,6 +70,8 @@ class _NoisyTable:
 class _Release:
     def __setstate__(self, state: dict[str, Any]) -> None:
         renamed = {"_tables": "measurements", "_cut": "cut_measurement", "_shuffle": "row_order"}
+        # A fitted model was only a cache. Today's is fitted to the same tables when needed.
+        state.pop("_model", None)
         state = {renamed.get(name, name): value for name, value in state.items()}
         _become(self, "diffgen.results.release", "Release", state)
 

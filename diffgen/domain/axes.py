@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
 
+from diffgen.domain.calendar import WEEKDAYS, from_day_number
 from diffgen.domain.columns import Column
-from diffgen.domain.grid import SHORT_RANGE, even_grid
+from diffgen.domain.grid import SHORT_RANGE, date_grid, even_grid
 from diffgen.domain.taxonomy import Node
 
 Ints = NDArray[np.int64]
@@ -40,6 +41,13 @@ class Axis:
     def leaves(cls, position: int, column: Column) -> "Axis":
         return cls(position, tuple(range(column.size)))
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.column, self.groups))
+
     @cached_property
     def size(self) -> int:
         return max(self.groups) + 1
@@ -47,6 +55,10 @@ class Axis:
     @cached_property
     def lookup(self) -> Ints:
         return np.array(self.groups, dtype=np.int64)
+
+    @cached_property
+    def first_leaves(self) -> Ints:
+        return np.unique(self.lookup, return_index=True)[1]
 
     def members(self) -> list[list[int]]:
         found: list[list[int]] = [[] for _ in range(self.size)]
@@ -56,6 +68,11 @@ class Axis:
 
 
 Table = tuple[Axis, ...]
+
+
+def joined(axes: Sequence[Axis]) -> Axis:
+    """The coarsest axis that tells apart all that any of one column's axes do."""
+    return Axis.of(axes[0].column, zip(*(axis.groups for axis in set(axes)), strict=True))
 
 
 def shape(table: Sequence[Axis]) -> tuple[int, ...]:
@@ -79,21 +96,52 @@ def count_codes(codes: NDArray[np.integer], table: Sequence[Axis]) -> Ints:
     return np.bincount(cell_of(codes, table), minlength=cells(table)).reshape(shape(table))
 
 
+class Tally:
+    """`count_codes` for many tables of the same rows. Each axis is looked up once."""
+
+    def __init__(self, codes: NDArray[np.integer]) -> None:
+        self.codes = codes
+        self._groups = cache(lambda axis: axis.lookup.astype(np.int16)[codes[:, axis.column]])
+
+    def counts(self, table: Table) -> Ints:
+        place = self._groups(table[0]).astype(np.int32)
+        for axis in table[1:]:
+            place *= axis.size
+            place += self._groups(axis)
+        return np.bincount(place, minlength=cells(table)).reshape(shape(table))
+
+
 def counting_axis(position: int, column: Column) -> Axis:
     """How `keep` and queries count a column: by value, or in round bands if a range is long."""
     if column.taxonomy or not column.scale or len(column.values) <= SHORT_RANGE // 4:
         return Axis.leaves(position, column)
     edges = column.scale.edges
-    if edges[-1] - edges[0] == len(column.values) <= SHORT_RANGE or column.kind == "date":
+    if edges[-1] - edges[0] == len(column.values) <= SHORT_RANGE:
         return Axis.leaves(position, column)
     shared = set(edges)
-    bands = next(
-        bands
-        for cells in (COUNTING_BANDS, COUNTING_BANDS // 2, 1)
-        if shared.issuperset(bands := even_grid(edges[0], edges[-1] - 1, cells)) or cells == 1
-    )
+    if column.kind == "date":
+        bands = date_grid(edges[0], edges[-1] - 1)
+    else:
+        bands = next(
+            bands
+            for cells in (COUNTING_BANDS, COUNTING_BANDS // 2, 1)
+            if shared.issuperset(bands := even_grid(edges[0], edges[-1] - 1, cells)) or cells == 1
+        )
     keys = np.searchsorted(bands, edges[:-1], side="right").tolist()
     return Axis.of(position, keys + [-1] * (column.size - len(keys)))
+
+
+def weekday_axis(position: int, column: Column) -> Axis | None:
+    """For a date whose leaves are single days, over more than two weeks."""
+    scale = column.scale
+    if (
+        not scale
+        or scale.kind != "date"
+        or not 14 < len(column.values) == scale.edges[-1] - scale.edges[0]
+    ):
+        return None
+    days = [day % 7 for day in scale.edges[:-1]]
+    return Axis.of(position, days + [-1] * (column.size - len(days)))
 
 
 def labels(column: Column, axis: Axis) -> list[str | None]:
@@ -139,6 +187,9 @@ def _names(column: Column, leaves: list[int]) -> list[str]:
         if not column.scale or (len(nodes) == 1 and nodes[0].label != column.root_label):
             return [node.label for node in nodes]
     assert column.scale
+    weekly = len(leaves) > 1 and leaves == [*range(leaves[0] % 7, len(column.values), 7)]
+    if weekly and weekday_axis(0, column):
+        return [WEEKDAYS[from_day_number(column.scale.edges[leaves[0]]).weekday()]]
     runs = np.split(leaves, np.flatnonzero(np.diff(leaves) > 1) + 1)
     return [column.scale.describe(int(run[0]), int(run[-1]) + 1) for run in runs]
 

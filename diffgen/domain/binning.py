@@ -5,7 +5,8 @@ import numpy as np
 from diffgen.domain.axes import Axis, Floats
 from diffgen.domain.columns import Column
 
-SKEWED_SHARE = 0.6
+# This share of a survey's bins is spaced by ratio, down to 1 / NEAREST of the range from zero.
+SKEWED_SHARE, NEAREST = 0.7, 3000
 
 
 def binned(
@@ -34,7 +35,7 @@ def survey_axis(position: int, column: Column, bins: int) -> Axis:
     length = edges[-1] - edges[0]
     mass, zero = np.diff(edges) / length, None
     if column.kind != "date" and edges[0] <= length / 50 and edges[-1] >= -length / 50:
-        skewed = np.diff(np.arcsinh(edges / max(1, length / 300)))
+        skewed = np.diff(np.arcsinh(edges / max(1, length / NEAREST)))
         mass = (1 - SKEWED_SHARE) * mass + SKEWED_SHARE * skewed / skewed.sum()
         if 0 in scale.edges and 1 in scale.edges:
             zero = scale.edges.index(0)

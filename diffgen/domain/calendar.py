@@ -11,6 +11,7 @@ from diffgen.errors import SpecError, UsageError
 Every = Literal["year", "quarter", "month", "week", "day"]
 LEVELS: tuple[Every, ...] = ("year", "quarter", "month", "week", "day")
 MONTHS = {"year": 12, "quarter": 3, "month": 1}
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 EPOCH = date(1970, 1, 1)
 SECONDS_A_DAY = 86_400
 # Time zones apply between these seconds from 1970: 0001-01-03 and 9999-12-30. Further out, a shift

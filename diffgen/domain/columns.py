@@ -8,6 +8,9 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from diffgen.domain.calendar import day_number, from_day_number
 from diffgen.domain.grid import Edges
 from diffgen.domain.matching import NUMBER, Matcher, fold
@@ -35,6 +38,11 @@ class Scale:
     @property
     def ticks_per_unit(self) -> float:
         return float(Decimal(10) ** self.decimals)
+
+    def middles(self) -> NDArray[np.float64]:
+        """Of each cell, in ticks."""
+        edges = np.array(self.edges, dtype=float)
+        return np.asarray((edges[1:] + edges[:-1] - 1) / 2)
 
     def number(self, tick: int) -> float:
         return float(Decimal(tick).scaleb(-self.decimals))

@@ -10,6 +10,9 @@ TAXONOMY_DEPTH = 16
 BANDS = 2_000
 MAGNITUDE = 10**15
 CELLS = 200_000
+# The adaptive method's tables hold at most this many cells, and cells times columns.
+MODEL_CELLS = 250_000
+MODEL_VALUES = 20_000_000
 KEEPS = 20
 SPECIALIZATIONS = 200
 ROWS_PER_PERSON = 10_000

@@ -60,7 +60,7 @@ class Matcher:
         numbers = {float(text) + 0.0: codes[text] for text in numeric}
         return cls((*tiers, ("folded", spellings | folded)), numbers)
 
-    @property
+    @cached_property
     def exact_as_floats(self) -> bool:
         """Whether whole numbers can be matched as doubles without two of them merging."""
         return all(abs(number) < 2**53 for number in self.numbers)

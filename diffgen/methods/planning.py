@@ -17,7 +17,7 @@ class PlannedStep:
     each: Cost | None = None
 
 
-def divide(cost: Cost, tables: Sequence[Table]) -> list[Cost]:
-    """A table with more cells gathers more noise, so it gets somewhat more of the cost."""
-    weights = [round(4 * cells(table) ** (1 / 3)) for table in tables]
+def divide(cost: Cost, tables: Sequence[Table], power: float = 1 / 2) -> list[Cost]:
+    """A table with more cells gathers more noise, so its share grows as this power of them."""
+    weights = [round(4 * cells(table) ** power) for table in tables]
     return [cost * Fraction(weight, sum(weights)) for weight in weights]

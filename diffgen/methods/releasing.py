@@ -47,4 +47,4 @@ def draw_tables(spec: Spec, counter: Counter) -> tuple[Sequence[Measurement], Se
 
 
 def _keep_costs(spec: Spec) -> list[Cost]:
-    return divide(spec.cost * KEEP_SHARE, spec.kept)
+    return divide(spec.cost * KEEP_SHARE, spec.kept, power=1 / 3)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from diffgen.results.model.evidence import evidence_of
 from diffgen.results.records import Measurement
 from diffgen.spec import Spec
 
@@ -15,29 +16,38 @@ CLEAR = 4.0
 
 
 def advise(spec: Spec, tables: Sequence[Measurement], total: int) -> list[str]:
-    drowned = [t for t in tables if t.counts.size * t.noise.sd / 2**0.5 > DROWNED * total]
-    if 2 * len(drowned) >= len(tables):
-        return [f"Noise drowns the signal: it rivals the counts themselves. {REMEDY}"]
-    advice = []
-    for table in drowned:
-        names = spec.domain.title(table.axes)
-        if table.role != "detail" or len(table.axes) == 2:
+    """The model smooths its own tables, so those are judged by what they say of each column."""
+    subjects: dict[str, float] = {}
+    for table in tables:
+        if table.role != "detail":
+            names = spec.domain.title(table.axes)
             what = "the generalized table" if table.role == "cut" else f"the table of {names}"
-            advice.append(
-                f"Noise drowns most cells of {what} (±{table.noise.margin()} each). "
-                "Trust only its large counts."
+            subjects[f"{what} (±{table.noise.margin()} each)"] = table.counts.size * table.noise.sd
+    details = [table for table in tables if table.role == "detail"]
+    for i, column in enumerate(spec.columns):
+        if evidence := evidence_of(details, i):
+            subjects[f"the table of {column.name}"] = min(
+                e.axis.size * e.variance**0.5 for e in evidence
             )
-    advice = list(dict.fromkeys(advice))
+    advice = [
+        f"Noise drowns most cells of {what}. Trust only its large counts."
+        for what, noise in subjects.items()
+        if noise / 2**0.5 > DROWNED * total
+    ]
+    if 2 * len(advice) >= len(subjects):
+        return [f"Noise drowns the signal: it rivals the counts themselves. {REMEDY}"]
     if len(advice) > 3:
         advice[3:] = [f"The same holds for {len(advice) - 3} more tables."]
-    label = spec.label_axis
     links = [
-        class_link(t, t.axes.index(label)) for t in tables if label in t.axes and len(t.axes) > 1
+        class_link(table, place)
+        for table in tables
+        for place, axis in enumerate(table.axes)
+        if axis.column == spec.label_place and 1 < axis.size < table.counts.size
     ]
-    if links and label.size > 1 and max(max(links), sum(links) / len(links) ** 0.5) < CLEAR:
+    if links and max(max(links), sum(links) / len(links) ** 0.5) < CLEAR:
         advice.append(
             f"No column's link with {spec.label} stands clear of the noise, so expect little of "
-            f"a classifier trained on this release. {REMEDY}"
+            f"a model trained on this release. {REMEDY}"
         )
     return advice
 

@@ -6,24 +6,6 @@ from diffgen.domain.axes import Axis, Floats, Ints
 from diffgen.domain.columns import Column
 
 
-def allot(shares: Floats, context: Ints, rng: np.random.Generator) -> Ints:
-    """An outcome for each row, from its context's row of `shares`.
-
-    Rows of one context take evenly spaced quantiles in random order. So counts come out as the
-    shares say, and nothing else about a row decides what it gets.
-    """
-    sizes = np.bincount(context, minlength=len(shares))
-    order = np.argsort(context + rng.random(len(context)) / 2)
-    ranks = np.empty(len(context))
-    ranks[order] = np.arange(len(context)) - (np.cumsum(sizes) - sizes)[context[order]]
-    quantiles = (ranks + rng.random(len(sizes))[context]) / sizes[context]
-    edges = np.cumsum(shares, axis=1)
-    edges = edges / edges[:, -1:] + np.arange(len(shares))[:, None]
-    found = np.searchsorted(edges.ravel(), context + quantiles, side="right")
-    outcomes: Ints = np.clip(found - context * shares.shape[1], 0, shares.shape[1] - 1)
-    return outcomes
-
-
 def allot_within(groups: Ints, weights: Floats, rows: Ints, rng: np.random.Generator) -> Ints:
     """For each row, a member of its group, in proportion to the members' weights."""
     members = np.argsort(groups, kind="stable")

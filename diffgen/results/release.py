@@ -13,7 +13,8 @@ from diffgen.results import frames
 from diffgen.results.advice import advise
 from diffgen.results.allotment import leaves_within
 from diffgen.results.legend import generalize, read_legends
-from diffgen.results.model.joint import Model, estimate_classes
+from diffgen.results.model.evidence import estimate_total
+from diffgen.results.model.joint import Model
 from diffgen.results.records import Measurement, Step
 from diffgen.results.values import decode
 from diffgen.spec import Spec
@@ -37,9 +38,7 @@ class Release:
     @cached_property
     def total(self) -> int:
         """The best estimate of the number of rows."""
-        if len(self.measurements) == 1:
-            return max(0, int(self.cut_measurement.counts.sum()))
-        return round(float(estimate_classes(self.spec, self.measurements).sum()))
+        return round(estimate_total(self.measurements))
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -93,13 +92,15 @@ class Release:
         size = VALUES_A_CHUNK // len(self.spec.columns)
         for start in range(0, max(count, 1), size):
             rows = min(size, count - start)
-            paper = self.spec.method == "paper"
-            codes = self._from_cut(rows, rng) if paper else self._model.sample(rows, rng)
-            yield decode(self.spec.domain, codes, rng)
+            if self.spec.method == "paper":
+                yield decode(self.spec.domain, self._from_cut(rows, rng), rng, {})
+            else:
+                model = self._model
+                yield decode(self.spec.domain, model.sample(rows, rng), rng, model.counts)
 
     @cached_property
     def _model(self) -> Model:
-        return Model.fit(self.spec, self.measurements)
+        return Model.fit(self.spec.domain, self.measurements, self.spec.label_place)
 
     def _from_cut(self, rows: int, rng: np.random.Generator) -> Ints:
         """The paper's release knows a row's cell and no more, so values spread evenly within it."""

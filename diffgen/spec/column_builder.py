@@ -101,6 +101,8 @@ def _scale(keys: ColumnKeys, even: bool) -> tuple[Scale, Taxonomy | None]:
         return _calendar(scale, keys.calendar)
     if keys.bands:
         return _bands(scale, keys.bands)
+    if kind == "date" and not even and last - first < limits.LEAVES:
+        return replace(scale, edges=tuple(range(first, last + 2))), None
     if kind == "date":
         return replace(scale, edges=grid.date_grid(first, last)), None
     return replace(scale, edges=(grid.even_grid if even else grid.round_grid)(first, last)), None

@@ -62,4 +62,4 @@ def render(stored: StoredRelease, public_file: str) -> str:
 
 
 def _odds(epsilon: float) -> str:
-    return f"{math.exp(epsilon):,.2f}" if epsilon < 10 else "more than 20,000"
+    return f"{math.exp(epsilon):,.2f}" if epsilon < 10 else f"10^{epsilon / math.log(10):,.1f}"

@@ -50,7 +50,7 @@ def of_release(release: Release, source: Mapping[str, SourceColumn] | None) -> O
     """`source` gives the columns' declared types, or is None where those came from the data."""
     spec, noisy, cut = release.spec, release.measurements, release.cut_measurement
     count = min(release.total, stored_rows_limit(spec))
-    rows = release.rows(count).assign(_weight=release.total / count if count else 1.0)
+    rows = release.rows(count).copy().assign(_weight=release.total / count if count else 1.0)
     types = {c.name: row_type(c, source[c.name] if source else None) for c in spec.columns}
     tables = [
         OutputTable("", release.table, cut),

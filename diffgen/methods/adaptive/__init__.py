@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from diffgen.domain.cost import Cost
-from diffgen.methods.adaptive.plan import Plan, classes_step
+from diffgen.methods.adaptive.plan import Plan, is_one_list, total_step
 from diffgen.methods.planning import PlannedStep
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.mechanisms import Meter
@@ -17,10 +17,13 @@ class Adaptive:
     spec: Spec
 
     def plan(self, budget: Cost, rows: int) -> list[PlannedStep]:
-        if not self.spec.features:
+        if is_one_list(self.spec):
             return [PlannedStep("counts of the cut", budget, budget)]
-        classes = self.spec.label_axis.size
-        return [classes_step(budget), *Plan.of(self.spec, budget, [rows / classes] * classes).steps]
+        first, classes = total_step(self.spec, budget), 1
+        if (place := self.spec.label_place) is not None:
+            column = self.spec.columns[place]
+            classes = min(column.size, 5) if column.taxonomy else 4
+        return [first, *Plan.best(self.spec, budget - first.cost, [rows / classes] * classes).steps]
 
     def run(self, counter: Counter, meter: Meter, kept: Sequence[Measurement]) -> list[Measurement]:
         # It brings in pandas and scipy, which `diffgen plan` does without.

@@ -1,4 +1,4 @@
-"""The default method: DiffGen's cut, and a few noisy tables that give every column in detail.
+"""The default method: noisy tables, each chosen where a model of those before it is most wrong.
 
 True data enters through `measure`, and through `sample`, which only ever becomes scores for
 `Meter.choose`. Every size and branch comes from the spec or from noisy results. docs/privacy.md
@@ -6,103 +6,104 @@ follows these steps.
 """
 
 from collections.abc import Sequence
-from fractions import Fraction
 
 import numpy as np
 
-from diffgen.domain.axes import Codes, Ints, Table, cells, count_codes
+from diffgen.domain.axes import Codes, Floats, Table, Tally, count_codes
 from diffgen.domain.cost import Cost
-from diffgen.methods.adaptive.candidates import Candidate, Candidates
-from diffgen.methods.adaptive.plan import Plan, Sizes, classes_step, survey_tables
+from diffgen.methods.adaptive.candidates import Round, candidates, widened
+from diffgen.methods.adaptive.guess import Guess
+from diffgen.methods.adaptive.looks import looks_at_tails, looks_by_label
+from diffgen.methods.adaptive.plan import CUT_CELLS, Plan, is_one_list, most_cells, total_step
 from diffgen.methods.adaptive.specialize import specialize
+from diffgen.methods.adaptive.survey import coarse_label, label_groups, survey_tables
 from diffgen.methods.planning import divide
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.measuring import measure
 from diffgen.privacy.mechanisms import Meter
 from diffgen.privacy.scores import WEIGHT_UNITS, link, misfit
 from diffgen.results.frames import best_counts
-from diffgen.results.model.joint import Model, enough_rows
 from diffgen.results.records import Measurement, Role
 from diffgen.spec import Spec
-
-IMAGINED_ROWS = 30_000
-BATCHES = 2
 
 
 def run_adaptive(
     spec: Spec, counter: Counter, meter: Meter, kept: Sequence[Measurement]
 ) -> list[Measurement]:
-    budget, tables = meter.left, list[Measurement]()
+    tables = list[Measurement]()
 
     def count(wanted: Sequence[Table], cost: Cost, role: Role = "detail") -> None:
         tables.extend(measure(spec.domain, counter, meter, role, wanted, divide(cost, wanted)))
 
-    def imagine() -> tuple[Model, Ints]:
-        model = Model.fit(spec, [*kept, *tables], rough=True)
-        rows = enough_rows(model.total, IMAGINED_ROWS)
-        return model, model.sample(rows, np.random.default_rng())
+    def error(cost: Cost) -> float:
+        """A cell's mean error at this cost. Below half a row, finer tables gain nothing."""
+        return max(0.75 * cost.noise(meter.max_rows).sd, 0.5)
 
-    if not spec.features:
-        count([(spec.label_axis,)], budget, "cut")
+    if is_one_list(spec):
+        count([(spec.domain.leaves(spec.column_names[0]),)], meter.left, "cut")
         return tables
 
-    # 1. Count the classes. Every size and cost below follows from these noisy counts.
-    count([(spec.label_axis,)], classes_step(budget).cost)
-    classes = np.maximum(tables[0].counts, 0)
-    plan = Plan.of(spec, budget, classes.tolist())
-    sizes = plan.sizes
-    sample, rate = counter.sample(sizes.sample_rate), sizes.sample_rate
+    # 1. Count the rows. Every size and cost below follows from these noisy counts.
+    groups = label_groups(spec)
+    count([(groups,)], total_step(spec, meter.left).cost)
+    label, classes = coarse_label(spec, tables[0], error(meter.left))
+    plan = Plan.best(spec, meter.left, classes.tolist())
+    if plan.budget.rho:
+        meter.concentrate()
+    sample = counter.sample(plan.sample_rate)
 
-    # 2. Survey every column by class. Where ε is too thin for that, choose the few that tell.
-    if sizes.screened:
-        telling = _screen(spec, sample, classes, meter, plan.screen.cost, sizes)
-        others = [i for i in spec.features if i not in telling]
-        count(survey_tables(spec, telling, sizes.bins, by_class=True), plan.survey.cost / 2)
-        count(survey_tables(spec, others, sizes.bins, by_class=False), plan.survey.cost / 2)
+    # 2. Survey every column by the label. Where ε is too thin for that, choose the few that tell.
+    room = max(1, classes.sum()) / error(plan.survey.cost / len(spec.columns))
+    survey = survey_tables(spec, label, spec.features, room)
+    if plan.screened:
+        survey = survey_tables(spec, label, _screen(survey, sample, classes, meter, plan), room)
+        count([table for table in survey if len(table) > 1], plan.survey.cost / 2)
+        count([table for table in survey if len(table) == 1], plan.survey.cost / 2)
     else:
-        count(survey_tables(spec, spec.features, sizes.bins, by_class=True), plan.survey.cost)
+        count(survey, plan.survey.cost)
 
-    # 3. Count the numbers that bear most on the class again, in bins that fit the rows.
-    model, imagined = imagine()
-    if looks := Candidates(model, imagined).closer_looks(sizes):
-        count(looks, plan.looks.cost * Fraction(len(looks), sizes.looks))
+    # 3. Count some numbers again: those that bear most on the label, and those with long tails.
+    if plan.looks:
+        each = plan.look.cost / plan.looks
+        looks = looks_by_label(Guess(spec, [*kept, *tables], label, error(each)), plan.looks)
+        count(looks, each * len(looks))
+    if plan.tails:
+        each = plan.tail.cost / plan.tails
+        looks = looks_at_tails(spec.domain, [*kept, *tables], plan.tails, error(each))
+        count(looks, each * len(looks))
 
-    # 4. Specialize from the top, and count the cut.
-    rows_each = rate * model.total / len(imagined)
-    cut = specialize(spec, sample, imagined, rows_each, meter, plan.specialize.cost, sizes)
-    count([cut], plan.cut.cost, "cut")
+    # 4. In rounds, choose the tables that the model so far gets most wrong, and count them.
+    choice, picks = plan.choose.cost / plan.picks, plan.picks
+    each = (meter.left - plan.cut.cost) / plan.picks - choice
+    for batch in map(len, np.array_split(range(plan.picks), plan.rounds)):
+        most = (most_cells(spec) - CUT_CELLS - sum(t.counts.size for t in tables)) // picks
+        guess = Guess(spec, [*kept, *tables], label, error(each))
+        chosen = _choose(guess, most, sample, plan.sample_rate, meter, choice, batch)
+        count(widened(guess, chosen, most), (each + choice) * batch - choice * len(chosen))
+        picks -= batch
 
-    # 5. Choose the tables that the model so far gets most wrong, and count them.
-    choice = plan.choose.cost / sizes.details
-    each = meter.left / sizes.details - choice
-    scale = each.noise(meter.max_rows).scale
-    for batch in np.array_split(range(sizes.details), min(BATCHES, sizes.details)):
-        model, imagined = imagine()
-        candidates = Candidates(model, imagined, model.total / scale)
-        offered, rows = candidates.offered(sizes.bins), rate * model.total
-        scores = [_misfit(c, sample, imagined, rows, rate * scale) for c in offered]
-        chosen = _choose_tables([c.table for c in offered], scores, len(batch), meter, choice)
-        count(
-            candidates.widened(chosen, [t.axes for t in tables]),
-            (each + choice) * len(batch) - choice * len(chosen),
-        )
+    # 5. Specialize the cut on the model's own rows, and count it.
+    target = guess.cut_target() if spec.label is None else label
+    last = groups if groups.size == len(groups.groups) and spec.label is not None else target
+    size = min(
+        max(guess.model.total / error(meter.left) / 12 / last.size, 4), CUT_CELLS / last.size
+    )
+    count([(*specialize(spec.domain, guess.imagined, target, size), last)], meter.left, "cut")
     return tables
 
 
 def _screen(
-    spec: Spec, sample: Codes, classes: Ints, meter: Meter, cost: Cost, sizes: Sizes
+    survey: Sequence[Table], sample: Codes, classes: Floats, meter: Meter, plan: Plan
 ) -> list[int]:
-    mix = best_counts(
-        np.rint(classes * WEIGHT_UNITS / classes.sum()).astype(np.int64), WEIGHT_UNITS
-    )
-    tables = survey_tables(spec, spec.features, sizes.bins, by_class=True)
-    scores = {table[0].column: link(count_codes(sample, table), mix) for table in tables}
+    shares = np.rint(classes * WEIGHT_UNITS / classes.sum()).astype(np.int64)
+    mix = best_counts(shares, WEIGHT_UNITS)
+    scores = {t[0].column: link(count_codes(sample, t), mix) for t in survey if len(t) > 1}
     chosen = []
-    for _ in range(sizes.screened):
+    for _ in range(min(plan.screened, len(scores))):
         (pick,) = meter.choose(
             [np.array(list(scores.values()))],
-            cost / sizes.screened,
-            "choice of a column to count by class",
+            plan.screen.cost / plan.screened,
+            "choice of a column to count by the label",
             sensitivity=2 * WEIGHT_UNITS,
             monotonic=False,
             per_unit=WEIGHT_UNITS,
@@ -112,31 +113,22 @@ def _screen(
     return chosen
 
 
-def _misfit(candidate: Candidate, sample: Codes, imagined: Ints, rows: float, scale: float) -> int:
-    table = candidate.table
-    expected = np.rint(count_codes(imagined, table) * rows / len(imagined)).astype(np.int64)
-    weight = round(candidate.weight * WEIGHT_UNITS)
-    return misfit(count_codes(sample, table), expected, round(scale * cells(table)), weight)
-
-
-def _choose_tables(
-    offered: list[Table], scores: list[int], wanted: int, meter: Meter, cost: Cost
+def _choose(
+    guess: Guess, most: int, sample: Codes, rate: float, meter: Meter, cost: Cost, wanted: int
 ) -> list[Table]:
-    """Pairs already joined through earlier picks are withdrawn, as the model will relate them."""
-    chosen: list[Table] = []
-    family = {axis.column: axis.column for table in offered for axis in table}
-    live = list(range(len(offered)))
-    while live and len(chosen) < wanted:
+    true, scores = Tally(sample), dict[Table, int]()
+    for c in candidates(guess, most, rate):
+        weight = round(c.weight * WEIGHT_UNITS)
+        scores[c.table] = misfit(true.counts(c.table), c.expected, c.allowance, weight)
+    offers, values, chosen = Round(guess, list(scores)), np.array([*scores.values()]), list[Table]()
+    while len(offers.live) and len(chosen) < wanted:
         (pick,) = meter.choose(
-            [np.array([scores[k] for k in live])],
+            [values[offers.live]],
             cost,
             "choice of a table to count",
             sensitivity=WEIGHT_UNITS,
             monotonic=False,
             per_unit=WEIGHT_UNITS,
         )
-        chosen.append(offered[live.pop(pick)])
-        joined = {family[axis.column] for axis in chosen[-1][:-1]}
-        family = {i: min(joined) if name in joined else name for i, name in family.items()}
-        live = [k for k in live if len({family[a.column] for a in offered[k]}) == len(offered[k])]
+        chosen.append(offers.take(pick))
     return chosen

@@ -1,7 +1,7 @@
 """How the adaptive method divides its budget. `diffgen plan` shows what the method spends from.
 
-Its sizes grow with the *power* of a release, the noisy number of rows times ε for one row.
-The constants were set on the benchmark's cases, and are the same for all data.
+Its sizes grow with the *power* of a release: the noisy number of rows, over the noise that one
+table would get for the whole budget. The constants are the same for all data.
 """
 
 import math
@@ -9,103 +9,126 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from diffgen.domain.axes import Table
-from diffgen.domain.binning import survey_axis
+from diffgen.domain import limits
 from diffgen.domain.cost import Cost
 from diffgen.methods.planning import PlannedStep
 from diffgen.spec import Spec
 
-CLASSES_SHARE = Fraction(2, 100)
-SCREEN_SHARE = Fraction(16, 100)
-SURVEY_SHARE = Fraction(50, 100)
-# Each closer look at a number takes this out of the survey's share.
-LOOK_SHARE = Fraction(4, 100)
-SPECIALIZE_SHARE = Fraction(3, 100)
-CUT_SHARE = Fraction(9, 100)
-CHOOSE_SHARE = Fraction(3, 100)
 # The choices read a sample of about this many rows, or of this many values in a wide table.
 SAMPLE_ROWS, SAMPLE_VALUES = 200_000, 10_000_000
+CUT_CELLS = 2048
+# A wide table may have more picks, one for each column. Every round fits every column, so it has
+# fewer rounds.
+MOST_PICKS, MOST_ROUNDS, COLUMN_FITS = 120, 8, 400
 
 
-@dataclass(frozen=True)
-class Sizes:
-    """What the adaptive method attempts, from the spec and the noisy class counts."""
-
-    sample_rate: float
-    screened: int
-    bins: int
-    looks: int
-    rounds: int
-    cut_cells: int
-    details: int
-
-    @classmethod
-    def of(cls, spec: Spec, budget: Cost, classes: Sequence[float]) -> "Sizes":
-        rows, width = max(1.0, sum(classes)), max(1, len(spec.features))
-        per_row = float(budget.epsilon) / spec.unit.max_rows
-        power, minority = rows * per_row, (rows - max(classes)) * per_row
-        # With many columns and a small minority, a thin share each would show no link at all.
-        screened = min(6, width // 3, round(minority / 80)) if minority < 16 * width else 0
-        sample = min(SAMPLE_ROWS, SAMPLE_VALUES // width)
-        return cls(
-            sample_rate=min(1.0, sample / rows),
-            screened=screened,
-            bins=_clip(4.2 * (power / width / len(classes)) ** (1 / 3), 4, 100),
-            looks=_clip(
-                math.sqrt(power) / 56, 0, 0 if screened else min(3, len(spec.numeric_features))
-            ),
-            rounds=_clip(math.log2(power) - 8, 2, 11),
-            cut_cells=_clip(power * float(CUT_SHARE) / 12, 4 * len(classes), 2048),
-            details=_clip(math.sqrt(power) / 16 + 0.5, 1, _clip(width, 12, 24)),
-        )
+def is_one_list(spec: Spec) -> bool:
+    """A single column of categories needs no model: one table says all."""
+    return len(spec.columns) == 1 and spec.columns[0].taxonomy is not None
 
 
-def _clip(value: float, low: int, high: int) -> int:
-    return int(min(max(value, low), high))
-
-
-def survey_tables(spec: Spec, columns: Sequence[int], bins: int, *, by_class: bool) -> list[Table]:
-    label = (spec.label_axis,) if by_class else ()
-    return [(survey_axis(i, spec.columns[i], bins), *label) for i in columns]
-
-
-def classes_step(budget: Cost) -> PlannedStep:
-    """The first step, which comes before the rest can be planned."""
-    cost = budget * CLASSES_SHARE
-    return PlannedStep("counts of each class, and so the total", cost, cost)
+def total_step(spec: Spec, budget: Cost) -> PlannedStep:
+    """The first step, which comes before the rest can be planned. It is always pure."""
+    if spec.label is None:
+        return PlannedStep("count of all rows", budget / 200, budget / 200)
+    return PlannedStep("counts by the label, and so the total", budget / 50, budget / 50)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The later steps. `details` has all that the others leave, and gets what they do not use."""
+    """The later steps. `tables` has all that the others leave, and gets what they do not use."""
 
-    sizes: Sizes
+    budget: Cost
+    sample_rate: float
+    screened: int
+    looks: int
+    tails: int
+    picks: int
+    rounds: int
     screen: PlannedStep
     survey: PlannedStep
-    looks: PlannedStep
-    specialize: PlannedStep
-    cut: PlannedStep
+    look: PlannedStep
+    tail: PlannedStep
     choose: PlannedStep
-    details: PlannedStep
+    tables: PlannedStep
+    cut: PlannedStep
+
+    @classmethod
+    def best(cls, spec: Spec, budget: Cost, classes: Sequence[float]) -> "Plan":
+        """Under zCDP if the spec has a δ, and Gaussian noise is then the narrower."""
+        pure, concentrated = cls.of(spec, budget, classes), budget.concentrated(spec.delta)
+        share = pure.tables.cost.epsilon / budget.epsilon / pure.picks
+        # At one deviation Laplace noise is the more often small, so a near tie goes to it.
+        gaussian, laplace = ((cost * share).noise(1).scale for cost in (concentrated, budget))
+        if concentrated.rho and gaussian < 0.9 * 2**0.5 * laplace:
+            return cls.of(spec, concentrated, classes)
+        return pure
 
     @classmethod
     def of(cls, spec: Spec, budget: Cost, classes: Sequence[float]) -> "Plan":
-        sizes, width = Sizes.of(spec, budget, classes), len(spec.features)
-        look, cut = budget * LOOK_SHARE, budget * CUT_SHARE
-        screen = budget * (SCREEN_SHARE if sizes.screened else 0)
-        survey = budget * SURVEY_SHARE - look * sizes.looks
-        choose = budget * CHOOSE_SHARE
-        steps = (
-            PlannedStep(f"choice of {sizes.screened} columns to count by class", screen),
-            PlannedStep(f"counts of each of {width} columns by class", survey, survey / width),
-            PlannedStep(f"a closer look at {sizes.looks} numbers", look * sizes.looks, look),
-            PlannedStep(f"{sizes.rounds} specializations", budget * SPECIALIZE_SHARE),
+        """`classes` is the noisy rows in each of the label's groups, or in all."""
+        rows, width, labelled = max(1.0, sum(classes)), len(spec.columns), len(classes) > 1
+        scale = budget.noise(spec.unit.max_rows).scale
+        # `reach` is how many tables could have noise of a thousandth of the rows. Laplace noise
+        # grows with their number, and Gaussian noise only with its root.
+        power = rows / scale / 1000
+        reach = max(power, (1.3 * power) ** 2) if budget.rho else power
+        picks = 16 * power**0.57 if budget.rho else 8 * power**0.4
+        picks *= (width / 20) ** 0.4 * min(1, 2 * reach / width) ** 0.6
+        picks *= 0.55 if labelled else 1
+        picks = _clip(picks, 1, min(max(MOST_PICKS, width), 3 * math.comb(width, 2) + width))
+
+        # With many columns and a small minority, a thin share each would show no link at all.
+        minority = (rows - max(classes)) / scale
+        thin = minority < 16 * (width**0.5 if budget.rho else width)
+        screened = min(6, (width - 1) // 3, round(minority / 80)) if thin else 0
+        numbers = [i for i, column in enumerate(spec.columns) if column.scale]
+        most = 0 if screened else len([i for i in numbers if i != spec.label_place])
+        looks = _clip(0.6 * reach**0.5, 0, min(3, most) if labelled else 0)
+        tails = _clip(1 + reach / 100, 0, 0 if screened else min(4, len(numbers)))
+
+        # Where noise is wide, single columns matter most. Where it is narrow, choices come cheap.
+        single = 0.22 * (reach / width) ** -0.2 * (2.1 if labelled else 1)
+        survey = budget * _share(min(max(single, 0.1), 0.52))
+        look = survey * Fraction(8 * looks, 100)
+        screen = budget * _share(0.2 if screened else 0)
+        tail = budget * _share(0.05 if tails else 0)
+        choosing = 0.12 * min(1, (reach / 30) ** -0.3) * (0.5 if labelled else 1)
+        choose = budget * _share(max(choosing, 0.02))
+        cut = budget * _share(0.05 if labelled else 0.02)
+        left = budget - Cost.total((screen, survey, tail, choose, cut))
+        survey -= look
+        by_label = " by the label" if labelled else ""
+        return cls(
+            budget,
+            min(1.0, min(SAMPLE_ROWS, SAMPLE_VALUES // width) / rows),
+            screened,
+            looks,
+            tails,
+            picks,
+            _clip(0.9 * picks**0.5, 1, min(MOST_ROUNDS, max(3, COLUMN_FITS // width))),
+            PlannedStep(f"choice of {screened} columns to count by the label", screen),
+            PlannedStep(f"counts of each of {width} columns{by_label}", survey, survey / width),
+            PlannedStep(f"a closer look at up to {looks} numbers", look, look / max(looks, 1)),
+            PlannedStep(f"a closer look at up to {tails} long tails", tail, tail / max(tails, 1)),
+            PlannedStep(f"choice of {picks} tables of related columns", choose),
+            PlannedStep("counts of those tables", left, left / picks),
             PlannedStep("counts of the cut", cut, cut),
-            PlannedStep(f"choice of {sizes.details} tables of related columns", choose),
         )
-        left = budget - Cost.total(step.cost for step in (classes_step(budget), *steps))
-        return cls(sizes, *steps, PlannedStep("counts of those tables", left, left / sizes.details))
 
     @property
     def steps(self) -> list[PlannedStep]:
         return [step for step in vars(self).values() if isinstance(step, PlannedStep) and step.cost]
+
+
+def most_cells(spec: Spec) -> int:
+    """Of all the method's tables together, which bounds the model and `released.NAME_counts`."""
+    return min(limits.MODEL_CELLS, limits.MODEL_VALUES // len(spec.columns))
+
+
+def _share(share: float) -> Fraction:
+    return Fraction(round(share * 200), 200)
+
+
+def _clip(value: float, low: int, high: int) -> int:
+    return int(max(min(value, high), low))

@@ -1,124 +1,87 @@
-"""Grow the adaptive method's cut from the top, one private choice a round.
+"""Grow the adaptive method's cut from the top, on rows that the model imagines.
 
 A split is scored by the Gini impurity of the whole cut after it, so a column that only repeats what
 the cut knows gains nothing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from diffgen.domain.axes import Axis, Codes, Ints, Table, cells, count_codes
-from diffgen.domain.columns import Column
-from diffgen.domain.cost import Cost
-from diffgen.methods.adaptive.plan import Sizes
-from diffgen.privacy.mechanisms import Meter
-from diffgen.privacy.scores import GINI_UNITS, impurity
-from diffgen.spec import Spec
+from diffgen.domain import Domain
+from diffgen.domain.axes import Axis, Floats, Ints, Table, Tally, cells
 
-OFFERS_A_COLUMN = 3
-# The gain that the noisy tables expect of a split counts at least TRUST times beside its true
-# score, and more where that is needed for the best to stand LEAD noise scales above a useless one.
-TRUST, LEAD = 2, 6
+ROUNDS = 12
+# A node of a taxonomy is split off only if it has this share of the rows. A number has at most
+# one split point in each such share.
+SMALLEST = 0.005
 
 
-@dataclass(frozen=True)
-class Split:
-    """Take a run of a group's leaves, from `first` to `last`, out into a group of its own."""
-
-    column: int
-    first: int
-    last: int
-
-    def applied(self, axis: Axis) -> Axis:
-        keys = axis.lookup.copy()
-        run = keys[self.first : self.last + 1]
-        run[run == axis.groups[self.first]] = -1
-        return Axis.of(axis.column, keys.tolist())
-
-
-def specialize(
-    spec: Spec,
-    sample: Codes,
-    imagined: Ints,
-    rows_each: float,
-    meter: Meter,
-    cost: Cost,
-    sizes: Sizes,
-) -> Table:
-    """`imagined` comes from noisy tables alone, and each of its rows stands for `rows_each`."""
-    label, each = spec.label_axis, cost / sizes.rounds
-    cut = {i: Axis.whole(i, spec.columns[i]) for i in spec.features}
-    for done in range(1, sizes.rounds + 1):
-        # The offers and their offsets are post-processing. Only `true` reads the sample.
-        size = cells([label, *cut.values()])
-        offers, gains = [], []
-        before = impurity(count_codes(imagined, _table(cut, label))).sum()
+def specialize(domain: Domain, imagined: Ints, label: Axis, most_cells: float) -> Table:
+    """The other columns' splits that best tell the groups of `label` apart."""
+    tally = Tally(imagined)
+    others = [i for i in range(len(domain.columns)) if i != label.column]
+    offers = {i: _Offers.of(domain, i, imagined[:, i]) for i in others}
+    cut = {i: Axis.whole(i, domain.columns[i]) for i in others}
+    for _ in range(ROUNDS):
+        size, found = cells([*cut.values()]), list[tuple[float, Axis]]()
         for i, axis in cut.items():
-            if size + size // axis.size <= sizes.cut_cells and (
-                splits := splits_of(spec.columns[i], axis)
-            ):
-                expected = split_impurities(imagined, cut, label, splits)
-                best = np.argsort(expected, kind="stable")[:OFFERS_A_COLUMN]
-                offers.append([splits[k] for k in best])
-                gains.append(rows_each * (before - expected[best]))
-        if not offers:
+            if size + size // axis.size <= most_cells:
+                rest = [other for other in cut.values() if other.size > 1 and other is not axis]
+                found += offers[i].best(axis, tally.counts((*rest, label, offers[i].pieces)))
+        if not found:
             break
-        gain, scale = np.concatenate(gains), each.noise(2 * GINI_UNITS * meter.max_rows).scale
-        offsets = np.rint(gain * max(TRUST, LEAD * scale / max(gain.max(), GINI_UNITS)))
-        true = np.concatenate([split_impurities(sample, cut, label, own) for own in offers])
-        (pick,) = meter.choose(
-            [offsets.astype(np.int64) - true],
-            each,
-            f"specialization {done}",
-            sensitivity=2 * GINI_UNITS,
-            monotonic=True,
-            per_unit=GINI_UNITS,
-        )
-        chosen = [split for own in offers for split in own][pick]
-        cut[chosen.column] = chosen.applied(cut[chosen.column])
-    return _table(cut, label)
+        _, best = min(found, key=lambda offer: offer[0])
+        cut[best.column] = best
+    return tuple(axis for axis in cut.values() if axis.size > 1)
 
 
-def _table(cut: Mapping[int, Axis], label: Axis) -> Table:
-    return (*(axis for axis in cut.values() if axis.size > 1), label)
+@dataclass(frozen=True, eq=False)
+class _Offers:
+    """`spans` is (span, piece): a node of the taxonomy, or all of a number below a point."""
 
+    pieces: Axis
+    spans: NDArray[np.bool_]
 
-def splits_of(column: Column, axis: Axis) -> list[Split]:
-    """A number splits at any point of its grid. A taxonomy gives up one node, or missing."""
-    splits = []
-    for members in axis.members():
-        if column.taxonomy is None:
-            spans = {(0, stop) for stop in range(1, len(members))}
+    @classmethod
+    def of(cls, domain: Domain, position: int, leaves: Ints) -> "_Offers":
+        column = domain.columns[position]
+        below = np.append(0, np.cumsum(np.bincount(leaves, minlength=column.size))) / len(leaves)
+        if column.taxonomy:
+            spans = [(node.start, node.stop) for node in column.taxonomy.root.walk()]
+            spans = [(a, b) for a, b in spans if below[b] - below[a] >= SMALLEST]
         else:
-            nodes = [(node.start, node.stop) for node in column.taxonomy.root.walk()]
-            spans = {(a, b) for a, b in np.searchsorted(members, nodes).tolist()}
-        splits += [
-            Split(axis.column, members[a], members[b - 1])
-            for a, b in sorted(spans)
-            if 0 < b - a < len(members)
-        ]
-    return splits
+            stops = np.searchsorted(below, np.arange(SMALLEST, 1, SMALLEST))
+            spans = [(0, stop) for stop in {*stops.tolist(), len(column.values)}]
+        ends = np.array(spans, dtype=np.int64).reshape(-1, 2)
+        starts = np.union1d(0, ends[ends < column.size])
+        pieces = np.searchsorted(starts, np.arange(column.size), side="right")
+        inside = (ends[:, :1] <= starts) & (starts < ends[:, 1:])
+        return cls(Axis.of(position, pieces.tolist()), inside)
+
+    def best(self, axis: Axis, counts: Ints) -> Sequence[tuple[float, Axis]]:
+        """The impurity after the best split of one group, and the axis then. Empty if none is left.
+
+        `counts` is (..., class, piece).
+        """
+        keys = axis.lookup[self.pieces.first_leaves]
+        groups = keys == np.arange(axis.size)[:, None]
+        shared = self.spans.astype(np.int64) @ groups.T
+        span, group = np.nonzero((shared > 0) & (shared < groups.sum(axis=1)))
+        if not len(span):
+            return []
+        rows = counts.reshape(-1, *counts.shape[-2:]).astype(float)
+        taken = self.spans[span] & groups[group]
+        whole, part = rows @ groups.T, rows @ taken.T
+        before = _impurity(whole)
+        after = before.sum() - before[group] + _impurity(part) + _impurity(whole[..., group] - part)
+        keys = np.where(taken[after.argmin()], -1, keys)
+        return [(after.min(), Axis.of(axis.column, keys[self.pieces.lookup].tolist()))]
 
 
-def split_impurities(
-    codes: Codes | Ints, cut: Mapping[int, Axis], label: Axis, splits: Sequence[Split]
-) -> Ints:
-    """The impurity, summed over every cell, of the cut after each of one column's splits."""
-    axis = cut[splits[0].column]
-    others = [other for other in cut.values() if other is not axis]
-    # With the leaves laid out group by group, every split is a range, and so a difference of sums.
-    place = np.argsort(np.argsort(axis.lookup, kind="stable"))
-    table = (*others, Axis(axis.column, tuple(place.tolist())), label)
-    counts = count_codes(codes, [a for a in table if a.size > 1]).reshape(
-        -1, len(place), label.size
-    )
-    below = np.concatenate([np.zeros_like(counts[:, :1]), counts.cumsum(axis=1)], axis=1)
-    groups = np.diff(below[:, np.append(0, np.cumsum(np.bincount(axis.lookup)))], axis=1)
-    first, last = np.array([(split.first, split.last) for split in splits]).T
-    taken, group = below[:, place[last] + 1] - below[:, place[first]], axis.lookup[first]
-    before = impurity(groups).sum(axis=0)
-    after = impurity(taken) + impurity(groups[:, group] - taken)
-    totals: Ints = before.sum() - before[group] + after.sum(axis=0)
-    return totals
+def _impurity(counts: Floats) -> Floats:
+    """Of (cell, class, group), for each group."""
+    sizes = counts.sum(axis=1)
+    return np.asarray((sizes - (counts**2).sum(axis=1) / np.maximum(sizes, 1)).sum(axis=0))

@@ -1,63 +1,103 @@
-"""One column's distribution, given the class and the columns drawn before it."""
+"""One column's distribution, given the columns drawn before it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from diffgen.domain.axes import Axis, Floats, Ints, Table, cell_of, cells
-from diffgen.domain.columns import Column
-from diffgen.results.allotment import allot, allot_within, leaves_within
+from diffgen.results.allotment import allot_within
+
+Singles = NDArray[np.float32]
+# The most chances, rows times blocks, that are held at once.
+CHANCES = 2_000_000
+# Each batch of a draw is this share of the rows that are left, down to a least size.
+BATCH, LEAST_SHARE, LEAST_ROWS = 0.33, 0.01, 150
 
 
 @dataclass(frozen=True, eq=False)
 class Conditional:
-    """P(atom | row) = P(block | class, parents) · P(atom | block, class).
+    """P(leaf | row) = P(block | the row's cell in each of `given`) · P(leaf | block).
 
-    Atoms are the groups of leaves that some table tells apart, and blocks those that some table
-    with other columns in it does. `logits` is (class, atom). Each of `effects` adds to the blocks'
-    logits, by the row's cell among that table's other axes.
+    Blocks are the groups of leaves that links tell apart. `effects` has a line of log odds for each
+    cell of each of `given`, and a row's own add up. `counts` is the rows in each leaf.
     """
 
-    atoms: Axis
-    blocks: Ints
-    logits: Floats
-    effects: tuple[tuple[Table, Floats], ...]
+    counts: Floats
+    blocks: Axis
+    given: tuple[Table, ...]
+    effects: Singles
 
-    def draw(self, column: Column, codes: Ints, label: Axis, rng: np.random.Generator) -> Ints:
-        classes = codes[:, label.column]
-        first, context = contexts(codes, [(label,), *(given for given, _ in self.effects)])
-        within, logits = within_blocks(self.logits, self.blocks)
-        logits = logits[classes[first]]
-        for given, effect in self.effects:
-            logits += effect[cell_of(codes[first], given)]
-        block = allot(np.exp(logits - logits.max(axis=1, keepdims=True)), context, rng)
-        count = logits.shape[1]
-        groups = (np.arange(label.size)[:, None] * count + self.blocks).ravel()
-        atoms = allot_within(groups, within.ravel(), classes * count + block, rng)
-        return leaves_within(column, self.atoms, atoms % self.atoms.size, rng)
+    @classmethod
+    def alone(cls, position: int, counts: Floats) -> "Conditional":
+        """For a column with no links. Its blocks only serve to balance the draw."""
+        ranks = (np.cumsum(counts) - counts / 2) / counts.sum()
+        blocks = Axis.of(position, range(len(counts)) if len(counts) <= 16 else ranks * 16 // 1)
+        odds = np.log(np.bincount(blocks.lookup, counts), dtype=np.float32)
+        return cls(counts, blocks, ((),), odds[None])
+
+    def draw(self, codes: Ints, balanced: Sequence[Table], rng: np.random.Generator) -> Ints:
+        """A leaf for each row, with less scatter than chance in the cells of `balanced` too.
+
+        Each batch of rows leans towards the blocks that the batches before it drew too seldom.
+        """
+        tables, blocks = [*self.given, *balanced], self.blocks.size
+        order, size = rng.permutation(len(codes)), sum(map(cells, tables))
+        places = places_of(codes, tables)[order]
+        effects = np.zeros((size, blocks), dtype=np.float32)
+        effects[: len(self.effects)] = self.effects
+        owed, drawn = np.zeros_like(effects), np.empty(len(codes), dtype=np.int64)
+        start, least = 0, max(LEAST_ROWS, int(LEAST_SHARE * len(codes)))
+        while start < len(codes):
+            rows = min(max(least, int(BATCH * (len(codes) - start))), 1 + CHANCES // blocks)
+            batch, start = slice(start, start + rows), start + rows
+            member = membership(places[batch], size)
+            chances, back = softmax(member @ effects), member.T
+            expected = back @ chances
+            if batch.start:
+                chances = _leaning(chances, member, back, owed, expected)
+            edges = np.cumsum(chances, axis=1)
+            points = rng.random(len(edges), dtype=np.float32) * edges[:, -1]
+            picks = np.count_nonzero(edges[:, :-1] <= points[:, None], axis=1)
+            hits = (places[batch] * blocks + picks[:, None]).ravel()
+            owed += expected - np.bincount(hits, minlength=owed.size).reshape(owed.shape)
+            drawn[order[batch]] = picks
+        return allot_within(self.blocks.lookup, self.counts, drawn, rng)
 
 
-def contexts(codes: Ints, tables: Sequence[Table]) -> tuple[Ints, Ints]:
-    """One row of each distinct combination of these tables' cells, and each row's combination."""
-    key, size = np.zeros(len(codes), dtype=np.int64), 1
-    for table in tables:
-        if size * cells(table) >= 2**62:
-            key, size = np.unique(key, return_inverse=True)[1], len(codes)
-        key, size = key * cells(table) + cell_of(codes, table), size * cells(table)
-    _, first, context = np.unique(key, return_index=True, return_inverse=True)
-    return first, context
+def _leaning(chances: Singles, member: Any, back: Any, owed: Singles, expected: Singles) -> Singles:
+    """Tilt the chances as far as best pays what is owed. Tables overlap, so that takes a search."""
+    tilt = member @ (owed / (expected + 0.5))
+    tilt -= np.einsum("ij,ij->i", tilt, chances)[:, None]
+    paid = back @ (chances * tilt)
+    scaled = paid / (expected + 0.5)
+    step = max(0.0, float(np.vdot(scaled, owed) / (np.vdot(scaled, paid) + 1e-9)))
+    return np.asarray(chances * (1 + np.clip(step * tilt, -0.9, 2)))
 
 
-def sum_by(values: Floats, groups: Ints) -> Floats:
-    """Sum each row of a matrix by its columns' groups."""
-    size = int(groups.max()) + 1
-    places = np.arange(len(values))[:, None] * size + groups
-    return np.bincount(places.ravel(), values.ravel()).reshape(-1, size).astype(float)
+def places_of(codes: Ints, tables: Sequence[Table]) -> NDArray[np.int32]:
+    """Each row's cell in each table, with all the tables' cells numbered in one run."""
+    places, start = np.empty((len(tables), len(codes)), dtype=np.int32), 0
+    for line, table in zip(places, tables, strict=True):
+        line[:], start = cell_of(codes, table) + start, start + cells(table)
+    return places.T
 
 
-def within_blocks(logits: Floats, blocks: Ints) -> tuple[Floats, Floats]:
-    """Each atom's share of its block, and each block's logit."""
-    weights = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -60))
-    totals = sum_by(weights, blocks)
-    return weights / totals[:, blocks], np.log(totals)
+def membership(places: NDArray[np.int32], size: int) -> Any:
+    """A sparse matrix of (row, cell)."""
+    starts = np.arange(len(places) + 1, dtype=np.int32) * places.shape[1]
+    ones = np.ones(places.size, dtype=np.float32)
+    return csr_array((ones, places.ravel(), starts), shape=(len(places), size))
+
+
+def softmax(logits: Singles) -> Singles:
+    """Of each row, in place. Rows are short, and NumPy is slow to take the largest of each."""
+    logits -= np.einsum("ij->i", logits)[:, None] / logits.shape[1]
+    if logits.max() > 40:
+        logits -= logits.max(axis=1, keepdims=True)
+    np.exp(np.maximum(logits, -40, out=logits), out=logits)
+    logits /= np.einsum("ij->i", logits)[:, None]
+    return logits

@@ -1,208 +1,204 @@
-"""Fit one column's conditional to every noisy table that holds the column.
+"""Fit one column's conditional to every noisy table that links it with earlier columns.
 
-The form is log-linear: a logit for each atom, a class effect, and interactions with the earlier
-columns of each table. The fit is least squares on the noisy counts, weighted by their noise, under
-the priors in priors.py.
+The form is log-linear. Each earlier column adds products of its features and this column's, and
+each cell of a wider table adds a little of its own. The fit is the likeliest one, given the noise
+and a prior that effects are small. Rows drawn from the model so far stand for the real ones.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
+from scipy.sparse import block_diag, csr_array, eye_array
 
-from diffgen.domain.axes import Axis, Floats, Ints, Table, cell_of, cells, shape
-from diffgen.domain.columns import Column
-from diffgen.results.allotment import leaf_widths
-from diffgen.results.model import priors
-from diffgen.results.model.conditional import Conditional, contexts, sum_by, within_blocks
+from diffgen.domain import Domain
+from diffgen.domain.axes import Axis, Floats, Ints, Table, cells
+from diffgen.results.model.conditional import Conditional, Singles, membership, places_of, softmax
+from diffgen.results.model.evidence import Evidence, Likelihood, student
+from diffgen.results.model.features import Features
 
-# Beside its noise, a count's variance gets this share of the count. In a table with other columns
-# it stands for the scatter of the rows that the fit is made on.
-PLAIN_SLACK, JOINT_SLACK = 0.03, 0.5
+# Spreads, in log odds: of two columns' link, of what three do only together, and what more do.
+PAIR, TRIPLE, WIDER = 0.5, 0.15, 0.1
+# The scatter of the rows that the fit is made on, as a share of what chance would give.
+SCATTER = 0.3
+# A fit holds this many chances for each of its rows. A column of many blocks so uses fewer rows.
+BLOCKS_A_ROW, LEAST_ROWS = 16, 8_000
+# The search remembers at most this many numbers.
+HISTORY = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """A noisy table summed down to (class if it has one, parents' cell) by this column's group."""
+class _Term:
+    """`features` is (cell of `given`, feature)."""
 
-    label: Table
-    parents: Table
-    axis: Axis
-    counts: Floats
-    variance: float
-    is_cut: bool = False
+    given: Table
+    features: Any
+    spread: float
 
 
 def fit_conditional(
-    column: Column, label: Axis, evidence: Sequence[Evidence], codes: Ints, total: float, steps: int
+    domain: Domain, counts: Sequence[Floats], evidence: Sequence[Evidence], codes: Ints, steps: int
 ) -> Conditional:
-    """`codes` are rows drawn from the model so far, which stand for `total` real ones."""
-    fit = _Fit(column, label, evidence, codes, total)
-    start, options = np.zeros(len(fit.step)), {"maxiter": steps, "ftol": 1e-6}
-    return fit.solution(minimize(fit.loss, start, jac=True, method="L-BFGS-B", options=options).x)
+    """`counts` has every column's rows in each leaf."""
+    fit = _Fit(domain, counts, evidence, codes)
+    x = np.zeros(len(fit.start) + len(fit.spreads))
+    for share in (0.25, 0.75):
+        x = _search(fit, x, round(share * steps))
+    return Conditional(fit.counts, fit.own.levels, fit.given, fit.effects(x))
+
+
+def _search(fit: "_Fit", start: Floats, steps: int) -> Floats:
+    unit = fit.units(start)
+
+    def loss(moved: Floats) -> tuple[float, Floats]:
+        cost, slope = fit.loss(start + moved * unit)
+        return cost, slope * unit
+
+    options = {
+        "maxcor": min(max(HISTORY // len(start) // 2, 2), 15),
+        "maxiter": steps,
+        "ftol": 1e-4,
+    }
+    moved: Floats = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options=options).x
+    return start + moved * unit
 
 
 class _Fit:
+    """The parameters are a shift for each block, and then (term's feature, own feature)."""
+
     def __init__(
-        self, column: Column, label: Axis, evidence: Sequence[Evidence], codes: Ints, total: float
+        self, domain: Domain, counts: Sequence[Floats], evidence: Sequence[Evidence], codes: Ints
     ) -> None:
-        joint = [e for e in evidence if e.parents]
-        plain = [e for e in evidence if not e.parents]
-        self.classes, self.given = label.size, [e.label + e.parents for e in joint]
         position = evidence[0].axis.column
-        self.atoms = Axis.of(position, zip(*(e.axis.groups for e in evidence), strict=True))
-        leaf = np.unique(self.atoms.lookup, return_index=True)[1]
-        self.blocks = Axis.of(
-            position, (tuple(e.axis.groups[i] for e in joint) for i in leaf)
-        ).lookup
-        block_leaf = leaf[np.unique(self.blocks, return_index=True)[1]]
+        self.counts, total = counts[position], counts[position].sum()
+        self.own = Features.of(domain.columns[position], [e.axis for e in evidence], self.counts)
+        blocks, terms = self.own.levels, _terms(domain, counts, evidence)
+        self.given = ((), *(term.given for term in terms))
+        self.features = csr_array(block_diag([term.features for term in terms]))
+        self.features_back = self.features.T
+        spreads = np.repeat([t.spread for t in terms], [t.features.shape[1] for t in terms])
+        self.spreads = np.repeat(spreads, self.own.matrix.shape[1])
 
-        # Rows with the same class and parents share one context. `member` says which class, and
-        # which cell of each table's other axes, a context lies in.
-        tables = [(label,), *self.given]
-        first, context = contexts(codes, tables)
-        self.rows = np.bincount(context) * (total / len(codes))
-        self.offsets = np.cumsum([0, *map(cells, tables)])
-        places = np.column_stack([cell_of(codes[first], t) for t in tables]) + self.offsets[:-1]
-        self.member = _ones(
-            np.arange(places.size) // len(tables), places.ravel(), (len(first), self.offsets[-1])
-        )
+        # Rows that lie in the same cells are one context.
+        most = BLOCKS_A_ROW * max(len(codes), LEAST_ROWS) // blocks.size
+        places, rows = _contexts(places_of(codes, self.given), max(most, 200))
+        self.rows = (rows * (total / rows.sum())).astype(np.float32)[:, None]
+        self.member = membership(places, sum(map(cells, self.given)))
         self.member_back = self.member.T
+        each = max(0.3, total / rows.sum())
 
-        # All noisy counts lie in one vector, `seen`. These say where each fitted count adds to it.
-        starts = np.cumsum([0, *(e.counts.size for e in (*joint, *plain))])
-        self.seen = np.concatenate([e.counts.ravel() for e in (*joint, *plain)])
-        joint_places = [
-            at + np.arange(len(e.counts))[:, None] * e.axis.size + e.axis.lookup[block_leaf]
-            for at, e in zip(starts, joint, strict=False)
-        ]
-        self.joint_places = np.vstack([np.zeros((0, len(block_leaf)), dtype=int), *joint_places])
-        self.plain_places = np.array(
-            [
-                at
-                + np.arange(label.size)[:, None] * len(e.label) * e.axis.size
-                + e.axis.lookup[leaf]
-                for at, e in zip(starts[len(joint) :], plain, strict=False)
-            ]
+        # The blocks' own counts are known already. They are evidence too, and firm where small, so
+        # that noise in a wider table cannot fill a tail again.
+        margin = np.bincount(blocks.lookup, self.counts)
+        self.start = np.log(margin / total)
+        firm = np.minimum(3 * min(e.variance for e in evidence), (0.15 * margin) ** 2)
+        linked = Likelihood.of(evidence, SCATTER * each)
+        self.likelihood = Likelihood(
+            np.append(margin, linked.seen),
+            np.append(firm + 0.3 * SCATTER * each * margin + 0.01, linked.variance),
+            np.append(np.zeros(blocks.size), linked.tail),
         )
-        variance = np.repeat([e.variance for e in (*joint, *plain)], np.diff(starts))
-        is_joint = np.arange(len(self.seen)) < starts[len(joint)]
-        slack = np.where(is_joint, JOINT_SLACK * max(1, total / len(codes)), PLAIN_SLACK)
-        self.weight = 1 / (variance + slack * np.maximum(self.seen, 0))
-        self.design, self.spreads = _interactions(joint, len(self.seen))
-        self.design_back = self.design.T
+        self.sums = self._sums(evidence, each)
+        self.sums_back = self.sums.T
 
-        self.prior = _prior(column, self.atoms)
-        self.start = _first_guess(plain, leaf, np.exp(self.prior.log_widths))
-        # The search moves in units of each parameter's rough standard error.
-        shares = np.exp(self.start)
-        expected = (self.member_back @ self.rows)[: label.size, None] * shares
-        firmness = expected**2 * (1 - shares) * self.weight[self.plain_places].sum(axis=0)
-        links = self.design_back @ (np.maximum(self.seen, 0) ** 2 * self.weight) + self.spreads**-2
-        self.step = np.concatenate([firmness.sum(axis=0) + 1, firmness.ravel() + 4, links]) ** -0.5
+    def _sums(self, evidence: Sequence[Evidence], each: float) -> Any:
+        """How counts by (cell, block) add up to the blocks' own, and then to each table's.
 
-    def _parameters(self, x: Floats) -> tuple[Floats, Floats, Floats]:
-        size = self.atoms.size
-        base, effect, links = np.split(x * self.step, [size, size * (1 + self.classes)])
-        return self.start + base, effect.reshape(-1, size), links
+        The rows drawn so far, which stand for `each`, only roughly fill a table's parent cells. So
+        each cell is scaled towards what the table itself says, as far as its noise allows.
+        """
+        in_cells, first = self.member_back @ self.rows[:, 0], self.own.levels.first_leaves
+        starts = dict(zip(self.given, np.cumsum([0, *map(cells, self.given)]), strict=False))
+        levels = {table[0].column: table[0] for table in self.given if len(table) == 1}
+        own = np.arange(len(first))
+        to, source, scales, done = [own], [own], [np.ones(len(own))], len(own)
+        for e in evidence:
+            given, cell = e.parents, np.arange(len(e.counts))
+            if len(given) == 1:
+                given = (levels[given[0].column],)
+                cell = e.parents[0].lookup[given[0].first_leaves]
+            lines = starts[given] + np.arange(len(cell))
+            drawn = np.bincount(cell, in_cells[lines])
+            doubt = each * (drawn + each) + (0.03 * drawn) ** 2
+            trust = doubt / (doubt + e.axis.size * e.variance)
+            wanted = np.maximum(drawn + trust * (e.counts.sum(axis=1) - drawn), 0)
+            to.append((done + cell[:, None] * e.axis.size + e.axis.lookup[first]).ravel())
+            source.append((lines[:, None] * len(own) + own).ravel())
+            scales.append(np.repeat((wanted / np.where(drawn, drawn, np.inf))[cell], len(own)))
+            done += e.counts.size
+        entries = np.concatenate(scales), (np.concatenate(to), np.concatenate(source))
+        return csr_array(entries, shape=(done, len(in_cells) * len(own)))
 
-    def solution(self, x: Floats) -> Conditional:
-        base, effect, links = self._parameters(x)
-        effects = np.split(
-            (self.design @ links)[self.joint_places], self.offsets[2:] - self.classes
-        )
-        return Conditional(
-            self.atoms, self.blocks, base + effect, tuple(zip(self.given, effects, strict=False))
-        )
+    def effects(self, x: Floats) -> Singles:
+        blocks, own = len(self.start), self.own.matrix
+        effects = np.empty((self.member.shape[1], blocks), dtype=np.float32)
+        effects[0] = self.start + x[:blocks]
+        effects[1:] = self.features @ (x[blocks:].reshape(-1, own.shape[1]) @ own.T)
+        return effects
+
+    def units(self, x: Floats) -> Floats:
+        """Each parameter's rough standard error, which is the unit that the search moves in."""
+        summed = self.member_back @ (self.rows * softmax(self.member @ self.effects(x)))
+        expected, likelihood = self.sums @ summed.ravel(), self.likelihood
+        level = np.maximum((expected + likelihood.seen) / 2, expected)
+        pull = level**2 / (expected + 1e-3 * level + 1e-9) * likelihood.cost(level)[1]
+        rest = 1.02 - summed / (summed.sum(axis=1, keepdims=True) + 1e-9)
+        firmness = (self.sums_back @ pull).reshape(summed.shape) * summed * rest
+        links = (self.features_back**2 @ firmness[1:] @ self.own.matrix**2).ravel()
+        links += student(x[len(self.start) :], self.spreads)[1]
+        return np.asarray(np.append(firmness.sum(axis=0) + 1, links) ** -0.5)
 
     def loss(self, x: Floats) -> tuple[float, Floats]:
-        base, effect, links = self._parameters(x)
-        classes, blocks = self.classes, self.blocks
-
         # Forwards: the counts that these parameters expect.
-        within, logits = within_blocks(base + effect, blocks)
-        logits = self.member @ np.vstack([logits, (self.design @ links)[self.joint_places]])
-        shares, ones = np.exp(np.clip(logits, -200, 200)), np.ones(logits.shape[1])
-        shares /= (shares @ ones)[:, None]
-        in_blocks = self.rows[:, None] * shares
-        summed = self.member_back @ in_blocks
-        in_atoms = summed[:classes, blocks] * within
-        gap = self._gather(self.joint_places, summed[classes:]) - self.seen
-        gap += self._gather(self.plain_places, np.broadcast_to(in_atoms, self.plain_places.shape))
-        pull = gap * self.weight
+        links = x[len(self.start) :]
+        chances = softmax(self.member @ self.effects(x))
+        counts = self.rows * chances
+        expected = self.sums @ (self.member_back @ counts).ravel()
+        cost, weights = self.likelihood.cost(expected)
+        prior, firmness = student(links, self.spreads)
 
-        # Backwards: the slope, through both softmaxes.
-        on_atoms = pull[self.plain_places].sum(axis=0)
-        mean = sum_by(within * on_atoms, blocks)
-        on_blocks = self.member @ np.vstack([mean, pull[self.joint_places]])
-        on_blocks -= ((shares * on_blocks) @ ones)[:, None]
-        on_logits = self.member_back @ (in_blocks * on_blocks)
-        on_effect = within * on_logits[:classes, blocks] + in_atoms * (on_atoms - mean[:, blocks])
-        on_links = self.design_back @ self._gather(self.joint_places, on_logits[classes:])
-
-        own_cost, base_slope, effect_slope = self.prior.cost(base, effect)
-        link_cost, link_slope = priors.heavy_tailed(links, self.spreads)
-        slopes = (
-            on_effect.sum(axis=0) + base_slope,
-            (on_effect + effect_slope).ravel(),
-            on_links + link_slope,
-        )
-        return 0.5 * float(gap @ pull) + own_cost + link_cost, np.concatenate(slopes) * self.step
-
-    def _gather(self, places: Ints, values: Floats) -> Floats:
-        return np.bincount(places.ravel(), values.ravel(), len(self.seen)).astype(float)
+        # Backwards: the slope, through the softmax.
+        pull = self.sums_back @ (weights * (expected - self.likelihood.seen))
+        on_counts = self.member @ pull.reshape(-1, len(self.start)).astype(np.float32)
+        on_counts -= np.einsum("ij,ij->i", on_counts, chances)[:, None]
+        on_counts *= counts
+        on_effects = (self.member_back @ on_counts).astype(float)
+        on_links = (self.features_back @ on_effects[1:] @ self.own.matrix).ravel()
+        return cost + prior, np.append(on_effects[0], on_links + firmness * links)
 
 
-def _ones(rows: Ints, columns: Ints, size: tuple[int, int]) -> Any:
-    return csr_array((np.ones(len(rows)), (rows, columns)), shape=size)
+def _terms(domain: Domain, counts: Sequence[Floats], evidence: Sequence[Evidence]) -> list[_Term]:
+    parents: dict[int, list[Axis]] = {}
+    wider: dict[Table, float] = {}
+    for e in evidence:
+        for axis in e.parents:
+            parents.setdefault(axis.column, []).append(axis)
+        if len(e.parents) > 2:
+            wider[e.parents] = WIDER
+        if len(e.parents) <= 4:
+            wider |= dict.fromkeys(combinations(e.parents, 2), TRIPLE)
+    terms = []
+    for i, axes in parents.items():
+        features = Features.of(domain.columns[i], axes, counts[i])
+        matrix = features.matrix
+        if isinstance(matrix, np.ndarray):
+            matrix = (
+                matrix - np.bincount(features.levels.lookup, counts[i]) @ matrix / counts[i].sum()
+            )
+        terms.append(_Term((features.levels,), matrix, PAIR))
+    return terms + [
+        _Term(table, eye_array(cells(table)), spread) for table, spread in wider.items()
+    ]
 
 
-def _interactions(joint: Sequence[Evidence], counts: int) -> tuple[Any, Floats]:
-    """Which parameters add up to each cell's effect, and each parameter's prior spread."""
-    rows, columns = [np.zeros(0, dtype=np.int64)], [np.zeros(0, dtype=np.int64)]
-    spreads: list[float] = []
-    at = 0
-    for e in joint:
-        sizes = (cells(e.label), *shape(e.parents), e.axis.size)
-        index, own = np.indices(sizes).reshape(len(sizes), -1), len(sizes) - 1
-        terms = [([parent, own], priors.PAIR) for parent in range(1, own)]
-        terms += [([0, parent, own], priors.PAIR_BY_CLASS) for parent in range(1, own)]
-        terms += [(list(range(own + 1)), priors.JOINT_CUT if e.is_cut else priors.JOINT)] * (
-            own > 2
-        )
-        for axes, spread in terms:
-            part = [sizes[axis] for axis in axes]
-            rows.append(at + np.arange(e.counts.size))
-            columns.append(len(spreads) + np.ravel_multi_index(tuple(index[axes]), part))
-            spreads += [spread] * prod(part)
-        at += e.counts.size
-    design = _ones(np.concatenate(rows), np.concatenate(columns), (counts, len(spreads)))
-    return design, np.array(spreads, dtype=float)
-
-
-def _prior(column: Column, atoms: Axis) -> priors.ColumnPrior:
-    widths = np.bincount(atoms.lookup, leaf_widths(column)).astype(float)
-    ordered = atoms.groups[len(column.values) - 1] + 1 if column.scale else 0
-    if column.kind == "real":
-        # A single point, such as zero, has no width, and may well hold rows.
-        widths[widths == 1] = np.median(widths[:ordered]) / 10
-    logs = np.log(widths)
-    if ordered:
-        logs[ordered:] = logs[:ordered].mean()
-    return priors.ColumnPrior(ordered, logs)
-
-
-def _first_guess(plain: Sequence[Evidence], leaf: Ints, widths: Floats) -> Floats:
-    """Log shares that roughly fit each table in turn, with what lies within the noise damped."""
-    mass = widths / widths.sum()
-    for e in sorted(plain, key=lambda e: e.axis.size):
-        groups, sd = e.axis.lookup[leaf], (e.variance * len(e.counts)) ** 0.5
-        seen = e.counts.sum(axis=0)
-        seen = np.where(seen > 2 * sd, seen, np.maximum(seen, 0) / 3) + sd / 10
-        mass = mass * (seen / np.bincount(groups, mass))[groups]
-    logs: Floats = np.log(mass / mass.sum())
-    return logs
+def _contexts(places: NDArray[np.int32], most: int) -> tuple[NDArray[np.int32], Ints]:
+    """The distinct rows and how often each occurs, among as many rows as give `most` of them."""
+    keys = places @ np.random.default_rng(0).integers(1, 2**62, places.shape[1])
+    _, first, rows = np.unique(keys, return_index=True, return_counts=True)
+    if len(first) > most:
+        return _contexts(places[: np.sort(first)[most]], most)
+    return places[first], rows

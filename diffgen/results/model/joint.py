@@ -1,59 +1,100 @@
 """One consistent model of all the noisy tables, from which rows are drawn.
 
-The class comes first, then each column given the class and the earlier columns that share a table
-with it. Columns that no table joins are independent within a class: no correlation is invented.
+Columns are drawn in turn, each given the earlier ones that share a table with it. Columns that no
+table joins are related only through those that one does: no correlation is invented.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from diffgen.domain.axes import Floats, Ints, cells
+from diffgen.domain import Domain
+from diffgen.domain.axes import Axis, Floats, Ints, Table
 from diffgen.results.model.conditional import Conditional
-from diffgen.results.model.fitting import Evidence, fit_conditional
+from diffgen.results.model.evidence import estimate_total, evidence_of
+from diffgen.results.model.features import even_bins
+from diffgen.results.model.fitting import fit_conditional
+from diffgen.results.model.shares import fit_shares
 from diffgen.results.records import Measurement
-from diffgen.spec import Spec
 
-# The rows that a fit is made on, and its steps. A rough fit only guides the next choices.
-FULL_FIT, ROUGH_FIT = (20_000, 80), (8_000, 25)
+# The least and the most rows that a fit is made on, and its steps. Less noise needs more of both.
+ROWS, STEPS = (8_000, 16_000), (60, 140)
+# A wide table is fitted as if its rows were at most this many times the noise, over its columns.
+WIDE_ROOM = 120_000
+# A column's conditional holds about this many effects at most.
+EFFECTS = 4_000_000
+# A draw is balanced over this many earlier columns beside its parents, in up to so many groups.
+BALANCED_COLUMNS, BALANCED_GROUPS = 24, 32
+# The matrices are small, and threads would only wait for each other.
+_threads = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    spec: Spec
-    class_counts: Floats
+    domain: Domain
+    total: float
     conditionals: tuple[Conditional, ...]
 
     @classmethod
-    def fit(cls, spec: Spec, tables: Sequence[Measurement], *, rough: bool = False) -> "Model":
-        rows, steps = ROUGH_FIT if rough else FULL_FIT
-        rng, label = np.random.default_rng(0), spec.label_axis
-        class_counts = estimate_classes(spec, tables)
-        total = max(1.0, class_counts.sum())
-        codes = _with_classes(spec, class_counts, enough_rows(total, rows), rng)
-        conditionals, order = [], _order(spec, tables)
-        # The matrices are small, and threads would only wait for each other.
-        with threadpool_limits(1):
+    def fit(
+        cls,
+        domain: Domain,
+        tables: Sequence[Measurement],
+        first: int | None,
+        *,
+        rough: bool = False,
+    ) -> "Model":
+        """The column `first`, if any, is drawn first. A rough fit only guides the next choices."""
+        rng, total = np.random.default_rng(0), max(1.0, estimate_total(tables))
+        room = total / np.median([t.noise.scale for t in tables if len(t.axes) > 1] or total)
+        room = min(room, WIDE_ROOM / len(domain.columns))
+        rows, steps = int(np.clip(14 * room, *ROWS)), int(np.clip(2.8 * room**0.5, *STEPS))
+        if rough:
+            rows, steps = rows // 3, steps // 2
+        codes, counts = _blank(domain, enough_rows(total, rows)), fit_counts(domain, tables)
+        conditionals, order = list[Conditional](), _order(domain, tables, first)
+        with _threads().limit(limits=1):
             for done, i in enumerate(order):
-                evidence = [e for t in tables if (e := _evidence(spec, t, i, order[:done]))]
-                conditionals.append(
-                    fit_conditional(spec.columns[i], label, evidence, codes, total, steps)
-                )
-                codes[:, i] = conditionals[-1].draw(spec.columns[i], codes, label, rng)
-        return cls(spec, class_counts, tuple(conditionals))
+                own = [t for t in tables if len(t.axes) > 1 and any(a.column == i for a in t.axes)]
+                most = EFFECTS // (len(own) + 1) // min(domain.columns[i].size, 512)
+                if linked := [e for e in evidence_of(own, i, order[:done], most) if e.parents]:
+                    conditionals.append(fit_conditional(domain, counts, linked, codes, steps))
+                else:
+                    conditionals.append(Conditional.alone(i, counts[i]))
+                codes[:, i] = conditionals[-1].draw(codes, (), rng)
+        return cls(domain, total, tuple(conditionals))
 
     @property
-    def total(self) -> float:
-        return max(1.0, float(self.class_counts.sum()))
+    def counts(self) -> dict[int, Floats]:
+        """Each column's rows in each of its leaves, in the order of drawing."""
+        return {c.blocks.column: c.counts for c in self.conditionals}
 
-    def sample(self, rows: int, rng: np.random.Generator) -> Ints:
-        codes = _with_classes(self.spec, self.class_counts, rows, rng)
-        for conditional in self.conditionals if rows else ():
-            i = conditional.atoms.column
-            codes[:, i] = conditional.draw(self.spec.columns[i], codes, self.spec.label_axis, rng)
+    def sample(self, rows: int, rng: np.random.Generator, *, rough: bool = False) -> Ints:
+        """Unless `rough`, unlinked columns too are kept from seeming related by chance."""
+        codes, drawn = _blank(self.domain, rows), list[Table]()
+        with _threads().limit(limits=1):
+            for conditional in self.conditionals if rows else ():
+                i = conditional.blocks.column
+                given = {axis.column for table in conditional.given for axis in table}
+                others = [] if rough else [t for t in drawn if t[0].column not in given]
+                codes[:, i] = conditional.draw(codes, others[:BALANCED_COLUMNS], rng)
+                column = self.domain.columns[i]
+                if column.size <= BALANCED_GROUPS:
+                    drawn.append((Axis.leaves(i, column),))
+                elif column.scale:
+                    drawn.append((even_bins(i, column, conditional.counts),))
         return codes
+
+
+def fit_counts(domain: Domain, tables: Sequence[Measurement]) -> list[Floats]:
+    """Each column's rows in each of its leaves."""
+    total = max(1.0, estimate_total(tables))
+    with _threads().limit(limits=1):
+        return [fit_shares(c, evidence_of(tables, i), total) for i, c in enumerate(domain.columns)]
 
 
 def enough_rows(total: float, most: int) -> int:
@@ -61,49 +102,23 @@ def enough_rows(total: float, most: int) -> int:
     return min(most, 500 + round(4 * total))
 
 
-def estimate_classes(spec: Spec, tables: Sequence[Measurement]) -> Floats:
-    """Rows in each class: the mean of what each table says, weighted by its precision."""
-    label = spec.label_axis
-    by_class = [table for table in tables if label in table.axes]
-    sums = [np.moveaxis(t.counts, t.axes.index(label), 0).reshape(label.size, -1) for t in by_class]
-    weights = [1 / (t.counts.size * t.noise.sd**2 + 1e-9) for t in by_class]
-    counts: Floats = np.average([s.sum(axis=1) for s in sums], axis=0, weights=weights)
-    return np.maximum(counts, 0)
+def _blank(domain: Domain, rows: int) -> Ints:
+    return np.zeros((rows, len(domain.columns)), dtype=np.int64, order="F")
 
 
-def _with_classes(spec: Spec, class_counts: Floats, rows: int, rng: np.random.Generator) -> Ints:
-    codes = np.zeros((rows, len(spec.columns)), dtype=np.int64, order="F")
-    edges = np.cumsum(class_counts + 1e-9)
-    points = (rng.permutation(rows) + 0.5) / max(rows, 1) * edges[-1]
-    codes[:, spec.label_axis.column] = np.searchsorted(edges[:-1], points)
-    return codes
-
-
-def _order(spec: Spec, tables: Sequence[Measurement]) -> list[int]:
+def _order(domain: Domain, tables: Sequence[Measurement], first: int | None) -> list[int]:
     """Next is always the column most tied to those before it, so parents tend to be related."""
-    ties, left = np.zeros((len(spec.columns),) * 2), spec.features
-    for rank, table in enumerate(tables):
-        members = [axis.column for axis in table.axes if axis.column in left]
-        if len(members) > 1:
-            tie = 0.1 if table.role == "cut" else 1
-            ties[np.ix_(members, members)] += tie / (1 + rank / len(tables))
-    order: list[int] = []
+    ties = np.zeros((len(domain.columns),) * 2)
+    for table in tables:
+        for (j, a), (k, b) in combinations(enumerate(table.axes), 2):
+            counts = table.counts.sum(axis=tuple(set(range(len(table.axes))) - {j, k}))
+            apart = np.outer(counts.sum(axis=1), counts.sum(axis=0) / max(1, counts.sum()))
+            noise = 0.6 * table.noise.sd * (table.counts.size * counts.size) ** 0.5
+            tie = max(np.abs(counts - apart).sum() - noise, 1.0) ** 2
+            ties[a.column, b.column] = ties[b.column, a.column] = max(tie, ties[a.column, b.column])
+    order = [int(ties.sum(axis=1).argmax()) if first is None else first]
+    left = [i for i in range(len(ties)) if i not in order]
     while left:
-        order.append(max(left, key=lambda i: (ties[i, order].sum(), ties[i, i])))
+        order.append(max(left, key=lambda i: (ties[i, order].sum(), ties[i].sum())))
         left.remove(order[-1])
     return order
-
-
-def _evidence(spec: Spec, table: Measurement, position: int, done: list[int]) -> Evidence | None:
-    """What a table says of one column and those before it. The later ones are summed away."""
-    axes = {axis.column: axis for axis in table.axes}
-    if position not in axes:
-        return None
-    label = (spec.label_axis,) if spec.label_axis.column in axes else ()
-    parents = tuple(axes[i] for i in done if i in axes)
-    kept = (*label, *parents, axes[position])
-    counts = np.moveaxis(table.counts, [table.axes.index(axis) for axis in kept], range(len(kept)))
-    summed = counts.reshape(cells(kept), -1)
-    variance = summed.shape[1] * table.noise.sd**2 + 0.25
-    seen = summed.sum(axis=1).reshape(-1, kept[-1].size).astype(float)
-    return Evidence(label, parents, kept[-1], seen, variance, table.role == "cut")

@@ -228,8 +228,8 @@ def test_passes_do_not_grow_with_specializations(keys):
     spec = make_spec(epsilon=100, **keys, **extra)
     counter = Counting(FrameCounter.of(people(), spec.domain))
     _, steps = draw_tables(spec, counter)
-    assert sum(step.purpose.startswith("specialization") for step in steps) > 6
-    assert counter.passes <= (2 if extra else 7)
+    assert sum(step.purpose.startswith(("specialization", "choice")) for step in steps) > 6
+    assert counter.passes <= (2 if extra else 9)
 
 
 def test_best_counts():

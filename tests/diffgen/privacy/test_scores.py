@@ -6,10 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from diffgen.domain.axes import Axis
-from diffgen.methods.adaptive.specialize import split_impurities, splits_of
 from diffgen.privacy import scores
-from tests.support import make_spec
 
 
 def tables(shape, most):
@@ -59,32 +56,6 @@ def test_impurity_only_grows_and_by_at_most_two(classes, most):
 
 def test_impurity_is_exact_on_vast_counts():
     assert scores.impurity(np.array([[10**10, 10**10]]))[0] == scores.GINI_UNITS * 10**10
-
-
-def test_every_split_of_a_cut_moves_the_same_way():
-    spec = make_spec(
-        columns={
-            "a": {"type": "integer", "min": 0, "max": 3},
-            "b": {"taxonomy": {"G": ["x", "y"], "H": ["z"]}},
-            "rich": {"values": ["no", "yes"]},
-        }
-    )
-    cut = {0: Axis(0, (0, 0, 0, 1)), 1: Axis(1, (0, 0, 0))}
-    domain = list(itertools.product(range(4), range(3), range(2)))
-
-    def scored(rows):
-        codes = np.array(rows, dtype=np.int16).reshape(-1, 3)
-        options = {i: splits_of(spec.columns[i], cut[i]) for i in cut}
-        return np.concatenate(
-            [split_impurities(codes, cut, spec.label_axis, options[i]) for i in cut]
-        )
-
-    rng = np.random.default_rng(0)
-    bases = [[], *([row] for row in domain)]
-    bases += [[domain[i] for i in rng.integers(len(domain), size=n)] for n in range(2, 40)]
-    moved = np.array([scored([*base, row]) - scored(base) for base in bases for row in domain])
-    assert moved.min() == 0
-    assert scores.GINI_UNITS < moved.max() <= 2 * scores.GINI_UNITS
 
 
 @pytest.mark.parametrize("weight", [0, 1, 17, scores.WEIGHT_UNITS, 10 * scores.WEIGHT_UNITS])

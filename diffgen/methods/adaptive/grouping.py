@@ -1,0 +1,115 @@
+"""Specialize one column from the top, by what the noisy tables so far say of it."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from diffgen.domain.axes import Axis, Floats, Ints
+from diffgen.domain.columns import Column, Scale
+
+# The numbers of groups that a ladder stops at.
+RUNGS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64, 100, 160, 256, 512)
+# In deviations of a number's rank: what its value weighs, and how far off missing lies.
+BY_VALUE, MISSING_APART = 0.25, 4
+
+
+def ladder(column: Column, atoms: Axis, counts: Floats, least: float, most: int) -> list[Axis]:
+    """Ever finer axes, each nested in the last, up to `most` groups of at least `least` rows.
+
+    `counts` is the rows in each leaf. No axis cuts through a group of `atoms`.
+    """
+    mass = np.bincount(atoms.lookup, counts).astype(float)
+    if column.scale:
+        steps = _split_line(mass, _number_points(column.scale, atoms, counts), least)
+    else:
+        steps = _take_out(column, atoms, mass, least)
+    found = list(islice(steps, most - 1))
+    return [
+        Axis.of(atoms.column, keys[atoms.lookup].tolist())
+        for size, keys in enumerate(found, 2)
+        if size in RUNGS or keys is found[-1]
+    ]
+
+
+def _number_points(scale: Scale, atoms: Axis, counts: Floats) -> Floats:
+    """Where each atom lies by rank, which cross-tabs go by, and by value, which averages go by."""
+    values = scale.middles()
+    present = len(values)
+    mass = counts[:present] / counts[:present].sum()
+    values -= mass @ values
+    points = np.zeros((len(counts), 3))
+    points[:present, 0] = (np.cumsum(mass) - mass / 2 - 0.5) * 12**0.5
+    points[:present, 1] = BY_VALUE * values / (mass @ values**2 + 1e-9) ** 0.5
+    points[present:, 2] = MISSING_APART
+    sums = np.column_stack([np.bincount(atoms.lookup, counts * point) for point in points.T])
+    return np.asarray(sums / np.bincount(atoms.lookup, counts)[:, None])
+
+
+def _split_line(mass: Floats, points: Floats, least: float) -> Iterator[Ints]:
+    """Cut a line of points again and again, where that explains most. Yields each one's group."""
+    weight = np.append(0, np.cumsum(mass))
+    moment = np.vstack([np.zeros(points.shape[1]), np.cumsum(points * mass[:, None], axis=0)])
+
+    def explained(start: Ints, stop: Ints) -> Floats:
+        squares = ((moment[stop] - moment[start]) ** 2).sum(axis=-1)
+        return np.asarray(squares / (weight[stop] - weight[start] + 1e-9))
+
+    cuts, at = np.array([0, len(mass)]), np.arange(1, len(mass))
+    while len(at):
+        after = np.searchsorted(cuts, at)
+        start, stop = cuts[after - 1], cuts[after]
+        gains = explained(start, at) + explained(at, stop) - explained(start, stop)
+        gains[np.minimum(weight[at] - weight[start], weight[stop] - weight[at]) < least] = -np.inf
+        if gains.max() == -np.inf:
+            return
+        cuts, at = np.sort(np.append(cuts, at[gains.argmax()])), np.delete(at, gains.argmax())
+        yield np.searchsorted(cuts, np.arange(len(mass)), side="right") - 1
+
+
+def _take_out(column: Column, atoms: Axis, mass: Floats, least: float) -> Iterator[Ints]:
+    """Take a node of the taxonomy out of its group again and again, where that divides best."""
+    assert column.taxonomy
+    spans = [(node.start, node.stop - 1) for node in column.taxonomy.root.walk()]
+    spans += [(column.size - 1, column.size - 1)]
+    first, last = np.unique(atoms.lookup[np.array(spans)], axis=0).T
+    keys, left = np.zeros(len(mass), dtype=np.int64), np.append(0, np.cumsum(mass))
+    # Each node's rows that are still in the same group as the node itself, and that group.
+    held, group = left[last + 1] - left[first], np.zeros(len(first), dtype=np.int64)
+    while True:
+        rest = np.maximum(np.bincount(keys, mass)[group] - held, 0)
+        gains = np.sqrt(held) + np.sqrt(rest) - np.sqrt(held + rest)
+        gains[np.minimum(held, rest) < least + 1e-6] = 0
+        if not gains[best := gains.argmax()]:
+            return
+        old, new, run = group[best], keys.max() + 1, keys[first[best] : last[best] + 1]
+        run[run == old] = new
+        inside = (group == old) & (first >= first[best]) & (last <= last[best])
+        around = (group == old) & (first <= first[best]) & (last >= last[best]) & ~inside
+        held[around] = np.maximum(held[around] - held[best], 0)
+        group[inside] = new
+        yield keys.copy()
+
+
+def telling(column: Column, atoms: Axis, counts: Floats, groups: int) -> Axis:
+    """A few sizeable groups that differ in their classes. `counts` is (atom, class).
+
+    Atoms are put in a line, numbers in their own order and categories by their class mix.
+    """
+    mass = counts.sum(axis=1) + 1e-9
+    mix = counts.sum(axis=0) / mass.sum() + 1e-9
+    rates = (counts + 5 * mix) / (mass[:, None] + 5) / np.sqrt(mix)
+    order = np.arange(len(mass))
+    if column.scale is None:
+        centred = rates - mass @ rates / mass.sum()
+        direction = np.linalg.svd(centred * np.sqrt(mass)[:, None], full_matrices=False)[2][0]
+        order = np.argsort(centred @ direction, kind="stable")
+    # Explaining the rank too keeps groups even where the classes are alike.
+    rank = (np.cumsum(mass[order]) - mass[order] / 2) / mass.sum()
+    points = np.column_stack([rates[order], 0.5 * rank])
+    if column.scale and column.markers is not None:
+        points[-1, -1] += 0.5
+    keys = np.zeros(len(mass), dtype=np.int64)
+    for found in islice(_split_line(mass[order], points, mass.sum() / 100), groups - 1):
+        keys[order] = found
+    return Axis.of(atoms.column, keys[atoms.lookup].tolist())

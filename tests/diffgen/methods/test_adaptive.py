@@ -1,0 +1,131 @@
+"""What released rows get right, on made-up tables whose answers are known.
+
+Most tests run at an ε that leaves no noise in a count, so only the draw of the rows is random.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from diffgen import anonymize
+from diffgen.domain.axes import cells
+from diffgen.domain.cost import Cost, fit_charge
+from diffgen.methods.adaptive.plan import most_cells
+from diffgen.methods.releasing import draw_tables, plan_steps
+from diffgen.privacy.frame import FrameCounter
+from tests.support import COLUMNS, make_spec, people
+
+CLEAR = 100_000
+TOWNS = {"town": {"values": [f"t{i}" for i in range(70)]}}
+each_label = pytest.mark.parametrize("label", [None, "rich", "age", "gain", "town"])
+
+
+def with_towns(rows):
+    return people(rows).assign(town=[f"t{i % 70}" for i in range(rows)])
+
+
+def alike(frame, keys):
+    return dict.fromkeys(frame, keys)
+
+
+def released(frame, columns, epsilon=CLEAR, **keys):
+    spec = make_spec(**{"columns": columns, "epsilon": epsilon, "label": None} | keys)
+    return anonymize(frame, spec)
+
+
+@each_label
+@pytest.mark.parametrize("delta", [0, "1e-9"])
+def test_any_label_or_none_gives_a_cut_and_rows_within_the_charge(label, delta):
+    release = released(with_towns(1500), COLUMNS | TOWNS, "0.7", label=label, delta=delta)
+    spec, costs = release.spec, [Cost(step.epsilon, step.rho) for step in release.steps]
+    assert Cost.total(costs).epsilon == spec.epsilon
+    assert fit_charge(costs, spec.epsilon, spec.delta)
+    assert list(release.table)[:-2] == list(release.rows(9)) == spec.column_names
+    if label:
+        assert release.cut_measurement.axes[-1].column == spec.label_place
+    for rows in (1, 300, 10**7):
+        assert Cost.total(step.cost for step in plan_steps(spec, rows)).epsilon == spec.epsilon
+
+
+@pytest.mark.parametrize("label", [None, "age"])
+@pytest.mark.parametrize("rows", [0, 1, 400])
+@pytest.mark.parametrize("epsilon", ["0.000001", "1000000"])
+def test_one_number_alone_at_any_epsilon(label, rows, epsilon):
+    release = released(people(rows), {"age": COLUMNS["age"]}, epsilon, label=label, delta="1e-9")
+    assert release.rows(5)["age"].between(18, 90).all()
+
+
+def test_gaussian_noise_only_where_it_is_the_narrower():
+    def mechanisms(columns):
+        frame = pd.DataFrame(np.zeros((20_000, columns), dtype=int)).add_prefix("c")
+        spec = make_spec(columns=alike(frame, {"values": [0, 1]}), label=None, delta="1e-9")
+        _, steps = draw_tables(spec, FrameCounter.of(frame, spec.domain))
+        assert (steps[0].mechanism, steps[0].rho) == ("discrete Laplace", 0)
+        return {step.mechanism for step in steps[1:]}
+
+    assert mechanisms(2) == {"discrete Laplace", "permute-and-flip"}
+    assert mechanisms(14) == {"discrete Gaussian", "exponential"}
+
+
+@pytest.mark.parametrize("label", [None, "rich"])
+def test_a_city_lies_in_its_country(label):
+    city = np.random.default_rng(0).integers(0, 40, 8000)
+    frame = people(8000).assign(city=city, country=city % 10)
+    columns = {"city": {"values": [*range(40)]}, "country": {"values": [*range(10)]}}
+    rows = released(frame, columns | {"rich": COLUMNS["rich"]}, label=label).rows()
+    assert (rows["city"].astype(int) % 10 != rows["country"].astype(int)).mean() < 0.01
+
+
+def test_weekdays_are_kept_and_named():
+    days = np.random.default_rng(0).choice(pd.bdate_range("2023-01-01", "2024-12-31"), 4000)
+    columns = {"day": {"type": "date", "min": "2023-01-01", "max": "2024-12-31"}}
+    release = released(pd.DataFrame({"day": days}), columns, 30, keep=["day"])
+    assert (release.rows()["day"].dt.day_of_week > 4).mean() < 0.03
+    assert {"Monday", "Sunday"} < set(release.counts["day"])
+    assert release.kept[("day",)]["day"].tolist()[:1] == ["[2023-01-01, 2023-02-01)"]
+
+
+def test_what_three_columns_do_only_together():
+    a, b = np.random.default_rng(0).integers(0, 2, (2, 4000))
+    frame = pd.DataFrame({"a": a, "b": b, "c": a ^ b})
+    rows = released(frame, alike(frame, {"values": [0, 1]})).rows().astype(int)
+    assert ((rows["a"] ^ rows["b"]) == rows["c"]).mean() > 0.98
+
+
+def test_a_regression_has_the_same_coefficients():
+    x, z, error = np.random.default_rng(0).normal(size=(3, 10_000))
+    frame = pd.DataFrame({"x": x, "z": 0.6 * x + 0.8 * z}).eval("y = 2 * x - z")
+    frame["y"] += error
+    rows = released(frame, alike(frame, {"type": "real", "min": -20, "max": 20})).rows()
+    slopes = np.linalg.lstsq(rows[["x", "z"]], rows["y"])[0]
+    assert slopes == pytest.approx([2, -1], abs=0.15)
+
+
+def test_amounts_heap_at_round_numbers_only_where_they_did():
+    smooth = np.random.default_rng(0).uniform(0, 100_000, 6000)
+    frame = pd.DataFrame({"smooth": smooth, "pay": np.where(smooth < 30_000, 50_000, smooth)})
+    rows = released(frame, alike(frame, {"type": "real", "min": 0, "max": 100_000})).rows()
+    assert (rows["pay"] == 50_000).mean() == pytest.approx(0.3, abs=0.03)
+    assert rows["smooth"].value_counts(normalize=True).max() < 0.02
+
+
+def test_tables_grow_in_number_and_detail():
+    frame = with_towns(6000)
+    tables = {e: released(frame, COLUMNS | TOWNS, e).measurements for e in ("0.1", 30)}
+    assert len(tables[30]) > len(tables["0.1"])
+    assert sum(t.counts.size for t in tables[30]) > 4 * sum(t.counts.size for t in tables["0.1"])
+
+
+@pytest.mark.slow
+def test_long_lists_stay_within_the_cap_on_cells(monkeypatch):
+    monkeypatch.setattr("diffgen.domain.limits.MODEL_CELLS", 30_000)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.zipf(1.3, (5000, 4)) % 10_000).add_prefix("c")
+    frame["y"] = frame["c0"] % 50
+    columns = alike(frame, {"values": [*range(10_000)]}) | {"y": {"values": [*range(50)]}}
+    spec = make_spec(columns=columns, label="y", epsilon=30)
+    tables, steps = draw_tables(spec, FrameCounter.of(frame, spec.domain))
+    assert sum(cells(table.axes) for table in tables) <= most_cells(spec) == 30_000
+    assert sum(step.epsilon for step in steps) == Fraction(30)

@@ -1,0 +1,92 @@
+"""The model alone, on noisy tables that are made here with seeded noise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from diffgen.domain.axes import Axis, count_codes
+from diffgen.domain.binning import survey_axis
+from diffgen.domain.noise import Noise
+from diffgen.privacy.frame import FrameCounter
+from diffgen.results.model.evidence import evidence_of
+from diffgen.results.model.joint import Model, fit_counts
+from diffgen.results.records import Measurement
+from tests.support import make_spec, people
+
+AMOUNT = make_spec(columns={"amount": {"type": "real", "min": 0, "max": 1e6}}, label=None).domain
+
+
+def noisy(codes, table, scale, rng):
+    true = count_codes(codes, table)
+    counts = true + np.rint(rng.laplace(0, scale, true.shape)).astype(int)
+    return Measurement("detail", table, counts, Noise(scale))
+
+
+def mean_ratios(amounts, scale):
+    """Fitted over true means, and the same where negative counts are merely zeroed."""
+    codes, column = (
+        FrameCounter.of(pd.DataFrame({"amount": amounts}), AMOUNT).codes,
+        AMOUNT.columns[0],
+    )
+    axis, middles = survey_axis(0, column, 60), column.scale.middles()
+    by_group = np.bincount(axis.lookup, middles) / np.bincount(axis.lookup)
+    true, rng = middles[codes[:, 0]].mean(), np.random.default_rng(0)
+    for _ in range(20):
+        table = noisy(codes, (axis,), scale, rng)
+        (counts,) = fit_counts(AMOUNT, [table])
+        zeroed = np.average(by_group, weights=np.maximum(table.counts, 0))
+        yield np.average(middles, weights=counts) / true, zeroed / true
+
+
+def test_noise_in_an_empty_tail_does_not_raise_the_mean():
+    rng = np.random.default_rng(1)
+    fitted, zeroed = np.array(
+        [*mean_ratios((rng.random(20_000) > 0.88) * rng.lognormal(6.7, 1, 20_000), 10)]
+    ).T
+    assert np.median(abs(fitted - 1)) < 0.15
+    assert fitted.max() < 2
+    assert 4 <= (fitted < 1).sum() <= 16
+    assert zeroed.min() > 2
+
+
+def test_a_real_spike_at_the_cap_stands():
+    amounts = np.random.default_rng(1).lognormal(6.7, 1, 20_000)
+    amounts[:300] = 1e6
+    fitted, _ = np.array([*mean_ratios(amounts, 10)]).T
+    assert abs(fitted - 1).max() < 0.2
+
+
+@pytest.fixture(scope="module")
+def linked():
+    domain, rng = make_spec().domain, np.random.default_rng(0)
+    codes = FrameCounter.of(people(6000), domain).codes
+    age, job, gain, rich = (survey_axis(i, c, 8) for i, c in enumerate(domain.columns))
+    tables = [(age, job, rich), (age, rich), (gain,)]
+    return domain, codes, [noisy(codes, table, 3, rng) for table in tables]
+
+
+def test_rows_agree_with_the_tables_more_closely_than_a_sample_would(linked):
+    domain, codes, tables = linked
+    rng = np.random.default_rng(0)
+    rows = Model.fit(domain, tables, None).sample(len(codes), rng)
+    sample = codes[rng.integers(len(codes), size=len(codes))]
+    ours, chance = (
+        abs(count_codes(drawn, tables[0].axes) - count_codes(codes, tables[0].axes)).sum()
+        for drawn in (rows, sample)
+    )
+    assert ours < 0.75 * chance
+
+
+def test_columns_that_no_table_joins_come_out_unrelated(linked):
+    domain, _, tables = linked
+    rows = Model.fit(domain, tables, None).sample(20_000, np.random.default_rng(0))
+    assert abs(np.corrcoef(rows[:, 0], rows[:, 2])[0, 1]) < 0.02
+    assert np.corrcoef(rows[:, 0], rows[:, 3])[0, 1] > 0.5
+
+
+def test_too_many_parent_cells_are_summed_away():
+    axes = tuple(Axis(i, (0, 1, 2)) for i in range(4))
+    table = Measurement("keep", axes, np.ones((3,) * 4, dtype=int), Noise(1))
+    (evidence,) = evidence_of([table], 3, [0, 1, 2], most_cells=9)
+    assert evidence.parents == axes[1:3]
+    assert (evidence.counts == 3).all()
