@@ -1,4 +1,4 @@
-"""Make the peers' environments, and run dpmm's AIM and MST in theirs."""
+"""Make the peers' environments, and run each in its own."""
 
 import os
 import subprocess
@@ -11,7 +11,12 @@ from benchmarks.reading import read_rows
 from benchmarks.scorers.score import score
 
 # Each pins old numeric libraries, and dpmm needs Python 3.11.
-PACKAGES = {"dpmm": ("dpmm==0.1.9", "pyyaml"), "pycanon": ("pycanon==1.3.6",)}
+PACKAGES = {
+    "dpmm": ("dpmm==0.1.9", "pyyaml"),
+    "pycanon": ("pycanon==1.3.6",),
+    "mbi": ("mbi==2.0.0", "pandas", "pyyaml"),
+    "sdnist": ("sdnist==2.4",),
+}
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -26,18 +31,17 @@ def python(peer):
     return found
 
 
+def run_module(peer, module, *arguments):
+    """What a module of the benchmarks prints, in the peer's environment."""
+    command = [python(peer), "-m", f"benchmarks.{module}", *arguments]
+    keys = {"stdout": subprocess.PIPE, "text": True, "cwd": ROOT, "env": os.environ | ONE_THREAD}
+    return subprocess.run(command, check=True, **keys).stdout
+
+
 def run(peer, name, epsilon):
-    """Scores and CPU seconds of one run of `mst`, `aim-all` or `aim-label`."""
+    """Scores of one run of `mst`, `aim-all` or `aim-label`."""
     (method, *workload), folder = peer.split("-"), case(name)
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "rows.csv")
-        said = subprocess.run(
-            [python("dpmm"), "-m", f"benchmarks.peers.{method}", folder, epsilon, *workload, out],
-            check=True,
-            stdout=subprocess.PIPE,
-            text=True,
-            cwd=ROOT,
-            env=os.environ | ONE_THREAD,
-        ).stdout
-        seconds = float(said.splitlines()[-1].split()[0])
-        return score(read_rows(out), folder) | {"seconds": seconds}
+        run_module("dpmm", f"peers.{method}", folder, epsilon, *workload, out)
+        return score(read_rows(out), folder)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import common, paper, trees, utility, which_method
+from benchmarks import common, paper, sql, trees, utility, which_method
 from benchmarks.cases.building import build
 from benchmarks.cases.recipes import RECIPES
 from tests.downloads import download
@@ -39,6 +39,13 @@ def test_trees(monkeypatch, price):
     shrink(monkeypatch, trees, FOLDS=2, REPEATS=1, RUNS=2)
     assert list(trees.adult(1000, "max", price).trunk.str[0].str[:9]) == ["education"] * 2
     assert len(trees.one_split(1000, "gini", price)) == 2
+
+
+def test_sql(monkeypatch):
+    shrink(monkeypatch, sql, RUNS=1, aim=lambda name: sql.ours("diffgen", name, "0.05"))
+    pairs = {who: float(figure) for _, _, who, figure, *_ in sql.lines("adult", None)}
+    assert list(pairs) == [*sql.OURS, "AIM, δ", "Other real rows"]
+    assert all(0 < figure < 1 for figure in pairs.values())
 
 
 def test_which_method_shares_its_releases_with_utility(monkeypatch, tmp_path, capsys):
