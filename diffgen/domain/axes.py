@@ -1,9 +1,12 @@
 """An axis groups one column's leaves. A cut is an axis for every column."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import islice
 from math import prod
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -171,8 +174,11 @@ def _label(column: Column, members: list[int]) -> str | None:
     if len(present) == len(column.values) and not column.scale:
         return f"{column.root_label} but missing"
     names = _names(column, present)
-    if column.scale is None and len(names) > 3:
-        others = _names(column, sorted(set(range(len(column.values))) - set(present)))
+    if column.taxonomy and not column.scale and len(names) > 3:
+        rest = np.delete(np.arange(len(column.values)), present).tolist()
+        others = [
+            node.label for node in islice(_cover(column.taxonomy.root, rest), NAMES_IN_A_LABEL + 1)
+        ]
         others += ["missing"] * (column.missing_code is not None and not tail)
         if len(others) < min(len(names), NAMES_IN_A_LABEL + 1):
             return f"{column.root_label} but {', '.join(others)}"
@@ -183,7 +189,7 @@ def _label(column: Column, members: list[int]) -> str | None:
 
 def _names(column: Column, leaves: list[int]) -> list[str]:
     if column.taxonomy:
-        nodes = list(_cover(column.taxonomy.root, np.array(leaves)))
+        nodes = list(_cover(column.taxonomy.root, leaves))
         if not column.scale or (len(nodes) == 1 and nodes[0].label != column.root_label):
             return [node.label for node in nodes]
     assert column.scale
@@ -194,11 +200,14 @@ def _names(column: Column, leaves: list[int]) -> list[str]:
     return [column.scale.describe(int(run[0]), int(run[-1]) + 1) for run in runs]
 
 
-def _cover(node: Node, leaves: Ints) -> Iterator[Node]:
-    """The fewest nodes that hold exactly these sorted leaves."""
-    first, after = np.searchsorted(leaves, (node.start, node.stop))
-    if after - first == node.stop - node.start:
+def _cover(node: Node, leaves: Sequence[int]) -> Iterator[Node]:
+    """The fewest nodes that hold exactly these sorted leaves, all of which lie under `node`."""
+    if len(leaves) == node.stop - node.start:
         yield node
-    elif after > first:
-        for child in node.children:
-            yield from _cover(child, leaves)
+        return
+    done = 0
+    while done < len(leaves):
+        child = node.children[bisect_right(node.children, leaves[done], key=attrgetter("stop"))]
+        after = bisect_left(leaves, child.stop, done)
+        yield from _cover(child, leaves[done:after])
+        done = after

@@ -70,9 +70,14 @@ def _split_line(mass: Floats, points: Floats, least: float) -> Iterator[Ints]:
 def _take_out(column: Column, atoms: Axis, mass: Floats, least: float) -> Iterator[Ints]:
     """Take a node of the taxonomy out of its group again and again, where that divides best."""
     assert column.taxonomy
-    spans = [(node.start, node.stop - 1) for node in column.taxonomy.root.walk()]
-    spans += [(column.size - 1, column.size - 1)]
-    first, last = np.unique(atoms.lookup[np.array(spans)], axis=0).T
+    # Spans must nest. So they are single atoms, and the nodes that hold a run of whole atoms.
+    nodes = [atoms.lookup[n.start : n.stop] for n in column.taxonomy.root.walk() if n.children]
+    sizes = np.append(0, np.cumsum(np.bincount(atoms.lookup)))
+    spans = {(atom, atom) for atom in range(atoms.size)}
+    for own in nodes:
+        if sizes[own.max() + 1] - sizes[own.min()] == len(own):
+            spans.add((own.min(), own.max()))
+    first, last = np.array(sorted(spans)).T
     keys, left = np.zeros(len(mass), dtype=np.int64), np.append(0, np.cumsum(mass))
     # Each node's rows that are still in the same group as the node itself, and that group.
     held, group = left[last + 1] - left[first], np.zeros(len(first), dtype=np.int64)

@@ -79,7 +79,7 @@ class Plan:
         picks = _clip(picks, 1, min(max(MOST_PICKS, width), 3 * math.comb(width, 2) + width))
 
         # With many columns and a small minority, a thin share each would show no link at all.
-        minority = (rows - max(classes)) / scale
+        minority = (sum(classes) - max(classes)) / scale
         thin = minority < 16 * (width**0.5 if budget.rho else width)
         screened = min(6, (width - 1) // 3, round(minority / 80)) if thin else 0
         numbers = [i for i, column in enumerate(spec.columns) if column.scale]

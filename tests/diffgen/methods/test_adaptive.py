@@ -4,15 +4,17 @@ Most tests run at an ε that leaves no noise in a count, so only the draw of the
 """
 
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from diffgen import anonymize
-from diffgen.domain.axes import cells
+from diffgen.domain.axes import Axis, cells, joined
 from diffgen.domain.cost import Cost, fit_charge
-from diffgen.methods.adaptive.plan import most_cells
+from diffgen.methods.adaptive.grouping import ladder
+from diffgen.methods.adaptive.plan import Plan, most_cells
 from diffgen.methods.releasing import draw_tables, plan_steps
 from diffgen.privacy.frame import FrameCounter
 from tests.support import COLUMNS, make_spec, people
@@ -55,6 +57,21 @@ def test_any_label_or_none_gives_a_cut_and_rows_within_the_charge(label, delta):
 def test_one_number_alone_at_any_epsilon(label, rows, epsilon):
     release = released(people(rows), {"age": COLUMNS["age"]}, epsilon, label=label, delta="1e-9")
     assert release.rows(5)["age"].between(18, 90).all()
+
+
+def test_an_empty_table_is_not_screened():
+    spec = make_spec(columns=COLUMNS | TOWNS, epsilon=50)
+    assert Plan.of(spec, spec.cost, [0, 0]).screened == 0
+
+
+def test_a_ladder_over_runs_that_cut_through_the_taxonomy():
+    taxonomy = {f"G{i}": [f"a{i}", f"b{i}"] for i in range(51)}
+    (column,) = make_spec(columns={"y": {"taxonomy": taxonomy}}, label=None).columns
+    atoms, rng = Axis.of(0, (np.arange(102) * 50 // 102).tolist()), np.random.default_rng(0)
+    for _ in range(30):
+        rungs = ladder(column, atoms, rng.exponential(size=102), 0, 50)
+        assert rungs[-1] == atoms
+        assert all(joined([coarse, fine]) == fine for coarse, fine in pairwise(rungs))
 
 
 def test_gaussian_noise_only_where_it_is_the_narrower():
