@@ -20,6 +20,7 @@ the mean over runs. Lower is better, but for `others`.
 Numbers fall in up to ten bins of equal real weight, so a skewed column counts in full.
 """
 
+import math
 import time
 from itertools import combinations
 from pathlib import Path
@@ -48,13 +49,14 @@ def as_codes(rows: pd.DataFrame, real: pd.DataFrame, numeric: list[str]) -> pd.D
 class Tables:
     def __init__(self, real: pd.DataFrame, released: pd.DataFrame) -> None:
         self.real, self.released = real, released
-        self.sizes = pd.concat([real, released]).max() + 1
+        self.sizes = (pd.concat([real, released]).max() + 1).to_dict()
 
     def cells(self, codes: pd.DataFrame, names: tuple[str, ...]) -> np.ndarray:
-        return np.ravel_multi_index([codes[n].to_numpy() for n in names], self.sizes[list(names)])
+        sizes = [self.sizes[name] for name in names]
+        return np.ravel_multi_index([codes[name].to_numpy() for name in names], sizes)
 
     def shares(self, codes: pd.DataFrame, names: tuple[str, ...]) -> np.ndarray:
-        size = self.sizes[list(names)].prod()
+        size = math.prod(self.sizes[name] for name in names)
         return np.bincount(self.cells(codes, names), minlength=size) / len(codes)
 
     def distance(self, names: tuple[str, ...]) -> float:
