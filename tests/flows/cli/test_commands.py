@@ -154,23 +154,27 @@ def test_the_plan_comes_from_public_facts_alone(site, method):
 @pytest.mark.parametrize("strays", [False, True], ids=["as planned", "control"])
 def test_a_release_takes_the_steps_of_its_plan(site, monkeypatch, method, strays):
     """Each stage of the plan must end where a step of the real run does."""
-    keys = {"method": method, "epsilon": 3, "keep": ["job"]}
-    if method == "paper":
-        # With a number, some of the split points that the plan allows for may not be needed.
-        keys |= {"specializations": 2, "columns": {name: COLUMNS[name] for name in ("job", "rich")}}
-    plan = site.cli("plan", site.write_spec(**keys), "--expected-rows", 3000, "--json")
-    if strays:
-        monkeypatch.setattr("diffgen.methods.adaptive.plan.CUT_SHARE", Fraction(1, 11))
-        monkeypatch.setattr(paper.Paper, "choice_cost", lambda _, budget: budget / 9)
-    site.release(**keys)
+    # With a number, some of the split points or closer looks in the plan may not be needed.
+    columns = {name: COLUMNS[name] for name in ("job", "rich")}
+    keys = {"method": method, "epsilon": 3, "keep": ["job"], "columns": columns}
+    keys |= {"specializations": 2} if method == "paper" else {}
+    with monkeypatch.context() as patch:
+        if strays:
+            patch.setattr("diffgen.methods.adaptive.plan._share", lambda _: Fraction(1, 11))
+            patch.setattr(paper.Paper, "choice_cost", lambda _, budget: budget / 9)
+        site.release(**keys)
+    # The adaptive method's shares follow from its first noisy count.
+    first = "SELECT sum(_noisy_count) AS n FROM released.people_counts WHERE _table = 'rich'"
+    rows = site.public(first)[0]["n"] or 3000
+    plan = site.cli("plan", site.write_spec(**keys), "--expected-rows", rows, "--json")
 
     def ends(steps):
         return [round(end, 9) for end in accumulate(step["epsilon"] for step in steps)]
 
     planned = ends(plan["steps"])
     if method == "adaptive":
-        # Its last two stages take turns.
-        del planned[-2]
+        # Choosing tables and counting them take turns.
+        del planned[-3]
     assert (set(planned) <= set(ends(site.public("FROM audit.steps ORDER BY step")))) != strays
 
 
