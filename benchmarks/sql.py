@@ -38,8 +38,9 @@ def judged(name, releases, nist):
             for file, (rows, _) in zip(files, releases, strict=True):
                 rows.to_csv(file, index=False)
             said = run_module("sdnist", "scorers.nist", nist.resolve(), *files)
-        for figures, line in zip(found, said.splitlines()[-len(found) :], strict=True):
-            figures["nist"] = int(line.split()[-1])
+        scores = dict(line.rsplit(maxsplit=1) for line in said.splitlines() if scratch in line)
+        for figures, file in zip(found, files, strict=True):
+            figures["nist"] = int(scores[str(file)])
     return found
 
 

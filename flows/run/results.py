@@ -74,8 +74,8 @@ class Charged:
     verdicts: tuple[Verdict, ...]
     charge_id: int
     epsilon: Fraction
-    delta: Fraction
     permit: Sealed[Permit]
+    delta: Fraction = Fraction(0)
 
 
 @dataclass(frozen=True)

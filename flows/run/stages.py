@@ -77,7 +77,7 @@ def charge(validated: Validated) -> Charged:
         "Nothing was published."
     )
     permit = Sealed(Permit(charge_id, reading))
-    return Charged(session, validated.verdicts, charge_id, epsilon, delta, permit)
+    return Charged(session, validated.verdicts, charge_id, epsilon, permit, delta)
 
 
 def draw(charged: Charged) -> Drawn:
