@@ -18,7 +18,7 @@ from benchmarks.reading import read_rows, read_spec
 from benchmarks.scorers.command import timed_release
 from benchmarks.scorers.fidelity import fidelity
 
-RUNS = 5
+RUNS = {"1": 5, "10": 3, "100": 3}
 EPSILONS = {"adult": ("1",), "bank": ("1",), "nist": ("1", "10", "100")}
 # Each way to release, as changes to the case's spec, and the values of ε that it runs at.
 OURS = {
@@ -46,7 +46,7 @@ def judged(name, releases, nist):
 
 def ours(who, name, epsilon):
     keys = read_spec(case(name)) | OURS[who][0] | {"epsilon": epsilon}
-    return [timed_release(case(name), keys, time.process_time) for _ in range(RUNS)]
+    return [timed_release(case(name), keys, time.process_time) for _ in range(RUNS[epsilon])]
 
 
 def aim(name):

@@ -13,7 +13,7 @@ from diffgen.methods.adaptive.looks import closer
 
 # The finest tables keep this many times the noise in a cell, on average. Coarser ones are offered
 # too, each a third of the last, unless there are more columns than MANY.
-ROWS_PER_NOISE, MANY = 1.4, 80
+ROWS_PER_NOISE, MANY = 1.7, 80
 # Past this many threes of columns, so many are drawn at random for each round.
 TRIPLES, TRIPLE_CELLS = 800, 4096
 # Merging a number's neighbours loses less than merging categories does, by about this factor.

@@ -23,8 +23,9 @@ from diffgen.results.model.features import Features
 
 # Spreads, in log odds: of two columns' link, of what three do only together, and what more do.
 PAIR, TRIPLE, WIDER = 0.5, 0.15, 0.1
-# The scatter of the rows that the fit is made on, as a share of what chance would give.
-SCATTER = 0.3
+# The rows that the fit is made on differ from the real ones by this multiple of chance's variance.
+# With less, a column is bent to make up for its parents' scatter, even where one of them fixes it.
+SCATTER = 1.2
 # A fit holds this many chances for each of its rows. A column of many blocks so uses fewer rows.
 BLOCKS_A_ROW, LEAST_ROWS = 16, 8_000
 # The search remembers at most this many numbers.
@@ -99,7 +100,7 @@ class _Fit:
         linked = Likelihood.of(evidence, SCATTER * each)
         self.likelihood = Likelihood(
             np.append(margin, linked.seen),
-            np.append(firm + 0.3 * SCATTER * each * margin + 0.01, linked.variance),
+            np.append(firm + 0.1 * each * margin + 0.01, linked.variance),
             np.append(np.zeros(blocks.size), linked.tail),
         )
         self.sums = self._sums(evidence, each)

@@ -21,7 +21,7 @@ from diffgen.results.model.features import distinct_groups, indicators
 
 # Spreads of log counts: of a category, a group of them, a bin about the curve, the last bin, where
 # capped values lie, and the whole column.
-CATEGORY, GROUP, BIN, LAST_BIN, WHOLE = 1.5, 0.5, 0.2, 1.0, 10.0
+CATEGORY, GROUP, BIN, LAST_BIN, WHOLE = 1.5, 0.5, 0.2, 1.4, 10.0
 # Noise can hide rows in a tail, but cannot take them away, so the likeliest fit spreads too far.
 # A mean square e times as large therefore costs this many nats.
 RESTRAINT = 0.8

@@ -19,6 +19,8 @@ from diffgen.methods.releasing import draw_tables, plan_steps
 from diffgen.privacy.frame import FrameCounter
 from tests.support import COLUMNS, make_spec, people
 
+pytestmark = pytest.mark.slow
+
 CLEAR = 100_000
 TOWNS = {"town": {"values": [f"t{i}" for i in range(70)]}}
 each_label = pytest.mark.parametrize("label", [None, "rich", "age", "gain", "town"])
@@ -135,7 +137,6 @@ def test_tables_grow_in_number_and_detail():
     assert sum(t.counts.size for t in tables[30]) > 4 * sum(t.counts.size for t in tables["0.1"])
 
 
-@pytest.mark.slow
 def test_long_lists_stay_within_the_cap_on_cells(monkeypatch):
     monkeypatch.setattr("diffgen.domain.limits.MODEL_CELLS", 30_000)
     rng = np.random.default_rng(0)

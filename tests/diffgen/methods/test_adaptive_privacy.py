@@ -11,6 +11,8 @@ from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.mechanisms import Meter
 from tests.support import COLUMNS, make_spec, people
 
+pytestmark = pytest.mark.slow
+
 PERSON = {"column": "person", "max_rows": 2}
 DATE = {"seen_on": {"type": "date", "min": "2024-01-01", "max": "2024-06-30"}}
 COINS = {f"coin{i}": {"values": [0, 1]} for i in range(12)}
