@@ -73,10 +73,6 @@ class Plan:
         # grows with their number, and Gaussian noise only with its root.
         power = rows / scale / 1000
         reach = max(power, (1.3 * power) ** 2) if budget.rho else power
-        picks = 16 * power**0.57 if budget.rho else 8 * power**0.4
-        picks *= (width / 20) ** 0.4 * min(1, 2 * reach / width) ** 0.6
-        picks *= 0.55 if labelled else 1
-        picks = _clip(picks, 1, min(max(MOST_PICKS, width), 3 * math.comb(width, 2) + width))
 
         # With many columns and a small minority, a thin share each would show no link at all.
         minority = (sum(classes) - max(classes)) / scale
@@ -86,6 +82,11 @@ class Plan:
         most = 0 if screened else len([i for i in numbers if i != spec.label_place])
         looks = _clip(0.6 * reach**0.5, 0, min(3, most) if labelled else 0)
         tails = _clip(1 + reach / 100, 0, 0 if screened else min(4, len(numbers)))
+
+        picks = 16 * power**0.57 if budget.rho else 8 * power**0.4
+        picks *= (width / 20) ** 0.4 * (0.55 if labelled else 1)
+        picks *= min(1, 2 * reach / width) ** 0.6 if screened else 1
+        picks = _clip(picks, 1, min(max(MOST_PICKS, width), 3 * math.comb(width, 2) + width))
 
         # Where noise is wide, single columns matter most. Where it is narrow, choices come cheap.
         single = 0.22 * (reach / width) ** -0.2 * (2.1 if labelled else 1)
