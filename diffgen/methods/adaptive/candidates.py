@@ -18,8 +18,9 @@ ROWS_PER_NOISE, MANY = 1.7, 80
 TRIPLES, TRIPLE_CELLS = 800, 4096
 # Merging a number's neighbours loses less than merging categories does, by about this factor.
 PACE = 2.5
-# With a label, a table without it weighs PLAIN, and one with it by its columns' links.
-PLAIN, RELEVANCE = 0.5, 0.65
+# With a label, a table with it weighs by its columns' links, and any other PLAIN. That is less
+# where the rows are under AMPLE times the noise, as the few tables must then serve the label.
+PLAIN, AMPLE, RELEVANCE = 0.5, 300, 0.65
 # Limits of a widened table, which keeps this many times the noise in a cell.
 WIDE_COLUMNS, WIDE_CELLS, WIDE_ROWS_PER_NOISE = 5, 600, 3.5
 
@@ -69,12 +70,13 @@ def _offered(guess: Guess, most_cells: int) -> dict[Table, float]:
         if (size := min(largest, TRIPLE_CELLS) / (1, 3)[rng.integers(2)]) >= 8:
             tables.append(_fitted(guess, triple, size))
 
-    found = dict.fromkeys(tables, PLAIN if guess.strength else 1)
+    plain = PLAIN * min(1, guess.room / AMPLE) if guess.strength else 1
+    found = dict.fromkeys(tables, plain)
     for a, b in combinations(guess.strength, 2):
         table = (guess.coarse[a], guess.coarse[b], guess.label)
         if cells(table) <= most_cells:
             weight = 2 * (guess.strength[a] * guess.strength[b]) ** RELEVANCE
-            found[table] = min(max(weight, 0.7 * PLAIN), 1)
+            found[table] = min(max(weight, 0.7 * plain), 1)
     return found
 
 
