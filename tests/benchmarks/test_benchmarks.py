@@ -42,7 +42,12 @@ def test_trees(monkeypatch, price):
 
 
 def test_sql(monkeypatch):
-    shrink(monkeypatch, sql, RUNS={"1": 1, "0.05": 1}, aim=lambda name: sql.ours("diffgen", name, "0.05"))
+    shrink(
+        monkeypatch,
+        sql,
+        RUNS={"1": 1, "0.05": 1},
+        aim=lambda name: sql.ours("diffgen", name, "0.05"),
+    )
     pairs = {who: float(figure) for _, _, who, figure, *_ in sql.lines("adult", None)}
     assert list(pairs) == [*sql.OURS, "AIM, δ", "Other real rows"]
     assert all(0 < figure < 1 for figure in pairs.values())
