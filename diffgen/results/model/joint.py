@@ -50,7 +50,7 @@ class Model:
     ) -> "Model":
         """The column `first`, if any, is drawn first. A rough fit only guides the next choices."""
         rng, total = np.random.default_rng(0), max(1.0, estimate_total(tables))
-        room = total / np.median([t.noise.scale for t in tables if len(t.axes) > 1] or total)
+        room = total / float(np.median([t.noise.scale for t in tables if len(t.axes) > 1] or total))
         room = min(room, WIDE_ROOM / len(domain.columns))
         rows, steps = int(np.clip(14 * room, *ROWS)), int(np.clip(2.8 * room**0.5, *STEPS))
         if rough:
