@@ -44,9 +44,9 @@ def _near_tie():
 
     Five more say nothing. They give a method enough tables to count for Gaussian noise to pay.
     """
-    leads = [(0, 0, "no"), (TOP, TOP, "yes")] * 300 + [(0, TOP, "yes")] + [(TOP, 0, "yes")] * 2
+    leads = [(0, 0, "no"), (TOP, TOP, "yes")] * 900 + [(0, TOP, "yes")] + [(TOP, 0, "yes")] * 2
     rows = [
-        (0 if n > 600 else n + 1, first, second, *(TOP * (n >> bit & 1) for bit in range(1, 6)), y)
+        (0 if n > 1800 else n + 1, first, second, *(TOP * (n >> bit & 1) for bit in range(1, 6)), y)
         for n, (first, second, y) in enumerate(leads)
     ]
     return Pair(rows[:-2], rows[-2:], by_person=True)
