@@ -49,7 +49,7 @@ def fit_conditional(
     x = np.zeros(len(fit.start) + len(fit.spreads))
     for share in (0.25, 0.75):
         x = _search(fit, x, round(share * steps))
-    return Conditional(fit.counts, fit.own.levels, fit.given, fit.effects(x))
+    return Conditional(fit.counts, fit.own.levels, fit.given, fit.calibrated(x))
 
 
 def _search(fit: "_Fit", start: Floats, steps: int) -> Floats:
@@ -97,6 +97,7 @@ class _Fit:
         margin = np.bincount(blocks.lookup, self.counts)
         self.start = np.log(margin / total)
         firm = np.minimum(3 * min(e.variance for e in evidence), (0.15 * margin) ** 2)
+        self.bounds = np.maximum(margin - 2 * firm**0.5, margin / 2), margin + 2 * firm**0.5
         linked = Likelihood.of(evidence, SCATTER * each)
         self.likelihood = Likelihood(
             np.append(margin, linked.seen),
@@ -139,6 +140,20 @@ class _Fit:
         effects = np.empty((self.member.shape[1], blocks), dtype=np.float32)
         effects[0] = self.start + x[:blocks]
         effects[1:] = self.features @ (x[blocks:].reshape(-1, own.shape[1]) @ own.T)
+        return effects
+
+    def calibrated(self, x: Floats) -> Singles:
+        """The effects, shifted until each block's count is as near its own as the noise demands.
+
+        In sparse tables the empty cells weigh the most, which would move rows to the full blocks.
+        """
+        effects = self.effects(x)
+        for _ in range(8):
+            counts = self.rows[:, 0] @ softmax(self.member @ effects).astype(float) + 1e-30
+            shift = np.log(np.clip(counts, *self.bounds) / counts)
+            if abs(shift) @ counts < 1e-4 * counts.sum():
+                break
+            effects[0] += np.clip(shift, -3, 3)
         return effects
 
     def units(self, x: Floats) -> Floats:
