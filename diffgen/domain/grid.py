@@ -52,8 +52,8 @@ def round_grid(low: int, high: int) -> Edges:
     edges = {*multiples(low, high, coarsest), 0, 1, low + 1, high}
     power = 10 ** (len(str(coarsest - 1)) - 1)
     for step in {max(1, power // 10**shift) for shift in range(3)}:
-        edges.update(multiples(max(low, -20 * step), min(high, 20 * step), step))
-        edges.update(multiples(max(low, -50 * step), min(high, 50 * step), 2 * step))
+        for reach, parts in ((20 * step, 5), (50 * step, 2), (100 * step, 1)):
+            edges.update(multiples(max(low, -reach), min(high, reach), max(1, step // parts)))
     return with_edges(low, high, edges)
 
 

@@ -16,9 +16,12 @@ def old():
     return pickle.loads(lzma.decompress((FORMATS / "1" / "objects.pickle.xz").read_bytes()))
 
 
-def test_a_spec_is_todays(old):
+def test_a_spec_is_todays_and_keeps_the_grid_that_it_was_counted_on(old):
+    todays = make_spec(unit={"column": "person", "max_rows": 2}, keep=["job"])
     assert type(old["spec"]) is Spec
-    assert old["spec"] == make_spec(unit={"column": "person", "max_rows": 2}, keep=["job"])
+    assert old["spec"].to_dict() == todays.to_dict()
+    then, now = (set(spec.columns[2].scale.edges) for spec in (old["spec"], todays))
+    assert then < now
     assert pickle.loads(pickle.dumps(old["spec"])) == old["spec"]
 
 
