@@ -6,7 +6,7 @@ and a prior that effects are small. Rows drawn from the model so far stand for t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -47,16 +47,20 @@ def fit_conditional(
     """`counts` has every column's rows in each leaf."""
     fit = _Fit(domain, counts, evidence, codes)
     x = np.zeros(len(fit.start) + len(fit.spreads))
-    for share in (0.25, 0.75):
-        x = _search(fit, x, round(share * steps))
+    # At first a count is doubted by as much as the start overfills it. Near-exact zeros would
+    # otherwise push so hard that a full cell is emptied with them, too far to be pulled back.
+    overfilled = np.maximum(fit.sums @ fit.summed(x).ravel() - fit.likelihood.seen, 0)
+    eased = replace(fit.likelihood, variance=fit.likelihood.variance + overfilled)
+    for likelihood, share in ((eased, 0.25), (fit.likelihood, 0.75)):
+        x = _search(fit, likelihood, x, round(share * steps))
     return Conditional(fit.counts, fit.own.levels, fit.given, fit.calibrated(x))
 
 
-def _search(fit: "_Fit", start: Floats, steps: int) -> Floats:
-    unit = fit.units(start)
+def _search(fit: "_Fit", likelihood: Likelihood, start: Floats, steps: int) -> Floats:
+    unit = fit.units(start, likelihood)
 
     def loss(moved: Floats) -> tuple[float, Floats]:
-        cost, slope = fit.loss(start + moved * unit)
+        cost, slope = fit.loss(start + moved * unit, likelihood)
         return cost, slope * unit
 
     options = {
@@ -156,10 +160,14 @@ class _Fit:
             effects[0] += np.clip(shift, -3, 3)
         return effects
 
-    def units(self, x: Floats) -> Floats:
+    def summed(self, x: Floats) -> Floats:
+        """The rows that these parameters expect, by (cell, block)."""
+        return np.asarray(self.member_back @ (self.rows * softmax(self.member @ self.effects(x))))
+
+    def units(self, x: Floats, likelihood: Likelihood) -> Floats:
         """Each parameter's rough standard error, which is the unit that the search moves in."""
-        summed = self.member_back @ (self.rows * softmax(self.member @ self.effects(x)))
-        expected, likelihood = self.sums @ summed.ravel(), self.likelihood
+        summed = self.summed(x)
+        expected = self.sums @ summed.ravel()
         level = np.maximum((expected + likelihood.seen) / 2, expected)
         pull = level**2 / (expected + 1e-3 * level + 1e-9) * likelihood.cost(level)[1]
         rest = 1.02 - summed / (summed.sum(axis=1, keepdims=True) + 1e-9)
@@ -168,17 +176,17 @@ class _Fit:
         links += student(x[len(self.start) :], self.spreads)[1]
         return np.asarray(np.append(firmness.sum(axis=0) + 1, links) ** -0.5)
 
-    def loss(self, x: Floats) -> tuple[float, Floats]:
+    def loss(self, x: Floats, likelihood: Likelihood) -> tuple[float, Floats]:
         # Forwards: the counts that these parameters expect.
         links = x[len(self.start) :]
         chances = softmax(self.member @ self.effects(x))
         counts = self.rows * chances
         expected = self.sums @ (self.member_back @ counts).ravel()
-        cost, weights = self.likelihood.cost(expected)
+        cost, weights = likelihood.cost(expected)
         prior, firmness = student(links, self.spreads)
 
         # Backwards: the slope, through the softmax.
-        pull = self.sums_back @ (weights * (expected - self.likelihood.seen))
+        pull = self.sums_back @ (weights * (expected - likelihood.seen))
         on_counts = self.member @ pull.reshape(-1, len(self.start)).astype(np.float32)
         on_counts -= np.einsum("ij,ij->i", on_counts, chances)[:, None]
         on_counts *= counts
