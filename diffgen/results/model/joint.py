@@ -4,7 +4,7 @@ Columns are drawn in turn, each given the earlier ones that share a table with i
 table joins are related only through those that one does: no correlation is invented.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
@@ -18,6 +18,7 @@ from diffgen.results.model.conditional import Conditional
 from diffgen.results.model.evidence import estimate_total, evidence_of
 from diffgen.results.model.features import even_bins
 from diffgen.results.model.fitting import fit_conditional
+from diffgen.results.model.fixed import handed_over
 from diffgen.results.model.shares import fit_shares
 from diffgen.results.records import Measurement
 
@@ -56,10 +57,11 @@ class Model:
         if rough:
             rows, steps = rows // 3, steps // 2
         codes, counts = _blank(domain, enough_rows(total, rows)), fit_counts(domain, tables)
-        conditionals, order = list[Conditional](), _order(domain, tables, first)
+        links, fixed_by = handed_over([t for t in tables if len(t.axes) > 1], counts, first)
+        conditionals, order = list[Conditional](), _order(domain, links, first, fixed_by)
         with _threads().limit(limits=1):
             for done, i in enumerate(order):
-                own = [t for t in tables if len(t.axes) > 1 and any(a.column == i for a in t.axes)]
+                own = [table for table in links if any(axis.column == i for axis in table.axes)]
                 most = EFFECTS // (len(own) + 1) // min(domain.columns[i].size, 512)
                 if linked := [e for e in evidence_of(own, i, order[:done], most) if e.parents]:
                     conditionals.append(fit_conditional(domain, counts, linked, codes, steps))
@@ -106,8 +108,13 @@ def _blank(domain: Domain, rows: int) -> Ints:
     return np.zeros((rows, len(domain.columns)), dtype=np.int64, order="F")
 
 
-def _order(domain: Domain, tables: Sequence[Measurement], first: int | None) -> list[int]:
-    """Next is always the column most tied to those before it, so parents tend to be related."""
+def _order(
+    domain: Domain, tables: Sequence[Measurement], first: int | None, fixed_by: Mapping[int, int]
+) -> list[int]:
+    """Next is always the column most tied to those before it, so parents tend to be related.
+
+    A fixed column waits for the one that fixes it.
+    """
     ties = np.zeros((len(domain.columns),) * 2)
     for table in tables:
         for (j, a), (k, b) in combinations(enumerate(table.axes), 2):
@@ -116,9 +123,10 @@ def _order(domain: Domain, tables: Sequence[Measurement], first: int | None) -> 
             noise = 0.6 * table.noise.sd * (table.counts.size * counts.size) ** 0.5
             tie = max(np.abs(counts - apart).sum() - noise, 1.0) ** 2
             ties[a.column, b.column] = ties[b.column, a.column] = max(tie, ties[a.column, b.column])
-    order = [int(ties.sum(axis=1).argmax()) if first is None else first]
+    order = [] if first is None else [first]
     left = [i for i in range(len(ties)) if i not in order]
     while left:
-        order.append(max(left, key=lambda i: (ties[i, order].sum(), ties[i].sum())))
+        ready = [i for i in left if fixed_by.get(i) not in left]
+        order.append(max(ready, key=lambda i: (ties[i, order].sum(), ties[i].sum())))
         left.remove(order[-1])
     return order

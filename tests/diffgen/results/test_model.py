@@ -9,6 +9,7 @@ from diffgen.domain.binning import survey_axis
 from diffgen.domain.noise import Noise
 from diffgen.privacy.frame import FrameCounter
 from diffgen.results.model.evidence import evidence_of
+from diffgen.results.model.fixed import handed_over
 from diffgen.results.model.joint import Model, fit_counts
 from diffgen.results.records import Measurement
 from tests.support import make_spec, people
@@ -90,3 +91,32 @@ def test_too_many_parent_cells_are_summed_away():
     (evidence,) = evidence_of([table], 3, [0, 1, 2], most_cells=9)
     assert evidence.parents == axes[1:3]
     assert (evidence.counts == 3).all()
+
+
+def towns(strays):
+    """A job that depends on the country, which the city fixes but for a share of `strays`."""
+    sizes, rng = {"job": 4, "country": 4, "city": 12}, np.random.default_rng(0)
+    columns = {name: {"values": [f"v{k}" for k in range(size)]} for name, size in sizes.items()}
+    domain, city = make_spec(columns=columns, label=None).domain, rng.integers(12, size=12_000)
+    country, job = (rng.integers(4, size=len(city)) for _ in range(2))
+    country = np.where(rng.random(len(city)) < strays, country, city % 4)
+    codes = np.column_stack([np.where(rng.random(len(city)) < 0.3, job, country), country, city])
+    axes = [Axis.leaves(i, column) for i, column in enumerate(domain.columns)]
+    return domain, codes, [noisy(codes, tuple(table), 3, rng) for table in (axes[:2], axes[1:])]
+
+
+def test_a_fixed_column_hands_its_tables_to_the_one_that_fixes_it():
+    domain, codes, tables = towns(strays=0)
+    links, fixed_by = handed_over(tables, fit_counts(domain, tables), first=0)
+    assert fixed_by == {1: 2}
+    assert [axis.column for axis in links[0].axes] == [0, 2]
+    assert abs(links[0].counts - count_codes(codes, links[0].axes)).max() < 30
+    job, country, city = Model.fit(domain, tables, 0).sample(12_000, np.random.default_rng(0)).T
+    assert (country != city % 4).mean() < 0.01
+    assert (job == country).mean() == pytest.approx(0.775, abs=0.01)
+
+
+@pytest.mark.parametrize(("strays", "first"), [(0.05, 0), (0, 1)])
+def test_a_column_with_exceptions_or_drawn_first_keeps_its_tables(strays, first):
+    domain, _, tables = towns(strays)
+    assert handed_over(tables, fit_counts(domain, tables), first) == (tables, {})
