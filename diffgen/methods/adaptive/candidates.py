@@ -14,6 +14,9 @@ from diffgen.methods.adaptive.looks import closer
 # The finest tables keep this many times the noise in a cell, on average. Coarser ones are offered
 # too, each a third of the last, unless there are more columns than MANY.
 ROWS_PER_NOISE, MANY = 1.7, 80
+# Two lists are also offered in full, at up to this many times the finest size. Where one fixes the
+# other, most cells are empty and the rest stand clear of the noise.
+WHOLE = 3
 # Past this many threes of columns, so many are drawn at random for each round.
 TRIPLES, TRIPLE_CELLS = 800, 4096
 # Merging a number's neighbours loses less than merging categories does, by about this factor.
@@ -63,6 +66,11 @@ def _offered(guess: Guess, most_cells: int) -> dict[Table, float]:
         if weekdays := weekday_axis(i, column):
             tables += [(weekdays, *_fitted(guess, [k], largest / 20)) for k in columns if k != i]
     tables += [_fitted(guess, pair, size) for pair in combinations(columns, 2) for size in sizes]
+    if len(columns) <= MANY:
+        lists = [rungs[-1] for i, rungs in guess.ladders.items() if guess.spec.columns[i].taxonomy]
+        tables += [
+            t for t in combinations(lists, 2) if cells(t) <= min(WHOLE * largest, most_cells)
+        ]
     triples: Iterable[Sequence[int]] = combinations(columns, 3)
     if comb(len(columns), 3) > TRIPLES:
         triples = (sorted(rng.choice(columns, 3, replace=False).tolist()) for _ in range(TRIPLES))

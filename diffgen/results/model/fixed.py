@@ -14,7 +14,7 @@ from diffgen.domain.axes import Axis, Floats, Ints
 from diffgen.results.model.evidence import Evidence
 from diffgen.results.records import Measurement
 
-# In deviations of the noise: a cell that surely holds rows, and the rows that may lie outside those.
+# In deviations of the noise: a cell that surely holds rows, and the rows allowed outside those.
 SURE, STRAY = 4, 3
 # Noise may hide exceptions up to this share of the rows outside the fixed column's largest group.
 HIDDEN = 0.06

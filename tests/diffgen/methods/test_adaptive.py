@@ -13,7 +13,9 @@ import pytest
 from diffgen import anonymize
 from diffgen.domain.axes import Axis, cells, joined
 from diffgen.domain.cost import Cost, fit_charge
+from diffgen.methods.adaptive.candidates import candidates
 from diffgen.methods.adaptive.grouping import ladder
+from diffgen.methods.adaptive.guess import Guess
 from diffgen.methods.adaptive.plan import Plan, most_cells
 from diffgen.methods.releasing import draw_tables, plan_steps
 from diffgen.privacy.frame import FrameCounter
@@ -86,6 +88,15 @@ def test_gaussian_noise_only_where_it_is_the_narrower():
 
     assert mechanisms(2) == {"discrete Laplace", "permute-and-flip"}
     assert mechanisms(14) == {"discrete Gaussian", "exponential"}
+
+
+@pytest.mark.parametrize(("most_cells", "offered"), [(400, True), (399, False)])
+def test_two_lists_are_offered_in_full_where_other_tables_would_be_coarser(most_cells, offered):
+    frame = pd.DataFrame({"city": np.arange(8000) % 40, "country": np.arange(8000) % 10})
+    columns = {"city": {"values": [*range(40)]}, "country": {"values": [*range(10)]}}
+    release = released(frame, columns)
+    guess = Guess(release.spec, release.measurements, Axis(0, (0,) * 40), noise=20)
+    assert (400 in {cells(c.table) for c in candidates(guess, most_cells, 1)}) == offered
 
 
 @pytest.mark.parametrize("label", [None, "rich"])
