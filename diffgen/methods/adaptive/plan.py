@@ -94,7 +94,9 @@ class Plan:
         look = survey * Fraction(8 * looks, 100)
         screen = budget * _share(0.2 if screened else 0)
         tail = budget * _share(0.05 if tails else 0)
-        choosing = 0.12 * min(1, (reach / 30) ** -0.3) * (0.5 if labelled else 1)
+        choosing = 0.12 * min(1, (reach / 30) ** -0.3)
+        # A label itself points at tables. Choices add to that only once they can tell links apart.
+        choosing *= min(max(reach / 35, 0.5), 1) if labelled else 1
         choose = budget * _share(max(choosing, 0.02))
         cut = budget * _share(0.05 if labelled else 0.02)
         left = budget - Cost.total((screen, survey, tail, choose, cut))
