@@ -234,7 +234,13 @@ class PrefectServer:
         return f"{self.url}/api"
 
     def call(self, method, path, **options):
-        return httpx.request(method, self.api + path, trust_env=False, timeout=60, **options)
+        """The server answers 503 while its database is locked. Prefect's client also asks again."""
+        for _ in range(20):
+            answer = httpx.request(method, self.api + path, trust_env=False, timeout=60, **options)
+            if answer.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+                break
+            time.sleep(0.5)
+        return answer
 
     def post(self, path, **body):
         return self.call("POST", path, json=body).raise_for_status().json()
