@@ -23,7 +23,8 @@ def test_no_module_imports_anothers_underscore_names():
     assert private_imports("from a._b import _c, d") == ["_b", "_c", "_b"]
     for package in (*PACKAGES, "benchmarks", "tests"):
         for file in (ROOT / package).rglob("*.py"):
-            assert private_imports(file.read_text("utf-8")) == [], file
+            if not file.is_relative_to(ROOT / "benchmarks/work"):  # The peers' environments.
+                assert private_imports(file.read_text("utf-8")) == [], file
 
 
 def test_the_tests_mirror_the_folders():
