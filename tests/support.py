@@ -23,6 +23,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from benchmarks.common import WORK
 from diffgen import Spec
 from diffgen.errors import DiffgenError
 from flows.audience import AUDIENCE, Audience
@@ -200,6 +201,13 @@ class Site:
         assert process.returncode == code, out + err
         assert code == 1 or "Traceback" not in out + err
         return json.loads(out) if "--json" in words and out else out + err
+
+
+def python_files():
+    """The project's own, without the peers' environments that a benchmark installs."""
+    folders = ("diffgen", "warehouse", "expectations", "flows", "benchmarks", "tests")
+    found = (file for name in folders for file in (ROOT / name).rglob("*.py"))
+    return [file for file in found if not file.is_relative_to(WORK)]
 
 
 def free_port():

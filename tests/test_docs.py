@@ -13,7 +13,7 @@ from expectations.library import own_context
 from flows import demo, steward
 from flows.cli.main import COMMANDS
 from flows.run.jobs import release_job
-from tests.support import ROOT, Site, make_spec
+from tests.support import ROOT, Site, make_spec, python_files
 from warehouse.ledger import charges
 from warehouse.loading import load_file
 
@@ -42,9 +42,9 @@ def test_links(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_code_that_a_page_names_is_there(page):
+    files = python_files()
     for path in re.findall(r"`([\w/]+\.py)`", text(page)):
-        packages = ("diffgen", "warehouse", "expectations", "flows", "tests", "benchmarks")
-        assert any(f.match(path) for name in packages for f in (ROOT / name).rglob("*.py")), path
+        assert any(file.match(path) for file in files), path
 
 
 def test_every_key_and_command_is_described():

@@ -2,9 +2,7 @@
 
 import ast
 
-from tests.support import ROOT
-
-PACKAGES = ("diffgen", "warehouse", "expectations", "flows")
+from tests.support import ROOT, python_files
 
 
 def private_imports(source):
@@ -21,10 +19,8 @@ def private_imports(source):
 def test_no_module_imports_anothers_underscore_names():
     """ruff's SLF001 holds the same for attributes."""
     assert private_imports("from a._b import _c, d") == ["_b", "_c", "_b"]
-    for package in (*PACKAGES, "benchmarks", "tests"):
-        for file in (ROOT / package).rglob("*.py"):
-            if not file.is_relative_to(ROOT / "benchmarks/work"):  # The peers' environments.
-                assert private_imports(file.read_text("utf-8")) == [], file
+    for file in python_files():
+        assert private_imports(file.read_text("utf-8")) == [], file
 
 
 def test_the_tests_mirror_the_folders():
