@@ -49,6 +49,9 @@ def implied_suite(spec: Spec, found: Mapping[str, SourceColumn]) -> ImpliedSuite
                 expectation = getattr(library().expectations, kind)(column=column, **arguments)
                 if expectation not in expectations:
                     expectations.append(expectation)
+        gaps += [
+            f"`{rule.text}`: the suite cannot check a rule." for rule in spec.domain.checked_rules
+        ]
         notes = [f"What the diffgen spec {spec.name} asks of {spec.source}.", *gaps]
         suite = library().ExpectationSuite(spec.name, expectations, notes="\n\n".join(notes))
     return ImpliedSuite(suite, gaps)

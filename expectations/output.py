@@ -1,17 +1,18 @@
-"""Before storing: the output has the shape and domain that the spec gives, and fits its charge."""
+"""Before storing: the output has the shape, domain and rules of its spec, and fits its charge."""
 
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from diffgen.domain.axes import cells, labels
 from diffgen.domain.cost import Cost, fit_charge
-from diffgen.domain.encoding import encode
+from diffgen.domain.encoding import read_cells, ticks_of
 from diffgen.errors import DiffgenError
 from diffgen.results.frames import full_cut
-from diffgen.results.records import Step
+from diffgen.results.records import Step, Total
 from diffgen.spec import Spec
 from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, equal, failures, none_of
@@ -20,11 +21,21 @@ from warehouse.releases.output import Output, OutputTable
 CHECKS: Checks = {
     "every cell is present once, the empty ones too": equal("cells", "expected_cells"),
     "values lie within the public domain": none_of("strays"),
+    "no row breaks a rule": none_of("broken"),
     "no estimate is negative": none_of("negatives"),
     "each step's noise is wide enough for its ε": none_of("narrow"),
     "the steps fit the charge": none_of("overspent"),
 }
-_FIELDS = ["subject", "cells", "expected_cells", "strays", "negatives", "narrow", "overspent"]
+_FIELDS = [
+    "subject",
+    "cells",
+    "expected_cells",
+    "strays",
+    "broken",
+    "negatives",
+    "narrow",
+    "overspent",
+]
 
 
 def check_output(spec: Spec, output: Output, charged: Fraction) -> list[Verdict]:
@@ -52,14 +63,10 @@ def _is_narrow(step: Step) -> bool:
 def _summaries(spec: Spec, table: OutputTable) -> Iterator[dict[str, Any]]:
     frame, subject = table.frame, spec.name + table.suffix
     if table.suffix == "_rows":
-        strays = sum(int((encode(frame[c.name], c) < 0).sum()) for c in spec.columns)
-        yield {"subject": subject, "strays": strays + frame.shape[1] - len(spec.columns) - 1}
+        yield from ({"subject": subject} | _row_faults(spec, rows) for rows in table.frames())
     if table.counted:
-        axes = [
-            a
-            for a in full_cut(spec.domain, table.counted.axes)
-            if spec.columns[a.column].name in frame
-        ]
+        counted = table.counted.by if isinstance(table.counted, Total) else table.counted.axes
+        axes = [a for a in full_cut(spec.domain, counted) if spec.columns[a.column].name in frame]
         names = [spec.columns[axis.column].name for axis in axes]
         strays = sum(
             len(
@@ -68,11 +75,22 @@ def _summaries(spec: Spec, table: OutputTable) -> Iterator[dict[str, Any]]:
             )
             for name, a in zip(names, axes, strict=True)
         )
-        repeats = int(frame.duplicated(names).sum())
+        repeats = int(frame.duplicated(names).sum()) if names else 0
         yield {
             "subject": subject,
             "cells": int(frame["_noisy_count"].count()) - repeats,
-            "expected_cells": cells(table.counted.axes),
+            "expected_cells": cells(counted),
             "strays": strays,
-            "negatives": int((frame["_count"] < 0).sum()),
+            "negatives": int((frame["_count"] < 0).sum()) if "_count" in frame else 0,
         }
+
+
+def _row_faults(spec: Spec, rows: pd.DataFrame) -> dict[str, int]:
+    """The rows are read back as a source would be."""
+    book, strays, ticks = spec.domain.book, rows.shape[1] - len(spec.columns) - 1, {}
+    for i, column in enumerate(spec.columns):
+        codes, numbers = read_cells(rows[column.name], column)
+        strays += int((codes < 0).sum())
+        if i in book.ruled:
+            ticks[i] = ticks_of(np.maximum(codes, 0), numbers, column)
+    return {"strays": strays, "broken": int(book.broken(ticks, len(rows)).sum())}

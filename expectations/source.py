@@ -1,4 +1,4 @@
-"""Before the charge: the source has the spec's columns, and its values lie in their domains."""
+"""Before the charge: the source has the spec's columns, domains and rules."""
 
 import re
 from dataclasses import dataclass
@@ -48,11 +48,14 @@ def check_source(
         for column in spec.columns
         if (rows := faults.outside[column.name]) and column.otherwise != "fail"
     ]
-    return CheckedSource(
-        snapshot,
-        verdicts + schema_verdicts + _check_values(snapshot, faults) + own_verdicts,
-        [*engine.notes, *notes],
-    )
+    notes += [
+        f"`{rule.text}`: {rows:,} row{'s' * (rows > 1)} broke it, and "
+        f"{'were' if rows > 1 else 'was'} dropped."
+        for rule, rows in faults.broken.items()
+        if rows and rule.otherwise == "drop"
+    ]
+    verdicts += schema_verdicts + _check_values(snapshot, faults) + _check_rules(spec, faults)
+    return CheckedSource(snapshot, verdicts + own_verdicts, [*engine.notes, *notes])
 
 
 def _check_schema(
@@ -115,6 +118,21 @@ def _check_values(snapshot: Snapshot, faults: Faults) -> list[Verdict]:
             f"{spec.source} failed its checks: {failed}. Mend the data, declare the values, or "
             "set `missing` or `otherwise` on the column.",
             details="\n".join(details),
+        )
+    return verdicts
+
+
+def _check_rules(spec: Spec, faults: Faults) -> list[Verdict]:
+    strict = {f"`{r.text}`": rows for r, rows in faults.broken.items() if r.otherwise == "fail"}
+    if not strict:
+        return []
+    summaries = pd.DataFrame({"subject": list(strict), "broken": list(strict.values())})
+    verdicts = validate("rules", summaries, {"no row breaks a rule": none_of("broken")})
+    if failed := failures(verdicts):
+        raise DataError(
+            f"{spec.source} failed its checks: {failed}. Mend the data or the rule, or write it as "
+            "`{check: ..., otherwise: drop}`.",
+            details="\n".join(f"  {text}: {strict[text]:,} rows" for text in verdicts[0].failing),
         )
     return verdicts
 

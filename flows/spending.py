@@ -51,14 +51,15 @@ def query(
     key: str | None = None,
     period: str | None = None,
     *,
-    by: str | Sequence[str],
+    by: str | Sequence[str] = (),
     epsilon: str | float,
     where: str | Sequence[str] = (),
+    sum: str | None = None,
 ) -> Receipt:
-    """Publish noisy counts, charged to the source. The same question again is free."""
+    """Publish noisy counts, or a number's sum and mean. The same question again is free."""
     if epsilon is None:
         raise UsageError("Say what this query may spend, as in epsilon=0.1.")
-    job = tasks.query_job(as_spec(spec, epsilon), by, where)
+    job = tasks.query_job(as_spec(spec, epsilon), by, where, sum)
     return spend(tasks.session(job, warehouse, key, period))
 
 

@@ -64,7 +64,7 @@ PAIRS = {
 
 
 def _release(spec, counter):
-    return draw_tables(spec, counter)[0]
+    return draw_tables(spec, counter, Meter(spec.cost, spec.unit.max_rows, spec.delta))
 
 
 def _gaussian_counts(spec, counter):

@@ -1,14 +1,18 @@
-"""Public facts about a table: its columns' leaves, and whom the guarantee protects.
+"""Public facts about a table: its columns' leaves, its rules, and whom the guarantee protects.
 
 Nothing in this package knows a label, a method or a true row count.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from diffgen.domain import limits
 from diffgen.domain.axes import Axis, Table, cells, counting_axis
 from diffgen.domain.columns import Column
+from diffgen.domain.rules.book import Rulebook
+from diffgen.domain.rules.conditions import Rule, columns_of
+from diffgen.domain.rules.gaps import Gap, gap_rules
 from diffgen.domain.spelling import nearest
 from diffgen.errors import SpecError
 
@@ -26,10 +30,45 @@ class Unit:
 
 @dataclass(frozen=True)
 class Domain:
-    """An `Axis` names a column by its place in `columns`."""
+    """An `Axis` names a column by its place in `columns`.
+
+    `summed` has the places of the numbers that may be added up, as well as counted.
+    """
 
     columns: tuple[Column, ...]
     unit: Unit = Unit()
+    rules: tuple[Rule, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    summed: tuple[int, ...] = ()
+
+    @cached_property
+    def widened(self) -> "Domain":
+        """With each gap between two dates as a column, after the table's own."""
+        if not self.gaps or self.gaps[0].place < len(self.columns):
+            return self
+        columns = (*self.columns, *(gap.column for gap in self.gaps))
+        rules = (*self.rules, *gap_rules(self.gaps, self.rules))
+        return replace(self, columns=columns, rules=rules)
+
+    @property
+    def own(self) -> range:
+        """The places of the table's own columns, which a gap is not."""
+        return range(self.gaps[0].place if self.gaps else len(self.columns))
+
+    @cached_property
+    def book(self) -> Rulebook:
+        return Rulebook(self.columns, self.rules)
+
+    @property
+    def checked_rules(self) -> list[Rule]:
+        """Those that a source is checked for."""
+        return [rule for rule in self.rules if rule.otherwise]
+
+    @property
+    def exact(self) -> list[int]:
+        """The columns that are read to the tick, for a rule, a gap or a sum."""
+        ruled = (i for rule in self.checked_rules for i in columns_of(rule.condition))
+        return sorted({*ruled, *self.summed})
 
     @property
     def names(self) -> list[str]:

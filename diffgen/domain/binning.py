@@ -1,6 +1,7 @@
 """Group a number's leaves into bins of about equal weight."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from diffgen.domain.axes import Axis, Floats
 from diffgen.domain.columns import Column
@@ -26,8 +27,13 @@ def binned(
     return Axis.of(position, np.cumsum([False, *starts, *missing]).tolist())
 
 
-def survey_axis(position: int, column: Column, bins: int) -> Axis:
-    """Before anything is known: even bins, finer towards zero if that is near, and zero alone."""
+def survey_axis(
+    position: int, column: Column, bins: int, live: NDArray[np.bool_] | None = None
+) -> Axis:
+    """Before anything is known: even bins, finer towards zero if that is near, and zero alone.
+
+    No bin is spent on leaves that are not `live`.
+    """
     scale = column.scale
     if scale is None or len(column.values) <= bins:
         return Axis.leaves(position, column)
@@ -39,4 +45,6 @@ def survey_axis(position: int, column: Column, bins: int) -> Axis:
         mass = (1 - SKEWED_SHARE) * mass + SKEWED_SHARE * skewed / skewed.sum()
         if 0 in scale.edges and 1 in scale.edges:
             zero = scale.edges.index(0)
+    if live is not None and live[: len(mass)].any():
+        mass = mass * np.where(live[: len(mass)], 1, 1e-9)
     return binned(position, column, mass, bins, zero)

@@ -27,13 +27,21 @@ TICK_SLACK = 0.001
 
 @dataclass(frozen=True)
 class Scale:
-    """The bounds and grid of a number or date column. One tick is 10 ** -decimals."""
+    """The bounds and grid of a number or date column. One tick is 10 ** -decimals.
+
+    Where the spec declares the decimals, a value `rounds` to the nearest tick. Else it is cut.
+    """
 
     kind: Kind
     low: float
     high: float
     decimals: int
     edges: Edges
+    rounds: bool = False
+
+    @property
+    def slack(self) -> float:
+        return TICK_SLACK + 0.5 * self.rounds
 
     @property
     def ticks_per_unit(self) -> float:
@@ -106,6 +114,22 @@ class Column:
     @property
     def null_code(self) -> int:
         return OUTSIDE if self.missing_code is None else self.missing_code
+
+    @cached_property
+    def tick_edges(self) -> NDArray[np.int64]:
+        """Where each leaf starts on a line of ticks, and where the last ends.
+
+        A category's tick is its leaf. Missing is the tick after the last value.
+        """
+        edges = self.scale.edges if self.scale else range(len(self.values) + 1)
+        return np.array([*edges, edges[-1] + 1][: self.size + 1], dtype=np.int64)
+
+    @property
+    def null_tick(self) -> int:
+        return self.scale.edges[-1] if self.scale else len(self.values)
+
+    def leaves_of(self, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.searchsorted(self.tick_edges, ticks, side="right") - 1
 
     @cached_property
     def matcher(self) -> Matcher:

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from diffgen.domain.axes import Floats, Ints
 from diffgen.domain.calendar import SECONDS_A_DAY, day_number, from_day_number, local_day_number
-from diffgen.domain.columns import ABOVE, OUTSIDE, TICK_SLACK, Column
+from diffgen.domain.columns import ABOVE, OUTSIDE, Column, Scale
 from diffgen.domain.matching import DATE, NUMBER, UNPADDED_NUMBER, ZONED, fold
 from diffgen.domain.spelling import nearest
 from diffgen.errors import DataError
@@ -37,16 +38,35 @@ def find_column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
 
 def encode(cells: "pd.Series[Any]", column: Column) -> Ints:
     """Codes before the `otherwise` rule: a leaf, OUTSIDE or ABOVE."""
+    return read_cells(cells, column)[0]
+
+
+def read_cells(cells: "pd.Series[Any]", column: Column) -> tuple[Ints, Floats]:
+    """Each cell's code before the `otherwise` rule, and its number or day if it is one."""
+    if column.kind in ("integer", "real") and cells.dtype in (np.int64, np.float64):
+        numbers = cells.to_numpy(np.float64)
+        return np.where(np.isnan(numbers), column.null_code, _bucket(numbers, column)), numbers
     places, distinct = distinct_cells(cells)
     if column.scale is None:
         codes = np.array([_category(cell, column) for cell in distinct], dtype=np.int64)
+        numbers = np.full(len(codes), math.nan)
     else:
-        numbers = [read_number(cell, column.kind, column.timezone) for cell in distinct]
-        codes = _bucket(np.array(numbers), column)
+        numbers = np.array([read_number(cell, column.kind, column.timezone) for cell in distinct])
+        codes = _bucket(numbers, column)
         for i, cell in enumerate(distinct):
             if isinstance(cell, str) and column.matcher.find(cell) is not None:
                 codes[i] = column.null_code
-    return np.append(codes, column.null_code)[places]
+    return np.append(codes, column.null_code)[places], np.append(numbers, math.nan)[places]
+
+
+def ticks_of(leaves: NDArray[np.integer], numbers: Floats | None, column: Column) -> Ints:
+    """Each cell's tick, given its leaf after the `otherwise` rule. It always lies in that leaf."""
+    first: Ints = column.tick_edges[leaves]
+    scale = column.scale
+    if scale is None or numbers is None:
+        return first
+    ticks = _ticks(np.clip(np.nan_to_num(numbers, nan=scale.low), scale.low, scale.high), scale)
+    return np.asarray(np.clip(ticks.astype(np.int64), first, column.tick_edges[leaves + 1] - 1))
 
 
 def apply_rule(codes: Ints, column: Column) -> Ints:
@@ -144,9 +164,13 @@ def _bucket(numbers: Floats, column: Column) -> Ints:
     inside = (numbers >= scale.low) & (numbers <= scale.high)
     if scale.kind == "integer" and column.otherwise != "clamp":
         inside &= numbers == np.floor(numbers)
-    ticks = np.where(inside, numbers, scale.low)
-    if scale.kind == "real":
-        ticks = ticks * scale.ticks_per_unit + TICK_SLACK
-    leaves = np.searchsorted(scale.edges[1:-1], np.floor(ticks), side="right")
+    ticks = _ticks(np.where(inside, numbers, scale.low), scale)
+    leaves = np.searchsorted(scale.edges[1:-1], ticks, side="right")
     codes = np.where(inside, leaves, np.where(numbers > scale.high, ABOVE, OUTSIDE))
     return np.where(np.isin(numbers, column.marker_numbers), column.null_code, codes)
+
+
+def _ticks(numbers: Floats, scale: Scale) -> Floats:
+    if scale.kind == "real":
+        numbers = numbers * scale.ticks_per_unit + scale.slack
+    return np.floor(numbers)

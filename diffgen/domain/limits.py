@@ -9,14 +9,22 @@ LEAVES = 10_000
 TAXONOMY_DEPTH = 16
 BANDS = 2_000
 MAGNITUDE = 10**15
+DECIMALS = 15
 CELLS = 200_000
 # The adaptive method's tables hold at most this many cells, and cells times columns.
 MODEL_CELLS = 250_000
 MODEL_VALUES = 20_000_000
 KEEPS = 20
+TOTALS = 20
+TOTAL_CELLS = 20_000
+RULES = 100
+RULE_LENGTH = 20_000
+COMPARISONS = 100
 SPECIALIZATIONS = 200
 ROWS_PER_PERSON = 10_000
 
-# The stored synthetic rows become a weighted sample past either of these.
-STORED_ROWS = 250_000
-STORED_VALUES = 5_000_000
+# Synthetic rows are stored at full size up to this many. Past it they are a weighted sample, within
+# the other two limits.
+STORED_ROWS = 2_500_000
+SAMPLE_ROWS = 250_000
+SAMPLE_VALUES = 5_000_000

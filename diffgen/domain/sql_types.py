@@ -39,10 +39,20 @@ def default_type(column: Column) -> str:
     return "BIGINT" if all(map(is_whole, (*column.values, *(column.markers or ())))) else "VARCHAR"
 
 
+def _spelling(written: str) -> str:
+    name = "".join(written.upper().split()).replace("NUMERIC", "DECIMAL")
+    return re.sub(r"^(DECIMAL\([0-9]+)\)$", r"\1,0)", _ALIASES.get(name, name))
+
+
+def decimal_places(written: str) -> int | None:
+    """Of a DECIMAL type."""
+    decimal = DECIMAL.fullmatch(_spelling(written))
+    return int(decimal[2]) if decimal else None
+
+
 def fitting_type(written: str, column: Column) -> str:
     """The type's one spelling. It is checked here, since a cast may not fail after the charge."""
-    name = "".join(written.upper().split()).replace("NUMERIC", "DECIMAL")
-    name = re.sub(r"^(DECIMAL\([0-9]+)\)$", r"\1,0)", _ALIASES.get(name, name))
+    name = _spelling(written)
     if decimal := DECIMAL.fullmatch(name):
         known = 1 <= int(decimal[1]) <= DECIMAL_DIGITS and int(decimal[2]) <= int(decimal[1])
     else:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from diffgen.errors import UsageError
-from diffgen.methods.releasing import draw_tables
+from diffgen.methods.whole_release import draw_release
 from diffgen.privacy.frame import FrameCounter
 from diffgen.results.release import Release
 from diffgen.spec import Spec
@@ -17,4 +17,4 @@ def anonymize(frame: pd.DataFrame, spec: Spec) -> Release:
     if not isinstance(spec, Spec):
         raise UsageError("Expected a Spec. Build one with diffgen.Spec.from_file(path).")
     spec.require_reviewed()
-    return Release(spec, *draw_tables(spec, FrameCounter.of(frame, spec.domain)))
+    return draw_release(spec, FrameCounter.of(frame, spec.domain))

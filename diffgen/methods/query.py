@@ -1,4 +1,4 @@
-"""A charged query: columns to count by, and filters over the spec's public domain."""
+"""A charged query: columns to group by, a number to add up, and filters over the public domain."""
 
 import re
 from collections.abc import Sequence
@@ -13,9 +13,11 @@ from diffgen.domain.encoding import read_number
 from diffgen.domain.matching import fold
 from diffgen.domain.spelling import nearest
 from diffgen.errors import UsageError
+from diffgen.methods.summing import Summing
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.mechanisms import Meter
 from diffgen.results.records import Measurement
+from diffgen.spec.sums import Sum, sum_of
 
 _OPERATOR = r"\s*(>=|<=|!=|<>|==|=|<|>)\s*"
 
@@ -26,9 +28,12 @@ class Query:
 
     by: Table
     where: Table
+    summed: Sum | None = None
 
     @classmethod
-    def parse(cls, domain: Domain, by: str | Sequence[str], filters: Sequence[str]) -> "Query":
+    def parse(
+        cls, domain: Domain, by: str | Sequence[str], filters: Sequence[str], of: str | None = None
+    ) -> "Query":
         if isinstance(by, str):
             by = [by] if by in domain.names else [name.strip() for name in by.split(",")]
         passing: dict[int, set[int]] = {}
@@ -43,7 +48,10 @@ class Query:
             Axis(i, tuple(int(leaf in passing[i]) for leaf in range(domain.columns[i].size)))
             for i in sorted(passing)
         )
-        return cls(domain.counting_table(by), where)
+        if of is None:
+            return cls(domain.counting_table(by), where)
+        summed = sum_of(domain, of, by)
+        return cls(summed.by, where, summed)
 
     def describe(self, domain: Domain) -> str:
         filters = [
@@ -55,10 +63,14 @@ class Query:
             for axis in self.where
         ]
         where = " where " + " and ".join(filters) if filters else ""
+        if self.summed:
+            return f"sum of {self.summed.title(domain)}{where}"
         return f"counts of {domain.title(self.by)}{where}"
 
     def run(self, domain: Domain, counter: Counter, meter: Meter) -> Measurement:
         """One table over the rows that pass every filter, with all that the meter holds."""
+        if self.summed:
+            return Summing(domain, self.summed).run(counter, meter, where=self.where)[-1]
         (true,) = counter.counts([self.by], self.where)
         return Measurement("keep", self.by, *meter.count(true, meter.left, self.describe(domain)))
 

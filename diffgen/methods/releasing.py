@@ -1,4 +1,4 @@
-"""Plan or draw a release: the tables in `keep` first, then the spec's method with what is left."""
+"""Plan or draw a release's tables: those in `keep`, the method's own, and then the `totals`."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -8,13 +8,17 @@ from diffgen.domain.cost import Cost
 from diffgen.methods.adaptive import Adaptive
 from diffgen.methods.paper import Paper
 from diffgen.methods.planning import PlannedStep, divide
+from diffgen.methods.summing import Summing
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.measuring import measure
 from diffgen.privacy.mechanisms import Meter
-from diffgen.results.records import Measurement, Step
+from diffgen.results.records import Measurement
 from diffgen.spec import Spec
 
 KEEP_SHARE = Fraction(1, 4)
+# For each entry of `totals`, and for all of them at most.
+TOTAL_SHARE, TOTALS_SHARE = Fraction(3, 20), Fraction(3, 10)
+LINKS_SHARE, LINKS_PURPOSE = Fraction(1, 50), "check of the rows' two-column tables"
 
 
 class Method(Protocol):
@@ -28,23 +32,42 @@ class Method(Protocol):
 
 
 def method_of(spec: Spec) -> Method:
-    return Paper(spec) if spec.method == "paper" else Adaptive(spec)
+    return Paper(spec) if spec.method == "paper" else Adaptive(spec.widened())
 
 
 def plan_steps(spec: Spec, rows: int) -> list[PlannedStep]:
-    costs = _keep_costs(spec)
     kept = [
         PlannedStep(f"kept counts of {spec.domain.title(table)}", cost, cost)
-        for table, cost in zip(spec.kept, costs, strict=True)
+        for table, cost in zip(spec.kept, _keep_costs(spec), strict=True)
     ]
-    return kept + method_of(spec).plan(spec.cost - Cost.total(costs), rows)
+    last = [s for summing, cost in _sum_costs(spec) for s in summing.plan(cost)]
+    last = [step for step in (*last, PlannedStep(LINKS_PURPOSE, links_cost(spec))) if step.cost]
+    left = spec.cost - Cost.total(step.cost for step in (*kept, *last))
+    return kept + method_of(spec).plan(left, rows) + last
 
 
-def draw_tables(spec: Spec, counter: Counter) -> tuple[Sequence[Measurement], Sequence[Step]]:
-    meter = Meter(spec.cost, spec.unit.max_rows, spec.delta)
-    kept = measure(spec.domain, counter, meter, "keep", spec.kept, _keep_costs(spec))
-    return kept + method_of(spec).run(counter, meter, kept), meter.steps
+def draw_tables(spec: Spec, counter: Counter, meter: Meter) -> list[Measurement]:
+    """Spends all that the meter holds. Sums come last, as the tables help to choose their clips."""
+    sums = [(summing, meter.set_aside(cost)) for summing, cost in _sum_costs(spec)]
+    tables = measure(spec.domain, counter, meter, "keep", spec.kept, _keep_costs(spec))
+    tables += method_of(spec).run(counter, meter, list(tables))
+    for summing, own in sums:
+        tables += summing.run(counter, own, list(tables))
+    return tables
+
+
+def links_cost(spec: Spec) -> Cost:
+    """The paper's method spends as it was published, and so nothing on this."""
+    return spec.cost * (LINKS_SHARE if spec.method == "adaptive" and len(spec.columns) > 1 else 0)
 
 
 def _keep_costs(spec: Spec) -> list[Cost]:
     return divide(spec.cost * KEEP_SHARE, spec.kept, power=1 / 3)
+
+
+def _sum_costs(spec: Spec) -> list[tuple[Summing, Cost]]:
+    totals = spec.totals
+    share = min(TOTAL_SHARE * len(totals), TOTALS_SHARE)
+    costs = divide(spec.cost * share, [total.by for total in totals], power=1 / 3)
+    summings = [Summing(spec.domain, t, surveyed=spec.method == "adaptive") for t in totals]
+    return list(zip(summings, costs, strict=True))

@@ -1,9 +1,10 @@
-"""The only way that an algorithm reaches a source: counts, or a sample, over public codes."""
+"""The only way that an algorithm reaches a source: counts, sums or a sample, over public codes."""
 
 from collections.abc import Sequence
 from typing import Protocol
 
 from diffgen.domain.axes import Codes, Ints, Table
+from diffgen.domain.clip import Clip
 
 # A person's surplus rows are dropped in the order of a hash of that person and that row alone.
 # Every engine computes it in 64-bit integers, so all of them keep the same rows.
@@ -13,15 +14,21 @@ SALT_DIGITS = 7
 
 
 class Counter(Protocol):
-    """A fixed table of leaf codes, already cut down to `max_rows` rows a person."""
+    """A fixed table of leaf codes, already cut down to `max_rows` rows a person.
+
+    Its columns are those of the widened domain. Rows that a rule drops are gone.
+    """
 
     def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
         """True counts in each table's shape, of the rows in group 1 of every axis of `where`."""
+
+    def sums(self, by: Table, column: int, clip: Clip, where: Table = ()) -> Ints:
+        """True sums of the amounts of a column in `Domain.summed`. A missing value adds nothing."""
 
     def sample(self, rate: float) -> Codes:
         """The rows of each privacy unit, independently, with probability `rate`."""
 
 
 def hash_weights(columns: int) -> list[int]:
-    """A multiplier for each column's code, and a last one for a row's number among its copies."""
+    """A multiplier for each code and summed value, and one for a row's number among its copies."""
     return [pow(HASH_BASE, i + 2, HASH_PRIME) for i in range(columns + 1)]

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from diffgen.domain import Domain
-from diffgen.domain.axes import Codes, Ints, Table, count_codes
-from diffgen.domain.encoding import apply_rule, distinct_cells, encode, find_column
+from diffgen.domain.axes import Codes, Floats, Ints, Table, cell_of, cells, count_codes, shape
+from diffgen.domain.clip import Clip
+from diffgen.domain.encoding import apply_rule, distinct_cells, find_column, read_cells, ticks_of
 from diffgen.domain.matching import WHOLE_WITH_POINT, trim
+from diffgen.domain.rules.conditions import Flags, columns_of
 from diffgen.errors import DataError, UsageError
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.privacy.mechanisms import coin_flips
@@ -21,18 +23,24 @@ from diffgen.privacy.mechanisms import coin_flips
 
 @dataclass(frozen=True)
 class FrameCounter:
+    """`values` has each summed column's ticks, and whether each is present."""
+
     codes: Codes
     units: Ints
+    values: Mapping[int, tuple[Ints, Flags]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, frame: pd.DataFrame, domain: Domain) -> "FrameCounter":
         if not isinstance(frame, pd.DataFrame):
             raise UsageError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
         codes = np.empty((len(frame), len(domain.columns)), dtype=np.int16, order="F")
-        strays = {}
+        strays, numbers, exact = {}, dict[int, Floats](), domain.exact
         for i, column in enumerate(domain.columns):
             cells = find_column(frame, column.name)
-            codes[:, i] = apply_rule(encode(cells, column), column)
+            found, read = read_cells(cells, column)
+            codes[:, i] = apply_rule(found, column)
+            if i in exact:
+                numbers[i] = read
             if column.otherwise == "fail" and (codes[:, i] < 0).any():
                 strays[column.name] = cells[codes[:, i] < 0].astype(str).unique()[:5].tolist()
         if strays:
@@ -41,19 +49,56 @@ class FrameCounter:
                 "set `missing` or `otherwise` there. This error's `details` has examples.",
                 details="\n".join(f"{name}: {values}" for name, values in strays.items()),
             )
-        kept = (codes >= 0).all(axis=1)
+        rows, kept = cls.of_codes(domain, codes, numbers)
         if domain.unit.person is None:
-            return cls(np.asfortranarray(codes[kept]), np.arange(kept.sum()))
+            return rows
         people, salts = _people(find_column(frame, domain.unit.person), domain.unit.person)
-        codes, people = codes[kept], people[kept]
-        first = _first_rows(codes, people, salts[people], domain.unit.max_rows)
-        return cls(np.asfortranarray(codes[first]), people[first])
+        people = people[kept]
+        offsets = [rows.values[i][0] - domain.columns[i].tick_edges[0] for i in domain.summed]
+        keys = np.column_stack([rows.codes, *offsets])
+        first = _first_rows(keys, people, salts[people], domain.unit.max_rows)
+        values = {i: (ticks[first], present[first]) for i, (ticks, present) in rows.values.items()}
+        return cls(np.asfortranarray(rows.codes[first]), people[first], values)
+
+    @classmethod
+    def of_codes(
+        cls, domain: Domain, codes: Codes, numbers: Mapping[int, Floats]
+    ) -> tuple["FrameCounter", Flags]:
+        """Each row as its own unit, and which were kept. A negative code drops its row."""
+        leaves = {i: np.maximum(codes[:, i], 0) for i in domain.exact}
+        ticks = {i: ticks_of(own, numbers.get(i), domain.columns[i]) for i, own in leaves.items()}
+        kept = np.all(codes >= 0, axis=1)
+        for rule in domain.checked_rules:
+            inside = np.all(codes[:, columns_of(rule.condition)] >= 0, axis=1)
+            broken = domain.book.breaks(rule.condition, ticks) & inside
+            if rule.otherwise == "fail" and broken.any():
+                raise DataError(
+                    f"Rows break the rule `{rule.text}`. Mend them, or give it `otherwise: drop`.",
+                    details=f"{broken.sum():,} rows, the first at position {broken.argmax()}.",
+                )
+            kept &= ~broken
+        present = {i: own != domain.columns[i].null_tick for i, own in ticks.items()}
+        for gap in domain.gaps:
+            days = gap.column.leaves_of(ticks[gap.end] - ticks[gap.start])
+            days[~(present[gap.start] & present[gap.end])] = gap.column.null_code
+            codes = np.column_stack([codes, days.astype(np.int16)])
+        values = {i: (ticks[i][kept], present[i][kept]) for i in domain.summed}
+        return cls(np.asfortranarray(codes[kept]), np.arange(kept.sum()), values), kept
 
     def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
         codes = self.codes
         for axis in where:
             codes = codes[axis.lookup[codes[:, axis.column]] == 1]
         return [count_codes(codes, table) for table in tables]
+
+    def sums(self, by: Table, column: int, clip: Clip, where: Table = ()) -> Ints:
+        ticks, used = self.values[column]
+        for axis in where:
+            used = used & (axis.lookup[self.codes[:, axis.column]] == 1)
+        amounts = np.clip((ticks[used] + clip.unit // 2) // clip.unit, clip.low, clip.high)
+        sums = np.zeros(cells(by), dtype=np.int64)
+        np.add.at(sums, cell_of(self.codes, by)[used], amounts)
+        return sums.reshape(shape(by))
 
     def sample(self, rate: float) -> Codes:
         if rate >= 1:
@@ -84,9 +129,12 @@ def _person(cell: object) -> str:
     return whole[1] if whole else text
 
 
-def _first_rows(codes: Codes, people: Ints, salts: Ints, max_rows: int) -> Ints:
+def _first_rows(codes: Ints, people: Ints, salts: Ints, max_rows: int) -> Ints:
+    """`codes` has all that is read of each row, so rows that tie are alike in every pass."""
     *weights, copy_weight = hash_weights(codes.shape[1])
-    content = codes.astype(np.int64) @ np.array(weights) % HASH_PRIME
+    content = np.zeros(len(codes), dtype=np.int64)
+    for own, weight in zip(codes.T, weights, strict=True):
+        content = (content + own.astype(np.int64) % HASH_PRIME * weight) % HASH_PRIME
     by_content = np.lexsort((*codes.T[::-1], content, people))
     copy = np.empty_like(content)
     copy[by_content] = _rank_in_runs(people[by_content], content[by_content]) + 1

@@ -38,6 +38,13 @@ class Meter:
         self.delta = delta
         self.steps: list[Step] = []
 
+    def set_aside(self, cost: Cost) -> "Meter":
+        """A meter for this much of the budget, which no δ reaches. It records its steps here."""
+        self._pay(cost)
+        aside = Meter(cost, self.max_rows)
+        aside.steps = self.steps
+        return aside
+
     def concentrate(self) -> None:
         """Hold all that is left as zCDP, for good. That uses the δ. With none it does nothing."""
         self.left = self.left.concentrated(self.delta)
@@ -47,14 +54,24 @@ class Meter:
 
         Cells must hold disjoint rows, so that the L1 and L2 sensitivities are both 1.
         """
+        return self.blur(counts, cost, purpose, sensitivity=1)
+
+    def blur(self, true: Ints, cost: Cost, purpose: str, *, sensitivity: int) -> tuple[Ints, Noise]:
+        """As `count`, for integers that one row moves by at most `sensitivity` in all.
+
+        That L1 bound is also one on the L2 distance.
+        """
+        if true.dtype.kind != "i":
+            raise DiffgenError("Counts and sums must reach a mechanism as integers.")
         self._pay(cost)
+        distance = sensitivity * self.max_rows
         make, name = (integer_gaussian, "Gaussian") if cost.rho else (integer_laplace, "Laplace")
-        draw, scale = _calibrated(make, self.max_rows, cost, cost.noise(self.max_rows).scale)
+        draw, scale = _calibrated(make, distance, cost, cost.noise(distance).scale)
         self.steps.append(
-            Step(purpose, f"discrete {name}", cost.epsilon, self.max_rows, scale, cost.rho)
+            Step(purpose, f"discrete {name}", cost.epsilon, distance, scale, cost.rho)
         )
-        noisy = draw(np.ascontiguousarray(counts, dtype=np.int64).ravel())
-        return np.array(noisy, dtype=np.int64).reshape(counts.shape), Noise(scale, bool(cost.rho))
+        noisy = draw(np.ascontiguousarray(true, dtype=np.int64).ravel())
+        return np.array(noisy, dtype=np.int64).reshape(true.shape), Noise(scale, bool(cost.rho))
 
     def choose(
         self,

@@ -19,7 +19,7 @@ def advise(spec: Spec, tables: Sequence[Measurement], total: int) -> list[str]:
     """The model smooths its own tables, so those are judged by what they say of each column."""
     subjects: dict[str, float] = {}
     for table in tables:
-        if table.role != "detail":
+        if table.role in ("cut", "keep"):
             names = spec.domain.title(table.axes)
             what = "the generalized table" if table.role == "cut" else f"the table of {names}"
             subjects[f"{what} (±{table.noise.margin()} each)"] = table.counts.size * table.noise.sd

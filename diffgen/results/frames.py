@@ -45,6 +45,13 @@ def best_counts(noisy: Ints, total: float) -> Ints:
     return whole.astype(np.int64).reshape(noisy.shape)
 
 
+def possible_counts(domain: Domain, table: Measurement, total: float) -> Ints:
+    """The best counts, with none in a cell that a rule forbids."""
+    possible, counts = domain.book.possible(table.axes), np.zeros_like(table.counts)
+    counts[possible] = best_counts(table.counts[possible], total)
+    return counts
+
+
 def cell_frame(domain: Domain, table: Measurement, columns: Sequence[int]) -> pd.DataFrame:
     """A row for each cell. A column that the table does not split reads `Any`."""
     places = np.indices(shape(table.axes)).reshape(len(table.axes), -1)
@@ -62,7 +69,7 @@ def counted_frame(domain: Domain, table: Measurement, total: float) -> pd.DataFr
     """The generalized table, with every column; or a kept table or query, with its own."""
     own = [axis.column for axis in table.axes]
     frame = cell_frame(domain, table, range(len(domain.columns)) if table.role == "cut" else own)
-    frame["_count"] = best_counts(table.counts, total).ravel()
+    frame["_count"] = possible_counts(domain, table, total).ravel()
     if table.role != "cut":
         frame["_margin"] = table.noise.margin()
     return frame

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
+from diffgen.domain import Domain
 from diffgen.domain.axes import Ints, Table
+from diffgen.domain.clip import Clip
 from diffgen.domain.noise import Noise
+from diffgen.spec.sums import Sum
 
-Role = Literal["cut", "detail", "keep"]
+Role = Literal["cut", "detail", "keep", "total"]
 
 
 @dataclass(frozen=True)
@@ -33,3 +36,26 @@ class Measurement:
     axes: Table
     counts: Ints
     noise: Noise
+
+
+@dataclass(frozen=True, eq=False)
+class Total(Measurement):
+    """A number's noisy sum in each group, in the clip's amounts, with the groups' noisy counts.
+
+    The last axis is the number's own. Its first group is the rows that have a value.
+    """
+
+    clip: Clip
+    sums: Ints
+    sum_noise: Noise
+
+    @property
+    def column(self) -> int:
+        return self.axes[-1].column
+
+    @property
+    def by(self) -> Table:
+        return self.axes[:-1]
+
+    def title(self, domain: Domain) -> str:
+        return Sum(self.column, self.by).title(domain)

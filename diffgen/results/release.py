@@ -7,25 +7,31 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from diffgen.domain.axes import Ints, shape
 from diffgen.errors import UsageError
 from diffgen.results import frames
 from diffgen.results.advice import advise
-from diffgen.results.allotment import leaves_within
+from diffgen.results.agreement import Agreement
 from diffgen.results.legend import generalize, read_legends
+from diffgen.results.links import Link, Pair, find_links, links_frame
 from diffgen.results.model.evidence import estimate_total
-from diffgen.results.model.joint import Model
-from diffgen.results.records import Measurement, Step
+from diffgen.results.records import Measurement, Step, Total
+from diffgen.results.row_source import RowSource
+from diffgen.results.rows import Rows
+from diffgen.results.totals import total_advice, total_frame
 from diffgen.results.values import decode
 from diffgen.spec import Spec
 
 # At a tiny ε the noisy total is mostly noise, and can be vast.
 MOST_ROWS_BY_DEFAULT = 5_000_000
 VALUES_A_CHUNK = 4_000_000
+LIKENESS_ROWS = 200_000
 
 
 class Release:
     """What `anonymize` returns. It holds nothing true, so all of it may be shared."""
+
+    # The pairs of columns that the paid check found near the source.
+    near_pairs: frozenset[Pair] = frozenset()
 
     def __init__(self, spec: Spec, tables: Sequence[Measurement], steps: Sequence[Step]) -> None:
         self.spec = spec
@@ -55,7 +61,7 @@ class Release:
     @cached_property
     def counts(self) -> pd.DataFrame:
         """Every noisy table, one under the other, as in `released.NAME_counts`."""
-        return frames.counts_frame(self.spec.domain, self.measurements)
+        return frames.counts_frame(self.spec.domain.widened, self.measurements)
 
     @cached_property
     def kept(self) -> dict[tuple[str, ...], pd.DataFrame]:
@@ -66,10 +72,33 @@ class Release:
             for group, table in zip(self.spec.document.keep, tables, strict=True)
         }
 
+    @property
+    def sums(self) -> list[Total]:
+        return [table for table in self.measurements if isinstance(table, Total)]
+
+    @cached_property
+    def totals(self) -> dict[tuple[str, ...], pd.DataFrame]:
+        """The table for each entry of the spec's `totals`, under its `of` and then its `by`."""
+        return {
+            (entry.of, *entry.by): total_frame(self.spec.domain, total)
+            for entry, total in zip(self.spec.document.totals or (), self.sums, strict=True)
+        }
+
+    @cached_property
+    def verdicts(self) -> list[Link]:
+        codes, domain = self.likeness.codes, self.spec.domain
+        return find_links(domain, codes, self.total, self.measurements, self.near_pairs)
+
+    @cached_property
+    def links(self) -> pd.DataFrame:
+        """A verdict on the rows for each two columns, as in `released.NAME_links`."""
+        return links_frame(self.spec.domain, self.verdicts)
+
     @cached_property
     def advice(self) -> list[str]:
-        """Where the noisy tables show that noise drowns the signal. Empty if nowhere."""
-        return advise(self.spec, self.measurements, self.total)
+        """Where the noisy tables show that noise drowns the signal, and what clips cut off."""
+        drowned = advise(self.spec.widened(), self.measurements, self.total)
+        return drowned + total_advice(self.spec.domain, self.sums)
 
     def margin(self, cells: int = 1) -> int:
         """The 95% margin for a sum of `_noisy_count` over this many rows of `table`."""
@@ -88,34 +117,27 @@ class Release:
         """The same rows as `rows(count)`, a few at a time, so that memory stays bounded."""
         if count < 0:
             raise UsageError("The number of rows cannot be negative.")
-        rng = np.random.default_rng(self.row_order)
-        size = VALUES_A_CHUNK // len(self.spec.columns)
-        for start in range(0, max(count, 1), size):
-            rows = min(size, count - start)
-            if self.spec.method == "paper":
-                yield decode(self.spec.domain, self._from_cut(rows, rng), rng, {})
-            else:
-                model = self._model
-                yield decode(self.spec.domain, model.sample(rows, rng), rng, model.counts)
+        chunks = [self.likeness] if count == self._likeness_size else self._chunks(count)
+        return (decode(self.spec.columns, chunk) for chunk in chunks)
 
     @cached_property
-    def _model(self) -> Model:
-        return Model.fit(self.spec.domain, self.measurements, self.spec.label_place)
+    def likeness(self) -> Rows:
+        """The rows that verdicts are given on. Unless the table is large, they are `rows()`."""
+        return next(self._chunks(self._likeness_size))
 
-    def _from_cut(self, rows: int, rng: np.random.Generator) -> Ints:
-        """The paper's release knows a row's cell and no more, so values spread evenly within it."""
-        edges = np.cumsum(self.table["_count"].to_numpy() + 1e-9)
-        points = (rng.permutation(rows) + rng.uniform(0.01, 0.99)) / max(rows, 1) * edges[-1]
-        places = np.unravel_index(
-            np.searchsorted(edges[:-1], points), shape(self.cut_measurement.axes)
-        )
-        groups = dict(zip((axis.column for axis in self.cut_measurement.axes), places, strict=True))
-        nowhere = np.zeros(rows, dtype=np.int64)
-        return np.column_stack(
-            [
-                leaves_within(self.spec.columns[i], axis, groups.get(i, nowhere), rng)
-                for i, axis in enumerate(
-                    frames.full_cut(self.spec.domain, self.cut_measurement.axes)
-                )
-            ]
-        )
+    @property
+    def _likeness_size(self) -> int:
+        return min(self.total, LIKENESS_ROWS, VALUES_A_CHUNK // len(self.spec.columns))
+
+    def _chunks(self, count: int) -> Iterator[Rows]:
+        rng, domain = np.random.default_rng(self.row_order), self.spec.domain
+        agreement = Agreement(domain, self.sums, count, self.total)
+        chunks = max(1, -(-count // (VALUES_A_CHUNK // len(domain.columns))))
+        for done in range(chunks):
+            rows = self._source.draw((count + done) // chunks, rng)
+            agreement.bring_about(rows, rng)
+            yield rows
+
+    @cached_property
+    def _source(self) -> RowSource:
+        return RowSource.of(self.spec, self.measurements, self.total)

@@ -1,6 +1,6 @@
-"""Turn leaf codes into values of each column's own type."""
+"""Turn leaves into ticks, and ticks into values of each column's own type."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import median_filter
 
-from diffgen.domain import Domain
 from diffgen.domain.axes import Floats, Ints
 from diffgen.domain.columns import Column, Scale
-from diffgen.domain.sql_types import DECIMAL, WHOLE_TYPES
+from diffgen.domain.encoding import ticks_of
+from diffgen.domain.sql_types import WHOLE_TYPES
+from diffgen.results.rows import Rows
 
 # A real is drawn to this many digits below its cell's width, as more would only look precise.
 EXTRA_DIGITS = 2
@@ -20,14 +21,50 @@ EXTRA_DIGITS = 2
 HEAP, AROUND, NARROW = 1.3, 7, 0.2
 
 
-def decode(
-    domain: Domain, codes: Ints, rng: np.random.Generator, counts: Mapping[int, Floats]
-) -> pd.DataFrame:
-    """`counts` has the rows in each leaf, of the columns for which those are known."""
+def draw_ticks(
+    column: Column, leaves: Ints, counts: Floats | None, rng: np.random.Generator
+) -> Ints:
+    """A tick in each leaf. `counts` is the rows in each leaf, if those are known."""
+    low: Ints = column.tick_edges[leaves]
+    if column.scale is None:
+        return low
+    ticks = ticks_within(column, low, column.tick_edges[leaves + 1], rng)
+    if counts is not None:
+        heaped = np.append(heaped_shares(column.scale, counts), 0)[leaves]
+        ticks = np.where(rng.random(len(leaves)) < heaped, low, ticks)
+    return published_ticks(column, ticks)
+
+
+def ticks_within(column: Column, low: Ints, after: Ints, rng: np.random.Generator) -> Ints:
+    ticks: Ints = rng.integers(low, after)
+    if column.kind != "real":
+        return ticks
+    step = 10 ** np.maximum(np.log10(after - low).astype(np.int64) - EXTRA_DIGITS, 0)
+    rounded = ticks // step * step
+    return np.asarray(np.where(rounded < low, rounded + step, rounded))
+
+
+def published_ticks(column: Column, ticks: Ints) -> Ints:
+    """The nearest ticks that read back as themselves once they are published."""
+    scale, present = column.scale, ticks != column.null_tick
+    assert scale
+    if column.sql_type == "FLOAT":
+        singles = _numbers(scale, ticks).astype(np.float32).astype(str).astype(float)
+        ticks = np.where(present, ticks_of(column.leaves_of(ticks), singles, column), ticks)
+    # A value that happens to be a missing marker, such as 999, would be read back as missing.
+    for _ in column.marker_numbers:
+        marked = present & np.isin(_numbers(scale, ticks), column.marker_numbers)
+        step = np.where(ticks < column.null_tick - 1, 1, -1 * (scale.high > scale.low))
+        ticks = ticks + marked * step
+    return ticks
+
+
+def decode(columns: Sequence[Column], rows: Rows) -> pd.DataFrame:
+    """Every number and date of `rows` must have its ticks."""
     return pd.DataFrame(
         {
-            c.name: _typed(c, _values(c, codes[:, i], counts.get(i), rng))
-            for i, c in enumerate(domain.columns)
+            c.name: _typed(c, _values(c, rows.ticks[i] if c.scale else rows.codes[:, i]))
+            for i, c in enumerate(columns)
         }
     )
 
@@ -68,40 +105,21 @@ def _typed(column: Column, values: "pd.Series[Any]") -> "pd.Series[Any]":
         dtype = plain if column.markers is None else nullable
         return values.astype(pd.api.types.pandas_dtype(dtype))
     numbers = values.astype("float64")
-    if column.scale and (decimal := DECIMAL.fullmatch(name)):
-        places = int(decimal[2])
-        return numbers.map(lambda number: round(number, places)).astype("float64")
     return numbers.astype("float32") if name == "FLOAT" else numbers
 
 
-def _values(
-    column: Column, leaves: Ints, counts: Floats | None, rng: np.random.Generator
-) -> "pd.Series[Any]":
+def _numbers(scale: Scale, ticks: Ints) -> Floats:
+    power = 10.0 ** abs(scale.decimals)
+    return np.clip(ticks / power if scale.decimals > 0 else ticks * power, scale.low, scale.high)
+
+
+def _values(column: Column, ticks: Ints) -> "pd.Series[Any]":
     if column.scale is None:
-        return pd.Series(np.array([*column.values, None], dtype=object)[leaves], dtype="str")
-    scale, missing = column.scale, leaves == len(column.values)
-    edges = np.array(scale.edges)
-    cell = np.where(missing, 0, leaves)
-    low, after = edges[cell], edges[cell + 1]
-    ticks = rng.integers(low, after)
-    if counts is not None:
-        ticks = np.where(rng.random(len(cell)) < heaped_shares(scale, counts)[cell], low, ticks)
-    if scale.kind == "real":
-        step = 10 ** np.maximum(np.log10(after - low).astype(np.int64) - EXTRA_DIGITS, 0)
-        rounded = ticks // step * step
-        ticks = np.where(rounded < low, rounded + step, rounded)
-    numbers = ticks.astype(float)
-    if scale.kind == "real":
-        power = 10.0 ** abs(scale.decimals)
-        numbers = numbers / power if scale.decimals > 0 else numbers * power
-        numbers = np.clip(numbers, scale.low, scale.high)
-    # A value that happens to be a missing marker, such as 999, would be read back as missing.
-    if (marked := np.isin(numbers, column.marker_numbers)).any() and scale.kind != "real":
-        numbers[marked] += np.where(numbers[marked] < scale.high, 1, -1 * (scale.high > scale.low))
-    if scale.kind == "date":
-        days = numbers.astype(np.int64).astype("datetime64[D]").astype("datetime64[s]")
-        return pd.Series(days).mask(missing)
-    if scale.kind == "real":
-        return pd.Series(numbers).mask(missing)
-    whole = pd.Series(numbers.astype(np.int64))
+        return pd.Series(pd.array([*column.values, None], dtype="str").take(ticks))
+    missing = ticks == column.null_tick
+    if column.kind == "date":
+        return pd.Series(ticks.astype("datetime64[D]").astype("datetime64[s]")).mask(missing)
+    if column.kind == "real":
+        return pd.Series(_numbers(column.scale, ticks)).mask(missing)
+    whole = pd.Series(ticks)
     return whole if column.markers is None else whole.astype("Int64").mask(missing)

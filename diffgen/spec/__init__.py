@@ -3,19 +3,21 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, timedelta
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 from diffgen.domain import Domain, Unit
 from diffgen.domain.axes import Axis, Table
-from diffgen.domain.calendar import Period
+from diffgen.domain.calendar import Period, Span
 from diffgen.domain.columns import Column
 from diffgen.domain.cost import Cost, exact, parse_delta, parse_epsilon
 from diffgen.errors import SpecError
 from diffgen.spec.builder import class_axis, read_dict, read_file
 from diffgen.spec.document import Document, Read, Schedule
+from diffgen.spec.rule_builder import between_days, check_can_be_met
+from diffgen.spec.sums import Sum, sum_of
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,25 @@ class Spec:
     def by_row(self) -> "Spec":
         """The same spec with each row as its own unit, so that no person's rows are cut."""
         document = self.document.model_copy(update={"unit": None})
-        return replace(self, domain=Domain(self.columns), document=document)
+        return replace(self, domain=replace(self.domain, unit=Unit()), document=document)
+
+    def widened(self) -> "Spec":
+        """The spec that the model sees, in which the gap between two dates is a column."""
+        return replace(self, domain=self.domain.widened)
+
+    def within(self, span: Span | None) -> "Spec":
+        """The spec of one period's release, whose rows are dated inside that period."""
+        period = self.period
+        dates = {c.name.lower(): i for i, c in enumerate(self.columns) if c.kind == "date"}
+        if not (span and period) or (place := dates.get(period.column.lower())) is None:
+            return self
+        rule = between_days(place, period.column, period.first_day(span), span.end - timedelta(1))
+        rules = (*self.domain.rules, rule)
+        try:
+            check_can_be_met(self.columns, rules)
+        except SpecError as error:
+            raise SpecError(f"{self.name} allows no row in {span.label}: {error}") from None
+        return replace(self, domain=replace(self.domain, rules=rules))
 
     def to_dict(self) -> dict[str, Any]:
         """What decides a release, with hierarchies written out. It holds no path or address."""
@@ -122,6 +142,10 @@ class Spec:
     @property
     def kept(self) -> list[Table]:
         return [self.domain.counting_table(group) for group in self.document.keep]
+
+    @property
+    def totals(self) -> list[Sum]:
+        return [sum_of(self.domain, total.of, total.by) for total in self.document.totals or ()]
 
     @property
     def period(self) -> Period | None:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
@@ -14,15 +14,19 @@ from cronsim import CronSim, CronSimError
 from pydantic import ValidationError
 
 import diffgen.spec.document as keys
+import diffgen.spec.rule_builder as rule_builder
 from diffgen.domain import Domain, Unit, limits
 from diffgen.domain.axes import Axis, cells
 from diffgen.domain.calendar import check_timezone
 from diffgen.domain.columns import Column
 from diffgen.domain.cost import exact_delta, parse_delta, parse_epsilon
+from diffgen.domain.rules.conditions import Rule
+from diffgen.domain.rules.gaps import find_gaps
 from diffgen.domain.spelling import nearest
 from diffgen.errors import SpecError
 from diffgen.spec.column_builder import build_column
-from diffgen.spec.names import check_column_name, check_release_name, keep_suffix
+from diffgen.spec.names import check_column_name, check_release_name, keep_suffix, total_suffix
+from diffgen.spec.sums import sum_of
 from diffgen.spec.text_file import read_text
 from diffgen.spec.yaml_text import Lines, Place, parse_yaml
 
@@ -62,6 +66,8 @@ _EXAMPLES = {
     "max_rows": "`max_rows: 2`",
     "columns": "`columns: {age: {type: integer, min: 0, max: 120}}`",
     "every": "`every: month`",
+    "check": "`{check: left >= joined, otherwise: drop}`",
+    "of": "`{of: cost, by: [ward]}`",
 }
 _SECTIONS: dict[str, type[keys.Keys]] = {
     "unit": keys.Person,
@@ -69,6 +75,8 @@ _SECTIONS: dict[str, type[keys.Keys]] = {
     "period": keys.PeriodKeys,
     "read": keys.Read,
     "columns": keys.ColumnKeys,
+    "rules": keys.RuleKeys,
+    "totals": keys.TotalKeys,
 }
 
 
@@ -99,9 +107,10 @@ class _Builder:
         self._resolve_read(parsed)
         self._resolve_suite(parsed)
         unit = Unit(parsed.unit.column, parsed.unit.max_rows) if parsed.unit else Unit()
-        domain = Domain(self._columns(parsed), unit)
+        parsed.rules, parsed.totals = parsed.rules or None, parsed.totals or None
+        domain = self._with_rules(parsed, Domain(self._columns(parsed, {}), unit))
         self._check_roles(parsed, domain)
-        return parsed, domain
+        return parsed, replace(domain, summed=self._summed(parsed, domain))
 
     def _where(self, place: Place) -> str:
         known = next((place[:n] for n in range(len(place), 0, -1) if place[:n] in self.lines), None)
@@ -118,7 +127,9 @@ class _Builder:
     def _explain(self, error: Mapping[str, Any]) -> str:
         place, kind = error["loc"], error["type"]
         key = str(place[-1])
-        if kind == "extra_forbidden" and re.fullmatch(r"[0-9]+\)", key):
+        if kind == "extra_forbidden" and place[0] == "rules" and not key.isidentifier():
+            problem = "YAML reads a comma or a colon here as its own. Put the rule in quotes."
+        elif kind == "extra_forbidden" and re.fullmatch(r"[0-9]+\)", key):
             problem = "between braces a comma ends a value. Quote it: `sql_type: 'DECIMAL(8,2)'`."
         elif kind == "extra_forbidden":
             model = _SECTIONS[place[0]] if len(place) > 1 else keys.Document
@@ -132,7 +143,7 @@ class _Builder:
             problem = error["msg"].removeprefix("Value error, ").removeprefix("Input ") + "."
         return f"{self._where(place)}: {problem}"
 
-    def _columns(self, parsed: keys.Document) -> tuple[Column, ...]:
+    def _columns(self, parsed: keys.Document, finest: Mapping[int, int]) -> tuple[Column, ...]:
         with self._at("columns"):
             if not parsed.columns:
                 raise SpecError(f"name at least one, as in {_EXAMPLES['columns']}.")
@@ -142,10 +153,42 @@ class _Builder:
         for name, entry in parsed.columns.items():
             with self._at("columns", name):
                 check_column_name(name, [column.name for column in columns])
-                columns.append(
-                    build_column(name, entry, self.folder, even=parsed.method == "paper")
-                )
+                even, cut = parsed.method == "paper", finest.get(len(columns))
+                columns.append(build_column(name, entry, self.folder, even=even, finest=cut))
         return tuple(columns)
+
+    def _with_rules(self, parsed: keys.Document, domain: Domain) -> Domain:
+        if not parsed.rules:
+            return domain
+        # sqlglot is slow to import, and most commands need none of it.
+        from diffgen.spec.rule_parser import parse_rule
+
+        columns, rules = domain.columns, list[Rule]()
+        for k, entry in enumerate(parsed.rules):
+            with self._at("rules", k):
+                text = " ".join(entry.check.split())
+                rules.append(Rule(text, parse_rule(entry.check, columns), entry.otherwise))
+        if finest := rule_builder.shared_decimals(columns, rules):
+            columns = self._columns(parsed, finest)
+        for k, rule in enumerate(rules):
+            with self._at("rules", k):
+                rule_builder.check_size(columns, rule)
+        columns = rule_builder.with_edges(columns, rules)
+        with self._at("rules"):
+            rule_builder.check_can_be_met(columns, rules)
+        label = domain.names.index(parsed.label) if parsed.label in domain.names else None
+        gaps = find_gaps(columns, rules, label) if parsed.method == "adaptive" else []
+        return Domain(columns, domain.unit, tuple(rules), tuple(gaps))
+
+    def _summed(self, parsed: keys.Document, domain: Domain) -> tuple[int, ...]:
+        places, suffixes = set[int](), set[str]()
+        for k, total in enumerate(parsed.totals or ()):
+            with self._at("totals", k):
+                places.add(sum_of(domain, total.of, total.by).column)
+                if (suffix := total_suffix(total.of, total.by)) in suffixes:
+                    raise SpecError("two entries would be published under one name. Remove one.")
+                suffixes.add(suffix)
+        return tuple(sorted(places))
 
     def _check_method(self, parsed: keys.Document) -> None:
         if parsed.method == "paper":

@@ -5,21 +5,25 @@ from bisect import bisect_right
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal, InvalidOperation
+from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
 from diffgen.domain import grid, limits
 from diffgen.domain.calendar import LEVELS, Every, Span, check_timezone, day_number, from_day_number
 from diffgen.domain.columns import Column, Scale
-from diffgen.domain.sql_types import fitting_type
+from diffgen.domain.sql_types import decimal_places, fitting_type
 from diffgen.domain.taxonomy import Taxonomy, nested_paths, prefix_paths
 from diffgen.errors import SpecError
 from diffgen.spec.document import Bands, ColumnKeys
 from diffgen.spec.hierarchy_file import read_hierarchy
 
 
-def build_column(name: str, keys: ColumnKeys, folder: Path, *, even: bool) -> Column:
-    column = _domain(name, keys, folder, even)
+def build_column(
+    name: str, keys: ColumnKeys, folder: Path, *, even: bool, finest: int | None = None
+) -> Column:
+    """`finest` is how many decimals a real is cut to, in place of what its bounds allow."""
+    column = _domain(name, keys, folder, even, finest)
     if keys.timezone is not None:
         check_timezone(keys.timezone)
         column = replace(column, timezone=keys.timezone)
@@ -28,7 +32,7 @@ def build_column(name: str, keys: ColumnKeys, folder: Path, *, even: bool) -> Co
     return column
 
 
-def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool) -> Column:
+def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool, finest: int | None) -> Column:
     if sum(key is not None for key in (keys.values, keys.taxonomy, keys.type)) != 1:
         raise SpecError(
             "give exactly one of `values`, `taxonomy` and `type`, as in `{values: [a, b]}` or "
@@ -41,6 +45,7 @@ def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool) -> Column:
         "bands": keys.type not in ("integer", "real"),
         "calendar": keys.type != "date",
         "timezone": keys.type != "date",
+        "decimals": keys.type != "real",
     }
     for key, wrong in misplaced.items():
         if wrong and getattr(keys, key) is not None:
@@ -49,7 +54,7 @@ def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool) -> Column:
     if keys.otherwise == "missing":
         markers = markers or ()
     if keys.type:
-        scale, taxonomy = _scale(keys, even)
+        scale, taxonomy = _scale(keys, even, finest)
         return Column(name, taxonomy, scale, markers, keys.otherwise)
     if keys.otherwise == "clamp":
         raise SpecError("`otherwise: clamp` needs a number or date. Use `missing` or `drop`.")
@@ -84,7 +89,20 @@ def _number(text: str, key: str, kind: str) -> Decimal:
     return number
 
 
-def _scale(keys: ColumnKeys, even: bool) -> tuple[Scale, Taxonomy | None]:
+def _declared_decimals(keys: ColumnKeys, low: Decimal, high: Decimal) -> int | None:
+    """`decimals`, or else those of a DECIMAL type."""
+    typed = decimal_places(keys.sql_type or "")
+    if keys.decimals is None:
+        return typed
+    if typed is not None and typed < keys.decimals:
+        raise SpecError(f"`sql_type` {keys.sql_type} cannot hold {keys.decimals} `decimals`.")
+    for key, bound in (("min", low), ("max", high)):
+        if (Fraction(bound) * 10**keys.decimals).denominator > 1:
+            raise SpecError(f"`{key}` has more than {keys.decimals} `decimals`. Round it outwards.")
+    return keys.decimals
+
+
+def _scale(keys: ColumnKeys, even: bool, finest: int | None) -> tuple[Scale, Taxonomy | None]:
     kind = keys.type
     assert kind
     example = "min: 2020-01-01, max: 2024-12-31" if kind == "date" else "min: 0, max: 120"
@@ -94,9 +112,13 @@ def _scale(keys: ColumnKeys, even: bool) -> tuple[Scale, Taxonomy | None]:
     low, high = _number(keys.min, "min", kind), _number(keys.max, "max", kind)
     if low > high:
         raise SpecError(f"`min` {keys.min} is above `max` {keys.max}. Swap them, {example}.")
-    decimals = grid.real_decimals(float(low), float(high)) if kind == "real" else 0
+    decimals, declared = 0, None
+    if kind == "real":
+        decimals = grid.real_decimals(float(low), float(high)) if finest is None else finest
+        declared = _declared_decimals(keys, low, high)
+        decimals = decimals if declared is None else min(declared, decimals)
     first, last = math.floor(low.scaleb(decimals)), math.floor(high.scaleb(decimals))
-    scale = Scale(kind, float(low), float(high), decimals, (first, last + 1))
+    scale = Scale(kind, float(low), float(high), decimals, (first, last + 1), declared == decimals)
     if keys.calendar:
         return _calendar(scale, keys.calendar)
     if keys.bands:

@@ -68,6 +68,9 @@ class ColumnKeys(Keys):
     timezone: str | None = Field(
         None, description="Where a time with an offset becomes a date. Default: UTC."
     )
+    decimals: int | None = Field(
+        None, ge=0, le=limits.DECIMALS, description="The decimal places of a `real`, such as 2."
+    )
     sql_type: str | None = Field(
         None, description="The type of the released rows, such as SMALLINT or DECIMAL(8,2)."
     )
@@ -76,6 +79,18 @@ class ColumnKeys(Keys):
 class Person(Keys):
     column: str = Field(min_length=1, description="The column that identifies a person.")
     max_rows: int = Field(ge=1, le=limits.ROWS_PER_PERSON, description="Rows kept of each person.")
+
+
+class RuleKeys(Keys):
+    check: str = Field(description="A SQL condition over one row, such as `left >= joined`.")
+    otherwise: Literal["fail", "drop"] = Field(
+        "fail", description="What a row that breaks it does."
+    )
+
+
+class TotalKeys(Keys):
+    of: Text = Field(description="The number to add up.")
+    by: Texts = Field([], description="The columns to group it by.")
 
 
 class Schedule(Keys):
@@ -118,6 +133,12 @@ class Document(Keys):
     keep: Annotated[list[Texts], BeforeValidator(_listed)] = Field(
         [], max_length=limits.KEEPS, description="Columns, or lists of them, to count by."
     )
+    rules: Annotated[
+        list[Annotated[RuleKeys, _short_for("check")]] | None, BeforeValidator(_listed)
+    ] = Field(None, max_length=limits.RULES, description="Conditions that every row meets.")
+    totals: Annotated[
+        list[Annotated[TotalKeys, _short_for("of")]] | None, BeforeValidator(_listed)
+    ] = Field(None, max_length=limits.TOTALS, description="Sums to publish, with their margins.")
     schedule: Annotated[Schedule | None, _short_for("cron")] = Field(
         None, description="When `diffgen serve` runs the release."
     )
@@ -136,6 +157,9 @@ def json_schema() -> dict[str, Any]:
     keys["unit"]["anyOf"][1] = {"const": "row"}
     keys["schedule"]["anyOf"].append({"type": "string"})
     keys["keep"] = {"anyOf": [keys["keep"], {"type": "string"}]}
+    for key in ("rules", "totals"):
+        entries = keys[key]["anyOf"][0]
+        entries["items"] = {"anyOf": [entries["items"], {"type": "string"}]}
     column["bands"]["anyOf"].append({"type": "number"})
     column["calendar"]["anyOf"].append(column["calendar"]["anyOf"][0]["items"])
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema

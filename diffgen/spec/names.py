@@ -15,6 +15,8 @@ RESERVED_COLUMNS = (
     "_period",
     "_version",
 )
+SUM_COLUMNS = ("_noisy_sum", "_sum_margin", "_mean", "_mean_margin", "_clip_low", "_clip_high")
+SUM_PREFIX, LINKS_SUFFIX = "_sum_", "_links"
 _RESERVED_NAME = re.compile(r"_(rows|cut|counts|bins|periods|query|tree)$|_(v\d+|tree|query)(_|$)")
 
 
@@ -42,4 +44,21 @@ def check_column_name(name: str, earlier: Sequence[str]) -> None:
 
 def keep_suffix(columns: Sequence[str]) -> str:
     """`_by_region_sex` for the kept table of region by sex."""
-    return "_by_" + "_".join(re.sub(r"\W+", "_", name.lower()) for name in columns)
+    return "_by_" + "_".join(map(_word, columns))
+
+
+def total_suffix(of: str, by: Sequence[str]) -> str:
+    """`_sum_cost_by_ward` for the total of cost by ward."""
+    return f"{SUM_PREFIX}{_word(of)}{keep_suffix(by) if by else ''}"
+
+
+def is_unreserved(suffix: str) -> bool:
+    """Whether another release may bear the name that this suffix gives a table.
+
+    Format 1 had no such tables, and its names stay valid.
+    """
+    return suffix == LINKS_SUFFIX or suffix.startswith(SUM_PREFIX)
+
+
+def _word(name: str) -> str:
+    return re.sub(r"\W+", "_", name.lower())

@@ -12,7 +12,8 @@ from flows.cli.spending import run_flow, show_result
 from flows.cli.terminal import json_option, warehouse_option
 
 QUERY = """SELECT ward, count(*) AS visits, round(avg((sex = 'male')::INT), 2) AS male,
-  round(avg(age)) AS age, round(avg((readmitted = 'yes')::INT), 2) AS readmitted
+  round(avg(age)) AS age, round(avg((readmitted = 'yes')::INT), 2) AS readmitted,
+  round(sum(own_payment))::INT AS paid
 FROM released.visits_rows GROUP BY ward ORDER BY readmitted DESC"""
 
 

@@ -11,6 +11,7 @@ import click
 import flows
 from diffgen.domain.cost import in_words
 from diffgen.errors import DiffgenError
+from diffgen.spec.names import SUM_COLUMNS
 from flows.audience import AUDIENCE
 from flows.cli import terminal
 from flows.cli.terminal import Command, json_option, spec_argument, warehouse_option
@@ -131,25 +132,28 @@ def release(
 
 
 @click.command()
-@click.option("--by", required=True, help="The spec's columns to count by, such as region,sex.")
+@click.option("--by", default="", help="The spec's columns to group by, such as region,sex.")
+@click.option("--sum", "summed", metavar="COLUMN", help="A number to add up. Gives its mean too.")
 @click.option("--where", "filters", multiple=True, help="A filter: 'age>=40', 'job=Manual,Office'.")
 @spending_options
 def query(
     spec_file: Path,
     by: str,
+    summed: str | None,
     filters: tuple[str, ...],
     epsilon: str | None,
     key: str | None,
     period: str | None,
     as_json: bool,
 ) -> None:
-    """Publish noisy counts, charged to the source. The same question again is free."""
+    """Publish noisy counts, or a number's sum and mean. The same question again is free."""
     from flows.run.jobs import query_job
 
     if epsilon is None:
         raise click.UsageError("Say what this query may spend, as in --epsilon 0.1.")
-    job = query_job(terminal.read_spec(spec_file, epsilon), by, filters)
-    result = run_flow(job, terminal.warehouse(), key, period, by=by, where=filters, epsilon=epsilon)
+    job = query_job(terminal.read_spec(spec_file, epsilon), by, filters, summed)
+    asked = {"by": by, "where": filters, "sum": summed, "epsilon": epsilon}
+    result = run_flow(job, terminal.warehouse(), key, period, **asked)
     rows = _published_rows(result, "")
     if as_json:
         terminal.print_json(result | {"rows": rows})
@@ -159,9 +163,17 @@ def query(
 
 
 def _show_rows(rows: list[dict[str, Any]]) -> None:
-    shown = [["NULL" if v is None else v for v in row.values()] for row in rows[:ROWS_SHOWN]]
+    shown = [[_cell(*entry) for entry in row.items()] for row in rows[:ROWS_SHOWN]]
     terminal.print_table(list(rows[0]), shown)
     click.echo(f"... and {len(rows) - ROWS_SHOWN:,} more rows.\n" if rows[ROWS_SHOWN:] else "")
+
+
+def _cell(column: str, value: Any) -> Any:
+    if value is None:
+        return "NULL"
+    if column in SUM_COLUMNS and isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return value
 
 
 def _published_rows(result: dict[str, Any], suffix: str) -> list[dict[str, Any]]:

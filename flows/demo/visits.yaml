@@ -5,6 +5,10 @@ epsilon: 1
 unit: row
 label: readmitted
 keep: [[district, sex]]
+rules:
+  - ward <> 'Maternity' OR (sex = 'female' AND age < 55)
+totals:
+  - {of: own_payment, by: [ward]}
 columns:
   admitted_on: {type: date, min: 2024-01-01, max: 2024-12-31, calendar: [quarter, month]}
   age: {type: integer, min: 18, max: 100}
@@ -22,5 +26,5 @@ columns:
   smoker: {values: [never, former, current], missing: [unknown]}
   earlier_visits: {type: integer, min: 0, max: 20, otherwise: clamp}
   nights: {type: integer, min: 0, max: 60, otherwise: clamp}
-  own_payment: {type: real, min: 0, max: 20000, otherwise: clamp}
+  own_payment: {type: real, min: 0, max: 20000, decimals: 2, otherwise: clamp}
   readmitted: {values: [no, yes]}

@@ -1,7 +1,7 @@
 """The numbers behind the report's pictures."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -89,16 +89,6 @@ def _fewer_bars(column: Column, axis: Axis, counts: Any) -> Any:
     return keys
 
 
-def partners(spec: Spec, tables: Sequence[Measurement]) -> list[list[str]]:
-    """For each column, the others that some table splits along with it."""
-    together: list[set[int]] = [set() for _ in spec.columns]
-    for table in tables:
-        split = {axis.column for axis in table.axes if axis.size > 1}
-        for place in split:
-            together[place] |= split - {place}
-    return [_first_few([spec.columns[i].name for i in sorted(places)]) for places in together]
-
-
 def _first_few(names: list[str]) -> list[str]:
     if len(names) <= NAMES_SHOWN:
         return names
@@ -171,8 +161,13 @@ def step_kinds(
     ]
 
 
-def budget_history(budget: Budget, charge_id: int) -> list[dict[str, Any]]:
-    """The latest charges, each with what had been spent once it was made."""
+def budget_history(
+    budget: Budget, charge_id: int, answered: Container[int]
+) -> list[dict[str, Any]]:
+    """The latest charges, each with what had been spent once it was made.
+
+    `answered` has the charges that led to a release.
+    """
     top = max(budget.cap, budget.spent)
     first = max(0, len(budget.charges) - CHARGES_SHOWN)
     return [
@@ -181,6 +176,7 @@ def budget_history(budget: Budget, charge_id: int) -> list[dict[str, Any]]:
             "spent": float(spent := spend(budget.charges[: i + 1])),
             "length": round(float(100 * spent / top), 1),
             "is_this": charge["charge_id"] == charge_id,
+            "is_abandoned": charge["charge_id"] not in answered,
         }
         for i, charge in enumerate(budget.charges[first:], first)
     ]

@@ -1,20 +1,22 @@
 """Fill the report's template."""
 
 import math
-from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from diffgen.domain.axes import labels
 from diffgen.domain.cost import exact_delta
 from diffgen.results.frames import full_cut
+from diffgen.results.links import find_links
 from diffgen.results.release import Release
-from flows.report import figures
+from flows.report import contents, figures, trust
 from flows.report.examples import example_queries
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.budgets import read_budgets
+from warehouse.releases.output import sample_warning
 from warehouse.releases.versions import StoredRelease
+from warehouse.storage.connection import fetch
 
 
 def render(stored: StoredRelease, public_file: str) -> str:
@@ -29,34 +31,55 @@ def render(stored: StoredRelease, public_file: str) -> str:
     ]
     budget = read_budgets(stored.connection)[row["source"]]
     delta, steps = amount(row, "delta"), stored.records("steps")
+    total, codes, wide = Release(spec, tables, ()).total, trust.row_codes(stored), spec.widened()
+    if (links := stored.layout.links) is None:
+        links = find_links(spec.domain, codes, total, tables, ())
+    answered = {
+        r["charge_id"] for r in fetch(stored.connection, "SELECT charge_id FROM audit.releases")
+    }
+    advice = [sample_warning(stored.row_count, total), *(row["advice"] or "").splitlines()]
     template = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    ).from_string((files(__package__) / "page.html").read_text("utf-8"))
+        loader=PackageLoader("flows", "report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    ).get_template("page.html")
     return template.render(
         release=row,
         person=spec.unit.person,
         max_rows=spec.unit.max_rows,
-        total=Release(spec, tables, ()).total,
+        total=total,
+        columns=[(column.name, contents.describe(column)) for column in spec.columns],
+        rules=[rule.text for rule in spec.domain.rules],
+        left_out=list(contents.left_out(spec, row["period"])),
+        sums=contents.sum_tables(spec, tables),
+        kept=spec.document.keep,
+        map=trust.link_map(spec.domain, links),
+        cross_tabs=trust.cross_tabs(spec.domain, links, codes, total)
+        | {"table": stored.table("_rows")},
+        first_pair=trust.first_pair(links),
+        tabs_from=len(codes) if len(codes) != total else None,
         odds=_odds(row["epsilon"]),
         delta=exact_delta(delta) if delta else None,
         rho=sum(step.get("rho") or 0 for step in steps),
         all_odds=_odds(float(budget.spent)),
-        advice=(row["advice"] or "").splitlines(),
+        advice=list(dict.fromkeys(filter(None, advice))),
         split=[column for column in cut if len(column["values"]) > 1],
         whole=[column["name"] for column in cut if len(column["values"]) == 1],
         distributions={
             column.name: bars
-            for i, column in enumerate(spec.columns)
-            if (bars := figures.distribution(spec, tables, i))
+            for i, column in enumerate(wide.columns)
+            if (bars := figures.distribution(wide, tables, i))
         },
-        partners=dict(zip(spec.column_names, figures.partners(spec, tables), strict=True)),
         steps=figures.step_runs(steps),
-        step_kinds=figures.step_kinds(spec, tables, steps),
+        step_kinds=figures.step_kinds(wide, tables, steps),
         budget=budget.describe(row["source"]),
         charges=len(budget.charges),
-        history=figures.budget_history(budget, row["charge_id"]),
+        history=figures.budget_history(budget, row["charge_id"], answered),
+        has_periods=any(charge["period_start"] for charge in budget.charges),
         tables=[table["table_name"] for table in stored.records("tables")],
-        queries=example_queries(stored, tables),
+        queries=example_queries(stored, links),
         public_file=public_file,
     )
 

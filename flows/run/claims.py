@@ -47,6 +47,8 @@ def make_claim(
     purpose = f"{job.kind} {spec.name}" + (f" for {span.label}" if span else "")
     purpose += f": {job.request}" if job.request else ""
     asked = request_digest(spec, source, span.label if span else None, job.request, job.identity)
+    if job.kind == "release":
+        spec = spec.within(span)
     return Claim(
         spec, source, job.kind, job.name, job.method, job.request, purpose, span, key, asked
     )

@@ -1,9 +1,10 @@
 """The three things that spend budget: a release, a query and a tree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from diffgen.errors import UsageError
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.spec import Spec
 from flows.arguments import AnySpec, as_spec
@@ -40,12 +41,23 @@ def release_job(spec: AnySpec) -> Job:
     return Job(spec, "release", spec.method)
 
 
-def query_job(spec: AnySpec, by: str | Sequence[str], where: str | Sequence[str] = ()) -> Job:
+def query_job(
+    spec: AnySpec,
+    by: str | Sequence[str] = (),
+    where: str | Sequence[str] = (),
+    sum: str | None = None,
+) -> Job:
     # It brings in pandas, which `diffgen plan` does without.
     from diffgen.methods.query import Query
 
     spec = as_spec(spec).without_delta()
-    query = Query.parse(spec.domain, by, [where] if isinstance(where, str) else where or ())
+    if not by and sum is None:
+        raise UsageError("Name the columns to count --by, or a number to --sum, or both.")
+    query = Query.parse(
+        spec.domain, by or (), [where] if isinstance(where, str) else where or (), sum
+    )
+    summed = (query.summed.column,) if query.summed else ()
+    spec = replace(spec, domain=replace(spec.domain, summed=summed))
     identity = [[axis.column, axis.groups] for axis in query.where]
     return Job(spec, "query", "laplace", query, query.describe(spec.domain), identity)
 

@@ -8,11 +8,10 @@ from contextlib import ExitStack
 from diffgen.domain.cost import in_words
 from diffgen.errors import UsageError
 from diffgen.methods.query import Query
-from diffgen.methods.releasing import draw_tables
 from diffgen.methods.trees.growth import grow_tree
 from diffgen.methods.trees.settings import TreeSettings
+from diffgen.methods.whole_release import draw_release
 from diffgen.privacy.mechanisms import Meter
-from diffgen.results.release import Release
 from expectations import output as output_checks
 from expectations.claim import check_claim
 from flows.audience import AUDIENCE
@@ -123,7 +122,7 @@ def publish(stored: Stored) -> Receipt:
 def _draw(asked: Query | TreeSettings | None, reading: Reading) -> Output:
     spec, counter = reading.claim.spec, reading.counter
     if asked is None:
-        return of_release(Release(spec, *draw_tables(spec, counter)), reading.checked.types)
+        return of_release(draw_release(spec, counter), reading.checked.types)
     meter = Meter(spec.cost, spec.unit.max_rows)
     if isinstance(asked, Query):
         return of_answer(spec, asked.run(spec.domain, counter, meter), meter.steps)

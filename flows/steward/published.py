@@ -8,7 +8,8 @@ from diffgen.errors import UsageError
 from flows.arguments import AnyPath, type_checked, warehouse_path
 from flows.audience import AUDIENCE
 from flows.report.page import render
-from warehouse.releases.export import export_rows, export_table, export_tree
+from warehouse.releases.export import export_rows, export_table, export_tree, table_weight
+from warehouse.releases.output import sample_warning
 from warehouse.releases.versions import find_release
 from warehouse.storage.files import writing
 from warehouse.storage.public_file import open_public, public_path
@@ -29,10 +30,16 @@ def export(
         if file.suffix.lower() in (".svg", ".sql"):
             return export_tree(find_release(public, name, version, any_kind=True), file)
         if rows is None:
-            return export_table(public, name, version, file)
-        stored = find_release(public, name.removesuffix("_rows"), version)
-        with AUDIENCE.get().working(f"Drawing {rows:,} rows"):
-            return export_rows(stored, rows, file)
+            written = export_table(public, name, version, file)
+            weight = table_weight(public, name, version)
+        else:
+            stored = find_release(public, name.removesuffix("_rows"), version)
+            with AUDIENCE.get().working(f"Drawing {rows:,} rows"):
+                written = export_rows(stored, rows, file)
+            weight = table_weight(public, f"{stored.row['name']}_rows", stored.row["version"])
+    if weight is not None and (warning := sample_warning(written, round(weight))):
+        AUDIENCE.get().say(warning)
+    return written
 
 
 def report(

@@ -10,9 +10,8 @@ from diffgen.domain import Domain, limits
 from diffgen.domain.axes import Axis
 from diffgen.domain.calendar import Span
 from diffgen.errors import UsageError
-from diffgen.methods.releasing import draw_tables
+from diffgen.methods.whole_release import draw_release
 from diffgen.privacy.frame import FrameCounter
-from diffgen.results.release import Release
 from diffgen.spec import Spec
 from expectations.source import check_source
 from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened
@@ -55,21 +54,22 @@ def simulate(
 
 def _on_table(spec: Spec, table: str, *, per_row: bool = False, lenient: bool = False) -> Spec:
     spec = spec.by_row() if per_row else spec
-    columns = spec.columns
+    columns, rules = spec.columns, spec.domain.rules
     if lenient:
         columns = tuple(
             replace(c, otherwise="drop") if c.otherwise == "fail" else c for c in columns
         )
+        rules = tuple(replace(rule, otherwise="drop") for rule in spec.domain.checked_rules)
     return replace(
         spec,
         source=table,
-        domain=replace(spec.domain, columns=columns),
+        domain=replace(spec.domain, columns=columns, rules=rules),
         document=spec.document.model_copy(update={"read": None}),
     )
 
 
 def _most_rows(spec: Spec) -> int:
-    return min(MOST_ROWS, limits.STORED_VALUES // len(spec.columns))
+    return min(MOST_ROWS, limits.SAMPLE_VALUES // len(spec.columns))
 
 
 def _read(warehouse: Warehouse, spec: Spec, span: Span | None = None) -> tuple[Excerpt, list[str]]:
@@ -81,6 +81,10 @@ def _read(warehouse: Warehouse, spec: Spec, span: Span | None = None) -> tuple[E
         rate = _most_rows(spec) / max(1, total)
         with snapshot.reading():
             rows = read_excerpt(engine, spec.domain, rate, snapshot.inside)
+    if spec.domain.checked_rules:
+        rows = rows.take(
+            np.flatnonzero(FrameCounter.of_codes(spec.domain, rows.codes, rows.numbers)[1])
+        )
     if len(rows) < FEWEST_ROWS:
         within = f" in {span.label}" if span else ""
         raise UsageError(f"{spec.source} has too few usable rows{within} to judge a release by.")
@@ -125,7 +129,9 @@ def _evaluate(warehouse: Warehouse, stored: StoredRelease, holdout: str | None) 
             "The real figures count all of a person's rows, and the release at most "
             f"{spec.unit.max_rows}."
         )
-    released = _synthetic(warehouse, spec, stored.table("_rows"))
+    released = _synthetic(
+        warehouse, spec, f"(FROM {stored.table('_rows')} LIMIT {limits.SAMPLE_ROWS})"
+    )
     return {
         "name": stored.row["name"],
         "version": stored.row["version"],
@@ -164,12 +170,12 @@ def _simulate(warehouse: Warehouse, spec: Spec, table: str) -> dict[str, Any]:
             "that no ledger sees. Simulate on a public table, such as old or made-up data."
         )
     train, test = _split(_read(warehouse, _on_table(spec, table))[0])
-    counter = FrameCounter(train.codes, np.arange(len(train)))
+    counter = FrameCounter.of_codes(spec.domain, train.codes, train.numbers)[0]
     points: list[dict[str, Any]] = []
     for trial in sorted([spec, *map(spec.with_epsilon, SIMULATED)], key=lambda s: s.epsilon):
         if points and points[-1]["epsilon"] == float(trial.epsilon):
             continue
-        release = Release(trial, *draw_tables(trial, counter))
+        release = draw_release(trial, counter)
         rows = _synthetic(warehouse, spec, release.rows(min(release.total, _most_rows(spec))))
         pairs = compare_pairs(spec.domain, rows, train)
         averages = group_averages(spec.domain, rows, train)

@@ -28,7 +28,7 @@ FAULTS = [
     (stages, "make_claim"),
     (stages, "check_claim"),
     (stages.charges, "charge"),
-    (stages, "draw_tables"),
+    (stages, "draw_release"),
     (stages.output_checks, "check_output"),
     (stages.storing, "store"),
     (stages, "receipt_of"),

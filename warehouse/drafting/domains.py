@@ -3,8 +3,10 @@
 import math
 import re
 from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 from diffgen.domain import limits
+from diffgen.domain.sql_types import decimal_places
 from warehouse.drafting import naming
 from warehouse.drafting.bounds import date_bounds, number_bounds
 from warehouse.drafting.profiling import Profile, Value
@@ -112,7 +114,7 @@ def _numbers(profile: Profile) -> Entry | str:
     if profile.whole:
         bounds = {"type": "integer", "min": f"{math.floor(lower)}", "max": f"{math.ceil(upper)}"}
     else:
-        bounds = {"type": "real", "min": f"{lower:f}", "max": f"{upper:f}"}
+        bounds = _real(profile, lower, upper)
     entry = Entry(profile.name, dict(bounds))
     words = _words(profile, [value for value in profile.common if value.number is None])
     withheld = profile.numbers + len(words) < profile.distinct
@@ -120,6 +122,19 @@ def _numbers(profile: Profile) -> Entry | str:
     if sentinels:
         entry.remarks.append(f"{' and '.join(sentinels)} taken for missing")
     return entry
+
+
+def _real(profile: Profile, lower: Decimal, upper: Decimal) -> dict[str, str]:
+    typed = decimal_places(profile.type)
+    decimals = profile.decimals if typed is None else typed
+    if decimals is None or decimals > limits.DECIMALS:
+        return {"type": "real", "min": f"{lower:f}", "max": f"{upper:f}"}
+    if any(
+        bound.scaleb(decimals) != bound.scaleb(decimals).to_integral() for bound in (lower, upper)
+    ):
+        step = Decimal(1).scaleb(-decimals)
+        lower, upper = lower.quantize(step, ROUND_FLOOR), upper.quantize(step, ROUND_CEILING)
+    return {"type": "real", "min": f"{lower:f}", "max": f"{upper:f}", "decimals": str(decimals)}
 
 
 def _dates(profile: Profile) -> Entry:
@@ -130,6 +145,8 @@ def _dates(profile: Profile) -> Entry:
     entry = Entry(profile.name, {"type": "date", "min": str(first), "max": str(last)})
     words = _words(profile, [value for value in profile.common if value.day is None])
     _allow_missing(entry, profile, words, withheld=profile.days + len(words) < profile.distinct)
+    if profile.timed:
+        entry.remarks.append("the time of day will be dropped")
     if profile.zoned:
         entry.keys["timezone"] = "UTC"
         entry.remarks.append("name the zone whose days you mean")

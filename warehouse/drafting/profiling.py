@@ -9,6 +9,7 @@ from warehouse.sources import cell_sql
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
 
+MOST_DECIMALS = 6
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
 TEMPORAL = re.compile(r"DATE|TIMESTAMP(_\w+| WITH TIME ZONE|TZ_NS)?")
 TEXTUAL = re.compile(r"VARCHAR|BOOLEAN|UUID|ENUM\(.*\)", re.DOTALL)
@@ -47,6 +48,10 @@ class Profile:
     last_day: int | None
     zoned: bool
     """Whether any time has an offset. Those count by their day in UTC."""
+    timed: bool
+    """Whether any date has a time other than midnight."""
+    decimals: int | None
+    """The fewest places that hold the numbers, but for a few odd ones. None if that is many."""
 
     @property
     def is_text(self) -> bool:
@@ -74,6 +79,11 @@ def profile_column(
 ) -> Profile:
     """A value is common when `least` people have it, or `least` rows if there is no `person`."""
     who = sql.name(person) if person else "NULL"
+    odd = f"least({least} - 1, sum(n) / 100)"
+    places = " ".join(
+        f"WHEN coalesce(sum(n) FILTER (round(x, {k}) <> x), 0) <= {odd} THEN {k}"
+        for k in range(MOST_DECIMALS + 1)
+    )
     (row,) = warehouse.rows(
         f"""
         WITH spellings AS (
@@ -100,6 +110,8 @@ def profile_column(
             coalesce(min(x, 2), []) AS lowest, coalesce(max(x, 2), []) AS highest,
             count(d) AS days, min(d) AS first_day, max(d) AS last_day,
             coalesce(bool_or({cell_sql.has_offset("folded")}), false) AS zoned,
+            count(d) FILTER (regexp_matches(folded, '^.{{10}}[ t][0-9:.]*[1-9]')) > 0 AS timed,
+            CASE {places} END AS decimals,
             (SELECT coalesce(list((v, x, d)), []) FROM (
                 FROM parsed WHERE common ORDER BY coalesce(x, d) IS NOT NULL, n DESC, v
                 LIMIT {limits.LEAVES + 1})) AS common

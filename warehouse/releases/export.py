@@ -24,12 +24,29 @@ def export_table(
     connection: duckdb.DuckDBPyConnection, name: str, version: int | None, file: Path
 ) -> int:
     """Any table or view of `released`. Returns the rows written."""
+    query = f"FROM {_find_table(connection, name, version)}"
+    with _staging(file) as folder:
+        return _write(connection, query, Path(folder), file)
+
+
+def table_weight(
+    connection: duckdb.DuckDBPyConnection, name: str, version: int | None
+) -> float | None:
+    """How many real rows a table of synthetic ones stands for. None for any other table."""
+    table = _find_table(connection, name, version)
+    if "_weight" not in (row["column_name"] for row in fetch(connection, f"DESCRIBE {table}")):
+        return None
+    (row,) = fetch(connection, f"SELECT coalesce(fsum(_weight), 0) AS weight FROM {table}")
+    return float(row["weight"])
+
+
+def _find_table(connection: duckdb.DuckDBPyConnection, name: str, version: int | None) -> str:
     table = name.removeprefix("released.")
     if version:
         rows = fetch(
             connection,
             "SELECT table_name FROM audit.releases JOIN audit.tables USING (release_id) "
-            "WHERE lower(name || suffix) = lower(?) AND version = ?",
+            "WHERE lower(name || suffix) = lower(?) AND version = ? ORDER BY length(name) DESC",
             table,
             version,
         )
@@ -42,8 +59,7 @@ def export_table(
         table.lower(),
     ):
         find_release(connection, table, any_kind=True)
-    with _staging(file) as folder:
-        return _write(connection, f"FROM {sql.name('released', table)}", Path(folder), file)
+    return sql.name("released", table)
 
 
 def export_rows(stored: StoredRelease, count: int, file: Path) -> int:

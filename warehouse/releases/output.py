@@ -1,7 +1,6 @@
 """Lay a noisy result out as the tables that will be stored and published."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -14,10 +13,13 @@ from diffgen.methods.trees.drawing import drawing
 from diffgen.methods.trees.rules import rules
 from diffgen.methods.trees.tree import Tree
 from diffgen.results import frames
-from diffgen.results.records import Measurement, Step
+from diffgen.results.records import Measurement, Step, Total
 from diffgen.results.release import Release
+from diffgen.results.totals import total_advice, total_frame
 from diffgen.spec import Spec
-from diffgen.spec.names import keep_suffix
+from diffgen.spec.names import LINKS_SUFFIX, keep_suffix, total_suffix
+from warehouse.releases.layout import layout_json
+from warehouse.releases.spool import Spool
 from warehouse.releases.tree_sql import scoring_sql
 from warehouse.sources.cell_sql import SourceColumn
 
@@ -26,12 +28,20 @@ _WHOLE_LIMITS = {"TINYINT": 2**7, "SMALLINT": 2**15, "INTEGER": 2**31, "INT": 2*
 
 @dataclass(frozen=True)
 class OutputTable:
-    """`counted` is the measurement behind `_noisy_count`, where all rows come from one."""
+    """`counted` is the measurement behind `_noisy_count`, where all rows come from one.
+
+    A long table goes on in the frames of `more`.
+    """
 
     suffix: str
     frame: pd.DataFrame
     counted: Measurement | None = None
     types: Mapping[str, str] = field(default_factory=dict)
+    more: Iterable[pd.DataFrame] = ()
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        yield self.frame
+        yield from self.more
 
     @property
     def noise(self) -> Noise | None:
@@ -49,32 +59,37 @@ class Output:
 def of_release(release: Release, source: Mapping[str, SourceColumn] | None) -> Output:
     """`source` gives the columns' declared types, or is None where those came from the data."""
     spec, noisy, cut = release.spec, release.measurements, release.cut_measurement
-    count = min(release.total, stored_rows_limit(spec))
-    rows = release.rows(count).copy().assign(_weight=release.total / count if count else 1.0)
+    count, wide = stored_rows(spec, release.total), spec.widened()
+    weight = release.total / count if count else 1.0
+    chunks = (chunk.copy().assign(_weight=weight) for chunk in release.row_chunks(count))
     types = {c.name: row_type(c, source[c.name] if source else None) for c in spec.columns}
     tables = [
         OutputTable("", release.table, cut),
-        OutputTable("_rows", rows, types=types),
+        OutputTable("_rows", next(chunks), types=types, more=Spool(chunks)),
         OutputTable("_cut", release.cut),
     ]
     if len(noisy) > 1:
-        bins = frames.bins_frame(spec, noisy, frames.titles(spec.domain, noisy))
+        bins = frames.bins_frame(wide, noisy, frames.titles(wide.domain, noisy))
         tables += [OutputTable("_counts", release.counts), OutputTable("_bins", bins)]
     kept = [table for table in noisy if table.role == "keep"]
     for (group, frame), table in zip(release.kept.items(), kept, strict=True):
         tables.append(OutputTable(keep_suffix(group), frame, table))
-    layout = [
-        {"role": t.role, "scale": t.noise.scale, "gaussian": t.noise.gaussian}
-        | {"axes": [[a.column, a.groups] for a in t.axes]}
-        for t in noisy
-    ]
-    return Output(tables, release.steps, json.dumps(layout, separators=(",", ":")), release.advice)
+    for ((of, *by), frame), total in zip(release.totals.items(), release.sums, strict=True):
+        tables.append(OutputTable(total_suffix(of, by), frame, total))
+    tables.append(OutputTable(LINKS_SUFFIX, release.links))
+    advice = [*filter(None, [sample_warning(count, release.total)]), *release.advice]
+    return Output(tables, release.steps, layout_json(noisy, release.verdicts), advice)
 
 
 def of_answer(spec: Spec, answer: Measurement, steps: Sequence[Step]) -> Output:
-    frame = frames.counted_frame(spec.domain, answer, float(answer.counts.sum()))
-    legend = frames.legend_frame(spec, answer.axes)
-    return Output([OutputTable("", frame, answer), OutputTable("_cut", legend)], steps)
+    if isinstance(answer, Total):
+        frame, axes = total_frame(spec.domain, answer), answer.by
+        advice = total_advice(spec.domain, [answer])
+    else:
+        frame = frames.counted_frame(spec.domain, answer, float(answer.counts.sum()))
+        axes, advice = answer.axes, []
+    tables = [OutputTable("", frame, answer), OutputTable("_cut", frames.legend_frame(spec, axes))]
+    return Output(tables, steps, advice=advice)
 
 
 def of_tree(spec: Spec, tree: Tree, steps: Sequence[Step]) -> Output:
@@ -82,8 +97,21 @@ def of_tree(spec: Spec, tree: Tree, steps: Sequence[Step]) -> Output:
     return Output([OutputTable("", rules(spec, tree)), OutputTable("_model", model)], steps)
 
 
-def stored_rows_limit(spec: Spec) -> int:
-    return min(limits.STORED_ROWS, limits.STORED_VALUES // len(spec.columns))
+def stored_rows(spec: Spec, total: int) -> int:
+    if total <= limits.STORED_ROWS:
+        return total
+    return min(limits.SAMPLE_ROWS, limits.SAMPLE_VALUES // len(spec.columns))
+
+
+def sample_warning(rows: int, total: int) -> str | None:
+    """What to say of synthetic rows that are not as many as the real ones."""
+    if rows == total or not rows:
+        return None
+    return (
+        f"These {rows:,} synthetic rows stand for about {total:,}, so count(*) and sum(x) are too "
+        f"{'low' if rows < total else 'high'}. Use sum(_weight) and sum(x * _weight), or export "
+        f"them at full size with --rows {total}."
+    )
 
 
 def row_type(column: Column, source: SourceColumn | None) -> str:

@@ -95,12 +95,11 @@ def _create(connection: duckdb.DuckDBPyConnection, name: str, table: OutputTable
         f"{sql.cast(f'c{i}', kind)} AS {sql.name(name)}"
         for i, (name, kind) in enumerate(types.items())
     )
-    connection.register(
-        "diffgen_frame", frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
-    )
-    try:
-        connection.execute(
-            f"CREATE TABLE {sql.name('released', name)} AS SELECT {casts} FROM diffgen_frame"
-        )
-    finally:
-        connection.unregister("diffgen_frame")
+    quoted, places = sql.name("released", name), [f"c{i}" for i in range(frame.shape[1])]
+    for done, part in enumerate(table.frames()):
+        connection.register("diffgen_frame", part.set_axis(places, axis=1))
+        try:
+            writing = f"INSERT INTO {quoted}" if done else f"CREATE TABLE {quoted} AS"
+            connection.execute(f"{writing} SELECT {casts} FROM diffgen_frame")
+        finally:
+            connection.unregister("diffgen_frame")

@@ -1,6 +1,6 @@
 """Read stored releases back, from a warehouse or a public file."""
 
-import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,12 +8,13 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from diffgen.domain.axes import Axis, Table, cells, shape
-from diffgen.domain.noise import Noise
+from diffgen.domain.axes import Table
+from diffgen.domain.calendar import Span
 from diffgen.domain.spelling import nearest
-from diffgen.errors import UsageError
+from diffgen.errors import SpecError, UsageError
 from diffgen.results.records import Measurement
 from diffgen.spec import Spec
+from warehouse.releases.layout import Layout
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.formats.grids import stored_spec
@@ -36,34 +37,32 @@ class StoredRelease:
 
     @cached_property
     def spec(self) -> Spec:
-        return stored_spec(self.row["spec"], self.row.get("grid"))
+        spec = stored_spec(self.row["spec"], self.row.get("grid"))
+        if spec.period and self.row["period"] and self.row["kind"] == "release":
+            # Format 1 could release a period that its dates' bounds left out.
+            with suppress(SpecError):
+                return spec.within(Span.parse(self.row["period"], spec.period.every))
+        return spec
 
     @cached_property
-    def _layout(self) -> list[tuple[dict[str, Any], Table]]:
-        return [
-            (entry, tuple(Axis(column, tuple(groups)) for column, groups in entry["axes"]))
-            for entry in json.loads(self.row["layout"] or "[]")
-        ]
+    def layout(self) -> Layout:
+        return Layout(self.row["layout"])
+
+    @property
+    def row_count(self) -> int:
+        """Of the stored synthetic rows."""
+        (row,) = fetch(self.connection, f"SELECT count(*) AS n FROM {self.table('_rows')}")
+        return int(row["n"])
 
     @property
     def cut(self) -> Table:
-        return next(axes for entry, axes in self._layout if entry["role"] == "cut")
+        return self.layout.cut
 
     def measurements(self) -> list[Measurement]:
         """The tables as they were drawn. Stored rows keep the order of their cells."""
-        table = self.table("_counts" if len(self._layout) > 1 else "")
+        table = self.table("_counts" if len(self.layout.tables) > 1 else "")
         found = self.connection.execute(f"SELECT _noisy_count FROM {table}").fetchnumpy()
-        ends = np.cumsum([cells(axes) for _, axes in self._layout])
-        parts = np.split(np.asarray(found["_noisy_count"]), ends[:-1])
-        return [
-            Measurement(entry["role"], axes, part.reshape(shape(axes)), _noise(entry))
-            for (entry, axes), part in zip(self._layout, parts, strict=True)
-        ]
-
-
-def _noise(entry: dict[str, Any]) -> Noise:
-    """Format 1 drew only Laplace noise, and did not say so."""
-    return Noise(entry["scale"], entry.get("gaussian", False))
+        return list(self.layout.measurements(np.asarray(found["_noisy_count"])))
 
 
 def find_release(

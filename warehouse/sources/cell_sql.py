@@ -15,7 +15,7 @@ import numpy as np
 
 from diffgen.domain.axes import Axis
 from diffgen.domain.calendar import SECONDS_A_DAY, ZONED_FROM, ZONED_UNTIL
-from diffgen.domain.columns import ABOVE, OUTSIDE, TICK_SLACK, Column
+from diffgen.domain.columns import ABOVE, OUTSIDE, Column, Scale
 from diffgen.domain.matching import (
     DATE,
     DAY,
@@ -288,17 +288,38 @@ def _bucket_arms(column: Column, cell: str, source: Family, number: str) -> str:
     inside = f"{number} BETWEEN {double(scale.low)} AND {double(scale.high)}"
     ticks = f"floor({number})"
     if scale.kind == "real":
-        ticks = f"floor({number} * {double(scale.ticks_per_unit)} + {double(TICK_SLACK)})"
-        ticks = f"greatest({first}, least({last}, {ticks}))"
+        ticks = _bounded_ticks(scale, number)
     elif source == "whole":
         ticks = f"TRY_CAST({cell} AS BIGINT)"
         inside = f"{ticks} BETWEEN {first} AND {last}"
     elif scale.kind == "integer" and column.otherwise != "clamp":
         inside += f" AND {number} = {ticks}"
-    arms.append(f"WHEN {inside} THEN {_leaf(f'CAST({ticks} AS BIGINT)', _runs(scale.edges))}")
+    arms.append(f"WHEN {inside} THEN {leaf_of_ticks(column, f'CAST({ticks} AS BIGINT)')}")
     # SQL sorts NaN above everything, and it is not above the bound.
     arms.append(f"WHEN {number} BETWEEN {double(scale.high)} AND {double(math.inf)} THEN {ABOVE}")
     return " ".join(arms)
+
+
+def _bounded_ticks(scale: Scale, number: str) -> str:
+    if scale.kind == "real":
+        number = f"{number} * {double(scale.ticks_per_unit)} + {double(scale.slack)}"
+    return f"greatest({scale.edges[0]}, least({scale.edges[-1] - 1}, floor({number})))"
+
+
+def ticks(column: Column, code: str, number: str) -> str:
+    """A cell's tick after the `otherwise` rule, from its code before it. NULL if it has none."""
+    value, leaf = code, apply_rule(column, code)
+    if scale := column.scale:
+        ends = f"WHEN {OUTSIDE} THEN {scale.edges[0]} WHEN {ABOVE} THEN {scale.edges[-1] - 1}"
+        value = f"CASE {code} {ends} ELSE {_bounded_ticks(scale, number)} END"
+    return (
+        f"CASE WHEN {leaf} BETWEEN 0 AND {len(column.values) - 1} THEN CAST({value} AS BIGINT) END"
+    )
+
+
+def leaf_of_ticks(column: Column, ticks: str) -> str:
+    assert column.scale
+    return _leaf(ticks, _runs(column.scale.edges))
 
 
 Run = tuple[int, int, int, int]

@@ -1,13 +1,14 @@
 """The counting interface over a snapshot of codes, in SQL."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
 from diffgen.domain.axes import Axis, Codes, Ints, Table, shape
-from warehouse.sources import cell_sql
+from diffgen.domain.clip import Clip
+from warehouse.sources import cell_sql, rule_sql
 from warehouse.sources.engine import Engine, drawn_by_hash
 
 CODED = "diffgen_coded"
@@ -16,15 +17,20 @@ MOST_GROUPS = 40_000
 
 @dataclass(frozen=True)
 class SqlCounter:
-    """`rows` is a query for the codes, which ends in its WHERE clause."""
+    """`rows` is a query for the codes, which ends in its WHERE clause.
+
+    `exact_rows` adds the ticks of the summed columns, and `first_ticks` has the least of each.
+    """
 
     engine: Engine
     rows: str
+    exact_rows: str
+    first_ticks: Mapping[int, int]
     has_people: bool
 
     def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
         """Small tables share a query, which reads only their columns of the snapshot."""
-        passing = " AND ".join(f"{_group(axis)} = 1" for axis in where) or "true"
+        passing = _passing(where)
         batches: list[list[Table]] = []
         for table in tables:
             if not batches or _leaf_cells([*batches[-1], table]) > MOST_GROUPS:
@@ -58,6 +64,18 @@ class SqlCounter:
             np.add.at(counts, tuple(places), rows)
             yield counts
 
+    def sums(self, by: Table, column: int, clip: Clip, where: Table = ()) -> Ints:
+        amount = rule_sql.amount(f"t{column}", self.first_ticks[column], clip)
+        keys = [f"{_group(axis)} AS k{k}" for k, axis in enumerate(by)]
+        total = f"CAST(coalesce(sum({amount}), 0) AS BIGINT) AS n"
+        *places, found = self.engine.integers(
+            f"SELECT {', '.join([*keys, total])} FROM ({self.exact_rows}) AS r "
+            f"WHERE t{column} IS NOT NULL AND {_passing(where)} GROUP BY ALL"
+        ).T
+        sums = np.zeros(shape(by), dtype=np.int64)
+        sums[tuple(places)] = found if by else found.sum()
+        return sums
+
     def sample(self, rate: float) -> Codes:
         query = self.rows
         if rate < 1 and self.has_people:
@@ -69,6 +87,10 @@ class SqlCounter:
 
 def _group(axis: Axis) -> str:
     return cell_sql.group(axis, f"c{axis.column}")
+
+
+def _passing(where: Table) -> str:
+    return " AND ".join(f"{_group(axis)} = 1" for axis in where) or "true"
 
 
 def _leaf_cells(tables: Sequence[Table]) -> int:

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from diffgen.domain.calendar import Span
+from diffgen.domain.rules.conditions import Rule
 from diffgen.errors import DataError
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.spec import Spec
-from warehouse.sources import cell_sql
+from warehouse.sources import cell_sql, rule_sql
 from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.counter import CODED, SqlCounter
 from warehouse.sources.engine import Engine
@@ -30,6 +31,7 @@ class Faults:
     outside: dict[str, int]
     without_person: int
     without_date: int
+    broken: dict[Rule, int]
 
 
 class Snapshot:
@@ -37,7 +39,8 @@ class Snapshot:
         self, engine: Engine, spec: Spec, found: dict[str, SourceColumn], span: Span | None
     ) -> None:
         self.engine, self.spec, self.found, self.span = engine, spec, found, span
-        self.codes = [f"c{i}" for i in range(len(spec.columns))]
+        self.codes = [f"c{i}" for i in range(len(spec.domain.widened.columns))]
+        self.flags = {f"b{k}": rule for k, rule in enumerate(spec.domain.checked_rules)}
         self.numbers = {
             i: number
             for i, c in enumerate(spec.columns)
@@ -50,7 +53,8 @@ class Snapshot:
             f"CAST({self._code(i)} AS {'TINYINT' if column.size < 128 else 'SMALLINT'}) AS c{i}"
             for i, column in enumerate(spec.columns)
         ]
-        faults = [f"{code} < 0" for code in self.codes] + ["false", "false"]
+        own = self.codes[: len(spec.columns)]
+        faults = [*(f"{code} < 0" for code in own), *self.flags, "false", "false"]
         if spec.unit.person:
             column = self.found[spec.unit.person]
             selected.append(f"{cell_sql.person(sql.name(column.name), column.family)} AS person")
@@ -59,13 +63,35 @@ class Snapshot:
             selected.append(f"{self.day} IS NULL AS undated")
             faults[-1] = "undated"
         with self.reading():
-            self.engine.materialize(CODED, f"SELECT {', '.join(selected)} FROM {self._rows()}")
+            self.engine.materialize(CODED, self._coded(selected))
             named = (f"count(*) FILTER (WHERE {fault}) AS f{i}" for i, fault in enumerate(faults))
             # The last condition lets the engine skip blocks by their least and greatest values.
             (counts,) = self.engine.integers(
                 f"SELECT {', '.join(named)} FROM {CODED} WHERE {' OR '.join(faults)}"
             ).tolist()
-        return Faults(dict(zip(spec.column_names, counts, strict=False)), *counts[-2:])
+        outside = dict(zip(spec.column_names, counts, strict=False))
+        broken = dict(zip(self.flags.values(), counts[len(own) :], strict=False))
+        return Faults(outside, counts[-2], counts[-1], broken)
+
+    def _coded(self, selected: list[str]) -> str:
+        """The codes, and from the same reading each gap, each rule's verdict and what is summed."""
+        domain, numbers, exact = self.spec.domain, [], []
+        for i in domain.exact:
+            column, found = domain.columns[i], self.found[domain.columns[i].name]
+            if column.scale:
+                number = cell_sql.as_number(found.cell, found.family, column.kind, column.timezone)
+                numbers.append(f"{f'diffgen_n{i}' if i in self.numbers else number} AS n{i}")
+            exact.append(f"{cell_sql.apply_rule(column, f'c{i}')} AS k{i}")
+            exact.append(f"{cell_sql.ticks(column, f'c{i}', f'n{i}')} AS t{i}")
+        query = f"SELECT {', '.join([*selected, *numbers])} FROM {self._rows()}"
+        if not exact:
+            return query
+        kept = [entry.rpartition(" AS ")[2] for entry in selected]
+        kept += [f"CAST({rule_sql.gap_code(g)} AS SMALLINT) AS c{g.place}" for g in domain.gaps]
+        kept += [f"{rule_sql.broken(domain, rule)} AS {flag}" for flag, rule in self.flags.items()]
+        kept += [f"t{i}" for i in domain.summed]
+        query = f"SELECT *, {', '.join(exact)} FROM ({query}) AS coded"
+        return f"SELECT {', '.join(kept)} FROM ({query}) AS ticked"
 
     def strays(self, name: str) -> list[tuple[str | None, int]]:
         """A column's commonest values outside its domain, with their rows."""
@@ -98,26 +124,44 @@ class Snapshot:
             )
 
     def counter(self) -> SqlCounter:
-        """Apply each column's `otherwise` rule, then cut each person down to `max_rows`."""
-        pairs = list(zip(self.spec.columns, self.codes, strict=True))
+        """Apply each `otherwise`, then cut each person down to `max_rows`."""
+        domain = self.spec.domain
+        pairs = list(zip(domain.widened.columns, self.codes, strict=True))
         selected = [f"{cell_sql.apply_rule(column, code)} AS {code}" for column, code in pairs]
         kept = [f"{code} >= 0" for column, code in pairs if column.otherwise == "drop"]
-        if self.spec.unit.person:
-            selected.append("person")
-        rows = f"SELECT {', '.join(selected)} FROM {CODED}"
-        rows += f" WHERE {' AND '.join(kept) or 'true'}"
-        if self.spec.unit.person:
+        kept += [f"NOT {flag}" for flag, rule in self.flags.items() if rule.otherwise == "drop"]
+        table, ticks = (
+            f"{CODED} WHERE {' AND '.join(kept) or 'true'}",
+            [f"t{i}" for i in domain.summed],
+        )
+        if domain.unit.person:
+            rows = f"(SELECT {', '.join([*selected, *ticks])}, person FROM {table})"
             with self.reading():
-                self.engine.materialize(BOUNDED, self._first_rows(f"({rows})"))
-            rows = f"SELECT {', '.join(self.codes)} FROM {BOUNDED} WHERE true"
-        return SqlCounter(self.engine, rows, bool(self.spec.unit.person))
+                self.engine.materialize(BOUNDED, self._first_rows(rows))
+            selected, table = self.codes, f"{BOUNDED} WHERE true"
+        return SqlCounter(
+            self.engine,
+            f"SELECT {', '.join(selected)} FROM {table}",
+            f"SELECT {', '.join([*selected, *ticks])} FROM {table}",
+            {i: int(domain.columns[i].tick_edges[0]) for i in domain.summed},
+            bool(domain.unit.person),
+        )
 
     def _first_rows(self, rows: str) -> str:
         """The same choice as diffgen/privacy/frame.py makes, from a person's own rows alone."""
-        codes, most = ", ".join(self.codes), self.spec.unit.max_rows
-        *weights, copy_weight = hash_weights(len(self.codes))
-        terms = zip(self.codes, weights, strict=True)
-        content = " + ".join(f"CAST({code} AS BIGINT) * {weight}" for code, weight in terms)
+        domain, most = self.spec.domain, self.spec.unit.max_rows
+        offsets = [
+            f"(coalesce(t{i}, {domain.columns[i].null_tick}) - ({domain.columns[i].tick_edges[0]}))"
+            for i in domain.summed
+        ]
+        read = ", ".join([*self.codes, *(f"t{i}" for i in domain.summed)])
+        keys = ", ".join([*self.codes, *offsets])
+        *weights, copy_weight = hash_weights(len(self.codes) + len(offsets))
+        terms = [f"CAST({code} AS BIGINT) * {weights.pop(0)}" for code in self.codes]
+        terms += [
+            f"{offset} % {HASH_PRIME} * {weights.pop(0)} % {HASH_PRIME}" for offset in offsets
+        ]
+        content = " + ".join(terms)
         salt = self.engine.from_hex(f"substring(md5(person), 1, {SALT_DIGITS})")
         rank = f"(content + copy * {copy_weight}) % {HASH_PRIME} * ({salt} + 1) % {HASH_PRIME}"
         return f"""
@@ -127,15 +171,15 @@ class Snapshot:
                 SELECT r.*, ({content}) % {HASH_PRIME} AS content
                 FROM {rows} AS r SEMI JOIN crowded ON r.person = crowded.person
             ), copies AS (
-                SELECT *, row_number() OVER (PARTITION BY person, content ORDER BY {codes}) AS copy
+                SELECT *, row_number() OVER (PARTITION BY person, content ORDER BY {keys}) AS copy
                 FROM hashed
             ), placed AS (
-                SELECT *, row_number() OVER (PARTITION BY person ORDER BY {rank}, {codes}) AS place
+                SELECT *, row_number() OVER (PARTITION BY person ORDER BY {rank}, {keys}) AS place
                 FROM copies
             )
-            SELECT {codes}, person FROM placed WHERE place <= {most}
+            SELECT {read}, person FROM placed WHERE place <= {most}
             UNION ALL
-            SELECT {codes}, r.person FROM {rows} AS r ANTI JOIN crowded ON r.person = crowded.person
+            SELECT {read}, r.person FROM {rows} AS r ANTI JOIN crowded ON r.person = crowded.person
         """
 
     def _code(self, position: int) -> str:

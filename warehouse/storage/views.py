@@ -5,6 +5,7 @@ from collections import defaultdict
 import duckdb
 
 from diffgen.domain import noise
+from diffgen.spec.names import is_unreserved
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 
@@ -29,7 +30,26 @@ def latest_views(connection: duckdb.DuckDBPyConnection, name: str) -> dict[str, 
         if row["period"] and row["version"] == newest[row["period"]]:
             marks = f"{sql.text(row['period'])} AS _period, {row['version']} AS _version"
             periods[f"{name}_periods{row['suffix']}"].append(f"SELECT {marks}, * FROM {table}")
-    return views | {view: _union(parts) for view, parts in periods.items()}
+    views |= {view: _union(parts) for view, parts in periods.items()}
+    taken = _taken_names(connection, name)
+    return {view: query for view, query in views.items() if view.lower() not in taken}
+
+
+def _taken_names(connection: duckdb.DuckDBPyConnection, name: str) -> set[str]:
+    """The views that this release leaves to another, as `a` does `a_links` to one of that name.
+
+    A table that format 1 knew comes first, and then that of the longer name.
+    """
+    claims: dict[str, list[tuple[bool, int, str]]] = defaultdict(list)
+    for row in fetch(
+        connection,
+        "SELECT DISTINCT lower(name) AS name, suffix, period IS NOT NULL AS periodic "
+        "FROM audit.releases JOIN audit.tables USING (release_id)",
+    ):
+        for stem in [row["name"], f"{row['name']}_periods"][: 1 + row["periodic"]]:
+            rank = not is_unreserved(row["suffix"]), len(row["name"]), row["name"]
+            claims[stem + row["suffix"]].append(rank)
+    return {view for view, ranks in claims.items() if max(ranks)[2] != name.lower()}
 
 
 def _union(parts: list[str]) -> str:

@@ -61,7 +61,8 @@ def _offered(guess: Guess, most_cells: int) -> dict[Table, float]:
     largest = min(guess.room / ROWS_PER_NOISE, most_cells)
     sizes = [largest / 3] if len(columns) > MANY else [largest, largest / 3, largest / 9]
     tables: list[Table] = []
-    for i, column in enumerate(guess.spec.columns):
+    for i in sorted(guess.free):
+        column = guess.spec.columns[i]
         tables += [(closer(i, column, guess.counts[i], int(largest / k)),) for k in (1, 3)]
         if weekdays := weekday_axis(i, column):
             tables += [(weekdays, *_fitted(guess, [k], largest / 20)) for k in columns if k != i]

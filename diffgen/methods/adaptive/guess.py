@@ -35,7 +35,9 @@ class Guess:
         self.counts = self.model.counts
         rows = min(int(np.clip(20 * self.room, *IMAGINED)), IMAGINED_VALUES // len(spec.columns))
         rows = enough_rows(self.model.total, rows)
-        self.imagined = self.model.sample(rows, np.random.default_rng(), rough=True)
+        self.imagined = self.model.sample(rows, np.random.default_rng(), rough=True).codes
+        # A date that follows from another and their gap has no links of its own.
+        self.free = [i for i in self.counts if all(i != g.follower for g in spec.domain.gaps)]
 
     @cached_property
     def atoms(self) -> list[Axis]:
@@ -52,7 +54,8 @@ class Guess:
     def ladders(self) -> dict[int, list[Axis]]:
         """Ever finer axes of each column that can be split at all."""
         found = {}
-        for i, column in enumerate(self.spec.columns):
+        for i in sorted(self.free):
+            column = self.spec.columns[i]
             most = min(int(self.room / 4) + 2, MOST_BINS if column.scale else MOST_GROUPS)
             found[i] = ladder(
                 column, self.atoms[i], self.counts[i], SMALLEST_GROUP * self.noise, most
@@ -69,7 +72,7 @@ class Guess:
     def coarse(self) -> dict[int, Axis]:
         """Each column in telling groups, few enough for two of them to be counted by the label."""
         groups = round(min(max(0.9 * (self.room / self.label.size) ** 0.28, 2), 8))
-        features = self.spec.features if self.label.size > 1 else []
+        features = [i for i in self.spec.features if i in self.free and self.label.size > 1]
         return {i: axis for i in features if (axis := self.telling(i, groups)).size > 1}
 
     @cached_property
@@ -85,7 +88,7 @@ class Guess:
     def cut_target(self) -> Axis:
         """What the cut is to tell apart where no label says: the column most tied to the others."""
         for i in self.counts:
-            if rungs := self.ladders.get(i):
+            if i in self.spec.domain.own and (rungs := self.ladders.get(i)):
                 return rungs[min(2, len(rungs) - 1)]
         return self.label
 

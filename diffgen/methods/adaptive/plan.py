@@ -104,7 +104,7 @@ class Plan:
         by_label = " by the label" if labelled else ""
         return cls(
             budget,
-            min(1.0, min(SAMPLE_ROWS, SAMPLE_VALUES // width) / rows),
+            sample_rate(rows, width),
             screened,
             looks,
             tails,
@@ -122,6 +122,10 @@ class Plan:
     @property
     def steps(self) -> list[PlannedStep]:
         return [step for step in vars(self).values() if isinstance(step, PlannedStep) and step.cost]
+
+
+def sample_rate(rows: float, columns: int) -> float:
+    return min(1.0, min(SAMPLE_ROWS, SAMPLE_VALUES // columns) / rows)
 
 
 def most_cells(spec: Spec) -> int:

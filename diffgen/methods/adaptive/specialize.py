@@ -22,7 +22,7 @@ SMALLEST = 0.005
 def specialize(domain: Domain, imagined: Ints, label: Axis, most_cells: float) -> Table:
     """The other columns' splits that best tell the groups of `label` apart."""
     tally = Tally(imagined)
-    others = [i for i in range(len(domain.columns)) if i != label.column]
+    others = [i for i in domain.own if i != label.column]
     offers = {i: _Offers.of(domain, i, imagined[:, i]) for i in others}
     cut = {i: Axis.whole(i, domain.columns[i]) for i in others}
     for _ in range(ROUNDS):

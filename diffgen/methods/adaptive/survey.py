@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from diffgen.domain import limits
-from diffgen.domain.axes import Axis, Floats, Table, cells, weekday_axis
+from diffgen.domain.axes import Axis, Floats, Table, cells, joined, weekday_axis
 from diffgen.domain.binning import survey_axis
 from diffgen.methods.adaptive.grouping import ladder
 from diffgen.methods.adaptive.plan import most_cells
@@ -54,11 +54,14 @@ def bins_for(room: float) -> int:
 def survey_tables(spec: Spec, label: Axis, by_label: Collection[int], room: float) -> list[Table]:
     """A table for each column, and for a date's weekdays. `room` is the rows over their noise."""
     tables: list[Table] = []
+    book = spec.domain.book
     for i, column in enumerate(spec.columns):
         if i == spec.label_place and label.size == column.size:
             continue
         classes = label.size if i in by_label else 1
-        axis = survey_axis(i, column, bins_for(room / classes**1.4))
+        axis = survey_axis(i, column, bins_for(room / classes**1.4), book.live_leaves(i))
+        if i in book.ruled:
+            axis = joined([axis, book.axis(i)])
         tables.append((axis, label) if 1 < classes <= BY_LABEL / axis.size else (axis,))
         if weekdays := weekday_axis(i, column):
             tables.append((weekdays,))

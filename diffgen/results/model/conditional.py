@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from diffgen.domain.axes import Axis, Floats, Ints, Table, cell_of, cells
+from diffgen.domain.axes import Axis, Floats, Ints, Table, cell_of, cells, joined
+from diffgen.domain.rules.book import Guard
 from diffgen.results.allotment import allot_within
+from diffgen.results.model.restriction import Restriction
+from diffgen.results.rows import Rows
 
 Singles = NDArray[np.float32]
 # The most chances, rows times blocks, that are held at once.
@@ -23,28 +27,45 @@ class Conditional:
     """P(leaf | row) = P(block | the row's cell in each of `given`) · P(leaf | block).
 
     Blocks are the groups of leaves that links tell apart. `effects` has a line of log odds for each
-    cell of each of `given`, and a row's own add up. `counts` is the rows in each leaf.
+    cell of each of `given`, and a row's own add up. `counts` is the rows in each leaf. What a
+    `guard` forbids a row has no chance in it.
     """
 
     counts: Floats
     blocks: Axis
     given: tuple[Table, ...]
     effects: Singles
+    guard: Guard | None = None
 
     @classmethod
-    def alone(cls, position: int, counts: Floats) -> "Conditional":
+    def alone(cls, position: int, counts: Floats, guard: Guard | None) -> "Conditional":
         """For a column with no links. Its blocks only serve to balance the draw."""
         ranks = (np.cumsum(counts) - counts / 2) / counts.sum()
         blocks = Axis.of(position, range(len(counts)) if len(counts) <= 16 else ranks * 16 // 1)
+        if guard:
+            blocks = joined([blocks, guard.book.axis(position)])
         odds = np.log(np.bincount(blocks.lookup, counts), dtype=np.float32)
-        return cls(counts, blocks, ((),), odds[None])
+        return cls(counts, blocks, ((),), odds[None], guard)
 
-    def draw(self, codes: Ints, balanced: Sequence[Table], rng: np.random.Generator) -> Ints:
+    @cached_property
+    def restriction(self) -> Restriction | None:
+        return Restriction(self.guard, self.blocks, self.counts) if self.guard else None
+
+    def draw(self, rows: Rows, balanced: Sequence[Table], rng: np.random.Generator) -> None:
+        """Fill this column in. A ruled column gets its ticks too."""
+        leaves = self._leaves(rows, balanced, rng)
+        if self.restriction:
+            ticks = self.restriction.settle(leaves, rows.ticks, rng)
+            rows.put(self.blocks.column, self.restriction.column, ticks)
+        else:
+            rows.codes[:, self.blocks.column] = leaves
+
+    def _leaves(self, earlier: Rows, balanced: Sequence[Table], rng: np.random.Generator) -> Ints:
         """A leaf for each row, with less scatter than chance in the cells of `balanced` too.
 
         Each batch of rows leans towards the blocks that the batches before it drew too seldom.
         """
-        tables, blocks = [*self.given, *balanced], self.blocks.size
+        codes, tables, blocks = earlier.codes, [*self.given, *balanced], self.blocks.size
         order, size = rng.permutation(len(codes)), sum(map(cells, tables))
         places = places_of(codes, tables)[order]
         effects = np.zeros((size, blocks), dtype=np.float32)
@@ -55,7 +76,10 @@ class Conditional:
             rows = min(max(least, int(BATCH * (len(codes) - start))), 1 + CHANCES // blocks)
             batch, start = slice(start, start + rows), start + rows
             member = membership(places[batch], size)
-            chances, back = softmax(member @ effects), member.T
+            own, allowed = order[batch], None
+            if self.restriction:
+                allowed = self.restriction.shares(earlier.ticks_at(own), len(own))
+            chances, back = softmax(member @ effects, allowed), member.T
             expected = back @ chances
             if batch.start:
                 chances = _leaning(chances, member, back, owed, expected)
@@ -64,7 +88,7 @@ class Conditional:
             picks = np.count_nonzero(edges[:, :-1] <= points[:, None], axis=1)
             hits = (places[batch] * blocks + picks[:, None]).ravel()
             owed += expected - np.bincount(hits, minlength=owed.size).reshape(owed.shape)
-            drawn[order[batch]] = picks
+            drawn[own] = picks
         return allot_within(self.blocks.lookup, self.counts, drawn, rng)
 
 
@@ -93,11 +117,14 @@ def membership(places: NDArray[np.int32], size: int) -> Any:
     return csr_array((ones, places.ravel(), starts), shape=(len(places), size))
 
 
-def softmax(logits: Singles) -> Singles:
-    """Of each row, in place. Rows are short, and NumPy is slow to take the largest of each."""
+def softmax(logits: Singles, allowed: Singles | None = None) -> Singles:
+    """Of each row, in place. `allowed` multiplies the odds."""
+    # Rows are short, and NumPy is slow to take the largest of each.
     logits -= np.einsum("ij->i", logits)[:, None] / logits.shape[1]
     if logits.max() > 40:
         logits -= logits.max(axis=1, keepdims=True)
     np.exp(np.maximum(logits, -40, out=logits), out=logits)
+    if allowed is not None:
+        logits *= allowed
     logits /= np.einsum("ij->i", logits)[:, None]
     return logits

@@ -17,9 +17,12 @@ from scipy.sparse import block_diag, csr_array, eye_array
 
 from diffgen.domain import Domain
 from diffgen.domain.axes import Axis, Floats, Ints, Table, cells
+from diffgen.domain.rules.book import Guard
 from diffgen.results.model.conditional import Conditional, Singles, membership, places_of, softmax
 from diffgen.results.model.evidence import Evidence, Likelihood, student
 from diffgen.results.model.features import Features
+from diffgen.results.model.restriction import AT_ONCE, Restriction
+from diffgen.results.rows import Rows
 
 # Spreads, in log odds: of two columns' link, of what three do only together, and what more do.
 PAIR, TRIPLE, WIDER = 0.5, 0.15, 0.1
@@ -30,6 +33,7 @@ SCATTER = 1.2
 BLOCKS_A_ROW, LEAST_ROWS = 16, 8_000
 # The search remembers at most this many numbers.
 HISTORY = 20_000_000
+ALONE_STEPS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +46,15 @@ class _Term:
 
 
 def fit_conditional(
-    domain: Domain, counts: Sequence[Floats], evidence: Sequence[Evidence], codes: Ints, steps: int
+    domain: Domain,
+    counts: Sequence[Floats],
+    evidence: Sequence[Evidence],
+    rows: Rows,
+    guard: Guard | None,
+    steps: int,
 ) -> Conditional:
     """`counts` has every column's rows in each leaf."""
-    fit = _Fit(domain, counts, evidence, codes)
+    fit = _Fit(domain, counts, evidence, rows, guard)
     x = np.zeros(len(fit.start) + len(fit.spreads))
     # At first a count is doubted by as much as the start overfills it. Near-exact zeros would
     # otherwise push so hard that a full cell is emptied with them, too far to be pulled back.
@@ -53,7 +62,26 @@ def fit_conditional(
     eased = replace(fit.likelihood, variance=fit.likelihood.variance + overfilled)
     for likelihood, share in ((eased, 0.25), (fit.likelihood, 0.75)):
         x = _search(fit, likelihood, x, round(share * steps))
-    return Conditional(fit.counts, fit.own.levels, fit.given, fit.calibrated(x))
+    return Conditional(fit.counts, fit.own.levels, fit.given, fit.calibrated(x), guard)
+
+
+def fit_alone(position: int, counts: Floats, rows: Rows, guard: Guard | None) -> Conditional:
+    """With no links. A block that the rules deny to some rows is made likelier in the others."""
+    alone = Conditional.alone(position, counts, guard)
+    if alone.restriction is None:
+        return alone
+    allowed = _allowed(alone.restriction, rows)
+    effects, margin = alone.effects.copy(), alone.restriction.margin
+    for _ in range(ALONE_STEPS):
+        drawn = softmax(np.repeat(effects, len(allowed), axis=0), allowed).mean(axis=0)
+        effects += np.clip(np.log(margin / margin.sum() / (drawn + 1e-30)), -1, 1)
+    return replace(alone, effects=effects)
+
+
+def _allowed(restriction: Restriction, rows: Rows) -> Singles:
+    """Of as many of the first rows as memory allows."""
+    size = min(len(rows), max(AT_ONCE // restriction.blocks.size, 200))
+    return restriction.shares(rows.ticks_at(slice(size)), size)
 
 
 def _search(fit: "_Fit", likelihood: Likelihood, start: Floats, steps: int) -> Floats:
@@ -76,11 +104,17 @@ class _Fit:
     """The parameters are a shift for each block, and then (term's feature, own feature)."""
 
     def __init__(
-        self, domain: Domain, counts: Sequence[Floats], evidence: Sequence[Evidence], codes: Ints
+        self,
+        domain: Domain,
+        counts: Sequence[Floats],
+        evidence: Sequence[Evidence],
+        drawn: Rows,
+        guard: Guard | None,
     ) -> None:
         position = evidence[0].axis.column
         self.counts, total = counts[position], counts[position].sum()
-        self.own = Features.of(domain.columns[position], [e.axis for e in evidence], self.counts)
+        axes = [e.axis for e in evidence] + ([guard.book.axis(position)] if guard else [])
+        self.own = Features.of(domain.columns[position], axes, self.counts)
         blocks, terms = self.own.levels, _terms(domain, counts, evidence)
         self.given = ((), *(term.given for term in terms))
         self.features = csr_array(block_diag([term.features for term in terms]))
@@ -88,9 +122,17 @@ class _Fit:
         spreads = np.repeat([t.spread for t in terms], [t.features.shape[1] for t in terms])
         self.spreads = np.repeat(spreads, self.own.matrix.shape[1])
 
-        # Rows that lie in the same cells are one context.
-        most = BLOCKS_A_ROW * max(len(codes), LEAST_ROWS) // blocks.size
-        places, rows = _contexts(places_of(codes, self.given), max(most, 200))
+        # Rows that lie in the same cells, and that the rules leave the same, are one context.
+        most = BLOCKS_A_ROW * max(len(drawn), LEAST_ROWS) // blocks.size
+        allowed = _allowed(Restriction(guard, blocks, self.counts), drawn) if guard else None
+        places = places_of(drawn.codes, self.given)
+        marks = (
+            places
+            if allowed is None
+            else np.hstack([places[: len(allowed)], allowed.view(np.int32)])
+        )
+        first, rows = _contexts(marks, max(most, 200))
+        places, self.allowed = places[first], None if allowed is None else allowed[first]
         self.rows = (rows * (total / rows.sum())).astype(np.float32)[:, None]
         self.member = membership(places, sum(map(cells, self.given)))
         self.member_back = self.member.T
@@ -153,7 +195,9 @@ class _Fit:
         """
         effects = self.effects(x)
         for _ in range(8):
-            counts = self.rows[:, 0] @ softmax(self.member @ effects).astype(float) + 1e-30
+            counts = (
+                self.rows[:, 0] @ softmax(self.member @ effects, self.allowed).astype(float) + 1e-30
+            )
             shift = np.log(np.clip(counts, *self.bounds) / counts)
             if abs(shift) @ counts < 1e-4 * counts.sum():
                 break
@@ -162,7 +206,10 @@ class _Fit:
 
     def summed(self, x: Floats) -> Floats:
         """The rows that these parameters expect, by (cell, block)."""
-        return np.asarray(self.member_back @ (self.rows * softmax(self.member @ self.effects(x))))
+        return np.asarray(self.member_back @ (self.rows * self.chances(x)))
+
+    def chances(self, x: Floats) -> Singles:
+        return softmax(self.member @ self.effects(x), self.allowed)
 
     def units(self, x: Floats, likelihood: Likelihood) -> Floats:
         """Each parameter's rough standard error, which is the unit that the search moves in."""
@@ -179,7 +226,7 @@ class _Fit:
     def loss(self, x: Floats, likelihood: Likelihood) -> tuple[float, Floats]:
         # Forwards: the counts that these parameters expect.
         links = x[len(self.start) :]
-        chances = softmax(self.member @ self.effects(x))
+        chances = self.chances(x)
         counts = self.rows * chances
         expected = self.sums @ (self.member_back @ counts).ravel()
         cost, weights = likelihood.cost(expected)
@@ -219,10 +266,10 @@ def _terms(domain: Domain, counts: Sequence[Floats], evidence: Sequence[Evidence
     ]
 
 
-def _contexts(places: NDArray[np.int32], most: int) -> tuple[NDArray[np.int32], Ints]:
-    """The distinct rows and how often each occurs, among as many rows as give `most` of them."""
+def _contexts(places: NDArray[np.int32], most: int) -> tuple[Ints, Ints]:
+    """Where each distinct row first is and how often it occurs, among as many as give `most`."""
     keys = places @ np.random.default_rng(0).integers(1, 2**62, places.shape[1])
     _, first, rows = np.unique(keys, return_index=True, return_counts=True)
     if len(first) > most:
         return _contexts(places[: np.sort(first)[most]], most)
-    return places[first], rows
+    return first, rows

@@ -1,7 +1,8 @@
 """One consistent model of all the noisy tables, from which rows are drawn.
 
 Columns are drawn in turn, each given the earlier ones that share a table with it. Columns that no
-table joins are related only through those that one does: no correlation is invented.
+table joins are related only through those that one does: no correlation is invented. A value
+that would break a rule, or leave a later column no way to keep one, is never drawn.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,14 +14,16 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from diffgen.domain import Domain
-from diffgen.domain.axes import Axis, Floats, Ints, Table
+from diffgen.domain.axes import Axis, Floats, Table
 from diffgen.results.model.conditional import Conditional
 from diffgen.results.model.evidence import estimate_total, evidence_of
 from diffgen.results.model.features import even_bins
-from diffgen.results.model.fitting import fit_conditional
+from diffgen.results.model.fitting import fit_alone, fit_conditional
 from diffgen.results.model.fixed import handed_over
+from diffgen.results.model.pooling import pooled
 from diffgen.results.model.shares import fit_shares
 from diffgen.results.records import Measurement
+from diffgen.results.rows import Rows
 
 # The least and the most rows that a fit is made on, and its steps. Less noise needs more of both.
 ROWS, STEPS = (8_000, 16_000), (60, 140)
@@ -56,18 +59,21 @@ class Model:
         rows, steps = int(np.clip(14 * room, *ROWS)), int(np.clip(2.8 * room**0.5, *STEPS))
         if rough:
             rows, steps = rows // 3, steps // 2
-        codes, counts = _blank(domain, enough_rows(total, rows)), fit_counts(domain, tables)
+        drawn = Rows.blank(enough_rows(total, rows), len(domain.columns))
+        counts = fit_counts(domain, tables)
         links, fixed_by = handed_over([t for t in tables if len(t.axes) > 1], counts, first)
         conditionals, order = list[Conditional](), _order(domain, links, first, fixed_by)
+        guards = domain.book.guards(order)
         with _threads().limit(limits=1):
             for done, i in enumerate(order):
                 own = [table for table in links if any(axis.column == i for axis in table.axes)]
                 most = EFFECTS // (len(own) + 1) // min(domain.columns[i].size, 512)
                 if linked := [e for e in evidence_of(own, i, order[:done], most) if e.parents]:
-                    conditionals.append(fit_conditional(domain, counts, linked, codes, steps))
+                    fitted = fit_conditional(domain, counts, linked, drawn, guards.get(i), steps)
                 else:
-                    conditionals.append(Conditional.alone(i, counts[i]))
-                codes[:, i] = conditionals[-1].draw(codes, (), rng)
+                    fitted = fit_alone(i, counts[i], drawn, guards.get(i))
+                fitted.draw(drawn, (), rng)
+                conditionals.append(fitted)
         return cls(domain, total, tuple(conditionals))
 
     @property
@@ -75,28 +81,33 @@ class Model:
         """Each column's rows in each of its leaves, in the order of drawing."""
         return {c.blocks.column: c.counts for c in self.conditionals}
 
-    def sample(self, rows: int, rng: np.random.Generator, *, rough: bool = False) -> Ints:
+    def sample(self, rows: int, rng: np.random.Generator, *, rough: bool = False) -> Rows:
         """Unless `rough`, unlinked columns too are kept from seeming related by chance."""
-        codes, drawn = _blank(self.domain, rows), list[Table]()
+        found, drawn = Rows.blank(rows, len(self.domain.columns)), list[Table]()
         with _threads().limit(limits=1):
             for conditional in self.conditionals if rows else ():
                 i = conditional.blocks.column
                 given = {axis.column for table in conditional.given for axis in table}
                 others = [] if rough else [t for t in drawn if t[0].column not in given]
-                codes[:, i] = conditional.draw(codes, others[:BALANCED_COLUMNS], rng)
+                conditional.draw(found, others[:BALANCED_COLUMNS], rng)
                 column = self.domain.columns[i]
                 if column.size <= BALANCED_GROUPS:
                     drawn.append((Axis.leaves(i, column),))
                 elif column.scale:
                     drawn.append((even_bins(i, column, conditional.counts),))
-        return codes
+        return found
 
 
 def fit_counts(domain: Domain, tables: Sequence[Measurement]) -> list[Floats]:
     """Each column's rows in each of its leaves."""
-    total = max(1.0, estimate_total(tables))
+    places = range(len(domain.columns))
+    return pooled(domain.book, [column_counts(domain, tables, i) for i in places])
+
+
+def column_counts(domain: Domain, tables: Sequence[Measurement], place: int) -> Floats:
+    total, live = max(1.0, estimate_total(tables)), domain.book.live_leaves(place)
     with _threads().limit(limits=1):
-        return [fit_shares(c, evidence_of(tables, i), total) for i, c in enumerate(domain.columns)]
+        return fit_shares(domain.columns[place], evidence_of(tables, place), total, live)
 
 
 def enough_rows(total: float, most: int) -> int:
@@ -104,16 +115,13 @@ def enough_rows(total: float, most: int) -> int:
     return min(most, 500 + round(4 * total))
 
 
-def _blank(domain: Domain, rows: int) -> Ints:
-    return np.zeros((rows, len(domain.columns)), dtype=np.int64, order="F")
-
-
 def _order(
     domain: Domain, tables: Sequence[Measurement], first: int | None, fixed_by: Mapping[int, int]
 ) -> list[int]:
     """Next is always the column most tied to those before it, so parents tend to be related.
 
-    A fixed column waits for the one that fixes it.
+    A date waits for the gap that gives it, a sum for its parts, and a fixed column for the one that
+    fixes it.
     """
     ties = np.zeros((len(domain.columns),) * 2)
     for table in tables:
@@ -123,10 +131,15 @@ def _order(
             noise = 0.6 * table.noise.sd * (table.counts.size * counts.size) ** 0.5
             tie = max(np.abs(counts - apart).sum() - noise, 1.0) ** 2
             ties[a.column, b.column] = ties[b.column, a.column] = max(tie, ties[a.column, b.column])
+    waits = {gap.follower: gap.place for gap in domain.gaps}
+    waits |= {gap.place: gap.leader for gap in domain.gaps}
     order = [] if first is None else [first]
     left = [i for i in range(len(ties)) if i not in order]
     while left:
-        ready = [i for i in left if fixed_by.get(i) not in left]
+        ready = [i for i in left if waits.get(i) not in left]
+        ready = [i for i in ready if domain.book.wholes.get(i, set()) <= set(order)] or ready
+        ready = [i for i in ready if fixed_by.get(i) not in left] or ready
+        ready = [i for i in ready if not domain.book.is_adrift(i, order)] or ready
         order.append(max(ready, key=lambda i: (ties[i, order].sum(), ties[i].sum())))
         left.remove(order[-1])
     return order

@@ -14,6 +14,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from diffgen.domain.axes import Axis, Floats
 from diffgen.domain.columns import Column
+from diffgen.domain.rules.conditions import Flags
 from diffgen.results.allotment import leaf_widths
 from diffgen.results.model.curve import Curve
 from diffgen.results.model.evidence import Evidence, Likelihood, student
@@ -29,16 +30,18 @@ RESTRAINT = 0.8
 SPIKE, SPIKES = 2.0, 200
 # Up to this many parameters, a step is solved exactly.
 DENSE = 600
+# The log count of a leaf that the rules forbid, and the least of any.
+DEAD = -40
 
 
-def fit_shares(column: Column, evidence: Sequence[Evidence], total: float) -> Floats:
-    """Counts, none of them zero, that add up to `total`."""
+def fit_shares(column: Column, evidence: Sequence[Evidence], total: float, live: Flags) -> Floats:
+    """Counts that add up to `total`. None is zero, but next to none are in a leaf not `live`."""
     if not evidence:
-        counts = leaf_widths(column)
+        counts = leaf_widths(column) * np.exp(DEAD * ~live)
     else:
         whole = Axis.whole(evidence[0].axis.column, column)
         known = Evidence((), whole, np.array([[total]]), 1e-6 * total**2 + 1, 0)
-        fit = _Fit(column, [known, *evidence])
+        fit = _Fit(column, [known, *evidence], live)
         x = fit.improved(np.zeros(len(fit.spreads)))
         for _ in range(2):
             if (spiked := fit.with_spikes(x)) is x:
@@ -51,7 +54,7 @@ def fit_shares(column: Column, evidence: Sequence[Evidence], total: float) -> Fl
 class _Fit:
     """The first evidence is the total."""
 
-    def __init__(self, column: Column, evidence: Sequence[Evidence]) -> None:
+    def __init__(self, column: Column, evidence: Sequence[Evidence], live: Flags) -> None:
         self.evidence, self.likelihood = evidence, Likelihood.of(evidence, 0.01)
         groups, self.feature_of = distinct_groups([e.axis for e in evidence])
         sizes = np.bincount(groups.indices)
@@ -71,7 +74,11 @@ class _Fit:
         spreads[0] = WHOLE
         self.spreads, self.squares = np.append(spreads, curve.spreads), curve.distances**2
         self.upwards = np.append(spreads, curve.upwards)
-        self.start = curve.start - np.logaddexp.reduce(curve.start) + np.log(evidence[0].counts[0])
+        start = curve.start + DEAD * ~live
+        self.start, self.live = (
+            start - np.logaddexp.reduce(start) + np.log(evidence[0].counts[0]),
+            live,
+        )
         self.features: Any
         self.sums: Any
         if max(len(self.spreads), column.size) <= DENSE:
@@ -82,7 +89,8 @@ class _Fit:
             self.sums = vstack([indicators(e.axis).T for e in evidence], format="csr")
 
     def counts(self, x: Floats) -> Floats:
-        return np.asarray(np.exp(np.clip(self.start + self.features @ x, -40, 40)))
+        logs = np.clip(self.start + self.features @ x, DEAD, -DEAD)
+        return np.asarray(np.exp(np.where(self.live, logs, DEAD)))
 
     def _prior(self, x: Floats) -> tuple[float, Floats]:
         return student(x, np.where(x > 0, self.upwards, self.spreads))

@@ -17,7 +17,8 @@ from diffgen.methods.adaptive.candidates import candidates
 from diffgen.methods.adaptive.grouping import ladder
 from diffgen.methods.adaptive.guess import Guess
 from diffgen.methods.adaptive.plan import Plan, most_cells
-from diffgen.methods.releasing import draw_tables, plan_steps
+from diffgen.methods.releasing import plan_steps
+from diffgen.methods.whole_release import draw_release
 from diffgen.privacy.frame import FrameCounter
 from tests.support import COLUMNS, make_spec, people
 
@@ -82,7 +83,7 @@ def test_gaussian_noise_only_where_it_is_the_narrower():
     def mechanisms(columns):
         frame = pd.DataFrame(np.zeros((20_000, columns), dtype=int)).add_prefix("c")
         spec = make_spec(columns=alike(frame, {"values": [0, 1]}), label=None, delta="1e-9")
-        _, steps = draw_tables(spec, FrameCounter.of(frame, spec.domain))
+        steps = draw_release(spec, FrameCounter.of(frame, spec.domain)).steps
         assert (steps[0].mechanism, steps[0].rho) == ("discrete Laplace", 0)
         return {step.mechanism for step in steps[1:]}
 
@@ -155,6 +156,7 @@ def test_long_lists_stay_within_the_cap_on_cells(monkeypatch):
     frame["y"] = frame["c0"] % 50
     columns = alike(frame, {"values": [*range(10_000)]}) | {"y": {"values": [*range(50)]}}
     spec = make_spec(columns=columns, label="y", epsilon=30)
-    tables, steps = draw_tables(spec, FrameCounter.of(frame, spec.domain))
+    release = draw_release(spec, FrameCounter.of(frame, spec.domain))
+    tables, steps = release.measurements, release.steps
     assert sum(cells(table.axes) for table in tables) <= most_cells(spec) == 30_000
     assert sum(step.epsilon for step in steps) == Fraction(30)

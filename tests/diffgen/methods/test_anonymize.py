@@ -15,7 +15,8 @@ from diffgen.domain import limits
 from diffgen.domain.cost import Cost
 from diffgen.errors import DataError, SpecError
 from diffgen.methods.paper import Paper
-from diffgen.methods.releasing import draw_tables, plan_steps
+from diffgen.methods.releasing import plan_steps
+from diffgen.methods.whole_release import draw_release
 from diffgen.privacy.frame import FrameCounter
 from diffgen.results.frames import best_counts
 from diffgen.results.records import Measurement, Step
@@ -227,7 +228,7 @@ def test_passes_do_not_grow_with_specializations(keys):
     extra = {"specializations": 30} if keys["method"] == "paper" else {}
     spec = make_spec(epsilon=100, **keys, **extra)
     counter = Counting(FrameCounter.of(people(), spec.domain))
-    _, steps = draw_tables(spec, counter)
+    steps = draw_release(spec, counter).steps
     assert sum(step.purpose.startswith(("specialization", "choice")) for step in steps) > 6
     assert counter.passes <= (2 if extra else 9)
 

@@ -69,7 +69,7 @@ def linked():
 def test_rows_agree_with_the_tables_more_closely_than_a_sample_would(linked):
     domain, codes, tables = linked
     rng = np.random.default_rng(0)
-    rows = Model.fit(domain, tables, None).sample(len(codes), rng)
+    rows = Model.fit(domain, tables, None).sample(len(codes), rng).codes
     sample = codes[rng.integers(len(codes), size=len(codes))]
     ours, chance = (
         abs(count_codes(drawn, tables[0].axes) - count_codes(codes, tables[0].axes)).sum()
@@ -80,7 +80,7 @@ def test_rows_agree_with_the_tables_more_closely_than_a_sample_would(linked):
 
 def test_columns_that_no_table_joins_come_out_unrelated(linked):
     domain, _, tables = linked
-    rows = Model.fit(domain, tables, None).sample(20_000, np.random.default_rng(0))
+    rows = Model.fit(domain, tables, None).sample(20_000, np.random.default_rng(0)).codes
     assert abs(np.corrcoef(rows[:, 0], rows[:, 2])[0, 1]) < 0.02
     assert np.corrcoef(rows[:, 0], rows[:, 3])[0, 1] > 0.5
 
@@ -111,7 +111,9 @@ def test_a_fixed_column_hands_its_tables_to_the_one_that_fixes_it():
     assert fixed_by == {1: 2}
     assert [axis.column for axis in links[0].axes] == [0, 2]
     assert abs(links[0].counts - count_codes(codes, links[0].axes)).max() < 30
-    job, country, city = Model.fit(domain, tables, 0).sample(12_000, np.random.default_rng(0)).T
+    job, country, city = (
+        Model.fit(domain, tables, 0).sample(12_000, np.random.default_rng(0)).codes.T
+    )
     assert (country != city % 4).mean() < 0.01
     assert (job == country).mean() == pytest.approx(0.775, abs=0.01)
 

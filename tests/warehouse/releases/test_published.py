@@ -145,6 +145,7 @@ def test_types_that_load_inferred_are_not_published(site):
 
 def test_stored_rows_are_bounded_and_export_draws_more(rich_site, monkeypatch):
     monkeypatch.setattr(limits, "STORED_ROWS", 500)
+    monkeypatch.setattr(limits, "SAMPLE_ROWS", 500)
     rich_site.release(method="adaptive", epsilon=CLEAR)
     assert rich_site.public(
         "SELECT count(*) AS n, sum(_weight) AS w FROM released.people_rows"

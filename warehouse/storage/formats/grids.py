@@ -21,7 +21,7 @@ def stored_grid(spec: Spec) -> str:
             "edges": column.scale.edges,
             "paths": column.taxonomy and column.taxonomy.paths,
         }
-        for column in spec.columns
+        for column in spec.domain.widened.columns
         if column.scale
     }
     return json.dumps(grid, separators=(",", ":"), ensure_ascii=False)
@@ -32,10 +32,9 @@ def stored_spec(document_json: str, grid_json: str | None) -> Spec:
     document = json.loads(document_json)
     grid = grids_1.grid(document) if grid_json is None else json.loads(grid_json)
     spec = Spec.from_dict(document)
-    return replace(
-        spec,
-        domain=replace(spec.domain, columns=tuple(_on(column, grid) for column in spec.columns)),
-    )
+    columns = tuple(_on(column, grid) for column in spec.columns)
+    gaps = tuple(replace(gap, column=_on(gap.column, grid)) for gap in spec.domain.gaps)
+    return replace(spec, domain=replace(spec.domain, columns=columns, gaps=gaps))
 
 
 def _on(column: Column, grid: dict[str, Any]) -> Column:

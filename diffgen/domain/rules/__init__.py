@@ -1,0 +1,1 @@
+"""What every row is known to obey. Rules are public, and are worked out over ticks."""

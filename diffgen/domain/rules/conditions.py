@@ -1,0 +1,241 @@
+"""SQL conditions over one row, and what they can come to when only some of it is known.
+
+Every cell is one tick on its column's line: see `Column.tick_edges`. As in SQL, a condition is
+true, false or null, and a comparison with a missing value is null.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import reduce
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from diffgen.domain.axes import Ints
+from diffgen.domain.columns import Column
+
+Flags = NDArray[np.bool_]
+# The least and the greatest tick that each known column may have. The arrays broadcast together.
+Known = Mapping[int, tuple[Ints, Ints]]
+# No weighted sum of ticks reaches this, so that 64 bits hold it and the difference of two.
+FAR = 2**61
+
+
+@dataclass(frozen=True)
+class IsNull:
+    column: int
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A category is one of these leaves."""
+
+    column: int
+    leaves: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Term:
+    """`factor` times a column. A category stands for its value's entry in `keys`."""
+
+    column: int
+    factor: int = 1
+    keys: tuple[Fraction, ...] = ()
+
+
+@dataclass(frozen=True)
+class Compare:
+    """The sum of the terms, against a constant."""
+
+    terms: tuple[Term, ...]
+    operator: Literal["=", ">=", ">"]
+    constant: Fraction
+
+
+@dataclass(frozen=True)
+class Not:
+    part: "Condition"
+
+
+@dataclass(frozen=True)
+class Joined:
+    operator: Literal["AND", "OR", "="]
+    parts: tuple["Condition", ...]
+
+
+Atom = IsNull | Listed | Compare
+Condition = Atom | Not | Joined
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`otherwise` is None where a rule follows from the spec, and no source is checked for it."""
+
+    text: str
+    condition: Condition
+    otherwise: Literal["fail", "drop"] | None = None
+
+
+class Outcomes(NamedTuple):
+    """Whether a condition may be true, may be false and may be null."""
+
+    true: Flags
+    false: Flags
+    null: Flags
+
+
+@dataclass(frozen=True, eq=False)
+class Whole:
+    """A comparison in whole numbers: `low` ≤ Σ ≤ `high`.
+
+    Each part is a column with its weight per tick, or for a category with each leaf's amount.
+    """
+
+    parts: tuple[tuple[int, int | Ints], ...]
+    low: int
+    high: int
+
+    @classmethod
+    def of(cls, compare: Compare, columns: Sequence[Column]) -> "Whole":
+        """Raises OverflowError where 64 bits would not do."""
+        amounts = [
+            [t.factor * key for key in t.keys or [_tick(columns[t.column])]] for t in compare.terms
+        ]
+        unit = math.lcm(*(amount.denominator for own in amounts for amount in own))
+        parts: list[tuple[int, int | Ints]] = []
+        reach = 0
+        for term, own in zip(compare.terms, amounts, strict=True):
+            weights = [int(amount * unit) for amount in own]
+            ticks = 1 if term.keys else int(np.abs(columns[term.column].tick_edges).max())
+            reach += max(map(abs, weights)) * ticks
+            if reach >= FAR:
+                raise OverflowError
+            parts.append((term.column, np.array([*weights, 0]) if term.keys else weights[0]))
+        constant = compare.constant * unit
+        low = math.floor(constant) + 1 if compare.operator == ">" else math.ceil(constant)
+        high = math.floor(constant) if compare.operator == "=" else FAR
+        return cls(tuple(parts), *(min(max(end, -FAR), FAR) for end in (low, high)))
+
+    def sums(self, columns: Sequence[Column], known: Known, but: int = -1) -> tuple[Ints, Ints]:
+        """The least and the greatest that the parts can add up to, leaving one column out."""
+        least = most = np.zeros((), dtype=np.int64)
+        for i, weight in self.parts:
+            if i == but:
+                continue
+            if isinstance(weight, int):
+                low, high = known.get(i) or (columns[i].tick_edges[0], columns[i].null_tick - 1)
+                low, high = (weight * low, weight * high)[:: 1 if weight > 0 else -1]
+            elif i in known:
+                low = high = weight[known[i][0]]
+            else:
+                low, high = weight[:-1].min(), weight[:-1].max()
+            least, most = least + low, most + high
+        return least, most
+
+
+def _tick(column: Column) -> Fraction:
+    assert column.scale
+    return Fraction(10) ** -column.scale.decimals
+
+
+def atoms(condition: Condition) -> Iterator[Atom]:
+    if isinstance(condition, Not):
+        yield from atoms(condition.part)
+    elif isinstance(condition, Joined):
+        for part in condition.parts:
+            yield from atoms(part)
+    else:
+        yield condition
+
+
+def columns_of(condition: Condition) -> list[int]:
+    places = set[int]()
+    for atom in atoms(condition):
+        places |= {t.column for t in atom.terms} if isinstance(atom, Compare) else {atom.column}
+    return sorted(places)
+
+
+def conjuncts(condition: Condition) -> Iterator[Condition]:
+    """The condition is broken exactly where one of these is."""
+    if isinstance(condition, Joined) and condition.operator == "AND":
+        for part in condition.parts:
+            yield from conjuncts(part)
+    else:
+        yield condition
+
+
+class Judge:
+    """Works conditions out over these columns."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.columns = columns
+        self._wholes: dict[Compare, Whole] = {}
+
+    def whole(self, compare: Compare) -> Whole:
+        if compare not in self._wholes:
+            self._wholes[compare] = Whole.of(compare, self.columns)
+        return self._wholes[compare]
+
+    def may_hold(self, condition: Condition, known: Known) -> Flags:
+        """Exact where every column is known to the tick. Else it errs towards yes."""
+        found = self.outcomes(condition, known)
+        return found.true | found.null
+
+    def outcomes(self, condition: Condition, known: Known) -> Outcomes:
+        if isinstance(condition, Not):
+            true, false, null = self.outcomes(condition.part, known)
+            return Outcomes(false, true, null)
+        if isinstance(condition, Joined):
+            parts = (self.outcomes(part, known) for part in condition.parts)
+            return reduce(_JOINS[condition.operator], parts)
+        states = [self._state(i, known) for i in columns_of(condition)]
+        present, missing = reduce(np.logical_and, (s[0] for s in states)), states[0][1]
+        if isinstance(condition, IsNull):
+            return Outcomes(missing, present, np.asarray(False))
+        if isinstance(condition, Listed):
+            column = self.columns[condition.column]
+            leaves = known[condition.column][0] if condition.column in known else None
+            if leaves is None:
+                true, false = (
+                    np.asarray(True),
+                    np.asarray(len(condition.leaves) < len(column.values)),
+                )
+            else:
+                true = np.isin(np.arange(column.size), list(condition.leaves))[leaves]
+                false = ~true
+        else:
+            whole = self.whole(condition)
+            least, most = whole.sums(self.columns, known)
+            true = (most >= whole.low) & (least <= whole.high) & (whole.low <= whole.high)
+            false = (least < whole.low) | (most > whole.high)
+            missing = reduce(np.logical_or, (s[1] for s in states))
+        return Outcomes(true & present, false & present, missing)
+
+    def _state(self, place: int, known: Known) -> tuple[Flags, Flags]:
+        """Whether a column may be present, and whether it may be missing."""
+        column = self.columns[place]
+        if place not in known:
+            return np.asarray(True), np.asarray(column.markers is not None)
+        missing = known[place][0] == column.null_tick
+        return ~missing, missing
+
+
+def _and(a: Outcomes, b: Outcomes) -> Outcomes:
+    null = a.null & (b.true | b.null) | b.null & a.true
+    return Outcomes(a.true & b.true, a.false | b.false, null)
+
+
+def _or(a: Outcomes, b: Outcomes) -> Outcomes:
+    null = a.null & (b.false | b.null) | b.null & a.false
+    return Outcomes(a.true | b.true, a.false & b.false, null)
+
+
+def _same(a: Outcomes, b: Outcomes) -> Outcomes:
+    true, false = a.true & b.true | a.false & b.false, a.true & b.false | a.false & b.true
+    return Outcomes(true, false, a.null | b.null)
+
+
+_JOINS = {"AND": _and, "OR": _or, "=": _same}

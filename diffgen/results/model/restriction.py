@@ -1,0 +1,110 @@
+"""The part of a column's distribution that the rules leave to each row."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from diffgen.domain.axes import Axis, Floats, Ints
+from diffgen.domain.rules.book import Guard, Ticks
+from diffgen.results.values import draw_ticks, published_ticks, ticks_within
+
+# No leaf has less than this share of the rows, so that one which a rule demands can be drawn.
+LEAST = 1e-9
+# The most numbers that are held at once.
+AT_ONCE = 4_000_000
+
+
+class Restriction:
+    """`counts` is the rows in each leaf. A category's blocks must each lie in one class."""
+
+    def __init__(self, guard: Guard, blocks: Axis, counts: Floats) -> None:
+        self.guard, self.blocks, self.column = guard, blocks, guard.book.columns[guard.place]
+        self.counts = np.maximum(counts, LEAST * counts.sum())
+        self.margin = np.bincount(blocks.lookup, self.counts)
+        self.within = self.counts / self.margin[blocks.lookup]
+
+    def shares(self, ticks: Ticks, rows: int) -> NDArray[np.float32]:
+        """(row, block): what to multiply the chances by. A row that nothing is left to gets ones.
+
+        The values that are left keep the chance of all values, so a narrow range does not make a
+        row's cell go missing.
+        """
+        if self.column.scale is None:
+            classes = self.guard.book.classes[self.guard.place].of(self.blocks.first_leaves)
+            shares = self.guard.classes(ticks, rows)[:, classes].astype(float)
+        elif self.guard.is_tied:
+            shares, (cuts, allowed) = (
+                np.zeros((rows, self.blocks.size)),
+                self.guard.pieces(ticks, rows),
+            )
+            for piece in range(allowed.shape[1]):
+                own = np.flatnonzero(allowed[:, piece])
+                shares[own] += self._between(cuts[own, piece], cuts[own, piece + 1])
+        else:
+            shares = self.guard.classes(ticks, rows) @ self._of_classes
+        present = self.blocks.first_leaves < len(self.column.values)
+        left = shares @ (self.margin * present) / (self.margin @ present)
+        shares /= np.where(present & (left[:, None] > 0), left[:, None], 1)
+        shares[~shares.any(axis=1)] = 1
+        return shares.astype(np.float32)
+
+    def settle(self, leaves: Ints, ticks: Ticks, rng: np.random.Generator) -> Ints:
+        """A tick in each row's leaf. Where the rules forbid it, an allowed one in its block."""
+        drawn = draw_ticks(self.column, leaves, self.counts, rng)
+        if self.column.scale is None:
+            return drawn
+        allowed = self.guard.allows(ticks, len(drawn), drawn[:, None], drawn[:, None])
+        strays = np.flatnonzero(~allowed[:, 0])
+        step = max(1, AT_ONCE // self.blocks.size)
+        for own in np.split(strays, range(step, len(strays), step)):
+            earlier = {i: found[own] for i, found in ticks.items()}
+            drawn[own] = self._redrawn(self.blocks.lookup[leaves[own]], earlier, rng)
+        return drawn
+
+    def _redrawn(self, blocks: Ints, ticks: Ticks, rng: np.random.Generator) -> Ints:
+        rows, edges = np.arange(len(blocks)), self.column.tick_edges
+        cuts, allowed = self.guard.pieces(ticks, len(blocks))
+        below = np.column_stack([self._below(cut)[rows, blocks] for cut in cuts.T])
+        # Where the block has nothing left, some other piece is better than a broken rule.
+        weights = np.cumsum(allowed * (np.diff(below) + 1e-30), axis=1)
+        piece = (weights[:, :-1] <= rng.random((len(rows), 1)) * weights[:, -1:]).sum(axis=1)
+        low, after = np.minimum(cuts[rows, piece], edges[-1] - 1), cuts[rows, piece + 1]
+        after = np.maximum(after, low + 1)
+        point = blocks + rng.uniform(below[rows, piece], below[rows, piece + 1] + 1e-12)
+        members = np.argsort(self.blocks.lookup, kind="stable")
+        leaf = members[np.searchsorted(np.cumsum(self.within[members])[:-1], point)]
+        leaf = np.clip(leaf, self.column.leaves_of(low), self.column.leaves_of(after - 1))
+        low, after = np.maximum(low, edges[leaf]), np.minimum(after, edges[leaf + 1])
+        return published_ticks(self.column, ticks_within(self.column, low, after, rng))
+
+    @cached_property
+    def _of_classes(self) -> Floats:
+        classes = self.guard.book.classes[self.guard.place]
+        return self._between(classes.low, classes.high + 1)
+
+    @cached_property
+    def _below_edges(self) -> Floats:
+        own = np.zeros((self.column.size + 1, self.blocks.size))
+        own[np.arange(self.column.size) + 1, self.blocks.lookup] = self.within
+        return np.cumsum(own, axis=0)
+
+    def _below(self, ticks: Ints) -> Floats:
+        """(row, block): the share of the block that lies below the row's tick."""
+        edges = self.column.tick_edges
+        leaf = np.minimum(self.column.leaves_of(ticks), self.column.size - 1)
+        below = self._below_edges[leaf]
+        part = (ticks - edges[leaf]) / (edges[leaf + 1] - edges[leaf])
+        below[np.arange(len(leaf)), self.blocks.lookup[leaf]] += part * self.within[leaf]
+        return below
+
+    def _between(self, low: Ints, after: Ints) -> Floats:
+        """At least the first tick's share, which rounding would lose in a wide leaf."""
+        shares, leaf = (
+            np.maximum(self._below(after) - self._below(low), 0),
+            self.column.leaves_of(low),
+        )
+        first = np.arange(len(low)), self.blocks.lookup[leaf]
+        one_tick = self.within[leaf] / np.diff(self.column.tick_edges)[leaf]
+        shares[first] = np.maximum(shares[first], one_tick)
+        return shares

@@ -1,0 +1,70 @@
+"""Fit a spec's columns to its rules, and refuse rules that no row can meet."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from fractions import Fraction
+
+from diffgen.domain import grid, limits
+from diffgen.domain.calendar import day_number
+from diffgen.domain.columns import Column
+from diffgen.domain.rules.book import Rulebook
+from diffgen.domain.rules.conditions import Compare, Joined, Rule, Term, atoms, columns_of
+from diffgen.domain.rules.examples import can_be_met
+from diffgen.errors import SpecError
+
+
+def shared_decimals(columns: Sequence[Column], rules: Sequence[Rule]) -> dict[int, int]:
+    """Reals that are compared are cut to the same digits, so that equal ones stay equal."""
+    decimals = {
+        i: column.scale.decimals
+        for i, column in enumerate(columns)
+        if column.scale and column.kind == "real" and not column.scale.rounds
+    }
+    groups = [decimals.keys() & columns_of(tie) for tie in Rulebook(columns, rules).ties]
+    for _ in groups:
+        for group in filter(None, groups):
+            decimals |= dict.fromkeys(group, min(decimals[i] for i in group))
+    return {i: decimals[i] for group in groups for i in group}
+
+
+def check_size(columns: Sequence[Column], rule: Rule) -> None:
+    compares = [atom for atom in atoms(rule.condition) if isinstance(atom, Compare)]
+    if len(compares) > limits.COMPARISONS:
+        raise SpecError(f"this is past the limit of {limits.COMPARISONS} comparisons of numbers.")
+    try:
+        list(map(Rulebook(columns, ()).judge.whole, compares))
+    except OverflowError:
+        raise SpecError(
+            "its columns span more than 18 digits together. Give the reals fewer `decimals`."
+        ) from None
+
+
+def with_edges(columns: Sequence[Column], rules: Sequence[Rule]) -> tuple[Column, ...]:
+    """Each grid gets an edge at each constant. Bands stay as they were declared."""
+    book, found = Rulebook(columns, rules), list(columns)
+    for i in book.ruled:
+        if (scale := columns[i].scale) and not columns[i].taxonomy:
+            inner = [*scale.edges, *book.constants(i)]
+            edges = grid.with_edges(scale.edges[0], scale.edges[-1] - 1, inner)
+            found[i] = replace(columns[i], scale=replace(scale, edges=edges))
+    return tuple(found)
+
+
+def check_can_be_met(columns: Sequence[Column], rules: Sequence[Rule]) -> None:
+    """The error names only the rules that are needed for the conflict."""
+    if can_be_met(Rulebook(columns, rules)):
+        return
+    for rule in list(rules):
+        if not can_be_met(Rulebook(columns, rest := [r for r in rules if r is not rule])):
+            rules = rest
+    named = " together with ".join(f"`{rule.text[:200]}`" for rule in rules)
+    raise SpecError(f"no row within the columns' domains was found to meet {named}.")
+
+
+def between_days(place: int, name: str, first: date, last: date) -> Rule:
+    parts = tuple(
+        Compare((Term(place, sign),), ">=", Fraction(sign * day_number(day)))
+        for sign, day in ((1, first), (-1, last))
+    )
+    return Rule(f"{name} BETWEEN '{first}' AND '{last}'", Joined("AND", parts))

@@ -1,0 +1,263 @@
+"""Read a rule's SQL. sqlglot parses it, and whatever is not in docs/spec.md is refused by name."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+from typing import Any
+
+from sqlglot import Dialect, TokenType, exp
+from sqlglot.errors import SqlglotError
+
+from diffgen.domain import limits
+from diffgen.domain.calendar import day_number
+from diffgen.domain.columns import Column
+from diffgen.domain.matching import PLAIN_NUMBER, is_day
+from diffgen.domain.rules.conditions import Compare, Condition, IsNull, Joined, Listed, Not, Term
+from diffgen.domain.spelling import nearest
+from diffgen.errors import SpecError
+
+ALLOWED = (
+    "A rule may hold comparisons, IN, BETWEEN, IS NULL, sums and differences, AND, OR and NOT."
+)
+_COMPARISONS: dict[type[exp.Expr], Callable[[Any, Any], bool]] = {
+    exp.EQ: operator.eq,
+    exp.NEQ: operator.ne,
+    exp.GT: operator.gt,
+    exp.GTE: operator.ge,
+    exp.LT: operator.lt,
+    exp.LTE: operator.le,
+}
+_CONDITIONS = (*_COMPARISONS, exp.And, exp.Or, exp.Not, exp.In, exp.Is, exp.Between)
+_OWN_WORDS = {"and", "or", "not", "in", "is", "null", "between", "true", "false", "interval"}
+_DAYS = {"DAY": 1, "DAYS": 1, "WEEK": 7, "WEEKS": 7}
+
+
+def parse_rule(text: str, columns: Sequence[Column]) -> Condition:
+    if len(text) > limits.RULE_LENGTH:
+        raise SpecError(f"this is past the limit of {limits.RULE_LENGTH:,} characters.")
+    dialect, names = Dialect.get_or_raise("duckdb"), {c.name.lower() for c in columns} - _OWN_WORDS
+    try:
+        tokens = dialect.tokenize(text)
+        # A column may be named like a word of SQL, such as `order`, unless it types a constant.
+        for token, after in zip(tokens, [*tokens[1:], None], strict=False):
+            types_text = after is not None and after.token_type == TokenType.STRING
+            is_word = token.text.upper() in dialect.tokenizer_class.KEYWORDS
+            is_bare = text[token.start : token.end + 1] == token.text
+            is_cast = text[: token.start].rstrip().endswith("::")
+            if token.text.lower() in names and is_word and is_bare and not (types_text or is_cast):
+                token.token_type = TokenType.VAR
+        trees = dialect.parser().parse(tokens, text)
+        if len(trees) != 1 or trees[0] is None:
+            raise SpecError("give one SQL condition, such as `discharged >= admitted`.")
+        return _Reader(columns).condition(trees[0])
+    except SqlglotError:
+        raise SpecError(
+            "this is no SQL condition. Put text in single quotes, and a name that has spaces in "
+            "double quotes."
+        ) from None
+    except RecursionError:
+        raise SpecError("this is nested too deeply. Split it into several rules.") from None
+
+
+@dataclass(frozen=True)
+class _Sum:
+    """`dates` is how many dates it holds, less those that it subtracts."""
+
+    terms: tuple[Term, ...] = ()
+    constant: Fraction = Fraction(0)
+    dates: int = 0
+
+    def plus(self, other: "_Sum", sign: int) -> "_Sum":
+        terms = {term.column: term for term in self.terms}
+        for term in other.terms:
+            before = terms[term.column].factor if term.column in terms else 0
+            terms[term.column] = Term(term.column, before + sign * term.factor, term.keys)
+        constant, dates = self.constant + sign * other.constant, self.dates + sign * other.dates
+        return _Sum(tuple(terms.values()), constant, dates)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    columns: Sequence[Column]
+
+    def condition(self, node: exp.Expr) -> Condition:
+        node = node.unnest() if isinstance(node, exp.Paren) else node
+        if isinstance(node, exp.And | exp.Or):
+            parts = tuple(map(self.condition, node.flatten()))
+            return Joined("AND" if isinstance(node, exp.And) else "OR", parts)
+        if isinstance(node, exp.Not):
+            return Not(self.condition(node.this))
+        if type(node) in _COMPARISONS:
+            return self._comparison(type(node), node.this, node.expression)
+        if isinstance(node, exp.Between) and not node.args.get("symmetric"):
+            low = self._comparison(exp.GTE, node.this, node.args["low"])
+            return Joined("AND", (low, self._comparison(exp.LTE, node.this, node.args["high"])))
+        if isinstance(node, exp.In) and node.expressions:
+            return self._among(node.this, node.expressions)
+        if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null):
+            nulls = tuple(IsNull(self._place(found)) for found in self._summed(node.this))
+            either = nulls[0] if len(nulls) == 1 else Joined("OR", nulls)
+            return Not(either) if node.args.get("negate") else either
+        if isinstance(node, exp.Column):
+            if self.columns[self._place(node)].matcher.find("true") is None:
+                raise SpecError(f"{_shown(node)} is not true or false. Compare it with something.")
+            return self._comparison(exp.EQ, node, exp.true())
+        raise _unsupported(node)
+
+    def _summed(self, node: exp.Expr) -> list[exp.Column]:
+        if isinstance(bare := node.unnest(), exp.Column):
+            return [bare]
+        if not self._sum(node).terms:
+            raise _unsupported(node)
+        return list(node.find_all(exp.Column))
+
+    def _among(self, node: exp.Expr, items: Sequence[exp.Expr]) -> Condition:
+        parts = tuple(self._comparison(exp.EQ, node, item) for item in items)
+        listed = [part for part in parts if isinstance(part, Listed)]
+        if len(listed) == len(parts) and len({part.column for part in listed}) == 1:
+            return Listed(listed[0].column, frozenset().union(*(part.leaves for part in listed)))
+        return Joined("OR", parts)
+
+    def _comparison(self, kind: type[exp.Expr], left: exp.Expr, right: exp.Expr) -> Condition:
+        left, right = (s.unnest() if isinstance(s, exp.Paren) else s for s in (left, right))
+        if kind is exp.NEQ:
+            return Not(self._comparison(exp.EQ, left, right))
+        if isinstance(left, exp.Null) or isinstance(right, exp.Null):
+            raise SpecError("a comparison with NULL is never false. Write IS NULL or IS NOT NULL.")
+        if kind in (exp.LT, exp.LTE):
+            return self._comparison(exp.GT if kind is exp.LT else exp.GTE, right, left)
+        if kind is exp.EQ and (isinstance(left, _CONDITIONS) or isinstance(right, _CONDITIONS)):
+            return Joined("=", (self.condition(left), self.condition(right)))
+        if (of_text := self._of_categories(kind, left, right)) is not None:
+            return of_text
+        total = self._sum(left).plus(self._sum(right), -1)
+        words = f"{_shown(left)} with {_shown(right)}"
+        if total.dates:
+            raise SpecError(f"this compares {words}, and only one of them is a date.")
+        if not total.terms:
+            raise SpecError(f"this compares {words}, and neither is a column.")
+        column = self.columns[total.terms[0].column]
+        is_plain = kind is exp.EQ and len(total.terms) == 1 and abs(total.terms[0].factor) == 1
+        if is_plain and float(-total.constant * total.terms[0].factor) in column.marker_numbers:
+            raise SpecError(f"this compares {words}, which marks it as missing. Write IS NULL.")
+        return _compare(kind, total.terms, -total.constant)
+
+    def _of_categories(
+        self, kind: type[exp.Expr], left: exp.Expr, right: exp.Expr
+    ) -> Condition | None:
+        """A category against a constant or another category. None where numbers are compared."""
+        places = [self._category(side) for side in (left, right)]
+        if places[0] is not None and places[1] is not None:
+            a, b = self.columns[places[0]], self.columns[places[1]]
+            if _numbers(a) and _numbers(b):
+                return None
+            ranks = {text: Fraction(k) for k, text in enumerate(sorted({*a.values, *b.values}))}
+            ours, theirs = (
+                _Sum((Term(i, 1, tuple(ranks[value] for value in column.values)),))
+                for i, column in ((places[0], a), (places[1], b))
+            )
+            return _compare(kind, ours.plus(theirs, -1).terms, Fraction(0))
+        for place, other, sign in ((places[0], right, 1), (places[1], left, -1)):
+            if place is None or (text := _constant_text(other)) is None:
+                continue
+            column = self.columns[place]
+            if kind is exp.EQ:
+                return Listed(place, frozenset([_leaf(column, text)]))
+            if _numbers(column) and other.is_string:
+                raise SpecError(
+                    f"as text '10' comes before '9', so write {text} without quotes to compare "
+                    f"{column.name} as a number."
+                )
+            if other.is_string:
+                holds = (_COMPARISONS[kind](*(value, text)[::sign]) for value in column.values)
+                return Listed(place, frozenset(k for k, held in enumerate(holds) if held))
+        return None
+
+    def _category(self, node: exp.Expr) -> int | None:
+        if isinstance(node, exp.Column) and not self.columns[place := self._place(node)].scale:
+            return place
+        return None
+
+    def _sum(self, node: exp.Expr) -> _Sum:
+        if isinstance(node, exp.Paren):
+            return self._sum(node.this)
+        if isinstance(node, exp.Neg):
+            return _Sum().plus(self._sum(node.this), -1)
+        if isinstance(node, exp.Add | exp.Sub):
+            sign = 1 if isinstance(node, exp.Add) else -1
+            return self._sum(node.this).plus(self._sum(node.expression), sign)
+        if isinstance(node, exp.Column):
+            column = self.columns[place := self._place(node)]
+            if not column.scale and not _numbers(column):
+                raise SpecError(f"{column.name} holds categories that are not numbers.")
+            return _Sum((Term(place, 1, _numbers(column)),), dates=int(column.kind == "date"))
+        if isinstance(node, exp.Interval) and isinstance(node.this, exp.Literal):
+            if (days := _DAYS.get(node.text("unit").upper())) is None:
+                raise SpecError(f"{_shown(node)} is not a number of days or weeks.")
+            return _Sum(constant=days * _number(node.this))
+        if isinstance(node, exp.Cast) and node.to.is_type("date") and node.this.is_string:
+            node = node.this
+        if not isinstance(node, exp.Literal):
+            raise _unsupported(node)
+        if is_day(node.name):
+            return _Sum(constant=Fraction(day_number(date.fromisoformat(node.name))), dates=1)
+        return _Sum(constant=_number(node))
+
+    def _place(self, node: exp.Column) -> int:
+        names = [column.name for column in self.columns]
+        for place, name in enumerate(names):
+            if name.lower() == node.name.lower() and not node.table:
+                return place
+        hint = nearest(node.name, names) or " Text goes in single quotes."
+        raise SpecError(f"{_shown(node)} is not in `columns`.{hint}")
+
+
+def _compare(kind: type[exp.Expr], terms: tuple[Term, ...], constant: Fraction) -> Compare:
+    return Compare(terms, "=" if kind is exp.EQ else ">" if kind is exp.GT else ">=", constant)
+
+
+def _numbers(column: Column) -> tuple[Fraction, ...]:
+    """A category's values as numbers, if they all are. Else it is empty."""
+    if column.scale or not all(map(PLAIN_NUMBER.fullmatch, column.values)):
+        return ()
+    return tuple(map(Fraction, column.values))
+
+
+def _number(node: exp.Expr) -> Fraction:
+    try:
+        number = Decimal(node.name)
+    except InvalidOperation:
+        number = Decimal("NaN")
+    if not number.is_finite():
+        raise SpecError(f"{_shown(node)} is neither a number nor a date such as '2024-12-31'.")
+    if number and not -22 <= number.adjusted() <= 18:
+        raise SpecError(f"{_shown(node)} is too large or too small to compare.")
+    return Fraction(number)
+
+
+def _constant_text(node: exp.Expr) -> str | None:
+    if isinstance(node, exp.Cast) and node.to.is_type("date") and node.this.is_string:
+        node = node.this
+    if isinstance(node, exp.Literal):
+        return node.name
+    return node.sql().lower() if node.is_number or isinstance(node, exp.Boolean) else None
+
+
+def _leaf(column: Column, text: str) -> int:
+    leaf = column.matcher.find(text)
+    if leaf is None or leaf < 0:
+        raise SpecError(f"{column.name} has no value {text!r}.{nearest(text, column.values)}")
+    if leaf == column.missing_code:
+        raise SpecError(f"{text!r} marks {column.name} as missing. Write IS NULL.")
+    return leaf
+
+
+def _shown(node: exp.Expr) -> str:
+    return f"`{node.sql(dialect='duckdb')[:80]}`"
+
+
+def _unsupported(node: exp.Expr) -> SpecError:
+    return SpecError(f"{_shown(node)} is not supported. {ALLOWED}")

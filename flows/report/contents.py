@@ -1,0 +1,77 @@
+"""What a release holds and what it leaves out, in words, from its spec and its noisy tables."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from diffgen.domain.columns import Column
+from diffgen.results.records import Measurement, Total
+from diffgen.results.totals import total_frame
+from diffgen.spec import Spec
+
+VALUES_SHOWN = 8
+GROUPS_SHOWN = 30
+_FATES = {
+    "drop": "Rows with a value outside the listed ones in {}.",
+    "clamp": "Values past the bounds of {}. They count as the bound.",
+    "missing": "Values outside the listed ones in {}. They count as missing.",
+}
+
+
+def describe(column: Column) -> str:
+    if scale := column.scale:
+        kind = {"integer": "Whole numbers", "real": "Numbers", "date": "Dates"}[column.kind]
+        words = f"{kind} from {scale.text(scale.edges[0])} to {scale.text(scale.edges[-1] - 1)}"
+        if column.taxonomy:
+            words += f", known only by {len(column.values):,} ranges such as {column.values[0]}"
+    else:
+        more = len(column.values) - VALUES_SHOWN
+        words = ", ".join(column.values[:VALUES_SHOWN]) + (
+            f" and {more:,} more" if more > 0 else ""
+        )
+    return words + ("" if column.markers is None else ", or missing")
+
+
+def left_out(spec: Spec, period: str | None) -> Iterator[str]:
+    """The source's other columns go unnamed, as nothing says that their names are public."""
+    yield "Every column of the source that is not named above."
+    if spec.unit.person:
+        yield f"Each person's rows beyond {spec.unit.max_rows}. Totals are of the rows kept."
+    if period and spec.period:
+        yield f"Rows whose {spec.period.column} lies outside {period}."
+    for otherwise, words in _FATES.items():
+        if names := [column.name for column in spec.columns if column.otherwise == otherwise]:
+            yield words.format(", ".join(names))
+    for rule in spec.domain.rules:
+        if rule.otherwise == "drop":
+            yield f"Rows that break the rule {rule.text}."
+    if dates := [column.name for column in spec.columns if column.kind == "date"]:
+        yield f"Any time of day in {', '.join(dates)}."
+
+
+def sum_tables(spec: Spec, tables: Sequence[Measurement]) -> list[dict[str, Any]]:
+    found = []
+    for total in (table for table in tables if isinstance(table, Total)):
+        frame, width = total_frame(spec.domain, total), len(total.by)
+        rows = [
+            {
+                "group": ", ".join("missing" if pd.isna(v) else v for v in row.iloc[:width])
+                or "All",
+                "sum": _figure(row["_noisy_sum"]),
+                "mean": _figure(row["_mean"]),
+                "mean_margin": _figure(row["_mean_margin"]),
+            }
+            for _, row in frame.head(GROUPS_SHOWN).iterrows()
+        ]
+        margin, more = _figure(frame["_sum_margin"].iloc[0]), len(frame) - len(rows)
+        found.append(
+            {"title": total.title(spec.domain), "rows": rows, "margin": margin, "more": more}
+        )
+    return found
+
+
+def _figure(number: float) -> str:
+    if pd.isna(number):
+        return ""
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

@@ -1,0 +1,82 @@
+"""The report's map of verdicts, and the tables behind its cross-tab viewer."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain, combinations
+from typing import Any
+
+import numpy as np
+
+from diffgen.domain import Domain, limits
+from diffgen.domain.axes import Axis, Ints, Tally, cells, labels
+from diffgen.results.links import Link, fewer_groups, full_axes
+from warehouse.releases.versions import StoredRelease
+from warehouse.sources.duck import DuckEngine
+from warehouse.sources.excerpt import read_excerpt
+from warehouse.storage import sql
+
+VERDICTS = ("kept", "coarse", "unknown")
+GROUPS_SHOWN = 25
+# The viewer's tables together. A wide release shows the verdict alone for the remaining pairs.
+VIEWER_CELLS = 300_000
+# In the picture's own units, of which a cell has one: a letter's width, and the longest name.
+LETTER, NAME_LENGTH = 0.4, 18
+
+
+def row_codes(stored: StoredRelease) -> Ints:
+    """The leaves of the stored rows, or of the first few hundred thousand."""
+    columns = stored.spec.columns
+    most = min(limits.SAMPLE_ROWS, limits.SAMPLE_VALUES // len(columns))
+    try:
+        engine = DuckEngine(stored.connection, f"(FROM {stored.table('_rows')} LIMIT {most})")
+        return read_excerpt(engine, Domain(columns)).codes.astype(np.int64)
+    finally:
+        stored.connection.execute("RESET preserve_insertion_order")
+
+
+def link_map(domain: Domain, links: Sequence[Link]) -> dict[str, Any]:
+    """A square for each two columns. Each verdict's squares are one SVG path."""
+    known = {link.pair: link.verdict for link in links}
+    paths, tally = dict.fromkeys(VERDICTS, ""), Counter[str]()
+    for a, b in combinations(domain.own, 2):
+        verdict = known.get((a, b), "unknown")
+        paths[verdict] += f"M{a} {b}h.9v.9h-.9zM{b} {a}h.9v.9h-.9z"
+        tally[verdict] += 1
+    names = [n if len(n) <= NAME_LENGTH else n[: NAME_LENGTH - 1] + "…" for n in domain.names]
+    margin = round(LETTER * max(map(len, names)) + 1, 1)
+    return {"paths": paths, "tally": tally, "names": names, "margin": margin}
+
+
+def cross_tabs(domain: Domain, links: Sequence[Link], codes: Ints, total: int) -> dict[str, Any]:
+    """Each table is in the groups at which its verdict holds, merged further if they are many."""
+    full, rows, names = full_axes(domain, codes), Tally(codes), dict[Axis, int]()
+
+    @cache
+    def shown(axis: Axis) -> Axis:
+        mass = rows.counts((axis,)).astype(float)
+        keys = fewer_groups(domain.columns[axis.column], axis, mass, GROUPS_SHOWN)
+        return Axis.of(axis.column, keys[axis.lookup].tolist())
+
+    known, room = {link.pair: link for link in links}, VIEWER_CELLS if len(codes) else 0
+    pairs: dict[str, list[Any]] = {}
+    for a, b in sorted(combinations(domain.own, 2), key=lambda pair: pair not in known):
+        link = known.get((a, b))
+        table = tuple(map(shown, link.axes if link else (full[a], full[b])))
+        entry: list[Any] = [link.verdict if link else "unknown"]
+        if (room := room - cells(table)) >= 0:
+            counts = np.rint(rows.counts(table) * (total / len(codes))).astype(int).tolist()
+            entry += [*(names.setdefault(axis, len(names)) for axis in table), counts]
+        if link or entry[1:]:
+            pairs[f"{a},{b}"] = entry
+    return {
+        "columns": [[name, sql.name(name)] for name in domain.names],
+        "groups": [[v or "missing" for v in labels(domain.columns[a.column], a)] for a in names],
+        "pairs": pairs,
+    }
+
+
+def first_pair(links: Sequence[Link]) -> tuple[int, int]:
+    """What the viewer opens on: a kept table that fits a phone, if there is one."""
+    fitting = (x for x in links if x.verdict == "kept" and x.axes[1].size <= 4 < x.axes[0].size)
+    return next((link.pair for link in chain(fitting, links)), (0, 1))

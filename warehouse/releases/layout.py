@@ -1,0 +1,68 @@
+"""`audit.releases.layout`: how a release's stored counts become its measurements again.
+
+It is a list with an entry for each noisy table, and then one for the verdicts. Format 1 had only
+tables, with Laplace noise.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from diffgen.domain.axes import Axis, Ints, Table, cells, shape
+from diffgen.domain.clip import Clip
+from diffgen.domain.noise import Noise
+from diffgen.results.links import Link
+from diffgen.results.records import Measurement, Total
+
+
+def layout_json(tables: Sequence[Measurement], links: Sequence[Link]) -> str:
+    entries: list[dict[str, Any]] = []
+    for table in tables:
+        entries.append({"role": table.role, **asdict(table.noise), "axes": _listed(table.axes)})
+        if isinstance(table, Total):
+            sums = {"sums": table.sums.ravel().tolist(), "sum_scale": table.sum_noise.scale}
+            entries[-1] |= {"clip": asdict(table.clip), **sums}
+    axes = {axis: k for k, axis in enumerate(dict.fromkeys(a for x in links for a in x.axes))}
+    pairs = [[link.verdict, *(axes[axis] for axis in link.axes)] for link in links]
+    entries.append({"role": "links", "axes": _listed(list(axes)), "pairs": pairs})
+    return json.dumps(entries, separators=(",", ":"))
+
+
+def _listed(axes: Sequence[Axis]) -> list[Any]:
+    return [[axis.column, axis.groups] for axis in axes]
+
+
+class Layout:
+    def __init__(self, text: str | None) -> None:
+        entries = [
+            (entry, tuple(Axis(column, tuple(groups)) for column, groups in entry["axes"]))
+            for entry in json.loads(text or "[]")
+        ]
+        self.tables = [(entry, axes) for entry, axes in entries if entry["role"] != "links"]
+        self._links = [(entry, axes) for entry, axes in entries if entry["role"] == "links"]
+
+    @property
+    def cut(self) -> Table:
+        return next(axes for entry, axes in self.tables if entry["role"] == "cut")
+
+    @property
+    def links(self) -> list[Link] | None:
+        """None for a release that gave no verdicts."""
+        for entry, axes in self._links:
+            return [Link((axes[a], axes[b]), verdict) for verdict, a, b in entry["pairs"]]
+        return None
+
+    def measurements(self, counts: Ints) -> Iterator[Measurement]:
+        """`counts` has the cells of all tables, one after the other."""
+        parts = np.split(counts, np.cumsum([cells(axes) for _, axes in self.tables])[:-1])
+        for (entry, axes), part in zip(self.tables, parts, strict=True):
+            noise = Noise(entry["scale"], entry.get("gaussian", False))
+            table = entry["role"], axes, part.reshape(shape(axes)), noise
+            if "sums" in entry:
+                sums = np.array(entry["sums"], dtype=np.int64).reshape(shape(axes[:-1]))
+                yield Total(*table, Clip(**entry["clip"]), sums, Noise(entry["sum_scale"]))
+            else:
+                yield Measurement(*table)
