@@ -147,14 +147,17 @@ def weekday_axis(position: int, column: Column) -> Axis | None:
     return Axis.of(position, days + [-1] * (column.size - len(days)))
 
 
-def labels(column: Column, axis: Axis) -> list[str | None]:
-    """A different readable name for each group. Missing, on its own, is None."""
+def labels(column: Column, axis: Axis, most: int = NAMES_IN_A_LABEL) -> list[str | None]:
+    """A different readable name for each group, with at most so many values spelled out.
+
+    Missing, on its own, is None.
+    """
     names: list[str | None] = []
     taken: set[str | None] = set()
     groups = axis.members()
     reserved = {column.values[g[0]] for g in groups if len(g) == 1 and g[0] != column.missing_code}
     for members in groups:
-        name = _label(column, members)
+        name = _label(column, members, most)
         while name is not None and (name in taken or (len(members) > 1 and name in reserved)):
             name += "′"
         names.append(name)
@@ -162,7 +165,7 @@ def labels(column: Column, axis: Axis) -> list[str | None]:
     return names
 
 
-def _label(column: Column, members: list[int]) -> str | None:
+def _label(column: Column, members: list[int], most: int) -> str | None:
     present = [leaf for leaf in members if leaf != column.missing_code]
     if not present:
         return None
@@ -176,14 +179,12 @@ def _label(column: Column, members: list[int]) -> str | None:
     names = _names(column, present)
     if column.taxonomy and not column.scale and len(names) > 3:
         rest = np.delete(np.arange(len(column.values)), present).tolist()
-        others = [
-            node.label for node in islice(_cover(column.taxonomy.root, rest), NAMES_IN_A_LABEL + 1)
-        ]
+        others = [node.label for node in islice(_cover(column.taxonomy.root, rest), most + 1)]
         others += ["missing"] * (column.missing_code is not None and not tail)
-        if len(others) < min(len(names), NAMES_IN_A_LABEL + 1):
+        if len(others) < min(len(names), most + 1):
             return f"{column.root_label} but {', '.join(others)}"
-    if len(names) > NAMES_IN_A_LABEL:
-        names = [*names[: NAMES_IN_A_LABEL - 1], f"{len(names) - NAMES_IN_A_LABEL + 1} more"]
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
     return " or ".join(names) + tail
 
 

@@ -151,7 +151,7 @@ def links_frame(domain: Domain, links: Sequence[Link]) -> pd.DataFrame:
         column = domain.columns[axis.column]
         if axis.size == column.size and column.scale is None:
             return EACH_VALUE
-        return " | ".join(name or "missing" for name in labels(column, axis))
+        return " | ".join(name or "missing" for name in labels(column, axis, column.size))
 
     known, names = {link.pair: link for link in links}, domain.names
     rows = [

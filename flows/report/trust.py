@@ -17,7 +17,7 @@ from warehouse.sources.excerpt import read_excerpt
 from warehouse.storage import sql
 
 VERDICTS = ("kept", "coarse", "unknown")
-GROUPS_SHOWN = 25
+GROUPS_SHOWN, NAMES_SHOWN = 25, 20
 # The viewer's tables together. A wide release shows the verdict alone for the remaining pairs.
 VIEWER_CELLS = 300_000
 # In the picture's own units, of which a cell has one: a letter's width, and the longest name.
@@ -71,7 +71,10 @@ def cross_tabs(domain: Domain, links: Sequence[Link], codes: Ints, total: int) -
             pairs[f"{a},{b}"] = entry
     return {
         "columns": [[name, sql.name(name)] for name in domain.names],
-        "groups": [[v or "missing" for v in labels(domain.columns[a.column], a)] for a in names],
+        "groups": [
+            [v or "missing" for v in labels(domain.columns[a.column], a, NAMES_SHOWN)]
+            for a in names
+        ],
         "pairs": pairs,
     }
 
