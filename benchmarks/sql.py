@@ -29,18 +29,23 @@ OURS = {
 MEASURES = ("pairs", "triples", "means", "totals", "others")
 
 
+def nist_scores(releases, folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, f"{k}.csv") for k in range(len(releases))]
+        for file, rows in zip(files, releases, strict=True):
+            rows.to_csv(file, index=False)
+        said = run_module("sdnist", "scorers.nist", folder.resolve(), *files)
+    scores = dict(line.rsplit(maxsplit=1) for line in said.splitlines() if scratch in line)
+    return [int(scores[str(file)]) for file in files]
+
+
 def judged(name, releases, nist):
     """The figures of each of these rows and their CPU seconds."""
     found = [fidelity(rows, case(name)) | {"seconds": seconds} for rows, seconds in releases]
     if nist and name == "nist":
-        with tempfile.TemporaryDirectory() as scratch:
-            files = [Path(scratch, f"{k}.csv") for k in range(len(releases))]
-            for file, (rows, _) in zip(files, releases, strict=True):
-                rows.to_csv(file, index=False)
-            said = run_module("sdnist", "scorers.nist", nist.resolve(), *files)
-        scores = dict(line.rsplit(maxsplit=1) for line in said.splitlines() if scratch in line)
-        for figures, file in zip(found, files, strict=True):
-            figures["nist"] = int(scores[str(file)])
+        scores = nist_scores([rows for rows, _ in releases], nist)
+        for figures, score in zip(found, scores, strict=True):
+            figures["nist"] = score
     return found
 
 

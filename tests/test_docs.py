@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 
 import duckdb
 import pytest
@@ -13,6 +14,7 @@ from expectations.library import own_context
 from flows import demo, steward
 from flows.cli.main import COMMANDS
 from flows.run.jobs import release_job
+from tests import downloads
 from tests.support import ROOT, Site, make_spec, python_files
 from warehouse.ledger import charges
 from warehouse.loading import load_file
@@ -79,6 +81,8 @@ def test_the_analysts_examples(tmp_path, monkeypatch):
     with duckdb.connect(site.public_file, read_only=True) as public:
         for query in blocks("analysts.md", "sql"):
             assert public.execute(query).fetchall(), query
+        men = "FROM released.visits_rows WHERE ward = 'Maternity' AND sex = 'male'"
+        assert public.execute(men).fetchall() == []
     steward.write_suite(spec, "implied.json")
     with own_context():
         exec(blocks("expectations.md", "python")[0], names := {})
@@ -87,3 +91,21 @@ def test_the_analysts_examples(tmp_path, monkeypatch):
         names = {}
         exec(blocks(page, "python")[0], names)
         assert len(names[result]) == pytest.approx(demo.ROWS, rel=0.2)
+
+
+@pytest.mark.slow
+def test_the_census_tutorial(tmp_path, monkeypatch, capsys):
+    """On a made-up table in the file's form, whose columns ignore some of the rules."""
+    monkeypatch.chdir(tmp_path)
+    folder, site, frame = ROOT / "examples" / "census", Site(tmp_path), downloads.acs(2019)
+    keys = yaml.load((folder / "spec.yaml").read_text(), yaml.BaseLoader)
+    for key, entries in yaml.load(blocks("census.md", "yaml")[0], yaml.BaseLoader).items():
+        assert all(entry in keys[key] for entry in entries)
+    keys["rules"] = [{"check": rule, "otherwise": "drop"} for rule in keys["rules"]]
+    frame["PUMA"] = frame["PUMA"].map({"36-00400": "36-03710"}).fillna("01-01301")
+    site.load(frame.to_csv(index=False), "census")
+    site.run(release_job(Spec.from_dict(keys | {"epsilon": 1000})))
+    runpy.run_path(str(folder / "compare.py"))
+    lines = capsys.readouterr().out.splitlines()
+    assert "| Married children | 0 | 0 |" in lines
+    assert all(line.rsplit("|", 3)[0] in text("census.md") for line in lines)

@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 
 from diffgen.domain.axes import Floats, Ints
 from diffgen.domain.calendar import SECONDS_A_DAY, day_number, from_day_number, local_day_number
-from diffgen.domain.columns import ABOVE, OUTSIDE, Column, Scale
+from diffgen.domain.columns import ABOVE, OUTSIDE, Column
 from diffgen.domain.matching import DATE, NUMBER, UNPADDED_NUMBER, ZONED, fold
 from diffgen.domain.spelling import nearest
+from diffgen.domain.ticks import to_ticks
 from diffgen.errors import DataError
 
 FIRST_DAY, LAST_DAY = day_number(date.min), day_number(date.max)
@@ -65,8 +66,8 @@ def ticks_of(leaves: NDArray[np.integer], numbers: Floats | None, column: Column
     scale = column.scale
     if scale is None or numbers is None:
         return first
-    ticks = _ticks(np.clip(np.nan_to_num(numbers, nan=scale.low), scale.low, scale.high), scale)
-    return np.asarray(np.clip(ticks.astype(np.int64), first, column.tick_edges[leaves + 1] - 1))
+    ticks = to_ticks(scale, np.clip(np.nan_to_num(numbers, nan=scale.low), scale.low, scale.high))
+    return np.asarray(np.clip(ticks, first, column.tick_edges[leaves + 1] - 1))
 
 
 def apply_rule(codes: Ints, column: Column) -> Ints:
@@ -164,13 +165,7 @@ def _bucket(numbers: Floats, column: Column) -> Ints:
     inside = (numbers >= scale.low) & (numbers <= scale.high)
     if scale.kind == "integer" and column.otherwise != "clamp":
         inside &= numbers == np.floor(numbers)
-    ticks = _ticks(np.where(inside, numbers, scale.low), scale)
+    ticks = to_ticks(scale, np.where(inside, numbers, scale.low))
     leaves = np.searchsorted(scale.edges[1:-1], ticks, side="right")
     codes = np.where(inside, leaves, np.where(numbers > scale.high, ABOVE, OUTSIDE))
     return np.where(np.isin(numbers, column.marker_numbers), column.null_code, codes)
-
-
-def _ticks(numbers: Floats, scale: Scale) -> Floats:
-    if scale.kind == "real":
-        numbers = numbers * scale.ticks_per_unit + scale.slack
-    return np.floor(numbers)

@@ -12,9 +12,9 @@ from scipy.sparse.linalg import cg
 from diffgen.domain import Domain
 from diffgen.domain.axes import Floats, Ints, cell_of
 from diffgen.domain.rules.conditions import Flags
+from diffgen.domain.ticks import published_ticks
 from diffgen.results.records import Total
 from diffgen.results.rows import Rows
-from diffgen.results.values import published_ticks
 
 PASSES = 30
 # The model's own sum of a group is taken to be off by about this share. A noisy sum that is less

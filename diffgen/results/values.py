@@ -10,8 +10,8 @@ from scipy.ndimage import median_filter
 
 from diffgen.domain.axes import Floats, Ints
 from diffgen.domain.columns import Column, Scale
-from diffgen.domain.encoding import ticks_of
 from diffgen.domain.sql_types import WHOLE_TYPES
+from diffgen.domain.ticks import published_ticks, to_numbers
 from diffgen.results.rows import Rows
 
 # A real is drawn to this many digits below its cell's width, as more would only look precise.
@@ -42,21 +42,6 @@ def ticks_within(column: Column, low: Ints, after: Ints, rng: np.random.Generato
     step = 10 ** np.maximum(np.log10(after - low).astype(np.int64) - EXTRA_DIGITS, 0)
     rounded = ticks // step * step
     return np.asarray(np.where(rounded < low, rounded + step, rounded))
-
-
-def published_ticks(column: Column, ticks: Ints) -> Ints:
-    """The nearest ticks that read back as themselves once they are published."""
-    scale, present = column.scale, ticks != column.null_tick
-    assert scale
-    if column.sql_type == "FLOAT":
-        singles = _numbers(scale, ticks).astype(np.float32).astype(str).astype(float)
-        ticks = np.where(present, ticks_of(column.leaves_of(ticks), singles, column), ticks)
-    # A value that happens to be a missing marker, such as 999, would be read back as missing.
-    for _ in column.marker_numbers:
-        marked = present & np.isin(_numbers(scale, ticks), column.marker_numbers)
-        step = np.where(ticks < column.null_tick - 1, 1, -1 * (scale.high > scale.low))
-        ticks = ticks + marked * step
-    return ticks
 
 
 def decode(columns: Sequence[Column], rows: Rows) -> pd.DataFrame:
@@ -108,11 +93,6 @@ def _typed(column: Column, values: "pd.Series[Any]") -> "pd.Series[Any]":
     return numbers.astype("float32") if name == "FLOAT" else numbers
 
 
-def _numbers(scale: Scale, ticks: Ints) -> Floats:
-    power = 10.0 ** abs(scale.decimals)
-    return np.clip(ticks / power if scale.decimals > 0 else ticks * power, scale.low, scale.high)
-
-
 def _values(column: Column, ticks: Ints) -> "pd.Series[Any]":
     if column.scale is None:
         return pd.Series(pd.array([*column.values, None], dtype="str").take(ticks))
@@ -120,6 +100,6 @@ def _values(column: Column, ticks: Ints) -> "pd.Series[Any]":
     if column.kind == "date":
         return pd.Series(ticks.astype("datetime64[D]").astype("datetime64[s]")).mask(missing)
     if column.kind == "real":
-        return pd.Series(_numbers(column.scale, ticks)).mask(missing)
+        return pd.Series(to_numbers(column.scale, ticks)).mask(missing)
     whole = pd.Series(ticks)
     return whole if column.markers is None else whole.astype("Int64").mask(missing)

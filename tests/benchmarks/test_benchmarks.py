@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import common, paper, sql, trees, utility, which_method
+from benchmarks import common, paper, sql, trees, trust, utility, which_method
 from benchmarks.cases.building import build
 from benchmarks.cases.recipes import RECIPES
 from tests.downloads import download
@@ -51,6 +51,12 @@ def test_sql(monkeypatch):
     pairs = {who: float(figure) for _, _, who, figure, *_ in sql.lines("adult", None)}
     assert list(pairs) == [*sql.OURS, "AIM, δ", "Other real rows"]
     assert all(0 < figure < 1 for figure in pairs.values())
+
+
+def test_trust(monkeypatch):
+    shrink(monkeypatch, trust, RUNS={"1": 1})
+    shares = [float(share.rstrip("%")) for share in trust.verdict_line("adult", "1")[2::2]]
+    assert sum(shares) == pytest.approx(100, abs=2)
 
 
 def test_which_method_shares_its_releases_with_utility(monkeypatch, tmp_path, capsys):

@@ -91,10 +91,12 @@ def test_the_default_method_is_charged_its_delta_whichever_noise_it_draws(site):
 
 def test_gaussian_noise_is_stored_restored_and_told(site, gaussian, capsys):
     receipt = site.release(**WITH_DELTA, keep=["job"])
-    kept, *rest = site.public("FROM audit.steps ORDER BY step")
-    assert (kept["mechanism"], kept["rho"]) == ("discrete Laplace", None)
+    kept, *rest, check = site.public("FROM audit.steps ORDER BY step")
+    assert {(step["mechanism"], step["rho"]) for step in (kept, check)} == {
+        ("discrete Laplace", None)
+    }
     assert {step["mechanism"] for step in rest} == {"exponential", "discrete Gaussian"}
-    rho = Cost(Fraction(3, 4)).concentrated(DELTA).rho
+    rho = Cost(Fraction("0.73")).concentrated(DELTA).rho
     assert sum(Fraction(step["rho_exact"]) for step in rest) == rho
     cut = Noise(rest[-1]["scale"], gaussian=True)
     with open_public(site.public_file) as public:
@@ -142,7 +144,7 @@ def test_the_margin_macro_covers_95_percent_of_gaussian_sums(tmp_path, gaussian,
         "SELECT sum(_noisy_count) AS n, released.margin('people', count(*)) AS margin "
         "FROM released.people GROUP BY a"
     )
-    noise = (Cost(Fraction(epsilon)).concentrated(DELTA) * Fraction("0.9")).noise(1)
+    noise = (Cost(epsilon * Fraction("0.98")).concentrated(DELTA) * Fraction("0.9")).noise(1)
     assert {row["margin"] for row in sums} == {noise.margin(5)}
 
     def too_few(narrowing):
@@ -159,7 +161,7 @@ def test_the_output_check_holds_steps_to_their_rho(gaussian):
     assert all(verdict.passed for verdict in check_output(spec, output, spec.epsilon))
     with pytest.raises(DiffgenError, match="fit the charge"):
         check_output(spec.without_delta(), output, spec.epsilon)
-    for place in (0, -1):
+    for place in (0, -2):
         for field, factor, words in (("scale", 0.99, "wide enough"), ("rho", 2, "fit the charge")):
             steps = list(output.steps)
             steps[place] = replace(steps[place], **{field: getattr(steps[place], field) * factor})
@@ -195,7 +197,7 @@ def planned(site, **keys):
 
 def test_the_plan_explains_rho(site, gaussian):
     found = steward.plan(make_spec(**WITH_DELTA, keep=["job"]))
-    kept, cut = found["steps"]
+    kept, cut, _ = found["steps"]
     assert (kept["rho"], kept["margin"]) == (None, Noise(4).margin())
     assert cut["margin"] == Noise(1 / math.sqrt(2 * cut["rho"]), gaussian=True).margin()
     assert (found["delta"], found["budget"]["runs_that_fit"]) == (1e-9, 2)

@@ -4,6 +4,7 @@ import numpy as np
 
 from diffgen.domain.axes import Ints
 from diffgen.domain.rules.book import Rulebook
+from diffgen.domain.ticks import published_ticks
 
 TRIES = 600
 
@@ -24,6 +25,7 @@ def example_rows(book: Rulebook) -> dict[int, Ints]:
             ticks[i] = np.choose(
                 rng.integers(3, size=TRIES), [low, high, rng.integers(low, high + 1)]
             )
+            ticks[i] = published_ticks(book.columns[i], ticks[i])
         else:
             allowed = guards[i].classes(ticks, TRIES)
             ticks[i] = book.classes[i].low[(allowed + rng.random(allowed.shape)).argmax(axis=1)]

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from diffgen.domain.axes import Axis, Floats, Ints
 from diffgen.domain.rules.book import Guard, Ticks
-from diffgen.results.values import draw_ticks, published_ticks, ticks_within
+from diffgen.domain.ticks import published_ticks
+from diffgen.results.values import draw_ticks, ticks_within
 
 # No leaf has less than this share of the rows, so that one which a rule demands can be drawn.
 LEAST = 1e-9

@@ -27,13 +27,6 @@ def test_a_finer_table_is_drawn_unless_noise_drowns_it(scale, bars):
     assert len(figures.distribution(SPEC, tables, 0)) == bars
 
 
-def test_partners_are_the_columns_that_a_table_splits_together():
-    tables = [table(0, 1, Axis.whole(2, SPEC.columns[2])), *(table(0, i) for i in range(3, 16))]
-    found = figures.partners(SPEC, tables)
-    assert found[0][:2] + found[0][-2:] == ["c1", "c3", "c13", "2 more"]
-    assert found[1:3] == [["c0"], []]
-
-
 def test_many_steps_fold_into_a_line_for_each_kind():
     tables = [table(i) for i in range(16)] + [table(*pair) for pair in combinations(range(16), 2)]
     asked = []

@@ -75,7 +75,11 @@ def draft(warehouse, checked):
         ("['Y', 'N', '?', ''][1 + i % 4]", "{values: ['N', 'Y'], missing: ['?']}"),
         ("['Private', 'Private', ' private'][1 + i % 3]", "{values: [Private]}"),
         ("i % 2 = 0", "{values: ['false', 'true'], sql_type: BOOLEAN}"),
-        ("(i / 7)::DECIMAL(8,2)", "{type: real, min: 0, max: 200, sql_type: 'DECIMAL(8,2)'}"),
+        (
+            "(i / 7)::DECIMAL(8,2)",
+            "{type: real, min: 0, max: 200, decimals: 2, sql_type: 'DECIMAL(8,2)'}",
+        ),
+        ("if(i = 7, 1 / 7, i / 4)::DOUBLE", "{type: real, min: 0, max: 500, decimals: 2}"),
         (
             "TIMESTAMPTZ '2021-03-01' + to_days(i)",
             "{type: date, min: 2021-01-01, max: 2023-12-31, timezone: UTC}",
@@ -90,6 +94,12 @@ def draft(warehouse, checked):
 )
 def test_domains(draft, value, entry):
     assert draft(f"{value} AS x")[1]["columns"]["x"] == yaml.safe_load(entry)
+
+
+def test_a_draft_says_when_a_time_of_day_will_be_dropped(draft):
+    for step, said in (("to_hours", True), ("to_days", False)):
+        text, _ = draft(f"TIMESTAMP '2021-03-01' + {step}(i) AS x")
+        assert ("time of day will be dropped" in text) == said
 
 
 def test_a_draft_is_marked_unreviewed(draft):

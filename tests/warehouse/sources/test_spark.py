@@ -14,10 +14,13 @@ import pytest
 
 from diffgen.domain.axes import Axis
 from diffgen.domain.calendar import Span
+from diffgen.domain.clip import Clip
 from diffgen.domain.matching import SPACES
 from diffgen.errors import BudgetError, DataError
+from diffgen.privacy.frame import FrameCounter
 from expectations.own_suite import OwnSuite
 from expectations.source import check_source
+from tests import ruled
 from tests.awkward import CASES, leaf_names
 from tests.folders import FOLDERS, check_folder
 from tests.support import COLUMNS, free_port, make_spec, until
@@ -133,6 +136,36 @@ def test_true_counts_equal_duckdbs(site, lake):
             assert 700 < len(check_source(engine, spec, None).snapshot.counter().sample(0.3)) < 1100
     assert len(found[0][2]) == 150
     assert found[0] == found[1]
+
+
+def test_rules_gaps_and_sums_equal_pandas(site):
+    frame, clip = ruled.table(), Clip(-3, 20, 10)
+    frame.to_parquet(site.folder / "ruled.parquet")
+    checks = [
+        '"end" >= start',
+        "(age < 15) = (kids IS NULL) OR cost - age > kids - 2.5",
+        """"from" <> "to" OR NOT ("from" IN ('a', 'it''s') AND band BETWEEN 3 AND 20)""",
+    ]
+    spec = ruled.spec_of(
+        rules=[{"check": check, "otherwise": "drop"} for check in checks],
+        totals=["cost"],
+        unit={"column": "person", "max_rows": 2},
+        read={"parquet": str(site.folder / "ruled.parquet"), "spark": MASTER},
+    )
+    with site.opened() as warehouse, open_engine(warehouse, spec) as engine:
+        counters = (
+            check_source(engine, spec, None).snapshot.counter(),
+            FrameCounter.of(frame, spec.domain),
+        )
+        ours, theirs = (
+            [
+                sorted(c.sample(1).tolist()),
+                *(c.sums(by, 2, clip).tolist() for by in ((), (spec.domain.leaves("y"),))),
+            ]
+            for c in counters
+        )
+    assert ours == theirs
+    assert 50 < len(ours[0]) < 160
 
 
 def test_a_whole_release_and_one_budget_for_both_engines(site, lake, spark):
