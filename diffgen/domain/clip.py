@@ -20,8 +20,11 @@ class Clip:
     unit: int = 1
 
     @classmethod
-    def of(cls, low: int, high: int) -> "Clip":
-        """For this range of ticks, widened to whole units."""
+    def of(cls, low: int, high: int, reach: int | None = None) -> "Clip":
+        """For this range of ticks, or its part within `reach` of zero, widened to whole units."""
+        if reach is not None:
+            reach = max(reach, low, -high)
+            low, high = max(low, -reach), min(high, reach)
         unit = 1
         while max(-low, high) > LARGEST_AMOUNT * unit:
             unit *= 10

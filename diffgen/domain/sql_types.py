@@ -83,6 +83,8 @@ def _misfit(name: str, column: Column) -> str | None:
         return "the fractions of a `real`"
     if scale.kind == "integer" and name == "FLOAT" and max(-scale.low, scale.high) > 2**24:
         return "every whole number between the bounds"
+    if scale.rounds and name == "FLOAT" and max(-scale.edges[0], scale.edges[-1]) > 2**23:
+        return "every one of its `decimals` between the bounds"
     bounds = (Decimal(repr(bound)).normalize() for bound in (scale.low, scale.high))
     return next((f"the bound {bound:f}" for bound in bounds if not _holds(name, bound)), None)
 

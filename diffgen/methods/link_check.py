@@ -40,7 +40,10 @@ def check_links(release: Release, counter: Counter, meter: Meter) -> frozenset[P
 
     pairs = sorted(doubts, key=doubts.__getitem__)
     affordable = int(BLUR * 2 * rows / meter.left.noise(meter.max_rows).scale)
-    places = np.array_split(range(len(pairs)), max(1, min(affordable, len(pairs))))
+    count = max(1, min(affordable, len(pairs)))
+    # One bad pair spoils its batch. So where batches are few, the most doubtful go unchecked.
+    checked = len(pairs) if count == len(pairs) else -(-len(pairs) * count // (count + 1))
+    places = np.array_split(range(checked), count)
     batches = [[pairs[k] for k in batch] for batch in places]
     worst = np.array([max((distances[pair] for pair in batch), default=0) for batch in batches])
     noisy, noise = meter.blur(worst, meter.left, LINKS_PURPOSE, sensitivity=len(batches))

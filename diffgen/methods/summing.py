@@ -13,7 +13,7 @@ from diffgen.methods.planning import PlannedStep
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.mechanisms import Meter
 from diffgen.results.records import Measurement, Total
-from diffgen.spec.sums import Sum
+from diffgen.spec.sums import Sum, passing_ticks
 
 # Of a sum's budget. A count is far less noisy than a sum of the same rows, so it needs less.
 LOOK_SHARE, COUNT_SHARE = Fraction(3, 20), Fraction(3, 20)
@@ -34,7 +34,7 @@ class Summing:
     def may_clip(self) -> bool:
         column = self.domain.columns[self.asked.column]
         first, last = int(column.tick_edges[0]), column.null_tick - 1
-        return max(-first, last) >= WIDE * max(first, -last, 1)
+        return self.asked.reach is None and max(-first, last) >= WIDE * max(first, -last, 1)
 
     def plan(self, budget: Cost) -> tuple[PlannedStep, PlannedStep, PlannedStep]:
         title = self.asked.title(self.domain)
@@ -57,7 +57,7 @@ class Summing:
         """
         # They bring in pandas and scipy, which `diffgen plan` does without.
         from diffgen.results.model.joint import column_counts
-        from diffgen.results.totals import choose_clip
+        from diffgen.results.totals import choose_reach
 
         place, by = self.asked.column, self.asked.by
         column, (look, count, add) = self.domain.columns[place], self.plan(meter.left)
@@ -65,15 +65,15 @@ class Summing:
         tables = [(*by, presence), (survey_axis(place, column, LOOK_BINS),)]
         true = counter.counts(tables, where)
         counts, noise = meter.count(true[0], count.cost, count.purpose)
-        clip, looks = Clip.of(int(column.tick_edges[0]), column.null_tick - 1), []
+        reach, looks = self.asked.reach, []
         if look.cost:
-            looks.append(
-                Measurement("detail", tables[1], *meter.count(true[1], look.cost, look.purpose))
-            )
+            drawn = meter.count(true[1], look.cost, look.purpose)
+            looks.append(Measurement("detail", tables[1], *drawn))
         if self.may_clip:
             evidence = [*known, *looks, Measurement("total", tables[0], counts, noise)]
             spread = add.cost.noise(meter.max_rows).scale
-            clip = choose_clip(column, column_counts(self.domain, evidence, place), by, spread)
+            reach = choose_reach(column, column_counts(self.domain, evidence, place), by, spread)
+        clip = Clip.of(*passing_ticks(column, place, where), reach)
         sums = counter.sums(by, place, clip, where)
         drawn = meter.blur(sums, add.cost, add.purpose, sensitivity=clip.sensitivity)
         return [*looks, Total("total", tables[0], counts, noise, clip, *drawn)]

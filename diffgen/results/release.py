@@ -9,7 +9,7 @@ import pandas as pd
 
 from diffgen.errors import UsageError
 from diffgen.results import frames
-from diffgen.results.advice import advise
+from diffgen.results.advice import REMEDY, advise
 from diffgen.results.agreement import Agreement
 from diffgen.results.legend import generalize, read_legends
 from diffgen.results.links import Link, Pair, find_links, links_frame
@@ -98,6 +98,8 @@ class Release:
     def advice(self) -> list[str]:
         """Where the noisy tables show that noise drowns the signal, and what clips cut off."""
         drowned = advise(self.spec.widened(), self.measurements, self.total)
+        if self.spec.method == "adaptive" and self.spec.columns[1:] and not self.verdicts:
+            drowned.append(f"Nothing vouches for any two columns of the rows together. {REMEDY}")
         return drowned + total_advice(self.spec.domain, self.sums)
 
     def margin(self, cells: int = 1) -> int:

@@ -7,20 +7,22 @@ import pandas as pd
 
 from diffgen.domain import Domain
 from diffgen.domain.axes import Floats, Table, cells
-from diffgen.domain.clip import Clip
 from diffgen.domain.columns import Column
 from diffgen.results.frames import cell_frame
 from diffgen.results.records import Measurement, Total
+from diffgen.spec.sums import passing_ticks
 
 # What a clip cuts off is in no margin, so it weighs this many times as much as noise.
 BIAS = 3
 # The tail is a guess. So the clip is raised, up to this many times, while the noise stays under a
 # HARMLESS share of the total.
 HEADROOM, HARMLESS = 2, 0.01
+# A clip above this share of the bound saves too little noise to be worth a doubt.
+WORTHWHILE = 0.7
 
 
-def choose_clip(column: Column, counts: Floats, by: Table, spread: float) -> Clip:
-    """The range that makes the sums' errors least, if `counts` are the rows in each leaf.
+def choose_reach(column: Column, counts: Floats, by: Table, spread: float) -> int | None:
+    """How far from zero a clip should reach, if `counts` are the rows in each leaf, or None.
 
     `spread` is the mean error of one noisy sum, for each tick of its clip.
     """
@@ -36,7 +38,7 @@ def choose_clip(column: Column, counts: Floats, by: Table, spread: float) -> Cli
     best = reaches[(BIAS * cut_off + noise).argmin()]
     harmless = (noise <= HARMLESS * np.abs(middles) @ counts) & (reaches <= HEADROOM * best)
     reach = int(reaches[harmless].max(initial=best))
-    return Clip.of(max(first, -reach), min(last, reach))
+    return reach if reach < WORTHWHILE * reaches[-1] else None
 
 
 def total_frame(domain: Domain, total: Total) -> pd.DataFrame:
@@ -66,24 +68,32 @@ def total_frame(domain: Domain, total: Total) -> pd.DataFrame:
     )
 
 
-def total_advice(domain: Domain, totals: Sequence[Total]) -> list[str]:
+def total_advice(domain: Domain, totals: Sequence[Total], where: Table = ()) -> list[str]:
+    """`where` has the filters that the summed rows passed."""
     advice = []
     for total in totals:
         column, title = domain.columns[total.column], total.title(domain)
         scale, clip = column.scale, total.clip
         assert scale
+        first, last = passing_ticks(column, total.column, where)
         ends = [
             f"{side} {scale.text(end * clip.unit)} counted as that"
             for side, end, cuts in (
-                ("above", clip.high, clip.high * clip.unit < scale.edges[-1] - 1),
-                ("below", clip.low, clip.low * clip.unit > scale.edges[0]),
+                ("above", clip.high, clip.high * clip.unit < last),
+                ("below", clip.low, clip.low * clip.unit > first),
             )
             if cuts
         ]
         if ends:
             advice.append(
-                f"In the sum of {title}, a value {', and one '.join(ends)}. This clip was chosen "
-                "privately, and the margin does not cover what it cut off."
+                f"In the sum of {title}, a value {', and one '.join(ends)}. The margin does not "
+                "cover what this clip cut off, which matters most in a group of large values."
+            )
+        is_cut = scale.kind == "real" and not scale.rounds
+        if is_cut and total.counts.max() > max(total.sum_noise.margin() * clip.unit, 1):
+            advice.append(
+                f"In the sum of {title}, each value was cut to a multiple of {scale.text(1)}, "
+                "which can add up to more than the margin. `decimals` would round them."
             )
         if np.median(np.abs(total.sums.astype(float))) < 2 * total.sum_noise.margin():
             advice.append(

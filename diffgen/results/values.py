@@ -14,7 +14,7 @@ from diffgen.domain.sql_types import WHOLE_TYPES
 from diffgen.domain.ticks import published_ticks, to_numbers
 from diffgen.results.rows import Rows
 
-# A real is drawn to this many digits below its cell's width, as more would only look precise.
+# A real with no `decimals` is drawn to this many digits below its cell's width.
 EXTRA_DIGITS = 2
 # A heap is HEAP times as dense as the median of the leaves AROUND it, in a leaf no wider than
 # NARROW standard deviations.
@@ -37,7 +37,7 @@ def draw_ticks(
 
 def ticks_within(column: Column, low: Ints, after: Ints, rng: np.random.Generator) -> Ints:
     ticks: Ints = rng.integers(low, after)
-    if column.kind != "real":
+    if not column.scale or column.kind != "real" or column.scale.rounds:
         return ticks
     step = 10 ** np.maximum(np.log10(after - low).astype(np.int64) - EXTRA_DIGITS, 0)
     rounded = ticks // step * step

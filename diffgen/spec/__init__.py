@@ -10,13 +10,14 @@ from typing import Any
 
 from diffgen.domain import Domain, Unit
 from diffgen.domain.axes import Axis, Table
-from diffgen.domain.calendar import Period, Span
+from diffgen.domain.calendar import Period, Span, day_number
 from diffgen.domain.columns import Column
 from diffgen.domain.cost import Cost, exact, parse_delta, parse_epsilon
+from diffgen.domain.rules.conditions import between
 from diffgen.errors import SpecError
 from diffgen.spec.builder import class_axis, read_dict, read_file
 from diffgen.spec.document import Document, Read, Schedule
-from diffgen.spec.rule_builder import between_days, check_can_be_met
+from diffgen.spec.rule_builder import check_can_be_met
 from diffgen.spec.sums import Sum, sum_of
 
 
@@ -71,8 +72,9 @@ class Spec:
         dates = {c.name.lower(): i for i, c in enumerate(self.columns) if c.kind == "date"}
         if not (span and period) or (place := dates.get(period.column.lower())) is None:
             return self
-        rule = between_days(place, period.column, period.first_day(span), span.end - timedelta(1))
-        rules = (*self.domain.rules, rule)
+        first, last = period.first_day(span), span.end - timedelta(1)
+        text = f"{period.column} BETWEEN '{first}' AND '{last}'"
+        rules = (*self.domain.rules, between(place, text, day_number(first), day_number(last)))
         try:
             check_can_be_met(self.columns, rules)
         except SpecError as error:
@@ -145,7 +147,7 @@ class Spec:
 
     @property
     def totals(self) -> list[Sum]:
-        return [sum_of(self.domain, total.of, total.by) for total in self.document.totals or ()]
+        return [sum_of(self.domain, t.of, t.by, t.clip) for t in self.document.totals or ()]
 
     @property
     def period(self) -> Period | None:

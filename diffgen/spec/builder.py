@@ -166,10 +166,14 @@ class _Builder:
         columns, rules = domain.columns, list[Rule]()
         for k, entry in enumerate(parsed.rules):
             with self._at("rules", k):
-                text = " ".join(entry.check.split())
-                rules.append(Rule(text, parse_rule(entry.check, columns), entry.otherwise))
+                rules.append(
+                    Rule(entry.check.strip(), parse_rule(entry.check, columns), entry.otherwise)
+                )
         if finest := rule_builder.shared_decimals(columns, rules):
             columns = self._columns(parsed, finest)
+        for i in finest:
+            with self._at("columns", columns[i].name):
+                rule_builder.check_digits(columns[i])
         for k, rule in enumerate(rules):
             with self._at("rules", k):
                 rule_builder.check_size(columns, rule)
@@ -184,7 +188,7 @@ class _Builder:
         places, suffixes = set[int](), set[str]()
         for k, total in enumerate(parsed.totals or ()):
             with self._at("totals", k):
-                places.add(sum_of(domain, total.of, total.by).column)
+                places.add(sum_of(domain, total.of, total.by, total.clip).column)
                 if (suffix := total_suffix(total.of, total.by)) in suffixes:
                     raise SpecError("two entries would be published under one name. Remove one.")
                 suffixes.add(suffix)

@@ -91,6 +91,7 @@ class RuleKeys(Keys):
 class TotalKeys(Keys):
     of: Text = Field(description="The number to add up.")
     by: Texts = Field([], description="The columns to group it by.")
+    clip: Text | None = Field(None, description="The largest size that counts. Default: chosen.")
 
 
 class Schedule(Keys):

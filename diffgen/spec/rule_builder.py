@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
-from fractions import Fraction
 
 from diffgen.domain import grid, limits
-from diffgen.domain.calendar import day_number
 from diffgen.domain.columns import Column
 from diffgen.domain.rules.book import Rulebook
-from diffgen.domain.rules.conditions import Compare, Joined, Rule, Term, atoms, columns_of
+from diffgen.domain.rules.conditions import Compare, Rule, atoms, columns_of
 from diffgen.domain.rules.examples import can_be_met
 from diffgen.errors import SpecError
+
+FEWEST_TICKS = 10_000
 
 
 def shared_decimals(columns: Sequence[Column], rules: Sequence[Rule]) -> dict[int, int]:
@@ -26,6 +25,15 @@ def shared_decimals(columns: Sequence[Column], rules: Sequence[Rule]) -> dict[in
         for group in filter(None, groups):
             decimals |= dict.fromkeys(group, min(decimals[i] for i in group))
     return {i: decimals[i] for group in groups for i in group}
+
+
+def check_digits(column: Column) -> None:
+    scale = column.scale
+    if scale and 0 < (scale.high - scale.low) * scale.ticks_per_unit < FEWEST_TICKS:
+        raise SpecError(
+            "a rule compares this with a far wider real, and few of its digits would be left. "
+            "Give it `decimals`."
+        )
 
 
 def check_size(columns: Sequence[Column], rule: Rule) -> None:
@@ -60,11 +68,3 @@ def check_can_be_met(columns: Sequence[Column], rules: Sequence[Rule]) -> None:
             rules = rest
     named = " together with ".join(f"`{rule.text[:200]}`" for rule in rules)
     raise SpecError(f"no row within the columns' domains was found to meet {named}.")
-
-
-def between_days(place: int, name: str, first: date, last: date) -> Rule:
-    parts = tuple(
-        Compare((Term(place, sign),), ">=", Fraction(sign * day_number(day)))
-        for sign, day in ((1, first), (-1, last))
-    )
-    return Rule(f"{name} BETWEEN '{first}' AND '{last}'", Joined("AND", parts))

@@ -20,7 +20,8 @@ from diffgen.domain.spelling import nearest
 from diffgen.errors import SpecError
 
 ALLOWED = (
-    "A rule may hold comparisons, IN, BETWEEN, IS NULL, sums and differences, AND, OR and NOT."
+    "A rule may hold comparisons, IN, BETWEEN, IS NULL, sums and differences, AND, OR and NOT. "
+    "Days between dates are `b - a`, and “if A then B” is `NOT (A) OR B`."
 )
 _COMPARISONS: dict[type[exp.Expr], Callable[[Any, Any], bool]] = {
     exp.EQ: operator.eq,
@@ -49,14 +50,14 @@ def parse_rule(text: str, columns: Sequence[Column]) -> Condition:
             is_cast = text[: token.start].rstrip().endswith("::")
             if token.text.lower() in names and is_word and is_bare and not (types_text or is_cast):
                 token.token_type = TokenType.VAR
-        trees = dialect.parser().parse(tokens, text)
+        trees = dialect.parser().parse_into(exp.Condition, tokens, text)
         if len(trees) != 1 or trees[0] is None:
             raise SpecError("give one SQL condition, such as `discharged >= admitted`.")
         return _Reader(columns).condition(trees[0])
     except SqlglotError:
         raise SpecError(
-            "this is no SQL condition. Put text in single quotes, and a name that has spaces in "
-            "double quotes."
+            "this is no SQL condition. Write signs as in `>=` and numbers as in 50000. Put text in "
+            "single quotes, and a name that has spaces in double quotes."
         ) from None
     except RecursionError:
         raise SpecError("this is nested too deeply. Split it into several rules.") from None
@@ -122,6 +123,8 @@ class _Reader:
         return Joined("OR", parts)
 
     def _comparison(self, kind: type[exp.Expr], left: exp.Expr, right: exp.Expr) -> Condition:
+        for side in (side for side in (left, right) if isinstance(side, exp.DPipe)):
+            raise _unsupported(side)
         left, right = (s.unnest() if isinstance(s, exp.Paren) else s for s in (left, right))
         if kind is exp.NEQ:
             return Not(self._comparison(exp.EQ, left, right))
@@ -131,6 +134,8 @@ class _Reader:
             return self._comparison(exp.GT if kind is exp.LT else exp.GTE, right, left)
         if kind is exp.EQ and (isinstance(left, _CONDITIONS) or isinstance(right, _CONDITIONS)):
             return Joined("=", (self.condition(left), self.condition(right)))
+        if isinstance(left, _CONDITIONS) or isinstance(right, _CONDITIONS):
+            raise SpecError("comparisons do not chain. Write `a <= b AND b <= c`.")
         if (of_text := self._of_categories(kind, left, right)) is not None:
             return of_text
         total = self._sum(left).plus(self._sum(right), -1)
@@ -211,7 +216,10 @@ class _Reader:
         for place, name in enumerate(names):
             if name.lower() == node.name.lower() and not node.table:
                 return place
-        hint = nearest(node.name, names) or " Text goes in single quotes."
+        hint = (
+            nearest(node.name, names)
+            or " A rule may name only those, and text goes in single quotes."
+        )
         raise SpecError(f"{_shown(node)} is not in `columns`.{hint}")
 
 

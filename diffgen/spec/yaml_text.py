@@ -53,7 +53,8 @@ def parse_yaml(text: str, name: str) -> tuple[Any, Lines]:
         raise refuse(
             mark.line + 1 if mark else 1,
             f"this is not valid YAML ({problem}). Indent with spaces, and put quotes round "
-            "values that hold any of : ? > [ ] { } , # *",
+            "values that hold any of : ? > [ ] { } , # *\nA rule that holds quotes is safest on a "
+            "line of its own, indented under `- >-`.",
         ) from None
     return (convert(root, ()) if root else {}), lines
 

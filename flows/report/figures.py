@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,8 @@ def distribution(spec: Spec, tables: Sequence[Measurement], position: int) -> li
     axis = table.axes[place]
     counts = np.moveaxis(table.counts, place, 0).reshape(axis.size, -1)
     keys = _fewer_bars(column, axis, counts.sum(axis=1))
-    shown = Axis.of(position, keys[axis.lookup].tolist())
+    live = spec.domain.book.possible((axis,))
+    shown = Axis.of(position, np.where(live, keys, -2)[axis.lookup].tolist())
     bar_of_group = shown.lookup[np.unique(axis.lookup, return_index=True)[1]]
     sums = np.bincount(bar_of_group, counts.sum(axis=1)).astype(int).tolist()
     margins = [table.noise.margin(int(n) * counts.shape[1]) for n in np.bincount(bar_of_group)]
@@ -63,10 +64,11 @@ def distribution(spec: Spec, tables: Sequence[Measurement], position: int) -> li
     def percent(value: int) -> float:
         return round(100 * max(value, 0) / top, 1)
 
-    return [
+    bars = [
         Bar(name or "missing", n, e, percent(n), percent(n - e), percent(n + e))
         for name, n, e in zip(labels(column, shown), sums, margins, strict=True)
     ]
+    return list(compress(bars, spec.domain.book.possible((shown,))))
 
 
 def _fewer_bars(column: Column, axis: Axis, counts: Any) -> Any:

@@ -29,6 +29,13 @@ function fillTable(table, down, across, count) {
   });
 }
 
+function isLopsided(counts) {
+  const total = (numbers) => numbers.reduce((sum, n) => sum + n, 0);
+  const lines = counts.map(total);
+  const columns = counts[0].map((_, j) => total(counts.map((line) => line[j])));
+  return Math.max(...lines, ...columns) > 0.85 * total(lines);
+}
+
 function showPair(data) {
   const [a, b] = [byId("down").selectedIndex, byId("across").selectedIndex];
   const [verdict, first, second, counts] = data.pairs[`${Math.min(a, b)},${Math.max(a, b)}`] ?? [];
@@ -37,6 +44,7 @@ function showPair(data) {
     line.hidden = line.dataset.verdict !== shown;
   }
   byId("no-table").hidden = a === b || Boolean(counts);
+  byId("lopsided").hidden = !counts || shown === "unknown" || !isLopsided(counts);
   byId("cross-tab").replaceChildren();
   if (counts) {
     const [down, across] = (a < b ? [first, second] : [second, first]).map((k) => data.groups[k]);

@@ -125,7 +125,7 @@ def _draw(asked: Query | TreeSettings | None, reading: Reading) -> Output:
         return of_release(draw_release(spec, counter), reading.checked.types)
     meter = Meter(spec.cost, spec.unit.max_rows)
     if isinstance(asked, Query):
-        return of_answer(spec, asked.run(spec.domain, counter, meter), meter.steps)
+        return of_answer(spec, asked.run(spec.domain, counter, meter), meter.steps, asked.where)
     return of_tree(spec, grow_tree(spec, counter, meter, asked), meter.steps)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from diffgen.domain import columns as domain
-from diffgen.domain.encoding import apply_rule, encode
+from diffgen.domain.encoding import apply_rule, read_cells, ticks_of
 from diffgen.domain.matching import ZONED
 from diffgen.errors import DataError
 from diffgen.spec import Spec
@@ -46,6 +46,7 @@ def loaded_columns(warehouse: Warehouse, spec: Spec) -> Iterator[tuple[SourceTab
 
 def refuse_doubts(warehouse: Warehouse, spec: Spec) -> None:
     columns = {fold_name(column.name): column for column in spec.columns}
+    exact = {fold_name(spec.columns[i].name) for i in spec.domain.exact}
     person = spec.unit.person and fold_name(spec.unit.person)
     dating = spec.period and fold_name(spec.period.column)
     for table, loaded in loaded_columns(warehouse, spec):
@@ -61,9 +62,11 @@ def refuse_doubts(warehouse: Warehouse, spec: Spec) -> None:
                 f"Load the table again with {loaded.doubt}, or with {text} to keep it as typed."
             )
             found = "Other cells of its files are written in another style."
-        elif name not in columns or not (found := _changed_value(loaded, columns[name])):
+        elif name not in columns or not (
+            found := _changed_value(loaded, columns[name], name in exact)
+        ):
             remedy = f"Mend the cells, or load the table again with {text} to keep them as typed."
-            found = _unchanged_cell(warehouse, table, loaded, columns.get(name))
+            found = _unchanged_cell(warehouse, table, loaded, columns.get(name), name in exact)
         if found:
             raise DataError(
                 f"How `load` read the cells of {loaded.name!r} depends on the other rows, so one "
@@ -82,7 +85,7 @@ def _changed_ids(warehouse: Warehouse, table: SourceTable, loaded: Column) -> st
     return "The ids were not stored as they were written." if changed else None
 
 
-def _changed_value(loaded: Column, column: domain.Column) -> str | None:
+def _changed_value(loaded: Column, column: domain.Column, exact: bool) -> str | None:
     """A value or marker of the spec, which `load` would have stored as something else."""
     if loaded.type == "DOUBLE" and not column.matcher.exact_as_floats:
         return "The spec has whole numbers that are too long for a DOUBLE to tell apart."
@@ -91,7 +94,7 @@ def _changed_value(loaded: Column, column: domain.Column) -> str | None:
         for form in _stored_forms(value, loaded):
             written.append(value)
             stored.append(form)
-    differ = np.flatnonzero(_codes(written, column) != _codes(stored, column))
+    differ = np.flatnonzero(_codes(written, column, exact) != _codes(stored, column, exact))
     return next((f"{written[i]!r} would have been stored as {stored[i]}." for i in differ), None)
 
 
@@ -109,11 +112,15 @@ def _stored_forms(value: str, loaded: Column) -> Iterator[object]:
 
 
 def _unchanged_cell(
-    warehouse: Warehouse, table: SourceTable, loaded: Column, column: domain.Column | None
+    warehouse: Warehouse,
+    table: SourceTable,
+    loaded: Column,
+    column: domain.Column | None,
+    exact: bool,
 ) -> str | None:
     """A cell that was kept as typed, and that would count as something else once rewritten.
 
-    With no `column`, the cells give the period.
+    With no `column`, the cells give the period. An `exact` one is read to the tick.
     """
     if loaded.type != "VARCHAR":
         return None
@@ -123,22 +130,25 @@ def _unchanged_cell(
     )
     while batch := cells.fetchmany(CELLS_AT_ONCE):
         for (cell,) in batch:
-            if _would_change(cell, column):
+            if _would_change(cell, column, exact):
                 why = loaded.remark or "it is mostly other text"
                 return f"{cell[:80]!r} was not read as a number or date ({why})."
     return None
 
 
-def _would_change(cell: str, column: domain.Column | None) -> bool:
+def _would_change(cell: str, column: domain.Column | None, exact: bool) -> bool:
     if column and column.matcher.find(cell) is not None:
         return False
     takes_dates = column is None or column.kind == "date" or column.matcher.days
     if takes_dates and any(parse_date(cell, order) for order in ORDERS):
         return True
     numbers = [number.plain for mark in MARKS if (number := parse_number(cell, mark))]
-    return bool(column and numbers and len(set(_codes([cell, *numbers], column))) > 1)
+    return bool(column and numbers and len(set(_codes([cell, *numbers], column, exact))) > 1)
 
 
-def _codes(cells: list[Any], column: domain.Column) -> Any:
-    """Any row that is dropped or fails has -1."""
-    return np.maximum(apply_rule(encode(pd.Series(cells, dtype=object), column), column), -1)
+def _codes(cells: list[Any], column: domain.Column, exact: bool) -> Any:
+    """Leaves, or if `exact` ticks from the first. Any row that is dropped or fails has -1."""
+    found, numbers = read_cells(pd.Series(cells, dtype=object), column)
+    leaves = apply_rule(found, column)
+    ticks = ticks_of(np.maximum(leaves, 0), numbers, column) - column.tick_edges[0]
+    return np.where(leaves < 0, -1, ticks if exact else leaves)

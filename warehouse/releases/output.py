@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from diffgen.domain import limits
+from diffgen.domain.axes import Table
 from diffgen.domain.columns import Column
 from diffgen.domain.noise import Noise
 from diffgen.domain.sql_types import default_type, is_whole
@@ -81,10 +82,10 @@ def of_release(release: Release, source: Mapping[str, SourceColumn] | None) -> O
     return Output(tables, release.steps, layout_json(noisy, release.verdicts), advice)
 
 
-def of_answer(spec: Spec, answer: Measurement, steps: Sequence[Step]) -> Output:
+def of_answer(spec: Spec, answer: Measurement, steps: Sequence[Step], where: Table) -> Output:
     if isinstance(answer, Total):
         frame, axes = total_frame(spec.domain, answer), answer.by
-        advice = total_advice(spec.domain, [answer])
+        advice = total_advice(spec.domain, [answer], where)
     else:
         frame = frames.counted_frame(spec.domain, answer, float(answer.counts.sum()))
         axes, advice = answer.axes, []

@@ -79,6 +79,13 @@ class Rule:
     otherwise: Literal["fail", "drop"] | None = None
 
 
+def between(place: int, text: str, first: int, last: int) -> Rule:
+    """That a date lies from one day number to another."""
+    ends = ((1, first), (-1, -last))
+    parts = tuple(Compare((Term(place, sign),), ">=", Fraction(end)) for sign, end in ends)
+    return Rule(text, Joined("AND", parts))
+
+
 class Outcomes(NamedTuple):
     """Whether a condition may be true, may be false and may be null."""
 

@@ -15,7 +15,7 @@ from diffgen.domain.rules.conditions import (
     Not,
     Rule,
     Term,
-    atoms,
+    between,
 )
 
 
@@ -38,8 +38,12 @@ class Gap:
 
 
 def find_gaps(columns: Sequence[Column], rules: Sequence[Rule], first: int | None) -> list[Gap]:
-    """Each date follows at most one other, and the column `first` follows none."""
-    pairs = list(dict.fromkeys(_compared_dates(columns, rules)))
+    """Each date follows at most one other, and the column `first` follows none.
+
+    Of three dates in a row, the gaps are those between neighbours.
+    """
+    found = sorted({pair for rule in rules for pair in _compared_dates(columns, rule.condition)})
+    pairs = sorted(found, key=lambda pair: _is_implied(pair, found))
     ends = {end for _, end in pairs}
     roots = sorted({i for pair in pairs for i in pair}, key=lambda i: (i != first, i in ends, i))
     gaps, reached = list[Gap](), set[int]()
@@ -57,13 +61,31 @@ def find_gaps(columns: Sequence[Column], rules: Sequence[Rule], first: int | Non
     return gaps
 
 
-def _compared_dates(columns: Sequence[Column], rules: Sequence[Rule]) -> Iterator[tuple[int, int]]:
-    """The earlier and the later, as far as the comparison says."""
-    for atom in (atom for rule in rules for atom in atoms(rule.condition)):
-        if isinstance(atom, Compare):
-            dates = {t.factor: t.column for t in atom.terms if columns[t.column].kind == "date"}
-            if len(atom.terms) == 2 and set(dates) == {-1, 1}:
-                yield dates[-1], dates[1]
+def _compared_dates(
+    columns: Sequence[Column], condition: Condition, sign: int = 1
+) -> Iterator[tuple[int, int]]:
+    """The earlier and the later, as far as a comparison says. `sign` is −1 under a NOT."""
+    if isinstance(condition, Not):
+        yield from _compared_dates(columns, condition.part, -sign)
+    elif isinstance(condition, Joined):
+        for part in condition.parts:
+            yield from _compared_dates(columns, part, sign)
+    elif isinstance(condition, Compare):
+        dates = [t for t in condition.terms if columns[t.column].kind == "date"]
+        if sorted(term.factor for term in dates) == [-1, 1]:
+            # The later less the earlier is held against a number of days, or against a column.
+            others = sum(term.factor for term in condition.terms)
+            days = -others or condition.constant or sign
+            earlier, later = sorted(dates, key=lambda term: term.factor * days)
+            yield earlier.column, later.column
+
+
+def _is_implied(pair: tuple[int, int], pairs: Sequence[tuple[int, int]]) -> bool:
+    """Whether other dates lie between these two."""
+    later = {pair[0]}
+    for _ in pairs:
+        later |= {end for start, end in pairs if start in later and (start, end) != pair}
+    return pair[1] in later
 
 
 def _days_between(start: Column, end: Column) -> Column:
@@ -74,8 +96,8 @@ def _days_between(start: Column, end: Column) -> Column:
     return Column(f"{end.name} - {start.name}", None, scale, markers, "fail")
 
 
-def gap_rules(gaps: Sequence[Gap], rules: Sequence[Rule]) -> list[Rule]:
-    """What each gap is, and each rule again in terms of the gaps, which are drawn first.
+def gap_rules(columns: Sequence[Column], gaps: Sequence[Gap], rules: Sequence[Rule]) -> list[Rule]:
+    """What each gap is, and each rule and bound again in terms of the gaps, which are drawn first.
 
     Such a rule is null wherever it differs from its original, so it forbids nothing more.
     """
@@ -85,7 +107,12 @@ def gap_rules(gaps: Sequence[Gap], rules: Sequence[Rule]) -> list[Rule]:
         either = Joined("OR", (IsNull(gap.start), IsNull(gap.end)))
         parts = Compare(terms, "=", Fraction(0)), Joined("=", (IsNull(gap.place), either))
         found.append(Rule(gap.column.name, Joined("AND", parts)))
-    for rule in rules:
+    bounds = [
+        between(gap.follower, "", int(column.tick_edges[0]), column.null_tick - 1)
+        for gap in gaps
+        for column in [columns[gap.follower]]
+    ]
+    for rule in (*rules, *bounds):
         condition = rule.condition
         for gap in reversed(gaps):
             if (changed := _in_terms_of(gap, condition)) != condition:

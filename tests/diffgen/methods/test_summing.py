@@ -14,20 +14,24 @@ from diffgen.methods.releasing import plan_steps
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.mechanisms import Meter
 from diffgen.results import release as release_module
-from diffgen.results.totals import choose_clip, total_advice, total_frame
+from diffgen.results.totals import choose_reach, total_advice, total_frame
 from tests.ruled import spec_of
 
 GROUPS = 3000
 WIDE = {"type": "real", "min": -(10**6), "max": 10**6, "decimals": 2, "missing": []}
 
 
-def asked(frame, columns, by, **keys):
+def asked(frame, columns, by, where=(), **keys):
     spec = spec_of(columns, totals=["x"], **keys)
     meter = Meter(spec.cost, spec.unit.max_rows)
-    query = Query.parse(spec.domain, by, [], "x")
+    query = Query.parse(spec.domain, by, where, "x")
     total = query.run(spec.domain, FrameCounter.of(frame, spec.domain), meter)
     assert sum(step.epsilon for step in meter.steps) == spec.epsilon
-    return total_frame(spec.domain, total), total_advice(spec.domain, [total]), meter.steps
+    return (
+        total_frame(spec.domain, total),
+        total_advice(spec.domain, [total], query.where),
+        meter.steps,
+    )
 
 
 @pytest.mark.parametrize("unit", ["row", {"column": "person", "max_rows": 3}])
@@ -62,14 +66,37 @@ def test_a_wide_bound_is_clipped_and_the_advice_says_so():
     assert high == 10**6 or (f"above {high:.0f}" in advice[0] and "does not cover" in advice[0])
 
 
+def test_a_filter_on_the_number_narrows_its_clip():
+    frame, columns = pd.DataFrame({"x": [-3.0, 5e5]}), {"x": WIDE | {"min": -10}}
+    found, advice, _ = asked(frame, columns, [], ["x<0"], epsilon=10**5)
+    assert found.loc[0, "_noisy_sum"] == pytest.approx(-3, abs=0.02)
+    assert -10 <= found.loc[0, "_clip_low"] < found.loc[0, "_clip_high"] < 0
+    assert not any("above" in line for line in advice)
+
+
+def test_the_spec_may_name_the_clip():
+    frame, totals = pd.DataFrame({"x": [-70.0, 3, 900]}), [{"of": "x", "clip": 50}]
+    release = anonymize(frame, spec_of({"x": WIDE}, totals=totals, epsilon=10**6))
+    figures = release.totals["x",].loc[0, ["_noisy_sum", "_clip_low", "_clip_high"]]
+    assert figures.tolist() == pytest.approx([3, -50, 50], abs=0.02)
+
+
+def test_digits_lost_to_a_vast_bound_are_told():
+    frame = pd.DataFrame({"x": np.full(3000, 1.99)})
+    for keys, told in (({"max": 10**10}, True), ({"max": 10**8, "decimals": 2}, False)):
+        columns = {"x": {"type": "real", "min": 0} | keys}
+        spec = spec_of(columns, totals=[{"of": "x", "clip": 2}], epsilon=1000)
+        assert any("was cut to" in line for line in anonymize(frame, spec).advice) == told
+
+
 def test_the_clip_follows_the_counts():
     column = spec_of({"x": WIDE}).columns[0]
     middles = column.scale.middles() / 100
     counts = np.append(np.where((middles > 0) & (middles < 400), 1000.0, 0), 0)
-    assert 390_00 <= choose_clip(column, counts, (), spread=1).high <= 800_00
+    assert 390_00 <= choose_reach(column, counts, (), spread=1) <= 800_00
     counts[-2] = 50
-    assert choose_clip(column, counts, (), spread=1).high == 10**8
-    assert choose_clip(column, counts, (), spread=1000).high <= 800_00
+    assert choose_reach(column, counts, (), spread=1) is None
+    assert choose_reach(column, counts, (), spread=1000) <= 800_00
 
 
 def test_an_amount_fits_64_bits_with_its_rounding():

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from diffgen import anonymize
 from diffgen.errors import SpecError
 from diffgen.results.model.conditional import Conditional
+from diffgen.results.model.joint import Model
 from tests.ruled import COLUMNS, DAYS, RULES, breaking, spec_of, table
 
 CLEAR = 1000
@@ -122,3 +123,21 @@ def test_a_cell_that_a_rule_forbids_has_no_estimate():
     for _ in range(20):
         kept = anonymize(table(), spec).kept["y", "from"].set_index(["y", "from"])
         assert kept.loc[("yes", "a"), "_count"] == 0
+
+
+def test_markers_side_by_side_at_the_top_are_never_drawn():
+    hours = {"type": "integer", "min": 0, "max": 99, "missing": [98, 99]}
+    spec = spec_of({"hours": hours} | LABEL, rules=["hours IS NOT NULL"], method="paper", label="y")
+    assert anonymize(table().assign(hours=97), spec).rows(5000).hours.max() <= 97
+
+
+def test_the_last_days_keep_their_rows_when_both_dates_end_on_one_day():
+    """Stays that would end later are still open."""
+    rng = np.random.default_rng(0)
+    start = np.datetime64("2024-01-01") + rng.integers(0, 91, 6000)
+    end = pd.Series(start + rng.poisson(20, 6000)).where(lambda days: days <= DAYS["max"])
+    frame = pd.DataFrame({"start": start, "end": end, "y": np.where(end.isna(), "no", "yes")})
+    rules = ["start <= end", "(y = 'no') = (end IS NULL)"]
+    spec = spec_of({name: COLUMNS[name] for name in frame}, rules=rules, label="y", epsilon=30)
+    model = Model.fit(spec.domain.widened, anonymize(frame, spec).measurements, 2)
+    assert spec.domain.book.broken(model.sample(3000, rng).ticks, 3000).mean() < 0.002

@@ -17,7 +17,8 @@ from tests.ruled import COLUMNS, DAYS, spec_of
         ("age IN (SELECT 1)", "is not supported"),
         ("age > (SELECT 1)", "is not supported"),
         ("start < current_date", "is not supported"),
-        ("age > 1; DROP TABLE people", "one SQL condition"),
+        ("age > 1; DROP TABLE people", "no SQL condition"),
+        ("age > 1; age < 9", "one SQL condition"),
         ("", "one SQL condition"),
         ("age >", "no SQL condition"),
         ("y = 'no", "no SQL condition"),
@@ -27,6 +28,8 @@ from tests.ruled import COLUMNS, DAYS, spec_of
         ("kids = 3", "kids has no value '3'"),
         ("kids < '9'", "without quotes"),
         ("y + 1 > 2", "categories that are not numbers"),
+        ("1 < age < band", "do not chain"),
+        ("y = 'no' || y = 'yes'", "is not supported"),
         ("age = NULL", "IS NULL"),
         ("age", "not true or false"),
         ("start > 3", "only one of them is a date"),
@@ -98,6 +101,28 @@ def test_a_spec_with_rules_and_totals_reads_back_from_its_json(tmp_path):
     assert spec_of(rules=[], totals=[]).to_json() == spec_of().to_json()
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        ["a <= c", "a <= b", "b <= c"],
+        ["b - a <= 90", "NOT (c < b)", "c >= a"],
+        ["b - a = n", "n >= c - b"],
+    ],
+)
+def test_gaps_run_forwards_between_neighbours_however_the_rules_are_written(rules):
+    columns = dict.fromkeys("cab", DAYS) | {"n": COLUMNS["band"]}
+    for order in (1, -1):
+        assert spec_of(columns, rules=rules[::order]).domain.widened.names[4:] == ["b - a", "c - b"]
+
+
+def test_a_real_is_not_cut_to_a_few_digits_for_a_wider_one():
+    columns = {n: {"type": "real", "min": 0, "max": top} for n, top in (("fee", 10), ("sum", 1e10))}
+    with pytest.raises(SpecError, match=r"columns\.fee: .*`decimals`"):
+        spec_of(columns, rules=["fee <= sum"])
+    columns["fee"]["decimals"] = 2
+    assert spec_of(columns, rules=["fee <= sum"]).columns[0].scale.decimals == 2
+
+
 def test_a_period_outside_the_bounds_is_refused():
     spec = spec_of(period={"column": "start", "every": "month", "dates_never_change": True})
     assert len(spec.within(Span.parse("2024-03", "month")).domain.rules) == 1
@@ -115,6 +140,8 @@ def test_a_period_outside_the_bounds_is_refused():
         ([{"of": "cost", "by": ["y"]}, {"of": "cost", "by": "y"}], "one name"),
         ([{"of": "cost", "by": ["start", "age", "kids", "from"]}], "20,000"),
         ([{"by": ["y"]}], "required"),
+        ([{"of": "cost", "clip": 31}], "within the bounds"),
+        ([{"of": "cost", "clip": "all"}], "positive number"),
     ],
 )
 def test_a_total_is_refused(totals, words):
@@ -128,6 +155,7 @@ def test_a_total_is_refused(totals, words):
         ({"type": "integer"}, "does not apply"),
         ({"max": "9.999"}, "more than 2 `decimals`"),
         ({"sql_type": "DECIMAL(5,1)"}, "cannot hold 2"),
+        ({"max": 10**6, "sql_type": "FLOAT"}, "every one of its `decimals`"),
     ],
 )
 def test_decimals_are_refused(keys, words):

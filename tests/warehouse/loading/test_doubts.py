@@ -87,3 +87,15 @@ def test_long_codes_that_a_blank_turned_into_floats(site):
     site.load(pd.DataFrame({"x": [2**53 + 1, None], "rich": "no"}))
     with pytest.raises(DataError, match="floating-point"):
         site.release(source="t", columns=columns)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"totals": ["x"]}, {"rules": [{"check": "x > 5", "otherwise": "drop"}]}]
+)
+def test_a_sum_or_a_rule_needs_the_same_value_and_not_just_the_same_band(site, keys):
+    """Kept as text, $900 is clamped to 0."""
+    x = {"type": "integer", "min": 0, "max": 5000, "bands": 1000, "otherwise": "clamp"}
+    plain = {"name": "t", "source": "t", "columns": {"x": x, "rich": COLUMNS["rich"]}}
+    assert release(site, ["$900", "$900", "€5"], x)["charged"]
+    with pytest.raises(DataError, match="depends on the other rows"):
+        site.release(**plain, **keys)

@@ -34,6 +34,7 @@ NUMBER_ROLES = [
     {"type": "integer", "min": 0, "max": 2000, "otherwise": "clamp", "missing": ["1,000", "-1"]},
     {"values": ["1", "2", "1.5", "0.1", "1234", "1.234", "true"]} | LENIENT,
     {"values": ["1.1", "1.10", "+1", "1,234", "007"]} | LENIENT,
+    {"type": "integer", "min": 0, "max": 2000, "otherwise": "clamp", "bands": 1500},
     "person",
 ]
 DATE_ROLES = [
@@ -187,6 +188,7 @@ def read(warehouse, role, place):
         keys["period"] = {"column": "x", "every": "day", "timezone": ZONE, "dates_never_change": 1}
     else:
         keys["columns"]["x"] = role
+        keys["totals"] = ["x"] if role.get("type") in ("integer", "real") else []
     spec = make_spec(source="t", label="id", read=place, **keys)
     doubts.refuse_doubts(warehouse, spec)
     with open_engine(warehouse, spec) as engine:
@@ -200,6 +202,7 @@ def read(warehouse, role, place):
             rows = engine.rows(f"SELECT id, {snapshot.day} FROM {engine.source}")
         else:
             cell = "person" if role == "person" else cell_sql.apply_rule(spec.columns[1], "c1")
+            cell = f"[{cell}, t1]" if spec.totals else cell
             rows = engine.rows(f"SELECT 'r' || c0, {cell} FROM {sql.name(CODED)}")
     declared = not place and has_declared_types(warehouse, find_table(warehouse, "t"))
     return dict(rows), [row_type(c, found[c.name] if declared else None) for c in spec.columns]
