@@ -136,7 +136,7 @@ class Release:
         agreement = Agreement(domain, self.sums, count, self.total)
         chunks = max(1, -(-count // (VALUES_A_CHUNK // len(domain.columns))))
         for done in range(chunks):
-            rows = self._source.draw((count + done) // chunks, rng)
+            rows = self._source.for_size(count).draw((count + done) // chunks, rng)
             agreement.bring_about(rows, rng)
             yield rows
 

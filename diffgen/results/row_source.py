@@ -1,7 +1,7 @@
 """Draw synthetic rows that obey the rules, with every value exact."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,8 @@ from diffgen.spec import Spec
 
 # Rows that came to a dead end are drawn again this often, and at least so many at a time.
 REDRAWS, LEAST_ROWS = 8, 200
+# Among more rows than this, chance links are too weak to be worth the time that balancing takes.
+MANY_ROWS = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class RowSource:
 
     domain: Domain
     sample: Callable[[int, np.random.Generator], Rows]
+    quick_sample: Callable[[int, np.random.Generator], Rows]
     counts: Mapping[int, Floats]
 
     @classmethod
@@ -35,9 +38,13 @@ class RowSource:
         if spec.method == "paper":
             cut = next(table for table in tables if table.role == "cut")
             counts = possible_counts(domain, cut, total)
-            return cls(domain, partial(rows_from_cut, domain, cut.axes, counts), {})
+            sample = partial(rows_from_cut, domain, cut.axes, counts)
+            return cls(domain, sample, sample, {})
         model = Model.fit(domain.widened, tables, spec.label_place)
-        return cls(domain, model.sample, model.counts)
+        return cls(domain, model.sample, partial(model.sample, rough=True), model.counts)
+
+    def for_size(self, rows: int) -> "RowSource":
+        return replace(self, sample=self.quick_sample) if rows > MANY_ROWS else self
 
     def draw(self, size: int, rng: np.random.Generator) -> Rows:
         rows = self._with_ticks(size, rng)
