@@ -11,11 +11,14 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from diffgen import Release
 from diffgen.domain import grid
 from diffgen.domain.axes import labels
 from diffgen.methods.trees.settings import TreeSettings
+from diffgen.results.links import links_frame
 from flows.report.page import render
-from flows.run.jobs import query_job, tree_job
+from flows.run.jobs import query_job, release_job, tree_job
+from tests import ruled
 from tests.support import COLUMNS, FORMATS, Site, make_spec, people
 from warehouse.ledger.audit import audit_public
 from warehouse.releases.export import export_rows
@@ -31,6 +34,12 @@ FIRST = {"method": "adaptive", "epsilon": 4, "columns": DATED, "keep": [["job"]]
 # Format 1 had no δ.
 DELTAS = {1: 0, 2: "1e-9"}
 CHARGES = ["4", "1", "0.25", "0.5"]
+FIGURES = ruled.spec_of(
+    {name: ruled.COLUMNS[name] for name in ("cost", "start", "end", "y")},
+    epsilon=8,
+    rules=[{"check": "end >= start", "otherwise": "drop"}],
+    totals=[{"of": "cost", "by": ["y"]}],
+)
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -110,8 +119,6 @@ def test_old_files_go_through_every_command(old, prefect_server):
 
 
 def test_a_deployment_serves_an_old_period_free(old):
-    from flows.run.jobs import release_job
-
     job = release_job(make_spec(name="monthly", method="paper", period=MONTHLY))
     assert not old.run(job, period="2024-02", once=True)["charged"]
     assert old.run(job, period="2024-03", once=True)["charged"]
@@ -125,12 +132,42 @@ def test_a_lost_warehouse_is_recovered_from_an_old_public_file(old):
     assert (old.charges(), old.problems()) == (CHARGES, [])
 
 
+def test_stored_rules_totals_and_verdicts_read_back(tmp_path):
+    site = Site.of_format(tmp_path, 2, "figures")
+    assert not site.run(release_job(FIGURES), key="first")["charged"]
+    with open_public(site.public_file) as public:
+        assert audit_public(public).problems == []
+        stored = find_release(public, "people")
+        again = Release(stored.spec, stored.measurements(), ())
+        assert again.totals["cost", "y"].to_dict("records") == site.public(
+            "FROM released.people_sum_cost_by_y"
+        )
+        assert links_frame(stored.spec.domain, stored.layout.links).verdict.tolist() == [
+            row["verdict"] for row in site.public("FROM released.people_links")
+        ]
+        assert not ruled.breaking(again.rows(500), '"end" >= start').any()
+        assert "end - start" in render(stored, site.public_file.name)
+
+
 def test_a_pickled_tree_predicts_as_it_did():
     tree, predicted = pickle.loads(lzma.decompress((FORMATS / "1" / "tree.pickle.xz").read_bytes()))
     frame = people(600)
     assert list(tree.predict(frame)) == list(predicted)
     assert len(tree.rules()) > 1
     assert tree.fit(frame, frame["rich"]).classes_.tolist() == ["no", "yes"]
+
+
+def pack(site, name):
+    for file, kind in ((site.path, "duckdb"), (site.public_file, "public.duckdb")):
+        packed = FORMATS / str(FORMAT_VERSION) / f"{name}.{kind}.xz"
+        packed.write_bytes(lzma.compress(file.read_bytes()))
+
+
+def pack_figures():
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site.create(Path(folder), ruled.table(600))
+        site.run(release_job(FIGURES), key="first")
+        pack(site, "figures")
 
 
 if __name__ == "__main__":
@@ -141,6 +178,5 @@ if __name__ == "__main__":
         site.run(query_job(make_spec(epsilon="0.25"), "job", ["age>=40"]))
         site.run(tree_job(make_spec(epsilon="0.5"), TreeSettings("diffp-c45", 2)))
         (FORMATS / str(FORMAT_VERSION)).mkdir(parents=True)
-        for file in (site.path, site.public_file):
-            packed = FORMATS / str(FORMAT_VERSION) / f"{file.name}.xz"
-            packed.write_bytes(lzma.compress(file.read_bytes()))
+        pack(site, "warehouse")
+    pack_figures()
