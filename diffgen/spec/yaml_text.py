@@ -1,5 +1,6 @@
 """Parse a spec's YAML with every scalar as text, and remember the line of each key."""
 
+import re
 from typing import Any
 
 import yaml
@@ -50,16 +51,17 @@ def parse_yaml(text: str, name: str) -> tuple[Any, Lines]:
         problem = getattr(error, "problem", None) or getattr(error, "reason", "unreadable text")
         if "nesting depth" in str(problem):
             raise SpecError(f"{name}: {_TOO_BIG}") from None
+        is_rule = bool(mark and re.search(r"(?m)^rules:.*(\n[ #-].*)*\Z", text[: mark.index]))
         raise refuse(
             mark.line + 1 if mark else 1,
             f"this is not valid YAML ({problem}). Indent with spaces, and put quotes round "
-            "values that hold any of : ? > [ ] { } , # *\nA rule that holds quotes is safest on a "
-            "line of its own, indented under `- >-`.",
+            "values that hold any of : ? > [ ] { } , # *" + (_RULE_HINT if is_rule else ""),
         ) from None
     return (convert(root, ()) if root else {}), lines
 
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_RULE_HINT = "\nA rule that holds quotes is safest on a line of its own, indented under `- >-`."
 _TOO_BIG = (
     f"the spec is past the limit of {limits.SPEC_NODES:,} entries or {limits.SPEC_DEPTH} levels."
 )

@@ -66,6 +66,14 @@ def test_rules_that_no_row_can_meet_are_named_and_no_others(rules):
     assert spec_of(rules=rules[:-1]).columns
 
 
+def test_a_rule_that_yaml_misreads_gets_a_hint(tmp_path):
+    for text, hinted in (('rules:\n  - a > 0\n  - "a b" > 0', True), ("rules: []\nname: [", False)):
+        (tmp_path / "spec.yaml").write_text(text)
+        with pytest.raises(SpecError, match="not valid YAML") as refusal:
+            Spec.from_file(tmp_path / "spec.yaml")
+        assert ("`- >-`" in str(refusal.value)) == hinted
+
+
 def test_a_missing_marker_is_no_value():
     columns = {"n": {"type": "integer", "min": 0, "max": 9, "missing": [-1]}}
     columns |= {"c": {"values": ["a"], "missing": ["?"]}}
@@ -90,7 +98,7 @@ def test_a_grid_gets_an_edge_at_each_constant_and_bands_do_not():
     assert 174 in ruled.columns[2].tick_edges
 
 
-def test_a_spec_with_rules_and_totals_reads_back_from_its_json(tmp_path):
+def test_a_spec_with_rules_and_totals_reads_back_from_its_json():
     keys = {
         "rules": ["end >= start", {"check": "age > 0", "otherwise": "drop"}],
         "totals": ["cost"],
