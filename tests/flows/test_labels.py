@@ -80,7 +80,7 @@ def test_from_a_release_to_its_report(site, prefect_server, browser, label):
     page.goto((site.folder / "people.html").as_uri())
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert set(WITH_TOWNS) <= set(page.locator(".card:has(.error) h3").all_inner_texts())
-    assert "Counted with" in page.inner_text("main")
+    assert page.locator("#cross-tab td.number").count() >= 4
     for query in page.locator("pre").all_inner_texts():
         assert site.public(query)
 

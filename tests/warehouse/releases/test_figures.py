@@ -80,7 +80,7 @@ def test_totals_and_links_are_published_and_exports_keep_to_them(ruled):
 
 @pytest.mark.parametrize("keys", [{}, PAPER])
 def test_a_periods_rows_are_dated_inside_it(ruled, keys):
-    spec = spec_of(period=MONTHLY | {"since": "2024-02-05"}, rules=[ORDERED], **keys)
+    spec = spec_of(period=MONTHLY | {"since": "2024-02-05"}, rules=[ORDERED], epsilon=5, **keys)
     ruled.run(release_job(spec), period="2024-02")
     steward.export("people", "rows.parquet", rows=5000)
     for rows in ("released.people_rows", "'rows.parquet'"):
