@@ -41,7 +41,7 @@ def test_a_broken_rule_stops_the_run_before_the_charge(ruled):
 
 
 def test_the_output_check_stops_a_row_that_breaks_a_rule():
-    spec = spec_of(rules=[ORDERED], **PAPER)
+    spec = spec_of(rules=[ORDERED], epsilon=1000, **PAPER)
     output = of_release(anonymize(table(), spec), None)
     cut, rows, *rest = output.tables
     assert check_output(spec, output, spec.epsilon)
@@ -131,3 +131,15 @@ def test_rows_are_stored_at_full_size_up_to_the_limit_and_then_it_is_said(ruled,
         for words in ("".join(advice), "".join(said), steward.report("people").read_text()):
             assert ("500 synthetic rows stand for about 3,000" in words) == (stored == 500)
     assert ruled.problems() == []
+
+
+@pytest.mark.parametrize("names", [("cost",), ("cost", "start", "end", "y")])
+def test_a_release_of_no_rows_has_a_report_and_an_export(tmp_path, monkeypatch, names):
+    monkeypatch.chdir(tmp_path)
+    site = Site.create(tmp_path, table().iloc[:0].assign(y=0), cap=10**6)
+    columns = {name: (COLUMNS | {"y": {"values": [0, 1]}})[name] for name in names}
+    rules = [ORDERED] if names[1:] else []
+    site.run(release_job(spec_of(columns, rules=rules, totals=["cost"], epsilon=10**6)))
+    assert site.public("FROM released.people_rows") == []
+    assert "too few" in steward.report("people").read_text()
+    assert steward.export("people", "rows.csv", rows=20) == 20
