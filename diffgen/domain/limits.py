@@ -28,3 +28,7 @@ ROWS_PER_PERSON = 10_000
 STORED_ROWS = 2_500_000
 SAMPLE_ROWS = 250_000
 SAMPLE_VALUES = 5_000_000
+
+
+def sample_rows(columns: int) -> int:
+    return min(SAMPLE_ROWS, SAMPLE_VALUES // columns)

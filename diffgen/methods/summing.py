@@ -1,4 +1,4 @@
-"""A noisy sum for each group: choose a clip, count the rows, and add up their clipped values."""
+"""A noisy sum for each group: count the rows, choose a clip, and add up the clipped values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,7 +62,9 @@ class Summing:
         place, by = self.asked.column, self.asked.by
         column, (look, count, add) = self.domain.columns[place], self.plan(meter.left)
         presence = Axis.of(place, (leaf == column.missing_code for leaf in range(column.size)))
-        tables = [(*by, presence), (survey_axis(place, column, LOOK_BINS),)]
+        tables = [(*by, presence)]
+        if look.cost:
+            tables.append((survey_axis(place, column, LOOK_BINS),))
         true = counter.counts(tables, where)
         counts, noise = meter.count(true[0], count.cost, count.purpose)
         reach, looks = self.asked.reach, []

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from diffgen.domain import Domain, limits
+from diffgen.domain import Domain
 from diffgen.domain.axes import Axis, Ints, Tally, cells, labels
 from diffgen.results.links import Link, fewer_groups, full_axes
 from warehouse.releases.versions import StoredRelease
@@ -26,11 +26,9 @@ LETTER, NAME_LENGTH = 0.4, 18
 
 def row_codes(stored: StoredRelease) -> Ints:
     """The leaves of the stored rows, or of the first few hundred thousand."""
-    columns = stored.spec.columns
-    most = min(limits.SAMPLE_ROWS, limits.SAMPLE_VALUES // len(columns))
     try:
-        engine = DuckEngine(stored.connection, f"(FROM {stored.table('_rows')} LIMIT {most})")
-        return read_excerpt(engine, Domain(columns)).codes.astype(np.int64)
+        engine = DuckEngine(stored.connection, stored.first_rows)
+        return read_excerpt(engine, Domain(stored.spec.columns)).codes.astype(np.int64)
     finally:
         stored.connection.execute("RESET preserve_insertion_order")
 

@@ -69,7 +69,7 @@ def _on_table(spec: Spec, table: str, *, per_row: bool = False, lenient: bool = 
 
 
 def _most_rows(spec: Spec) -> int:
-    return min(MOST_ROWS, limits.SAMPLE_VALUES // len(spec.columns))
+    return min(MOST_ROWS, limits.sample_rows(len(spec.columns)))
 
 
 def _read(warehouse: Warehouse, spec: Spec, span: Span | None = None) -> tuple[Excerpt, list[str]]:
@@ -129,9 +129,7 @@ def _evaluate(warehouse: Warehouse, stored: StoredRelease, holdout: str | None) 
             "The real figures count all of a person's rows, and the release at most "
             f"{spec.unit.max_rows}."
         )
-    released = _synthetic(
-        warehouse, spec, f"(FROM {stored.table('_rows')} LIMIT {limits.SAMPLE_ROWS})"
-    )
+    released = _synthetic(warehouse, spec, stored.first_rows)
     return {
         "name": stored.row["name"],
         "version": stored.row["version"],

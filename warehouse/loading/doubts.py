@@ -150,5 +150,7 @@ def _codes(cells: list[Any], column: domain.Column, exact: bool) -> Any:
     """Leaves, or if `exact` ticks from the first. Any row that is dropped or fails has -1."""
     found, numbers = read_cells(pd.Series(cells, dtype=object), column)
     leaves = apply_rule(found, column)
+    if not exact:
+        return np.maximum(leaves, -1)
     ticks = ticks_of(np.maximum(leaves, 0), numbers, column) - column.tick_edges[0]
-    return np.where(leaves < 0, -1, ticks if exact else leaves)
+    return np.where(leaves < 0, -1, ticks)

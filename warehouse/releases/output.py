@@ -99,9 +99,7 @@ def of_tree(spec: Spec, tree: Tree, steps: Sequence[Step]) -> Output:
 
 
 def stored_rows(spec: Spec, total: int) -> int:
-    if total <= limits.STORED_ROWS:
-        return total
-    return min(limits.SAMPLE_ROWS, limits.SAMPLE_VALUES // len(spec.columns))
+    return total if total <= limits.STORED_ROWS else limits.sample_rows(len(spec.columns))
 
 
 def sample_warning(rows: int, total: int) -> str | None:

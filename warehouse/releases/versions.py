@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
+from diffgen.domain import limits
 from diffgen.domain.axes import Table
 from diffgen.domain.calendar import Span
 from diffgen.domain.spelling import nearest
@@ -47,6 +48,11 @@ class StoredRelease:
     @cached_property
     def layout(self) -> Layout:
         return Layout(self.row["layout"])
+
+    @property
+    def first_rows(self) -> str:
+        """A subquery for as many of the synthetic rows as may be read into memory."""
+        return f"(FROM {self.table('_rows')} LIMIT {limits.sample_rows(len(self.spec.columns))})"
 
     @property
     def row_count(self) -> int:
