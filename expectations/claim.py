@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from diffgen.errors import DataError
 from diffgen.spec import Spec
 from expectations.own_suite import OwnSuite
-from expectations.source import CheckedSource, check_source
+from expectations.source import CheckedSource, check_size, check_source
 from warehouse.ledger.charges import Claim, DayReading
 from warehouse.ledger.days import check_days
 from warehouse.loading.doubts import refuse_doubts
@@ -34,6 +34,7 @@ def check_claim(warehouse: Warehouse, claim: Claim) -> Iterator[CheckedClaim]:
     own = OwnSuite.read(spec.expectations) if spec.expectations else None
     with open_engine(warehouse, spec, claim.span, own.names if own else ()) as engine:
         source = check_source(engine, spec, claim.span, own)
+        source.verdicts.extend(check_size(source.snapshot))
         days = check_days(warehouse, claim, source.snapshot)
         declared = not spec.read and has_declared_types(
             warehouse, find_table(warehouse, spec.source)

@@ -17,7 +17,7 @@ from diffgen.errors import DataError, SpecError
 from diffgen.spec.text_file import read_text
 from expectations.library import own_context, run_each
 from expectations.suite_entry import Entry, read_entry
-from expectations.verdicts import Verdict
+from expectations.verdicts import Verdict, as_rows
 from warehouse.sources.engine import find_columns
 from warehouse.sources.raw_rows import read_rows
 from warehouse.sources.snapshot import Snapshot
@@ -67,12 +67,16 @@ class OwnSuite:
                 failed[words] = f"no such column as {names[0]!r}.{nearest(names[0], known)}"
             elif not results[words].success:
                 failed[words] = _what_was_seen(results[words].result)
+        verdicts = [
+            Verdict(self.file_name, e.words, e.words not in failed, ()) for e in self.entries
+        ]
         if failed:
             raise DataError(
                 f"{snapshot.spec.source} failed {self.file_name}: {'; '.join(failed)}.",
                 details="\n".join(f"  {words}: {seen}" for words, seen in failed.items()),
+                checks=as_rows(verdicts),
             )
-        return [Verdict(self.file_name, entry.words, True, ()) for entry in self.entries]
+        return verdicts
 
 
 def _what_was_seen(result: Mapping[str, Any]) -> str:

@@ -15,7 +15,7 @@ from diffgen.spec import Spec
 from expectations.own_suite import OwnSuite
 from expectations.summaries import validate
 from expectations.taxonomies import check_taxonomies
-from expectations.verdicts import Checks, Verdict, failures, none_of
+from expectations.verdicts import Checks, Verdict, as_rows, failures, none_of
 from warehouse.sources.cell_sql import SourceColumn, readable_families
 from warehouse.sources.engine import Engine, find_columns
 from warehouse.sources.snapshot import Faults, Snapshot
@@ -58,6 +58,26 @@ def check_source(
     return CheckedSource(snapshot, verdicts + own_verdicts, [*engine.notes, *notes])
 
 
+def check_size(snapshot: Snapshot) -> list[Verdict]:
+    """The message gives neither the rows nor `min_rows`."""
+    spec, least = snapshot.spec, snapshot.spec.document.min_rows
+    if not least:
+        return []
+    summaries = pd.DataFrame(
+        {"subject": [spec.source], "lacking": [max(0, least - snapshot.size())]}
+    )
+    verdicts = validate("size", summaries, {"there are `min_rows` rows": none_of("lacking")})
+    if failures(verdicts):
+        within = f" for {snapshot.span.label}" if snapshot.span else ""
+        raise DataError(
+            f"{spec.source} holds fewer rows{within} than the spec's `min_rows`. Once the rest are "
+            "loaded, a later run can release them.",
+            details=f"  It holds {snapshot.size():,}{within}, and `min_rows` is {least:,}.",
+            checks=as_rows(verdicts),
+        )
+    return verdicts
+
+
 def _check_schema(
     columns: list[SourceColumn], spec: Spec, span: Span | None
 ) -> tuple[dict[str, SourceColumn], list[Verdict]]:
@@ -89,7 +109,11 @@ def _check_schema(
         details += [
             f"  {name}: its type is {found[name].type_name}." for name in verdicts[1].failing
         ]
-        raise DataError(f"{spec.source} failed its checks: {failed}.", details="\n".join(details))
+        raise DataError(
+            f"{spec.source} failed its checks: {failed}.",
+            details="\n".join(details),
+            checks=as_rows(verdicts),
+        )
     return found, verdicts
 
 
@@ -118,6 +142,7 @@ def _check_values(snapshot: Snapshot, faults: Faults) -> list[Verdict]:
             f"{spec.source} failed its checks: {failed}. Mend the data, declare the values, or "
             "set `missing` or `otherwise` on the column.",
             details="\n".join(details),
+            checks=as_rows(verdicts),
         )
     return verdicts
 
@@ -133,6 +158,7 @@ def _check_rules(spec: Spec, faults: Faults) -> list[Verdict]:
             f"{spec.source} failed its checks: {failed}. Mend the data or the rule, or write it as "
             "`{check: ..., otherwise: drop}`.",
             details="\n".join(f"  {text}: {strict[text]:,} rows" for text in verdicts[0].failing),
+            checks=as_rows(verdicts),
         )
     return verdicts
 

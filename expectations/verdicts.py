@@ -1,6 +1,6 @@
 """What a suite asks, and all that is kept of its answers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,10 @@ def none_of(column: str) -> tuple[str, dict[str, Any]]:
 
 def equal(left: str, right: str) -> tuple[str, dict[str, Any]]:
     return "ExpectColumnPairValuesToBeEqual", {"column_A": left, "column_B": right}
+
+
+def as_rows(verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
+    return [{"suite": v.suite, "check": v.check, "passed": v.passed} for v in verdicts]
 
 
 def failures(verdicts: list[Verdict]) -> str:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
@@ -13,7 +13,7 @@ from pydantic import ValidationError, validate_call
 from diffgen.errors import UsageError
 from diffgen.spec import Spec
 from flows.audience import AUDIENCE
-from warehouse.storage.database import Warehouse, open_warehouse
+from warehouse.storage.database import Warehouse, open_warehouse, read_warehouse
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -37,11 +37,14 @@ def warehouse_path(warehouse: AnyPath) -> Path:
 
 
 @contextmanager
-def opened(warehouse: AnyPath, *, create: bool = False) -> Iterator[Warehouse]:
-    path = warehouse_path(warehouse)
+def opened(
+    warehouse: AnyPath, *, create: bool = False, to_read: bool = False
+) -> Iterator[Warehouse]:
+    path, say = warehouse_path(warehouse), AUDIENCE.get().say
     if path.resolve() in _holding.get():
         raise UsageError(f"Your own session holds {path.name}. Do this before or after it.")
-    with open_warehouse(path, create=create, say=AUDIENCE.get().say) as held:
+    opening = read_warehouse if to_read else partial(open_warehouse, create=create)
+    with opening(path, say=say) as held:
         token = _holding.set((*_holding.get(), held.path))
         try:
             yield held

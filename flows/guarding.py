@@ -5,17 +5,20 @@ here are explicit, because a caller's own would otherwise be inherited.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from inspect import signature
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
 
+from httpx import HTTPError
 from prefect import Flow, Task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 
 from diffgen.errors import DiffgenError, UsageError
 from flows import monitoring
+from flows.audience import AUDIENCE
 from flows.run.receipt import Receipt
 from flows.run.session import Session
 
@@ -25,6 +28,24 @@ _QUIET: dict[str, Any] = {"persist_result": False, "log_prints": False, "retries
 
 
 class _DiscreetFlow(Flow[P, R]):
+    def __call__(self, *args: Any, **keys: Any) -> Any:
+        """A run that is done returns its receipt, even if Prefect could not record its end."""
+        listener, done = AUDIENCE.get(), list[Receipt]()
+
+        def keep(receipt: Receipt) -> None:
+            done.append(receipt)
+            listener.done(receipt)
+
+        token = AUDIENCE.set(replace(listener, done=keep))
+        try:
+            return super().__call__(*args, **keys)
+        except HTTPError:
+            if not done or keys.get("return_state"):
+                raise
+            return done[0]
+        finally:
+            AUDIENCE.reset(token)
+
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """The server is shown no key, and no spec or table but by its path."""
         shown = dict(parameters)
@@ -67,9 +88,7 @@ def spending_flow(kind: str) -> Callable[[Callable[P, Receipt]], Flow[P, Receipt
             except DiffgenError as error:
                 monitoring.report_failure(monitoring.called_name(kind), error)
                 return cast(Receipt, monitoring.failed(error))
-            return cast(
-                Receipt, Completed(message=monitoring.success_message(receipt), data=receipt)
-            )
+            return cast(Receipt, monitoring.completed([receipt], receipt))
 
         return _DiscreetFlow(
             reported,
@@ -82,7 +101,8 @@ def spending_flow(kind: str) -> Callable[[Callable[P, Receipt]], Flow[P, Receipt
     return decorate
 
 
-def stage_task(stage: Callable[P, R]) -> Task[P, R]:
+def stage_task(stage: Callable[P, R], report: Callable[[R], str] | None = None) -> Task[P, R]:
+    """`report` records the stage's result, and gives the message of its task's state."""
     name = stage.__name__.replace("_", " ")
     wanted = next(iter(get_type_hints(stage).values()))
 
@@ -95,8 +115,9 @@ def stage_task(stage: Callable[P, R]) -> Task[P, R]:
                     f"`{stage.__name__}` takes a {wanted.__name__}, not a {type(given).__name__}."
                 )
             session = given if isinstance(given, Session) else given.session
-            return session.guard(name, lambda: stage(*args, **keys))
+            result = session.guard(name, lambda: stage(*args, **keys))
         except DiffgenError as error:
             return cast(R, monitoring.failed(error))
+        return cast(R, Completed(message=report(result), data=result)) if report else result
 
     return _StageTask(guarded, name=name, task_run_name=name, cache_policy=NO_CACHE, **_QUIET)

@@ -1,24 +1,28 @@
-"""What an operator sees in Prefect: run names, states, artifacts and events."""
+"""What an operator sees in Prefect: run names, states, logs and events."""
 
-import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from httpx import HTTPError
-from prefect import State, get_client, get_run_logger
-from prefect.client.schemas.actions import ArtifactCreate
+from prefect import State, get_run_logger
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.events import emit_event
 from prefect.runtime import flow_run
-from prefect.states import Failed
+from prefect.states import Completed, Failed
 
+from diffgen.domain.cost import exact, exact_delta, in_words
 from diffgen.errors import BudgetError, DataError, DiffgenError, UsageError
 from diffgen.spec import Spec
+from flows import artifacts
 from flows.arguments import as_spec
-from flows.attempts import this_attempt
+from flows.attempts import this_attempt, without_time
 from flows.run.claims import choose_span
 from flows.run.jobs import published_name
-from flows.run.receipt import Receipt
+from flows.run.receipt import News, Receipt
+from flows.run.results import Charged
+from flows.run.wording import budget_left, next_step, outcome_of, title
+from warehouse.storage.status import HELD, PUBLISHED
 
 OUTCOMES: dict[type[DiffgenError], tuple[str, str]] = {
     BudgetError: ("Refused", "refused"),
@@ -26,6 +30,7 @@ OUTCOMES: dict[type[DiffgenError], tuple[str, str]] = {
     UsageError: ("BadSpec", "bad-spec"),
     DiffgenError: ("Failed", "failed"),
 }
+AWAITING_STATE, AWAITING_EVENT = "AwaitingApproval", "awaiting-approval"
 
 
 def outcome(error: DiffgenError) -> tuple[str, str]:
@@ -36,6 +41,22 @@ def outcome(error: DiffgenError) -> tuple[str, str]:
 def failed(error: DiffgenError, *, raises: bool = True) -> State[Any]:
     """With `raises`, asking the state for its result raises the error itself."""
     return Failed(name=outcome(error)[0], message=str(error), data=error if raises else None)
+
+
+def completed(receipts: Sequence[Receipt], result: object = None) -> State[Any]:
+    name = AWAITING_STATE if any(r.status == HELD for r in receipts) else "Completed"
+    return Completed(name=name, message=success_message(receipts), data=result)
+
+
+def success_message(receipts: Sequence[Receipt]) -> str:
+    last = receipts[-1]
+    parts = [outcome_of(receipt) for receipt in receipts]
+    if last.tables:
+        whose = f" of v{last.version}" if receipts[1:] else ""
+        parts.append(f"Tables{whose}: {', '.join(last.tables)}. Public file: {last.public_file}.")
+    if last.status == HELD:
+        parts.append(next_step(last))
+    return " ".join([*parts, budget_left(last.budget)])
 
 
 def run_name(spec: Spec, kind: str, period: str | None, scheduled_for: datetime) -> str:
@@ -62,87 +83,66 @@ def called_run_name(kind: str) -> str:
     return run_name(spec, kind, flow_run.parameters.get("period"), this_attempt().scheduled_for)
 
 
+def report_charge(charged: Charged) -> str:
+    """Record a charge before anything can go wrong after it. Returns its task's message."""
+    budget, cost = charged.budget, in_words(charged.epsilon, charged.delta)
+    message = f"Charged {cost} to {budget['source']}, as charge {charged.charge_id}. "
+    message += budget_left(budget)
+    get_run_logger().info("%s", message)
+    payload = {"charge_id": charged.charge_id, "message": message, **_room(budget)}
+    payload |= {"epsilon": exact(charged.epsilon), "delta": exact_delta(charged.delta)}
+    _emit(charged.session.job.name, "charged", payload)
+    artifacts.of_charge(charged)
+    return message
+
+
 def report_failure(name: str, error: DiffgenError) -> None:
     get_run_logger().error("%s", error)
     _emit(name, outcome(error)[1], {"message": str(error)})
+    if isinstance(error, DataError):
+        artifacts.of_failed_checks(name, error)
 
 
-def success_message(receipt: Receipt) -> str:
-    verb = "Published" if receipt.charged else "Served the stored"
-    left = receipt.budget["left_exact"]
-    if receipt.budget["delta_cap"]:
-        left += f", and δ={receipt.budget['delta_left_exact']}"
-    return f"{verb} {receipt.name} v{receipt.version}. Budget left: {left}."
-
-
-def report_success(receipt: Receipt) -> None:
-    """The release is published by now, so an artifact that the server refuses is only a warning."""
+def report_success(receipt: Receipt, news: Sequence[News]) -> None:
     log = get_run_logger()
-    try:
-        _create_artifacts(receipt)
-    except HTTPError as error:
-        log.warning("The run's artifacts were not saved (%s).", type(error).__name__)
-    log.info(success_message(receipt))
+    log.info("%s", success_message([receipt]))
     for advice in receipt.advice:
-        log.warning(advice)
-    payload = {"version": receipt.version, "budget_left": receipt.budget["left"]}
-    payload |= {"delta_left": receipt.budget["delta_left"]}
-    _emit(receipt.name, "published", payload)
+        log.warning("%s", advice)
+    announce(news)
+    artifacts.of_result(receipt)
 
 
-def _create_artifacts(receipt: Receipt) -> None:
-    budget, name = receipt.budget, receipt.name.lower().replace("_", "-")
-    cut = [
-        {"column": column, "values": " · ".join(value or "NULL" for value in values)}
-        for column, values in (receipt.cut or {}).items()
-    ]
-    amounts = ("cap", "spent", "left")
-    left = {"source": budget["source"]} | {k: budget[f"{k}_exact"] for k in amounts}
-    if budget["delta_cap"] or budget["delta_spent"]:
-        left |= {f"δ {k}": budget[f"delta_{k}_exact"] for k in amounts}
-    tables = (
-        ("checks", "Checks passed", receipt.checks),
-        ("cut", "The cut", cut),
-        ("steps", "ε steps", _step_rows(receipt.steps)),
-        ("budget", "Budget left", [left]),
-    )
-    artifacts = [(key, title, "markdown", _markdown(rows)) for key, title, rows in tables if rows]
-    with get_client(sync_client=True) as client:
-        for key, title, kind, data in [
-            *artifacts,
-            ("receipt", "Receipt", "result", receipt.to_dict()),
-        ]:
-            client.create_artifact(
-                ArtifactCreate(
-                    key=f"{name}-{key}",
-                    description=title,
-                    type=kind,
-                    data=data,
-                    flow_run_id=flow_run.id,
-                )
-            )
+def announce(news: Sequence[News]) -> None:
+    """An event for each version whose status is new. Its run then no longer awaits approval."""
+    for item in news:
+        receipt, status = item.receipt, item.receipt.status
+        message = f"{title(receipt)} is {status}."
+        if status == HELD:
+            message = f"{title(receipt)} is awaiting approval. {next_step(receipt)}"
+        payload = {"version": receipt.version, "message": message, **_room(receipt.budget)}
+        payload |= {"epsilon": receipt.epsilon_exact, "delta": receipt.delta_exact}
+        _emit(receipt.name, AWAITING_EVENT if status == HELD else status, payload)
+    if settled := {item.receipt.flow_run_id: item.receipt for item in news if item.ends_wait}:
+        _end_waits(settled)
 
 
-def _step_rows(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    rows = [
-        {"purpose": s["purpose"], "mechanism": s["mechanism"], "ε": f"{s['epsilon']:.4g}"}
-        for s in steps
-    ]
-    if any(step["rho"] for step in steps):
-        for row, step in zip(rows, steps, strict=True):
-            row["ρ"] = f"{step['rho']:.4g}" if step["rho"] else ""
-            row["ε"] += " (a share)" if step["rho"] else ""
-    return rows
+def _end_waits(settled: dict[str | None, Receipt]) -> None:
+    awaiting = FlowRunFilter.model_validate({"state": {"name": {"any_": [AWAITING_STATE]}}})
+    with artifacts.impatient_client() as client:
+        for run in client.read_flow_runs(flow_run_filter=awaiting):
+            if receipt := settled.get(without_time(run.id)):
+                word = "approved" if receipt.status == PUBLISHED else receipt.status
+                cost = in_words(receipt.epsilon_exact, receipt.delta_exact)
+                message = f"{title(receipt)} was {word}. It cost {cost}."
+                state: State[Any] = Completed(name=word.capitalize(), message=message)
+                client.set_flow_run_state(run.id, state, force=True)
 
 
-def _markdown(rows: list[dict[str, Any]]) -> str:
-    """Every mark is escaped, so that a category stays text in the UI."""
-
-    def cell(value: object) -> str:
-        return re.sub(r"[^\w .,:;?%+=/'()·−-]|_", lambda mark: f"&#{ord(mark[0])};", str(value))
-
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(map(cell, row.values()) for row in rows)]
-    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+def _room(budget: dict[str, Any]) -> dict[str, Any]:
+    room = {"budget_left": budget["left"], "delta_left": budget["delta_left"]}
+    return room | {
+        key: budget.get(key) for key in ("period", "next_period", "left_for_next_period")
+    }
 
 
 def _emit(name: str, what: str, payload: dict[str, Any]) -> None:

@@ -6,18 +6,26 @@ DIFFGEN_SPECS lists, in the environment of the process that serves it.
 
 import logging
 import os
+from datetime import UTC, datetime
 from typing import Any
+from uuid import UUID
 
 from prefect import State, flow
+from prefect.context import FlowRunContext
 from prefect.exceptions import FailedRun
 from prefect.runtime import deployment, flow_run
-from prefect.states import Completed
 
 from diffgen.errors import DiffgenError, SpecError, UsageError
 from diffgen.spec import Spec
 from flows import monitoring, tasks
+from flows.artifacts import impatient_client
 from flows.attempts import this_attempt
+from flows.cron import check_schedule, last_due
+from flows.run.backlog import Tally, find_backlog, work_through
+from flows.run.claims import EARLY_START
+from flows.run.wording import outcome_of
 from flows.spending import spend
+from warehouse.ledger.schedules import Owed
 
 
 def _spec() -> Spec:
@@ -33,7 +41,12 @@ def _spec() -> Spec:
                 return spec
         except SpecError as error:
             unreadable.append(f" {error}")
-    raise UsageError(f"DIFFGEN_SPECS lists no spec named {deployment.name}.{''.join(unreadable)}")
+    if unreadable:
+        raise SpecError(f"The spec of {deployment.name} cannot be read.{''.join(unreadable)}")
+    raise UsageError(
+        f"None of the specs served here has `name: {deployment.name}`. If it was renamed, restart "
+        "`diffgen serve`. A worker must be given the spec's path."
+    )
 
 
 def _is_news(record: logging.LogRecord) -> bool:
@@ -59,14 +72,43 @@ def _name() -> str:
     log_prints=False,
 )
 def release(period: str | None = None) -> State[Any]:
-    """Release this deployment's spec. `period` backfills one period, such as 2025-03.
+    """Release this deployment's spec, for every period that its schedule still owes.
 
-    The receipt is left as the artifact NAME-receipt, which needs no diffgen to read.
+    `period` releases just one, such as 2025-03. The receipt is left as the artifact NAME-receipt.
     """
     logging.getLogger("prefect.flow_runs").addFilter(_is_news)
     try:
-        receipt = spend(tasks.session(tasks.release_job(_spec()), period=period, once=True))
+        spec = _spec()
+        job, backlog = tasks.release_job(spec), [] if period else _backlog(spec)
+        tally = work_through(
+            backlog, lambda owed: spend(tasks.session(job, period=owed or period, once=True))
+        )
     except DiffgenError as error:
-        monitoring.report_failure(str(deployment.name), error)
-        return monitoring.failed(error, raises=False)
-    return Completed(message=monitoring.success_message(receipt))
+        tally = Tally(failures={None: error})
+    if failure := tally.error():
+        if tally.receipts:
+            done = " ".join(map(outcome_of, tally.receipts))
+            failure = type(failure)(f"{failure} {done}", checks=failure.checks)
+        monitoring.report_failure(str(deployment.name), failure)
+        return monitoring.failed(failure, raises=False)
+    return monitoring.completed(tally.receipts)
+
+
+def _backlog(spec: Spec) -> list[Owed]:
+    """The scheduler's own run also stands for the later ones that fell due while it waited."""
+    context = FlowRunContext.get()
+    is_automatic = bool(context and context.flow_run and context.flow_run.auto_scheduled)
+    if not (spec.period and (spec.schedule or is_automatic)):
+        return []
+    until = due = this_attempt(once=True).scheduled_for
+    if due > datetime.now(UTC) + EARLY_START:
+        return []
+    if is_automatic and spec.schedule:
+        check_schedule(spec)
+        until = max(due, last_due(spec.schedule, datetime.now(UTC)))
+    backlog = find_backlog(spec, due, until)
+    if backlog:
+        ends = dict.fromkeys([backlog[0].span.label, backlog[-1].span.label])
+        with impatient_client() as client:
+            client.update_flow_run(UUID(flow_run.id), name=f"{spec.name} for {' to '.join(ends)}")
+    return backlog

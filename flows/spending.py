@@ -5,18 +5,21 @@
 `DiffgenError` whose text is safe to log.
 """
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+
+from prefect import get_run_logger
 
 from diffgen.errors import UsageError
 from flows import monitoring, tasks
 from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec
+from flows.audience import AUDIENCE
 from flows.guarding import spending_flow
-from flows.run.receipt import Receipt
+from flows.run.receipt import Receipt, take_news
 
 
 def spend(opening: AbstractContextManager[tasks.Session]) -> Receipt:
-    with opening as session:
+    with opening as session, _told_of_a_stop(session):
         planned = tasks.plan(session)
         stored = planned.stored
         if stored is None:
@@ -26,8 +29,24 @@ def spend(opening: AbstractContextManager[tasks.Session]) -> Receipt:
             checked = tasks.check_output(drawn)
             stored = tasks.store(checked)
         receipt = tasks.publish(stored)
-    monitoring.report_success(receipt)
+        news = session.guard(
+            "announce", lambda: take_news(session.held.read().warehouse, receipt.name)
+        )
+    AUDIENCE.get().done(receipt)
+    monitoring.report_success(receipt, news)
     return receipt
+
+
+@contextmanager
+def _told_of_a_stop(session: tasks.Session) -> Iterator[None]:
+    """A signal, or a cancel in the UI, leaves word in the run's log of what it cost."""
+    try:
+        yield
+    except BaseException as stop:
+        if not isinstance(stop, Exception):
+            AUDIENCE.get().stopped()
+            get_run_logger().error("The run was stopped. %s", session.held.read().news[-1])
+        raise
 
 
 @spending_flow("release")

@@ -13,6 +13,7 @@ from diffgen.methods.trees.settings import TreeSettings
 from flows.arguments import AnyPath, warehouse_path
 from flows.attempts import this_attempt
 from flows.guarding import stage_task
+from flows.monitoring import report_charge
 from flows.run import stages
 from flows.run.jobs import Job, query_job, release_job, tree_job
 from flows.run.results import Charged, Checked, Drawn, Planned, Stored, Validated
@@ -43,7 +44,7 @@ __all__ = [
 
 plan = stage_task(stages.plan)
 validate = stage_task(stages.validate)
-charge = stage_task(stages.charge)
+charge = stage_task(stages.charge, report_charge)
 draw = stage_task(stages.draw)
 check_output = stage_task(stages.check_output)
 store = stage_task(stages.store)

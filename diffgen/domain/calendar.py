@@ -62,6 +62,10 @@ class Span:
             return date.max
 
     @property
+    def next(self) -> "Span":
+        return Span(self.every, self.end)
+
+    @property
     def label(self) -> str:
         day, iso = self.start.isoformat(), self.start.isocalendar()
         return {

@@ -82,8 +82,11 @@ class Spec:
         return replace(self, domain=replace(self.domain, rules=rules))
 
     def to_dict(self) -> dict[str, Any]:
-        """What decides a release, with hierarchies written out. It holds no path or address."""
-        local = {"read", "schedule", "expectations"}
+        """What decides a release, with hierarchies written out. It holds no path or address.
+
+        Nor does it hold `min_rows`, which would tell of the true number of rows.
+        """
+        local = {"read", "schedule", "expectations", "min_rows"}
         document = self.document.model_dump(exclude_none=True, exclude=local)
         for column in self.columns:
             entry = document["columns"][column.name]

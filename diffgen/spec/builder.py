@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from cronsim import CronSim, CronSimError
 from pydantic import ValidationError
 
 import diffgen.spec.document as keys
@@ -217,11 +216,13 @@ class _Builder:
             with self._at(key, "timezone"):
                 check_timezone(section.timezone if section else "UTC")
         with self._at("schedule"):
-            try:
-                if parsed.schedule:
-                    CronSim(parsed.schedule.cron, datetime.now(UTC))
-            except CronSimError as error:
-                raise SpecError(f"not a cron line such as `0 6 2 * *` ({error}).") from None
+            # What the fields say is for Prefect's parser, which would take a sixth as seconds.
+            fields = parsed.schedule.cron.split() if parsed.schedule else None
+            if fields is not None and len(fields) != (1 if "".join(fields)[:1] == "@" else 5):
+                raise SpecError(
+                    "not a cron line such as `0 6 2 * *` or `@monthly`. It needs five fields, "
+                    f"from the minute to the weekday, and has {len(fields)}."
+                )
         with self._at("period", "since"):
             try:
                 if parsed.period and parsed.period.since is not None:

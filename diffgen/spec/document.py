@@ -148,6 +148,12 @@ class Document(Keys):
     expectations: str | None = Field(
         None, min_length=1, description="A Great Expectations suite that the source must pass."
     )
+    min_rows: int = Field(
+        0, ge=0, description="With fewer rows in the source, or the period, a run stops for free."
+    )
+    approval: Literal["required"] | None = Field(
+        None, description="Hold each release back until someone runs `diffgen approve`."
+    )
     reviewed: bool = Field(True, description="False on a draft, which cannot be released.")
     columns: dict[str, ColumnKeys] = Field(description="Every column to release, and its domain.")
 

@@ -68,3 +68,10 @@ def print_budgets(rows: list[dict[str, Any]]) -> None:
         keys |= {f"δ {name}": f"delta_{name}_exact" for name in amounts}
     keys["shares"] = "shares"
     terminal.print_table(list(keys), [[row[key] for key in keys.values()] for row in rows])
+    for row in rows:
+        if row["worst_period"]:
+            click.echo(
+                f"{row['source']}: each period has the cap to itself. Spent and left are for "
+                f"{row['worst_period']}, the dearest. "
+                f"A new period has {row['left_for_new_period']}."
+            )

@@ -42,11 +42,12 @@ def check(
     passed = steward.check(spec, period=period, warehouse=warehouse)
     if as_json:
         checks = list(map(vars, passed.verdicts))
-        terminal.print_json({"ok": True, "checks": checks, "notes": passed.notes})
+        found = {"notes": passed.notes, "period": passed.period, "rows": passed.rows}
+        terminal.print_json({"ok": True, "checks": checks, **found})
         return
     terminal.print_table(
         ["suite", "check", "verdict"], [[v.suite, v.check, "passed"] for v in passed.verdicts]
     )
-    click.echo(
-        "\n".join(["", *passed.notes, f"{spec.source} fits {spec_file.name}. No ε was spent."])
-    )
+    size = f"{passed.period or 'It'} holds {passed.rows:,} row{'s' * (passed.rows != 1)}."
+    verdict = f"{spec.source} fits {spec_file.name}. {size} No ε was spent."
+    click.echo("\n".join(["", *passed.notes, verdict]))

@@ -1,14 +1,17 @@
 """`diffgen demo`: the whole job on a made-up table."""
 
 import shlex
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 import click
 
+import flows
 from flows import steward
 from flows.cli import terminal
-from flows.cli.spending import run_flow, show_result
+from flows.cli.running import run_flow
+from flows.cli.spending import show_result
 from flows.cli.terminal import json_option, warehouse_option
 
 QUERY = """SELECT ward, count(*) AS visits, round(avg((sex = 'male')::INT), 2) AS male,
@@ -27,8 +30,6 @@ def demo(as_json: bool) -> None:
     """
     from flows import demo as made_up
     from flows.run.jobs import release_job
-    from warehouse.storage.connection import fetch
-    from warehouse.storage.public_file import open_public
 
     names = (Path("diffgen-demo" + (f"-{n}" if n > 1 else "")) for n in count(1))
     folder = next(name for name in names if not name.exists())
@@ -43,15 +44,22 @@ def demo(as_json: bool) -> None:
     )
     steward.load(table, "visits", warehouse=path)
     steward.set_budget("visits", 3, warehouse=path)
-    result = run_flow(release_job(terminal.read_spec(spec)), path, None, None)
+    show = partial(_show, folder, path, as_json)
+    run_flow(release_job(terminal.read_spec(spec)), show, path, None, None)
+
+
+def _show(folder: Path, path: Path, as_json: bool, receipt: "flows.Receipt") -> None:
+    from warehouse.storage.connection import fetch
+    from warehouse.storage.public_file import open_public
+
     page = steward.report("visits", folder / "visits.html", warehouse=path)
-    with open_public(Path(result["public_file"])) as public:
+    with open_public(receipt.public_file) as public:
         rows = fetch(public, QUERY)
     if as_json:
-        terminal.print_json(result | {"report": page, "query": QUERY})
+        terminal.print_json(receipt.to_dict() | {"report": page, "query": QUERY})
         return
     click.echo()
-    show_result(result)
+    show_result(receipt)
     click.echo(f"\nAn analyst opens the public file in DuckDB. Try this SQL there:\n\n{QUERY};\n")
     terminal.print_table(list(rows[0]), [list(row.values()) for row in rows])
     click.echo(f"\nOpen {page} for the report. Then try:")

@@ -13,7 +13,7 @@ from flows.cli.terminal import json_option, warehouse_option
 @warehouse_option
 @json_option
 def audit(as_json: bool) -> None:
-    """List every charge, and check that ledger, steps and releases agree.
+    """List every charge and decision, and check that ledger, steps and releases agree.
 
     An auditor who has only the public file passes that as --warehouse.
     """
@@ -29,6 +29,12 @@ def audit(as_json: bool) -> None:
         rows = [[charge[key] for key in keys.values()] for charge in found.charges]
         terminal.print_table(list(keys), rows)
         click.echo()
+        if found.decisions:
+            keys = {"date": "decided_on", "name": "name", "version": "version"}
+            keys |= {"decision": "decision", "by": "decided_by", "reason": "reason"}
+            rows = [[decision[key] for key in keys.values()] for decision in found.decisions]
+            terminal.print_table(list(keys), rows)
+            click.echo()
         print_budgets(found.budgets)
         if not found.problems:
             click.echo("\nLedger, steps and releases agree, and the hash chain is whole.")

@@ -11,6 +11,7 @@ from flows.audience import AUDIENCE, Audience
 from flows.cli import (
     budget,
     check,
+    deciding,
     demo,
     evaluate,
     history,
@@ -23,12 +24,13 @@ from flows.cli import (
     serve,
     spending,
 )
-from flows.cli.terminal import say, warehouse_option, working
+from flows.cli.terminal import say, say_error, warehouse_option, working
 
 COMMANDS = (
     *(demo.demo, load.load, init.init, budget.budget, check.check, plan.plan, spending.release),
     *(serve.serve, published.export, published.report, evaluate.evaluate, spending.query),
-    *(spending.tree, risk.risk, history.audit, history.publish, history.recover, schema.schema),
+    *(spending.tree, risk.risk, deciding.approve, deciding.reject, deciding.withdraw),
+    *(history.audit, history.publish, history.recover, schema.schema),
 )
 
 
@@ -63,10 +65,7 @@ def main() -> None:
     try:
         cli(prog_name="diffgen")
     except DiffgenError as error:
-        say(f"Error: {error}")
-        if error.details:
-            say(error.details)
-        sys.exit(error.exit_code)
+        sys.exit(say_error(error))
     except Exception as error:
         from warehouse.storage.database import is_disk_fault
 

@@ -1,4 +1,4 @@
-"""The commands that read the public file alone: export and report."""
+"""The commands that write a release out: export and report."""
 
 from pathlib import Path
 
@@ -11,16 +11,32 @@ from flows.cli.terminal import json_option, version_option, warehouse_option
 
 @click.command()
 @click.argument("name")
-@click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
+@click.argument("file", required=False, type=click.Path(path_type=Path))
 @click.option("--rows", type=click.IntRange(0), help="Draw this many synthetic rows instead.")
+@click.option("--all", "whole", is_flag=True, help="Write every table, into a new folder.")
 @version_option
 @warehouse_option
 @json_option
-def export(name: str, file: Path, rows: int | None, version: int | None, as_json: bool) -> None:
+def export(
+    name: str, file: Path | None, rows: int | None, whole: bool, version: int | None, as_json: bool
+) -> None:
     """Write a published table, such as adult or adult_rows, as .csv, .csv.gz or .parquet.
 
     A tree, such as adult_tree, can also be written as its drawing (.svg) or its scoring SQL (.sql).
+
+    `export NAME --all FOLDER` writes a whole release as Parquet, with a datapackage.json that
+    carries its guarantee.
     """
+    if whole:
+        if rows is not None:
+            raise click.UsageError("--all writes the stored tables, so it takes no --rows.")
+        chosen, folder = (name, file) if file else (None, Path(name))
+        files = steward.export_all(chosen, folder, version=version, warehouse=terminal.warehouse())
+        said = f"Wrote {folder}: {', '.join(each.name for each in files)}."
+        terminal.print_json({"folder": folder, "files": files}) if as_json else click.echo(said)
+        return
+    if file is None or file.is_dir():
+        raise click.UsageError("Name a FILE to write, or a folder after --all.")
     written = steward.export(name, file, rows=rows, version=version, warehouse=terminal.warehouse())
     if as_json:
         terminal.print_json({"file": file, "rows": written})
@@ -35,6 +51,6 @@ def export(name: str, file: Path, rows: int | None, version: int | None, as_json
 @warehouse_option
 @json_option
 def report(name: str, output: Path | None, version: int | None, as_json: bool) -> None:
-    """Write one self-contained HTML page about a release, for analysts."""
+    """Write one self-contained HTML page about a release, for analysts or for its approval."""
     output = steward.report(name, output, version=version, warehouse=terminal.warehouse())
     terminal.print_json({"file": output}) if as_json else click.echo(f"Wrote {output}")

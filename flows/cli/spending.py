@@ -1,23 +1,17 @@
 """The commands that spend budget: release, query and tree."""
 
-import os
-from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-import flows
-from diffgen.domain.cost import in_words
-from diffgen.errors import DiffgenError
 from diffgen.spec.names import SUM_COLUMNS
-from flows.audience import AUDIENCE
 from flows.cli import terminal
+from flows.cli.running import run_flow
 from flows.cli.terminal import Command, json_option, spec_argument, warehouse_option
 
 if TYPE_CHECKING:
-    from flows.run.jobs import Job
+    from flows.run.receipt import Receipt
 
 ROWS_SHOWN = 200
 
@@ -36,49 +30,28 @@ def spending_options(command: Command) -> Command:
     return command
 
 
-def run_flow(
-    job: "Job", warehouse: Path | None, key: str | None, period: str | None, **asked: Any
-) -> dict[str, Any]:
-    """Call the job's flow on some server. What can be refused without one is refused first."""
-    from flows.arguments import warehouse_path
-    from flows.run.claims import check_key, choose_span
-    from warehouse.storage.database import require_warehouse
+def show_result(receipt: "Receipt") -> None:
+    from flows.run.wording import budget_left, next_step, outcome_of
 
-    job.spec.require_reviewed()
-    choose_span(job.spec, period, datetime.now(UTC))
-    require_warehouse(warehouse_path(warehouse))
-    check_key(key)
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    from flows.server import connecting
-
-    with connecting.any_server() as server:
-        with terminal.working(
-            f"{'Starting a temporary' if server else 'Calling the'} Prefect server"
-        ):
-            from expectations.library import library
-
-            flow = getattr(flows, job.kind)
-            library()
-            connecting.ready(server)
-        failures: list[DiffgenError] = []
-        AUDIENCE.set(replace(AUDIENCE.get(), failed=failures.append))
-        try:
-            receipt: flows.Receipt = flow(job.spec, warehouse, key, period, **asked)
-        except DiffgenError as error:
-            raise (failures[-1] if failures else error) from None
-    return receipt.to_dict()
-
-
-def show_result(result: dict[str, Any]) -> None:
-    budget, name = result["budget"], result["name"]
-    title = f"{name} v{result['version']}" + (
-        f" for {result['period']}" if result["period"] else ""
-    )
-    if result["charged"]:
-        cost = in_words(result["epsilon_exact"], result["delta_exact"])
-        click.echo(f"Published {title}, at {cost}.")
+    result, budget = receipt.to_dict(), receipt.budget
+    click.echo(outcome_of(receipt))
+    if receipt.tables:
+        _show_tables(result)
+    elif receipt.status == "held":
+        click.echo(next_step(receipt))
     else:
-        click.echo(f"{title} was already stored, and is served again. No ε was spent.")
+        click.echo("To draw afresh, at a new charge, pass a new --key.")
+    totals = f"cap {budget['cap_exact']}, spent {budget['spent_exact']}"
+    if budget["delta_cap"] or budget["delta_spent"]:
+        totals += f". Its δ: cap {budget['delta_cap_exact']}, spent {budget['delta_spent_exact']}"
+    if worst := budget["worst_period"]:
+        totals += f" on its dearest period, {worst}"
+    click.echo(f"Budget of {budget['source']}: {totals}. {budget_left(budget)}")
+    for advice in receipt.advice:
+        click.echo(f"Advice: {advice}")
+
+
+def _show_tables(result: dict[str, Any]) -> None:
     if result["delta"]:
         click.echo(_use_of_delta(result["steps"]))
     if "cut" in result:
@@ -91,22 +64,11 @@ def show_result(result: dict[str, Any]) -> None:
         click.echo()
     if result["error_margin"] is not None:
         click.echo(
-            f"Each _noisy_count of released.{name} is within ±{result['error_margin']}, "
-            "95 times in 100."
+            f"Each _noisy_count of released.{result['name']}_v{result['version']} is within "
+            f"±{result['error_margin']}, 95 times in 100."
         )
     click.echo(f"Tables: {', '.join(result['tables'])}")
     click.echo(f"Public file: {result['public_file']}")
-    click.echo(
-        f"Budget of {budget['source']}: cap {budget['cap_exact']}, spent {budget['spent_exact']}, "
-        f"left {budget['left_exact']}" + (", on its worst period." if result["period"] else ".")
-    )
-    if budget["delta_cap"] or budget["delta_spent"]:
-        click.echo(
-            f"Its δ: cap {budget['delta_cap_exact']}, spent {budget['delta_spent_exact']}, "
-            f"left {budget['delta_left_exact']}."
-        )
-    for advice in result["advice"]:
-        click.echo(f"Advice: {advice}")
 
 
 def _use_of_delta(steps: list[dict[str, Any]]) -> str:
@@ -126,9 +88,11 @@ def release(
     """Check the source, charge its budget, and publish a new version."""
     from flows.run.jobs import release_job
 
+    def show(receipt: "Receipt") -> None:
+        terminal.print_json(receipt.to_dict()) if as_json else show_result(receipt)
+
     job = release_job(terminal.read_spec(spec_file, epsilon))
-    result = run_flow(job, terminal.warehouse(), key, period)
-    terminal.print_json(result) if as_json else show_result(result)
+    run_flow(job, show, terminal.warehouse(), key, period)
 
 
 @click.command()
@@ -153,16 +117,21 @@ def query(
         raise click.UsageError("Say what this query may spend, as in --epsilon 0.1.")
     job = query_job(terminal.read_spec(spec_file, epsilon), by, filters, summed)
     asked = {"by": by, "where": filters, "sum": summed, "epsilon": epsilon}
-    result = run_flow(job, terminal.warehouse(), key, period, **asked)
-    rows = _published_rows(result, "")
-    if as_json:
-        terminal.print_json(result | {"rows": rows})
-        return
-    _show_rows(rows)
-    show_result(result)
+
+    def show(receipt: "Receipt") -> None:
+        rows = _published_rows(receipt, "")
+        if as_json:
+            terminal.print_json(receipt.to_dict() | {"rows": rows})
+            return
+        _show_rows(rows)
+        show_result(receipt)
+
+    run_flow(job, show, terminal.warehouse(), key, period, **asked)
 
 
 def _show_rows(rows: list[dict[str, Any]]) -> None:
+    if not rows:
+        return
     shown = [[_cell(*entry) for entry in row.items()] for row in rows[:ROWS_SHOWN]]
     terminal.print_table(list(rows[0]), shown)
     click.echo(f"... and {len(rows) - ROWS_SHOWN:,} more rows.\n" if rows[ROWS_SHOWN:] else "")
@@ -176,13 +145,15 @@ def _cell(column: str, value: Any) -> Any:
     return value
 
 
-def _published_rows(result: dict[str, Any], suffix: str) -> list[dict[str, Any]]:
+def _published_rows(receipt: "Receipt", suffix: str) -> list[dict[str, Any]]:
     from warehouse.releases.versions import release_by_id
     from warehouse.storage.connection import fetch
     from warehouse.storage.public_file import open_public
 
-    with open_public(Path(result["public_file"])) as public:
-        return fetch(public, f"FROM {release_by_id(public, result['release_id']).table(suffix)}")
+    if not receipt.tables:
+        return []
+    with open_public(receipt.public_file) as public:
+        return fetch(public, f"FROM {release_by_id(public, receipt.release_id).table(suffix)}")
 
 
 @click.command()
@@ -204,11 +175,16 @@ def tree(
     from flows.run.jobs import tree_job
 
     job = tree_job(terminal.read_spec(spec_file, epsilon), TreeSettings(**settings))
-    result = run_flow(job, terminal.warehouse(), key, period, **settings)
-    rules, (model,) = _published_rows(result, ""), _published_rows(result, "_model")
-    if as_json:
-        terminal.print_json(result | {"rules": rules} | model)
-        return
-    _show_rows(rules)
-    show_result(result)
-    click.echo(f"For the drawing and the SQL: diffgen export {job.name} tree.svg (or tree.sql)")
+
+    def show(receipt: "Receipt") -> None:
+        rules, models = _published_rows(receipt, ""), _published_rows(receipt, "_model")
+        if as_json:
+            terminal.print_json(receipt.to_dict() | {"rules": rules} | dict(*models))
+            return
+        _show_rows(rules)
+        show_result(receipt)
+        if models:
+            command = f"diffgen export {job.name} --version {receipt.version}"
+            click.echo(f"For the drawing and the SQL: {command} tree.svg (or tree.sql)")
+
+    run_flow(job, show, terminal.warehouse(), key, period, **settings)

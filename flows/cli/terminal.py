@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from diffgen.errors import DiffgenError
+
 if TYPE_CHECKING:
     from diffgen.spec import Spec
 
@@ -54,6 +56,12 @@ def read_spec(file: Path, epsilon: str | None = None) -> "Spec":
 def say(message: str) -> None:
     """Progress and remarks go to standard error, so that standard output is the result alone."""
     print(message, file=sys.stderr, flush=True)
+
+
+def say_error(error: DiffgenError) -> int:
+    """Returns its exit code."""
+    say("\n".join(filter(None, [f"Error: {error}", error.details])))
+    return error.exit_code
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The numbers behind the report's pictures."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, groupby
 from typing import Any
@@ -164,11 +164,11 @@ def step_kinds(
 
 
 def budget_history(
-    budget: Budget, charge_id: int, answered: Container[int]
+    budget: Budget, charge_id: int, fates: Mapping[int, str]
 ) -> list[dict[str, Any]]:
     """The latest charges, each with what had been spent once it was made.
 
-    `answered` has the charges that led to a release.
+    `fates` has the status of each, as the audit gives it.
     """
     top = max(budget.cap, budget.spent)
     first = max(0, len(budget.charges) - CHARGES_SHOWN)
@@ -178,7 +178,7 @@ def budget_history(
             "spent": float(spent := spend(budget.charges[: i + 1])),
             "length": round(float(100 * spent / top), 1),
             "is_this": charge["charge_id"] == charge_id,
-            "is_abandoned": charge["charge_id"] not in answered,
+            "status": fates[charge["charge_id"]],
         }
         for i, charge in enumerate(budget.charges[first:], first)
     ]

@@ -13,10 +13,11 @@ from diffgen.results.release import Release
 from flows.report import contents, figures, trust
 from flows.report.examples import example_queries
 from warehouse.ledger.amounts import amount
+from warehouse.ledger.audit import list_charges
 from warehouse.ledger.budgets import read_budgets
 from warehouse.releases.output import sample_warning
 from warehouse.releases.versions import StoredRelease
-from warehouse.storage.connection import fetch
+from warehouse.storage.status import HELD
 
 
 def render(stored: StoredRelease, public_file: str) -> str:
@@ -34,9 +35,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
     total, codes, wide = Release(spec, tables, ()).total, trust.row_codes(stored), spec.widened()
     if (links := stored.layout.links) is None:
         links = find_links(spec.domain, codes, total, tables, ())
-    answered = {
-        r["charge_id"] for r in fetch(stored.connection, "SELECT charge_id FROM audit.releases")
-    }
+    fates = {charge["charge_id"]: charge["status"] for charge in list_charges(stored.connection)}
     advice = [sample_warning(stored.row_count, total), *(row["advice"] or "").splitlines()]
     template = Environment(
         loader=PackageLoader("flows", "report"),
@@ -47,6 +46,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
     ).get_template("page.html")
     return template.render(
         release=row,
+        is_held=stored.status == HELD,
         person=spec.unit.person,
         max_rows=spec.unit.max_rows,
         total=total,
@@ -76,7 +76,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
         step_kinds=figures.step_kinds(wide, tables, steps),
         budget=budget.describe(row["source"]),
         charges=len(budget.charges),
-        history=figures.budget_history(budget, row["charge_id"], answered),
+        history=figures.budget_history(budget, row["charge_id"], fates),
         has_periods=any(charge["period_start"] for charge in budget.charges),
         tables=[table["table_name"] for table in stored.records("tables")],
         queries=example_queries(stored, links),

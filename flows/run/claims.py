@@ -15,7 +15,7 @@ EARLY_START = timedelta(minutes=5)
 
 def check_key(key: object) -> None:
     if key == "":
-        raise UsageError("--key is empty. Give it some text, or leave it out.")
+        raise UsageError("The key is empty. Give it some text, or leave it out.")
     if key is not None and not isinstance(key, str):
         raise UsageError(f"A key is text, not a {type(key).__name__}.")
 
@@ -25,7 +25,7 @@ def choose_span(spec: Spec, label: str | None, scheduled_for: datetime) -> Span 
     if period is None:
         if label:
             raise UsageError(
-                f"{spec.name} has no `period` in its spec, so --period does not apply."
+                f"{spec.name} has no `period` in its spec, so it cannot be run for one period."
             )
         return None
     span = Span.parse(str(label), period.every) if label else period.last_complete(scheduled_for)
@@ -37,6 +37,15 @@ def choose_span(spec: Spec, label: str | None, scheduled_for: datetime) -> Span 
     if period.first_day(span) >= span.end:
         raise UsageError(f"{span.label} lies before `since: {period.since}`, so it has no rows.")
     return span
+
+
+def advice_on_size(spec: Spec) -> list[str]:
+    if not spec.period or spec.document.min_rows:
+        return []
+    return [
+        "This spec has a `period` and no `min_rows`, so a late load would spend that period's "
+        "budget on noise. Set it to a round number, well under a usual period's rows."
+    ]
 
 
 def make_claim(

@@ -1,21 +1,24 @@
 """What a run hands back. But for the public file's place, it is all published, or a verdict."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from diffgen.domain.axes import labels
-from diffgen.domain.calendar import Span
 from diffgen.domain.cost import exact, exact_delta
-from expectations.verdicts import Verdict
+from expectations.verdicts import Verdict, as_rows
 from warehouse.ledger.amounts import amount
-from warehouse.ledger.budgets import read_budgets
-from warehouse.releases.versions import StoredRelease
+from warehouse.ledger.audit import list_charges
+from warehouse.ledger.budgets import Row, charged_span, read_budgets
+from warehouse.releases.versions import StoredRelease, release_by_id
+from warehouse.storage.database import Warehouse
+from warehouse.storage.public_file import public_path
+from warehouse.storage.status import HELD, PUBLISHED, VERSIONS
 
 _STORED = (
     *("release_id", "kind", "name", "version", "source", "epsilon", "epsilon_exact", "method"),
-    *("unit", "period", "request", "error_margin", "flow_run_id"),
+    *("unit", "period", "request", "flow_run_id"),
 )
 
 
@@ -23,7 +26,8 @@ _STORED = (
 class Receipt:
     """`epsilon` and `delta` are what this version cost.
 
-    `charged` is false if an earlier run paid that.
+    `charged` is false if an earlier run paid that. Unless `status` is `published`, there are no
+    `tables`, and nothing that follows from the data.
     """
 
     name: str
@@ -49,40 +53,98 @@ class Receipt:
     cut: dict[str, list[str | None]] | None = field(repr=False)
     delta: float
     delta_exact: str = field(repr=False)
+    status: str
+    charges: list[dict[str, Any]] = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, as `--json` prints them. Only a release has a `cut`."""
-        values = asdict(self) | {"public_file": str(self.public_file)}
+        values = asdict(replace(self, charges=[])) | {"public_file": str(self.public_file)}
+        del values["charges"]
         return {name: value for name, value in values.items() if name != "cut" or value}
 
 
+@dataclass(frozen=True)
+class News:
+    """A version whose status no event has told of. With `ends_wait`, its run has none held."""
+
+    receipt: Receipt
+    ends_wait: bool
+
+
 def receipt_of(
-    stored: StoredRelease,
-    span: Span | None,
-    public_file: Path,
-    verdicts: Sequence[Verdict],
+    warehouse: Warehouse,
+    release_id: int,
+    verdicts: Sequence[Verdict] = (),
     *,
-    charged: bool,
+    charged: bool = False,
 ) -> Receipt:
-    row, cut = stored.row, None
-    budget = read_budgets(stored.connection)[row["source"]]
-    delta, left = amount(row, "delta"), {}
-    if span:
-        left["left_for_period"] = exact(budget.left_for(row["source"], span))
-        left["delta_left_for_period"] = exact_delta(budget.left_for(row["source"], span, "delta"))
-    if row["kind"] == "release":
-        columns = stored.spec.columns
-        cut = {columns[a.column].name: list(labels(columns[a.column], a)) for a in stored.cut}
+    stored = release_by_id(warehouse.connection, release_id)
+    row, delta = stored.row, amount(stored.row, "delta")
+    budget, charges = budget_after(warehouse, row["charge_id"])
     return Receipt(
         **{name: row[name] for name in _STORED},
+        **_details(stored),
+        status=stored.status,
         charged=charged,
-        public_file=public_file,
-        tables=[f"released.{table['table_name']}" for table in stored.records("tables")],
-        steps=[{k: v for k, v in s.items() if k != "release_id"} for s in stored.records("steps")],
-        budget=budget.describe(row["source"]) | left,
-        advice=(row["advice"] or "").splitlines(),
-        checks=[{"suite": v.suite, "check": v.check, "passed": v.passed} for v in verdicts],
-        cut=cut,
+        public_file=public_path(warehouse.path),
+        budget=budget,
+        charges=charges,
+        checks=as_rows(verdicts),
         delta=float(delta),
         delta_exact=exact_delta(delta),
     )
+
+
+def _details(stored: StoredRelease) -> dict[str, Any]:
+    """What a version says of its source stays in the warehouse until it is published."""
+    if stored.status != PUBLISHED:
+        return {"tables": [], "steps": [], "advice": [], "cut": None, "error_margin": None}
+    row, cut = stored.row, None
+    if row["kind"] == "release":
+        columns = stored.spec.columns
+        cut = {columns[a.column].name: list(labels(columns[a.column], a)) for a in stored.cut}
+    return {
+        "tables": [f"released.{table['table_name']}" for table in stored.records("tables")],
+        "steps": [
+            {k: v for k, v in s.items() if k != "release_id"} for s in stored.records("steps")
+        ],
+        "advice": (row["advice"] or "").splitlines(),
+        "cut": cut,
+        "error_margin": row["error_margin"],
+    }
+
+
+def budget_after(warehouse: Warehouse, charge_id: int) -> tuple[Row, list[Row]]:
+    """A charge's budget as it now stands, with the room in its period, and all of its charges."""
+    (charge,) = warehouse.rows("FROM audit.ledger WHERE charge_id = ?", charge_id)
+    source, span = charge["source"], charged_span(charge)
+    budget = read_budgets(warehouse.connection)[source]
+    described, periods = budget.describe(source), {"period": span}
+    if span and charge["unit_column"] is None:
+        periods["next_period"] = span.next
+    for key, period in periods.items():
+        if period:
+            described[key] = period.label
+            described[f"left_for_{key}"] = exact(budget.left_for(source, period))
+            described[f"delta_left_for_{key}"] = exact_delta(
+                budget.left_for(source, period, "delta")
+            )
+    own = [c for c in list_charges(warehouse.connection) if c["source"] in budget.members]
+    return described, own
+
+
+def take_news(warehouse: Warehouse, name: str) -> list[News]:
+    """Each change of status is handed out once. Call it when the public file is current."""
+    rows = warehouse.rows(
+        f"""SELECT release_id, approval IS NOT NULL AND NOT bool_or(status = '{HELD}')
+            OVER (PARTITION BY flow_run_id) AS ends_wait
+        FROM ({VERSIONS}) v JOIN audit.releases USING (release_id) WHERE lower(v.name) = lower(?)
+        QUALIFY release_id IN (FROM private.unannounced) ORDER BY release_id""",
+        name,
+    )
+    news = [News(receipt_of(warehouse, row["release_id"]), row["ends_wait"]) for row in rows]
+    warehouse.connection.execute(
+        "DELETE FROM private.unannounced WHERE list_contains(?, release_id)",
+        [[row["release_id"] for row in rows]],
+    )
+    return news

@@ -1,8 +1,9 @@
 """What each stage hands to the next. All that is private in them is sealed."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Any
 
 from diffgen.domain.calendar import Span
 from diffgen.privacy.counting import Counter
@@ -76,6 +77,8 @@ class Charged:
     epsilon: Fraction
     permit: Sealed[Permit]
     delta: Fraction = Fraction(0)
+    budget: dict[str, Any] = field(default_factory=dict, repr=False)
+    charges: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,7 @@ class Attempt:
     scheduled_for: datetime = field(default_factory=lambda: datetime.now(UTC))
     earlier: Sequence[str] = ()
     once: bool = False
+    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,23 @@ class Held:
     resources: ExitStack
     warehouse: Warehouse
     news: list[str]
+
+    def tell(self, news: str) -> None:
+        self.news.append(news)
+        AUDIENCE.get().standing(news)
+
+    @contextmanager
+    def committing(self, unsure: str, after: str) -> Iterator[None]:
+        """A signal may come on either side of a commit, where a failure comes before it."""
+        before = self.news[-1]
+        self.tell(f"{unsure}: `diffgen audit` says.")
+        try:
+            yield
+        except Exception as error:
+            if not _interruption(error):
+                self.tell(before)
+            raise
+        self.tell(after)
 
 
 @dataclass(frozen=True)
@@ -99,7 +117,8 @@ def open_session(
             return resources.enter_context(opened(path))
 
         warehouse = _guard("plan", take_warehouse, job.name, None)
-        held = Sealed(Held(key, resources, warehouse, [NOTHING_SPENT]))
+        held = Sealed(Held(key, resources, warehouse, []))
+        held.read().tell(NOTHING_SPENT)
         resources.callback(held.take)
         yield Session(job, path, period, attempt, held)
 
@@ -109,11 +128,17 @@ def _guard(stage: str, work: Callable[[], T], name: str, held: Held | None) -> T
     try:
         return work()
     except Exception as error:
-        safe = _filed(
+        safe: BaseException = _interruption(error) or _filed(
             error if isinstance(error, DiffgenError) else _fault(stage, error), name, held
         )
     # Raised out here, it has no link to the error that it stands for.
     raise safe
+
+
+def _interruption(error: Exception) -> BaseException | None:
+    """DuckDB wraps what a signal's handler raised during a query."""
+    cause = error.__cause__ or error.__context__
+    return None if isinstance(cause, Exception) else cause
 
 
 def _filed(error: DiffgenError, name: str, held: Held | None) -> DiffgenError:
@@ -124,7 +149,7 @@ def _filed(error: DiffgenError, name: str, held: Held | None) -> DiffgenError:
             finding = {"name": name, "message": message, "details": error.details}
             held.warehouse.insert("private.findings", {"found_at": datetime.now(UTC)} | finding)
             message += " The steward has details in `private.findings`."
-    return type(error)(message)
+    return type(error)(message, checks=error.checks)
 
 
 def _fault(stage: str, error: Exception) -> DiffgenError:

@@ -16,7 +16,7 @@ from expectations import output as output_checks
 from expectations.claim import check_claim
 from flows.audience import AUDIENCE
 from flows.run.claims import make_claim
-from flows.run.receipt import Receipt, receipt_of
+from flows.run.receipt import Receipt, budget_after, receipt_of
 from flows.run.results import (
     Charged,
     Checked,
@@ -29,13 +29,12 @@ from flows.run.results import (
     Validated,
 )
 from flows.run.session import Attempt, Sealed, Session
-from warehouse.ledger import charges
+from flows.run.wording import outcome_of
+from warehouse.ledger import charges, schedules
 from warehouse.releases import publish as public_file
 from warehouse.releases import store as storing
 from warehouse.releases.output import Output, of_answer, of_release, of_tree
-from warehouse.releases.versions import release_by_id
 from warehouse.storage.database import Warehouse
-from warehouse.storage.public_file import public_path
 
 
 def plan(session: Session) -> Planned:
@@ -70,13 +69,16 @@ def charge(validated: Validated) -> Charged:
     session = validated.session
     held, reading = session.held.read(), validated.reading.take()
     epsilon, delta = reading.claim.spec.epsilon, reading.claim.spec.delta
-    charge_id = charges.charge(held.warehouse, reading.claim, reading.checked.days)
-    held.news.append(
-        f"{in_words(epsilon, delta)} was spent, and the charge shows as abandoned. "
-        "Nothing was published."
-    )
+    cost = in_words(epsilon, delta)
+    with held.committing(
+        f"Nothing was stored, but {cost} may have been spent",
+        f"{cost} was spent, and the charge shows as abandoned. Nothing was stored or published.",
+    ):
+        charge_id = charges.charge(held.warehouse, reading.claim, reading.checked.days)
+    budget, listed = budget_after(held.warehouse, charge_id)
+    listed[-1]["status"] = "this run"
     permit = Sealed(Permit(charge_id, reading))
-    return Charged(session, validated.verdicts, charge_id, epsilon, permit, delta)
+    return Charged(session, validated.verdicts, charge_id, epsilon, permit, delta, budget, listed)
 
 
 def draw(charged: Charged) -> Drawn:
@@ -99,24 +101,29 @@ def store(checked: Checked) -> Stored:
     """Commit the output to the warehouse, as the next version."""
     session = checked.session
     held, paid = session.held.read(), checked.paid.take()
-    release_id = storing.store(
-        held.warehouse, paid.claim, paid.charge_id, paid.output, session.attempt.flow_run_id
-    )
-    spec = paid.claim.spec
-    held.news.append(
-        f"{in_words(spec.epsilon, spec.delta)} was spent, and the release is stored. "
-        "`diffgen publish` or the next run publishes it."
-    )
+    spec, attempt = paid.claim.spec, session.attempt
+    spent = f"{in_words(spec.epsilon, spec.delta)} was spent"
+    then = "It awaits approval."
+    if not spec.document.approval:
+        then = "`diffgen publish` or the next run publishes it."
+    with held.committing(
+        f"{spent}, and the release may be stored", f"{spent}, and the release is stored. {then}"
+    ):
+        release_id = storing.store(
+            held.warehouse, paid.claim, paid.charge_id, paid.output, attempt.flow_run_id
+        )
+    if attempt.once and not paid.claim.span:
+        schedules.note_run(held.warehouse, release_id, attempt.started_at)
     return Stored(session, release_id, paid.claim.span, True, checked.verdicts)
 
 
 def publish(stored: Stored) -> Receipt:
-    """Write the public file. It is safe to repeat."""
-    warehouse = stored.session.held.read().warehouse
-    public_file.publish(warehouse)
-    release = release_by_id(warehouse.connection, stored.release_id)
-    path = public_path(stored.session.warehouse_path)
-    return receipt_of(release, stored.span, path, stored.verdicts, charged=stored.charged)
+    """Write the public file, which gets no table of a held version. It is safe to repeat."""
+    held = stored.session.held.read()
+    public_file.publish(held.warehouse)
+    receipt = receipt_of(held.warehouse, stored.release_id, stored.verdicts, charged=stored.charged)
+    held.tell(outcome_of(receipt))
+    return receipt
 
 
 def _draw(asked: Query | TreeSettings | None, reading: Reading) -> Output:
@@ -133,12 +140,14 @@ def _earlier(warehouse: Warehouse, claim: charges.Claim, attempt: Attempt) -> in
     """What is stored already for a run with no key.
 
     A query is answered by the same query, and a retry by the same request from an earlier try.
-    With `once`, any release of the period will do, or without periods any from this flow run.
+    With `once`, any release of the period will do, or without periods any from this flow run, or
+    from one that began after this was due. So the runs that fell due in a downtime become one.
     """
     if claim.key is not None:
         return None
     elsewhere = charges.read_elsewhere(warehouse, claim)
     tries = {attempt.flow_run_id, *attempt.earlier} - {None}
+    later = schedules.started_since(warehouse, attempt.scheduled_for)
     for row in warehouse.rows(
         "SELECT release_id, charge_id, flow_run_id, period, request_digest FROM audit.releases "
         "WHERE lower(name) = lower(?) ORDER BY release_id DESC",
@@ -149,6 +158,6 @@ def _earlier(warehouse: Warehouse, claim: charges.Claim, attempt: Attempt) -> in
         same_period = claim.span is not None and row["period"] == claim.span.label
         if same_request and (claim.kind == "query" or row["flow_run_id"] in tries):
             return int(row["release_id"])
-        if attempt.once and (same_period if claim.span else same_run):
+        if attempt.once and (same_period if claim.span else same_run or row["release_id"] in later):
             return int(row["release_id"])
     return None

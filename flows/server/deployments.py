@@ -1,29 +1,46 @@
 """Serve specs as Prefect deployments, on their schedules."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, chdir, suppress
+from datetime import datetime
 from importlib.machinery import PathFinder
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import prefect
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron
+from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 
+from diffgen.errors import DiffgenError
 from diffgen.spec import Spec
+from flows.arguments import opened
 from flows.scheduled import release
 from flows.server import connecting, process
+from flows.server.alerts import Alerts
+from warehouse.ledger import schedules
 
 PACKAGES = ("flows", "expectations", "warehouse", "diffgen")
 
 
 def serve(
-    specs: Mapping[Path, Spec], warehouse: Path, host: str, port: int, say: Callable[[str], None]
+    specs: Mapping[Path, Spec],
+    warehouse: Path,
+    host: str,
+    port: int,
+    notify: str | None,
+    say: Callable[[str], None],
 ) -> None:
+    warehouse = warehouse.resolve()
     os.environ["DIFFGEN_SPECS"] = os.pathsep.join(str(path.resolve()) for path in specs)
-    os.environ["DIFFGEN_WAREHOUSE"] = str(warehouse.resolve())
+    os.environ["DIFFGEN_WAREHOUSE"] = str(warehouse)
     # Ctrl-C is the way to stop, even before Prefect is there to catch it.
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         if clashes := _shadowing():
@@ -34,14 +51,60 @@ def serve(
             own = stack.enter_context(process.started(host, port, temporary=False))
             say(f"Starting a Prefect server at {own.url} ...")
         connecting.ready(own)
-        deployments = [_deployment(spec) for spec in specs.values()]
-        for spec in specs.values():
-            schedule = spec.schedule
-            when = f"`{schedule.cron}` in {schedule.timezone}" if schedule else "when asked"
-            say(f"Serving diffgen-release/{spec.name}, to run {when}.")
+        deployments = _register(specs.values(), notify)
+        if own:
+            _end_lost_runs(deployments)
+        firsts = _begin_schedules(specs.values(), warehouse, say)
+        for spec, deployment in zip(specs.values(), deployments.values(), strict=True):
+            say(_introduction(spec, deployment, firsts.get(spec.name)))
+        if notify:
+            say(f"Problems, crashes and releases that await approval are sent to {notify}.")
         say(f"Prefect is at {own.url if own else url}. Ctrl-C stops diffgen.")
         # Schedules stay on, so that a run which fell due while we were down starts on our return.
-        prefect.serve(*deployments, pause_on_shutdown=False, print_starting_message=False, limit=1)
+        prefect.serve(
+            *deployments.values(), pause_on_shutdown=False, print_starting_message=False, limit=1
+        )
+
+
+def _introduction(spec: Spec, deployment: Any, first: str | None) -> str:
+    schedule = spec.schedule
+    when = f"`{schedule.cron}` in {schedule.timezone}" if schedule else "when asked"
+    said = f"Serving diffgen-release/{spec.name}, to run {when}."
+    if first:
+        said += f" No period from {first} on will be left out."
+    if deployment.paused or any(each.active is False for each in deployment.schedules or ()):
+        said += " It is paused, and stays so until you resume it in the UI."
+    return said
+
+
+def _begin_schedules(
+    specs: Iterable[Spec], warehouse: Path, say: Callable[[str], None]
+) -> dict[str, str]:
+    """The first period of each schedule. One that was taken out of its spec is over."""
+    firsts = {}
+    try:
+        with opened(warehouse) as held:
+            for spec in specs:
+                if spec.schedule and spec.period:
+                    day = datetime.now(ZoneInfo(spec.period.timezone)).date()
+                    firsts[spec.name] = schedules.begin(held, spec, day).label
+                else:
+                    schedules.end(held, spec)
+    except DiffgenError as error:
+        say(f"Warning: a new schedule will begin with its first run. {error}")
+    return firsts
+
+
+def _end_lost_runs(deployments: Iterable[UUID]) -> None:
+    """On a server that has only just started, a run that shows as running died with the last."""
+    wanted = {
+        "deployment_id": {"any_": list(deployments)},
+        "state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}},
+    }
+    with get_client(sync_client=True) as client:
+        for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted)):
+            lost: prefect.State[Any] = Crashed(message="`diffgen serve` went down during this run.")
+            client.set_flow_run_state(run.id, lost, force=True)
 
 
 def _shadowing() -> list[str]:
@@ -53,18 +116,38 @@ def _shadowing() -> list[str]:
     return [spec.name for spec in found if spec and spec.origin]
 
 
-def deploy(specs: Mapping[Path, Spec], pool: str) -> None:
+def deploy(specs: Mapping[Path, Spec], pool: str, notify: str | None) -> None:
     """Register the specs on a work pool, whose worker holds DIFFGEN_SPECS and DIFFGEN_WAREHOUSE."""
     connecting.ready(None)
-    for spec in specs.values():
-        _deployment(spec).apply(work_pool_name=pool)
+    _register(specs.values(), notify, pool)
 
 
-def _deployment(spec: Spec) -> Any:
-    schedule = spec.schedule
+def _register(
+    specs: Iterable[Spec], notify: str | None, pool: str | None = None
+) -> dict[UUID, Any]:
+    registered = {}
+    with get_client(sync_client=True) as client:
+        alerts = Alerts(client, notify) if notify else None
+        for spec in specs:
+            deployment = _deployment(client, spec)
+            registered[number := deployment.apply(work_pool_name=pool)] = deployment
+            if alerts:
+                alerts.install(spec.name, number)
+    return registered
+
+
+def _deployment(client: SyncPrefectClient, spec: Spec) -> Any:
+    """What an operator paused stays paused, whether that was the deployment or its schedule."""
+    paused, active, timetable = False, True, []
+    with suppress(ObjectNotFound):
+        known = client.read_deployment_by_name(f"{release.name}/{spec.name}")
+        paused, active = known.paused, not known.schedules or any(s.active for s in known.schedules)
+    if spec.schedule:
+        timetable = [Cron(spec.schedule.cron, timezone=spec.schedule.timezone, active=active)]
     return release.to_deployment(
         name=spec.name,
-        schedules=[Cron(schedule.cron, timezone=schedule.timezone)] if schedule else [],
+        schedules=timetable,
+        paused=paused,
         description=f"Releases {spec.source}. Each run spends privacy budget.",
         entrypoint_type=EntrypointType.MODULE_PATH,
         tags=["diffgen"],

@@ -10,28 +10,33 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from flows.steward.caps import budgets, set_budget, share_budget
     from flows.steward.checking import check, write_docs, write_suite
+    from flows.steward.deciding import approve, reject, withdraw
     from flows.steward.history import audit, publish, recover
     from flows.steward.planning import plan
-    from flows.steward.published import export, report
+    from flows.steward.published import export, export_all, report
     from flows.steward.sources import draft, load, risk
     from flows.steward.trials import evaluate, simulate
 
 __all__ = [
+    "approve",
     "audit",
     "budgets",
     "check",
     "draft",
     "evaluate",
     "export",
+    "export_all",
     "load",
     "plan",
     "publish",
     "recover",
+    "reject",
     "report",
     "risk",
     "set_budget",
     "share_budget",
     "simulate",
+    "withdraw",
     "write_docs",
     "write_suite",
 ]
@@ -40,9 +45,10 @@ __all__ = [
 _HOMES = {
     "caps": ("budgets", "set_budget", "share_budget"),
     "checking": ("check", "write_docs", "write_suite"),
+    "deciding": ("approve", "reject", "withdraw"),
     "history": ("audit", "publish", "recover"),
     "planning": ("plan",),
-    "published": ("export", "report"),
+    "published": ("export", "export_all", "report"),
     "sources": ("draft", "load", "risk"),
     "trials": ("evaluate", "simulate"),
 }

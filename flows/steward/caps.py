@@ -3,15 +3,16 @@
 from typing import Any
 
 from diffgen.domain.cost import exact_delta, parse_delta, parse_epsilon
-from flows.arguments import AnyPath, opened
+from flows.arguments import AnyPath, opened, warehouse_path
 from flows.audience import AUDIENCE
 from warehouse.ledger import charges
 from warehouse.ledger.anchor import anchor_problem, missing_anchor
-from warehouse.ledger.budgets import read_budgets
+from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.releases.publish import catch_up
 from warehouse.sources.catalog import find_table, look_up_table
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import canonical_name
+from warehouse.storage.public_file import SUFFIX, open_public
 
 
 def set_budget(
@@ -60,14 +61,18 @@ def share_budget(
 
 def budgets(*, warehouse: AnyPath = None) -> list[dict[str, Any]]:
     """Each source's caps, what it has spent, and what is left. `doubt` says why not to trust it."""
-    with opened(warehouse) as held:
+    if (path := warehouse_path(warehouse)).name.endswith(SUFFIX):
+        with open_public(path) as public:
+            return _described(read_budgets(public), None)
+    with opened(warehouse, to_read=True) as held:
         doubt = missing_anchor(held) or anchor_problem(held)
         if doubt:
             AUDIENCE.get().say(f"These figures cannot be trusted: {doubt}")
-        known = read_budgets(held.connection)
-        return [
-            budget.describe(source) | {"doubt": doubt or None} for source, budget in known.items()
-        ]
+        return _described(read_budgets(held.connection), doubt)
+
+
+def _described(known: dict[str, Budget], doubt: str | None) -> list[dict[str, Any]]:
+    return [budget.describe(source) | {"doubt": doubt} for source, budget in known.items()]
 
 
 def _source(warehouse: Warehouse, text: str, external: bool) -> str:

@@ -14,7 +14,8 @@ from expectations.own_suite import OwnSuite
 from expectations.verdicts import Verdict
 from flows.arguments import AnyPath, AnySpec, as_spec, opened
 from flows.audience import AUDIENCE
-from flows.run.claims import choose_span, make_claim
+from flows.cron import check_schedule
+from flows.run.claims import advice_on_size, choose_span, make_claim
 from flows.run.jobs import release_job
 from warehouse.ledger.charges import check_bindings
 from warehouse.sources.engine import find_columns
@@ -24,20 +25,28 @@ from warehouse.storage.files import writing
 
 @dataclass(frozen=True)
 class Passed:
-    """`notes` may hold true counts."""
+    """`rows` is the true count of the source, or of its `period`. `notes` may hold others."""
 
     verdicts: list[Verdict]
     notes: list[str]
+    period: str | None
+    rows: int
 
 
 def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None) -> Passed:
     """All that a release checks before its charge. A `DataError` says what failed."""
     spec = as_spec(spec)
+    check_schedule(spec)
     with opened(warehouse) as held, AUDIENCE.get().working(f"Checking {spec.source}"):
         claim = make_claim(held, release_job(spec), None, period, datetime.now(UTC))
         check_bindings(held, claim)
         with check_claim(held, claim) as checked:
             verdicts, notes = checked.source.verdicts, checked.source.notes
+            rows = checked.source.snapshot.size()
+    if not rows:
+        empty = claim.span.label if claim.span else spec.source
+        notes.append(f"{empty} holds no rows, so a release of it would be charged for pure noise.")
+    notes += advice_on_size(spec)
     if spec.delta:
         notes.append(
             f"A release would spend {in_words(spec.epsilon, spec.delta)}, so it would not be pure "
@@ -45,7 +54,7 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
         )
     if not spec.document.reviewed:
         notes.append("The spec is an unreviewed draft.")
-    return Passed(verdicts, notes)
+    return Passed(verdicts, notes, claim.span.label if claim.span else None, rows)
 
 
 def write_suite(spec: AnySpec, file: str | Path, *, warehouse: AnyPath = None) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from diffgen.errors import DiffgenError
 from flows.arguments import AnyPath, opened, warehouse_path
 from flows.audience import AUDIENCE
-from warehouse.ledger import chain, recovery
+from warehouse.ledger import chain, recovery, tables
 from warehouse.ledger.anchor import missing_anchor
 from warehouse.ledger.audit import Audit, audit_public, audit_warehouse
 from warehouse.releases import publish as public_file
@@ -17,7 +17,7 @@ def audit(*, warehouse: AnyPath = None) -> Audit:
     if (path := warehouse_path(warehouse)).name.endswith(SUFFIX):
         with open_public(path) as public:
             return audit_public(public)
-    with opened(path) as held:
+    with opened(path, to_read=True) as held:
         if warning := missing_anchor(held):
             AUDIENCE.get().say(f"Warning: {warning}")
         return audit_warehouse(held)
@@ -26,7 +26,7 @@ def audit(*, warehouse: AnyPath = None) -> Audit:
 def publish(*, warehouse: AnyPath = None) -> Path:
     """Write the public file afresh from what is stored."""
     with opened(warehouse) as held:
-        if damage := chain.breaks(held.connection) or chain.altered_tables(held.connection):
+        if damage := chain.breaks(held.connection) or tables.altered_tables(held.connection):
             raise DiffgenError(f"Nothing was published: {damage[0]}. Run `diffgen recover`.")
         return public_file.publish(held, rebuild=True)
 

@@ -8,7 +8,8 @@ from diffgen.errors import BudgetError, UsageError
 from diffgen.methods.releasing import plan_steps
 from diffgen.spec import Spec
 from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened, warehouse_path
-from flows.run.claims import choose_span, make_claim
+from flows.cron import check_schedule
+from flows.run.claims import advice_on_size, choose_span, make_claim
 from flows.run.jobs import release_job
 from warehouse.ledger import charges
 from warehouse.ledger.amounts import charge_fields
@@ -29,6 +30,7 @@ def plan(
     warehouse: AnyPath = None,
 ) -> dict[str, Any]:
     spec, path = as_spec(spec, epsilon), warehouse_path(warehouse)
+    check_schedule(spec)
     span = choose_span(spec, period, datetime.now(UTC))
     steps = [
         {
@@ -49,7 +51,7 @@ def plan(
         "steps": steps,
         "left_out": None,
         "budget": None,
-        "notes": [],
+        "notes": advice_on_size(spec),
     }
     if spec.method == "adaptive" and expected_rows is None:
         plan["notes"].append(
@@ -61,6 +63,8 @@ def plan(
             "δ buys nothing at this size: Laplace noise is the narrower, so no step would use it. "
             "It would be charged all the same. Remove `delta` to release with pure ε."
         )
+    if spec.document.approval:
+        plan["notes"].append("The release would be charged, and then held until it is approved.")
     if not spec.document.reviewed:
         plan["notes"].append("The spec is an unreviewed draft, which `release` refuses.")
     if not path.exists():

@@ -1,18 +1,22 @@
-"""Write out what is published. These read the public file alone."""
+"""Write out what is published. Only a held version's report reads more than the public file."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 from pydantic import NonNegativeInt
 
 from diffgen.errors import UsageError
-from flows.arguments import AnyPath, type_checked, warehouse_path
+from flows.arguments import AnyPath, opened, type_checked, warehouse_path
 from flows.audience import AUDIENCE
 from flows.report.page import render
 from warehouse.releases.export import export_rows, export_table, export_tree, table_weight
 from warehouse.releases.output import sample_warning
-from warehouse.releases.versions import find_release
+from warehouse.releases.package import export_package
+from warehouse.releases.versions import find_release, find_version
 from warehouse.storage.files import writing
 from warehouse.storage.public_file import open_public, public_path
+from warehouse.storage.status import HELD, PUBLISHED
+from warehouse.storage.views import release_names
 
 
 @type_checked
@@ -42,14 +46,44 @@ def export(
     return written
 
 
+@type_checked
+def export_all(
+    name: str | None, folder: str | Path, *, version: int | None = None, warehouse: AnyPath = None
+) -> list[Path]:
+    """Write a version's tables as Parquet, with a `datapackage.json` that has its guarantee.
+
+    `name` may be None where the public file has just one.
+    """
+    with open_public(public_path(warehouse_path(warehouse))) as public:
+        if name is None:
+            if len(names := sorted(release_names(public))) != 1:
+                raise UsageError(f"Name the release to export: {', '.join(names) or 'none yet'}.")
+            name = names[0]
+        return export_package(find_release(public, name, version, any_kind=True), Path(folder))
+
+
 def report(
     name: str, file: AnyPath = None, *, version: int | None = None, warehouse: AnyPath = None
 ) -> Path:
-    """Write a release's page for analysts, by default as NAME.html."""
-    path = public_path(warehouse_path(warehouse))
-    with open_public(path) as public:
-        stored = find_release(public, name, version)
-        page, file = render(stored, path.name), Path(file or f"{stored.row['name']}.html")
+    """Write a release's page for analysts, by default as NAME.html.
+
+    That of a version which awaits approval comes from the warehouse, and is for the officer.
+    """
+    given = warehouse_path(warehouse)
+    path = public_path(given)
+    among = (PUBLISHED, HELD) if given != path and given.exists() else (PUBLISHED,)
+    with ExitStack() as stack:
+        connection = stack.enter_context(open_public(path))
+        found = find_version(connection, name, version, any_kind=False, among=among)
+        name, version, usual = found["name"], found["version"], f"{found['name']}.html"
+        if found["status"] == HELD:
+            connection = stack.enter_context(opened(given)).connection
+            usual = f"{name}-v{version}-held.html"
+            AUDIENCE.get().say(
+                f"{name} v{version} is awaiting approval. Do not hand this page out."
+            )
+        page = render(find_release(connection, name, version, among=among), path.name)
+    file = Path(file or usual)
     if file.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{file.name} must end in .html.")
     with writing(file):

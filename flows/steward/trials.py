@@ -28,6 +28,7 @@ from warehouse.sources.excerpt import Excerpt, read_excerpt
 from warehouse.sources.opening import open_engine
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
+from warehouse.storage.status import HELD, PUBLISHED
 
 MOST_ROWS = 200_000
 FEWEST_ROWS = 20
@@ -41,7 +42,8 @@ def evaluate(
     """How a release does on real rows. `name` is the release's, or the path of its spec."""
     name = as_spec(name).name if name.lower().endswith((".yaml", ".yml")) else name
     with opened(warehouse) as held, AUDIENCE.get().working(f"Comparing {name} with real rows"):
-        return _evaluate(held, find_release(held.connection, name, version), holdout)
+        stored = find_release(held.connection, name, version, among=(PUBLISHED, HELD))
+        return _evaluate(held, stored, holdout)
 
 
 def simulate(

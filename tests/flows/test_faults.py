@@ -12,14 +12,14 @@ from flows.run import stages
 from tests.support import PROCESSES, STAGES, Site, exit_code
 from warehouse.ledger import chain
 from warehouse.ledger.audit import audit_warehouse
-from warehouse.releases import publish
+from warehouse.releases import filling, publish
 
 pytestmark = pytest.mark.slow
 
 INSIDE = {
     "charging": (chain, "append", 1),
     "storing": (chain, "append", 2),
-    "filling": (publish, "refresh_views", 1),
+    "filling": (filling, "refresh_views", 1),
     "sealing": (publish, "seal_folder", 1),
     "swapping": (publish, "swap_link", 1),
 }

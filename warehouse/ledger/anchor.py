@@ -1,11 +1,12 @@
 """The public file anchors the history: a warehouse that knows less than it may not spend."""
 
+from functools import lru_cache
 from pathlib import Path
 
 from diffgen.errors import BudgetError
 from warehouse.ledger import chain
 from warehouse.storage.database import Warehouse
-from warehouse.storage.public_file import generations_folder, open_public, public_path
+from warehouse.storage.public_file import generations_folder, open_public, public_path, stamp
 
 
 def find_anchor(warehouse: Warehouse) -> Path | None:
@@ -27,11 +28,17 @@ def missing_anchor(warehouse: Warehouse) -> str | None:
     )
 
 
+@lru_cache(maxsize=1)
+def _published_hashes(path: Path, _stamp: str) -> list[str]:
+    """A run asks several times, and a file of many versions is slow to open."""
+    with open_public(path) as public:
+        return chain.hashes(public)
+
+
 def anchor_problem(warehouse: Warehouse) -> str | None:
     if not (path := find_anchor(warehouse)):
         return None
-    with open_public(path) as public:
-        published = chain.hashes(public)
+    published = _published_hashes(path, stamp(path))
     own = chain.hashes(warehouse.connection)
     if own[: len(published)] == published:
         return None
@@ -49,7 +56,7 @@ def anchor_problem(warehouse: Warehouse) -> str | None:
 def require_whole_history(warehouse: Warehouse) -> None:
     if problem := missing_anchor(warehouse) or anchor_problem(warehouse):
         raise BudgetError(f"The budget cannot be trusted: {problem}")
-    if breaks := chain.breaks(warehouse.connection, ("budget", "charge")):
+    if breaks := chain.breaks(warehouse.connection, ("budget", "charge", "decision")):
         raise BudgetError(
             f"The budget cannot be trusted: {breaks[0]}. `diffgen audit` lists the damage. "
             "Restore a backup of the warehouse, then run `diffgen recover`."

@@ -1,7 +1,7 @@
 """The history of every source, and a check that ledger, steps, releases and public file agree."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
@@ -9,7 +9,7 @@ import duckdb
 
 from diffgen.domain.cost import fit_charge
 from diffgen.errors import DiffgenError
-from warehouse.ledger import chain
+from warehouse.ledger import chain, tables
 from warehouse.ledger.amounts import SYMBOLS, amount, step_cost
 from warehouse.ledger.anchor import anchor_problem
 from warehouse.ledger.budgets import Row, budgets_of, read_budgets, spend
@@ -17,7 +17,8 @@ from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import open_public, public_path
-from warehouse.storage.views import latest_views
+from warehouse.storage.status import PUBLISHED, WITHDRAWN, has_decisions, statuses, versions
+from warehouse.storage.views import latest_views, release_names
 
 _AS_CHARGED = ("source", "epsilon_exact", "delta_exact")
 
@@ -27,29 +28,46 @@ class Audit:
     charges: list[dict[str, Any]]
     budgets: list[dict[str, Any]]
     problems: list[str]
+    decisions: list[dict[str, Any]] = field(default_factory=list)
+
+
+def list_charges(connection: duckdb.DuckDBPyConnection) -> list[Row]:
+    """Each charge, and what became of it."""
+    charges = fetch(
+        connection,
+        """SELECT l.charge_id, l.charged_on, l.source, l.epsilon, l.epsilon_exact, l.purpose,
+            r.release_id, r.name, r.version, r.flow_run_id, l AS whole
+        FROM audit.ledger l LEFT JOIN audit.releases r USING (charge_id) ORDER BY charge_id""",
+    )
+    standing = statuses(connection)
+    for charge in charges:
+        row = charge.pop("whole")
+        charge["status"] = standing.get(charge["release_id"], "abandoned")
+        charge.update(delta=row.get("delta") or 0.0, delta_exact=row.get("delta_exact") or "0")
+    return charges
 
 
 def audit_public(connection: duckdb.DuckDBPyConnection) -> Audit:
     """All that can be checked from one file, whether warehouse or public."""
-    charges = fetch(
-        connection,
-        """SELECT l.charge_id, l.charged_on, l.source, l.epsilon, l.epsilon_exact, l.purpose,
-            r.release_id, r.name, r.version, r.flow_run_id,
-            CASE WHEN release_id IS NULL THEN 'abandoned' ELSE 'published' END AS status
-        FROM audit.ledger l LEFT JOIN audit.releases r USING (charge_id) ORDER BY charge_id""",
-    )
     ledger = {row["charge_id"]: row for row in fetch(connection, "FROM audit.ledger")}
-    for charge in charges:
-        row = ledger[charge["charge_id"]]
-        charge.update(delta=row.get("delta") or 0.0, delta_exact=row.get("delta_exact") or "0")
-    problems = chain.breaks(connection) + chain.altered_tables(connection)
+    problems = chain.breaks(connection) + tables.altered_tables(connection)
+    problems += [
+        f"release {row['release_id']} has lost its tables"
+        for row in fetch(
+            connection,
+            f"FROM {versions(connection)} ANTI JOIN audit.tables USING (release_id) "
+            "WHERE status = ?",
+            PUBLISHED,
+        )
+    ]
     try:
         problems += _disagreements(connection, ledger) + _past_caps(connection, ledger)
         problems += _altered_views(connection)
         budgets = [budget.describe(source) for source, budget in read_budgets(connection).items()]
     except (ValueError, TypeError, ArithmeticError):
         budgets, problems = [], [*problems, "an ε, δ or ρ in the audit tables is not a number"]
-    return Audit(charges, budgets, problems)
+    decided = has_decisions(connection) and fetch(connection, "FROM audit.decisions ORDER BY 1")
+    return Audit(list_charges(connection), budgets, problems, decided or [])
 
 
 def audit_warehouse(warehouse: Warehouse) -> Audit:
@@ -59,14 +77,19 @@ def audit_warehouse(warehouse: Warehouse) -> Audit:
         if path.exists():
             with open_public(path) as public:
                 theirs = audit_public(public)
-            published = {charge["release_id"] for charge in theirs.charges}
+            published = {c["release_id"] for c in theirs.charges if c["status"] == PUBLISHED}
             audit.problems.extend(f"in {path.name}, {problem}" for problem in theirs.problems)
         audit.problems.extend(filter(None, [anchor_problem(warehouse)]))
     except DiffgenError as error:
         audit.problems.append(str(error))
     for charge in audit.charges:
-        if charge["release_id"] and charge["release_id"] not in published:
+        if charge["status"] == PUBLISHED and charge["release_id"] not in published:
             charge["status"] = "stored"
+        if charge["status"] == WITHDRAWN and charge["release_id"] in published:
+            audit.problems.append(
+                f"{charge['name']} v{charge['version']} was withdrawn, and {path.name} still has "
+                "it: run `diffgen publish`"
+            )
     return audit
 
 
@@ -96,7 +119,9 @@ def _disagreements(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]
 def _past_caps(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) -> list[str]:
     """A cap may be lowered below what is spent. So charges are held to the caps of their time."""
     entries = {row["entry"]: row for row in fetch(connection, "FROM audit.budgets")}
-    links = fetch(connection, "FROM audit.chain WHERE kind <> 'release' ORDER BY position")
+    links = fetch(
+        connection, "FROM audit.chain WHERE kind IN ('budget', 'charge') ORDER BY position"
+    )
     settings: list[Row] = []
     charges: list[Row] = []
     found = []
@@ -121,9 +146,12 @@ def _past_caps(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) ->
 def _altered_views(connection: duckdb.DuckDBPyConnection) -> list[str]:
     """The names that analysts query must still show the stored versions."""
     found = []
-    for row in fetch(connection, "SELECT DISTINCT name FROM audit.releases"):
-        for view, query in latest_views(connection, row["name"]).items():
+    listed = "SELECT view_name FROM duckdb_views() WHERE schema_name = 'released'"
+    there = {row["view_name"] for row in fetch(connection, listed)}
+    for name in release_names(connection):
+        for view, query in latest_views(connection, name, use_packs=False).items():
             if query is None:
+                found += [f"released.{view} shows what is not published"] * (view in there)
                 continue
             summary = "SELECT count(*), sum(hash(diffgen_row)) FROM ({}) AS diffgen_row"
             try:

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
+from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import duckdb
 
-from diffgen.domain.calendar import Span
+from diffgen.domain.calendar import LEVELS, Span
 from diffgen.domain.cost import exact, exact_delta
 from warehouse.ledger.amounts import Part, amount
 from warehouse.storage.connection import fetch
@@ -30,7 +32,7 @@ class Budget:
     members: tuple[str, ...]
     charges: tuple[Row, ...]
 
-    @property
+    @cached_property
     def spent(self) -> Fraction:
         return spend(self.charges)
 
@@ -38,7 +40,7 @@ class Budget:
     def left(self) -> Fraction:
         return max(self.cap - self.spent, Fraction(0))
 
-    @property
+    @cached_property
     def delta_spent(self) -> Fraction:
         return spend(self.charges, "delta")
 
@@ -52,7 +54,18 @@ class Budget:
         taken = spend(others, part) + _worst_day(own, span, part)
         return max(self.cap_on(part) - taken, Fraction(0))
 
+    def worst_period(self, source: str) -> Span | None:
+        """The period that `spent` is of, and the latest of equals. None if periods add up."""
+        own = [charge for charge in self.charges if charge["source"] == source]
+        totals = _totals(own, None, "epsilon")
+        day = max(totals, key=lambda day: (totals[day], day), default=date.min)
+        dated = (c for c in reversed(own) if c["period_start"] and c["unit_column"] is None)
+        return next(
+            (charged_span(c) for c in dated if c["period_start"] <= day < c["period_end"]), None
+        )
+
     def describe(self, source: str) -> Row:
+        worst, unseen = self.worst_period(source), Span("day", date(9999, 1, 1))
         amounts = {"cap": self.cap, "spent": self.spent, "left": self.left}
         deltas = {"delta_cap": self.delta_cap, "delta_spent": self.delta_spent}
         deltas["delta_left"] = max(self.delta_cap - deltas["delta_spent"], Fraction(0))
@@ -61,7 +74,14 @@ class Budget:
             | {key: float(value) for key, value in (amounts | deltas).items()}
             | {f"{key}_exact": exact(value) for key, value in amounts.items()}
             | {f"{key}_exact": exact_delta(value) for key, value in deltas.items()}
+            | {"worst_period": worst and worst.label}
+            | {"left_for_new_period": worst and exact(self.left_for(source, unseen))}
         )
+
+
+def charged_span(charge: Row) -> Span | None:
+    spans = (Span(every, charge["period_start"]) for every in LEVELS if charge["period_start"])
+    return next((span for span in spans if span.end == charge["period_end"]), None)
 
 
 def spend(charges: Iterable[Row], part: Part = "epsilon") -> Fraction:
@@ -76,6 +96,11 @@ def spend(charges: Iterable[Row], part: Part = "epsilon") -> Fraction:
 
 
 def _worst_day(charges: Sequence[Row], within: Span | None, part: Part) -> Fraction:
+    return max(_totals(charges, within, part).values(), default=Fraction(0))
+
+
+def _totals(charges: Sequence[Row], within: Span | None, part: Part) -> dict[date, Fraction]:
+    """The sum of the charges that cover a day, from each day on which that changes."""
     changes: dict[date, Fraction] = defaultdict(Fraction)
     for charge in charges:
         start, end = date.min, date.max
@@ -85,13 +110,10 @@ def _worst_day(charges: Sequence[Row], within: Span | None, part: Part) -> Fract
         if within:
             start, end = max(start, within.start), min(end, within.end)
         if start < end:
-            changes[start] += amount(charge, part)
-            changes[end] -= amount(charge, part)
-    worst = running = Fraction(0)
-    for day in sorted(changes):
-        running += changes[day]
-        worst = max(worst, running)
-    return worst
+            changes[start] += (cost := amount(charge, part))
+            changes[end] -= cost
+    days = sorted(changes)
+    return dict(zip(days, accumulate(changes[day] for day in days), strict=True))
 
 
 def read_budgets(connection: duckdb.DuckDBPyConnection) -> dict[str, Budget]:

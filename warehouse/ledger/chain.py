@@ -1,4 +1,4 @@
-"""A hash chain over the audit's history: every budget, charge and release, in order.
+"""A hash chain over the audit's history: every budget, charge, release and decision, in order.
 
 It covers published fields alone, so an auditor can check it from the public file, and it tells
 nothing about the source.
@@ -6,21 +6,19 @@ nothing about the source.
 
 import hashlib
 import json
+import secrets
 from collections import defaultdict
 from typing import Any
 
 import duckdb
 
-from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
+from warehouse.storage.schema import DETAILS, ENTRY_KEYS
+from warehouse.storage.status import has_decisions
 
-# Each kind of entry: the table that holds it, and the column that numbers it.
-KINDS = {
-    "budget": ("budgets", "entry"),
-    "charge": ("ledger", "charge_id"),
-    "release": ("releases", "release_id"),
-}
+# The table that holds each kind of entry.
+KINDS = {"budget": "budgets", "charge": "ledger", "release": "releases", "decision": "decisions"}
 Row = dict[str, Any]
 
 
@@ -29,28 +27,8 @@ def digest(value: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def table_digest(connection: duckdb.DuckDBPyConnection, table: str) -> str:
-    """A published table's column names, types and rows, whatever order the rows lie in."""
-    quoted = sql.name("released", table)
-    columns = [row[:2] for row in connection.execute(f"DESCRIBE {quoted}").fetchall()]
-    cells = ", ".join(_spelled(name, kind) for name, kind in columns)
-    rows = connection.execute(
-        f"SELECT sha256(string_agg(h, '' ORDER BY h)) FROM "
-        f"(SELECT sha256(concat({cells})) AS h FROM {quoted})"
-    ).fetchall()
-    return digest([columns, rows[0][0]])
-
-
-def _spelled(name: str, kind: str) -> str:
-    """Text carries its length, so that no two rows are spelled alike."""
-    cell = sql.name(name)
-    if kind == "VARCHAR":
-        return f"strlen({cell}), ':', {cell}, ','"
-    return f"{cell}, ','"
-
-
 def next_id(warehouse: Warehouse, kind: str) -> int:
-    table, key = KINDS[kind]
+    table, key = KINDS[kind], ENTRY_KEYS[KINDS[kind]]
     return int(
         warehouse.rows(f"SELECT coalesce(max({key}), 0) + 1 AS n FROM audit.{table}")[0]["n"]
     )
@@ -93,49 +71,63 @@ def breaks(
     return found
 
 
-def _contents(
-    connection: duckdb.DuckDBPyConnection, kind: str, only: int | None = None
-) -> dict[int, list[str]]:
-    table, key = KINDS[kind]
+def seal(warehouse: Warehouse, release_id: int) -> None:
+    """Bind a release's details to its row, before that is chained.
 
-    def grouped(table: str, order: str) -> dict[int, list[Row]]:
-        where = "" if only is None else f"WHERE {key} = {only:d}"
-        groups = defaultdict(list)
+    The salt keeps anyone from finding a small table that is held back by trying every value.
+    """
+    run, connection = warehouse.connection.execute, warehouse.connection
+    where = f"WHERE release_id = {release_id:d}"
+    run(f"UPDATE audit.releases SET salt = ? {where}", [secrets.token_hex(16)])
+    row, steps, tables = (
+        _grouped(connection, table, release_id)[release_id]
+        for table in ("releases", "steps", "tables")
+    )
+    run(f"UPDATE audit.releases SET seal = ? {where}", [digest(_details(row[0], steps, tables))])
+
+
+def _details(row: Row, *parts: list[Row]) -> list[Any]:
+    return [{key: row[key] for key in DETAILS if key in row}, *parts]
+
+
+def _content(row: Row, parts: list[list[Row]]) -> str:
+    """A sealed release has the same content with its details as with none of them."""
+    if "seal" in row and (
+        not any(details := _details(row, *parts)) or digest(details) == row["seal"]
+    ):
+        return digest({key: value for key, value in row.items() if key not in DETAILS})
+    return digest([row, *parts])
+
+
+def _grouped(
+    connection: duckdb.DuckDBPyConnection, table: str, only: int | None
+) -> dict[int, list[Row]]:
+    key, groups = ENTRY_KEYS[table], defaultdict(list)
+    where = "" if only is None else f"WHERE {key} = {only:d}"
+    order = {"steps": "step", "tables": "table_name"}.get(table, key)
+    if table != "decisions" or has_decisions(connection):
         for row in fetch(connection, f"SELECT * FROM audit.{table} {where} ORDER BY {order}"):
             # Leaving out NULLs keeps old hashes true when a later format adds a column.
             groups[row[key]].append({k: v for k, v in row.items() if v is not None})
-        return groups
+    return groups
 
-    parts = [grouped("steps", "step"), grouped("tables", "table_name")] if kind == "release" else []
-    entries = grouped(table, key)
+
+def _contents(
+    connection: duckdb.DuckDBPyConnection, kind: str, only: int | None = None
+) -> dict[int, list[str]]:
+    parts = [_grouped(connection, t, only) for t in ("steps", "tables") if kind == "release"]
+    entries = _grouped(connection, KINDS[kind], only)
     strays = {number for part in parts for number in part} - set(entries)
     contents = {
-        number: [digest([row, *(part.get(number, []) for part in parts)]) for row in rows]
+        number: [_content(row, [part.get(number, []) for part in parts]) for row in rows]
         for number, rows in entries.items()
     }
     return contents | {number: [] for number in strays}
 
 
-def removed_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
-    rows = fetch(
-        connection,
-        """SELECT table_name FROM audit.tables WHERE table_name NOT IN (
-            SELECT table_name FROM duckdb_tables()
-            WHERE schema_name = 'released' AND database_name = current_database()
-        ) ORDER BY release_id, table_name""",
+def is_as_chained(connection: duckdb.DuckDBPyConnection, release_id: int) -> bool:
+    links = fetch(
+        connection, "SELECT content FROM audit.chain WHERE kind = 'release' AND id = ?", release_id
     )
-    return [row["table_name"] for row in rows]
-
-
-def table_changes(connection: duckdb.DuckDBPyConnection) -> dict[str, str]:
-    """Every stored table that is no longer what its release recorded, with what befell it."""
-    changes = dict.fromkeys(removed_tables(connection), "was removed")
-    for row in fetch(connection, "FROM audit.tables ORDER BY release_id, table_name"):
-        name = row["table_name"]
-        if name not in changes and table_digest(connection, name) != row["digest"]:
-            changes[name] = "was edited"
-    return changes
-
-
-def altered_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
-    return [f"released.{name} {change}" for name, change in table_changes(connection).items()]
+    contents = _contents(connection, "release", release_id).get(release_id)
+    return contents == [link["content"] for link in links]

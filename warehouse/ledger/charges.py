@@ -155,7 +155,11 @@ def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
     raise BudgetError(
         f"The budget of {budget.owner} refused{' ' + claim.span.label if claim.span else ''}: "
         f"{amounts}, under a cap of {exact(budget.cap)}. "
-        + (f"Pass --epsilon {exact(left)} or less, or raise" if left else "To release more, raise")
+        + (
+            f"Lower `epsilon` to {exact(left)} or less, or raise"
+            if left
+            else "To release more, raise"
+        )
         + f" the cap with {_raising(budget)}."
     )
 
@@ -229,7 +233,7 @@ def release_for_key(warehouse: Warehouse, claim: Claim) -> int | None:
     ):
         raise UsageError(
             f"This key was used for {claim.name} with a different spec, `read`, ε, δ or period. "
-            "Restore those to get the stored release, or pass a new --key."
+            "Restore those to get the stored release, or use a new key."
         )
     return next((row["release_id"] for row in earlier if row["release_id"]), None)
 

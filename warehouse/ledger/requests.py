@@ -27,6 +27,8 @@ def request_digest(
 ) -> str:
     document = spec.to_dict()
     document.update(source=source, name=spec.name.lower())
+    # Whether an answer is held back is no part of the question.
+    document.pop("approval", None)
     _drop_later_defaults(document, spec.document, _SPEC_1)
     for name, keys in spec.document.columns.items():
         _drop_later_defaults(document["columns"][name], keys, _COLUMN_1)

@@ -8,6 +8,7 @@ from warehouse.sources.catalog import SourceTable, find_table
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
+from warehouse.storage.status import HELD, PUBLISHED
 
 
 def generalizing_sql(
@@ -17,7 +18,7 @@ def generalizing_sql(
 
     A value that the release's domain lacks, and its rule does not place, reads `(outside)`.
     """
-    stored = find_release(warehouse.connection, release_name)
+    stored = find_release(warehouse.connection, release_name, among=(PUBLISHED, HELD))
     source = find_table(warehouse, table) if isinstance(table, str) else table
     described = warehouse.rows(f"DESCRIBE {source.sql}")
     types = {fold_name(row["column_name"]): row["column_type"] for row in described}

@@ -1,5 +1,6 @@
 """Write published data to CSV or Parquet. It reads the public file alone."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,8 @@ from warehouse.releases.versions import StoredRelease, find_release
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.files import writing
+from warehouse.storage.status import PUBLISHED, versions
+from warehouse.storage.views import release_names
 
 FORMATS = {
     ".csv": "FORMAT csv",
@@ -43,23 +46,34 @@ def table_weight(
 def _find_table(connection: duckdb.DuckDBPyConnection, name: str, version: int | None) -> str:
     table = name.removeprefix("released.")
     if version:
-        rows = fetch(
+        found = fetch(
             connection,
-            "SELECT table_name FROM audit.releases JOIN audit.tables USING (release_id) "
-            "WHERE lower(name || suffix) = lower(?) AND version = ? ORDER BY length(name) DESC",
+            f"SELECT table_name FROM {versions(connection)} JOIN audit.tables USING (release_id) "
+            "WHERE lower(name || suffix) = lower(?) AND version = ? AND status = ? "
+            "ORDER BY length(name) DESC",
             table,
             version,
+            PUBLISHED,
         )
-        if not rows:
-            raise UsageError(f"{name} has no version {version}. `diffgen audit` lists them.")
-        table = rows[0]["table_name"]
-    elif not fetch(
-        connection,
-        "FROM information_schema.tables WHERE table_schema = 'released' AND lower(table_name) = ?",
-        table.lower(),
-    ):
-        find_release(connection, table, any_kind=True)
-    return sql.name("released", table)
+    else:
+        found = fetch(
+            connection,
+            "SELECT table_name FROM information_schema.tables "
+            "WHERE table_schema = 'released' AND lower(table_name) = lower(?)",
+            table,
+        )
+    if found:
+        return sql.name("released", found[0]["table_name"])
+    owners = [
+        n for n in release_names(connection) if f"{table}_".lower().startswith(f"{n.lower()}_")
+    ]
+    owner = max(owners, key=len, default=table)
+    numbered = re.match(r"_v([0-9]{1,9})(_|$)", table[len(owner) :])
+    stored = find_release(
+        connection, owner, int(numbered[1]) if numbered else version, any_kind=True
+    )
+    listed = ", ".join(owner + table["suffix"] for table in stored.records("tables"))
+    raise UsageError(f"There is no table {name!r}. {owner} v{stored.row['version']} has {listed}.")
 
 
 def export_rows(stored: StoredRelease, count: int, file: Path) -> int:

@@ -108,8 +108,8 @@ def sample_warning(rows: int, total: int) -> str | None:
         return None
     return (
         f"These {rows:,} synthetic rows stand for about {total:,}, so count(*) and sum(x) are too "
-        f"{'low' if rows < total else 'high'}. Use sum(_weight) and sum(x * _weight), or export "
-        f"them at full size with --rows {total}."
+        f"{'low' if rows < total else 'high'}. Use sum(_weight) and sum(x * _weight), or draw "
+        f"them at full size with `diffgen export --rows {total}`."
     )
 
 

@@ -9,14 +9,14 @@ import os
 import shutil
 from pathlib import Path
 
-from diffgen.errors import DiffgenError
 from warehouse.ledger import chain
 from warehouse.ledger.anchor import missing_anchor, require_whole_history
-from warehouse.storage import schema, sql
+from warehouse.ledger.tables import removed_tables
+from warehouse.releases.filling import damaged, fill
 from warehouse.storage.database import Warehouse
 from warehouse.storage.permissions import make_public_folder
-from warehouse.storage.public_file import generations_folder, public_path
-from warehouse.storage.views import refresh_views
+from warehouse.storage.public_file import generations_folder, public_path, stamp
+from warehouse.storage.status import WITHDRAWN
 
 
 def is_current(warehouse: Warehouse) -> bool:
@@ -35,8 +35,8 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
     if rebuild and missing_anchor(warehouse):
         warehouse.connection.execute("DELETE FROM private.published")
     require_whole_history(warehouse)
-    if removed := chain.removed_tables(warehouse.connection):
-        raise _damaged(f"released.{removed[0]} was removed")
+    if removed := removed_tables(warehouse.connection):
+        raise damaged(f"released.{removed[0]} was removed")
     if is_current(warehouse) and not rebuild:
         return link
     generations = generations_folder(link)
@@ -44,37 +44,28 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
     numbers = [int(old.name) for old in generations.iterdir() if old.name.isdigit()]
     draft = generations / f"{max(numbers, default=0) + 1:06}" / link.name
     make_public_folder(draft.parent)
-    previous = link.resolve()
+    previous, position = link.resolve(), _published_position(warehouse)
+    # A dropped table's bytes would stay in the file, so a withdrawal starts from an empty one.
+    withdrawn = _withdrawn_since(warehouse, position or 0)
     try:
         # Starting from the last file keeps a release's cost apart from how many came before.
-        if not rebuild and _published_position(warehouse) is not None:
+        if not (rebuild or withdrawn or position is None):
             shutil.copyfile(previous, draft)
-        _fill(warehouse, draft)
+        fill(warehouse, draft)
         seal_folder(draft)
         swap_link(link, draft)
     except BaseException:
         if link.resolve() != draft:
             shutil.rmtree(draft.parent, ignore_errors=True)
         raise
+    for old in generations.iterdir():
+        if old != draft.parent and (withdrawn or old != previous.parent):
+            shutil.rmtree(old, ignore_errors=True)
     with warehouse.transaction():
         warehouse.connection.execute("DELETE FROM private.published")
         position = len(chain.hashes(warehouse.connection))
-        warehouse.insert("private.published", {"position": position, "stamp": _stamp(link)})
-    for old in generations.iterdir():
-        if old not in (draft.parent, previous.parent):
-            shutil.rmtree(old, ignore_errors=True)
+        warehouse.insert("private.published", {"position": position, "stamp": stamp(link)})
     return link
-
-
-def _damaged(damage: str) -> DiffgenError:
-    return DiffgenError(
-        f"In the warehouse, {damage}. `diffgen recover` brings back what was published."
-    )
-
-
-def _stamp(link: Path) -> str:
-    status = link.stat()
-    return f"{status.st_size}:{status.st_ctime_ns}:{Path(f'{link.resolve()}.wal').exists()}"
 
 
 def _published_position(warehouse: Warehouse) -> int | None:
@@ -83,49 +74,20 @@ def _published_position(warehouse: Warehouse) -> int | None:
     known = warehouse.rows("FROM private.published")
     return (
         known[0]["position"]
-        if known and link.exists() and known[0]["stamp"] == _stamp(link)
+        if known and link.exists() and known[0]["stamp"] == stamp(link)
         else None
     )
 
 
-def _fill(warehouse: Warehouse, draft: Path) -> None:
-    """Only tables that a release recorded are copied, whatever else the schemas have gained."""
-    connection = warehouse.connection
-    # The oldest storage version lets analysts use any DuckDB since 1.0.
-    options = "STORAGE_VERSION 'v1.0.0'"
-    connection.execute(f"ATTACH {sql.text(str(draft))} AS diffgen_public ({options})")
-    try:
-        with warehouse.transaction():
-            schema.lay_out(connection, "diffgen_public")
-            added = warehouse.rows(
-                "SELECT name, table_name, digest FROM audit.releases JOIN audit.tables "
-                "USING (release_id) "
-                "WHERE release_id NOT IN (SELECT release_id FROM diffgen_public.audit.releases)"
-            )
-            for row in added:
-                if chain.table_digest(connection, row["table_name"]) != row["digest"]:
-                    raise _damaged(f"released.{row['table_name']} was edited")
-                table = sql.name("released", row["table_name"])
-                connection.execute(f"CREATE TABLE diffgen_public.{table} AS FROM {table}")
-            for table, key in schema.ENTRY_KEYS.items():
-                target = f"diffgen_public.audit.{table}"
-                columns = ", ".join(map(sql.name, schema.audit_columns(table)))
-                connection.execute(
-                    f"INSERT INTO {target} BY NAME SELECT {columns} FROM audit.{table} "
-                    f"WHERE {key} NOT IN (SELECT {key} FROM {target})"
-                )
-            connection.execute("DELETE FROM diffgen_public.audit.format")
-            warehouse.insert("diffgen_public.audit.format", {"version": schema.FORMAT_VERSION})
-        catalog = warehouse.catalog
-        connection.execute("USE diffgen_public")
-        try:
-            for name in {row["name"] for row in added}:
-                refresh_views(connection, name)
-            connection.execute("CHECKPOINT diffgen_public")
-        finally:
-            connection.execute(f"USE {sql.name(catalog)}")
-    finally:
-        connection.execute("DETACH diffgen_public")
+def _withdrawn_since(warehouse: Warehouse, position: int) -> bool:
+    return bool(
+        warehouse.rows(
+            "SELECT 1 FROM audit.chain JOIN audit.decisions ON kind = 'decision' "
+            "AND id = decision_id WHERE decision = ? AND position > ?",
+            WITHDRAWN,
+            position,
+        )
+    )
 
 
 def seal_folder(draft: Path) -> None:

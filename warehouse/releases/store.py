@@ -8,8 +8,9 @@ from diffgen.domain.cost import Cost
 from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields, step_fields
 from warehouse.ledger.charges import Claim, today
+from warehouse.ledger.tables import table_digest
 from warehouse.releases.output import Output, OutputTable
-from warehouse.storage import sql
+from warehouse.storage import packing, sql
 from warehouse.storage.database import Warehouse
 from warehouse.storage.formats.grids import stored_grid
 from warehouse.storage.views import refresh_views
@@ -25,8 +26,11 @@ def store(
     flow_run_id: str | None,
 ) -> int:
     spec, noise = claim.spec, output.tables[0].noise
-    earlier = warehouse.rows("FROM audit.releases WHERE lower(name) = lower(?)", claim.name)
+    earlier = warehouse.rows(
+        "SELECT name FROM audit.releases WHERE lower(name) = lower(?)", claim.name
+    )
     name, number = earlier[0]["name"] if earlier else claim.name, len(earlier) + 1
+    place = {"name": name, "version": number, "period": claim.span and claim.span.label}
     with warehouse.transaction():
         release_id = chain.next_id(warehouse, "release")
         warehouse.insert(
@@ -35,13 +39,11 @@ def store(
                 "release_id": release_id,
                 "charge_id": charge_id,
                 "kind": claim.kind,
-                "name": name,
-                "version": number,
+                **place,
                 "source": claim.source,
                 **charge_fields(spec.epsilon, spec.delta),
                 "method": claim.method,
                 "unit": str(spec.unit),
-                "period": claim.span and claim.span.label,
                 "spec": spec.to_json(),
                 "request": claim.request,
                 "request_digest": claim.digest,
@@ -52,6 +54,7 @@ def store(
                 "flow_run_id": flow_run_id,
                 "released_on": today(),
                 "grid": stored_grid(spec),
+                "approval": spec.document.approval,
             },
         )
         steps = [
@@ -62,19 +65,22 @@ def store(
         warehouse.insert("audit.steps", *steps)
         for table in output.tables:
             stored_as = f"{name}_v{number}{table.suffix}"
+            entry = {"table_name": stored_as, "suffix": table.suffix}
             _create(warehouse.connection, stored_as, table)
             warehouse.insert(
                 "audit.tables",
                 {
                     "release_id": release_id,
-                    "table_name": stored_as,
-                    "suffix": table.suffix,
+                    **entry,
                     "noise_sd": table.noise and table.noise.sd,
                     "error_margin": table.noise and table.noise.margin(),
-                    "digest": chain.table_digest(warehouse.connection, stored_as),
+                    "digest": table_digest(warehouse.connection, stored_as),
                 },
             )
-        refresh_views(warehouse.connection, name)
+            packing.pack(warehouse.connection, place | entry)
+        refresh_views(warehouse.connection, [name])
+        warehouse.insert("private.unannounced", {"release_id": release_id})
+        chain.seal(warehouse, release_id)
         chain.append(warehouse, "release", release_id)
     return release_id
 

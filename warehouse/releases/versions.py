@@ -1,5 +1,6 @@
 """Read stored releases back, from a warehouse or a public file."""
 
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,7 @@ from warehouse.releases.layout import Layout
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.formats.grids import stored_spec
+from warehouse.storage.status import HELD, PUBLISHED, REJECTED, WITHDRAWN, statuses, versions
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class StoredRelease:
         """This release's rows of `audit.steps` or `audit.tables`."""
         where = f"release_id = {self.row['release_id']:d}"
         return fetch(self.connection, f"FROM audit.{table} WHERE {where} ORDER BY ALL")
+
+    @cached_property
+    def status(self) -> str:
+        return statuses(self.connection)[self.row["release_id"]]
 
     @cached_property
     def spec(self) -> Spec:
@@ -71,31 +77,44 @@ class StoredRelease:
         return list(self.layout.measurements(np.asarray(found["_noisy_count"])))
 
 
+def find_version(
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    number: int | None = None,
+    *,
+    any_kind: bool = True,
+    among: Container[str] = (PUBLISHED, HELD, REJECTED, WITHDRAWN),
+) -> dict[str, Any]:
+    """A row of `audit.versions`: by default the latest of those whose status is `among` these."""
+    kinds = "" if any_kind else "WHERE kind = 'release'"
+    known = fetch(connection, f"FROM {versions(connection)} {kinds} ORDER BY version DESC")
+    if not (named := [row for row in known if row["name"].lower() == name.lower()]):
+        names = list({row["name"] for row in known})
+        raise UsageError(f"There is no release named {name!r}.{nearest(name, names)}")
+    if not (rows := [row for row in named if number in (None, row["version"])]):
+        raise UsageError(f"{name} has no version {number}. `diffgen audit` lists the versions.")
+    if found := next((row for row in rows if row["status"] in among), None):
+        return found
+    why = "is awaiting approval" if rows[0]["status"] == HELD else f"was {rows[0]['status']}"
+    raise UsageError(f"{rows[0]['name']} v{rows[0]['version']} {why}, so it is not published.")
+
+
 def find_release(
     connection: duckdb.DuckDBPyConnection,
     name: str,
     number: int | None = None,
     *,
     any_kind: bool = False,
+    among: Container[str] = (PUBLISHED,),
 ) -> StoredRelease:
-    """One version of a release, or else its latest."""
-    kinds = "" if any_kind else "AND kind = 'release'"
-    rows = fetch(
-        connection,
-        f"FROM audit.releases WHERE lower(name) = lower(?) AND version = coalesce(?, version) "
-        f"{kinds} ORDER BY version DESC LIMIT 1",
-        name,
-        number,
-    )
-    if rows:
-        return StoredRelease(connection, rows[0])
-    known = [
-        row["name"]
-        for row in fetch(connection, f"SELECT name FROM audit.releases WHERE true {kinds}")
-    ]
-    if name.lower() in map(str.lower, known):
-        raise UsageError(f"{name} has no version {number}. `diffgen audit` lists the versions.")
-    raise UsageError(f"There is no release named {name!r}.{nearest(name, known)}")
+    found = find_version(connection, name, number, any_kind=any_kind, among=among)
+    stored = release_by_id(connection, found["release_id"])
+    if stored.row["spec"] is None:
+        raise UsageError(
+            f"{found['name']} v{found['version']} was lost in a restore, as the public file has no "
+            "copy of what is held. Reject it, and release again."
+        )
+    return stored
 
 
 def release_by_id(connection: duckdb.DuckDBPyConnection, release_id: int) -> StoredRelease:

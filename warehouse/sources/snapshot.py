@@ -73,6 +73,11 @@ class Snapshot:
         broken = dict(zip(self.flags.values(), counts[len(own) :], strict=False))
         return Faults(outside, counts[-2], counts[-1], broken)
 
+    def size(self) -> int:
+        """The true number of rows that `take` read, before any is dropped."""
+        with self.reading():
+            return int(self.engine.integers(f"SELECT count(*) AS n FROM {CODED}")[0][0])
+
     def _coded(self, selected: list[str]) -> str:
         """The codes, and from the same reading each gap, each rule's verdict and what is summed."""
         domain, numbers, exact = self.spec.domain, [], []

@@ -59,8 +59,8 @@ def require_warehouse(path: Path, *, create: bool = False) -> None:
         raise UsageError(f"{path.name} is a public file. Pass the warehouse that lies beside it.")
     if not (path.is_file() or (create and path.parent.is_dir() and not path.exists())):
         raise UsageError(
-            f"There is no warehouse at {path}. `diffgen load` makes one in an existing folder; "
-            "--warehouse or DIFFGEN_WAREHOUSE names another."
+            f"There is no warehouse at {path}. `diffgen load` makes one in an existing folder.",
+            details="--warehouse or DIFFGEN_WAREHOUSE names another.",
         )
 
 
@@ -85,6 +85,26 @@ def open_warehouse(
             shutil.rmtree(scratch, ignore_errors=True)
 
 
+@contextmanager
+def read_warehouse(path: Path, *, say: Callable[[str], None]) -> Iterator[Warehouse]:
+    """A copy that cannot be written is read as it stands: in its own format, and with no lock."""
+    path = path.resolve()
+    require_warehouse(path)
+    if all(os.access(p, os.W_OK) and p.stat().st_mode & 0o222 for p in (path, path.parent)):
+        with open_warehouse(path, say=say) as warehouse:
+            yield warehouse
+        return
+    with duckdb.connect(config=OFFLINE) as connection:
+        connection.execute("SET enable_progress_bar = false; SET temp_directory = ''")
+        try:
+            connection.execute(f"ATTACH {sql.text(str(path))} AS warehouse (READ_ONLY)")
+            connection.execute("USE warehouse")
+            schema.check_version(connection, "warehouse")
+        except duckdb.Error as error:
+            raise UsageError(f"{path.name} does not open as a warehouse: {error}") from None
+        yield Warehouse(path, connection)
+
+
 def _wait_limit() -> float:
     try:
         return max(0.0, float(os.environ.get("DIFFGEN_WAIT", WAIT_SECONDS)))
@@ -103,8 +123,8 @@ def _turn(path: Path, say: Callable[[str], None]) -> Iterator[None]:
             lock.acquire(timeout=limit)
         except Timeout:
             raise DiffgenError(
-                f"Another diffgen run still holds {path.name} after {limit:g} s. "
-                "Try again later, or raise DIFFGEN_WAIT."
+                f"Another diffgen run still holds {path.name} after {limit:g} s. Try again later.",
+                details="To wait longer, raise DIFFGEN_WAIT.",
             ) from None
     try:
         yield

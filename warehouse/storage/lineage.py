@@ -15,6 +15,7 @@ def names_read(connection: duckdb.DuckDBPyConnection, name: str) -> set[str]:
     definitions = connection.execute(
         """SELECT table_name, '' FROM duckdb_tables()
         UNION ALL SELECT view_name, sql FROM duckdb_views() WHERE NOT internal
+            AND (schema_name, view_name) NOT IN (SELECT 'released', table_name FROM audit.tables)
         UNION ALL SELECT function_name, macro_definition FROM duckdb_functions()
             WHERE NOT internal AND macro_definition IS NOT NULL"""
     ).fetchall()

@@ -27,6 +27,12 @@ def generations_folder(link: Path) -> Path:
     return link.with_suffix(".d")
 
 
+def stamp(link: Path) -> str:
+    """It changes whenever the file does."""
+    status = link.stat()
+    return f"{status.st_size}:{status.st_ctime_ns}:{Path(f'{link.resolve()}.wal').exists()}"
+
+
 @contextmanager
 def open_public(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     if not path.exists() and not path.is_symlink():

@@ -8,7 +8,7 @@ from warehouse.storage import sql
 FORMAT_VERSION = 2
 SCHEMAS = ("private", "audit", "released")
 
-# Every field of these is published.
+# Every field of these is published, but for the DETAILS of a version that is not.
 AUDIT_TABLES = {
     "format": "version INTEGER",
     "budgets": """entry INTEGER, source VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR,
@@ -21,12 +21,15 @@ AUDIT_TABLES = {
         version INTEGER, source VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR, method VARCHAR,
         unit VARCHAR, period VARCHAR, spec VARCHAR, request VARCHAR, request_digest VARCHAR,
         layout VARCHAR, error_margin BIGINT, advice VARCHAR, software_version VARCHAR,
-        flow_run_id VARCHAR, released_on DATE, grid VARCHAR, delta DOUBLE, delta_exact VARCHAR""",
+        flow_run_id VARCHAR, released_on DATE, grid VARCHAR, delta DOUBLE, delta_exact VARCHAR,
+        approval VARCHAR, salt VARCHAR, seal VARCHAR""",
     "steps": """release_id INTEGER, step INTEGER, purpose VARCHAR, mechanism VARCHAR,
         epsilon DOUBLE, epsilon_exact VARCHAR, sensitivity DOUBLE, scale DOUBLE, rho DOUBLE,
         rho_exact VARCHAR""",
     "tables": """release_id INTEGER, table_name VARCHAR, suffix VARCHAR, noise_sd DOUBLE,
         error_margin BIGINT, digest VARCHAR""",
+    "decisions": """decision_id INTEGER, release_id INTEGER, name VARCHAR, version INTEGER,
+        decision VARCHAR, decided_by VARCHAR, reason VARCHAR, decided_on DATE""",
     "chain": "position INTEGER, kind VARCHAR, id INTEGER, content VARCHAR, hash VARCHAR",
 }
 # The column that says which entry a row of each table belongs to.
@@ -36,8 +39,12 @@ ENTRY_KEYS = {
     "releases": "release_id",
     "steps": "release_id",
     "tables": "release_id",
+    "decisions": "decision_id",
     "chain": "position",
 }
+# What a release says of its source: these fields, and its rows of `steps` and `tables`. A public
+# file has them only for a version that is published. For any other, `seal` stands in the chain.
+DETAILS = ("spec", "grid", "layout", "advice", "error_margin", "salt")
 
 
 def audit_columns(table: str) -> dict[str, str]:

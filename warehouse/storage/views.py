@@ -1,38 +1,57 @@
 """The names that analysts use: the latest version, all periods, and the margin macro."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import duckdb
 
 from diffgen.domain import noise
 from diffgen.spec.names import is_unreserved
-from warehouse.storage import sql
+from warehouse.storage import packing, sql
 from warehouse.storage.connection import fetch
+from warehouse.storage.status import PUBLISHED, VERSIONS, versions
 
 
-def latest_views(connection: duckdb.DuckDBPyConnection, name: str) -> dict[str, str | None]:
-    """Each view's query. None marks one that an earlier version had, and the latest has not."""
+def latest_views(
+    connection: duckdb.DuckDBPyConnection, name: str, *, use_packs: bool = True
+) -> dict[str, str | None]:
+    """Each view's query, over published versions. None marks one that no longer shows any."""
     rows = fetch(
         connection,
-        "SELECT version, period, suffix, table_name FROM audit.releases JOIN audit.tables "
-        "USING (release_id) WHERE lower(name) = lower(?) ORDER BY version",
+        f"SELECT version, period, suffix, table_name, status FROM {versions(connection)} "
+        "JOIN audit.tables USING (release_id) WHERE lower(name) = lower(?) ORDER BY version",
         name,
     )
-    views: dict[str, str | None] = {}
+    views: dict[str, str | None] = {name + row["suffix"]: None for row in rows}
+    views |= {f"{name}_periods{row['suffix']}": None for row in rows if row["period"]}
+    rows = [row for row in rows if row["status"] == PUBLISHED]
     newest = {row["period"]: row["version"] for row in rows}
     periods = defaultdict(list)
     for row in rows:
-        table, is_latest = (
-            sql.name("released", row["table_name"]),
-            row["version"] == rows[-1]["version"],
-        )
-        views[name + row["suffix"]] = f"SELECT * FROM {table}" if is_latest else None
+        if row["version"] == rows[-1]["version"]:
+            views[name + row["suffix"]] = f"SELECT * FROM {sql.name('released', row['table_name'])}"
         if row["period"] and row["version"] == newest[row["period"]]:
-            marks = f"{sql.text(row['period'])} AS _period, {row['version']} AS _version"
-            periods[f"{name}_periods{row['suffix']}"].append(f"SELECT {marks}, * FROM {table}")
-    views |= {view: _union(parts) for view, parts in periods.items()}
+            periods[row["suffix"]].append(row)
+    for suffix, entries in periods.items():
+        packs = packing.packs_of(connection, name, suffix) if use_packs else {}
+        views[f"{name}_periods{suffix}"] = _union(_parts(entries, packs))
     taken = _taken_names(connection, name)
     return {view: query for view, query in views.items() if view.lower() not in taken}
+
+
+def _parts(entries: Sequence[packing.Entry], packs: Mapping[int, str]) -> list[str]:
+    """A query for each plain table, and one for all that lie in the same pack."""
+    homes = defaultdict(list)
+    for entry in entries:
+        home = packs.get(entry["version"]) or sql.name("released", entry["table_name"])
+        homes[home].append(entry)
+    return [
+        f"SELECT * FROM {home} WHERE _version IN (SELECT unnest(CAST("
+        f"'{[entry['version'] for entry in inside]}' AS INTEGER[])))"
+        if inside[0]["version"] in packs
+        else f"SELECT {packing.marks(inside[0])}, * FROM {home}"
+        for home, inside in homes.items()
+    ]
 
 
 def _taken_names(connection: duckdb.DuckDBPyConnection, name: str) -> set[str]:
@@ -44,7 +63,8 @@ def _taken_names(connection: duckdb.DuckDBPyConnection, name: str) -> set[str]:
     for row in fetch(
         connection,
         "SELECT DISTINCT lower(name) AS name, suffix, period IS NOT NULL AS periodic "
-        "FROM audit.releases JOIN audit.tables USING (release_id)",
+        f"FROM {versions(connection)} JOIN audit.tables USING (release_id) WHERE status = ?",
+        PUBLISHED,
     ):
         for stem in [row["name"], f"{row['name']}_periods"][: 1 + row["periodic"]]:
             rank = not is_unreserved(row["suffix"]), len(row["name"]), row["name"]
@@ -60,24 +80,34 @@ def _union(parts: list[str]) -> str:
     return f"({_union(parts[:half])}) UNION ALL BY NAME ({_union(parts[half:])})"
 
 
-def refresh_views(connection: duckdb.DuckDBPyConnection, name: str) -> None:
-    for view, query in latest_views(connection, name).items():
-        quoted = sql.name("released", view)
-        connection.execute(
-            f"CREATE OR REPLACE VIEW {quoted} AS {query}"
-            if query
-            else f"DROP VIEW IF EXISTS {quoted}"
-        )
+def release_names(connection: duckdb.DuckDBPyConnection) -> list[str]:
+    return [row["name"] for row in fetch(connection, "SELECT DISTINCT name FROM audit.releases")]
+
+
+def refresh_views(
+    connection: duckdb.DuckDBPyConnection, names: Iterable[str] | None = None
+) -> None:
+    """Those of some releases, or of all."""
+    for name in release_names(connection) if names is None else names:
+        for view, query in latest_views(connection, name).items():
+            quoted = sql.name("released", view)
+            connection.execute(
+                f"CREATE OR REPLACE VIEW {quoted} AS {query}"
+                if query
+                else f"DROP VIEW IF EXISTS {quoted}"
+            )
+    connection.execute(f"CREATE OR REPLACE VIEW audit.versions AS {VERSIONS}")
     connection.execute(_NOISE_VIEW)
     connection.execute(_MARGIN_MACRO)
 
 
 # The noise in a cell of each table, under every name that the table goes by.
-_NOISE_VIEW = """
+_NOISE_VIEW = f"""
     CREATE OR REPLACE VIEW audit.noise AS
     WITH t AS (
         SELECT *, version = max(version) OVER (PARTITION BY lower(name)) AS is_latest
-        FROM audit.releases JOIN audit.tables USING (release_id) WHERE noise_sd IS NOT NULL
+        FROM audit.versions JOIN audit.tables USING (release_id)
+        WHERE noise_sd IS NOT NULL AND status = '{PUBLISHED}'
     )
     SELECT lower(table_name) AS table_name, noise_sd FROM t
     UNION ALL SELECT lower(name || suffix), noise_sd FROM t WHERE is_latest

@@ -91,6 +91,18 @@ STEPS = (
         ALTER TABLE audit.steps ADD COLUMN rho DOUBLE;
         ALTER TABLE audit.steps ADD COLUMN rho_exact VARCHAR""",
     ),
+    Step(
+        2,
+        "record decisions and schedules",
+        """ALTER TABLE audit.releases ADD COLUMN approval VARCHAR;
+        ALTER TABLE audit.releases ADD COLUMN salt VARCHAR;
+        ALTER TABLE audit.releases ADD COLUMN seal VARCHAR;
+        CREATE TABLE audit.decisions (decision_id INTEGER, release_id INTEGER, name VARCHAR,
+            version INTEGER, decision VARCHAR, decided_by VARCHAR, reason VARCHAR, decided_on DATE);
+        CREATE TABLE private.unannounced (release_id INTEGER);
+        CREATE TABLE private.schedules (name VARCHAR, every VARCHAR, first_day DATE);
+        CREATE TABLE private.deployed (release_id INTEGER, started_at TIMESTAMP)""",
+    ),
 )
 
 

@@ -1,0 +1,52 @@
+"""What a run came to, in the words that the terminal and Prefect share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from diffgen.domain.cost import in_words
+from flows.run.receipt import Receipt
+from warehouse.storage.status import HELD, PUBLISHED
+
+
+def title(receipt: Receipt) -> str:
+    period = f" for {receipt.period}" if receipt.period else ""
+    return f"{receipt.name} v{receipt.version}{period}"
+
+
+def outcome_of(receipt: Receipt) -> str:
+    cost = in_words(receipt.epsilon_exact, receipt.delta_exact)
+    if receipt.status == PUBLISHED:
+        if receipt.charged:
+            return f"Published {title(receipt)}, at {cost}."
+        return f"{title(receipt)} was already stored, and is served again. No ε was spent."
+    if receipt.status == HELD:
+        paid = f"{cost} was spent" if receipt.charged else "It was already stored. No ε was spent"
+        return f"{title(receipt)} is awaiting approval, and its tables are not published. {paid}."
+    return f"{title(receipt)} was {receipt.status}, and stays unpublished. No ε was spent."
+
+
+def next_step(receipt: Receipt) -> str:
+    """For a version that is held."""
+    which = f"{receipt.name} --version {receipt.version}"
+    read = f"Read `diffgen report {which}`"
+    if receipt.kind != "release":
+        read = f"Read released.{receipt.name}_v{receipt.version} in the warehouse"
+    return f"{read}, then run `diffgen approve {which} --by WHO`, or `diffgen reject`."
+
+
+def budget_left(budget: Mapping[str, Any]) -> str:
+    """`budget` is a receipt's."""
+
+    def left(key: str) -> str:
+        delta = f" (δ={budget[f'delta_{key}']})" if budget["delta_cap"] else ""
+        return f"{budget[key]}{delta}"
+
+    if budget.get("next_period"):
+        return (
+            f"Budget left: {left('left_for_period')} for {budget['period']}, and "
+            f"{left('left_for_next_period')} for {budget['next_period']}."
+        )
+    scope = ", for all periods together" if budget.get("period") else ""
+    if worst := budget["worst_period"]:
+        scope = f" for {worst}, and {budget['left_for_new_period']} for a new period"
+    return f"Budget left: {left('left_exact')}{scope}."

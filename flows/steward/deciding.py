@@ -1,0 +1,77 @@
+"""An officer's word on a stored version. `by` and `reason` are published. Nothing is refunded."""
+
+from typing import Any
+
+from pydantic import PositiveInt
+
+from diffgen.errors import DiffgenError
+from flows.arguments import AnyPath, opened, type_checked
+from warehouse.ledger import decisions
+from warehouse.releases.publish import catch_up, publish
+from warehouse.releases.versions import find_version
+from warehouse.storage.database import is_disk_fault
+from warehouse.storage.status import HELD, PUBLISHED, REJECTED, WITHDRAWN
+
+
+@type_checked
+def approve(
+    name: str,
+    *,
+    by: str,
+    version: PositiveInt | None = None,
+    reason: str | None = None,
+    warehouse: AnyPath = None,
+) -> dict[str, Any]:
+    """Publish a held version, by default the latest."""
+    return _decide(decisions.APPROVED, name, version, by, reason, warehouse)
+
+
+@type_checked
+def reject(
+    name: str,
+    *,
+    by: str,
+    version: PositiveInt | None = None,
+    reason: str | None = None,
+    warehouse: AnyPath = None,
+) -> dict[str, Any]:
+    """Keep a held version back for good."""
+    return _decide(REJECTED, name, version, by, reason, warehouse)
+
+
+@type_checked
+def withdraw(
+    name: str,
+    *,
+    by: str,
+    version: PositiveInt | None = None,
+    reason: str | None = None,
+    warehouse: AnyPath = None,
+) -> dict[str, Any]:
+    """Take a published version out of later public files. Copies that were handed out remain."""
+    return _decide(WITHDRAWN, name, version, by, reason, warehouse)
+
+
+def _decide(
+    decision: str, name: str, version: int | None, by: str, reason: str | None, warehouse: AnyPath
+) -> dict[str, Any]:
+    """The row of `audit.decisions`, with the versions that are now `latest` and still `held`."""
+    with opened(warehouse) as held:
+        catch_up(held)
+        release = find_version(held.connection, name, version)
+        row = decisions.decide(held, release, decision, by, reason)
+        try:
+            public_file = publish(held)
+        except Exception as error:
+            if not (isinstance(error, DiffgenError) or is_disk_fault(error)):
+                raise
+            raise DiffgenError(
+                f"The decision is recorded, but the public file is as it was. Mend the cause, "
+                f"and run `diffgen publish`. {error}"
+            ) from None
+        return row | {
+            "period": release["period"],
+            "public_file": public_file,
+            "latest": max(decisions.with_status(held, name, PUBLISHED), default=None),
+            "held": decisions.with_status(held, name, HELD),
+        }

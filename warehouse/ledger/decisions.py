@@ -1,0 +1,74 @@
+"""An officer's decisions on stored versions. Rows are only ever added, and each is final."""
+
+from typing import Any
+
+from diffgen.errors import UsageError
+from warehouse.ledger import chain
+from warehouse.ledger.anchor import require_whole_history
+from warehouse.ledger.charges import today
+from warehouse.ledger.tables import damage_to
+from warehouse.storage.database import Warehouse
+from warehouse.storage.status import HELD, PUBLISHED, REJECTED, VERSIONS, WITHDRAWN, statuses
+from warehouse.storage.views import refresh_views
+
+APPROVED = "approved"
+# Each decision: its command, and the status that it applies to.
+DECISIONS = {
+    APPROVED: ("approve", HELD),
+    REJECTED: ("reject", HELD),
+    WITHDRAWN: ("withdraw", PUBLISHED),
+}
+LONGEST_TEXT = 2000
+
+
+def decide(
+    warehouse: Warehouse, release: dict[str, Any], decision: str, by: str, reason: str | None
+) -> dict[str, Any]:
+    """Commit a decision on a row of `audit.releases`, and return its row of `audit.decisions`."""
+    by, reason = by.strip(), (reason or "").strip() or None
+    if not by:
+        raise UsageError("Say who decides, by name or by role. It is published with the decision.")
+    if max(len(by), len(reason or "")) > LONGEST_TEXT:
+        raise UsageError(f"A name or a reason holds at most {LONGEST_TEXT:,} characters.")
+    require_whole_history(warehouse)
+    _check_applies(warehouse, release, decision)
+    row = {key: release[key] for key in ("release_id", "name", "version")}
+    row |= {"decision": decision, "decided_by": by, "reason": reason, "decided_on": today()}
+    with warehouse.transaction():
+        row["decision_id"] = chain.next_id(warehouse, "decision")
+        warehouse.insert("audit.decisions", row)
+        chain.append(warehouse, "decision", row["decision_id"])
+        refresh_views(warehouse.connection)
+        warehouse.insert("private.unannounced", {"release_id": release["release_id"]})
+    return row
+
+
+def with_status(warehouse: Warehouse, name: str, status: str) -> list[int]:
+    """The numbers of a release's versions that stand so."""
+    rows = warehouse.rows(
+        f"SELECT version FROM ({VERSIONS}) WHERE lower(name) = lower(?) AND status = ? ORDER BY 1",
+        name,
+        status,
+    )
+    return [row["version"] for row in rows]
+
+
+def _check_applies(warehouse: Warehouse, release: dict[str, Any], decision: str) -> None:
+    (verb, wanted), name = DECISIONS[decision], release["name"]
+    title = f"{name} v{release['version']}"
+    status = statuses(warehouse.connection)[release["release_id"]]
+    if status != wanted:
+        said = {
+            HELD: "is held, and was never published. `diffgen reject` keeps it back for good",
+            PUBLISHED: "is published already. `diffgen withdraw` takes it back",
+        }.get(status, f"was {status}, and that is final")
+        others = with_status(warehouse, name, wanted)
+        raise UsageError(
+            f"{title} {said}."
+            + (f" To {verb} v{others[-1]}, pass --version {others[-1]}." if others else "")
+        )
+    if decision == APPROVED and (damage := damage_to(warehouse.connection, release["release_id"])):
+        raise UsageError(
+            f"{title} cannot be approved: {damage}. The public file has no copy of a held version, "
+            "so restore a backup that has it, or reject it and release again."
+        )

@@ -1,0 +1,72 @@
+"""What a schedule still owes. The warehouse keeps this, as Prefect forgets missed runs."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+from diffgen.domain.calendar import Span
+from diffgen.spec import Spec
+from warehouse.storage.database import Warehouse
+
+
+@dataclass(frozen=True)
+class Owed:
+    """`abandoned` counts the charges for this period that stored nothing."""
+
+    span: Span
+    abandoned: int
+
+
+def begin(warehouse: Warehouse, spec: Spec, day: date) -> Span:
+    """Note that a schedule covers this day, and return its first period.
+
+    With periods of another length it begins anew, as the old ones' days have been released.
+    """
+    assert spec.period
+    entry = {"name": spec.name.lower(), "every": spec.period.every}
+    known = warehouse.rows("FROM private.schedules WHERE name = ? AND every = ?", *entry.values())
+    if not known or day < known[0]["first_day"]:
+        with warehouse.transaction():
+            end(warehouse, spec)
+            warehouse.insert("private.schedules", entry | {"first_day": day})
+    first = min([day, *(row["first_day"] for row in known)])
+    return Span.around(max(first, spec.period.since or date.min), spec.period.every)
+
+
+def end(warehouse: Warehouse, spec: Spec) -> None:
+    warehouse.connection.execute(
+        "DELETE FROM private.schedules WHERE name = ?", [spec.name.lower()]
+    )
+
+
+def owed(warehouse: Warehouse, spec: Spec, first: Span, last: Span) -> list[Owed]:
+    """The periods that have no version, oldest first. One that is not published counts too."""
+    charges = warehouse.rows(
+        "SELECT period_start, period_end, release_id FROM audit.ledger l "
+        "LEFT JOIN audit.releases USING (charge_id) "
+        "WHERE l.name = ? AND starts_with(purpose, 'release ')",
+        spec.name.lower(),
+    )
+    days = [((c["period_start"], c["period_end"]), c["release_id"]) for c in charges]
+    done, tries = {key for key, stored in days if stored}, Counter(key for key, _ in days)
+    found, span = [], first
+    while span.start <= last.start:
+        if (key := (span.start, span.end)) not in done:
+            found.append(Owed(span, tries[key]))
+        span = span.next
+    return found
+
+
+def note_run(warehouse: Warehouse, release_id: int, started_at: datetime) -> None:
+    entry = {"release_id": release_id, "started_at": _naive(started_at)}
+    warehouse.insert("private.deployed", entry)
+
+
+def started_since(warehouse: Warehouse, due: datetime) -> set[int]:
+    """The releases of deployments' runs that began after this time, and so saw all its data."""
+    rows = warehouse.rows("FROM private.deployed WHERE started_at >= ?", _naive(due))
+    return {row["release_id"] for row in rows}
+
+
+def _naive(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(tzinfo=None)

@@ -1,0 +1,82 @@
+"""Bring a draft of the public file up to the warehouse. This is all that ever enters that file.
+
+Only tables that a published version recorded are copied, whatever else the schemas have gained.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from diffgen.errors import DiffgenError
+from warehouse.ledger import chain, tables
+from warehouse.storage import packing, schema, sql
+from warehouse.storage.database import Warehouse
+from warehouse.storage.status import PUBLISHED, VERSIONS
+from warehouse.storage.views import refresh_views
+
+# The versions whose details may be seen. One of format 1 has no seal to stand for them.
+_OPEN = f"""(
+    SELECT release_id FROM ({VERSIONS}) WHERE status = '{PUBLISHED}'
+    UNION SELECT release_id FROM audit.releases WHERE seal IS NULL
+)"""
+
+
+def damaged(damage: str) -> DiffgenError:
+    return DiffgenError(
+        f"In the warehouse, {damage}. `diffgen recover` brings back what was published."
+    )
+
+
+def fill(warehouse: Warehouse, draft: Path) -> None:
+    connection, catalog = warehouse.connection, sql.name(warehouse.catalog)
+    # The oldest storage version lets analysts use any DuckDB since 1.0.
+    options = "STORAGE_VERSION 'v1.0.0'"
+    connection.execute(f"ATTACH {sql.text(str(draft))} AS diffgen_public ({options})")
+    try:
+        schema.lay_out(connection, "diffgen_public")
+        added = _sound_additions(warehouse)
+        with warehouse.transaction():
+            _copy_history(warehouse)
+        connection.execute("USE diffgen_public")
+        with warehouse.transaction():
+            for entry in added:
+                table = sql.name("released", entry["table_name"])
+                connection.execute(f"CREATE TABLE diffgen_public.{table} AS FROM {catalog}.{table}")
+                packing.pack(connection, entry)
+            refresh_views(connection, {entry["name"] for entry in added})
+        connection.execute("CHECKPOINT diffgen_public")
+    finally:
+        connection.execute(f"USE {catalog}; DETACH diffgen_public")
+
+
+def _sound_additions(warehouse: Warehouse) -> list[dict[str, Any]]:
+    """The tables that the draft lacks. Neither they nor their rows of the audit were edited."""
+    connection = warehouse.connection
+    new = "release_id NOT IN (SELECT release_id FROM diffgen_public.audit.tables)"
+    for row in warehouse.rows(f"SELECT release_id FROM {_OPEN} WHERE {new}"):
+        if not chain.is_as_chained(connection, row["release_id"]):
+            raise damaged(f"release {row['release_id']} was edited")
+    added = tables.entries(connection, f"status = '{PUBLISHED}' AND {new}")
+    for entry in added:
+        if change := tables.change_to(connection, entry):
+            raise damaged(change)
+    return added
+
+
+def _copy_history(warehouse: Warehouse) -> None:
+    run, is_open = warehouse.connection.execute, f"release_id IN {_OPEN}"
+    run(f"DELETE FROM diffgen_public.audit.releases WHERE spec IS NULL AND {is_open}")
+    for table, key in schema.ENTRY_KEYS.items():
+        target = f"diffgen_public.audit.{table}"
+        columns = ", ".join(
+            f"CASE WHEN {is_open} THEN {name} END AS {name}"
+            if table == "releases" and name in schema.DETAILS
+            else sql.name(name)
+            for name in schema.audit_columns(table)
+        )
+        run(
+            f"INSERT INTO {target} BY NAME SELECT {columns} FROM audit.{table} "
+            f"WHERE {key} NOT IN (SELECT {key} FROM {target}) "
+            f"AND {is_open if table in ('steps', 'tables') else 'true'} ORDER BY {table}.rowid"
+        )
+    run("DELETE FROM diffgen_public.audit.format")
+    warehouse.insert("diffgen_public.audit.format", {"version": schema.FORMAT_VERSION})

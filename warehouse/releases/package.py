@@ -1,0 +1,119 @@
+"""Write one published version as a Frictionless Data Package of Parquet files."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from diffgen.domain.cost import exact_delta, in_words
+from diffgen.errors import UsageError
+from warehouse.ledger.amounts import amount
+from warehouse.ledger.budgets import read_budgets
+from warehouse.releases.export import export_table
+from warehouse.releases.versions import StoredRelease
+from warehouse.storage.connection import fetch
+from warehouse.storage.files import writing
+
+DESCRIPTOR = "datapackage.json"
+_TYPES = {
+    r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER": "integer",
+    r"DOUBLE|FLOAT|DECIMAL.*": "number",
+    r"BOOLEAN": "boolean",
+    r"DATE": "date",
+    r"TIMESTAMP.*": "datetime",
+}
+# What a table holds, by the start of its suffix.
+_TABLES = {
+    "_rows": "Synthetic rows, of which none is real. Each stands for `_weight` real rows.",
+    "_cut": "What each generalized value covers.",
+    "_counts": "Every noisy count as it was drawn.",
+    "_bins": "What each value of the counts covers.",
+    "_links": "For each two columns, whether the rows kept the link between them.",
+    "_by_": "Noisy counts, each with its 95% margin.",
+    "_sum_": "Noisy sums, counts and means, each with its 95% margin.",
+    "_model": "The tree as SQL that scores rows, and as a drawing.",
+}
+_MAIN = {
+    "release": "Noisy counts of generalized values.",
+    "query": "The noisy answer, with its 95% margins.",
+    "tree": "The tree's rules.",
+}
+
+
+def export_package(stored: StoredRelease, folder: Path) -> list[Path]:
+    """The folder must be new or empty, so that it never mixes two versions. It appears whole."""
+    folder, name = folder.resolve(), stored.row["name"]
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise UsageError(f"{folder} is there already. Name a new folder, or an empty one.")
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder, prefix=".diffgen-") as draft:
+            resources = [
+                _resource(stored, table, Path(draft, f"{name}{table['suffix']}.parquet"))
+                for table in stored.records("tables")
+            ]
+            text = json.dumps(_descriptor(stored, resources), indent=2, ensure_ascii=False)
+            Path(draft, DESCRIPTOR).write_text(text + "\n", encoding="utf-8")
+            files = [*(resource["path"] for resource in resources), DESCRIPTOR]
+            return [Path(draft, file).rename(folder / file) for file in files]
+
+
+def _resource(stored: StoredRelease, table: dict[str, Any], file: Path) -> dict[str, Any]:
+    rows = export_table(stored.connection, table["table_name"], None, file)
+    columns = fetch(stored.connection, f"DESCRIBE {stored.table(table['suffix'])}")
+    with file.open("rb") as written:
+        digest = hashlib.file_digest(written, "sha256").hexdigest()
+    known = (words for start, words in _TABLES.items() if table["suffix"].startswith(start))
+    fields = [{"name": c["column_name"], "type": _field_type(c["column_type"])} for c in columns]
+    resource = {
+        "name": re.sub(r"[^a-z0-9_-]", lambda m: f".{ord(m[0]):x}", file.stem.lower()),
+        "description": next(known, _MAIN.get(stored.row["kind"], "")),
+        "path": file.name,
+        "format": "parquet",
+        "mediatype": "application/vnd.apache.parquet",
+        "bytes": file.stat().st_size,
+        "hash": f"sha256:{digest}",
+        "rows": rows,
+        "schema": {"fields": fields},
+    }
+    return resource | {key: table[key] for key in ("noise_sd", "error_margin") if table[key]}
+
+
+def _field_type(sql_type: str) -> str:
+    return next((kind for forms, kind in _TYPES.items() if re.fullmatch(forms, sql_type)), "string")
+
+
+def _descriptor(stored: StoredRelease, resources: list[dict[str, Any]]) -> dict[str, Any]:
+    row, unit, delta = stored.row, stored.spec.unit, amount(stored.row, "delta")
+    cost = in_words(amount(row, "epsilon"), delta)
+    whom = f"one person, of whom at most {unit.max_rows} rows count" if unit.person else "one row"
+    guarantee = (
+        f"Differentially private at {cost}, for adding or removing {whom}. "
+        "Other releases of the same source add to that."
+    )
+    (link,) = fetch(
+        stored.connection, "FROM audit.chain WHERE kind = 'release' AND id = ?", row["release_id"]
+    )
+    period = f" for {row['period']}" if row["period"] else ""
+    return {
+        "name": row["name"].lower(),
+        "title": f"{row['name']} v{row['version']}{period}",
+        "description": f"A private release of {row['source']}{period}. {guarantee}",
+        "version": f"{row['version']}.0.0",
+        "privacy": {
+            "guarantee": guarantee,
+            **{key: row[key] for key in ("epsilon", "epsilon_exact")},
+            "delta": float(delta),
+            "delta_exact": exact_delta(delta),
+            **{key: row[key] for key in ("unit", "source", "period", "version", "kind", "method")},
+            "request": row["request"],
+            "released_on": row["released_on"].isoformat(),
+            "advice": (row["advice"] or "").splitlines(),
+            "budget": read_budgets(stored.connection)[row["source"]].describe(row["source"]),
+            "chain": {key: link[key] for key in ("position", "hash")},
+            "spec": json.loads(row["spec"]),
+        },
+        "resources": resources,
+    }

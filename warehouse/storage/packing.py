@@ -1,0 +1,100 @@
+"""Keep the small tables of a long series together, each behind a view of its own name.
+
+DuckDB gives a table at least a block of 256 KB, and reads every table's record as it opens a file.
+So versions whose tables have the same columns share one, a *pack*. All of this works on the
+connection's current catalog.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import duckdb
+
+from warehouse.storage import sql
+from warehouse.storage.connection import fetch
+
+# So a file with few versions is just what it seems.
+PLAIN_VERSIONS = 12
+# Past this, a table fills most of its blocks.
+MOST_CELLS = 500_000
+PREFIX = "_pack_"
+
+# `name`, `version` and `period` of `audit.releases`, `suffix` and `table_name` of `audit.tables`.
+Entry = Mapping[str, Any]
+
+
+def pack(connection: duckdb.DuckDBPyConnection, entry: Entry) -> None:
+    """Move a table that was just made into its pack, if it belongs in one."""
+    if entry["version"] <= PLAIN_VERSIONS:
+        return
+    table = sql.name("released", entry["table_name"])
+    columns = [row[:2] for row in connection.execute(f"DESCRIBE {table}").fetchall()]
+    ((rows,),) = connection.execute(f"SELECT count(*) FROM {table}").fetchall()
+    if not 0 < rows * len(columns) <= MOST_CELLS:
+        return
+    shared = sql.name("released", f"{_family(entry['name'], entry['suffix'])}_{_tag(columns)}")
+    marked = f"SELECT {marks(entry)}, * FROM {table}"
+    connection.execute(
+        f"""CREATE TABLE IF NOT EXISTS {shared} AS {marked} LIMIT 0;
+        INSERT INTO {shared} {marked};
+        DROP TABLE {table};
+        CREATE VIEW {table} AS SELECT * EXCLUDE (_period, _version) FROM {shared}
+            WHERE _version = {entry["version"]:d}"""
+    )
+
+
+def marks(entry: Entry) -> str:
+    """The columns that tell a version's rows from another's."""
+    period = sql.text(entry["period"]) if entry["period"] else "CAST(NULL AS VARCHAR)"
+    return f"{period} AS _period, {entry['version']:d} AS _version"
+
+
+def packs_of(connection: duckdb.DuckDBPyConnection, name: str, suffix: str) -> dict[int, str]:
+    """The quoted name of the pack that holds each version of one table."""
+    return {
+        version: shared
+        for shared in _packs(connection, name, suffix)
+        for (version,) in connection.execute(f"SELECT DISTINCT _version FROM {shared}").fetchall()
+    }
+
+
+def remove(connection: duckdb.DuckDBPyConnection, entry: Entry) -> None:
+    """Drop whatever there is of a table, packed or not."""
+    is_view = fetch(
+        connection,
+        f"SELECT 1 FROM duckdb_views() WHERE {_OURS} AND view_name = ?",
+        entry["table_name"],
+    )
+    table = sql.name("released", entry["table_name"])
+    connection.execute(f"DROP {'VIEW' if is_view else 'TABLE'} IF EXISTS {table}")
+    for shared in _packs(connection, entry["name"], entry["suffix"]):
+        connection.execute(f"DELETE FROM {shared} WHERE _version = {entry['version']:d}")
+        if not fetch(connection, f"SELECT 1 FROM {shared} LIMIT 1"):
+            connection.execute(f"DROP TABLE {shared}")
+
+
+_OURS = "schema_name = 'released' AND database_name = current_database()"
+# The names in `released` that have rows behind them: tables, and views whose pack is there.
+PRESENT = f"""(
+    WITH tables AS (SELECT table_name FROM duckdb_tables() WHERE {_OURS})
+    FROM tables UNION ALL SELECT view_name FROM duckdb_views() WHERE {_OURS}
+        AND regexp_extract(sql, '[.]"?({PREFIX}[0-9a-f_]+)', 1) IN (FROM tables)
+)"""
+
+
+def _packs(connection: duckdb.DuckDBPyConnection, name: str, suffix: str) -> list[str]:
+    found = connection.execute(
+        f"SELECT table_name FROM duckdb_tables() WHERE {_OURS} AND starts_with(table_name, ?)",
+        [_family(name, suffix)],
+    )
+    return [sql.name("released", table) for (table,) in found.fetchall()]
+
+
+def _family(name: str, suffix: str) -> str:
+    return PREFIX + _tag([name.lower(), suffix])
+
+
+def _tag(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
