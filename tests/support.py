@@ -7,10 +7,11 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -28,6 +29,7 @@ from diffgen import Spec
 from diffgen.errors import DiffgenError
 from flows.audience import AUDIENCE, Audience
 from flows.run.jobs import release_job
+from flows.run.receipt import Receipt
 from flows.run.session import Attempt, open_session
 from warehouse.ledger import charges
 from warehouse.ledger.audit import audit_warehouse
@@ -46,6 +48,7 @@ PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     ["tests.support", "flows.run.stages", "great_expectations", "scipy.optimize"]
 )
+MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 COLUMNS = {
     "age": {"type": "integer", "min": 18, "max": 90},
     "job": {"taxonomy": {"Office": ["clerk", "manager"], "Manual": ["driver", "cook"]}},
@@ -95,6 +98,10 @@ def run_stages(session, names=STAGES):
     finally:
         AUDIENCE.reset(token)
     return result.to_dict() if "publish" in names else result
+
+
+def as_receipt(result):
+    return Receipt(**{"cut": None, "charges": []} | result)
 
 
 def exit_code(target, *arguments):
@@ -232,6 +239,7 @@ def until(condition, seconds=240):
 class PrefectServer:
     port: int
     home: Path
+    pid: int | None = None
 
     @property
     def url(self):
@@ -260,6 +268,44 @@ class PrefectServer:
         found = self.post("/task_runs/filter", flow_runs={"id": {"any_": [flow_run_id]}})
         return {task["name"]: task["state_name"] for task in found}
 
+    def logs(self, flow_run_id):
+        found = self.post("/logs/filter", logs={"flow_run_id": {"any_": [flow_run_id]}})
+        return "\n".join(entry["message"] for entry in found)
+
+    def artifacts(self, flow_run_id):
+        """The latest under each key."""
+        wanted = {"flow_run_id": {"any_": [flow_run_id]}}
+        found = self.post("/artifacts/filter", artifacts=wanted, sort="CREATED_DESC")
+        return {artifact["key"]: artifact["data"] for artifact in reversed(found)}
+
+    def events(self, name, what):
+        """Their payloads, oldest first."""
+        wanted = {"event": {"name": [f"diffgen.release.{what}"]}, "order": "ASC"}
+        wanted["resource"] = {"id": [f"diffgen.release.{name}"]}
+        return [event["payload"] for event in self.post("/events/filter", filter=wanted)["events"]]
+
+    def deployment(self, name):
+        return f"/deployments/{self.get(f'/deployments/name/diffgen-release/{name}')['id']}"
+
+    def start(self, name, **run):
+        return self.post(f"{self.deployment(name)}/create_flow_run", **run)
+
+    def finished(self, run, count=1):
+        def done():
+            found = self.get(f"/flow_runs/{run['id']}")
+            is_over = found["state_type"] in ("COMPLETED", "FAILED", "CRASHED")
+            return is_over and found["run_count"] >= count and found
+
+        return until(done)
+
+    def mark_as_schedulers(self, run, day):
+        """No call makes a run that the scheduler queued days ago."""
+        with closing(sqlite3.connect(self.home / "prefect.db", timeout=60)) as database, database:
+            database.execute(
+                "UPDATE flow_run SET auto_scheduled = 1, expected_start_time = ? WHERE id = ?",
+                [f"{day} 00:00:00.000000", run["id"]],
+            )
+
 
 @contextmanager
 def prefect_server(home):
@@ -269,6 +315,7 @@ def prefect_server(home):
         env=os.environ | {"PREFECT_HOME": str(home), "PREFECT_SERVER_UI_ENABLED": "false"},
         stdin=subprocess.PIPE,
     )
+    server.pid = process.pid
     try:
         until(lambda: server.get("/health"))
         yield server
@@ -290,6 +337,7 @@ def serving(site, *words, command=COMMAND, **settings):
             stderr=log,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
+    server.pid = process.pid
     try:
         until(
             lambda: (

@@ -8,12 +8,11 @@ import pytest
 from diffgen.errors import DataError, DiffgenError, SpecError, UsageError
 from expectations.library import library
 from flows import steward
-from tests.support import make_spec, people
+from tests.support import MONTHLY, make_spec, people
 from warehouse.sources import raw_rows
 
 ADULTS = "column_values_to_be_between", {"column": "age", "min_value": 18}
 YOUNG = "column_values_to_be_between", {"column": "age", "max_value": 47.5}
-MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 OF_COOKS = [
     {"row_condition": 'job == "cook" and `gain` > 0', "condition_parser": "pandas"},
     {"row_condition": 'col("job") == "cook"', "condition_parser": "great_expectations"},

@@ -22,7 +22,7 @@ from flows import release, steward
 from flows.cli.plan import plan
 from flows.cli.spending import show_result
 from flows.server.connecting import flush
-from tests.support import Site, make_spec, people, until
+from tests.support import Site, as_receipt, make_spec, people, until
 from warehouse.ledger import chain
 from warehouse.releases.output import of_release
 from warehouse.releases.versions import find_release
@@ -107,18 +107,18 @@ def test_gaussian_noise_is_stored_restored_and_told(site, gaussian, capsys):
     ]
     assert site.problems() == []
 
-    show_result(receipt)
+    show_result(as_receipt(receipt))
     said = capsys.readouterr().out
     assert "at ε=1, δ=1e-9." in said
     assert f"ρ={float(rho):.4g} in all" in said
-    assert "Its δ: cap 2.5e-9, spent 1e-9, left 1.5e-9." in said
+    assert "Its δ: cap 2.5e-9, spent 1e-9. Budget left: 9 (δ=1.5e-9)." in said
     page = steward.report("people").read_text()
     assert "2.72 times as likely, plus a chance of δ = 1e-9." in page
     assert f"ρ = {float(rho):.4g}" in page
 
 
 def test_an_unused_delta_is_told_too(site, laplace, capsys):
-    show_result(site.release(**WITH_DELTA))
+    show_result(as_receipt(site.release(**WITH_DELTA)))
     assert "no Gaussian noise" in capsys.readouterr().out
     assert "charged a δ, but drew no Gaussian noise" in steward.report("people").read_text()
     site.release()
@@ -129,7 +129,7 @@ def test_an_unused_delta_is_told_too(site, laplace, capsys):
 
 def test_without_a_delta_none_is_mentioned(tmp_path, capsys):
     site = Site.create(tmp_path)
-    show_result(site.release())
+    show_result(as_receipt(site.release()))
     page = steward.report("people", tmp_path / "page.html", warehouse=site.path).read_text()
     assert "δ" not in capsys.readouterr().out + page
 

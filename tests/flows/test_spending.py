@@ -18,12 +18,11 @@ from flows import query, release, scheduled, steward, tasks, tree
 from flows.run.session import Sealed
 from flows.server.connecting import flush
 from flows.spending import spend
-from tests.support import ROOT, make_spec, until
+from tests.support import MONTHLY, ROOT, make_spec, until
 
 pytestmark = pytest.mark.slow
 
 SPEC = make_spec(method="paper")
-MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 
 
 @pytest.fixture(autouse=True, scope="module")

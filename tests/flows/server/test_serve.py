@@ -14,11 +14,9 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from flows import steward
 from flows.cli.main import cli
 from flows.server.connecting import flush
-from tests.support import COMMAND, Site, local_page, serving, until
+from tests.support import COMMAND, MONTHLY, Site, local_page, serving, until
 
 pytestmark = pytest.mark.slow
-
-MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 
 
 @pytest.fixture(scope="module")
@@ -34,22 +32,6 @@ def served(tmp_path_factory):
         yield site, server
 
 
-def deployment(server, name):
-    return f"/deployments/{server.get(f'/deployments/name/diffgen-release/{name}')['id']}"
-
-
-def finished(server, run, count=1):
-    def done():
-        found = server.get(f"/flow_runs/{run['id']}")
-        return (
-            found["run_count"] >= count
-            and found["state_type"] in ("COMPLETED", "FAILED", "CRASHED")
-            and found
-        )
-
-    return until(done)
-
-
 def test_the_schedule_releases_the_last_complete_period(served):
     site, server = served
     wanted = {"state": {"type": {"any_": ["COMPLETED"]}}}
@@ -63,14 +45,14 @@ def test_the_schedule_releases_the_last_complete_period(served):
     assert run["name"] == f"monthly for {year}-{month + 1:02}"
     (release,) = site.public(f"FROM audit.releases WHERE period = '{year}-{month + 1:02}'")
     assert release["flow_run_id"].startswith("00000000-0000-")
-    path = deployment(server, "monthly")
+    path = server.deployment("monthly")
     server.call("DELETE", f"{path}/schedules/{server.get(path)['schedules'][0]['id']}")
 
 
 def test_a_run_in_the_ui_and_its_retry(served, browser):
     site, server = served
-    start = deployment(server, "monthly") + "/create_flow_run"
-    run = finished(server, server.post(start, parameters={"period": "2024-02"}))
+    start = server.deployment("monthly") + "/create_flow_run"
+    run = server.finished(server.post(start, parameters={"period": "2024-02"}))
     page = local_page(browser, viewport={"width": 1280, "height": 900})
     page.goto(f"{server.url}/v2/runs/flow-run/{run['id']}")
     page.get_by_text("monthly for 2024-02").first.wait_for()
@@ -83,7 +65,7 @@ def test_a_run_in_the_ui_and_its_retry(served, browser):
     server.post(
         f"/flow_runs/{run['id']}/set_state", state={"type": "SCHEDULED", "name": "AwaitingRetry"}
     )
-    assert "Served the stored" in finished(server, run, count=2)["state"]["message"]
+    assert "served again" in server.finished(run, count=2)["state"]["message"]
     assert len(site.public("FROM audit.ledger WHERE period_start = '2024-02-01'")) == 1
 
 
@@ -105,7 +87,7 @@ def test_a_retried_flow_is_not_charged_again_for_its_deployment(served):
 
 def test_a_refusal_reads_as_one(served, browser):
     site, server = served
-    run = finished(server, server.post(deployment(server, "greedy") + "/create_flow_run"))
+    run = server.finished(server.post(server.deployment("greedy") + "/create_flow_run"))
     assert (run["state_name"], server.tasks(run["id"])) == ("Refused", {"plan": "Refused"})
     page = local_page(browser)
     page.goto(f"{server.url}/v2/runs/flow-run/{run['id']}")
@@ -115,12 +97,12 @@ def test_a_refusal_reads_as_one(served, browser):
 
 def test_parameters_cannot_raise_epsilon_or_name_a_spec(served):
     site, server = served
-    start = deployment(server, "greedy") + "/create_flow_run"
+    start = server.deployment("greedy") + "/create_flow_run"
     for parameters in ({"epsilon": "0.1"}, {"spec": "a.yaml"}):
         answer = server.call(
             "POST", start, json={"parameters": parameters, "enforce_parameter_schema": False}
         )
-        assert answer.is_error or finished(server, answer.json(), 0)["state_type"] != "COMPLETED"
+        assert answer.is_error or server.finished(answer.json(), 0)["state_type"] != "COMPLETED"
     assert not site.public_file.exists() or not site.public(
         "FROM audit.ledger WHERE name = 'greedy'"
     )
@@ -170,7 +152,7 @@ def test_a_work_pool(site, prefect_server):
         "pool",
         server=prefect_server,
     )
-    run = prefect_server.post(deployment(prefect_server, "pooled") + "/create_flow_run")
+    run = prefect_server.post(prefect_server.deployment("pooled") + "/create_flow_run")
     settings = {
         "PREFECT_API_URL": prefect_server.api,
         "DIFFGEN_SPECS": str(site.folder / "spec.yaml"),
@@ -178,5 +160,5 @@ def test_a_work_pool(site, prefect_server):
     }
     worker = [COMMAND[0], "-m", "prefect", "worker", "start", "--pool", "pool", "--run-once"]
     subprocess.run(worker, env=os.environ | settings, cwd=site.folder, check=True, timeout=300)
-    assert finished(prefect_server, run)["state_type"] == "COMPLETED"
+    assert prefect_server.finished(run)["state_type"] == "COMPLETED"
     assert site.charges() == ["1"]

@@ -9,10 +9,9 @@ from diffgen.errors import BudgetError, SpecError, UsageError
 from diffgen.methods.trees.settings import TreeSettings
 from flows import steward
 from flows.run.jobs import query_job, tree_job
-from tests.support import Site, make_spec
+from tests.support import MONTHLY, Site, make_spec
 from warehouse.ledger import charges
 
-MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 CHARGE = ("plan", "validate", "charge")
 
 

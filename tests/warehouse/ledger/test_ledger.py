@@ -8,11 +8,10 @@ import pytest
 from diffgen.domain.calendar import Period, Span
 from diffgen.errors import BudgetError, DataError, SpecError, UsageError
 from flows.run.jobs import release_job
-from tests.support import COLUMNS, Site, make_spec, people
+from tests.support import COLUMNS, MONTHLY, Site, make_spec, people
 from warehouse.ledger import charges, recovery
 from warehouse.ledger.budgets import read_budgets
 
-MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 PERSON = {"column": "person", "max_rows": 2}
 CHARGE = ("plan", "validate", "charge")
 

@@ -19,7 +19,7 @@ from diffgen.results.links import links_frame
 from flows.report.page import render
 from flows.run.jobs import query_job, release_job, tree_job
 from tests import ruled
-from tests.support import COLUMNS, FORMATS, Site, make_spec, people
+from tests.support import COLUMNS, FORMATS, MONTHLY, Site, make_spec, people
 from warehouse.ledger.audit import audit_public
 from warehouse.releases.export import export_rows
 from warehouse.releases.versions import find_release
@@ -28,7 +28,6 @@ from warehouse.storage.schema import FORMAT_VERSION
 
 pytestmark = pytest.mark.slow
 
-MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 DATED = COLUMNS | {"seen_on": {"type": "date", "min": "2024-01-01", "max": "2024-06-30"}}
 FIRST = {"method": "adaptive", "epsilon": 4, "columns": DATED, "keep": [["job"]]}
 # Format 1 had no δ.
@@ -109,6 +108,10 @@ def test_old_files_go_through_every_command(old, prefect_server):
     run("export", "people", "rows.csv", "--version", 1, "--rows", 40)
     assert len((old.folder / "rows.csv").read_text().splitlines()) == 41
     run("report", "people")
+    for decision in ("approve", "reject"):
+        assert run("release", old.write_spec("held.yaml", method="paper", approval="required"))
+        run(decision, "people", "--by", "The officer")
+    run("withdraw", "people", "--version", 2, "--by", "The officer")
     for _ in ("extended", "written afresh"):
         assert run("audit", "--json")["problems"] == []
         assert old.public("FROM audit.chain ORDER BY position")[: len(links)] == links

@@ -10,13 +10,12 @@ import pytest
 
 from diffgen.errors import UsageError
 from diffgen.spec.document import ColumnKeys, Document, PeriodKeys
-from tests.support import COLUMNS, Site, exit_code, make_spec
+from tests.support import COLUMNS, MONTHLY, Site, exit_code, make_spec
 from warehouse.ledger import chain
 from warehouse.ledger.requests import request_digest
 from warehouse.storage import schema
 from warehouse.storage.formats import grids_1, migrations
 
-MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 # One column for each way in which format 1 made a grid.
 GRIDS = {
     "few": {"type": "integer", "min": 18, "max": 90},

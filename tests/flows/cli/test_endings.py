@@ -1,0 +1,91 @@
+"""A command says what it cost, though a signal stops it or its Prefect server goes away."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests import support
+from tests.support import until
+
+pytestmark = pytest.mark.slow
+
+# Runs the command, and waits after the function named until the file `go` appears.
+PAUSING = """
+import pathlib, signal, sys, time
+from flows.cli.main import main
+from flows.run import stages
+from warehouse.releases import publish
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+owner, name = {
+    "checked": (stages, "check_claim"), "drawn": (stages, "_draw"), "stored": (publish, "fill")
+}[sys.argv.pop(1)]
+real = getattr(owner, name)
+
+def paused(*given):
+    result = real(*given)
+    pathlib.Path("paused").touch()
+    while not pathlib.Path("go").exists():
+        time.sleep(0.05)
+    return result
+
+setattr(owner, name, paused)
+main()
+"""
+
+
+def paused_release(site, point, server):
+    process = subprocess.Popen(
+        [sys.executable, "-c", PAUSING, point, "release", site.write_spec(method="paper")],
+        cwd=site.folder,
+        env=os.environ | ({"PREFECT_API_URL": server.api} if server else {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    until(lambda: (site.folder / "paused").exists() or process.poll() is not None)
+    return process
+
+
+@pytest.mark.parametrize(
+    ("point", "stop", "words"),
+    [
+        ("checked", signal.SIGINT, "No ε was spent"),
+        ("drawn", signal.SIGINT, "ε=1 was spent, and the charge shows as abandoned"),
+        ("drawn", signal.SIGTERM, "ε=1 was spent, and the charge shows as abandoned"),
+        ("stored", signal.SIGTERM, "ε=1 was spent, and the release is stored"),
+    ],
+)
+def test_a_signal(site, prefect_server, point, stop, words):
+    process = paused_release(site, point, prefect_server)
+    process.send_signal(stop)
+    said = process.communicate(timeout=120)[0]
+    assert (process.returncode, "Traceback" in said) == (1, False), said
+    assert f"Stopped by a signal. {words}" in said
+    assert site.charges() == ["1"] * (point != "checked")
+    (run,) = prefect_server.post("/flow_runs/filter", sort="EXPECTED_START_TIME_DESC", limit=1)
+    assert run["state_type"] == "CRASHED"
+    until(lambda: words in prefect_server.logs(run["id"]))
+    if point != "checked":
+        assert "this run" in prefect_server.artifacts(run["id"])["people-budget"]
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_server_that_goes_away(site, tmp_path, how):
+    with support.prefect_server(tmp_path / "prefect") as server:
+        process = paused_release(site, "drawn", server)
+        os.kill(server.pid, how)
+        (site.folder / "go").touch()
+        try:
+            said = process.communicate(timeout=120)[0]
+        finally:
+            process.kill()
+            psutil.Process(server.pid).kill()
+    assert (process.returncode, "Traceback" in said) == (0, False), said
+    assert "Published people v1, at ε=1" in said
+    assert "do not run it again" in said
+    assert (site.charges(), site.problems()) == (["1"], [])
