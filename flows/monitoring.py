@@ -91,14 +91,14 @@ def report_charge(charged: Charged) -> str:
     get_run_logger().info("%s", message)
     payload = {"charge_id": charged.charge_id, "message": message, **_room(budget)}
     payload |= {"epsilon": exact(charged.epsilon), "delta": exact_delta(charged.delta)}
-    _emit(charged.session.job.name, "charged", payload)
+    emit(charged.session.job.name, "charged", payload)
     artifacts.of_charge(charged)
     return message
 
 
 def report_failure(name: str, error: DiffgenError) -> None:
     get_run_logger().error("%s", error)
-    _emit(name, outcome(error)[1], {"message": str(error)})
+    emit(name, outcome(error)[1], {"message": str(error)})
     if isinstance(error, DataError):
         artifacts.of_failed_checks(name, error)
 
@@ -121,7 +121,7 @@ def announce(news: Sequence[News]) -> None:
             message = f"{title(receipt)} is awaiting approval. {next_step(receipt)}"
         payload = {"version": receipt.version, "message": message, **_room(receipt.budget)}
         payload |= {"epsilon": receipt.epsilon_exact, "delta": receipt.delta_exact}
-        _emit(receipt.name, AWAITING_EVENT if status == HELD else status, payload)
+        emit(receipt.name, AWAITING_EVENT if status == HELD else status, payload)
     if settled := {item.receipt.flow_run_id: item.receipt for item in news if item.ends_wait}:
         _end_waits(settled)
 
@@ -145,6 +145,6 @@ def _room(budget: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _emit(name: str, what: str, payload: dict[str, Any]) -> None:
+def emit(name: str, what: str, payload: dict[str, Any]) -> None:
     resource = {"prefect.resource.id": f"diffgen.release.{name}", "prefect.resource.name": name}
     emit_event(f"diffgen.release.{what}", resource, payload=payload)

@@ -22,6 +22,7 @@ from prefect.types.entrypoint import EntrypointType
 from diffgen.errors import DiffgenError
 from diffgen.spec import Spec
 from flows.arguments import opened
+from flows.monitoring import emit
 from flows.scheduled import release
 from flows.server import connecting, process
 from flows.server.alerts import Alerts
@@ -53,7 +54,7 @@ def serve(
         connecting.ready(own)
         deployments = _register(specs.values(), notify)
         if own:
-            _end_lost_runs(deployments)
+            _end_lost_runs(dict(zip(deployments, specs.values(), strict=True)))
         firsts = _begin_schedules(specs.values(), warehouse, say)
         for spec, deployment in zip(specs.values(), deployments.values(), strict=True):
             say(_introduction(spec, deployment, firsts.get(spec.name)))
@@ -95,16 +96,22 @@ def _begin_schedules(
     return firsts
 
 
-def _end_lost_runs(deployments: Iterable[UUID]) -> None:
-    """On a server that has only just started, a run that shows as running died with the last."""
-    wanted = {
-        "deployment_id": {"any_": list(deployments)},
-        "state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}},
-    }
+def _end_lost_runs(served: Mapping[UUID, Spec]) -> None:
+    """On a server that has only just started, a run that shows as running died with the last.
+
+    Prefect holds a state's event back for the one before, which is lost too. So we emit our own.
+    """
+    running = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
     with get_client(sync_client=True) as client:
-        for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted)):
-            lost: prefect.State[Any] = Crashed(message="`diffgen serve` went down during this run.")
-            client.set_flow_run_state(run.id, lost, force=True)
+        for number, spec in served.items():
+            wanted = {"deployment_id": {"any_": [number]}, "state": running}
+            for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted)):
+                said = (
+                    f"`diffgen serve` went down during the run {run.name}. Its charge task, or "
+                    "`diffgen audit`, says whether ε was spent."
+                )
+                client.set_flow_run_state(run.id, Crashed(name="Lost", message=said), force=True)
+                emit(spec.name, "failed", {"message": said})
 
 
 def _shadowing() -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, Literal
 
 from diffgen.domain.cost import Cost, exact, exact_delta
@@ -9,6 +10,8 @@ from diffgen.domain.cost import Cost, exact, exact_delta
 # The two things that a budget caps. Each adds up by itself, under the same rules.
 Part = Literal["epsilon", "delta"]
 SYMBOLS: dict[Part, str] = {"epsilon": "ε", "delta": "δ"}
+# A long ledger repeats a few amounts, and each run adds it up several times.
+_parsed = lru_cache(Fraction)
 
 
 def charge_fields(epsilon: Fraction, delta: Fraction) -> dict[str, float | str]:
@@ -32,7 +35,7 @@ def step_fields(cost: Cost) -> dict[str, float | str | None]:
 
 def amount(row: Mapping[str, Any], part: Part) -> Fraction:
     """Format 1 had no δ: its rows have NULL for it, and its public files no such column."""
-    return Fraction(row["epsilon_exact"] if part == "epsilon" else row.get("delta_exact") or 0)
+    return _parsed(row["epsilon_exact"] if part == "epsilon" else row.get("delta_exact") or 0)
 
 
 def step_cost(row: Mapping[str, Any]) -> Cost:

@@ -1,6 +1,6 @@
 """The public file anchors the history: a warehouse that knows less than it may not spend."""
 
-from functools import lru_cache
+from contextlib import suppress
 from pathlib import Path
 
 from diffgen.errors import BudgetError
@@ -28,18 +28,33 @@ def missing_anchor(warehouse: Warehouse) -> str | None:
     )
 
 
-@lru_cache(maxsize=1)
-def _published_hashes(path: Path, _stamp: str) -> list[str]:
-    """A run asks several times, and a file of many versions is slow to open."""
-    with open_public(path) as public:
-        return chain.hashes(public)
+def note_head(link: Path, hashes: list[str]) -> None:
+    """Leave word beside the public file of where its chain ends, as a long one is slow to open."""
+    _head_file(link).write_text(_head(link, hashes))
+
+
+def _head_file(link: Path) -> Path:
+    return generations_folder(link) / "head"
+
+
+def _head(link: Path, hashes: list[str]) -> str:
+    return f"{stamp(link)} {len(hashes)} {chain.digest(hashes)}"
+
+
+def _follows_head(link: Path, own: list[str]) -> bool:
+    """Whether the file is as we wrote it, and the warehouse's chain starts with its own."""
+    with suppress(OSError, ValueError, IndexError):
+        noted = _head_file(link).read_text()
+        return noted == _head(link, own[: int(noted.split()[1])])
+    return False
 
 
 def anchor_problem(warehouse: Warehouse) -> str | None:
-    if not (path := find_anchor(warehouse)):
-        return None
-    published = _published_hashes(path, stamp(path))
     own = chain.hashes(warehouse.connection)
+    if not (path := find_anchor(warehouse)) or _follows_head(path, own):
+        return None
+    with open_public(path) as public:
+        published = chain.hashes(public)
     if own[: len(published)] == published:
         return None
     if published[: len(own)] == own:

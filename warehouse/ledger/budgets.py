@@ -109,8 +109,8 @@ def _totals(charges: Sequence[Row], within: Span | None, part: Part) -> dict[dat
             start, end = charge["period_start"], charge["period_end"]
         if within:
             start, end = max(start, within.start), min(end, within.end)
-        if start < end:
-            changes[start] += (cost := amount(charge, part))
+        if start < end and (cost := amount(charge, part)):
+            changes[start] += cost
             changes[end] -= cost
     days = sorted(changes)
     return dict(zip(days, accumulate(changes[day] for day in days), strict=True))

@@ -20,11 +20,11 @@ from warehouse.storage.status import has_decisions
 # The table that holds each kind of entry.
 KINDS = {"budget": "budgets", "charge": "ledger", "release": "releases", "decision": "decisions"}
 Row = dict[str, Any]
+_JSON = json.JSONEncoder(sort_keys=True, default=str)
 
 
 def digest(value: object) -> str:
-    text = json.dumps(value, sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()
+    return hashlib.sha256(_JSON.encode(value).encode()).hexdigest()
 
 
 def next_id(warehouse: Warehouse, kind: str) -> int:

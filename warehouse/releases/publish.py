@@ -10,7 +10,7 @@ import shutil
 from pathlib import Path
 
 from warehouse.ledger import chain
-from warehouse.ledger.anchor import missing_anchor, require_whole_history
+from warehouse.ledger.anchor import missing_anchor, note_head, require_whole_history
 from warehouse.ledger.tables import removed_tables
 from warehouse.releases.filling import damaged, fill
 from warehouse.storage.database import Warehouse
@@ -24,9 +24,11 @@ def is_current(warehouse: Warehouse) -> bool:
 
 
 def catch_up(warehouse: Warehouse) -> None:
-    """Publish whatever is stored and not yet public, as after a crash."""
+    """Publish what a crash left stored and not yet public, and see that no table is lost."""
     if warehouse.rows("SELECT 1 FROM audit.releases LIMIT 1"):
         publish(warehouse)
+    if removed := removed_tables(warehouse.connection):
+        raise damaged(f"released.{removed[0]} was removed")
 
 
 def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
@@ -35,8 +37,6 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
     if rebuild and missing_anchor(warehouse):
         warehouse.connection.execute("DELETE FROM private.published")
     require_whole_history(warehouse)
-    if removed := removed_tables(warehouse.connection):
-        raise damaged(f"released.{removed[0]} was removed")
     if is_current(warehouse) and not rebuild:
         return link
     generations = generations_folder(link)
@@ -59,12 +59,13 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
             shutil.rmtree(draft.parent, ignore_errors=True)
         raise
     for old in generations.iterdir():
-        if old != draft.parent and (withdrawn or old != previous.parent):
+        if old.is_dir() and old != draft.parent and (withdrawn or old != previous.parent):
             shutil.rmtree(old, ignore_errors=True)
+    hashes = chain.hashes(warehouse.connection)
+    note_head(link, hashes)
     with warehouse.transaction():
         warehouse.connection.execute("DELETE FROM private.published")
-        position = len(chain.hashes(warehouse.connection))
-        warehouse.insert("private.published", {"position": position, "stamp": stamp(link)})
+        warehouse.insert("private.published", {"position": len(hashes), "stamp": stamp(link)})
     return link
 
 

@@ -21,7 +21,7 @@ PLAIN_VERSIONS = 12
 MOST_CELLS = 500_000
 PREFIX = "_pack_"
 
-# `name`, `version` and `period` of `audit.releases`, `suffix` and `table_name` of `audit.tables`.
+# `name` and `version` of `audit.releases`, and `suffix` and `table_name` of `audit.tables`.
 Entry = Mapping[str, Any]
 
 
@@ -35,20 +35,14 @@ def pack(connection: duckdb.DuckDBPyConnection, entry: Entry) -> None:
     if not 0 < rows * len(columns) <= MOST_CELLS:
         return
     shared = sql.name("released", f"{_family(entry['name'], entry['suffix'])}_{_tag(columns)}")
-    marked = f"SELECT {marks(entry)}, * FROM {table}"
+    marked = f"SELECT {entry['version']:d} AS _version, * FROM {table}"
     connection.execute(
         f"""CREATE TABLE IF NOT EXISTS {shared} AS {marked} LIMIT 0;
         INSERT INTO {shared} {marked};
         DROP TABLE {table};
-        CREATE VIEW {table} AS SELECT * EXCLUDE (_period, _version) FROM {shared}
+        CREATE VIEW {table} AS SELECT * EXCLUDE (_version) FROM {shared}
             WHERE _version = {entry["version"]:d}"""
     )
-
-
-def marks(entry: Entry) -> str:
-    """The columns that tell a version's rows from another's."""
-    period = sql.text(entry["period"]) if entry["period"] else "CAST(NULL AS VARCHAR)"
-    return f"{period} AS _period, {entry['version']:d} AS _version"
 
 
 def packs_of(connection: duckdb.DuckDBPyConnection, name: str, suffix: str) -> dict[int, str]:
@@ -85,11 +79,9 @@ PRESENT = f"""(
 
 
 def _packs(connection: duckdb.DuckDBPyConnection, name: str, suffix: str) -> list[str]:
-    found = connection.execute(
-        f"SELECT table_name FROM duckdb_tables() WHERE {_OURS} AND starts_with(table_name, ?)",
-        [_family(name, suffix)],
-    )
-    return [sql.name("released", table) for (table,) in found.fetchall()]
+    found = connection.execute(f"SELECT table_name FROM duckdb_tables() WHERE {_OURS}").fetchall()
+    family = _family(name, suffix)
+    return [sql.name("released", table) for (table,) in found if table.startswith(family)]
 
 
 def _family(name: str, suffix: str) -> str:

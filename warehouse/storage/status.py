@@ -2,8 +2,6 @@
 
 import duckdb
 
-from warehouse.storage.connection import fetch
-
 PUBLISHED, HELD, REJECTED, WITHDRAWN = "published", "held", "rejected", "withdrawn"
 
 VERSIONS = f"""
@@ -25,13 +23,11 @@ _BEFORE_DECISIONS = f"""
 
 def has_decisions(connection: duckdb.DuckDBPyConnection) -> bool:
     """A file of format 1 has no such table."""
-    return bool(
-        fetch(
-            connection,
-            """SELECT 1 FROM duckdb_tables() WHERE database_name = current_database()
-            AND schema_name = 'audit' AND table_name = 'decisions'""",
-        )
+    found = connection.execute(
+        "SELECT table_name FROM duckdb_tables() "
+        "WHERE database_name = current_database() AND schema_name = 'audit'"
     )
+    return ("decisions",) in found.fetchall()
 
 
 def versions(connection: duckdb.DuckDBPyConnection) -> str:

@@ -45,13 +45,18 @@ def _parts(entries: Sequence[packing.Entry], packs: Mapping[int, str]) -> list[s
     for entry in entries:
         home = packs.get(entry["version"]) or sql.name("released", entry["table_name"])
         homes[home].append(entry)
-    return [
-        f"SELECT * FROM {home} WHERE _version IN (SELECT unnest(CAST("
-        f"'{[entry['version'] for entry in inside]}' AS INTEGER[])))"
-        if inside[0]["version"] in packs
-        else f"SELECT {packing.marks(inside[0])}, * FROM {home}"
-        for home, inside in homes.items()
-    ]
+    parts = []
+    for home, inside in homes.items():
+        periods, numbers = ([entry[key] for entry in inside] for key in ("period", "version"))
+        if numbers[0] not in packs:
+            marks = f"{sql.text(periods[0])} AS _period, {numbers[0]:d} AS _version"
+            parts.append(f"SELECT {marks}, * FROM {home}")
+            continue
+        # Two long strings bind much faster than two long lists.
+        marks = f"unnest(string_split({sql.text(' '.join(periods))}, ' ')) AS _period, "
+        marks += f"unnest(CAST('{numbers}' AS INTEGER[])) AS _version"
+        parts.append(f"SELECT * FROM (SELECT {marks}) AS marks JOIN {home} USING (_version)")
+    return parts
 
 
 def _taken_names(connection: duckdb.DuckDBPyConnection, name: str) -> set[str]:

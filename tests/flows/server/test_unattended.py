@@ -84,7 +84,7 @@ def due(day):
 
 
 def test_a_run_that_died_with_the_server_is_told_as_a_crash(served):
-    assert "went down during this run" in alert(served[2], "resting", "prefect.flow-run.Crashed")
+    assert "went down during the run" in alert(served[2], "resting", "diffgen.release.failed")
 
 
 def test_a_refusal_reaches_the_webhook_each_time_and_speaks_of_the_spec(served):

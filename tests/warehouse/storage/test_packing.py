@@ -78,7 +78,7 @@ def test_a_held_or_withdrawn_version_is_in_no_public_pack(site):
     "edit",
     [
         "UPDATE {pack} SET _count = _count + 1",
-        "UPDATE {pack} SET _period = '1999-01'",
+        "UPDATE {pack} SET _version = 5",
         "DELETE FROM {pack} WHERE _version = 4",
         "ALTER TABLE {pack} DROP COLUMN _count",
         "DROP TABLE {pack}",
