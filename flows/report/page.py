@@ -1,8 +1,10 @@
 """Fill the report's template."""
 
+import json
 import math
 from typing import Any
 
+import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from diffgen.domain.axes import labels
@@ -47,6 +49,9 @@ def render(stored: StoredRelease, public_file: str) -> str:
     return template.render(
         release=row,
         is_held=stored.status == HELD,
+        whole_spec=yaml.safe_dump(
+            json.loads(row["spec"]), sort_keys=False, allow_unicode=True, default_flow_style=None
+        ),
         person=spec.unit.person,
         max_rows=spec.unit.max_rows,
         total=total,

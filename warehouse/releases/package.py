@@ -66,23 +66,27 @@ def _resource(stored: StoredRelease, table: dict[str, Any], file: Path) -> dict[
     with file.open("rb") as written:
         digest = hashlib.file_digest(written, "sha256").hexdigest()
     known = (words for start, words in _TABLES.items() if table["suffix"].startswith(start))
-    fields = [{"name": c["column_name"], "type": _field_type(c["column_type"])} for c in columns]
+    fields = [_field(column["column_name"], column["column_type"]) for column in columns]
     resource = {
         "name": re.sub(r"[^a-z0-9_-]", lambda m: f".{ord(m[0]):x}", file.stem.lower()),
         "description": next(known, _MAIN.get(stored.row["kind"], "")),
         "path": file.name,
         "format": "parquet",
         "mediatype": "application/vnd.apache.parquet",
-        "bytes": file.stat().st_size,
-        "hash": f"sha256:{digest}",
+        # Frictionless's validator reads no bytes of a Parquet file, and so fails any `hash`.
+        "sha256": digest,
         "rows": rows,
         "schema": {"fields": fields},
     }
     return resource | {key: table[key] for key in ("noise_sd", "error_margin") if table[key]}
 
 
-def _field_type(sql_type: str) -> str:
-    return next((kind for forms, kind in _TYPES.items() if re.fullmatch(forms, sql_type)), "string")
+def _field(name: str, sql_type: str) -> dict[str, Any]:
+    """Frictionless reads through pandas, where a missing whole number is `nan`."""
+    kind = next((kind for forms, kind in _TYPES.items() if re.fullmatch(forms, sql_type)), "string")
+    return {"name": name, "type": kind} | (
+        {"missingValues": ["", "nan"]} if kind == "integer" else {}
+    )
 
 
 def _descriptor(stored: StoredRelease, resources: list[dict[str, Any]]) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def test_the_package_has_every_table_and_the_guarantee(site):
         frame, rows = pd.read_parquet(file), site.public(f"FROM released.{table['table_name']}")
         assert frame.astype(object).where(frame.notna(), None).to_dict("records") == rows
         assert [field["name"] for field in resource["schema"]["fields"]] == list(frame.columns)
-        assert resource["hash"] == f"sha256:{hashlib.sha256(file.read_bytes()).hexdigest()}"
+        assert resource["sha256"] == hashlib.sha256(file.read_bytes()).hexdigest()
     (rows,) = (r for r in package["resources"] if r["name"] == "people_rows")
     types = [field["type"] for field in rows["schema"]["fields"]]
     assert types == ["integer", "string", "number", "string", "number"]
