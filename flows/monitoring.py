@@ -1,5 +1,6 @@
 """What an operator sees in Prefect: run names, states, logs and events."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -11,12 +12,12 @@ from prefect.events import emit_event
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
-from diffgen.domain.cost import exact, exact_delta, in_words
+from diffgen.domain.cost import in_words
 from diffgen.errors import BudgetError, DataError, DiffgenError, UsageError
 from diffgen.spec import Spec
 from flows import artifacts
 from flows.arguments import as_spec
-from flows.attempts import this_attempt, without_time
+from flows.attempts import this_attempt
 from flows.run.claims import choose_span
 from flows.run.jobs import published_name
 from flows.run.receipt import News, Receipt
@@ -89,9 +90,6 @@ def report_charge(charged: Charged) -> str:
     message = f"Charged {cost} to {budget['source']}, as charge {charged.charge_id}. "
     message += budget_left(budget)
     get_run_logger().info("%s", message)
-    payload = {"charge_id": charged.charge_id, "message": message, **_room(budget)}
-    payload |= {"epsilon": exact(charged.epsilon), "delta": exact_delta(charged.delta)}
-    emit(charged.session.job.name, "charged", payload)
     artifacts.of_charge(charged)
     return message
 
@@ -103,7 +101,7 @@ def report_failure(name: str, error: DiffgenError) -> None:
         artifacts.of_failed_checks(name, error)
 
 
-def report_success(receipt: Receipt, news: Sequence[News]) -> None:
+def report_success(receipt: Receipt, news: News) -> None:
     log = get_run_logger()
     log.info("%s", success_message([receipt]))
     for advice in receipt.advice:
@@ -112,29 +110,36 @@ def report_success(receipt: Receipt, news: Sequence[News]) -> None:
     artifacts.of_result(receipt)
 
 
-def announce(news: Sequence[News]) -> None:
+def announce(news: News) -> None:
     """An event for each version whose status is new. Its run then no longer awaits approval."""
-    for item in news:
-        receipt, status = item.receipt, item.receipt.status
+    for receipt in news.receipts:
+        status = receipt.status
         message = f"{title(receipt)} is {status}."
         if status == HELD:
             message = f"{title(receipt)} is awaiting approval. {next_step(receipt)}"
         payload = {"version": receipt.version, "message": message, **_room(receipt.budget)}
         payload |= {"epsilon": receipt.epsilon_exact, "delta": receipt.delta_exact}
         emit(receipt.name, AWAITING_EVENT if status == HELD else status, payload)
-    if settled := {item.receipt.flow_run_id: item.receipt for item in news if item.ends_wait}:
-        _end_waits(settled)
+    if any(receipt.status != HELD for receipt in news.receipts):
+        _end_waits(news)
 
 
-def _end_waits(settled: dict[str | None, Receipt]) -> None:
+def _end_waits(news: News) -> None:
+    """A run's message names the versions that it waits for, whether it stored or served them."""
     awaiting = FlowRunFilter.model_validate({"state": {"name": {"any_": [AWAITING_STATE]}}})
+    naming = rf"(?:^| ){re.escape(news.name)} v([0-9]+)(?: for \S+)? is awaiting approval"
     with artifacts.impatient_client() as client:
         for run in client.read_flow_runs(flow_run_filter=awaiting):
-            if receipt := settled.get(without_time(run.id)):
-                word = "approved" if receipt.status == PUBLISHED else receipt.status
-                cost = in_words(receipt.epsilon_exact, receipt.delta_exact)
-                message = f"{title(receipt)} was {word}. It cost {cost}."
-                state: State[Any] = Completed(name=word.capitalize(), message=message)
+            before = (run.state and run.state.message) or ""
+            fates = {int(n): news.statuses.get(int(n), HELD) for n in re.findall(naming, before)}
+            if fates and HELD not in fates.values():
+                words = {n: "approved" if f == PUBLISHED else f for n, f in fates.items()}
+                name, *others = set(words.values())
+                said = " ".join(f"{news.name} v{n} was {word}." for n, word in words.items())
+                state: State[Any] = Completed(
+                    name="Decided" if others else name.capitalize(),
+                    message=f"{said} The run had ended with: {before}",
+                )
                 client.set_flow_run_state(run.id, state, force=True)
 
 

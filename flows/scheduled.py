@@ -106,7 +106,8 @@ def _backlog(spec: Spec) -> list[Owed]:
     if is_automatic and spec.schedule:
         check_schedule(spec)
         until = max(due, last_due(spec.schedule, datetime.now(UTC)))
-    backlog = find_backlog(spec, due, until)
+    # The retry of an old run says nothing of when today's schedule began.
+    backlog = find_backlog(spec, due if flow_run.run_count <= 1 else datetime.now(UTC), until)
     if backlog:
         ends = dict.fromkeys([backlog[0].span.label, backlog[-1].span.label])
         with impatient_client() as client:

@@ -45,7 +45,8 @@ def _told_of_a_stop(session: tasks.Session) -> Iterator[None]:
     except BaseException as stop:
         if not isinstance(stop, Exception):
             AUDIENCE.get().stopped()
-            get_run_logger().error("The run was stopped. %s", session.held.read().news[-1])
+            where = f" at {session.period}. For that period:" if session.period else "."
+            get_run_logger().error("The run was stopped%s %s", where, session.held.read().news[-1])
         raise
 
 

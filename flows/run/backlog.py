@@ -34,7 +34,7 @@ class Tally:
         said = [f"{period} is not released. {error}" for period, error in shown]
         if more := len(self.failures) - len(shown):
             said.append(f"Nor are {more} earlier periods, from {next(iter(self.failures))} on.")
-        said.append("Each run tries them again, unless the spec's `period.since` lies after them.")
+        said.append("They stay owed until they are released, or `period.since` lies after them.")
         return type(last)(" ".join(said), checks=last.checks)
 
 
@@ -44,7 +44,7 @@ def find_backlog(
     """From the schedule's first period to the last that was complete at `until`."""
     assert spec.period
     with opened(warehouse) as held:
-        first = schedules.begin(held, spec, spec.period.last_complete(due).start)
+        first = schedules.begin(held, spec, spec.period.last_complete(due).start, is_run=True)
         return schedules.owed(held, spec, first, spec.period.last_complete(until))
 
 

@@ -14,7 +14,7 @@ from warehouse.ledger.budgets import Row, charged_span, read_budgets
 from warehouse.releases.versions import StoredRelease, release_by_id
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import public_path
-from warehouse.storage.status import HELD, PUBLISHED, VERSIONS
+from warehouse.storage.status import PUBLISHED, VERSIONS
 
 _STORED = (
     *("release_id", "kind", "name", "version", "source", "epsilon", "epsilon_exact", "method"),
@@ -65,10 +65,11 @@ class Receipt:
 
 @dataclass(frozen=True)
 class News:
-    """A version whose status no event has told of. With `ends_wait`, its run has none held."""
+    """The versions of a name whose status no event has told of, and the status of every one."""
 
-    receipt: Receipt
-    ends_wait: bool
+    name: str
+    receipts: list[Receipt]
+    statuses: dict[int, str]
 
 
 def receipt_of(
@@ -133,18 +134,16 @@ def budget_after(warehouse: Warehouse, charge_id: int) -> tuple[Row, list[Row]]:
     return described, own
 
 
-def take_news(warehouse: Warehouse, name: str) -> list[News]:
+def take_news(warehouse: Warehouse, name: str) -> News:
     """Each change of status is handed out once. Call it when the public file is current."""
     rows = warehouse.rows(
-        f"""SELECT release_id, approval IS NOT NULL AND NOT bool_or(status = '{HELD}')
-            OVER (PARTITION BY flow_run_id) AS ends_wait
-        FROM ({VERSIONS}) v JOIN audit.releases USING (release_id) WHERE lower(v.name) = lower(?)
-        QUALIFY release_id IN (FROM private.unannounced) ORDER BY release_id""",
+        f"SELECT *, release_id IN (FROM private.unannounced) AS is_news FROM ({VERSIONS}) "
+        "WHERE lower(name) = lower(?) ORDER BY version",
         name,
     )
-    news = [News(receipt_of(warehouse, row["release_id"]), row["ends_wait"]) for row in rows]
+    changed = [row["release_id"] for row in rows if row["is_news"]]
+    receipts = [receipt_of(warehouse, number) for number in changed]
     warehouse.connection.execute(
-        "DELETE FROM private.unannounced WHERE list_contains(?, release_id)",
-        [[row["release_id"] for row in rows]],
+        "DELETE FROM private.unannounced WHERE list_contains(?, release_id)", [changed]
     )
-    return news
+    return News(name, receipts, {row["version"]: row["status"] for row in rows})

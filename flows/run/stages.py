@@ -6,7 +6,7 @@ A stage that spends, draws or stores *takes* what the last one sealed, so none c
 from contextlib import ExitStack
 
 from diffgen.domain.cost import in_words
-from diffgen.errors import UsageError
+from diffgen.errors import BudgetError, UsageError
 from diffgen.methods.query import Query
 from diffgen.methods.trees.growth import grow_tree
 from diffgen.methods.trees.settings import TreeSettings
@@ -75,6 +75,12 @@ def charge(validated: Validated) -> Charged:
         f"{cost} was spent, and the charge shows as abandoned. Nothing was stored or published.",
     ):
         charge_id = charges.charge(held.warehouse, reading.claim, reading.checked.days)
+    if (
+        (attempt := session.attempt).once
+        and session.job.kind == "release"
+        and not reading.claim.span
+    ):
+        schedules.note_run(held.warehouse, charge_id, attempt.flow_run_id, attempt.started_at)
     budget, listed = budget_after(held.warehouse, charge_id)
     listed[-1]["status"] = "this run"
     permit = Sealed(Permit(charge_id, reading))
@@ -112,8 +118,6 @@ def store(checked: Checked) -> Stored:
         release_id = storing.store(
             held.warehouse, paid.claim, paid.charge_id, paid.output, attempt.flow_run_id
         )
-    if attempt.once and not paid.claim.span:
-        schedules.note_run(held.warehouse, release_id, attempt.started_at)
     return Stored(session, release_id, paid.claim.span, True, checked.verdicts)
 
 
@@ -147,7 +151,7 @@ def _earlier(warehouse: Warehouse, claim: charges.Claim, attempt: Attempt) -> in
         return None
     elsewhere = charges.read_elsewhere(warehouse, claim)
     tries = {attempt.flow_run_id, *attempt.earlier} - {None}
-    later = schedules.started_since(warehouse, attempt.scheduled_for)
+    later = schedules.started_since(warehouse, claim.spec, attempt.scheduled_for)
     for row in warehouse.rows(
         "SELECT release_id, charge_id, flow_run_id, period, request_digest FROM audit.releases "
         "WHERE lower(name) = lower(?) ORDER BY release_id DESC",
@@ -158,6 +162,12 @@ def _earlier(warehouse: Warehouse, claim: charges.Claim, attempt: Attempt) -> in
         same_period = claim.span is not None and row["period"] == claim.span.label
         if same_request and (claim.kind == "query" or row["flow_run_id"] in tries):
             return int(row["release_id"])
-        if attempt.once and (same_period if claim.span else same_run or row["release_id"] in later):
+        if attempt.once and (same_period if claim.span else same_run or row["charge_id"] in later):
             return int(row["release_id"])
+    stands_in = attempt.once and claim.kind == "release" and not claim.span
+    if stands_in and later and not tries & set(later.values()):
+        raise BudgetError(
+            f"This run was missed, and one that stood in for it left charge {max(later)} "
+            "abandoned. Retry that one, or start a new run."
+        )
     return None

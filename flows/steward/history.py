@@ -34,4 +34,10 @@ def publish(*, warehouse: AnyPath = None) -> Path:
 def recover(*, warehouse: AnyPath = None) -> recovery.Recovery:
     """Bring back from the public file what the warehouse has lost."""
     with opened(warehouse, create=True) as held:
-        return recovery.recover(held)
+        done = recovery.recover(held)
+        for lost in tables.lost_versions(held.connection):
+            AUDIENCE.get().say(
+                f"{lost['name']} v{lost['version']} was held, so the public file has no copy, "
+                "and it is lost. Reject it, and release again by hand."
+            )
+        return done

@@ -9,6 +9,7 @@ from diffgen.errors import UsageError
 from flows.arguments import AnyPath, opened, type_checked, warehouse_path
 from flows.audience import AUDIENCE
 from flows.report.page import render
+from warehouse.ledger.anchor import require_whole_history
 from warehouse.releases.export import export_rows, export_table, export_tree, table_weight
 from warehouse.releases.output import sample_warning
 from warehouse.releases.package import export_package
@@ -56,7 +57,7 @@ def export_all(
     """
     with open_public(public_path(warehouse_path(warehouse))) as public:
         if name is None:
-            if len(names := sorted(release_names(public))) != 1:
+            if len(names := sorted(release_names(public, PUBLISHED))) != 1:
                 raise UsageError(f"Name the release to export: {', '.join(names) or 'none yet'}.")
             name = names[0]
         return export_package(find_release(public, name, version, any_kind=True), Path(folder))
@@ -77,15 +78,19 @@ def report(
         found = find_version(connection, name, version, any_kind=False, among=among)
         name, version, usual = found["name"], found["version"], f"{found['name']}.html"
         if found["status"] == HELD:
-            connection = stack.enter_context(opened(given)).connection
-            usual = f"{name}-v{version}-held.html"
-            AUDIENCE.get().say(
-                f"{name} v{version} is awaiting approval. Do not hand this page out."
-            )
+            held = stack.enter_context(opened(given))
+            require_whole_history(held)
+            connection, usual = held.connection, f"{name}-v{version}-held.html"
         page = render(find_release(connection, name, version, among=among), path.name)
     file = Path(file or usual)
     if file.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{file.name} must end in .html.")
     with writing(file):
+        if found["status"] == HELD:
+            file.touch(0o600)
+            file.chmod(0o600)
+            AUDIENCE.get().say(
+                f"{name} v{version} is awaiting approval. Do not hand this page out."
+            )
         file.write_text(page, encoding="utf-8")
     return file

@@ -13,7 +13,7 @@ from warehouse.ledger import chain, tables
 from warehouse.ledger.amounts import SYMBOLS, amount, step_cost
 from warehouse.ledger.anchor import anchor_problem
 from warehouse.ledger.budgets import Row, budgets_of, read_budgets, spend
-from warehouse.storage import sql
+from warehouse.storage import packing, sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import open_public, public_path
@@ -82,7 +82,10 @@ def audit_warehouse(warehouse: Warehouse) -> Audit:
         audit.problems.extend(filter(None, [anchor_problem(warehouse)]))
     except DiffgenError as error:
         audit.problems.append(str(error))
+    lost = {row["release_id"] for row in tables.lost_versions(warehouse.connection)}
     for charge in audit.charges:
+        if charge["release_id"] in lost:
+            charge["status"] = "lost"
         if charge["status"] == PUBLISHED and charge["release_id"] not in published:
             charge["status"] = "stored"
         if charge["status"] == WITHDRAWN and charge["release_id"] in published:
@@ -146,7 +149,7 @@ def _past_caps(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) ->
 def _altered_views(connection: duckdb.DuckDBPyConnection) -> list[str]:
     """The names that analysts query must still show the stored versions."""
     found = []
-    listed = "SELECT view_name FROM duckdb_views() WHERE schema_name = 'released'"
+    listed = f"SELECT view_name FROM duckdb_views() WHERE {packing.IN_RELEASED}"
     there = {row["view_name"] for row in fetch(connection, listed)}
     for name in release_names(connection):
         for view, query in latest_views(connection, name, use_packs=False).items():

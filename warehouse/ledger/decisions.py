@@ -25,11 +25,9 @@ def decide(
     warehouse: Warehouse, release: dict[str, Any], decision: str, by: str, reason: str | None
 ) -> dict[str, Any]:
     """Commit a decision on a row of `audit.releases`, and return its row of `audit.decisions`."""
-    by, reason = by.strip(), (reason or "").strip() or None
-    if not by:
+    by, reason = _plain(by), _plain(reason or "") or None
+    if not any(map(str.isalnum, by)):
         raise UsageError("Say who decides, by name or by role. It is published with the decision.")
-    if max(len(by), len(reason or "")) > LONGEST_TEXT:
-        raise UsageError(f"A name or a reason holds at most {LONGEST_TEXT:,} characters.")
     require_whole_history(warehouse)
     _check_applies(warehouse, release, decision)
     row = {key: release[key] for key in ("release_id", "name", "version")}
@@ -41,6 +39,16 @@ def decide(
         refresh_views(warehouse.connection)
         warehouse.insert("private.unannounced", {"release_id": release["release_id"]})
     return row
+
+
+def _plain(text: str) -> str:
+    """One line that reads the same everywhere. Some scripts need the two joiners."""
+    text = " ".join(text.split())
+    if len(text) > LONGEST_TEXT:
+        raise UsageError(f"A name or a reason holds at most {LONGEST_TEXT:,} characters.")
+    if odd := [c for c in text if not c.isprintable() and c not in "\u200c\u200d"]:
+        raise UsageError(f"A name or a reason holds {odd[0]!a}, which is not printable UTF-8 text.")
+    return text
 
 
 def with_status(warehouse: Warehouse, name: str, status: str) -> list[int]:

@@ -100,7 +100,7 @@ def _spoiled(
     present = {name for (name,) in connection.execute(f"FROM {packing.PRESENT}").fetchall()}
     unpublished = [
         entry | {"status": HELD}
-        for entry in tables.entries(connection, "is_present")
+        for entry in tables.entries(connection)
         if entry["release_id"] in withheld
     ]
     return [

@@ -17,19 +17,21 @@ class Owed:
     abandoned: int
 
 
-def begin(warehouse: Warehouse, spec: Spec, day: date) -> Span:
-    """Note that a schedule covers this day, and return its first period.
+def begin(warehouse: Warehouse, spec: Spec, day: date, *, is_run: bool = False) -> Span:
+    """Note that a schedule covers this day, and return its first period, which its first run fixes.
 
     With periods of another length it begins anew, as the old ones' days have been released.
     """
     assert spec.period
     entry = {"name": spec.name.lower(), "every": spec.period.every}
     known = warehouse.rows("FROM private.schedules WHERE name = ? AND every = ?", *entry.values())
-    if not known or day < known[0]["first_day"]:
+    if known and known[0]["has_run"]:
+        first = known[0]["first_day"]
+    else:
+        first = min([day, *(row["first_day"] for row in known)])
         with warehouse.transaction():
             end(warehouse, spec)
-            warehouse.insert("private.schedules", entry | {"first_day": day})
-    first = min([day, *(row["first_day"] for row in known)])
+            warehouse.insert("private.schedules", entry | {"first_day": first, "has_run": is_run})
     return Span.around(max(first, spec.period.since or date.min), spec.period.every)
 
 
@@ -57,15 +59,23 @@ def owed(warehouse: Warehouse, spec: Spec, first: Span, last: Span) -> list[Owed
     return found
 
 
-def note_run(warehouse: Warehouse, release_id: int, started_at: datetime) -> None:
-    entry = {"release_id": release_id, "started_at": _naive(started_at)}
+def note_run(warehouse: Warehouse, charge_id: int, run_id: str | None, started: datetime) -> None:
+    entry = {"charge_id": charge_id, "flow_run_id": run_id, "started_at": _naive(started)}
     warehouse.insert("private.deployed", entry)
 
 
-def started_since(warehouse: Warehouse, due: datetime) -> set[int]:
-    """The releases of deployments' runs that began after this time, and so saw all its data."""
-    rows = warehouse.rows("FROM private.deployed WHERE started_at >= ?", _naive(due))
-    return {row["release_id"] for row in rows}
+def started_since(warehouse: Warehouse, spec: Spec, due: datetime) -> dict[int, str | None]:
+    """The charges of a spec's deployed runs that began after this time, each with its run.
+
+    They saw all the data that a run due then would have.
+    """
+    rows = warehouse.rows(
+        "FROM private.deployed JOIN audit.ledger USING (charge_id) "
+        "WHERE name = ? AND started_at >= ?",
+        spec.name.lower(),
+        _naive(due),
+    )
+    return {row["charge_id"]: row["flow_run_id"] for row in rows}
 
 
 def _naive(moment: datetime) -> datetime:

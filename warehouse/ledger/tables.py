@@ -7,7 +7,7 @@ import duckdb
 from warehouse.ledger.chain import digest, is_as_chained
 from warehouse.storage import packing, sql
 from warehouse.storage.connection import fetch
-from warehouse.storage.status import PUBLISHED, versions
+from warehouse.storage.status import HELD, PUBLISHED, versions
 
 
 def table_digest(connection: duckdb.DuckDBPyConnection, table: str) -> str:
@@ -44,6 +44,15 @@ def removed_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
     """A version that is not published need not have its tables."""
     lost = entries(connection, f"status = '{PUBLISHED}' AND NOT is_present")
     return [entry["table_name"] for entry in lost]
+
+
+def lost_versions(connection: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
+    """Those that a warehouse holds for approval with no tables, as after a restore."""
+    return fetch(
+        connection,
+        f"FROM {versions(connection)} ANTI JOIN audit.tables USING (release_id) "
+        f"WHERE status = '{HELD}' ORDER BY release_id",
+    )
 
 
 def change_to(connection: duckdb.DuckDBPyConnection, entry: dict[str, Any]) -> str | None:

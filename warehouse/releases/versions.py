@@ -86,11 +86,12 @@ def find_version(
     among: Container[str] = (PUBLISHED, HELD, REJECTED, WITHDRAWN),
 ) -> dict[str, Any]:
     """A row of `audit.versions`: by default the latest of those whose status is `among` these."""
-    kinds = "" if any_kind else "WHERE kind = 'release'"
-    known = fetch(connection, f"FROM {versions(connection)} {kinds} ORDER BY version DESC")
+    known = fetch(connection, f"FROM {versions(connection)} ORDER BY version DESC")
     if not (named := [row for row in known if row["name"].lower() == name.lower()]):
         names = list({row["name"] for row in known})
         raise UsageError(f"There is no release named {name!r}.{nearest(name, names)}")
+    if not any_kind and (kind := named[0]["kind"]) != "release":
+        raise UsageError(f"{name} is a {kind}, and this takes a release. Read its tables in SQL.")
     if not (rows := [row for row in named if number in (None, row["version"])]):
         raise UsageError(f"{name} has no version {number}. `diffgen audit` lists the versions.")
     if found := next((row for row in rows if row["status"] in among), None):

@@ -58,7 +58,7 @@ def remove(connection: duckdb.DuckDBPyConnection, entry: Entry) -> None:
     """Drop whatever there is of a table, packed or not."""
     is_view = fetch(
         connection,
-        f"SELECT 1 FROM duckdb_views() WHERE {_OURS} AND view_name = ?",
+        f"SELECT 1 FROM duckdb_views() WHERE {IN_RELEASED} AND view_name = ?",
         entry["table_name"],
     )
     table = sql.name("released", entry["table_name"])
@@ -69,17 +69,19 @@ def remove(connection: duckdb.DuckDBPyConnection, entry: Entry) -> None:
             connection.execute(f"DROP TABLE {shared}")
 
 
-_OURS = "schema_name = 'released' AND database_name = current_database()"
+IN_RELEASED = "schema_name = 'released' AND database_name = current_database()"
 # The names in `released` that have rows behind them: tables, and views whose pack is there.
 PRESENT = f"""(
-    WITH tables AS (SELECT table_name FROM duckdb_tables() WHERE {_OURS})
-    FROM tables UNION ALL SELECT view_name FROM duckdb_views() WHERE {_OURS}
+    WITH tables AS (SELECT table_name FROM duckdb_tables() WHERE {IN_RELEASED})
+    FROM tables UNION ALL SELECT view_name FROM duckdb_views() WHERE {IN_RELEASED}
         AND regexp_extract(sql, '[.]"?({PREFIX}[0-9a-f_]+)', 1) IN (FROM tables)
 )"""
 
 
 def _packs(connection: duckdb.DuckDBPyConnection, name: str, suffix: str) -> list[str]:
-    found = connection.execute(f"SELECT table_name FROM duckdb_tables() WHERE {_OURS}").fetchall()
+    found = connection.execute(
+        f"SELECT table_name FROM duckdb_tables() WHERE {IN_RELEASED}"
+    ).fetchall()
     family = _family(name, suffix)
     return [sql.name("released", table) for (table,) in found if table.startswith(family)]
 

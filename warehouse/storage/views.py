@@ -85,8 +85,10 @@ def _union(parts: list[str]) -> str:
     return f"({_union(parts[:half])}) UNION ALL BY NAME ({_union(parts[half:])})"
 
 
-def release_names(connection: duckdb.DuckDBPyConnection) -> list[str]:
-    return [row["name"] for row in fetch(connection, "SELECT DISTINCT name FROM audit.releases")]
+def release_names(connection: duckdb.DuckDBPyConnection, status: str | None = None) -> list[str]:
+    """All, or those with a version of this status."""
+    rows = fetch(connection, f"SELECT DISTINCT name, status FROM {versions(connection)}")
+    return list({row["name"] for row in rows if status in (None, row["status"])})
 
 
 def refresh_views(

@@ -109,6 +109,20 @@ def test_since_or_another_length_of_period_lets_old_ones_go(site):
     assert owed(site, monthly(period=MONTHLY | {"every": "week"}), "2024-05-02") == ["2024-W17"]
 
 
+def test_a_run_of_long_ago_does_not_move_the_schedules_start(site):
+    assert owed(site, monthly(), "2024-05-02") == ["2024-04"]
+    assert owed(site, monthly(), "2024-02-02") == []
+    assert owed(site, monthly(), "2024-06-02") == ["2024-04", "2024-05"]
+
+
+def test_missed_runs_pay_once_for_a_fault(site):
+    job, due = release_job(make_spec(method="paper")), datetime.now(UTC) - timedelta(1)
+    site.run(job, STAGES[:3], once=True, flow_run_id="first", scheduled_for=due)
+    with pytest.raises(BudgetError, match="left charge 1 abandoned"):
+        site.run(job, once=True, flow_run_id="second", scheduled_for=due)
+    assert site.run(job, once=True, flow_run_id="first", scheduled_for=due)["charged"]
+
+
 def test_without_a_period_missed_runs_become_one(site):
     job, now = release_job(make_spec(method="paper")), datetime.now(UTC)
     for days in (3, 2, 1):
@@ -132,7 +146,7 @@ def test_the_budget_left_says_which_period_it_is_for(tmp_path):
 def test_each_change_of_status_is_news_once(site):
     def news():
         with site.opened() as warehouse:
-            return [(n.receipt.version, n.receipt.status) for n in take_news(warehouse, "people")]
+            return [(r.version, r.status) for r in take_news(warehouse, "people").receipts]
 
     site.release(STAGES[:-1], key="k")
     site.release(key="k")

@@ -158,9 +158,11 @@ def test_a_held_run_awaits_approval_with_no_lock(served):
     assert "diffgen approve held" in alert(heard, "held", "diffgen.release.awaiting-approval")
     assert "held-cut" not in server.artifacts(run["id"])
     assert server.events("held", "published") == []
+    missed = server.finished(server.start("held", state=due("2024-01-01")))
     site.cli("approve", "held", "--by", "The officer", server=server, env={"DIFFGEN_WAIT": "0"})
     assert until(lambda: server.events("held", "published"))[0]["version"] == 1
-    assert server.get(f"/flow_runs/{run['id']}")["state_name"] == "Approved"
+    for waiting in (run, missed):
+        assert server.get(f"/flow_runs/{waiting['id']}")["state_name"] == "Approved"
 
 
 def test_a_killed_run_reaches_the_webhook(served):

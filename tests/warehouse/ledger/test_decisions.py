@@ -148,7 +148,7 @@ def test_the_officers_report_cannot_be_taken_for_the_analysts(site):
     site.release()
     site.release(**HOLD)
     held = steward.report("people")
-    assert held.name == "people-v2-held.html"
+    assert (held.name, held.stat().st_mode & 0o777) == ("people-v2-held.html", 0o600)
     assert "diffgen approve people --version 2" in held.read_text()
     for page in (
         steward.report("people", warehouse=site.public_file),
@@ -166,7 +166,9 @@ def test_decisions_are_final_and_fit_their_version(site):
         (steward.withdraw, {}, "is held.*pass --version 1"),
         (steward.approve, {"version": 1}, "published already.*pass --version 2"),
         (steward.approve, {"version": 3}, "no version 3"),
-        (steward.approve, {"by": " "}, "Say who"),
+        (steward.approve, {"by": " \u200d"}, "Say who"),
+        (steward.approve, {"by": "A\udcff"}, "not printable"),
+        (steward.approve, {"reason": "\x1b[2J"}, "not printable"),
         (steward.reject, {"reason": "x" * 2001}, "at most 2,000"),
     ):
         with pytest.raises(UsageError, match=words):
@@ -231,12 +233,15 @@ def test_a_restore_respects_later_decisions(site, tmp_path):
             attempt()
     assert steward.recover().recovered == 5
     steward.publish()
-    assert statuses(site) == ["withdrawn", "rejected", "published", "held", "held"]
+    assert "people v5 was held, so the public file has no copy" in site.cli("recover")
+    assert steward.audit().charges[-1]["status"] == "lost"
     assert site.sql("FROM released.people") == site.public("FROM released.people_v3")
     with pytest.raises(UsageError, match="lost its tables"):
         steward.approve("people", by="o")
     with pytest.raises(UsageError, match="lost in a restore"):
         steward.report("people")
+    steward.reject("people", by="o")
+    assert statuses(site) == ["withdrawn", "rejected", "published", "held", "rejected"]
     steward.approve("people", version=4, by="o")
     assert site.release()["version"] == 6
 
@@ -271,6 +276,17 @@ def test_a_withdrawal_that_cannot_be_published_says_so(site, monkeypatch):
     monkeypatch.setattr(publish, "seal_folder", full)
     with pytest.raises(DiffgenError, match="recorded, but the public file is as it was"):
         steward.withdraw("people", by="o")
+
+
+def test_a_withdrawal_that_damage_held_up_goes_through_after_recover(site):
+    site.release()
+    site.release(name="other")
+    site.sql("UPDATE released.other_v1 SET _count = _count + 1")
+    with pytest.raises(DiffgenError, match="other_v1 was edited"):
+        steward.withdraw("people", by="o")
+    steward.recover()
+    steward.publish()
+    assert statuses(site) == ["withdrawn", "published"]
 
 
 def test_a_name_that_was_given_up_returns_with_a_withdrawal(site):

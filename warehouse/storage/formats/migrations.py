@@ -100,8 +100,10 @@ STEPS = (
         CREATE TABLE audit.decisions (decision_id INTEGER, release_id INTEGER, name VARCHAR,
             version INTEGER, decision VARCHAR, decided_by VARCHAR, reason VARCHAR, decided_on DATE);
         CREATE TABLE private.unannounced (release_id INTEGER);
-        CREATE TABLE private.schedules (name VARCHAR, every VARCHAR, first_day DATE);
-        CREATE TABLE private.deployed (release_id INTEGER, started_at TIMESTAMP)""",
+        CREATE TABLE private.schedules (name VARCHAR, every VARCHAR,
+            first_day DATE, has_run BOOLEAN);
+        CREATE TABLE private.deployed (charge_id INTEGER, flow_run_id VARCHAR,
+            started_at TIMESTAMP)""",
     ),
 )
 
