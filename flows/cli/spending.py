@@ -41,12 +41,16 @@ def show_result(receipt: "Receipt") -> None:
         click.echo(next_step(receipt))
     else:
         click.echo("To draw afresh, at a new charge, pass a new --key.")
-    totals = f"cap {budget['cap_exact']}, spent {budget['spent_exact']}"
+    totals = "cap {cap_exact}, spent {spent_exact}, left {left_exact}".format(**budget)
+    worst = f", on its dearest period, {budget['worst_period']}" if budget["worst_period"] else ""
+    click.echo(f"Budget of {budget['source']}: {totals}{worst}.")
     if budget["delta_cap"] or budget["delta_spent"]:
-        totals += f". Its δ: cap {budget['delta_cap_exact']}, spent {budget['delta_spent_exact']}"
-    if worst := budget["worst_period"]:
-        totals += f" on its dearest period, {worst}"
-    click.echo(f"Budget of {budget['source']}: {totals}. {budget_left(budget)}")
+        click.echo(
+            f"Its δ: cap {budget['delta_cap_exact']}, spent {budget['delta_spent_exact']}, "
+            f"left {budget['delta_left_exact']}."
+        )
+    if receipt.period:
+        click.echo(budget_left(budget))
     for advice in receipt.advice:
         click.echo(f"Advice: {advice}")
 

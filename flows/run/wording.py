@@ -18,7 +18,7 @@ def outcome_of(receipt: Receipt) -> str:
     if receipt.status == PUBLISHED:
         if receipt.charged:
             return f"Published {title(receipt)}, at {cost}."
-        return f"{title(receipt)} was already stored, and is served again. No ε was spent."
+        return f"{title(receipt)} was already stored. Served the stored version. No ε was spent."
     if receipt.status == HELD:
         paid = f"{cost} was spent" if receipt.charged else "It was already stored. No ε was spent"
         return f"{title(receipt)} is awaiting approval, and its tables are not published. {paid}."

@@ -111,7 +111,7 @@ def test_gaussian_noise_is_stored_restored_and_told(site, gaussian, capsys):
     said = capsys.readouterr().out
     assert "at ε=1, δ=1e-9." in said
     assert f"ρ={float(rho):.4g} in all" in said
-    assert "Its δ: cap 2.5e-9, spent 1e-9. Budget left: 9 (δ=1.5e-9)." in said
+    assert "Its δ: cap 2.5e-9, spent 1e-9, left 1.5e-9." in said
     page = steward.report("people").read_text()
     assert "2.72 times as likely, plus a chance of δ = 1e-9." in page
     assert f"ρ = {float(rho):.4g}" in page

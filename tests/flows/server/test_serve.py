@@ -65,7 +65,7 @@ def test_a_run_in_the_ui_and_its_retry(served, browser):
     server.post(
         f"/flow_runs/{run['id']}/set_state", state={"type": "SCHEDULED", "name": "AwaitingRetry"}
     )
-    assert "served again" in server.finished(run, count=2)["state"]["message"]
+    assert "Served the stored" in server.finished(run, count=2)["state"]["message"]
     assert len(site.public("FROM audit.ledger WHERE period_start = '2024-02-01'")) == 1
 
 
