@@ -30,7 +30,7 @@ def spend(opening: AbstractContextManager[tasks.Session]) -> Receipt:
             stored = tasks.store(checked)
         receipt = tasks.publish(stored)
         news = session.guard(
-            "announce", lambda: take_news(session.held.read().warehouse, receipt.name)
+            "announce", lambda: take_news(session.held.read().warehouse, receipt.name, receipt)
         )
     AUDIENCE.get().done(receipt)
     monitoring.report_success(receipt, news)

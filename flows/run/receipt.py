@@ -134,7 +134,7 @@ def budget_after(warehouse: Warehouse, charge_id: int) -> tuple[Row, list[Row]]:
     return described, own
 
 
-def take_news(warehouse: Warehouse, name: str) -> News:
+def take_news(warehouse: Warehouse, name: str, *known: Receipt) -> News:
     """Each change of status is handed out once. Call it when the public file is current."""
     rows = warehouse.rows(
         f"SELECT *, release_id IN (FROM private.unannounced) AS is_news FROM ({VERSIONS}) "
@@ -142,7 +142,8 @@ def take_news(warehouse: Warehouse, name: str) -> News:
         name,
     )
     changed = [row["release_id"] for row in rows if row["is_news"]]
-    receipts = [receipt_of(warehouse, number) for number in changed]
+    made = {receipt.release_id: receipt for receipt in known}
+    receipts = [made.get(number) or receipt_of(warehouse, number) for number in changed]
     warehouse.connection.execute(
         "DELETE FROM private.unannounced WHERE list_contains(?, release_id)", [changed]
     )

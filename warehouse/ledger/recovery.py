@@ -97,14 +97,9 @@ def _spoiled(
     connection: duckdb.DuckDBPyConnection, published: list[dict[str, Any]], withheld: set[int]
 ) -> list[dict[str, Any]]:
     """The tables to write again, and those to drop, as there is no sound copy of them."""
-    present = {name for (name,) in connection.execute(f"FROM {packing.PRESENT}").fetchall()}
     unpublished = [
         entry | {"status": HELD}
         for entry in tables.entries(connection)
         if entry["release_id"] in withheld
     ]
-    return [
-        entry
-        for entry in (*published, *unpublished)
-        if tables.change_to(connection, entry | {"is_present": entry["table_name"] in present})
-    ]
+    return [entry for entry in (*published, *unpublished) if tables.change_to(connection, entry)]

@@ -31,18 +31,17 @@ def _spelled(name: str, kind: str) -> str:
 
 
 def entries(connection: duckdb.DuckDBPyConnection, where: str = "true") -> list[dict[str, Any]]:
-    """Rows of `audit.tables`, each with its version and whether it `is_present`."""
+    """Rows of `audit.tables`, each with its version."""
     return fetch(
         connection,
-        f"""SELECT *, table_name IN {packing.PRESENT} AS is_present
-        FROM {versions(connection)} JOIN audit.tables USING (release_id)
-        WHERE {where} ORDER BY release_id, table_name""",
+        f"FROM {versions(connection)} JOIN audit.tables USING (release_id) "
+        f"WHERE {where} ORDER BY release_id, table_name",
     )
 
 
 def removed_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
     """A version that is not published need not have its tables."""
-    lost = entries(connection, f"status = '{PUBLISHED}' AND NOT is_present")
+    lost = entries(connection, f"status = '{PUBLISHED}' AND table_name NOT IN {packing.PRESENT}")
     return [entry["table_name"] for entry in lost]
 
 
@@ -56,19 +55,21 @@ def lost_versions(connection: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]
 
 
 def change_to(connection: duckdb.DuckDBPyConnection, entry: dict[str, Any]) -> str | None:
-    """What befell a table that is no longer what its release recorded."""
+    """What befell a table since its release. Reading a lost one ends a transaction."""
     said = f"released.{entry['table_name']} was"
-    if not entry["is_present"]:
-        return f"{said} removed"
     try:
         is_same = table_digest(connection, entry["table_name"]) == entry["digest"]
+    except duckdb.CatalogException:
+        return f"{said} removed"
     except duckdb.BinderException:
         is_same = False
     return None if is_same else f"{said} edited"
 
 
 def altered_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
-    wanted = entries(connection, f"status = '{PUBLISHED}' OR is_present")
+    if removed := removed_tables(connection):
+        return [f"released.{name} was removed" for name in removed]
+    wanted = entries(connection, f"status = '{PUBLISHED}' OR table_name IN {packing.PRESENT}")
     return [change for entry in wanted if (change := change_to(connection, entry))]
 
 

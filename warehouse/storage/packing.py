@@ -7,7 +7,7 @@ connection's current catalog.
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import duckdb
@@ -45,12 +45,19 @@ def pack(connection: duckdb.DuckDBPyConnection, entry: Entry) -> None:
     )
 
 
-def packs_of(connection: duckdb.DuckDBPyConnection, name: str, suffix: str) -> dict[int, str]:
-    """The quoted name of the pack that holds each version of one table."""
+def packs_of(
+    connection: duckdb.DuckDBPyConnection, name: str, suffixes: Iterable[str]
+) -> dict[str, dict[int, str]]:
+    """For each of a name's tables, the quoted name of the pack that holds each version."""
     return {
-        version: shared
-        for shared in _packs(connection, name, suffix)
-        for (version,) in connection.execute(f"SELECT DISTINCT _version FROM {shared}").fetchall()
+        suffix: {
+            version: shared
+            for shared in packs
+            for (version,) in connection.execute(
+                f"SELECT DISTINCT _version FROM {shared}"
+            ).fetchall()
+        }
+        for suffix, packs in _packs(connection, name, suffixes).items()
     }
 
 
@@ -63,7 +70,7 @@ def remove(connection: duckdb.DuckDBPyConnection, entry: Entry) -> None:
     )
     table = sql.name("released", entry["table_name"])
     connection.execute(f"DROP {'VIEW' if is_view else 'TABLE'} IF EXISTS {table}")
-    for shared in _packs(connection, entry["name"], entry["suffix"]):
+    for shared in _packs(connection, entry["name"], [entry["suffix"]])[entry["suffix"]]:
         connection.execute(f"DELETE FROM {shared} WHERE _version = {entry['version']:d}")
         if not fetch(connection, f"SELECT 1 FROM {shared} LIMIT 1"):
             connection.execute(f"DROP TABLE {shared}")
@@ -78,12 +85,15 @@ PRESENT = f"""(
 )"""
 
 
-def _packs(connection: duckdb.DuckDBPyConnection, name: str, suffix: str) -> list[str]:
-    found = connection.execute(
-        f"SELECT table_name FROM duckdb_tables() WHERE {IN_RELEASED}"
-    ).fetchall()
-    family = _family(name, suffix)
-    return [sql.name("released", table) for (table,) in found if table.startswith(family)]
+def _packs(
+    connection: duckdb.DuckDBPyConnection, name: str, suffixes: Iterable[str]
+) -> dict[str, list[str]]:
+    listed = connection.execute(f"SELECT table_name FROM duckdb_tables() WHERE {IN_RELEASED}")
+    tables, families = listed.fetchall(), {suffix: _family(name, suffix) for suffix in suffixes}
+    return {
+        suffix: [sql.name("released", table) for (table,) in tables if table.startswith(family)]
+        for suffix, family in families.items()
+    }
 
 
 def _family(name: str, suffix: str) -> str:

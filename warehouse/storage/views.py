@@ -32,9 +32,9 @@ def latest_views(
             views[name + row["suffix"]] = f"SELECT * FROM {sql.name('released', row['table_name'])}"
         if row["period"] and row["version"] == newest[row["period"]]:
             periods[row["suffix"]].append(row)
+    packs = packing.packs_of(connection, name, periods if use_packs else ())
     for suffix, entries in periods.items():
-        packs = packing.packs_of(connection, name, suffix) if use_packs else {}
-        views[f"{name}_periods{suffix}"] = _union(_parts(entries, packs))
+        views[f"{name}_periods{suffix}"] = _union(_parts(entries, packs.get(suffix, {})))
     taken = _taken_names(connection, name)
     return {view: query for view, query in views.items() if view.lower() not in taken}
 

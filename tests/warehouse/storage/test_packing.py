@@ -89,7 +89,7 @@ def test_a_held_or_withdrawn_version_is_in_no_public_pack(site):
 def test_damage_to_a_pack_is_seen_and_mended(site, edit):
     before = site.sql("FROM released.people_periods ORDER BY ALL")
     with site.opened() as warehouse:
-        pack = packing.packs_of(warehouse.connection, "people", "")[4]
+        pack = packing.packs_of(warehouse.connection, "people", [""])[""][4]
     site.release(period=MONTHLY, on="2024-05", keep=["job"], approval="required")
     site.sql(edit.format(pack=pack))
     assert site.problems()

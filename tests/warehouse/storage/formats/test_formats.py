@@ -7,6 +7,7 @@ import lzma
 import pickle
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import duckdb
 import pytest
@@ -16,6 +17,7 @@ from diffgen.domain import grid
 from diffgen.domain.axes import labels
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.results.links import links_frame
+from flows import steward
 from flows.report.page import render
 from flows.run.jobs import query_job, release_job, tree_job
 from tests import ruled
@@ -23,6 +25,7 @@ from tests.support import COLUMNS, FORMATS, MONTHLY, Site, make_spec, people
 from warehouse.ledger.audit import audit_public
 from warehouse.releases.export import export_rows
 from warehouse.releases.versions import find_release
+from warehouse.storage import packing
 from warehouse.storage.public_file import open_public
 from warehouse.storage.schema import FORMAT_VERSION
 
@@ -152,6 +155,17 @@ def test_stored_rules_totals_and_verdicts_read_back(tmp_path):
         assert "end - start" in render(stored, site.public_file.name)
 
 
+def test_stored_decisions_and_packs_read_back(tmp_path):
+    site = Site.of_format(tmp_path, 2, "decisions")
+    found = steward.audit(warehouse=site.path)
+    statuses = [charge["status"] for charge in found.charges]
+    assert (statuses, found.problems) == (["published", "withdrawn", "rejected", "held"], [])
+    steward.approve("people", by="The officer", warehouse=site.path)
+    site.release(period=MONTHLY, on="2024-05")
+    shown = site.public("SELECT DISTINCT _version FROM released.people_periods_rows ORDER BY 1")
+    assert ([row["_version"] for row in shown], site.problems()) == ([1, 4, 5], [])
+
+
 def test_a_pickled_tree_predicts_as_it_did():
     tree, predicted = pickle.loads(lzma.decompress((FORMATS / "1" / "tree.pickle.xz").read_bytes()))
     frame = people(600)
@@ -173,6 +187,19 @@ def pack_figures():
         pack(site, "figures")
 
 
+def pack_decisions():
+    with tempfile.TemporaryDirectory() as folder, patch.object(packing, "PLAIN_VERSIONS", 0):
+        site = Site.create(Path(folder), people(600))
+        for month, decide in enumerate(
+            (steward.approve, steward.withdraw, steward.reject, None), 1
+        ):
+            approval = None if decide is steward.withdraw else "required"
+            site.release(period=MONTHLY, on=f"2024-0{month}", approval=approval)
+            if decide:
+                decide("people", by="The officer", warehouse=site.path)
+        pack(site, "decisions")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         site = Site.create(Path(folder), people(600), delta="1e-8")
@@ -183,3 +210,4 @@ if __name__ == "__main__":
         (FORMATS / str(FORMAT_VERSION)).mkdir(parents=True)
         pack(site, "warehouse")
     pack_figures()
+    pack_decisions()
