@@ -1,19 +1,14 @@
 """A run's artifacts in Prefect. One that the server does not take is only a warning."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from httpx import HTTPError
-from prefect import get_client
-from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate
-from prefect.logging import get_logger, get_run_logger
 from prefect.runtime import flow_run, task_run
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
 from diffgen.errors import DiffgenError
+from flows.reaching import impatient_client
 from flows.run.receipt import Receipt
 from flows.run.results import Charged
 from flows.run.wording import budget_left, outcome_of
@@ -21,7 +16,6 @@ from flows.run.wording import budget_left, outcome_of
 Rows = Sequence[Mapping[str, Any]]
 # The last word of its key, its title, and its Markdown or its JSON.
 Artifact = tuple[str, str, str | dict[str, Any]]
-WAIT_SECONDS = 5
 CHARGES_SHOWN = 50
 
 
@@ -62,20 +56,6 @@ def of_result(receipt: Receipt) -> None:
 def of_failed_checks(name: str, error: DiffgenError) -> None:
     parts = [_text(error), *([_table(error.checks)] if error.checks else [])]
     _save(name, [("checks", "Checks failed", "\n\n".join(parts))])
-
-
-@contextmanager
-def impatient_client() -> Iterator[SyncPrefectClient]:
-    """Prefect's own would try for minutes to reach a server that has gone."""
-    try:
-        with (
-            temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 1}),
-            get_client(sync_client=True, httpx_settings={"timeout": WAIT_SECONDS}) as client,
-        ):
-            yield client
-    except (HTTPError, RuntimeError) as error:
-        log = get_run_logger() if flow_run.id else get_logger("diffgen")
-        log.warning("Prefect did not take a part of this run's record (%s).", type(error).__name__)
 
 
 def _save(name: str, artifacts: Sequence[Artifact]) -> None:

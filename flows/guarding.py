@@ -5,6 +5,7 @@ here are explicit, because a caller's own would otherwise be inherited.
 """
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import wraps
 from inspect import signature
@@ -14,11 +15,13 @@ from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
 from httpx import HTTPError
 from prefect import Flow, Task
 from prefect.cache_policies import NO_CACHE
+from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 from prefect.states import Completed
 
 from diffgen.errors import DiffgenError, UsageError
 from flows import monitoring
 from flows.audience import AUDIENCE
+from flows.reaching import is_listening
 from flows.run.receipt import Receipt
 from flows.run.session import Session
 
@@ -29,22 +32,23 @@ _QUIET: dict[str, Any] = {"persist_result": False, "log_prints": False, "retries
 
 class _DiscreetFlow(Flow[P, R]):
     def __call__(self, *args: Any, **keys: Any) -> Any:
-        """A run that is done returns its receipt, even if Prefect could not record its end."""
+        """A run that is done returns its receipt soon, even if Prefect cannot record its end."""
         listener, done = AUDIENCE.get(), list[Receipt]()
+        with ExitStack() as stack:
 
-        def keep(receipt: Receipt) -> None:
-            done.append(receipt)
-            listener.done(receipt)
+            def keep(receipt: Receipt) -> None:
+                done.append(receipt)
+                listener.done(receipt)
+                if not is_listening():
+                    stack.enter_context(temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}))
 
-        token = AUDIENCE.set(replace(listener, done=keep))
-        try:
-            return super().__call__(*args, **keys)
-        except HTTPError:
-            if not done or keys.get("return_state"):
-                raise
-            return done[0]
-        finally:
-            AUDIENCE.reset(token)
+            stack.callback(AUDIENCE.reset, AUDIENCE.set(replace(listener, done=keep)))
+            try:
+                return super().__call__(*args, **keys)
+            except HTTPError:
+                if not done or keys.get("return_state"):
+                    raise
+                return done[0]
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """The server is shown no key, and no spec or table but by its path."""

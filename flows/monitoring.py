@@ -18,6 +18,7 @@ from diffgen.spec import Spec
 from flows import artifacts
 from flows.arguments import as_spec
 from flows.attempts import this_attempt
+from flows.reaching import impatient_client
 from flows.run.claims import choose_span
 from flows.run.jobs import published_name
 from flows.run.receipt import News, Receipt
@@ -128,7 +129,7 @@ def _end_waits(news: News) -> None:
     """A run's message names the versions that it waits for, whether it stored or served them."""
     awaiting = FlowRunFilter.model_validate({"state": {"name": {"any_": [AWAITING_STATE]}}})
     naming = rf"(?:^| ){re.escape(news.name)} v([0-9]+)(?: for \S+)? is awaiting approval"
-    with artifacts.impatient_client() as client:
+    with impatient_client() as client:
         for run in client.read_flow_runs(flow_run_filter=awaiting):
             before = (run.state and run.state.message) or ""
             fates = {int(n): news.statuses.get(int(n), HELD) for n in re.findall(naming, before)}

@@ -18,9 +18,9 @@ from prefect.runtime import deployment, flow_run
 from diffgen.errors import DiffgenError, SpecError, UsageError
 from diffgen.spec import Spec
 from flows import monitoring, tasks
-from flows.artifacts import impatient_client
 from flows.attempts import this_attempt
 from flows.cron import check_schedule, last_due
+from flows.reaching import impatient_client
 from flows.run.backlog import Tally, find_backlog, work_through
 from flows.run.claims import EARLY_START
 from flows.run.wording import outcome_of

@@ -45,6 +45,7 @@ def run_flow(
     from httpx import HTTPError
     from prefect.exceptions import TerminationSignal
 
+    from flows.reaching import answers
     from flows.server import connecting
 
     run = _Run(show)
@@ -58,7 +59,7 @@ def run_flow(
                 flow = getattr(flows, job.kind)
                 library()
                 connecting.ready(server)
-            with run.watching(connecting.answers):
+            with run.watching(answers):
                 try:
                     flow(job.spec, warehouse, key, period, **asked)
                 finally:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from prefect.client.orchestration import get_client
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
+from prefect.settings import get_current_settings
 
 from diffgen.errors import DiffgenError
 from flows.server.process import Server, started
@@ -38,15 +38,6 @@ def ready(server: Server | None) -> None:
                 "No ε was spent. Start it and check PREFECT_API_AUTH_STRING, or unset "
                 "PREFECT_API_URL to use a temporary one."
             ) from None
-
-
-def answers() -> bool:
-    """Whether the server is there now. It asks once, and waits two seconds."""
-    with (
-        temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}),
-        get_client(sync_client=True, httpx_settings={"timeout": 2}) as client,
-    ):
-        return client.api_healthcheck() is None
 
 
 def flush() -> None:

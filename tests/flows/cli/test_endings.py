@@ -38,9 +38,9 @@ main()
 """
 
 
-def paused_release(site, point, server):
+def paused_release(site, point, server, program=PAUSING):
     process = subprocess.Popen(
-        [sys.executable, "-c", PAUSING, point, "release", site.write_spec(method="paper")],
+        [sys.executable, "-c", program, point, "release", site.write_spec(method="paper")],
         cwd=site.folder,
         env=os.environ | ({"PREFECT_API_URL": server.api} if server else {}),
         stdout=subprocess.PIPE,
@@ -89,3 +89,13 @@ def test_a_server_that_goes_away(site, tmp_path, how):
     assert "Published people v1, at ε=1" in said
     assert "do not run it again" in said
     assert (site.charges(), site.problems()) == (["1"], [])
+
+
+def test_a_flow_returns_its_receipt_though_its_server_has_gone(site, tmp_path):
+    call = "import flows, os; os._exit(40 + flows.release('spec.yaml').version)"
+    with support.prefect_server(tmp_path / "prefect") as server:
+        process = paused_release(site, "drawn", server, PAUSING.replace("main()", call))
+        os.kill(server.pid, signal.SIGKILL)
+        (site.folder / "go").touch()
+        said = process.communicate(timeout=600)[0]
+    assert process.returncode == 41, said

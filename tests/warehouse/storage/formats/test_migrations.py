@@ -123,14 +123,14 @@ def test_a_later_key_enters_the_digest_only_when_it_is_set():
 
 def test_a_new_key_with_a_default_changes_no_digest():
     class Later(Document):
-        approval: str = "none"
+        later_key: str = "none"
 
     def digest(**keys):
         spec = make_spec()
         object.__setattr__(spec, "document", Later(**dict(spec.document), **keys))
         return request_digest(spec, "people", None, None, None)
 
-    assert digest() == digest_of() != digest(approval="required")
+    assert digest() == digest_of() != digest(later_key="required")
 
 
 @pytest.mark.parametrize(
