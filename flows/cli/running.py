@@ -129,12 +129,15 @@ class _Run:
                         if not over.is_set():
                             self._exit()
 
-        threading.Thread(target=watch, daemon=True).start()
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
         try:
             yield
         finally:
             with ending:
                 over.set()
+            # A thread that is still in native code as Python exits can abort the process.
+            watcher.join()
 
     def _exit(self) -> None:
         code = 1

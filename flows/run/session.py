@@ -81,7 +81,7 @@ class Held:
         try:
             yield
         except Exception as error:
-            if not _interruption(error):
+            if not _is_interruption(error):
                 self.tell(before)
             raise
         self.tell(after)
@@ -128,17 +128,18 @@ def _guard(stage: str, work: Callable[[], T], name: str, held: Held | None) -> T
     try:
         return work()
     except Exception as error:
-        safe: BaseException = _interruption(error) or _filed(
+        if _is_interruption(error):
+            raise KeyboardInterrupt from None
+        safe = _filed(
             error if isinstance(error, DiffgenError) else _fault(stage, error), name, held
         )
     # Raised out here, it has no link to the error that it stands for.
     raise safe
 
 
-def _interruption(error: Exception) -> BaseException | None:
-    """DuckDB wraps what a signal's handler raised during a query."""
-    cause = error.__cause__ or error.__context__
-    return None if isinstance(cause, Exception) else cause
+def _is_interruption(error: Exception) -> bool:
+    """DuckDB raises this in place of whatever a signal's handler raised during a query."""
+    return type(error) is RuntimeError and str(error) == "Query interrupted"
 
 
 def _filed(error: DiffgenError, name: str, held: Held | None) -> DiffgenError:

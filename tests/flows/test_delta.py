@@ -232,4 +232,5 @@ def test_prefect_is_told(site, gaussian, prefect_server):
     assert "| 2.5e-9 | 1e-9 | 1.5e-9 |" in made["with-delta-budget"]
     wanted = {"resource": {"id": ["diffgen.release.with_delta"]}}
     (event,) = until(lambda: prefect_server.post("/events/filter", filter=wanted)["events"])
-    assert event["payload"] == {"version": 1, "budget_left": 9, "delta_left": 1.5e-9}
+    told = {"version": 1, "budget_left": 9, "delta_left": 1.5e-9, "delta": "1e-9"}
+    assert told.items() <= event["payload"].items()

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 # Runs the command, and waits after the function named until the file `go` appears.
 PAUSING = """
-import pathlib, signal, sys, time
+import duckdb, pathlib, signal, sys, time
 from flows.cli.main import main
 from flows.run import stages
 from warehouse.releases import publish
@@ -30,6 +31,8 @@ def paused(*given):
     result = real(*given)
     pathlib.Path("paused").touch()
     while not pathlib.Path("go").exists():
+        if name == "_draw" and pathlib.Path("in a query").exists():
+            duckdb.connect().execute("SELECT sum(hash(range)) FROM range(1e12::BIGINT)").fetchall()
         time.sleep(0.05)
     return result
 
@@ -72,6 +75,14 @@ def test_a_signal(site, prefect_server, point, stop, words):
     until(lambda: words in prefect_server.logs(run["id"]))
     if point != "checked":
         assert "this run" in prefect_server.artifacts(run["id"])["people-budget"]
+
+
+def test_a_signal_that_duckdb_catches(site, prefect_server):
+    (site.folder / "in a query").touch()
+    process = paused_release(site, "drawn", prefect_server)
+    time.sleep(1)
+    process.terminate()
+    assert "Stopped by a signal. ε=1 was spent" in process.communicate(timeout=120)[0]
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
