@@ -32,7 +32,8 @@ def paused(*given):
     pathlib.Path("paused").touch()
     while not pathlib.Path("go").exists():
         if name == "_draw" and pathlib.Path("in a query").exists():
-            duckdb.connect().execute("SELECT sum(hash(range)) FROM range(1e12::BIGINT)").fetchall()
+            with duckdb.connect() as connection:
+                connection.execute("SELECT sum(hash(range)) FROM range(1e11::BIGINT)").fetchall()
         time.sleep(0.05)
     return result
 
