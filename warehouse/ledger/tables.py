@@ -67,10 +67,9 @@ def change_to(connection: duckdb.DuckDBPyConnection, entry: dict[str, Any]) -> s
 
 
 def altered_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
-    if removed := removed_tables(connection):
-        return [f"released.{name} was removed" for name in removed]
-    wanted = entries(connection, f"status = '{PUBLISHED}' OR table_name IN {packing.PRESENT}")
-    return [change for entry in wanted if (change := change_to(connection, entry))]
+    removed = [f"released.{name} was removed" for name in removed_tables(connection)]
+    present = entries(connection, f"table_name IN {packing.PRESENT}")
+    return removed + [change for entry in present if (change := change_to(connection, entry))]
 
 
 def damage_to(connection: duckdb.DuckDBPyConnection, release_id: int) -> str | None:

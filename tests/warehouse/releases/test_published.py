@@ -214,6 +214,10 @@ def twice_released(tmp_path_factory):
             "people_v1 was edited",
         ),
         ("DROP TABLE released.people_v1_rows", "people_v1_rows was removed"),
+        (
+            "DROP TABLE released.people_v1_rows; UPDATE released.people_v1 SET _count = _count + 1",
+            "people_v1 was edited",
+        ),
         ("CREATE OR REPLACE VIEW released.people AS FROM released.people_v1", "does not show"),
         (
             "DELETE FROM audit.chain WHERE position > 3;"
