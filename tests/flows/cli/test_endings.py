@@ -33,7 +33,7 @@ def paused(*given):
     while not pathlib.Path("go").exists():
         if name == "_draw" and pathlib.Path("in a query").exists():
             with duckdb.connect() as connection:
-                connection.execute("SELECT sum(hash(range)) FROM range(1e11::BIGINT)").fetchall()
+                connection.execute("SELECT sum(hash(range)) FROM range(1e9::BIGINT)").fetchall()
         time.sleep(0.05)
     return result
 
@@ -79,6 +79,7 @@ def test_a_signal(site, prefect_server, point, stop, words):
 
 
 def test_a_signal_that_duckdb_catches(site, prefect_server):
+    """DuckDB may see a signal only as its query ends, so the query takes seconds and no more."""
     (site.folder / "in a query").touch()
     process = paused_release(site, "drawn", prefect_server)
     time.sleep(1)
