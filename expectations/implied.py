@@ -96,6 +96,8 @@ def _written_as(form: str, markers: list[str]) -> Rule:
 
 def _category(column: Column, source: SourceColumn) -> Rule:
     matcher = column.matcher
+    if column.stems:
+        return "that its codes start with a declared value"
     if source.type_name == "BOOLEAN":
         return _in_set([truth for truth in (False, True) if matcher.find(str(truth)) is not None])
     if source.family in NUMERIC:

@@ -8,6 +8,7 @@ AGE = {"type": "integer", "min": 0, "max": 100, "bands": {"edges": [50]}}
 REAL = {"type": "real", "min": -1, "max": 1, "bands": {"edges": [0, 0.3, 0.7]}}
 DAYS = {"type": "date", "min": "1890-01-01", "max": "2024-02-29", "calendar": ["year"]}
 BERLIN = {"type": "date", "min": "2024-02-28", "max": "2024-03-02", "timezone": "Europe/Berlin"}
+STEMS = {"values": ["250", "250.8", "38", "V5", "2024-02"], "stems": True}
 FEBRUARY, MARCH = "2024-02-29", "2024-03-01"
 YOUNG, OLD, OUT, MISSING = "[0, 50)", "[50, 100]", "outside", "missing"
 HOSTILE = ["x'); DROP TABLE t; --", "<script>", 'a"b', "back\\slash", "${x}", "{y}", "ΟΔΟΣ", "İ"]
@@ -101,6 +102,18 @@ CASES = [
         "VARCHAR",
         [("2024-02-29 23:30:00", FEBRUARY), ("2024-02-29T23:30-01:00", MARCH), ("2024-03", OUT)],
     ),
+    (
+        STEMS | {"missing": ["250.99"]},
+        "VARCHAR",
+        [("250.13", "250"), ("250.83", "250.8"), ("250", "250"), (" v57.1", "V5"), ("25", OUT)]
+        + [("250.99", MISSING), (None, MISSING), ("2.5083e2", "250.8"), ("0250", OUT)]
+        + [("2024-03-01T00:30+01:00", "2024-02"), ("38000000.0", "38"), ("38" * 10, OUT)],
+    ),
+    (STEMS, "DOUBLE", [(250.13, "250"), (250.83, "250.8"), (3.8e7, "38"), (3.8e-9, OUT)]),
+    (STEMS, "BIGINT", [(2501, "250"), (38 * 10**13, "38"), (-38, OUT)]),
+    (STEMS, "DATE", [(date(2024, 2, 29), "2024-02"), (date(2024, 3, 1), OUT)]),
+    (DAYS | {"otherwise": "clamp"}, "VARCHAR", [("Infinity", "2024"), ("-infinity", "1890")]),
+    (DAYS | {"missing": ["infinity"]}, "VARCHAR", [("infinity", MISSING), ("-infinity", OUT)]),
 ]
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from diffgen.domain.calendar import day_number, from_day_number
 from diffgen.domain.grid import Edges
-from diffgen.domain.matching import NUMBER, Matcher, fold
+from diffgen.domain.matching import ENDLESS, NUMBER, Matcher, fold
 from diffgen.domain.taxonomy import ROOT, Taxonomy
 
 Otherwise = Literal["fail", "drop", "missing", "clamp"]
@@ -85,6 +85,7 @@ class Column:
     # Trees were pickled before these existed, so they need defaults.
     timezone: str = "UTC"
     sql_type: str | None = None
+    stems: bool = False
 
     @property
     def kind(self) -> Kind:
@@ -138,11 +139,19 @@ class Column:
         return Matcher.of(codes | dict.fromkeys(("", *(self.markers or ())), self.null_code))
 
     @cached_property
+    def stem_tables(self) -> dict[int, dict[str, int]]:
+        """With `stems`, the folded values of each length and their leaves, longest first."""
+        tables: dict[int, dict[str, int]] = {}
+        for leaf, stem in enumerate(map(fold, self.values if self.stems else ())):
+            tables.setdefault(len(stem), {})[stem] = leaf
+        return dict(sorted(tables.items(), reverse=True))
+
+    @cached_property
     def marker_numbers(self) -> tuple[float, ...]:
         """Missing markers that are themselves numbers or dates, such as -1 or 9999-12-31."""
         numbers = []
         for marker in map(fold, self.markers or ()):
-            if self.kind == "date":
+            if self.kind == "date" and marker not in ENDLESS:
                 with suppress(ValueError):
                     numbers.append(float(day_number(date.fromisoformat(marker))))
             elif re.fullmatch(NUMBER, marker):

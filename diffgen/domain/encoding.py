@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from diffgen.domain.axes import Floats, Ints
 from diffgen.domain.calendar import SECONDS_A_DAY, day_number, from_day_number, local_day_number
 from diffgen.domain.columns import ABOVE, OUTSIDE, Column
-from diffgen.domain.matching import DATE, NUMBER, UNPADDED_NUMBER, ZONED, fold
+from diffgen.domain.matching import DATE, ENDLESS, NUMBER, PLAIN_FRACTIONS, UNPADDED_NUMBER, ZONED, fold
 from diffgen.domain.spelling import nearest
 from diffgen.domain.ticks import to_ticks
 from diffgen.errors import DataError
@@ -106,6 +106,26 @@ def _as_float(cell: Any) -> float:
 
 
 def _category(cell: Any, column: Column) -> int:
+    code = _whole_match(cell, column)
+    if code != OUTSIDE or not column.stems:
+        return code
+    text = fold(_plain_spelling(cell))
+    found = (table.get(text[:length]) for length, table in column.stem_tables.items())
+    return next((leaf for leaf in found if leaf is not None), OUTSIDE)
+
+
+def _plain_spelling(cell: Any) -> str:
+    """One text for a cell, whether it is stored as text, as a number or as a date."""
+    if re.fullmatch(UNPADDED_NUMBER, text := fold(str(cell))):
+        number = float(text)
+        if abs(number) < 2**53 and number.is_integer():
+            return str(int(number))
+        return repr(number) if PLAIN_FRACTIONS[0] <= abs(number) < PLAIN_FRACTIONS[1] else ""
+    day = read_number(cell, "date")
+    return from_day_number(int(day)).isoformat() if math.isfinite(day) else str(cell)
+
+
+def _whole_match(cell: Any, column: Column) -> int:
     matcher = column.matcher
     if is_number(cell) and (matcher.exact_as_floats or not isinstance(cell, Integral)):
         return matcher.numbers.get(_as_float(cell), OUTSIDE)
@@ -115,7 +135,7 @@ def _category(cell: Any, column: Column) -> int:
             return code
         if matcher.exact_as_floats and re.fullmatch(UNPADDED_NUMBER, fold(text)):
             return matcher.numbers.get(float(fold(text)), OUTSIDE)
-    if not matcher.days or math.isnan(day := read_number(cell, "date")):
+    if not matcher.days or not math.isfinite(day := read_number(cell, "date")):
         return OUTSIDE
     return matcher.days.get(from_day_number(int(day)).isoformat(), OUTSIDE)
 
@@ -148,6 +168,8 @@ def _seconds(text: str) -> int:
 def read_number(cell: Any, kind: str, timezone: str = "UTC") -> float:
     """A number, or a date's day number. NaN where the cell is neither."""
     if kind == "date":
+        if isinstance(cell, str) and fold(cell) in ENDLESS:
+            return float(fold(cell))
         try:
             day = _day(cell, timezone)
         except (ValueError, OverflowError, NotImplementedError):

@@ -23,6 +23,10 @@ PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,39})([.][0-9]{1,40})?")
 # Text that `load` may store as a number, and that must therefore match as that number does.
 UNPADDED_NUMBER = r"[+-]?((0|[1-9][0-9]*)([.][0-9]+)?|[.][0-9]+)(e[+-]?[0-9]{1,3})?"
 WHOLE_WITH_POINT = r"(-?[0-9]+)[.]0+"
+# Postgres and DuckDB have these dates, which lie past every bound.
+ENDLESS = ("infinity", "-infinity")
+# Between these sizes, every engine prints a fraction alike.
+PLAIN_FRACTIONS = 1e-3, 1e7
 
 Form = Literal["exact", "trimmed", "folded"]
 

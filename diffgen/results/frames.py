@@ -130,6 +130,8 @@ def bins_frame(spec: Spec, tables: Sequence[Measurement], names: Sequence[str]) 
 def _legend(rows: list[dict[str, Any]], types: dict[str, str]) -> pd.DataFrame:
     if any("timezone" in row for row in rows):
         types = types | {"timezone": "str"}
+    if any("stems" in row for row in rows):
+        types, rows = types | {"stems": "bool"}, [{"stems": False} | row for row in rows]
     return pd.DataFrame(rows, columns=list(types), dtype=object).astype(types)
 
 
@@ -145,6 +147,8 @@ def _legend_rows(spec: Spec, axis: Axis) -> Iterator[dict[str, Any]]:
     }
     if column.timezone != "UTC":
         common["timezone"] = column.timezone
+    if column.stems:
+        common["stems"] = True
     groups = axis.groups[: len(column.values)]
     if column.scale is None:
         for value, group in zip(column.values, groups, strict=True):

@@ -67,7 +67,8 @@ def _legend(name: str, rows: pd.DataFrame) -> Legend:
     shown = [None if pd.isna(v) else str(v) for v in [*present["value"], *missing["value"][:1]]]
     values = {value: i for i, value in enumerate(dict.fromkeys(shown))}
     timezone = "UTC" if pd.isna(first.get("timezone")) else first["timezone"]
-    column = Column(name, taxonomy, scale, markers, first["otherwise"], timezone)
+    stems = not pd.isna(first.get("stems")) and bool(first["stems"])
+    column = Column(name, taxonomy, scale, markers, first["otherwise"], timezone, stems=stems)
     return Legend(column, tuple(values), tuple(values[v] for v in shown), bool(first["is_label"]))
 
 

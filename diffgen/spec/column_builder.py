@@ -12,6 +12,7 @@ from pathlib import Path
 from diffgen.domain import grid, limits
 from diffgen.domain.calendar import LEVELS, Every, Span, check_timezone, day_number, from_day_number
 from diffgen.domain.columns import Column, Scale
+from diffgen.domain.matching import fold
 from diffgen.domain.sql_types import decimal_places, fitting_type
 from diffgen.domain.taxonomy import Taxonomy, nested_paths, prefix_paths
 from diffgen.errors import SpecError
@@ -42,6 +43,7 @@ def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool, finest: int |
         "min": keys.type is None,
         "max": keys.type is None,
         "prefixes": keys.type is not None,
+        "stems": keys.type is not None,
         "bands": keys.type not in ("integer", "real"),
         "calendar": keys.type != "date",
         "timezone": keys.type != "date",
@@ -61,7 +63,9 @@ def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool, finest: int |
     taxonomy = _taxonomy(name, keys, folder)
     if both := set(markers or ()) & set(taxonomy.values):
         raise SpecError(f"{min(both)!r} is both a value and a missing marker. Keep one.")
-    return Column(name, taxonomy, None, markers, keys.otherwise)
+    if keys.stems and len(set(map(fold, taxonomy.values))) < len(taxonomy.values):
+        raise SpecError("with `stems`, no two values may differ only by case or outer spaces.")
+    return Column(name, taxonomy, None, markers, keys.otherwise, stems=bool(keys.stems))
 
 
 def _taxonomy(name: str, keys: ColumnKeys, folder: Path) -> Taxonomy:

@@ -54,6 +54,9 @@ class ColumnKeys(Keys):
     prefixes: list[Annotated[int, Field(ge=1)]] | None = Field(
         None, description="Group the values by their first characters, such as [1, 3]."
     )
+    stems: bool | None = Field(
+        None, description="A code counts as the longest value that it starts with: 250.83 as 250."
+    )
     type: Literal["integer", "real", "date"] | None = Field(None, description="Needs min and max.")
     min: Text | None = Field(None, description="The lowest value allowed, inclusive.")
     max: Text | None = Field(None, description="The highest value allowed, inclusive.")

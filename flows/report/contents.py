@@ -30,6 +30,8 @@ def describe(column: Column) -> str:
         words = ", ".join(column.values[:VALUES_SHOWN]) + (
             f" and {more:,} more" if more > 0 else ""
         )
+        if column.stems:
+            words += ", each with the longer codes that start with it"
     return words + ("" if column.markers is None else ", or missing")
 
 

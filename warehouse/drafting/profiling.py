@@ -98,7 +98,7 @@ def profile_column(
                 CASE WHEN regexp_full_match(folded, {sql.text(NUMBER)})
                     AND isfinite(try_cast(folded AS DOUBLE)) THEN try_cast(folded AS DOUBLE)
                     END AS x,
-                ({cell_sql.as_number("folded", "text", "date")})::BIGINT AS d
+                try_cast({cell_sql.as_number("folded", "text", "date")} AS BIGINT) AS d
             FROM merged
         )
         SELECT coalesce(sum(n), 0) AS rows, coalesce(sum(n) FILTER (v IS NOT NULL), 0) AS filled,

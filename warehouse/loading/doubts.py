@@ -139,7 +139,7 @@ def _unchanged_cell(
 def _would_change(cell: str, column: domain.Column | None, exact: bool) -> bool:
     if column and column.matcher.find(cell) is not None:
         return False
-    takes_dates = column is None or column.kind == "date" or column.matcher.days
+    takes_dates = column is None or column.kind == "date" or column.matcher.days or column.stems
     if takes_dates and any(parse_date(cell, order) for order in ORDERS):
         return True
     numbers = [number.plain for mark in MARKS if (number := parse_number(cell, mark))]

@@ -19,7 +19,9 @@ from diffgen.domain.columns import ABOVE, OUTSIDE, Column, Scale
 from diffgen.domain.matching import (
     DATE,
     DAY,
+    ENDLESS,
     NUMBER,
+    PLAIN_FRACTIONS,
     SPACES,
     UNPADDED_NUMBER,
     WHOLE_WITH_POINT,
@@ -163,7 +165,9 @@ def as_number(cell: str, source: Family, kind: str, timezone: str = "UTC") -> st
     """A DOUBLE, or NULL where the cell is no number or date."""
     if kind == "date":
         day = as_date(cell, source, timezone)
-        return sql.let("diffgen_d", day, _days("diffgen_d")) if source == "text" else _days(day)
+        days = sql.let("diffgen_d", day, _days("diffgen_d")) if source == "text" else _days(day)
+        ends = " ".join(f"WHEN '{word}' THEN {double(float(word))}" for word in ENDLESS)
+        return f"coalesce({days}, CASE {as_text(cell, 'text', 'folded')} {ends} END)"
     if source == "single":
         return f"TRY_CAST(CAST({cell} AS VARCHAR) AS DOUBLE)"
     if source in NUMERIC:
@@ -184,6 +188,23 @@ def text_number(text: str, pattern: str) -> str:
 def _matches(text: str, pattern: str) -> str:
     """In Java, `$` would also match before a closing line separator."""
     return rf"regexp_matches({text}, '^(?:{pattern})\z')"
+
+
+def plain_spelling(cell: str, source: Family) -> str:
+    """One text for a cell, whether it is stored as text, as a number or as a date.
+
+    It is empty for a number that is too long or too small to be printed alike everywhere.
+    """
+    x, (least, most) = "diffgen_x", map(double, PLAIN_FRACTIONS)
+    figures = (
+        f"CASE WHEN abs({x}) < {double(2.0**53)} AND {x} = floor({x}) "
+        f"THEN CAST(TRY_CAST({x} AS BIGINT) AS VARCHAR) "
+        f"WHEN abs({x}) >= {least} AND abs({x}) < {most} THEN CAST({x} AS VARCHAR) "
+        f"WHEN {x} IS NOT NULL THEN '' END"
+    )
+    number = sql.let(x, text_number(as_text(cell, source, "folded"), UNPADDED_NUMBER), figures)
+    day = f"CAST({as_date(cell, source)} AS VARCHAR)"
+    return f"coalesce({number}, {day}, {as_text(cell, source, 'trimmed')})"
 
 
 def person(cell: str, source: Family) -> str:
@@ -233,6 +254,13 @@ def code(
             tiers += _by_number(number, matcher.numbers)
         if matcher.days:
             tiers.append(_find(f"CAST({as_date(cell, source)} AS VARCHAR)", matcher.days, enums))
+    if column.stems:
+        found = (
+            _find(f"substring(diffgen_s, 1, {length})", table, enums)
+            for length, table in column.stem_tables.items()
+        )
+        spelled = f"lower({plain_spelling(cell, source)})"
+        tiers.append(sql.let("diffgen_s", spelled, f"coalesce({', '.join(found)})"))
     return f"coalesce({', '.join(tiers)}, CASE {last} END)" if tiers else f"CASE {last} END"
 
 

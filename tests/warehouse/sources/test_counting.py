@@ -70,7 +70,7 @@ def test_dates_do_not_depend_on_the_time_zone(zone):
     zoned = pd.Series(pd.to_datetime(cells)).dt.tz_convert(zone)
     expected = [0, column.size - 1]
     assert in_sql(column, "TIMESTAMPTZ", cells, zone) == encode(zoned, column).tolist() == expected
-    assert in_sql(column, "DATE", ["1890-01-01", "2024-02-29", "infinity"], zone) == [*expected, -1]
+    assert in_sql(column, "DATE", ["1890-01-01", "2024-02-29", "infinity"], zone) == [*expected, -2]
 
 
 @given(
@@ -95,6 +95,8 @@ def test_an_instant_has_one_day_as_text_or_typed(moment, quarters, zone):
         ({"type": "integer", "min": -5, "max": 5}, "UHUGEINT", str(2**128 - 1), "5"),
         ({"type": "integer", "min": -5, "max": 5}, "HUGEINT", str(-(2**127) + 1), "-5"),
         (BERLIN, "TIMESTAMPTZ", "294247-01-10 04:00:54+00", "2024-02-28"),
+        (BERLIN, "TIMESTAMPTZ", "infinity", "2024-03-02"),
+        (BERLIN, "DATE", "-infinity", "2024-02-28"),
         (BERLIN, "TIMESTAMP_NS", "2024-02-29 23:59:59.9999999", "2024-02-29"),
         (BERLIN, "TIMESTAMPTZ_NS", "2024-02-29 22:59:59.9999999+00", "2024-02-29"),
     ],
@@ -146,6 +148,7 @@ def test_numbers_take_the_same_leaf(data):
 def test_text_takes_the_same_leaf(cells):
     for keys in (
         {"values": ["a", "A", "b", "é", "1", "10", "0.1"], "missing": ["?"]},
+        {"values": ["a", "ab", "é", "1", "10", "0.", "-"], "stems": True},
         {"type": "real", "min": -1, "max": 10, "missing": ["?", "1"]},
     ):
         column = column_of(keys)

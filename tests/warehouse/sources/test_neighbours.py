@@ -34,6 +34,7 @@ NUMBER_ROLES = [
     {"type": "integer", "min": 0, "max": 2000, "otherwise": "clamp", "missing": ["1,000", "-1"]},
     {"values": ["1", "2", "1.5", "0.1", "1234", "1.234", "true"]} | LENIENT,
     {"values": ["1.1", "1.10", "+1", "1,234", "007"]} | LENIENT,
+    {"values": ["1", "1.", "1.5", "12", "1,", "+", "90"], "stems": True} | LENIENT,
     {"type": "integer", "min": 0, "max": 2000, "otherwise": "clamp", "bands": 1500},
     "person",
 ]
@@ -41,6 +42,7 @@ DATE_ROLES = [
     {"type": "date", "min": "2025-02-01", "max": "2025-05-01"} | LENIENT,
     {"type": "date", "min": "2025-02-01", "max": "2025-05-01", "timezone": ZONE} | LENIENT,
     {"values": ["2025-04-01", "2025-03-31", "03/04/2025"]} | LENIENT,
+    {"values": ["2025-04", "2025-03-31 2", "03/", "1"], "stems": True} | LENIENT,
     "period",
     "person",
 ]
