@@ -39,6 +39,6 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.tools: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing diffgen, Spark and the test tools into .venv. This takes a few minutes, once."
-	$(INSTALL) -e ".[dev,spark]"
+	@echo "Installing diffgen, its extras and the test tools into .venv. This takes a few minutes, once."
+	$(INSTALL) -e ".[dev,postgres,spark]"
 	@touch $@ .venv/.product

@@ -11,7 +11,7 @@ from expectations.source import CheckedSource, check_size, check_source
 from warehouse.ledger.charges import Claim, DayReading
 from warehouse.ledger.days import check_days
 from warehouse.loading.doubts import refuse_doubts
-from warehouse.sources.catalog import find_table, has_declared_types
+from warehouse.sources.catalog import types_are_public
 from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.opening import open_engine
 from warehouse.storage.database import Warehouse
@@ -32,13 +32,11 @@ def check_claim(warehouse: Warehouse, claim: Claim) -> Iterator[CheckedClaim]:
     spec = claim.spec
     refuse_doubts(warehouse, spec)
     own = OwnSuite.read(spec.expectations) if spec.expectations else None
-    with open_engine(warehouse, spec, claim.span, own.names if own else ()) as engine:
+    with open_engine(warehouse, spec, claim.span, own.names if own else (), claim.place) as engine:
         source = check_source(engine, spec, claim.span, own)
         source.verdicts.extend(check_size(source.snapshot))
         days = check_days(warehouse, claim, source.snapshot)
-        declared = not spec.read and has_declared_types(
-            warehouse, find_table(warehouse, spec.source)
-        )
+        declared = types_are_public(warehouse, spec)
         if not declared:
             _refuse_rounded(spec, source.snapshot.found)
         yield CheckedClaim(source, days, source.snapshot.found if declared else None)

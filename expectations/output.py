@@ -12,7 +12,7 @@ from diffgen.domain.cost import Cost, fit_charge
 from diffgen.domain.encoding import read_cells, ticks_of
 from diffgen.errors import DiffgenError
 from diffgen.results.frames import full_cut
-from diffgen.results.records import Step, Total
+from diffgen.results.records import THRESHOLD, Step, Total
 from diffgen.spec import Spec
 from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, equal, failures, none_of
@@ -42,7 +42,8 @@ def check_output(spec: Spec, output: Output, charged: Fraction) -> list[Verdict]
     steps = output.steps
     rows = [row for table in output.tables for row in _summaries(spec, table)]
     rows += [{"subject": step.purpose, "narrow": int(_is_narrow(step))} for step in steps]
-    fits = bool(steps) and fit_charge([Cost(s.epsilon, s.rho) for s in steps], charged, spec.delta)
+    delta = spec.delta - sum(step.delta for step in steps)
+    fits = bool(steps) and fit_charge([Cost(s.epsilon, s.rho) for s in steps], charged, delta)
     rows.append({"subject": "the steps", "overspent": int(not fits)})
     verdicts = validate("output", pd.DataFrame(rows, columns=_FIELDS).fillna(0), CHECKS)
     if failed := failures(verdicts):
@@ -53,7 +54,7 @@ def check_output(spec: Spec, output: Output, charged: Fraction) -> list[Verdict]
 def _is_narrow(step: Step) -> bool:
     """Whether the least that its mechanism can cost, at its scale, is more than the step paid."""
     ratio = step.sensitivity / step.scale / (1 + 1e-12)
-    if step.mechanism == "discrete Gaussian":
+    if step.mechanism in ("discrete Gaussian", THRESHOLD):
         return ratio**2 / 2 > step.rho
     if step.rho:
         return ratio**2 / (8 if step.mechanism == "exponential" else 2) > step.rho

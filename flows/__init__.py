@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from flows.run.receipt import Receipt
-    from flows.spending import query, release, tree
+    from flows.spending import discover, query, release, tree
 
-__all__ = ["Receipt", "query", "release", "tree"]
+__all__ = ["Receipt", "discover", "query", "release", "tree"]
 
 OFFLINE = {
     "DO_NOT_TRACK": "1",

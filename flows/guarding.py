@@ -19,6 +19,7 @@ from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 from prefect.states import Completed
 
 from diffgen.errors import DiffgenError, UsageError
+from diffgen.spec.names import is_variable
 from flows import monitoring
 from flows.audience import AUDIENCE
 from flows.reaching import is_listening
@@ -55,8 +56,12 @@ class _DiscreetFlow(Flow[P, R]):
         shown = dict(parameters)
         if shown.get("key") is not None:
             shown["key"] = "<hidden>"
-        if not isinstance(spec := shown.get("spec", ""), str | Path):
-            shown["spec"] = f"<{type(spec).__name__}>"
+        # It may be a connection string, given by mistake for its variable's name.
+        if shown.get("postgres") is not None and not is_variable(shown["postgres"]):
+            shown["postgres"] = "<hidden>"
+        for name in ("spec", "partial", "table"):
+            if not isinstance(shown.get(name), str | Path | None):
+                shown[name] = f"<{type(shown[name]).__name__}>"
         return super().serialize_parameters(shown)
 
     def with_options(self, **options: Any) -> "Flow[P, R]":

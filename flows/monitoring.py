@@ -20,6 +20,7 @@ from flows.arguments import as_spec
 from flows.attempts import this_attempt
 from flows.reaching import impatient_client
 from flows.run.claims import choose_span
+from flows.run.discovering import discovery_job
 from flows.run.jobs import published_name
 from flows.run.receipt import News, Receipt
 from flows.run.results import Charged
@@ -69,17 +70,26 @@ def run_name(spec: Spec, kind: str, period: str | None, scheduled_for: datetime)
     return f"{name} on {scheduled_for:%Y-%m-%d %H:%M}"
 
 
+def _called(flow: str) -> tuple[Spec, str]:
+    """The spec that the current flow run was called with, and the kind of its job."""
+    given = flow_run.parameters
+    if flow != "discover":
+        return as_spec(given["spec"]), flow
+    job = discovery_job(**{k: v for k, v in given.items() if k not in ("warehouse", "key")})
+    return job.spec, job.kind
+
+
 def called_name(kind: str) -> str:
     """What the current flow run was called to publish, as far as its spec can be read."""
     try:
-        return published_name(as_spec(flow_run.parameters["spec"]), kind)
+        return published_name(*_called(kind))
     except DiffgenError:
         return kind
 
 
 def called_run_name(kind: str) -> str:
     try:
-        spec = as_spec(flow_run.parameters["spec"])
+        spec, kind = _called(kind)
     except DiffgenError:
         return f"{kind} of an unreadable spec"
     return run_name(spec, kind, flow_run.parameters.get("period"), this_attempt().scheduled_for)

@@ -11,10 +11,12 @@ from contextlib import AbstractContextManager, contextmanager
 from prefect import get_run_logger
 
 from diffgen.errors import UsageError
+from diffgen.spec.partial import AnyPartial
 from flows import monitoring, tasks
 from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec
 from flows.audience import AUDIENCE
 from flows.guarding import spending_flow
+from flows.run.discovering import with_local_keys
 from flows.run.receipt import Receipt, take_news
 
 
@@ -100,3 +102,23 @@ def tree(
     settings = tasks.TreeSettings(algorithm, depth, criterion, max_size)
     job = tasks.tree_job(as_spec(spec, epsilon), settings)
     return spend(tasks.session(job, warehouse, key, period))
+
+
+@spending_flow("discover")
+def discover(
+    table: str,
+    warehouse: AnyPath = None,
+    key: str | None = None,
+    *,
+    epsilon: str | float,
+    delta: str | float | None = None,
+    unit: str | None = None,
+    label: str | None = None,
+    partial: AnyPartial = None,
+    postgres: str | None = None,
+) -> Receipt:
+    """Find a table's domains privately. The receipt's `spec` is YAML that is safe to publish."""
+    job = tasks.discovery_job(
+        table, epsilon, delta, unit=unit, label=label, partial=partial, postgres=postgres
+    )
+    return with_local_keys(spend(tasks.session(job, warehouse, key)), job)

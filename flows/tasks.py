@@ -15,6 +15,7 @@ from flows.attempts import this_attempt
 from flows.guarding import stage_task
 from flows.monitoring import report_charge
 from flows.run import stages
+from flows.run.discovering import discovery_job
 from flows.run.jobs import Job, query_job, release_job, tree_job
 from flows.run.results import Charged, Checked, Drawn, Planned, Stored, Validated
 from flows.run.session import Session, open_session
@@ -31,6 +32,7 @@ __all__ = [
     "Validated",
     "charge",
     "check_output",
+    "discovery_job",
     "draw",
     "plan",
     "publish",

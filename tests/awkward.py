@@ -51,6 +51,7 @@ CASES = [
         [(130, OLD), (INF, OLD), (-INF, YOUNG), (NAN, YOUNG), (1e308, OLD), (49.9, YOUNG)],
     ),
     (AGE | {"otherwise": "missing"}, "DOUBLE", [(NAN, MISSING), (130, MISSING), (None, MISSING)]),
+    (AGE | {"missing": ["NaN"], "otherwise": "clamp"}, "DOUBLE", [(NAN, MISSING), (INF, OLD)]),
     (AGE | {"missing": ["-1"]}, "BIGINT", [(-1, MISSING), (-2, OUT), (2**63 - 1, OUT), (50, OLD)]),
     (
         AGE | {"missing": ["N", "99"]},
@@ -107,7 +108,8 @@ CASES = [
         "VARCHAR",
         [("250.13", "250"), ("250.83", "250.8"), ("250", "250"), (" v57.1", "V5"), ("25", OUT)]
         + [("250.99", MISSING), (None, MISSING), ("2.5083e2", "250.8"), ("0250", OUT)]
-        + [("2024-03-01T00:30+01:00", "2024-02"), ("38000000.0", "38"), ("38" * 10, OUT)],
+        + [("2024-03-01T00:30+01:00", "2024-02"), ("38000000.0", "38")]
+        + [(text * 10, OUT) for text in ("38", "x")],
     ),
     (STEMS, "DOUBLE", [(250.13, "250"), (250.83, "250.8"), (3.8e7, "38"), (3.8e-9, OUT)]),
     (STEMS, "BIGINT", [(2501, "250"), (38 * 10**13, "38"), (-38, OUT)]),

@@ -66,9 +66,16 @@ class Cost:
 
 
 def fit_charge(steps: Sequence[Cost], epsilon: Fraction, delta: Fraction) -> bool:
-    """Whether the pure steps, and then the others' summed ρ, are (ε, δ)-private together."""
+    """Whether the pure steps, and then the others' summed ρ, are (ε, δ)-private together.
+
+    `delta` is what the charge has left once the thresholds have had theirs.
+    """
     total, pure = Cost.total(steps), Cost.total(step for step in steps if not step.rho)
-    if total.epsilon > epsilon or any(min(step.epsilon, step.rho) < 0 for step in steps):
+    if (
+        delta < 0
+        or total.epsilon > epsilon
+        or any(min(step.epsilon, step.rho) < 0 for step in steps)
+    ):
         return False
     return total.rho <= _largest_rho(epsilon - pure.epsilon, delta)
 

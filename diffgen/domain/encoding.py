@@ -17,7 +17,15 @@ from numpy.typing import NDArray
 from diffgen.domain.axes import Floats, Ints
 from diffgen.domain.calendar import SECONDS_A_DAY, day_number, from_day_number, local_day_number
 from diffgen.domain.columns import ABOVE, OUTSIDE, Column
-from diffgen.domain.matching import DATE, ENDLESS, NUMBER, PLAIN_FRACTIONS, UNPADDED_NUMBER, ZONED, fold
+from diffgen.domain.matching import (
+    DATE,
+    ENDLESS,
+    NUMBER,
+    PLAIN_FRACTIONS,
+    UNPADDED_NUMBER,
+    ZONED,
+    fold,
+)
 from diffgen.domain.spelling import nearest
 from diffgen.domain.ticks import to_ticks
 from diffgen.errors import DataError

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 # The 95% point of one Laplace draw is 2.12 standard deviations, and of a long sum 1.96. Gaussian
 # noise takes the same formula, so that a margin needs only a deviation, and holds for a mixture.
@@ -28,6 +29,15 @@ class Noise:
             return self.scale
         weights = {k: math.exp(-((k / self.scale) ** 2) / 2) for k in range(-REACH, REACH + 1)}
         return math.sqrt(sum(k * k * w for k, w in weights.items()) / sum(weights.values()))
+
+    def exceeded_by_chance(self, chance: float) -> float:
+        """A level that one draw passes with at most this chance.
+
+        For the Gaussian that is Proposition 25 of Canonne, Kamath and Steinke (2020).
+        """
+        if self.gaussian:
+            return math.ceil(-self.scale * NormalDist().inv_cdf(chance))
+        return math.ceil(-self.scale * math.log(chance))
 
     def margin(self, cells: int = 1) -> int:
         """A sum of this many cells lies within the margin of the truth at least 95 times in 100."""

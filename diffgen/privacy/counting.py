@@ -29,6 +29,28 @@ class Counter(Protocol):
         """The rows of each privacy unit, independently, with probability `rate`."""
 
 
+class Profiler(Protocol):
+    """A fixed table with no domains yet. A unit has one value in each column, or a blank.
+
+    That value follows from the unit's own cells alone. All counts are true, and of units.
+    """
+
+    def people_by_rows(self, ends: Sequence[int]) -> Ints:
+        """Those with up to each of these numbers of rows and past the one before, then the rest."""
+
+    def kinds(self, name: str) -> Ints:
+        """By `CellKind`. One more unit raises one count by 1: its kind's, or that kind's NEW."""
+
+    def bins(self, name: str, by_year: bool, cuts: Sequence[float], words: Sequence[str]) -> Ints:
+        """Numbers or years below the first cut and from each, each word, codes, and other text."""
+
+    def covered(self, name: str, depth: int, common: int) -> int:
+        """The sum of min(n, max(0, 2n - `common`)) over `values`, which a unit moves by up to 2."""
+
+    def values(self, name: str, depth: int) -> dict[str, int]:
+        """Each value that occurs, cut to one of the `DEPTHS`. The keys are true data too."""
+
+
 def hash_weights(columns: int) -> list[int]:
     """A multiplier for each code and summed value, and one for a row's number among its copies."""
     return [pow(HASH_BASE, i + 2, HASH_PRIME) for i in range(columns + 1)]

@@ -7,23 +7,29 @@ meter multiplies them by `max_rows`, which runs every mechanism at ε / `max_row
 
 import math
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from opendp.domains import atom_domain, vector_domain
-from opendp.measurements import make_gaussian, make_laplace, make_noisy_max
+from opendp.domains import atom_domain, map_domain, vector_domain
+from opendp.measurements import make_gaussian, make_gaussian_threshold, make_laplace, make_noisy_max
 from opendp.measures import max_divergence, zero_concentrated_divergence
-from opendp.metrics import l1_distance, l2_distance, linf_distance
+from opendp.metrics import (
+    absolute_distance,
+    l02inf_distance,
+    l1_distance,
+    l2_distance,
+    linf_distance,
+)
 from opendp.mod import enable_features
 
 from diffgen.domain.axes import Ints
 from diffgen.domain.cost import Cost
 from diffgen.domain.noise import Noise
 from diffgen.errors import DiffgenError
-from diffgen.results.records import Step
+from diffgen.results.records import THRESHOLD, Step
 
 enable_features("contrib")
 _INTEGERS = vector_domain(atom_domain(T="i64"))
@@ -37,6 +43,7 @@ class Meter:
         self.max_rows = max_rows
         self.delta = delta
         self.steps: list[Step] = []
+        self._kept_delta = Fraction(0)
 
     def set_aside(self, cost: Cost) -> "Meter":
         """A meter for this much of the budget, which no δ reaches. It records its steps here."""
@@ -45,9 +52,16 @@ class Meter:
         aside.steps = self.steps
         return aside
 
-    def concentrate(self) -> None:
-        """Hold all that is left as zCDP, for good. That uses the δ. With none it does nothing."""
-        self.left = self.left.concentrated(self.delta)
+    def concentrate(self, keeping: Fraction = Fraction(0)) -> None:
+        """Hold all that is left as zCDP, for good. With no δ it does nothing.
+
+        That uses the δ, but for what it is `keeping` for thresholds.
+        """
+        if self.left.rho or not self.delta:
+            return
+        if not 0 <= keeping < self.delta:
+            raise DiffgenError(f"A meter that holds δ={self.delta} cannot keep {keeping}.")
+        self.left, self._kept_delta = self.left.concentrated(self.delta - keeping), keeping
 
     def count(self, counts: Ints, cost: Cost, purpose: str) -> tuple[Ints, Noise]:
         """Noisy counts and their noise: Laplace at a pure cost, and Gaussian under zCDP.
@@ -72,6 +86,33 @@ class Meter:
         )
         noisy = draw(np.ascontiguousarray(true, dtype=np.int64).ravel())
         return np.array(noisy, dtype=np.int64).reshape(true.shape), Noise(scale, bool(cost.rho))
+
+    def threshold(self, cost: Cost, delta: Fraction) -> int:
+        """The noisy count that any of one unit's own values reaches with a chance below `delta`.
+
+        OpenDP's map takes the tail of a continuous Gaussian, which understates that chance. So
+        this bound is ours, with room for the scale to be nudged and for rounding.
+        """
+        noise = Noise(cost.noise(self.max_rows).scale * (1 + 1e-9), gaussian=True)
+        return self.max_rows + 1 + int(noise.exceeded_by_chance(float(delta) / self.max_rows))
+
+    def common(
+        self, counts: Mapping[str, int], cost: Cost, delta: Fraction, purpose: str
+    ) -> dict[str, int]:
+        """The values whose noisy counts reach the threshold. A row counts towards one value."""
+        if not (cost.rho and 0 < delta <= self._kept_delta):
+            raise DiffgenError(f"A threshold asked for δ={delta}, and {self._kept_delta} is kept.")
+        self._pay(cost)
+        self._kept_delta -= delta
+        least, rows, values = self.threshold(cost, delta), self.max_rows, list(counts)
+        scale = cost.noise(rows).scale
+        while Fraction((draw := above_threshold(scale, least)).map((rows,) * 3)[0]) > cost.rho:
+            scale = math.nextafter(scale, math.inf)
+        purpose = f"{purpose}, from a noisy count of {least}"
+        self.steps.append(Step(purpose, THRESHOLD, cost.epsilon, rows, scale, cost.rho, delta))
+        passed = draw({place: int(counts[value]) for place, value in enumerate(values)})
+        # In the order of the values, as that of `counts` may tell of the rows.
+        return dict(sorted((values[place], n) for place, n in passed.items() if n >= least))
 
     def choose(
         self,
@@ -132,6 +173,13 @@ def integer_laplace(scale: float) -> Any:
 
 def integer_gaussian(scale: float) -> Any:
     return make_gaussian(_INTEGERS, l2_distance(T="i64"), scale)
+
+
+def above_threshold(scale: float, threshold: int) -> Any:
+    counts = map_domain(atom_domain(T="i64"), atom_domain(T="i64"))
+    return make_gaussian_threshold(
+        counts, l02inf_distance(absolute_distance(T="i64")), scale, threshold
+    )
 
 
 def _calibrated(

@@ -11,6 +11,7 @@ from diffgen.domain.noise import Noise
 from diffgen.spec.sums import Sum
 
 Role = Literal["cut", "detail", "keep", "total"]
+THRESHOLD = "discrete Gaussian, with a threshold"
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Step:
     """`epsilon` and `sensitivity` are for one privacy unit, so `max_rows` is counted in both.
 
     A step with a `rho` costs that under zCDP, and its `epsilon` is only its share of the charge.
+    One with a threshold costs a `delta` too.
     """
 
     purpose: str
@@ -26,6 +28,7 @@ class Step:
     sensitivity: float
     scale: float
     rho: Fraction = Fraction(0)
+    delta: Fraction = Fraction(0)
 
 
 @dataclass(frozen=True, eq=False)

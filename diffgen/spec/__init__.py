@@ -15,10 +15,14 @@ from diffgen.domain.columns import Column
 from diffgen.domain.cost import Cost, exact, parse_delta, parse_epsilon
 from diffgen.domain.rules.conditions import between
 from diffgen.errors import SpecError
-from diffgen.spec.builder import class_axis, read_dict, read_file
+from diffgen.spec.builder import class_axis, read_dict, read_file, read_outline
 from diffgen.spec.document import Document, Read, Schedule
 from diffgen.spec.rule_builder import check_can_be_met
 from diffgen.spec.sums import Sum, sum_of
+from diffgen.spec.yaml_text import Lines
+
+# The keys that are never published.
+LOCAL_KEYS = ("read", "schedule", "expectations", "min_rows")
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,19 @@ class Spec:
     def from_dict(cls, document: Mapping[str, Any], folder: str | Path = ".") -> "Spec":
         """The same keys as a file has. Paths are relative to `folder`."""
         return cls._of(*read_dict(document, Path(folder)))
+
+    @classmethod
+    def outline(
+        cls,
+        document: Mapping[str, Any],
+        folder: str | Path = ".",
+        origin: str = "The spec",
+        lines: Lines | None = None,
+    ) -> "Spec":
+        """A spec whose columns are yet to be found, so it may have none. It names a source."""
+        return cls._of(
+            *read_outline({"columns": {}, **document}, Path(folder), origin, lines or {})
+        )
 
     @classmethod
     def _of(cls, keys: Document, domain: Domain) -> "Spec":
@@ -86,8 +103,7 @@ class Spec:
 
         Nor does it hold `min_rows`, which would tell of the true number of rows.
         """
-        local = {"read", "schedule", "expectations", "min_rows"}
-        document = self.document.model_dump(exclude_none=True, exclude=local)
+        document = self.document.model_dump(exclude_none=True, exclude=set(LOCAL_KEYS))
         for column in self.columns:
             entry = document["columns"][column.name]
             if "taxonomy" in entry and column.taxonomy:
@@ -163,6 +179,10 @@ class Spec:
     @property
     def read(self) -> Read | None:
         return self.document.read
+
+    @property
+    def in_postgres(self) -> bool:
+        return bool(self.read and self.read.postgres)
 
     @property
     def schedule(self) -> Schedule | None:

@@ -23,8 +23,14 @@ from diffgen.domain.rules.conditions import Rule
 from diffgen.domain.rules.gaps import find_gaps
 from diffgen.domain.spelling import nearest
 from diffgen.errors import SpecError
-from diffgen.spec.column_builder import build_column
-from diffgen.spec.names import check_column_name, check_release_name, keep_suffix, total_suffix
+from diffgen.spec.column_builder import build_column, check_open_column, is_open
+from diffgen.spec.names import (
+    check_column_name,
+    check_release_name,
+    is_variable,
+    keep_suffix,
+    total_suffix,
+)
 from diffgen.spec.sums import sum_of
 from diffgen.spec.text_file import read_text
 from diffgen.spec.yaml_text import Lines, Place, parse_yaml
@@ -36,7 +42,14 @@ def read_file(file: Path) -> tuple[keys.Document, Domain]:
 
 
 def read_dict(document: Mapping[str, Any], folder: Path) -> tuple[keys.Document, Domain]:
-    return _Builder("The spec", {}, folder.resolve()).build(_as_text(document))
+    return _Builder("The spec", {}, folder.resolve()).build(as_text(document))
+
+
+def read_outline(
+    document: Mapping[str, Any], folder: Path, origin: str, lines: Lines
+) -> tuple[keys.Document, Domain]:
+    """Columns with no full domain are checked and set aside, with the keys that may name them."""
+    return _Builder(origin, lines, folder.resolve(), is_outline=True).build(as_text(document))
 
 
 def class_axis(domain: Domain, label: str | None, user: str) -> Axis:
@@ -51,11 +64,11 @@ def class_axis(domain: Domain, label: str | None, user: str) -> Axis:
     return axis
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {_as_text(k): _as_text(v) for k, v in value.items() if v is not None}
+        return {as_text(k): as_text(v) for k, v in value.items() if v is not None}
     if isinstance(value, list | tuple):
-        return [_as_text(item) for item in value]
+        return [as_text(item) for item in value]
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -68,6 +81,7 @@ _EXAMPLES = {
     "check": "`{check: left >= joined, otherwise: drop}`",
     "of": "`{of: cost, by: [ward]}`",
 }
+_READS = ({"parquet"}, {"parquet", "spark"}, {"table", "spark"}, {"table", "postgres"})
 _SECTIONS: dict[str, type[keys.Keys]] = {
     "unit": keys.Person,
     "schedule": keys.Schedule,
@@ -84,6 +98,7 @@ class _Builder:
     origin: str
     lines: Lines
     folder: Path
+    is_outline: bool = False
 
     def build(self, document: Any) -> tuple[keys.Document, Domain]:
         if not isinstance(document, dict):
@@ -102,6 +117,8 @@ class _Builder:
             delta = parse_delta(0 if parsed.delta is None else parsed.delta)
             parsed.delta = exact_delta(delta) if delta else None
         self._check_method(parsed)
+        if self.is_outline:
+            self._set_aside(parsed)
         self._check_times(parsed)
         self._resolve_read(parsed)
         self._resolve_suite(parsed)
@@ -110,6 +127,15 @@ class _Builder:
         domain = self._with_rules(parsed, Domain(self._columns(parsed, {}), unit))
         self._check_roles(parsed, domain)
         return parsed, replace(domain, summed=self._summed(parsed, domain))
+
+    def _set_aside(self, parsed: keys.Document) -> None:
+        for name, entry in list(parsed.columns.items()):
+            if is_open(entry):
+                with self._at("columns", name):
+                    check_column_name(name, [other for other in parsed.columns if other != name])
+                    check_open_column(name, parsed.columns.pop(name))
+        parsed.method, parsed.label, parsed.keep = "adaptive", None, []
+        parsed.rules = parsed.totals = None
 
     def _where(self, place: Place) -> str:
         known = next((place[:n] for n in range(len(place), 0, -1) if place[:n] in self.lines), None)
@@ -144,7 +170,7 @@ class _Builder:
 
     def _columns(self, parsed: keys.Document, finest: Mapping[int, int]) -> tuple[Column, ...]:
         with self._at("columns"):
-            if not parsed.columns:
+            if not (parsed.columns or self.is_outline):
                 raise SpecError(f"name at least one, as in {_EXAMPLES['columns']}.")
             if len(parsed.columns) > limits.COLUMNS:
                 raise SpecError(f"{len(parsed.columns)} are past the limit of {limits.COLUMNS}.")
@@ -240,8 +266,17 @@ class _Builder:
         if not (read := parsed.read):
             return
         with self._at("read"):
-            if bool(read.parquet) == bool(read.table) or (read.table and not read.spark):
-                raise SpecError("give `parquet: FOLDER`, or `table: NAME` with `spark: MASTER`.")
+            given = {key for key, value in read if value}
+            if given not in _READS:
+                raise SpecError(
+                    "give `parquet: FOLDER`, or `table: NAME` with either `postgres: VARIABLE` or "
+                    "`spark: MASTER`."
+                )
+            if read.postgres and not is_variable(read.postgres):
+                raise SpecError(
+                    "`postgres` takes the name of an environment variable, such as DATABASE_URL. "
+                    "Put the connection string there, so that its password stays out of the spec."
+                )
             is_pattern = re.search(r"[*?\[{]", read.parquet or "")
             if is_pattern and not (self.folder / Path(str(read.parquet)).expanduser()).exists():
                 raise SpecError("`parquet` takes one folder or file, and no pattern.")

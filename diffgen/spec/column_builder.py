@@ -11,7 +11,7 @@ from pathlib import Path
 
 from diffgen.domain import grid, limits
 from diffgen.domain.calendar import LEVELS, Every, Span, check_timezone, day_number, from_day_number
-from diffgen.domain.columns import Column, Scale
+from diffgen.domain.columns import Column, Kind, Scale
 from diffgen.domain.matching import fold
 from diffgen.domain.sql_types import decimal_places, fitting_type
 from diffgen.domain.taxonomy import Taxonomy, nested_paths, prefix_paths
@@ -31,6 +31,28 @@ def build_column(
     if keys.sql_type is not None:
         column = replace(column, sql_type=fitting_type(keys.sql_type, column))
     return column
+
+
+def is_open(keys: ColumnKeys) -> bool:
+    """Whether a partial spec leaves this domain to a discovery."""
+    has_bounds = keys.min is not None and keys.max is not None
+    return not (keys.values or keys.taxonomy is not None or has_bounds)
+
+
+def stated_kind(keys: ColumnKeys) -> Kind | None:
+    is_list = keys.values is not None or keys.stems is not None or keys.prefixes is not None
+    return keys.type or ("category" if is_list else None)
+
+
+def check_open_column(name: str, keys: ColumnKeys) -> None:
+    """Try its keys on a stand-in domain, so that no mistake waits until after the charge."""
+    if stated_kind(keys) is None and keys.model_fields_set - {"missing"}:
+        raise SpecError("say what it holds too: a `type`, or `values: []` for categories.")
+    bound = keys.min or keys.max or ("2000-01-01" if keys.type == "date" else "0")
+    stand_in: dict[str, object] = (
+        {"min": bound, "max": bound, "bands": None} if keys.type else {"values": ["\0"]}
+    )
+    build_column(name, keys.model_copy(update=stand_in | {"sql_type": None}), Path(), even=False)
 
 
 def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool, finest: int | None) -> Column:

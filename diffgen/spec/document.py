@@ -112,7 +112,10 @@ class PeriodKeys(Keys):
 
 class Read(Keys):
     parquet: str | None = Field(None, description="A Parquet folder or file.")
-    table: str | None = Field(None, description="A table in Spark's catalog.")
+    table: str | None = Field(None, description="A table in Postgres, or in Spark's catalog.")
+    postgres: str | None = Field(
+        None, description="The environment variable that holds a Postgres connection string."
+    )
     spark: str | None = Field(None, description="A Spark master, or an sc:// address.")
 
 

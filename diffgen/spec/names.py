@@ -42,6 +42,11 @@ def check_column_name(name: str, earlier: Sequence[str]) -> None:
         raise SpecError(f"{name!r} differs from another column only by case, which SQL ignores.")
 
 
+def is_variable(text: object) -> bool:
+    """Whether this can name an environment variable, which no connection string can."""
+    return isinstance(text, str) and bool(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text))
+
+
 def keep_suffix(columns: Sequence[str]) -> str:
     """`_by_region_sex` for the kept table of region by sex."""
     return "_by_" + "_".join(map(_word, columns))

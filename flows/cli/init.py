@@ -9,9 +9,7 @@ from flows.cli.terminal import json_option, print_json, say, warehouse_option
 
 @click.command()
 @click.argument("table")
-@click.option(
-    "--label", metavar="COLUMN", help="The column that analysts will predict, if there is one."
-)
+@terminal.label_option
 @click.option(
     "--unit",
     metavar="COLUMN|row",
@@ -24,18 +22,32 @@ from flows.cli.terminal import json_option, print_json, say, warehouse_option
     metavar="N",
     help="Withhold values that fewer than N people have. Default: 20.",
 )
+@terminal.postgres_option
 @warehouse_option
 @json_option
-def init(table: str, label: str | None, unit: str | None, min_count: int, as_json: bool) -> None:
+def init(
+    table: str,
+    label: str | None,
+    unit: str | None,
+    min_count: int,
+    postgres: str | None,
+    as_json: bool,
+) -> None:
     """Draft a spec for a table.
 
     Save it with `diffgen init visits > visits.yaml`. The draft is read off private
     data, so it cannot be released until you have reviewed it. Drafting spends no budget.
+    With no codebook to review it against, use `diffgen discover`.
     """
     from warehouse.drafting import to_yaml
 
     draft = steward.draft(
-        table, label, unit=unit, min_count=min_count, warehouse=terminal.warehouse()
+        table,
+        label,
+        unit=unit,
+        min_count=min_count,
+        postgres=postgres,
+        warehouse=terminal.warehouse(),
     )
     if as_json:
         print_json(
@@ -53,5 +65,6 @@ def init(table: str, label: str | None, unit: str | None, min_count: int, as_jso
     say(
         f"Drafted {len(draft.columns)} of {len(draft.columns) + len(draft.left_out)} columns. "
         f"The unit is {person}{' (a guess; --unit settles it)' if draft.unit.guessed else ''}.\n"
-        "Review the draft, set `reviewed: true`, then run `diffgen check` on it."
+        "Review the draft, set `reviewed: true`, then run `diffgen check` on it.\n"
+        "If you cannot vouch for its lists and bounds, `diffgen discover` finds them privately."
     )

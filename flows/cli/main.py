@@ -13,6 +13,7 @@ from flows.cli import (
     check,
     deciding,
     demo,
+    discover,
     evaluate,
     history,
     init,
@@ -27,7 +28,8 @@ from flows.cli import (
 from flows.cli.terminal import say, say_error, warehouse_option, working
 
 COMMANDS = (
-    *(demo.demo, load.load, init.init, budget.budget, check.check, plan.plan, spending.release),
+    *(demo.demo, load.load, budget.budget, discover.discover, init.init, check.check, plan.plan),
+    spending.release,
     *(serve.serve, published.export, published.report, evaluate.evaluate, spending.query),
     *(spending.tree, risk.risk, deciding.approve, deciding.reject, deciding.withdraw),
     *(history.audit, history.publish, history.recover, schema.schema),

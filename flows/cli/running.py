@@ -56,12 +56,15 @@ def run_flow(
             ):
                 from expectations.library import library
 
-                flow = getattr(flows, job.kind)
+                if job.kind == "discovery":
+                    flow = partial(flows.discover, warehouse=warehouse, key=key)
+                else:
+                    flow = partial(getattr(flows, job.kind), job.spec, warehouse, key, period)
                 library()
                 connecting.ready(server)
             with run.watching(answers):
                 try:
-                    flow(job.spec, warehouse, key, period, **asked)
+                    flow(**asked)
                 finally:
                     connecting.flush()
     except (KeyboardInterrupt, TerminationSignal):

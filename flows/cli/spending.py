@@ -20,7 +20,7 @@ def spending_options(command: Command) -> Command:
     options = (
         spec_argument,
         terminal.epsilon_option,
-        click.option("--key", help="The same key again serves the stored result, free."),
+        terminal.key_option,
         terminal.period_option,
         warehouse_option,
         json_option,
@@ -30,16 +30,16 @@ def spending_options(command: Command) -> Command:
     return command
 
 
-def show_result(receipt: "Receipt") -> None:
+def show_result(receipt: "Receipt", *, with_tables: bool = True) -> None:
     from flows.run.wording import budget_left, next_step, outcome_of
 
     result, budget = receipt.to_dict(), receipt.budget
     click.echo(outcome_of(receipt))
-    if receipt.tables:
+    if receipt.tables and with_tables:
         _show_tables(result)
     elif receipt.status == "held":
         click.echo(next_step(receipt))
-    else:
+    elif not receipt.tables:
         click.echo("To draw afresh, at a new charge, pass a new --key.")
     totals = "cap {cap_exact}, spent {spent_exact}, left {left_exact}".format(**budget)
     worst = f", on its dearest period, {budget['worst_period']}" if budget["worst_period"] else ""

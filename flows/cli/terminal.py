@@ -21,6 +21,15 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 spec_argument = click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
 epsilon_option = click.option("--epsilon", metavar="E", help="Spend this, not the spec's epsilon.")
 period_option = click.option("--period", help="One period, such as 2025-03. Default: the last.")
+key_option = click.option("--key", help="The same key again serves the stored result, free.")
+label_option = click.option(
+    "--label", metavar="COLUMN", help="The column that analysts will predict, if there is one."
+)
+postgres_option = click.option(
+    "--postgres",
+    metavar="VARIABLE",
+    help="TABLE is in Postgres, whose connection string this environment variable holds.",
+)
 version_option = click.option("--version", type=click.IntRange(1), help="Default: the latest.")
 
 

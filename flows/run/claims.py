@@ -8,6 +8,7 @@ from diffgen.spec import Spec
 from flows.run.jobs import Job
 from warehouse.ledger.charges import Claim, source_name
 from warehouse.ledger.requests import request_digest
+from warehouse.sources.opening import place_of
 from warehouse.storage.database import Warehouse
 
 EARLY_START = timedelta(minutes=5)
@@ -59,5 +60,15 @@ def make_claim(
     if job.kind == "release":
         spec = spec.within(span)
     return Claim(
-        spec, source, job.kind, job.name, job.method, job.request, purpose, span, key, asked
+        spec,
+        source,
+        job.kind,
+        job.name,
+        job.method,
+        job.request,
+        purpose,
+        span,
+        key,
+        asked,
+        place_of(spec),
     )

@@ -1,4 +1,4 @@
-"""The three things that spend budget: a release, a query and a tree."""
+"""What spends budget: a release, a query or a tree. `discovering.py` has the fourth kind."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from diffgen.errors import UsageError
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.spec import Spec
+from diffgen.spec.partial import Partial
 from flows.arguments import AnySpec, as_spec
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class Job:
     spec: Spec
     kind: str
     method: str
-    asked: "Query | TreeSettings | None" = None
+    asked: "Query | TreeSettings | Partial | None" = None
     request: str | None = None
     identity: object = None
 
@@ -33,7 +34,9 @@ class Job:
 
 
 def published_name(spec: Spec, kind: str) -> str:
-    return spec.name if kind == "release" else f"{spec.name}_{kind}"
+    """No spec's own name may hold `_query` or `_tree`, in any format."""
+    endings = {"release": "", "discovery": "_query_domains"}
+    return spec.name + endings.get(kind, f"_{kind}")
 
 
 def release_job(spec: AnySpec) -> Job:

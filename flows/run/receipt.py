@@ -27,7 +27,7 @@ class Receipt:
     """`epsilon` and `delta` are what this version cost.
 
     `charged` is false if an earlier run paid that. Unless `status` is `published`, there are no
-    `tables`, and nothing that follows from the data.
+    `tables`, and nothing that follows from the data. Only a discovery has a `spec`.
     """
 
     name: str
@@ -55,12 +55,15 @@ class Receipt:
     delta_exact: str = field(repr=False)
     status: str
     charges: list[dict[str, Any]] = field(repr=False)
+    spec: str | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, as `--json` prints them. Only a release has a `cut`."""
         values = asdict(replace(self, charges=[])) | {"public_file": str(self.public_file)}
         del values["charges"]
-        return {name: value for name, value in values.items() if name != "cut" or value}
+        return {
+            name: value for name, value in values.items() if name not in ("cut", "spec") or value
+        }
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,7 @@ def _details(stored: StoredRelease) -> dict[str, Any]:
         ],
         "advice": (row["advice"] or "").splitlines(),
         "cut": cut,
+        "spec": stored.found_spec if row["kind"] == "discovery" else None,
         "error_margin": row["error_margin"],
     }
 

@@ -9,6 +9,7 @@ from diffgen.domain.calendar import Span
 from diffgen.privacy.counting import Counter
 from diffgen.results.records import Step
 from expectations.claim import CheckedClaim
+from expectations.discovery import CheckedDiscovery
 from expectations.verdicts import Verdict
 from flows.run.session import Sealed, Session
 from warehouse.ledger.charges import Claim
@@ -26,11 +27,20 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Profiled:
+    """As `Reading`, for a discovery."""
+
+    claim: Claim
+    checked: CheckedDiscovery
+    resources: ExitStack
+
+
+@dataclass(frozen=True)
 class Permit:
     """The right to draw once. Only a committed charge makes one."""
 
     charge_id: int
-    reading: Reading
+    reading: Reading | Profiled
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class Planned:
 class Validated:
     session: Session
     verdicts: tuple[Verdict, ...]
-    reading: Sealed[Reading]
+    reading: Sealed[Reading | Profiled]
 
 
 @dataclass(frozen=True)

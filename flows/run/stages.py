@@ -12,10 +12,13 @@ from diffgen.methods.trees.growth import grow_tree
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.methods.whole_release import draw_release
 from diffgen.privacy.mechanisms import Meter
+from diffgen.spec.partial import Partial
 from expectations import output as output_checks
 from expectations.claim import check_claim
+from expectations.discovery import check_discovery
 from flows.audience import AUDIENCE
 from flows.run.claims import make_claim
+from flows.run.discovering import draw_discovery
 from flows.run.receipt import Receipt, budget_after, receipt_of
 from flows.run.results import (
     Charged,
@@ -24,6 +27,7 @@ from flows.run.results import (
     PaidOutput,
     Permit,
     Planned,
+    Profiled,
     Reading,
     Stored,
     Validated,
@@ -57,6 +61,10 @@ def validate(planned: Planned) -> Validated:
         raise UsageError("This run is answered already. Hand `planned.stored` to `publish`.")
     held, claim = planned.session.held.read(), planned.claim.read()
     resources = held.resources.enter_context(ExitStack())
+    if isinstance(asked := planned.session.job.asked, Partial):
+        tallied = resources.enter_context(check_discovery(held.warehouse, claim, asked))
+        profiled = Profiled(claim, tallied, resources)
+        return Validated(planned.session, tuple(tallied.verdicts), Sealed(profiled))
     checked = resources.enter_context(check_claim(held.warehouse, claim))
     reading = Reading(claim, checked, checked.source.snapshot.counter(), resources)
     for note in checked.source.notes:
@@ -130,7 +138,10 @@ def publish(stored: Stored) -> Receipt:
     return receipt
 
 
-def _draw(asked: Query | TreeSettings | None, reading: Reading) -> Output:
+def _draw(asked: Query | TreeSettings | Partial | None, reading: Reading | Profiled) -> Output:
+    if isinstance(reading, Profiled):
+        return draw_discovery(reading.claim.spec, reading.checked.brief, reading.checked.profiler)
+    assert not isinstance(asked, Partial)
     spec, counter = reading.claim.spec, reading.counter
     if asked is None:
         return of_release(draw_release(spec, counter), reading.checked.types)

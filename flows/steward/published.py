@@ -10,7 +10,13 @@ from flows.arguments import AnyPath, opened, type_checked, warehouse_path
 from flows.audience import AUDIENCE
 from flows.report.page import render
 from warehouse.ledger.anchor import require_whole_history
-from warehouse.releases.export import export_rows, export_table, export_tree, table_weight
+from warehouse.releases.export import (
+    export_rows,
+    export_spec,
+    export_table,
+    export_tree,
+    table_weight,
+)
 from warehouse.releases.output import sample_warning
 from warehouse.releases.package import export_package
 from warehouse.releases.versions import find_release, find_version
@@ -34,6 +40,8 @@ def export(
     with open_public(public_path(warehouse_path(warehouse))) as public:
         if file.suffix.lower() in (".svg", ".sql"):
             return export_tree(find_release(public, name, version, any_kind=True), file)
+        if file.suffix.lower() in (".yaml", ".yml"):
+            return export_spec(find_release(public, name, version, any_kind=True), file)
         if rows is None:
             written = export_table(public, name, version, file)
             weight = table_weight(public, name, version)

@@ -52,11 +52,18 @@ def draft(
     *,
     unit: str | None = None,
     min_count: Annotated[int, Field(ge=2)] = 20,
+    postgres: str | None = None,
     warehouse: AnyPath = None,
 ) -> Draft:
-    """A spec that is read off private data, and so cannot be released until it is reviewed."""
-    with opened(warehouse) as held, AUDIENCE.get().working(f"Profiling {table}"):
-        return draft_spec(held, table, label, unit, min_count)
+    """A spec that is read off private data, and so cannot be released until it is reviewed.
+
+    With `postgres`, the variable that holds a connection string, `table` is in that database.
+    """
+    with (
+        opened(warehouse, create=bool(postgres)) as held,
+        AUDIENCE.get().working(f"Profiling {table}"),
+    ):
+        return draft_spec(held, table, label, unit, min_count, postgres)
 
 
 @type_checked

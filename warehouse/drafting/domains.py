@@ -4,26 +4,25 @@ import math
 import re
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from typing import Any
 
 from diffgen.domain import limits
+from diffgen.domain.markers import HIGH_SENTINELS, LOW_SENTINELS, is_marker
 from diffgen.domain.sql_types import decimal_places
 from warehouse.drafting import naming
 from warehouse.drafting.bounds import date_bounds, number_bounds
 from warehouse.drafting.profiling import Profile, Value
-from warehouse.loading.markers import is_marker
 
 FEW_MARKERS = 5
 FEW_CODES = 12
 MANY_CODES = 200
 LONGEST_CATEGORY = 200
-LOW_SENTINELS = (-1, -9, -99, -999, -9999)
-HIGH_SENTINELS = (99, 999, 9999, 99999, 999999, 9999999)
 
 
 @dataclass
 class Entry:
     name: str
-    keys: dict[str, str | list[str]] = field(default_factory=dict)
+    keys: dict[str, Any] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
 
 
@@ -49,7 +48,10 @@ def draft_column(profile: Profile) -> Entry | str:
 
 def categories(profile: Profile) -> Entry:
     figures = any(value.number is not None for value in profile.common)
-    texts = [value.text for value in sorted(profile.common, key=_natural_order)]
+    texts = [
+        value.text
+        for value in sorted(profile.common, key=lambda v: natural_order(v.text, v.number))
+    ]
     if profile.whole and not profile.is_text:
         # One blank makes pandas write whole numbers as floats.
         texts = [text.removesuffix(".0") for text in texts]
@@ -59,10 +61,10 @@ def categories(profile: Profile) -> Entry:
     return entry
 
 
-def _natural_order(value: Value) -> tuple[float, list[tuple[int, str]]]:
-    parts = re.split("([0-9]{1,18})", value.text.lower())
+def natural_order(text: str, number: float | None) -> tuple[float, list[tuple[int, str]]]:
+    parts = re.split("([0-9]{1,18})", text.lower())
     key = [(int(part), "") if i % 2 else (0, part) for i, part in enumerate(parts)]
-    return math.inf if value.number is None else value.number, key
+    return math.inf if number is None else number, key
 
 
 def _holds(profile: Profile, figures: int) -> bool:

@@ -1,23 +1,24 @@
 """Decide what a draft holds: its name, unit and label, and each column in or out."""
 
-import re
-import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import duckdb
 
 from diffgen.domain import limits
 from diffgen.domain.spelling import nearest
-from diffgen.errors import DataError, SpecError, UsageError
-from diffgen.spec import names
+from diffgen.errors import DataError, UsageError
+from diffgen.spec import Spec
 from warehouse.drafting.domains import Entry, categories, draft_column
+from warehouse.drafting.naming import LONGEST_NAME, release_name, unusable
 from warehouse.drafting.profiling import Profile, is_supported, profile_column
 from warehouse.drafting.published_types import add_sql_type
 from warehouse.drafting.unit import Unit, given_unit, guess_unit
 from warehouse.sources.catalog import find_table, has_declared_types, load_records
+from warehouse.sources.opening import list_columns, open_engine
 from warehouse.storage.database import Warehouse
+from warehouse.storage.names import canonical_name, fold_name, name_parts
 
-LONGEST_NAME = 100
 ROOM = limits.SPEC_BYTES // 2
 
 
@@ -30,6 +31,20 @@ class Draft:
     min_count: int
     columns: list[Entry] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
+    local: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Source:
+    """`declared` types are the steward's. `stated` ones are those, or a Parquet file's."""
+
+    name: str
+    table: str
+    sql: str
+    types: dict[str, str]
+    declared: bool
+    stated: bool
+    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def draft_spec(
@@ -38,20 +53,47 @@ def draft_spec(
     label: str | None = None,
     unit: str | None = None,
     min_count: int = 20,
+    postgres: str | None = None,
 ) -> Draft:
     """`unit` is a column or `row`. A value that fewer than `min_count` units have is withheld."""
     try:
-        return _draft(warehouse, source, label, unit, min_count)
+        if postgres is None:
+            return _draft(warehouse, _in_warehouse(warehouse, source), label, unit, min_count)
+        return _draft_postgres(warehouse, postgres, source, label, unit, min_count)
     except duckdb.Error as error:
         raise DataError(f"{source!r} could not be read.", details=str(error)) from None
 
 
-def _draft(
-    warehouse: Warehouse, source: str, label: str | None, unit: str | None, least: int
-) -> Draft:
+def _in_warehouse(warehouse: Warehouse, source: str) -> _Source:
     found = find_table(warehouse, source)
-    table = found.sql
-    types = {c["column_name"]: c["column_type"] for c in warehouse.rows(f"DESCRIBE FROM {table}")}
+    types = {
+        c["column_name"]: c["column_type"] for c in warehouse.rows(f"DESCRIBE FROM {found.sql}")
+    }
+    declared = has_declared_types(warehouse, found)
+    loads = load_records(warehouse, found.comment)
+    stated = declared or any(load["format"] == "parquet" for load in loads)
+    return _Source(found.name, found.table, found.sql, types, declared, stated)
+
+
+def _draft_postgres(
+    warehouse: Warehouse, variable: str, table: str, label: str | None, unit: str | None, least: int
+) -> Draft:
+    name, read = canonical_name(table), {"postgres": variable, "table": table}
+    keys = {"name": "draft", "source": name, "epsilon": 1, "unit": "row", "read": read}
+    spec = Spec.outline(keys, origin="--postgres")
+    # Of two names that differ by case alone, a spec can hold only one.
+    columns = {fold_name(c.name): c for c in reversed(list_columns(warehouse, spec))}.values()
+    types = {column.name: column.type_name for column in reversed(columns)}
+    with open_engine(warehouse, spec, also=list(types)) as engine:
+        labels = {column.name: column.labels for column in columns if column.labels}
+        source = _Source(name, name_parts(table)[-1], engine.source, types, True, True, labels)
+        return replace(_draft(warehouse, source, label, unit, least), local={"read": read})
+
+
+def _draft(
+    warehouse: Warehouse, found: _Source, label: str | None, unit: str | None, least: int
+) -> Draft:
+    table, types = found.sql, found.types
     if label is not None:
         label = _find_column(label, types, "--label")
     if unit is None:
@@ -68,7 +110,7 @@ def _draft(
     def profile(name: str) -> Profile:
         return profile_column(warehouse, table, name, types[name], chosen.column, least)
 
-    draft = Draft(_release_name(found.table), found.name, label, chosen, least)
+    draft = Draft(release_name(found.table), found.name, label, chosen, least)
     entries: dict[str, Entry] = {}
     room = ROOM
     # The label goes first, so that no other column takes its room.
@@ -77,6 +119,8 @@ def _draft(
             outcome: Entry | str = "it is the unit, which is never published"
         elif len(entries) == limits.COLUMNS:
             outcome = f"a spec holds at most {limits.COLUMNS} columns"
+        elif name in found.labels and not unusable(name):
+            outcome = Entry(name, {"values": list(found.labels[name]), "missing": []})
         elif name == label:
             outcome = _unusable(name, types[name]) or _label(profile(name), least)
         else:
@@ -99,11 +143,8 @@ def _draft(
             details="\n".join(reasons),
         )
     draft.columns = [entries[name] for name in types if name in entries]
-    declared = has_declared_types(warehouse, found)
-    loads = load_records(warehouse, found.comment)
-    stated = declared or any(load["format"] == "parquet" for load in loads)
     for entry in draft.columns:
-        add_sql_type(entry, types[entry.name], declared=declared, stated=stated)
+        add_sql_type(entry, types[entry.name], declared=found.declared, stated=found.stated)
     return draft
 
 
@@ -118,13 +159,7 @@ def _find_column(wanted: str, types: dict[str, str], option: str) -> str:
 def _unusable(name: str, column_type: str) -> str:
     if not is_supported(column_type):
         return "its type is not text, a number or a date"
-    try:
-        names.check_column_name(name, [])
-    except SpecError:
-        return "a published column has that name. Rename it in a view"
-    if len(name) > LONGEST_NAME or name == "<<":
-        return "its name does not fit in a spec. Rename it in a view"
-    return ""
+    return unusable(name)
 
 
 def _label(profile: Profile, least: int) -> Entry | str:
@@ -138,15 +173,3 @@ def _label(profile: Profile, least: int) -> Entry | str:
             "withheld. Choose another --label or --unit, or lower --min-count."
         )
     return entry
-
-
-def _release_name(source: str) -> str:
-    plain = unicodedata.normalize("NFKD", source).encode("ascii", "ignore").decode()
-    name = re.sub(r"[^A-Za-z0-9_-]+", "_", plain).strip("_-")[:50]
-    for candidate in (name, name.replace("_", "-"), f"release-{name.replace('_', '-')}"):
-        try:
-            names.check_release_name(candidate)
-        except SpecError:
-            continue
-        break
-    return candidate.rstrip("-")

@@ -1,7 +1,13 @@
-"""What a column's name suggests about it."""
+"""What a column's name suggests about it, and the names that a spec can hold."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
 
+from diffgen.errors import SpecError
+from diffgen.spec import names
+
+LONGEST_NAME = 100
 KEYS = {"id", "nbr", "no", "nr", "num", "number", "key", "uuid", "guid", "ref", "hash"}
 PEOPLE = {
     *("patient", "person", "customer", "cust", "user", "member", "client", "subject", "student"),
@@ -54,3 +60,26 @@ def names_code(name: str) -> bool:
 
 def names_amount(name: str) -> bool:
     return not AMOUNTS.isdisjoint(_words(name))
+
+
+def unusable(name: str, earlier: Sequence[str] = ()) -> str:
+    """Why no spec can hold a column of this name, or nothing."""
+    try:
+        names.check_column_name(name, earlier)
+    except SpecError:
+        return "a published column has that name. Rename it in a view"
+    if len(name) > LONGEST_NAME or name == "<<":
+        return "its name does not fit in a spec. Rename it in a view"
+    return ""
+
+
+def release_name(source: str) -> str:
+    plain = unicodedata.normalize("NFKD", source).encode("ascii", "ignore").decode()
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", plain).strip("_-")[:50]
+    for candidate in (name, name.replace("_", "-"), f"release-{name.replace('_', '-')}"):
+        try:
+            names.check_release_name(candidate)
+        except SpecError:
+            continue
+        break
+    return candidate.rstrip("-")

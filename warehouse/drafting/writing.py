@@ -1,8 +1,10 @@
-"""Write a draft as commented YAML. No text from the table can break out of its place."""
+"""Write a spec as commented YAML. No text from the table can break out of its place."""
 
 import re
 import sys
 import textwrap
+from collections.abc import Mapping
+from typing import Any
 
 import yaml
 
@@ -19,8 +21,11 @@ PREFACE = """\
 # Make every list and bound below one that you could have written without seeing the rows: from a
 # codebook, a form or common knowledge. Delete the columns that analysts do not need, since each
 # one takes accuracy from the others. Then change this line to `reviewed: true`.
+# With no codebook to review it against, use `diffgen discover`, whose spec needs no review.
 reviewed: false
 """
+EPSILON = "# What one release spends. `diffgen plan` says what that buys."
+FIGURES = re.compile(r"-?(0|[1-9][0-9]*)([.][0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}|true|false")
 NO_LABEL = (
     "# label: COLUMN  # Optional: the column whose links matter most, as analysts predict it."
 )
@@ -36,7 +41,7 @@ def to_yaml(draft: Draft) -> str:
         PREFACE,
         f"name: {_quoted(draft.name)}",
         f"source: {_quoted(draft.source)}",
-        "epsilon: 1  # What one release spends. `diffgen plan` says what that buys.",
+        f"epsilon: 1  {EPSILON}",
         NO_LABEL if draft.label is None else f"label: {_quoted(draft.label)}",
         "",
         *_unit(draft.unit),
@@ -44,11 +49,35 @@ def to_yaml(draft: Draft) -> str:
         COLUMNS.format(least=draft.min_count, units="people" if draft.unit.column else "rows"),
     ]
     for entry in draft.columns:
-        lines += _entry(entry)
-    if draft.left_out:
-        lines += ["", "# Left out, and so never read or published:"]
-        lines += [f"#   {_quoted(name[:100])}: {why}." for name, why in draft.left_out.items()]
-    return "\n".join(lines) + "\n"
+        lines += entry_lines(entry)
+    return "\n".join([*lines, *left_out_lines(draft.left_out)]) + "\n" + local_lines(draft.local)
+
+
+def left_out_lines(reasons: Mapping[str, str]) -> list[str]:
+    lines = [f"#   {_quoted(name[:100])}: {why}." for name, why in reasons.items()]
+    return ["", "# Left out, and so never read or published:", *lines] if lines else []
+
+
+def local_lines(keys: Mapping[str, Any]) -> str:
+    lines = "".join(f"{key_line(key, value)}\n" for key, value in keys.items())
+    return lines and f"\n# No release publishes these.\n{lines}"
+
+
+def key_line(key: str, value: Any) -> str:
+    return f"{key}: {_flow(value)}"
+
+
+def _flow(value: Any) -> str:
+    """On one line. A list's items are text to any reader, where a key's figure is left bare."""
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{_quoted(key)}: {_flow(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_item, value))}]"
+    return str(value) if FIGURES.fullmatch(str(value)) else _quoted(str(value))
+
+
+def _item(value: Any) -> str:
+    return _quoted(value) if isinstance(value, str) else _flow(value)
 
 
 def _quoted(text: str) -> str:
@@ -80,23 +109,18 @@ def _unit(unit: Unit) -> list[str]:
     return [*comment, f"unit: {value}"]
 
 
-def _entry(entry: Entry) -> list[str]:
+def entry_lines(entry: Entry) -> list[str]:
     remark = f"  # {'; '.join(entry.remarks)}" if entry.remarks else ""
-    pairs = {
-        key: value if isinstance(value, str) else f"[{', '.join(map(_quoted, value))}]"
-        for key, value in entry.keys.items()
-    }
-    if "," in pairs.get("sql_type", ""):
-        pairs["sql_type"] = _quoted(pairs["sql_type"])
+    pairs = {key: _flow(value) for key, value in entry.keys.items()}
     flat = ", ".join(f"{key}: {value}" for key, value in pairs.items())
     if len(line := f"  {_quoted(entry.name)}: {{{flat}}}{remark}") <= WIDTH:
         return [line]
     lines = [f"  {_quoted(entry.name)}:{remark}"]
     for key, value in entry.keys.items():
-        if isinstance(value, str) or not value:
+        if not (isinstance(value, list) and value):
             lines.append(f"    {key}: {pairs[key]}")
             continue
-        first, *rest = map(_quoted, value)
+        first, *rest = map(_item, value)
         lines.append(f"    {key}: [{first}")
         for item in rest:
             lines[-1] += ","

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from diffgen.domain.cost import Cost, exact, exact_delta
+from diffgen.results.records import Step
 
 # The two things that a budget caps. Each adds up by itself, under the same rules.
 Part = Literal["epsilon", "delta"]
@@ -23,13 +24,15 @@ def charge_fields(epsilon: Fraction, delta: Fraction) -> dict[str, float | str]:
     }
 
 
-def step_fields(cost: Cost) -> dict[str, float | str | None]:
-    """A pure step has no ρ, which is not to say that its ρ is 0."""
+def step_fields(step: Step) -> dict[str, float | str | None]:
+    """A pure step has no ρ, which is not to say that its ρ is 0. Only a threshold has a δ."""
     return {
-        "epsilon": float(cost.epsilon),
-        "epsilon_exact": exact(cost.epsilon),
-        "rho": float(cost.rho) if cost.rho else None,
-        "rho_exact": exact(cost.rho) if cost.rho else None,
+        "epsilon": float(step.epsilon),
+        "epsilon_exact": exact(step.epsilon),
+        "rho": float(step.rho) if step.rho else None,
+        "rho_exact": exact(step.rho) if step.rho else None,
+        "delta": float(step.delta) if step.delta else None,
+        "delta_exact": exact_delta(step.delta) if step.delta else None,
     }
 
 

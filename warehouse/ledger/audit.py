@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from fractions import Fraction
 from itertools import groupby
 from typing import Any
 
@@ -97,9 +98,10 @@ def audit_warehouse(warehouse: Warehouse) -> Audit:
 
 
 def _disagreements(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) -> list[str]:
-    steps = defaultdict(list)
+    steps, thresholds = defaultdict(list), defaultdict[int, Fraction](Fraction)
     for step in fetch(connection, "FROM audit.steps"):
         steps[step["release_id"]].append(step_cost(step))
+        thresholds[step["release_id"]] += abs(amount(step, "delta"))
     releases = fetch(
         connection,
         "SELECT COLUMNS('release_id|charge_id|source|_exact') FROM audit.releases ORDER BY 1",
@@ -114,7 +116,9 @@ def _disagreements(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]
             or any(release.get(key) != charge.get(key) for key in _AS_CHARGED)
         ):
             found.append(f"release {number} has no charge of its own that matches it")
-        elif not fit_charge(steps[number], amount(charge, "epsilon"), amount(charge, "delta")):
+        elif not fit_charge(
+            steps[number], amount(charge, "epsilon"), amount(charge, "delta") - thresholds[number]
+        ):
             found.append(f"the steps of release {number} spend more than its charge")
     return found
 

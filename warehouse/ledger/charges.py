@@ -14,13 +14,16 @@ from warehouse.ledger.anchor import require_whole_history
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.sources.catalog import find_table
 from warehouse.storage.database import Warehouse
-from warehouse.storage.names import canonical_location, canonical_name, fold_name, location
+from warehouse.storage.names import canonical_location, canonical_name, fold_name
 from warehouse.storage.schema import FORMAT_VERSION
 
 
 @dataclass(frozen=True)
 class Claim:
-    """What a run asks of a budget. `digest` stands for the whole request, to tie it to its key."""
+    """What a run asks of a budget. `digest` stands for the whole request, to tie it to its key.
+
+    `place` is where an outside source lives.
+    """
 
     spec: Spec
     source: str
@@ -32,6 +35,7 @@ class Claim:
     span: Span | None
     key: str | None
     digest: str
+    place: str
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
             raise SpecError(f"The name {spec.name} would collide with the tables of {theirs}.")
     budget = budgets.get(claim.source)
     for row in warehouse.rows("FROM private.locations"):
-        if _overlap(canonical_location(row["location"]), location(spec)) and row["source"] not in (
+        if _overlap(canonical_location(row["location"]), claim.place) and row["source"] not in (
             budget.members if budget else ()
         ):
             raise SpecError(
@@ -213,7 +217,7 @@ def charge(warehouse: Warehouse, claim: Claim, days: DayReading) -> int:
         if claim.key is not None:
             key = {"name": claim.name.lower(), "key": claim.key, "request_digest": claim.digest}
             warehouse.insert("private.keys", key | {"charge_id": number})
-        if place := location(spec):
+        if place := claim.place:
             warehouse.insert("private.locations", {"location": place, "source": claim.source})
         warehouse.insert("private.readings", {"charge_id": number, "location": place, **vars(days)})
     return number
@@ -241,8 +245,7 @@ def release_for_key(warehouse: Warehouse, claim: Claim) -> int | None:
 def read_elsewhere(warehouse: Warehouse, claim: Claim) -> set[int]:
     """The charges that are known to have read another place than this claim does."""
     rows = warehouse.rows("FROM private.readings WHERE location IS NOT NULL")
-    here = location(claim.spec)
-    return {row["charge_id"] for row in rows if canonical_location(row["location"]) != here}
+    return {row["charge_id"] for row in rows if canonical_location(row["location"]) != claim.place}
 
 
 def _overlap(known: str, place: str) -> bool:

@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NoReturn
 
+from diffgen.domain.markers import is_marker
 from diffgen.errors import UsageError
 from warehouse.loading.dates import looks_like_date
-from warehouse.loading.markers import is_marker
 from warehouse.loading.numbers import MARKS, parse_number
 from warehouse.loading.options import Options
 from warehouse.loading.reading import Reading, Record, shown

@@ -7,7 +7,8 @@ would not, one of the two tables must be refused, and it is the one that differs
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ import pandas as pd
 
 from diffgen.domain import columns as domain
 from diffgen.domain.encoding import apply_rule, read_cells, ticks_of
-from diffgen.domain.matching import ZONED
+from diffgen.domain.matching import UNPADDED_NUMBER, ZONED
 from diffgen.errors import DataError
 from diffgen.spec import Spec
 from warehouse.loading.dates import ORDERS, parse_date
@@ -47,32 +48,46 @@ def loaded_columns(warehouse: Warehouse, spec: Spec) -> Iterator[tuple[SourceTab
 def refuse_doubts(warehouse: Warehouse, spec: Spec) -> None:
     columns = {fold_name(column.name): column for column in spec.columns}
     exact = {fold_name(spec.columns[i].name) for i in spec.domain.exact}
+    dating = [fold_name(spec.period.column)] if spec.period else []
+    for table, loaded in _settled_columns(warehouse, spec, [*columns, *dating]):
+        column, is_exact = columns.get(fold_name(loaded.name)), fold_name(loaded.name) in exact
+        if column and (found := _changed_value(loaded, column, is_exact)):
+            raise _refusal(loaded, found, "Load the table again with {}.")
+        changes = partial(_would_change, column=column, exact=is_exact)
+        _refuse_unchanged_cell(warehouse, table, loaded, changes)
+
+
+def refuse_doubts_before_domains(warehouse: Warehouse, spec: Spec, names: Sequence[str]) -> None:
+    """A discovery tells any two values apart, so no cell may be left that `load` could rewrite."""
+    for table, loaded in _settled_columns(warehouse, spec, list(map(fold_name, names))):
+        _refuse_unchanged_cell(warehouse, table, loaded, _could_be_rewritten)
+
+
+def _settled_columns(
+    warehouse: Warehouse, spec: Spec, names: Sequence[str]
+) -> Iterator[tuple[SourceTable, Column]]:
+    """Those of these names that `load` read by a guess, once it and the person's are sound."""
     person = spec.unit.person and fold_name(spec.unit.person)
-    dating = spec.period and fold_name(spec.period.column)
     for table, loaded in loaded_columns(warehouse, spec):
         name = fold_name(loaded.name)
-        if loaded.as_asked or name not in (*columns, person, dating):
+        if loaded.as_asked or name not in (*names, person):
             continue
-        text = f"--text {shlex.quote(loaded.name)}"
-        remedy, found = f"Load the table again with {text}.", None
         if name == person:
-            found = _changed_ids(warehouse, table, loaded)
+            if found := _changed_ids(warehouse, table, loaded):
+                raise _refusal(loaded, found, "Load the table again with {}.")
         elif loaded.doubt:
-            remedy = (
-                f"Load the table again with {loaded.doubt}, or with {text} to keep it as typed."
-            )
-            found = "Other cells of its files are written in another style."
-        elif name not in columns or not (
-            found := _changed_value(loaded, columns[name], name in exact)
-        ):
-            remedy = f"Mend the cells, or load the table again with {text} to keep them as typed."
-            found = _unchanged_cell(warehouse, table, loaded, columns.get(name), name in exact)
-        if found:
-            raise DataError(
-                f"How `load` read the cells of {loaded.name!r} depends on the other rows, so one "
-                f"row could change what they all count as. {remedy}",
-                details=f"  {found}",
-            )
+            remedy = f"Load the table again with {loaded.doubt}, or with {{}} to keep it as typed."
+            raise _refusal(loaded, "Other cells of its files are written in another style.", remedy)
+        else:
+            yield table, loaded
+
+
+def _refusal(loaded: Column, found: str, remedy: str) -> DataError:
+    return DataError(
+        f"How `load` read the cells of {loaded.name!r} depends on the other rows, so one row could "
+        f"change what they all count as. {remedy.format(f'--text {shlex.quote(loaded.name)}')}",
+        details=f"  {found}",
+    )
 
 
 def _changed_ids(warehouse: Warehouse, table: SourceTable, loaded: Column) -> str | None:
@@ -111,32 +126,35 @@ def _stored_forms(value: str, loaded: Column) -> Iterator[object]:
         yield from [float(number.plain)] if loaded.type == "DOUBLE" else []
 
 
-def _unchanged_cell(
-    warehouse: Warehouse,
-    table: SourceTable,
-    loaded: Column,
-    column: domain.Column | None,
-    exact: bool,
-) -> str | None:
-    """A cell that was kept as typed, and that would count as something else once rewritten.
-
-    With no `column`, the cells give the period. An `exact` one is read to the tick.
-    """
+def _refuse_unchanged_cell(
+    warehouse: Warehouse, table: SourceTable, loaded: Column, changes: Callable[[str], bool]
+) -> None:
+    """A cell that was kept as typed, and that would count as something else once rewritten."""
     if loaded.type != "VARCHAR":
-        return None
+        return
     cells = warehouse.connection.execute(
         rf"""SELECT v FROM (SELECT DISTINCT {sql.name(loaded.name)}::VARCHAR AS v FROM {table.sql})
         WHERE regexp_matches(v, '\pN') AND NOT regexp_full_match(lower(v), '{PLAIN}')"""
     )
     while batch := cells.fetchmany(CELLS_AT_ONCE):
         for (cell,) in batch:
-            if _would_change(cell, column, exact):
+            if changes(cell):
                 why = loaded.remark or "it is mostly other text"
-                return f"{cell[:80]!r} was not read as a number or date ({why})."
-    return None
+                raise _refusal(
+                    loaded,
+                    f"{cell[:80]!r} was not read as a number or date ({why}).",
+                    "Mend the cells, or load the table again with {} to keep them as typed.",
+                )
+
+
+def _could_be_rewritten(cell: str) -> bool:
+    own = float(cell) if re.fullmatch(UNPADDED_NUMBER, cell.lower()) else None
+    numbers = [float(number.plain) for mark in MARKS if (number := parse_number(cell, mark))]
+    return any(number != own for number in numbers) or any(parse_date(cell, o) for o in ORDERS)
 
 
 def _would_change(cell: str, column: domain.Column | None, exact: bool) -> bool:
+    """With no `column`, the cells give the period. An `exact` one is read to the tick."""
     if column and column.matcher.find(cell) is not None:
         return False
     takes_dates = column is None or column.kind == "date" or column.matcher.days or column.stems

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
+from diffgen.domain.markers import is_marker
 from diffgen.errors import UsageError
 from warehouse.loading.body import body_rows, figure_columns, filled, is_figure
-from warehouse.loading.markers import is_marker
 from warehouse.loading.options import Options, check_width
 from warehouse.loading.reading import Reading, Record, shown
 

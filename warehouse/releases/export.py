@@ -106,6 +106,14 @@ def export_tree(stored: StoredRelease, file: Path) -> int:
     return 1
 
 
+def export_spec(stored: StoredRelease, file: Path) -> int:
+    if stored.row["kind"] != "discovery":
+        raise UsageError(f"Only a discovery is written as {file.suffix}. Use .csv or .parquet.")
+    with writing(file):
+        file.write_text(stored.found_spec, encoding="utf-8")
+    return 1
+
+
 def _staging(file: Path) -> TemporaryDirectory[str]:
     if not file.name.lower().endswith(tuple(FORMATS)):
         raise UsageError(f"{file.name} must end in one of {', '.join(FORMATS)}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -96,6 +97,13 @@ def of_answer(spec: Spec, answer: Measurement, steps: Sequence[Step], where: Tab
 def of_tree(spec: Spec, tree: Tree, steps: Sequence[Step]) -> Output:
     model = pd.DataFrame({"sql": [scoring_sql(spec, tree)], "svg": [drawing(spec, tree)]})
     return Output([OutputTable("", rules(spec, tree)), OutputTable("_model", model)], steps)
+
+
+def of_discovery(
+    text: str, outcomes: list[dict[str, Any]], steps: Sequence[Step], advice: Sequence[str]
+) -> Output:
+    columns, spec = pd.DataFrame(outcomes, dtype=object), pd.DataFrame({"yaml": [text]})
+    return Output([OutputTable("", columns), OutputTable("_spec", spec)], steps, advice=advice)
 
 
 def stored_rows(spec: Spec, total: int) -> int:

@@ -34,11 +34,13 @@ _TABLES = {
     "_by_": "Noisy counts, each with its 95% margin.",
     "_sum_": "Noisy sums, counts and means, each with its 95% margin.",
     "_model": "The tree as SQL that scores rows, and as a drawing.",
+    "_spec": "The spec that was found, as YAML.",
 }
 _MAIN = {
     "release": "Noisy counts of generalized values.",
     "query": "The noisy answer, with its 95% margins.",
     "tree": "The tree's rules.",
+    "discovery": "What was found of each column.",
 }
 
 

@@ -4,7 +4,6 @@ from importlib.metadata import version
 
 import duckdb
 
-from diffgen.domain.cost import Cost
 from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields, step_fields
 from warehouse.ledger.charges import Claim, today
@@ -58,7 +57,7 @@ def store(
             },
         )
         steps = [
-            {"release_id": release_id, "step": n, **step_fields(Cost(step.epsilon, step.rho))}
+            {"release_id": release_id, "step": n, **step_fields(step)}
             | {k: getattr(step, k) for k in ("purpose", "mechanism", "sensitivity", "scale")}
             for n, step in enumerate(output.steps, 1)
         ]

@@ -67,6 +67,11 @@ class StoredRelease:
         return int(row["n"])
 
     @property
+    def found_spec(self) -> str:
+        """The YAML that a discovery found."""
+        return str(fetch(self.connection, f"FROM {self.table('_spec')}")[0]["yaml"])
+
+    @property
     def cut(self) -> Table:
         return self.layout.cut
 

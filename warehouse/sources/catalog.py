@@ -6,6 +6,7 @@ from typing import Any
 
 from diffgen.domain.spelling import nearest
 from diffgen.errors import UsageError
+from diffgen.spec import Spec
 from warehouse.storage import schema, sql
 from warehouse.storage.database import Warehouse
 from warehouse.storage.lineage import names_read
@@ -77,6 +78,13 @@ def has_declared_types(warehouse: Warehouse, table: SourceTable) -> bool:
     loads = warehouse.rows("SELECT table_name FROM private.loads")
     loaded = STAMP in table.comment or table.name in {spell([row["table_name"]]) for row in loads}
     return not (table.is_view or loaded)
+
+
+def types_are_public(warehouse: Warehouse, spec: Spec) -> bool:
+    """Postgres infers no type from a cell. A Parquet file's writer may have."""
+    if spec.read:
+        return spec.in_postgres
+    return has_declared_types(warehouse, find_table(warehouse, spec.source))
 
 
 def load_records(warehouse: Warehouse, comment: str) -> list[dict[str, Any]]:

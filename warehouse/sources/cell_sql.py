@@ -62,10 +62,14 @@ def family(type_name: str) -> Family:
 
 @dataclass(frozen=True)
 class SourceColumn:
-    """`type_name` is the engine's, or INT96 for the instants that Spark and Hive write."""
+    """`type_name` is the engine's, or INT96 for the instants that Spark and Hive write.
+
+    `labels` are those of a Postgres enum. DuckDB's are often made from the cells, so it has none.
+    """
 
     name: str
     type_name: str
+    labels: tuple[str, ...] = ()
 
     @property
     def family(self) -> Family:
@@ -312,6 +316,8 @@ def _bucket_arms(column: Column, cell: str, source: Family, number: str) -> str:
     if column.marker_numbers:
         markers = ", ".join(map(double, column.marker_numbers))
         arms.append(f"WHEN {number} IN ({markers}) THEN {column.null_code}")
+    if source in ("double", "single") and column.markers and column.matcher.find("nan") is not None:
+        arms.append(f"WHEN isnan({number}) THEN {column.null_code}")
     first, last = scale.edges[0], scale.edges[-1] - 1
     inside = f"{number} BETWEEN {double(scale.low)} AND {double(scale.high)}"
     ticks = f"floor({number})"

@@ -1,11 +1,13 @@
 """What differs between the engines that read a source. Queries arrive in DuckDB's dialect."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from diffgen.errors import DataError
 from diffgen.privacy.mechanisms import sample_key
 from warehouse.sources.cell_sql import SourceColumn
 from warehouse.storage.names import fold_name
@@ -49,3 +51,15 @@ class Engine(Protocol):
         """A condition that each row of a kept table passes on a secret coin flip of its own."""
 
     def from_hex(self, digits: str) -> str: ...
+
+
+@contextmanager
+def reading(engine: Engine, source: str) -> Iterator[None]:
+    """An engine's errors quote cells, so their text goes to the steward alone."""
+    try:
+        yield
+    except engine.data_errors as error:
+        raise DataError(
+            f"{source} raised an error as it was read. Mend the view or file.",
+            details=str(error)[:2000],
+        ) from None

@@ -6,25 +6,47 @@ from contextlib import contextmanager, suppress
 import duckdb
 
 from diffgen.domain.calendar import Span
-from diffgen.errors import DataError
+from diffgen.errors import DataError, DiffgenError
 from diffgen.spec import Spec
 from warehouse.sources import parquet_scan
 from warehouse.sources.catalog import find_table
+from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.duck import DuckEngine
 from warehouse.sources.engine import Engine
 from warehouse.sources.parquet_folder import Wanted
+from warehouse.sources.postgres.catalog import describe
+from warehouse.sources.postgres.copying import open_postgres
 from warehouse.storage import sql
-from warehouse.storage.database import Warehouse
-from warehouse.storage.names import canonical_name
+from warehouse.storage.database import Warehouse, scratch_folder
+from warehouse.storage.names import canonical_name, location
+
+
+def place_of(spec: Spec) -> str:
+    """Where an outside source lives, in one spelling. Only Postgres has to be asked."""
+    if spec.read and spec.read.postgres:
+        return describe(spec.read.postgres, str(spec.read.table)).place
+    return location(spec)
+
+
+def list_columns(warehouse: Warehouse, spec: Spec) -> Sequence[SourceColumn]:
+    """No row is read. Of a folder's columns, only those that the spec names have their types."""
+    if spec.read and spec.read.postgres:
+        return describe(spec.read.postgres, str(spec.read.table)).columns
+    with open_engine(warehouse, spec) as engine:
+        return engine.columns()
 
 
 @contextmanager
 def open_engine(
-    warehouse: Warehouse, spec: Spec, span: Span | None = None, also: Sequence[str] = ()
+    warehouse: Warehouse,
+    spec: Spec,
+    span: Span | None = None,
+    also: Sequence[str] = (),
+    place: str | None = None,
 ) -> Iterator[Engine]:
     """With a `span`, files that are partitioned into other periods are not opened.
 
-    `also` names columns to read beside the spec's.
+    `also` names columns to read beside the spec's. `place` is what `place_of` gave for the charge.
     """
     read = spec.read
     wanted = Wanted(spec, span, also)
@@ -45,7 +67,12 @@ def open_engine(
     cursor = warehouse.connection.cursor()
     try:
         cursor.execute(f"USE {sql.name(warehouse.catalog)}")
-        if read:
+        if spec.in_postgres:
+            with open_postgres(cursor, scratch_folder(warehouse.path), wanted) as copied:
+                if place not in (None, copied.relation.place):
+                    raise DiffgenError(f"{spec.source} was not the same table twice. Run it again.")
+                yield copied
+        elif read:
             yield DuckEngine(cursor, *parquet_scan.folder_source(cursor, wanted))
         else:
             yield DuckEngine(cursor, find_table(warehouse, spec.source).sql)

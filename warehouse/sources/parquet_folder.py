@@ -29,7 +29,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Wanted:
-    """What a run reads of a folder. `also` has the columns that only a suite names."""
+    """What a run reads of an outside source. `also` has the columns that only a suite names."""
 
     spec: Spec
     span: Span | None = None

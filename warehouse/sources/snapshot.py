@@ -4,20 +4,18 @@ The snapshot is taken before the charge. So a view that throws does so for free,
 same rows, and after the charge only small integers are touched.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 
 from diffgen.domain.calendar import Span
 from diffgen.domain.rules.conditions import Rule
-from diffgen.errors import DataError
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.spec import Spec
 from warehouse.sources import cell_sql, rule_sql
 from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.counter import CODED, SqlCounter
-from warehouse.sources.engine import Engine
+from warehouse.sources.engine import Engine, reading
 from warehouse.storage import sql
 
 BOUNDED = "diffgen_bounded"
@@ -221,13 +219,5 @@ class Snapshot:
         first, last = self.spec.period.first_day(self.span), self.span.end - timedelta(1)
         return f"coalesce({self.day} BETWEEN DATE '{first}' AND DATE '{last}', true)"
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """An engine's errors quote cells, so their text goes to the steward alone."""
-        try:
-            yield
-        except self.engine.data_errors as error:
-            raise DataError(
-                f"{self.spec.source} raised an error as it was read. Mend the view or file.",
-                details=str(error)[:2000],
-            ) from None
+    def reading(self) -> AbstractContextManager[None]:
+        return reading(self.engine, self.spec.source)

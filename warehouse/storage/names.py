@@ -35,7 +35,7 @@ def canonical_name(text: str) -> str:
 
 
 def location(spec: Spec) -> str:
-    """Where an outside source lives, whichever engine reads it. Empty for the warehouse."""
+    """Where a folder or a Spark table lives, whichever engine reads it. Empty for the warehouse."""
     read = spec.read
     if read is None:
         return ""

@@ -25,7 +25,7 @@ AUDIT_TABLES = {
         approval VARCHAR, salt VARCHAR, seal VARCHAR""",
     "steps": """release_id INTEGER, step INTEGER, purpose VARCHAR, mechanism VARCHAR,
         epsilon DOUBLE, epsilon_exact VARCHAR, sensitivity DOUBLE, scale DOUBLE, rho DOUBLE,
-        rho_exact VARCHAR""",
+        rho_exact VARCHAR, delta DOUBLE, delta_exact VARCHAR""",
     "tables": """release_id INTEGER, table_name VARCHAR, suffix VARCHAR, noise_sd DOUBLE,
         error_margin BIGINT, digest VARCHAR""",
     "decisions": """decision_id INTEGER, release_id INTEGER, name VARCHAR, version INTEGER,

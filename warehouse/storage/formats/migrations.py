@@ -105,6 +105,12 @@ STEPS = (
         CREATE TABLE private.deployed (charge_id INTEGER, flow_run_id VARCHAR,
             started_at TIMESTAMP)""",
     ),
+    Step(
+        2,
+        "record each threshold's delta",
+        """ALTER TABLE audit.steps ADD COLUMN delta DOUBLE;
+        ALTER TABLE audit.steps ADD COLUMN delta_exact VARCHAR""",
+    ),
 )
 
 

@@ -1,0 +1,1 @@
+"""Find columns' domains privately. Only `method.py` sees true counts."""

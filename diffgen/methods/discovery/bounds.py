@@ -1,0 +1,202 @@
+"""Round bounds, from noisy counts in public bins. No bound is ever a cell's value.
+
+Numbers are first counted on a ladder of 1, 2, 5, 10 and so on, and dates by decade. A column that
+fills only a bin or two is counted again, in finer ones.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import numpy as np
+
+from diffgen.domain import limits
+from diffgen.domain.axes import Ints
+from diffgen.domain.columns import Kind
+from diffgen.domain.markers import BESIDE_FIGURES, HIGH_SENTINELS, LOW_SENTINELS, MARKERS
+from diffgen.domain.noise import Noise
+from diffgen.methods.discovery.records import Bounds
+
+# The chance that an empty bin passes for a full one: anywhere, and next to a full one.
+ALONE, BESIDE = 1e-6, 0.01
+# However small the noise is, so few units never move a bound.
+FEWEST = 5
+# An outermost bin with this many times the least count that shows is taken for the true end.
+SHARP = 4
+FINE_BINS = 20
+LADDER = tuple(
+    step
+    for power in range(-6, 16)
+    for digit in (1, 2, 5)
+    if (step := Decimal(digit).scaleb(power)) <= limits.MAGNITUDE
+)
+WORDS = tuple(sorted(MARKERS | BESIDE_FIGURES))
+SENTINELS = (*LOW_SENTINELS, *HIGH_SENTINELS)
+NO_DATES = ("0001-01-01", "1900-01-01", "9999-12-31", "infinity", "-infinity")
+
+
+@dataclass(frozen=True)
+class Bins:
+    """A cell below the first cut, one from each cut, one for each word, and then codes and text."""
+
+    cuts: tuple[float, ...]
+    words: tuple[str, ...]
+
+    def split(self, noisy: Ints) -> tuple[Ints, dict[str, int]]:
+        size = len(self.cuts) + 1
+        return noisy[:size].copy(), dict(zip(self.words, noisy[size:].tolist(), strict=False))
+
+
+def first_bins(kind: Kind) -> Bins:
+    if kind == "date":
+        return Bins(tuple(map(float, range(1500, 2201, 10))), (*WORDS, *NO_DATES))
+    below = [-float(step) for step in reversed(LADDER)]
+    above = [math.nextafter(float(step), math.inf) for step in (Decimal(0), *LADDER)]
+    return Bins((*below, 0.0, *above), (*WORDS, *map(str, SENTINELS)))
+
+
+def has_codes(noisy: Ints, noise: Noise) -> bool:
+    """Whether codes such as V57 lie among the numbers."""
+    return bool(noisy[-2] > _least(noise, 1e-4))
+
+
+def is_faint(noisy: Ints, noise: Noise, kind: Kind) -> bool:
+    """Whether no bin but that of zero is clear, as in an amount that few rows have."""
+    counts, _ = first_bins(kind).split(noisy)
+    return _is_soft(np.delete(counts, [] if kind == "date" else [len(LADDER) + 1]).max(), noise)
+
+
+def first_bounds(kind: Kind, noisy: Ints, noise: Noise) -> Bounds | None:
+    bins, least = first_bins(kind), _least(noise, ALONE)
+    counts, words = bins.split(noisy)
+    markers = [word for word, count in words.items() if count > _least(noise, 1e-4)]
+    has_words = bool(max(noisy[-2:]) > _least(noise, 1e-4))
+    if kind == "date":
+        if (span := _span(counts[1:-1], noise)) is None:
+            return None
+        first, last = span[0] - _is_soft(counts[1 + span[0]], noise), span[1]
+        last += _is_soft(counts[1 + last], noise)
+        low, high = Decimal(1500 + 10 * first), Decimal(1500 + 10 * last + 9)
+        return Bounds(kind, low, high, tuple(markers), has_words)
+    ends = _ladder_ends(kind, counts, noise)
+    for sentinel in SENTINELS:
+        if str(sentinel) in markers:
+            if words[str(sentinel)] > least and _stands_apart(sentinel, ends):
+                continue
+            markers.remove(str(sentinel))
+        if words[str(sentinel)] > _least(noise, BESIDE):
+            counts[np.searchsorted(bins.cuts, sentinel, side="right")] += words[str(sentinel)]
+    ends = _ladder_ends(kind, counts, noise)
+    return ends and Bounds(kind, *ends, tuple(markers), has_words)
+
+
+def _least(noise: Noise, chance: float) -> float:
+    return max(FEWEST, noise.exceeded_by_chance(chance))
+
+
+def _is_soft(count: int, noise: Noise) -> bool:
+    return bool(count < SHARP * _least(noise, ALONE))
+
+
+def _span(counts: Ints, noise: Noise) -> tuple[int, int] | None:
+    """From the first bin that is surely full to the last, and on over those that likely are."""
+    least, likely = _least(noise, ALONE), counts > _least(noise, BESIDE)
+    threes = np.convolve(counts, np.ones(3), "same")
+    full = np.flatnonzero((counts > least) | (likely & (threes > least * math.sqrt(3))))
+    if not full.size:
+        return None
+    first, last = int(full[0]), int(full[-1])
+    while first and likely[first - 1]:
+        first -= 1
+    while last + 1 < len(counts) and likely[last + 1]:
+        last += 1
+    return first, last
+
+
+def _stands_apart(sentinel: int, ends: tuple[Decimal, Decimal] | None) -> bool:
+    """-1 among counts and 999 among ages mean missing. -1 beside 0 and 1 is a value."""
+    if ends is None:
+        return False
+    return 5 * ends[1] <= sentinel + 1 if sentinel > 0 else ends[0] >= 0 and ends[1] > 5
+
+
+def _ladder_ends(kind: Kind, counts: Ints, noise: Noise) -> tuple[Decimal, Decimal] | None:
+    size, skipped = len(LADDER), LADDER.index(Decimal(1)) * (kind == "integer")
+    zero, steps = int(counts[size + 1]), LADDER[skipped:]
+    negative, positive = (
+        _side(side[skipped:], zero, steps, noise)
+        for side in (counts[size:0:-1], counts[size + 2 : -1])
+    )
+    if not (negative or positive):
+        return None
+    has_zero = zero > _least(noise, BESIDE)
+    if negative:
+        near = positive[1] if positive else Decimal(0) if has_zero else -negative[0]
+        return -negative[1], near
+    assert positive
+    return Decimal(0) if has_zero else positive[0], positive[1]
+
+
+def _side(
+    counts: Ints, zero: int, steps: tuple[Decimal, ...], noise: Noise
+) -> tuple[Decimal, Decimal] | None:
+    """The least and greatest size of one sign. Where a tail fades into noise, it gets room."""
+    if (span := _span(counts, noise)) is None:
+        is_beside_zero = steps[0] == 1 and zero > _least(noise, ALONE)
+        if not (is_beside_zero and counts[0] > _least(noise, BESIDE**2)):
+            return None
+        span = 0, 0
+    first, last = span
+    inside = np.maximum(counts[first : last + 1], 0).cumsum()
+    median = first + int(np.searchsorted(inside, inside[-1] / 2))
+    is_long = last - median >= 2 and steps[last] > 10
+    room = 0
+    if _is_soft(counts[last], noise) or (is_long and counts[last] < inside[-1] / 10):
+        room = 2 if is_long or (steps[last] > 10 and inside[-1] < zero) else 1
+    nearest = Decimal(0)
+    if steps[0] == 1 and first < 2 and not _is_soft(counts[first], noise):
+        nearest = steps[0]
+    elif first > 1 and last - first < 3:
+        nearest = steps[first - 2]
+    return nearest, steps[min(last + room, len(steps) - 1)]
+
+
+def finer_edges(bounds: Bounds) -> list[Decimal] | None:
+    """Round edges over bounds that may be far wider than the values. None if they will do."""
+    width, (near, far) = bounds.high - bounds.low, sorted(map(abs, (bounds.low, bounds.high)))
+    if bounds.kind == "date":
+        is_wide = 9 <= width < 40 and bounds.low % 10 == 0 and bounds.high % 10 == 9
+        return [bounds.low + year for year in range(int(width) + 2)] if is_wide else None
+    if (
+        bounds.low * bounds.high <= 0
+        or far > 25 * near
+        or (bounds.kind == "integer" and width < 100)
+    ):
+        return None
+    step = next(step for step in (*LADDER, width) if step * FINE_BINS >= width)
+    return [
+        step * k for k in range(math.floor(bounds.low / step), math.ceil(bounds.high / step) + 1)
+    ]
+
+
+def finer_bins(bounds: Bounds, edges: list[Decimal]) -> Bins:
+    return Bins(tuple(map(float, edges)), bounds.markers)
+
+
+def narrowed(bounds: Bounds, edges: list[Decimal], noisy: Ints, noise: Noise) -> Bounds:
+    """The same bounds, unless the other bins are all but empty."""
+    counts = noisy[1 : len(edges) + 1]
+    if (span := _span(counts, noise)) is None:
+        return bounds
+    first, last = span
+    inside, others = counts[first : last + 1].sum(), len(counts) - (last + 1 - first)
+    if counts.sum() - inside > inside / 100 + 2 * noise.sd * math.sqrt(others):
+        return bounds
+    if bounds.kind == "date":
+        low = edges[first] - _is_soft(counts[first], noise)
+        return replace(bounds, low=low, high=edges[last] + _is_soft(counts[last], noise))
+    if others < len(counts) / 2:
+        return bounds
+    room = 1 + (last - first) // 2
+    low, high = edges[max(first - room, 0)], edges[min(last + 1 + room, len(edges) - 1)]
+    return replace(bounds, low=max(low, bounds.low), high=min(high, bounds.high))

@@ -1,0 +1,169 @@
+"""The steps of a discovery. docs/privacy.md has the proof, under the same numbers.
+
+A unit has one value in each column, so it is in one cell of every table that is counted here.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from diffgen.domain.axes import Ints
+from diffgen.domain.cell_kinds import DEPTHS, WHOLE_VALUE
+from diffgen.domain.columns import Kind
+from diffgen.domain.cost import Cost
+from diffgen.domain.noise import Noise
+from diffgen.methods.discovery import bounds, naming
+from diffgen.methods.discovery.kinds import ROWS_EACH, Makeup, rows_to_keep
+from diffgen.methods.discovery.records import (
+    IDENTIFIER,
+    NEEDS_LIST,
+    TOO_FEW,
+    Bounds,
+    Discovered,
+    Finding,
+    LeftOut,
+    Wish,
+)
+from diffgen.privacy.counting import Profiler
+from diffgen.privacy.mechanisms import Meter
+
+ROWS_SHARE, KINDS_SHARE, DEPTH_SHARE = Fraction(1, 50), Fraction(1, 6), Fraction(1, 10)
+# A list of values gets this many times the budget of a number's bounds, as does a faint number.
+LIST_WEIGHT = FAINT_WEIGHT = 4
+CLOSER_LOOKS = 3
+# The share of a column that must be named: by whole values, or else by stems.
+WHOLE_ENOUGH, STEMS_ENOUGH = 0.9, 0.6
+
+
+def discover(
+    wishes: Sequence[Wish], profiler: Profiler, meter: Meter, *, with_max_rows: bool
+) -> Discovered:
+    run = _Discovery(profiler, meter)
+    max_rows = run.max_rows() if with_max_rows else None
+    kinds = run.kinds(wishes)
+    lists = [wish for wish, kind in kinds.items() if kind == "category"]
+    lists += run.bounds({w: kind for w, kind in kinds.items() if kind != "category"}, len(lists))
+    run.lists(lists)
+    return Discovered({wish.name: run.found[wish] for wish in wishes}, max_rows)
+
+
+class _Discovery:
+    def __init__(self, profiler: Profiler, meter: Meter) -> None:
+        self.profiler, self.meter = profiler, meter
+        self.delta = meter.delta / 2
+        meter.concentrate(keeping=self.delta)
+        self.makeups: dict[Wish, Makeup] = {}
+        self.found: dict[Wish, Finding] = {}
+
+    def max_rows(self) -> int:
+        """Step 1."""
+        true, cost = self.profiler.people_by_rows(ROWS_EACH), self.meter.left * ROWS_SHARE
+        return rows_to_keep(*self.meter.count(true, cost, "people by their number of rows"))
+
+    def kinds(self, wishes: Sequence[Wish]) -> dict[Wish, Kind]:
+        """Step 2. A declared integer may yet be an identifier, and a list may have stems."""
+        kinds: dict[Wish, Kind] = {}
+        # Laplace noise grows faster with the number of steps, and no list is to be paid for.
+        cost = self.meter.left * (KINDS_SHARE if self.delta else 2 * KINDS_SHARE)
+        unsure = [
+            w
+            for w in wishes
+            if w.kind in (None, "category") or not (w.is_stated or w.kind == "date")
+        ]
+        for wish in wishes:
+            kind: Kind | LeftOut | None = wish.kind
+            if wish in unsure:
+                true, purpose = self.profiler.kinds(wish.name), f"kinds of cell in {wish.name}"
+                self.makeups[wish] = Makeup.of(*self.meter.count(true, cost / len(unsure), purpose))
+                kind = self.makeups[wish].kind(wish)
+            if isinstance(kind, LeftOut):
+                self.found[wish] = kind
+            elif kind:
+                kinds[wish] = kind
+        return kinds
+
+    def bounds(self, kinds: dict[Wish, Kind], lists: int) -> list[Wish]:
+        """Steps 3 and 4. Returns the numbers that turned out to be codes."""
+        if not kinds:
+            return []
+        weight = LIST_WEIGHT * max(Fraction(lists), Fraction(1, 2)) if self.delta else 0
+        cost = self.meter.left * (1 / (len(kinds) * Fraction(5, 4) + weight))
+        counted = {wish: self._sizes(wish, kind, cost, "") for wish, kind in kinds.items()}
+        faint = [wish for wish in kinds if bounds.is_faint(*counted[wish], kinds[wish])]
+        each = min(cost * FAINT_WEIGHT, self.meter.left / (4 if lists else 2) / max(len(faint), 1))
+        if each > cost:
+            counted |= {wish: self._sizes(wish, kinds[wish], each, ", again") for wish in faint}
+        codes, ranges = [], {}
+        for wish, kind in kinds.items():
+            noisy = counted[wish]
+            if not (wish.kind or kind == "date") and bounds.has_codes(*noisy):
+                codes.append(wish)
+            elif found := bounds.first_bounds(kind, *noisy):
+                ranges[wish] = found
+            else:
+                self.found[wish] = TOO_FEW
+        wide = list(ranges)
+        for _ in range(CLOSER_LOOKS):
+            wide = [wish for wish in wide if bounds.finer_edges(ranges[wish])]
+            each = min(cost, self.meter.left / (3 * max(len(wide), 1)))
+            looked = {wish: self._closer(wish, ranges[wish], each) for wish in wide}
+            wide = [wish for wish in wide if looked[wish] != ranges[wish]]
+            ranges |= looked
+        for wish, found in ranges.items():
+            makeup = self.makeups.get(wish)
+            if makeup and found.kind == "integer" and makeup.numbers_rows(wish, found):
+                self.found[wish] = IDENTIFIER
+            else:
+                self.found[wish] = replace(found, decimals=makeup.decimals if makeup else None)
+        return codes
+
+    def _sizes(self, wish: Wish, kind: Kind, cost: Cost, again: str) -> tuple[Ints, Noise]:
+        bins = bounds.first_bins(kind)
+        true = self.profiler.bins(wish.name, kind == "date", bins.cuts, bins.words)
+        return self.meter.count(true, cost, f"sizes of {wish.name}{again}")
+
+    def _closer(self, wish: Wish, found: Bounds, cost: Cost) -> Bounds:
+        edges = bounds.finer_edges(found)
+        assert edges
+        bins = bounds.finer_bins(found, edges)
+        true = self.profiler.bins(wish.name, found.kind == "date", bins.cuts, bins.words)
+        noisy = self.meter.count(true, cost, f"sizes of {wish.name}, in finer bins")
+        return bounds.narrowed(found, edges, *noisy)
+
+    def lists(self, wishes: Sequence[Wish]) -> None:
+        """Steps 5 and 6."""
+        if not (self.delta and wishes):
+            self.found |= dict.fromkeys(wishes, NEEDS_LIST)
+            return
+        share, delta = self.meter.left / len(wishes), self.delta / len(wishes)
+        for wish in wishes:
+            makeup, cost, depth = self.makeups[wish], share, WHOLE_VALUE
+            if makeup.has_stems(wish):
+                cost = share * (1 - DEPTH_SHARE)
+                threshold = self.meter.threshold(cost, delta)
+                depth = self._depth(wish, makeup.filled, threshold, share - cost)
+            true = self.profiler.values(wish.name, depth)
+            self.found[wish] = naming.categories(
+                self.meter.common(true, cost, delta, f"common values of {wish.name}"),
+                self.meter.threshold(cost, delta),
+                makeup.filled,
+                stems=depth != WHOLE_VALUE or bool(wish.stems),
+                is_stated=wish.is_stated,
+            )
+
+    def _depth(self, wish: Wish, filled: int, threshold: int, cost: Cost) -> int:
+        """The deepest cut at which enough units have a common value. Only it scores above 0.
+
+        A value that the threshold would pass may still be too rare for a release to count.
+        """
+        common = max(threshold * 4 // 3, math.isqrt(filled) // 2)
+        needs = [WHOLE_ENOUGH if depth == WHOLE_VALUE else STEMS_ENOUGH for depth in DEPTHS]
+        covered = np.array([self.profiler.covered(wish.name, depth, common) for depth in DEPTHS])
+        spare = covered - (np.array(needs) * filled).astype(np.int64)
+        scores = np.array([min([own, *-spare[:k]]) for k, own in enumerate(spare)])
+        purpose = f"depth of the stems of {wish.name}"
+        (pick,) = self.meter.choose([scores], cost, purpose, sensitivity=2, monotonic=False)
+        return DEPTHS[pick]

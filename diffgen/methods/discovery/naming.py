@@ -1,0 +1,34 @@
+"""From the values that passed the threshold to those that a spec lists."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from diffgen.domain.markers import is_marker
+from diffgen.domain.matching import fold
+from diffgen.methods.discovery.records import TOO_FEW, Categories, LeftOut
+
+MOST_VALUES = 2_000
+# A column is left out unless its named values cover this much of it.
+LEAST_NAMED = 1 / 3
+
+
+def categories(
+    noisy: Mapping[str, int], threshold: int, filled: int, *, stems: bool, is_stated: bool
+) -> Categories | LeftOut:
+    """Of spellings that differ only by case, the commonest stands for all."""
+    spellings, counts = dict[str, str](), Counter[str]()
+    for value in sorted(noisy, key=lambda value: (-noisy[value], value)):
+        if value.strip() and value.isprintable():
+            counts[spellings.setdefault(fold(value), value)] += noisy[value]
+    named = dict(counts.most_common(MOST_VALUES))
+    if stems and named:
+        lengths = Counter[int]()
+        for value, count in named.items():
+            lengths[len(value)] += count * (not is_marker(value))
+        ((usual, _),) = lengths.most_common(1)
+        # The rare code 8 would otherwise take in every rare code from 800 to 899.
+        named = {v: n for v, n in named.items() if len(v) >= usual - 1 or is_marker(v)}
+    share = min(1.0, sum(named.values()) / max(filled, 1))
+    if not named or (share < LEAST_NAMED and not is_stated):
+        return TOO_FEW
+    return Categories(tuple(sorted(named)), threshold, share, stems)

@@ -1,0 +1,62 @@
+"""What a discovery is asked of each column, and what it finds."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from diffgen.domain.columns import Kind
+
+
+@dataclass(frozen=True)
+class Wish:
+    """All that is public of a column. `kind` is from its declared type, unless it `is_stated`.
+
+    The last three are what its name suggests.
+    """
+
+    name: str
+    kind: Kind | None = None
+    is_stated: bool = False
+    stems: bool | None = None
+    markers: tuple[str, ...] = ()
+    is_key: bool = False
+    is_code: bool = False
+    is_amount: bool = False
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Those of a date are years. A column `has_words` if text that is no marker is common in it."""
+
+    kind: Kind
+    low: Decimal
+    high: Decimal
+    markers: tuple[str, ...] = ()
+    has_words: bool = False
+    decimals: int | None = None
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A value that about `threshold` units have is named half the time."""
+
+    values: tuple[str, ...]
+    threshold: int
+    share_named: float
+    stems: bool = False
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    reason: str
+
+
+IDENTIFIER = LeftOut("its values mostly differ, as identifiers and free text do")
+TOO_FEW = LeftOut("too few of its values stand out from the noise")
+NEEDS_LIST = LeftOut("it needs a list of `values`, since only a δ can find categories")
+Finding = Bounds | Categories | LeftOut
+
+
+@dataclass(frozen=True)
+class Discovered:
+    findings: dict[str, Finding] = field(default_factory=dict)
+    max_rows: int | None = None

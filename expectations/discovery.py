@@ -1,0 +1,74 @@
+"""Everything that a source must pass before a discovery on it is charged."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from diffgen.errors import DataError, UsageError
+from diffgen.spec.partial import Partial
+from expectations.summaries import validate
+from expectations.verdicts import Verdict, as_rows, failures, none_of
+from warehouse.drafting.brief import Brief, make_brief, refuse_to_assume_rows
+from warehouse.ledger.budgets import read_budgets
+from warehouse.ledger.charges import Claim, DayReading
+from warehouse.loading.doubts import refuse_doubts_before_domains
+from warehouse.sources.catalog import types_are_public
+from warehouse.sources.engine import find_columns, reading
+from warehouse.sources.opening import list_columns, open_engine
+from warehouse.sources.profiler import SqlProfiler
+from warehouse.storage.database import Warehouse
+
+
+@dataclass(frozen=True)
+class CheckedDiscovery:
+    brief: Brief
+    profiler: SqlProfiler
+    verdicts: list[Verdict]
+    days: DayReading = field(default_factory=DayReading)
+
+
+@contextmanager
+def check_discovery(
+    warehouse: Warehouse, claim: Claim, partial: Partial
+) -> Iterator[CheckedDiscovery]:
+    """The tallies last as long as the context."""
+    spec, brief = claim.spec, _brief(warehouse, claim, partial)
+    markers, person = {wish.name: wish.markers for wish in brief.wishes}, spec.unit.person
+    refuse_doubts_before_domains(warehouse, spec, list(markers))
+    with open_engine(warehouse, spec, None, list(markers), claim.place) as engine:
+        profiler, columns = SqlProfiler(engine), engine.columns()
+        who = find_columns(columns, [person])[person] if person else None
+        with reading(engine, spec.source):
+            nobody = profiler.take(find_columns(columns, list(markers)), markers, who)
+        yield CheckedDiscovery(brief, profiler, _check_people(spec.source, person, nobody))
+
+
+def _brief(warehouse: Warehouse, claim: Claim, partial: Partial) -> Brief:
+    spec, columns = claim.spec, list_columns(warehouse, claim.spec)
+    if "unit" not in partial.keys and not read_budgets(warehouse.connection)[claim.source].charges:
+        refuse_to_assume_rows(columns)
+    brief = make_brief(partial, columns, is_declared=types_are_public(warehouse, spec))
+    if not brief.wishes:
+        raise UsageError(
+            f"{spec.source} has no column to discover: each is stated, declared or left out. "
+            "`diffgen init` drafts the declared ones."
+        )
+    if not spec.delta and all(wish.kind == "category" for wish in brief.wishes):
+        raise UsageError("Only a δ can find categories. Add `--delta 1e-7`, or list the values.")
+    return brief
+
+
+def _check_people(source: str, person: str | None, nobody: int) -> list[Verdict]:
+    if person is None:
+        return []
+    summaries = pd.DataFrame({"subject": [person], "nobody": [nobody]})
+    verdicts = validate("values", summaries, {"every row has a person": none_of("nobody")})
+    if failed := failures(verdicts):
+        raise DataError(
+            f"{source} failed its checks: {failed}. Mend those rows, or leave them out in a view.",
+            details=f"  {person}: {nobody:,} rows name nobody.",
+            checks=as_rows(verdicts),
+        )
+    return verdicts

@@ -1,0 +1,74 @@
+"""A discovery as a job: what it asks for, and what it draws."""
+
+from dataclasses import replace
+
+from diffgen.domain.cost import in_words
+from diffgen.errors import UsageError
+from diffgen.methods.discovery.method import discover
+from diffgen.privacy.mechanisms import Meter
+from diffgen.spec import Spec
+from diffgen.spec.partial import AnyPartial, Partial, read_partial
+from flows.run.jobs import Job
+from flows.run.receipt import Receipt
+from warehouse.drafting.brief import Brief
+from warehouse.drafting.discovered import write_spec
+from warehouse.drafting.naming import release_name
+from warehouse.drafting.writing import local_lines
+from warehouse.releases.output import Output, of_discovery
+from warehouse.sources.profiler import SqlProfiler
+from warehouse.storage.names import canonical_name, name_parts
+
+
+def discovery_job(
+    table: str,
+    epsilon: str | float,
+    delta: str | float | None = None,
+    *,
+    unit: str | None = None,
+    label: str | None = None,
+    partial: AnyPartial = None,
+    postgres: str | None = None,
+) -> Job:
+    """Its spec has no columns and no period: it says whose budget pays, and how much."""
+    given = {
+        "source": canonical_name(table) if postgres else table,
+        "unit": unit if unit in (None, "row") else {"column": unit},
+        "label": label,
+        "read": None if postgres is None else {"postgres": postgres, "table": table},
+    }
+    stated = read_partial(partial, release_name(name_parts(table)[-1]), given)
+    outline = stated.outline
+    if outline.read and outline.read.spark:
+        raise UsageError("A discovery does not run on Spark. Take `spark` out of `read` for it.")
+    person = outline.unit.person
+    keys: dict[str, object] = {
+        "name": outline.name,
+        "source": outline.source,
+        "epsilon": epsilon,
+        "delta": delta,
+    }
+    keys |= {"unit": {"column": person, "max_rows": 1} if person else "row"}
+    keys |= {"read": stated.local.get("read"), "approval": outline.document.approval}
+    return Job(
+        Spec.outline(keys, origin="The discovery"),
+        "discovery",
+        "discovery",
+        stated,
+        "domains",
+        [stated.keys, list(stated.columns)],
+    )
+
+
+def draw_discovery(spec: Spec, brief: Brief, profiler: SqlProfiler) -> Output:
+    meter = Meter(spec.cost, delta=spec.delta)
+    found = discover(brief.wishes, profiler, meter, with_max_rows=brief.partial.needs_max_rows)
+    written = write_spec(brief, found, in_words(spec.epsilon, spec.delta))
+    return of_discovery(written.text, written.outcomes, meter.steps, written.advice)
+
+
+def with_local_keys(receipt: Receipt, job: Job) -> Receipt:
+    """The stored spec is public, so it lacks the keys that never are, such as `read`."""
+    assert isinstance(job.asked, Partial)
+    if receipt.spec is None:
+        return receipt
+    return replace(receipt, spec=receipt.spec + local_lines(job.asked.local))

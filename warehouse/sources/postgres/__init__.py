@@ -1,0 +1,1 @@
+"""Read a Postgres table into DuckDB, through Arrow's driver."""

@@ -1,0 +1,153 @@
+"""The profiling interface in DuckDB: each column as a tally of its values, one for each unit.
+
+Every cell is read through its text, in one spelling, so a column's inferred type changes nothing.
+The tallies are made before the charge, and no expression over them can raise.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from diffgen.domain.axes import Ints
+from diffgen.domain.cell_kinds import LONGEST_VALUE, WHOLE_VALUE, CellKind
+from diffgen.domain.markers import BESIDE_FIGURES, MARKERS
+from diffgen.domain.matching import DAY, NUMBER, UNPADDED_NUMBER, fold
+from warehouse.sources import cell_sql
+from warehouse.sources.cell_sql import SourceColumn
+from warehouse.sources.engine import Engine
+from warehouse.storage import sql
+
+RAW, PEOPLE = "diffgen_raw", "diffgen_people"
+_CODE = "[a-z0-9][a-z0-9._/-]{0,19}"
+
+
+class SqlProfiler:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.tallies: dict[str, str] = {}
+
+    def take(
+        self,
+        columns: Mapping[str, SourceColumn],
+        markers: Mapping[str, Sequence[str]],
+        person: SourceColumn | None,
+    ) -> int:
+        """Read the source once. Returns the true number of rows that name nobody."""
+        engine, nobody = self.engine, 0
+        cells = [f"CAST({c.cell} AS VARCHAR) AS v{i}" for i, c in enumerate(columns.values())]
+        if person:
+            cells.append(f"{cell_sql.person(sql.name(person.name), person.family)} AS person")
+        engine.materialize(RAW, f"SELECT {', '.join(cells)} FROM {engine.source}")
+        if person:
+            engine.materialize(PEOPLE, f"SELECT count(*) AS n FROM {RAW} GROUP BY person")
+            ((nobody,),) = engine.rows(f"SELECT count(*) FROM {RAW} WHERE person IS NULL")
+        for i, name in enumerate(columns):
+            self.tallies[name] = f"diffgen_tally{i}"
+            engine.materialize(self.tallies[name], _tally(f"v{i}", markers[name], bool(person)))
+        engine.rows(f"DROP TABLE {RAW}")
+        return int(nobody)
+
+    def people_by_rows(self, ends: Sequence[int]) -> Ints:
+        cell = " + ".join(f"CAST(n > {end:d} AS INT)" for end in ends)
+        return self._counts(f"SELECT {cell} AS cell, 1 AS n FROM {PEOPLE}", len(ends) + 1)
+
+    def kinds(self, name: str) -> Ints:
+        tally = self.tallies[name]
+        has_new = f"kind IN ({CellKind.WHOLE:d}, {CellKind.CODE:d}, {CellKind.WORD:d})"
+        return self._counts(
+            f"SELECT kind AS cell, n - CAST({has_new} AS INT) AS n FROM {tally} "
+            f"UNION ALL SELECT kind + 1, 1 FROM {tally} WHERE {has_new}",
+            len(CellKind),
+        )
+
+    def bins(self, name: str, by_year: bool, cuts: Sequence[float], words: Sequence[str]) -> Ints:
+        size, figure = len(cuts) + 1, "year" if by_year else "x"
+        codes = size + len(words)
+        starts = ", ".join(
+            f"({k}, {cell_sql.double(cut)})" for k, cut in enumerate([-np.inf, *cuts])
+        )
+        listed = f"CAST([{', '.join(map(sql.text, words))}] AS VARCHAR[])"
+        cell = (
+            f"coalesce({size - 1} + list_position({listed}, lower(value)), bin, "
+            f"{codes} + CAST(kind <> {CellKind.CODE:d} AS INT))"
+        )
+        return self._counts(
+            f"SELECT {cell} AS cell, n FROM {self.tallies[name]} "
+            f"ASOF LEFT JOIN (VALUES {starts}) AS b(bin, start) ON {figure} >= start "
+            f"WHERE value IS NOT NULL AND (kind <> {CellKind.MARKER:d} OR cell < {codes})",
+            codes + 2,
+        )
+
+    def covered(self, name: str, depth: int, common: int) -> int:
+        part = f"least(n, greatest(0, 2 * n - {common:d}))"
+        ((total,),) = self.engine.rows(f"SELECT sum({part}) FROM ({self._values(name, depth)})")
+        return int(total or 0)
+
+    def values(self, name: str, depth: int) -> dict[str, int]:
+        return dict(self.engine.rows(self._values(name, depth)))
+
+    def _values(self, name: str, depth: int) -> str:
+        key = "value"
+        if depth != WHOLE_VALUE:
+            head = f"left(regexp_extract(value, '^[A-Za-z0-9]+'), {depth:d})"
+            key = (
+                f"CASE WHEN kind <> {CellKind.MARKER:d} AND {head} <> '' THEN {head} ELSE value END"
+            )
+        return (
+            f"SELECT {key} AS named, sum(n) AS n FROM {self.tallies[name]} "
+            f"WHERE length(value) <= {LONGEST_VALUE} GROUP BY named"
+        )
+
+    def _counts(self, rows: str, size: int) -> Ints:
+        counts = np.zeros(size, dtype=np.int64)
+        for cell, count in self.engine.rows(f"SELECT cell, sum(n) FROM ({rows}) GROUP BY cell"):
+            counts[cell] = count
+        return counts
+
+
+def _value(cell: str) -> str:
+    """A text cell's one spelling, or NULL if it is blank."""
+    folded = cell_sql.as_text(cell, "text", "folded")
+    long_number = f"CAST({cell_sql.text_number(folded, UNPADDED_NUMBER)} AS VARCHAR)"
+    spelled = f"coalesce(nullif({cell_sql.plain_spelling(cell, 'text')}, ''), {long_number})"
+    return f"CASE WHEN {folded} IN ('true', 'false') THEN {folded} ELSE {spelled} END"
+
+
+def _tally(column: str, markers: Sequence[str], by_person: bool) -> str:
+    """A person's value is the one of theirs, blanks aside, that a hash of the two puts first."""
+    stated = f"CAST([{', '.join(sql.text(fold(m)) for m in markers)}] AS VARCHAR[])"
+    spelled = f"""
+        SELECT v, n, CASE WHEN NOT list_contains(stated, lower(spelled)) THEN spelled END AS value
+        FROM (SELECT v, n, {_value("v")} AS spelled FROM (
+            SELECT {column} AS v, count(*) AS n FROM {RAW} GROUP BY v
+        )), (
+            SELECT coalesce(list(lower({_value("v")})), []) AS stated FROM unnest({stated}) AS m(v)
+        )
+    """
+    if by_person:
+        spelled = f"""
+            SELECT arg_min(value, md5(person || ' ' || value) || value) AS value, 1 AS n
+            FROM {RAW} LEFT JOIN ({spelled}) ON {column} = v GROUP BY person
+        """
+    known = ", ".join(map(sql.text, sorted(MARKERS | BESIDE_FIGURES)))
+    return f"""
+        SELECT value, n, x, year, CASE
+            WHEN value IS NULL THEN {CellKind.BLANK:d}
+            WHEN folded IN ({known}, 'infinity', '-infinity') THEN {CellKind.MARKER:d}
+            WHEN year IS NOT NULL THEN {CellKind.DATE:d}
+            WHEN regexp_full_match(folded, '{UNPADDED_NUMBER}') THEN CASE
+                WHEN x = floor(x) THEN {CellKind.WHOLE:d}
+                WHEN x = round(x, 1) THEN {CellKind.TENTHS:d}
+                WHEN x = round(x, 2) THEN {CellKind.HUNDREDTHS:d}
+                ELSE {CellKind.LONGER_FRACTION:d} END
+            WHEN regexp_full_match(folded, '{_CODE}') AND regexp_matches(folded, '[0-9]')
+                THEN {CellKind.CODE:d}
+            ELSE {CellKind.WORD:d} END AS kind
+        FROM (
+            SELECT value, sum(n) AS n, lower(value) AS folded,
+                {cell_sql.text_number("lower(value)", NUMBER)} AS x,
+                CASE WHEN regexp_full_match(value, '{DAY}')
+                    THEN CAST(year(TRY_CAST(value AS DATE)) AS DOUBLE) END AS year
+            FROM ({spelled}) GROUP BY value
+        )
+    """
