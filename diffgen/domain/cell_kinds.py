@@ -4,7 +4,11 @@ from enum import IntEnum
 
 
 class CellKind(IntEnum):
-    """Of the units that share a value, one counts as NEW. A code has digits, as V57 and 007 do."""
+    """A code has digits, as V57 and 007 do.
+
+    Of the units that share a whole number, a code or a word, one is NEW and so many are EARLY. So
+    NEW counts different values, and EARLY grows with the number of common ones.
+    """
 
     BLANK = 0
     MARKER = 1
@@ -12,12 +16,9 @@ class CellKind(IntEnum):
     TENTHS = 3
     HUNDREDTHS = 4
     LONGER_FRACTION = 5
-    WHOLE = 6
-    NEW_WHOLE = 7
-    CODE = 8
-    NEW_CODE = 9
-    WORD = 10
-    NEW_WORD = 11
+    WHOLE, NEW_WHOLE, EARLY_WHOLE = 6, 7, 8
+    CODE, NEW_CODE, EARLY_CODE = 9, 10, 11
+    WORD, NEW_WORD, EARLY_WORD = 12, 13, 14
 
 
 # A code may be cut to its first letters and digits, as 250.83 to 250, and then to so many of them.

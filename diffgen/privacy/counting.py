@@ -38,8 +38,8 @@ class Profiler(Protocol):
     def people_by_rows(self, ends: Sequence[int]) -> Ints:
         """Those with up to each of these numbers of rows and past the one before, then the rest."""
 
-    def kinds(self, name: str) -> Ints:
-        """By `CellKind`. One more unit raises one count by 1: its kind's, or that kind's NEW."""
+    def kinds(self, name: str, early: int) -> Ints:
+        """By `CellKind`. One more unit raises just one count, by 1."""
 
     def bins(self, name: str, by_year: bool, cuts: Sequence[float], words: Sequence[str]) -> Ints:
         """Numbers or years below the first cut and from each, each word, codes, and other text."""

@@ -51,12 +51,14 @@ class SqlProfiler:
         cell = " + ".join(f"CAST(n > {end:d} AS INT)" for end in ends)
         return self._counts(f"SELECT {cell} AS cell, 1 AS n FROM {PEOPLE}", len(ends) + 1)
 
-    def kinds(self, name: str) -> Ints:
-        tally = self.tallies[name]
-        has_new = f"kind IN ({CellKind.WHOLE:d}, {CellKind.CODE:d}, {CellKind.WORD:d})"
+    def kinds(self, name: str, early: int) -> Ints:
+        is_split = f"kind IN ({CellKind.WHOLE:d}, {CellKind.CODE:d}, {CellKind.WORD:d})"
+        rows = f"FROM {self.tallies[name]} WHERE"
         return self._counts(
-            f"SELECT kind AS cell, n - CAST({has_new} AS INT) AS n FROM {tally} "
-            f"UNION ALL SELECT kind + 1, 1 FROM {tally} WHERE {has_new}",
+            f"""SELECT kind AS cell, n {rows} NOT {is_split}
+            UNION ALL SELECT kind + 1, 1 {rows} {is_split}
+            UNION ALL SELECT kind + 2, least(n - 1, {early:d}) {rows} {is_split}
+            UNION ALL SELECT kind, greatest(n - 1 - {early:d}, 0) {rows} {is_split}""",
             len(CellKind),
         )
 

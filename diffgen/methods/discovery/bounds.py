@@ -17,8 +17,8 @@ from diffgen.domain.markers import BESIDE_FIGURES, HIGH_SENTINELS, LOW_SENTINELS
 from diffgen.domain.noise import Noise
 from diffgen.methods.discovery.records import Bounds
 
-# The chance that an empty bin passes for a full one: anywhere, and next to a full one.
-ALONE, BESIDE = 1e-6, 0.01
+# The chance that an empty bin passes for a full one: anywhere, in one place, and next to a full one.
+ALONE, SEEN, BESIDE = 1e-6, 1e-4, 0.01
 # However small the noise is, so few units never move a bound.
 FEWEST = 5
 # An outermost bin with this many times the least count that shows is taken for the true end.
@@ -57,7 +57,7 @@ def first_bins(kind: Kind) -> Bins:
 
 def has_codes(noisy: Ints, noise: Noise) -> bool:
     """Whether codes such as V57 lie among the numbers."""
-    return bool(noisy[-2] > _least(noise, 1e-4))
+    return bool(noisy[-2] > _least(noise, SEEN))
 
 
 def is_faint(noisy: Ints, noise: Noise, kind: Kind) -> bool:
@@ -69,23 +69,23 @@ def is_faint(noisy: Ints, noise: Noise, kind: Kind) -> bool:
 def first_bounds(kind: Kind, noisy: Ints, noise: Noise) -> Bounds | None:
     bins, least = first_bins(kind), _least(noise, ALONE)
     counts, words = bins.split(noisy)
-    markers = [word for word, count in words.items() if count > _least(noise, 1e-4)]
-    has_words = bool(max(noisy[-2:]) > _least(noise, 1e-4))
+    markers = [word for word in WORDS if words[word] > _least(noise, SEEN)]
+    has_words = bool(max(noisy[-2:]) > _least(noise, SEEN))
     if kind == "date":
         if (span := _span(counts[1:-1], noise)) is None:
             return None
         first, last = span[0] - _is_soft(counts[1 + span[0]], noise), span[1]
         last += _is_soft(counts[1 + last], noise)
+        markers += [word for word in NO_DATES if words[word] > _least(noise, SEEN)]
         low, high = Decimal(1500 + 10 * first), Decimal(1500 + 10 * last + 9)
         return Bounds(kind, low, high, tuple(markers), has_words)
     ends = _ladder_ends(kind, counts, noise)
     for sentinel in SENTINELS:
-        if str(sentinel) in markers:
-            if words[str(sentinel)] > least and _stands_apart(sentinel, ends):
-                continue
-            markers.remove(str(sentinel))
-        if words[str(sentinel)] > _least(noise, BESIDE):
-            counts[np.searchsorted(bins.cuts, sentinel, side="right")] += words[str(sentinel)]
+        count = words[str(sentinel)]
+        if count > least and _stands_apart(sentinel, ends):
+            markers.append(str(sentinel))
+        elif count > least:
+            counts[np.searchsorted(bins.cuts, sentinel, side="right")] += count
     ends = _ladder_ends(kind, counts, noise)
     return ends and Bounds(kind, *ends, tuple(markers), has_words)
 
@@ -143,22 +143,24 @@ def _side(
     """The least and greatest size of one sign. Where a tail fades into noise, it gets room."""
     if (span := _span(counts, noise)) is None:
         is_beside_zero = steps[0] == 1 and zero > _least(noise, ALONE)
-        if not (is_beside_zero and counts[0] > _least(noise, BESIDE**2)):
+        if not (is_beside_zero and counts[0] > _least(noise, SEEN)):
             return None
         span = 0, 0
     first, last = span
     inside = np.maximum(counts[first : last + 1], 0).cumsum()
     median = first + int(np.searchsorted(inside, inside[-1] / 2))
-    is_long = last - median >= 2 and steps[last] > 10
-    room = 0
-    if _is_soft(counts[last], noise) or (is_long and counts[last] < inside[-1] / 10):
-        room = 2 if is_long or (steps[last] > 10 and inside[-1] < zero) else 1
-    nearest = Decimal(0)
+    # Had the counts gone on falling at this rate, would the next bin have shown?
+    fall = min(1, counts[last] / counts[last - 1]) if last > first and counts[last - 1] > 0 else 1
+    room, is_soft = 0, _is_soft(counts[last], noise)
+    if counts[last] * fall < _least(noise, ALONE) or (inside[-1] < zero and is_soft):
+        is_long, is_sparse = last - median >= 2, inside[-1] < zero
+        room = 1 if steps[last] <= 10 else 3 if is_sparse else 1 + is_long
+    nearest, farthest = Decimal(0), steps[min(last + room, len(steps) - 1)]
     if steps[0] == 1 and first < 2 and not _is_soft(counts[first], noise):
         nearest = steps[0]
-    elif first > 1 and last - first < 3:
+    elif first > 1 and 10 * steps[first - 2] >= steps[last]:
         nearest = steps[first - 2]
-    return nearest, steps[min(last + room, len(steps) - 1)]
+    return nearest, farthest
 
 
 def finer_edges(bounds: Bounds) -> list[Decimal] | None:

@@ -15,6 +15,7 @@ SEEN = 1e-4
 FRACTIONS = {CellKind.TENTHS: 1, CellKind.HUNDREDTHS: 2, CellKind.LONGER_FRACTION: None}
 # Past this share of different values, a list of codes is one of identifiers, and has no stems.
 LONGEST_LIST = 0.05
+LIST_WEIGHTS = 3, 16
 # People are counted by their rows: 1, 2, 3, 4 to 5, and so on. The last cell is open.
 ROWS_EACH = (1, 2, 3, 5, 10, 20, 50, 100)
 ROWS_KEPT = 0.8
@@ -39,15 +40,15 @@ class Makeup:
 
     @property
     def numbers(self) -> int:
-        return self._sum(CellKind.NEW_WHOLE, CellKind.WHOLE, *FRACTIONS)
+        return self._sum(CellKind.WHOLE, CellKind.NEW_WHOLE, CellKind.EARLY_WHOLE, *FRACTIONS)
 
     @property
     def codes(self) -> int:
-        return self._sum(CellKind.NEW_CODE, CellKind.CODE)
+        return self._sum(CellKind.CODE, CellKind.NEW_CODE, CellKind.EARLY_CODE)
 
     @property
     def words(self) -> int:
-        return self._sum(CellKind.NEW_WORD, CellKind.WORD)
+        return self._sum(CellKind.WORD, CellKind.NEW_WORD, CellKind.EARLY_WORD)
 
     @property
     def different(self) -> int:
@@ -56,6 +57,11 @@ class Makeup:
     @property
     def decimals(self) -> int | None:
         return [0, *(places for kind, places in FRACTIONS.items() if self.counts[kind])][-1]
+
+    def list_weight(self, early: int) -> int:
+        """About how many common values there are. A longer list has more near the threshold."""
+        units = self._sum(CellKind.EARLY_WHOLE, CellKind.EARLY_CODE, CellKind.EARLY_WORD)
+        return min(max(round(units / early), LIST_WEIGHTS[0]), LIST_WEIGHTS[1])
 
     def kind(self, wish: Wish) -> Kind | LeftOut:
         if wish.is_stated:

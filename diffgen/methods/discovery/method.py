@@ -30,9 +30,9 @@ from diffgen.methods.discovery.records import (
 from diffgen.privacy.counting import Profiler
 from diffgen.privacy.mechanisms import Meter
 
-ROWS_SHARE, KINDS_SHARE, DEPTH_SHARE = Fraction(1, 50), Fraction(1, 6), Fraction(1, 10)
-# A list of values gets this many times the budget of a number's bounds, as does a faint number.
-LIST_WEIGHT = FAINT_WEIGHT = 4
+ROWS_SHARE, KINDS_SHARE, DEPTH_SHARE = Fraction(1, 50), Fraction(1, 8), Fraction(1, 10)
+# A list of values, and a second count of a faint number, in multiples of what a first count gets.
+LIST_WEIGHT, FAINT_WEIGHT = 6, 5
 CLOSER_LOOKS = 3
 # The share of a column that must be named: by whole values, or else by stems.
 WHOLE_ENOUGH, STEMS_ENOUGH = 0.9, 0.6
@@ -55,6 +55,7 @@ class _Discovery:
         self.profiler, self.meter = profiler, meter
         self.delta = meter.delta / 2
         meter.concentrate(keeping=self.delta)
+        self.early = 1
         self.makeups: dict[Wish, Makeup] = {}
         self.found: dict[Wish, Finding] = {}
 
@@ -67,16 +68,19 @@ class _Discovery:
         """Step 2. A declared integer may yet be an identifier, and a list may have stems."""
         kinds: dict[Wish, Kind] = {}
         # Laplace noise grows faster with the number of steps, and no list is to be paid for.
-        cost = self.meter.left * (KINDS_SHARE if self.delta else 2 * KINDS_SHARE)
+        cost = self.meter.left * (KINDS_SHARE if self.delta else 3 * KINDS_SHARE)
         unsure = [
             w
             for w in wishes
             if w.kind in (None, "category") or not (w.is_stated or w.kind == "date")
         ]
+        if self.delta:
+            self.early = self.meter.threshold(self.meter.left / len(wishes), self.delta)
         for wish in wishes:
             kind: Kind | LeftOut | None = wish.kind
             if wish in unsure:
-                true, purpose = self.profiler.kinds(wish.name), f"kinds of cell in {wish.name}"
+                true = self.profiler.kinds(wish.name, self.early)
+                purpose = f"kinds of cell in {wish.name}"
                 self.makeups[wish] = Makeup.of(*self.meter.count(true, cost / len(unsure), purpose))
                 kind = self.makeups[wish].kind(wish)
             if isinstance(kind, LeftOut):
@@ -138,8 +142,10 @@ class _Discovery:
         if not (self.delta and wishes):
             self.found |= dict.fromkeys(wishes, NEEDS_LIST)
             return
-        share, delta = self.meter.left / len(wishes), self.delta / len(wishes)
+        weights = {wish: self.makeups[wish].list_weight(self.early) for wish in wishes}
+        part, delta = self.meter.left / sum(weights.values()), self.delta / len(wishes)
         for wish in wishes:
+            share = part * weights[wish]
             makeup, cost, depth = self.makeups[wish], share, WHOLE_VALUE
             if makeup.has_stems(wish):
                 cost = share * (1 - DEPTH_SHARE)
