@@ -151,9 +151,9 @@ def _side(
     median = first + int(np.searchsorted(inside, inside[-1] / 2))
     # Had the counts gone on falling at this rate, would the next bin have shown?
     fall = min(1, counts[last] / counts[last - 1]) if last > first and counts[last - 1] > 0 else 1
-    room, is_soft = 0, _is_soft(counts[last], noise)
-    if counts[last] * fall < _least(noise, ALONE) or (inside[-1] < zero and is_soft):
-        is_long, is_sparse = last - median >= 2, inside[-1] < zero
+    room, is_long, is_sparse = 0, last - median >= 2, inside[-1] < zero
+    may_go_on = is_sparse and (last - first >= 2 or _is_soft(counts[last], noise))
+    if counts[last] * fall < _least(noise, ALONE) or may_go_on:
         room = 1 if steps[last] <= 10 else 3 if is_sparse else 1 + is_long
     nearest, farthest = Decimal(0), steps[min(last + room, len(steps) - 1)]
     if steps[0] == 1 and first < 2 and not _is_soft(counts[first], noise):
