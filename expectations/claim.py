@@ -32,7 +32,7 @@ def check_claim(warehouse: Warehouse, claim: Claim) -> Iterator[CheckedClaim]:
     spec = claim.spec
     refuse_doubts(warehouse, spec)
     own = OwnSuite.read(spec.expectations) if spec.expectations else None
-    with open_engine(warehouse, spec, claim.span, own.names if own else (), claim.place) as engine:
+    with open_engine(warehouse, spec, claim.span, own.names if own else (), claim.places) as engine:
         source = check_source(engine, spec, claim.span, own)
         source.verdicts.extend(check_size(source.snapshot))
         days = check_days(warehouse, claim, source.snapshot)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from diffgen.errors import DataError, UsageError
+from diffgen.spec import Spec
 from diffgen.spec.partial import Partial
 from expectations.summaries import validate
 from expectations.verdicts import Verdict, as_rows, failures, none_of
@@ -14,11 +15,13 @@ from warehouse.drafting.brief import Brief, make_brief, refuse_to_assume_rows
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import Claim, DayReading
 from warehouse.loading.doubts import refuse_doubts_before_domains
-from warehouse.sources.catalog import types_are_public
+from warehouse.sources.catalog import base_tables, find_table, load_records, types_are_public
 from warehouse.sources.engine import find_columns, reading
 from warehouse.sources.opening import list_columns, open_engine
 from warehouse.sources.profiler import SqlProfiler
 from warehouse.storage.database import Warehouse
+
+_LIST = "List the columns to discover in a partial spec for --from, as in `columns: [age, ward]`."
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,16 @@ def check_discovery(
     spec, brief = claim.spec, _brief(warehouse, claim, partial)
     markers, person = {wish.name: wish.markers for wish in brief.wishes}, spec.unit.person
     refuse_doubts_before_domains(warehouse, spec, list(markers))
-    with open_engine(warehouse, spec, None, list(markers), claim.place) as engine:
+    with open_engine(warehouse, spec, None, list(markers), claim.places) as engine:
         profiler, columns = SqlProfiler(engine), engine.columns()
         who = find_columns(columns, [person])[person] if person else None
+        found = find_columns(columns, list(markers))
+        for name in [name for name, column in found.items() if column.family == "other"]:
+            raise DataError(f"The type of {name!r} is not text, a number or a date. {_LIST}")
         with reading(engine, spec.source):
-            nobody = profiler.take(find_columns(columns, list(markers)), markers, who)
+            nobody = profiler.take(found, markers, who)
+        if not (brief.declared or partial.open_names):
+            _refuse_rows_as_names(warehouse, spec, profiler)
         yield CheckedDiscovery(brief, profiler, _check_people(spec.source, person, nobody))
 
 
@@ -58,6 +66,22 @@ def _brief(warehouse: Warehouse, claim: Claim, partial: Partial) -> Brief:
     if not spec.delta and all(wish.kind == "category" for wish in brief.wishes):
         raise UsageError("Only a δ can find categories. Add `--delta 1e-7`, or list the values.")
     return brief
+
+
+def _refuse_rows_as_names(warehouse: Warehouse, spec: Spec, profiler: SqlProfiler) -> None:
+    """Unless the steward lists the columns, all their names are published. Some may be data."""
+    tables = [] if spec.read else base_tables(warehouse, find_table(warehouse, spec.source))
+    loads = [load for table in tables for load in load_records(warehouse, table.comment)]
+    if any("json" in load["format"] for load in loads):
+        raise UsageError(
+            f"{spec.source} came from JSON, where one row can add a column, and a discovery "
+            f"publishes the columns' names. {_LIST}"
+        )
+    if sum(profiler.holds(name, name) for name in profiler.tallies) > 1:
+        raise DataError(
+            f"The column names of {spec.source} are also among its values, so they may be someone's "
+            f"row. If its file has no header, load it again with --columns. Or else: {_LIST}"
+        )
 
 
 def _check_people(source: str, person: str | None, nobody: int) -> list[Verdict]:

@@ -59,6 +59,8 @@ class _DiscreetFlow(Flow[P, R]):
         # It may be a connection string, given by mistake for its variable's name.
         if shown.get("postgres") is not None and not is_variable(shown["postgres"]):
             shown["postgres"] = "<hidden>"
+        if "://" in str(shown.get("table")):
+            shown["table"] = "<hidden>"
         for name in ("spec", "partial", "table"):
             if not isinstance(shown.get(name), str | Path | None):
                 shown[name] = f"<{type(shown[name]).__name__}>"

@@ -4,7 +4,8 @@ import argparse
 import sys
 
 from benchmarks.common import print_table
-from benchmarks.privacy_audit.experiment import Experiment, trials
+from benchmarks.privacy_audit.discovery import experiment_on
+from benchmarks.privacy_audit.experiment import trials
 from benchmarks.privacy_audit.faults import FAULTS
 from benchmarks.privacy_audit.subjects import DELTA, EPSILON, PAIRS, SUBJECTS
 
@@ -22,7 +23,7 @@ def main(words=None):
         parser.error("give at least 4 runs, and a subject, neighbours and fault that go together")
     rows = {}
     for subject, pair, fault in chosen:
-        experiment = Experiment(subject, pair, fault)
+        experiment = experiment_on(subject, pair, fault)
         found = f"{experiment.lower_bound(asked.runs):.2f}"
         found += "\\*" if experiment.noise_is_wrong() else ""
         rows.setdefault((pair, fault), {})[subject] = found

@@ -4,7 +4,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from unittest import mock
 
-from benchmarks.privacy_audit.subjects import NEAR_TIE, SUBJECTS
+from benchmarks.privacy_audit.subjects import NEAR_TIE, SUBJECTS, TABLES
 from diffgen.privacy import mechanisms
 
 NO_NOISE = 1e-12
@@ -26,6 +26,7 @@ class Fault:
     hides_empty_cells: bool = False
     reads_bounds: bool = False
     keeps_all_rows: bool = False
+    has_no_threshold: bool = False
 
     @contextmanager
     def in_the_mechanisms(self):
@@ -51,7 +52,8 @@ FAULTS = {
     "none": Fault(),
     "half the noise": Fault("a rare class", count_width=0.5),
     "a tenth of the noise": Fault("a rare class", ("counts, delta",), count_width=0.1),
-    "empty cells left out": Fault("a rare class", hides_empty_cells=True),
+    "empty cells left out": Fault("a rare class", TABLES, hides_empty_cells=True),
+    "no threshold": Fault("a rare class", ("discovery, delta",), has_no_threshold=True),
     "bounds from the data": Fault("an outlier", reads_bounds=True),
     "a person's rows not bounded": Fault("a person with many rows", keeps_all_rows=True),
     "a choice with no noise": Fault(NEAR_TIE, choice_width=NO_NOISE),

@@ -96,17 +96,23 @@ class Subject:
 
 
 _PAPER = {"method": "paper", "specializations": 1}
+_NO_TIE = tuple(pair for pair in PAIRS if pair != NEAR_TIE)
 SUBJECTS = {
     "paper, max": Subject(_PAPER | {"score": "max"}),
     "paper, infogain": Subject(_PAPER | {"score": "infogain"}),
     "adaptive": Subject({}),
     "adaptive, delta": Subject({"delta": DELTA}),
-    "counts, delta": Subject(
-        {"delta": DELTA}, _gaussian_counts, tuple(pair for pair in PAIRS if pair != NEAR_TIE)
-    ),
+    "counts, delta": Subject({"delta": DELTA}, _gaussian_counts, _NO_TIE),
     "a choice": Subject({}, _one_choice, (NEAR_TIE,)),
     "a choice, delta": Subject({"delta": DELTA}, _one_choice, (NEAR_TIE,)),
 }
+TABLES = tuple(SUBJECTS)
+# `discovery.py` draws these.
+DISCOVERIES = {
+    "discovery": Subject({}, pairs=_NO_TIE),
+    "discovery, delta": Subject({"delta": DELTA}, pairs=_NO_TIE),
+}
+SUBJECTS |= DISCOVERIES
 
 
 @cache

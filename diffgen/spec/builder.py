@@ -152,7 +152,10 @@ class _Builder:
     def _explain(self, error: Mapping[str, Any]) -> str:
         place, kind = error["loc"], error["type"]
         key = str(place[-1])
-        if kind == "extra_forbidden" and place[0] == "rules" and not key.isidentifier():
+        if kind == "extra_forbidden" and re.search(r"://|password *=", key):
+            place = place[:-1]
+            problem = "a key holds a connection string. Put that in an environment variable."
+        elif kind == "extra_forbidden" and place[0] == "rules" and not key.isidentifier():
             problem = "YAML reads a comma or a colon here as its own. Put the rule in quotes."
         elif kind == "extra_forbidden" and re.fullmatch(r"[0-9]+\)", key):
             problem = "between braces a comma ends a value. Quote it: `sql_type: 'DECIMAL(8,2)'`."
@@ -272,7 +275,7 @@ class _Builder:
                     "give `parquet: FOLDER`, or `table: NAME` with either `postgres: VARIABLE` or "
                     "`spark: MASTER`."
                 )
-            if read.postgres and not is_variable(read.postgres):
+            if read.postgres and (not is_variable(read.postgres) or "://" in str(read.table)):
                 raise SpecError(
                     "`postgres` takes the name of an environment variable, such as DATABASE_URL. "
                     "Put the connection string there, so that its password stays out of the spec."

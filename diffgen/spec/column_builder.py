@@ -48,7 +48,8 @@ def check_open_column(name: str, keys: ColumnKeys) -> None:
     """Try its keys on a stand-in domain, so that no mistake waits until after the charge."""
     if stated_kind(keys) is None and keys.model_fields_set - {"missing"}:
         raise SpecError("say what it holds too: a `type`, or `values: []` for categories.")
-    bound = keys.min or keys.max or ("2000-01-01" if keys.type == "date" else "0")
+    usual = "2000-01-01" if keys.type == "date" else "0"
+    bound = next(bound for bound in (keys.min, keys.max, usual) if bound is not None)
     stand_in: dict[str, object] = (
         {"min": bound, "max": bound, "bands": None} if keys.type else {"values": ["\0"]}
     )

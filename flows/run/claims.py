@@ -8,7 +8,7 @@ from diffgen.spec import Spec
 from flows.run.jobs import Job
 from warehouse.ledger.charges import Claim, source_name
 from warehouse.ledger.requests import request_digest
-from warehouse.sources.opening import place_of
+from warehouse.sources.opening import places_of
 from warehouse.storage.database import Warehouse
 
 EARLY_START = timedelta(minutes=5)
@@ -70,5 +70,5 @@ def make_claim(
         span,
         key,
         asked,
-        place_of(spec),
+        places_of(spec),
     )

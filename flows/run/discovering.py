@@ -30,6 +30,8 @@ def discovery_job(
     postgres: str | None = None,
 ) -> Job:
     """Its spec has no columns and no period: it says whose budget pays, and how much."""
+    if "://" in table:
+        raise UsageError("Name a table. For Postgres, put its address in a variable: --postgres.")
     given = {
         "source": canonical_name(table) if postgres else table,
         "unit": unit if unit in (None, "row") else {"column": unit},

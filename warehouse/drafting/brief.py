@@ -35,7 +35,7 @@ class Brief:
 
 
 def make_brief(partial: Partial, columns: Sequence[SourceColumn], *, is_declared: bool) -> Brief:
-    """If the steward lists a column to discover, the unlisted ones are left out."""
+    """If the steward lists a column to discover, the unlisted ones go unread and unnamed."""
     person, listed = partial.outline.unit.person, partial.columns
     named = [*listed, *filter(None, [person, partial.keys.get("label")])]
     for name in set(named) - set(find_columns(columns, named)):
@@ -47,6 +47,8 @@ def make_brief(partial: Partial, columns: Sequence[SourceColumn], *, is_declared
     for column in columns:
         is_twin = fold_name(column.name) in map(fold_name, tasks)
         name = column.name if is_twin else spellings.get(fold_name(column.name), column.name)
+        if partial.open_names and name not in named:
+            continue
         declared |= {name: column} if is_declared else {}
         if name in partial.outline.column_names:
             tasks[name] = None
@@ -65,8 +67,6 @@ def _reason(partial: Partial, name: str, earlier: list[str], room: int) -> str:
     if name == partial.outline.unit.person:
         return "it is the unit, which is never published"
     if name not in (*partial.columns, partial.keys.get("label")):
-        if partial.open_names:
-            return "the partial spec lists other columns to discover"
         if naming.names_person(name) or naming.names_personal_detail(name):
             return "its name is that of an identifier"
         if room <= 0:

@@ -55,7 +55,7 @@ def to_yaml(draft: Draft) -> str:
 
 def left_out_lines(reasons: Mapping[str, str]) -> list[str]:
     lines = [f"#   {_quoted(name[:100])}: {why}." for name, why in reasons.items()]
-    return ["", "# Left out, and so never read or published:", *lines] if lines else []
+    return ["", "# Left out, and so never read by a release:", *lines] if lines else []
 
 
 def local_lines(keys: Mapping[str, Any]) -> str:

@@ -22,7 +22,7 @@ from warehouse.storage.schema import FORMAT_VERSION
 class Claim:
     """What a run asks of a budget. `digest` stands for the whole request, to tie it to its key.
 
-    `place` is where an outside source lives.
+    `places` say where an outside source lives. The first is its own name.
     """
 
     spec: Spec
@@ -35,7 +35,11 @@ class Claim:
     span: Span | None
     key: str | None
     digest: str
-    place: str
+    places: tuple[str, ...]
+
+    @property
+    def place(self) -> str:
+        return self.places[0] if self.places else ""
 
 
 @dataclass(frozen=True)
@@ -115,9 +119,8 @@ def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
             raise SpecError(f"The name {spec.name} would collide with the tables of {theirs}.")
     budget = budgets.get(claim.source)
     for row in warehouse.rows("FROM private.locations"):
-        if _overlap(canonical_location(row["location"]), claim.place) and row["source"] not in (
-            budget.members if budget else ()
-        ):
+        is_ours = budget and row["source"] in budget.members
+        if not is_ours and _overlap(canonical_location(row["location"]), claim.places):
             raise SpecError(
                 f"What `read` points at is charged to the source {row['source']}. Name that as "
                 f"`source`, or run `diffgen budget set {claim.source} --external --shares "
@@ -217,9 +220,11 @@ def charge(warehouse: Warehouse, claim: Claim, days: DayReading) -> int:
         if claim.key is not None:
             key = {"name": claim.name.lower(), "key": claim.key, "request_digest": claim.digest}
             warehouse.insert("private.keys", key | {"charge_id": number})
-        if place := claim.place:
+        known = warehouse.rows("FROM private.locations WHERE source = ?", claim.source)
+        for place in sorted(set(claim.places) - {row["location"] for row in known}):
             warehouse.insert("private.locations", {"location": place, "source": claim.source})
-        warehouse.insert("private.readings", {"charge_id": number, "location": place, **vars(days)})
+        reading = {"charge_id": number, "location": claim.place, **vars(days)}
+        warehouse.insert("private.readings", reading)
     return number
 
 
@@ -248,5 +253,5 @@ def read_elsewhere(warehouse: Warehouse, claim: Claim) -> set[int]:
     return {row["charge_id"] for row in rows if canonical_location(row["location"]) != claim.place}
 
 
-def _overlap(known: str, place: str) -> bool:
-    return bool(place) and (known.startswith(place) or place.startswith(known))
+def _overlap(known: str, places: tuple[str, ...]) -> bool:
+    return any(known.startswith(place) or place.startswith(known) for place in places)

@@ -21,11 +21,11 @@ from warehouse.storage.database import Warehouse, scratch_folder
 from warehouse.storage.names import canonical_name, location
 
 
-def place_of(spec: Spec) -> str:
-    """Where an outside source lives, in one spelling. Only Postgres has to be asked."""
+def places_of(spec: Spec) -> tuple[str, ...]:
+    """Where an outside source lives, and then any other words for its rows."""
     if spec.read and spec.read.postgres:
-        return describe(spec.read.postgres, str(spec.read.table)).place
-    return location(spec)
+        return describe(spec.read.postgres, str(spec.read.table)).places
+    return (location(spec),) if spec.read else ()
 
 
 def list_columns(warehouse: Warehouse, spec: Spec) -> Sequence[SourceColumn]:
@@ -42,11 +42,11 @@ def open_engine(
     spec: Spec,
     span: Span | None = None,
     also: Sequence[str] = (),
-    place: str | None = None,
+    places: Sequence[str] | None = None,
 ) -> Iterator[Engine]:
     """With a `span`, files that are partitioned into other periods are not opened.
 
-    `also` names columns to read beside the spec's. `place` is what `place_of` gave for the charge.
+    `also` names columns to read beside the spec's. `places` are those that a charge will be for.
     """
     read = spec.read
     wanted = Wanted(spec, span, also)
@@ -69,7 +69,7 @@ def open_engine(
         cursor.execute(f"USE {sql.name(warehouse.catalog)}")
         if spec.in_postgres:
             with open_postgres(cursor, scratch_folder(warehouse.path), wanted) as copied:
-                if place not in (None, copied.relation.place):
+                if places is not None and not set(copied.relation.places) <= set(places):
                     raise DiffgenError(f"{spec.source} was not the same table twice. Run it again.")
                 yield copied
         elif read:

@@ -34,7 +34,11 @@ class SqlProfiler:
     ) -> int:
         """Read the source once. Returns the true number of rows that name nobody."""
         engine, nobody = self.engine, 0
-        cells = [f"CAST({c.cell} AS VARCHAR) AS v{i}" for i, c in enumerate(columns.values())]
+        # Under a collation, one row's spelling would stand for all that compare as equal.
+        cells = [
+            f'{cell_sql.as_text(column.cell, column.family)} COLLATE "binary" AS v{i}'
+            for i, column in enumerate(columns.values())
+        ]
         if person:
             cells.append(f"{cell_sql.person(sql.name(person.name), person.family)} AS person")
         engine.materialize(RAW, f"SELECT {', '.join(cells)} FROM {engine.source}")
@@ -46,6 +50,11 @@ class SqlProfiler:
             engine.materialize(self.tallies[name], _tally(f"v{i}", markers[name], bool(person)))
         engine.rows(f"DROP TABLE {RAW}")
         return int(nobody)
+
+    def holds(self, name: str, text: str) -> bool:
+        """Whether any unit has this value. It is for a check before the charge."""
+        found = f"lower(value) = lower({sql.text(text.strip())})"
+        return bool(self.engine.rows(f"FROM {self.tallies[name]} WHERE {found} LIMIT 1"))
 
     def people_by_rows(self, ends: Sequence[int]) -> Ints:
         cell = " + ".join(f"CAST(n > {end:d} AS INT)" for end in ends)

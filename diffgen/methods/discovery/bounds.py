@@ -17,7 +17,7 @@ from diffgen.domain.markers import BESIDE_FIGURES, HIGH_SENTINELS, LOW_SENTINELS
 from diffgen.domain.noise import Noise
 from diffgen.methods.discovery.records import Bounds
 
-# The chance that an empty bin passes for a full one: anywhere, in one place, and next to a full one.
+# The chance that an empty bin passes for a full one: anywhere, in one place, or beside one.
 ALONE, SEEN, BESIDE = 1e-6, 1e-4, 0.01
 # However small the noise is, so few units never move a bound.
 FEWEST = 5
@@ -101,7 +101,7 @@ def _is_soft(count: int, noise: Noise) -> bool:
 def _span(counts: Ints, noise: Noise) -> tuple[int, int] | None:
     """From the first bin that is surely full to the last, and on over those that likely are."""
     least, likely = _least(noise, ALONE), counts > _least(noise, BESIDE)
-    threes = np.convolve(counts, np.ones(3), "same")
+    threes = np.convolve(counts, np.ones(3))[1:-1]
     full = np.flatnonzero((counts > least) | (likely & (threes > least * math.sqrt(3))))
     if not full.size:
         return None

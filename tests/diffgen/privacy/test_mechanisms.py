@@ -235,3 +235,39 @@ def test_margins_cover_95_percent_exactly_computed(scale, gaussian):
     for doubling in range(1, 9 if scale < 1 else 3):
         total = signal.fftconvolve(total, total)
         check(total, 64 * 2**doubling)
+
+
+def with_thresholds(epsilon, delta, max_rows=1):
+    meter = Meter(Cost(Fraction(epsilon)), max_rows, 2 * delta)
+    meter.concentrate(keeping=delta)
+    return meter
+
+
+@pytest.mark.parametrize("epsilon", ["0.01", 1, 30, 1000])
+@pytest.mark.parametrize("delta", ["1e-30", "1e-7", "0.0005"])
+@pytest.mark.parametrize("max_rows", [1, 3])
+def test_a_units_own_values_pass_with_less_than_delta(epsilon, delta, max_rows):
+    meter = with_thresholds(epsilon, Fraction(delta), max_rows)
+    least = meter.threshold(meter.left, Fraction(delta))
+    meter.common({}, meter.left, Fraction(delta), "values")
+    reach = int(40 * meter.steps[0].scale) + 5
+    tail = chances(Noise(meter.steps[0].scale, True), reach)[reach + least - max_rows :]
+    assert max_rows * tail.sum() <= float(delta)
+
+
+@pytest.mark.slow
+def test_values_pass_the_threshold_as_often_as_their_noise_says():
+    meter, delta, trials = with_thresholds(1, DELTA), DELTA, 5000
+    least = meter.threshold(meter.left, delta)
+    passed = meter.common({f"{-n}": least - 6 for n in range(trials)}, meter.left, delta, "values")
+    assert list(passed) == sorted(passed)
+    rates = [chances(Noise(meter.steps[0].scale * w, True), 999)[999 + 6 :].sum() for w in (1, 0.7)]
+    assert [fits_rate(len(passed), trials, rate) for rate in rates] == [True, False]
+
+
+def test_thresholds_cannot_overspend_their_delta():
+    meter = with_thresholds(1, DELTA)
+    meter.common({"a": 1}, meter.left / 2, DELTA, "values")
+    for spent in (meter, concentrated(), Meter(Cost(Fraction(1)), delta=DELTA)):
+        with pytest.raises(DiffgenError, match="A threshold asked"):
+            spent.common({"a": 1}, spent.left, DELTA / 10, "values")

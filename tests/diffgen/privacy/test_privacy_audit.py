@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.privacy_audit import chances
 from benchmarks.privacy_audit.__main__ import main
+from benchmarks.privacy_audit.discovery import experiment_on
 from benchmarks.privacy_audit.experiment import Experiment, bound, trials
 from benchmarks.privacy_audit.subjects import EPSILON, NEAR_TIE
 
@@ -24,13 +25,13 @@ def runs_for(subject, pair):
 @pytest.mark.parametrize(("subject", "pair"), [t[:2] for t in TRIALS if t[2] == "none"])
 @pytest.mark.slow
 def test_nothing_leaks_more_than_it_claims(subject, pair):
-    assert not Experiment(subject, pair).finds_a_fault(runs_for(subject, pair))
+    assert not experiment_on(subject, pair).finds_a_fault(runs_for(subject, pair))
 
 
 @pytest.mark.parametrize(("subject", "pair", "fault"), [t for t in TRIALS if t[2] != "none"])
 @pytest.mark.slow
 def test_as_many_runs_catch_each_planted_fault(subject, pair, fault):
-    experiment = Experiment(subject, pair, fault)
+    experiment = experiment_on(subject, pair, fault)
     assert experiment.finds_a_fault(runs_for(subject, pair)), experiment.drawn
 
 

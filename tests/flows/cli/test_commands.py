@@ -57,25 +57,25 @@ def test_adult_from_load_to_refusal(tmp_path, prefect_server):
 def test_the_tutorial_and_the_example(tmp_path, prefect_server):
     """Runs every command of the tutorial, then of the example's page."""
     site = Site(tmp_path)
-    downloads.download("bank.zip", tmp_path)
+    stays = downloads.diabetes()[["patient_nbr", "race", "diag_1", "num_medications", "readmitted"]]
+    copies = (stays.assign(patient_nbr=stays["patient_nbr"] + k) for k in range(9))
+    pd.concat(copies).to_csv(tmp_path / "diabetic_data.csv", index=False)
     downloads.download("adult.data", tmp_path)
     (tmp_path / "spec.yaml").symlink_to(downloads.ADULT_SPEC)
     pages = (ROOT / "docs" / "tutorial.md", ROOT / "examples" / "adult" / "README.md")
     blocks = re.findall(r"```sh\n(.*?)```", "".join(page.read_text() for page in pages), re.S)
     for line in "".join(blocks).replace("\\\n", "").splitlines():
         program, *words = shlex.split(line, comments=True)
-        if program == "sed":
-            subprocess.run(line, shell=True, check=True, cwd=tmp_path)
-        elif program == "diffgen" and ">" in words:
-            process = site.start(*words[:-2])
+        if program == "diffgen" and ">" in words:
+            process = site.start(*words[:-2], server=prefect_server)
             (tmp_path / words[-1]).write_text(process.communicate()[0])
-            assert "unreviewed draft" in site.cli("release", words[-1], code=2)
         elif program == "diffgen":
             site.cli(*words, server=prefect_server)
-    assert "The guarantee" in (tmp_path / "bank.html").read_text()
-    assert [row["name"] for row in site.public("FROM audit.releases")] == ["bank", "adult"]
+    assert "The guarantee" in (tmp_path / "diabetes.html").read_text()
+    names = [row["name"] for row in site.public("FROM audit.releases")]
+    assert names == ["diabetes_query_domains", "diabetes", "adult"]
     assert (tmp_path / "adult.html").exists()
-    assert set(pd.read_csv(tmp_path / "rows.csv")) >= set(downloads.bank())
+    assert set(pd.read_csv(tmp_path / "rows.csv")) >= set(stays) - {"patient_nbr"}
 
 
 def test_a_query_is_charged_once(tmp_path, prefect_server):

@@ -14,13 +14,17 @@ import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
+from diffgen import Spec
+from diffgen.domain.cell_kinds import WHOLE_VALUE
 from diffgen.errors import DataError, UsageError
 from tests.support import make_spec
 from warehouse.loading import Options, doubts, load_file
 from warehouse.releases.output import row_type
 from warehouse.sources import cell_sql, parquet_folder
 from warehouse.sources.catalog import find_table, has_declared_types
+from warehouse.sources.engine import find_columns
 from warehouse.sources.opening import open_engine
+from warehouse.sources.profiler import SqlProfiler
 from warehouse.sources.snapshot import CODED, Snapshot
 from warehouse.storage import sql
 from warehouse.storage.database import open_warehouse
@@ -37,6 +41,7 @@ NUMBER_ROLES = [
     {"values": ["1", "1.", "1.5", "12", "1,", "+", "90"], "stems": True} | LENIENT,
     {"type": "integer", "min": 0, "max": 2000, "otherwise": "clamp", "bands": 1500},
     "person",
+    "discovery",
 ]
 DATE_ROLES = [
     {"type": "date", "min": "2025-02-01", "max": "2025-05-01"} | LENIENT,
@@ -45,6 +50,7 @@ DATE_ROLES = [
     {"values": ["2025-04", "2025-03-31 2", "03/", "1"], "stems": True} | LENIENT,
     "period",
     "person",
+    "discovery",
 ]
 # The cells of one list load as one type or style, which a cell of another list may upset.
 NUMBERS = [
@@ -181,8 +187,21 @@ def bring_typed(warehouse, folder, way, pair, larger):
     return {"parquet": str(lake)} if way == "folder" else None
 
 
+def discovery_values(warehouse, place):
+    """Each value, once for every row that has it."""
+    spec = Spec.outline({"name": "t", "source": "t", "epsilon": 1, "unit": "row", "read": place})
+    doubts.refuse_doubts_before_domains(warehouse, spec, ["x"])
+    with open_engine(warehouse, spec, also=["x"]) as engine:
+        profiler = SqlProfiler(engine)
+        profiler.take(find_columns(engine.columns(), ["x"]), {"x": ()}, None)
+        values = profiler.values("x", WHOLE_VALUE)
+    return {(value, k): True for value, n in values.items() for k in range(n)}, None
+
+
 def read(warehouse, role, place):
     """What each row counts as, and the published types."""
+    if role == "discovery":
+        return discovery_values(warehouse, place)
     keys = {"columns": {"id": {"values": [f"r{n}" for n in range(10)]}}}
     if role == "person":
         keys["unit"] = {"column": "x", "max_rows": 1}
@@ -218,6 +237,7 @@ WAYS = dict.fromkeys(
 # Pairs that only a guard keeps alike, so that its control does not depend on what is generated.
 KNOWN = {
     "semicolons": [Pair(NUMBER_ROLES[0], [[("$1", "k")], [("$2", "k")]], ("€2", "k"), {})],
+    "commas": [Pair("discovery", [[("$1", "k")], [("$2", "k")]], ("€2", "k"), {})],
     "folder": [
         Pair(NUMBER_ROLES[2], [("", pa.float32(), [0.1])], ("", pa.float64(), [1]), {}),
         Pair("person", [("", *TYPED_DATES[0])], ("", *TYPED_DATES[1]), {}),
@@ -260,7 +280,11 @@ def test_shared_rows_read_alike_or_one_source_is_refused(tmp_path, way):
 
 @pytest.mark.parametrize(
     ("way", "module", "guard"),
-    [("semicolons", doubts, "refuse_doubts"), ("folder", parquet_folder, "_are_mixed")],
+    [
+        ("semicolons", doubts, "refuse_doubts"),
+        ("commas", doubts, "refuse_doubts_before_domains"),
+        ("folder", parquet_folder, "_are_mixed"),
+    ],
 )
 def test_the_property_fails_without_its_guard(tmp_path, monkeypatch, way, module, guard):
     monkeypatch.setattr(module, guard, lambda *_: False)

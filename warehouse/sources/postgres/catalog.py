@@ -37,13 +37,16 @@ _COLUMNS = """
             WHERE enumtypid = type)::text
     FROM typed JOIN pg_type ON oid = type AND typtype <> 'd' ORDER BY attnum
 """
-# The table and, from the top, the partitioned ones that it is a part of.
-_LINEAGE = """
-    SELECT system_identifier::text, current_database()::text, nspname::text, relname::text
-    FROM pg_control_system(), pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-    LEFT JOIN pg_partition_ancestors(to_regclass($1)) WITH ORDINALITY a ON relid = c.oid
-    WHERE (c.oid = to_regclass($1) OR relid IS NOT NULL) AND relkind IN ('r', 'p', 'v', 'm', 'f')
-    ORDER BY ordinality DESC
+# The table, and then its partitions and any tables that inherit from it.
+_FAMILY = """
+    WITH RECURSIVE family AS (
+        SELECT to_regclass($1)::oid AS id, 0 AS depth
+        UNION SELECT inhrelid, depth + 1 FROM pg_inherits JOIN family ON inhparent = id
+    )
+    SELECT system_identifier::text, current_database()::text, nspname::text, relname::text, id::text
+    FROM pg_control_system(), family JOIN pg_class c ON c.oid = id
+    JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p', 'v', 'm', 'f') ORDER BY depth
 """
 
 
@@ -56,10 +59,13 @@ class Attribute(SourceColumn):
 
 @dataclass(frozen=True)
 class Relation:
-    """`place` is the server's own word for the table, so it is the same by any address or login."""
+    """`places` are the server's own words for the table and its parts, the same by any login.
+
+    Each has two: its name, which outlasts a reload, and its number, which outlasts a renaming.
+    """
 
     sql: str
-    place: str
+    places: tuple[str, ...]
     columns: list[Attribute]
 
 
@@ -73,20 +79,21 @@ def find_relation(session: Session, table: str) -> Relation:
     parts = name_parts(table)[-3:]
     by_rules = [part if sql.name(part) in table else fold_name(part) for part in parts]
     for spelling in (by_rules, parts):
-        if lineage := session.rows(_LINEAGE, sql.name(*spelling)):
+        if family := session.rows(_FAMILY, sql.name(*spelling)):
             break
     else:
         raise UsageError(
             f"The Postgres database in {session.variable} has no table or view {table!r}. "
             "Outside the search path, write it as schema.table."
         )
-    path = [*lineage[0][:2], *(part for row in lineage for part in row[2:])]
-    quoted = sql.name(*lineage[-1][2:])
+    paths = [path for row in family for path in (row[:4], (*row[:2], "", row[4]))]
+    places = tuple("postgres:" + "".join(f"{quote(p, '')}/" for p in path) for path in paths)
+    quoted = sql.name(*family[0][2:4])
     columns = [
         Attribute(name, _type_name(*kind), tuple(json.loads(labels or "[]")), kind[0] == "numeric")
         for name, *kind, labels in session.rows(_COLUMNS, quoted)
     ]
-    return Relation(quoted, "postgres:" + "".join(f"{quote(p, '')}/" for p in path), columns)
+    return Relation(quoted, places, columns)
 
 
 def _type_name(name: str, category: str, written: str) -> str:

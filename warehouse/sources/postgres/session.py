@@ -58,10 +58,11 @@ class Session:
     def _reading(self) -> Iterator[None]:
         """The server's errors may quote a cell, so their text is for the steward alone."""
         from adbc_driver_manager import Error
+        from pyarrow import ArrowException
 
         try:
             yield
-        except (Error, OSError) as error:
+        except (Error, ArrowException, OSError) as error:
             said = str(error)[:2000]
             if "permission denied" in said:
                 message = f"The Postgres user in {self.variable} may not read the source."

@@ -19,6 +19,7 @@ from diffgen.methods.trees.settings import TreeSettings
 from diffgen.results.links import links_frame
 from flows import steward
 from flows.report.page import render
+from flows.run.discovering import discovery_job
 from flows.run.jobs import query_job, release_job, tree_job
 from tests import ruled
 from tests.support import COLUMNS, FORMATS, MONTHLY, Site, make_spec, people
@@ -36,6 +37,7 @@ FIRST = {"method": "adaptive", "epsilon": 4, "columns": DATED, "keep": [["job"]]
 # Format 1 had no δ.
 DELTAS = {1: 0, 2: "1e-9"}
 CHARGES = ["4", "1", "0.25", "0.5"]
+DISCOVERY = discovery_job("people", 8, "1e-9", unit="row")
 FIGURES = ruled.spec_of(
     {name: ruled.COLUMNS[name] for name in ("cost", "start", "end", "y")},
     epsilon=8,
@@ -108,6 +110,7 @@ def test_old_files_go_through_every_command(old, prefect_server):
     assert run("release", plain, "--json")["version"] == 2
     assert run("tree", plain, "--depth", 1, "--json")["version"] == 2
     run("budget", "set", "people", 20)
+    assert "age:" in run("discover", "people", "--epsilon", 10, "--unit", "row")
     run("export", "people", "rows.csv", "--version", 1, "--rows", 40)
     assert len((old.folder / "rows.csv").read_text().splitlines()) == 41
     run("report", "people")
@@ -155,6 +158,13 @@ def test_stored_rules_totals_and_verdicts_read_back(tmp_path):
         assert "end - start" in render(stored, site.public_file.name)
 
 
+def test_a_stored_discovery_is_served_again(tmp_path):
+    site = Site.of_format(tmp_path, 2, "discovery")
+    result = site.run(DISCOVERY, key="first")
+    assert (result["charged"], site.problems()) == (False, [])
+    assert "job: {values: [clerk, cook, driver, manager]" in result["spec"]
+
+
 def test_stored_decisions_and_packs_read_back(tmp_path):
     site = Site.of_format(tmp_path, 2, "decisions")
     found = steward.audit(warehouse=site.path)
@@ -187,6 +197,13 @@ def pack_figures():
         pack(site, "figures")
 
 
+def pack_discovery():
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site.create(Path(folder), people(600), delta="1e-8")
+        site.run(DISCOVERY, key="first")
+        pack(site, "discovery")
+
+
 def pack_decisions():
     with tempfile.TemporaryDirectory() as folder, patch.object(packing, "PLAIN_VERSIONS", 0):
         site = Site.create(Path(folder), people(600))
@@ -211,3 +228,4 @@ if __name__ == "__main__":
         pack(site, "warehouse")
     pack_figures()
     pack_decisions()
+    pack_discovery()

@@ -1,0 +1,114 @@
+"""The same experiment for a discovery, whose output is a spec and not a table."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from decimal import Decimal
+from functools import cache, partial
+from types import SimpleNamespace
+from unittest import mock
+
+import duckdb
+import numpy as np
+
+from benchmarks.privacy_audit import chances
+from benchmarks.privacy_audit.experiment import Experiment
+from benchmarks.privacy_audit.subjects import DISCOVERIES, PAIRS
+from diffgen.methods.discovery import bounds
+from diffgen.methods.discovery.method import discover
+from diffgen.methods.discovery.records import Bounds, Categories, Wish
+from diffgen.privacy import mechanisms
+from diffgen.privacy.mechanisms import Meter
+from warehouse.sources.duck import DuckEngine
+from warehouse.sources.profiler import SqlProfiler
+
+WISHES = (Wish("x0"), Wish("y"))
+# A release's crowd would drown in a discovery's noise. So it comes this many times over.
+COPIES = 20
+
+
+class DiscoveryExperiment(Experiment):
+    def observe(self, side, runs):
+        pair, count = PAIRS[self.pair], Meter.count
+        by_person = pair.by_person and not self.fault.keeps_all_rows
+        profilers = [_profiler(self.pair, k, by_person) for k in (0, 1)]
+        honest = _profiler(self.pair, side, pair.by_person)
+        asked = SimpleNamespace(
+            kinds=partial(self._answer, "kinds", [*profilers, honest], side),
+            bins=partial(self._answer, "bins", [*profilers, honest], side),
+            values=profilers[side].values,
+            covered=profilers[side].covered,
+        )
+
+        def watched(meter, *arguments):
+            noisy, noise = count(meter, *arguments)
+            self._weigh_table(noisy, noise)
+            return noisy, noise
+
+        with self.fault.in_the_mechanisms(), ExitStack() as stack:
+            stack.enter_context(mock.patch.object(Meter, "count", watched))
+            for patch in self._patches(side):
+                stack.enter_context(patch)
+            return np.array([self._found(asked) for _ in range(runs)])
+
+    def _answer(self, method, profilers, side, *question):
+        """Note what each table answers, and then this one with its people bounded."""
+        self._answers = [getattr(profiler, method)(*question) for profiler in profilers]
+        return self._answers[side]
+
+    def _patches(self, side):
+        if self.fault.has_no_threshold:
+            yield mock.patch.object(mechanisms, "above_threshold", _every_value)
+        if self.fault.reads_bounds:
+            real, top = bounds.first_bounds, Decimal(int(self.frames[side]["x0"].max()))
+
+            def extreme(*arguments):
+                return (found := real(*arguments)) and replace(found, high=top)
+
+            yield mock.patch.object(bounds, "first_bounds", extreme)
+
+    def _found(self, profiler):
+        self._evidence = 0.0
+        meter = Meter(self.spec.cost, delta=self.spec.delta)
+        number, classes = discover(WISHES, profiler, meter, with_max_rows=False).findings.values()
+        high = float(number.high) if isinstance(number, Bounds) else 0
+        named = len(classes.values) if isinstance(classes, Categories) else 0
+        return self._evidence > 0, high, named, round(self._evidence, 6)
+
+    def _weigh_table(self, noisy, noise):
+        def log_chance(true, width=1):
+            return chances.of_noise(noisy - true, noise.scale * width, noise.gaussian)
+
+        without, within, honest = self._answers
+        self.drawn["Gaussian tables" if noise.gaussian else "Laplace tables"] += 1
+        self._weigh("counts", lambda width: log_chance(honest, width))
+        self._evidence += log_chance(within) - log_chance(without)
+
+
+def _every_value(scale, threshold, real=mechanisms.above_threshold):
+    def noisy(_, counts):
+        drawn = mechanisms.integer_gaussian(scale)(list(counts.values())) if counts else []
+        return {key: max(count, threshold) for key, count in zip(counts, drawn, strict=True)}
+
+    return type("Open", (), {"map": real(scale, threshold).map, "__call__": noisy})()
+
+
+@cache
+def _profiler(pair, side, by_person):
+    connection = duckdb.connect()
+    connection.register("base", PAIRS[pair].frames()[0])
+    connection.register("whole", PAIRS[pair].frames()[side])
+    connection.execute(
+        f"""CREATE TABLE t AS FROM whole UNION ALL
+        SELECT person::INT + 1000 * k, x0, y FROM base, range(1, {COPIES}) AS copies(k)"""
+    )
+    profiler = SqlProfiler(DuckEngine(connection, "t"))
+    person, *columns = profiler.engine.columns()
+    found = {column.name: column for column in columns}
+    profiler.take(found, dict.fromkeys(found, ()), person if by_person else None)
+    for method in ("kinds", "bins", "values", "covered"):
+        setattr(profiler, method, cache(getattr(profiler, method)))
+    return profiler
+
+
+def experiment_on(subject, pair, fault="none"):
+    return (DiscoveryExperiment if subject in DISCOVERIES else Experiment)(subject, pair, fault)

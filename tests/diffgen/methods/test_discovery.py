@@ -1,0 +1,142 @@
+"""What a discovery finds in made-up columns. ε is so large that noise decides nothing."""
+
+from fractions import Fraction
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+from diffgen.domain.cost import Cost, fit_charge
+from diffgen.methods.discovery.method import discover
+from diffgen.methods.discovery.records import IDENTIFIER, NEEDS_LIST, TOO_FEW, Wish
+from diffgen.privacy.mechanisms import Meter
+from warehouse.sources.duck import DuckEngine
+from warehouse.sources.profiler import SqlProfiler
+
+ROWS, DELTA = 6000, Fraction("1e-12")
+RNG = np.random.default_rng(0)
+AGES = RNG.integers(18, 91, ROWS)
+DAYS = np.datetime64("2021-01-01") + RNG.integers(0, 3 * 365, ROWS)
+
+
+def run(cells, wish=None, epsilon=200, delta=DELTA, people=None):
+    frame = pd.DataFrame({"x": pd.Series(cells, dtype=object).astype("str"), "who": people})
+    with duckdb.connect() as connection:
+        connection.register("t", frame)
+        profiler, wish = SqlProfiler(DuckEngine(connection, "t")), wish or Wish("x")
+        column, person = profiler.engine.columns()
+        profiler.take({"x": column}, {"x": wish.markers}, None if people is None else person)
+        meter = Meter(Cost(Fraction(epsilon)), delta=delta)
+        return discover([wish], profiler, meter, with_max_rows=people is not None), meter
+
+
+def found(*arguments, **keys):
+    return run(*arguments, **keys)[0].findings["x"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "low", "high"),
+    [
+        (AGES, "integer", 0, 100),
+        (-AGES, "integer", -100, 0),
+        (AGES % 2, "integer", 0, 1),
+        (AGES / 100, "real", 0, 1),
+        ([0.0005] * ROWS, "real", None, None),
+        (AGES - 50.5, "real", -50, 50),
+        (AGES + 1930, "integer", None, None),
+        (DAYS.astype(str), "date", 2021, 2023),
+        ([f"{day} 09:30:00-05:00" for day in DAYS], "date", 2021, 2023),
+        ((DAYS - 365 * AGES).astype(str), "date", 1930, 2009),
+    ],
+)
+@pytest.mark.parametrize("delta", [DELTA, Fraction(0)])
+def test_bounds_are_round_and_one_outlier_does_not_move_them(cells, kind, low, high, delta):
+    outlier = "2150-01-01" if kind == "date" else 987_654_321
+    plain, other = (found([*cells, *extra], delta=delta) for extra in ([], [outlier]))
+    assert plain == other
+    assert plain.kind == kind
+    if low is None:
+        least, most = min(cells), max(cells)
+        assert 0.8 * least <= plain.low <= least <= most <= float(plain.high) <= 1.2 * most
+    else:
+        assert (plain.low, plain.high) == (low, high)
+
+
+def test_a_column_far_from_zero_gets_close_bounds():
+    latitude = found((51.3 + RNG.random(ROWS) * 0.4).round(4))
+    assert 50 <= latitude.low <= 51.3 < 51.7 <= latitude.high <= 53
+    assert latitude.decimals is None
+    assert found((AGES * 1.01).round(2)).decimals == 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "markers"),
+    [
+        ([*AGES, *[999] * 300, *["n/a"] * 300], {"999", "n/a"}),
+        ([*AGES, *[-1] * 300, "null"], {"-1"}),
+        ([*AGES, *[99] * 300], set()),
+        (AGES % 3 - 1, set()),
+        ([*DAYS.astype(str), *["9999-12-31"] * 300], {"9999-12-31"}),
+    ],
+)
+def test_common_markers_are_found(cells, markers):
+    assert set(found(cells).markers) == markers
+
+
+def test_stated_markers_are_no_values():
+    assert found([*AGES, *["-5.0"] * 900], Wish("x", markers=("-5",))).low == 0
+
+
+def test_text_among_numbers_is_noticed():
+    assert found([*AGES, *["over 90"] * 300]).has_words
+    assert not found(AGES).has_words
+
+
+def test_a_rare_value_is_never_named():
+    cells = ["Cook", " Cook ", "cook", "clerk", "clerk"] * 500 + ["astronaut"]
+    assert found(cells).values == ("Cook", "clerk")
+    assert found(cells, delta=Fraction(0)) == NEEDS_LIST
+
+
+def test_one_persons_many_rows_name_nothing():
+    cells = ["clerk"] * 3000 + ["astronaut"] * 100
+    result, _ = run(cells, people=[*np.arange(3000) // 3, *[-1] * 100])
+    assert (result.findings["x"].values, result.max_rows) == (("clerk",), 3)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        np.arange(ROWS) * 3,
+        [f"P{n:06}" for n in range(ROWS)],
+        [f"The patient said {n} things." for n in range(ROWS)],
+    ],
+)
+def test_identifiers_and_free_text_drop_out(cells):
+    assert found(cells) == IDENTIFIER
+
+
+@pytest.mark.parametrize("cells", [[], [None] * 50, [0] * 500 + [70_000]])
+def test_too_little_is_left_out(cells):
+    assert found(cells) == TOO_FEW
+
+
+def test_codes_are_cut_to_the_depth_that_their_counts_support():
+    heads = ["250", "428", "V57"]
+    few, many = ([f"{heads[n % 3]}.{n // 3 % k}1" for n in range(ROWS)] for k in (2, 90))
+    assert (len(found(few).values), found(few).stems) == (6, False)
+    assert (found(many).values, found(many).stems) == (tuple(heads), True)
+    zips = [f"0{21 + n % 2}{n // 2 % 100:02}" for n in range(ROWS // 2)]
+    assert found(zips, Wish("x", "category", True, stems=True)).values[0] == "0210"
+
+
+@pytest.mark.parametrize("epsilon", ["0.000001", "0.2", 1000])
+@pytest.mark.parametrize("cells", [AGES + 1930, [f"V{age}" for age in AGES]])
+def test_the_steps_fit_the_charge(cells, epsilon):
+    steps = run(cells, epsilon=epsilon, people=np.arange(ROWS))[1].steps
+    left = DELTA - sum(step.delta for step in steps)
+    assert left >= DELTA / 2
+    assert fit_charge([Cost(s.epsilon, s.rho) for s in steps], Fraction(epsilon), DELTA / 2)
+    pure = run(cells, epsilon=epsilon, delta=Fraction(0))[1].steps
+    assert {step.mechanism for step in pure} == {"discrete Laplace"}

@@ -1,0 +1,177 @@
+"""A discovery as a run: its charge, what it stores and prints, and what it refuses for free."""
+
+import pandas as pd
+import pytest
+import yaml
+
+from diffgen import Spec
+from diffgen.errors import BudgetError, DataError, SpecError, UsageError
+from flows import steward
+from flows.run.discovering import discovery_job, with_local_keys
+from flows.run.jobs import release_job
+from tests.support import MONTHLY, Site, as_receipt, people, until
+
+EPSILON, DELTA = 200, "1e-12"
+RARE = "ZQXJ-astronaut"
+
+
+@pytest.fixture
+def site(tmp_path):
+    frame = people().assign(note=[f"Seen {n} times" for n in range(3000)])
+    frame.loc[0, ["job", "age"]] = RARE, 7_654_321
+    return Site.create(tmp_path, frame, cap=1000, delta="1e-9")
+
+
+def discover(site, table="people", delta=DELTA, key=None, **asked):
+    job = discovery_job(table, EPSILON, delta, **{"unit": "person"} | asked)
+    return with_local_keys(as_receipt(site.run(job, key=key)), job)
+
+
+def keys_of(receipt):
+    return yaml.load(receipt.spec, yaml.BaseLoader)
+
+
+def test_the_spec_is_stored_audited_and_releases_as_it_stands(site):
+    first = discover(site, key="k", label="rich")
+    keys = keys_of(first)
+    assert keys["unit"] == {"column": "person", "max_rows": "3"}
+    assert keys["columns"]["job"]["values"] == ["clerk", "cook", "driver", "manager"]
+    assert keys["columns"]["age"] | {"max": "100", "otherwise": "clamp"} == keys["columns"]["age"]
+    assert keys["columns"]["gain"]["decimals"] == "2"
+    assert "#   note: its values mostly differ" in first.spec
+    again = discover(site, key="k", label="rich")
+    assert (again.spec, again.charged, first.charged) == (first.spec, False, True)
+    with pytest.raises(UsageError, match="This key was used"):
+        discover(site, key="k")
+    assert site.public("FROM released.people_query_domains_spec") == [{"yaml": first.spec}]
+    (spent,) = site.public("SELECT sum(delta) AS delta FROM audit.steps")
+    assert spent["delta"] == pytest.approx(float(DELTA) / 2, abs=0)
+    site.run(release_job(Spec.from_dict(keys | {"method": "paper"})))
+    assert (site.charges(), site.problems()) == (["200", "1"], [])
+    assert RARE.encode() not in site.public_file.read_bytes()
+    steward.export("people_query_domains", site.folder / "again.yaml", warehouse=site.path)
+    assert (site.folder / "again.yaml").read_text() == first.spec
+    assert steward.export_all("people_query_domains", site.folder / "all", warehouse=site.path)
+
+
+def test_the_audit_holds_thresholds_to_the_charge(site):
+    discover(site)
+    site.sql(f"UPDATE audit.steps SET delta_exact = '{DELTA}' WHERE delta IS NOT NULL")
+    assert "the steps of release 1 spend more than its charge" in site.problems()
+
+
+def test_with_no_delta_it_says_which_columns_need_a_list(site):
+    receipt = discover(site, delta=None)
+    assert list(keys_of(receipt)["columns"]) == ["seen_on", "age", "gain"]
+    assert "'job', 'rich'" in receipt.advice[0]
+    assert {step["mechanism"] for step in receipt.steps} == {"discrete Laplace"}
+
+
+def test_stated_domains_are_kept_and_cost_nothing(site):
+    (site.folder / "job.csv").write_text("clerk;Office\ncook;Manual\n")
+    (site.folder / "part.yaml").write_text(
+        "name: staff\nunit: {column: person, max_rows: 1}\nmin_rows: 777\nkeep: [job]\n"
+        "columns:\n  job: {taxonomy: job.csv, otherwise: drop}\n  age: {type: real, min: 10}\n"
+        "  rich:\n"
+    )
+    receipt = discover(site, partial=site.folder / "part.yaml")
+    spec = Spec.from_dict(keys_of(receipt))
+    assert (spec.column_names, spec.document.min_rows) == (["age", "job", "rich"], 777)
+    assert (spec.columns[0].kind, spec.columns[0].scale.low) == ("real", 10)
+    assert spec.columns[1].taxonomy.paths == (("Office", "clerk"), ("Manual", "cook"))
+    assert not any("job" in s["purpose"] or "people" in s["purpose"] for s in receipt.steps)
+    (stored,) = site.public("FROM released.staff_query_domains_spec")
+    assert not any(word in stored["yaml"] for word in ("777", "job.csv", "note"))
+
+
+def test_a_period_column_has_room_for_later_periods(site):
+    keys = keys_of(discover(site, unit="row", partial={"period": MONTHLY}))
+    assert keys["period"]["every"] == "month"
+    assert keys["columns"]["seen_on"]["max"] > "2030"
+    assert site.sql("SELECT period_start FROM audit.ledger") == [{"period_start": None}]
+
+
+def test_declared_types_are_used_and_inferred_ones_are_not(site):
+    site.sql("CREATE TABLE t (ok BOOLEAN, cost DECIMAL(8,3), blob BLOB, kind ENUM('a', 'secret'))")
+    site.sql("INSERT INTO t SELECT true, range % 70, 'x', 'a' FROM range(900)")
+    site.sql("CREATE VIEW v AS SELECT ok, cost FROM t")
+    for table in "tv":
+        steward.set_budget(table, EPSILON, delta=DELTA, warehouse=site.path)
+    declared, inferred = (keys_of(discover(site, t, unit="row"))["columns"] for t in "tv")
+    assert (declared["ok"]["values"], inferred["ok"]["values"]) == (["false", "true"], ["true"])
+    assert (declared["cost"]["sql_type"], declared["kind"]["values"]) == ("DECIMAL(8,3)", ["a"])
+    assert "sql_type" not in inferred["cost"]
+    assert "blob" not in declared
+
+
+def test_awkward_names_and_values_stay_text(site):
+    values = ["x'); DROP TABLE t; --", "a: b", "# c", "no", "ΟΔΟΣ", "- d"]
+    site.load(people(600).assign(**{'a "b": #': values * 100})[['a "b": #']], "t")
+    steward.set_budget("t", EPSILON, delta=DELTA, warehouse=site.path)
+    (column,) = Spec.from_dict(keys_of(discover(site, "t", unit="row"))).columns
+    assert (column.name, set(column.values)) == ('a "b": #', set(values))
+
+
+def test_a_held_discovery_shows_nothing_until_it_is_approved(site):
+    asked = {"partial": {"approval": "required"}, "key": "k"}
+    assert discover(site, **asked).spec is None
+    assert b"manager" not in site.public_file.read_bytes()
+    steward.approve("people_query_domains", by="The officer", warehouse=site.path)
+    assert "manager" in discover(site, **asked).spec
+
+
+@pytest.mark.parametrize(
+    ("asked", "error", "words"),
+    [
+        ({"unit": None}, UsageError, "'person' looks like a person"),
+        ({"unit": "persn"}, UsageError, "no column 'persn'"),
+        ({"unit": "gain"}, DataError, "every row has a person"),
+        ({"label": "person"}, UsageError, "cannot be the label"),
+        ({"delta": "1e-6"}, BudgetError, "asked δ"),
+        ({"partial": {"reviewed": False}}, SpecError, "unreviewed draft"),
+        ({"partial": {"source": "other"}}, UsageError, "another `source`"),
+        ({"partial": {"unit": "row"}}, UsageError, "another `unit`"),
+        ({"partial": {"columns": ["agee"]}}, UsageError, "no column 'agee'"),
+        ({"partial": {"columns": {"age": {"type": "real", "min": ""}}}}, SpecError, "be a number"),
+        ({"partial": {"columns": {"age": {"min": 0}}}}, SpecError, "say what it holds"),
+        ({"partial": {"columns": {"age": {"type": "date", "min": 0}}}}, SpecError, "be a date"),
+        ({"partial": {"columns": {"job": {"values": []}}}, "delta": None}, UsageError, "Only a δ"),
+    ],
+)
+def test_what_is_refused_costs_nothing(site, asked, error, words):
+    with pytest.raises(error, match=words):
+        discover(site, **asked)
+    assert site.charges() == []
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("cost;k\n" + "$1;k\n" * 50 + "€2;k\n", "--text cost"),
+        ('{"k": "a"}\n' * 50 + '{"k": "a", "note on Jo": 1}\n', "came from JSON"),
+        ("Jo,flu,k\n" + "Al,flu,k\n" * 50, "may be someone's row"),
+        (pd.DataFrame({"k": ["a"] * 50, "plan": [{"tier": 1}] * 50}), "not text, a number"),
+    ],
+)
+def test_where_one_row_could_shape_the_spec_the_steward_lists_the_columns(site, content, words):
+    site.load(content, "t")
+    steward.set_budget("t", EPSILON, delta=DELTA, warehouse=site.path)
+    with pytest.raises((DataError, UsageError), match=words):
+        discover(site, "t", unit="row")
+    assert "Jo" not in discover(site, "t", unit="row", partial={"columns": ["k"]}).spec
+
+
+@pytest.mark.slow
+def test_the_command_prints_the_spec_alone(site, prefect_server):
+    words = ["discover", "people", "--epsilon", EPSILON, "--delta", DELTA, "--unit", "person"]
+    out, said = site.start(*words, "--key", RARE, server=prefect_server).communicate()
+    assert Spec.from_dict(yaml.load(out, yaml.BaseLoader)).unit.person == "person"
+    assert "Published people_query_domains v1, at ε=200, δ=1e-12" in said
+    again = site.cli(*words, "--key", RARE, "--json", server=prefect_server)
+    assert (again["spec"], again["charged"]) == (out, False)
+    run = prefect_server.get(f"/flow_runs/{again['flow_run_id']}")
+    assert run["name"].startswith("people_query_domains on")
+    assert until(lambda: prefect_server.events("people_query_domains", "published"))
+    assert RARE not in str(
+        [run, prefect_server.logs(run["id"]), prefect_server.artifacts(run["id"])]
+    )
