@@ -14,7 +14,7 @@ from expectations.verdicts import Verdict, as_rows, failures, none_of
 from warehouse.drafting.brief import Brief, make_brief, refuse_to_assume_rows
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import Claim, DayReading
-from warehouse.loading.doubts import refuse_doubts_before_domains
+from warehouse.loading.doubts import kept_as_text, refuse_doubts_before_domains
 from warehouse.sources.catalog import base_tables, find_table, load_records, types_are_public
 from warehouse.sources.engine import find_columns, reading
 from warehouse.sources.opening import list_columns, open_engine
@@ -38,16 +38,16 @@ def check_discovery(
 ) -> Iterator[CheckedDiscovery]:
     """The tallies last as long as the context."""
     spec, brief = claim.spec, _brief(warehouse, claim, partial)
-    markers, person = {wish.name: wish.markers for wish in brief.wishes}, spec.unit.person
-    refuse_doubts_before_domains(warehouse, spec, list(markers))
-    with open_engine(warehouse, spec, None, list(markers), claim.places) as engine:
+    names, person = [wish.name for wish in brief.wishes], spec.unit.person
+    refuse_doubts_before_domains(warehouse, spec, names)
+    with open_engine(warehouse, spec, None, names, claim.places) as engine:
         profiler, columns = SqlProfiler(engine), engine.columns()
         who = find_columns(columns, [person])[person] if person else None
-        found = find_columns(columns, list(markers))
+        found = find_columns(columns, names)
         for name in [name for name, column in found.items() if column.family == "other"]:
             raise DataError(f"The type of {name!r} is not text, a number or a date. {_LIST}")
         with reading(engine, spec.source):
-            nobody = profiler.take(found, markers, who)
+            nobody = profiler.take(found, brief.wishes, who)
         if not (brief.declared or partial.open_names):
             _refuse_rows_as_names(warehouse, spec, profiler)
         yield CheckedDiscovery(brief, profiler, _check_people(spec.source, person, nobody))
@@ -57,7 +57,12 @@ def _brief(warehouse: Warehouse, claim: Claim, partial: Partial) -> Brief:
     spec, columns = claim.spec, list_columns(warehouse, claim.spec)
     if "unit" not in partial.keys and not read_budgets(warehouse.connection)[claim.source].charges:
         refuse_to_assume_rows(columns)
-    brief = make_brief(partial, columns, is_declared=types_are_public(warehouse, spec))
+    brief = make_brief(
+        partial,
+        columns,
+        kept_as_text(warehouse, spec),
+        is_declared=types_are_public(warehouse, spec),
+    )
     if not brief.wishes:
         raise UsageError(
             f"{spec.source} has no column to discover: each is stated, declared or left out. "
@@ -79,8 +84,9 @@ def _refuse_rows_as_names(warehouse: Warehouse, spec: Spec, profiler: SqlProfile
         )
     if sum(profiler.holds(name, name) for name in profiler.tallies) > 1:
         raise DataError(
-            f"The column names of {spec.source} are also among its values, so they may be someone's "
-            f"row. If its file has no header, load it again with --columns. Or else: {_LIST}"
+            f"The column names of {spec.source} are also among its values, so they may be "
+            "someone's row. If its file has no header, load it again with --columns. Or else: "
+            + _LIST
         )
 
 

@@ -104,7 +104,7 @@ def _profiler(pair, side, by_person):
     profiler = SqlProfiler(DuckEngine(connection, "t"))
     person, *columns = profiler.engine.columns()
     found = {column.name: column for column in columns}
-    profiler.take(found, dict.fromkeys(found, ()), person if by_person else None)
+    profiler.take(found, WISHES, person if by_person else None)
     for method in ("kinds", "bins", "values", "covered"):
         setattr(profiler, method, cache(getattr(profiler, method)))
     return profiler

@@ -13,7 +13,7 @@ from diffgen.domain.axes import Axis, Table
 from diffgen.domain.calendar import Period, Span, day_number
 from diffgen.domain.columns import Column
 from diffgen.domain.cost import Cost, exact, parse_delta, parse_epsilon
-from diffgen.domain.rules.conditions import between
+from diffgen.domain.rules.conditions import IsNull, Not, Rule, between
 from diffgen.errors import SpecError
 from diffgen.spec.builder import class_axis, read_dict, read_file, read_outline
 from diffgen.spec.document import Document, Read, Schedule
@@ -91,7 +91,12 @@ class Spec:
             return self
         first, last = period.first_day(span), span.end - timedelta(1)
         text = f"{period.column} BETWEEN '{first}' AND '{last}'"
-        rules = (*self.domain.rules, between(place, text, day_number(first), day_number(last)))
+        column, days = self.columns[place], (day_number(first), day_number(last))
+        rules = (*self.domain.rules, between(place, text, *days))
+        # A row with no date is in no period, but its date may be read as missing.
+        is_marked = any(days[0] <= day <= days[1] for day in column.marker_numbers)
+        if column.markers is not None and column.otherwise != "missing" and not is_marked:
+            rules += (Rule(f"{period.column} IS NOT NULL", Not(IsNull(place))),)
         try:
             check_can_be_met(self.columns, rules)
         except SpecError as error:

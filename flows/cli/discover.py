@@ -58,6 +58,6 @@ def discover(key: str | None, as_json: bool, **asked: Any) -> None:
             show_result(receipt, with_tables=False)
             if receipt.spec:
                 again = f"diffgen export {receipt.name} --version {receipt.version} spec.yaml"
-                click.echo(f"The spec needs no review. `{again}` writes it again, free.")
+                click.echo(f"`{again}` writes the spec again, free.")
 
     run_flow(job, show, terminal.warehouse(), key, None, **asked)

@@ -14,7 +14,7 @@ VALUES_SHOWN = 8
 GROUPS_SHOWN = 30
 _FATES = {
     "drop": "Rows with a value outside the listed ones in {}.",
-    "clamp": "Values past the bounds of {}. They count as the bound.",
+    "clamp": "Values past the bounds of {}. They count as the bound, which can shift a sum.",
     "missing": "Values outside the listed ones in {}. They count as missing.",
 }
 

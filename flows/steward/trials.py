@@ -13,6 +13,7 @@ from diffgen.errors import UsageError
 from diffgen.methods.whole_release import draw_release
 from diffgen.privacy.frame import FrameCounter
 from diffgen.spec import Spec
+from diffgen.spec.document import Read
 from expectations.source import check_source
 from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened
 from flows.audience import AUDIENCE
@@ -24,7 +25,7 @@ from warehouse.ledger.charges import source_name
 from warehouse.releases.versions import StoredRelease, find_release
 from warehouse.sources.catalog import find_table
 from warehouse.sources.duck import DuckEngine
-from warehouse.sources.excerpt import Excerpt, read_excerpt
+from warehouse.sources.excerpt import Excerpt, clamped_averages, read_excerpt
 from warehouse.sources.opening import open_engine
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
@@ -40,10 +41,17 @@ def evaluate(
     name: str, *, holdout: str | None = None, version: int | None = None, warehouse: AnyPath = None
 ) -> dict[str, Any]:
     """How a release does on real rows. `name` is the release's, or the path of its spec."""
-    name = as_spec(name).name if name.lower().endswith((".yaml", ".yml")) else name
+    given = as_spec(name) if name.lower().endswith((".yaml", ".yml")) else None
+    name, read = (given.name, given.read) if given else (name, None)
     with opened(warehouse) as held, AUDIENCE.get().working(f"Comparing {name} with real rows"):
         stored = find_release(held.connection, name, version, among=(PUBLISHED, HELD))
-        return _evaluate(held, stored, holdout)
+        places = "FROM private.readings WHERE charge_id = ? AND location <> ''"
+        if not read and held.rows(places, stored.row["charge_id"]):
+            raise UsageError(
+                f"{name} was read from outside the warehouse. Give the path of its spec in place "
+                "of its name, as only that has the `read` key."
+            )
+        return _evaluate(held, stored, holdout, read)
 
 
 def simulate(
@@ -54,7 +62,14 @@ def simulate(
         return _simulate(held, as_spec(spec, epsilon), table)
 
 
-def _on_table(spec: Spec, table: str, *, per_row: bool = False, lenient: bool = False) -> Spec:
+def _on_table(
+    spec: Spec,
+    table: str,
+    read: Read | None = None,
+    *,
+    per_row: bool = False,
+    lenient: bool = False,
+) -> Spec:
     spec = spec.by_row() if per_row else spec
     columns, rules = spec.columns, spec.domain.rules
     if lenient:
@@ -66,7 +81,7 @@ def _on_table(spec: Spec, table: str, *, per_row: bool = False, lenient: bool = 
         spec,
         source=table,
         domain=replace(spec.domain, columns=columns, rules=rules),
-        document=spec.document.model_copy(update={"read": None}),
+        document=spec.document.model_copy(update={"read": read}),
     )
 
 
@@ -76,13 +91,14 @@ def _most_rows(spec: Spec) -> int:
 
 def _read(warehouse: Warehouse, spec: Spec, span: Span | None = None) -> tuple[Excerpt, list[str]]:
     """A sample of the source that fits in memory, and notes on how it was read."""
-    with open_engine(warehouse, spec) as engine:
+    with open_engine(warehouse, spec, span) as engine:
         checked = check_source(engine, spec, span)
         snapshot, notes = checked.snapshot, checked.notes
         total = int(snapshot.counter().counts([(Axis.whole(0, spec.columns[0]),)])[0].sum())
         rate = _most_rows(spec) / max(1, total)
         with snapshot.reading():
             rows = read_excerpt(engine, spec.domain, rate, snapshot.inside)
+            notes += _clamping_notes(clamped_averages(snapshot))
     if spec.domain.checked_rules:
         rows = rows.take(
             np.flatnonzero(FrameCounter.of_codes(spec.domain, rows.codes, rows.numbers)[1])
@@ -93,6 +109,15 @@ def _read(warehouse: Warehouse, spec: Spec, span: Span | None = None) -> tuple[E
     if rate < 1:
         notes.append(f"The real figures are from a sample of {len(rows):,} of {total:,} rows.")
     return rows, notes
+
+
+def _clamping_notes(averages: dict[str, tuple[float, float]]) -> list[str]:
+    return [
+        f"{name}: its real figures above are clamped, as a release's are. Clamping takes its "
+        f"average from {true:.4g} to {clamped:.4g}. Wider bounds would keep that."
+        for name, (true, clamped) in averages.items()
+        if abs(clamped - true) > abs(true) / 100
+    ]
 
 
 def _synthetic(warehouse: Warehouse, spec: Spec, rows: str | pd.DataFrame) -> Excerpt:
@@ -114,10 +139,14 @@ def _split(rows: Excerpt) -> tuple[Excerpt, Excerpt]:
     return rows.take(order[held:]), rows.take(order[:held])
 
 
-def _evaluate(warehouse: Warehouse, stored: StoredRelease, holdout: str | None) -> dict[str, Any]:
+def _evaluate(
+    warehouse: Warehouse, stored: StoredRelease, holdout: str | None, read: Read | None
+) -> dict[str, Any]:
     spec, period = stored.spec, stored.row["period"]
     span = Span.parse(period, spec.period.every) if spec.period and period else None
-    source, notes = _read(warehouse, _on_table(spec, spec.source, per_row=True, lenient=True), span)
+    source, notes = _read(
+        warehouse, _on_table(spec, spec.source, read, per_row=True, lenient=True), span
+    )
     if holdout:
         if find_table(warehouse, holdout).name == stored.row["source"]:
             raise UsageError(f"{holdout} is the source itself. Load rows that it does not hold.")

@@ -91,6 +91,28 @@ def test_a_period_column_has_room_for_later_periods(site):
     assert site.sql("SELECT period_start FROM audit.ledger") == [{"period_start": None}]
 
 
+def test_a_period_has_no_undated_rows_and_lies_within_the_bounds(site):
+    keys = keys_of(discover(site, unit="row")) | {"period": MONTHLY}
+    job = release_job(Spec.from_dict(keys))
+    with pytest.raises(SpecError, match="allows no row in 2025-06"):
+        site.run(job, period="2025-06")
+    site.run(job, period="2024-02")
+    assert site.public("FROM released.people_rows WHERE seen_on IS NULL") == []
+
+
+def test_evaluate_says_what_clamping_does_to_an_average(site):
+    site.run(release_job(Spec.from_dict(keys_of(discover(site)) | {"epsilon": "0.3"})))
+    notes = steward.evaluate("people", warehouse=site.path)["notes"]
+    assert [note[:4] for note in notes if "average from 260" in note] == ["age:"]
+
+
+def test_what_the_steward_stated_wrongly_gets_advice(site):
+    columns = {"gain": {"type": "real", "min": 10**6}, "job": {"type": "integer"}}
+    receipt = discover(site, partial={"columns": columns, "label": "job"})
+    assert "past the stated bound" in receipt.advice[0]
+    assert "no label, as 'job' was left out: its cells are not of the" in receipt.advice[1]
+
+
 def test_declared_types_are_used_and_inferred_ones_are_not(site):
     site.sql("CREATE TABLE t (ok BOOLEAN, cost DECIMAL(8,3), blob BLOB, kind ENUM('a', 'secret'))")
     site.sql("INSERT INTO t SELECT true, range % 70, 'x', 'a' FROM range(900)")
@@ -149,7 +171,7 @@ def test_what_is_refused_costs_nothing(site, asked, error, words):
     [
         ("cost;k\n" + "$1;k\n" * 50 + "€2;k\n", "--text cost"),
         ('{"k": "a"}\n' * 50 + '{"k": "a", "note on Jo": 1}\n', "came from JSON"),
-        ("Jo,flu,k\n" + "Al,flu,k\n" * 50, "may be someone's row"),
+        ("Jo,flu,York,k\n" + "Al,cold,Hull,b\n" * 999 + "Al,flu,York,b\n", "may be someone's row"),
         (pd.DataFrame({"k": ["a"] * 50, "plan": [{"tier": 1}] * 50}), "not text, a number"),
     ],
 )

@@ -1,6 +1,6 @@
 """Sort a source's columns for a discovery, by their names and declared types. No cell is read."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from diffgen.domain import limits
@@ -34,7 +34,9 @@ class Brief:
         return [task for task in self.tasks.values() if isinstance(task, Wish)]
 
 
-def make_brief(partial: Partial, columns: Sequence[SourceColumn], *, is_declared: bool) -> Brief:
+def make_brief(
+    partial: Partial, columns: Sequence[SourceColumn], as_text: Container[str], *, is_declared: bool
+) -> Brief:
     """If the steward lists a column to discover, the unlisted ones go unread and unnamed."""
     person, listed = partial.outline.unit.person, partial.columns
     named = [*listed, *filter(None, [person, partial.keys.get("label")])]
@@ -56,7 +58,7 @@ def make_brief(partial: Partial, columns: Sequence[SourceColumn], *, is_declared
             tasks[name] = LeftOut(reason)
         else:
             keys = ColumnKeys.model_validate(listed.get(name, {}))
-            tasks[name] = _task(name, keys, declared.get(name))
+            tasks[name] = _task(name, keys, declared.get(name), is_text=column.name in as_text)
             room -= name not in listed
     if isinstance(why := tasks.get(partial.keys.get("label", "")), LeftOut):
         raise UsageError(f"{partial.keys['label']!r} cannot be the label: {why.reason}.")
@@ -74,7 +76,7 @@ def _reason(partial: Partial, name: str, earlier: list[str], room: int) -> str:
     return naming.unusable(name, earlier)
 
 
-def _task(name: str, keys: ColumnKeys, declared: SourceColumn | None) -> Task:
+def _task(name: str, keys: ColumnKeys, declared: SourceColumn | None, *, is_text: bool) -> Task:
     kind: Kind | None = stated_kind(keys)
     if declared:
         if declared.family == "other":
@@ -87,7 +89,8 @@ def _task(name: str, keys: ColumnKeys, declared: SourceColumn | None) -> Task:
         kind = "date" if declared.family in TEMPORAL else None
         kind = "integer" if declared.family == "whole" else kind
     hints = naming.names_key(name), naming.names_code(name), naming.names_amount(name)
-    return Wish(name, kind, is_stated, keys.stems, tuple(keys.missing or ()), *hints)
+    is_text = is_text or bool(declared and declared.family == "text")
+    return Wish(name, kind, is_stated, keys.stems, tuple(keys.missing or ()), is_text, *hints)
 
 
 def refuse_to_assume_rows(columns: Sequence[SourceColumn]) -> None:

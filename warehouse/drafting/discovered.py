@@ -41,6 +41,8 @@ PREFACE = """\
 # Delete the columns that analysts do not need, since each one takes accuracy from the others.
 # Add values, or change bounds, from public knowledge alone."""
 UNIT = "# Whom the guarantee protects. The discovery fixed this for good."
+MAX_ROWS = "# Counts and sums leave out a person's rows past max_rows. Noise grows with it."
+PAST_STATED = "its values lie past the stated bound, so all would count as that"
 COLUMNS = """\
 # Bounds are round, and a value past one counts as that bound. Rare values are never named, and
 # their rows count as missing.
@@ -72,7 +74,12 @@ def write_spec(brief: Brief, discovered: Discovered, cost: str) -> Written:
     lines += [line for entry in entries for line in writing.entry_lines(entry)]
     lines += writing.left_out_lines({name: why.reason for name, why in left_out.items()})
     text = "\n".join(lines) + "\n"
-    return Written(text, outcomes, _advice(text, left_out))
+    advice = [f"In {e.name!r}, {PAST_STATED}." for e in entries if PAST_STATED in e.remarks]
+    if (label := brief.partial.keys.get("label")) in left_out:
+        advice.append(
+            f"The spec has no label, as {label!r} was left out: {left_out[label].reason}."
+        )
+    return Written(text, outcomes, advice + _advice(text, left_out, is_empty=not entries))
 
 
 def _settle(brief: Brief, discovered: Discovered, name: str) -> tuple[str, Entry | LeftOut]:
@@ -88,6 +95,9 @@ def _settle(brief: Brief, discovered: Discovered, name: str) -> tuple[str, Entry
         outcome, entry = "declared", Entry(name, {"values": labels, "missing": []})
     elif isinstance(found, Categories):
         outcome, entry = "found", _categories(name, found)
+        is_respelled = isinstance(task, Wish) and not (task.is_text or declared or found.stems)
+        if is_respelled and any(number and number % 1 for number in map(_number, found.values)):
+            entry.remarks.append("1.10 counts as 1.1, unless the table is loaded with --text")
     else:
         outcome, entry = "found", _bounds(name, found, stated, declared)
         period = brief.partial.outline.period
@@ -107,13 +117,16 @@ def _settle(brief: Brief, discovered: Discovered, name: str) -> tuple[str, Entry
     return outcome, entry
 
 
-def _categories(name: str, found: Categories) -> Entry:
-    def number(text: str) -> float | None:
-        return float(text) if PLAIN_NUMBER.fullmatch(text) else None
+def _number(text: str) -> float | None:
+    return float(text) if PLAIN_NUMBER.fullmatch(text) else None
 
-    values = sorted(found.values, key=lambda text: natural_order(text, number(text)))
-    figures = any(number(text) is not None for text in values)
-    markers = [text for text in values if is_marker(text, beside_figures=figures)]
+
+def _categories(name: str, found: Categories) -> Entry:
+    values = sorted(found.values, key=lambda text: natural_order(text, _number(text)))
+    # NA may be a country, and N an answer. As stems they would take in other codes.
+    markers = [text for text in values if is_marker(text, beside_figures=False)]
+    markers = [text for text in markers if not (text.isalpha() and len(text) <= 3)]
+    markers = list(filter(is_marker, values)) if found.stems else markers
     entry = Entry(name, {"values": [text for text in values if text not in markers]})
     entry.keys |= {"stems": "true"} if found.stems else {}
     entry.keys |= {"missing": markers} if markers else {}
@@ -128,13 +141,19 @@ def _bounds(
 ) -> Entry:
     low, high = found.low, found.high
     if found.kind == "date":
+        # A decade that has only begun may have too few dates to show.
+        if high - low >= 39 and 0 < today().year - high <= 10:
+            high = Decimal(today().year)
         ends = [date(int(low), 1, 1).isoformat(), date(int(high), 12, 31).isoformat()]
+        is_past = stated.get("min", "") > ends[1] or stated.get("max", ends[0]) < ends[0]
         ends = [min(ends[0], stated.get("max", ends[0])), max(ends[1], stated.get("min", ""))]
     else:
-        low = min(low, Decimal(stated.get("max", low)))
-        high = max(high, Decimal(stated.get("min", high)))
+        least, most = Decimal(stated.get("min", low)), Decimal(stated.get("max", high))
+        is_past, low, high = least >= high or most <= low, min(low, most), max(high, least)
         ends = [f"{end.normalize() + 0:f}" for end in (low, high)]
     entry = Entry(name, {"type": found.kind, "min": ends[0], "max": ends[1]})
+    if is_past:
+        entry.remarks.append(PAST_STATED)
     decimals = found.decimals
     if declared and declared.family == "decimal":
         decimals = decimal_places(declared.type_name)
@@ -149,7 +168,7 @@ def _bounds(
     if guessed := [marker for marker in found.markers if not is_marker(marker)]:
         entry.remarks.append(f"{' and '.join(guessed)} taken for missing")
     if found.has_words:
-        entry.remarks.append("it holds text too, which `clamp` would count as min")
+        entry.remarks.append("it holds other text too, which counts as missing")
     if declared and declared.family == "instant" and "timezone" not in stated:
         entry.keys["timezone"] = "UTC"
         entry.remarks.append("name the zone whose days you mean")
@@ -170,10 +189,10 @@ def _heading(brief: Brief, discovered: Discovered, entries: list[Entry]) -> list
     stems = [entry.name for entry in entries if entry.keys.get("stems") == "true"][:MOST_KEPT]
     if stems and "keep" not in keys:
         lines.append(f"{writing.key_line('keep', stems)}  # Long lists need counts of their own.")
-    return [*lines, "", UNIT, writing.key_line("unit", unit)]
+    return [*lines, "", UNIT, *[MAX_ROWS] * (unit != "row"), writing.key_line("unit", unit)]
 
 
-def _advice(text: str, left_out: dict[str, LeftOut]) -> list[str]:
+def _advice(text: str, left_out: dict[str, LeftOut], *, is_empty: bool) -> list[str]:
     def names(reason: LeftOut) -> str:
         return ", ".join(repr(name) for name, why in left_out.items() if why == reason)
 
@@ -186,8 +205,11 @@ def _advice(text: str, left_out: dict[str, LeftOut]) -> list[str]:
     if drowned := names(TOO_FEW):
         advice.append(
             f"Too little stood out from the noise in {drowned}. Write their domains from public "
-            "knowledge, or list only those under `columns` in --from, and discover again."
+            "knowledge, perhaps from a draft of `diffgen init`. Or discover again, with more ε or "
+            "with only those under `columns` in --from."
         )
+    if is_empty:
+        return [*advice, "No column was found, so this spec cannot be released."]
     try:
         Spec.from_dict(parse_yaml(text, "The spec")[0])
     except SpecError as error:

@@ -130,9 +130,12 @@ def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
     for charge in budget.charges if budget else ():
         if charge["unit_column"] != (spec.unit.person and fold_name(spec.unit.person)):
             unit = f"a person in {charge['unit_column']}" if charge["unit_column"] else "a row"
+            remedy = "this spec has another. Change `unit` to match."
+            if claim.kind == "discovery":
+                remedy = f"this has another. Pass `--unit {charge['unit_column'] or 'row'}`."
             raise SpecError(
                 f"The first charge on {charge['source']} fixed its privacy unit as {unit}, and "
-                "this spec has another. Change `unit` to match."
+                + remedy
             )
         fixed = charge["period_column"], charge["period_timezone"]
         is_fixed = fixed[0] and charge["source"] == claim.source

@@ -45,6 +45,22 @@ def loaded_columns(warehouse: Warehouse, spec: Spec) -> Iterator[tuple[SourceTab
             yield from ((table, column) for column in columns if column.name in names)
 
 
+def kept_as_text(warehouse: Warehouse, spec: Spec) -> set[str]:
+    """The columns of a loaded table that were `--text` in every file, so no cell chose a type."""
+    if spec.read:
+        return set()
+    loads = load_records(warehouse, find_table(warehouse, spec.source).comment)
+    named = (
+        {
+            c.name
+            for c in Reading.from_json(load["reading"]).columns
+            if c.kind == "code" and c.as_asked
+        }
+        for load in loads
+    )
+    return set.intersection(*named) if loads else set()
+
+
 def refuse_doubts(warehouse: Warehouse, spec: Spec) -> None:
     columns = {fold_name(column.name): column for column in spec.columns}
     exact = {fold_name(spec.columns[i].name) for i in spec.domain.exact}

@@ -11,6 +11,7 @@ from diffgen.domain import Domain
 from diffgen.domain.axes import Codes, Floats, Ints
 from warehouse.sources import cell_sql
 from warehouse.sources.engine import Engine, drawn_by_hash, find_columns
+from warehouse.sources.snapshot import Snapshot
 from warehouse.storage import sql
 
 
@@ -45,6 +46,26 @@ def read_excerpt(engine: Engine, domain: Domain, rate: float = 1, where: str = "
             values = np.clip(values, scale.low, scale.high)
             numbers[i] = np.where(codes[:, i] == column.null_code, np.nan, values)
     return Excerpt(codes, numbers)
+
+
+def clamped_averages(snapshot: Snapshot) -> dict[str, tuple[float, float]]:
+    """The average of each number under `clamp`, without its bounds and with them."""
+    averages = {}
+    for column in snapshot.spec.columns:
+        scale, found = column.scale, snapshot.found[column.name]
+        if not scale or column.kind == "date" or column.otherwise != "clamp":
+            continue
+        markers = "".join(f" AND x <> {cell_sql.double(m)}" for m in column.marker_numbers)
+        low, high = map(cell_sql.double, (scale.low, scale.high))
+        ((true, clamped),) = snapshot.engine.rows(
+            f"SELECT avg(x), avg(least({high}, greatest({low}, x))) FROM ("
+            f"SELECT {cell_sql.as_number(found.cell, found.family, column.kind)} AS x "
+            f"FROM {snapshot.engine.source} WHERE {snapshot.inside}"
+            f") AS r WHERE abs(x) < {cell_sql.double(1e100)}{markers}"
+        )
+        if true is not None:
+            averages[column.name] = true, clamped
+    return averages
 
 
 def _query(engine: Engine, domain: Domain, rate: float, where: str) -> str:

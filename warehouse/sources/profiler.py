@@ -12,6 +12,7 @@ from diffgen.domain.axes import Ints
 from diffgen.domain.cell_kinds import LONGEST_VALUE, WHOLE_VALUE, CellKind
 from diffgen.domain.markers import BESIDE_FIGURES, MARKERS
 from diffgen.domain.matching import DAY, NUMBER, UNPADDED_NUMBER, fold
+from diffgen.methods.discovery.records import Wish
 from warehouse.sources import cell_sql
 from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.engine import Engine
@@ -29,7 +30,7 @@ class SqlProfiler:
     def take(
         self,
         columns: Mapping[str, SourceColumn],
-        markers: Mapping[str, Sequence[str]],
+        wishes: Sequence[Wish],
         person: SourceColumn | None,
     ) -> int:
         """Read the source once. Returns the true number of rows that name nobody."""
@@ -37,7 +38,7 @@ class SqlProfiler:
         # Under a collation, one row's spelling would stand for all that compare as equal.
         cells = [
             f'{cell_sql.as_text(column.cell, column.family)} COLLATE "binary" AS v{i}'
-            for i, column in enumerate(columns.values())
+            for i, column in enumerate(columns[wish.name] for wish in wishes)
         ]
         if person:
             cells.append(f"{cell_sql.person(sql.name(person.name), person.family)} AS person")
@@ -45,9 +46,9 @@ class SqlProfiler:
         if person:
             engine.materialize(PEOPLE, f"SELECT count(*) AS n FROM {RAW} GROUP BY person")
             ((nobody,),) = engine.rows(f"SELECT count(*) FROM {RAW} WHERE person IS NULL")
-        for i, name in enumerate(columns):
-            self.tallies[name] = f"diffgen_tally{i}"
-            engine.materialize(self.tallies[name], _tally(f"v{i}", markers[name], bool(person)))
+        for i, wish in enumerate(wishes):
+            self.tallies[wish.name] = f"diffgen_tally{i}"
+            engine.materialize(self.tallies[wish.name], _tally(f"v{i}", wish, bool(person)))
         engine.rows(f"DROP TABLE {RAW}")
         return int(nobody)
 
@@ -116,20 +117,24 @@ class SqlProfiler:
         return counts
 
 
-def _value(cell: str) -> str:
-    """A text cell's one spelling, or NULL if it is blank."""
+def _value(cell: str, *, as_typed: bool = False) -> str:
+    """A text cell's one spelling, or NULL if it is blank. `as_typed` keeps 250.10 from 250.1."""
     folded = cell_sql.as_text(cell, "text", "folded")
+    if as_typed:
+        is_number = f"regexp_full_match({folded}, '{UNPADDED_NUMBER}')"
+        return f"CASE WHEN {is_number} THEN {folded} ELSE {_value(cell)} END"
     long_number = f"CAST({cell_sql.text_number(folded, UNPADDED_NUMBER)} AS VARCHAR)"
     spelled = f"coalesce(nullif({cell_sql.plain_spelling(cell, 'text')}, ''), {long_number})"
     return f"CASE WHEN {folded} IN ('true', 'false') THEN {folded} ELSE {spelled} END"
 
 
-def _tally(column: str, markers: Sequence[str], by_person: bool) -> str:
+def _tally(column: str, wish: Wish, by_person: bool) -> str:
     """A person's value is the one of theirs, blanks aside, that a hash of the two puts first."""
-    stated = f"CAST([{', '.join(sql.text(fold(m)) for m in markers)}] AS VARCHAR[])"
+    stated = f"CAST([{', '.join(sql.text(fold(m)) for m in wish.markers)}] AS VARCHAR[])"
+    typed = _value("v", as_typed=True) if wish.is_text else "plain"
     spelled = f"""
-        SELECT v, n, CASE WHEN NOT list_contains(stated, lower(spelled)) THEN spelled END AS value
-        FROM (SELECT v, n, {_value("v")} AS spelled FROM (
+        SELECT v, n, CASE WHEN NOT list_contains(stated, lower(plain)) THEN spelled END AS value
+        FROM (SELECT v, n, {_value("v")} AS plain, {typed} AS spelled FROM (
             SELECT {column} AS v, count(*) AS n FROM {RAW} GROUP BY v
         )), (
             SELECT coalesce(list(lower({_value("v")})), []) AS stated FROM unnest({stated}) AS m(v)

@@ -31,7 +31,7 @@ LADDER = tuple(
     if (step := Decimal(digit).scaleb(power)) <= limits.MAGNITUDE
 )
 WORDS = tuple(sorted(MARKERS | BESIDE_FIGURES))
-SENTINELS = (*LOW_SENTINELS, *HIGH_SENTINELS)
+SENTINELS = (*LOW_SENTINELS, -2, -7, -8, -98, 98, 998, *HIGH_SENTINELS)
 NO_DATES = ("0001-01-01", "1900-01-01", "9999-12-31", "infinity", "-infinity")
 
 
@@ -57,7 +57,12 @@ def first_bins(kind: Kind) -> Bins:
 
 def has_codes(noisy: Ints, noise: Noise) -> bool:
     """Whether codes such as V57 lie among the numbers."""
-    return bool(noisy[-2] > _least(noise, SEEN))
+    return bool(noisy[-2] > least_count(noise, SEEN))
+
+
+def has_words(noisy: Ints, noise: Noise) -> bool:
+    """Whether any other text does, codes included."""
+    return bool(max(noisy[-2:]) > least_count(noise, SEEN))
 
 
 def is_faint(noisy: Ints, noise: Noise, kind: Kind) -> bool:
@@ -67,40 +72,47 @@ def is_faint(noisy: Ints, noise: Noise, kind: Kind) -> bool:
 
 
 def first_bounds(kind: Kind, noisy: Ints, noise: Noise) -> Bounds | None:
-    bins, least = first_bins(kind), _least(noise, ALONE)
+    bins, least = first_bins(kind), least_count(noise, ALONE)
     counts, words = bins.split(noisy)
-    markers = [word for word in WORDS if words[word] > _least(noise, SEEN)]
-    has_words = bool(max(noisy[-2:]) > _least(noise, SEEN))
+    markers = [word for word in WORDS if words[word] > least_count(noise, SEEN)]
+    is_mixed = has_words(noisy, noise)
     if kind == "date":
         if (span := _span(counts[1:-1], noise)) is None:
             return None
         first, last = span[0] - _is_soft(counts[1 + span[0]], noise), span[1]
         last += _is_soft(counts[1 + last], noise)
-        markers += [word for word in NO_DATES if words[word] > _least(noise, SEEN)]
+        markers += [word for word in NO_DATES if words[word] > least_count(noise, SEEN)]
         low, high = Decimal(1500 + 10 * first), Decimal(1500 + 10 * last + 9)
-        return Bounds(kind, low, high, tuple(markers), has_words)
+        return Bounds(kind, low, high, tuple(markers), is_mixed)
     ends = _ladder_ends(kind, counts, noise)
+    runs_below_zero = min(words["-1"], words["-2"]) > least
     for sentinel in SENTINELS:
         count = words[str(sentinel)]
-        if count > least and _stands_apart(sentinel, ends):
+        if (
+            count > least
+            and _stands_apart(sentinel, ends)
+            and not (runs_below_zero and -10 < sentinel < 0)
+        ):
             markers.append(str(sentinel))
         elif count > least:
             counts[np.searchsorted(bins.cuts, sentinel, side="right")] += count
     ends = _ladder_ends(kind, counts, noise)
-    return ends and Bounds(kind, *ends, tuple(markers), has_words)
+    counts[len(LADDER) + 1] = 0
+    units = int(counts[counts > least].sum())
+    return ends and Bounds(kind, *ends, tuple(markers), is_mixed, units)
 
 
-def _least(noise: Noise, chance: float) -> float:
+def least_count(noise: Noise, chance: float) -> float:
     return max(FEWEST, noise.exceeded_by_chance(chance))
 
 
 def _is_soft(count: int, noise: Noise) -> bool:
-    return bool(count < SHARP * _least(noise, ALONE))
+    return bool(count < SHARP * least_count(noise, ALONE))
 
 
 def _span(counts: Ints, noise: Noise) -> tuple[int, int] | None:
     """From the first bin that is surely full to the last, and on over those that likely are."""
-    least, likely = _least(noise, ALONE), counts > _least(noise, BESIDE)
+    least, likely = least_count(noise, ALONE), counts > least_count(noise, BESIDE)
     threes = np.convolve(counts, np.ones(3))[1:-1]
     full = np.flatnonzero((counts > least) | (likely & (threes > least * math.sqrt(3))))
     if not full.size:
@@ -117,7 +129,7 @@ def _stands_apart(sentinel: int, ends: tuple[Decimal, Decimal] | None) -> bool:
     """-1 among counts and 999 among ages mean missing. -1 beside 0 and 1 is a value."""
     if ends is None:
         return False
-    return 5 * ends[1] <= sentinel + 1 if sentinel > 0 else ends[0] >= 0 and ends[1] > 5
+    return 5 * ends[1] <= sentinel + 2 if sentinel > 0 else ends[0] >= 0 and ends[1] > 5
 
 
 def _ladder_ends(kind: Kind, counts: Ints, noise: Noise) -> tuple[Decimal, Decimal] | None:
@@ -129,7 +141,7 @@ def _ladder_ends(kind: Kind, counts: Ints, noise: Noise) -> tuple[Decimal, Decim
     )
     if not (negative or positive):
         return None
-    has_zero = zero > _least(noise, BESIDE)
+    has_zero = zero > least_count(noise, BESIDE)
     if negative:
         near = positive[1] if positive else Decimal(0) if has_zero else -negative[0]
         return -negative[1], near
@@ -142,8 +154,8 @@ def _side(
 ) -> tuple[Decimal, Decimal] | None:
     """The least and greatest size of one sign. Where a tail fades into noise, it gets room."""
     if (span := _span(counts, noise)) is None:
-        is_beside_zero = steps[0] == 1 and zero > _least(noise, ALONE)
-        if not (is_beside_zero and counts[0] > _least(noise, SEEN)):
+        is_beside_zero = steps[0] == 1 and zero > least_count(noise, ALONE)
+        if not (is_beside_zero and counts[0] > least_count(noise, SEEN)):
             return None
         span = 0, 0
     first, last = span
@@ -153,7 +165,7 @@ def _side(
     fall = min(1, counts[last] / counts[last - 1]) if last > first and counts[last - 1] > 0 else 1
     room, is_long, is_sparse = 0, last - median >= 2, inside[-1] < zero
     may_go_on = is_sparse and (last - first >= 2 or _is_soft(counts[last], noise))
-    if counts[last] * fall < _least(noise, ALONE) or may_go_on:
+    if counts[last] * fall < least_count(noise, ALONE) or may_go_on:
         room = 1 if steps[last] <= 10 else 3 if is_sparse else 1 + is_long
     nearest, farthest = Decimal(0), steps[min(last + room, len(steps) - 1)]
     if steps[0] == 1 and first < 2 and not _is_soft(counts[first], noise):
@@ -172,7 +184,7 @@ def finer_edges(bounds: Bounds) -> list[Decimal] | None:
     if (
         bounds.low * bounds.high <= 0
         or far > 25 * near
-        or (bounds.kind == "integer" and width < 100)
+        or (bounds.kind == "integer" and width < 60)
     ):
         return None
     step = next(step for step in (*LADDER, width) if step * FINE_BINS >= width)
@@ -197,8 +209,6 @@ def narrowed(bounds: Bounds, edges: list[Decimal], noisy: Ints, noise: Noise) ->
     if bounds.kind == "date":
         low = edges[first] - _is_soft(counts[first], noise)
         return replace(bounds, low=low, high=edges[last] + _is_soft(counts[last], noise))
-    if others < len(counts) / 2:
-        return bounds
-    room = 1 + (last - first) // 2
-    low, high = edges[max(first - room, 0)], edges[min(last + 1 + room, len(edges) - 1)]
+    below, above = ((1 + (last - first) // 2) * _is_soft(counts[k], noise) for k in (first, last))
+    low, high = edges[max(first - below, 0)], edges[min(last + 1 + above, len(edges) - 1)]
     return replace(bounds, low=max(low, bounds.low), high=min(high, bounds.high))

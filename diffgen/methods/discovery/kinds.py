@@ -8,14 +8,14 @@ from diffgen.domain.axes import Ints
 from diffgen.domain.cell_kinds import CellKind
 from diffgen.domain.columns import Kind
 from diffgen.domain.noise import Noise
+from diffgen.methods.discovery.bounds import SEEN, least_count
 from diffgen.methods.discovery.records import IDENTIFIER, TOO_FEW, Bounds, LeftOut, Wish
 
-# The chance that an empty cell passes for a full one.
-SEEN = 1e-4
 FRACTIONS = {CellKind.TENTHS: 1, CellKind.HUNDREDTHS: 2, CellKind.LONGER_FRACTION: None}
 # Past this share of different values, a list of codes is one of identifiers, and has no stems.
 LONGEST_LIST = 0.05
 LIST_WEIGHTS = 3, 16
+FEW_CODES = 40
 # People are counted by their rows: 1, 2, 3, 4 to 5, and so on. The last cell is open.
 ROWS_EACH = (1, 2, 3, 5, 10, 20, 50, 100)
 ROWS_KEPT = 0.8
@@ -29,7 +29,7 @@ class Makeup:
 
     @classmethod
     def of(cls, noisy: Ints, noise: Noise) -> "Makeup":
-        return cls(tuple(np.where(noisy > noise.exceeded_by_chance(SEEN), noisy, 0).tolist()))
+        return cls(tuple(_clear(noisy, noise).tolist()))
 
     def _sum(self, *kinds: CellKind) -> int:
         return sum(self.counts[kind] for kind in kinds)
@@ -83,6 +83,14 @@ class Makeup:
         is_list = self.different <= LONGEST_LIST * self.filled and not wish.is_key
         return is_list and self.numbers + self.codes > 4 * self.words
 
+    def may_be_codes(self, wish: Wish, bounds: Bounds, early: int) -> bool:
+        """Whether a few whole numbers lie far apart, as postcodes and 202401 do."""
+        units = self._sum(CellKind.NEW_WHOLE, CellKind.EARLY_WHOLE)
+        values = max(2, units / early)
+        is_few = values <= FEW_CODES and 2 * units < bounds.units
+        is_sparse = bounds.high - bounds.low > FEW_CODES * values
+        return is_few and is_sparse and not (wish.is_stated or wish.is_amount)
+
     def numbers_rows(self, wish: Wish, bounds: Bounds) -> bool:
         """Whether whole numbers never repeat, though they lie close, or are very long."""
         if (
@@ -94,9 +102,13 @@ class Makeup:
         return bounds.high - bounds.low < 50 * self.numbers or bounds.high > 10**8
 
 
+def _clear(noisy: Ints, noise: Noise) -> Ints:
+    return np.where(noisy > least_count(noise, SEEN), noisy, 0)
+
+
 def rows_to_keep(noisy: Ints, noise: Noise) -> int:
     """The least `max_rows` that keeps most rows."""
-    people = np.where(noisy > noise.exceeded_by_chance(SEEN), noisy, 0)
+    people = _clear(noisy, noise)
     ends = np.array([0, *ROWS_EACH, 2 * ROWS_EACH[-1]])
     rows = (ends[:-1] + 1 + ends[1:]) / 2
     enough = (m for m in ROWS_EACH if people @ np.minimum(rows, m) >= ROWS_KEPT * (people @ rows))

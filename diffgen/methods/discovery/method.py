@@ -21,7 +21,9 @@ from diffgen.methods.discovery.records import (
     IDENTIFIER,
     NEEDS_LIST,
     TOO_FEW,
+    WRONG_TYPE,
     Bounds,
+    Categories,
     Discovered,
     Finding,
     LeftOut,
@@ -90,7 +92,7 @@ class _Discovery:
         return kinds
 
     def bounds(self, kinds: dict[Wish, Kind], lists: int) -> list[Wish]:
-        """Steps 3 and 4. Returns the numbers that turned out to be codes."""
+        """Steps 3 and 4. Returns the numbers that are codes, or may be."""
         if not kinds:
             return []
         weight = LIST_WEIGHT * max(Fraction(lists), Fraction(1, 2)) if self.delta else 0
@@ -108,7 +110,9 @@ class _Discovery:
             elif found := bounds.first_bounds(kind, *noisy):
                 ranges[wish] = found
             else:
-                self.found[wish] = TOO_FEW
+                self.found[wish] = (
+                    WRONG_TYPE if wish.is_stated and bounds.has_words(*noisy) else TOO_FEW
+                )
         wide = list(ranges)
         for _ in range(CLOSER_LOOKS):
             wide = [wish for wish in wide if bounds.finer_edges(ranges[wish])]
@@ -122,6 +126,10 @@ class _Discovery:
                 self.found[wish] = IDENTIFIER
             else:
                 self.found[wish] = replace(found, decimals=makeup.decimals if makeup else None)
+                is_whole = self.delta and found.kind == "integer"
+                codes += [wish] * bool(
+                    is_whole and makeup and makeup.may_be_codes(wish, found, self.early)
+                )
         return codes
 
     def _sizes(self, wish: Wish, kind: Kind, cost: Cost, again: str) -> tuple[Ints, Noise]:
@@ -147,18 +155,25 @@ class _Discovery:
         for wish in wishes:
             share = part * weights[wish]
             makeup, cost, depth = self.makeups[wish], share, WHOLE_VALUE
-            if makeup.has_stems(wish):
+            if wish not in self.found and makeup.has_stems(wish):
                 cost = share * (1 - DEPTH_SHARE)
                 threshold = self.meter.threshold(cost, delta)
                 depth = self._depth(wish, makeup.filled, threshold, share - cost)
             true = self.profiler.values(wish.name, depth)
-            self.found[wish] = naming.categories(
+            named = naming.categories(
                 self.meter.common(true, cost, delta, f"common values of {wish.name}"),
                 self.meter.threshold(cost, delta),
                 makeup.filled,
                 stems=depth != WHOLE_VALUE or bool(wish.stems),
                 is_stated=wish.is_stated,
             )
+            # A column that has bounds keeps them, unless the list leaves next to nothing out.
+            found = self.found.get(wish)
+            unnamed = makeup.filled * (
+                1 - named.share_named if isinstance(named, Categories) else 1
+            )
+            if not isinstance(found, Bounds) or unnamed < found.units / 20:
+                self.found[wish] = named
 
     def _depth(self, wish: Wish, filled: int, threshold: int, cost: Cost) -> int:
         """The deepest cut at which enough units have a common value. Only it scores above 0.

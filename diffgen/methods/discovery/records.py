@@ -10,7 +10,7 @@ from diffgen.domain.columns import Kind
 class Wish:
     """All that is public of a column. `kind` is from its declared type, unless it `is_stated`.
 
-    The last three are what its name suggests.
+    It `is_text` if its type is public, and is text. The last three are what its name suggests.
     """
 
     name: str
@@ -18,6 +18,7 @@ class Wish:
     is_stated: bool = False
     stems: bool | None = None
     markers: tuple[str, ...] = ()
+    is_text: bool = False
     is_key: bool = False
     is_code: bool = False
     is_amount: bool = False
@@ -25,13 +26,17 @@ class Wish:
 
 @dataclass(frozen=True)
 class Bounds:
-    """Those of a date are years. A column `has_words` if text that is no marker is common in it."""
+    """Those of a date are years. A column `has_words` if text that is no marker is common in it.
+
+    About so many `units` have a number other than zero.
+    """
 
     kind: Kind
     low: Decimal
     high: Decimal
     markers: tuple[str, ...] = ()
     has_words: bool = False
+    units: int = 0
     decimals: int | None = None
 
 
@@ -52,6 +57,7 @@ class LeftOut:
 
 IDENTIFIER = LeftOut("its values mostly differ, as identifiers and free text do")
 TOO_FEW = LeftOut("too few of its values stand out from the noise")
+WRONG_TYPE = LeftOut("its cells are not of the stated type")
 NEEDS_LIST = LeftOut("it needs a list of `values`, since only a δ can find categories")
 Finding = Bounds | Categories | LeftOut
 

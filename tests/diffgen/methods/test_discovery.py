@@ -26,7 +26,7 @@ def run(cells, wish=None, epsilon=200, delta=DELTA, people=None):
         connection.register("t", frame)
         profiler, wish = SqlProfiler(DuckEngine(connection, "t")), wish or Wish("x")
         column, person = profiler.engine.columns()
-        profiler.take({"x": column}, {"x": wish.markers}, None if people is None else person)
+        profiler.take({"x": column}, [wish], None if people is None else person)
         meter = Meter(Cost(Fraction(epsilon)), delta=delta)
         return discover([wish], profiler, meter, with_max_rows=people is not None), meter
 
@@ -57,15 +57,15 @@ def test_bounds_are_round_and_one_outlier_does_not_move_them(cells, kind, low, h
     assert plain == other
     assert plain.kind == kind
     if low is None:
-        least, most = min(cells), max(cells)
-        assert 0.8 * least <= plain.low <= least <= most <= float(plain.high) <= 1.2 * most
+        least, most = float(min(cells)), float(max(cells))
+        assert 0.8 * least <= float(plain.low) <= least <= most <= float(plain.high) <= 1.2 * most
     else:
         assert (plain.low, plain.high) == (low, high)
 
 
 def test_a_column_far_from_zero_gets_close_bounds():
     latitude = found((51.3 + RNG.random(ROWS) * 0.4).round(4))
-    assert 50 <= latitude.low <= 51.3 < 51.7 <= latitude.high <= 53
+    assert 51 <= float(latitude.low) <= 51.3 < 51.7 <= float(latitude.high) <= 52
     assert latitude.decimals is None
     assert found((AGES * 1.01).round(2)).decimals == 2
 
@@ -75,6 +75,8 @@ def test_a_column_far_from_zero_gets_close_bounds():
     [
         ([*AGES, *[999] * 300, *["n/a"] * 300], {"999", "n/a"}),
         ([*AGES, *[-1] * 300, "null"], {"-1"}),
+        ([*AGES, *[-8, -9] * 300], {"-8", "-9"}),
+        ([*AGES, *[-1, -2] * 300], set()),
         ([*AGES, *[99] * 300], set()),
         (AGES % 3 - 1, set()),
         ([*DAYS.astype(str), *["9999-12-31"] * 300], {"9999-12-31"}),
@@ -91,6 +93,17 @@ def test_stated_markers_are_no_values():
 def test_text_among_numbers_is_noticed():
     assert found([*AGES, *["over 90"] * 300]).has_words
     assert not found(AGES).has_words
+
+
+def test_a_few_whole_numbers_far_apart_are_codes():
+    assert found(np.tile([10001, 60601, 94103], 2000)).values == ("10001", "60601", "94103")
+    assert found(np.where(AGES < 85, 0, np.arange(ROWS) * 7)).kind == "integer"
+
+
+def test_numbers_keep_their_spelling_where_the_type_is_public():
+    cells = ["250.1", "250.10", "V57"] * 900
+    assert found(cells).values == ("250.1", "V57")
+    assert found(cells, Wish("x", is_text=True)).values == ("250.1", "250.10", "V57")
 
 
 def test_a_rare_value_is_never_named():

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from diffgen import Spec
 from diffgen.domain.cell_kinds import WHOLE_VALUE
 from diffgen.errors import DataError, UsageError
+from diffgen.methods.discovery.records import Wish
 from tests.support import make_spec
 from warehouse.loading import Options, doubts, load_file
 from warehouse.releases.output import row_type
@@ -193,7 +194,7 @@ def discovery_values(warehouse, place):
     doubts.refuse_doubts_before_domains(warehouse, spec, ["x"])
     with open_engine(warehouse, spec, also=["x"]) as engine:
         profiler = SqlProfiler(engine)
-        profiler.take(find_columns(engine.columns(), ["x"]), {"x": ()}, None)
+        profiler.take(find_columns(engine.columns(), ["x"]), [Wish("x")], None)
         values = profiler.values("x", WHOLE_VALUE)
     return {(value, k): True for value, n in values.items() for k in range(n)}, None
 

@@ -107,6 +107,7 @@ def test_awkward_cells_read_as_in_every_engine(server, site):
 CELLS = {
     "numeric": ["1", "1.10", "NaN", "Infinity", "1e400", "1e-400", "12345678901234567890123"],
     "numeric(9,2)": ["1", "1.5", "NaN", None],
+    "money": ["1", "1234.5", None],
     "care.ward": ["Oncology", "Unused", None],
     "timestamptz": [
         *("2024-02-29 23:30+00", "2024-03-01 04:59+00", "2024-04-01 03:59+00", "infinity"),
@@ -168,6 +169,10 @@ def test_init_discover_and_release(site):
     site.run(release_job(spec))
     (row,) = site.public('SELECT count(*) AS n, avg(ok::INT) AS ok FROM released."Visits_rows"')
     assert row == {"n": pytest.approx(3001, abs=30), "ok": pytest.approx(1 / 3, abs=0.03)}
+    (site.folder / "spec.yaml").write_text(text)
+    assert steward.evaluate(str(site.folder / "spec.yaml"), warehouse=site.path)["pairs"]
+    with pytest.raises(UsageError, match="Give the path of its spec"):
+        steward.evaluate("Visits", warehouse=site.path)
     assert not list(site.folder.rglob("*.parquet"))
 
 

@@ -25,6 +25,7 @@ TYPES = {
     "timestamptz": "TIMESTAMP WITH TIME ZONE",
     "bytea": "BLOB",
 }
+NUMBERS = ("numeric", "money")
 _COLUMNS = """
     WITH RECURSIVE typed AS (
         SELECT attnum, attname, atttypid AS type, atttypmod AS modifier FROM pg_attribute
@@ -90,14 +91,14 @@ def find_relation(session: Session, table: str) -> Relation:
     places = tuple("postgres:" + "".join(f"{quote(p, '')}/" for p in path) for path in paths)
     quoted = sql.name(*family[0][2:4])
     columns = [
-        Attribute(name, _type_name(*kind), tuple(json.loads(labels or "[]")), kind[0] == "numeric")
+        Attribute(name, _type_name(*kind), tuple(json.loads(labels or "[]")), kind[0] in NUMBERS)
         for name, *kind, labels in session.rows(_COLUMNS, quoted)
     ]
     return Relation(quoted, places, columns)
 
 
 def _type_name(name: str, category: str, written: str) -> str:
-    if name != "numeric":
+    if name not in NUMBERS:
         return "BLOB" if category == "A" else TYPES.get(name, "VARCHAR")
     sized = re.fullmatch(r"numeric\(([0-9]+),([0-9]+)\)", written)
     if sized and int(sized[2]) <= int(sized[1]) <= DECIMAL_DIGITS:

@@ -87,7 +87,9 @@ def _sent(column: Attribute) -> str:
         )
     if column.type_name == "BLOB":
         return "NULL::text"
-    plain = {} if column.is_numeric else {"whole": "int8", "double": "float8", "single": "float4"}
+    if column.is_numeric:
+        return f"{cell}::numeric::text"
+    plain = {"whole": "int8", "double": "float8", "single": "float4"}
     return f"{cell}::{'bool' if column.type_name == 'BOOLEAN' else plain.get(kind, 'text')}"
 
 
