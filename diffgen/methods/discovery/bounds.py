@@ -66,9 +66,14 @@ def has_words(noisy: Ints, noise: Noise) -> bool:
 
 
 def is_faint(noisy: Ints, noise: Noise, kind: Kind) -> bool:
-    """Whether no bin but that of zero is clear, as in an amount that few rows have."""
+    """Whether no bin is clear but zero's, as in an amount that few have, or negatives half show."""
     counts, _ = first_bins(kind).split(noisy)
-    return _is_soft(np.delete(counts, [] if kind == "date" else [len(LADDER) + 1]).max(), noise)
+    if kind == "date":
+        return _is_soft(counts.max(), noise)
+    negative, positive = counts[: len(LADDER) + 1], counts[len(LADDER) + 2 :]
+    has_hint = np.convolve(negative, np.ones(5)).max() > max(FEWEST, 3 * noise.sd * math.sqrt(5))
+    is_unsure = bool(has_hint) and _span(negative, noise) is None
+    return is_unsure or _is_soft(max(negative.max(), positive.max()), noise)
 
 
 def first_bounds(kind: Kind, noisy: Ints, noise: Noise) -> Bounds | None:
@@ -167,6 +172,8 @@ def _side(
     may_go_on = is_sparse and (last - first >= 2 or _is_soft(counts[last], noise))
     if counts[last] * fall < least_count(noise, ALONE) or may_go_on:
         room = 1 if steps[last] <= 10 else 3 if is_sparse else 1 + is_long
+    elif is_long and steps[last] > 100:
+        room = 1
     nearest, farthest = Decimal(0), steps[min(last + room, len(steps) - 1)]
     if steps[0] == 1 and first < 2 and not _is_soft(counts[first], noise):
         nearest = steps[0]
@@ -184,7 +191,7 @@ def finer_edges(bounds: Bounds) -> list[Decimal] | None:
     if (
         bounds.low * bounds.high <= 0
         or far > 25 * near
-        or (bounds.kind == "integer" and width < 60)
+        or (bounds.kind == "integer" and (width < 60 or far <= 200))
     ):
         return None
     step = next(step for step in (*LADDER, width) if step * FINE_BINS >= width)

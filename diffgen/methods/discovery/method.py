@@ -67,15 +67,11 @@ class _Discovery:
         return rows_to_keep(*self.meter.count(true, cost, "people by their number of rows"))
 
     def kinds(self, wishes: Sequence[Wish]) -> dict[Wish, Kind]:
-        """Step 2. A declared integer may yet be an identifier, and a list may have stems."""
+        """Step 2."""
         kinds: dict[Wish, Kind] = {}
         # Laplace noise grows faster with the number of steps, and no list is to be paid for.
         cost = self.meter.left * (KINDS_SHARE if self.delta else 3 * KINDS_SHARE)
-        unsure = [
-            w
-            for w in wishes
-            if w.kind in (None, "category") or not (w.is_stated or w.kind == "date")
-        ]
+        unsure = [wish for wish in wishes if not wish.is_settled]
         if self.delta:
             self.early = self.meter.threshold(self.meter.left / len(wishes), self.delta)
         for wish in wishes:
@@ -96,41 +92,47 @@ class _Discovery:
         if not kinds:
             return []
         weight = LIST_WEIGHT * max(Fraction(lists), Fraction(1, 2)) if self.delta else 0
-        cost = self.meter.left * (1 / (len(kinds) * Fraction(5, 4) + weight))
-        counted = {wish: self._sizes(wish, kind, cost, "") for wish, kind in kinds.items()}
-        faint = [wish for wish in kinds if bounds.is_faint(*counted[wish], kinds[wish])]
-        each = min(cost * FAINT_WEIGHT, self.meter.left / (4 if lists else 2) / max(len(faint), 1))
-        if each > cost:
-            counted |= {wish: self._sizes(wish, kinds[wish], each, ", again") for wish in faint}
+        part = self.meter.left * (1 / (len(kinds) * Fraction(5, 4) + weight))
         codes, ranges = [], {}
-        for wish, kind in kinds.items():
-            noisy = counted[wish]
-            if not (wish.kind or kind == "date") and bounds.has_codes(*noisy):
+        for wish, noisy in self._all_sizes(kinds, part, 4 if lists else 2).items():
+            if not (wish.kind or kinds[wish] == "date") and bounds.has_codes(*noisy):
                 codes.append(wish)
-            elif found := bounds.first_bounds(kind, *noisy):
+            elif found := bounds.first_bounds(kinds[wish], *noisy):
                 ranges[wish] = found
             else:
-                self.found[wish] = (
-                    WRONG_TYPE if wish.is_stated and bounds.has_words(*noisy) else TOO_FEW
-                )
+                is_wrong = wish.is_stated and bounds.has_words(*noisy)
+                self.found[wish] = WRONG_TYPE if is_wrong else TOO_FEW
+        for wish, found in self._narrowed(ranges, part).items():
+            makeup = self.makeups.get(wish)
+            self.found[wish] = replace(found, decimals=makeup.decimals if makeup else None)
+            if makeup and found.kind == "integer":
+                if makeup.numbers_rows(wish, found):
+                    self.found[wish] = IDENTIFIER
+                elif self.delta and makeup.may_be_codes(wish, found, self.early):
+                    codes.append(wish)
+        return codes
+
+    def _all_sizes(
+        self, kinds: dict[Wish, Kind], part: Cost, shares: int
+    ) -> dict[Wish, tuple[Ints, Noise]]:
+        """Step 3. The second counts take at most one of so many `shares` of what is left."""
+        counted = {wish: self._sizes(wish, kind, part, "") for wish, kind in kinds.items()}
+        faint = [wish for wish, kind in kinds.items() if bounds.is_faint(*counted[wish], kind)]
+        cost = min(part * FAINT_WEIGHT, self.meter.left / (shares * max(len(faint), 1)))
+        if cost > part:
+            counted |= {wish: self._sizes(wish, kinds[wish], cost, ", again") for wish in faint}
+        return counted
+
+    def _narrowed(self, ranges: dict[Wish, Bounds], part: Cost) -> dict[Wish, Bounds]:
+        """Step 4."""
         wide = list(ranges)
         for _ in range(CLOSER_LOOKS):
             wide = [wish for wish in wide if bounds.finer_edges(ranges[wish])]
-            each = min(cost, self.meter.left / (3 * max(len(wide), 1)))
-            looked = {wish: self._closer(wish, ranges[wish], each) for wish in wide}
+            cost = min(part, self.meter.left / (3 * max(len(wide), 1)))
+            looked = {wish: self._closer(wish, ranges[wish], cost) for wish in wide}
             wide = [wish for wish in wide if looked[wish] != ranges[wish]]
-            ranges |= looked
-        for wish, found in ranges.items():
-            makeup = self.makeups.get(wish)
-            if makeup and found.kind == "integer" and makeup.numbers_rows(wish, found):
-                self.found[wish] = IDENTIFIER
-            else:
-                self.found[wish] = replace(found, decimals=makeup.decimals if makeup else None)
-                is_whole = self.delta and found.kind == "integer"
-                codes += [wish] * bool(
-                    is_whole and makeup and makeup.may_be_codes(wish, found, self.early)
-                )
-        return codes
+            ranges = ranges | looked
+        return ranges
 
     def _sizes(self, wish: Wish, kind: Kind, cost: Cost, again: str) -> tuple[Ints, Noise]:
         bins = bounds.first_bins(kind)
@@ -169,10 +171,8 @@ class _Discovery:
             )
             # A column that has bounds keeps them, unless the list leaves next to nothing out.
             found = self.found.get(wish)
-            unnamed = makeup.filled * (
-                1 - named.share_named if isinstance(named, Categories) else 1
-            )
-            if not isinstance(found, Bounds) or unnamed < found.units / 20:
+            unnamed = 1 - named.share_named if isinstance(named, Categories) else 1
+            if not isinstance(found, Bounds) or unnamed * makeup.filled < found.units / 20:
                 self.found[wish] = named
 
     def _depth(self, wish: Wish, filled: int, threshold: int, cost: Cost) -> int:

@@ -23,6 +23,11 @@ class Wish:
     is_code: bool = False
     is_amount: bool = False
 
+    @property
+    def is_settled(self) -> bool:
+        """A declared integer may yet be an identifier, and a list may have stems."""
+        return self.kind == "date" or (self.is_stated and self.kind != "category")
+
 
 @dataclass(frozen=True)
 class Bounds:
