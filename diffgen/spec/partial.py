@@ -45,6 +45,8 @@ def read_partial(stated: AnyPartial, name: str, given: Mapping[str, Any]) -> Par
     if isinstance(stated, str | Path):
         origin, folder = Path(stated).name, Path(stated).resolve().parent
         document, lines = parse_yaml(read_text(Path(stated)), origin)
+        if not document:
+            raise SpecError(f"{origin} is empty. `>` empties a file first, so print to another.")
     if not isinstance(document, Mapping):
         raise SpecError(f"{origin} is not a spec: it must be a mapping of keys.")
     listed = document.get("columns") or {}

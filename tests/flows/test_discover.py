@@ -84,6 +84,12 @@ def test_stated_domains_are_kept_and_cost_nothing(site):
     assert not any(word in stored["yaml"] for word in ("777", "job.csv", "note"))
 
 
+def test_an_emptied_partial_spec_is_refused(site):
+    (site.folder / "part.yaml").touch()
+    with pytest.raises(SpecError, match="is empty"):
+        discover(site, partial=site.folder / "part.yaml")
+
+
 def test_a_period_column_has_room_for_later_periods(site):
     keys = keys_of(discover(site, unit="row", partial={"period": MONTHLY}))
     assert keys["period"]["every"] == "month"
