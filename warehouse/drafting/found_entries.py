@@ -3,6 +3,7 @@
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
+from statistics import median_low
 from typing import Any
 
 from diffgen.domain import limits
@@ -80,6 +81,12 @@ def _categories(name: str, found: Categories) -> Entry:
     entry.keys |= {"stems": "true"} if found.stems else {}
     entry.keys |= {"missing": markers} if markers else {}
     entry.keys["otherwise"] = "missing"
+    if found.stems and entry.keys["values"]:
+        usual = median_low(map(len, entry.keys["values"]))
+        if short := [stem for stem in entry.keys["values"] if len(stem) < usual and stem.isalnum()]:
+            entry.remarks.append(
+                f"longer codes that start with {' or '.join(short[:5])} count as that"
+            )
     if found.share_named < 0.9:
         entry.remarks.append(f"about {round(1 - found.share_named, 1):.0%} too rare to name")
     return entry

@@ -52,9 +52,10 @@ def fit_conditional(
     rows: Rows,
     guard: Guard | None,
     steps: int,
+    kept: float,
 ) -> Conditional:
-    """`counts` has every column's rows in each leaf."""
-    fit = _Fit(domain, counts, evidence, rows, guard)
+    """`counts` has every column's rows in each leaf. `kept` is their variance under `keep`."""
+    fit = _Fit(domain, counts, evidence, rows, guard, kept)
     x = np.zeros(len(fit.start) + len(fit.spreads))
     # At first a count is doubted by as much as the start overfills it. Near-exact zeros would
     # otherwise push so hard that a full cell is emptied with them, too far to be pulled back.
@@ -110,6 +111,7 @@ class _Fit:
         evidence: Sequence[Evidence],
         drawn: Rows,
         guard: Guard | None,
+        kept: float,
     ) -> None:
         position = evidence[0].axis.column
         self.counts, total = counts[position], counts[position].sum()
@@ -143,6 +145,7 @@ class _Fit:
         margin = np.bincount(blocks.lookup, self.counts)
         self.start = np.log(margin / total)
         firm = np.minimum(3 * min(e.variance for e in evidence), (0.15 * margin) ** 2)
+        firm = np.minimum(firm, kept * np.bincount(blocks.lookup) / 4)
         self.bounds = np.maximum(margin - 2 * firm**0.5, margin / 2), margin + 2 * firm**0.5
         linked = Likelihood.of(evidence, SCATTER * each)
         self.likelihood = Likelihood(

@@ -69,7 +69,10 @@ class Model:
                 own = [table for table in links if any(axis.column == i for axis in table.axes)]
                 most = EFFECTS // (len(own) + 1) // min(domain.columns[i].size, 512)
                 if linked := [e for e in evidence_of(own, i, order[:done], most) if e.parents]:
-                    fitted = fit_conditional(domain, counts, linked, drawn, guards.get(i), steps)
+                    kept = _kept_variance(domain, tables, i)
+                    fitted = fit_conditional(
+                        domain, counts, linked, drawn, guards.get(i), steps, kept
+                    )
                 else:
                     fitted = fit_alone(i, counts[i], drawn, guards.get(i))
                 fitted.draw(drawn, (), rng)
@@ -108,6 +111,13 @@ def column_counts(domain: Domain, tables: Sequence[Measurement], place: int) -> 
     total, live = max(1.0, estimate_total(tables)), domain.book.live_leaves(place)
     with _threads().limit(limits=1):
         return fit_shares(domain.columns[place], evidence_of(tables, place), total, live)
+
+
+def _kept_variance(domain: Domain, tables: Sequence[Measurement], place: int) -> float:
+    """Of each leaf's count, in the best `keep` table that counts this column by its leaves."""
+    evidence = evidence_of([table for table in tables if table.role == "keep"], place)
+    size = domain.columns[place].size
+    return min((e.variance for e in evidence if e.axis.size == size), default=np.inf)
 
 
 def enough_rows(total: float, most: int) -> int:

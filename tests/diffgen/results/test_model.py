@@ -122,3 +122,17 @@ def test_a_fixed_column_hands_its_tables_to_the_one_that_fixes_it():
 def test_a_column_with_exceptions_or_drawn_first_keeps_its_tables(strays, first):
     domain, _, tables = towns(strays)
     assert handed_over(tables, fit_counts(domain, tables), first) == (tables, {})
+
+
+@pytest.mark.parametrize(("role", "is_near"), [("keep", True), ("detail", False)])
+def test_rows_hold_to_a_kept_table_whatever_a_noisier_pair_says(role, is_near):
+    columns = {"code": {"values": [f"c{n}" for n in range(12)]}, "rich": {"values": ["no", "yes"]}}
+    spec = make_spec(columns=columns)
+    axes, pair = spec.domain.counting_table(["code", "rich"]), np.full((12, 2), 1000)
+    pair[0] += 900
+    tables = [
+        Measurement(role, axes[:1], np.full(12, 2000), Noise(20)),
+        Measurement("detail", axes, pair, Noise(100)),
+    ]
+    rows = Model.fit(spec.domain, tables, 1).sample(24_000, np.random.default_rng(0))
+    assert (abs((rows.codes[:, 0] == 0).sum() - 2000) < 120) == is_near
