@@ -22,7 +22,8 @@ from warehouse.sources.duck import DuckEngine
 from warehouse.sources.profiler import SqlProfiler
 
 WISHES = (Wish("x0"), Wish("y"))
-# A release's crowd would drown in a discovery's noise. So it comes this many times over.
+# A release's crowd would drown in a discovery's noise. So it comes this many times over, as do
+# the rows of a person with many.
 COPIES = 20
 
 
@@ -95,11 +96,13 @@ def _every_value(scale, threshold, real=mechanisms.above_threshold):
 @cache
 def _profiler(pair, side, by_person):
     connection = duckdb.connect()
-    connection.register("base", PAIRS[pair].frames()[0])
     connection.register("whole", PAIRS[pair].frames()[side])
+    extra = PAIRS[pair].extra[0][0]
     connection.execute(
-        f"""CREATE TABLE t AS FROM whole UNION ALL
-        SELECT person::INT + 1000 * k, x0, y FROM base, range(1, {COPIES}) AS copies(k)"""
+        f"""CREATE TABLE t AS
+        SELECT if(person::INT = {extra}, {extra}, person::INT + 1000 * k) AS person, x0, y
+        FROM whole, range({COPIES}) AS copies(k)
+        WHERE k = 0 OR person::INT <> {extra} OR {PAIRS[pair].by_person}"""
     )
     profiler = SqlProfiler(DuckEngine(connection, "t"))
     person, *columns = profiler.engine.columns()

@@ -267,7 +267,7 @@ def test_the_password_reaches_no_file_or_prefect_record(server, site, prefect_se
     file = site.write_spec(**spec_of().to_dict() | {"read": READ})
     said = site.cli("release", file, server=prefect_server)
     closed = {"CLINIC": server.url.replace(str(server.port), str(free_port()))}
-    said += site.cli("release", file, server=prefect_server, env=closed, code=2)
+    said += site.cli("release", file, server=prefect_server, env=closed, code=1)
     assert "no server there accepts" in said
     mistaken = "import flows, os; flows.discover('t', epsilon=1, postgres=os.environ['CLINIC'])"
     done = subprocess.run(

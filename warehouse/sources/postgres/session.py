@@ -17,9 +17,12 @@ CAUSES = {
     "no password supplied": "the server wants a password",
     "pg_hba.conf": "the server's pg_hba.conf does not admit this user from here",
     "does not exist": "the database or the user does not exist",
+    "SSL": "SSL could not be agreed",
+}
+# These may pass, so they are faults and not bad usage.
+OUTAGES = {
     "translate host name": "the host is unknown. In a URL, write a password's @ as %40",
     "timeout expired": "the server did not answer in time",
-    "SSL": "SSL could not be agreed",
     "connection to server": "no server there accepts the connection",
 }
 UNREADABLE = "it is no connection string, such as postgresql://user:password@host/database"
@@ -104,6 +107,8 @@ def _connect(variable: str) -> Any:
     try:
         return dbapi.connect(os.environ[variable].strip(), autocommit=True)
     except (dbapi.Error, UnicodeError) as error:
-        cause = next((ours for theirs, ours in CAUSES.items() if theirs in str(error)), UNREADABLE)
+        known = (ours for theirs, ours in (CAUSES | OUTAGES).items() if theirs in str(error))
+        cause = next(known, UNREADABLE)
     # Raised out here, it has no link to the driver's error.
-    raise UsageError(f"Postgres cannot be reached through {variable}: {cause}.")
+    kind = DiffgenError if cause in OUTAGES.values() else UsageError
+    raise kind(f"Postgres cannot be reached through {variable}: {cause}.")
