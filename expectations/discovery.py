@@ -49,12 +49,14 @@ def check_discovery(
         with reading(engine, spec.source):
             nobody = profiler.take(found, brief.wishes, who)
         if not (brief.declared or partial.open_names):
-            _refuse_rows_as_names(warehouse, spec, profiler)
+            _refuse_row_as_header(spec, profiler)
         yield CheckedDiscovery(brief, profiler, _check_people(spec.source, person, nobody))
 
 
 def _brief(warehouse: Warehouse, claim: Claim, partial: Partial) -> Brief:
     spec, columns = claim.spec, list_columns(warehouse, claim.spec)
+    if not partial.open_names:
+        _refuse_json_keys(warehouse, spec)
     if "unit" not in partial.keys and not read_budgets(warehouse.connection)[claim.source].charges:
         refuse_to_assume_rows(columns)
     brief = make_brief(
@@ -73,7 +75,7 @@ def _brief(warehouse: Warehouse, claim: Claim, partial: Partial) -> Brief:
     return brief
 
 
-def _refuse_rows_as_names(warehouse: Warehouse, spec: Spec, profiler: SqlProfiler) -> None:
+def _refuse_json_keys(warehouse: Warehouse, spec: Spec) -> None:
     """Unless the steward lists the columns, all their names are published. Some may be data."""
     tables = [] if spec.read else base_tables(warehouse, find_table(warehouse, spec.source))
     loads = [load for table in tables for load in load_records(warehouse, table.comment)]
@@ -82,6 +84,9 @@ def _refuse_rows_as_names(warehouse: Warehouse, spec: Spec, profiler: SqlProfile
             f"{spec.source} came from JSON, where one row can add a column, and a discovery "
             f"publishes the columns' names. {_LIST}"
         )
+
+
+def _refuse_row_as_header(spec: Spec, profiler: SqlProfiler) -> None:
     if sum(profiler.holds(name, name) for name in profiler.tallies) > 1:
         raise DataError(
             f"The column names of {spec.source} are also among its values, so they may be "

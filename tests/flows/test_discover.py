@@ -189,6 +189,21 @@ def test_where_one_row_could_shape_the_spec_the_steward_lists_the_columns(site, 
     assert "Jo" not in discover(site, "t", unit="row", partial={"columns": ["k"]}).spec
 
 
+def test_one_json_row_shapes_neither_the_order_of_columns_nor_a_message(site):
+    rows, orders = '{"a": "x", "b": "y"}\n' * 50, []
+    for table, first in (("t", ""), ("u", '{"b": "y", "cc on Jo": 1, "Jo patient id": 1}\n')):
+        site.load(first + rows, table)
+        steward.set_budget(table, EPSILON, delta=DELTA, warehouse=site.path)
+        if first:
+            for asked in ({"unit": None}, {"unit": "row", "partial": {"columns": ["cc on J"]}}):
+                with pytest.raises(UsageError) as raised:
+                    discover(site, table, **asked)
+                assert "Jo" not in str(raised.value)
+        receipt = discover(site, table, unit="row", partial={"columns": ["a", "b"]})
+        orders.append(list(keys_of(receipt)["columns"]))
+    assert orders == [["a", "b"]] * 2
+
+
 @pytest.mark.slow
 def test_the_command_prints_the_spec_alone(site, prefect_server):
     words = ["discover", "people", "--epsilon", EPSILON, "--delta", DELTA, "--unit", "person"]

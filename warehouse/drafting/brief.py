@@ -40,9 +40,15 @@ def make_brief(
     """If the steward lists a column to discover, the unlisted ones go unread and unnamed."""
     person, listed = partial.outline.unit.person, partial.columns
     named = [*listed, *filter(None, [person, partial.keys.get("label")])]
-    for name in set(named) - set(find_columns(columns, named)):
-        hint = nearest(name, [column.name for column in columns])
-        raise UsageError(f"{partial.outline.source} has no column {name!r}.{hint}")
+    found = find_columns(columns, named)
+    if absent := [name for name in named if name not in found]:
+        hint = nearest(absent[0], [column.name for column in columns])
+        raise UsageError(
+            f"{partial.outline.source} has no column {absent[0]!r}.", details=hint.strip()
+        )
+    if partial.open_names and not is_declared:
+        # One row of JSON, or one file of a folder, can change the source's own order.
+        columns = list(dict.fromkeys(found.values()))
     spellings = {fold_name(name): name for name in reversed(named)}
     tasks: dict[str, Task] = {}
     declared, room = dict[str, SourceColumn](), limits.COLUMNS - len(listed)
