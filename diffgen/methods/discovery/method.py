@@ -164,7 +164,6 @@ class _Discovery:
             true = self.profiler.values(wish.name, depth)
             named = naming.categories(
                 self.meter.common(true, cost, delta, f"common values of {wish.name}"),
-                self.meter.threshold(cost, delta),
                 makeup.filled,
                 stems=depth != WHOLE_VALUE or bool(wish.stems),
                 is_stated=wish.is_stated,

@@ -13,7 +13,7 @@ LEAST_NAMED = 1 / 3
 
 
 def categories(
-    noisy: Mapping[str, int], threshold: int, filled: int, *, stems: bool, is_stated: bool
+    noisy: Mapping[str, int], filled: int, *, stems: bool, is_stated: bool
 ) -> Categories | LeftOut:
     """Of spellings that differ only by case, the commonest stands for all."""
     spellings, counts = dict[str, str](), Counter[str]()
@@ -31,4 +31,4 @@ def categories(
     share = min(1.0, sum(named.values()) / max(filled, 1))
     if not named or (share < LEAST_NAMED and not is_stated):
         return TOO_FEW
-    return Categories(tuple(sorted(named)), threshold, share, stems)
+    return Categories(tuple(sorted(named)), share, stems)

@@ -47,10 +47,9 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Categories:
-    """A value that about `threshold` units have is named half the time."""
+    """The `values` cover about `share_named` of the units that are not blank."""
 
     values: tuple[str, ...]
-    threshold: int
     share_named: float
     stems: bool = False
 
