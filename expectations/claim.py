@@ -10,7 +10,7 @@ from expectations.own_suite import OwnSuite
 from expectations.source import CheckedSource, check_size, check_source
 from warehouse.ledger.charges import Claim, DayReading
 from warehouse.ledger.days import check_days
-from warehouse.loading.doubts import refuse_doubts
+from warehouse.ledger.doubts import refuse_doubts
 from warehouse.sources.catalog import types_are_public
 from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.opening import open_engine

@@ -14,7 +14,7 @@ from expectations.verdicts import Verdict, as_rows, failures, none_of
 from warehouse.drafting.brief import Brief, make_brief, refuse_to_assume_rows
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import Claim, DayReading
-from warehouse.loading.doubts import kept_as_text, refuse_doubts_before_domains
+from warehouse.ledger.doubts import kept_as_text, refuse_doubts_before_domains
 from warehouse.sources.catalog import base_tables, find_table, load_records, types_are_public
 from warehouse.sources.engine import find_columns, reading
 from warehouse.sources.opening import list_columns, open_engine

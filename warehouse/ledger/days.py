@@ -6,7 +6,7 @@ from typing import Any
 
 from diffgen.errors import DataError
 from warehouse.ledger.charges import Claim, DayReading
-from warehouse.loading.doubts import loaded_columns
+from warehouse.ledger.doubts import loaded_columns
 from warehouse.sources import cell_sql
 from warehouse.sources.parquet_files import list_local
 from warehouse.sources.parquet_scan import file_columns

@@ -19,7 +19,8 @@ from diffgen.domain.cell_kinds import WHOLE_VALUE
 from diffgen.errors import DataError, UsageError
 from diffgen.methods.discovery.records import Wish
 from tests.support import make_spec
-from warehouse.loading import Options, doubts, load_file
+from warehouse.ledger import doubts
+from warehouse.loading import Options, load_file
 from warehouse.releases.output import row_type
 from warehouse.sources import cell_sql, parquet_folder
 from warehouse.sources.catalog import find_table, has_declared_types
