@@ -17,13 +17,16 @@ from flows.cli.terminal import (
 )
 
 if TYPE_CHECKING:
-    from warehouse.loading import Mode, Reading
+    from warehouse.loading import Column, Mode, Reading
 
 FORMATS = {"csv": "CSV", "excel": "Excel", "jsonl": "JSON Lines", "parquet": "Parquet"}
+FORMATS |= {"stata": "Stata", "spss": "SPSS", "sas": "SAS", "sas transport": "SAS transport"}
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument(
+    "file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+)
 @click.option("--table", required=True, metavar="NAME", help="The table to make.")
 @click.option("--replace", is_flag=True, help="Replace a table that load made.")
 @click.option("--append", is_flag=True, help="Add the rows to a table that load made.")
@@ -80,6 +83,12 @@ FORMATS = {"csv": "CSV", "excel": "Excel", "jsonl": "JSON Lines", "parquet": "Pa
     metavar="COLUMN",
     help="Read 20240314, or a spreadsheet's 45365, as a date. May be repeated.",
 )
+@click.option("--codes", is_flag=True, help="Store a Stata, SPSS or SAS file's codes, not labels.")
+@click.option(
+    "--catalog",
+    type=click.Path(exists=True, dir_okay=False),
+    help="The .sas7bcat file that holds a SAS file's labels.",
+)
 @warehouse_option
 @json_option
 def load(
@@ -93,8 +102,9 @@ def load(
 ) -> None:
     """Bring a file into the warehouse.
 
-    FILE is CSV, TSV, JSON Lines, Parquet or Excel, perhaps in gzip or zip. Most files need no
-    option but --table: what is ambiguous is refused, with the option that settles it.
+    FILE is CSV, TSV, JSON Lines, Parquet, Excel, Stata, SPSS or SAS, perhaps in gzip or zip, or -
+    for standard input. Most files need no option but --table: what is ambiguous is refused, with
+    the option that settles it.
     """
     if replace and append:
         raise click.UsageError("Pass --replace or --append, not both.")
@@ -119,5 +129,24 @@ def _describe(reading: "Reading", table: str, appended: bool) -> None:
         "header on line": reading.header_line,
     }
     said = "".join(f", {name} {value}" for name, value in facts.items() if value)
-    click.echo("\n".join([f"Read as {FORMATS[reading.format]}{said}.", *reading.notes, ""]))
-    print_table(("column", "type", "remark"), [(c.name, c.type, c.remark) for c in reading.columns])
+    click.echo(f"Read as {FORMATS[reading.format]}{said}.")
+    if reading.accented:
+        click.echo(
+            f"The encoding is a guess, which reads {', '.join(reading.accented)}. If those are "
+            "misspelled, load the file again with its --encoding, such as cp1250."
+        )
+    click.echo("\n".join([*reading.notes, ""]))
+    rows_of_table = [(column.name, column.type, _remark(column)) for column in reading.columns]
+    print_table(("column", "type", "remark"), rows_of_table)
+
+
+def _remark(column: "Column") -> str:
+    remarks = [column.remark] if column.remark else []
+    if book := column.codebook:
+        if book.in_words:
+            remarks.append("labels in place of codes, which --codes would keep")
+        elif book.labels:
+            remarks.append("codes, whose labels are kept for init")
+        if book.missing or book.ranges:
+            remarks.append("declared missing values, kept for init")
+    return "; ".join(remarks)

@@ -1,13 +1,18 @@
 """Bring a table in, draft its spec, and measure its linkage risk."""
 
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Literal
+from tempfile import TemporaryFile
+from typing import IO, Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from diffgen.errors import UsageError
-from flows.arguments import AnyPath, opened, type_checked
+from flows.arguments import AnyPath, opened, type_checked, warehouse_path
 from flows.audience import AUDIENCE
 from warehouse.drafting import Draft, draft_spec
 from warehouse.loading import Mode, Options, Reading, load_file
@@ -35,14 +40,33 @@ def load(
     first_year: Annotated[int, Field(ge=1000, le=9900)] | None = None,
     text: tuple[str, ...] = (),
     day_numbers: tuple[str, ...] = (),
+    codes: bool = False,
+    catalog: str | Path | None = None,
 ) -> Reading:
-    """The options are those of `diffgen load`."""
+    """The options are those of `diffgen load`. A `file` of "-" is standard input."""
     given, file = locals(), Path(file)
     settings = Options(**{option.name: given[option.name] for option in fields(Options)})
-    if not file.is_file():
-        raise UsageError(f"There is no file {file}.")
-    with opened(warehouse, create=True) as held, AUDIENCE.get().working(f"Loading {file.name}"):
-        return load_file(held, file, table, mode, settings)
+    with ExitStack() as stack:
+        piped = None
+        if str(file) == "-":
+            if sys.stdin.isatty():
+                raise UsageError("`load -` reads standard input, and nothing is piped to it.")
+            file, piped = Path("The input"), stack.enter_context(_drained(warehouse))
+        elif not file.exists() or file.is_dir():
+            raise UsageError(f"There is no file {file}.")
+        held = stack.enter_context(opened(warehouse, create=True))
+        with AUDIENCE.get().working(f"Loading {'the input' if piped else file.name}"):
+            return load_file(held, file, table, mode, settings, piped)
+
+
+@contextmanager
+def _drained(warehouse: AnyPath) -> Iterator[IO[bytes]]:
+    """All of standard input, read before the warehouse is held, as its writer may need that."""
+    folder = warehouse_path(warehouse).parent
+    with TemporaryFile(dir=folder if folder.is_dir() else None) as copy:
+        shutil.copyfileobj(sys.stdin.buffer, copy)
+        copy.seek(0)
+        yield copy
 
 
 @type_checked

@@ -5,6 +5,18 @@ from datetime import date, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 EPOCH = date(1970, 1, 1)
+CYCLES = {"hour": (0, 23), "minute": (0, 59), "second": (0, 59), "day": (1, 31), "week": (1, 53)}
+
+
+def cycle_bounds(
+    unit: str, low: float, high: float, common: Container[float]
+) -> tuple[Decimal, Decimal] | None:
+    """Those of the clock or calendar, for whole numbers that are named for one or that fill one."""
+    for name, (first, last) in CYCLES.items():
+        named = name == unit and first <= low and last / 2 < high <= last
+        if named or ((low, high) == (first, last) and low in common and high in common):
+            return Decimal(first), Decimal(last)
+    return None
 
 
 def number_bounds(low: float, high: float, common: Container[float]) -> tuple[Decimal, Decimal]:

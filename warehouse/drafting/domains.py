@@ -10,7 +10,7 @@ from diffgen.domain import limits
 from diffgen.domain.markers import HIGH_SENTINELS, LOW_SENTINELS, is_marker
 from diffgen.domain.sql_types import decimal_places
 from warehouse.drafting import naming
-from warehouse.drafting.bounds import date_bounds, number_bounds
+from warehouse.drafting.bounds import cycle_bounds, date_bounds, number_bounds
 from warehouse.drafting.profiling import Profile, Value
 
 FEW_MARKERS = 5
@@ -30,13 +30,16 @@ def draft_column(profile: Profile) -> Entry | str:
     """The entry, or why there is none."""
     if not profile.filled:
         return "it has no values"
-    if _is_identifier(profile):
+    if is_identifier(profile):
         return "it looks like an identifier"
     if _holds(profile, profile.days):
         return _dates(profile)
     if _holds(profile, profile.numbers) and not _holds_codes(profile):
         return _numbers(profile)
-    if 2 * profile.common_rows < profile.filled or profile.longest > LONGEST_CATEGORY:
+    area = naming.names_area(profile.name) and profile.common
+    if (
+        2 * profile.common_rows < profile.filled and not area
+    ) or profile.longest > LONGEST_CATEGORY:
         return "its values are mostly rare or long, as identifiers and free text are"
     if len(profile.common) >= limits.LEAVES:
         return f"it has more values than the {limits.LEAVES:,} that a column may have"
@@ -73,10 +76,10 @@ def _holds(profile: Profile, figures: int) -> bool:
     return figures > 0 and words <= max(min(FEW_MARKERS, figures + 1), figures / 100)
 
 
-def _is_identifier(profile: Profile) -> bool:
+def is_identifier(profile: Profile) -> bool:
     if naming.names_personal_detail(profile.name) and profile.distinct > 3:
         return True
-    if profile.days or not profile.whole:
+    if profile.days or not profile.whole or naming.names_area(profile.name):
         return False
     unique = profile.distinct == profile.filled
     if naming.names_key(profile.name):
@@ -88,14 +91,12 @@ def _is_identifier(profile: Profile) -> bool:
 
 
 def _holds_codes(profile: Profile) -> bool:
-    if profile.padded:
+    if profile.padded or (profile.whole and naming.names_code(profile.name)):
         return True
     if profile.common_rows < 0.9 * profile.filled:
         return False
     if not profile.whole:
         return profile.different_numbers < profile.numbers <= MANY_CODES
-    if naming.names_code(profile.name):
-        return True
     return profile.numbers <= FEW_CODES and not naming.names_amount(profile.name)
 
 
@@ -110,7 +111,8 @@ def _numbers(profile: Profile) -> Entry | str:
         if high in HIGH_SENTINELS and high in common and 0 < 5 * profile.highest[1] < high:
             sentinels.append(common[high])
             high = profile.highest[1]
-    lower, upper = number_bounds(low, high, common)
+    cycle = profile.whole and cycle_bounds(naming.last_word(profile.name), low, high, common)
+    lower, upper = cycle or number_bounds(low, high, common)
     if max(-lower, upper) > limits.MAGNITUDE:
         return f"its numbers reach past the limit of {limits.MAGNITUDE:.0e}"
     if profile.whole:

@@ -1,6 +1,7 @@
 """Decide what a draft holds: its name, unit and label, and each column in or out."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -9,11 +10,13 @@ from diffgen.domain import limits
 from diffgen.domain.spelling import nearest
 from diffgen.errors import DataError, UsageError
 from diffgen.spec import Spec
+from warehouse.drafting.codebooks import draft_coded
 from warehouse.drafting.domains import Entry, categories, draft_column
 from warehouse.drafting.naming import LONGEST_NAME, release_name, unusable
 from warehouse.drafting.profiling import Profile, is_supported, profile_column
 from warehouse.drafting.published_types import add_sql_type
 from warehouse.drafting.unit import Unit, given_unit, guess_unit
+from warehouse.loading import Codebook, Reading
 from warehouse.sources.catalog import find_table, has_declared_types, load_records
 from warehouse.sources.opening import list_columns, open_engine
 from warehouse.storage.database import Warehouse
@@ -45,6 +48,7 @@ class _Source:
     declared: bool
     stated: bool
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    codebooks: dict[str, Codebook] = field(default_factory=dict)
 
 
 def draft_spec(
@@ -72,7 +76,9 @@ def _in_warehouse(warehouse: Warehouse, source: str) -> _Source:
     declared = has_declared_types(warehouse, found)
     loads = load_records(warehouse, found.comment)
     stated = declared or any(load["format"] == "parquet" for load in loads)
-    return _Source(found.name, found.table, found.sql, types, declared, stated)
+    loaded = Reading.from_json(loads[-1]["reading"]).columns if loads else []
+    books = {column.name: column.codebook for column in loaded if column.codebook}
+    return _Source(found.name, found.table, found.sql, types, declared, stated, codebooks=books)
 
 
 def _draft_postgres(
@@ -107,8 +113,9 @@ def _draft(
     if not warehouse.rows(f"SELECT 1 FROM {table} LIMIT 1"):
         raise UsageError("The table has no rows to draft from. Load some, or write the spec.")
 
-    def profile(name: str) -> Profile:
-        return profile_column(warehouse, table, name, types[name], chosen.column, least)
+    def profile(name: str, where: str = "true") -> Profile:
+        rows = f"(FROM {table} WHERE {where})"
+        return profile_column(warehouse, rows, name, types[name], chosen.column, least)
 
     draft = Draft(release_name(found.table), found.name, label, chosen, least)
     entries: dict[str, Entry] = {}
@@ -121,6 +128,8 @@ def _draft(
             outcome = f"a spec holds at most {limits.COLUMNS} columns"
         elif name in found.labels and not unusable(name):
             outcome = Entry(name, {"values": list(found.labels[name]), "missing": []})
+        elif name in found.codebooks and not _unusable(name, types[name]):
+            outcome = draft_coded(name, found.codebooks[name], partial(profile, name))
         elif name == label:
             outcome = _unusable(name, types[name]) or _label(profile(name), least)
         else:

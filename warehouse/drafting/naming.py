@@ -20,8 +20,8 @@ PERSONAL = {
     *("username", "phone", "phonenumber", "telephone", "address", "street", "streetaddress"),
     *("passport", "iban", "ip", "ipaddress"),
 }
-CODES = {"id", "code", "cd", "type", "cat", "category", "class", "status", "zip", "postcode"}
-CODES |= {"zipcode", "fips"}
+CODES = {"id", "code", "cd", "type", "cat", "category", "class", "status"}
+AREAS = {"zip", "zipcode", "postcode", "postal", "postalcode", "plz", "fips", "zcta", "puma"}
 AMOUNTS = {"n", "num", "number", "count", "age", "days", "years", "hours", "time", "amount"}
 AMOUNTS |= {"total", "quantity", "qty", "size"}
 
@@ -55,7 +55,21 @@ def names_personal_detail(name: str) -> bool:
 
 
 def names_code(name: str) -> bool:
-    return _words(name)[-1] in CODES
+    return _words(name)[-1] in CODES or names_area(name)
+
+
+def names_area(name: str) -> bool:
+    """`Zip Code`, `home_zip5`; not `zip_population`."""
+    return last_word(name) in AREAS
+
+
+def last_word(name: str) -> str:
+    """What the column holds: `hour` in `admit_hour`, `hour_of_day` and `hour_code`."""
+    words = [word.rstrip("0123456789") for word in _words(name)]
+    if "per" in words or "by" in words:
+        return ""
+    words = words[: words.index("of")] if "of" in words else words
+    return next((word for word in reversed(words) if word and word not in ("code", "cd")), "")
 
 
 def names_amount(name: str) -> bool:

@@ -106,10 +106,15 @@ def _refusal(loaded: Column, found: str, remedy: str) -> DataError:
     )
 
 
+def _first_type(loaded: Column) -> str:
+    """What a type took from the earlier files' cells stays lost, though the column is now text."""
+    return loaded.was or loaded.type
+
+
 def _changed_ids(warehouse: Warehouse, table: SourceTable, loaded: Column) -> str | None:
     """A person's id is text, and must be the text that the file had."""
-    changed = loaded.rewritten or loaded.type.startswith("TIMESTAMP")
-    if loaded.type == "DOUBLE" and not changed:
+    changed = loaded.rewritten or _first_type(loaded).startswith("TIMESTAMP")
+    if _first_type(loaded) == "DOUBLE" and not changed:
         cell = f"TRY_CAST({sql.name(loaded.name)} AS DOUBLE)"
         inexact = f"{cell} <> floor({cell}) OR abs({cell}) >= {2**53}"
         changed = bool(warehouse.rows(f"SELECT 1 FROM {table.sql} WHERE {inexact} LIMIT 1"))
@@ -118,7 +123,7 @@ def _changed_ids(warehouse: Warehouse, table: SourceTable, loaded: Column) -> st
 
 def _changed_value(loaded: Column, column: domain.Column, exact: bool) -> str | None:
     """A value or marker of the spec, which `load` would have stored as something else."""
-    if loaded.type == "DOUBLE" and not column.matcher.exact_as_floats:
+    if _first_type(loaded) == "DOUBLE" and not column.matcher.exact_as_floats:
         return "The spec has whole numbers that are too long for a DOUBLE to tell apart."
     written, stored = [], []
     for value in (*(() if column.scale else column.values), *(column.markers or ())):
@@ -133,13 +138,13 @@ def _stored_forms(value: str, loaded: Column) -> Iterator[object]:
     if loaded.kind == "date":
         if moment := parse_date(value, loaded.style or "dmy", loaded.first_year):
             yield from [moment.plain] if loaded.rewritten else []
-            yield from [pd.Timestamp(moment.plain)] if loaded.type != "VARCHAR" else []
+            yield from [pd.Timestamp(moment.plain)] if _first_type(loaded) != "VARCHAR" else []
         return
     number = parse_number(value, loaded.style or "point")
     # A column with a leading zero is kept as typed.
     if loaded.kind == "number" and number and not re.match("0.", number.whole):
         yield from [number.plain] if loaded.rewritten else []
-        yield from [float(number.plain)] if loaded.type == "DOUBLE" else []
+        yield from [float(number.plain)] if _first_type(loaded) == "DOUBLE" else []
 
 
 def _refuse_unchanged_cell(

@@ -2,6 +2,6 @@
 
 from warehouse.loading.options import Mode, Options
 from warehouse.loading.pipeline import load_file
-from warehouse.loading.reading import Column, Reading
+from warehouse.loading.reading import Codebook, Column, Reading
 
-__all__ = ["Column", "Mode", "Options", "Reading", "load_file"]
+__all__ = ["Codebook", "Column", "Mode", "Options", "Reading", "load_file"]

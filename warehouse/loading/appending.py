@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 
 from diffgen.errors import UsageError
-from warehouse.loading.reading import Column, Reading
+from warehouse.loading.reading import Codebook, Column, Reading
 
 WIDER = {"BIGINT": "DOUBLE", "DATE": "TIMESTAMP"}
 
@@ -30,10 +30,9 @@ def joined_columns(earlier: Reading, new: Reading) -> list[Column]:
 
 
 def _joined(old: Column, new: Column) -> Column:
-    if new.kind == "empty":
-        return old
-    if old.kind == "empty":
-        return replace(new, name=old.name)
+    book = _joined_codebook(old, new)
+    if "empty" in (old.kind, new.kind):
+        return replace(old if new.kind == "empty" else new, name=old.name, codebook=book)
     if old.kind != new.kind and {old.kind, new.kind} <= {"number", "date", "day number"}:
         raise _differs(old, f"{new.kind}s", f"{old.kind}s")
     if old.style and new.style and old.style != new.style:
@@ -41,7 +40,9 @@ def _joined(old: Column, new: Column) -> Column:
         raise _differs(old, f"{what} {new.style}", old.style)
     if old.unit and new.unit and old.unit != new.unit:
         raise _differs(old, "one currency", "another")
-    widens = old.kind != "stored" and WIDER.get(old.type) == new.type
+    # Numbers or dates become text beside a marker such as `?`, as they would have in one file.
+    to_text = new.type == "VARCHAR" != old.type and new.kind == old.kind != "stored"
+    widens = to_text or (old.kind != "stored" and WIDER.get(old.type) == new.type)
     fits = old.kind != "stored" and old.type in ("VARCHAR", WIDER.get(new.type))
     if old.type != new.type and not widens and not fits:
         remark = f" ({new.remark})" if new.remark else ""
@@ -55,7 +56,25 @@ def _joined(old: Column, new: Column) -> Column:
         first_year=old.first_year or new.first_year,
         rewritten=old.rewritten or new.rewritten,
         doubt=old.doubt or new.doubt,
+        was=old.type if to_text else old.was,
+        codebook=book,
     )
+
+
+def _joined_codebook(old: Column, new: Column) -> Codebook | None:
+    a, b = old.codebook, new.codebook
+    if a and a.in_words != bool(b and b.in_words):
+        raise _differs(old, *(("codes", "labels") if a.in_words else ("labels", "codes")))
+    if not (a and b):
+        return a or b
+    if a.in_words:
+        # The codes may have moved, so an earlier label stands for itself.
+        gone = {label: label for label in a.labels.values() if label not in b.labels.values()}
+        missing = [label for code, label in a.labels.items() if a.means_missing(code)]
+        return replace(b, labels=b.labels | gone, missing=b.missing + missing)
+    if any(b.labels.get(code, label) != label for code, label in a.labels.items()):
+        raise _differs(old, "one label for a code", "another")
+    return Codebook(a.labels | b.labels, a.missing + b.missing, a.ranges + b.ranges)
 
 
 def _differs(column: Column, now: str, before: str) -> UsageError:

@@ -2,49 +2,50 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NoReturn
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from diffgen.domain.markers import is_marker
 from diffgen.errors import UsageError
-from warehouse.loading.dates import looks_like_date
-from warehouse.loading.numbers import MARKS, parse_number
+from warehouse.loading.cells import PADDING, Block, Record, Rows
+from warehouse.loading.dates import NUMERIC, date_readings
+from warehouse.loading.numbers import number_readings
 from warehouse.loading.options import Options
-from warehouse.loading.reading import Reading, Record, shown
+from warehouse.loading.reading import Reading
 
 FOOTER_ROWS = 20
+UNSEEN = dict.fromkeys(map(ord, PADDING + "\ufeff"))
 SUBTOTALS = {"total", "subtotal", "sub-total", "summe", "zwischensumme"}
 TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|insgesamt)\b", re.I)
 
 
-def filled(record: Record) -> list[str]:
-    return [text for cell in record.cells if (text := cell.strip())]
-
-
 def is_figure(text: str) -> bool:
     """A number or a date, in any style."""
-    return any(parse_number(text, style) for style in MARKS) or looks_like_date(text)
+    return bool(number_readings(text) or NUMERIC.fullmatch(text) or date_readings(text))
 
 
 def body_rows(
-    records: Iterator[Record],
-    names: list[str],
-    head: list[Record],
-    options: Options,
-    reading: Reading,
-) -> Iterator[Record]:
+    records: Rows, names: list[str], head: list[Record], options: Options, reading: Reading
+) -> Rows:
     """`head` is the first of `records` again, as a sample of what a row looks like."""
-    sample = [record for record in head if len(record.cells) == len(names) and filled(record)]
+    sample = [record for record in head if len(record.cells) == len(names) and record.filled]
     if reading.header_line and sample and sample[0].line not in options.keep_lines:
         _refuse_second_header(sample)
     tail: deque[Record] = deque()
     after_gap: deque[int] = deque(maxlen=FOOTER_ROWS)
     blank = repeated = subtotal = 0
     gap = False
-    for record in records:
-        cells = record.cells
-        first = cells[0].strip() if cells else ""
-        if not first and not filled(record):
+    for record in (part for row in records for part in _parts(row, names, not subtotal)):
+        if isinstance(record, Block):
+            yield from (_whole(tail.popleft(), len(names)) for _ in range(len(tail)))
+            yield record
+            gap = False
+            continue
+        first = record.cells[0].strip() if record.cells else ""
+        if not first and not record.filled:
             if record.line not in options.drop_lines:
                 blank, gap = blank + 1, True
         elif first.lstrip("\ufeff") == names[0] and _is_header(record, names, options):
@@ -61,7 +62,7 @@ def body_rows(
     footer = []
     while tail and tail[-1].line not in options.keep_lines:
         apart = bool(after_gap) and all(
-            len(filled(record)) <= 2 for record in tail if record.line >= after_gap[-1]
+            len(record.filled) <= 2 for record in tail if record.line >= after_gap[-1]
         )
         if not _is_footer(tail[-1], len(names), sample, apart and after_gap[-1] >= tail[0].line):
             break
@@ -80,6 +81,21 @@ def body_rows(
         reading.notes.append(f"Set aside line {line}, a footer or total below the table.")
 
 
+def _parts(row: Record | Block, names: list[str], seek_total: bool) -> Iterable[Record | Block]:
+    """A block stays one if its lines can only be rows, but for the last, which may be a footer."""
+    if isinstance(row, Record):
+        return [row]
+    table, body = row.table, len(row.table) - FOOTER_ROWS
+    first = pc.utf8_lower(pc.utf8_trim(table[0], PADDING + "\ufeff"))
+    suspects = table.filter(pc.is_in(first, pc.utf8_lower(pa.array(["", names[0]]))))
+    joined = pc.binary_join_element_wise(*suspects.columns, "").to_pylist()
+    odd = {"", "".join(names).translate(UNSEEN)} & {text.translate(UNSEEN) for text in joined}
+    total = seek_total and pc.any(pc.is_in(first, pa.array(SUBTOTALS))).as_py()
+    if body < 1 or table.num_columns != len(names) or total or odd:
+        return row.records()
+    return [Block(row.line, table[:body]), *row.records(body)]
+
+
 def _is_header(record: Record, names: list[str], options: Options) -> bool:
     cells = [" ".join(cell.lstrip("\ufeff").split()) for cell in record.cells]
     return cells == names and record.line not in options.keep_lines
@@ -91,7 +107,7 @@ def _whole(record: Record, width: int) -> Record:
             f"Line {record.line} has {len(record.cells)} cell{'s' * (len(record.cells) > 1)}, and "
             f"the table has {width}. Mend it, or leave it out with --drop-line {record.line}. "
             "If the table itself was misjudged, --separator and --skip settle that.",
-            details=shown(record),
+            details=record.shown,
         )
     return record
 
@@ -109,22 +125,22 @@ def figure_columns(sample: list[Record], without: Record) -> list[int]:
 
 def _refuse_second_header(sample: list[Record]) -> None:
     top = sample[0]
-    if any(map(is_figure, filled(top))):
+    if any(map(is_figure, top.filled)):
         return
     words = [top.cells[index].strip() for index in figure_columns(sample, top)]
     words = [word for word in words if word and not is_marker(word)]
-    if len(set(words)) > 1 or (words and len(filled(top)) < len(top.cells)):
+    if len(set(words)) > 1 or (words and len(top.filled) < len(top.cells)):
         raise UsageError(
             f"Line {top.line} has words where later rows have numbers or dates. If it gives units, "
             f"pass --drop-line {top.line}; if it is the header, --skip {top.line - 1}; "
             f"if it is a row, --keep-line {top.line}.",
-            details=shown(top),
+            details=top.shown,
         )
 
 
 def _is_footer(record: Record, width: int, sample: list[Record], apart: bool) -> bool:
     """`apart` says that a blank line parts this record from the rows."""
-    cells = filled(record)
+    cells = record.filled
     if len(record.cells) != width:
         return len(record.cells) < width and (apart or (len(cells) == 1 and _is_prose(cells[0])))
     if width == 1 or is_marker(cells[0]):
@@ -148,15 +164,15 @@ def _is_footer(record: Record, width: int, sample: list[Record], apart: bool) ->
 
 def _is_bare_total(record: Record, others: list[Record], apart: bool) -> bool:
     """Figures alone, where every other row has a first cell, and more cells than this one."""
-    fuller = all(row.cells[0].strip() and len(filled(row)) > len(filled(record)) for row in others)
-    return fuller and (apart or len(others) > 9) and all(map(is_figure, filled(record)))
+    fuller = all(row.cells[0].strip() and len(row.filled) > len(record.filled) for row in others)
+    return fuller and (apart or len(others) > 9) and all(map(is_figure, record.filled))
 
 
 def _ask_about(record: Record) -> NoReturn:
     raise UsageError(
         f"Line {record.line} may be a footer or a total. Leave it out with --drop-line "
         f"{record.line}, or load it as a row with --keep-line {record.line}.",
-        details=shown(record),
+        details=record.shown,
     )
 
 

@@ -1,8 +1,12 @@
-"""Read one date or timestamp as people write it."""
+"""Read dates and timestamps as people write them."""
 
 import re
-from datetime import date, datetime
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
+
+import pyarrow as pa
 
 ORDERS = ("dmy", "mdy", "ymd")
 NAMES = "january february march april may june july august september october november december"
@@ -26,6 +30,8 @@ NAMED = re.compile(
     r"(?P<c>\d{4}|\d\d?)" + TIME,
     re.ASCII | re.IGNORECASE,
 )
+ISO = r"[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+]\d\d(:\d\d)?)?)?"
+SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
 class Moment(NamedTuple):
@@ -34,8 +40,10 @@ class Moment(NamedTuple):
     short_year: bool
 
 
-def looks_like_date(text: str) -> bool:
-    return bool(NUMERIC.fullmatch(text)) or bool(parse_date(text, "dmy"))
+@lru_cache(1 << 16)
+def date_readings(text: str) -> Mapping[str, Moment]:
+    """By the orders in which `text` is a date."""
+    return {order: moment for order in ORDERS if (moment := parse_date(text, order))}
 
 
 def parse_date(text: str, order: str, first_year: int | None = None) -> Moment | None:
@@ -80,3 +88,20 @@ def _time(found: re.Match[str]) -> str:
         hour = hour % 12 + (12 if found["half"].upper() == "PM" else 0)
     zone = "Z" if (found["zone"] or "").isalpha() else found["zone"] or ""
     return f"{hour:02}:{found['minute']}:{found['second'] or '00'}{found['part'] or ''}{zone}"
+
+
+def are_real(texts: pa.Array) -> bool:
+    """Whether these, which match ISO, all name moments, and have an offset if the first does."""
+    try:
+        texts.cast(pa.timestamp("us", re.search("Z|:.*[-+]", texts[0].as_py()) and "UTC"))
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def parse_day_number(text: str) -> str | None:
+    """20240314, or a spreadsheet's 45365. Spreadsheets disagree on the days before March 1900."""
+    if re.fullmatch("[0-9]{3,5}", text) and 60 < int(text) < 80_000:
+        return (SPREADSHEET_EPOCH + timedelta(int(text))).isoformat()
+    moment = len(text) == 8 and parse_date(f"{text[:4]}-{text[4:6]}-{text[6:]}", "ymd")
+    return moment.plain if moment and text.isdigit() else None

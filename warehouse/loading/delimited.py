@@ -2,16 +2,24 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections import deque
+from collections.abc import Iterator
+from io import StringIO
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
 from diffgen.errors import UsageError
 from diffgen.separators import best_separators, declared_separator
-from warehouse.loading.decoding import lines
+from warehouse.loading.cells import Block, Record, Rows
+from warehouse.loading.decoding import lines, pieces
+from warehouse.loading.layout import HEAD_ROWS
 from warehouse.loading.options import Options
-from warehouse.loading.reading import Reading, Record
+from warehouse.loading.reading import Reading
 
 MAX_CELL = 1 << 20
 SAMPLE_LINES = 200
@@ -27,22 +35,17 @@ QUOTES: dict[str, dict[str, Any]] = {
 }
 
 
-def read_delimited(
-    path: Path, encoding: str, options: Options, reading: Reading
-) -> Iterator[Record]:
+def read_delimited(path: Path, encoding: str, options: Options, reading: Reading) -> Rows:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    text = lines(path, encoding)
-    first = next(text, "")
-    declared = declared_separator(first)
+    declared = declared_separator(next(lines(path, encoding), ""))
     skipped = max(options.skip or 0, 1 if declared else 0)
-    rest = islice(chain([first], text), skipped, None)
-    sample = list(islice(rest, SAMPLE_LINES))
     if options.separator:
         separator = _given(options.separator)
     else:
+        sample = list(islice(lines(path, encoding), skipped, skipped + SAMPLE_LINES))
         separator = declared or _find_separator(sample, options)
     reading.separator = _name(separator)
-    return _records(chain(sample, rest), separator, options, skipped)
+    return _rows(pieces(path, encoding), separator, options, skipped)
 
 
 def _name(separator: str) -> str:
@@ -73,25 +76,40 @@ def _find_separator(sample: list[str], options: Options) -> str:
     raise UsageError(f"The lines can be split in more than one way. Pass {choices}.")
 
 
-def _records(
-    text: Iterable[str], separator: str, options: Options, skipped: int
-) -> Iterator[Record]:
-    if separator == " ":
-        text = map(str.strip, text)
-    if dropped := set(options.drop_lines):
-        text = ("" if n in dropped else line for n, line in enumerate(text, skipped + 1))
-    reader = csv.reader(
-        text, delimiter=separator, skipinitialspace=True, strict=True, **QUOTES[options.quote]
-    )
-    line = skipped + 1
+def _rows(text: Iterator[str], separator: str, options: Options, skipped: int) -> Rows:
+    """Below the head, a piece of plain rows is split at once. Any other goes line by line."""
+    waiting: deque[str] = deque()
+    dropped = set(options.drop_lines)
+    read = width = rows = 0
+
+    def take() -> str | None:
+        nonlocal read
+        if not waiting:
+            waiting.extend(StringIO(next(text, ""), newline=""))
+        if not waiting:
+            return None
+        taken, read = waiting.popleft(), read + 1
+        taken = taken.strip() if separator == " " else taken
+        return "" if read in dropped or read <= skipped else taken
+
+    dialect = {"delimiter": separator, **QUOTES[options.quote]}
+    reader = csv.reader(iter(take, None), skipinitialspace=True, strict=True, **dialect)
     try:
-        for cells in reader:
-            end = skipped + reader.line_num
-            record = Record(line, cells)
-            if end > line and line not in options.keep_lines:
+        while waiting or (piece := next(text, "")):
+            line = read + 1
+            if not waiting:
+                table = rows >= HEAD_ROWS and plain_rows(piece, separator, options.quote, width)
+                if table and not any(line <= n < line + len(table) for n in dropped):
+                    yield Block(line, table)
+                    read += len(table)
+                    continue
+                waiting.extend(StringIO(piece, newline=""))
+            record = Record(line, next(reader))
+            if read > line and line not in options.keep_lines:
                 _refuse_swallowed_rows(record, separator)
+            if rows < HEAD_ROWS and record.filled:
+                rows, width = rows + 1, len(record.cells)
             yield record
-            line = end + 1
     except csv.Error as error:
         problem = "a quote that is not closed where its cell ends"
         if "field limit" in str(error):
@@ -100,6 +118,35 @@ def _records(
             f"Line {line} has {problem}. Mend it, or pass --drop-line {line}. If the file quotes "
             "in another way, pass --quote backslash, single or none."
         ) from None
+
+
+def plain_rows(piece: str, separator: str, quote: str, width: int) -> pa.Table | None:
+    """The cells, if Arrow must read them as `csv` does: it lets a misplaced quote pass."""
+    odd = {"single": "'", "backslash": "\\"}.get(quote, "\ufeff")
+    if separator == " " or not separator.isascii() or odd in piece or piece[0] == "\ufeff":
+        return None
+    raw, quoted = piece.encode(), quote in ("double", "backslash") and '"' in piece
+    ends = rf"\x{ord(separator):02x}\r\n"
+    cell = rf'("([^"\r\n]|"")*"|[^"{ends}]*)'
+    whole = pa.array([raw], pa.binary())
+    if quoted and not pc.match_substring_regex(whole, f"^({cell}[{ends}])*{cell}$")[0].as_py():
+        return None
+    names = list(map(str, range(width)))
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(raw),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(raw) + 1),
+            arrow_csv.ParseOptions(
+                delimiter=separator, quote_char=quoted and '"', ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    longest = max(pc.max(pc.binary_length(column)).as_py() for column in table.columns)
+    return table if longest <= MAX_CELL else None
 
 
 def _refuse_swallowed_rows(record: Record, separator: str) -> None:

@@ -5,16 +5,18 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
-from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from diffgen.errors import UsageError
+from warehouse.loading.cells import Record, cell_text
 from warehouse.loading.options import Options
-from warehouse.loading.reading import Reading, Record
+from warehouse.loading.reading import Reading
 
 DAMAGE = (KeyError, IndexError, TypeError, ValueError, ParseError, zipfile.BadZipFile, zlib.error)
+# How a workbook holds a character that XML cannot. Half a surrogate pair is none.
+ESCAPED = re.compile("_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
 
 
 def read_excel(path: Path, options: Options, reading: Reading) -> Iterator[Record]:
@@ -44,20 +46,18 @@ def _rows(sheet: Any) -> Iterator[Any]:
     yield from sheet.iter_rows()
 
 
-def _with_cells(sheets: list[Any], least: int) -> list[Any]:
-    """The sheets that have a row of so many cells. A sheet of notes has no row of two."""
-    return [
-        sheet
-        for sheet in sheets
-        if any(sum(cell.value is not None for cell in row) >= least for row in _rows(sheet))
-    ]
-
-
 def _choose(sheets: list[Any], wanted: str | None) -> str:
-    if wanted is None:
-        chosen = _with_cells(sheets, 2) or _with_cells(sheets, 1) or sheets[:1]
-    else:
-        chosen = [sheet for sheet in sheets if sheet.title.lower() == wanted.lower()]
+    """A sheet of notes has no row of two cells."""
+
+    def with_cells(least: int) -> list[Any]:
+        return [
+            sheet
+            for sheet in sheets
+            if any(sum(cell.value is not None for cell in row) >= least for row in _rows(sheet))
+        ]
+
+    named = [sheet for sheet in sheets if wanted and sheet.title.lower() == wanted.lower()]
+    chosen = named if wanted else with_cells(2) or with_cells(1) or sheets[:1]
     if len(chosen) != 1:
         problem = "several sheets" if wanted is None else f"no sheet {wanted!r}"
         raise UsageError(
@@ -82,15 +82,9 @@ def _cells(row: Any, written: Any) -> list[str]:
 
 def _text(cell: Any) -> str:
     value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, datetime):
-        return str(value.date() if value.time() == time() else value)
-    if isinstance(value, float):
-        # A spreadsheet keeps 15 digits; what lies beyond is the residue of binary arithmetic.
-        value = int(value) if value.is_integer() and abs(value) < 1e15 else float(f"{value:.15g}")
-    if isinstance(value, int) and re.fullmatch("00+", cell.number_format or ""):
-        return str(value).zfill(len(cell.number_format))
-    return str(value)
+    if isinstance(value, str):
+        return ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
+    # A spreadsheet keeps 15 digits; what lies beyond is the residue of binary arithmetic.
+    text = cell_text(float(f"{value:.15g}") if isinstance(value, float) else value)
+    padded = text.lstrip("-").isdigit() and re.fullmatch("00+", cell.number_format or "")
+    return text.zfill(len(cell.number_format)) if padded else text

@@ -3,20 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from diffgen.errors import UsageError
+from warehouse.loading.cells import TYPED, Record
 from warehouse.loading.decoding import lines
 from warehouse.loading.options import Options, check_width
-from warehouse.loading.reading import Record
 
 
 def is_json(path: Path, encoding: str, options: Options) -> bool:
-    with closing(lines(path, encoding)) as text:
-        start = "".join(line[:200] for line in islice(text, options.skip or 0, 50))
+    start = "".join(line[:200] for line in islice(lines(path, encoding), options.skip or 0, 50))
     if re.match(r'\s*\[\s*(\{\s*"|\]\s*$)', start):
         raise UsageError(
             "The file is one JSON array. Save it as JSON Lines, with one object a line, "
@@ -42,7 +40,7 @@ def read_json_lines(
 
 def _objects(path: Path, encoding: str, options: Options) -> Iterator[tuple[int, dict[str, str]]]:
     decoder = json.JSONDecoder(
-        parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_without_repeats
+        parse_float=TYPED.__add__, parse_int=str, parse_constant=str, object_pairs_hook=_keys_once
     )
     for line, text in enumerate(lines(path, encoding), 1):
         if text.isspace() or line <= (options.skip or 0) or line in options.drop_lines:
@@ -63,7 +61,7 @@ def _objects(path: Path, encoding: str, options: Options) -> Iterator[tuple[int,
         yield line, row
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _keys_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     row = dict(pairs)
     if len(row) < len(pairs):
         raise ValueError("a repeated key")

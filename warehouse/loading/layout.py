@@ -1,33 +1,33 @@
 """Find the table among a file's records: where it starts, and what its columns are called."""
 
 from collections import Counter
-from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 
 from diffgen.domain.markers import is_marker
 from diffgen.errors import UsageError
-from warehouse.loading.body import body_rows, figure_columns, filled, is_figure
+from warehouse.loading.body import body_rows, figure_columns, is_figure
+from warehouse.loading.cells import Block, Record, Rows
 from warehouse.loading.options import Options, check_width
-from warehouse.loading.reading import Reading, Record, shown
+from warehouse.loading.reading import Reading
 
 HEAD_ROWS = 200
 NO_HEADER = "If the file has no header, name its columns with --columns a,b,c."
 
 
 def find_table(
-    records: Iterator[Record], options: Options, reading: Reading, known: tuple[str, ...] = ()
-) -> tuple[list[str], Iterator[Record]]:
-    """The names, blank where the header has none, and the rows, all of that width.
-
-    `known` are the names that an earlier file without a header was given.
-    """
-    head = _head(records)
-    given = list(options.columns or known)
+    records: Rows, options: Options, reading: Reading, earlier: Reading | None
+) -> tuple[list[str], Rows]:
+    """The names, blank where the header has none, and the rows, all of that width."""
+    head, given = _head(records), list(options.columns)
+    if earlier and earlier.format in ("csv", "excel") and earlier.header_line is None:
+        given = given or [column.name for column in earlier.columns]
     if not head:
         raise UsageError("The file is empty. A table with no rows still needs a header.")
     if reading.format == "excel":
         width = max(len(record.cells) for record in head)
-        head, records = list(_padded(iter(head), width)), _padded(records, width)
+        pad = partial(_padded, width=width)
+        head, records = list(map(pad, head)), map(pad, records)
     start = 0 if options.skip is not None else _start(head, given)
     if start:
         _check_title(head, start)
@@ -47,13 +47,14 @@ def find_table(
     return names, body_rows(chain(below, records), names, below, options, reading)
 
 
-def _head(records: Iterator[Record]) -> list[Record]:
+def _head(records: Rows) -> list[Record]:
     """The first records, without the blank ones above them."""
     head: list[Record] = []
     count = 0
     for record in records:
+        assert isinstance(record, Record)
         check_width(len(record.cells))
-        count += bool(filled(record))
+        count += bool(record.filled)
         if count:
             head.append(record)
         if count == HEAD_ROWS or len(head) == 10 * HEAD_ROWS:
@@ -61,22 +62,21 @@ def _head(records: Iterator[Record]) -> list[Record]:
     return head
 
 
-def _padded(records: Iterator[Record], width: int) -> Iterator[Record]:
-    for line, cells in records:
-        yield Record(line, cells + [""] * (width - len(cells)))
+def _padded(record: Record | Block, width: int) -> Record:
+    return Record(record.line, record[1] + [""] * (width - len(record[1])))
 
 
 def _usual_width(records: list[Record]) -> int:
-    widths = Counter(len(record.cells) for record in records if filled(record))
+    widths = Counter(len(record.cells) for record in records if record.filled)
     return max(widths, key=lambda width: (widths[width] * (width - 0.9), width), default=0)
 
 
 def _start(head: list[Record], given: list[str]) -> int:
     """Pass over titles, comments and export details, which are narrower than the table."""
     width = _usual_width(head)
-    full = max(len(filled(record)) for record in head if len(record.cells) == width)
+    full = max(len(record.filled) for record in head if len(record.cells) == width)
     for index, record in enumerate(head):
-        cells = filled(record)
+        cells = record.filled
         if not cells:
             continue
         narrow = len(cells) < full
@@ -96,23 +96,23 @@ def _start(head: list[Record], given: list[str]) -> int:
 def _check_title(head: list[Record], start: int) -> None:
     """One column with a separator in some cells looks like a title above a wider table."""
     above, top = head[start - 1], head[start]
-    if len(above.cells) != 1 or not filled(above) or above.cells[0].startswith(("#", "`")):
+    if len(above.cells) != 1 or not above.filled or above.cells[0].startswith(("#", "`")):
         return
     one_word = len(top.cells) == 2 and " " not in above.cells[0].strip()
     if one_word or start > max(1, len(head) - start):
         raise UsageError(
             f"Line {top.line} has more cells than the lines above it. If it is the header, pass "
             f"--skip {top.line - 1}; if the file has one column, pass --separator none.",
-            details=shown(top),
+            details=top.shown,
         )
 
 
 def _ends_in_gap(records: list[Record], full: int) -> bool:
     """Whether these begin with a few short lines and then a blank one."""
     for record in records[:20]:
-        if not filled(record):
+        if not record.filled:
             return True
-        if len(filled(record)) > min(2, full - 1):
+        if len(record.filled) > min(2, full - 1):
             break
     return False
 
@@ -132,11 +132,11 @@ def _check_header(top: Record, below: list[Record]) -> None:
     above_figures = any(
         not is_marker(top.cells[i].strip() or "?") for i in figure_columns(rows, top)
     )
-    if (repeats and not above_figures) or any(map(is_figure, filled(top))):
+    if (repeats and not above_figures) or any(map(is_figure, top.filled)):
         raise UsageError(
             f"Line {top.line} looks like data, not column names. {NO_HEADER} If this line is the "
             f"header, pass --skip {top.line - 1}; if line N is, pass --skip N-1.",
-            details=shown(top),
+            details=top.shown,
         )
 
 
@@ -144,15 +144,15 @@ def _check_given(given: list[str], top: Record, below: list[Record], options: Op
     if len(top.cells) < len(given) or any(cell.strip() for cell in top.cells[len(given) :]):
         raise UsageError(
             f"--columns names {len(given)} columns, but line {top.line} has {len(top.cells)}.",
-            details=shown(top),
+            details=top.shown,
         )
-    figures = any(is_figure(cell) for record in below[:5] for cell in filled(record))
-    words = [cell for cell in filled(top) if not is_figure(cell) and not is_marker(cell)]
+    figures = any(is_figure(cell) for record in below[:5] for cell in record.filled)
+    words = [cell for cell in top.filled if not is_figure(cell) and not is_marker(cell)]
     if options.skip is None and figures and len(words) >= len(given):
         raise UsageError(
             f"Line {top.line} looks like a header, though --columns gives the names. Pass "
             f"--skip {top.line} to leave it out, or --skip {top.line - 1} to load it as a row.",
-            details=shown(top),
+            details=top.shown,
         )
 
 

@@ -2,11 +2,14 @@
 
 import math
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
+
+from warehouse.loading.cells import TYPED
 
 MARKS = {"point": ".", "comma": ","}
 FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in "0123456789.,+-"}
-PLAIN = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -29,18 +32,17 @@ class Number(NamedTuple):
     plain: str
     whole: str
     fraction: str
-    exponent: str = ""
-    grouped: bool = False
-    unit: str = ""
-    doubtful: bool = False
+    exponent: str
+    grouped: bool
+    unit: str
+    doubtful: bool
     """Written as codes also are: `12E3`, `(4)`, `65-`, `+4930123456`."""
 
 
 def parse_number(text: str, style: str) -> Number | None:
     """`style` names the decimal mark. The digits are kept as they are, leading zeros too."""
-    if style == "point" and len(text) < 300 and PLAIN.fullmatch(text):
-        whole, _, fraction = text.lstrip("-").partition(".")
-        return Number(text, whole, fraction)
+    if text.startswith(TYPED):
+        text, style = text[1:], "point"
     found = PATTERNS[style].fullmatch(text if text.isascii() else text.translate(FULL_WIDTH))
     if not found:
         return None
@@ -57,3 +59,9 @@ def parse_number(text: str, style: str) -> Number | None:
     grouped = len(found["whole"]) > len(whole)
     measured = unit or fraction or (grouped and signs != ["+"])
     return Number(plain, whole, fraction, exponent, grouped, unit, bool(doubtful and not measured))
+
+
+@lru_cache(1 << 12)
+def number_readings(text: str) -> Mapping[str, Number]:
+    """By the decimal marks under which `text` is a number."""
+    return {style: number for style in MARKS if (number := parse_number(text, style))}

@@ -1,6 +1,7 @@
 """What the steward may say about a file, and the limits on one."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from diffgen.errors import UsageError
@@ -28,6 +29,16 @@ class Options:
     first_year: int | None = None
     text: tuple[str, ...] = ()
     day_numbers: tuple[str, ...] = ()
+    codes: bool = False
+    catalog: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise UsageError(
+                f"--encoding {self.encoding} is unknown. Examples: utf-8, cp1251, shift_jis."
+            ) from None
 
 
 def check_width(columns: int) -> None:

@@ -1,57 +1,72 @@
 """Keep a file's cells on disk by column, so that a load can go over them again in flat memory."""
 
 import hashlib
-import marshal
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import BinaryIO
 
-from warehouse.loading.reading import Record
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from warehouse.loading.cells import PADDING, TYPED, Block, Record, Rows
 
 BATCH_CELLS = 400_000
 BATCH_CHARACTERS = 16_000_000
+SCHEMA = pa.schema({"cell": pa.string()})
 
 
-def _tidied(cell: str) -> str:
-    """Without the differences that nobody can see, and so nobody could type into a spec."""
-    return unicodedata.normalize("NFC", cell.replace("\xa0", " ").strip("\0 "))
+def changed(cells: pa.Array, change: Callable[[str], str]) -> pa.Array:
+    """Each different cell is looked at once."""
+    coded = cells.dictionary_encode()
+    return pa.array(map(change, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+
+
+def _joined(cells: pa.Array) -> str:
+    return str(pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "\x1f")[0].as_py())
 
 
 class Spool:
-    def __init__(self, file: BinaryIO, width: int, records: Iterable[Record]) -> None:
+    """Cells lose the differences that nobody can see, and so nobody could type into a spec."""
+
+    def __init__(self, file: BinaryIO, width: int, rows: Rows) -> None:
         self._file = file
         self._places: list[list[tuple[int, int]]] = []
         self._hashes = [hashlib.sha256() for _ in range(width)]
-        self.rows = self.longest_row = 0
+        self.rows = size = 0
         batch: list[Record] = []
-        size, most = 0, BATCH_CELLS // (width + 4)
-        for record in records:
-            batch.append(record)
-            size += (length := len("".join(record.cells)))
-            if length > self.longest_row:
-                self.longest_row = length
-            if len(batch) >= most or size >= BATCH_CHARACTERS:
+        for row in rows:
+            if isinstance(row, Block):
+                self._write(batch, row)
+                batch, size = [], 0
+                continue
+            batch.append(row)
+            size += len("".join(row.cells))
+            if len(batch) >= BATCH_CELLS // (width + 4) or size >= BATCH_CHARACTERS:
                 self._write(batch)
                 batch, size = [], 0
         if batch:
             self._write(batch)
 
-    def batches(self, column: int) -> Iterator[list[str]]:
-        """A column's cells, a batch at a time, tidied and without outer spaces."""
+    def batches(self, column: int) -> Iterator[pa.Array]:
         for places in self._places:
-            yield self._read(places[column])
+            yield pa.ipc.read_record_batch(self._read(places[column]), SCHEMA)[0]
 
-    def distinct(self, column: int) -> Iterator[list[str]]:
-        """Each batch's different values that are not empty, in the order of the file."""
+    def distinct(self, column: int) -> Iterator[pa.Array]:
+        """Each batch's different values that are not empty, but for a few that recur."""
         for cells in self.batches(column):
-            yield list(filter(None, dict.fromkeys(cells)))
+            # Where repeats are rare, finding them costs more than it saves.
+            values = cells if len(cells[:1000].unique()) > 990 else cells.unique()
+            yield values.filter(pc.not_equal(values, ""))
 
     def find(self, column: int, wanted: Callable[[str], object]) -> tuple[int, str]:
         """The line and text of the first cell that is `wanted`, or line 0."""
         for places, cells in zip(self._places, self.batches(column), strict=True):
-            for cell in dict.fromkeys(cells):
+            for cell in cells.unique().to_pylist():
                 if cell and wanted(cell):
-                    return self._read(places[-1])[cells.index(cell)], cell
+                    lines = np.frombuffer(self._read(places[-1]), np.int64)
+                    return int(lines[cells.index(cell).as_py()]), cell.lstrip(TYPED)
         return 0, ""
 
     def digest(self, columns: Iterable[int]) -> str:
@@ -59,24 +74,27 @@ class Spool:
         parts = sorted(self._hashes[column].digest() for column in columns)
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
-    def _write(self, batch: list[Record]) -> None:
+    def _write(self, records: Sequence[Record], block: Block | None = None) -> None:
+        lines = np.array([record.line for record in records], np.int64)
+        if block:
+            lines = np.append(lines, block.line + np.arange(len(block.table)))
+        columns = list(zip(*(record.cells for record in records), strict=True))
         places = []
-        columns = zip(*(record.cells for record in batch), strict=True)
-        for column, digest in zip(columns, self._hashes, strict=True):
-            cells = list(map(str.strip, column))
-            joined = "\x1f".join(cells)
-            if "\xa0" in joined or "\0" in joined or not unicodedata.is_normalized("NFC", joined):
-                cells = list(map(_tidied, cells))
-                joined = "\x1f".join(cells)
-            digest.update(joined.encode() + b"\x1f")
-            places.append(self._put(cells))
-        self._places.append([*places, self._put([record.line for record in batch])])
-        self.rows += len(batch)
+        for index, digest in enumerate(self._hashes):
+            first = pa.array(columns[index] if records else (), pa.string())
+            cells = pa.concat_arrays([first, *(block.table[index].chunks if block else ())])
+            text = _joined(cells := pc.utf8_trim(cells, PADDING))
+            if "\xa0" in text or not unicodedata.is_normalized("NFC", text):
+                cells = pc.replace_substring(cells, "\xa0", " ")
+                text = _joined(cells := changed(cells, partial(unicodedata.normalize, "NFC")))
+            digest.update(text.replace(TYPED, "").encode() + b"\x1f")
+            places.append(self._put(pa.record_batch([cells], SCHEMA).serialize()))
+        self._places.append([*places, self._put(lines.tobytes())])
+        self.rows += len(lines)
 
-    def _put(self, values: list[str] | list[int]) -> tuple[int, int]:
-        return self._file.tell(), self._file.write(marshal.dumps(values, 2))
+    def _put(self, data: bytes) -> tuple[int, int]:
+        return self._file.tell(), self._file.write(data)
 
-    def _read(self, place: tuple[int, int]) -> list[Any]:
+    def _read(self, place: tuple[int, int]) -> bytes:
         self._file.seek(place[0])
-        values: list[Any] = marshal.loads(self._file.read(place[1]))
-        return values
+        return self._file.read(place[1])

@@ -9,7 +9,7 @@ from diffgen.errors import UsageError
 from warehouse.loading.appending import joined_columns
 from warehouse.loading.options import Mode
 from warehouse.loading.reading import Column, Reading
-from warehouse.sources.catalog import STAMP, load_records
+from warehouse.sources.catalog import STAMP, load_records, look_up_table
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
@@ -18,32 +18,26 @@ from warehouse.storage.names import fold_name
 @dataclass(frozen=True)
 class Target:
     name: str
+    file: Path
     earlier: Reading | None = None
     """Set when appending: the last file's reading, with the columns as the table has them."""
     digests: frozenset[str] = frozenset()
     table_id: int | None = None
 
 
-def find_target(warehouse: Warehouse, table: str, mode: Mode) -> Target:
+def find_target(warehouse: Warehouse, table: str, mode: Mode, file: Path) -> Target:
     name = table[5:] if table.lower().startswith("main.") else table
     if not name or name != name.strip() or {".", '"'} & set(name) or not name.isprintable():
         raise UsageError(
             f"{table!r} cannot name a table. Tables go in the schema `main`: "
             "give a name without dots or quotes, such as --table visits."
         )
-    key = fold_name(name)
-    listed = warehouse.rows(
-        """SELECT table_name AS name, comment FROM duckdb_tables()
-           WHERE database_name = current_database() AND schema_name = 'main'
-           UNION ALL SELECT view_name, NULL FROM duckdb_views()
-           WHERE database_name = current_database() AND schema_name = 'main' AND NOT internal"""
-    )
-    found = next((row for row in listed if fold_name(row["name"]) == key), None)
+    found = look_up_table(warehouse, sql.name("main", name))
     if found is None:
         if mode == "append":
             raise UsageError(f"There is no table {name!r} to append to. Leave out --append.")
-        return Target(name)
-    loads = load_records(warehouse, found["comment"] or "")
+        return Target(name, file)
+    loads = load_records(warehouse, found.comment)
     if not loads:
         raise UsageError(
             f"{name!r} is a table or view that `diffgen load` did not make, so it is left alone. "
@@ -52,30 +46,22 @@ def find_target(warehouse: Warehouse, table: str, mode: Mode) -> Target:
     if mode == "create":
         raise UsageError(f"The table {name!r} exists. Pass --replace or --append.")
     if mode == "replace":
-        return Target(found["name"])
+        return Target(found.table, file)
     earlier = Reading.from_json(loads[-1]["reading"])
-    columns = warehouse.rows(f"DESCRIBE {sql.name('main', name)}")
-    types = {c["column_name"]: c["column_type"] for c in columns}
+    types = {c["column_name"]: c["column_type"] for c in warehouse.rows(f"DESCRIBE {found.sql}")}
     for column in earlier.columns:
-        if types.get(column.name) not in (
-            column.type,
-            column.type.replace("TZ", " WITH TIME ZONE"),
-        ):
+        spelled_out = column.type.replace("TZ", " WITH TIME ZONE")
+        if types.get(column.name) not in (column.type, spelled_out):
             raise UsageError(
                 f"Column {column.name!r} of {name!r} was changed since it was loaded, so nothing "
                 "can be appended. Load the table again with --replace."
             )
     digests = frozenset(load["file_digest"] for load in loads)
-    return Target(found["name"], earlier, digests, loads[-1]["table_id"])
+    return Target(found.table, file, earlier, digests, loads[-1]["table_id"])
 
 
 def store(
-    warehouse: Warehouse,
-    target: Target,
-    path: Path,
-    digest: str,
-    reading: Reading,
-    fill: Callable[[str], None],
+    warehouse: Warehouse, target: Target, digest: str, reading: Reading, fill: Callable[[str], None]
 ) -> None:
     """`fill` inserts the file's rows into the table whose quoted name it is given."""
     table, key = sql.name("main", target.name), fold_name(target.name)
@@ -90,6 +76,8 @@ def store(
         if target.earlier:
             for old, new in zip(target.earlier.columns, columns, strict=True):
                 _retype(warehouse, table, old, new)
+                if new.was != old.was:
+                    reading.notes.append(f"Column {old.name!r} was {old.type}, and is now text.")
         else:
             listed = ", ".join(f"{sql.name(column.name)} {column.type}" for column in columns)
             execute(f"CREATE OR REPLACE TABLE {table} ({listed})")
@@ -102,7 +90,7 @@ def store(
             "table_name": key,
             "table_id": table_id,
             "loaded_at": datetime.now(UTC).replace(tzinfo=None),
-            "file": str(path.absolute()).encode(errors="replace").decode(),
+            "file": str(target.file.absolute()).encode(errors="replace").decode(),
             "file_digest": digest,
             "format": reading.format,
             "reading": replace(reading, columns=columns).to_json(),

@@ -39,7 +39,7 @@ def doubt(column: Column, survey: Survey, reading: Reading) -> str:
     # A point in a cell that was kept as typed reads as a decimal point.
     mark = column.style if column.kind == "number" else "point"
     # Between commas, 1.234 has a decimal point unless its own column shows otherwise.
-    against = ["comma"] if reading.separator == "comma" else reading.ruled_out
+    against = ["comma"] if reading.points_are_usual else reading.ruled_out
     points = "ambiguous ." in survey.numbers.traits and is_open(mark, MARKS, against)
     commas = column.kind == "number" and "ambiguous ," in survey.numbers.traits
     return "--decimal" if points or (commas and is_open(mark, MARKS, reading.ruled_out)) else ""

@@ -1,28 +1,23 @@
 """Go over every value of a column and note what it could be. `deciding` draws the conclusions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 from decimal import Decimal
 
-from warehouse.loading.dates import ORDERS, looks_like_date, parse_date
-from warehouse.loading.numbers import MARKS, Number, parse_number
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from warehouse.loading.cells import TYPED
+from warehouse.loading.dates import ISO, ORDERS, Moment, are_real, date_readings
+from warehouse.loading.numbers import MARKS, Number, number_readings
 
 FEW_MARKERS = 5
 SURELY_TEXT = 10_000
 FIGURE_LIKE = re.compile(r"[-+]?\d[\d.,/-]*[.,/-]\d+", re.ASCII)
-# Whole batches of these need no look at each value.
-INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,14})\n)*+")
-DECIMALS = re.compile(
-    r"(?:-?(?:(?:0|[1-9]\d{0,5})(?:\.\d{1,20})?|[1-9]\d{6,10}(?:\.\d{1,4})?)\n)*+", re.ASCII
-)
-ONLY_POINT = re.compile(r"^-?(?:0\.|\d{4,}\.|\d+\.(?!\d{3}\n))", re.MULTILINE)
-DIGITS = re.compile(r"(?:[0-9]{1,15}\n)*+")
-EITHER_POINT = re.compile(r"^-?[1-9]\d{0,2}\.\d{3}$", re.MULTILINE)
-ISO_DATES = re.compile(r"(?:\d{4}-\d\d-\d\d\n)*+", re.ASCII)
-ISO_TIMES = re.compile(r"(?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,6})?\n)*+", re.ASCII)
-DIGIT = re.compile(r"\d")
+# A DOUBLE holds any 15 digits. What it loses far behind a short whole part does not count.
+EXACT_DIGITS, SHORT_WHOLE = 15, 6
 
 
 @dataclass
@@ -32,9 +27,14 @@ class Figures:
     styles: set[str]
     """The decimal marks or date orders under which every one of them can be read."""
     count: int = 0
-    style_matters: bool = False
     traits: set[str] = field(default_factory=set)
-    units: set[str] = field(default_factory=set)
+
+    def note(self, text: str, count: int, readings: Mapping[str, Number | Moment]) -> None:
+        self.count += count
+        self.styles &= readings.keys()
+        for style, reading in readings.items():
+            if reading.plain != text.lstrip(TYPED):
+                self.traits.add(f"rewritten with {style}")
 
 
 @dataclass
@@ -43,6 +43,7 @@ class Survey:
 
     numbers: Figures = field(default_factory=lambda: Figures(set(MARKS)))
     dates: Figures = field(default_factory=lambda: Figures(set(ORDERS)))
+    units: set[str] = field(default_factory=set)
     words: int = 0
     few_words: set[str] = field(default_factory=set)
     malformed: int = 0
@@ -50,134 +51,98 @@ class Survey:
 
     @property
     def kind(self) -> str:
-        numbers, dates = self.numbers.count, self.dates.count
-        most = max(numbers, dates)
-        if not most:
+        most = max(self.numbers.count, self.dates.count)
+        if not most or (len(self.few_words) > FEW_MARKERS and self.words >= most):
             return "text" if self.words else "empty"
-        if len(self.few_words) > FEW_MARKERS and self.words >= most:
-            return "text"
-        return "date" if dates >= numbers else "number"
+        return "date" if self.dates.count == most else "number"
+
+    @property
+    def figures(self) -> Figures:
+        return self.dates if self.kind == "date" else self.numbers
 
     @property
     def mixed(self) -> bool:
         return bool(self.words or (self.numbers.count and self.dates.count))
 
 
-def number_readings(text: str, point_is_decimal: bool) -> dict[str, Number]:
-    readings = {style: number for style in MARKS if (number := parse_number(text, style))}
-    if point_is_decimal and "point" in readings and "." in text:
-        return {"point": readings["point"]}
-    return readings
-
-
-def survey_column(batches: Iterable[list[str]], point_is_decimal: bool) -> Survey:
-    """`point_is_decimal` is for formats with numbers of their own, where 1.234 is never 1234."""
+def survey_column(batches: Iterable[pa.Array]) -> Survey:
     survey = Survey()
-    for values in filter(None, batches):
-        joined = "\n".join(values) + "\n"
-        one_a_line = joined.count("\n") == len(values)
-        if one_a_line and INTEGERS.fullmatch(joined):
-            survey.numbers.count += len(values)
-            survey.numbers.traits.add("ungrouped")
-        elif one_a_line and DIGITS.fullmatch(joined):
-            survey.numbers.count += len(values)
-            survey.numbers.traits |= {"ungrouped", "leading zeros"}
-        elif one_a_line and DECIMALS.fullmatch(joined) and ONLY_POINT.search(joined):
-            _note_decimals(survey.numbers, values)
-            if not point_is_decimal and EITHER_POINT.search(joined):
-                survey.numbers.traits.add("ambiguous .")
-        elif kind := _iso_type(joined, values):
-            survey.dates.count += len(values)
-            survey.dates.traits.add(kind)
+    for text, count in (example for values in batches for example in _examples(values)):
+        if numbers := number_readings(text):
+            survey.numbers.note(text, count, numbers)
+            survey.numbers.traits |= _number_traits(text, numbers)
+            survey.units |= {number.unit for number in numbers.values() if number.unit}
+        elif dates := date_readings(text):
+            survey.dates.note(text, count, dates)
+            survey.dates.traits |= _date_traits(dates)
         else:
-            for value in values:
-                _note(survey, value, point_is_decimal)
-            if survey.kind == "text" and survey.words > SURELY_TEXT:
+            survey.words += 1
+            survey.malformed += bool(FIGURE_LIKE.fullmatch(text))
+            if len(survey.few_words) <= FEW_MARKERS:
+                survey.few_words.add(text)
+            if survey.words > SURELY_TEXT and survey.kind == "text":
                 break
     return survey
 
 
-def _iso_type(joined: str, values: list[str]) -> str | None:
-    if not (ISO_DATES.fullmatch(joined) or ISO_TIMES.fullmatch(joined)):
-        return None
-    try:
-        for value in values:
-            datetime.fromisoformat(value)
-    except ValueError:
-        return None
-    return "DATE" if len(values[0]) == 10 else "TIMESTAMP"
+def _examples(values: pa.Array) -> Iterator[tuple[str, int]]:
+    """Each value and 1, or one text and a count for the values that all read as it does."""
+    coded = _shapes(values).dictionary_encode()
+    shapes, places = coded.dictionary, coded.indices.to_numpy()
+    counts, told = np.bincount(places), np.zeros(len(shapes), bool)
+    iso = np.asarray(pc.match_substring_regex(shapes, f"^{ISO}$"))
+    forms = 2 * np.asarray(pc.binary_length(shapes)) + np.asarray(pc.match_substring(shapes, "T"))
+    for alike in (iso & (forms == form) for form in set(forms[iso])):
+        if are_real(moments := values.filter(alike[places])):
+            told |= alike
+            yield moments[0].as_py(), len(moments)
+    for place in np.flatnonzero(~iso & np.asarray(pc.match_substring_regex(shapes, r"^\PL+$"))):
+        numbers = number_readings(shape := shapes[place].as_py()).values()
+        if numbers and not any(map(_is_long, numbers)):
+            told[place] = True
+            yield shape, int(counts[place])
+    yield from ((text, 1) for text in values.filter(~told[places]).to_pylist())
 
 
-def _note_decimals(numbers: Figures, values: list[str]) -> None:
-    numbers.count += len(values)
-    numbers.styles &= {"point"}
-    numbers.style_matters = True
-    numbers.traits |= {"fraction with point", "measured", "ungrouped"}
-    if any(value[-1] == "0" and "." in value for value in values):
-        numbers.traits.add("padded")
+def _shapes(values: pa.Array) -> pa.Array:
+    """Every digit becomes 1, but for a zero at either end of a run: 0200.5 becomes 0110.1."""
+    _, offsets, data = values.buffers()
+    text = np.frombuffer(data, np.uint8).copy()
+    digit = (text >= ord("0")) & (text <= ord("9"))
+    follows = np.append(digit & np.roll(digit, 1), False)
+    follows[np.frombuffer(offsets, np.int32, len(values) + 1)] = False
+    text += (ord("1") - text) * (digit & ((text != ord("0")) | (follows[:-1] & follows[1:])))
+    return pa.StringArray.from_buffers(len(values), offsets, pa.py_buffer(text))
 
 
-def _note(survey: Survey, value: str, point_is_decimal: bool) -> None:
-    if DIGIT.search(value):
-        if readings := number_readings(value, point_is_decimal):
-            return _note_number(survey.numbers, value, readings)
-        if looks_like_date(value) and _note_date(survey.dates, value):
-            return None
-        survey.malformed += bool(FIGURE_LIKE.fullmatch(value))
-    survey.words += 1
-    if len(survey.few_words) <= FEW_MARKERS:
-        survey.few_words.add(value)
-    return None
+def _is_long(number: Number) -> bool:
+    return len(number.whole) > SHORT_WHOLE and len(number.whole + number.fraction) > EXACT_DIGITS
 
 
-def _note_number(numbers: Figures, value: str, readings: dict[str, Number]) -> None:
-    numbers.count += 1
-    numbers.styles &= readings.keys()
-    numbers.style_matters |= "." in value or "," in value
-    number, traits = next(iter(readings.values())), numbers.traits
-    numbers.units.add(number.unit)
-    for style, reading in readings.items():
-        if reading.fraction or reading.exponent:
-            traits.add(f"fraction with {style}")
-        if reading.plain != value:
-            traits.add(f"rewritten with {style}")
-    if len({reading.plain for reading in readings.values()}) > 1:
-        traits.add("ambiguous ." if "." in value else "ambiguous ,")
-    if number.exponent:
-        traits.add("exponent")
-    digits = len(number.whole)
-    traits.add(f"{digits} grouped" if number.grouped and not number.fraction else "ungrouped")
-    if (number.fraction or number.grouped) and not number.doubtful:
-        traits.add("measured")
-    if number.doubtful:
-        traits.add("doubtful")
-    if digits > 1 and number.whole[0] == "0":
-        traits.add("leading zeros")
-    if number.fraction.endswith("0"):
-        traits.add("padded")
-    if digits > 18 and (digits > 19 or int(number.whole) >= 2**63):
-        traits.add("beyond BIGINT")
-    if digits > 6 and Decimal(repr(float(number.plain))) != Decimal(number.plain):
-        traits.add("beyond DOUBLE")
+def _number_traits(text: str, readings: Mapping[str, Number]) -> set[str]:
+    number = next(iter(readings.values()))
+    plain, whole, fraction, exponent, grouped, _, doubtful = number
+    holds = {
+        "style matters": text[0] != TYPED and ("." in text or "," in text),
+        f"ambiguous {'.' if '.' in text else ','}": len(set(readings.values())) > 1,
+        f"{len(whole)} grouped" if grouped and not fraction else "ungrouped": True,
+        "exponent": exponent,
+        "measured": (fraction or grouped) and not doubtful,
+        "doubtful": doubtful,
+        "leading zeros": len(whole) > 1 and whole[0] == "0",
+        "padded": fraction.endswith("0"),
+        "beyond BIGINT": len(whole) > 19 or int(whole) >= 2**63,
+        "beyond DOUBLE": len(whole) > SHORT_WHOLE and Decimal(repr(float(plain))) != Decimal(plain),
+    } | {f"fraction with {style}": n.fraction or n.exponent for style, n in readings.items()}
+    return {trait for trait, found in holds.items() if found}
 
 
-def _note_date(dates: Figures, value: str) -> bool:
-    if value[:4].isdigit():
-        moment = parse_date(value, "ymd")
-        readings = dict.fromkeys(ORDERS, moment) if moment else {}
-    else:
-        readings = {order: moment for order in ORDERS if (moment := parse_date(value, order))}
-    if not readings:
-        return False
-    moment = next(iter(readings.values()))
-    dates.count += 1
-    dates.styles &= readings.keys()
-    dates.style_matters |= len(set(readings.values())) > 1 or len(readings) == 1
-    dates.traits.add(moment.type)
-    if len(set(readings.values())) > 1:
-        dates.traits.add("ambiguous")
-    if moment.short_year:
-        dates.traits.add("short year")
-    if moment.plain != value:
-        dates.traits.add("rewritten")
-    return True
+def _date_traits(readings: Mapping[str, Moment]) -> set[str]:
+    moment, ambiguous = next(iter(readings.values())), len(set(readings.values())) > 1
+    holds = {
+        moment.type: True,
+        "style matters": ambiguous or len(readings) == 1,
+        "ambiguous": ambiguous,
+        "short year": moment.short_year,
+    }
+    return {trait for trait, found in holds.items() if found}

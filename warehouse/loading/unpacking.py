@@ -6,37 +6,41 @@ import shutil
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from diffgen.errors import UsageError
 from warehouse.loading.options import Options
 from warehouse.loading.reading import Reading
 
 MAX_WRAPPINGS = 3
+FORMATS = {
+    rb"PAR1[\x00-\x08\x0e-\x1f]": "parquet",
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00": "stata",
+    rb"\$FL[23]@\(#\)": "spss",
+    rb"\x00{12}\xc2\xea\x81\x60": "sas",
+    rb"HEADER RECORD\*{7}LIB": "sas transport",
+}
 FOREIGN = {
-    b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected workbook. Save it as plain .xlsx",
-    b"\xfd7zXZ": "packed with xz. Unpack it",
-    b"BZh91AY": "packed with bzip2. Unpack it",
-    b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it",
-    b"7z\xbc\xaf": "packed with 7-Zip. Unpack it",
-    b"%PDF-": "a PDF. Export the table as CSV",
-    b"SQLite format": "a SQLite database. Export the table as CSV",
+    rb"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected workbook. Save it as plain .xlsx",
+    rb"\xfd7zXZ|BZh91AY|\x28\xb5\x2f\xfd|7z\xbc\xaf": "packed, but not by gzip or zip. Unpack it",
+    rb"(?s).{257}ustar": "a tar archive. Take out the table",
+    rb"%PDF-": "a PDF. Export the table as CSV",
+    rb"SQLite format": "a SQLite database. Export the table as CSV",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "a web page or XML. Export it as CSV",
+    rb"(?s).{40}ASCII SPSS PORT": "in SPSS's portable format. Save it as .sav",
+    rb"\x00{12}\xc2\xea\x81\x63": "a SAS catalog, which is for --catalog. Find its data file",
 }
 
 
 def unpack(path: Path, options: Options, folder: Path, reading: Reading) -> Path:
-    """The plain file, which lies in `folder` if it was wrapped or came through a pipe."""
-    if not path.is_file():
-        with path.open("rb") as pipe, (folder / "piped").open("wb") as copy:
-            shutil.copyfileobj(pipe, copy)
-        path = folder / "piped"
+    """The plain file, which lies in `folder` if it was wrapped."""
     try:
         for depth in range(MAX_WRAPPINGS + 1):
             with path.open("rb") as file:
                 start = file.read(512)
             inner = folder / f"unpacked-{depth}"
             if start.startswith(b"\x1f\x8b"):
-                with gzip.open(path) as packed, inner.open("wb") as copy:
-                    shutil.copyfileobj(packed, copy)
+                copy(gzip.GzipFile(path), inner)
             elif not start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
                 reading.format = _format(start)
                 return path
@@ -51,15 +55,17 @@ def unpack(path: Path, options: Options, folder: Path, reading: Reading) -> Path
     raise UsageError(f"The file is packed more than {MAX_WRAPPINGS} times over. Unpack it first.")
 
 
+def copy(source: IO[bytes] | gzip.GzipFile, target: Path) -> Path:
+    with source, target.open("wb") as file:
+        shutil.copyfileobj(source, file)
+    return target
+
+
 def _format(start: bytes) -> str:
     for mark, advice in FOREIGN.items():
-        if start.startswith(mark):
+        if re.match(mark, start):
             raise UsageError(f"The file is {advice}, and load that.")
-    if re.match(rb"(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)", start, re.IGNORECASE):
-        raise UsageError("The file is a web page or XML. Export the table as CSV, and load that.")
-    if start[257:262] == b"ustar":
-        raise UsageError("The file is a tar archive. Unpack it, and load the table inside.")
-    return "parquet" if re.match(rb"PAR1[\x00-\x08\x0e-\x1f]", start) else "csv"
+    return next((name for mark, name in FORMATS.items() if re.match(mark, start)), "csv")
 
 
 def _is_workbook(path: Path) -> bool:
@@ -89,8 +95,7 @@ def _extract(path: Path, wanted: str | None, target: Path) -> str:
                 details="Members: " + ", ".join(map(repr, members[:50])),
             )
         try:
-            with archive.open(chosen[0]) as packed, target.open("wb") as copy:
-                shutil.copyfileobj(packed, copy)
+            copy(archive.open(chosen[0]), target)
         except RuntimeError:
             raise UsageError(
                 "The zip file needs a password, or is packed in a rare way. Unpack it first."

@@ -263,3 +263,26 @@ def test_publishers_files_load_and_draft(
     assert "encounter_id" not in keys["columns"]
     column, marker = marked
     assert list(map(str, keys["columns"][column]["missing"])) == [marker]
+
+
+@pytest.mark.parametrize("name", ["Zip Code", "home_zip5", "PLZ"])
+def test_an_area_code_is_a_category_though_most_are_rare(draft, name):
+    keys = draft(f'if(i < 100, 90210 + i % 2, 10000 + i) AS "{name}"')[1]["columns"][name]
+    assert (keys["values"], keys["otherwise"]) == (["90210", "90211"], "missing")
+
+
+@pytest.mark.parametrize(
+    ("column", "bounds"),
+    [
+        ("i % 24 AS x", (0, 23)),
+        ("6 + i % 15 AS admit_hour", (0, 23)),
+        ("1 + i % 28 AS day_of_month", (1, 31)),
+        ("1 + i % 18 AS visits_per_day", (0, 20)),
+        ("if(i = 0, 23, i % 15) AS x", (0, 50)),
+        ("i % 40 AS hour", (0, 50)),
+        ("1000 + i % 300 * 7 AS zip_population", (0, 5000)),
+    ],
+)
+def test_a_clock_or_calendar_has_its_own_bounds(draft, column, bounds):
+    keys = draft(column)[1]["columns"][column.rpartition(" ")[2]]
+    assert (keys["min"], keys["max"]) == bounds

@@ -80,6 +80,16 @@ def test_two_date_orders_are_released_through_a_view_of_the_text(site):
     assert site.release(source="v", columns=columns)["charged"]
 
 
+def test_what_a_number_type_lost_is_still_in_doubt_once_the_column_is_text(site, tmp_path):
+    site.load("x;rich\n1.10;no\n2.5;no\n")
+    (tmp_path / "more.csv").write_text("x;rich\n?;no\n")
+    site.cli("load", str(tmp_path / "more.csv"), "--table", "t", "--append")
+    x = {"values": ["1.1", "1.10", "2.5"], "missing": ["?"]}
+    with pytest.raises(DataError, match="depends on the other rows"):
+        site.release(source="t", columns={"x": x, "rich": COLUMNS["rich"]})
+    assert site.release(source="t", columns={"x": AMOUNT, "rich": COLUMNS["rich"]})["charged"]
+
+
 def test_long_codes_that_a_blank_turned_into_floats(site):
     columns = {"x": {"values": [2**53, 2**53 + 1], "missing": []}, "rich": COLUMNS["rich"]}
     site.load(pd.DataFrame({"x": [2**53 + 1], "rich": "no"}))

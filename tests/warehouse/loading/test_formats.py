@@ -143,9 +143,30 @@ def test_a_formula_without_a_value_is_not_taken_for_empty(load, file):
 
 
 def test_a_number_cell_is_not_reread_to_suit_a_text_cell(load, file):
-    save_workbook(file, data=[["a", "b"], [1, 1.234], [2, "2,5"]])
-    with pytest.raises(UsageError, match="another decimal mark"):
+    save_workbook(file, data=[["a", "b"], [1, 1.234], [2, "2,5"], [3, "1.500"]])
+    assert [row["b"] for row in load(file)] == [1.234, 2.5, 1500]
+    assert [row["b"] for row in load(file, text=("b",))] == ["1.234", "2,5", "1.500"]
+
+
+def test_a_text_cell_reads_as_in_a_csv_file(load, file):
+    save_workbook(file, data=[["a", "nights"], [0.5, 3], [2, 1.125], [3, "1.500"]])
+    with pytest.raises(UsageError, match=r"'nights', line 4.*--decimal comma or --decimal point"):
         load(file)
+    assert [row["nights"] for row in load(file, decimal="comma")] == [3, 1.125, 1500]
+    assert [row["nights"] for row in load(file, decimal="point")] == [3, 1.125, 1.5]
+    save_workbook(file, data=[["cost", "nights"], ["1.250,5", 3], ["80,25", "1.500"]])
+    assert load(file) == [{"cost": 1250.5, "nights": 3}, {"cost": 80.25, "nights": 1500}]
+
+
+def test_a_json_string_follows_the_decimal_option_and_a_json_number_does_not(load, file):
+    file.write_text('{"a": "1.500", "b": 1.500}\n')
+    assert load(file) == [{"a": 1.5, "b": 1.5}]
+    assert load(file, decimal="comma") == [{"a": 1500, "b": 1.5}]
+
+
+def test_a_workbooks_escapes_are_characters(load, file):
+    save_workbook(file, data=[["a", "b_x0020_c"], [1, "one_x000D_\ntwo"], [2, "_xD83D_ _x0D_"]])
+    assert [row["b c"] for row in load(file)] == ["one\r\ntwo", "_xD83D_ _x0D_"]
 
 
 def test_adult_needs_names(load, tmp_path):

@@ -1,7 +1,10 @@
 """Replacing and appending, whose tables `load` may touch, and the command itself."""
 
 import gzip
+import hashlib
 import json
+import os
+import threading
 from datetime import date
 
 import pytest
@@ -96,7 +99,7 @@ def test_append_widens_a_column_and_types_an_empty_one(load):
         ("n;x;day\n2;3,5;03/15/2024\n", "'day' has the date order mdy"),
         ("n;x;day\n2;3,5;45365\n", "'day' has numbers"),
         ("n;x;day\n007;3,5;15/03/2024\n", "'n' .*leading zeros"),
-        ("n;x;day\n2;9007199254740993;15/03/2024\n", "'x' .*lose digits"),
+        ("n;x;day\nfemale;3,5;15/03/2024\n", "'n' has the type VARCHAR"),
         (FIRST, "already in"),
         (gzip.compress(FIRST.replace(";", "\t").encode("utf-16")), "already in"),
     ],
@@ -109,6 +112,33 @@ def test_append_refuses_a_file_that_reads_differently_or_is_the_same(
     with pytest.raises(UsageError, match=message):
         load(second, "append")
     assert len(warehouse.rows("FROM visits")) == 1
+
+
+@pytest.mark.parametrize(
+    ("second", "rows"),
+    [
+        ("?;?;?\n", [("?", "?", "?")]),
+        ("?;N;?\n7;1.234,5;15/03/2024\n", [("?", "N", "?"), ("7", "1234.5", "2024-03-15")]),
+    ],
+)
+def test_a_marker_arrives_and_the_table_is_as_one_file_would_have_made_it(load, second, rows):
+    load(FIRST)
+    assert load("n;x;day\n" + second, "append") == [("1", "2.5", "2024-03-14"), *rows]
+    assert load("n;x;day\n8;0,5;03/04/2024\n", "append")[-1] == ("8", "0.5", "2024-04-03")
+
+
+def test_a_long_number_beside_decimals_keeps_its_digits(load):
+    load("x\n0.5\n")
+    assert load("x\n9007199254740993\n", "append") == [("0.5",), ("9007199254740993",)]
+
+
+def test_a_file_that_an_earlier_release_loaded_is_still_known(load, warehouse):
+    load("a,b\n1,x\n2.5,\n")
+    columns = sorted(hashlib.sha256(cells).digest() for cells in (b"1\x1f2.5\x1f", b"x\x1f\x1f"))
+    digest = hashlib.sha256(b"".join(columns)).hexdigest()
+    assert warehouse.rows("SELECT file_digest FROM private.loads") == [{"file_digest": digest}]
+    with pytest.raises(UsageError, match="already in"):
+        load('{"a": 1, "b": "x"}\n{"a": 2.5}\n', "append")
 
 
 def test_widening_never_rounds_a_long_number(load):
@@ -135,3 +165,32 @@ def test_the_command_says_how_it_read_the_file(tmp_path):
     result = json.loads(CliRunner().invoke(command, [*arguments, "--replace", "--json"]).stdout)
     assert [column["name"] for column in result["columns"]] == ["a", "b,c", "date"]
     assert CliRunner().invoke(command, [*arguments, "--replace", "--append"]).exit_code == 2
+
+
+def test_a_guessed_code_page_is_shown_and_not_stored(tmp_path):
+    file = tmp_path / "f.csv"
+    file.write_bytes("mesto;vek\nPlzeň;24\nPřerov;54\n".encode("cp1250"))
+    arguments = [str(file), "--table", "t", "--warehouse", str(tmp_path / "w.duckdb"), "--replace"]
+    said = CliRunner().invoke(command, arguments).stdout
+    assert "reads Plzeò, Pøerov." in said
+    assert "--encoding" in said
+    with open_warehouse(tmp_path / "w.duckdb") as warehouse:
+        assert "Plze" not in str(warehouse.rows("FROM private.loads"))
+    assert "guess" not in CliRunner().invoke(command, [*arguments, "--encoding", "cp1250"]).stdout
+
+
+def test_standard_input(tmp_path):
+    arguments = ["-", "--table", "t", "--warehouse", str(tmp_path / "w.duckdb")]
+    piped = CliRunner().invoke(command, arguments, input=gzip.compress(FIRST.encode("utf-16")))
+    assert "Loaded 1 row" in piped.stdout
+    nothing = CliRunner().invoke(command, [*arguments, "--replace"], input=b"")
+    assert "The input was not loaded. The file is empty" in str(nothing.exception)
+    with open_warehouse(tmp_path / "w.duckdb") as warehouse:
+        assert warehouse.rows("FROM t") == [{"n": 1, "x": 2.5, "day": date(2024, 3, 14)}]
+
+
+def test_a_named_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_text, args=[FIRST], daemon=True).start()
+    arguments = [str(pipe), "--table", "t", "--warehouse", str(tmp_path / "w.duckdb")]
+    assert "Loaded 1 row" in CliRunner().invoke(command, arguments).stdout

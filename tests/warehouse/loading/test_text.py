@@ -112,7 +112,6 @@ REFUSED = {
     "units row": (HEADER + ",,secret,\n" + BODY, "--drop-line 2"),
     "no header": (BODY, "--columns"),
     "no header and no numbers": ("secret,low\nother,high\nsecret,mid\n", "--columns"),
-    "repeated name": ("secret,SECRET\n1,2\n", "Columns 1 and 2"),
     "one column with commas": ("name\nsecret, J\nLee, A\n", "--separator none"),
     "two separators": ("a,b;c\nx,y;z\n", "--separator"),
     "spaces": ("a b c\n1 2 3\n", "--separator 'space'"),
@@ -197,6 +196,23 @@ def test_awkward_names_and_values_stay_text(load):
     rows, _ = load(f'capital-gain,order,"a""b",Größe,\n1,{value},"two\r\n""lines""",a\0b,5\n')
     names = ["capital-gain", "order", 'a"b', "Größe", "column_5"]
     assert rows == [dict(zip(names, [1, value, 'two\r\n"lines"', "a\0b", 5], strict=True))]
+
+
+def test_a_repeated_name_gets_a_number(load):
+    rows, reading = load("score,sex,Score,score_2,score\n1,f,2,3,4\n")
+    assert rows == [{"score": 1, "sex": "f", "Score_3": 2, "score_2": 3, "score_4": 4}]
+    assert reading.notes[0] == "Column 3 repeats the name 'Score', and is called Score_3."
+
+
+def test_every_column_that_needs_an_option_is_named_at_once(load):
+    with pytest.raises(UsageError, match=r"(?s)'x', line 3.*'y', line 3.*'day', line 2"):
+        load("id;x;y;day\n1;428887,27;2,14;03/04/2024\n2;429068.51;2.15;\n")
+
+
+def test_no_code_page_is_suggested_for_cyrillic(load):
+    with pytest.raises(UsageError, match="--encoding") as refusal:
+        load("город;возраст\nПлющ;31\n".encode("cp1251"))
+    assert not re.search("cyrillic|1251|koi", str(refusal.value) + refusal.value.details)
 
 
 def test_a_header_alone_is_an_empty_table(load):

@@ -94,7 +94,6 @@ def snapshot(variable: str) -> Iterator[Session]:
 
 def _connect(variable: str) -> Any:
     try:
-        import pyarrow  # noqa: F401 - the driver needs it, and does not depend on it.
         from adbc_driver_postgresql import dbapi
     except ImportError:
         raise UsageError('To read Postgres, install the extra: pip install ".[postgres]"') from None

@@ -1,0 +1,175 @@
+"""Stata, SPSS and SAS files: their values, their codebooks, and what `init` drafts from those."""
+
+import gzip
+from datetime import date, datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+import yaml
+
+from diffgen.errors import UsageError
+from flows import steward
+from warehouse.drafting import draft_spec, to_yaml
+from warehouse.loading import Options, load_file, statistical
+from warehouse.storage.database import open_warehouse
+
+# Made-up rows, written with ReadStat's C library, as pyreadstat cannot write these formats.
+SAS = Path(__file__).parent / "sas"
+SEX = {1: "Male", 2: "Female", 3: "Other", 9: "Refused"}
+WRITERS = {
+    "stata": pyreadstat.write_dta,
+    "spss": pyreadstat.write_sav,
+    "sas transport": pyreadstat.write_xport,
+}
+
+
+@pytest.fixture
+def warehouse(tmp_path):
+    with open_warehouse(tmp_path / "w.duckdb", create=True) as opened:
+        yield opened
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "data [1].bin"
+
+
+@pytest.fixture
+def load(warehouse, file):
+    def load(mode="replace", path=file, **options):
+        load_file(warehouse, path, "t", mode, Options(**options))
+        return [tuple(row.values()) for row in warehouse.rows("FROM t")]
+
+    return load
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_values_are_those_of_the_file(load, warehouse, file, monkeypatch, kind):
+    monkeypatch.setattr(statistical, "CELLS_AT_ONCE", 10)
+    rows = [
+        (1, 1.125, "02116", date(2024, 3, 14), datetime(2024, 3, 14, 9, 30)),
+        (None, None, None, None, None),
+        (3, 2.5, "Zoë", date(1950, 1, 1), datetime(2024, 3, 15)),
+        (4, -7, "x", date(2024, 2, 29), datetime(2024, 3, 16, 23, 59, 59)),
+    ]
+    WRITERS[kind](pd.DataFrame(rows, columns=["n", "x", "code", "day", "seen"]), file)
+    assert load(decimal="comma") == rows
+    assert warehouse.rows("SELECT format FROM private.loads") == [{"format": kind}]
+    file.write_bytes(gzip.compress(file.read_bytes()))
+    assert load() == rows
+
+
+@pytest.mark.parametrize("version", [114, 117, 118])
+def test_statas_versions_and_its_short_floats(load, file, version):
+    rows = pd.DataFrame({"x": np.float32([0.1, 1.234]), "sex": pd.Categorical(["f", "m"])})
+    rows.to_stata(file, version=version, write_index=False)
+    assert load() == [(0.1, "f"), (1.234, "m")]
+    assert load(codes=True) == [(0.1, 0), (1.234, 1)]
+    assert load(text=("sex",)) == [(0.1, "0"), (1.234, "1")]
+
+
+def test_sas_takes_its_labels_from_a_catalog(load):
+    assert load(path=SAS / "visits.sas7bdat")[:2] == [(31, 1), (40.5, 2)]
+    labelled = load(path=SAS / "visits.sas7bdat", catalog=SAS / "formats.sas7bcat")
+    assert labelled[:2] == [(31, "Male"), (40.5, "Female")]
+    with pytest.raises(UsageError, match="--catalog"):
+        load(path=SAS / "formats.sas7bcat")
+
+
+@pytest.mark.parametrize("kind", ["stata", "spss"])
+def test_a_file_that_was_cut_short_is_refused(load, file, kind):
+    WRITERS[kind](pd.DataFrame({"x": np.arange(500.0)}), file)
+    file.write_bytes(file.read_bytes()[:-1000])
+    with pytest.raises(UsageError, match="cut short"):
+        load()
+
+
+def test_a_wave_that_gives_a_code_another_meaning_is_refused(load, file):
+    def wave(codes, labels):
+        rows = pd.DataFrame({"school": codes})
+        pyreadstat.write_sav(rows, file, variable_value_labels={"school": labels})
+
+    wave([10], {10: "None", 20: "Some"})
+    load()
+    wave([30], {10: "None", 30: "Much"})
+    assert load("append") == [(10,), (30,)]
+    wave([20], {20: "Much"})
+    with pytest.raises(UsageError, match="one label for a code"):
+        load("append")
+
+
+def test_labels_make_waves_with_other_codes_alike(load, warehouse, file):
+    for mode, answers in (("replace", ["no", "yes"]), ("append", ["yes", "maybe"])):
+        pd.DataFrame({"a": pd.Categorical(answers)}).to_stata(file, write_index=False)
+        rows = load(mode)
+    assert rows == [("no",), ("yes",), ("yes",), ("maybe",)]
+    (entry,) = draft_spec(warehouse, "t").columns
+    assert entry.keys["values"] == ["maybe", "yes", "no"]
+    pd.DataFrame({"a": [0, 1]}).to_stata(file, write_index=False)
+    with pytest.raises(UsageError, match="codes in this file, and labels in the table"):
+        load("append")
+
+
+def drafted(site, file, **options):
+    steward.load(file, "survey", "replace", warehouse=site.path, **options)
+    text = to_yaml(steward.draft("survey", warehouse=site.path))
+    return text, yaml.safe_load(text)["columns"]
+
+
+@pytest.mark.slow
+def test_an_spss_codebook_drafts_a_spec_that_releases(site, file):
+    i = np.arange(600)
+    rows = {
+        "sex": np.where(i == 0, 9, 1 + i % 2),
+        "age": np.where(i < 3, 97 + i, 18 + i % 60),
+        "school": 10 + 10 * (i % 2),
+        "income": np.where(i == 0, 95_000, 100 * i + 0.5),
+    }
+    pyreadstat.write_sav(
+        pd.DataFrame(rows),
+        file,
+        variable_value_labels={"sex": SEX, "school": {10: "None", 20: "Some", 30: "All\n# x"}},
+        missing_ranges={
+            "sex": [9],
+            "age": [{"lo": 97, "hi": 99}],
+            "income": [{"lo": 90_000, "hi": np.inf}],
+        },
+    )
+    text, columns = drafted(site, file)
+    assert columns["sex"]["values"] == ["Male", "Female", "Other"]
+    assert columns["sex"]["missing"] == ["Refused"]
+    assert "1 of them rare here" in text
+    assert columns["age"]["missing"] == ["97", "98", "99"]
+    assert columns["school"]["values"] == ["10", "20", "30"]
+    assert "'20' is 'Some'" in text
+    assert (columns["income"]["max"], columns["income"]["otherwise"]) == (89_999, "missing")
+    assert "95000" not in text
+    site.cli("budget", "set", "survey", "1")
+    assert site.release(name="s", source="survey", label="sex", columns=columns)["charged"]
+    assert drafted(site, file, codes=True)[1]["sex"]["values"] == ["1", "2", "3"]
+
+
+def test_statas_missing_values_and_labelled_numbers(site, file):
+    ages = [-9, 998, 90, *(["a"] * 2), *(18 + i % 60 for i in range(595))]
+    rows = {
+        "age": pd.Series(ages, dtype=object),
+        "doctor": range(1, 601),
+        "kids": np.arange(600) % 30,
+    }
+    labels = {
+        "age": {-9: "Not asked", 998: "Unsure", 90: "90 or more", "a": "Refused"},
+        "doctor": {i: f"secret {i}" for i in range(1, 601)},
+        "kids": {0: "none", 1: "one"},
+    }
+    pyreadstat.write_dta(
+        pd.DataFrame(rows), file, variable_value_labels=labels, missing_user_values={"age": ["a"]}
+    )
+    text, columns = drafted(site, file)
+    assert list(columns) == ["age"]
+    assert (columns["age"]["min"], columns["age"]["max"]) == (0, 100)
+    assert sorted(columns["age"]["missing"]) == ["-9", ".a", "998"]
+    assert "secret" not in text
+    assert "kids: it has labels among its numbers" in text
