@@ -2,8 +2,9 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
@@ -12,8 +13,8 @@ import pyarrow.compute as pc
 
 from warehouse.loading.cells import PADDING, TYPED, Block, Record, Rows
 
-BATCH_CELLS = 400_000
-BATCH_CHARACTERS = 16_000_000
+BATCH_ROWS, BATCH_BYTES = 40_000, 48_000_000
+BYTES_A_CELL = 80
 SCHEMA = pa.schema({"cell": pa.string()})
 
 
@@ -27,6 +28,27 @@ def _joined(cells: pa.Array) -> str:
     return str(pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "\x1f")[0].as_py())
 
 
+def _tables(rows: Rows, width: int) -> Iterator[pa.Table]:
+    """Columns of cells, and last a column of their lines."""
+    names = list(map(str, range(width + 1)))
+    loose: list[tuple[object, ...]] = []
+    size = 0
+    for row in chain(rows, [None]):
+        if isinstance(row, Record):
+            loose.append((*row.cells, row.line))
+            size += len("".join(row.cells)) + BYTES_A_CELL * (width + 4)
+        if loose and (
+            not isinstance(row, Record) or size >= BATCH_BYTES or len(loose) == BATCH_ROWS
+        ):
+            *cells, lines = zip(*loose, strict=True)
+            yield pa.table(
+                [*(pa.array(texts, pa.string()) for texts in cells), np.array(lines)], names
+            )
+            loose, size = [], 0
+        if isinstance(row, Block):
+            yield pa.table([*row.table.columns, row.line + np.arange(len(row.table))], names)
+
+
 class Spool:
     """Cells lose the differences that nobody can see, and so nobody could type into a spec."""
 
@@ -34,20 +56,20 @@ class Spool:
         self._file = file
         self._places: list[list[tuple[int, int]]] = []
         self._hashes = [hashlib.sha256() for _ in range(width)]
-        self.rows = size = 0
-        batch: list[Record] = []
-        for row in rows:
-            if isinstance(row, Block):
-                self._write(batch, row)
-                batch, size = [], 0
-                continue
-            batch.append(row)
-            size += len("".join(row.cells))
-            if len(batch) >= BATCH_CELLS // (width + 4) or size >= BATCH_CHARACTERS:
-                self._write(batch)
-                batch, size = [], 0
-        if batch:
-            self._write(batch)
+        self.rows = 0
+        tables: list[pa.Table] = []
+        rows_held = bytes_held = 0
+        for table in _tables(rows, width):
+            tables.append(table)
+            rows_held, bytes_held = (
+                rows_held + len(table),
+                bytes_held + table.get_total_buffer_size(),
+            )
+            if rows_held >= BATCH_ROWS or bytes_held >= BATCH_BYTES:
+                self._write(pa.concat_tables(tables))
+                tables, rows_held, bytes_held = [], 0, 0
+        if tables:
+            self._write(pa.concat_tables(tables))
 
     def batches(self, column: int) -> Iterator[pa.Array]:
         for places in self._places:
@@ -74,22 +96,19 @@ class Spool:
         parts = sorted(self._hashes[column].digest() for column in columns)
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
-    def _write(self, records: Sequence[Record], block: Block | None = None) -> None:
-        lines = np.array([record.line for record in records], np.int64)
-        if block:
-            lines = np.append(lines, block.line + np.arange(len(block.table)))
-        columns = list(zip(*(record.cells for record in records), strict=True))
+    def _write(self, table: pa.Table) -> None:
+        *columns, lines = table.columns
         places = []
-        for index, digest in enumerate(self._hashes):
-            first = pa.array(columns[index] if records else (), pa.string())
-            cells = pa.concat_arrays([first, *(block.table[index].chunks if block else ())])
+        for cells, digest in zip(
+            map(pa.ChunkedArray.combine_chunks, columns), self._hashes, strict=True
+        ):
             text = _joined(cells := pc.utf8_trim(cells, PADDING))
             if "\xa0" in text or not unicodedata.is_normalized("NFC", text):
                 cells = pc.replace_substring(cells, "\xa0", " ")
                 text = _joined(cells := changed(cells, partial(unicodedata.normalize, "NFC")))
             digest.update(text.replace(TYPED, "").encode() + b"\x1f")
             places.append(self._put(pa.record_batch([cells], SCHEMA).serialize()))
-        self._places.append([*places, self._put(lines.tobytes())])
+        self._places.append([*places, self._put(lines.to_numpy().tobytes())])
         self.rows += len(lines)
 
     def _put(self, data: bytes) -> tuple[int, int]:

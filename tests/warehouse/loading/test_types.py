@@ -17,9 +17,9 @@ def warehouse(tmp_path_factory):
         yield opened
 
 
-@pytest.fixture(params=[12, spool.BATCH_CELLS], ids=["many batches", "one batch"])
+@pytest.fixture(params=[2, spool.BATCH_ROWS], ids=["many batches", "one batch"])
 def load(warehouse, tmp_path, monkeypatch, request):
-    monkeypatch.setattr(spool, "BATCH_CELLS", request.param)
+    monkeypatch.setattr(spool, "BATCH_ROWS", request.param)
 
     def load(cells, beside="k", separator=";", **options):
         path = tmp_path / "file.csv"
