@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import loky
 import numpy as np
 import pyreadstat
 
@@ -15,6 +16,7 @@ from warehouse.loading.options import Options, check_width
 from warehouse.loading.reading import Codebook, Reading
 
 CELLS_AT_ONCE, FAR = 4_000_000, 1e300
+DAMAGE = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError
 READERS: dict[str, Callable[..., Any]] = {
     "stata": partial(pyreadstat.read_dta, user_missing=True),
     "spss": partial(pyreadstat.read_sav, user_missing=True),
@@ -27,6 +29,8 @@ def read_statistical(
     path: Path, options: Options, reading: Reading
 ) -> tuple[list[str], Iterator[Record], dict[int, Codebook]]:
     """The names, the rows, and the codebook of each column that has one."""
+    if reading.format == "sas transport" and path.stat().st_size % 80:
+        raise UsageError("The file is cut short: SAS writes whole records of 80 bytes.")
     read = partial(_read, READERS[reading.format], path, encoding=options.encoding)
     about = read(metadataonly=True)[1]
     names, labels = about.column_names, about.variable_value_labels
@@ -63,12 +67,14 @@ def read_statistical(
 
 
 def _read(reader: Callable[..., Any], path: Path | str, **options: Any) -> Any:
+    """In a process of its own, as some damaged files crash ReadStat."""
     try:
-        return reader(str(path), output_format="dict", **options)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as e:
+        with loky.ProcessPoolExecutor(1) as apart:
+            return apart.submit(reader, str(path), output_format="dict", **options).result()
+    except (*DAMAGE, loky.BrokenProcessPool) as error:
         raise UsageError(
             "The file is damaged or cut short, or its text needs another --encoding.",
-            details=str(e),
+            details=str(error),
         ) from None
 
 

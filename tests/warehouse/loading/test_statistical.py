@@ -1,6 +1,7 @@
 """Stata, SPSS and SAS files: their values, their codebooks, and what `init` drafts from those."""
 
 import gzip
+import os
 from datetime import date, datetime
 from pathlib import Path
 
@@ -79,11 +80,18 @@ def test_sas_takes_its_labels_from_a_catalog(load):
         load(path=SAS / "formats.sas7bcat")
 
 
-@pytest.mark.parametrize("kind", ["stata", "spss"])
+@pytest.mark.parametrize("kind", WRITERS)
 def test_a_file_that_was_cut_short_is_refused(load, file, kind):
     WRITERS[kind](pd.DataFrame({"x": np.arange(500.0)}), file)
     file.write_bytes(file.read_bytes()[:-1000])
     with pytest.raises(UsageError, match="cut short"):
+        load()
+
+
+def test_a_file_that_crashes_the_library_is_refused(load, file, monkeypatch):
+    pyreadstat.write_sav(pd.DataFrame({"x": [1]}), file)
+    monkeypatch.setitem(statistical.READERS, "spss", lambda *_, **__: os.kill(os.getpid(), 9))
+    with pytest.raises(UsageError, match="damaged"):
         load()
 
 
