@@ -46,10 +46,7 @@ def _objects(path: Path, encoding: str, options: Options) -> Iterator[tuple[int,
         if text.isspace() or line <= (options.skip or 0) or line in options.drop_lines:
             continue
         try:
-            row = {
-                key: value if isinstance(value, str) else _text(value, key, text)
-                for key, value in decoder.decode(text).items()
-            }
+            row = {key: _text(value, key, text) for key, value in decoder.decode(text).items()}
             if "\\u" in text:
                 "".join([*row, *row.values()]).encode()  # fails on half a surrogate pair
         except (ValueError, AttributeError, RecursionError):
@@ -69,7 +66,7 @@ def _keys_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _text(value: object, key: str, line: str) -> str:
-    if value is None:
-        return ""
+    if value is None or isinstance(value, str):
+        return value or ""
     nested = isinstance(value, list | dict)
     return json.dumps(json.loads(line)[key] if nested else value, ensure_ascii=False)

@@ -4,17 +4,18 @@ import hashlib
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
-from typing import BinaryIO
+from itertools import groupby
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from warehouse.loading.cells import PADDING, TYPED, Block, Record, Rows
+from warehouse.loading.cells import PADDING, TYPED, Block, Rows
 
 BATCH_ROWS, BATCH_BYTES = 40_000, 48_000_000
 BYTES_A_CELL = 80
+T = TypeVar("T")
 SCHEMA = pa.schema({"cell": pa.string()})
 
 
@@ -28,25 +29,30 @@ def _joined(cells: pa.Array) -> str:
     return str(pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "\x1f")[0].as_py())
 
 
-def _tables(rows: Rows, width: int) -> Iterator[pa.Table]:
-    """Columns of cells, and last a column of their lines."""
-    names = list(map(str, range(width + 1)))
-    loose: list[tuple[object, ...]] = []
-    size = 0
-    for row in chain(rows, [None]):
-        if isinstance(row, Record):
-            loose.append((*row.cells, row.line))
-            size += len("".join(row.cells)) + BYTES_A_CELL * (width + 4)
-        if loose and (
-            not isinstance(row, Record) or size >= BATCH_BYTES or len(loose) == BATCH_ROWS
-        ):
-            *cells, lines = zip(*loose, strict=True)
+def _batched(items: Iterable[T], size: Callable[[T], tuple[int, int]]) -> Iterator[list[T]]:
+    """`size` gives an item's rows and bytes."""
+    batch: list[T] = []
+    share = 0.0
+    for item in items:
+        rows, memory = size(item)
+        batch.append(item)
+        if (share := share + max(rows / BATCH_ROWS, memory / BATCH_BYTES)) >= 1:
+            yield batch
+            batch, share = [], 0
+    yield from [batch] if batch else []
+
+
+def _tables(rows: Iterator[Any], width: int) -> Iterator[pa.Table]:
+    """A column of lines, and then those of cells."""
+    schema = pa.schema({"line": pa.int64()} | dict.fromkeys(map(str, range(width)), pa.string()))
+    for kind, run in groupby(rows, type):
+        if kind is Block:
+            for line, table in run:
+                yield pa.table([line + np.arange(len(table)), *table.columns], schema=schema)
+        for batch in _batched(run, lambda r: (1, len("".join(r.cells)) + BYTES_A_CELL * width)):
             yield pa.table(
-                [*(pa.array(texts, pa.string()) for texts in cells), np.array(lines)], names
+                list(zip(*((r.line, *r.cells) for r in batch), strict=True)), schema=schema
             )
-            loose, size = [], 0
-        if isinstance(row, Block):
-            yield pa.table([*row.table.columns, row.line + np.arange(len(row.table))], names)
 
 
 class Spool:
@@ -57,19 +63,8 @@ class Spool:
         self._places: list[list[tuple[int, int]]] = []
         self._hashes = [hashlib.sha256() for _ in range(width)]
         self.rows = 0
-        tables: list[pa.Table] = []
-        rows_held = bytes_held = 0
-        for table in _tables(rows, width):
-            tables.append(table)
-            rows_held, bytes_held = (
-                rows_held + len(table),
-                bytes_held + table.get_total_buffer_size(),
-            )
-            if rows_held >= BATCH_ROWS or bytes_held >= BATCH_BYTES:
-                self._write(pa.concat_tables(tables))
-                tables, rows_held, bytes_held = [], 0, 0
-        if tables:
-            self._write(pa.concat_tables(tables))
+        for tables in _batched(_tables(rows, width), lambda t: (len(t), t.get_total_buffer_size())):
+            self._write(*pa.concat_tables(tables).columns)
 
     def batches(self, column: int) -> Iterator[pa.Array]:
         for places in self._places:
@@ -96,13 +91,10 @@ class Spool:
         parts = sorted(self._hashes[column].digest() for column in columns)
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
-    def _write(self, table: pa.Table) -> None:
-        *columns, lines = table.columns
+    def _write(self, lines: pa.ChunkedArray, *columns: pa.ChunkedArray) -> None:
         places = []
-        for cells, digest in zip(
-            map(pa.ChunkedArray.combine_chunks, columns), self._hashes, strict=True
-        ):
-            text = _joined(cells := pc.utf8_trim(cells, PADDING))
+        for column, digest in zip(columns, self._hashes, strict=True):
+            text = _joined(cells := pc.utf8_trim(column.combine_chunks(), PADDING))
             if "\xa0" in text or not unicodedata.is_normalized("NFC", text):
                 cells = pc.replace_substring(cells, "\xa0", " ")
                 text = _joined(cells := changed(cells, partial(unicodedata.normalize, "NFC")))
