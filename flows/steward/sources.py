@@ -49,7 +49,7 @@ def load(
     with ExitStack() as stack:
         piped = None
         if str(file) == "-":
-            if sys.stdin.isatty():
+            if not sys.stdin or sys.stdin.isatty():
                 raise UsageError("`load -` reads standard input, and nothing is piped to it.")
             file, piped = Path("The input"), stack.enter_context(_drained(warehouse))
         elif not file.exists() or file.is_dir():

@@ -4,9 +4,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 
 from diffgen.domain import limits
-from diffgen.domain.markers import is_marker
 from warehouse.drafting.domains import (
     FEW_CODES,
     Entry,
@@ -15,14 +15,19 @@ from warehouse.drafting.domains import (
     is_identifier,
     natural_order,
 )
-from warehouse.drafting.profiling import Profile
+from warehouse.drafting.profiling import MOST_DECIMALS, Profile
 from warehouse.loading import Codebook
 from warehouse.loading.numbers import parse_number
 from warehouse.storage import sql
 
 SHORT_RANGE = 100
 LABELS_SHOWN = 50
-NINES = re.compile("9+[6-9]?")
+NO_ANSWER = re.compile(
+    r"refus|declin|n.t know|unknown|missing|skip|no (answer|response)|\bn/?a\b|\bdk\b|inapp"
+    r"|not (asked|applicable|ascertained|stated|known|in universe)",
+    re.IGNORECASE,
+)
+SENTINEL = re.compile(r"([6-9])\1+[0-9]?|9[5-9]")
 
 
 def draft_coded(name: str, book: Codebook, profile: Callable[[str], Profile]) -> Entry | str:
@@ -34,15 +39,17 @@ def draft_coded(name: str, book: Codebook, profile: Callable[[str], Profile]) ->
     declared = f"coalesce({' OR '.join(tests)}, false)"
     answers, plain = profile(f"NOT {declared}"), profile(f"NOT ({declared} OR {labelled})")
     markers = _markers(book)
-    if is_identifier(answers):
+    if answers.filled and is_identifier(answers):
         return "it looks like an identifier"
     if _names_categories(book, answers, plain):
         entry: Entry | str = _listed(book, answers, plain)
     elif book.in_words and plain.numbers:
         return "it has labels among its numbers. Load it again with --text to keep its codes"
     else:
-        markers += (apart := [code for code in book.labels if _stands_apart(code, book, plain)])
+        markers += (apart := [code for code in _answers(book) if _stands_apart(code, book, plain)])
         entry = draft_column(profile(f"NOT ({declared} OR {_among(cell, apart)})"))
+        if apart and isinstance(entry, Entry):
+            entry.remarks.append(f"{' and '.join(apart)} taken for missing")
     if isinstance(entry, Entry):
         _add_missing(entry, book, markers, profile(declared))
         if book.labels and not book.in_words:
@@ -103,11 +110,17 @@ def _listed(book: Codebook, answers: Profile, plain: Profile) -> Entry:
 
 def _stands_apart(code: str, book: Codebook, plain: Profile) -> bool:
     """Whether a labelled number, which the file does not declare missing, looks so."""
-    number = _number(code)
+    number, label = _number(code), book.labels[code]
     if number is None or not plain.numbers:
         return False
-    above = number > plain.highest[0] and bool(NINES.fullmatch(code))
-    return above or number < 0 <= plain.lowest[0] or (number != 0 and is_marker(book.labels[code]))
+    if NO_ANSWER.search(label):
+        return True
+    # "99 or more" is an answer, and so is the low end of a scale from -2 to 2.
+    if re.search("[0-9]", label):
+        return False
+    if number < 0 <= plain.lowest[0]:
+        return code[1:] not in book.labels
+    return number > plain.highest[0] + 1 and bool(SENTINEL.fullmatch(code))
 
 
 def _add_missing(entry: Entry, book: Codebook, markers: list[str], unanswered: Profile) -> None:
@@ -120,8 +133,13 @@ def _add_missing(entry: Entry, book: Codebook, markers: list[str], unanswered: P
     if wide or len(found) < unanswered.distinct:
         entry.keys["otherwise"] = "missing"
     # Bounds are rounded outwards, and must stop short of the codes that are too many to list.
-    for low, high in wide if entry.keys.get("type") in ("integer", "real") else ():
+    if entry.keys.get("type") not in ("integer", "real"):
+        return
+    places = (
+        0 if entry.keys["type"] == "integer" else int(entry.keys.get("decimals", MOST_DECIMALS))
+    )
+    for low, high in wide:
         if float(entry.keys["min"]) < low <= float(entry.keys["max"]) <= high:
-            entry.keys["max"] = str(math.ceil(low) - 1)
+            entry.keys["max"] = f"{Decimal(math.ceil(low * 10**places) - 1).scaleb(-places):f}"
         if low <= float(entry.keys["min"]) <= high < float(entry.keys["max"]):
-            entry.keys["min"] = str(math.floor(high) + 1)
+            entry.keys["min"] = f"{Decimal(math.floor(high * 10**places) + 1).scaleb(-places):f}"

@@ -63,15 +63,16 @@ def _joined(old: Column, new: Column) -> Column:
 
 def _joined_codebook(old: Column, new: Column) -> Codebook | None:
     a, b = old.codebook, new.codebook
-    if a and a.in_words != bool(b and b.in_words):
-        raise _differs(old, *(("codes", "labels") if a.in_words else ("labels", "codes")))
+    before, now = (bool(book and book.in_words) for book in (a, b))
+    if before != now and (a or old.kind not in ("empty", "text")):
+        raise _differs(old, *(("codes", "labels") if before else ("labels", "codes")))
     if not (a and b):
         return a or b
     if a.in_words:
         # The codes may have moved, so an earlier label stands for itself.
         gone = {label: label for label in a.labels.values() if label not in b.labels.values()}
-        missing = [label for code, label in a.labels.items() if a.means_missing(code)]
-        return replace(b, labels=b.labels | gone, missing=b.missing + missing)
+        missing = [a.labels.get(c, c) for c in (*a.missing, *a.labels) if a.means_missing(c)]
+        return Codebook(b.labels | gone, b.missing + missing, a.ranges + b.ranges, in_words=True)
     if any(b.labels.get(code, label) != label for code, label in a.labels.items()):
         raise _differs(old, "one label for a code", "another")
     return Codebook(a.labels | b.labels, a.missing + b.missing, a.ranges + b.ranges)

@@ -49,6 +49,8 @@ def decide_columns(
     before = {column.name.lower(): column for column in (last.columns if last else [])}
     as_typed = _named(options.text, "--text", names, before, "code")
     day_numbers = _named(options.day_numbers, "--day-numbers", names, before, "day number")
+    for name in as_typed.intersection(map(str.lower, options.day_numbers)):
+        raise UsageError(f"--day-numbers names {name!r}, which is kept as typed.")
     decided: dict[int, Column] = {}
     subjects, surveys, refusals = [], {}, []
     for index, name in names.items():

@@ -130,16 +130,18 @@ def _names(header: list[str], spool: Spool, reading: Reading) -> dict[int, str]:
     """Names by position. A column with neither a name nor a value is no column."""
     header = [unicodedata.normalize("NFC", name.replace("\0", "").lstrip(TYPED)) for name in header]
     written = set(map(str.lower, header))
-    names: dict[str, tuple[int, str]] = {}
+    taken: set[str] = set()
+    names = {}
     for index, name in enumerate(header):
-        if not name and not any(map(len, spool.distinct(index))):
-            continue
-        if not name or name.lower() in names:
-            has = f"repeats the name {name!r}" if name else "has no name"
+        if not name or name.lower() in taken:
             others = (f"{name or 'column'}_{n}" for n in count(2 if name else index + 1))
-            name = next(other for other in others if other.lower() not in {*written, *names})
-            reading.notes.append(f"Column {index + 1} {has}, and is called {name}.")
-        names[name.lower()] = index, name
+            name = next(other for other in others if other.lower() not in written | taken)
+        taken.add(name.lower())
+        if header[index] or any(map(len, spool.distinct(index))):
+            names[index] = name
+            has = f"repeats the name {header[index]!r}" if header[index] else "has no name"
+            if name != header[index]:
+                reading.notes.append(f"Column {index + 1} {has}, and is called {name}.")
     if not names:
         raise UsageError("The file has no columns.")
-    return dict(names.values())
+    return names

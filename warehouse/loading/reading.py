@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
@@ -33,8 +34,11 @@ class Codebook:
         """
         codes = {code for code in self.labels if not self.means_missing(code)}
         counts_up = "1" in codes and (len(codes) == 1 or not codes.isdisjoint("02"))
-        different = len({label.strip().lower() for label in self.labels.values()} - {""})
-        return replace(self, in_words=counts_up and different == len(self.labels))
+        words = Counter(self.labels.values())
+        labels = {
+            c: f"{w} ({c})" if words[w] > 1 else w for c, w in self.labels.items() if w.strip()
+        }
+        return replace(self, labels=labels, in_words=True) if counts_up else self
 
 
 @dataclass(frozen=True)

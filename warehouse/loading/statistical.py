@@ -1,8 +1,11 @@
 """Read Stata, SPSS and SAS files as records of text, with the codebook that they carry."""
 
+import shlex
 from collections.abc import Callable, Iterator
+from datetime import time
 from functools import partial
 from itertools import count
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ from warehouse.loading.options import Options, check_width
 from warehouse.loading.reading import Codebook, Reading
 
 CELLS_AT_ONCE, FAR = 4_000_000, 1e300
+MEMBER = b"HEADER RECORD*******MEMB"
 DAMAGE = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError
 READERS: dict[str, Callable[..., Any]] = {
     "stata": partial(pyreadstat.read_dta, user_missing=True),
@@ -29,8 +33,8 @@ def read_statistical(
     path: Path, options: Options, reading: Reading
 ) -> tuple[list[str], Iterator[Record], dict[int, Codebook]]:
     """The names, the rows, and the codebook of each column that has one."""
-    if reading.format == "sas transport" and path.stat().st_size % 80:
-        raise UsageError("The file is cut short: SAS writes whole records of 80 bytes.")
+    if reading.format == "sas transport":
+        _check_transport(path)
     read = partial(_read, READERS[reading.format], path, encoding=options.encoding)
     about = read(metadataonly=True)[1]
     names, labels = about.column_names, about.variable_value_labels
@@ -49,21 +53,48 @@ def read_statistical(
         if named or ranges:
             # An open end is infinite, which JSON cannot hold.
             spans = [(max(a, -FAR), min(b, FAR)) for a, b in ranges if a != b and type(a) is float]
+            if len(spans) + len(missing) < len(ranges):
+                reading.notes.append(
+                    f"The missing range of {name!r} is not of numbers, and is lost."
+                )
             book = Codebook(named, missing, spans)
             books[index] = book if name.lower() in as_codes else book.with_words()
 
     def records() -> Iterator[Record]:
         step = CELLS_AT_ONCE // max(1, len(names))
         for start in count(0, step):
-            data = read(row_offset=start, row_limit=step)[0]
+            part = partial(read, row_offset=start, row_limit=step)
+            data = part()[0]
+            clocks = [name for name, values in data.items() if time in set(map(type, values))]
+            if clocks and reading.format != "stata":
+                # The library would wrap a duration of 30 hours round to 06:00.
+                seconds = part(usecols=clocks, disable_datetime_conversion=True)[0]
+                data |= {name: list(map(_duration, seconds[name])) for name in clocks}
             kinds = (about.readstat_variable_types[name] for name in names)
-            columns = list(map(_cells, data.values(), kinds, map(books.get, count())))
+            columns = list(map(_cells, names, data.values(), kinds, map(books.get, count())))
             rows = zip(*columns, strict=True)
             yield from (Record(line, list(row)) for line, row in enumerate(rows, start + 1))
             if not columns or len(columns[0]) < step:
                 return
 
     return names, records(), books
+
+
+def _check_transport(path: Path) -> None:
+    """The format states no size, and the library would take a second data set for rows."""
+    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as raw:
+        if len(raw) % 80:
+            raise UsageError("The file is cut short: SAS writes whole records of 80 bytes.")
+        if raw.find(MEMBER) != raw.rfind(MEMBER):
+            raise UsageError("The file holds several data sets. Export one by itself.")
+
+
+def _duration(seconds: object) -> object:
+    if not isinstance(seconds, float):
+        return seconds
+    minutes, rest = divmod(abs(seconds), 60)
+    clock = f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{rest:09.6f}".removesuffix(".000000")
+    return f"-{clock}" if seconds < 0 else clock
 
 
 def _read(reader: Callable[..., Any], path: Path | str, **options: Any) -> Any:
@@ -80,15 +111,21 @@ def _read(reader: Callable[..., Any], path: Path | str, **options: Any) -> Any:
 
 def _code(value: object, numeric: bool) -> str:
     """Among numbers, a letter is one of Stata's and SAS's missing values, which they write `.a`."""
-    return f".{value}" if numeric and isinstance(value, str) else cell_text(value).lstrip(TYPED)
+    tagged = numeric and isinstance(value, str) and len(value) == 1
+    return f".{value}" if tagged else cell_text(value).lstrip(TYPED)
 
 
-def _cells(values: list[Any], kind: str, book: Codebook | None) -> list[str]:
+def _cells(name: str, values: list[Any], kind: str, book: Codebook | None) -> list[str]:
     words = book.labels if book and book.in_words else {}
-    texts = {}
+    texts, labels = {}, set(words.values())
     for value in set(values):
         # A Stata float holds 0.1 as 0.10000000149.
-        exact = float(str(np.float32(value))) if kind == "float" and type(value) is float else value
+        short = kind == "float" and type(value) is float and not value.is_integer()
+        exact = float(str(np.float32(value))) if short else value
         code = _code(exact, kind != "string")
+        if code in labels and code not in words:
+            raise UsageError(
+                f"A label of {name!r} is also a code. Pass --text {shlex.quote(name)}."
+            )
         texts[value] = words.get(code) or (code if isinstance(value, str) else cell_text(exact))
     return [texts[value] for value in values]

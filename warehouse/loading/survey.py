@@ -16,6 +16,7 @@ from warehouse.loading.numbers import MARKS, Number, number_readings
 FEW_MARKERS = 5
 SURELY_TEXT = 10_000
 FIGURE_LIKE = re.compile(r"[-+]?\d[\d.,/-]*[.,/-]\d+", re.ASCII)
+EITHER = r"^-?[1-9]\d{0,2}\.\d{3}$"
 # A DOUBLE holds any 15 digits. What it loses far behind a short whole part does not count.
 EXACT_DIGITS, SHORT_WHOLE = 15, 6
 
@@ -57,6 +58,10 @@ class Survey:
         return "date" if self.dates.count == most else "number"
 
     @property
+    def is_surely_text(self) -> bool:
+        return self.words > SURELY_TEXT and self.kind == "text"
+
+    @property
     def figures(self) -> Figures:
         return self.dates if self.kind == "date" else self.numbers
 
@@ -67,7 +72,16 @@ class Survey:
 
 def survey_column(batches: Iterable[pa.Array]) -> Survey:
     survey = Survey()
-    for text, count in (example for values in batches for example in _examples(values)):
+    for values in batches:
+        if not survey.is_surely_text:
+            _note(survey, _examples(values))
+        if survey.is_surely_text and pc.any(pc.match_substring_regex(values, EITHER)).as_py():
+            survey.numbers.traits.add("ambiguous .")
+    return survey
+
+
+def _note(survey: Survey, examples: Iterator[tuple[str, int]]) -> None:
+    for text, count in examples:
         if numbers := number_readings(text):
             survey.numbers.note(text, count, numbers)
             survey.numbers.traits |= _number_traits(text, numbers)
@@ -80,9 +94,8 @@ def survey_column(batches: Iterable[pa.Array]) -> Survey:
             survey.malformed += bool(FIGURE_LIKE.fullmatch(text))
             if len(survey.few_words) <= FEW_MARKERS:
                 survey.few_words.add(text)
-            if survey.words > SURELY_TEXT and survey.kind == "text":
-                break
-    return survey
+            if survey.is_surely_text:
+                return
 
 
 def _examples(values: pa.Array) -> Iterator[tuple[str, int]]:

@@ -153,7 +153,7 @@ def test_an_spss_codebook_drafts_a_spec_that_releases(site, file):
     assert columns["age"]["missing"] == ["97", "98", "99"]
     assert columns["school"]["values"] == ["10", "20", "30"]
     assert "'20' is 'Some'" in text
-    assert (columns["income"]["max"], columns["income"]["otherwise"]) == (89_999, "missing")
+    assert (columns["income"]["max"], columns["income"]["otherwise"]) == (89_999.9, "missing")
     assert "95000" not in text
     site.cli("budget", "set", "survey", "1")
     assert site.release(name="s", source="survey", label="sex", columns=columns)["charged"]
@@ -181,3 +181,62 @@ def test_statas_missing_values_and_labelled_numbers(site, file):
     assert sorted(columns["age"]["missing"]) == ["-9", ".a", "998"]
     assert "secret" not in text
     assert "kids: it has labels among its numbers" in text
+
+
+@pytest.mark.parametrize(
+    ("values", "labels", "missing"),
+    [
+        (range(1, 10), {1: "Not at all", 9: "Extremely"}, []),
+        (range(60, 100), {99: "99 or more"}, []),
+        (range(-1, 2), {-1: "Worse", 1: "Better"}, []),
+        ([*range(18, 80), 777, 888], {777: "Refusal", 888: "Weiß nicht"}, ["777", "888"]),
+        ([*range(40), -1], {-1: "keine Angabe"}, ["-1"]),
+    ],
+)
+def test_an_undeclared_code_is_missing_only_if_it_is_no_answer(site, file, values, labels, missing):
+    rows = pd.DataFrame({"x": list(values) * 25})
+    pyreadstat.write_sav(rows, file, variable_value_labels={"x": labels})
+    assert drafted(site, file)[1]["x"].get("missing", []) == missing
+
+
+def test_a_wide_missing_range_takes_no_real_value(site, file):
+    rows = pd.DataFrame({"x": [0.25, 0.5, 1.5, -4] * 25})
+    pyreadstat.write_sav(rows, file, missing_ranges={"x": [{"lo": -1e10, "hi": 0}]})
+    assert drafted(site, file)[1]["x"]["min"] == 0.01
+
+
+def test_one_rows_label_does_not_turn_the_others_into_codes(load, file):
+    pd.DataFrame({"x": pd.Categorical(["Male", "Female", "male"])}).to_stata(
+        file, write_index=False
+    )
+    assert load() == [("Male",), ("Female",), ("male",)]
+
+
+def test_labels_never_merge_two_codes(load, file):
+    rows = pd.DataFrame({"x": [0, 1, 2]})
+    pyreadstat.write_sav(rows, file, variable_value_labels={"x": {1: "Other", 2: "Other"}})
+    assert load() == [("0",), ("Other (1)",), ("Other (2)",)]
+    pyreadstat.write_sav(rows, file, variable_value_labels={"x": {1: "0", 2: "1"}})
+    with pytest.raises(UsageError, match=r"also a code\. Pass --text x"):
+        load()
+
+
+def test_labels_are_not_appended_to_codes(load, file):
+    pyreadstat.write_sav(pd.DataFrame({"x": [1, 2]}), file)
+    load()
+    pyreadstat.write_sav(pd.DataFrame({"x": [2, 1]}), file, variable_value_labels={"x": SEX})
+    with pytest.raises(UsageError, match="labels in this file, and codes in the table"):
+        load("append")
+
+
+def test_a_duration_keeps_its_hours(load, file):
+    rows = pd.DataFrame({"n": [1, 2, 3], "x": [30 * 3600, 61.5, None]})
+    pyreadstat.write_sav(rows, file, variable_format={"x": "TIME8"})
+    assert load() == [(1, "30:00:00"), (2, "00:01:01.500000"), (3, None)]
+
+
+def test_a_transport_file_of_two_data_sets_is_refused(load, file):
+    pyreadstat.write_xport(pd.DataFrame({"x": np.arange(80.0)}), file)
+    file.write_bytes(file.read_bytes() + file.read_bytes()[240:])
+    with pytest.raises(UsageError, match="several data sets"):
+        load()

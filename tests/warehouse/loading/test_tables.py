@@ -141,6 +141,12 @@ def test_a_file_that_an_earlier_release_loaded_is_still_known(load, warehouse):
         load('{"a": 1, "b": "x"}\n{"a": 2.5}\n', "append")
 
 
+def test_day_numbers_are_not_ignored_for_a_column_of_codes(load):
+    load("x\n00000000\n")
+    with pytest.raises(UsageError, match="--day-numbers names 'x', which is kept as typed"):
+        load("x\n45748\n", "append", day_numbers=("x",))
+
+
 def test_widening_never_rounds_a_long_number(load):
     load("id\n9007199254740993\n")
     with pytest.raises(UsageError, match="too long"):

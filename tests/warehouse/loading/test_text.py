@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 
 from diffgen.errors import UsageError
-from warehouse.loading import Options, load_file
+from warehouse.loading import Options, load_file, spool, survey
 from warehouse.storage.database import open_warehouse
 
 CLEAN = "id,name,amount,day\n1,Zoë Müller,1234.5,2024-03-14\n2,Café,-20.25,2024-12-01\n"
@@ -202,6 +202,18 @@ def test_a_repeated_name_gets_a_number(load):
     rows, reading = load("score,sex,Score,score_2,score\n1,f,2,3,4\n")
     assert rows == [{"score": 1, "sex": "f", "Score_3": 2, "score_2": 3, "score_4": 4}]
     assert reading.notes[0] == "Column 3 repeats the name 'Score', and is called Score_3."
+
+
+def test_a_row_renames_no_column(load):
+    rows = "k,column_3,,\n1,2,,5\n"
+    assert load(rows, skip=0)[0][0].items() <= load(rows + "1,2,7,5\n", skip=0)[0][0].items()
+
+
+def test_a_doubt_is_seen_below_many_words(load, monkeypatch):
+    monkeypatch.setattr(survey, "SURELY_TEXT", 7)
+    monkeypatch.setattr(spool, "BATCH_ROWS", 4)
+    content = "k;x\n" + "".join(f"1;{cell}\n" for cell in [*"abcdefghijklmnop", "1.000"])
+    assert load(content, decimal="comma")[1].columns[1].doubt == "--decimal"
 
 
 def test_every_column_that_needs_an_option_is_named_at_once(load):
