@@ -104,14 +104,18 @@ class Tally:
 
     def __init__(self, codes: NDArray[np.integer]) -> None:
         self.codes = codes
-        self._groups = cache(lambda axis: axis.lookup.astype(np.int16)[codes[:, axis.column]])
+        self._groups = cache(lambda axis: axis.lookup.astype(np.int16).take(codes[:, axis.column]))
 
-    def counts(self, table: Table) -> Ints:
-        place = self._groups(table[0]).astype(np.int32)
+    def places(self, table: Table) -> NDArray[np.int32]:
+        """As `cell_of`, for a table with at least one axis."""
+        place: NDArray[np.int32] = self._groups(table[0]).astype(np.int32)
         for axis in table[1:]:
             place *= axis.size
             place += self._groups(axis)
-        return np.bincount(place, minlength=cells(table)).reshape(shape(table))
+        return place
+
+    def counts(self, table: Table) -> Ints:
+        return np.bincount(self.places(table), minlength=cells(table)).reshape(shape(table))
 
 
 def counting_axis(position: int, column: Column) -> Axis:

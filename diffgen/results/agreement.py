@@ -49,7 +49,8 @@ class Agreement:
             for total, goal in goals.items():
                 close = share * _margin(total) * (1 - NEAR if zeros else CLOSE) + 0.5
                 self._move(rows, total, goal, close, pools[total.column], zeros, rng)
-        self.owed |= {total: goal - self._sums(rows, total) for total, goal in goals.items()}
+        # A new mapping, so that a copy of this agreement can go on from the same chunk.
+        self.owed = self.owed | {t: goal - self._sums(rows, t) for t, goal in goals.items()}
 
     def _sums(self, rows: Rows, total: Total) -> Floats:
         values = rows.ticks[total.column] * self._present(rows, total).astype(float)

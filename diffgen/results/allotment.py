@@ -9,6 +9,8 @@ from diffgen.domain.columns import Column
 def allot_within(groups: Ints, weights: Floats, rows: Ints, rng: np.random.Generator) -> Ints:
     """For each row, a member of its group, in proportion to the members' weights."""
     members = np.argsort(groups, kind="stable")
+    if len(groups) == groups.max() + 1:
+        return members[rows]
     shares = weights / np.bincount(groups, weights)[groups]
     sizes, crowd = np.bincount(groups), np.bincount(rows, minlength=groups.max() + 1)
     order = np.argsort(rows + rng.random(len(rows)) / 2)

@@ -2,11 +2,13 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from diffgen.domain import limits
 from diffgen.errors import UsageError
 from diffgen.results import frames
 from diffgen.results.advice import REMEDY, advise
@@ -23,8 +25,8 @@ from diffgen.spec import Spec
 
 # At a tiny ε the noisy total is mostly noise, and can be vast.
 MOST_ROWS_BY_DEFAULT = 5_000_000
-VALUES_A_CHUNK = 4_000_000
-LIKENESS_ROWS = 200_000
+# Rows are drawn in chunks of the lesser of these sizes, or of up to twice that.
+ROWS_A_CHUNK, VALUES_A_CHUNK = 200_000, 4_000_000
 
 
 class Release:
@@ -119,26 +121,43 @@ class Release:
         """The same rows as `rows(count)`, a few at a time, so that memory stays bounded."""
         if count < 0:
             raise UsageError("The number of rows cannot be negative.")
-        chunks = [self.likeness] if count == self._likeness_size else self._chunks(count)
-        return (decode(self.spec.columns, chunk) for chunk in chunks)
-
-    @cached_property
-    def likeness(self) -> Rows:
-        """The rows that verdicts are given on. Unless the table is large, they are `rows()`."""
-        return next(self._chunks(self._likeness_size))
+        return (decode(self.spec.columns, chunk) for chunk in self._chunks(count))
 
     @property
-    def _likeness_size(self) -> int:
-        return min(self.total, LIKENESS_ROWS, VALUES_A_CHUNK // len(self.spec.columns))
+    def stored_size(self) -> int:
+        """How many rows a warehouse stores: the noisy total, or past a limit a sample."""
+        if self.total <= limits.STORED_ROWS:
+            return self.total
+        return limits.sample_rows(len(self.spec.columns))
+
+    @property
+    def likeness(self) -> Rows:
+        """The rows that verdicts are given on: the first chunk of `rows(stored_size)`."""
+        return self._stored_start[0]
+
+    @cached_property
+    def _stored_start(self) -> tuple[Rows, Agreement]:
+        return self._start(self.stored_size)
+
+    def _start(self, count: int) -> tuple[Rows, Agreement]:
+        agreement = Agreement(self.spec.domain, self.sums, count, self.total)
+        return self._chunk(count, 0, agreement), agreement
 
     def _chunks(self, count: int) -> Iterator[Rows]:
-        rng, domain = np.random.default_rng(self.row_order), self.spec.domain
-        agreement = Agreement(domain, self.sums, count, self.total)
-        chunks = max(1, -(-count // (VALUES_A_CHUNK // len(domain.columns))))
-        for done in range(chunks):
-            rows = self._source.for_size(count).draw((count + done) // chunks, rng)
-            agreement.bring_about(rows, rng)
-            yield rows
+        rows, begun = self._stored_start if count == self.stored_size else self._start(count)
+        yield rows
+        agreement = copy(begun)
+        for done in range(1, self._chunk_count(count)):
+            yield self._chunk(count, done, agreement)
+
+    def _chunk(self, count: int, done: int, agreement: Agreement) -> Rows:
+        rng = np.random.default_rng([self.row_order, done])
+        rows = self._source.for_size(count).draw((count + done) // self._chunk_count(count), rng)
+        agreement.bring_about(rows, rng)
+        return rows
+
+    def _chunk_count(self, count: int) -> int:
+        return max(1, count // min(ROWS_A_CHUNK, VALUES_A_CHUNK // len(self.spec.columns)))
 
     @cached_property
     def _source(self) -> RowSource:

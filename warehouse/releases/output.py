@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from diffgen.domain import limits
 from diffgen.domain.axes import Table
 from diffgen.domain.columns import Column
 from diffgen.domain.noise import Noise
@@ -61,7 +60,7 @@ class Output:
 def of_release(release: Release, source: Mapping[str, SourceColumn] | None) -> Output:
     """`source` gives the columns' declared types, or is None where those came from the data."""
     spec, noisy, cut = release.spec, release.measurements, release.cut_measurement
-    count, wide = stored_rows(spec, release.total), spec.widened()
+    count, wide = release.stored_size, spec.widened()
     weight = release.total / count if count else 1.0
     chunks = (chunk.copy().assign(_weight=weight) for chunk in release.row_chunks(count))
     types = {c.name: row_type(c, source[c.name] if source else None) for c in spec.columns}
@@ -104,10 +103,6 @@ def of_discovery(
 ) -> Output:
     columns, spec = pd.DataFrame(outcomes, dtype=object), pd.DataFrame({"yaml": [text]})
     return Output([OutputTable("", columns), OutputTable("_spec", spec)], steps, advice=advice)
-
-
-def stored_rows(spec: Spec, total: int) -> int:
-    return total if total <= limits.STORED_ROWS else limits.sample_rows(len(spec.columns))
 
 
 def sample_warning(rows: int, total: int) -> str | None:

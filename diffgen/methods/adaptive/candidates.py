@@ -113,16 +113,22 @@ def _fitted(guess: Guess, columns: Sequence[int], size: float) -> Table:
 class Round:
     """The tables still on offer while several are chosen from one guess.
 
-    Columns that the picks so far have joined are withdrawn, as the model will relate them.
+    Columns that the picks so far have joined are withdrawn, as the model will relate them. So is
+    a table that shares a link with one chosen `earlier` from the same guess.
     """
 
-    def __init__(self, guess: Guess, tables: Sequence[Table]) -> None:
-        self.tables, self.live = tables, np.arange(len(tables))
+    def __init__(
+        self, guess: Guess, tables: Sequence[Table], earlier: Sequence[Table] = ()
+    ) -> None:
+        label = guess.spec.label_place
+        known = {link for table in earlier for link in _links(table, label)}
+        self.tables = tables
+        self.live = np.flatnonzero([known.isdisjoint(_links(table, label)) for table in tables])
         # The label joins nothing. The last three places stand for no column, and are never joined.
         self._family = np.arange(len(guess.spec.columns) + 3)
         self._members = np.tile(self._family[-3:], (len(tables), 1))
         for line, table in zip(self._members, tables, strict=True):
-            own = [a.column for a in table if a.column != guess.spec.label_place or len(table) == 1]
+            own = _columns(table, label)
             line[: len(own)] = own
 
     def take(self, pick: int) -> Table:
@@ -135,6 +141,16 @@ class Round:
         counted = (b >= len(family) - 3) & np.isin(members[:, 0], own)
         self.live = self.live[(a != b) & (a != c) & (b != c) & ~counted]
         return self.tables[taken]
+
+
+def _columns(table: Table, label: int | None) -> list[int]:
+    return [axis.column for axis in table if axis.column != label or len(table) == 1]
+
+
+def _links(table: Table, label: int | None) -> Iterable[tuple[int, ...]]:
+    """Each two of its columns beside the label, or its only one."""
+    own = sorted(_columns(table, label))
+    return combinations(own, min(len(own), 2))
 
 
 def widened(guess: Guess, chosen: Sequence[Table], most_cells: int) -> list[Table]:

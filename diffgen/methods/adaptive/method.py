@@ -75,10 +75,11 @@ def run_adaptive(
     # 4. In rounds, choose the tables that the model so far gets most wrong, and count them.
     choice, picks = plan.choose.cost / plan.picks, plan.picks
     each = (meter.left - plan.cut.cost) / plan.picks - choice
-    for batch in map(len, np.array_split(range(plan.picks), plan.rounds)):
+    for rounds in plan.sittings:
+        batch = sum(rounds)
         most = (most_cells(spec) - CUT_CELLS - sum(t.counts.size for t in tables)) // picks
         guess = Guess(spec, [*kept, *tables], label, error(each))
-        chosen = _choose(guess, most, sample, plan.sample_rate, meter, choice, batch)
+        chosen = _choose(guess, most, sample, plan.sample_rate, meter, choice, rounds)
         count(widened(guess, chosen, most), (each + choice) * batch - choice * len(chosen))
         picks -= batch
 
@@ -114,21 +115,29 @@ def _screen(
 
 
 def _choose(
-    guess: Guess, most: int, sample: Codes, rate: float, meter: Meter, cost: Cost, wanted: int
+    guess: Guess,
+    most: int,
+    sample: Codes,
+    rate: float,
+    meter: Meter,
+    cost: Cost,
+    rounds: Sequence[int],
 ) -> list[Table]:
     true, scores = Tally(sample), dict[Table, int]()
     for c in candidates(guess, most, rate):
         weight = round(c.weight * WEIGHT_UNITS)
         scores[c.table] = misfit(true.counts(c.table), c.expected, c.allowance, weight)
-    offers, values, chosen = Round(guess, list(scores)), np.array([*scores.values()]), list[Table]()
-    while len(offers.live) and len(chosen) < wanted:
-        (pick,) = meter.choose(
-            [values[offers.live]],
-            cost,
-            "choice of a table to count",
-            sensitivity=WEIGHT_UNITS,
-            monotonic=False,
-            per_unit=WEIGHT_UNITS,
-        )
-        chosen.append(offers.take(pick))
+    values, chosen = np.array([*scores.values()]), list[Table]()
+    for wanted in rounds:
+        offers, enough = Round(guess, list(scores), chosen), len(chosen) + wanted
+        while len(offers.live) and len(chosen) < enough:
+            (pick,) = meter.choose(
+                [values[offers.live]],
+                cost,
+                "choice of a table to count",
+                sensitivity=WEIGHT_UNITS,
+                monotonic=False,
+                per_unit=WEIGHT_UNITS,
+            )
+            chosen.append(offers.take(pick))
     return chosen

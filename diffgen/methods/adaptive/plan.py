@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 
 from diffgen.domain import limits
 from diffgen.domain.cost import Cost
@@ -20,6 +21,8 @@ CUT_CELLS = 2048
 # A wide table may have more picks, one for each column. Every round fits every column, so it has
 # fewer rounds.
 MOST_PICKS, MOST_ROUNDS, COLUMN_FITS = 120, 8, 400
+# Up to this many rounds, each has a fit of its own. Past it, only these rounds do.
+FEW_ROUNDS, FITTED_ROUNDS = 5, (0, 1, 3, 5)
 
 
 def is_one_list(spec: Spec) -> bool:
@@ -118,6 +121,13 @@ class Plan:
             PlannedStep("counts of those tables", left, left / picks),
             PlannedStep("counts of the cut", cut, cut),
         )
+
+    @property
+    def sittings(self) -> list[list[int]]:
+        """For each fit of the model, the picks of each round that chooses by it."""
+        picks = [(self.picks + k) // self.rounds for k in reversed(range(self.rounds))]
+        fitted = range(self.rounds) if self.rounds <= FEW_ROUNDS else FITTED_ROUNDS
+        return [picks[start:stop] for start, stop in pairwise([*fitted, self.rounds])]
 
     @property
     def steps(self) -> list[PlannedStep]:

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from diffgen.domain.axes import Axis, Floats, Ints, Table, cell_of, cells, joined
+from diffgen.domain.axes import Axis, Floats, Ints, Table, cells, joined
 from diffgen.domain.rules.book import Guard
 from diffgen.results.allotment import allot_within
+from diffgen.results.model.membership import Bundles, Singles
 from diffgen.results.model.restriction import Restriction
 from diffgen.results.rows import Rows
 
-Singles = NDArray[np.float32]
 # The most chances, rows times blocks, that are held at once.
 CHANCES = 2_000_000
 # Each batch of a draw is this share of the rows that are left, down to a least size.
 BATCH, LEAST_SHARE, LEAST_ROWS = 0.33, 0.01, 150
+# A quick draw balances a number of more blocks than this only in about RUNS runs of them.
+MANY_BLOCKS, RUNS = 40, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,80 +51,109 @@ class Conditional:
     def restriction(self) -> Restriction | None:
         return Restriction(self.guard, self.blocks, self.counts) if self.guard else None
 
-    def draw(self, rows: Rows, balanced: Sequence[Table], rng: np.random.Generator) -> None:
-        """Fill this column in. A ruled column gets its ticks too."""
-        leaves = self._leaves(rows, balanced, rng)
+    def draw(
+        self,
+        rows: Rows,
+        balanced: Sequence[Table],
+        rng: np.random.Generator,
+        *,
+        in_runs: bool = False,
+    ) -> None:
+        """Fill this column in. A ruled column gets its ticks too.
+
+        `in_runs` is quicker, and suits a number, whose neighbouring blocks are much alike.
+        """
+        runs = None
+        if in_runs and self.blocks.size > MANY_BLOCKS:
+            runs = _Runs(np.bincount(self.blocks.lookup, self.counts))
+        blocks = self._blocks(rows, balanced, runs, rng)
+        leaves = allot_within(self.blocks.lookup, self.counts, blocks, rng)
         if self.restriction:
             ticks = self.restriction.settle(leaves, rows.ticks, rng)
             rows.put(self.blocks.column, self.restriction.column, ticks)
         else:
             rows.codes[:, self.blocks.column] = leaves
 
-    def _leaves(self, earlier: Rows, balanced: Sequence[Table], rng: np.random.Generator) -> Ints:
-        """A leaf for each row, with less scatter than chance in the cells of `balanced` too.
+    def _blocks(
+        self,
+        earlier: Rows,
+        balanced: Sequence[Table],
+        runs: "_Runs | None",
+        rng: np.random.Generator,
+    ) -> Ints:
+        """A block for each row, with less scatter than chance in the cells of `balanced` too.
 
-        Each batch of rows leans towards the blocks that the batches before it drew too seldom.
+        Each batch of rows leans towards what the batches before it drew too seldom.
         """
-        codes, tables, blocks = earlier.codes, [*self.given, *balanced], self.blocks.size
-        order, size = rng.permutation(len(codes)), sum(map(cells, tables))
-        places = places_of(codes, tables)[order]
-        effects = np.zeros((size, blocks), dtype=np.float32)
+        size, tables, blocks = len(earlier), [*self.given, *balanced], self.blocks.size
+        start, least, most = 0, max(LEAST_ROWS, int(LEAST_SHARE * size)), 1 + CHANCES // blocks
+        order, bundles = rng.permutation(size), Bundles.of(earlier.codes, tables, min(least, most))
+        effects = np.zeros((sum(map(cells, tables)), blocks), dtype=np.float32)
         effects[: len(self.effects)] = self.effects
-        owed, drawn = np.zeros_like(effects), np.empty(len(codes), dtype=np.int64)
-        start, least = 0, max(LEAST_ROWS, int(LEAST_SHARE * len(codes)))
-        while start < len(codes):
-            rows = min(max(least, int(BATCH * (len(codes) - start))), 1 + CHANCES // blocks)
-            batch, start = slice(start, start + rows), start + rows
-            member = membership(places[batch], size)
-            own, allowed = order[batch], None
+        owed = np.zeros((len(effects), runs.size if runs else blocks), dtype=np.float32)
+        effects, drawn = bundles.parts @ effects, np.empty(size, dtype=np.int64)
+        while start < size:
+            own = order[start : start + min(max(least, int(BATCH * (size - start))), most)]
+            batch, allowed = bundles.take(own), None
             if self.restriction:
                 allowed = self.restriction.shares(earlier.ticks_at(own), len(own))
-            chances, back = softmax(member @ effects, allowed), member.T
-            expected = back @ chances
-            if batch.start:
-                chances = _leaning(chances, member, back, owed, expected)
-            edges = np.cumsum(chances, axis=1)
-            points = rng.random(len(edges), dtype=np.float32) * edges[:, -1]
-            picks = np.count_nonzero(edges[:, :-1] <= points[:, None], axis=1)
-            hits = (places[batch] * blocks + picks[:, None]).ravel()
-            owed += expected - np.bincount(hits, minlength=owed.size).reshape(owed.shape)
-            drawn[own] = picks
-        return allot_within(self.blocks.lookup, self.counts, drawn, rng)
+            fine = softmax(batch.member @ effects, allowed)
+            chances = fine @ runs.matrix if runs else fine
+            expected = batch.by_cell(chances)
+            picks = _picks(_leaning(chances, batch, owed, expected) if start else chances, rng)
+            owed += expected - batch.counts(picks, owed.shape[1])
+            drawn[own], start = runs.within(picks, fine, rng) if runs else picks, start + len(own)
+        return drawn
 
 
-def _leaning(chances: Singles, member: Any, back: Any, owed: Singles, expected: Singles) -> Singles:
+class _Runs:
+    """Runs of neighbouring blocks. Each has a small share of the blocks, and of the rows."""
+
+    def __init__(self, counts: Floats) -> None:
+        ranks = (np.cumsum(counts) - counts / 2) / counts.sum()
+        ranks += np.arange(len(counts)) / len(counts)
+        _, first, keys, widths = np.unique(ranks * RUNS // 2, True, True, True)
+        self.size, steps = len(first), np.arange(widths.max())
+        self.matrix = np.eye(self.size, dtype=np.float32)[keys]
+        self.inside = (steps < widths[:, None]).astype(np.float32)
+        self.members = first[:, None] + np.minimum(steps, widths[:, None] - 1)
+
+    def within(self, runs: Ints, chances: Singles, rng: np.random.Generator) -> Ints:
+        """A block in each row's run, by the row's chances of every block."""
+        starts = np.arange(0, chances.size, chances.shape[1])[:, None]
+        own = chances.take(starts + self.members[runs]) * self.inside[runs]
+        return np.asarray(self.members[runs, _picks(own, rng)])
+
+
+def _picks(chances: Singles, rng: np.random.Generator) -> Ints:
+    """A place in each row, in proportion to its chances."""
+    # Rows are short, and NumPy is slow to add along each.
+    edges = chances.T.copy()
+    for before, edge in pairwise(edges):
+        edge += before
+    points = rng.random(len(chances), dtype=np.float32) * edges[-1]
+    return (edges[:-1] <= points).sum(axis=0, dtype=np.int16).astype(np.int64)
+
+
+def _leaning(chances: Singles, batch: Bundles, owed: Singles, expected: Singles) -> Singles:
     """Tilt the chances as far as best pays what is owed. Tables overlap, so that takes a search."""
-    tilt = member @ (owed / (expected + 0.5))
+    tilt = batch.by_row(owed / (expected + 0.5))
     tilt -= np.einsum("ij,ij->i", tilt, chances)[:, None]
-    paid = back @ (chances * tilt)
+    paid = batch.by_cell(chances * tilt)
     scaled = paid / (expected + 0.5)
-    step = max(0.0, float(np.vdot(scaled, owed) / (np.vdot(scaled, paid) + 1e-9)))
-    return np.asarray(chances * (1 + np.clip(step * tilt, -0.9, 2)))
-
-
-def places_of(codes: Ints, tables: Sequence[Table]) -> NDArray[np.int32]:
-    """Each row's cell in each table, with all the tables' cells numbered in one run."""
-    places, start = np.empty((len(tables), len(codes)), dtype=np.int32), 0
-    for line, table in zip(places, tables, strict=True):
-        line[:], start = cell_of(codes, table) + start, start + cells(table)
-    return places.T
-
-
-def membership(places: NDArray[np.int32], size: int) -> Any:
-    """A sparse matrix of (row, cell)."""
-    starts = np.arange(len(places) + 1, dtype=np.int32) * places.shape[1]
-    ones = np.ones(places.size, dtype=np.float32)
-    return csr_array((ones, places.ravel(), starts), shape=(len(places), size))
+    tilt *= max(0.0, float(np.vdot(scaled, owed) / (np.vdot(scaled, paid) + 1e-9)))
+    return np.asarray(chances * (1 + np.clip(tilt, -0.9, 2, out=tilt)))
 
 
 def softmax(logits: Singles, allowed: Singles | None = None) -> Singles:
     """Of each row, in place. `allowed` multiplies the odds."""
-    # Rows are short, and NumPy is slow to take the largest of each.
-    logits -= np.einsum("ij->i", logits)[:, None] / logits.shape[1]
+    # Rows are short, and NumPy is slow to take the largest of each, or their sum.
+    ones = np.ones(logits.shape[1], dtype=np.float32)
+    logits -= (logits @ (ones / len(ones)))[:, None]
     if logits.max() > 40:
         logits -= logits.max(axis=1, keepdims=True)
-    np.exp(np.maximum(logits, -40, out=logits), out=logits)
+    np.exp(logits.clip(-40, 40, out=logits), out=logits)
     if allowed is not None:
         logits *= allowed
-    logits /= np.einsum("ij->i", logits)[:, None]
+    logits /= (logits @ ones)[:, None]
     return logits

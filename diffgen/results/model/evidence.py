@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from diffgen.domain.axes import Axis, Floats, Ints, Table, cells
 from diffgen.results.records import Measurement
@@ -15,6 +17,8 @@ PEAK = 0.4
 GAUSSIAN_TAIL = 0.2
 # A count stands clear of the noise past this many deviations, and as many scales of the tail.
 CLEAR = 6
+
+Reals = TypeVar("Reals", Floats, NDArray[np.float32])
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +109,8 @@ class Likelihood:
         return float(costs.sum()), weights
 
 
-def student(values: Floats, spreads: Floats) -> tuple[float, Floats]:
+def student(values: Reals, spreads: Reals) -> tuple[float, Reals]:
     """A prior that smooths noise away and lets a real spike stand: its cost, and its weights."""
     width = 3 * spreads**2
-    return float(2 * np.log1p(values**2 / width).sum()), 4 / (width + values**2)
+    wider = width + values**2
+    return float(2 * np.log(wider / width).sum()), cast(Reals, 4 / wider)

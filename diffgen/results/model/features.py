@@ -1,6 +1,6 @@
 """The shapes that a link between two columns is built from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,12 +17,6 @@ SMOOTH_BINS, WAVES = 12, 6
 # What each shape weighs beside one category: a group of categories, and a number's trend, its
 # waves, one of its bins, and its being missing.
 GROUP, TREND, WAVE, BIN, MISSING = 0.6, 0.9, 0.6, 0.35, 2.0
-
-
-def indicators(axis: Axis) -> Any:
-    """A sparse matrix of (leaf, group)."""
-    leaves = len(axis.groups)
-    return csr_array((np.ones(leaves), axis.lookup, np.arange(leaves + 1)), (leaves, axis.size))
 
 
 def distinct_groups(axes: Sequence[Axis]) -> tuple[Any, list[Ints]]:
@@ -46,10 +40,14 @@ def even_bins(position: int, column: Column, counts: Floats) -> Axis:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """`matrix` is (level, feature), each feature scaled by its weight. It is sparse if large."""
+    """`matrix` is (level, feature), each feature scaled by its weight. It is sparse if large.
+
+    `groups` has the features that are each table's groups. The others are branches or waves.
+    """
 
     levels: Axis
     matrix: Any
+    groups: Mapping[Axis, Ints]
 
     @classmethod
     def of(cls, column: Column, axes: Sequence[Axis], counts: Floats) -> "Features":
@@ -58,21 +56,29 @@ class Features:
         ordered = column.scale is not None and len(column.values) > 2
         levels = joined([*axes, even_bins(axes[0].column, column, counts)] if ordered else axes)
         first = levels.first_leaves
-        if not ordered:
-            axes += _branches(column, levels)
-        groups = distinct_groups([Axis(0, tuple(axis.lookup[first].tolist())) for axis in axes])[0]
+        split = axes if ordered else axes + _branches(column, levels)
+        groups, places = distinct_groups([Axis(0, tuple(a.lookup[first].tolist())) for a in split])
+        own = dict(zip(axes, places, strict=False))
         small = max(groups.shape) <= 256
         groups = groups.toarray() if small else groups
         if not ordered:
             matrix = groups * np.where(groups.sum(axis=0) > 1, GROUP, 1)
-            return cls(levels, matrix if small else csr_array(matrix))
+            return cls(levels, matrix if small else csr_array(matrix), own)
         present = first < len(column.values)
         bins = groups * np.where(groups.T @ present > 0, BIN, MISSING)
         waves = _waves(np.bincount(levels.lookup, counts) / counts.sum(), present)
         return cls(
             levels,
             np.hstack([bins, waves]) if small else hstack([bins, csr_array(waves)], format="csr"),
+            own,
         )
+
+    def within(self, axes: Sequence[Axis]) -> Any:
+        """The matrix without the groups of any other axis."""
+        kept = np.ones(self.matrix.shape[1], dtype=bool)
+        kept[np.concatenate([*self.groups.values()])] = False
+        kept[np.concatenate([self.groups[axis] for axis in axes])] = True
+        return self.matrix[:, np.flatnonzero(kept)]
 
 
 def _branches(column: Column, levels: Axis) -> list[Axis]:

@@ -6,43 +6,30 @@ and a prior that effects are small. Rows drawn from the model so far stand for t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.sparse import block_diag, csr_array, eye_array
+from scipy.sparse import csr_array
 
 from diffgen.domain import Domain
-from diffgen.domain.axes import Axis, Floats, Ints, Table, cells
+from diffgen.domain.axes import Floats, Ints, cells
 from diffgen.domain.rules.book import Guard
-from diffgen.results.model.conditional import Conditional, Singles, membership, places_of, softmax
+from diffgen.results.model.conditional import Conditional, softmax
+from diffgen.results.model.descent import descend
 from diffgen.results.model.evidence import Evidence, Likelihood, student
 from diffgen.results.model.features import Features
+from diffgen.results.model.membership import Bundles, Places, Singles, places_of
 from diffgen.results.model.restriction import AT_ONCE, Restriction
+from diffgen.results.model.terms import Terms
 from diffgen.results.rows import Rows
 
-# Spreads, in log odds: of two columns' link, of what three do only together, and what more do.
-PAIR, TRIPLE, WIDER = 0.5, 0.15, 0.1
 # The rows that the fit is made on differ from the real ones by this multiple of chance's variance.
 # With less, a column is bent to make up for its parents' scatter, even where one of them fixes it.
 SCATTER = 1.2
 # A fit holds this many chances for each of its rows. A column of many blocks so uses fewer rows.
 BLOCKS_A_ROW, LEAST_ROWS = 16, 8_000
-# The search remembers at most this many numbers.
-HISTORY = 20_000_000
 ALONE_STEPS = 12
-
-
-@dataclass(frozen=True, eq=False)
-class _Term:
-    """`features` is (cell of `given`, feature)."""
-
-    given: Table
-    features: Any
-    spread: float
 
 
 def fit_conditional(
@@ -56,14 +43,14 @@ def fit_conditional(
 ) -> Conditional:
     """`counts` has every column's rows in each leaf. `kept` is their variance under `keep`."""
     fit = _Fit(domain, counts, evidence, rows, guard, kept)
-    x = np.zeros(len(fit.start) + len(fit.spreads))
+    x = np.zeros(len(fit.start) + len(fit.terms.spreads), dtype=np.float32)
     # At first a count is doubted by as much as the start overfills it. Near-exact zeros would
     # otherwise push so hard that a full cell is emptied with them, too far to be pulled back.
     overfilled = np.maximum(fit.sums @ fit.summed(x).ravel() - fit.likelihood.seen, 0)
     eased = replace(fit.likelihood, variance=fit.likelihood.variance + overfilled)
     for likelihood, share in ((eased, 0.25), (fit.likelihood, 0.75)):
         x = _search(fit, likelihood, x, round(share * steps))
-    return Conditional(fit.counts, fit.own.levels, fit.given, fit.calibrated(x), guard)
+    return Conditional(fit.counts, fit.blocks, fit.given, fit.calibrated(x), guard)
 
 
 def fit_alone(position: int, counts: Floats, rows: Rows, guard: Guard | None) -> Conditional:
@@ -85,24 +72,18 @@ def _allowed(restriction: Restriction, rows: Rows) -> Singles:
     return restriction.shares(rows.ticks_at(slice(size)), size)
 
 
-def _search(fit: "_Fit", likelihood: Likelihood, start: Floats, steps: int) -> Floats:
+def _search(fit: "_Fit", likelihood: Likelihood, start: Singles, steps: int) -> Singles:
     unit = fit.units(start, likelihood)
 
-    def loss(moved: Floats) -> tuple[float, Floats]:
+    def loss(moved: Singles) -> tuple[float, Singles]:
         cost, slope = fit.loss(start + moved * unit, likelihood)
         return cost, slope * unit
 
-    options = {
-        "maxcor": min(max(HISTORY // len(start) // 2, 2), 15),
-        "maxiter": steps,
-        "ftol": 1e-4,
-    }
-    moved: Floats = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options=options).x
-    return start + moved * unit
+    return start + descend(loss, len(start), steps) * unit
 
 
 class _Fit:
-    """The parameters are a shift for each block, and then (term's feature, own feature)."""
+    """The parameters are a shift for each block, and then those of the terms."""
 
     def __init__(
         self,
@@ -116,13 +97,10 @@ class _Fit:
         position = evidence[0].axis.column
         self.counts, total = counts[position], counts[position].sum()
         axes = [e.axis for e in evidence] + ([guard.book.axis(position)] if guard else [])
-        self.own = Features.of(domain.columns[position], axes, self.counts)
-        blocks, terms = self.own.levels, _terms(domain, counts, evidence)
-        self.given = ((), *(term.given for term in terms))
-        self.features = csr_array(block_diag([term.features for term in terms]))
-        self.features_back = self.features.T
-        spreads = np.repeat([t.spread for t in terms], [t.features.shape[1] for t in terms])
-        self.spreads = np.repeat(spreads, self.own.matrix.shape[1])
+        own = Features.of(domain.columns[position], axes, self.counts)
+        self.blocks = blocks = own.levels
+        self.terms = Terms(domain, counts, evidence, own)
+        self.given = ((), *self.terms.given)
 
         # Rows that lie in the same cells, and that the rules leave the same, are one context.
         most = BLOCKS_A_ROW * max(len(drawn), LEAST_ROWS) // blocks.size
@@ -134,10 +112,9 @@ class _Fit:
             else np.hstack([places[: len(allowed)], allowed.view(np.int32)])
         )
         first, rows = _contexts(marks, max(most, 200))
-        places, self.allowed = places[first], None if allowed is None else allowed[first]
+        self.allowed = None if allowed is None else allowed[first]
         self.rows = (rows * (total / rows.sum())).astype(np.float32)[:, None]
-        self.member = membership(places, sum(map(cells, self.given)))
-        self.member_back = self.member.T
+        self.contexts = Bundles.of(drawn.codes[first], self.given, len(first))
         each = max(0.3, total / rows.sum())
 
         # The blocks' own counts are known already. They are evidence too, and firm where small, so
@@ -162,7 +139,7 @@ class _Fit:
         The rows drawn so far, which stand for `each`, only roughly fill a table's parent cells. So
         each cell is scaled towards what the table itself says, as far as its noise allows.
         """
-        in_cells, first = self.member_back @ self.rows[:, 0], self.own.levels.first_leaves
+        in_cells, first = self.contexts.by_cell(self.rows)[:, 0], self.blocks.first_leaves
         starts = dict(zip(self.given, np.cumsum([0, *map(cells, self.given)]), strict=False))
         levels = {table[0].column: table[0] for table in self.given if len(table) == 1}
         own = np.arange(len(first))
@@ -181,17 +158,18 @@ class _Fit:
             source.append((lines[:, None] * len(own) + own).ravel())
             scales.append(np.repeat((wanted / np.where(drawn, drawn, np.inf))[cell], len(own)))
             done += e.counts.size
-        entries = np.concatenate(scales), (np.concatenate(to), np.concatenate(source))
+        places = tuple(np.concatenate(own, dtype=np.int32) for own in (to, source))
+        entries = np.concatenate(scales, dtype=np.float32), places
         return csr_array(entries, shape=(done, len(in_cells) * len(own)))
 
-    def effects(self, x: Floats) -> Singles:
-        blocks, own = len(self.start), self.own.matrix
-        effects = np.empty((self.member.shape[1], blocks), dtype=np.float32)
+    def effects(self, x: Singles) -> Singles:
+        blocks = len(self.start)
+        effects = np.empty((self.contexts.parts.shape[1], blocks), dtype=np.float32)
         effects[0] = self.start + x[:blocks]
-        effects[1:] = self.features @ (x[blocks:].reshape(-1, own.shape[1]) @ own.T)
+        self.terms.spread_out(x[blocks:], effects[1:])
         return effects
 
-    def calibrated(self, x: Floats) -> Singles:
+    def calibrated(self, x: Singles) -> Singles:
         """The effects, shifted until each block's count is as near its own as the noise demands.
 
         In sparse tables the empty cells weigh the most, which would move rows to the full blocks.
@@ -199,7 +177,8 @@ class _Fit:
         effects = self.effects(x)
         for _ in range(8):
             counts = (
-                self.rows[:, 0] @ softmax(self.member @ effects, self.allowed).astype(float) + 1e-30
+                self.rows[:, 0] @ softmax(self.contexts.by_row(effects), self.allowed).astype(float)
+                + 1e-30
             )
             shift = np.log(np.clip(counts, *self.bounds) / counts)
             if abs(shift) @ counts < 1e-4 * counts.sum():
@@ -207,69 +186,45 @@ class _Fit:
             effects[0] += np.clip(shift, -3, 3)
         return effects
 
-    def summed(self, x: Floats) -> Floats:
+    def summed(self, x: Singles) -> Singles:
         """The rows that these parameters expect, by (cell, block)."""
-        return np.asarray(self.member_back @ (self.rows * self.chances(x)))
+        return self.contexts.by_cell(self.rows * self.chances(x))
 
-    def chances(self, x: Floats) -> Singles:
-        return softmax(self.member @ self.effects(x), self.allowed)
+    def chances(self, x: Singles) -> Singles:
+        return softmax(self.contexts.by_row(self.effects(x)), self.allowed)
 
-    def units(self, x: Floats, likelihood: Likelihood) -> Floats:
+    def units(self, x: Singles, likelihood: Likelihood) -> Singles:
         """Each parameter's rough standard error, which is the unit that the search moves in."""
         summed = self.summed(x)
-        expected = self.sums @ summed.ravel()
+        expected = (self.sums @ summed.ravel()).astype(float)
         level = np.maximum((expected + likelihood.seen) / 2, expected)
         pull = level**2 / (expected + 1e-3 * level + 1e-9) * likelihood.cost(level)[1]
         rest = 1.02 - summed / (summed.sum(axis=1, keepdims=True) + 1e-9)
-        firmness = (self.sums_back @ pull).reshape(summed.shape) * summed * rest
-        links = (self.features_back**2 @ firmness[1:] @ self.own.matrix**2).ravel()
-        links += student(x[len(self.start) :], self.spreads)[1]
+        firmness = (self.sums_back @ pull.astype(np.float32)).reshape(summed.shape) * summed * rest
+        links = self.terms.gathered(firmness[1:], squared=True)
+        links += student(x[len(self.start) :], self.terms.spreads)[1]
         return np.asarray(np.append(firmness.sum(axis=0) + 1, links) ** -0.5)
 
-    def loss(self, x: Floats, likelihood: Likelihood) -> tuple[float, Floats]:
+    def loss(self, x: Singles, likelihood: Likelihood) -> tuple[float, Singles]:
         # Forwards: the counts that these parameters expect.
         links = x[len(self.start) :]
         chances = self.chances(x)
         counts = self.rows * chances
-        expected = self.sums @ (self.member_back @ counts).ravel()
+        expected = (self.sums @ self.contexts.by_cell(counts).ravel()).astype(float)
         cost, weights = likelihood.cost(expected)
-        prior, firmness = student(links, self.spreads)
+        prior, firmness = student(links, self.terms.spreads)
 
         # Backwards: the slope, through the softmax.
-        pull = self.sums_back @ (weights * (expected - likelihood.seen))
-        on_counts = self.member @ pull.reshape(-1, len(self.start)).astype(np.float32)
+        pull = self.sums_back @ (weights * (expected - likelihood.seen)).astype(np.float32)
+        on_counts = self.contexts.by_row(pull.reshape(-1, len(self.start)))
         on_counts -= np.einsum("ij,ij->i", on_counts, chances)[:, None]
         on_counts *= counts
-        on_effects = (self.member_back @ on_counts).astype(float)
-        on_links = (self.features_back @ on_effects[1:] @ self.own.matrix).ravel()
+        on_effects = self.contexts.by_cell(on_counts)
+        on_links = self.terms.gathered(on_effects[1:])
         return cost + prior, np.append(on_effects[0], on_links + firmness * links)
 
 
-def _terms(domain: Domain, counts: Sequence[Floats], evidence: Sequence[Evidence]) -> list[_Term]:
-    parents: dict[int, list[Axis]] = {}
-    wider: dict[Table, float] = {}
-    for e in evidence:
-        for axis in e.parents:
-            parents.setdefault(axis.column, []).append(axis)
-        if len(e.parents) > 2:
-            wider[e.parents] = WIDER
-        if len(e.parents) <= 4:
-            wider |= dict.fromkeys(combinations(e.parents, 2), TRIPLE)
-    terms = []
-    for i, axes in parents.items():
-        features = Features.of(domain.columns[i], axes, counts[i])
-        matrix = features.matrix
-        if isinstance(matrix, np.ndarray):
-            matrix = (
-                matrix - np.bincount(features.levels.lookup, counts[i]) @ matrix / counts[i].sum()
-            )
-        terms.append(_Term((features.levels,), matrix, PAIR))
-    return terms + [
-        _Term(table, eye_array(cells(table)), spread) for table, spread in wider.items()
-    ]
-
-
-def _contexts(places: NDArray[np.int32], most: int) -> tuple[Ints, Ints]:
+def _contexts(places: Places, most: int) -> tuple[Ints, Ints]:
     """Where each distinct row first is and how often it occurs, among as many as give `most`."""
     keys = places @ np.random.default_rng(0).integers(1, 2**62, places.shape[1])
     _, first, rows = np.unique(keys, return_index=True, return_counts=True)

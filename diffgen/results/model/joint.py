@@ -33,6 +33,8 @@ WIDE_ROOM = 120_000
 EFFECTS = 4_000_000
 # A draw is balanced over this many earlier columns beside its parents, in up to so many groups.
 BALANCED_COLUMNS, BALANCED_GROUPS = 24, 32
+# Among more rows than this, chance hardly shows within a short range of a number.
+FINELY_BALANCED = 100_000
 # The matrices are small, and threads would only wait for each other.
 _threads = cache(ThreadpoolController)
 
@@ -75,7 +77,7 @@ class Model:
                     )
                 else:
                     fitted = fit_alone(i, counts[i], drawn, guards.get(i))
-                fitted.draw(drawn, (), rng)
+                fitted.draw(drawn, (), rng, in_runs=bool(domain.columns[i].scale))
                 conditionals.append(fitted)
         return cls(domain, total, tuple(conditionals))
 
@@ -92,8 +94,9 @@ class Model:
                 i = conditional.blocks.column
                 given = {axis.column for table in conditional.given for axis in table}
                 others = [] if rough else [t for t in drawn if t[0].column not in given]
-                conditional.draw(found, others[:BALANCED_COLUMNS], rng)
                 column = self.domain.columns[i]
+                in_runs = bool(column.scale) and (rough or rows > FINELY_BALANCED)
+                conditional.draw(found, others[:BALANCED_COLUMNS], rng, in_runs=in_runs)
                 if column.size <= BALANCED_GROUPS:
                     drawn.append((Axis.leaves(i, column),))
                 elif column.scale:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, hstack, vstack
+from scipy.sparse import csr_array, diags_array, hstack
 from scipy.sparse.linalg import LinearOperator, cg
 
 from diffgen.domain.axes import Axis, Floats
@@ -18,7 +18,7 @@ from diffgen.domain.rules.conditions import Flags
 from diffgen.results.allotment import leaf_widths
 from diffgen.results.model.curve import Curve
 from diffgen.results.model.evidence import Evidence, Likelihood, student
-from diffgen.results.model.features import distinct_groups, indicators
+from diffgen.results.model.features import distinct_groups
 
 # Spreads of log counts: of a category, a group of them, a bin about the curve, the last bin, where
 # capped values lie, and the whole column.
@@ -79,14 +79,16 @@ class _Fit:
             start - np.logaddexp.reduce(start) + np.log(evidence[0].counts[0]),
             live,
         )
+        # Many tables may count one group, which is then summed once for all of them.
+        self.groups, self.group_of = csr_array(groups.T), np.concatenate(self.feature_of)
         self.features: Any
-        self.sums: Any
         if max(len(self.spreads), column.size) <= DENSE:
             self.features = np.hstack([groups.toarray(), curve.features])
-            self.sums = self.features[:, np.concatenate(self.feature_of)].T
         else:
             self.features = hstack([groups, csr_array(curve.features)], format="csr")
-            self.sums = vstack([indicators(e.axis).T for e in evidence], format="csr")
+
+    def expected(self, counts: Floats) -> Floats:
+        return np.asarray((self.groups @ counts)[self.group_of])
 
     def counts(self, x: Floats) -> Floats:
         logs = np.clip(self.start + self.features @ x, DEAD, -DEAD)
@@ -98,7 +100,7 @@ class _Fit:
     def cost(self, x: Floats) -> float:
         counts = self.counts(x)
         spread = RESTRAINT * float(np.log(counts @ self.squares))
-        return self.likelihood.cost(self.sums @ counts)[0] + self._prior(x)[0] + spread
+        return self.likelihood.cost(self.expected(counts))[0] + self._prior(x)[0] + spread
 
     def with_spikes(self, x: Floats) -> Floats:
         """No slope leads to a spike far above the curve. So each is tried, and kept if likelier."""
@@ -128,16 +130,19 @@ class _Fit:
 
     def _step(self, x: Floats) -> Floats:
         counts = self.counts(x)
-        expected, far = self.sums @ counts, counts * self.squares
+        expected, far = self.expected(counts), counts * self.squares
         weights, firmness = self.likelihood.cost(expected)[1], self._prior(x)[1]
-        slopes = (self.sums * counts) @ self.features
-        weighted = slopes.T * weights
-        slope = weighted @ (expected - self.likelihood.seen) + firmness * x
+        pulls = np.bincount(self.group_of, weights * (expected - self.likelihood.seen))
+        weights, own = np.bincount(self.group_of, weights).astype(float), self.groups
+        slopes = csr_array((counts[own.indices], own.indices, own.indptr)) @ self.features
+        slope = pulls @ slopes + firmness * x
         slope += RESTRAINT * far @ self.features / far.sum()
         if len(x) <= DENSE:
-            curvature = weighted @ slopes + np.diag(firmness)
+            rooted = slopes * np.sqrt(weights)[:, None]
+            curvature = rooted.T @ rooted + np.diag(firmness)
             curvature[np.diag_indices(len(x))] *= 1 + 1e-10
             return np.asarray(np.linalg.solve(curvature, slope))
+        weighted = slopes.T * weights
         product = LinearOperator((len(x),) * 2, lambda v: weighted @ (slopes @ v) + firmness * v)
         diagonal = (slopes[1:] ** 2).T @ weights[1:] + firmness
         return np.asarray(cg(product, slope, M=diags_array(1 / diagonal), maxiter=60)[0])
