@@ -106,9 +106,10 @@ class Tally:
         self.codes = codes
         self._groups = cache(lambda axis: axis.lookup.astype(np.int16).take(codes[:, axis.column]))
 
-    def places(self, table: Table) -> NDArray[np.int32]:
-        """As `cell_of`, for a table with at least one axis."""
-        place: NDArray[np.int32] = self._groups(table[0]).astype(np.int32)
+    def places(self, table: Table) -> NDArray[np.integer]:
+        """As `cell_of`, for a table with at least one axis. Narrow integers are the quicker."""
+        width = np.int16 if cells(table) < 2**15 else np.int32
+        place: NDArray[np.integer] = self._groups(table[0]).astype(width)
         for axis in table[1:]:
             place *= axis.size
             place += self._groups(axis)

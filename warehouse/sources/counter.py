@@ -9,33 +9,50 @@ import numpy as np
 from diffgen.domain.axes import Axis, Codes, Ints, Table, shape
 from diffgen.domain.clip import Clip
 from warehouse.sources import cell_sql, rule_sql
-from warehouse.sources.engine import Engine, drawn_by_hash
+from warehouse.sources.engine import Engine, InProcess
+from warehouse.sources.slices import count_slices
 
-CODED = "diffgen_coded"
+CODED, PEOPLE = "diffgen_coded", "diffgen_persons"
 MOST_GROUPS = 40_000
+# Fetching a column takes about as long as this share of a query that counts.
+FETCH = 0.5
 
 
 @dataclass(frozen=True)
 class SqlCounter:
-    """`rows` is a query for the codes, which ends in its WHERE clause.
+    """`rows` is a query for the codes of the kept `table`, which ends in its WHERE clause.
 
     `exact_rows` adds the ticks of the summed columns, and `first_ticks` has the least of each.
     """
 
     engine: Engine
+    table: str
     rows: str
     exact_rows: str
     first_ticks: Mapping[int, int]
     has_people: bool
 
     def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
-        """Small tables share a query, which reads only their columns of the snapshot."""
+        """Small tables share a query, which reads only their columns of the snapshot.
+
+        Where that leaves many queries, one pass that fetches the codes is the quicker.
+        """
         passing = _passing(where)
         batches: list[list[Table]] = []
         for table in tables:
             if not batches or _leaf_cells([*batches[-1], table]) > MOST_GROUPS:
                 batches.append([])
             batches[-1].append(table)
+        columns = sorted({axis.column for table in tables for axis in table})
+        if isinstance(self.engine, InProcess) and len(batches) > 1 + FETCH * len(columns):
+            named = ", ".join(f"c{i}" for i in columns)
+            slices = (
+                self.engine.integers(
+                    f"SELECT {named} FROM ({self.rows} AND {own}) AS r WHERE {passing}", np.int16
+                )
+                for own in self.engine.slices(self.table)
+            )
+            return count_slices(slices, columns, tables)
         return [counts for batch in batches for counts in self._count(batch, passing)]
 
     def _count(self, tables: Sequence[Table], passing: str) -> Iterator[Ints]:
@@ -79,9 +96,10 @@ class SqlCounter:
     def sample(self, rate: float) -> Codes:
         query = self.rows
         if rate < 1 and self.has_people:
-            query += f" AND {drawn_by_hash('person', rate)}"
+            drawn = self.engine.drawn_rows(PEOPLE, rate)
+            query += f" AND person IN (SELECT person FROM {PEOPLE} WHERE {drawn})"
         elif rate < 1:
-            query += f" AND {self.engine.drawn_rows(CODED, rate)}"
+            query += f" AND {self.engine.drawn_rows(self.table, rate)}"
         return np.asfortranarray(self.engine.integers(query, np.int16))
 
 

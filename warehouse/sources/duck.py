@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FLIPS_AT_ONCE = 1 << 22
+# A few of DuckDB's row groups, each of which it reads or skips as a whole.
+SLICE_ROWS = 4 * 122_880
 
 
 class DuckEngine:
@@ -52,7 +54,7 @@ class DuckEngine:
 
     def drawn_rows(self, name: str, rate: float) -> str:
         """Flipping here is many times quicker than hashing every row in SQL."""
-        ((size,),) = self.rows(f"SELECT coalesce(max(rowid), 0) + 1 FROM {name}")
+        size = self._size(name)
         starts = range(0, size, FLIPS_AT_ONCE)
         drawn = [
             start + np.flatnonzero(coin_flips(min(FLIPS_AT_ONCE, size - start), rate))
@@ -60,6 +62,14 @@ class DuckEngine:
         ]
         self.connection.register("diffgen_drawn", {"id": np.concatenate(drawn)})
         return "rowid IN (SELECT id FROM diffgen_drawn)"
+
+    def slices(self, name: str) -> list[str]:
+        starts = range(0, self._size(name), SLICE_ROWS)
+        return [f"rowid >= {start} AND rowid < {start + SLICE_ROWS}" for start in starts]
+
+    def _size(self, name: str) -> int:
+        ((size,),) = self.rows(f"SELECT coalesce(max(rowid), 0) + 1 FROM {name}")
+        return int(size)
 
     def from_hex(self, digits: str) -> str:
         return f"CAST('0x' || {digits} AS BIGINT)"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -51,6 +51,14 @@ class Engine(Protocol):
         """A condition that each row of a kept table passes on a secret coin flip of its own."""
 
     def from_hex(self, digits: str) -> str: ...
+
+
+@runtime_checkable
+class InProcess(Protocol):
+    """An engine whose kept rows are in this process already, and so are cheap to fetch."""
+
+    def slices(self, name: str) -> list[str]:
+        """Conditions that divide a kept table into short runs. Each row passes exactly one."""
 
 
 @contextmanager

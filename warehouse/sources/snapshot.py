@@ -10,15 +10,14 @@ from datetime import timedelta
 
 from diffgen.domain.calendar import Span
 from diffgen.domain.rules.conditions import Rule
-from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.spec import Spec
 from warehouse.sources import cell_sql, rule_sql
+from warehouse.sources.bounding import BOUNDED, bound
 from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.counter import CODED, SqlCounter
 from warehouse.sources.engine import Engine, reading
 from warehouse.storage import sql
 
-BOUNDED = "diffgen_bounded"
 STRAYS_SHOWN = 10
 
 
@@ -55,7 +54,10 @@ class Snapshot:
         faults = [*(f"{code} < 0" for code in own), *self.flags, "false", "false"]
         if spec.unit.person:
             column = self.found[spec.unit.person]
-            selected.append(f"{cell_sql.person(sql.name(column.name), column.family)} AS person")
+            # A whole number tells people apart as its text does, and is quicker to group by.
+            who = sql.name(column.name)
+            who = who if column.family == "whole" else cell_sql.person(who, column.family)
+            selected.append(f"{who} AS person")
             faults[-2] = "person IS NULL"
         if self.span:
             selected.append(f"{self.day} IS NULL AS undated")
@@ -140,50 +142,16 @@ class Snapshot:
         if domain.unit.person:
             rows = f"(SELECT {', '.join([*selected, *ticks])}, person FROM {table})"
             with self.reading():
-                self.engine.materialize(BOUNDED, self._first_rows(rows))
+                bound(self.engine, domain, rows, self.codes)
             selected, table = self.codes, f"{BOUNDED} WHERE true"
         return SqlCounter(
             self.engine,
+            BOUNDED if domain.unit.person else CODED,
             f"SELECT {', '.join(selected)} FROM {table}",
             f"SELECT {', '.join([*selected, *ticks])} FROM {table}",
             {i: int(domain.columns[i].tick_edges[0]) for i in domain.summed},
             bool(domain.unit.person),
         )
-
-    def _first_rows(self, rows: str) -> str:
-        """The same choice as diffgen/privacy/frame.py makes, from a person's own rows alone."""
-        domain, most = self.spec.domain, self.spec.unit.max_rows
-        offsets = [
-            f"(coalesce(t{i}, {domain.columns[i].null_tick}) - ({domain.columns[i].tick_edges[0]}))"
-            for i in domain.summed
-        ]
-        read = ", ".join([*self.codes, *(f"t{i}" for i in domain.summed)])
-        keys = ", ".join([*self.codes, *offsets])
-        *weights, copy_weight = hash_weights(len(self.codes) + len(offsets))
-        terms = [f"CAST({code} AS BIGINT) * {weights.pop(0)}" for code in self.codes]
-        terms += [
-            f"{offset} % {HASH_PRIME} * {weights.pop(0)} % {HASH_PRIME}" for offset in offsets
-        ]
-        content = " + ".join(terms)
-        salt = self.engine.from_hex(f"substring(md5(person), 1, {SALT_DIGITS})")
-        rank = f"(content + copy * {copy_weight}) % {HASH_PRIME} * ({salt} + 1) % {HASH_PRIME}"
-        return f"""
-            WITH crowded AS (
-                SELECT person FROM {rows} AS r GROUP BY person HAVING count(*) > {most}
-            ), hashed AS (
-                SELECT r.*, ({content}) % {HASH_PRIME} AS content
-                FROM {rows} AS r SEMI JOIN crowded ON r.person = crowded.person
-            ), copies AS (
-                SELECT *, row_number() OVER (PARTITION BY person, content ORDER BY {keys}) AS copy
-                FROM hashed
-            ), placed AS (
-                SELECT *, row_number() OVER (PARTITION BY person ORDER BY {rank}, {keys}) AS place
-                FROM copies
-            )
-            SELECT {read}, person FROM placed WHERE place <= {most}
-            UNION ALL
-            SELECT {read}, r.person FROM {rows} AS r ANTI JOIN crowded ON r.person = crowded.person
-        """
 
     def _code(self, position: int) -> str:
         column = self.spec.columns[position]

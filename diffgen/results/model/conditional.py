@@ -65,7 +65,7 @@ class Conditional:
         """
         runs = None
         if in_runs and self.blocks.size > MANY_BLOCKS:
-            runs = _Runs(np.bincount(self.blocks.lookup, self.counts))
+            runs = _Runs(np.bincount(self.blocks.lookup, self.counts).astype(float))
         blocks = self._blocks(rows, balanced, runs, rng)
         leaves = allot_within(self.blocks.lookup, self.counts, blocks, rng)
         if self.restriction:
@@ -112,7 +112,7 @@ class _Runs:
     def __init__(self, counts: Floats) -> None:
         ranks = (np.cumsum(counts) - counts / 2) / counts.sum()
         ranks += np.arange(len(counts)) / len(counts)
-        _, first, keys, widths = np.unique(ranks * RUNS // 2, True, True, True)
+        _, first, keys, widths = np.unique_all(ranks * RUNS // 2)
         self.size, steps = len(first), np.arange(widths.max())
         self.matrix = np.eye(self.size, dtype=np.float32)[keys]
         self.inside = (steps < widths[:, None]).astype(np.float32)
@@ -132,7 +132,7 @@ def _picks(chances: Singles, rng: np.random.Generator) -> Ints:
     for before, edge in pairwise(edges):
         edge += before
     points = rng.random(len(chances), dtype=np.float32) * edges[-1]
-    return (edges[:-1] <= points).sum(axis=0, dtype=np.int16).astype(np.int64)
+    return np.asarray((edges[:-1] <= points).sum(axis=0, dtype=np.int16), dtype=np.int64)
 
 
 def _leaning(chances: Singles, batch: Bundles, owed: Singles, expected: Singles) -> Singles:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,4 +113,4 @@ def student(values: Reals, spreads: Reals) -> tuple[float, Reals]:
     """A prior that smooths noise away and lets a real spike stand: its cost, and its weights."""
     width = 3 * spreads**2
     wider = width + values**2
-    return float(2 * np.log(wider / width).sum()), cast(Reals, 4 / wider)
+    return float(2 * np.log(wider / width).sum()), np.asarray(4 / wider)

@@ -19,7 +19,8 @@ from diffgen.domain.encoding import apply_rule, encode
 from diffgen.privacy.frame import FrameCounter
 from tests.awkward import BERLIN, CASES, leaf_names
 from tests.support import COLUMNS, make_spec, people
-from warehouse.sources import cell_sql
+from warehouse.sources import cell_sql, duck, slices
+from warehouse.sources import counter as counter_module
 from warehouse.sources.duck import DuckEngine
 from warehouse.sources.snapshot import Snapshot
 
@@ -196,6 +197,32 @@ def test_a_persons_rows_are_chosen_from_their_own_alone(frame):
     ]
     assert max(map(len, each)) <= 2
     assert rows_of(FrameCounter.of(frame[::-1], spec.domain)) == sorted(itertools.chain(*each))
+
+
+@pytest.mark.parametrize("most", [1, 3])
+@pytest.mark.parametrize("kind", [int, str])
+def test_people_with_and_without_copies_keep_the_same_rows_in_sql(kind, most):
+    frame = people(3000).assign(person=np.random.default_rng(0).integers(-400, 400, 3000))
+    frame = pd.concat([frame, frame[:300], frame[:50]]).astype({"person": kind})
+    spec = make_spec(unit={"column": "person", "max_rows": most})
+    assert rows_of(sql_counter(frame, spec)) == rows_of(FrameCounter.of(frame, spec.domain))
+
+
+@pytest.mark.parametrize("unit", ["row", PERSON])
+@pytest.mark.parametrize("where", [(), (Axis(3, (0, 1)),)])
+def test_many_tables_are_counted_in_slices_with_each_row_once(monkeypatch, unit, where):
+    monkeypatch.setattr(counter_module, "MOST_GROUPS", 1)
+    monkeypatch.setattr(counter_module.SqlCounter, "_count", None)
+    monkeypatch.setattr(duck, "SLICE_ROWS", 170)
+    monkeypatch.setattr(slices, "CACHED_ROWS", 64)
+    frame = people(1000).assign(person=np.arange(1000) // 3)
+    frame.loc[::7, "job"] = "pilot"
+    spec = make_spec(columns=LENIENT, unit=unit)
+    axes = [Axis.of(i, np.arange(spec.columns[i].size) % 5) for i in (3, 0, 2)]
+    tables = list(itertools.permutations(axes, 2))
+    ours, theirs = FrameCounter.of(frame, spec.domain), sql_counter(frame, spec)
+    for a, b in zip(ours.counts(tables, where), theirs.counts(tables, where), strict=True):
+        np.testing.assert_array_equal(a, b)
 
 
 def test_bounding_favours_no_kind_of_row():
