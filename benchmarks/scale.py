@@ -1,7 +1,8 @@
 """Time and memory as tables grow, and the fixed costs: python -m benchmarks.scale [PART...]
 
-The parts are `growth`, `spark`, `history` and `fixed`. Each release is the real command, against a
-running Prefect server. The baseline is one GROUPING SETS query that counts each column by label.
+The parts are `targets`, which is the default, `growth`, `spark`, `history` and `fixed`. Each release
+is the real command, against a running Prefect server. The baseline is the median of three GROUPING
+SETS queries that count each column by label. Nothing is kept from one run to the next.
 """
 
 import json
@@ -13,13 +14,14 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from functools import cache, partial
 from pathlib import Path
 
 import duckdb
 import psutil
 
 import flows  # noqa: F401 - switches telemetry off.
-from benchmarks.common import WORK, case, print_table, remembered
+from benchmarks.common import WORK, case, print_table
 from diffgen import Spec
 from tests.support import COMMAND, Site, prefect_server
 from warehouse.ledger import charges
@@ -28,9 +30,9 @@ from warehouse.storage.database import open_warehouse
 
 MILLION = 10**6
 # Rows, columns, and whether a person is the unit.
-SHAPES = [(n * MILLION, 15, False) for n in (1, 10, 50, 100)]
-SHAPES += [(MILLION, 150, False), (10 * MILLION, 150, False)]
-SHAPES += [(MILLION, 15, True), (10 * MILLION, 15, True)]
+TARGETS = [(n * MILLION, 15, False) for n in (1, 10, 50)] + [(10 * MILLION, 15, True)]
+FURTHER = [(100 * MILLION, 15, False), (MILLION, 150, False), (10 * MILLION, 150, False)]
+FURTHER += [(MILLION, 15, True)]
 TINY = 30_000
 METHODS = ("adaptive", "paper")
 EMPTY_FLOW = "import flows; from prefect import flow; flow(lambda: None, name='empty')()"
@@ -90,34 +92,35 @@ def baseline(folder, keys):
     sets = ", ".join(f"({sql.name(n)}, {label})" for n in keys["columns"] if n != keys["label"])
     with duckdb.connect(folder / "warehouse.duckdb", read_only=True) as connection:
         connection.execute("SET enable_progress_bar = false")
-        started = time.perf_counter()
-        connection.execute(f"SELECT count(*) FROM adult GROUP BY GROUPING SETS ({sets})").fetchall()
-        return time.perf_counter() - started
+        query, seconds = f"SELECT count(*) FROM adult GROUP BY GROUPING SETS ({sets})", []
+        for _ in range(3):
+            started = time.perf_counter()
+            connection.execute(query).fetchall()
+            seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds)
 
 
-def measure(*shape):
-    def both():
-        with adult_shaped(*shape) as (folder, keys):
-            found = {m: timed([*COMMAND, "release", f"{m}.yaml"], folder) for m in METHODS}
-            return found | {"baseline": baseline(folder, keys)}
-
-    return remembered("scale-" + "-".join(map(str, shape)), both)
+@cache
+def measure(rows, width, person):
+    with adult_shaped(rows, width, person) as (folder, keys):
+        found = {m: timed([*COMMAND, "release", f"{m}.yaml"], folder) for m in METHODS}
+        return found | {"baseline": baseline(folder, keys)}
 
 
-def growth():
-    tiny, rows = measure(TINY, 15, False), []
-    for shape in SHAPES:
-        found = measure(*shape)
-        row = [f"{shape[0] // MILLION}M", shape[1], "person" if shape[2] else "row"]
-        row.append(f"{found['baseline']:.1f} s")
+def compare(shapes):
+    """Each shape's seconds, less those of a tiny table with its unit, in baselines."""
+    tiny = [(TINY, 15, person) for person in sorted({person for *_, person in shapes})]
+    rows = []
+    for size, width, person in [*tiny, *shapes]:
+        found, least = measure(size, width, person), measure(TINY, 15, person)
+        row = [f"{size:,}", width, "person" if person else "row", f"{found['baseline']:.2f} s"]
         for method in METHODS:
             seconds, memory = found[method]
-            beyond = (seconds - tiny[method][0]) / found["baseline"]
-            row.append(f"{seconds:.0f} s, {beyond:.1f} baselines, {memory:.2f} GiB")
+            beyond = (seconds - least[method][0]) / found["baseline"]
+            row.append(f"{seconds:.1f} s, {beyond:.1f} baselines, {memory:.2f} GiB")
         rows.append(row)
         print(*row, file=sys.stderr)
     print_table(["Rows", "Columns", "Unit", "Baseline", *METHODS], rows)
-    print("Start-up, as a tiny run:", *(f"{m} {tiny[m][0]:.1f} s" for m in METHODS))
 
 
 def spark():
@@ -163,8 +166,9 @@ def fixed():
 
 if __name__ == "__main__":
     WORK.mkdir(exist_ok=True)
-    parts = {"growth": growth, "spark": spark, "history": history, "fixed": fixed}
+    parts = {"targets": partial(compare, TARGETS), "growth": partial(compare, FURTHER)}
+    parts |= {"spark": spark, "history": history, "fixed": fixed}
     with tempfile.TemporaryDirectory() as home, prefect_server(Path(home)) as server:
         os.environ |= {"PREFECT_API_URL": server.api, "PREFECT_HOME": home}
-        for part in sys.argv[1:] or parts:
+        for part in sys.argv[1:] or ["targets"]:
             parts[part]()
