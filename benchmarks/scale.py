@@ -1,8 +1,8 @@
 """Time and memory as tables grow, and the fixed costs: python -m benchmarks.scale [PART...]
 
-The parts are `targets`, which is the default, `growth`, `spark`, `history` and `fixed`. Each release
-is the real command, against a running Prefect server. The baseline is the median of three GROUPING
-SETS queries that count each column by label. Nothing is kept from one run to the next.
+The parts are `targets` (the default), `growth`, `spark`, `history` and `fixed`. Each release is the
+real command, against a running Prefect server. The baseline is the median of three GROUPING SETS
+queries that count each column by label. Nothing is kept from one run to the next.
 """
 
 import json

@@ -87,7 +87,9 @@ class Conditional:
         """
         size, tables, blocks = len(earlier), [*self.given, *balanced], self.blocks.size
         start, least, most = 0, max(LEAST_ROWS, int(LEAST_SHARE * size)), 1 + CHANCES // blocks
-        order, bundles = rng.permutation(size), Bundles.of(earlier.codes, tables, min(least, most))
+        # Every batch goes over all the joint cells, so those must be few beside its rows.
+        bundles = Bundles.of(earlier.codes, tables, min(least, most // 3))
+        order = rng.permutation(size)
         effects = np.zeros((sum(map(cells, tables)), blocks), dtype=np.float32)
         effects[: len(self.effects)] = self.effects
         owed = np.zeros((len(effects), runs.size if runs else blocks), dtype=np.float32)

@@ -17,6 +17,8 @@ SMOOTH_BINS, WAVES = 12, 6
 # What each shape weighs beside one category: a group of categories, and a number's trend, its
 # waves, one of its bins, and its being missing.
 GROUP, TREND, WAVE, BIN, MISSING = 0.6, 0.9, 0.6, 0.35, 2.0
+# With more levels or groups than this, the matrix is sparse.
+SMALL = 256
 
 
 def distinct_groups(axes: Sequence[Axis]) -> tuple[Any, list[Ints]]:
@@ -59,7 +61,7 @@ class Features:
         split = axes if ordered else axes + _branches(column, levels)
         groups, places = distinct_groups([Axis(0, tuple(a.lookup[first].tolist())) for a in split])
         own = dict(zip(axes, places, strict=False))
-        small = max(groups.shape) <= 256
+        small = max(groups.shape) <= SMALL
         groups = groups.toarray() if small else groups
         if not ordered:
             matrix = groups * np.where(groups.sum(axis=0) > 1, GROUP, 1)

@@ -4,7 +4,7 @@ Most tests run at an ε that leaves no noise in a count, so only the draw of the
 """
 
 from fractions import Fraction
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import pytest
 from diffgen import anonymize
 from diffgen.domain.axes import Axis, cells, joined
 from diffgen.domain.cost import Cost, fit_charge
-from diffgen.methods.adaptive.candidates import candidates
+from diffgen.methods.adaptive.candidates import Round, candidates
 from diffgen.methods.adaptive.grouping import ladder
 from diffgen.methods.adaptive.guess import Guess
 from diffgen.methods.adaptive.plan import Plan, most_cells
@@ -77,6 +77,24 @@ def test_a_ladder_over_runs_that_cut_through_the_taxonomy():
         rungs = ladder(column, atoms, rng.exponential(size=102), 0, 50)
         assert rungs[-1] == atoms
         assert all(joined([coarse, fine]) == fine for coarse, fine in pairwise(rungs))
+
+
+@pytest.mark.parametrize(("rows", "rounds"), [(30_000, [1] * 4), (10**7, [1, 2, 2, 3])])
+def test_only_a_large_release_has_rounds_that_share_a_fit(rows, rounds):
+    spec = make_spec(columns={f"c{i}": {"values": [0, 1]} for i in range(15)}, label=None)
+    plan = Plan.of(spec, Cost(Fraction(1)), [rows])
+    assert list(map(len, plan.sittings)) == rounds
+    assert sum(map(sum, plan.sittings)) == plan.picks
+
+
+def test_a_later_round_of_one_fit_offers_no_link_that_was_chosen():
+    frame = pd.DataFrame(np.zeros((50, 4), dtype=int)).add_prefix("c")
+    release = released(frame, alike(frame, {"values": [0, 1]}))
+    guess = Guess(release.spec, release.measurements, Axis(0, (0, 0)), noise=1)
+    a, b, c, d = axes = [Axis(i, (0, 1)) for i in range(4)]
+    tables = [(a, b), (a, c), *combinations(axes, 3)]
+    live = Round(guess, tables, earlier=[(b, a)]).live
+    assert [tables[k] for k in live] == [(a, c), (a, c, d), (b, c, d)]
 
 
 def test_gaussian_noise_only_where_it_is_the_narrower():

@@ -22,6 +22,7 @@ SPECS = {
     "a number as label": {"label": "gain", "epsilon": 3},
     "Gaussian": {"label": None, "delta": "1e-3", "epsilon": 2},
     "screened": {"columns": COLUMNS | COINS, "epsilon": "0.3"},
+    "rounds that share a fit": {"label": None, "columns": COLUMNS | COINS, "epsilon": 100},
 }
 
 

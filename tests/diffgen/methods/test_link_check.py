@@ -12,7 +12,10 @@ from diffgen.domain.noise import Noise
 from diffgen.methods.link_check import check_links
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.mechanisms import Meter
+from diffgen.results import release as release_module
 from diffgen.results.records import Measurement
+from diffgen.results.row_source import RowSource
+from diffgen.results.values import decode
 from tests.ruled import spec_of
 
 ROWS = 8000
@@ -37,6 +40,17 @@ def release_of(*tables, scale=0.1):
 
 def verdicts(release):
     return {(row.column_a, row.column_b): row.verdict for row in release.links.itertuples()}
+
+
+def test_verdicts_are_given_on_the_first_of_the_stored_rows(monkeypatch):
+    monkeypatch.setattr(release_module, "ROWS_A_CHUNK", ROWS // 3)
+    drawn, draw = [], RowSource.draw
+    monkeypatch.setattr(RowSource, "draw", lambda *own: drawn.append(own[1]) or draw(*own))
+    release = release_of(["a", "copy"], ["other"])
+    likeness, rows = decode(SPEC.columns, release.likeness), release.rows()
+    assert (len(drawn), sum(drawn)) == (3, len(rows))
+    assert likeness.equals(rows[: len(likeness)])
+    assert rows.equals(release.rows())
 
 
 def test_the_check_finds_the_link_that_was_lost():
