@@ -61,28 +61,40 @@ def released(real):
     return release.rows(release.stored_size).astype(int)
 
 
-def distances(rows, real):
-    tables = Tables(*(as_codes(own, real, list(NUMBERS)) for own in (real, rows)))
-    triples = list(combinations(real, 3))
+def scorer(real):
+    """Gives any rows' distances from these, whose own tables are counted only once."""
+    codes = as_codes(real, real, list(NUMBERS))
+    tables, pairs, triples = (
+        Tables(codes, codes[:1]),
+        *(list(combinations(real, k)) for k in (2, 3)),
+    )
     assert len(triples) <= TRIPLES
-    return {
-        "pairs": np.mean([tables.distance(pair) for pair in combinations(real, 2)]),
-        "triples": np.mean([tables.distance(triple) for triple in triples]),
-        "three-way link": tables.distance(THREE_WAY),
-    }
+    true = {names: tables.shares(codes, names) for names in (*pairs, *triples)}
+
+    def distances(rows):
+        ours = as_codes(rows, real, list(NUMBERS))
+        apart = {names: abs(true[names] - tables.shares(ours, names)).sum() / 2 for names in true}
+        return {
+            "pairs": np.mean([apart[pair] for pair in pairs]),
+            "triples": np.mean([apart[triple] for triple in triples]),
+            "three-way link": apart[THREE_WAY],
+        }
+
+    return distances
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     runs, whole, found = parser.parse_args().runs, made_up(LARGE), []
+    scorers = {size: scorer(whole[:size]) for size in (SMALL, LARGE)}
     for size in (SMALL, LARGE) * runs:
         started = time.process_time()
         rows = released(whole[:size])
         seconds = time.process_time() - started
         for against in dict.fromkeys((size, LARGE)):
             place = {"Source": size, "Scored against": against}
-            found.append(place | distances(rows, whole[:against]) | {"CPU s": seconds})
+            found.append(place | scorers[against](rows) | {"CPU s": seconds})
     means = pd.DataFrame(found).groupby(["Source", "Scored against"]).mean()
     lines = [
         [*(f"{n:,}" for n in sizes), *(f"{x:.4f}" for x in figures), f"{seconds:.0f}"]
