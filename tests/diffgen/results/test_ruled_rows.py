@@ -66,7 +66,7 @@ def test_an_early_column_leaves_later_ones_a_way_out():
 
 def test_rules_that_the_model_cannot_meet_still_hold(monkeypatch):
     frame, spec = children()
-    monkeypatch.setattr(Conditional, "_leaves", lambda _, rows, *__: np.zeros(len(rows), dtype=int))
+    monkeypatch.setattr(Conditional, "_blocks", lambda _, rows, *__: np.zeros(len(rows), dtype=int))
     monkeypatch.setattr("diffgen.results.model.restriction.Restriction.settle", lambda _, x, *__: x)
     rows = anonymize(frame, spec).rows(500)
     assert len(rows) == 500
