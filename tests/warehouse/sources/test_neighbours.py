@@ -224,8 +224,8 @@ def read(warehouse, role, place):
         if role == "period":
             rows = engine.rows(f"SELECT id, {snapshot.day} FROM {engine.source}")
         else:
-            cell = cell_sql.apply_rule(spec.columns[1], "c1")
-            cell = "CAST(person AS VARCHAR)" if role == "person" else cell
+            who = "CAST(person AS VARCHAR)"
+            cell = who if role == "person" else cell_sql.apply_rule(spec.columns[1], "c1")
             cell = f"[{cell}, t1]" if spec.totals else cell
             rows = engine.rows(f"SELECT 'r' || c0, {cell} FROM {sql.name(CODED)}")
     declared = not place and has_declared_types(warehouse, find_table(warehouse, "t"))
