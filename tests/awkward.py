@@ -1,6 +1,9 @@
 """Awkward cells and the leaf that each must take, for every engine to agree on."""
 
+# ruff: noqa: RUF001 - letters that look alike are the subject.
+
 import math
+import unicodedata
 from datetime import UTC, date, datetime
 
 NAN, INF = math.nan, math.inf
@@ -12,6 +15,15 @@ STEMS = {"values": ["250", "250.8", "38", "V5", "2024-02"], "stems": True}
 FEBRUARY, MARCH = "2024-02-29", "2024-03-01"
 YOUNG, OLD, OUT, MISSING = "[0, 50)", "[50, 100]", "outside", "missing"
 HOSTILE = ["x'); DROP TABLE t; --", "<script>", 'a"b', "back\\slash", "${x}", "{y}", "ΟΔΟΣ", "İ"]
+# Composed, decomposed, as Vietnamese Windows writes it, and with two accents in the other order.
+HANOI = ["H\u00e0 N\u1ed9i", "Ha\u0300 No\u0323\u0302i", "H\u00e0 N\u00f4\u0323i"]
+HANOI += ["Ha\u0300 No\u0302\u0323i"]
+CAFE, CAFE_APART = "caf\u00e9", "cafe\u0301"
+
+
+def apart(text):
+    return unicodedata.normalize("NFD", text)
+
 
 # The column's keys, the SQL type of the source, and each cell with its expected leaf.
 CASES = [
@@ -35,6 +47,81 @@ CASES = [
         {"values": ["a", "NA"], "missing": ["?"]},
         "VARCHAR",
         [("a", "a"), ("", MISSING), (None, MISSING), (" ?", MISSING), ("NA", "NA")],
+    ),
+    *(
+        (
+            {"values": [declared, "Ha Noi"]},
+            "VARCHAR",
+            [(cell, declared) for text in HANOI for cell in (text, f" {text.upper()}")]
+            + [("HA NOI", "Ha Noi"), ("H\u00e0 Noi", OUT), (None, OUT)],
+        )
+        for declared in HANOI[:3]
+    ),
+    (
+        {"values": ["Άνδρας", "ΓΥΝΑΊΚΕΣ", "서울", "ΐ"]},
+        "VARCHAR",
+        [
+            ("ΆΝΔΡΑΣ", "Άνδρας"),
+            (apart("ΆΝΔΡΑΣ"), "Άνδρας"),
+            ("γυναίκες", "ΓΥΝΑΊΚΕΣ"),
+            ("ΑΝΔΡΑΣ", OUT),
+            (apart("서울"), "서울"),
+            ("ΐ".upper(), "ΐ"),
+        ],
+    ),
+    (
+        {"values": ["İzmir", "Kadın", "Straße", "µg", "Երևան"]},
+        "VARCHAR",
+        [(cell, "İzmir") for cell in ("İZMİR", "izmir", "İzmir".lower(), apart("İZMİR"))]
+        + [("KADIN", "Kadın"), ("STRASSE", "Straße"), ("STRAẞE", "Straße"), ("μg", "µg")]
+        + [("Երևան".upper(), "Երևան")],
+    ),
+    (
+        {"values": ["STRASSE", "IZMIR", "KADIN"]},
+        "VARCHAR",
+        [
+            ("Straße", "STRASSE"),
+            ("İzmir", "IZMIR"),
+            (apart("İzmir"), "IZMIR"),
+            ("Kadın", "KADIN"),
+            ("Ízmir", OUT),
+            ("\u00a0izmir", "IZMIR"),
+        ],
+    ),
+    (
+        {"values": [CAFE, CAFE_APART, "Maße", "Masse", "É", "é", "οδος", "οδοσ", "sır", "sir"]},
+        "VARCHAR",
+        [(cell, text) for text in (CAFE, CAFE_APART) for cell in (text, f"{text} ", text.upper())]
+        + [("MASSE", "Masse"), ("maße", "Maße"), (apart("É"), "É"), (apart("é"), "é")]
+        + [("Οδος", "οδος"), ("ΟΔΟΣ", "οδοσ"), ("SİR", "sir"), ("Sır", "sır"), ("Maſſe", OUT)],
+    ),
+    (
+        {"values": ["a"], "missing": ["Không rõ", "Άγνωστος"]},
+        "VARCHAR",
+        [(apart("không rõ"), MISSING), ("ΆΓΝΩΣΤΟΣ", MISSING), ("Khong ro", OUT)],
+    ),
+    (
+        AGE | {"missing": [apart("Không rõ"), "weiß nicht"]},
+        "VARCHAR",
+        [
+            ("Không rõ", MISSING),
+            ("WEISS NICHT", MISSING),
+            ("7", YOUNG),
+            ("é", OUT),
+            (None, MISSING),
+        ],
+    ),
+    (
+        {"values": ["Ha", HANOI[1], "Οδός", "Straß"], "stems": True},
+        "VARCHAR",
+        [(f"{text} 1", HANOI[1]) for text in HANOI]
+        + [("ΟΔΌΣ 5", "Οδός"), ("STRASSE", "Straß"), ("Hai", "Ha"), (apart("Hà"), OUT)]
+        + [("Hà", OUT), (None, OUT)],
+    ),
+    (
+        {"values": [CAFE, CAFE_APART, "thé"], "stems": True},
+        "VARCHAR",
+        [(f"{CAFE}s", CAFE), (f"{CAFE_APART}s", CAFE_APART), (apart("THÉS"), "thé")],
     ),
     ({"values": HOSTILE}, "VARCHAR", [(value, value) for value in HOSTILE]),
     (

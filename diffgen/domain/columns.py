@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from diffgen.domain.calendar import day_number, from_day_number
 from diffgen.domain.grid import Edges
-from diffgen.domain.matching import ENDLESS, NUMBER, Matcher, fold
+from diffgen.domain.matching import ENDLESS, NUMBER, Form, Matcher, fold, stem_tables
 from diffgen.domain.taxonomy import ROOT, Taxonomy
 
 Otherwise = Literal["fail", "drop", "missing", "clamp"]
@@ -139,12 +139,8 @@ class Column:
         return Matcher.of(codes | dict.fromkeys(("", *(self.markers or ())), self.null_code))
 
     @cached_property
-    def stem_tables(self) -> dict[int, dict[str, int]]:
-        """With `stems`, the folded values of each length and their leaves, longest first."""
-        tables: dict[int, dict[str, int]] = {}
-        for leaf, stem in enumerate(map(fold, self.values if self.stems else ())):
-            tables.setdefault(len(stem), {})[stem] = leaf
-        return dict(sorted(tables.items(), reverse=True))
+    def stem_matches(self) -> list[tuple[Form, int, dict[str, int]]]:
+        return stem_tables(self.values) if self.stems else []
 
     @cached_property
     def marker_numbers(self) -> tuple[float, ...]:

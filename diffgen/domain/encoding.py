@@ -20,6 +20,7 @@ from diffgen.domain.columns import ABOVE, OUTSIDE, Column
 from diffgen.domain.matching import (
     DATE,
     ENDLESS,
+    FORMS,
     NUMBER,
     PLAIN_FRACTIONS,
     UNPADDED_NUMBER,
@@ -117,8 +118,8 @@ def _category(cell: Any, column: Column) -> int:
     code = _whole_match(cell, column)
     if code != OUTSIDE or not column.stems:
         return code
-    text = fold(_plain_spelling(cell))
-    found = (table.get(text[:length]) for length, table in column.stem_tables.items())
+    text = _plain_spelling(cell)
+    found = (table.get(FORMS[form](text)[:length]) for form, length, table in column.stem_matches)
     return next((leaf for leaf in found if leaf is not None), OUTSIDE)
 
 

@@ -1,8 +1,9 @@
 """How a cell finds its declared value. Each engine applies these same look-up tables."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -27,20 +28,61 @@ WHOLE_WITH_POINT = r"(-?[0-9]+)[.]0+"
 ENDLESS = ("infinity", "-infinity")
 # Between these sizes, every engine prints a fraction alike.
 PLAIN_FRACTIONS = 1e-3, 1e7
+# Small letters that have the capitals of other small letters, so that lower case leaves them apart.
+# The first is the i with a second dot that most programs make of İ.
+SAME_CAPITALS = {
+    "i\u0307": "i",
+    "\u0131": "i",
+    "\u00df": "ss",
+    "\u017f": "s",
+    "\u03c2": "\u03c3",
+    "\u00b5": "\u03bc",
+    "\u0587": "\u0565\u0582",
+}
+# DuckDB would stop composing at a NUL, and lose the rest.
+NUL_STAND_IN = "\ufffd"
 
-Form = Literal["exact", "trimmed", "folded"]
+Form = Literal["exact", "trimmed", "composed", "folded", "caseless", "loose"]
 
 
 def trim(text: str) -> str:
     return text.strip(SPACES)
 
 
+def compose(text: str) -> str:
+    """One spelling, whether each accent is part of its letter or follows it."""
+    if text.isascii():
+        return trim(text)
+    return unicodedata.normalize("NFC", trim(text).replace("\0", NUL_STAND_IN))
+
+
 def fold(text: str) -> str:
-    """Lower case letter by letter, as SQL engines do it."""
+    """Lower case letter by letter, as DuckDB does it."""
+    if text.isascii():
+        return trim(text).lower()
     return "".join(letter.lower()[0] for letter in trim(text))
 
 
-FORMS: dict[Form, Callable[[str], str]] = {"exact": str, "trimmed": trim, "folded": fold}
+def caseless(text: str) -> str:
+    text = fold(text)
+    for letter, usual in SAME_CAPITALS.items():
+        text = text.replace(letter, usual)
+    return text
+
+
+def loose(text: str) -> str:
+    """Caseless and composed. Some small letters take an accent that their capitals cannot."""
+    return compose(caseless(compose(text)))
+
+
+FORMS: dict[Form, Callable[[str], str]] = {
+    "exact": str,
+    "trimmed": trim,
+    "composed": compose,
+    "folded": fold,
+    "caseless": caseless,
+    "loose": loose,
+}
 
 
 @dataclass(frozen=True)
@@ -52,17 +94,22 @@ class Matcher:
 
     @classmethod
     def of(cls, codes: Mapping[str, int]) -> "Matcher":
-        folded = _unambiguous((fold(text), code) for text, code in codes.items())
-        tiers: list[tuple[Form, Mapping[str, int]]] = []
-        if any(fold(text) not in folded or not text.isascii() for text in codes):
-            trimmed = _unambiguous((trim(text), code) for text, code in codes.items())
-            tiers += [("exact", dict(codes)), ("trimmed", trimmed)]
+        """Texts that the last form would confuse are first looked for in each stricter one."""
+        last = _loosest_needed(codes)
+        found = _table(last, codes)
+        alike = {text: code for text, code in codes.items() if FORMS[last](text) not in found}
+        stricter: list[Form] = ["trimmed"]
+        if last == "loose":
+            stricter += ["composed", "folded"]
+        exact = dict(codes) if alike or last == "loose" else {}
+        tiers: list[tuple[Form, Mapping[str, int]]] = [("exact", exact)] if exact else []
+        tiers += [(form, table) for form in stricter if (table := _table(form, alike))]
         numeric = sorted(filter(PLAIN_NUMBER.fullmatch, codes), key=len, reverse=True)
         spellings = _unambiguous(
             (spelling, codes[text]) for text in numeric for spelling in _spellings(Decimal(text))
         )
         numbers = {float(text) + 0.0: codes[text] for text in numeric}
-        return cls((*tiers, ("folded", spellings | folded)), numbers)
+        return cls((*tiers, (last, spellings | found)), numbers)
 
     @cached_property
     def exact_as_floats(self) -> bool:
@@ -72,8 +119,8 @@ class Matcher:
     @cached_property
     def days(self) -> Mapping[str, int]:
         """The values that are dates. Text with a time matches its day, as a timestamp does."""
-        _, folded = self.texts[-1]
-        return {text: code for text, code in folded.items() if is_day(text)}
+        _, table = self.texts[-1]
+        return {text: code for text, code in table.items() if is_day(text)}
 
     def find(self, text: str) -> int | None:
         for form, table in self.texts:
@@ -82,11 +129,38 @@ class Matcher:
         return None
 
 
+def stem_tables(values: Sequence[str]) -> list[tuple[Form, int, dict[str, int]]]:
+    """A form, a length, and the leaves of the values that have it, in the order to try them."""
+    leaves = {value: leaf for leaf, value in enumerate(values)}
+    forms: list[Form] = ["loose"]
+    if len(_table("loose", leaves)) < len(leaves):
+        forms.insert(0, "folded")
+    tables: list[tuple[Form, int, dict[str, int]]] = []
+    for form in forms:
+        by_length: dict[int, dict[str, int]] = defaultdict(dict)
+        for stem, leaf in _table(form, leaves).items():
+            by_length[len(stem)][stem] = leaf
+        tables += [(form, length, by_length[length]) for length in sorted(by_length, reverse=True)]
+    return tables
+
+
 def is_day(text: str) -> bool:
     try:
         return date.fromisoformat(text).isoformat() == text
     except ValueError:
         return False
+
+
+def _loosest_needed(texts: Collection[str]) -> Form:
+    """The cheapest form that finds every spelling of these texts."""
+    if not all(map(str.isascii, texts)):
+        return "loose"
+    usual = set(SAME_CAPITALS.values())
+    return "caseless" if any(u in fold(text) for text in texts for u in usual) else "folded"
+
+
+def _table(form: Form, codes: Mapping[str, int]) -> dict[str, int]:
+    return _unambiguous((FORMS[form](text), code) for text, code in codes.items())
 
 
 def _spellings(number: Decimal) -> list[str]:

@@ -20,8 +20,10 @@ from diffgen.domain.matching import (
     DATE,
     DAY,
     ENDLESS,
+    NUL_STAND_IN,
     NUMBER,
     PLAIN_FRACTIONS,
+    SAME_CAPITALS,
     SPACES,
     UNPADDED_NUMBER,
     WHOLE_WITH_POINT,
@@ -94,9 +96,32 @@ def readable_families(kind: str) -> tuple[Family, ...]:
 
 def as_text(cell: str, source: Family, form: Form = "exact") -> str:
     text = f"CAST({as_date(cell, source) if source in TEMPORAL else cell} AS VARCHAR)"
-    if form != "exact":
-        text = f"trim({text}, {_SPACES})"
-    return f"lower({text})" if form == "folded" else text
+    return text if form == "exact" else _in_form(f"trim({text}, {_SPACES})", form, text)
+
+
+def _in_form(trimmed: str, form: Form, raw: str) -> str:
+    """ASCII, which is told from the `raw` text, takes a short cut. So does NULL."""
+    short = trimmed if form in ("trimmed", "composed") else f"lower({trimmed})"
+    if form == "composed":
+        full = _composed(trimmed)
+    elif form == "caseless":
+        full = _caseless(trimmed)
+    elif form == "loose":
+        full = f"nfc_normalize({_caseless(_composed(trimmed))})"
+    else:
+        return short
+    return f"CASE WHEN strlen({raw}) > length({raw}) THEN {full} ELSE {short} END"
+
+
+def _composed(text: str) -> str:
+    return f"nfc_normalize(replace({text}, chr(0), {sql.text(NUL_STAND_IN)}))"
+
+
+def _caseless(text: str) -> str:
+    text = f"lower({text})"
+    for letter, usual in SAME_CAPITALS.items():
+        text = f"replace({text}, {sql.text(letter)}, {sql.text(usual)})"
+    return text
 
 
 def as_date(cell: str, source: Family, timezone: str = "UTC") -> str:
@@ -259,12 +284,7 @@ def code(
         if matcher.days:
             tiers.append(_find(f"CAST({as_date(cell, source)} AS VARCHAR)", matcher.days, enums))
     if column.stems:
-        found = (
-            _find(f"substring(diffgen_s, 1, {length})", table, enums)
-            for length, table in column.stem_tables.items()
-        )
-        spelled = f"lower({plain_spelling(cell, source)})"
-        tiers.append(sql.let("diffgen_s", spelled, f"coalesce({', '.join(found)})"))
+        tiers.append(sql.let("diffgen_p", plain_spelling(cell, source), _by_stem(column, enums)))
     return f"coalesce({', '.join(tiers)}, CASE {last} END)" if tiers else f"CASE {last} END"
 
 
@@ -292,6 +312,16 @@ def _find(text: str, table: Mapping[str, int], enums: bool) -> str:
     if enums and len(table) > SHORT_LIST:
         return f"{list(table.values())}[{_enum_place(text, table)} + 1]"
     return _look_up(text, {sql.text(key): leaf for key, leaf in table.items()})
+
+
+def _by_stem(column: Column, enums: bool) -> str:
+    """The leaf of the value that `diffgen_p` starts with."""
+    tiers = []
+    for form, tables in groupby(column.stem_matches, lambda match: match[0]):
+        found = (_find(f"substring(diffgen_s, 1, {n})", table, enums) for _, n, table in tables)
+        spelled = _in_form("diffgen_p", form, "diffgen_p")
+        tiers.append(sql.let("diffgen_s", spelled, f"coalesce({', '.join(found)})"))
+    return f"coalesce({', '.join(tiers)})"
 
 
 def _by_number(number: str, table: Mapping[float, int]) -> list[str]:

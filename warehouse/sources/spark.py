@@ -45,7 +45,12 @@ FUNCTIONS = {
     "list_position": "array_position",
     "array_extract": "element_at",
     "epoch_us": "unix_micros",
+    "strlen": "octet_length",
 }
+# Spark has no function that composes accents, but it ships with ICU, which does.
+NORMALIZER = "com.ibm.icu.text.Normalizer"
+# Spark lowers these by their context, or to two characters. DuckDB and pandas go letter by letter.
+SMALL_LETTERS = {"\u0130": "i", "\u03a3": "\u03c3"}
 
 
 class SparkEngine:
@@ -101,8 +106,17 @@ class SparkEngine:
 
 def translate(query: str) -> str:
     tree = sqlglot.parse_one(query, read="duckdb")
-    for call in tree.find_all(exp.Anonymous):
-        call.set("this", FUNCTIONS.get(call.name.lower(), call.name))
+    for call in list(tree.find_all(exp.Anonymous, exp.Lower)):
+        if isinstance(call, exp.Lower):
+            for letters in SMALL_LETTERS.items():
+                texts = map(exp.Literal.string, letters)
+                call.set("this", exp.Anonymous(this="replace", expressions=[call.this, *texts]))
+        elif call.name.lower() == "nfc_normalize":
+            method = map(exp.Literal.string, (NORMALIZER, "compose"))
+            call.set("this", "reflect")
+            call.set("expressions", [*method, *call.expressions, exp.false()])
+        else:
+            call.set("this", FUNCTIONS.get(call.name.lower(), call.name))
     return tree.sql(dialect="spark")
 
 

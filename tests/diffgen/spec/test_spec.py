@@ -216,6 +216,12 @@ def test_a_value_named_any_keeps_its_own_label():
     assert labels(column, Axis(0, (0, 1, 1, 2, 3))) == ["Any", "b or c′", "b or c", None]
 
 
+def test_the_root_and_a_group_give_way_to_values_of_their_name():
+    found = built(taxonomy={"Any": ["Any", "Any (all)"], "b": ["b", "c"]}).taxonomy
+    groups = [{"Any (all)′′": ["Any", "Any (all)"]}, {"b (all)": ["b", "c"]}]
+    assert outline(found.root) == {"Any (all)′": groups}
+
+
 def test_the_resolved_spec_rebuilds_the_domain_and_holds_no_path(read, tmp_path):
     spec = read(HEAD + "  x: {taxonomy: h.csv}\nread: {parquet: secret}", CLEAN + "z;*\nG;G;*\n")
     assert Spec.from_dict(json.loads(spec.to_json())).columns == spec.columns

@@ -9,6 +9,7 @@ import pytest
 
 from diffgen import CutTransformer, anonymize
 from diffgen.errors import DataError, SpecError
+from tests.awkward import HANOI
 from tests.support import COLUMNS, make_spec, people
 
 pytestmark = pytest.mark.slow
@@ -133,3 +134,17 @@ def test_a_category_named_any_is_told_from_the_root(site, method):
     whole = site.public("SELECT DISTINCT job FROM released.people_counts WHERE _table = 'rich'")
     assert whole == [{"job": "Any (all)"}]
     assert len(site.public("SELECT DISTINCT job FROM released.people_rows")) == 4
+    cut = pd.DataFrame(site.public("FROM released.people_cut"))
+    frame = people().replace({"job": {"cook": "Any"}})
+    generalized = CutTransformer(cut).fit_transform(frame)["job"]
+    assert set(frame["job"][generalized == "Any"]) <= {"Any"}
+
+
+@pytest.mark.parametrize(
+    ("declared", "written"), [HANOI[:2], HANOI[1::-1], HANOI[::2], ("Άνδρας", "ΆΝΔΡΑΣ")]
+)
+def test_another_spelling_is_released_as_the_declared_one(site, declared, written):
+    site.load("x,rich\n" + f"{written},no\n" * 20)
+    columns = {"x": {"values": [declared, "other"]}} | LABEL
+    site.release(name="t", source="t", columns=columns, epsilon=400, method="paper")
+    assert site.public("SELECT DISTINCT x FROM released.t_rows") == [{"x": declared}]

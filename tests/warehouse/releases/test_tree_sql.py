@@ -11,6 +11,7 @@ import pytest
 from diffgen import Spec
 from diffgen.methods.trees.tree import Tree, TreeNode, class_names, predict
 from diffgen.trees import DiffPC45, DiffPID3, SuLQID3
+from tests.awkward import CASES
 from warehouse.releases.tree_sql import scoring_sql
 from warehouse.storage import sql
 from warehouse.storage.database import OFFLINE
@@ -94,6 +95,27 @@ def telling_tree(spec):
 
 def expected(spec, tree, frame):
     return [class_names(spec)[code] for code in predict(spec, tree, frame)]
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if not str(case).isascii()])
+def test_sql_matches_spellings_as_predict_does(case):
+    keys, _, pairs = case
+    spec = spec_of({"x": keys}, {"values": CLASSES, "missing": []})
+    tree, frame = telling_tree(spec), pd.DataFrame({"x": [cell for cell, _ in pairs]})
+    with duckdb.connect(config=OFFLINE) as connection:
+        found = connection.execute(f"SELECT {scoring_sql(spec, tree)} FROM frame").fetchall()
+    assert [name for (name,) in found] == expected(spec, tree, frame)
+
+
+def test_a_tree_tells_a_value_named_any_from_its_group():
+    jobs = {"taxonomy": {"Any": ["Any", "b"], "c": ["c", "d"]}}
+    spec = spec_of({"x": jobs}, {"values": ["Any", "no"]})
+    frame = pd.DataFrame({"x": ["Any", "b", "c", "d"], "label": ["Any", "no", "no", "no"]})
+    model = DiffPID3(spec, epsilon=1000).fit(pd.concat([frame] * 100))
+    rules = model.rules()
+    assert rules["conditions"][rules["prediction"] == "Any"].tolist() == ["x = Any"]
+    found = duckdb.execute(f"SELECT {scoring_sql(spec, model.tree_)} FROM frame").fetchall()
+    assert [name for (name,) in found] == frame["label"].tolist()
 
 
 @pytest.mark.parametrize("column", COLUMNS, ids=str)

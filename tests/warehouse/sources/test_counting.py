@@ -16,6 +16,7 @@ from scipy import stats
 
 from diffgen.domain.axes import Axis
 from diffgen.domain.encoding import apply_rule, encode
+from diffgen.domain.matching import FORMS
 from diffgen.privacy.frame import FrameCounter
 from tests.awkward import BERLIN, CASES, leaf_names
 from tests.support import COLUMNS, make_spec, people
@@ -157,6 +158,16 @@ def test_text_takes_the_same_leaf(cells):
             in_sql(column, "VARCHAR", cells)
             == encode(pd.Series(cells, dtype=object), column).tolist()
         )
+
+
+LETTERS = "aAiIİ\u0131ßẞs\u017fσςΣôỘéǰJ \0\u00a0\u0301\u0302\u0307\u030c\u0323"
+
+
+@given(st.lists(st.text(LETTERS, max_size=5) | st.text(max_size=3), min_size=1, max_size=30))
+def test_each_form_of_a_text_is_the_same_in_sql(cells):
+    forms = ", ".join(cell_sql.as_text("x", "text", form) for form in FORMS)
+    found = duckdb.execute(f"SELECT {forms} FROM unnest(?) AS t(x)", [cells]).fetchall()
+    assert found == [tuple(form(cell) for form in FORMS.values()) for cell in cells]
 
 
 ROWS = st.lists(
