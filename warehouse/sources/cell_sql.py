@@ -274,9 +274,12 @@ def code(
     elif source in NUMERIC and (source != "whole" or matcher.exact_as_floats):
         tiers = _by_number(as_number(cell, source, "real"), matcher.numbers)
     elif source == "text":
+        # Most cells are spelled just as declared, and this finds those several times faster.
         if enums and not any("\0" in value for value in column.values):
-            # Most cells are spelled just as declared, and this finds those several times faster.
             tiers.insert(0, _enum_place(as_text(cell, source), column.values))
+        elif len(column.values) <= SHORT_LIST and "exact" not in dict(matcher.texts):
+            declared = {value: leaf for leaf, value in enumerate(column.values)}
+            tiers.insert(0, _find(as_text(cell, source), declared, enums))
         # Text matches whatever it would match as a typed number or date.
         if matcher.exact_as_floats:
             number = text_number(as_text(cell, source, "folded"), UNPADDED_NUMBER)

@@ -56,6 +56,8 @@ SMALL_LETTERS = {"\u0130": "i", "\u03a3": "\u03c3"}
 class SparkEngine:
     enums = False
     source = "diffgen_source"
+    # The JVM compiles each query anew. Many more would pass the limit on a method's length.
+    tables_at_once = 16
 
     def __init__(
         self, session: Any, frame: Any, notes: Sequence[str] = (), uneven_depths: str = ""
@@ -72,9 +74,13 @@ class SparkEngine:
     def materialize(self, name: str, query: str) -> None:
         """Behind a checkpoint, a lost block fails the run, and the source is never read afresh.
 
-        The cache over it holds columns, which are quicker to count than its rows.
+        The cache over it holds columns, which are smaller and quicker to count than its rows. Those
+        are read only to fill the cache, so they go to disk and leave it the memory.
         """
-        self.kept.append(self._run(query).localCheckpoint(eager=True).cache())
+        from pyspark import StorageLevel
+
+        rows = self._run(query).localCheckpoint(eager=True, storageLevel=StorageLevel.DISK_ONLY)
+        self.kept.append(rows.cache())
         self.kept[-1].createOrReplaceTempView(name)
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
