@@ -11,6 +11,7 @@ from diffgen.domain.clip import Clip
 from warehouse.sources import cell_sql, rule_sql
 from warehouse.sources.engine import Engine, InProcess
 from warehouse.sources.slices import count_slices
+from warehouse.sources.stacking import Stacking, count_stacked
 
 CODED, PEOPLE = "diffgen_coded", "diffgen_persons"
 MOST_GROUPS = 40_000
@@ -38,6 +39,9 @@ class SqlCounter:
         Where that leaves many queries, one pass that fetches the codes is the quicker.
         """
         passing = _passing(where)
+        if isinstance(self.engine, Stacking):
+            rows = f"SELECT * FROM ({self.rows}) AS ruled WHERE {passing}"
+            return list(count_stacked(self.engine, rows, tables))
         batches: list[list[Table]] = []
         for table in tables:
             if not batches or _leaf_cells([*batches[-1], table]) > MOST_GROUPS:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -185,6 +186,12 @@ RULES = {"age": "clamp", "job": "drop", "gain": "missing", "rich": "fail"}
 LENIENT = {name: keys | {"otherwise": RULES[name]} for name, keys in COLUMNS.items()}
 
 
+class StackingEngine(DuckEngine):
+    """Counts as Spark does."""
+
+    tables_at_once = 3
+
+
 @given(ROWS, st.sampled_from(["row", PERSON]), st.randoms(use_true_random=False))
 def test_frame_and_duckdb_counts_agree(frame, unit, random):
     spec = make_spec(columns=LENIENT, unit=unit)
@@ -194,8 +201,9 @@ def test_frame_and_duckdb_counts_agree(frame, unit, random):
     tables = [(axis,) for axis in axes] + list(itertools.combinations(axes, 3))
     ours, theirs = FrameCounter.of(frame, spec.domain), sql_counter(frame, spec)
     assert rows_of(ours) == rows_of(theirs)
-    for where in ((), (Axis(3, (0, 1)),)):
-        for a, b in zip(ours.counts(tables, where), theirs.counts(tables, where), strict=True):
+    stacked = replace(theirs, engine=StackingEngine(theirs.engine.connection, "t"))
+    for where, other in itertools.product(((), (Axis(3, (0, 1)),)), (theirs, stacked)):
+        for a, b in zip(ours.counts(tables, where), other.counts(tables, where), strict=True):
             np.testing.assert_array_equal(a, b)
 
 

@@ -138,6 +138,17 @@ def test_true_counts_equal_duckdbs(site, lake):
     assert found[0] == found[1]
 
 
+def test_a_lost_snapshot_is_not_read_again(site, lake, spark):
+    spec = make_spec(read=lake | {"spark": MASTER})
+    with site.opened() as warehouse, open_engine(warehouse, spec) as engine:
+        counter, table = check_source(engine, spec, None).snapshot.counter(), (Axis(3, (0, 1)),)
+        assert counter.counts([table])[0].sum() == 3000
+        for kept in spark.sparkContext._jsc.getPersistentRDDs().values():  # noqa: SLF001
+            kept.unpersist(True)
+        with pytest.raises(engine.data_errors, match="Checkpoint block"):
+            counter.counts([table])
+
+
 def test_rules_gaps_and_sums_equal_pandas(site):
     frame, clip = ruled.table(), Clip(-3, 20, 10)
     frame.to_parquet(site.folder / "ruled.parquet")
