@@ -32,8 +32,13 @@ from diffgen.domain.matching import (
 )
 from warehouse.storage import sql
 
-# Analysts copy a tree's SQL as text, which can lose a bare carriage return or no-break space.
-_SPACES = " || ".join(f"chr({ord(space)})" for space in SPACES)
+
+def _by_code_point(text: str) -> str:
+    """Analysts copy a tree's SQL as text, which can lose a carriage return or an odd letter."""
+    return " || ".join(f"chr({ord(letter)})" for letter in text)
+
+
+_SPACES = _by_code_point(SPACES)
 
 Family = Literal[
     "text", "whole", "decimal", "double", "single", "date", "naive", "instant", "other"
@@ -96,31 +101,32 @@ def readable_families(kind: str) -> tuple[Family, ...]:
 
 def as_text(cell: str, source: Family, form: Form = "exact") -> str:
     text = f"CAST({as_date(cell, source) if source in TEMPORAL else cell} AS VARCHAR)"
-    return text if form == "exact" else _in_form(f"trim({text}, {_SPACES})", form, text)
+    return _in_form(text, form)
 
 
-def _in_form(trimmed: str, form: Form, raw: str) -> str:
-    """ASCII, which is told from the `raw` text, takes a short cut. So does NULL."""
-    short = trimmed if form in ("trimmed", "composed") else f"lower({trimmed})"
+def _in_form(text: str, form: Form) -> str:
+    """ASCII takes a short cut past the costly forms, and so does NULL."""
+    trimmed = f"trim({text}, {_SPACES})"
+    plain = {"exact": text, "trimmed": trimmed, "folded": f"lower({trimmed})"}
+    if form in plain:
+        return plain[form]
     if form == "composed":
-        full = _composed(trimmed)
+        full, short = _composed(trimmed), trimmed
     elif form == "caseless":
-        full = _caseless(trimmed)
-    elif form == "loose":
-        full = f"nfc_normalize({_caseless(_composed(trimmed))})"
+        full, short = _caseless(trimmed), plain["folded"]
     else:
-        return short
-    return f"CASE WHEN strlen({raw}) > length({raw}) THEN {full} ELSE {short} END"
+        full, short = f"nfc_normalize({_caseless(_composed(trimmed))})", plain["folded"]
+    return f"CASE WHEN strlen({text}) > length({text}) THEN {full} ELSE {short} END"
 
 
 def _composed(text: str) -> str:
-    return f"nfc_normalize(replace({text}, chr(0), {sql.text(NUL_STAND_IN)}))"
+    return f"nfc_normalize(replace({text}, chr(0), {_by_code_point(NUL_STAND_IN)}))"
 
 
 def _caseless(text: str) -> str:
     text = f"lower({text})"
     for letter, usual in SAME_CAPITALS.items():
-        text = f"replace({text}, {sql.text(letter)}, {sql.text(usual)})"
+        text = f"replace({text}, {_by_code_point(letter)}, {_by_code_point(usual)})"
     return text
 
 
@@ -322,7 +328,7 @@ def _by_stem(column: Column, enums: bool) -> str:
     tiers = []
     for form, tables in groupby(column.stem_matches, lambda match: match[0]):
         found = (_find(f"substring(diffgen_s, 1, {n})", table, enums) for _, n, table in tables)
-        spelled = _in_form("diffgen_p", form, "diffgen_p")
+        spelled = _in_form("diffgen_p", form)
         tiers.append(sql.let("diffgen_s", spelled, f"coalesce({', '.join(found)})"))
     return f"coalesce({', '.join(tiers)})"
 

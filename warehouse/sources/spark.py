@@ -112,8 +112,12 @@ class SparkEngine:
 
 def translate(query: str) -> str:
     tree = sqlglot.parse_one(query, read="duckdb")
-    for call in list(tree.find_all(exp.Anonymous, exp.Lower)):
-        if isinstance(call, exp.Lower):
+    for call in list(tree.find_all(exp.Anonymous, exp.Lower, exp.Chr)):
+        if isinstance(call, exp.Chr):
+            # Spark's own keeps only the lowest byte.
+            if (point := int(call.expressions[0].name)) > 0xFF:
+                call.replace(exp.Literal.string(chr(point)))
+        elif isinstance(call, exp.Lower):
             for letters in SMALL_LETTERS.items():
                 texts = map(exp.Literal.string, letters)
                 call.set("this", exp.Anonymous(this="replace", expressions=[call.this, *texts]))
