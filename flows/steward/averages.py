@@ -80,10 +80,11 @@ def _mean(values: Floats) -> float | None:
 
 def _by_group(values: Floats, rows: Excerpt, place: int, size: int) -> tuple[Floats, Floats]:
     """How many values each leaf of a category has, and their mean, which is NaN if it has none."""
-    present = ~np.isnan(values)
-    leaves = rows.codes[:, place][present]
+    leaves, absent = rows.codes[:, place].astype(np.intp), np.isnan(values)
+    if absent.any():
+        leaves, values = leaves[~absent], values[~absent]
     sizes = np.bincount(leaves, minlength=size).astype(np.float64)
-    return sizes, np.bincount(leaves, values[present], size) / np.where(sizes > 0, sizes, np.nan)
+    return sizes, np.bincount(leaves, values, size) / np.where(sizes > 0, sizes, np.nan)
 
 
 def _beside(released: float | None, real: float) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """How well a model that learns from some rows predicts the label of real ones. It is private."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,10 @@ COMMON_CLASSES = 20
 # larger, so that a wide table does not take many minutes.
 MOST_WORK = 40_000
 FEWEST_ROUNDS, MOST_ROUNDS = 15, 100
+# Where even the fewest rounds are too much work, the trees get smaller. Classes are then many and
+# thin, so a stronger penalty keeps a leaf from following a few rows.
+SMALL_TREES = {"max_leaf_nodes": 8, "l2_regularization": 20.0}
+FEWEST_BINS = 32
 
 Skill = dict[str, float | None]
 
@@ -87,12 +92,18 @@ def _regress(spec: Spec, features: list[int], train: Excerpt, test: Excerpt, lab
 
 def _settings(spec: Spec, features: list[int], classes: int = 1) -> dict[str, Any]:
     columns = [spec.columns[i] for i in features]
-    rounds = min(max(MOST_WORK // (classes * len(features)), FEWEST_ROUNDS), MOST_ROUNDS)
-    return {
+    unordered = [not c.scale and c.size <= MOST_CATEGORIES for c in columns]
+    affordable = MOST_WORK // (classes * len(features))
+    rounds = min(max(affordable, FEWEST_ROUNDS), MOST_ROUNDS)
+    settings = {
         "max_iter": rounds,
         "learning_rate": min(0.1 * MOST_ROUNDS / rounds, 0.3),
-        "categorical_features": [not c.scale and c.size <= MOST_CATEGORIES for c in columns],
+        "categorical_features": unordered,
         "early_stopping": False,
         "l2_regularization": 1.0,
         "random_state": 0,
     }
+    if affordable >= FEWEST_ROUNDS:
+        return settings
+    bins = max([FEWEST_BINS, *(column.size for column in compress(columns, unordered))])
+    return settings | SMALL_TREES | {"max_bins": bins}

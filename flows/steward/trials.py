@@ -19,7 +19,7 @@ from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened
 from flows.audience import AUDIENCE
 from flows.steward.averages import group_averages, overall_averages
 from flows.steward.pairs import column_errors, compare_pairs
-from flows.steward.skill import COMMON_CLASSES, pooled_classes, skill
+from flows.steward.skill import COMMON_CLASSES, Skill, pooled_classes, skill
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import source_name
 from warehouse.releases.versions import StoredRelease, find_release
@@ -43,7 +43,7 @@ def evaluate(
     """How a release does on real rows. `name` is the release's, or the path of its spec."""
     given = as_spec(name) if name.lower().endswith((".yaml", ".yml")) else None
     name, read = (given.name, given.read) if given else (name, None)
-    with opened(warehouse) as held, AUDIENCE.get().working(f"Comparing {name} with real rows"):
+    with opened(warehouse) as held:
         stored = find_release(held.connection, name, version, among=(PUBLISHED, HELD))
         places = "FROM private.readings WHERE charge_id = ? AND location <> ''"
         if not read and held.rows(places, stored.row["charge_id"]):
@@ -144,14 +144,17 @@ def _evaluate(
 ) -> dict[str, Any]:
     spec, period = stored.spec, stored.row["period"]
     span = Span.parse(period, spec.period.every) if spec.period and period else None
-    source, notes = _read(
-        warehouse, _on_table(spec, spec.source, read, per_row=True, lenient=True), span
-    )
+    name, working = stored.row["name"], AUDIENCE.get().working
+    with working(f"Reading the real rows of {spec.source}"):
+        source, notes = _read(
+            warehouse, _on_table(spec, spec.source, read, per_row=True, lenient=True), span
+        )
     if holdout:
         if find_table(warehouse, holdout).name == stored.row["source"]:
             raise UsageError(f"{holdout} is the source itself. Load rows that it does not hold.")
         train = source
-        test, remarks = _read(warehouse, _on_table(spec, holdout, per_row=True, lenient=True))
+        with working(f"Reading the held-out rows of {holdout}"):
+            test, remarks = _read(warehouse, _on_table(spec, holdout, per_row=True, lenient=True))
         notes += [f"{holdout}: {remark}" for remark in remarks]
     else:
         train, test = _split(source)
@@ -160,20 +163,32 @@ def _evaluate(
             "The real figures count all of a person's rows, and the release at most "
             f"{spec.unit.max_rows}."
         )
-    released = _synthetic(warehouse, spec, stored.first_rows)
+    with working(f"Reading the rows of {name}"):
+        released = _synthetic(warehouse, spec, stored.first_rows)
+    with working("Comparing counts and averages"):
+        compared = {
+            "column_error": column_errors(spec.domain, released, source),
+            "pairs": compare_pairs(spec.domain, released, source),
+            "averages": overall_averages(spec.domain, released, source),
+            "group_averages": group_averages(spec.domain, released, source),
+        }
+
+    def learnt(rows: Excerpt, whose: str) -> Skill | None:
+        if spec.label is None:
+            return None
+        with working(f"Learning to predict {spec.label} from {whose}"):
+            return skill(spec, rows, test)
+
     return {
-        "name": stored.row["name"],
+        "name": name,
         "version": stored.row["version"],
         "private": True,
         "held_out": bool(holdout),
         "label": spec.label,
         "floor": skill(spec, train, test, guess=True),
-        "release": skill(spec, released, test),
-        "ceiling": skill(spec, train, test),
-        "column_error": column_errors(spec.domain, released, source),
-        "pairs": compare_pairs(spec.domain, released, source),
-        "averages": overall_averages(spec.domain, released, source),
-        "group_averages": group_averages(spec.domain, released, source),
+        "release": learnt(released, "the release"),
+        "ceiling": learnt(train, "the real rows"),
+        **compared,
         "notes": notes + _label_notes(spec),
     }
 

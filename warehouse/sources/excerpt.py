@@ -49,23 +49,27 @@ def read_excerpt(engine: Engine, domain: Domain, rate: float = 1, where: str = "
 
 
 def clamped_averages(snapshot: Snapshot) -> dict[str, tuple[float, float]]:
-    """The average of each number under `clamp`, without its bounds and with them."""
-    averages = {}
-    for column in snapshot.spec.columns:
+    """The average of each number under `clamp`, without its bounds and with them, in one scan."""
+    names, numbers, averages = [], [], []
+    for i, column in enumerate(snapshot.spec.columns):
         scale, found = column.scale, snapshot.found[column.name]
         if not scale or column.kind == "date" or column.otherwise != "clamp":
             continue
-        markers = "".join(f" AND x <> {cell_sql.double(m)}" for m in column.marker_numbers)
+        names.append(column.name)
+        numbers.append(f"{cell_sql.as_number(found.cell, found.family, column.kind)} AS x{i}")
+        usable = f"abs(x{i}) < {cell_sql.double(1e100)}"
+        usable += "".join(f" AND x{i} <> {cell_sql.double(m)}" for m in column.marker_numbers)
         low, high = map(cell_sql.double, (scale.low, scale.high))
-        ((true, clamped),) = snapshot.engine.rows(
-            f"SELECT avg(x), avg(least({high}, greatest({low}, x))) FROM ("
-            f"SELECT {cell_sql.as_number(found.cell, found.family, column.kind)} AS x "
-            f"FROM {snapshot.engine.source} WHERE {snapshot.inside}"
-            f") AS r WHERE abs(x) < {cell_sql.double(1e100)}{markers}"
-        )
-        if true is not None:
-            averages[column.name] = true, clamped
-    return averages
+        values = f"x{i}", f"least({high}, greatest({low}, x{i}))"
+        averages += [f"avg(CASE WHEN {usable} THEN {value} END)" for value in values]
+    if not names:
+        return {}
+    (row,) = snapshot.engine.rows(
+        f"SELECT {', '.join(averages)} FROM ("
+        f"SELECT {', '.join(numbers)} FROM {snapshot.engine.source} WHERE {snapshot.inside}) AS r"
+    )
+    pairs = zip(names, row[::2], row[1::2], strict=True)
+    return {name: (true, clamped) for name, true, clamped in pairs if true is not None}
 
 
 def _query(engine: Engine, domain: Domain, rate: float, where: str) -> str:

@@ -10,7 +10,9 @@ from flows.steward.pairs import column_errors, compare_pairs
 from flows.steward.skill import skill
 from tests.support import make_spec
 from warehouse.sources.duck import DuckEngine
-from warehouse.sources.excerpt import read_excerpt
+from warehouse.sources.engine import find_columns
+from warehouse.sources.excerpt import clamped_averages, read_excerpt
+from warehouse.sources.snapshot import Snapshot
 
 COLUMNS = {
     "sex": {"values": ["f", "m"]},
@@ -132,6 +134,27 @@ def test_a_label_of_many_values_is_judged_on_its_commonest():
     rows = excerpt(frame, spec)
     assert skill(spec, rows, rows)["accuracy"] == pytest.approx((880 - 19) / 880)
     assert skill(spec, rows, rows, guess=True)["accuracy"] == pytest.approx(600 / 880)
+
+
+def test_small_trees_still_learn_a_label_of_many_classes(monkeypatch):
+    monkeypatch.setattr("flows.steward.skill.MOST_WORK", 1)
+    values = [f"v{i}" for i in range(40)]
+    spec = make_spec(label="y", columns={"x": {"values": values}, "y": {"values": values[:10]}})
+    rows = excerpt(pd.DataFrame({"x": values * 50, "y": values[:10] * 200}), spec)
+    assert skill(spec, rows, rows) == pytest.approx({"accuracy": 1, "auc": 1})
+
+
+def test_each_clamped_average_skips_its_own_gaps_in_one_scan(monkeypatch):
+    clamped = {"type": "real", "min": 0, "max": 10, "missing": ["-1"], "otherwise": "clamp"}
+    spec = make_spec(label=None, columns=dict.fromkeys("abc", clamped))
+    frame = pd.DataFrame({"a": [2, 30, -1], "b": ["what", "-4", "4"], "c": [-1, np.inf, None]})
+    with duckdb.connect() as connection:
+        connection.register("frame", frame)
+        engine, scans = DuckEngine(connection, "frame"), []
+        snapshot = Snapshot(engine, spec, find_columns(engine.columns(), "abc"), None)
+        monkeypatch.setattr(engine, "rows", lambda q, run=engine.rows: scans.append(q) or run(q))
+        assert clamped_averages(snapshot) == {"a": (16, 6), "b": (0, 2)}
+    assert len(scans) == 1
 
 
 def test_an_excerpt_follows_each_columns_rule():

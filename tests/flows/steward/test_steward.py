@@ -1,5 +1,6 @@
 """The free commands, called from Python."""
 
+import json
 import pickle
 import re
 
@@ -26,6 +27,14 @@ def test_from_a_file_to_a_report(tmp_path, monkeypatch):
     assert "people" in steward.report("people").read_text()
     assert steward.audit(warehouse=steward.publish()).problems == []
     assert steward.recover().recovered == 0
+
+
+def test_evaluate_tells_its_steps_apart_from_its_result(site):
+    site.release()
+    result, progress = site.start("evaluate", "people", "--json").communicate()
+    assert json.loads(result)["label"] == "rich"
+    steps = [line.split()[0] for line in progress.splitlines()]
+    assert steps == ["Reading", "Reading", "Comparing", "Learning", "Learning"]
 
 
 def test_a_period_is_evaluated_against_its_own_rows(site):
