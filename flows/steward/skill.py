@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import r2_score, roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from diffgen.domain import limits
 from diffgen.domain.axes import Floats, Ints
@@ -46,8 +47,10 @@ def skill(spec: Spec, train: Excerpt, test: Excerpt, *, guess: bool = False) -> 
     odds = np.zeros((len(test), classes.max() + 1))
     if features and len(np.unique(taught)) > 1:
         model = HistGradientBoostingClassifier(**_settings(spec, features, odds.shape[1]))
-        model.fit(train.codes[:, features], taught)
-        odds[:, model.classes_] = model.predict_proba(test.codes[:, features])
+        # Threads meet at every node of every tree. On a busy machine they mostly wait, spinning.
+        with threadpool_limits(1, "openmp"):
+            model.fit(train.codes[:, features], taught)
+            odds[:, model.classes_] = model.predict_proba(test.codes[:, features])
     else:
         odds += np.bincount(taught, minlength=odds.shape[1])
     accuracy = float((odds.argmax(axis=1) == truth).mean())
