@@ -10,8 +10,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import duckdb
-
 from benchmarks.common import WORK, case, print_table
 from tests.support import COMMAND
 from warehouse.storage import sql
@@ -55,7 +53,9 @@ def measure(name, folder):
     query, rows = FILES[name]
     adult = sql.text(str(case("adult") / "train.csv.gz")) if name == "adult" else ""
     file = folder / "file.csv"
-    duckdb.execute(f"COPY ({query.format(rows=rows, adult=adult)}) TO {sql.text(str(file))}")
+    # A child's peak memory starts from its parent's, so this process must stay small.
+    copy = f"COPY ({query.format(rows=rows, adult=adult)}) TO {sql.text(str(file))}"
+    cost([sys.executable, "-c", "import duckdb, sys; duckdb.execute(sys.argv[1])", copy], folder)
     sides = [sys.executable, "-c", READ_CSV], [*COMMAND, "load", file.name, "--table", "t"]
     runs = [[cost(words, folder) for words in sides] for _ in range(RUNS)]
     plain, load = (statistics.median(run[side][0] for run in runs) for side in (0, 1))

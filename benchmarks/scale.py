@@ -1,6 +1,6 @@
 """Time and memory as tables grow, and the fixed costs: python -m benchmarks.scale [PART...]
 
-The parts are `targets` (the default), `growth`, `spark`, `history` and `fixed`. Each release is the
+The parts are `targets` (the default), `growth`, `history` and `fixed`. Each release is the
 real command, against a running Prefect server. The baseline is the median of three GROUPING SETS
 queries that count each column by label. Nothing is kept from one run to the next.
 """
@@ -123,20 +123,6 @@ def compare(shapes):
     print_table(["Rows", "Columns", "Unit", "Baseline", *METHODS], rows)
 
 
-def spark():
-    rows = []
-    for size in (TINY, 10 * MILLION):
-        with adult_shaped(size) as (folder, keys):
-            with duckdb.connect(folder / "warehouse.duckdb", read_only=True) as connection:
-                connection.execute(f"COPY adult TO {sql.text(str(folder / 'adult.parquet'))}")
-            read = {"parquet": "adult.parquet", "spark": "local[*]"}
-            (folder / "spark.yaml").write_text(json.dumps(keys | {"read": read}))
-            rows.append(
-                [f"{size:,}", f"{timed([*COMMAND, 'release', 'spark.yaml'], folder)[0]:.0f} s"]
-            )
-    print_table(["Rows", "adaptive, on Spark"], rows)
-
-
 def history():
     with tempfile.TemporaryDirectory(dir=WORK) as name:
         site, seconds = Site.create(Path(name), cap=1000), []
@@ -167,7 +153,7 @@ def fixed():
 if __name__ == "__main__":
     WORK.mkdir(exist_ok=True)
     parts = {"targets": partial(compare, TARGETS), "growth": partial(compare, FURTHER)}
-    parts |= {"spark": spark, "history": history, "fixed": fixed}
+    parts |= {"history": history, "fixed": fixed}
     with tempfile.TemporaryDirectory() as home, prefect_server(Path(home)) as server:
         os.environ |= {"PREFECT_API_URL": server.api, "PREFECT_HOME": home}
         for part in sys.argv[1:] or ["targets"]:
