@@ -10,7 +10,7 @@ import numpy as np
 from diffgen.domain.axes import Axis, Floats, Ints, Table, cells, joined
 from diffgen.domain.rules.book import Guard
 from diffgen.results.allotment import allot_within
-from diffgen.results.model.membership import Bundles, Singles
+from diffgen.results.model.membership import Bundles, Singles, quiet_products
 from diffgen.results.model.restriction import Restriction
 from diffgen.results.rows import Rows
 
@@ -150,12 +150,12 @@ def _leaning(chances: Singles, batch: Bundles, owed: Singles, expected: Singles)
 def softmax(logits: Singles, allowed: Singles | None = None) -> Singles:
     """Of each row, in place. `allowed` multiplies the odds."""
     # Rows are short, and NumPy is slow to take the largest of each, or their sum.
-    ones = np.ones(logits.shape[1], dtype=np.float32)
-    logits -= (logits @ (ones / len(ones)))[:, None]
+    ones, product = np.ones(logits.shape[1], dtype=np.float32), quiet_products(np.matmul)
+    logits -= product(logits, ones / len(ones))[:, None]
     if logits.max() > 40:
         logits -= logits.max(axis=1, keepdims=True)
     np.exp(logits.clip(-40, 40, out=logits), out=logits)
     if allowed is not None:
         logits *= allowed
-    logits /= (logits @ ones)[:, None]
+    logits /= product(logits, ones)[:, None]
     return logits

@@ -17,6 +17,9 @@ Places = NDArray[np.int32]
 WORTH = 0.4
 # It is not even tried if that would take fewer than one in so many combinations to occur.
 SPARSEST = 100
+# With AVX-512, OpenBLAS multiplies singles in rows of five by way of stale memory. The product is
+# right, but NumPy may warn of an invalid value.
+quiet_products = np.errstate(invalid="ignore")
 
 
 def places_of(codes: Ints, tables: Sequence[Table]) -> Places:

@@ -12,7 +12,7 @@ from diffgen.domain import Domain
 from diffgen.domain.axes import Axis, Floats, Table, cells
 from diffgen.results.model.evidence import Evidence
 from diffgen.results.model.features import Features
-from diffgen.results.model.membership import Singles
+from diffgen.results.model.membership import Singles, quiet_products
 
 # Spreads, in log odds: of two columns' link, of what three do only together, and what more do.
 PAIR, TRIPLE, WIDER = 0.5, 0.15, 0.1
@@ -58,12 +58,14 @@ class Terms:
         self.spreads = np.repeat([term.spread for term in terms], sizes).astype(np.float32)
         self._terms = list(zip(terms, _runs(sizes), _runs(map(cells, self.given)), strict=True))
 
+    @quiet_products
     def spread_out(self, x: Singles, effects: Singles) -> None:
         """Fill in the effects of these parameters."""
         for term, parameters, lines in self._terms:
             links = x[parameters].reshape(-1, term.own.shape[1])
             effects[lines] = (links if term.theirs is None else term.theirs @ links) @ term.own.T
 
+    @quiet_products
     def gathered(self, on_effects: Singles, *, squared: bool = False) -> Singles:
         """A slope on the effects as one on the parameters. A curvature takes `squared` weights."""
         found = np.empty_like(self.spreads)
