@@ -34,11 +34,11 @@ def draft_coded(name: str, book: Codebook, profile: Callable[[str], Profile]) ->
     """`profile` sums up the column's cells in the rows that meet a condition."""
     cell = f"CAST({sql.name(name)} AS VARCHAR)"
     labelled = _among(cell, (_stored(book, code) for code in book.labels))
-    tests = [f"regexp_full_match({cell}, '[.][A-Za-z_]')", _among(cell, _markers(book))]
+    markers = _markers(book)
+    tests = [f"regexp_full_match({cell}, '[.][A-Za-z_]')", _among(cell, markers)]
     tests += [f"TRY_CAST({cell} AS DOUBLE) BETWEEN '{a}' AND '{b}'" for a, b in book.ranges]
     declared = f"coalesce({' OR '.join(tests)}, false)"
     answers, plain = profile(f"NOT {declared}"), profile(f"NOT ({declared} OR {labelled})")
-    markers = _markers(book)
     if answers.filled and is_identifier(answers):
         return "it looks like an identifier"
     if _names_categories(book, answers, plain):

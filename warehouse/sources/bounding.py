@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 from diffgen.domain import Domain
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
-from warehouse.sources.counter import PEOPLE
+from warehouse.sources.counter import BOUNDED, PEOPLE
 from warehouse.sources.engine import Engine
 
-BOUNDED, SURPLUS = "diffgen_bounded", "diffgen_surplus"
+SURPLUS = "diffgen_surplus"
 
 
 def bound(engine: Engine, domain: Domain, rows: str, codes: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from warehouse.sources.engine import Engine, InProcess
 from warehouse.sources.slices import count_slices
 from warehouse.sources.stacking import Stacking, count_stacked
 
-CODED, PEOPLE = "diffgen_coded", "diffgen_persons"
+CODED, BOUNDED, PEOPLE = "diffgen_coded", "diffgen_bounded", "diffgen_persons"
 MOST_GROUPS = 40_000
 # Fetching a column takes about as long as this share of a query that counts.
 FETCH = 0.5
@@ -21,13 +21,12 @@ FETCH = 0.5
 
 @dataclass(frozen=True)
 class SqlCounter:
-    """`rows` is a query for the codes of the kept `table`, which ends in its WHERE clause.
+    """`rows` is a query for the codes, which ends in its WHERE clause.
 
     `exact_rows` adds the ticks of the summed columns, and `first_ticks` has the least of each.
     """
 
     engine: Engine
-    table: str
     rows: str
     exact_rows: str
     first_ticks: Mapping[int, int]
@@ -54,7 +53,7 @@ class SqlCounter:
                 self.engine.integers(
                     f"SELECT {named} FROM ({self.rows} AND {own}) AS r WHERE {passing}", np.int16
                 )
-                for own in self.engine.slices(self.table)
+                for own in self.engine.slices(BOUNDED if self.has_people else CODED)
             )
             return count_slices(slices, columns, tables)
         return [counts for batch in batches for counts in self._count(batch, passing)]
@@ -103,7 +102,7 @@ class SqlCounter:
             drawn = self.engine.drawn_rows(PEOPLE, rate)
             query += f" AND person IN (SELECT person FROM {PEOPLE} WHERE {drawn})"
         elif rate < 1:
-            query += f" AND {self.engine.drawn_rows(self.table, rate)}"
+            query += f" AND {self.engine.drawn_rows(CODED, rate)}"
         return np.asfortranarray(self.engine.integers(query, np.int16))
 
 

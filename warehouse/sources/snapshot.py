@@ -12,9 +12,9 @@ from diffgen.domain.calendar import Span
 from diffgen.domain.rules.conditions import Rule
 from diffgen.spec import Spec
 from warehouse.sources import cell_sql, rule_sql
-from warehouse.sources.bounding import BOUNDED, bound
+from warehouse.sources.bounding import bound
 from warehouse.sources.cell_sql import SourceColumn
-from warehouse.sources.counter import CODED, SqlCounter
+from warehouse.sources.counter import BOUNDED, CODED, SqlCounter
 from warehouse.sources.engine import Engine, reading
 from warehouse.storage import sql
 
@@ -146,7 +146,6 @@ class Snapshot:
             selected, table = self.codes, f"{BOUNDED} WHERE true"
         return SqlCounter(
             self.engine,
-            BOUNDED if domain.unit.person else CODED,
             f"SELECT {', '.join(selected)} FROM {table}",
             f"SELECT {', '.join([*selected, *ticks])} FROM {table}",
             {i: int(domain.columns[i].tick_edges[0]) for i in domain.summed},
