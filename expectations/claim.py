@@ -8,7 +8,8 @@ from diffgen.errors import DataError
 from diffgen.spec import Spec
 from expectations.own_suite import OwnSuite
 from expectations.source import CheckedSource, check_size, check_source
-from warehouse.ledger.charges import Claim, DayReading
+from warehouse.ledger.charges import DayReading
+from warehouse.ledger.claim import Claim
 from warehouse.ledger.days import check_days
 from warehouse.ledger.doubts import refuse_doubts
 from warehouse.sources.catalog import types_are_public

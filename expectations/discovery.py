@@ -13,7 +13,8 @@ from expectations.summaries import validate
 from expectations.verdicts import Verdict, as_rows, failures, none_of
 from warehouse.drafting.brief import Brief, make_brief, refuse_to_assume_rows
 from warehouse.ledger.budgets import read_budgets
-from warehouse.ledger.charges import Claim, DayReading
+from warehouse.ledger.charges import DayReading
+from warehouse.ledger.claim import Claim
 from warehouse.ledger.doubts import kept_as_text, refuse_doubts_before_domains
 from warehouse.sources.catalog import base_tables, find_table, load_records, types_are_public
 from warehouse.sources.engine import find_columns, reading

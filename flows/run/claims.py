@@ -6,7 +6,8 @@ from diffgen.domain.calendar import Span
 from diffgen.errors import UsageError
 from diffgen.spec import Spec
 from flows.run.jobs import Job
-from warehouse.ledger.charges import Claim, source_name
+from warehouse.ledger.charges import source_name
+from warehouse.ledger.claim import Claim
 from warehouse.ledger.requests import request_digest
 from warehouse.sources.opening import places_of
 from warehouse.storage.database import Warehouse

@@ -12,7 +12,7 @@ from expectations.claim import CheckedClaim
 from expectations.discovery import CheckedDiscovery
 from expectations.verdicts import Verdict
 from flows.run.session import Sealed, Session
-from warehouse.ledger.charges import Claim
+from warehouse.ledger.claim import Claim
 from warehouse.releases.output import Output
 
 

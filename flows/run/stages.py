@@ -35,6 +35,8 @@ from flows.run.results import (
 from flows.run.session import Attempt, Sealed, Session
 from flows.run.wording import outcome_of
 from warehouse.ledger import charges, schedules
+from warehouse.ledger.bindings import read_elsewhere
+from warehouse.ledger.claim import Claim
 from warehouse.releases import publish as public_file
 from warehouse.releases import store as storing
 from warehouse.releases.output import Output, of_answer, of_release, of_tree
@@ -151,7 +153,7 @@ def _draw(asked: Query | TreeSettings | Partial | None, reading: Reading | Profi
     return of_tree(spec, grow_tree(spec, counter, meter, asked), meter.steps)
 
 
-def _earlier(warehouse: Warehouse, claim: charges.Claim, attempt: Attempt) -> int | None:
+def _earlier(warehouse: Warehouse, claim: Claim, attempt: Attempt) -> int | None:
     """What is stored already for a run with no key.
 
     A query is answered by the same query, and a retry by the same request from an earlier try.
@@ -160,7 +162,7 @@ def _earlier(warehouse: Warehouse, claim: charges.Claim, attempt: Attempt) -> in
     """
     if claim.key is not None:
         return None
-    elsewhere = charges.read_elsewhere(warehouse, claim)
+    elsewhere = read_elsewhere(warehouse, claim)
     tries = {attempt.flow_run_id, *attempt.earlier} - {None}
     later = schedules.started_since(warehouse, claim.spec, attempt.scheduled_for)
     for row in warehouse.rows(

@@ -17,7 +17,7 @@ from flows.audience import AUDIENCE
 from flows.cron import check_schedule
 from flows.run.claims import advice_on_size, choose_span, make_claim
 from flows.run.jobs import release_job
-from warehouse.ledger.charges import check_bindings
+from warehouse.ledger.bindings import check_bindings
 from warehouse.sources.engine import find_columns
 from warehouse.sources.opening import open_engine
 from warehouse.storage.files import writing

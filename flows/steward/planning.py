@@ -14,6 +14,7 @@ from flows.run.jobs import release_job
 from warehouse.ledger import charges
 from warehouse.ledger.amounts import charge_fields
 from warehouse.ledger.budgets import Budget, read_budgets
+from warehouse.ledger.claim import Claim
 from warehouse.sources.catalog import find_table, look_up_table
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
@@ -99,7 +100,7 @@ def _add_warehouse_facts(
         plan["notes"].append(f"This run would be refused. {refusal}")
 
 
-def _room(budget: Budget, claim: charges.Claim) -> dict[str, Any]:
+def _room(budget: Budget, claim: Claim) -> dict[str, Any]:
     epsilon, delta = claim.spec.epsilon, claim.spec.delta
     left = budget.left_for(claim.source, claim.span)
     delta_left = budget.left_for(claim.source, claim.span, "delta")

@@ -4,42 +4,19 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from fractions import Fraction
 
-from diffgen.domain.calendar import Span
 from diffgen.domain.cost import exact, exact_delta
-from diffgen.errors import BudgetError, SpecError, UsageError
+from diffgen.errors import BudgetError, UsageError
 from diffgen.spec import Spec
 from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields
 from warehouse.ledger.anchor import require_whole_history
+from warehouse.ledger.bindings import check_bindings, read_elsewhere, record_places
 from warehouse.ledger.budgets import Budget, read_budgets
+from warehouse.ledger.claim import Claim
 from warehouse.sources.catalog import find_table
 from warehouse.storage.database import Warehouse
-from warehouse.storage.names import canonical_location, canonical_name, fold_name
+from warehouse.storage.names import canonical_name, fold_name
 from warehouse.storage.schema import FORMAT_VERSION
-
-
-@dataclass(frozen=True)
-class Claim:
-    """What a run asks of a budget. `digest` stands for the whole request, to tie it to its key.
-
-    `places` say where an outside source lives. The first is its own name.
-    """
-
-    spec: Spec
-    source: str
-    kind: str
-    name: str
-    method: str
-    request: str | None
-    purpose: str
-    span: Span | None
-    key: str | None
-    digest: str
-    places: tuple[str, ...]
-
-    @property
-    def place(self) -> str:
-        return self.places[0] if self.places else ""
 
 
 @dataclass(frozen=True)
@@ -103,47 +80,6 @@ def _record(warehouse: Warehouse, entry: dict[str, object]) -> None:
         number = chain.next_id(warehouse, "budget")
         warehouse.insert("audit.budgets", {"entry": number, "set_on": today()} | entry)
         chain.append(warehouse, "budget", number)
-
-
-def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
-    """Refuse a spec that contradicts what earlier charges fixed for good."""
-    spec, budgets = claim.spec, read_budgets(warehouse.connection)
-    for earlier in warehouse.rows("SELECT DISTINCT name, source FROM audit.ledger"):
-        ours, theirs = spec.name.lower(), earlier["name"]
-        if ours == theirs and earlier["source"] != claim.source:
-            raise SpecError(
-                f"The name {spec.name} is bound to the source {earlier['source']}. "
-                "Give this spec another `name`."
-            )
-        if ours.startswith(theirs + "_by_") or theirs.startswith(ours + "_by_"):
-            raise SpecError(f"The name {spec.name} would collide with the tables of {theirs}.")
-    budget = budgets.get(claim.source)
-    for row in warehouse.rows("FROM private.locations"):
-        is_ours = budget and row["source"] in budget.members
-        if not is_ours and _overlap(canonical_location(row["location"]), claim.places):
-            raise SpecError(
-                f"What `read` points at is charged to the source {row['source']}. Name that as "
-                f"`source`, or run `diffgen budget set {claim.source} --external --shares "
-                f"{row['source']}`."
-            )
-    period = spec.period
-    for charge in budget.charges if budget else ():
-        if charge["unit_column"] != (spec.unit.person and fold_name(spec.unit.person)):
-            unit = f"a person in {charge['unit_column']}" if charge["unit_column"] else "a row"
-            remedy = "this spec has another. Change `unit` to match."
-            if claim.kind == "discovery":
-                remedy = f"this has another. Pass `--unit {charge['unit_column'] or 'row'}`."
-            raise SpecError(
-                f"The first charge on {charge['source']} fixed its privacy unit as {unit}, and "
-                + remedy
-            )
-        fixed = charge["period_column"], charge["period_timezone"]
-        is_fixed = fixed[0] and charge["source"] == claim.source
-        if period and is_fixed and fixed != (fold_name(period.column), period.timezone):
-            raise SpecError(
-                f"{claim.source} has its periods by {fixed[0]} in the time zone {fixed[1]}, "
-                "for good. Change `period` to match."
-            )
 
 
 def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
@@ -223,9 +159,7 @@ def charge(warehouse: Warehouse, claim: Claim, days: DayReading) -> int:
         if claim.key is not None:
             key = {"name": claim.name.lower(), "key": claim.key, "request_digest": claim.digest}
             warehouse.insert("private.keys", key | {"charge_id": number})
-        known = warehouse.rows("FROM private.locations WHERE source = ?", claim.source)
-        for place in sorted(set(claim.places) - {row["location"] for row in known}):
-            warehouse.insert("private.locations", {"location": place, "source": claim.source})
+        record_places(warehouse, claim)
         reading = {"charge_id": number, "location": claim.place, **vars(days)}
         warehouse.insert("private.readings", reading)
     return number
@@ -248,13 +182,3 @@ def release_for_key(warehouse: Warehouse, claim: Claim) -> int | None:
             "Restore those to get the stored release, or use a new key."
         )
     return next((row["release_id"] for row in earlier if row["release_id"]), None)
-
-
-def read_elsewhere(warehouse: Warehouse, claim: Claim) -> set[int]:
-    """The charges that are known to have read another place than this claim does."""
-    rows = warehouse.rows("FROM private.readings WHERE location IS NOT NULL")
-    return {row["charge_id"] for row in rows if canonical_location(row["location"]) != claim.place}
-
-
-def _overlap(known: str, places: tuple[str, ...]) -> bool:
-    return any(known.startswith(place) or place.startswith(known) for place in places)

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from diffgen.errors import DataError
-from warehouse.ledger.charges import Claim, DayReading
+from warehouse.ledger.charges import DayReading
+from warehouse.ledger.claim import Claim
 from warehouse.ledger.doubts import loaded_columns
 from warehouse.sources import cell_sql
 from warehouse.sources.parquet_files import list_local

@@ -6,7 +6,8 @@ import duckdb
 
 from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields, step_fields
-from warehouse.ledger.charges import Claim, today
+from warehouse.ledger.charges import today
+from warehouse.ledger.claim import Claim
 from warehouse.ledger.tables import table_digest
 from warehouse.releases.output import Output, OutputTable
 from warehouse.storage import packing, sql

@@ -5,7 +5,7 @@ import duckdb
 from diffgen.errors import UsageError
 from warehouse.storage import sql
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SCHEMAS = ("private", "audit", "released")
 
 # Every field of these is published, but for the DETAILS of a version that is not.
@@ -16,7 +16,7 @@ AUDIT_TABLES = {
     "ledger": """charge_id INTEGER, source VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR,
         purpose VARCHAR, name VARCHAR, unit_column VARCHAR, period_column VARCHAR,
         period_timezone VARCHAR, period_start DATE, period_end DATE, charged_on DATE,
-        format_version INTEGER, delta DOUBLE, delta_exact VARCHAR""",
+        format_version INTEGER, delta DOUBLE, delta_exact VARCHAR, part VARCHAR""",
     "releases": """release_id INTEGER, charge_id INTEGER, kind VARCHAR, name VARCHAR,
         version INTEGER, source VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR, method VARCHAR,
         unit VARCHAR, period VARCHAR, spec VARCHAR, request VARCHAR, request_digest VARCHAR,

@@ -10,6 +10,7 @@ from flows.run.jobs import query_job, release_job
 from tests.folders import FOLDERS, check_folder
 from tests.support import make_spec
 from warehouse.ledger import charges
+from warehouse.ledger.bindings import check_bindings
 
 
 @pytest.mark.parametrize("name", FOLDERS)
@@ -47,6 +48,6 @@ def test_a_bucket_is_one_place_under_every_scheme(site, other):
     with site.opened() as warehouse:
         charges.set_cap(warehouse, "first", Fraction(1))
         charges.charge(warehouse, claim("first", "s3://b/v"), charges.DayReading())
-        charges.check_bindings(warehouse, claim("second", "s3://b/w"))
+        check_bindings(warehouse, claim("second", "s3://b/w"))
         with pytest.raises(SpecError, match="charged to the source first"):
-            charges.check_bindings(warehouse, claim("second", other))
+            check_bindings(warehouse, claim("second", other))

@@ -111,6 +111,7 @@ STEPS = (
         """ALTER TABLE audit.steps ADD COLUMN delta DOUBLE;
         ALTER TABLE audit.steps ADD COLUMN delta_exact VARCHAR""",
     ),
+    Step(3, "record the test of a period", "ALTER TABLE audit.ledger ADD COLUMN part VARCHAR"),
 )
 
 

@@ -1,0 +1,30 @@
+"""What a run asks of a budget, worked out from public facts before any row is read."""
+
+from dataclasses import dataclass
+
+from diffgen.domain.calendar import Span
+from diffgen.spec import Spec
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What a run asks of a budget. `digest` stands for the whole request, to tie it to its key.
+
+    `places` say where an outside source lives. The first is its own name.
+    """
+
+    spec: Spec
+    source: str
+    kind: str
+    name: str
+    method: str
+    request: str | None
+    purpose: str
+    span: Span | None
+    key: str | None
+    digest: str
+    places: tuple[str, ...]
+
+    @property
+    def place(self) -> str:
+        return self.places[0] if self.places else ""
