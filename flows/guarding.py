@@ -52,10 +52,13 @@ class _DiscreetFlow(Flow[P, R]):
                 return done[0]
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """The server is shown no key, and no spec or table but by its path."""
+        """The server is shown no key or filter, and no spec or table but by its path."""
         shown = dict(parameters)
         if shown.get("key") is not None:
             shown["key"] = "<hidden>"
+        # A filter names values of a spec that may never be published.
+        if shown.get("where"):
+            shown["where"] = "<hidden>"
         # It may be a connection string, given by mistake for its variable's name.
         if shown.get("postgres") is not None and not is_variable(shown["postgres"]):
             shown["postgres"] = "<hidden>"

@@ -37,7 +37,12 @@ def render(stored: StoredRelease, public_file: str) -> str:
     total, codes, wide = Release(spec, tables, ()).total, trust.row_codes(stored), spec.widened()
     if (links := stored.layout.links) is None:
         links = find_links(spec.domain, codes, total, tables, ())
-    fates = {charge["charge_id"]: charge["status"] for charge in list_charges(stored.connection)}
+    listed = {charge["charge_id"]: charge for charge in list_charges(stored.connection)}
+    fates = {number: charge["status"] for number, charge in listed.items()}
+    history = [
+        charge | {"purpose": listed[charge["charge_id"]]["purpose"]}
+        for charge in figures.budget_history(budget, row["charge_id"], fates)
+    ]
     advice = [sample_warning(stored.row_count, total), *(row["advice"] or "").splitlines()]
     template = Environment(
         loader=PackageLoader("flows", "report"),
@@ -81,7 +86,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
         step_kinds=figures.step_kinds(wide, tables, steps),
         budget=budget.describe(row["source"]),
         charges=len(budget.charges),
-        history=figures.budget_history(budget, row["charge_id"], fates),
+        history=history,
         has_periods=any(charge["period_start"] for charge in budget.charges),
         tables=[table["table_name"] for table in stored.records("tables")],
         queries=example_queries(stored, links),

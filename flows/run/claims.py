@@ -55,8 +55,8 @@ def make_claim(
 ) -> Claim:
     spec, source = job.spec, source_name(warehouse, job.spec)
     span = choose_span(spec, period, scheduled_for)
+    # A charge is public whatever becomes of its answer, so it leaves out what was asked.
     purpose = f"{job.kind} {spec.name}" + (f" for {span.label}" if span else "")
-    purpose += f": {job.request}" if job.request else ""
     asked = request_digest(spec, source, span.label if span else None, job.request, job.identity)
     if job.kind == "release":
         spec = spec.within(span)

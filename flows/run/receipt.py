@@ -17,9 +17,10 @@ from warehouse.storage.public_file import public_path
 from warehouse.storage.status import PUBLISHED, VERSIONS
 
 _STORED = (
-    *("release_id", "kind", "name", "version", "source", "epsilon", "epsilon_exact", "method"),
-    *("unit", "period", "request", "flow_run_id"),
+    *("release_id", "kind", "name", "version", "source", "epsilon", "epsilon_exact", "period"),
+    "flow_run_id",
 )
+_DETAILS = ("method", "unit", "request", "error_margin")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Receipt:
     """`epsilon` and `delta` are what this version cost.
 
     `charged` is false if an earlier run paid that. Unless `status` is `published`, there are no
-    `tables`, and nothing that follows from the data. Only a discovery has a `spec`.
+    `tables`, and nothing that follows from the spec or the data. Only a discovery has a `spec`.
     """
 
     name: str
@@ -40,8 +41,8 @@ class Receipt:
     period: str | None
     epsilon_exact: str = field(repr=False)
     release_id: int = field(repr=False)
-    method: str = field(repr=False)
-    unit: str = field(repr=False)
+    method: str | None = field(repr=False)
+    unit: str | None = field(repr=False)
     request: str | None = field(repr=False)
     error_margin: int | None = field(repr=False)
     flow_run_id: str | None = field(repr=False)
@@ -100,9 +101,9 @@ def receipt_of(
 
 
 def _details(stored: StoredRelease) -> dict[str, Any]:
-    """What a version says of its source stays in the warehouse until it is published."""
+    """What a version says of its spec and source stays in the warehouse until it is published."""
     if stored.status != PUBLISHED:
-        return {"tables": [], "steps": [], "advice": [], "cut": None, "error_margin": None}
+        return {"tables": [], "steps": [], "advice": [], "cut": None} | dict.fromkeys(_DETAILS)
     row, cut = stored.row, None
     if row["kind"] == "release":
         columns = stored.spec.columns
@@ -115,7 +116,7 @@ def _details(stored: StoredRelease) -> dict[str, Any]:
         "advice": (row["advice"] or "").splitlines(),
         "cut": cut,
         "spec": stored.found_spec if row["kind"] == "discovery" else None,
-        "error_margin": row["error_margin"],
+        **{name: row[name] for name in _DETAILS},
     }
 
 

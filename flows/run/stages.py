@@ -37,6 +37,7 @@ from flows.run.wording import outcome_of
 from warehouse.ledger import charges, schedules
 from warehouse.ledger.bindings import read_elsewhere
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.requests import releases_for
 from warehouse.releases import publish as public_file
 from warehouse.releases import store as storing
 from warehouse.releases.output import Output, of_answer, of_release, of_tree
@@ -165,12 +166,8 @@ def _earlier(warehouse: Warehouse, claim: Claim, attempt: Attempt) -> int | None
     elsewhere = read_elsewhere(warehouse, claim)
     tries = {attempt.flow_run_id, *attempt.earlier} - {None}
     later = schedules.started_since(warehouse, claim.spec, attempt.scheduled_for)
-    for row in warehouse.rows(
-        "SELECT release_id, charge_id, flow_run_id, period, request_digest FROM audit.releases "
-        "WHERE lower(name) = lower(?) ORDER BY release_id DESC",
-        claim.name,
-    ):
-        same_request = row["request_digest"] == claim.digest and row["charge_id"] not in elsewhere
+    for row in releases_for(warehouse, claim, tries):
+        same_request = row["same_request"] and row["charge_id"] not in elsewhere
         same_run = attempt.flow_run_id is not None and row["flow_run_id"] == attempt.flow_run_id
         same_period = claim.span is not None and row["period"] == claim.span.label
         if same_request and (claim.kind == "query" or row["flow_run_id"] in tries):

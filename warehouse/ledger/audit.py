@@ -33,17 +33,21 @@ class Audit:
 
 
 def list_charges(connection: duckdb.DuckDBPyConnection) -> list[Row]:
-    """Each charge, and what became of it."""
+    """Each charge, and what became of it. Its purpose says what was asked, if that is published."""
     charges = fetch(
         connection,
         """SELECT l.charge_id, l.charged_on, l.source, l.epsilon, l.epsilon_exact, l.purpose,
-            r.release_id, r.name, r.version, r.flow_run_id, l AS whole
+            r.release_id, r.name, r.version, r.flow_run_id, r.request, l AS whole
         FROM audit.ledger l LEFT JOIN audit.releases r USING (charge_id) ORDER BY charge_id""",
     )
     standing = statuses(connection)
     for charge in charges:
         row = charge.pop("whole")
         charge["status"] = standing.get(charge["release_id"], "abandoned")
+        # Formats 1 and 2 wrote the request into the ledger.
+        request = charge.pop("request")
+        if request and charge["status"] == PUBLISHED and not charge["purpose"].endswith(request):
+            charge["purpose"] += f": {request}"
         charge.update(delta=row.get("delta") or 0.0, delta_exact=row.get("delta_exact") or "0")
     return charges
 

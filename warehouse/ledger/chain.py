@@ -2,6 +2,11 @@
 
 It covers published fields alone, so an auditor can check it from the public file, and it tells
 nothing about the source.
+
+Formats 1 and 2 chained fields of a release that would let anyone test a guess at its spec. If such
+a version is not published, a public file gets only its *outline*, and a later link of the kind
+`redaction` stands for that. The first link stays. It covers the seal, or in format 1 the digests of
+noisy tables, and as the outline has neither, that link confirms no guess.
 """
 
 import hashlib
@@ -14,11 +19,12 @@ import duckdb
 
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
-from warehouse.storage.schema import DETAILS, ENTRY_KEYS
+from warehouse.storage.schema import DETAILS, DETAILS_2, ENTRY_KEYS
 from warehouse.storage.status import has_decisions
 
 # The table that holds each kind of entry.
 KINDS = {"budget": "budgets", "charge": "ledger", "release": "releases", "decision": "decisions"}
+REDACTION = "redaction"
 Row = dict[str, Any]
 _JSON = json.JSONEncoder(sort_keys=True, default=str)
 
@@ -36,9 +42,19 @@ def next_id(warehouse: Warehouse, kind: str) -> int:
 
 def append(warehouse: Warehouse, kind: str, number: int) -> None:
     """Chain an entry, in the transaction that wrote it."""
+    (content,) = _contents(warehouse.connection, kind, number)[number]
+    _link(warehouse, kind, number, content)
+
+
+def redact(warehouse: Warehouse, release_id: int) -> None:
+    """Chain the outline of a release of format 1 or 2."""
+    (row,) = _grouped(warehouse.connection, "releases", release_id)[release_id]
+    _link(warehouse, REDACTION, release_id, digest([REDACTION, _outline(row)]))
+
+
+def _link(warehouse: Warehouse, kind: str, number: int, content: str) -> None:
     last = warehouse.rows("SELECT * FROM audit.chain ORDER BY position DESC LIMIT 1")
     position, before = (last[0]["position"] + 1, last[0]["hash"]) if last else (1, "")
-    (content,) = _contents(warehouse.connection, kind, number)[number]
     link = {"position": position, "kind": kind, "id": number, "content": content}
     warehouse.insert("audit.chain", link | {"hash": digest([before, link])})
 
@@ -56,6 +72,7 @@ def breaks(
     found, before = [], ""
     unchained = {kind: _contents(connection, kind) for kind in kinds}
     links = fetch(connection, "SELECT * FROM audit.chain ORDER BY position")
+    outlines = {link["id"]: link["content"] for link in links if link["kind"] == REDACTION}
     for position, link in enumerate(links, 1):
         recorded = link.pop("hash")
         if link["position"] != position or digest([before, link]) != recorded:
@@ -63,7 +80,8 @@ def breaks(
         before = recorded
         if link["kind"] in unchained:
             contents = unchained[link["kind"]].pop(link["id"], None)
-            if contents != [link["content"]]:
+            is_outline = link["kind"] == "release" and contents == [outlines.get(link["id"])]
+            if contents != [link["content"]] and not is_outline:
                 change = "was removed" if contents is None else "was edited"
                 found.append(f"{link['kind']} {link['id']} {change}")
     for kind, numbers in unchained.items():
@@ -86,16 +104,29 @@ def seal(warehouse: Warehouse, release_id: int) -> None:
     run(f"UPDATE audit.releases SET seal = ? {where}", [digest(_details(row[0], steps, tables))])
 
 
+def _sealed_fields(row: Row) -> tuple[str, ...]:
+    return DETAILS if "request_tag" in row else DETAILS_2
+
+
 def _details(row: Row, *parts: list[Row]) -> list[Any]:
-    return [{key: row[key] for key in DETAILS if key in row}, *parts]
+    return [{key: row[key] for key in _sealed_fields(row) if key in row}, *parts]
+
+
+def _outline(row: Row) -> Row:
+    return {key: value for key, value in row.items() if key not in (*DETAILS, "seal")}
 
 
 def _content(row: Row, parts: list[list[Row]]) -> str:
-    """A sealed release has the same content with its details as with none of them."""
+    """A sealed release has the same content with its details as with none of them.
+
+    An outline has the content of its redaction.
+    """
     if "seal" in row and (
         not any(details := _details(row, *parts)) or digest(details) == row["seal"]
     ):
-        return digest({key: value for key, value in row.items() if key not in DETAILS})
+        return digest({key: value for key, value in row.items() if key not in _sealed_fields(row)})
+    if parts and not any(parts) and row == _outline(row):
+        return digest([REDACTION, row])
     return digest([row, *parts])
 
 
@@ -127,7 +158,9 @@ def _contents(
 
 def is_as_chained(connection: duckdb.DuckDBPyConnection, release_id: int) -> bool:
     links = fetch(
-        connection, "SELECT content FROM audit.chain WHERE kind = 'release' AND id = ?", release_id
+        connection,
+        f"SELECT content FROM audit.chain WHERE kind IN ('release', '{REDACTION}') AND id = ?",
+        release_id,
     )
     contents = _contents(connection, "release", release_id).get(release_id)
-    return contents == [link["content"] for link in links]
+    return any(contents == [link["content"]] for link in links)

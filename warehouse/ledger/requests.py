@@ -1,15 +1,25 @@
-"""The digest that ties a key, or a repeated query, to its stored answer.
+"""Tie a key, a retry or a repeated query to its stored answer, and tell nobody else what it was.
 
-It is published and chained, so it can never be computed again. A request must keep its digest in
-every later release: format 1's keys always count, and a later key counts only when it is set.
+A request's *digest* is a plain hash, so whoever has it can test a guess at the spec. It is
+published only with a version that is. Every version has a public *tag*: an HMAC of the digest,
+under a secret that never leaves the warehouse. So a restored backup knows a request again from the
+public file, and no reader of that file can.
+
+Both are chained, so neither can be computed again. A request must keep its digest in every later
+release: format 1's keys always count, and a later key counts only when it is set.
 """
 
+import hmac
+from collections.abc import Container
 from typing import Any
 
 from pydantic import BaseModel
 
 from diffgen.spec import Spec
-from warehouse.ledger.chain import digest
+from warehouse.ledger.amounts import amount
+from warehouse.ledger.chain import Row, digest
+from warehouse.ledger.claim import Claim
+from warehouse.storage.database import Warehouse
 
 _SPEC_1 = {"name", "source", "epsilon", "unit", "label", "method", "specializations", "score"}
 _SPEC_1 |= {"keep", "period", "reviewed", "columns"}
@@ -33,6 +43,54 @@ def request_digest(
     for name, keys in spec.document.columns.items():
         _drop_later_defaults(document["columns"][name], keys, _COLUMN_1)
     return digest([document, spec.column_names, period, request, identity])
+
+
+def request_fields(warehouse: Warehouse, claim: Claim, charge_id: int) -> Row:
+    """What `audit.releases` records of a request.
+
+    A discovery has no digest there, as its partial spec may name what the found one leaves out.
+    """
+    return {
+        "request": claim.request,
+        "request_digest": None if claim.kind == "discovery" else claim.digest,
+        "request_tag": _tag(_secret(warehouse), charge_id, claim.digest),
+    }
+
+
+def releases_for(warehouse: Warehouse, claim: Claim, tries: Container[str | None]) -> list[Row]:
+    """The versions under a claim's name, newest first, each with whether it is the `same_request`.
+
+    A warehouse that was recovered with no backup has a new secret, and cannot read the old tags.
+    Where it has no digest either, it goes by the flow run: `tries` are those of this run.
+    """
+    secret, period = _secret(warehouse), claim.span and claim.span.label
+
+    def is_same(row: Row) -> bool:
+        if row["request_digest"]:
+            return bool(row["request_digest"] == claim.digest)
+        tag, own = row["request_tag"] or "", _tag(secret, row["charge_id"], claim.digest)
+        if tag.partition(":")[0] == own.partition(":")[0]:
+            return tag == own
+        terms = row["source"], row["period"], amount(row, "epsilon"), amount(row, "delta")
+        asked = claim.source, period, claim.spec.epsilon, claim.spec.delta
+        return row["flow_run_id"] in tries and terms == asked
+
+    rows = warehouse.rows(
+        "SELECT * EXCLUDE (spec, grid, layout, advice) FROM audit.releases "
+        "WHERE lower(name) = lower(?) ORDER BY release_id DESC",
+        claim.name,
+    )
+    return [row | {"same_request": is_same(row)} for row in rows]
+
+
+def _secret(warehouse: Warehouse) -> bytes:
+    return bytes(warehouse.rows("FROM private.secret")[0]["secret"])
+
+
+def _tag(secret: bytes, charge_id: int, request: str) -> str:
+    """The secret's fingerprint, then the HMAC. With the charge in it, no two tags are alike."""
+    fingerprint = hmac.digest(secret, b"fingerprint", "sha256").hex()[:16]
+    return f"{fingerprint}:{hmac.digest(secret, f'{charge_id}:{request}'.encode(), 'sha256').hex()}"
 
 
 def _drop_later_defaults(entry: dict[str, Any], keys: BaseModel, format_1: set[str]) -> None:

@@ -13,17 +13,36 @@ from warehouse.storage.database import Warehouse
 from warehouse.storage.status import PUBLISHED, VERSIONS
 from warehouse.storage.views import refresh_views
 
-# The versions whose details may be seen. One of format 1 has no seal to stand for them.
-_OPEN = f"""(
-    SELECT release_id FROM ({VERSIONS}) WHERE status = '{PUBLISHED}'
-    UNION SELECT release_id FROM audit.releases WHERE seal IS NULL
-)"""
+# The versions whose details may be seen.
+_OPEN = f"(SELECT release_id FROM ({VERSIONS}) WHERE status = '{PUBLISHED}')"
+# When each field of `audit.releases` is shown, if not always. `chain.py` says why of the seal.
+_SHOWN = dict.fromkeys(schema.DETAILS, f"release_id IN {_OPEN}")
+_SHOWN["seal"] = f"release_id IN {_OPEN} OR request_tag IS NOT NULL"
 
 
 def damaged(damage: str) -> DiffgenError:
     return DiffgenError(
         f"In the warehouse, {damage}. `diffgen recover` brings back what was published."
     )
+
+
+def unredacted(warehouse: Warehouse) -> list[int]:
+    """The unpublished versions of formats 1 and 2 whose outlines are not yet in the chain."""
+    rows = warehouse.rows(
+        "SELECT release_id FROM audit.releases "
+        f"WHERE request_tag IS NULL AND release_id NOT IN {_OPEN} "
+        "AND release_id NOT IN (SELECT id FROM audit.chain WHERE kind = ?) ORDER BY 1",
+        chain.REDACTION,
+    )
+    return [row["release_id"] for row in rows]
+
+
+def redact_old_versions(warehouse: Warehouse) -> None:
+    with warehouse.transaction():
+        for number in unredacted(warehouse):
+            if not chain.is_as_chained(warehouse.connection, number):
+                raise damaged(f"release {number} was edited")
+            chain.redact(warehouse, number)
 
 
 def fill(warehouse: Warehouse, draft: Path) -> None:
@@ -68,8 +87,8 @@ def _copy_history(warehouse: Warehouse) -> None:
     for table, key in schema.ENTRY_KEYS.items():
         target = f"diffgen_public.audit.{table}"
         columns = ", ".join(
-            f"CASE WHEN {is_open} THEN {name} END AS {name}"
-            if table == "releases" and name in schema.DETAILS
+            f"CASE WHEN {_SHOWN[name]} THEN {name} END AS {name}"
+            if table == "releases" and name in _SHOWN
             else sql.name(name)
             for name in schema.audit_columns(table)
         )

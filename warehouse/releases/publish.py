@@ -12,7 +12,7 @@ from pathlib import Path
 from warehouse.ledger import chain
 from warehouse.ledger.anchor import missing_anchor, note_head, require_whole_history
 from warehouse.ledger.tables import removed_tables
-from warehouse.releases.filling import damaged, fill
+from warehouse.releases.filling import damaged, fill, redact_old_versions, unredacted
 from warehouse.storage.database import Warehouse
 from warehouse.storage.permissions import make_public_folder
 from warehouse.storage.public_file import generations_folder, public_path, stamp
@@ -20,7 +20,8 @@ from warehouse.storage.status import WITHDRAWN
 
 
 def is_current(warehouse: Warehouse) -> bool:
-    return _published_position(warehouse) == len(chain.hashes(warehouse.connection))
+    has_all = _published_position(warehouse) == len(chain.hashes(warehouse.connection))
+    return has_all and not unredacted(warehouse)
 
 
 def catch_up(warehouse: Warehouse) -> None:
@@ -39,6 +40,7 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
     require_whole_history(warehouse)
     if is_current(warehouse) and not rebuild:
         return link
+    redact_old_versions(warehouse)
     generations = generations_folder(link)
     make_public_folder(generations)
     numbers = [int(old.name) for old in generations.iterdir() if old.name.isdigit()]
@@ -83,9 +85,10 @@ def _published_position(warehouse: Warehouse) -> int | None:
 def _withdrawn_since(warehouse: Warehouse, position: int) -> bool:
     return bool(
         warehouse.rows(
-            "SELECT 1 FROM audit.chain JOIN audit.decisions ON kind = 'decision' "
-            "AND id = decision_id WHERE decision = ? AND position > ?",
+            "SELECT 1 FROM audit.chain LEFT JOIN audit.decisions ON kind = 'decision' "
+            "AND id = decision_id WHERE (decision = ? OR kind = ?) AND position > ?",
             WITHDRAWN,
+            chain.REDACTION,
             position,
         )
     )

@@ -8,6 +8,7 @@ from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields, step_fields
 from warehouse.ledger.charges import today
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.requests import request_fields
 from warehouse.ledger.tables import table_digest
 from warehouse.releases.output import Output, OutputTable
 from warehouse.storage import packing, sql
@@ -45,8 +46,7 @@ def store(
                 "method": claim.method,
                 "unit": str(spec.unit),
                 "spec": spec.to_json(),
-                "request": claim.request,
-                "request_digest": claim.digest,
+                **request_fields(warehouse, claim, charge_id),
                 "layout": output.layout,
                 "error_margin": noise and noise.margin(),
                 "advice": "\n".join([*_left_out(claim), *output.advice]) or None,

@@ -22,7 +22,7 @@ AUDIT_TABLES = {
         unit VARCHAR, period VARCHAR, spec VARCHAR, request VARCHAR, request_digest VARCHAR,
         layout VARCHAR, error_margin BIGINT, advice VARCHAR, software_version VARCHAR,
         flow_run_id VARCHAR, released_on DATE, grid VARCHAR, delta DOUBLE, delta_exact VARCHAR,
-        approval VARCHAR, salt VARCHAR, seal VARCHAR""",
+        approval VARCHAR, salt VARCHAR, seal VARCHAR, request_tag VARCHAR""",
     "steps": """release_id INTEGER, step INTEGER, purpose VARCHAR, mechanism VARCHAR,
         epsilon DOUBLE, epsilon_exact VARCHAR, sensitivity DOUBLE, scale DOUBLE, rho DOUBLE,
         rho_exact VARCHAR, delta DOUBLE, delta_exact VARCHAR""",
@@ -42,9 +42,11 @@ ENTRY_KEYS = {
     "decisions": "decision_id",
     "chain": "position",
 }
-# What a release says of its source: these fields, and its rows of `steps` and `tables`. A public
-# file has them only for a version that is published. For any other, `seal` stands in the chain.
-DETAILS = ("spec", "grid", "layout", "advice", "error_margin", "salt")
+# What a release says of its spec and its source: these fields, and its rows of `steps` and
+# `tables`. A public file has them only for a version that is published. For any other, `seal`
+# stands in the chain. A row of format 2, which has no `request_tag`, sealed fewer of them.
+DETAILS_2 = ("spec", "grid", "layout", "advice", "error_margin", "salt")
+DETAILS = (*DETAILS_2, "method", "unit", "request", "request_digest")
 
 
 def audit_columns(table: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ edited: add another. It may add audit tables and columns, but must leave their o
 they are and the new ones NULL, since that is what keeps old links of the hash chain true.
 """
 
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -62,6 +63,10 @@ class Step:
     then: Callable[[Connection], None] = lambda _: None
 
 
+def _draw_secret(connection: Connection) -> None:
+    connection.execute("INSERT INTO private.secret VALUES (?)", [secrets.token_bytes(32)])
+
+
 STEPS = (
     Step(2, "record migrations", "CREATE TABLE private.migrations (name VARCHAR)"),
     Step(2, "store grids", "ALTER TABLE audit.releases ADD COLUMN grid VARCHAR"),
@@ -112,6 +117,13 @@ STEPS = (
         ALTER TABLE audit.steps ADD COLUMN delta_exact VARCHAR""",
     ),
     Step(3, "record the test of a period", "ALTER TABLE audit.ledger ADD COLUMN part VARCHAR"),
+    Step(
+        3,
+        "tag requests under a secret",
+        """ALTER TABLE audit.releases ADD COLUMN request_tag VARCHAR;
+        CREATE TABLE private.secret (secret BLOB)""",
+        _draw_secret,
+    ),
 )
 
 

@@ -60,7 +60,8 @@ def die_migrating(folder, calls):
 def state(site):
     with site.opened() as warehouse:
         tables = warehouse.rows("SELECT schema, name, column_names FROM (SHOW ALL TABLES)")
-        kept = (t for t in tables if t["schema"] in ("audit", "private"))
+        kept = (t for t in tables if t["schema"] in ("audit", "private") and t["name"] != "secret")
+        assert len(warehouse.rows("FROM private.secret")) == 1
         return tables, [
             warehouse.rows(f"FROM {t['schema']}.{t['name']} ORDER BY ALL") for t in kept
         ]
