@@ -30,6 +30,16 @@ def test_descent_follows_a_curved_valley():
     assert descend(loss, 6, 3) != pytest.approx(np.ones(6), abs=0.01)
 
 
+def test_descent_crosses_a_plateau():
+    """The first step goes across a narrow valley, and gains next to nothing."""
+    curvatures, lowest = np.array([1e5, 0.5]), np.array([2e-3, 100])
+
+    def loss(x):
+        return float(curvatures @ (x - lowest) ** 2), (2 * curvatures * (x - lowest)).astype("f")
+
+    assert loss(descend(loss, 2, 50))[0] < 1e-3 * loss(np.zeros(2, dtype="f"))[0]
+
+
 @pytest.mark.parametrize("slope", [0, 1])
 def test_descent_stays_where_no_step_gains(slope):
     def loss(x):
@@ -70,16 +80,21 @@ def test_terms_with_only_their_own_features_fit_every_table(monkeypatch, sparse)
     if sparse:
         monkeypatch.setattr(terms, "DENSE", 0)
         monkeypatch.setattr(features, "SMALL", 0)
-    rng, four = np.random.default_rng(0), {"values": [*range(4)]}
+    four = {"values": [*range(4)]}
     columns = {"a": four, "b": four, "n": {"type": "integer", "min": 0, "max": 59}}
     domain = make_spec(columns=columns, label=None).domain
-    a, b = rng.integers(4, size=(2, 100_000))
-    codes = np.column_stack([a, b, (a + b) % 2 * 30 + a * 3 + rng.integers(20, size=len(a))])
     first, second, fine = (Axis.leaves(i, column) for i, column in enumerate(domain.columns))
     wanted = [(first, second), (first, fine), (first, second, Axis.of(2, np.arange(60) // 30))]
-    tables = [Measurement("detail", t, count_codes(codes, t), Noise(5)) for t in wanted]
-    rows = Model.fit(domain, tables, 0).sample(50_000, rng).codes
-    shuffled = rng.permuted(rows, axis=0)
-    for table in tables[1:]:
-        near, far = (distance(count_codes(r, table.axes), table.counts) for r in (rows, shuffled))
-        assert near < 0.04 < far
+    # This fit crosses a plateau, and where it does depends on the seed and on rounding.
+    for seed in range(5 if sparse else 30):
+        rng = np.random.default_rng(seed)
+        a, b = rng.integers(4, size=(2, 100_000))
+        codes = np.column_stack([a, b, (a + b) % 2 * 30 + a * 3 + rng.integers(20, size=len(a))])
+        tables = [Measurement("detail", t, count_codes(codes, t), Noise(5)) for t in wanted]
+        rows = Model.fit(domain, tables, 0).sample(50_000, rng).codes
+        shuffled = rng.permuted(rows, axis=0)
+        for table in tables[1:]:
+            near, far = (
+                distance(count_codes(r, table.axes), table.counts) for r in (rows, shuffled)
+            )
+            assert near < 0.04 < far, seed
