@@ -2,19 +2,20 @@
 
 import json
 import lzma
-import multiprocessing
 import os
 import shutil
 import signal
 import socket
 import sqlite3
+import ssl
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import duckdb
@@ -31,6 +32,7 @@ from flows.audience import AUDIENCE, Audience
 from flows.run.jobs import release_job
 from flows.run.receipt import Receipt
 from flows.run.session import Attempt, open_session
+from tests.forking import PROCESSES, run_command
 from warehouse.ledger import charges
 from warehouse.ledger.audit import audit_warehouse
 from warehouse.ledger.budgets import read_budgets
@@ -41,13 +43,12 @@ from warehouse.storage.public_file import open_public, public_path
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "flows.cli"]
+# The starts of the names of variables that an interpreter reads only as it starts.
+READ_AT_START = ("PYTHON", "LANG", "LC_")
 STAGES = ("plan", "validate", "charge", "draw", "check_output", "store", "publish")
 FORMATS = ROOT / "tests" / "warehouse" / "storage" / "formats"
-# Children fork from a server that has done the slow imports, and has opened no database.
-PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(
-    ["tests.support", "flows.run.stages", "great_expectations", "scipy.optimize"]
-)
+# Left to itself, httpx would load every root certificate for each call.
+CALLING = {"trust_env": False, "timeout": 60, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
 MONTHLY = {"column": "seen_on", "every": "month", "dates_never_change": True}
 COLUMNS = {
     "age": {"type": "integer", "min": 18, "max": 90},
@@ -191,23 +192,34 @@ class Site:
         return str(self.folder / file)
 
     def start(self, *words, server=None, env=None):
-        settings = {"PREFECT_API_URL": server.api} if server else {}
+        """The command in a fresh interpreter, which costs seconds more than `cli` does."""
         return subprocess.Popen(
             [*COMMAND, *map(str, words)],
             cwd=self.folder,
-            env=os.environ | settings | (env or {}),
+            env=environment(server, env),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
         )
 
-    def cli(self, *words, code=0, **options):
-        """Run the command, check its exit code, and return all that it printed."""
-        process = self.start(*words, **options)
-        out, err = process.communicate(timeout=600)
+    def cli(self, *words, code=0, server=None, env=None, fresh=False):
+        """Run the command, check its exit code, and return all that it printed.
+
+        Its process is a fork with the imports done, unless `fresh` asks for a new interpreter.
+        """
+        if fresh or any(name.startswith(READ_AT_START) for name in env or ()):
+            process = self.start(*words, server=server, env=env)
+            out, err = process.communicate(timeout=600)
+        else:
+            process = run_command(list(map(str, words)), self.folder, environment(server, env), 600)
+            out, err = process.stdout, process.stderr
         assert process.returncode == code, out + err
         assert code == 1 or "Traceback" not in out + err
         return json.loads(out) if "--json" in words and out else out + err
+
+
+def environment(server, env):
+    return os.environ | ({"PREFECT_API_URL": server.api} if server else {}) | (env or {})
 
 
 def python_files():
@@ -252,7 +264,7 @@ class PrefectServer:
     def call(self, method, path, **options):
         """The server answers 503 while its database is locked. Prefect's client also asks again."""
         for _ in range(20):
-            answer = httpx.request(method, self.api + path, trust_env=False, timeout=60, **options)
+            answer = httpx.request(method, self.api + path, **CALLING, **options)
             if answer.status_code != httpx.codes.SERVICE_UNAVAILABLE:
                 break
             time.sleep(0.5)
@@ -307,8 +319,31 @@ class PrefectServer:
             )
 
 
-@contextmanager
+@cache
+def _migrated_database():
+    """Prefect's database as a first start leaves it. Its migrations take most of that start."""
+    with tempfile.TemporaryDirectory() as folder:
+        with _running_server(Path(folder)):
+            pass
+        with closing(sqlite3.connect(Path(folder, "prefect.db"))) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return Path(folder, "prefect.db").read_bytes()
+
+
+def prefect_home(folder):
+    """Give the folder an empty database that needs no migration, unless it has a database."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (folder / "prefect.db").exists():
+        (folder / "prefect.db").write_bytes(_migrated_database())
+    return folder
+
+
 def prefect_server(home):
+    return _running_server(prefect_home(home))
+
+
+@contextmanager
+def _running_server(home):
     server = PrefectServer(free_port(), home)
     process = subprocess.Popen(
         [sys.executable, "-m", "flows.server.process", "127.0.0.1", str(server.port), "False"],
@@ -326,7 +361,7 @@ def prefect_server(home):
 
 @contextmanager
 def serving(site, *words, command=COMMAND, **settings):
-    server = PrefectServer(free_port(), site.folder / "prefect")
+    server = PrefectServer(free_port(), prefect_home(site.folder / "prefect"))
     settings |= {"PREFECT_HOME": str(server.home), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
     with (site.folder / "serve.log").open("w") as log:
         process = subprocess.Popen(

@@ -22,7 +22,7 @@ TASKS = ["plan", "validate", "charge", "draw", "check output", "store", "publish
 
 
 def test_the_demo_starts_its_own_server_and_exits_cleanly(tmp_path):
-    said = Site(tmp_path).cli("demo", env={"PREFECT_HOME": str(tmp_path / "prefect")})
+    said = Site(tmp_path).cli("demo", env={"PREFECT_HOME": str(tmp_path / "prefect")}, fresh=True)
     for words in ("Made up", "Published visits v1", "cap 3, spent 1, left 2", "SELECT ward"):
         assert words in said
     assert not re.search("warning|error", said, re.IGNORECASE)
@@ -82,7 +82,7 @@ def test_a_query_is_charged_once(tmp_path, prefect_server):
     site, frame = Site.create(tmp_path, cap=1000), people()
     words = ["query", site.write_spec(), "--by", "rich", "--epsilon", 1000, "--json"]
     words += ["--where", "job=Office,cook", "--where", "age>=40"]
-    first, again = (site.cli(*words, server=prefect_server) for _ in range(2))
+    first, again = (site.cli(*words, server=prefect_server, fresh=new) for new in (False, True))
     true = frame[(frame["job"] != "driver") & (frame["age"] >= 40)]["rich"].value_counts()
     assert {row["rich"]: row["_noisy_count"] for row in first["rows"]} == true.to_dict()
     assert (again["rows"], again["charged"]) == (first["rows"], False)
