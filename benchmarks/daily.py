@@ -35,10 +35,12 @@ SPEC = {
     "unit": "row",
     "label": "back",
     "period": {"column": "day", "every": "day", "dates_never_change": True},
+    # Ten rows a day would not pass a readiness test, so this spec asks for none.
+    "min_rows": 0,
     "columns": {
-        "age": {"type": "integer", "min": 18, "max": 90},
-        "ward": {"values": ["A", "B", "C"]},
-        "back": {"values": ["no", "yes"]},
+        "age": {"type": "integer", "min": 18, "max": 90, "otherwise": "drop"},
+        "ward": {"values": ["A", "B", "C"], "otherwise": "drop"},
+        "back": {"values": ["no", "yes"], "otherwise": "drop"},
     },
 }
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from diffgen.errors import DataError
 from diffgen.spec import Spec
 from expectations.own_suite import OwnSuite
-from expectations.source import CheckedSource, check_size, check_source
+from expectations.rows import check_size
+from expectations.source import CheckedSource, check_source
 from warehouse.ledger.charges import DayReading
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.days import check_days
@@ -28,14 +29,19 @@ class CheckedClaim:
 
 
 @contextmanager
-def check_claim(warehouse: Warehouse, claim: Claim) -> Iterator[CheckedClaim]:
-    """The snapshot lasts as long as the context."""
+def check_claim(
+    warehouse: Warehouse, claim: Claim, *, exactly: bool = True
+) -> Iterator[CheckedClaim]:
+    """The snapshot lasts as long as the context.
+
+    Unless `exactly`, faulty rows and `min_rows` are left to the readiness test.
+    """
     spec = claim.spec
     refuse_doubts(warehouse, spec)
     own = OwnSuite.read(spec.expectations) if spec.expectations else None
     with open_engine(warehouse, spec, claim.span, own.names if own else (), claim.places) as engine:
-        source = check_source(engine, spec, claim.span, own)
-        source.verdicts.extend(check_size(source.snapshot))
+        source = check_source(engine, spec, claim.span, own, exactly=exactly)
+        source.verdicts.extend(check_size(source.snapshot) if exactly else ())
         days = check_days(warehouse, claim, source.snapshot)
         declared = types_are_public(warehouse, spec)
         if not declared:

@@ -98,8 +98,10 @@ def called_run_name(kind: str) -> str:
 def report_charge(charged: Charged) -> str:
     """Record a charge before anything can go wrong after it. Returns its task's message."""
     budget, cost = charged.budget, in_words(charged.epsilon, charged.delta)
-    message = f"Charged {cost} to {budget['source']}, as charge {charged.charge_id}. "
-    message += budget_left(budget)
+    message = f"Charged {cost} to {budget['source']}, as charge {charged.charge_id}"
+    if tests := ", ".join(map(str, charged.test_charge_ids)):
+        message += f" and its readiness test's, {tests}"
+    message += f". {budget_left(budget)}"
     get_run_logger().info("%s", message)
     artifacts.of_charge(charged)
     return message

@@ -60,7 +60,15 @@ COLUMNS = {
 
 def document(**keys):
     plain = {"name": "people", "source": "people", "epsilon": 1, "unit": "row", "label": "rich"}
-    return plain | {"columns": COLUMNS} | keys
+    return without_readiness_test(plain | {"columns": COLUMNS} | keys)
+
+
+def without_readiness_test(keys):
+    """A recurring spec with no `min_rows` gets exact checks, so no noise stops a small table."""
+    if "min_rows" in keys or not (keys.get("period") or keys.get("schedule")):
+        return keys
+    columns = {name: {"otherwise": "fail"} | entry for name, entry in keys["columns"].items()}
+    return keys | {"min_rows": 0, "columns": columns}
 
 
 def make_spec(**keys):

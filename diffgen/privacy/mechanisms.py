@@ -8,6 +8,7 @@ meter multiplies them by `max_rows`, which runs every mechanism at ε / `max_row
 import math
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -32,6 +33,7 @@ from diffgen.errors import DiffgenError
 from diffgen.results.records import THRESHOLD, Step
 
 enable_features("contrib")
+SPARSE_VECTOR = "sparse vector, with geometric noise"
 _INTEGERS = vector_domain(atom_domain(T="i64"))
 
 
@@ -156,6 +158,33 @@ class Meter:
         )
         return [int(select(np.ascontiguousarray(scores, dtype=np.int64))) for scores in groups]
 
+    def sparse_vector(
+        self,
+        threshold_cost: Cost,
+        try_cost: Cost,
+        purpose: str,
+        *,
+        sensitivity: int,
+        per_unit: int = 1,
+    ) -> "SparseVector":
+        """Pay for one threshold, and for any number of tries up to the first that reaches it.
+
+        One row moves any try's score by at most `sensitivity`, either way. The threshold's noise
+        hides that much in all the tries that fall short. The try that passes must hide twice as
+        much, as the threshold has moved too. `per_unit` is as for `choose`.
+        """
+        if self.left.rho:
+            raise DiffgenError("The sparse vector technique takes a pure cost.")
+        scales = []
+        for part, cost, shifts in (("threshold", threshold_cost, 1), ("tries", try_cost, 2)):
+            self._pay(cost)
+            distance = shifts * sensitivity * self.max_rows
+            _, scale = _calibrated(integer_laplace, distance, cost, cost.noise(distance).scale)
+            shown = distance / per_unit, scale / per_unit
+            self.steps.append(Step(f"{purpose}: its {part}", SPARSE_VECTOR, cost.epsilon, *shown))
+            scales.append(scale)
+        return SparseVector(*scales)
+
     def _pay(self, cost: Cost) -> None:
         """A cost is a share of what is left, and so of its kind: pure, or zCDP at the same rate."""
         if not 0 < cost.epsilon <= self.left.epsilon:
@@ -165,6 +194,33 @@ class Meter:
         if cost != self.left * (cost.epsilon / self.left.epsilon):
             raise DiffgenError(f"A step asked for {cost}, which is no share of {self.left}.")
         self.left -= cost
+
+
+@dataclass(frozen=True)
+class SparseVector:
+    """AboveThreshold (Dwork and Roth 2014, section 3.6), with one-sided geometric noise.
+
+    Its proof only ever raises a noise, so the lower half of the Laplace distribution is not needed.
+    The caller keeps the threshold secret, and never uses it again once a try has reached it.
+    """
+
+    threshold_scale: float
+    try_scale: float
+
+    def draw_threshold(self) -> int:
+        return _geometric(self.threshold_scale)
+
+    def reaches(self, score: int, threshold: int) -> bool:
+        """Each try has fresh noise, and tells nothing but this answer."""
+        return score + _geometric(self.try_scale) >= threshold
+
+
+def _geometric(scale: float) -> int:
+    """A discrete Laplace draw, given that it is not negative."""
+    draw = integer_laplace(scale)
+    while (noise := int(draw([0])[0])) < 0:
+        pass
+    return noise
 
 
 def integer_laplace(scale: float) -> Any:

@@ -16,7 +16,7 @@ from diffgen.domain.cost import Cost, exact, parse_delta, parse_epsilon
 from diffgen.domain.rules.conditions import IsNull, Not, Rule, between
 from diffgen.errors import SpecError
 from diffgen.spec.builder import class_axis, read_dict, read_file, read_outline
-from diffgen.spec.document import Document, Read, Schedule
+from diffgen.spec.document import ColumnKeys, Document, Read, RuleKeys, Schedule
 from diffgen.spec.rule_builder import check_can_be_met
 from diffgen.spec.sums import Sum, sum_of
 from diffgen.spec.yaml_text import Lines
@@ -106,11 +106,17 @@ class Spec:
     def to_dict(self) -> dict[str, Any]:
         """What decides a release, with hierarchies written out. It holds no path or address.
 
-        Nor does it hold `min_rows`, which would tell of the true number of rows.
+        Nor does it hold `min_rows`, which would tell of the true number of rows. It has an
+        `otherwise` only where the spec does, as writing `fail` out changes what a run does.
         """
         document = self.document.model_dump(exclude_none=True, exclude=set(LOCAL_KEYS))
+        for entry, keys in zip(document.get("rules", ()), self.document.rules or (), strict=True):
+            if not _has_otherwise(keys):
+                del entry["otherwise"]
         for column in self.columns:
             entry = document["columns"][column.name]
+            if not _has_otherwise(self.document.columns[column.name]):
+                del entry["otherwise"]
             if "taxonomy" in entry and column.taxonomy:
                 entry.pop("prefixes", None)
                 entry["taxonomy"] = column.taxonomy.nested()
@@ -194,6 +200,23 @@ class Spec:
         return self.document.schedule
 
     @property
+    def is_recurring(self) -> bool:
+        """Whether outsiders can tell that a release is missing. No one unit may then stop a run."""
+        return bool(self.document.schedule or self.document.period)
+
+    @property
+    def lenient_columns(self) -> list[Column]:
+        """Those of a recurring spec with no `otherwise`. A stray value there costs only its row."""
+        keys = self.document.columns
+        return [c for c in self.columns if self.is_recurring and not _has_otherwise(keys[c.name])]
+
+    @property
+    def lenient_rules(self) -> list[Rule]:
+        """As `lenient_columns`, for a row that breaks a rule."""
+        stated = {keys.check.strip() for keys in self.document.rules or () if _has_otherwise(keys)}
+        return [r for r in self.domain.checked_rules if self.is_recurring and r.text not in stated]
+
+    @property
     def expectations(self) -> Path | None:
         return Path(self.document.expectations) if self.document.expectations else None
 
@@ -204,3 +227,7 @@ class Spec:
                 "private data, and a release publishes them. Check that each is public knowledge, "
                 "then set `reviewed: true`."
             )
+
+
+def _has_otherwise(keys: ColumnKeys | RuleKeys) -> bool:
+    return "otherwise" in keys.model_fields_set

@@ -154,8 +154,8 @@ class Document(Keys):
     expectations: str | None = Field(
         None, min_length=1, description="A Great Expectations suite that the source must pass."
     )
-    min_rows: int = Field(
-        0, ge=0, description="With fewer rows in the source, or the period, a run stops for free."
+    min_rows: int | None = Field(
+        None, ge=0, description="With fewer rows in the source, or the period, a run stops."
     )
     approval: Literal["required"] | None = Field(
         None, description="Hold each release back until someone runs `diffgen approve`."

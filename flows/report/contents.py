@@ -35,13 +35,18 @@ def describe(column: Column) -> str:
     return words + ("" if column.markers is None else ", or missing")
 
 
-def left_out(spec: Spec, period: str | None) -> Iterator[str]:
+def left_out(spec: Spec, period: str | None, *, was_tested: bool) -> Iterator[str]:
     """The source's other columns go unnamed, as nothing says that their names are public."""
     yield "Every column of the source that is not named above."
     if spec.unit.person:
         yield f"Each person's rows beyond {spec.unit.max_rows}. Totals are of the rows kept."
     if period and spec.period:
         yield f"Rows whose {spec.period.column} lies outside {period}."
+    if was_tested:
+        yield (
+            "Any row with a value outside the listed ones, a broken rule, or no person or date. "
+            "A noisy test stops a release that has many."
+        )
     for otherwise, words in _FATES.items():
         if names := [column.name for column in spec.columns if column.otherwise == otherwise]:
             yield words.format(", ".join(names))

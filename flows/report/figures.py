@@ -154,7 +154,7 @@ def step_kinds(
     found: dict[str, list[float]] = {}
     for step in steps:
         kind = kinds.get(step["purpose"], step["purpose"])
-        if not step["mechanism"].startswith("discrete"):
+        if step["mechanism"] in ("exponential", "permute-and-flip"):
             kind = "choices of what to count, and how finely"
         found.setdefault(kind, []).append(step["epsilon"])
     return [

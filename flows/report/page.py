@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from diffgen.domain.axes import labels
 from diffgen.domain.cost import exact_delta
+from diffgen.privacy.mechanisms import SPARSE_VECTOR
 from diffgen.results.frames import full_cut
 from diffgen.results.links import find_links
 from diffgen.results.release import Release
@@ -43,6 +44,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
         charge | {"purpose": listed[charge["charge_id"]]["purpose"]}
         for charge in figures.budget_history(budget, row["charge_id"], fates)
     ]
+    was_tested = any(step["mechanism"] == SPARSE_VECTOR for step in steps)
     advice = [sample_warning(stored.row_count, total), *(row["advice"] or "").splitlines()]
     template = Environment(
         loader=PackageLoader("flows", "report"),
@@ -62,7 +64,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
         total=total,
         columns=[(column.name, contents.describe(column)) for column in spec.columns],
         rules=[rule.text for rule in spec.domain.rules],
-        left_out=list(contents.left_out(spec, row["period"])),
+        left_out=list(contents.left_out(spec, row["period"], was_tested=was_tested)),
         sums=contents.sum_tables(spec, tables),
         kept=spec.document.keep,
         map=trust.link_map(spec.domain, links),

@@ -41,15 +41,6 @@ def choose_span(spec: Spec, label: str | None, scheduled_for: datetime) -> Span 
     return span
 
 
-def advice_on_size(spec: Spec) -> list[str]:
-    if not spec.period or spec.document.min_rows:
-        return []
-    return [
-        "This spec has a `period` and no `min_rows`, so a late load would spend that period's "
-        "budget on noise. Set it to a round number, well under a usual period's rows."
-    ]
-
-
 def make_claim(
     warehouse: Warehouse, job: Job, key: str | None, period: str | None, scheduled_for: datetime
 ) -> Claim:

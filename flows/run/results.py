@@ -11,6 +11,7 @@ from diffgen.results.records import Step
 from expectations.claim import CheckedClaim
 from expectations.discovery import CheckedDiscovery
 from expectations.verdicts import Verdict
+from flows.run.readiness import Trial
 from flows.run.session import Sealed, Session
 from warehouse.ledger.claim import Claim
 from warehouse.releases.output import Output
@@ -18,12 +19,16 @@ from warehouse.releases.output import Output
 
 @dataclass(frozen=True)
 class Reading:
-    """A claim and the snapshot of its source, which lasts until `resources` close."""
+    """A claim and the snapshot of its source, which lasts until `resources` close.
+
+    With a `trial`, the run must pass the readiness test before it is charged.
+    """
 
     claim: Claim
     checked: CheckedClaim
     counter: Counter
     resources: ExitStack
+    trial: Trial | None
 
 
 @dataclass(frozen=True)
@@ -33,14 +38,19 @@ class Profiled:
     claim: Claim
     checked: CheckedDiscovery
     resources: ExitStack
+    trial: None = None
 
 
 @dataclass(frozen=True)
 class Permit:
-    """The right to draw once. Only a committed charge makes one."""
+    """The right to draw once. Only a committed charge makes one.
+
+    `tests` has the ε of each readiness test that the run's own ε has paid for.
+    """
 
     charge_id: int
     reading: Reading | Profiled
+    tests: tuple[Fraction, ...]
 
 
 @dataclass(frozen=True)
@@ -89,6 +99,7 @@ class Charged:
     delta: Fraction = Fraction(0)
     budget: dict[str, Any] = field(default_factory=dict, repr=False)
     charges: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    test_charge_ids: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

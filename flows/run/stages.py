@@ -4,14 +4,17 @@ A stage that spends, draws or stores *takes* what the last one sealed, so none c
 """
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 from diffgen.domain.cost import in_words
 from diffgen.errors import BudgetError, UsageError
 from diffgen.methods.query import Query
+from diffgen.methods.readiness import ReadinessTest
 from diffgen.methods.trees.growth import grow_tree
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.methods.whole_release import draw_release
 from diffgen.privacy.mechanisms import Meter
+from diffgen.spec import Spec
 from diffgen.spec.partial import Partial
 from expectations import output as output_checks
 from expectations.claim import check_claim
@@ -19,6 +22,7 @@ from expectations.discovery import check_discovery
 from flows.audience import AUDIENCE
 from flows.run.claims import make_claim
 from flows.run.discovering import draw_discovery
+from flows.run.readiness import pass_test, prepare_trial
 from flows.run.receipt import Receipt, budget_after, receipt_of
 from flows.run.results import (
     Charged,
@@ -37,6 +41,7 @@ from flows.run.wording import outcome_of
 from warehouse.ledger import charges, schedules
 from warehouse.ledger.bindings import read_elsewhere
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.readiness import open_tests
 from warehouse.ledger.requests import releases_for
 from warehouse.releases import publish as public_file
 from warehouse.releases import store as storing
@@ -68,17 +73,23 @@ def validate(planned: Planned) -> Validated:
         tallied = resources.enter_context(check_discovery(held.warehouse, claim, asked))
         profiled = Profiled(claim, tallied, resources)
         return Validated(planned.session, tuple(tallied.verdicts), Sealed(profiled))
-    checked = resources.enter_context(check_claim(held.warehouse, claim))
-    reading = Reading(claim, checked, checked.source.snapshot.counter(), resources)
+    checking = check_claim(held.warehouse, claim, exactly=not claim.spec.is_recurring)
+    checked = resources.enter_context(checking)
+    trial = prepare_trial(held.warehouse, claim, checked.source)
+    reading = Reading(claim, checked, checked.source.snapshot.counter(), resources, trial)
     for note in checked.source.notes:
         AUDIENCE.get().say(f"For you alone: {note}")
     return Validated(planned.session, tuple(checked.source.verdicts), Sealed(reading))
 
 
 def charge(validated: Validated) -> Charged:
-    """Commit the charge. It is never refunded."""
+    """Commit the charge, once any readiness test has had its own. Neither is ever refunded."""
     session = validated.session
     held, reading = session.held.read(), validated.reading.take()
+    verdicts = validated.verdicts
+    if reading.trial:
+        verdicts += (pass_test(held, reading.claim, reading.checked.days, reading.trial),)
+    tests = open_tests(held.warehouse, reading.claim)
     epsilon, delta = reading.claim.spec.epsilon, reading.claim.spec.delta
     cost = in_words(epsilon, delta)
     with held.committing(
@@ -93,16 +104,24 @@ def charge(validated: Validated) -> Charged:
     ):
         schedules.note_run(held.warehouse, charge_id, attempt.flow_run_id, attempt.started_at)
     budget, listed = budget_after(held.warehouse, charge_id)
-    listed[-1]["status"] = "this run"
-    permit = Sealed(Permit(charge_id, reading))
-    return Charged(session, validated.verdicts, charge_id, epsilon, permit, delta, budget, listed)
+    for entry in listed:
+        if entry["charge_id"] in (charge_id, *tests):
+            entry["status"] = "this run"
+    permit = Sealed(Permit(charge_id, reading, tuple(tests.values())))
+    return Charged(
+        session, verdicts, charge_id, epsilon, permit, delta, budget, listed, tuple(tests)
+    )
 
 
 def draw(charged: Charged) -> Drawn:
     """Draw the noise, for the very spec that was charged."""
     permit = charged.permit.take()
     with permit.reading.resources:
-        output = _draw(charged.session.job.asked, permit.reading)
+        spec = permit.reading.claim.spec
+        rest = replace(spec, epsilon=spec.epsilon - sum(permit.tests))
+        output = _draw(charged.session.job.asked, rest, permit.reading)
+    tested = [step for epsilon in permit.tests for step in ReadinessTest(epsilon).steps]
+    output = replace(output, steps=[*tested, *output.steps])
     paid = Sealed(PaidOutput(permit.charge_id, permit.reading.claim, output))
     return Drawn(charged.session, charged.verdicts, tuple(output.steps), paid)
 
@@ -141,11 +160,13 @@ def publish(stored: Stored) -> Receipt:
     return receipt
 
 
-def _draw(asked: Query | TreeSettings | Partial | None, reading: Reading | Profiled) -> Output:
+def _draw(
+    asked: Query | TreeSettings | Partial | None, spec: Spec, reading: Reading | Profiled
+) -> Output:
     if isinstance(reading, Profiled):
-        return draw_discovery(reading.claim.spec, reading.checked.brief, reading.checked.profiler)
+        return draw_discovery(spec, reading.checked.brief, reading.checked.profiler)
     assert not isinstance(asked, Partial)
-    spec, counter = reading.claim.spec, reading.counter
+    counter = reading.counter
     if asked is None:
         return of_release(draw_release(spec, counter), reading.checked.types)
     meter = Meter(spec.cost, spec.unit.max_rows)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from diffgen.domain.cost import in_words
 from diffgen.errors import UsageError
+from diffgen.methods.readiness import FALSE_STOP, TEST_SHARE, ReadinessTest
+from diffgen.spec import Spec
 from expectations.claim import check_claim
 from expectations.data_docs import write_data_docs
 from expectations.implied import implied_suite
@@ -15,8 +17,9 @@ from expectations.verdicts import Verdict
 from flows.arguments import AnyPath, AnySpec, as_spec, opened
 from flows.audience import AUDIENCE
 from flows.cron import check_schedule
-from flows.run.claims import advice_on_size, choose_span, make_claim
+from flows.run.claims import choose_span, make_claim
 from flows.run.jobs import release_job
+from flows.run.readiness import Trial, prepare_trial
 from warehouse.ledger.bindings import check_bindings
 from warehouse.sources.engine import find_columns
 from warehouse.sources.opening import open_engine
@@ -34,7 +37,10 @@ class Passed:
 
 
 def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None) -> Passed:
-    """All that a release checks before its charge. A `DataError` says what failed."""
+    """All that a release checks before its charge. A `DataError` says what failed.
+
+    It is exact, so it also fails on a faulty row that a recurring release would leave out.
+    """
     spec = as_spec(spec)
     check_schedule(spec)
     with opened(warehouse) as held, AUDIENCE.get().working(f"Checking {spec.source}"):
@@ -43,10 +49,12 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
         with check_claim(held, claim) as checked:
             verdicts, notes = checked.source.verdicts, checked.source.notes
             rows = checked.source.snapshot.size()
-    if not rows:
+            trial = prepare_trial(held, claim, checked.source)
+    if trial and (trial.demands.has_floor or trial.demands.min_rows):
+        notes += _chance_of_a_stop(spec, trial)
+    elif not rows:
         empty = claim.span.label if claim.span else spec.source
         notes.append(f"{empty} holds no rows, so a release of it would be charged for pure noise.")
-    notes += advice_on_size(spec)
     if spec.delta:
         notes.append(
             f"A release would spend {in_words(spec.epsilon, spec.delta)}, so it would not be pure "
@@ -55,6 +63,17 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
     if not spec.document.reviewed:
         notes.append("The spec is an unreviewed draft.")
     return Passed(verdicts, notes, claim.span.label if claim.span else None, rows)
+
+
+def _chance_of_a_stop(spec: Spec, trial: Trial) -> list[str]:
+    test = ReadinessTest(spec.epsilon * TEST_SHARE)
+    chance = 1 - test.chance_of_passing(test.score(trial.counts, trial.demands, 0))
+    if chance <= FALSE_STOP:
+        return []
+    return [
+        f"The readiness test would stop a first try with a chance of {chance:.2%}, as there are "
+        "few rows for this ε and `min_rows`. With `min_rows: 0` no run is stopped for its size."
+    ]
 
 
 def write_suite(spec: AnySpec, file: str | Path, *, warehouse: AnyPath = None) -> list[str]:

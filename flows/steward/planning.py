@@ -1,20 +1,32 @@
 """What a release would spend and buy, from the spec, the ledger and column names alone."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
+from fractions import Fraction
 from typing import Any
 
-from diffgen.domain.cost import exact, exact_delta
+from diffgen.domain.cost import Cost, exact, exact_delta
 from diffgen.errors import BudgetError, UsageError
+from diffgen.methods.planning import PlannedStep
+from diffgen.methods.readiness import (
+    PURPOSE,
+    TEST_SHARE,
+    TOLERATED_SHARE,
+    Demands,
+    ReadinessTest,
+    has_test,
+)
 from diffgen.methods.releasing import plan_steps
 from diffgen.spec import Spec
 from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened, warehouse_path
 from flows.cron import check_schedule
-from flows.run.claims import advice_on_size, choose_span, make_claim
+from flows.run.claims import choose_span, make_claim
 from flows.run.jobs import release_job
 from warehouse.ledger import charges
 from warehouse.ledger.amounts import charge_fields
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.readiness import open_tests
 from warehouse.sources.catalog import find_table, look_up_table
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
@@ -33,6 +45,10 @@ def plan(
     spec, path = as_spec(spec, epsilon), warehouse_path(warehouse)
     check_schedule(spec)
     span = choose_span(spec, period, datetime.now(UTC))
+    demands = Demands.of(spec)
+    test = ReadinessTest(spec.epsilon * TEST_SHARE) if has_test(spec, demands) else None
+    tested = [PlannedStep(PURPOSE, Cost(test.epsilon))] if test else []
+    rest = replace(spec, epsilon=spec.epsilon - test.epsilon) if test else spec
     steps = [
         {
             "purpose": step.purpose,
@@ -40,7 +56,7 @@ def plan(
             "rho": float(step.cost.rho) or None,
             "margin": step.each.noise(spec.unit.max_rows).margin() if step.each else None,
         }
-        for step in plan_steps(spec, expected_rows or ASSUMED_ROWS)
+        for step in tested + plan_steps(rest, expected_rows or ASSUMED_ROWS)
     ]
     plan: dict[str, Any] = {
         "name": spec.name,
@@ -52,7 +68,7 @@ def plan(
         "steps": steps,
         "left_out": None,
         "budget": None,
-        "notes": advice_on_size(spec),
+        "notes": _notes_on_test(spec, test, demands) if test else [],
     }
     if spec.method == "adaptive" and expected_rows is None:
         plan["notes"].append(
@@ -79,6 +95,17 @@ def plan(
     return plan
 
 
+def _notes_on_test(spec: Spec, test: ReadinessTest, demands: Demands) -> list[str]:
+    units = "people" if spec.unit.person else "rows"
+    note = (
+        f"The readiness test stops a run with more than about {test.allowed_faulty_units(0):,} "
+        f"faulty {units}, and {float(TOLERATED_SHARE):.0%} of all {units} more."
+    )
+    if demands.has_floor:
+        note += f" It may also stop one with fewer than {test.useful_units(demands):,} {units}."
+    return [note]
+
+
 def _add_warehouse_facts(
     plan: dict[str, Any], warehouse: Warehouse, spec: Spec, period: str | None
 ) -> None:
@@ -89,7 +116,8 @@ def _add_warehouse_facts(
         names = [row["column_name"] for row in described]
         plan["left_out"] = [name for name in names if fold_name(name) not in used]
     if budget := read_budgets(warehouse.connection).get(claim.source):
-        plan["budget"] = budget.describe(claim.source) | _room(budget, claim)
+        paid = sum(open_tests(warehouse, claim).values(), Fraction(0))
+        plan["budget"] = budget.describe(claim.source) | _room(budget, claim, paid)
         if claim.span and not spec.unit.person:
             plan["notes"].append(
                 "Periods hold different rows, so every other period has its own room."
@@ -100,14 +128,16 @@ def _add_warehouse_facts(
         plan["notes"].append(f"This run would be refused. {refusal}")
 
 
-def _room(budget: Budget, claim: Claim) -> dict[str, Any]:
+def _room(budget: Budget, claim: Claim, paid: Fraction) -> dict[str, Any]:
+    """`paid` is what the readiness test of a stopped try has spent of this run's ε."""
     epsilon, delta = claim.spec.epsilon, claim.spec.delta
     left = budget.left_for(claim.source, claim.span)
     delta_left = budget.left_for(claim.source, claim.span, "delta")
+    room = left + paid
     return {
         "left_now": exact(left),
-        "left_after": exact(left - epsilon) if left >= epsilon else None,
+        "left_after": exact(room - epsilon) if room >= epsilon else None,
         "delta_left_now": exact_delta(delta_left),
         "delta_left_after": exact_delta(delta_left - delta) if delta_left >= delta else None,
-        "runs_that_fit": min(left // epsilon, delta_left // delta) if delta else left // epsilon,
+        "runs_that_fit": min(room // epsilon, delta_left // delta) if delta else room // epsilon,
     }

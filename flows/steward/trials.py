@@ -92,12 +92,13 @@ def _most_rows(spec: Spec) -> int:
 def _read(warehouse: Warehouse, spec: Spec, span: Span | None = None) -> tuple[Excerpt, list[str]]:
     """A sample of the source that fits in memory, and notes on how it was read."""
     with open_engine(warehouse, spec, span) as engine:
-        checked = check_source(engine, spec, span)
+        # A period's release left out the rows with no date.
+        checked = check_source(engine, spec, span, exactly=span is None)
         snapshot, notes = checked.snapshot, checked.notes
         total = int(snapshot.counter().counts([(Axis.whole(0, spec.columns[0]),)])[0].sum())
         rate = _most_rows(spec) / max(1, total)
         with snapshot.reading():
-            rows = read_excerpt(engine, spec.domain, rate, snapshot.inside)
+            rows = read_excerpt(engine, spec.domain, rate, snapshot.in_period)
             notes += _clamping_notes(clamped_averages(snapshot))
     if spec.domain.checked_rules:
         rows = rows.take(

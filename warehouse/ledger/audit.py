@@ -1,7 +1,7 @@
 """The history of every source, and a check that ledger, steps, releases and public file agree."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import groupby
 from typing import Any
@@ -21,7 +21,8 @@ from warehouse.storage.public_file import open_public, public_path
 from warehouse.storage.status import PUBLISHED, WITHDRAWN, has_decisions, statuses, versions
 from warehouse.storage.views import latest_views, release_names
 
-_AS_CHARGED = ("source", "epsilon_exact", "delta_exact")
+_AS_CHARGED = ("source", "delta_exact")
+_OF_RELEASE = ("release_id", "name", "version", "flow_run_id", "status")
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,23 @@ class Audit:
 
 
 def list_charges(connection: duckdb.DuckDBPyConnection) -> list[Row]:
-    """Each charge, and what became of it. Its purpose says what was asked, if that is published."""
+    """Each charge, and what became of it. Its purpose says what was asked, if that is published.
+
+    A readiness test is `stopped` until a run goes ahead, and then shares that run's fate.
+    """
     charges = fetch(
         connection,
         """SELECT l.charge_id, l.charged_on, l.source, l.epsilon, l.epsilon_exact, l.purpose,
             r.release_id, r.name, r.version, r.flow_run_id, r.request, l AS whole
         FROM audit.ledger l LEFT JOIN audit.releases r USING (charge_id) ORDER BY charge_id""",
     )
-    standing = statuses(connection)
+    standing, by_number = statuses(connection), {charge["charge_id"]: charge for charge in charges}
     for charge in charges:
         row = charge.pop("whole")
-        charge["status"] = standing.get(charge["release_id"], "abandoned")
+        unreleased = "stopped" if row.get("test_for") else "abandoned"
+        charge["status"] = standing.get(charge["release_id"], unreleased)
+        for test in filter(None, map(by_number.get, row.get("tests") or ())):
+            test.update({key: charge[key] for key in _OF_RELEASE})
         # Formats 1 and 2 wrote the request into the ledger.
         request = charge.pop("request")
         if request and charge["status"] == PUBLISHED and not charge["purpose"].endswith(request):
@@ -98,7 +105,7 @@ def audit_warehouse(warehouse: Warehouse) -> Audit:
                 f"{charge['name']} v{charge['version']} was withdrawn, and {path.name} still has "
                 "it: run `diffgen publish`"
             )
-    return audit
+    return replace(audit, problems=list(dict.fromkeys(audit.problems)))
 
 
 def _disagreements(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) -> list[str]:
@@ -111,17 +118,24 @@ def _disagreements(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]
         "SELECT COLUMNS('release_id|charge_id|source|_exact') FROM audit.releases ORDER BY 1",
     )
     sharing = Counter(release["charge_id"] for release in releases)
+    listed = Counter(test for charge in ledger.values() for test in charge.get("tests") or ())
+    # A release is paid for by its charge, and by the readiness tests that only this charge lists.
+    tests = {
+        n: amount(c, "epsilon") for n, c in ledger.items() if c.get("test_for") and listed[n] == 1
+    }
     found = []
     for release in releases:
         number, charge = release["release_id"], ledger.get(release["charge_id"])
+        tested = sum(tests.get(test, 0) for test in (charge or {}).get("tests") or ())
         if (
             charge is None
             or sharing[release["charge_id"]] > 1
             or any(release.get(key) != charge.get(key) for key in _AS_CHARGED)
+            or amount(release, "epsilon") != amount(charge, "epsilon") + tested
         ):
             found.append(f"release {number} has no charge of its own that matches it")
         elif not fit_charge(
-            steps[number], amount(charge, "epsilon"), amount(charge, "delta") - thresholds[number]
+            steps[number], amount(release, "epsilon"), amount(charge, "delta") - thresholds[number]
         ):
             found.append(f"the steps of release {number} spend more than its charge")
     return found

@@ -1,5 +1,6 @@
 """Set caps and commit charges. Rows are only ever added, and nothing is refunded."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from fractions import Fraction
@@ -13,6 +14,7 @@ from warehouse.ledger.anchor import require_whole_history
 from warehouse.ledger.bindings import check_bindings, read_elsewhere, record_places
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.readiness import open_tests
 from warehouse.sources.catalog import find_table
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import canonical_name, fold_name
@@ -85,7 +87,8 @@ def _record(warehouse: Warehouse, entry: dict[str, object]) -> None:
 def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
     require_whole_history(warehouse)
     check_bindings(warehouse, claim)
-    budget, asked = read_budgets(warehouse.connection).get(claim.source), claim.spec.epsilon
+    budget = read_budgets(warehouse.connection).get(claim.source)
+    asked = claim.spec.epsilon - sum(open_tests(warehouse, claim).values())
     left = budget.left_for(claim.source, claim.span) if budget else Fraction(0)
     if budget and asked <= left:
         _check_delta(budget, claim)
@@ -136,32 +139,49 @@ def _raising(budget: Budget) -> str:
 
 
 def charge(warehouse: Warehouse, claim: Claim, days: DayReading) -> int:
-    """Commit the charge. Only after this returns may noise be drawn."""
+    """Commit the charge, less its readiness tests. Only after this returns may noise be drawn."""
     check_affordable(warehouse, claim)
-    spec, span, period = claim.spec, claim.span, claim.spec.period
+    tests = open_tests(warehouse, claim)
+    fields = charge_fields(claim.spec.epsilon - sum(tests.values()), claim.spec.delta)
     with warehouse.transaction():
-        number = chain.next_id(warehouse, "charge")
-        row = {
-            "charge_id": number,
-            "source": claim.source,
-            **charge_fields(spec.epsilon, spec.delta),
-            "purpose": claim.purpose,
-            "name": spec.name.lower(),
-            "unit_column": spec.unit.person and fold_name(spec.unit.person),
-            "charged_on": today(),
-            "format_version": FORMAT_VERSION,
-        }
-        if span and period:
-            row |= {"period_column": fold_name(period.column), "period_timezone": period.timezone}
-            row |= {"period_start": span.start, "period_end": span.end}
-        warehouse.insert("audit.ledger", row)
-        chain.append(warehouse, "charge", number)
+        own = {"purpose": claim.purpose, "tests": list(tests) or None}
+        number = _add_charge(warehouse, claim, days, {**fields, **own})
         if claim.key is not None:
             key = {"name": claim.name.lower(), "key": claim.key, "request_digest": claim.digest}
             warehouse.insert("private.keys", key | {"charge_id": number})
-        record_places(warehouse, claim)
-        reading = {"charge_id": number, "location": claim.place, **vars(days)}
-        warehouse.insert("private.readings", reading)
+    return number
+
+
+def charge_test(warehouse: Warehouse, claim: Claim, days: DayReading, epsilon: Fraction) -> int:
+    """Commit the charge of a readiness test, which is part of a claim that is affordable whole."""
+    check_affordable(warehouse, claim)
+    own = {"purpose": f"readiness test for {claim.purpose}", "test_for": claim.name.lower()}
+    with warehouse.transaction():
+        return _add_charge(warehouse, claim, days, {**charge_fields(epsilon, Fraction(0)), **own})
+
+
+def _add_charge(
+    warehouse: Warehouse, claim: Claim, days: DayReading, fields: Mapping[str, object]
+) -> int:
+    spec, span, period = claim.spec, claim.span, claim.spec.period
+    number = chain.next_id(warehouse, "charge")
+    row = {
+        "charge_id": number,
+        "source": claim.source,
+        **fields,
+        "name": spec.name.lower(),
+        "unit_column": spec.unit.person and fold_name(spec.unit.person),
+        "charged_on": today(),
+        "format_version": FORMAT_VERSION,
+    }
+    if span and period:
+        row |= {"period_column": fold_name(period.column), "period_timezone": period.timezone}
+        row |= {"period_start": span.start, "period_end": span.end}
+    warehouse.insert("audit.ledger", row)
+    chain.append(warehouse, "charge", number)
+    record_places(warehouse, claim)
+    reading = {"charge_id": number, "location": claim.place, **vars(days)}
+    warehouse.insert("private.readings", reading)
     return number
 
 

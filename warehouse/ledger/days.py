@@ -1,10 +1,12 @@
 """Periods share a budget as no row is in two. Refuse a change of reading that could move one."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from diffgen.errors import DataError
+from diffgen.methods.readiness import TOLERATED_SHARE, TOLERATED_UNITS
 from warehouse.ledger.charges import DayReading
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.doubts import loaded_columns
@@ -21,6 +23,7 @@ Row = dict[str, Any]
 
 # No two clocks are 48 hours apart, so a change of clock moves a row by two days at most.
 REACH = timedelta(2)
+_CLOCKS = {False: "written", True: "zoned"}
 _NEW_SOURCE = "release it as a new source, with `diffgen budget set NEW --shares {}`"
 
 
@@ -30,7 +33,8 @@ def check_days(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayRea
     # A charge for a person covers all time, so no row can leave it.
     if claim.span is None or period is None or spec.unit.person:
         return DayReading()
-    now = day_reading(warehouse, claim, snapshot)
+    clocks = {_CLOCKS[zoned]: rows for zoned, rows in sorted(snapshot.clocks().items())}
+    now = day_reading(warehouse, claim, snapshot, clocks)
     earlier = warehouse.rows(
         "FROM audit.ledger LEFT JOIN private.readings USING (charge_id) "
         "WHERE source = ? AND period_start IS NOT NULL",
@@ -46,7 +50,7 @@ def check_days(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayRea
                 details=change,
             )
     near = [c for c in earlier if not period.since or c["period_end"] + REACH > period.since]
-    moved = [charge for charge in near if _is_another_clock(charge["clock"], now.clock)]
+    moved = [charge for charge in near if _is_another_clock(charge["clock"], now.clock, clocks)]
     details = [f"  Days were {c['clock']}, and are now {now.clock}." for c in moved[:1]]
     if upgraded := _moved_by_upgrade(warehouse, snapshot, near):
         details.append("  Earlier charges may have dated a time by the day written, or by UTC.")
@@ -60,8 +64,14 @@ def check_days(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayRea
     return now
 
 
-def day_reading(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayReading:
-    clock = " and ".join("zoned" if zoned else "written" for zoned in sorted(snapshot.clocks()))
+def day_reading(
+    warehouse: Warehouse, claim: Claim, snapshot: Snapshot, clocks: dict[str, int]
+) -> DayReading:
+    """A few stray rows are no change of clock, or one of them could hold a period back."""
+    few = TOLERATED_UNITS + TOLERATED_SHARE * sum(clocks.values())
+    clock = " and ".join(
+        c for c, rows in clocks.items() if rows > few or rows == max(clocks.values())
+    )
     name = fold_name(snapshot.dating.name)
     loaded = [c for _, c in loaded_columns(warehouse, claim.spec) if fold_name(c.name) == name]
     order = " and ".join(sorted({column.style for column in loaded if column.style}))
@@ -69,11 +79,16 @@ def day_reading(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayRe
     return DayReading(clock or None, order or None, first_year)
 
 
-def _is_another_clock(before: str | None, now: str | None) -> bool:
-    """While the offsets that format 1 ignored are still there, they show whether a row moves."""
+def _is_another_clock(before: str | None, now: str | None, present: Iterable[str]) -> bool:
+    """Whether a clock has become common, or one that was common is gone from every row.
+
+    While the offsets that format 1 ignored are still there, they show whether a row moves.
+    """
     if before == OFFSETS_IGNORED:
-        return now == "written"
-    return None not in (before, now) and before != now
+        return list(present) == ["written"]
+    if before is None or now is None:
+        return False
+    return not set(now.split(" and ")) <= set(before.split(" and ")) <= set(present)
 
 
 def _change_of_calendar(charge: Row, now: DayReading) -> str | None:

@@ -39,6 +39,9 @@ def request_digest(
     document.update(source=source, name=spec.name.lower())
     # Whether an answer is held back is no part of the question.
     document.pop("approval", None)
+    # Nor is whether a faulty row stops a run, or is left out as no `otherwise` was written.
+    for entry in (*document["columns"].values(), *document.get("rules", ())):
+        entry.setdefault("otherwise", "fail")
     _drop_later_defaults(document, spec.document, _SPEC_1)
     for name, keys in spec.document.columns.items():
         _drop_later_defaults(document["columns"][name], keys, _COLUMN_1)

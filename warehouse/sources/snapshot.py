@@ -10,6 +10,7 @@ from datetime import timedelta
 
 from diffgen.domain.calendar import Span
 from diffgen.domain.rules.conditions import Rule
+from diffgen.methods.readiness import PARTS, UnitCounts
 from diffgen.spec import Spec
 from warehouse.sources import cell_sql, rule_sql
 from warehouse.sources.bounding import bound
@@ -38,6 +39,8 @@ class Snapshot:
         self.engine, self.spec, self.found, self.span = engine, spec, found, span
         self.codes = [f"c{i}" for i in range(len(spec.domain.widened.columns))]
         self.flags = {f"b{k}": rule for k, rule in enumerate(spec.domain.checked_rules)}
+        # Each fault that `take` found, as a condition, and whether `otherwise: drop` covers it.
+        self._unfit: dict[str, bool] = {}
         self.numbers = {
             i: number
             for i, c in enumerate(spec.columns)
@@ -71,12 +74,58 @@ class Snapshot:
             ).tolist()
         outside = dict(zip(spec.column_names, counts, strict=False))
         broken = dict(zip(self.flags.values(), counts[len(own) :], strict=False))
+        ends = [c.otherwise for c in spec.columns] + [r.otherwise for r in self.flags.values()]
+        self._unfit = {
+            fault: end == "drop"
+            for fault, rows, end in zip(faults, counts, [*ends, "fail", "fail"], strict=True)
+            if rows and end in ("fail", "drop")
+        }
         return Faults(outside, counts[-2], counts[-1], broken)
 
     def size(self) -> int:
         """The true number of rows that `take` read, before any is dropped."""
+        return self._count("true")
+
+    def faulty_rows(self) -> int:
+        """How many of those are left out with no `otherwise` to say so."""
+        return self._count(self._faulty)
+
+    def _count(self, condition: str) -> int:
         with self.reading():
-            return int(self.engine.integers(f"SELECT count(*) AS n FROM {CODED}")[0][0])
+            query = f"SELECT count(*) AS n FROM {CODED} WHERE {condition}"
+            return int(self.engine.integers(query)[0][0])
+
+    def unit_counts(self) -> UnitCounts:
+        """For the readiness test. An undated row is in no period, so no period's test counts it."""
+        unit, dated = self.spec.unit, "NOT undated" if self.span else "true"
+        tallies = (
+            f"count(*) AS n, count(*) FILTER (WHERE {self._kept}) AS kept, "
+            f"count(*) FILTER (WHERE {self._faulty}) AS faulty FROM {CODED} WHERE {dated}"
+        )
+        alone = "person IS NULL" if unit.person else "true"
+        queries = [
+            f"SELECT n, kept, n AS bounded, {PARTS} * faulty AS parts "
+            f"FROM (SELECT {tallies} AND {alone}) AS t"
+        ]
+        if unit.person:
+            each = "least(kept, 1)", f"least(n, {unit.max_rows})", f"ceil({PARTS} * faulty / n)"
+            sums = [f"CAST(coalesce(sum({e}), 0) AS BIGINT) AS s{i}" for i, e in enumerate(each)]
+            queries.append(
+                f"SELECT count(*) AS people, {', '.join(sums)} "
+                f"FROM (SELECT {tallies} AND person IS NOT NULL GROUP BY person) AS t"
+            )
+        with self.reading():
+            found = [self.engine.integers(query)[0].tolist() for query in queries]
+        return UnitCounts(*map(sum, zip(*found, strict=True)))
+
+    @property
+    def _kept(self) -> str:
+        """The condition for a row to be counted. A fault that no row has costs no time in it."""
+        return " AND ".join(f"NOT ({fault})" for fault in self._unfit) or "true"
+
+    @property
+    def _faulty(self) -> str:
+        return " OR ".join(f for f, is_asked in self._unfit.items() if not is_asked) or "false"
 
     def _coded(self, selected: list[str]) -> str:
         """The codes, and from the same reading each gap, each rule's verdict and what is summed."""
@@ -109,17 +158,19 @@ class Snapshot:
             )
         return [(value, count) for value, count in rows]
 
-    def clocks(self) -> set[bool]:
-        """True if a row of the source is dated by an instant, and False if one is as written."""
+    def clocks(self) -> dict[bool, int]:
+        """How many rows of the source are dated by an instant (True), and how many as written.
+
+        A typed column has one clock, so its rows are not counted.
+        """
         if self.dating.family != "text":
-            return {self.dating.family == "instant"}
-        cell = self.dating.cell
+            return {self.dating.family == "instant": 1}
         with self.reading():
             rows = self.engine.rows(
-                f"SELECT DISTINCT {cell_sql.has_offset(cell)} FROM {self.engine.source} "
-                f"WHERE {cell} IS NOT NULL"
+                f"SELECT {cell_sql.has_offset(self.dating.cell)} AS zoned, count(*) AS n "
+                f"FROM {self.engine.source} WHERE {self.day} IS NOT NULL GROUP BY 1"
             )
-        return {zoned for (zoned,) in rows}
+        return dict(rows)
 
     def any_row(self, condition: str) -> bool:
         """Whether a row of the whole source meets a condition."""
@@ -129,16 +180,11 @@ class Snapshot:
             )
 
     def counter(self) -> SqlCounter:
-        """Apply each `otherwise`, then cut each person down to `max_rows`."""
+        """Apply each `otherwise`, leave out faulty rows, and cut each person to `max_rows`."""
         domain = self.spec.domain
         pairs = list(zip(domain.widened.columns, self.codes, strict=True))
         selected = [f"{cell_sql.apply_rule(column, code)} AS {code}" for column, code in pairs]
-        kept = [f"{code} >= 0" for column, code in pairs if column.otherwise == "drop"]
-        kept += [f"NOT {flag}" for flag, rule in self.flags.items() if rule.otherwise == "drop"]
-        table, ticks = (
-            f"{CODED} WHERE {' AND '.join(kept) or 'true'}",
-            [f"t{i}" for i in domain.summed],
-        )
+        table, ticks = f"{CODED} WHERE {self._kept}", [f"t{i}" for i in domain.summed]
         if domain.unit.person:
             rows = f"(SELECT {', '.join([*selected, *ticks])}, person FROM {table})"
             with self.reading():
@@ -172,19 +218,23 @@ class Snapshot:
         return cell_sql.as_date(self.dating.cell, self.dating.family, self.spec.period.timezone)
 
     def _rows(self) -> str:
-        """The source, or one period of it. Rows with no date come too, to fail the checks."""
+        """The source, or one period of it. Rows with no date come too, to be told of."""
         cells = dict.fromkeys(sql.name(column.name) for column in self.found.values())
         selected = [*cells, *(f"{number} AS diffgen_n{i}" for i, number in self.numbers.items())]
         return f"(SELECT {', '.join(selected)} FROM {self.engine.source} WHERE {self.inside}) AS s"
 
     @property
     def inside(self) -> str:
-        """The condition for a row to be read."""
+        """The condition for a row to be read: it is in the period, or it has no date."""
+        return f"coalesce({self.in_period}, true)" if self.span else "true"
+
+    @property
+    def in_period(self) -> str:
         if self.span is None:
             return "true"
         assert self.spec.period
         first, last = self.spec.period.first_day(self.span), self.span.end - timedelta(1)
-        return f"coalesce({self.day} BETWEEN DATE '{first}' AND DATE '{last}', true)"
+        return f"{self.day} BETWEEN DATE '{first}' AND DATE '{last}'"
 
     def reading(self) -> AbstractContextManager[None]:
         return reading(self.engine, self.spec.source)

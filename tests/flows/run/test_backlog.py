@@ -47,15 +47,16 @@ def test_every_period_since_the_first_run_is_released_oldest_first_and_once(site
     assert (again.period, again.charged) == ("2024-06", False)
 
 
-def test_a_late_load_costs_nothing_holds_up_nothing_and_is_picked_up(site):
-    spec = monthly(min_rows=200)
+def test_a_late_load_holds_up_nothing_and_is_picked_up(site):
+    spec = monthly(min_rows=200, epsilon=100)
+    steward.set_budget("people", 100, warehouse=site.path)
     site.sql(
         "CREATE TABLE late AS FROM people WHERE seen_on BETWEEN '2024-02-03' AND '2024-02-29';"
         "DELETE FROM people WHERE seen_on IN (SELECT seen_on FROM late)"
     )
     error = scheduled(site, spec, "2024-03-02").error()
-    assert (type(error), site.charges()) == (DataError, [])
-    assert "fewer rows for 2024-02 than the spec's `min_rows`" in str(error)
+    assert (type(error), site.charges()) == (DataError, ["5"])
+    assert "too few rows for 2024-02" in str(error)
     tally = scheduled(site, spec, "2024-04-02")
     assert ([r.period for r in tally.receipts], list(tally.failures)) == (["2024-03"], ["2024-02"])
     assert "2024-02 is not released" in str(tally.error())
@@ -75,12 +76,15 @@ def test_min_rows_is_exact_and_stays_private(site):
     assert not site.release(min_rows=10, key="k")["charged"]
 
 
-def test_plan_and_check_advise_min_rows_and_name_an_empty_period(site):
-    said = site.cli("check", site.write_spec(period=MONTHLY), "--period", "2023-05")
+@pytest.mark.parametrize(
+    ("min_rows", "words"), [(0, "charged for pure noise"), (1, "with a chance of 99.99%")]
+)
+def test_check_names_an_empty_period_and_what_a_run_would_do(site, min_rows, words):
+    said = site.cli(
+        "check", site.write_spec(period=MONTHLY, min_rows=min_rows), "--period", "2023-05"
+    )
     assert "2023-05 holds 0 rows" in said
-    assert "no `min_rows`" in said
-    for spec, advised in ((monthly(), True), (monthly(min_rows=5), False), (make_spec(), False)):
-        assert ("min_rows" in str(steward.plan(spec, warehouse=site.path)["notes"])) == advised
+    assert words in said
 
 
 def test_a_period_outside_the_specs_dates_is_refused_for_free(site):

@@ -20,9 +20,9 @@ pytestmark = pytest.mark.slow
 # Due long after any test has ended.
 SELDOM = f"0 6 2 {(datetime.now(UTC).month + 5) % 12 + 1} *"
 SPECS = {
-    "monthly": {"period": MONTHLY, "schedule": SELDOM, "min_rows": 100},
+    "monthly": {"period": MONTHLY, "schedule": SELDOM, "min_rows": 100, "epsilon": 200},
     "held": {"approval": "required"},
-    "greedy": {"epsilon": 50},
+    "greedy": {"epsilon": 5000},
     "resting": {"schedule": SELDOM},
     "sleeping": {"schedule": SELDOM},
     "daily": {"period": MONTHLY | {"every": "day"}, "schedule": "0 0 * * *"},
@@ -58,7 +58,7 @@ def save_blocks(server, url):
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     """Served twice. The first time leaves blocks, pauses, and a run that never ended."""
-    site = Site.create(tmp_path_factory.mktemp("unattended"))
+    site = Site.create(tmp_path_factory.mktemp("unattended"), cap=1000)
     files = [site.write_spec(f"{n}.yaml", name=n, method="paper", **k) for n, k in SPECS.items()]
     with webhook() as (url, heard):
         with serving(site, *files) as server:
@@ -111,14 +111,14 @@ def test_a_run_makes_up_for_those_that_were_lost(served):
     site, server, heard = served
     first = server.finished(server.start("monthly", state=due("2024-03-02")))
     said = first["state"]["message"]
-    for words in ("at ε=1", "released.monthly_v1_rows", "public.duckdb", "10 for 2024-03"):
+    for words in ("at ε=200", "released.monthly_v1_rows", "public.duckdb", "1000 for 2024-03"):
         assert words in said
     assert "release monthly for 2024-02" in server.artifacts(first["id"])["monthly-budget"]
     charges = {"name": {"any_": ["charge"]}}
     (task,) = server.post(
         "/task_runs/filter", task_runs=charges, flow_runs={"id": {"any_": [first["id"]]}}
     )
-    assert task["state"]["message"].startswith("Charged ε=1 to people")
+    assert task["state"]["message"].startswith("Charged ε=200 to people")
 
     # The source ends in June.
     run = server.finished(server.start("monthly", state=due("2024-08-02")))
@@ -128,7 +128,7 @@ def test_a_run_makes_up_for_those_that_were_lost(served):
     )
     assert [row["period"] for row in periods] == [f"2024-0{month}" for month in range(2, 7)]
     assert "2024-07 is not" in alert(heard, "monthly", "diffgen.release.checks-failed")
-    assert "rows | False" in server.artifacts(run["id"])["monthly-checks"]
+    assert "faulty | False" in server.artifacts(run["id"])["monthly-checks"]
 
     site.sql(
         "INSERT INTO people SELECT * REPLACE (DATE '2024-07-04' AS seen_on) FROM people LIMIT 200"

@@ -37,10 +37,19 @@ def refusal(site, *arguments, **keys):
     return f"{raised.value} {raised.value.details}"
 
 
-def test_a_row_that_turns_the_column_into_text_moves_no_other(site):
+def test_a_row_that_turns_the_column_into_text_moves_no_other_and_holds_no_period_back(site):
     site.load(rows(*[ZONED_EDGE] * 1000))
     assert count(site, "2025-03") == 1000
     site.load(rows(*[ZONED_EDGE] * 1000, "2025-04-10", "2025-04-11T12:00:00Z"))
+    assert count(site, "2025-04") == 2
+    site.load(rows(*[ZONED_EDGE] * 1000, "never", "2025-05-11T12:00:00Z"))
+    assert count(site, "2025-05") == 1
+
+
+def test_a_clock_that_many_rows_have_changed_to_is_refused(site):
+    site.load(rows(*[ZONED_EDGE] * 1000))
+    assert count(site, "2025-03") == 1000
+    site.load(rows(*[ZONED_EDGE] * 980, *[EDGE] * 20, "2025-04-10", "2025-04-11T12:00:00Z"))
     assert "`since: 2025-04-03`" in refusal(site, "2025-04")
     assert count(site, "2025-04", since="2025-04-03") == 2
 

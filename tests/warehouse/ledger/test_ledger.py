@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 from diffgen.domain.calendar import Period, Span
-from diffgen.errors import BudgetError, DataError, SpecError, UsageError
+from diffgen.errors import BudgetError, SpecError, UsageError
 from flows.run.jobs import release_job
 from tests.support import COLUMNS, MONTHLY, Site, make_spec, people
 from warehouse.ledger import charges, recovery
@@ -150,8 +150,8 @@ def test_a_zoned_timestamp_falls_in_its_local_period(tmp_path):
     site.release(on="2024-02", period=period, epsilon=1000)
     assert site.public("SELECT sum(_noisy_count) AS n FROM released.people") == [{"n": 5}]
     site.sql("UPDATE people SET moment = NULL WHERE rowid = 0")
-    with pytest.raises(DataError, match="every row has a date"):
-        site.release(on="2024-03", period=period)
+    site.release(on="2024-02", period=period, epsilon=1000)
+    assert site.public("SELECT sum(_noisy_count) AS n FROM released.people") == [{"n": 4}]
 
 
 def test_the_period_comes_from_the_scheduled_time(site):

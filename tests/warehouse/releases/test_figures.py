@@ -80,7 +80,7 @@ def test_totals_and_links_are_published_and_exports_keep_to_them(ruled):
 
 @pytest.mark.parametrize("keys", [{}, PAPER])
 def test_a_periods_rows_are_dated_inside_it(ruled, keys):
-    spec = spec_of(period=MONTHLY | {"since": "2024-02-05"}, rules=[ORDERED], epsilon=5, **keys)
+    spec = spec_of(period=MONTHLY | {"since": "2024-02-05"}, rules=[ORDERED], epsilon=100, **keys)
     ruled.run(release_job(spec), period="2024-02")
     steward.export("people", "rows.parquet", rows=5000)
     for rows in ("released.people_rows", "'rows.parquet'"):
@@ -89,7 +89,7 @@ def test_a_periods_rows_are_dated_inside_it(ruled, keys):
         assert "2024-02-05" <= str(first) < str(last) <= "2024-02-29"
     with pytest.raises(SpecError, match="no row in 2024-04"):
         ruled.run(release_job(spec), period="2024-04")
-    assert len(ruled.charges()) == 1
+    assert ruled.charges() == ["5", "95"]
 
 
 def test_a_query_for_a_sum(site):

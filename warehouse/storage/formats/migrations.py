@@ -116,7 +116,13 @@ STEPS = (
         """ALTER TABLE audit.steps ADD COLUMN delta DOUBLE;
         ALTER TABLE audit.steps ADD COLUMN delta_exact VARCHAR""",
     ),
-    Step(3, "record the test of a period", "ALTER TABLE audit.ledger ADD COLUMN part VARCHAR"),
+    Step(
+        3,
+        "record readiness tests",
+        """ALTER TABLE audit.ledger ADD COLUMN test_for VARCHAR;
+        ALTER TABLE audit.ledger ADD COLUMN tests INTEGER[];
+        CREATE TABLE private.thresholds (charge_id INTEGER, noise BIGINT, tries INTEGER)""",
+    ),
     Step(
         3,
         "tag requests under a secret",
