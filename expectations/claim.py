@@ -13,7 +13,7 @@ from warehouse.ledger.charges import DayReading
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.days import check_days
 from warehouse.ledger.doubts import refuse_doubts
-from warehouse.sources.catalog import types_are_public
+from warehouse.releases.column_types import published_types
 from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.opening import open_engine
 from warehouse.storage.database import Warehouse
@@ -21,11 +21,11 @@ from warehouse.storage.database import Warehouse
 
 @dataclass(frozen=True)
 class CheckedClaim:
-    """`types` are the source's columns, if the steward declared their types."""
+    """`types` are the SQL types that a release's rows will have."""
 
     source: CheckedSource
     days: DayReading
-    types: Mapping[str, SourceColumn] | None
+    types: Mapping[str, str]
 
 
 @contextmanager
@@ -37,16 +37,17 @@ def check_claim(
     Unless `exactly`, faulty rows and `min_rows` are left to the readiness test.
     """
     spec = claim.spec
+    types = published_types(warehouse.connection, claim)
     refuse_doubts(warehouse, spec)
     own = OwnSuite.read(spec.expectations) if spec.expectations else None
     with open_engine(warehouse, spec, claim.span, own.names if own else (), claim.places) as engine:
         source = check_source(engine, spec, claim.span, own, exactly=exactly)
         source.verdicts.extend(check_size(source.snapshot) if exactly else ())
         days = check_days(warehouse, claim, source.snapshot)
-        declared = types_are_public(warehouse, spec)
-        if not declared:
+        # Postgres infers no type from a cell.
+        if not spec.in_postgres:
             _refuse_rounded(spec, source.snapshot.found)
-        yield CheckedClaim(source, days, source.snapshot.found if declared else None)
+        yield CheckedClaim(source, days, types)
 
 
 def _refuse_rounded(spec: Spec, found: Mapping[str, SourceColumn]) -> None:

@@ -13,6 +13,7 @@ from pydantic import ValidationError, validate_call
 from diffgen.errors import UsageError
 from diffgen.spec import Spec
 from flows.audience import AUDIENCE
+from warehouse.releases.unfinished import finish_removals, renew_views
 from warehouse.storage.database import Warehouse, open_warehouse, read_warehouse
 
 P = ParamSpec("P")
@@ -45,6 +46,10 @@ def opened(
         raise UsageError(f"Your own session holds {path.name}. Do this before or after it.")
     opening = read_warehouse if to_read else partial(open_warehouse, create=create)
     with opening(path, say=say) as held:
+        if not held.is_read_only:
+            renew_views(held)
+        if not to_read:
+            finish_removals(held, say)
         token = _holding.set((*_holding.get(), held.path))
         try:
             yield held

@@ -39,6 +39,13 @@ def default_type(column: Column) -> str:
     return "BIGINT" if all(map(is_whole, (*column.values, *(column.markers or ())))) else "VARCHAR"
 
 
+def family(name: str) -> str:
+    """Types of one family have a common type in which their values mean the same."""
+    if name in WHOLE_TYPES or name in FLOAT_TYPES or DECIMAL.fullmatch(name):
+        return "number"
+    return "DATE" if name == "TIMESTAMP" else name
+
+
 def _spelling(written: str) -> str:
     name = "".join(written.upper().split()).replace("NUMERIC", "DECIMAL")
     return re.sub(r"^(DECIMAL\([0-9]+)\)$", r"\1,0)", _ALIASES.get(name, name))

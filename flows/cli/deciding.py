@@ -7,13 +7,17 @@ import click
 
 from flows import steward
 from flows.cli import terminal
-from flows.cli.terminal import Command, json_option, version_option, warehouse_option
+from flows.cli.terminal import Command, json_option, warehouse_option
 
 
 def deciding_options(command: Command) -> Command:
     options = (
         click.argument("name"),
-        version_option,
+        click.option(
+            "--version",
+            type=click.IntRange(1),
+            help="Default: the latest. To approve or reject, needed if several are held.",
+        ),
         click.option("--by", required=True, metavar="WHO", help="Who decides. It is published."),
         click.option("--reason", help="It is published, so say nothing of any true row."),
         warehouse_option,

@@ -7,8 +7,11 @@ from pydantic import PositiveInt
 from diffgen.errors import DiffgenError
 from flows.arguments import AnyPath, opened, type_checked
 from warehouse.ledger import decisions
+from warehouse.ledger.tables import damage_to
+from warehouse.releases.column_types import refuse_clash
 from warehouse.releases.publish import catch_up, publish
-from warehouse.releases.versions import find_version
+from warehouse.releases.unfinished import not_removed, remove_stale_generations
+from warehouse.releases.versions import find_version, release_by_id
 from warehouse.storage.database import is_disk_fault
 from warehouse.storage.status import HELD, PUBLISHED, REJECTED, WITHDRAWN
 
@@ -22,7 +25,7 @@ def approve(
     reason: str | None = None,
     warehouse: AnyPath = None,
 ) -> dict[str, Any]:
-    """Publish a held version, by default the latest."""
+    """Publish a held version. `version` is needed if several are held."""
     return _decide(decisions.APPROVED, name, version, by, reason, warehouse)
 
 
@@ -35,7 +38,7 @@ def reject(
     reason: str | None = None,
     warehouse: AnyPath = None,
 ) -> dict[str, Any]:
-    """Keep a held version back for good."""
+    """Keep a held version back for good. `version` is needed if several are held."""
     return _decide(REJECTED, name, version, by, reason, warehouse)
 
 
@@ -59,6 +62,10 @@ def _decide(
     with opened(warehouse) as held:
         catch_up(held)
         release = find_version(held.connection, name, version)
+        if version is None and decision != WITHDRAWN:
+            decisions.refuse_choice(held, name, decision)
+        if decision == decisions.APPROVED and not damage_to(held.connection, release["release_id"]):
+            refuse_clash(release_by_id(held.connection, release["release_id"]))
         row = decisions.decide(held, release, decision, by, reason)
         try:
             public_file = publish(held)
@@ -69,6 +76,8 @@ def _decide(
                 f"The decision is recorded, but the public file is as it was. Mend the cause, "
                 f"and run `diffgen publish`. {error}"
             ) from None
+        if decision == WITHDRAWN and (left := remove_stale_generations(held)):
+            raise DiffgenError(f"It is withdrawn from {public_file.name}, but {not_removed(left)}")
         return row | {
             "period": release["period"],
             "public_file": public_file,

@@ -6,20 +6,30 @@ from diffgen.errors import DiffgenError
 from flows.arguments import AnyPath, opened, warehouse_path
 from flows.audience import AUDIENCE
 from warehouse.ledger import chain, recovery, tables
-from warehouse.ledger.anchor import missing_anchor
+from warehouse.ledger.anchor import find_anchor, missing_anchor
 from warehouse.ledger.audit import Audit, audit_public, audit_warehouse
+from warehouse.ledger.generations import stale_problems
 from warehouse.releases import publish as public_file
-from warehouse.storage.public_file import SUFFIX, open_public
+from warehouse.releases import unfinished
+from warehouse.storage.public_file import SUFFIX, open_public, public_path
+from warehouse.storage.views import has_wrong_views
 
 
 def audit(*, warehouse: AnyPath = None) -> Audit:
     """Every charge and budget, and the `problems` found. `warehouse` may be a public file."""
     if (path := warehouse_path(warehouse)).name.endswith(SUFFIX):
         with open_public(path) as public:
-            return audit_public(public)
+            found = audit_public(public)
+            found.problems.extend(stale_problems(public, path, path))
+            return found
     with opened(path, to_read=True) as held:
         if warning := missing_anchor(held):
             AUDIENCE.get().say(f"Warning: {warning}")
+        if not held.is_read_only and unfinished.awaits_new_views(held):
+            AUDIENCE.get().say(
+                "Warning: a view of periods in the public file has a day twice, or types that do "
+                "not go together. `diffgen publish` mends it."
+            )
         return audit_warehouse(held)
 
 
@@ -35,6 +45,11 @@ def recover(*, warehouse: AnyPath = None) -> recovery.Recovery:
     """Bring back from the public file what the warehouse has lost."""
     with opened(warehouse, create=True) as held:
         done = recovery.recover(held)
+        with open_public(find_anchor(held) or public_path(held.path)) as public:
+            is_wrong = has_wrong_views(public)
+        if is_wrong:
+            public_file.publish(held, rebuild=True)
+        unfinished.finish_removals(held, AUDIENCE.get().say)
         for lost in tables.lost_versions(held.connection):
             AUDIENCE.get().say(
                 f"{lost['name']} v{lost['version']} was held, so the public file has no copy, "

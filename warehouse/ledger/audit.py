@@ -12,14 +12,15 @@ from diffgen.domain.cost import fit_charge
 from diffgen.errors import DiffgenError
 from warehouse.ledger import chain, tables
 from warehouse.ledger.amounts import SYMBOLS, amount, step_cost
-from warehouse.ledger.anchor import anchor_problem
+from warehouse.ledger.anchor import anchor_problem, find_anchor
 from warehouse.ledger.budgets import Row, budgets_of, read_budgets, spend
+from warehouse.ledger.generations import stale_problems
 from warehouse.storage import packing, sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import open_public, public_path
 from warehouse.storage.status import PUBLISHED, WITHDRAWN, has_decisions, statuses, versions
-from warehouse.storage.views import latest_views, release_names
+from warehouse.storage.views import has_old_views, latest_views, release_names
 
 _AS_CHARGED = ("source", "delta_exact")
 _OF_RELEASE = ("release_id", "name", "version", "flow_run_id", "status")
@@ -94,6 +95,7 @@ def audit_warehouse(warehouse: Warehouse) -> Audit:
         audit.problems.extend(filter(None, [anchor_problem(warehouse)]))
     except DiffgenError as error:
         audit.problems.append(str(error))
+    audit.problems.extend(stale_problems(warehouse.connection, path, find_anchor(warehouse)))
     lost = {row["release_id"] for row in tables.lost_versions(warehouse.connection)}
     for charge in audit.charges:
         if charge["release_id"] in lost:
@@ -173,17 +175,26 @@ def _altered_views(connection: duckdb.DuckDBPyConnection) -> list[str]:
     found = []
     listed = f"SELECT view_name FROM duckdb_views() WHERE {packing.IN_RELEASED}"
     there = {row["view_name"] for row in fetch(connection, listed)}
+    is_old = has_old_views(connection)
     for name in release_names(connection):
-        for view, query in latest_views(connection, name, use_packs=False).items():
+        views = latest_views(connection, name, use_packs=False, as_format_2=is_old)
+        for view, query in views.items():
             if query is None:
                 found += [f"released.{view} shows what is not published"] * (view in there)
                 continue
-            summary = "SELECT count(*), sum(hash(diffgen_row)) FROM ({}) AS diffgen_row"
-            try:
-                shown = connection.execute(summary.format(f"FROM {sql.name('released', view)}"))
-                same = shown.fetchall() == connection.execute(summary.format(query)).fetchall()
-            except duckdb.Error:
-                same = False
-            if not same:
+            shown = _summary(connection, f"FROM {sql.name('released', view)}")
+            if shown is None or shown != _summary(connection, query):
                 found.append(f"released.{view} does not show what was stored")
     return found
+
+
+def _summary(connection: duckdb.DuckDBPyConnection, query: str) -> object:
+    """A hash of a query's rows, or None. A view of format 2 may be as written, and yet not cast."""
+    try:
+        return connection.execute(
+            f"SELECT count(*), sum(hash(diffgen_row)) FROM ({query}) AS diffgen_row"
+        ).fetchall()
+    except duckdb.ConversionException:
+        return "types that do not go together"
+    except duckdb.Error:
+        return None

@@ -61,6 +61,21 @@ def with_status(warehouse: Warehouse, name: str, status: str) -> list[int]:
     return [row["version"] for row in rows]
 
 
+def refuse_choice(warehouse: Warehouse, name: str, decision: str) -> None:
+    """With several versions held, the latest may be one that the officer has not read."""
+    held = warehouse.rows(
+        f"FROM ({VERSIONS}) WHERE lower(name) = lower(?) AND status = ? ORDER BY version",
+        name,
+        HELD,
+    )
+    if len(held) > 1:
+        listed = (" for ".join(filter(None, (f"v{r['version']}", r["period"]))) for r in held)
+        raise UsageError(
+            f"{held[0]['name']} has {len(held)} versions awaiting approval: {', '.join(listed)}. "
+            f"Nothing was decided. Name the one to {DECISIONS[decision][0]} with --version."
+        )
+
+
 def _check_applies(warehouse: Warehouse, release: dict[str, Any], decision: str) -> None:
     (verb, wanted), name = DECISIONS[decision], release["name"]
     title = f"{name} v{release['version']}"

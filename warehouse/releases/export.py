@@ -14,7 +14,7 @@ from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.files import writing
 from warehouse.storage.status import PUBLISHED, versions
-from warehouse.storage.views import release_names
+from warehouse.storage.views import has_old_views, latest_views, release_names
 
 FORMATS = {
     ".csv": "FORMAT csv",
@@ -37,7 +37,7 @@ def table_weight(
 ) -> float | None:
     """How many real rows a table of synthetic ones stands for. None for any other table."""
     table = _find_table(connection, name, version)
-    if "_weight" not in (row["column_name"] for row in fetch(connection, f"DESCRIBE {table}")):
+    if "_weight" not in (row["column_name"] for row in fetch(connection, f"DESCRIBE FROM {table}")):
         return None
     (row,) = fetch(connection, f"SELECT coalesce(fsum(_weight), 0) AS weight FROM {table}")
     return float(row["weight"])
@@ -63,7 +63,7 @@ def _find_table(connection: duckdb.DuckDBPyConnection, name: str, version: int |
             table,
         )
     if found:
-        return sql.name("released", found[0]["table_name"])
+        return _readable(connection, found[0]["table_name"])
     owners = [
         n for n in release_names(connection) if f"{table}_".lower().startswith(f"{n.lower()}_")
     ]
@@ -74,6 +74,14 @@ def _find_table(connection: duckdb.DuckDBPyConnection, name: str, version: int |
     )
     listed = ", ".join(owner + table["suffix"] for table in stored.records("tables"))
     raise UsageError(f"There is no table {name!r}. {owner} v{stored.row['version']} has {listed}.")
+
+
+def _readable(connection: duckdb.DuckDBPyConnection, table: str) -> str:
+    """A view of periods from format 1 or 2 may be wrong, so its query is made again."""
+    for name in release_names(connection) if has_old_views(connection) else ():
+        if query := latest_views(connection, name).get(table):
+            return f"({query})"
+    return sql.name("released", table)
 
 
 def export_rows(stored: StoredRelease, count: int, file: Path) -> int:

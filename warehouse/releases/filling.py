@@ -31,8 +31,8 @@ def unredacted(warehouse: Warehouse) -> list[int]:
     rows = warehouse.rows(
         "SELECT release_id FROM audit.releases "
         f"WHERE request_tag IS NULL AND release_id NOT IN {_OPEN} "
-        "AND release_id NOT IN (SELECT id FROM audit.chain WHERE kind = ?) ORDER BY 1",
-        chain.REDACTION,
+        f"AND release_id NOT IN (SELECT id FROM audit.chain WHERE kind = '{chain.REDACTION}') "
+        "ORDER BY 1"
     )
     return [row["release_id"] for row in rows]
 

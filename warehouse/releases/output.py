@@ -9,7 +9,7 @@ import pandas as pd
 from diffgen.domain.axes import Table
 from diffgen.domain.columns import Column
 from diffgen.domain.noise import Noise
-from diffgen.domain.sql_types import default_type, is_whole
+from diffgen.domain.sql_types import default_type
 from diffgen.methods.trees.drawing import drawing
 from diffgen.methods.trees.rules import rules
 from diffgen.methods.trees.tree import Tree
@@ -22,9 +22,6 @@ from diffgen.spec.names import LINKS_SUFFIX, keep_suffix, total_suffix
 from warehouse.releases.layout import layout_json
 from warehouse.releases.spool import Spool
 from warehouse.releases.tree_sql import scoring_sql
-from warehouse.sources.cell_sql import SourceColumn
-
-_WHOLE_LIMITS = {"TINYINT": 2**7, "SMALLINT": 2**15, "INTEGER": 2**31, "INT": 2**31}
 
 
 @dataclass(frozen=True)
@@ -57,13 +54,13 @@ class Output:
     advice: Sequence[str] = ()
 
 
-def of_release(release: Release, source: Mapping[str, SourceColumn] | None) -> Output:
-    """`source` gives the columns' declared types, or is None where those came from the data."""
+def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output:
+    """`kept_types` are the rows' SQL types, where the release's name has a say in them."""
     spec, noisy, cut = release.spec, release.measurements, release.cut_measurement
     count, wide = release.stored_size, spec.widened()
     weight = release.total / count if count else 1.0
     chunks = (chunk.copy().assign(_weight=weight) for chunk in release.row_chunks(count))
-    types = {c.name: row_type(c, source[c.name] if source else None) for c in spec.columns}
+    types = {c.name: row_type(c, (kept_types or {}).get(c.name)) for c in spec.columns}
     tables = [
         OutputTable("", release.table, cut),
         OutputTable("_rows", next(chunks), types=types, more=Spool(chunks)),
@@ -116,17 +113,6 @@ def sample_warning(rows: int, total: int) -> str | None:
     )
 
 
-def row_type(column: Column, source: SourceColumn | None) -> str:
-    """The SQL type of a synthetic column, so that queries written for the source still run."""
-    if column.sql_type or column.scale or source is None:
-        return column.sql_type or default_type(column)
-    values = column.values
-    if source.type_name == "BOOLEAN" and {v.lower() for v in values} <= {"true", "false"}:
-        return "BOOLEAN"
-    if source.family == "whole" and all(map(is_whole, values)):
-        fits = max(abs(int(v)) for v in values) < _WHOLE_LIMITS.get(source.type_name, 0)
-        return source.type_name if fits else "BIGINT"
-    numbers = set(column.matcher.numbers.values())
-    if source.family in ("decimal", "double", "single") and numbers >= set(range(len(values))):
-        return "DOUBLE"
-    return "VARCHAR"
+def row_type(column: Column, kept: str | None) -> str:
+    """The SQL type of a synthetic column. `column_types.py` says when an earlier one is kept."""
+    return column.sql_type or kept or default_type(column)

@@ -11,16 +11,16 @@ from pathlib import Path
 
 from warehouse.ledger import chain
 from warehouse.ledger.anchor import missing_anchor, note_head, require_whole_history
+from warehouse.ledger.generations import last_removal
 from warehouse.ledger.tables import removed_tables
 from warehouse.releases.filling import damaged, fill, redact_old_versions, unredacted
 from warehouse.storage.database import Warehouse
 from warehouse.storage.permissions import make_public_folder
 from warehouse.storage.public_file import generations_folder, public_path, stamp
-from warehouse.storage.status import WITHDRAWN
 
 
 def is_current(warehouse: Warehouse) -> bool:
-    has_all = _published_position(warehouse) == len(chain.hashes(warehouse.connection))
+    has_all = published_position(warehouse) == len(chain.hashes(warehouse.connection))
     return has_all and not unredacted(warehouse)
 
 
@@ -46,9 +46,9 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
     numbers = [int(old.name) for old in generations.iterdir() if old.name.isdigit()]
     draft = generations / f"{max(numbers, default=0) + 1:06}" / link.name
     make_public_folder(draft.parent)
-    previous, position = link.resolve(), _published_position(warehouse)
+    previous, position = link.resolve(), published_position(warehouse)
     # A dropped table's bytes would stay in the file, so a withdrawal starts from an empty one.
-    withdrawn = _withdrawn_since(warehouse, position or 0)
+    withdrawn = last_removal(warehouse.connection) > (position or 0)
     try:
         # Starting from the last file keeps a release's cost apart from how many came before.
         if not (rebuild or withdrawn or position is None):
@@ -60,9 +60,7 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
         if link.resolve() != draft:
             shutil.rmtree(draft.parent, ignore_errors=True)
         raise
-    for old in generations.iterdir():
-        if old.is_dir() and old != draft.parent and (withdrawn or old != previous.parent):
-            shutil.rmtree(old, ignore_errors=True)
+    remove_generations(generations, but=[draft] if withdrawn else [draft, previous])
     hashes = chain.hashes(warehouse.connection)
     note_head(link, hashes)
     with warehouse.transaction():
@@ -71,7 +69,7 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
     return link
 
 
-def _published_position(warehouse: Warehouse) -> int | None:
+def published_position(warehouse: Warehouse) -> int | None:
     """How much of the chain the public file holds, if it is still just as we wrote it."""
     link = public_path(warehouse.path)
     known = warehouse.rows("FROM private.published")
@@ -82,16 +80,11 @@ def _published_position(warehouse: Warehouse) -> int | None:
     )
 
 
-def _withdrawn_since(warehouse: Warehouse, position: int) -> bool:
-    return bool(
-        warehouse.rows(
-            "SELECT 1 FROM audit.chain LEFT JOIN audit.decisions ON kind = 'decision' "
-            "AND id = decision_id WHERE (decision = ? OR kind = ?) AND position > ?",
-            WITHDRAWN,
-            chain.REDACTION,
-            position,
-        )
-    )
+def remove_generations(generations: Path, but: list[Path]) -> None:
+    """If one that holds a withdrawn version stays, `unfinished.py` finds it and says so."""
+    for old in generations.iterdir():
+        if old.is_dir() and old not in (file.parent for file in but):
+            shutil.rmtree(old, ignore_errors=True)
 
 
 def seal_folder(draft: Path) -> None:

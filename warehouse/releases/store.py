@@ -11,7 +11,7 @@ from warehouse.ledger.claim import Claim
 from warehouse.ledger.requests import request_fields
 from warehouse.ledger.tables import table_digest
 from warehouse.releases.output import Output, OutputTable
-from warehouse.storage import packing, sql
+from warehouse.storage import packing, periods, sql
 from warehouse.storage.database import Warehouse
 from warehouse.storage.formats.grids import stored_grid
 from warehouse.storage.views import refresh_views
@@ -32,6 +32,7 @@ def store(
     )
     name, number = earlier[0]["name"] if earlier else claim.name, len(earlier) + 1
     place = {"name": name, "version": number, "period": claim.span and claim.span.label}
+    overlap = _overlap(warehouse, claim, name, number)
     with warehouse.transaction():
         release_id = chain.next_id(warehouse, "release")
         warehouse.insert(
@@ -49,7 +50,7 @@ def store(
                 **request_fields(warehouse, claim, charge_id),
                 "layout": output.layout,
                 "error_margin": noise and noise.margin(),
-                "advice": "\n".join([*_left_out(claim), *output.advice]) or None,
+                "advice": "\n".join([*_left_out(claim), *overlap, *output.advice]) or None,
                 "software_version": version("diffgen"),
                 "flow_run_id": flow_run_id,
                 "released_on": today(),
@@ -90,6 +91,25 @@ def _left_out(claim: Claim) -> list[str]:
     if not (period and span) or period.first_day(span) == span.start:
         return []
     return [f"This is only a part of {span.label}: rows dated before {period.since} are left out."]
+
+
+def _overlap(warehouse: Warehouse, claim: Claim, name: str, number: int) -> list[str]:
+    """What to say of a period that shares days with published ones of another length."""
+    period, span = claim.spec.period, claim.span
+    if not (period and span):
+        return []
+    new = periods.coverage(number, span.label, period.since)
+    if not any(
+        other.period != new.period and other.first < new.end and new.first < other.end
+        for other in periods.coverages(warehouse.connection, name)
+    ):
+        return []
+    is_shown = number in periods.shown_with(warehouse.connection, name, new)
+    return [
+        f"{span.label} shares days with other published periods. To have each day once, "
+        f"released.{name}_periods {'leaves those out' if is_shown else 'leaves it out for now'}. "
+        "audit.periods lists what is shown."
+    ]
 
 
 def _create(connection: duckdb.DuckDBPyConnection, name: str, table: OutputTable) -> None:

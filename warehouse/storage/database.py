@@ -31,6 +31,7 @@ FOREIGN_WAIT_SECONDS = 5.0
 class Warehouse:
     path: Path
     connection: duckdb.DuckDBPyConnection
+    is_read_only: bool = False
 
     @property
     def catalog(self) -> str:
@@ -102,7 +103,7 @@ def read_warehouse(path: Path, *, say: Callable[[str], None]) -> Iterator[Wareho
             schema.check_version(connection, "warehouse")
         except duckdb.Error as error:
             raise UsageError(f"{path.name} does not open as a warehouse: {error}") from None
-        yield Warehouse(path, connection)
+        yield Warehouse(path, connection, is_read_only=True)
 
 
 def _wait_limit() -> float:

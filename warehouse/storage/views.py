@@ -6,54 +6,107 @@ from collections.abc import Iterable, Mapping, Sequence
 import duckdb
 
 from diffgen.domain import noise
+from diffgen.domain.sql_types import family
 from diffgen.spec.names import is_unreserved
-from warehouse.storage import packing, sql
+from warehouse.storage import packing, periods, sql
 from warehouse.storage.connection import fetch
+from warehouse.storage.names import fold_name
 from warehouse.storage.status import PUBLISHED, VERSIONS, versions
 
 
 def latest_views(
-    connection: duckdb.DuckDBPyConnection, name: str, *, use_packs: bool = True
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    *,
+    use_packs: bool = True,
+    as_format_2: bool = False,
 ) -> dict[str, str | None]:
-    """Each view's query, over published versions. None marks one that no longer shows any."""
+    """Each view's query, over published versions. None marks one that no longer shows any.
+
+    Formats 1 and 2 stacked the latest version of every period, whatever its days and types.
+    """
     rows = fetch(
         connection,
-        f"SELECT version, period, suffix, table_name, status FROM {versions(connection)} "
-        "JOIN audit.tables USING (release_id) WHERE lower(name) = lower(?) ORDER BY version",
+        "SELECT release_id, version, period, suffix, table_name, status "
+        f"FROM {versions(connection)} JOIN audit.tables USING (release_id) "
+        "WHERE lower(name) = lower(?) ORDER BY version",
         name,
     )
     views: dict[str, str | None] = {name + row["suffix"]: None for row in rows}
     views |= {f"{name}_periods{row['suffix']}": None for row in rows if row["period"]}
     rows = [row for row in rows if row["status"] == PUBLISHED]
     newest = {row["period"]: row["version"] for row in rows}
-    periods = defaultdict(list)
+    left_out = set() if as_format_2 else set(periods.overlapped(connection))
+    stacked = defaultdict(list)
     for row in rows:
         if row["version"] == rows[-1]["version"]:
             views[name + row["suffix"]] = f"SELECT * FROM {sql.name('released', row['table_name'])}"
-        if row["period"] and row["version"] == newest[row["period"]]:
-            periods[row["suffix"]].append(row)
-    packs = packing.packs_of(connection, name, periods if use_packs else ())
-    for suffix, entries in periods.items():
-        views[f"{name}_periods{suffix}"] = _union(_parts(entries, packs.get(suffix, {})))
+        is_newest = row["period"] and row["version"] == newest[row["period"]]
+        if is_newest and row["release_id"] not in left_out:
+            stacked[row["suffix"]].append(row)
+    packs = packing.packs_of(connection, name, stacked)
+    for suffix, entries in stacked.items():
+        # No other table has types that a spec can change.
+        is_typed = suffix == "_rows" and not as_format_2
+        as_text = _mixed(row_types(connection, entries, packs[suffix])) if is_typed else {}
+        parts = _parts(entries, packs[suffix] if use_packs else {}, as_text)
+        views[f"{name}_periods{suffix}"] = _union(parts)
     taken = _taken_names(connection, name)
     return {view: query for view, query in views.items() if view.lower() not in taken}
 
 
-def _parts(entries: Sequence[packing.Entry], packs: Mapping[int, str]) -> list[str]:
+def row_types(
+    connection: duckdb.DuckDBPyConnection,
+    entries: Sequence[packing.Entry],
+    packs: Mapping[int, str],
+) -> dict[int, dict[str, str]]:
+    """For each version's table, its columns' types by their names. A lost one has none."""
+    listed = f"SELECT table_name FROM duckdb_tables() WHERE {packing.IN_RELEASED}"
+    plain = {sql.name("released", row["table_name"]) for row in fetch(connection, listed)}
+    described = {
+        home: {
+            row["column_name"]: row["column_type"] for row in fetch(connection, f"DESCRIBE {home}")
+        }
+        for home in {_home(entry, packs) for entry in entries} & {*plain, *packs.values()}
+    }
+    return {entry["version"]: described.get(_home(entry, packs), {}) for entry in entries}
+
+
+def _home(entry: packing.Entry, packs: Mapping[int, str]) -> str:
+    return packs.get(entry["version"]) or sql.name("released", entry["table_name"])
+
+
+def _mixed(types: Mapping[int, Mapping[str, str]]) -> dict[int, list[str]]:
+    """Each version's columns that must be read as text, as other versions have another family."""
+    families = defaultdict(set)
+    for name, kind in {pair for columns in types.values() for pair in columns.items()}:
+        families[fold_name(name)].add(family(kind))
+    mixed = {name for name, found in families.items() if len(found) > 1}
+    return {
+        version: [name for name in columns if fold_name(name) in mixed] if mixed else []
+        for version, columns in types.items()
+    }
+
+
+def _parts(
+    entries: Sequence[packing.Entry], packs: Mapping[int, str], as_text: Mapping[int, list[str]]
+) -> list[str]:
     """A query for each plain table, and one for all that lie in the same pack."""
     homes = defaultdict(list)
     for entry in entries:
-        home = packs.get(entry["version"]) or sql.name("released", entry["table_name"])
-        homes[home].append(entry)
+        homes[_home(entry, packs)].append(entry)
     parts = []
     for home, inside in homes.items():
-        periods, numbers = ([entry[key] for entry in inside] for key in ("period", "version"))
+        labels, numbers = ([entry[key] for entry in inside] for key in ("period", "version"))
+        if mixed := as_text.get(numbers[0]):
+            casts = ", ".join(f"CAST({name} AS VARCHAR) AS {name}" for name in map(sql.name, mixed))
+            home = f"(SELECT * REPLACE ({casts}) FROM {home})"
         if numbers[0] not in packs:
-            marks = f"{sql.text(periods[0])} AS _period, {numbers[0]:d} AS _version"
+            marks = f"{sql.text(labels[0])} AS _period, {numbers[0]:d} AS _version"
             parts.append(f"SELECT {marks}, * FROM {home}")
             continue
         # Two long strings bind much faster than two long lists.
-        marks = f"unnest(string_split({sql.text(' '.join(periods))}, ' ')) AS _period, "
+        marks = f"unnest(string_split({sql.text(' '.join(labels))}, ' ')) AS _period, "
         marks += f"unnest(CAST('{numbers}' AS INTEGER[])) AS _version"
         parts.append(f"SELECT * FROM (SELECT {marks}) AS marks JOIN {home} USING (_version)")
     return parts
@@ -91,11 +144,29 @@ def release_names(connection: duckdb.DuckDBPyConnection, status: str | None = No
     return list({row["name"] for row in rows if status in (None, row["status"])})
 
 
+def has_old_views(connection: duckdb.DuckDBPyConnection) -> bool:
+    """Whether a file's views were written by format 1 or 2, which had no `audit.periods`."""
+    found = fetch(
+        connection,
+        "SELECT view_name FROM duckdb_views() "
+        "WHERE database_name = current_database() AND schema_name = 'audit'",
+    )
+    return {"view_name": "noise"} in found and {"view_name": "periods"} not in found
+
+
+def has_wrong_views(connection: duckdb.DuckDBPyConnection) -> bool:
+    """Whether such a view has a day twice, or stacks types that do not go together."""
+    return has_old_views(connection) and any(
+        latest_views(connection, name) != latest_views(connection, name, as_format_2=True)
+        for name in release_names(connection)
+    )
+
+
 def refresh_views(
     connection: duckdb.DuckDBPyConnection, names: Iterable[str] | None = None
 ) -> None:
     """Those of some releases, or of all."""
-    for name in release_names(connection) if names is None else names:
+    for name in release_names(connection) if names is None or has_old_views(connection) else names:
         for view, query in latest_views(connection, name).items():
             quoted = sql.name("released", view)
             connection.execute(
@@ -104,6 +175,11 @@ def refresh_views(
                 else f"DROP VIEW IF EXISTS {quoted}"
             )
     connection.execute(f"CREATE OR REPLACE VIEW audit.versions AS {VERSIONS}")
+    connection.execute(
+        "CREATE OR REPLACE VIEW audit.periods AS "
+        f"FROM ({periods.latest_of_each_period(connection)}) "
+        f"WHERE NOT list_contains({periods.overlapped(connection)}, release_id)"
+    )
     connection.execute(_NOISE_VIEW)
     connection.execute(_MARGIN_MACRO)
 
@@ -119,7 +195,7 @@ _NOISE_VIEW = f"""
     SELECT lower(table_name) AS table_name, noise_sd FROM t
     UNION ALL SELECT lower(name || suffix), noise_sd FROM t WHERE is_latest
     UNION ALL SELECT lower(name || '_periods' || suffix), max(noise_sd) FROM t
-        WHERE period IS NOT NULL GROUP BY 1
+        WHERE release_id IN (SELECT release_id FROM audit.periods) GROUP BY 1
 """
 _MARGIN_MACRO = f"""
     CREATE OR REPLACE MACRO released.margin_of(sd, cells) AS CAST(floor(

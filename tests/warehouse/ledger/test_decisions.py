@@ -80,7 +80,7 @@ def test_views_show_only_what_is_published(site):
     site.release(period=MONTHLY, on="2024-01", epsilon=3, **HOLD)
     site.release(period=MONTHLY, on="2024-02", epsilon=5, **HOLD)
     assert shown() == ([1], 1)
-    assert steward.approve("people", by="o")["held"] == [2]
+    assert steward.approve("people", version=3, by="o")["held"] == [2]
     assert shown() == ([1, 3], 3)
     steward.approve("people", version=2, by="o")
     assert shown() == ([2, 3], 3)
@@ -237,10 +237,10 @@ def test_a_restore_respects_later_decisions(site, tmp_path):
     assert steward.audit().charges[-1]["status"] == "lost"
     assert site.sql("FROM released.people") == site.public("FROM released.people_v3")
     with pytest.raises(UsageError, match="lost its tables"):
-        steward.approve("people", by="o")
+        steward.approve("people", version=5, by="o")
     with pytest.raises(UsageError, match="lost in a restore"):
         steward.report("people")
-    steward.reject("people", by="o")
+    steward.reject("people", version=5, by="o")
     assert statuses(site) == ["withdrawn", "rejected", "published", "held", "rejected"]
     steward.approve("people", version=4, by="o")
     assert site.release()["version"] == 6

@@ -99,7 +99,7 @@ def test_the_margin_macro_covers_95_percent(tmp_path):
         site.public("SELECT released.margin('absent', 1)")
 
 
-def test_rows_keep_the_sources_types(rich_site):
+def test_rows_take_their_types_from_the_spec_and_not_from_the_source(rich_site):
     rich_site.sql(
         "CREATE OR REPLACE TABLE people AS SELECT *, age % 2 = 0 AS flag, "
         "(age % 2)::INT AS code, '1' AS digit FROM people"
@@ -118,9 +118,9 @@ def test_rows_keep_the_sources_types(rich_site):
         "DOUBLE",
         "VARCHAR",
         "DATE",
-        "BOOLEAN",
-        "INTEGER",
         "VARCHAR",
+        "BIGINT",
+        "BIGINT",
         "DOUBLE",
     ]
 

@@ -1,4 +1,4 @@
-"""A published type or day follows from the spec, or from a type that the steward declared."""
+"""A published type or day follows from the spec, and from no cell."""
 
 from datetime import date
 from decimal import Decimal

@@ -1,0 +1,70 @@
+"""Find the generations of the public file that were written before something was taken out of it.
+
+Each is judged by its own chain, and by no record of ours. So one is found whatever left it there:
+a kill, a removal that failed, or a restore.
+"""
+
+from pathlib import Path
+
+import duckdb
+
+from diffgen.errors import DiffgenError
+from warehouse.ledger import chain
+from warehouse.storage.connection import fetch
+from warehouse.storage.public_file import generations_folder, open_public
+from warehouse.storage.status import WITHDRAWN, has_decisions
+
+
+def last_removal(connection: duckdb.DuckDBPyConnection) -> int:
+    """The position in the chain of the latest withdrawal or redaction, or 0."""
+    if not has_decisions(connection):
+        return 0
+    (row,) = fetch(
+        connection,
+        "SELECT coalesce(max(position), 0) AS position FROM audit.chain "
+        "LEFT JOIN audit.decisions ON kind = 'decision' AND id = decision_id "
+        f"WHERE decision = '{WITHDRAWN}' OR kind = '{chain.REDACTION}'",
+    )
+    return int(row["position"])
+
+
+def is_from_before(file: Path, position: int) -> bool:
+    """Whether a public file's chain stops short of a position. One that does not open may."""
+    try:
+        with open_public(file) as public:
+            return len(chain.hashes(public)) < position
+    except (DiffgenError, duckdb.Error, OSError):
+        return True
+
+
+def stale_generations(
+    connection: duckdb.DuckDBPyConnection, link: Path, current: Path | None
+) -> list[Path]:
+    """The folders from before the last removal, but for that of the `current` file."""
+    if not (position := last_removal(connection)):
+        return []
+    return [
+        folder
+        for folder in sorted(generations_folder(link).glob("[0-9]*/"))
+        if not (current and current.resolve().parent == folder.resolve())
+        and not _is_empty(folder)
+        and is_from_before(folder / link.name, position)
+    ]
+
+
+def stale_problems(
+    connection: duckdb.DuckDBPyConnection, link: Path, current: Path | None
+) -> list[str]:
+    return [
+        f"the old generation {folder.parent.name}/{folder.name} may still hold what was withdrawn: "
+        "run `diffgen publish`, or delete that folder"
+        for folder in stale_generations(connection, link, current)
+    ]
+
+
+def _is_empty(folder: Path) -> bool:
+    """Where links are not supported, a generation's file is moved out of its folder."""
+    try:
+        return not any(folder.iterdir())
+    except OSError:
+        return False

@@ -1,0 +1,153 @@
+"""The SQL types of a release's rows. They follow from its spec and its name's published versions.
+
+They never follow from the source, as one cell can decide a column's type there. Nor do they follow
+from a version that is not published, whose spec they would tell of.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+
+from diffgen.domain.columns import Column
+from diffgen.domain.sql_types import WHOLE_TYPES, default_type, family, fitting_type
+from diffgen.errors import SpecError, UsageError
+from diffgen.spec import Spec
+from warehouse.ledger.claim import Claim
+from warehouse.releases.versions import StoredRelease, release_by_id
+from warehouse.storage import packing, periods
+from warehouse.storage.connection import fetch
+from warehouse.storage.names import fold_name
+from warehouse.storage.status import HELD, PUBLISHED, VERSIONS
+from warehouse.storage.views import row_types
+
+Connection = duckdb.DuckDBPyConnection
+
+
+@dataclass(frozen=True)
+class Version:
+    """A stored version that has rows, with their `types` by each column's folded name."""
+
+    entry: dict[str, Any]
+    types: Mapping[str, str]
+
+    def column(self, connection: Connection, name: str) -> Column:
+        spec = release_by_id(connection, self.entry["release_id"]).spec
+        return next(c for c in spec.columns if fold_name(c.name) == fold_name(name))
+
+
+def published_types(connection: Connection, claim: Claim) -> dict[str, str]:
+    """By each column's name. Types that `NAME_periods_rows` could not hold are refused."""
+    if claim.kind != "release":
+        return {}
+    spec, earlier = claim.spec, _versions(connection, claim.name)
+    published = [version for version in earlier if version.entry["status"] == PUBLISHED]
+    types = {column.name: _type_of(connection, column, published) for column in spec.columns}
+    if claim.span:
+        number = 1 + max((version.entry["version"] for version in earlier), default=0)
+        if clash := _clash(connection, spec, types, number, claim.span.label, earlier):
+            raise SpecError(
+                f"{clash} Keep its type, with `sql_type` if need be, or give the column or the "
+                "release another name. A version that is withdrawn or rejected no longer counts."
+            )
+    return types
+
+
+def refuse_clash(stored: StoredRelease) -> None:
+    """Before a held version is approved. What is published may have changed since it was stored."""
+    row, connection = stored.row, stored.connection
+    known = _versions(connection, row["name"])
+    own = next((v for v in known if v.entry["release_id"] == row["release_id"]), None)
+    if not (row["period"] and own and own.entry["status"] == HELD):
+        return
+    types = {name: own.types[fold_name(name)] for name in stored.spec.column_names}
+    published = [version for version in known if version.entry["status"] == PUBLISHED]
+    if clash := _clash(connection, stored.spec, types, row["version"], row["period"], published):
+        raise UsageError(
+            f"{row['name']} v{row['version']} cannot be approved. {clash} Reject it, or withdraw "
+            "the other."
+        )
+
+
+def _versions(connection: Connection, name: str) -> list[Version]:
+    """Those that are published or held, newest first."""
+    entries = fetch(
+        connection,
+        f"FROM ({VERSIONS}) JOIN audit.tables USING (release_id) WHERE lower(name) = lower(?) "
+        "AND suffix = '_rows' AND status IN (?, ?) ORDER BY version DESC",
+        name,
+        PUBLISHED,
+        HELD,
+    )
+    types = row_types(connection, entries, packing.packs_of(connection, name, ["_rows"])["_rows"])
+    return [
+        Version(entry, {fold_name(name): kind for name, kind in types[entry["version"]].items()})
+        for entry in entries
+    ]
+
+
+def _type_of(connection: Connection, column: Column, published: list[Version]) -> str:
+    """Categories that stay categories keep their latest type, if it holds them all."""
+    name, default = fold_name(column.name), default_type(column)
+    if column.sql_type or column.scale:
+        return column.sql_type or default
+    latest = next((version for version in published if name in version.types), None)
+    if latest and latest.types[name] != default and not latest.column(connection, name).scale:
+        with suppress(SpecError):
+            return fitting_type(latest.types[name], column)
+    return default
+
+
+def _clash(
+    connection: Connection,
+    spec: Spec,
+    types: Mapping[str, str],
+    number: int,
+    period: str,
+    others: list[Version],
+) -> str | None:
+    """Why a period's version cannot lie beside the others in one view, if it cannot."""
+    covered = periods.coverage(number, period, spec.period.since if spec.period else None)
+    shown = periods.shown_with(connection, spec.name, covered)
+    beside = [
+        version
+        for version in others
+        if version.entry["version"] in shown
+        or (version.entry["status"] == HELD and version.entry["period"] not in (None, period))
+    ]
+    for column in spec.columns:
+        name, own = fold_name(column.name), types[column.name]
+        having = [version for version in beside if name in version.types]
+        # A type that the view has already makes it no worse.
+        if any(v.types[name] == own and v.entry["status"] == PUBLISHED for v in having):
+            continue
+        for other in having:
+            theirs, entry = other.types[name], other.entry
+            if theirs != own and not _can_share(
+                connection, [(own, column), (theirs, other.column(connection, name))]
+            ):
+                return (
+                    f"{column.name!r} would be {own} for {period}, and is {theirs} in "
+                    f"{entry['name']} v{entry['version']} for {entry['period']}. "
+                    f"released.{entry['name']}_periods_rows cannot hold both as they are."
+                )
+    return None
+
+
+def _can_share(connection: Connection, pair: list[tuple[str, Column]]) -> bool:
+    """Whether the type that a union gives two columns changes no value of either."""
+    names = {name for name, _ in pair}
+    if "VARCHAR" in names:
+        # A code that is a whole number reads the same as text. An amount would sort wrongly.
+        return all(name in (*WHOLE_TYPES, "VARCHAR") and not c.scale for name, c in pair)
+    # Widened, a FLOAT's 0.1 becomes 0.10000000149.
+    if len(set(map(family, names))) > 1 or ("FLOAT" in names and not names & set(WHOLE_TYPES)):
+        return False
+    union = " UNION ALL ".join(f"SELECT CAST(NULL AS {name})" for name in names)
+    common = fetch(connection, f"DESCRIBE {union}")[0]["column_type"]
+    try:
+        return all(fitting_type(common, column) for _, column in pair)
+    except SpecError:
+        return False
