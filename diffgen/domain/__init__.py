@@ -47,7 +47,7 @@ class Domain:
         if not self.gaps or self.gaps[0].place < len(self.columns):
             return self
         columns = (*self.columns, *(gap.column for gap in self.gaps))
-        rules = (*self.rules, *gap_rules(self.columns, self.gaps, self.rules))
+        rules = (*self.rules, *gap_rules(self.gaps, self.rules))
         return replace(self, columns=columns, rules=rules)
 
     @property

@@ -6,6 +6,8 @@ import numpy as np
 
 from diffgen.domain import Domain
 from diffgen.domain.axes import Axis, Ints, Table, joined, shape
+from diffgen.domain.rules.guard import guards
+from diffgen.domain.rules.ordering import Ordering
 from diffgen.results.allotment import leaf_widths, leaves_within
 from diffgen.results.frames import full_cut
 from diffgen.results.model.conditional import Conditional
@@ -27,14 +29,16 @@ def rows_from_cut(
     groups = np.zeros((size, len(domain.columns)), dtype=np.int64)
     groups[:, [axis.column for axis in cut]] = np.column_stack(places)
     axes, parts = full_cut(domain, cut), list[Rows]()
-    for _ in range(TRIES):
+    ordering = Ordering(domain.book, {})
+    # Chance meets an equation hardly ever but by a missing value, so more tries would breed those.
+    for _ in range(1 if ordering.equations else TRIES):
         rows = _within(domain, axes, groups, rng)
         broken = domain.book.broken(rows.ticks, len(rows))
         if not broken.any():
             return _shuffled([*parts, rows], rng)
         parts.append(rows.take(~broken))
         groups = groups[broken]
-    return _shuffled([*parts, _mended(domain, axes, rows.take(broken), rng)], rng)
+    return _shuffled([*parts, _mended(domain, axes, rows.take(broken), ordering.order(), rng)], rng)
 
 
 def _shuffled(parts: Sequence[Rows], rng: np.random.Generator) -> Rows:
@@ -52,16 +56,21 @@ def _within(domain: Domain, axes: Sequence[Axis], groups: Ints, rng: np.random.G
     return rows
 
 
-def _mended(domain: Domain, axes: Sequence[Axis], broken: Rows, rng: np.random.Generator) -> Rows:
+def _mended(
+    domain: Domain,
+    axes: Sequence[Axis],
+    broken: Rows,
+    order: Sequence[int],
+    rng: np.random.Generator,
+) -> Rows:
     """Each ruled column is drawn again, and stays in its group wherever the rules allow."""
-    rows, order = Rows(broken.codes), domain.book.order
-    guards = domain.book.guards(order)
+    rows, guarded = Rows(broken.codes), guards(domain.book, order)
     for i in order:
         blocks, widths = joined([axes[i], domain.book.axis(i)]), leaf_widths(domain.columns[i])
         away = axes[i].lookup[blocks.first_leaves] != np.arange(axes[i].size)[:, None]
         effects = np.log(np.bincount(blocks.lookup, widths)) - LEAVING * away
         given = ((axes[i],),)
-        Conditional(widths, blocks, given, effects.astype(np.float32), guards[i]).draw(
+        Conditional(widths, blocks, given, effects.astype(np.float32), guarded[i]).draw(
             rows, (), rng
         )
     return rows

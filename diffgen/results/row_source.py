@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from diffgen.domain import Domain
-from diffgen.domain.axes import Floats
-from diffgen.domain.rules.examples import example_rows
+from diffgen.domain.axes import Floats, Ints
+from diffgen.domain.rules.examples import Examples
 from diffgen.results.frames import possible_counts
 from diffgen.results.from_cut import rows_from_cut
 from diffgen.results.model.joint import Model
@@ -17,8 +17,11 @@ from diffgen.results.rows import Rows
 from diffgen.results.values import draw_ticks
 from diffgen.spec import Spec
 
-# Rows that came to a dead end are drawn again this often, and at least so many at a time.
-REDRAWS, LEAST_ROWS = 8, 200
+# Rows that came to a dead end are drawn again, at least so many at a time, and in all at most
+# REDRAWS times as many as are wanted.
+LEAST_ROWS, REDRAWS = 200, 100
+# A redraw is of at most this many rows, or as many as are wanted.
+BATCH = 20_000
 # Among more rows than this, chance links are too weak to be worth the time that balancing takes.
 MANY_ROWS = 250_000
 
@@ -47,18 +50,21 @@ class RowSource:
         return replace(self, sample=self.quick_sample) if rows > MANY_ROWS else self
 
     def draw(self, size: int, rng: np.random.Generator) -> Rows:
+        """Every row is a draw of its own. None is a copy of another."""
         rows = self._with_ticks(size, rng)
         if not (broken := self.domain.book.broken(rows.ticks, size)).any():
             return rows
-        parts = [rows.take(~broken)]
-        for _ in range(REDRAWS):
-            if (short := size - sum(map(len, parts))) > 0:
-                more = self._with_ticks(min(max(2 * short, LEAST_ROWS), size + LEAST_ROWS), rng)
-                parts.append(more.take(~self.domain.book.broken(more.ticks, len(more))))
+        parts, tried, most = [rows.take(~broken)], size, max(size, LEAST_ROWS)
+        while (short := size - (found := sum(map(len, parts)))) > 0:
+            needed = 2 * short * tried // (found + 1)
+            if tried > most and tried + needed // 2 > REDRAWS * most:
+                parts.append(self._with_examples(rows.take(np.flatnonzero(broken)[:short]), rng))
+                continue
+            more = self._with_ticks(int(np.clip(needed, LEAST_ROWS, max(most, BATCH))), rng)
+            parts.append(more.take(~self.domain.book.broken(more.ticks, len(more))))
+            tried += len(more)
         good = Rows.joined(parts)
-        if not len(good):
-            return self._with_examples(rows, rng)
-        return good.take(rng.permutation(size) % len(good))
+        return good.take(rng.permutation(len(good))[:size])
 
     def _with_ticks(self, size: int, rng: np.random.Generator) -> Rows:
         drawn, own = self.sample(size, rng), self.domain.own
@@ -71,9 +77,11 @@ class RowSource:
         return rows
 
     def _with_examples(self, rows: Rows, rng: np.random.Generator) -> Rows:
-        """The last resort: the rows that showed, before the charge, that the rules can be met."""
-        examples = example_rows(self.domain.book)
-        picks = rng.integers(min(map(len, examples.values())), size=len(rows))
-        for i, ticks in examples.items():
-            rows.put(i, self.domain.columns[i], ticks[picks])
+        """The last resort: the search that showed, before the charge, that rows can be found."""
+        examples, found = Examples(self.domain.book), list[dict[int, Ints]]()
+        while sum(len(ticks[examples.order[0]]) for ticks in found) < len(rows):
+            found.append(examples.draw(int(np.clip(len(rows), LEAST_ROWS, BATCH)), rng))
+        for i in examples.order:
+            ticks = np.concatenate([own[i] for own in found])
+            rows.put(i, self.domain.columns[i], ticks[: len(rows)])
         return rows

@@ -1,16 +1,18 @@
 """Fit a spec's columns to its rules, and refuse rules that no row can meet."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from diffgen.domain import grid, limits
 from diffgen.domain.columns import Column
 from diffgen.domain.rules.book import Rulebook
 from diffgen.domain.rules.conditions import Compare, Rule, atoms, columns_of
-from diffgen.domain.rules.examples import can_be_met
+from diffgen.domain.rules.examples import success_rate
 from diffgen.errors import SpecError
 
 FEWEST_TICKS = 10_000
+# Rows that come to a dead end are drawn again. With fewer successes that would take too long.
+LEAST_SUCCESS = 0.01
 
 
 def shared_decimals(columns: Sequence[Column], rules: Sequence[Rule]) -> dict[int, int]:
@@ -61,10 +63,31 @@ def with_edges(columns: Sequence[Column], rules: Sequence[Rule]) -> tuple[Column
 
 def check_can_be_met(columns: Sequence[Column], rules: Sequence[Rule]) -> None:
     """The error names only the rules that are needed for the conflict."""
-    if can_be_met(Rulebook(columns, rules)):
+    if (rate := success_rate(Rulebook(columns, rules))) >= LEAST_SUCCESS:
         return
-    for rule in list(rules):
-        if not can_be_met(Rulebook(columns, rest := [r for r in rules if r is not rule])):
-            rules = rest
-    named = " together with ".join(f"`{rule.text[:200]}`" for rule in rules)
+
+    def conflict(some: Sequence[Rule]) -> bool:
+        found = success_rate(Rulebook(columns, some))
+        return found < LEAST_SUCCESS if rate else not found
+
+    needed = _fewest([], list(rules), conflict)
+    named = " together with ".join(f"`{rule.text[:200]}`" for rule in needed)
+    if rate:
+        raise SpecError(
+            f"fewer than {LEAST_SUCCESS:.0%} of the rows that were tried met {named}, which is too "
+            "few to draw a table from. Leave one of these rules out, or one of their columns."
+        )
     raise SpecError(f"no row within the columns' domains was found to meet {named}.")
+
+
+def _fewest(
+    kept: list[Rule], rules: list[Rule], conflict: Callable[[Sequence[Rule]], bool]
+) -> list[Rule]:
+    """Those of `rules` that are needed for a conflict with `kept`: Junker's QuickXplain."""
+    if len(rules) == 1:
+        return rules
+    first, second = rules[: len(rules) // 2], rules[len(rules) // 2 :]
+    if conflict(kept + first):
+        return _fewest(kept, first, conflict)
+    second = _fewest(kept + first, second, conflict)
+    return second if conflict(kept + second) else _fewest(kept + second, first, conflict) + second

@@ -1,12 +1,12 @@
-"""Which values the rules leave a column, when a row is filled in one column at a time.
+"""A table's rules, and what follows from them whatever the order in which a row is filled in.
 
-A column's *classes* are the values that no rule's constants tell apart. Each rule is a table of
-yes and no over its columns' classes. Folding later columns out of those tables tells what an early
-column must be for the row to be completed at all.
+A column's *classes* are the values that no rule's constants tell apart. A *factor* is a table of
+yes and no over the classes of some columns. A *tie* is a comparison between columns.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property, reduce
 from math import prod
 
@@ -22,9 +22,12 @@ from diffgen.domain.rules.conditions import (
     Known,
     Listed,
     Rule,
+    Term,
     atoms,
     columns_of,
     conjuncts,
+    has_tie,
+    tick_size,
 )
 
 Ticks = Mapping[int, Ints]
@@ -62,8 +65,8 @@ class Rulebook:
         self.parts = {part: columns_of(part) for r in rules for part in conjuncts(r.condition)}
         self.ruled = sorted({i for places in self.parts.values() for i in places})
         self.atoms = list(dict.fromkeys(atom for part in self.parts for atom in atoms(part)))
-        # The comparisons between columns.
         self.ties = [a for a in self.atoms if isinstance(a, Compare) and len(a.terms) > 1]
+        self._constants: dict[int, list[int]] = {}
 
     def breaks(self, condition: Condition, ticks: Ticks) -> Flags:
         return ~self.judge.may_hold(condition, exactly(ticks))
@@ -85,12 +88,25 @@ class Rulebook:
             for end in (whole.low, whole.high + 1)[: 1 + (compare.operator == "=")]:
                 yield -((rest - end) // weight) if weight > 0 else (rest - end) // -weight + 1
 
+    @cached_property
+    def _atoms_of(self) -> dict[int, list[Condition]]:
+        found: dict[int, list[Condition]] = {i: [] for i in self.ruled}
+        for atom in self.atoms:
+            for i in columns_of(atom):
+                found[i].append(atom)
+        return found
+
+    def compared_with_constants(self, place: int) -> list[Compare]:
+        return [a for a in self._atoms_of[place] if isinstance(a, Compare) and len(a.terms) == 1]
+
     def constants(self, place: int) -> list[int]:
         """The ticks of a number at which its comparisons with constants change."""
-        own = [a for a in self.atoms if isinstance(a, Compare) and len(a.terms) == 1]
-        found = {int(tick) for atom in own for tick in self.crossings(place, atom, {})}
-        column = self.columns[place]
-        return sorted(tick for tick in found if column.tick_edges[0] < tick < column.null_tick)
+        if place not in self._constants:
+            own, column = self.compared_with_constants(place), self.columns[place]
+            found = {int(tick) for atom in own for tick in self.crossings(place, atom, {})}
+            inner = (tick for tick in found if column.tick_edges[0] < tick < column.null_tick)
+            self._constants[place] = sorted(inner)
+        return self._constants[place]
 
     @cached_property
     def classes(self) -> dict[int, Classes]:
@@ -103,8 +119,8 @@ class Rulebook:
             return Classes(cuts[:-1], np.arange(len(cuts) - 1), cuts[:-1], cuts[1:] - 1)
         leaves = edges[:-1]
         marks: list[Sequence[object]] = [(leaves == column.null_tick).tolist()]
-        for atom in self.atoms:
-            if isinstance(atom, Listed) and atom.column == place:
+        for atom in self._atoms_of[place]:
+            if isinstance(atom, Listed):
                 marks.append([leaf in atom.leaves for leaf in range(column.size)])
             elif isinstance(atom, Compare):
                 marks += [(*t.keys, None) for t in atom.terms if t.column == place]
@@ -119,17 +135,60 @@ class Rulebook:
 
     @cached_property
     def factors(self) -> list[Factor]:
-        found = []
-        for part, places in self.parts.items():
-            if prod(sizes := self._sizes(places)) <= MOST_CELLS:
-                grids = zip(places, np.ix_(*map(range, sizes)), strict=True)
-                known = {i: (self.classes[i].low[k], self.classes[i].high[k]) for i, k in grids}
-                allowed = np.broadcast_to(self.judge.may_hold(part, known), sizes)
-                found.append(Factor(tuple(places), allowed))
+        """They are exact but for ties of numbers, where they err towards yes."""
+        tabled = ((part, places) for part, places in self.parts.items() if self.has_room(places))
+        return merged(self._factor(part, places) for part, places in tabled)
+
+    def _factor(self, part: Condition, places: Sequence[int]) -> Factor:
+        sizes = [len(self.classes[i].low) for i in places]
+        grids = zip(places, np.ix_(*map(range, sizes)), strict=True)
+        known = {i: (self.classes[i].low[k], self.classes[i].high[k]) for i, k in grids}
+        return Factor(tuple(places), np.broadcast_to(self.judge.may_hold(part, known), sizes))
+
+    def has_room(self, places: Sequence[int]) -> bool:
+        """Whether a factor over these columns is small enough to be made."""
+        return prod(len(self.classes[i].low) for i in places) <= MOST_CELLS
+
+    @cached_property
+    def untabled(self) -> list[Condition]:
+        """The parts that no factor holds exactly."""
+        return [p for p, places in self.parts.items() if has_tie(p) or not self.has_room(places)]
+
+    def tabled_parts(self, place: int) -> list[Condition]:
+        """The other parts that bear on this column."""
+        own = ((part, places) for part, places in self.parts.items() if place in places)
+        return [part for part, places in own if not has_tie(part) and self.has_room(places)]
+
+    def value_range(self, term: Term) -> tuple[Fraction, Fraction]:
+        """The least and the greatest value that the factors leave a term's column."""
+        return (min(term.keys), max(term.keys)) if term.keys else self._ranges[term.column]
+
+    @cached_property
+    def _ranges(self) -> dict[int, tuple[Fraction, Fraction]]:
+        found = {}
+        for i in (i for i in self.ruled if self.columns[i].scale):
+            classes, size = self.classes[i], tick_size(self.columns[i])
+            live = present = classes.low != self.columns[i].null_tick
+            for factor in (factor for factor in self.factors if i in factor.columns):
+                others = tuple(k for k, place in enumerate(factor.columns) if place != i)
+                live = live & factor.allowed.any(axis=others)
+            live = live if live.any() else present
+            found[i] = int(classes.low[live][0]) * size, int(classes.high[live][-1]) * size
         return found
 
-    def _sizes(self, places: Sequence[int]) -> list[int]:
-        return [len(self.classes[i].low) for i in places]
+    def may_be_missing(self, place: int, present: Sequence[int]) -> bool:
+        """Whether the factors let a column be missing where all these others are not."""
+        if self.columns[place].markers is None:
+            return False
+        for factor in (factor for factor in self.factors if place in factor.columns):
+            allowed = factor.allowed
+            for k, i in enumerate(factor.columns):
+                if i == place or i in present:
+                    missing = self.classes[i].low == self.columns[i].null_tick
+                    allowed = allowed.compress(missing == (i == place), axis=k)
+            if not allowed.any():
+                return False
+        return True
 
     def possible(self, table: Table) -> Flags:
         """False for the cells of a table that some one rule leaves no row in."""
@@ -155,109 +214,37 @@ class Rulebook:
     def live_leaves(self, place: int) -> Flags:
         return self.possible((Axis.leaves(place, self.columns[place]),))
 
-    def guards(self, order: Sequence[int]) -> dict[int, "Guard"]:
-        """For each ruled column, when columns are drawn in this order."""
-        factors, guards = self.factors, {}
-        for i in (i for i in reversed(order) if i in self.classes):
-            own = [factor for factor in factors if i in factor.columns]
-            factors = [factor for factor in factors if i not in factor.columns]
-            guards[i] = Guard(self, i, own)
-            places = sorted({k for factor in own for k in factor.columns})
-            for group in [own] if prod(self._sizes(places)) <= MOST_CELLS else [[f] for f in own]:
-                factors += _without(i, group)
-        return guards
-
     @cached_property
-    def order(self) -> list[int]:
-        """One order in which to draw the ruled columns, where nothing else suggests any."""
-        order: list[int] = []
-        while left := [i for i in self.ruled if i not in order]:
-            order.append(next((i for i in left if not self.is_adrift(i, order)), left[0]))
-        return order
-
-    def neighbours(self, place: int) -> set[int]:
-        """The columns that this one is compared with."""
-        groups = map(columns_of, self.ties)
-        return {i for group in groups if place in group for i in group} - {place}
-
-    @cached_property
-    def wholes(self) -> dict[int, set[int]]:
-        """Each column that some rule sets equal to a sum of others, with those parts."""
-        found: dict[int, set[int]] = {}
-        for tie in (tie for tie in self.ties if tie.operator == "=" and len(tie.terms) > 2):
-            sides = ([t.column for t in tie.terms if t.factor * sign > 0] for sign in (1, -1))
-            lone, parts = sorted(sides, key=len)
-            if len(lone) == 1:
-                found.setdefault(lone[0], set()).update(parts)
+    def neighbours(self) -> dict[int, set[int]]:
+        """The columns that each ruled one is compared with."""
+        found: dict[int, set[int]] = {i: set() for i in self.ruled}
+        for places in map(columns_of, self.ties):
+            for i in places:
+                found[i].update(k for k in places if k != i)
         return found
 
-    def is_adrift(self, place: int, drawn: Sequence[int]) -> bool:
-        """Whether it is tied to a drawn column only through undrawn ones, which might then find
-        no value between the two.
-        """
-        reached = near = self.neighbours(place)
-        while (further := reached.union(*map(self.neighbours, reached))) != reached:
-            reached = further
-        return near.isdisjoint(drawn) and not reached.isdisjoint(drawn)
+    @cached_property
+    def tied_groups(self) -> list[frozenset[int]]:
+        """The columns that ties join, directly or through others."""
+        return connected(frozenset(columns_of(tie)) for tie in self.ties)
 
 
-def _without(place: int, factors: Sequence[Factor]) -> list[Factor]:
-    """What the other columns must be, for some class of this one to pass all these factors."""
-    places = sorted({i for factor in factors for i in factor.columns})
-    if len(places) < 2:
-        return []
-    spread = (
-        np.expand_dims(f.allowed, [k for k, i in enumerate(places) if i not in f.columns])
-        for f in factors
-    )
-    allowed = np.asarray(reduce(np.logical_and, spread).any(axis=places.index(place)))
-    return [] if allowed.all() else [Factor(tuple(i for i in places if i != place), allowed)]
+def connected(groups: Iterable[frozenset[int]]) -> list[frozenset[int]]:
+    """With all groups that overlap made one."""
+    found: list[frozenset[int]] = []
+    for group in groups:
+        touched = [other for other in found if other & group]
+        found = [*(other for other in found if not other & group), group.union(*touched)]
+    return found
+
+
+def merged(factors: Iterable[Factor]) -> list[Factor]:
+    """One for each set of columns."""
+    found: dict[tuple[int, ...], Flags] = {}
+    for factor in factors:
+        found[factor.columns] = factor.allowed & found.get(factor.columns, True)
+    return [Factor(*entry) for entry in found.items()]
 
 
 def exactly(ticks: Ticks) -> Known:
     return {i: (own, own) for i, own in ticks.items()}
-
-
-@dataclass(frozen=True, eq=False)
-class Guard:
-    """What the rules leave one column. Its methods take the ticks of all those drawn before it."""
-
-    book: Rulebook
-    place: int
-    factors: Sequence[Factor]
-
-    @property
-    def is_tied(self) -> bool:
-        """Whether it is a number whose classes are too coarse, being compared with a column."""
-        return bool(self.book.columns[self.place].scale and self.book.neighbours(self.place))
-
-    def classes(self, ticks: Ticks, rows: int) -> Flags:
-        """(row, class), true where the class may be taken."""
-        own = self.book.classes[self.place]
-        return self.allows(ticks, rows, own.low[None], own.high[None])
-
-    def pieces(self, ticks: Ticks, rows: int) -> tuple[Ints, Flags]:
-        """For a number: (row, cut) and (row, piece). A piece is allowed whole or not at all."""
-        book, edges = self.book, self.book.columns[self.place].tick_edges
-        cuts = [*book.classes[self.place].starts, edges[-1]]
-        for tie in book.ties:
-            found = book.crossings(self.place, tie, exactly(ticks))
-            cuts += [np.clip(cut, edges[0], book.columns[self.place].null_tick) for cut in found]
-        lines = np.sort(np.column_stack([np.broadcast_to(cut, rows) for cut in cuts]), axis=1)
-        low = np.minimum(lines[:, :-1], edges[-1] - 1)
-        return lines, self.allows(ticks, rows, low, low) & (np.diff(lines) > 0)
-
-    def allows(self, ticks: Ticks, rows: int, low: Ints, high: Ints) -> Flags:
-        """(row, k), true where the column may lie from `low[row, k]` to `high[row, k]`."""
-        book = self.book
-        known = {i: (own[:, None], own[:, None]) for i, own in ticks.items()}
-        known[self.place] = low, high
-        allowed = np.ones((rows, low.shape[1]), dtype=bool)
-        for part, places in book.parts.items():
-            if self.place in places:
-                allowed &= book.judge.may_hold(part, known)
-        for factor in self.factors:
-            allowed &= factor.allowed[
-                tuple(book.classes[i].of(known[i][0]) for i in factor.columns)
-            ]
-        return allowed

@@ -109,7 +109,8 @@ class Whole:
     def of(cls, compare: Compare, columns: Sequence[Column]) -> "Whole":
         """Raises OverflowError where 64 bits would not do."""
         amounts = [
-            [t.factor * key for key in t.keys or [_tick(columns[t.column])]] for t in compare.terms
+            [t.factor * key for key in t.keys or [tick_size(columns[t.column])]]
+            for t in compare.terms
         ]
         unit = math.lcm(*(amount.denominator for own in amounts for amount in own))
         parts: list[tuple[int, int | Ints]] = []
@@ -143,7 +144,7 @@ class Whole:
         return least, most
 
 
-def _tick(column: Column) -> Fraction:
+def tick_size(column: Column) -> Fraction:
     assert column.scale
     return Fraction(10) ** -column.scale.decimals
 
@@ -163,6 +164,11 @@ def columns_of(condition: Condition) -> list[int]:
     for atom in atoms(condition):
         places |= {t.column for t in atom.terms} if isinstance(atom, Compare) else {atom.column}
     return sorted(places)
+
+
+def has_tie(condition: Condition) -> bool:
+    """Whether it compares columns with each other."""
+    return any(isinstance(atom, Compare) and len(atom.terms) > 1 for atom in atoms(condition))
 
 
 def conjuncts(condition: Condition) -> Iterator[Condition]:
@@ -190,6 +196,24 @@ class Judge:
         """Exact where every column is known to the tick. Else it errs towards yes."""
         found = self.outcomes(condition, known)
         return found.true | found.null
+
+    def interval(self, compare: Compare, place: int, known: Known) -> tuple[Ints, Ints]:
+        """The first tick of a number at which a comparison may hold, and the one after the last."""
+        whole = self.whole(compare)
+        weight = dict(whole.parts)[place]
+        least, most = whole.sums(self.columns, known, but=place)
+        low, high = whole.low - most, whole.high - least
+        if weight < 0:
+            weight, low, high = -weight, -high, -low
+        if weight:
+            first, after = -(-low // weight), high // weight + 1
+        else:
+            first, after = np.where((low <= 0) & (high >= 0), -FAR, FAR), np.asarray(FAR)
+        for i, _ in whole.parts:
+            if i != place and self.columns[i].markers is not None:
+                missing = self._state(i, known)[1]
+                first, after = np.where(missing, -FAR, first), np.where(missing, FAR, after)
+        return first, after
 
     def outcomes(self, condition: Condition, known: Known) -> Outcomes:
         if isinstance(condition, Not):

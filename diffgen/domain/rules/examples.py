@@ -1,37 +1,50 @@
-"""Rows that obey the rules, found from the rules alone. One shows that they can be met."""
+"""Rows that obey the rules, found from the rules alone. They show that the rules can be met."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
-from diffgen.domain.axes import Ints
+from diffgen.domain.axes import Floats, Ints
 from diffgen.domain.rules.book import Rulebook
+from diffgen.domain.rules.guard import Guard, guards
+from diffgen.domain.rules.ordering import Ordering
 from diffgen.domain.ticks import published_ticks
 
 TRIES = 600
 
 
-def example_rows(book: Rulebook) -> dict[int, Ints]:
-    """The ticks of the ruled columns, in those of a few hundred tries that succeed.
+class Examples:
+    """Each column takes a random one of the pieces that are left, and there an end or any tick."""
 
-    Each column takes a random one of the pieces that are left to it, and there an end or any tick.
-    """
-    rng, rows = np.random.default_rng(0), np.arange(TRIES)
-    guards, ticks = book.guards(book.order), dict[int, Ints]()
-    for i in book.order:
-        if book.columns[i].scale:
-            cuts, allowed = guards[i].pieces(ticks, TRIES)
-            piece = (allowed + rng.random(allowed.shape)).argmax(axis=1)
-            low = np.minimum(cuts[rows, piece], book.columns[i].tick_edges[-1] - 1)
-            high = np.maximum(cuts[rows, piece + 1] - 1, low)
-            ticks[i] = np.choose(
-                rng.integers(3, size=TRIES), [low, high, rng.integers(low, high + 1)]
-            )
-            ticks[i] = published_ticks(book.columns[i], ticks[i])
-        else:
-            allowed = guards[i].classes(ticks, TRIES)
-            ticks[i] = book.classes[i].low[(allowed + rng.random(allowed.shape)).argmax(axis=1)]
-    good = ~book.broken(ticks, TRIES)
-    return {i: own[good] for i, own in ticks.items()}
+    def __init__(self, book: Rulebook) -> None:
+        self.book, self.order = book, Ordering(book, {}).order()
+        self.guards: Mapping[int, Guard] = guards(book, self.order)
+
+    def draw(self, tries: int, rng: np.random.Generator) -> dict[int, Ints]:
+        """The ticks of the ruled columns, in those of the tries that succeed."""
+        book, rows, ticks = self.book, np.arange(tries), dict[int, Ints]()
+        for i in self.order:
+            if book.columns[i].scale:
+                cuts, weights = self.guards[i].pieces(ticks, tries)
+                piece = _any_allowed(weights, rng)
+                low = np.minimum(cuts[rows, piece], book.columns[i].tick_edges[-1] - 1)
+                high = np.maximum(cuts[rows, piece + 1] - 1, low)
+                chosen = np.choose(
+                    rng.integers(3, size=tries), [low, high, rng.integers(low, high + 1)]
+                )
+                ticks[i] = published_ticks(book.columns[i], chosen)
+            else:
+                classes = _any_allowed(self.guards[i].classes(ticks, tries), rng)
+                ticks[i] = book.classes[i].low[classes]
+        good = ~book.broken(ticks, tries)
+        return {i: own[good] for i, own in ticks.items()}
 
 
-def can_be_met(book: Rulebook) -> bool:
-    return all(len(ticks) for ticks in example_rows(book).values())
+def _any_allowed(weights: Floats, rng: np.random.Generator) -> Ints:
+    return np.asarray((weights * rng.uniform(1e-9, 1, weights.shape)).argmax(axis=1))
+
+
+def success_rate(book: Rulebook) -> float:
+    """The share of a few hundred tries that end in a row. It is the same every time."""
+    found = Examples(book).draw(TRIES, np.random.default_rng(0))
+    return min(map(len, found.values()), default=TRIES) / TRIES

@@ -15,7 +15,8 @@ from diffgen.domain.rules.conditions import (
     Not,
     Rule,
     Term,
-    between,
+    conjuncts,
+    has_tie,
 )
 
 
@@ -82,8 +83,8 @@ def _compared_dates(
 
 def _is_implied(pair: tuple[int, int], pairs: Sequence[tuple[int, int]]) -> bool:
     """Whether other dates lie between these two."""
-    later = {pair[0]}
-    for _ in pairs:
+    later, size = {pair[0]}, 0
+    while size < (size := len(later)):
         later |= {end for start, end in pairs if start in later and (start, end) != pair}
     return pair[1] in later
 
@@ -96,8 +97,8 @@ def _days_between(start: Column, end: Column) -> Column:
     return Column(f"{end.name} - {start.name}", None, scale, markers, "fail")
 
 
-def gap_rules(columns: Sequence[Column], gaps: Sequence[Gap], rules: Sequence[Rule]) -> list[Rule]:
-    """What each gap is, and each rule and bound again in terms of the gaps, which are drawn first.
+def gap_rules(gaps: Sequence[Gap], rules: Sequence[Rule]) -> list[Rule]:
+    """What each gap is, and what the rules say of gaps by themselves, as that none is negative.
 
     Such a rule is null wherever it differs from its original, so it forbids nothing more.
     """
@@ -107,16 +108,12 @@ def gap_rules(columns: Sequence[Column], gaps: Sequence[Gap], rules: Sequence[Ru
         either = Joined("OR", (IsNull(gap.start), IsNull(gap.end)))
         parts = Compare(terms, "=", Fraction(0)), Joined("=", (IsNull(gap.place), either))
         found.append(Rule(gap.column.name, Joined("AND", parts)))
-    bounds = [
-        between(gap.follower, "", int(column.tick_edges[0]), column.null_tick - 1)
-        for gap in gaps
-        for column in [columns[gap.follower]]
-    ]
-    for rule in (*rules, *bounds):
-        condition = rule.condition
-        for gap in reversed(gaps):
-            if (changed := _in_terms_of(gap, condition)) != condition:
-                found.append(Rule(rule.text, condition := changed))
+    for rule in rules:
+        for condition in filter(has_tie, conjuncts(rule.condition)):
+            for gap in reversed(gaps):
+                condition = _in_terms_of(gap, condition)
+            if not has_tie(condition):
+                found.append(Rule(rule.text, condition))
     return found
 
 

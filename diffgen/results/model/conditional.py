@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from diffgen.domain.axes import Axis, Floats, Ints, Table, cells, joined
-from diffgen.domain.rules.book import Guard
+from diffgen.domain.rules.guard import Guard
 from diffgen.results.allotment import allot_within
 from diffgen.results.model.membership import Bundles, Singles, quiet_products
 from diffgen.results.model.restriction import Restriction

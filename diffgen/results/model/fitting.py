@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from diffgen.domain import Domain
 from diffgen.domain.axes import Floats, Ints, cells
-from diffgen.domain.rules.book import Guard
+from diffgen.domain.rules.guard import Guard
 from diffgen.results.model.conditional import Conditional, softmax
 from diffgen.results.model.descent import descend
 from diffgen.results.model.evidence import Evidence, Likelihood, student

@@ -15,6 +15,9 @@ from threadpoolctl import ThreadpoolController
 
 from diffgen.domain import Domain
 from diffgen.domain.axes import Axis, Floats, Table
+from diffgen.domain.columns import Column
+from diffgen.domain.rules.guard import guards
+from diffgen.domain.rules.ordering import Ordering
 from diffgen.results.model.conditional import Conditional
 from diffgen.results.model.evidence import estimate_total, evidence_of
 from diffgen.results.model.features import even_bins
@@ -64,8 +67,8 @@ class Model:
         drawn = Rows.blank(enough_rows(total, rows), len(domain.columns))
         counts = fit_counts(domain, tables)
         links, fixed_by = handed_over([t for t in tables if len(t.axes) > 1], counts, first)
-        conditionals, order = list[Conditional](), _order(domain, links, first, fixed_by)
-        guards = domain.book.guards(order)
+        conditionals, order = list[Conditional](), _order(domain, links, counts, first, fixed_by)
+        guarded = guards(domain.book, order, _missing_shares(domain, counts))
         with _threads().limit(limits=1):
             for done, i in enumerate(order):
                 own = [table for table in links if any(axis.column == i for axis in table.axes)]
@@ -73,10 +76,10 @@ class Model:
                 if linked := [e for e in evidence_of(own, i, order[:done], most) if e.parents]:
                     kept = _kept_variance(domain, tables, i)
                     fitted = fit_conditional(
-                        domain, counts, linked, drawn, guards.get(i), steps, kept
+                        domain, counts, linked, drawn, guarded.get(i), steps, kept
                     )
                 else:
-                    fitted = fit_alone(i, counts[i], drawn, guards.get(i))
+                    fitted = fit_alone(i, counts[i], drawn, guarded.get(i))
                 fitted.draw(drawn, (), rng, in_runs=bool(domain.columns[i].scale))
                 conditionals.append(fitted)
         return cls(domain, total, tuple(conditionals))
@@ -128,8 +131,25 @@ def enough_rows(total: float, most: int) -> int:
     return min(most, 500 + round(4 * total))
 
 
+def _missing_shares(domain: Domain, counts: Sequence[Floats]) -> dict[int, float]:
+    return {
+        i: float(own[len(domain.columns[i].values) :].sum() / own.sum())
+        for i, own in enumerate(counts)
+    }
+
+
+def _typical_size(column: Column, counts: Floats) -> float:
+    """A number's median magnitude."""
+    sizes = np.abs(column.tick_edges[: len(column.values)])
+    return float(np.quantile(sizes, 0.5, weights=counts[: len(sizes)], method="inverted_cdf"))
+
+
 def _order(
-    domain: Domain, tables: Sequence[Measurement], first: int | None, fixed_by: Mapping[int, int]
+    domain: Domain,
+    tables: Sequence[Measurement],
+    leaf_counts: Sequence[Floats],
+    first: int | None,
+    fixed_by: Mapping[int, int],
 ) -> list[int]:
     """Next is always the column most tied to those before it, so parents tend to be related.
 
@@ -146,13 +166,16 @@ def _order(
             ties[a.column, b.column] = ties[b.column, a.column] = max(tie, ties[a.column, b.column])
     waits = {gap.follower: gap.place for gap in domain.gaps}
     waits |= {gap.place: gap.leader for gap in domain.gaps}
+    numbers = (i for i in domain.book.ruled if domain.columns[i].scale)
+    sizes = {i: _typical_size(domain.columns[i], leaf_counts[i]) for i in numbers}
+    ordering = Ordering(domain.book, sizes)
     order = [] if first is None else [first]
     left = [i for i in range(len(ties)) if i not in order]
     while left:
         ready = [i for i in left if waits.get(i) not in left]
-        ready = [i for i in ready if domain.book.wholes.get(i, set()) <= set(order)] or ready
+        ready = ordering.ready(ready, order)
         ready = [i for i in ready if fixed_by.get(i) not in left] or ready
-        ready = [i for i in ready if not domain.book.is_adrift(i, order)] or ready
+        ready = ordering.anchored(ready, order)
         order.append(max(ready, key=lambda i: (ties[i, order].sum(), ties[i].sum())))
         left.remove(order[-1])
     return order

@@ -4,9 +4,11 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from diffgen.domain.axes import Axis, Floats, Ints
-from diffgen.domain.rules.book import Guard, Ticks
+from diffgen.domain.rules.book import Ticks
+from diffgen.domain.rules.guard import Guard
 from diffgen.domain.ticks import published_ticks
 from diffgen.results.values import draw_ticks, ticks_within
 
@@ -33,15 +35,9 @@ class Restriction:
         """
         if self.column.scale is None:
             classes = self.guard.book.classes[self.guard.place].of(self.blocks.first_leaves)
-            shares = self.guard.classes(ticks, rows)[:, classes].astype(float)
+            shares = self.guard.classes(ticks, rows)[:, classes]
         elif self.guard.is_tied:
-            shares, (cuts, allowed) = (
-                np.zeros((rows, self.blocks.size)),
-                self.guard.pieces(ticks, rows),
-            )
-            for piece in range(allowed.shape[1]):
-                own = np.flatnonzero(allowed[:, piece])
-                shares[own] += self._between(cuts[own, piece], cuts[own, piece + 1])
+            shares = self._of_pieces(*self.guard.pieces(ticks, rows))
         else:
             shares = self.guard.classes(ticks, rows) @ self._of_classes
         present = self.blocks.first_leaves < len(self.column.values)
@@ -55,8 +51,7 @@ class Restriction:
         drawn = draw_ticks(self.column, leaves, self.counts, rng)
         if self.column.scale is None:
             return drawn
-        allowed = self.guard.allows(ticks, len(drawn), drawn[:, None], drawn[:, None])
-        strays = np.flatnonzero(~allowed[:, 0])
+        strays = np.flatnonzero(self.guard.weights(ticks, len(drawn), drawn[:, None])[:, 0] < 1)
         step = max(1, AT_ONCE // self.blocks.size)
         for own in np.split(strays, range(step, len(strays), step)):
             earlier = {i: found[own] for i, found in ticks.items()}
@@ -66,7 +61,7 @@ class Restriction:
     def _redrawn(self, blocks: Ints, ticks: Ticks, rng: np.random.Generator) -> Ints:
         rows, edges = np.arange(len(blocks)), self.column.tick_edges
         cuts, allowed = self.guard.pieces(ticks, len(blocks))
-        below = np.column_stack([self._below(cut)[rows, blocks] for cut in cuts.T])
+        below = self._below(cuts, blocks[:, None])
         # Where the block has nothing left, some other piece is better than a broken rule.
         weights = np.cumsum(allowed * (np.diff(below) + 1e-30), axis=1)
         piece = (weights[:, :-1] <= rng.random((len(rows), 1)) * weights[:, -1:]).sum(axis=1)
@@ -82,7 +77,8 @@ class Restriction:
     @cached_property
     def _of_classes(self) -> Floats:
         classes = self.guard.book.classes[self.guard.place]
-        return self._between(classes.low, classes.high + 1)
+        cuts = np.column_stack([classes.low, classes.high + 1])
+        return self._of_pieces(cuts, np.ones((len(cuts), 1)))
 
     @cached_property
     def _below_edges(self) -> Floats:
@@ -90,22 +86,36 @@ class Restriction:
         own[np.arange(self.column.size) + 1, self.blocks.lookup] = self.within
         return np.cumsum(own, axis=0)
 
-    def _below(self, ticks: Ints) -> Floats:
-        """(row, block): the share of the block that lies below the row's tick."""
+    def _below(self, ticks: Ints, blocks: Ints) -> Floats:
+        """The share of each block that lies below its tick."""
         edges = self.column.tick_edges
         leaf = np.minimum(self.column.leaves_of(ticks), self.column.size - 1)
-        below = self._below_edges[leaf]
-        part = (ticks - edges[leaf]) / (edges[leaf + 1] - edges[leaf])
-        below[np.arange(len(leaf)), self.blocks.lookup[leaf]] += part * self.within[leaf]
-        return below
+        part = (ticks - edges[leaf]) * self._of_tick[leaf] * (self.blocks.lookup[leaf] == blocks)
+        return np.asarray(self._below_edges[leaf, blocks] + part)
 
-    def _between(self, low: Ints, after: Ints) -> Floats:
-        """At least the first tick's share, which rounding would lose in a wide leaf."""
-        shares, leaf = (
-            np.maximum(self._below(after) - self._below(low), 0),
-            self.column.leaves_of(low),
-        )
-        first = np.arange(len(low)), self.blocks.lookup[leaf]
-        one_tick = self.within[leaf] / np.diff(self.column.tick_edges)[leaf]
-        shares[first] = np.maximum(shares[first], one_tick)
-        return shares
+    @cached_property
+    def _of_tick(self) -> Floats:
+        """For each leaf, the share of its block that one tick has."""
+        return np.asarray(self.within / np.diff(self.column.tick_edges))
+
+    def _of_pieces(self, cuts: Ints, weights: Floats) -> Floats:
+        """(row, block): the weighted share of the block that the row's pieces cover.
+
+        The leaves at a piece's ends are counted by the tick, which rounding would lose otherwise.
+        """
+        edges, size = self.column.tick_edges, self.blocks.size
+        rows, pieces = np.nonzero(weights)
+        low, after, weight = cuts[rows, pieces], cuts[rows, pieces + 1], weights[rows, pieces]
+        first, last = self.column.leaves_of(low), self.column.leaves_of(after - 1)
+        shares = np.zeros(len(cuts) * size)
+        for leaf, ticks in (
+            (first, np.minimum(after, edges[first + 1]) - low),
+            (last, (after - edges[last]) * (last > first)),
+        ):
+            cells = rows * size + self.blocks.lookup[leaf]
+            shares += np.bincount(cells, weight * ticks * self._of_tick[leaf], len(shares))
+        wide = last > first + 1
+        ends = np.tile(rows[wide], 2), np.append(last[wide], first[wide] + 1)
+        signs = csr_array((np.append(weight[wide], -weight[wide]), ends), (len(cuts), len(edges)))
+        between = np.maximum(signs @ self._below_edges, 0)
+        return np.asarray(shares.reshape(-1, size) + between)

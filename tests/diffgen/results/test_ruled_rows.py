@@ -10,6 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from diffgen import anonymize
+from diffgen.domain.rules.guard import guards
 from diffgen.errors import SpecError
 from diffgen.results.model.conditional import Conditional
 from diffgen.results.model.joint import Model
@@ -59,8 +60,8 @@ def children(rows=6000):
 def test_an_early_column_leaves_later_ones_a_way_out():
     """Drawn before age, the three answers are tied to each other only through it."""
     frame, spec = children()
-    guards = spec.domain.book.guards([0, 1, 2, 3])
-    assert guards[1].classes({0: np.array([0, 2])}, 2).tolist() == [[True, False], [False, True]]
+    second = guards(spec.domain.book, [0, 1, 2, 3])[1]
+    assert second.classes({0: np.array([0, 2])}, 2).tolist() == [[1, 0], [0, 1]]
     assert (anonymize(frame, spec).rows().age < 30).mean() == pytest.approx(0.3, abs=0.03)
 
 

@@ -1,0 +1,145 @@
+"""Which values the rules leave a column, when a row is filled in one column at a time.
+
+Later columns are folded out of the rules, which tells what an early column must be for the row to
+be completed at all: out of the book's factors here, and out of comparisons in `lookahead`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from diffgen.domain.axes import Floats, Ints
+from diffgen.domain.rules.book import Factor, Rulebook, Ticks, exactly, merged
+from diffgen.domain.rules.conditions import Compare, atoms, columns_of
+from diffgen.domain.rules.linear import Bound
+from diffgen.domain.rules.lookahead import Constraint, constraints_by_column
+
+# From the first tick to the one after the last, for each row.
+Interval = tuple[Ints, Ints]
+
+
+def guards(
+    book: Rulebook, order: Sequence[int], missing: Mapping[int, float] | None = None
+) -> dict[int, "Guard"]:
+    """For each ruled column, when columns are drawn in this order.
+
+    `missing` has the share of each column that is missing, where that is known.
+    """
+    factors, found = book.factors, {}
+    for i, constraints in constraints_by_column(book, order, missing or {}).items():
+        own = merged(factor for factor in factors if i in factor.columns)
+        factors = [factor for factor in factors if i not in factor.columns]
+        found[i] = Guard(book, i, own, constraints)
+        places = sorted({k for factor in own for k in factor.columns})
+        for group in [own] if book.has_room(places) else [[factor] for factor in own]:
+            factors += _without(i, group)
+    return found
+
+
+def _without(place: int, factors: Sequence[Factor]) -> list[Factor]:
+    """What the other columns must be, for some class of this one to pass all these factors."""
+    places = sorted({i for factor in factors for i in factor.columns})
+    if len(places) < 2:
+        return []
+    spread = (
+        np.expand_dims(f.allowed, [k for k, i in enumerate(places) if i not in f.columns])
+        for f in factors
+    )
+    allowed = np.asarray(reduce(np.logical_and, spread).any(axis=places.index(place)))
+    return [] if allowed.all() else [Factor(tuple(i for i in places if i != place), allowed)]
+
+
+@dataclass(frozen=True, eq=False)
+class Guard:
+    """What the rules leave one column. Its methods take the ticks of all those drawn before it.
+
+    They give weights: 1 where a value is allowed, 0 where it is not, and between those where it
+    would force a later column to be missing.
+    """
+
+    book: Rulebook
+    place: int
+    factors: Sequence[Factor]
+    constraints: Sequence[Constraint]
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether it is a number whose classes are too coarse, being compared with a column."""
+        return bool(self.book.columns[self.place].scale and self.book.neighbours[self.place])
+
+    def classes(self, ticks: Ticks, rows: int) -> Floats:
+        """(row, class), for a column that is not tied."""
+        return self.weights(ticks, rows, self.book.classes[self.place].low[None])
+
+    def weights(self, ticks: Ticks, rows: int, own: Ints) -> Floats:
+        """(row, k), of the tick `own[row, k]`."""
+        return self._weights(ticks, rows, own, self._intervals(ticks, rows))
+
+    def pieces(self, ticks: Ticks, rows: int) -> tuple[Ints, Floats]:
+        """For a number: (row, cut), and the weight of each (row, piece) between two cuts."""
+        book, column, known = self.book, self.book.columns[self.place], exactly(ticks)
+        edges, intervals = column.tick_edges, self._intervals(ticks, rows)
+        moving = [end for interval in intervals.values() for end in interval]
+        moving += [cut for atom in self._ties for cut in book.crossings(self.place, atom, known)]
+        fixed = np.append(book.classes[self.place].starts, edges[-1])
+        cuts = np.empty((rows, len(fixed) + len(moving)), dtype=np.int64)
+        cuts[:, : len(fixed)] = fixed
+        for k, cut in enumerate(moving, len(fixed)):
+            cuts[:, k] = np.clip(cut, edges[0], column.null_tick)
+        cuts.sort(axis=1)
+        low = np.minimum(cuts[:, :-1], edges[-1] - 1)
+        return cuts, self._weights(ticks, rows, low, intervals) * (np.diff(cuts) > 0)
+
+    @cached_property
+    def _bounds(self) -> list[tuple[Bound | None, Constraint]]:
+        """A number's bounds come to one interval, however many they are. That is far quicker."""
+        is_number = self.book.columns[self.place].scale
+        return [
+            (Bound.of(c.condition, self.place) if is_number else None, c) for c in self.constraints
+        ]
+
+    @cached_property
+    def _ties(self) -> list[Compare]:
+        """The comparisons that cut this column elsewhere than its classes and intervals do."""
+        found = (atom for bound, c in self._bounds if not bound for atom in atoms(c.condition))
+        own = [a for a in found if isinstance(a, Compare) and self.place in columns_of(a)]
+        stated = set(self.book.compared_with_constants(self.place))
+        return [atom for atom in dict.fromkeys(own) if atom not in stated]
+
+    def _intervals(self, ticks: Ticks, rows: int) -> dict[float, Interval]:
+        """What the bounds of each `escape` leave."""
+        judge, known, found = self.book.judge, exactly(ticks), dict[float, Interval]()
+        column = self.book.columns[self.place]
+        everything = np.full(rows, column.tick_edges[0]), np.full(rows, column.null_tick)
+        for bound, constraint in self._bounds:
+            if not bound:
+                continue
+            first, after = judge.interval(bound.compare, self.place, known)
+            low, high = found.get(constraint.escape, everything)
+            first, after = np.maximum(low, first), np.minimum(high, after)
+            for unless in bound.unless:
+                excused = judge.may_hold(unless, known)
+                first, after = np.where(excused, low, first), np.where(excused, high, after)
+            found[constraint.escape] = first, after
+        return found
+
+    def _weights(
+        self, ticks: Ticks, rows: int, own: Ints, intervals: Mapping[float, Interval]
+    ) -> Floats:
+        book, weights = self.book, np.ones((rows, own.shape[1]))
+        known = exactly({i: found[:, None] for i, found in ticks.items()} | {self.place: own})
+        for escape, (first, after) in intervals.items():
+            outside = (own < first[:, None]) | (own >= after[:, None])
+            outside &= own != book.columns[self.place].null_tick
+            np.minimum(weights, escape, out=weights, where=outside)
+        for bound, constraint in self._bounds:
+            if not bound:
+                broken = ~book.judge.may_hold(constraint.condition, known)
+                np.minimum(weights, constraint.escape, out=weights, where=broken)
+        for factor in self.factors:
+            weights *= factor.allowed[
+                tuple(book.classes[i].of(known[i][0]) for i in factor.columns)
+            ]
+        return weights
