@@ -9,9 +9,6 @@ import pandas as pd
 import pytest
 
 from diffgen import anonymize
-from diffgen.domain.rules.examples import Examples
-from diffgen.domain.rules.guard import guards
-from diffgen.results.row_source import RowSource
 from tests.ruled import spec_of
 
 ROWS = 3000
