@@ -14,7 +14,7 @@ quick: .venv/.tools
 	$(BIN)/python -m pytest -n 2 -m "not slow" $(TESTS)
 
 test: .venv/.tools
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(TESTS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

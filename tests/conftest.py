@@ -1,11 +1,15 @@
 import os
+import shutil
 import tempfile
+from collections import defaultdict
+from statistics import fmean
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import flows  # noqa: F401 - switches telemetry off before anything imports Prefect.
 from tests import support
+from tests.verdict_cache import run_each_once
 
 for name in [name for name in os.environ if name.startswith(("PREFECT_API", "DIFFGEN_WARE"))]:
     del os.environ[name]
@@ -24,10 +28,25 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def _cached_verdicts(request):
+    """The tests of `expectations` watch the library itself, so they call it every time."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.path.is_relative_to(support.ROOT / "tests" / "expectations"):
+            patch.setattr("expectations.summaries.run_each", run_each_once)
+        yield
+
+
+@pytest.fixture(scope="session")
+def site_template(tmp_path_factory):
+    return support.Site.create(tmp_path_factory.mktemp("site"))
+
+
 @pytest.fixture
-def site(tmp_path):
+def site(tmp_path, site_template):
     """A folder with a warehouse that holds the table `people`, under a cap of 10."""
-    return support.Site.create(tmp_path)
+    shutil.copytree(site_template.folder, tmp_path, dirs_exist_ok=True)
+    return support.Site(tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +59,14 @@ def prefect_server(tmp_path_factory):
 def browser():
     with support.browser() as opened:
         yield opened
+
+
+def pytest_collection_modifyitems(items):
+    """Files go in falling order of their share of slow tests, so that the workers end together."""
+    is_slow = defaultdict(list)
+    for item in items:
+        is_slow[item.path].append(item.get_closest_marker("slow") is not None)
+    items.sort(key=lambda item: -fmean(is_slow[item.path]))
 
 
 @pytest.hookimpl(wrapper=True)
