@@ -21,6 +21,11 @@ class Noise:
     scale: float
     gaussian: bool = False
 
+    @classmethod
+    def of_variance(cls, variance: float) -> "Noise":
+        """The Laplace noise that stands for a sum of draws, whose own tails are no heavier."""
+        return cls(1 / math.log1p((1 + math.sqrt(2 * variance + 1)) / variance))
+
     @property
     def sd(self) -> float:
         if not self.gaussian:

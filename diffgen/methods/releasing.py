@@ -16,8 +16,9 @@ from diffgen.results.records import Measurement
 from diffgen.spec import Spec
 
 KEEP_SHARE = Fraction(1, 4)
-# For each entry of `totals`, and for all of them at most.
-TOTAL_SHARE, TOTALS_SHARE = Fraction(3, 20), Fraction(3, 10)
+# For each entry of `totals`, and for all of them at most. A sum that may be clipped takes more, as
+# it must also see a few large values. benchmarks/sums.py shows what that buys.
+TOTAL_SHARE, CLIPPED_TOTAL_SHARE, TOTALS_SHARE = Fraction(3, 20), Fraction(1, 4), Fraction(3, 10)
 LINKS_SHARE, LINKS_PURPOSE = Fraction(1, 50), "check of the rows' two-column tables"
 
 
@@ -67,7 +68,8 @@ def _keep_costs(spec: Spec) -> list[Cost]:
 
 def _sum_costs(spec: Spec) -> list[tuple[Summing, Cost]]:
     totals = spec.totals
-    share = min(TOTAL_SHARE * len(totals), TOTALS_SHARE)
-    costs = divide(spec.cost * share, [total.by for total in totals], power=1 / 3)
     summings = [Summing(spec.domain, t, surveyed=spec.method == "adaptive") for t in totals]
+    wanted = (CLIPPED_TOTAL_SHARE if summing.may_clip else TOTAL_SHARE for summing in summings)
+    share = min(sum(wanted), TOTALS_SHARE)
+    costs = divide(spec.cost * share, [total.by for total in totals], power=1 / 3)
     return list(zip(summings, costs, strict=True))

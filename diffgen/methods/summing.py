@@ -1,81 +1,104 @@
-"""A noisy sum for each group: count the rows, choose a clip, and add up the clipped values."""
+"""A noisy sum for each group: choose knots along the number's range, and weigh the rows at each."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from diffgen.domain import Domain
-from diffgen.domain.axes import Axis, Table
+from diffgen.domain.axes import Ints, Table, cells
 from diffgen.domain.binning import survey_axis
-from diffgen.domain.clip import Clip
 from diffgen.domain.cost import Cost
+from diffgen.domain.knots import ROW_WEIGHT
 from diffgen.methods.planning import PlannedStep
 from diffgen.privacy.counting import Counter
+from diffgen.privacy.knot_weights import knot_weights
 from diffgen.privacy.mechanisms import Meter
-from diffgen.results.records import Measurement, Total
+from diffgen.results.ladder import Ladder, choose_reaches
+from diffgen.results.records import Measurement
+from diffgen.results.whole_sums import Weights
 from diffgen.spec.sums import Sum, passing_ticks
 
-# Of a sum's budget. A count is far less noisy than a sum of the same rows, so it needs less.
-LOOK_SHARE, COUNT_SHARE = Fraction(3, 20), Fraction(3, 20)
+# Of a sum's budget. More would place the clip better, and leave the sum itself noisier.
+LOOK_SHARE = Fraction(3, 20)
 LOOK_BINS = 24
+# Large values that are spread over many groups stand clear of the noise in none of them. So from
+# this many groups on, this share weighs the rows of all groups together.
+MANY_GROUPS, POOLED_SHARE = 12, Fraction(3, 10)
 # A bound is wide if it is this many times the smallest size that a value other than zero can have.
 WIDE = 20
 
 
 @dataclass(frozen=True)
 class Summing:
-    """A column that is not `surveyed` by the tables before it is counted, to choose its clip."""
+    """The steps of one sum.
+
+    A column that is not `surveyed` by the tables before it is counted first, to choose its clip.
+    """
 
     domain: Domain
     asked: Sum
     surveyed: bool = False
 
     @property
-    def may_clip(self) -> bool:
-        column = self.domain.columns[self.asked.column]
-        first, last = int(column.tick_edges[0]), column.null_tick - 1
+    def chooses_clip(self) -> bool:
+        first, last = passing_ticks(self.domain.columns[self.asked.column], self.asked.column, ())
         return self.asked.reach is None and max(-first, last) >= WIDE * max(first, -last, 1)
+
+    @property
+    def may_clip(self) -> bool:
+        first, last = passing_ticks(self.domain.columns[self.asked.column], self.asked.column, ())
+        return self.chooses_clip or (self.asked.reach or math.inf) < max(-first, last)
 
     def plan(self, budget: Cost) -> tuple[PlannedStep, PlannedStep, PlannedStep]:
         title = self.asked.title(self.domain)
-        look, count = (
-            budget * (LOOK_SHARE if self.may_clip and not self.surveyed else 0),
-            budget * COUNT_SHARE,
-        )
+        look = budget * (LOOK_SHARE if self.chooses_clip and not self.surveyed else 0)
+        pools = self.may_clip and cells(self.asked.by) >= MANY_GROUPS
+        pool = (budget - look) * (POOLED_SHARE if pools else 0)
         return (
             PlannedStep(f"counts to choose a clip for the sum of {title}", look, look),
-            PlannedStep(f"counts for the sum of {title}", count, count),
-            PlannedStep(f"sum of {title}", budget - look - count),
+            PlannedStep(f"search for large values in the sum of {title}", pool),
+            PlannedStep(f"sum of {title}", budget - look - pool),
         )
 
     def run(
         self, counter: Counter, meter: Meter, known: Sequence[Measurement] = (), where: Table = ()
     ) -> list[Measurement]:
-        """Spend all that the meter holds. The last result is the `Total`.
+        """Spend all that the meter holds, which is pure ε. The last result is the `Total`.
 
         `known` are noisy tables of the same rows.
         """
-        # They bring in pandas and scipy, which `diffgen plan` does without.
-        from diffgen.results.model.joint import column_counts
-        from diffgen.results.totals import choose_reach
+        # It brings in pandas, which `diffgen plan` does without.
+        from diffgen.results.totals import total_of
 
-        place, by = self.asked.column, self.asked.by
-        column, (look, count, add) = self.domain.columns[place], self.plan(meter.left)
-        presence = Axis.of(place, (leaf == column.missing_code for leaf in range(column.size)))
-        tables = [(*by, presence)]
+        place, (look, pool, add), looks = self.asked.column, self.plan(meter.left), []
         if look.cost:
-            tables.append((survey_axis(place, column, LOOK_BINS),))
-        true = counter.counts(tables, where)
-        counts, noise = meter.count(true[0], count.cost, count.purpose)
-        reach, looks = self.asked.reach, []
-        if look.cost:
-            drawn = meter.count(true[1], look.cost, look.purpose)
-            looks.append(Measurement("detail", tables[1], *drawn))
-        if self.may_clip:
-            evidence = [*known, *looks, Measurement("total", tables[0], counts, noise)]
-            spread = add.cost.noise(meter.max_rows).scale
-            reach = choose_reach(column, column_counts(self.domain, evidence, place), by, spread)
-        clip = Clip.of(*passing_ticks(column, place, where), reach)
-        sums = counter.sums(by, place, clip, where)
-        drawn = meter.blur(sums, add.cost, add.purpose, sensitivity=clip.sensitivity)
-        return [*looks, Total("total", tables[0], counts, noise, clip, *drawn)]
+            table = (survey_axis(place, self.domain.columns[place], LOOK_BINS),)
+            drawn = meter.count(counter.counts([table], where)[0], look.cost, look.purpose)
+            looks.append(Measurement("detail", table, *drawn))
+        ladder = self._ladder([*known, *looks], add.cost.noise(meter.max_rows).scale, where)
+        true = knot_weights(counter, self.asked.by, place, ladder.knots, where)
+        true = true.reshape(cells(self.asked.by), -1)
+        pooled = _blurred(true.sum(axis=0, keepdims=True), meter, pool) if pool.cost else None
+        weights = replace(_blurred(true, meter, add), pooled=pooled)
+        return [*looks, total_of(self.domain, self.asked, ladder, weights)]
+
+    def _ladder(self, known: Sequence[Measurement], noise_scale: float, where: Table) -> Ladder:
+        # It brings in scipy.
+        from diffgen.results.model.joint import column_counts
+
+        place, groups = self.asked.column, cells(self.asked.by)
+        column = self.domain.columns[place]
+        first, last = passing_ticks(column, place, where)
+        if not self.chooses_clip:
+            reach = max(self.asked.reach or max(-first, last), first, -last, 1)
+            return Ladder.of(first, last, reach, reach)
+        counts = column_counts(self.domain, known, place)
+        reaches = choose_reaches(column, counts, first, last, groups, noise_scale)
+        return Ladder.of(first, last, *reaches, inner=groups > 1)
+
+
+def _blurred(true: Ints, meter: Meter, step: PlannedStep) -> Weights:
+    """One row moves the knots' weights by `ROW_WEIGHT` in all, whether by group or pooled."""
+    noisy, noise = meter.blur(true, step.cost, step.purpose, sensitivity=ROW_WEIGHT)
+    return Weights(noisy / ROW_WEIGHT, noise.sd / ROW_WEIGHT)

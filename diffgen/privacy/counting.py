@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from diffgen.domain.axes import Codes, Ints, Table
-from diffgen.domain.clip import Clip
+from diffgen.domain.knots import Knots
 
 # A person's surplus rows are dropped in the order of a hash of that person and that row alone.
 # Every engine computes it in 64-bit integers, so all of them keep the same rows.
@@ -22,8 +22,11 @@ class Counter(Protocol):
     def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
         """True counts in each table's shape, of the rows in group 1 of every axis of `where`."""
 
-    def sums(self, by: Table, column: int, clip: Clip, where: Table = ()) -> Ints:
-        """True sums of the amounts of a column in `Domain.summed`. A missing value adds nothing."""
+    def bands(self, by: Table, column: int, knots: Knots, where: Table = ()) -> tuple[Ints, Ints]:
+        """The true count of rows, and sum of their offsets, for a column in `Domain.summed`.
+
+        Both have the shape of `by` and one more axis: each band, and then the rows with no value.
+        """
 
     def sample(self, rate: float) -> Codes:
         """The rows of each privacy unit, independently, with probability `rate`."""

@@ -12,8 +12,8 @@ import pandas as pd
 
 from diffgen.domain import Domain
 from diffgen.domain.axes import Codes, Floats, Ints, Table, cell_of, cells, count_codes, shape
-from diffgen.domain.clip import Clip
 from diffgen.domain.encoding import apply_rule, distinct_cells, find_column, read_cells, ticks_of
+from diffgen.domain.knots import Knots
 from diffgen.domain.matching import WHOLE_WITH_POINT, trim
 from diffgen.domain.rules.conditions import Flags, columns_of
 from diffgen.errors import DataError, UsageError
@@ -91,14 +91,19 @@ class FrameCounter:
             codes = codes[axis.lookup[codes[:, axis.column]] == 1]
         return [count_codes(codes, table) for table in tables]
 
-    def sums(self, by: Table, column: int, clip: Clip, where: Table = ()) -> Ints:
-        ticks, used = self.values[column]
+    def bands(self, by: Table, column: int, knots: Knots, where: Table = ()) -> tuple[Ints, Ints]:
+        (ticks, present), used = self.values[column], np.ones(len(self.codes), dtype=bool)
         for axis in where:
-            used = used & (axis.lookup[self.codes[:, axis.column]] == 1)
-        amounts = np.clip((ticks[used] + clip.unit // 2) // clip.unit, clip.low, clip.high)
-        sums = np.zeros(cells(by), dtype=np.int64)
-        np.add.at(sums, cell_of(self.codes, by)[used], amounts)
-        return sums.reshape(shape(by))
+            used &= axis.lookup[self.codes[:, axis.column]] == 1
+        starts, size = np.array(knots.ticks[:-1]), len(knots.ticks)
+        ticks = np.clip(ticks, knots.ticks[0], knots.ticks[-1])
+        band = np.searchsorted(starts, ticks, side="right") - 1
+        offset = (ticks - starts[band]) // np.array(knots.units)[band] * present
+        places = (cell_of(self.codes, by) * size + np.where(present, band, size - 1))[used]
+        rows, offsets = np.zeros((2, cells(by) * size), dtype=np.int64)
+        np.add.at(rows, places, 1)
+        np.add.at(offsets, places, offset[used])
+        return rows.reshape(*shape(by), size), offsets.reshape(*shape(by), size)
 
     def sample(self, rate: float) -> Codes:
         if rate >= 1:

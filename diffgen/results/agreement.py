@@ -11,6 +11,7 @@ from scipy.sparse.linalg import cg
 
 from diffgen.domain import Domain
 from diffgen.domain.axes import Floats, Ints, cell_of
+from diffgen.domain.noise import NORMAL_POINT
 from diffgen.domain.rules.conditions import Flags
 from diffgen.domain.ticks import published_ticks
 from diffgen.results.records import Total
@@ -47,7 +48,7 @@ class Agreement:
             # Zeros often mean "none". They move last, and only to bring a sum within its margin.
             zeros = done >= PASSES - 4
             for total, goal in goals.items():
-                close = share * _margin(total) * (1 - NEAR if zeros else CLOSE) + 0.5
+                close = share * total.margins * (1 - NEAR if zeros else CLOSE) + 0.5
                 self._move(rows, total, goal, close, pools[total.column], zeros, rng)
         # A new mapping, so that a copy of this agreement can go on from the same chunk.
         self.owed = self.owed | {t: goal - self._sums(rows, t) for t, goal in goals.items()}
@@ -79,14 +80,15 @@ class Agreement:
         )
         room = abs(values) + 0.01 * abs(values).mean() + 1e-3
         doubt = member @ diags_array(room * (DOUBT**2 * room.sum() / max(sizes))) @ member.T
-        noise = np.repeat([(share * t.sum_noise.sd * t.clip.unit) ** 2 for t in totals], sizes)
+        margins = share * np.concatenate([t.margins for t in totals])
+        noise = (margins / NORMAL_POINT) ** 2
         own = member @ values
-        wanted = share * np.concatenate([t.sums.ravel() * float(t.clip.unit) for t in totals])
+        wanted = share * np.concatenate([t.sums for t in totals])
         system = doubt + diags_array(noise + 1e-6)
         pull = cg(
             system, wanted - own, M=diags_array(1 / system.diagonal()), maxiter=200, rtol=1e-9
         )
-        near = np.repeat([NEAR * share * _margin(t) for t in totals], sizes)
+        near = NEAR * margins
         goals = np.clip(own + doubt @ pull[0], wanted - near, wanted + near)
         if self.size != self.total:
             crowd = member.sum(axis=1)
@@ -99,7 +101,7 @@ class Agreement:
         rows: Rows,
         total: Total,
         goal: Floats,
-        close: float,
+        close: Floats,
         pool: Ints,
         zeros: bool,
         rng: np.random.Generator,
@@ -150,10 +152,6 @@ class Agreement:
             for i, ticks in option.items():
                 changed[i] = np.where(works, ticks, changed.get(i, old[i]))
         return changed
-
-
-def _margin(total: Total) -> float:
-    return float(total.sum_noise.margin() * total.clip.unit)
 
 
 def _nearby(pool: Ints, old: Ints, up: Flags, stretch: Floats, rng: np.random.Generator) -> Ints:

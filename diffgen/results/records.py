@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from diffgen.domain import Domain
-from diffgen.domain.axes import Ints, Table
+from diffgen.domain.axes import Floats, Ints, Table
 from diffgen.domain.clip import Clip
 from diffgen.domain.noise import Noise
 from diffgen.spec.sums import Sum
@@ -43,14 +45,34 @@ class Measurement:
 
 @dataclass(frozen=True, eq=False)
 class Total(Measurement):
-    """A number's noisy sum in each group, in the clip's amounts, with the groups' noisy counts.
+    """A number's noisy sum in each group, with the groups' noisy counts.
 
     The last axis is the number's own. Its first group is the rows that have a value.
+
+    The other arrays are flat, and in ticks. A group's margin covers every value from its `lows` to
+    its `highs`. Beyond those, fewer than about `unseen_rows` of its rows may have gone unseen. That
+    is None for a sum of format 2, whose margin is for its noise alone.
     """
 
-    clip: Clip
-    sums: Ints
-    sum_noise: Noise
+    sums: Floats
+    margins: Floats
+    lows: Ints
+    highs: Ints
+    unseen_rows: int | None
+
+    @classmethod
+    def of_format_2(
+        cls, role: Role, axes: Table, counts: Ints, noise: Noise, **stored: Any
+    ) -> "Total":
+        """`stored` has the `clip`, the `sums` in its units, and their `sum_noise`."""
+        clip: Clip = stored["clip"]
+        sums = np.ravel(stored["sums"]) * float(clip.unit)
+        margins = np.full(len(sums), float(stored["sum_noise"].margin() * clip.unit))
+        lows, highs = (np.full(len(sums), end * clip.unit) for end in (clip.low, clip.high))
+        return cls(role, axes, counts, noise, sums, margins, lows, highs, None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(self.of_format_2(**state)) if "clip" in state else state)
 
     @property
     def column(self) -> int:

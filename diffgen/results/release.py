@@ -98,7 +98,7 @@ class Release:
 
     @cached_property
     def advice(self) -> list[str]:
-        """Where the noisy tables show that noise drowns the signal, and what clips cut off."""
+        """Where noise drowns the signal, by the noisy tables, and where extreme values begin."""
         drowned = advise(self.spec.widened(), self.measurements, self.total)
         if self.spec.method == "adaptive" and self.spec.columns[1:] and not self.verdicts:
             drowned.append(f"Nothing vouches for any two columns of the rows together. {REMEDY}")

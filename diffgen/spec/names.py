@@ -42,6 +42,17 @@ def check_column_name(name: str, earlier: Sequence[str]) -> None:
         raise SpecError(f"{name!r} differs from another column only by case, which SQL ignores.")
 
 
+def check_summed_names(columns: Sequence[str], by: Sequence[str]) -> None:
+    """No column may pass for one that a table of sums adds. Those in `by` stand beside them, where
+    SQL ignores case.
+    """
+    for name in columns:
+        if (name.lower() if name in by else name) in SUM_COLUMNS:
+            raise SpecError(
+                f"{name!r} would collide with a column of the published sums. Rename it in a view."
+            )
+
+
 def is_variable(text: object) -> bool:
     """Whether this can name an environment variable, which no connection string can."""
     return isinstance(text, str) and bool(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text))

@@ -11,12 +11,12 @@ from diffgen.domain.columns import TICK_SLACK, Column
 from diffgen.domain.matching import NUMBER
 from diffgen.domain.spelling import nearest
 from diffgen.errors import SpecError
-from diffgen.spec.names import SUM_COLUMNS
+from diffgen.spec.names import check_summed_names
 
 
 @dataclass(frozen=True)
 class Sum:
-    """`reach` is the largest size, in ticks, that a value may count as, if the spec says."""
+    """A number to add up by groups. `reach` is the size of its clip in ticks, if the spec says."""
 
     column: int
     by: Table
@@ -35,8 +35,7 @@ def sum_of(domain: Domain, of: str, by: Sequence[str], clip: str | None = None) 
         raise SpecError(f"only an `integer` or a `real` can be added up, and {of} is neither.")
     if of in by:
         raise SpecError(f"{of} cannot be added up by itself. Count by it instead.")
-    if clash := [name for name in by if name.lower() in SUM_COLUMNS]:
-        raise SpecError(f"{clash[0]!r} would collide with a published column. Rename it in a view.")
+    check_summed_names(domain.names, by)
     table = domain.counting_table(by) if by else ()
     if cells(table) > limits.TOTAL_CELLS:
         raise SpecError(

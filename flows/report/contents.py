@@ -7,7 +7,7 @@ import pandas as pd
 
 from diffgen.domain.columns import Column
 from diffgen.results.records import Measurement, Total
-from diffgen.results.totals import total_frame
+from diffgen.results.totals import extreme_values, total_frame
 from diffgen.spec import Spec
 
 VALUES_SHOWN = 8
@@ -66,14 +66,15 @@ def sum_tables(spec: Spec, tables: Sequence[Measurement]) -> list[dict[str, Any]
                 "group": ", ".join("missing" if pd.isna(v) else v for v in row.iloc[:width])
                 or "All",
                 "sum": _figure(row["_noisy_sum"]),
+                "sum_margin": _figure(row["_sum_margin"]),
                 "mean": _figure(row["_mean"]),
                 "mean_margin": _figure(row["_mean_margin"]),
             }
             for _, row in frame.head(GROUPS_SHOWN).iterrows()
         ]
-        margin, more = _figure(frame["_sum_margin"].iloc[0]), len(frame) - len(rows)
+        extreme, more = extreme_values(spec.domain, total), len(frame) - len(rows)
         found.append(
-            {"title": total.title(spec.domain), "rows": rows, "margin": margin, "more": more}
+            {"title": total.title(spec.domain), "rows": rows, "extreme": extreme, "more": more}
         )
     return found
 

@@ -1,7 +1,7 @@
 """`audit.releases.layout`: how a release's stored counts become its measurements again.
 
 It is a list with an entry for each noisy table, and then one for the verdicts. Format 1 had only
-tables, with Laplace noise.
+tables, with Laplace noise. Format 2 gave a sum one clip and one noise for all its groups.
 """
 
 import json
@@ -17,14 +17,16 @@ from diffgen.domain.noise import Noise
 from diffgen.results.links import Link
 from diffgen.results.records import Measurement, Total
 
+_TOTAL_ARRAYS = ("sums", "margins", "lows", "highs")
+
 
 def layout_json(tables: Sequence[Measurement], links: Sequence[Link]) -> str:
     entries: list[dict[str, Any]] = []
     for table in tables:
         entries.append({"role": table.role, **asdict(table.noise), "axes": _listed(table.axes)})
         if isinstance(table, Total):
-            sums = {"sums": table.sums.ravel().tolist(), "sum_scale": table.sum_noise.scale}
-            entries[-1] |= {"clip": asdict(table.clip), **sums}
+            entries[-1] |= {name: getattr(table, name).tolist() for name in _TOTAL_ARRAYS}
+            entries[-1]["unseen_rows"] = table.unseen_rows
     axes = {axis: k for k, axis in enumerate(dict.fromkeys(a for x in links for a in x.axes))}
     pairs = [[link.verdict, *(axes[axis] for axis in link.axes)] for link in links]
     entries.append({"role": "links", "axes": _listed(list(axes)), "pairs": pairs})
@@ -61,8 +63,11 @@ class Layout:
         for (entry, axes), part in zip(self.tables, parts, strict=True):
             noise = Noise(entry["scale"], entry.get("gaussian", False))
             table = entry["role"], axes, part.reshape(shape(axes)), noise
-            if "sums" in entry:
-                sums = np.array(entry["sums"], dtype=np.int64).reshape(shape(axes[:-1]))
-                yield Total(*table, Clip(**entry["clip"]), sums, Noise(entry["sum_scale"]))
+            if "clip" in entry:
+                clip, sum_noise = Clip(**entry["clip"]), Noise(entry["sum_scale"])
+                yield Total.of_format_2(*table, clip=clip, sums=entry["sums"], sum_noise=sum_noise)
+            elif "sums" in entry:
+                sums, margins, lows, highs = (np.array(entry[name]) for name in _TOTAL_ARRAYS)
+                yield Total(*table, sums, margins, lows, highs, entry["unseen_rows"])
             else:
                 yield Measurement(*table)

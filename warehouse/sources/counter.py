@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from diffgen.domain.axes import Axis, Codes, Ints, Table, shape
-from diffgen.domain.clip import Clip
+from diffgen.domain.knots import Knots
 from warehouse.sources import cell_sql, rule_sql
 from warehouse.sources.engine import Engine, InProcess
 from warehouse.sources.slices import count_slices
@@ -84,17 +84,16 @@ class SqlCounter:
             np.add.at(counts, tuple(places), rows)
             yield counts
 
-    def sums(self, by: Table, column: int, clip: Clip, where: Table = ()) -> Ints:
-        amount = rule_sql.amount(f"t{column}", self.first_ticks[column], clip)
-        keys = [f"{_group(axis)} AS k{k}" for k, axis in enumerate(by)]
-        total = f"CAST(coalesce(sum({amount}), 0) AS BIGINT) AS n"
-        *places, found = self.engine.integers(
-            f"SELECT {', '.join([*keys, total])} FROM ({self.exact_rows}) AS r "
-            f"WHERE t{column} IS NOT NULL AND {_passing(where)} GROUP BY ALL"
+    def bands(self, by: Table, column: int, knots: Knots, where: Table = ()) -> tuple[Ints, Ints]:
+        band, offset = rule_sql.band_and_offset(f"t{column}", knots)
+        keys = [f"{key} AS k{k}" for k, key in enumerate([*map(_group, by), band])]
+        *places, counted, added = self.engine.integers(
+            f"SELECT {', '.join(keys)}, count(*) AS n, CAST(sum({offset}) AS BIGINT) AS s "
+            f"FROM ({self.exact_rows}) AS r WHERE {_passing(where)} GROUP BY ALL"
         ).T
-        sums = np.zeros(shape(by), dtype=np.int64)
-        sums[tuple(places)] = found if by else found.sum()
-        return sums
+        rows, offsets = np.zeros((2, *shape(by), len(knots.ticks)), dtype=np.int64)
+        rows[tuple(places)], offsets[tuple(places)] = counted, added
+        return rows, offsets
 
     def sample(self, rate: float) -> Codes:
         query = self.rows

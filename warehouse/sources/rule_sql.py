@@ -5,7 +5,7 @@ diffgen/privacy/frame.py does the same in NumPy, and a property test holds the t
 """
 
 from diffgen.domain import Domain
-from diffgen.domain.clip import Clip
+from diffgen.domain.knots import Knots
 from diffgen.domain.rules.conditions import (
     Condition,
     IsNull,
@@ -31,11 +31,15 @@ def gap_code(gap: Gap) -> str:
     return f"CASE WHEN {days} IS NULL THEN {gap.column.null_code} ELSE {leaf} END"
 
 
-def amount(ticks: str, first_tick: int, clip: Clip) -> str:
-    """The engines divide a negative number in their own ways, so none is divided."""
-    base = first_tick // clip.unit
-    rounded = f"({ticks} + ({clip.unit // 2 - base * clip.unit})) // {clip.unit} + ({base})"
-    return f"greatest({clip.low}, least({clip.high}, {rounded}))"
+def band_and_offset(ticks: str, knots: Knots) -> tuple[str, str]:
+    """A row with no value is in the band after the last, with an offset of 0."""
+    held = f"greatest({knots.ticks[0]}, least({knots.ticks[-1]}, {ticks}))"
+    bands = list(enumerate(zip(knots.ticks[:-1], knots.units, strict=True)))
+    places, offsets = [f"WHEN {ticks} IS NULL THEN {len(bands)}"], [f"WHEN {ticks} IS NULL THEN 0"]
+    for place, (start, unit) in reversed(bands):
+        places.append(f"WHEN {held} >= {start} THEN {place}")
+        offsets.append(f"WHEN {held} >= {start} THEN ({held} - ({start})) // {unit}")
+    return f"CASE {' '.join(places)} END", f"CASE {' '.join(offsets)} END"
 
 
 def _condition(domain: Domain, condition: Condition) -> str:

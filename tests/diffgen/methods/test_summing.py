@@ -1,6 +1,8 @@
 """Sums: their margins, their clips, and the rows that agree with them."""
 
 from fractions import Fraction
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -8,13 +10,17 @@ import pytest
 from scipy import stats
 
 from diffgen import anonymize
-from diffgen.domain.clip import Clip
+from diffgen.domain.knots import ROW_WEIGHT, Knots
+from diffgen.errors import SpecError
 from diffgen.methods.query import Query
 from diffgen.methods.releasing import plan_steps
 from diffgen.privacy.frame import FrameCounter
+from diffgen.privacy.knot_weights import knot_weights
 from diffgen.privacy.mechanisms import Meter
 from diffgen.results import release as release_module
-from diffgen.results.totals import choose_reach, total_advice, total_frame
+from diffgen.results.ladder import choose_reaches
+from diffgen.results.totals import total_advice, total_frame
+from diffgen.spec.names import SUM_COLUMNS
 from tests.ruled import spec_of
 
 GROUPS = 3000
@@ -39,31 +45,31 @@ def test_margins_cover_95_percent(unit):
     places = np.arange(GROUPS * 100)
     frame = pd.DataFrame({"g": places % GROUPS, "x": 50 + places % 7 * 1.25, "person": places})
     columns = {"x": WIDE | {"min": 10, "max": 90}, "g": {"values": list(range(GROUPS))}}
-    found, _, _ = asked(frame, columns, "g", unit=unit, epsilon=12)
+    found, _, _ = asked(frame, columns, "g", unit=unit, epsilon=1)
     true = frame.groupby("g").x.agg(["sum", "count", "mean"])
-    for figure, margin, truth in (
-        ("_noisy_sum", "_sum_margin", true["sum"]),
-        ("_noisy_count", "_margin", true["count"]),
-        ("_mean", "_mean_margin", true["mean"]),
+    # A mean's margin takes the noise of its sum and count as unrelated, though they partly cancel.
+    for figure, margin, truth, too_narrow in (
+        ("_noisy_sum", "_sum_margin", true["sum"], 1.4),
+        ("_noisy_count", "_margin", true["count"], 1.4),
+        ("_mean", "_mean_margin", true["mean"], 3),
     ):
         errors = (found[figure] - truth).abs()
         chances = [
             stats.binom.cdf((errors <= found[margin] / narrowing).sum(), GROUPS, 0.95)
-            for narrowing in (1, 2.1)
+            for narrowing in (1, too_narrow)
         ]
         assert chances[0] > 1e-8 > chances[1], figure
 
 
-def test_a_wide_bound_is_clipped_and_the_advice_says_so():
+def test_a_wide_bound_is_clipped_and_the_advice_says_where_extreme_values_begin():
     x = np.append(np.random.default_rng(0).uniform(-50, 400, 20_000).round(2), [9e5, np.nan])
-    found, advice, steps = asked(pd.DataFrame({"x": x}), {"x": WIDE}, [], epsilon=1)
+    # A run is clipped at least 4 times in 5.
+    runs = (asked(pd.DataFrame({"x": x}), {"x": WIDE}, [], epsilon=1) for _ in range(20))
+    found, advice, _ = next(run for run in runs if run[0]["_sum_margin"][0] < 10**5)
     low, high = found.loc[0, ["_clip_low", "_clip_high"]]
-    assert -(10**6) <= low < 0 < high <= 10**6
-    assert steps[-1].sensitivity == pytest.approx(100 * max(high, -low))
-    # Past seven margins, Laplace noise has a chance below 10⁻⁹.
-    truth = np.nansum(np.clip(x, low, high))
-    assert abs(found["_noisy_sum"][0] - truth) < 7 * found["_sum_margin"][0]
-    assert high == 10**6 or (f"above {high:.0f}" in advice[0] and "does not cover" in advice[0])
+    assert -(10**5) < low < 0 < high < 10**5
+    assert f"extreme values begin above {high:g} or below {low:g}." in advice[0]
+    assert "fewer than about 6," in advice[0]
 
 
 def test_a_filter_on_the_number_narrows_its_clip():
@@ -74,34 +80,57 @@ def test_a_filter_on_the_number_narrows_its_clip():
     assert not any("above" in line for line in advice)
 
 
-def test_the_spec_may_name_the_clip():
-    frame, totals = pd.DataFrame({"x": [-70.0, 3, 900]}), [{"of": "x", "clip": 50}]
-    release = anonymize(frame, spec_of({"x": WIDE}, totals=totals, epsilon=10**6))
-    figures = release.totals["x",].loc[0, ["_noisy_sum", "_clip_low", "_clip_high"]]
-    assert figures.tolist() == pytest.approx([3, -50, 50], abs=0.02)
+def test_values_past_the_clip_of_the_spec_still_count():
+    frame, totals = pd.DataFrame({"x": [-170.0, 3, 900]}), [{"of": "x", "clip": 50}]
+    spec = spec_of({"x": WIDE | {"min": -1000, "max": 1000}}, totals=totals, epsilon=10**6)
+    figures = anonymize(frame, spec).totals["x",].loc[0, ["_noisy_sum", "_clip_low", "_clip_high"]]
+    assert figures.tolist() == pytest.approx([733, -1000, 1000], abs=0.2)
 
 
-def test_digits_lost_to_a_vast_bound_are_told():
-    frame = pd.DataFrame({"x": np.full(3000, 1.99)})
-    for keys, told in (({"max": 10**10}, True), ({"max": 10**8, "decimals": 2}, False)):
-        columns = {"x": {"type": "real", "min": 0} | keys}
-        spec = spec_of(columns, totals=[{"of": "x", "clip": 2}], epsilon=1000)
-        assert any("was cut to" in line for line in anonymize(frame, spec).advice) == told
+def test_the_margin_covers_digits_lost_to_a_vast_bound():
+    frame, columns = pd.DataFrame({"x": np.full(3000, 1.99)}), {"type": "real", "min": 0}
+    spec = spec_of({"x": columns | {"max": 10**10}}, totals=[{"of": "x", "clip": 2}], epsilon=1000)
+    found, margin = anonymize(frame, spec).totals["x",].loc[0, ["_noisy_sum", "_sum_margin"]]
+    assert 2900 < frame.x.sum() - found < margin
 
 
 def test_the_clip_follows_the_counts():
     column = spec_of({"x": WIDE}).columns[0]
     middles = column.scale.middles() / 100
     counts = np.append(np.where((middles > 0) & (middles < 400), 1000.0, 0), 0)
-    assert 390_00 <= choose_reach(column, counts, (), spread=1) <= 800_00
+    choose = partial(choose_reaches, column, counts, -(10**8), 10**8, 1)
+    below, above = choose(noise=1)
+    assert (390_00 <= above <= 400_00, below) == (True, above // 4)
     counts[-2] = 50
-    assert choose_reach(column, counts, (), spread=1) is None
-    assert choose_reach(column, counts, (), spread=1000) <= 800_00
+    assert choose(noise=1)[1] == 10**8
+    assert choose(noise=1000)[1] <= 400_00
 
 
-def test_an_amount_fits_64_bits_with_its_rounding():
-    clip = Clip.of(-(10**15) - 1, 3)
-    assert (clip.sensitivity <= 10**9, clip.low * clip.unit <= -(10**15) - 1) == (True, True)
+@pytest.mark.parametrize("ticks", [(0, 1), (-7, -1, 0, 1, 3, 10), (-(10**15), 1, 10**15 - 3)])
+def test_any_row_moves_any_weights_by_one_row(ticks):
+    def weights(values):
+        own, codes = np.array(values), np.zeros((len(values), 1), dtype=np.int16)
+        counter = FrameCounter(codes, np.arange(len(own)), {0: (own, own != missing)})
+        return knot_weights(counter, (), 0, Knots(ticks))
+
+    missing = ticks[-1] + 2
+    values = {missing, ticks[-1] // 3, *(tick + step for tick in ticks for step in (-1, 0, 1))}
+    for *others, added in product(values, repeat=3):
+        moved = weights([*others, added]) - weights(others)
+        assert (moved.min() >= 0, moved.sum()) == (True, ROW_WEIGHT)
+
+
+@pytest.mark.parametrize("name", SUM_COLUMNS)
+def test_a_column_named_like_one_of_the_sums_is_refused(name):
+    def columns(other):
+        return {"x": WIDE, other: {"values": ["a", "b"]}}
+
+    for other, by in ((name, []), (name, [name]), (name.upper(), [name.upper()])):
+        with pytest.raises(SpecError, match="would collide"):
+            spec_of(columns(other), totals=[{"of": "x", "by": by}])
+        with pytest.raises(SpecError, match="would collide"):
+            Query.parse(spec_of(columns(other)).domain, by, [], "x")
+    assert spec_of(columns(name.upper()), totals=["x"]).totals
 
 
 def weighted(rows=12_000):
@@ -129,7 +158,7 @@ def test_rows_agree_with_every_total(monkeypatch, chunk):
     for (of, *by), published in release.totals.items():
         true, ours = (r.groupby(by or (lambda _: 0))[of].sum().to_numpy() for r in (frame, rows))
         assert published["_noisy_sum"].to_numpy() == pytest.approx(true, rel=0.1, abs=2)
-        slack = 2 * published["_sum_margin"].iloc[0] + 0.005 * true + 2
+        slack = 2 * published["_sum_margin"] + 0.005 * true + 2
         assert (abs(ours - published["_noisy_sum"]) <= slack).all(), of
     assert (rows.paid == 0).mean() == pytest.approx(0.7, abs=0.04)
     assert (rows.paid % 50 == 0).mean() > 0.9

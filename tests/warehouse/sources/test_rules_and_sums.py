@@ -7,9 +7,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from diffgen.domain.axes import Axis
-from diffgen.domain.clip import Clip
+from diffgen.domain.knots import ROW_WEIGHT, Knots
 from diffgen.errors import DataError, SpecError
 from diffgen.privacy.frame import FrameCounter
+from diffgen.privacy.knot_weights import knot_weights
 from tests.ruled import RULES, breaking, spec_of, table
 from tests.warehouse.sources.test_counting import rows_of, sql_counter
 
@@ -61,41 +62,44 @@ CELLS = st.floats(-1e16, 1e16) | st.floats(-200, 200) | st.sampled_from([None, n
     st.sampled_from(["drop", "clamp", "missing"]),
     st.sampled_from([float, str]),
 )
-def test_one_person_moves_sums_by_at_most_the_clip(rows, kind, bounds, otherwise, typed):
+def test_one_person_moves_weights_by_their_rows(rows, kind, bounds, otherwise, typed):
     x = kind | {"min": bounds[0], "max": bounds[1], "otherwise": otherwise, "missing": [-1]}
     spec = spec_of({"x": x, "g": {"values": [0, 1, 2]}}, unit=PERSON, totals=["x"])
     frame = pd.DataFrame(rows, columns=["x", "g"]).astype({"x": float}).astype({"x": typed})
     frame["person"] = np.arange(len(frame)) % 3
     edges, by = spec.columns[0].scale.edges, (spec.domain.leaves("g"),)
-    clip = Clip.of(edges[0], (edges[0] + edges[-1]) // 2 + 3)
-    ours, theirs = (counter.sums(by, 0, clip) for counter in counters(frame, spec))
+    knots = Knots((edges[0], edges[1], (edges[0] + edges[-1]) // 2 + 3, edges[-1] - 1))
+    ours, theirs = (knot_weights(counter, by, 0, knots) for counter in counters(frame, spec))
     assert ours.tolist() == theirs.tolist()
-    without = FrameCounter.of(frame[frame.person > 0], spec.domain).sums(by, 0, clip)
-    assert np.abs(ours - without).sum() <= 2 * clip.sensitivity
+    without = knot_weights(FrameCounter.of(frame[frame.person > 0], spec.domain), by, 0, knots)
+    assert np.abs(ours - without).sum() <= 2 * ROW_WEIGHT
+
+
+def added_up(counter, column, ticks, by=(), where=()):
+    weights = knot_weights(counter, by, column, Knots(ticks), where)[..., :-1]
+    return np.rint(weights / ROW_WEIGHT @ ticks).tolist()
 
 
 def test_sums_are_exact_and_filtered():
-    spec, clip = spec_of(totals=["cost"]), Clip.of(-50, 200)
+    spec, ticks = spec_of(totals=["cost"]), (-50, 0, 7, 200)
     yes = (Axis(8, (0, 1)),)
     clipped = FRAME.cost.clip(-5, 20) * 10
     for counter in counters(FRAME, spec):
-        assert counter.sums((), 2, clip) == clipped.sum()
-        found = counter.sums((spec.domain.leaves("from"),), 2, clip, yes)
-        assert found.tolist() == clipped[FRAME.y == "yes"].groupby(FRAME["from"]).sum().tolist()
+        assert added_up(counter, 2, ticks) == clipped.sum()
+        found = added_up(counter, 2, ticks, (spec.domain.leaves("from"),), yes)
+        assert found == clipped[FRAME.y == "yes"].groupby(FRAME["from"]).sum().tolist()
 
 
 def test_which_rows_a_person_keeps_is_not_up_to_their_order():
     """These values share a leaf, so only the amounts tell the rows apart."""
     spec = spec_of({"x": {"type": "real", "min": 0, "max": 1e6}}, unit=PERSON, totals=["x"])
     frame = pd.DataFrame({"x": 500_001.0 + np.arange(60), "person": np.arange(60) % 4})
-    clip = Clip.of(0, spec.columns[0].null_tick)
-    found = {
-        int(c.sums((), 0, clip)) for rows in (frame, frame[::-1]) for c in counters(rows, spec)
-    }
+    ticks = (0, spec.columns[0].null_tick)
+    found = {added_up(c, 0, ticks) for rows in (frame, frame[::-1]) for c in counters(rows, spec)}
     assert len(found) == 1
 
 
 def test_declared_decimals_round_to_the_nearest():
     spec = spec_of({"x": {"type": "real", "min": 0, "max": 9, "decimals": 1}}, totals=["x"])
     for counter in counters(pd.DataFrame({"x": [0.04, 0.15, 2.96]}), spec):
-        assert counter.sums((), 0, Clip.of(0, 90)) == 0 + 2 + 30
+        assert added_up(counter, 0, (0, 90)) == 0 + 2 + 30

@@ -14,7 +14,7 @@ import pytest
 
 from diffgen.domain.axes import Axis
 from diffgen.domain.calendar import Span
-from diffgen.domain.clip import Clip
+from diffgen.domain.knots import Knots
 from diffgen.domain.matching import SPACES
 from diffgen.errors import BudgetError, DataError
 from diffgen.privacy.frame import FrameCounter
@@ -150,7 +150,7 @@ def test_a_lost_snapshot_is_not_read_again(site, lake, spark):
 
 
 def test_rules_gaps_and_sums_equal_pandas(site):
-    frame, clip = ruled.table(), Clip(-3, 20, 10)
+    frame, knots = ruled.table(), Knots((-30, 0, 7, 10**10))
     frame.to_parquet(site.folder / "ruled.parquet")
     checks = [
         '"end" >= start',
@@ -171,7 +171,10 @@ def test_rules_gaps_and_sums_equal_pandas(site):
         ours, theirs = (
             [
                 sorted(c.sample(1).tolist()),
-                *(c.sums(by, 2, clip).tolist() for by in ((), (spec.domain.leaves("y"),))),
+                *(
+                    np.array(c.bands(by, 2, knots)).tolist()
+                    for by in ((), (spec.domain.leaves("y"),))
+                ),
             ]
             for c in counters
         )

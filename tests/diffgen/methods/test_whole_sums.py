@@ -1,0 +1,111 @@
+"""A sum's margin covers the whole sum, and an ordinary one stays narrow."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from diffgen import anonymize
+from diffgen.domain.axes import Axis
+from diffgen.domain.clip import Clip
+from diffgen.domain.cost import Cost
+from diffgen.domain.noise import Noise
+from diffgen.methods.summing import Summing
+from diffgen.privacy.frame import FrameCounter
+from diffgen.privacy.mechanisms import Meter
+from diffgen.results.records import Total
+from diffgen.results.totals import total_advice, total_frame
+from tests.ruled import spec_of
+
+ROWS, BOUND = 8000, 200_000
+# What holds 9 times in 10 holds fewer than LEAST times in RUNS with a chance below 10⁻⁸, and what
+# holds 1 time in 10 is as unlikely to reach it.
+RUNS, LEAST = 40, 21
+RNG, PLACE = np.random.default_rng(7), np.arange(ROWS)
+USUAL, LARGE = RNG.lognormal(6, 0.6, ROWS), RNG.lognormal(10.5, 0.5, ROWS)
+WARDS = np.where(PLACE < 160, 0, 1 + PLACE % 3)
+COSTLY = np.where(WARDS == 0, 60 * USUAL, USUAL)
+
+
+def table(x, groups=0, clip=None, **keys):
+    frame = pd.DataFrame({"x": x.clip(-BOUND, BOUND).round(2), "g": groups, "person": PLACE // 2})
+    size, low = frame.g.max() + 1, -BOUND if x.min() < 0 else 0
+    columns = {
+        "x": {"type": "real", "min": low, "max": BOUND, "decimals": 2},
+        "g": {"values": list(range(max(size, 2))), "sql_type": "BIGINT"},
+    }
+    total = {"of": "x", "by": ["g"] if size > 1 else []} | ({"clip": clip} if clip else {})
+    return frame, spec_of(columns, totals=[total], **({"epsilon": 0.25} | keys))
+
+
+def first_group(frame, spec):
+    """Its published figures in each run, with all of the spec's ε."""
+    counter, summing = FrameCounter.of(frame, spec.domain), Summing(spec.domain, spec.totals[0])
+    meters = (Meter(Cost(spec.epsilon), spec.unit.max_rows) for _ in range(RUNS))
+    runs = (total_frame(spec.domain, summing.run(counter, meter)[-1]) for meter in meters)
+    return pd.concat(run[:1] for run in runs)
+
+
+HARD = {
+    "rare claims": lambda: table(np.where(PLACE < 40, LARGE, 0)),
+    "a costly ward": lambda: table(COSTLY, WARDS),
+    "a costly ward at a low ε": lambda: table(COSTLY, WARDS, epsilon=0.025),
+    "a costly ward past the spec's clip": lambda: table(COSTLY, WARDS, clip=1000),
+    "a tiny costly ward among many": lambda: table(
+        np.where(PLACE < 12, LARGE, USUAL), np.where(PLACE < 12, 0, 1 + PLACE % 30)
+    ),
+    "rare refunds": lambda: table(np.where(PLACE < 60, -LARGE, USUAL)),
+    "a few in each of many groups": lambda: table(np.where(PLACE < 200, LARGE, USUAL), PLACE % 20),
+    "people": lambda: table(
+        np.where(PLACE < 120, LARGE, USUAL), unit={"column": "person", "max_rows": 2}
+    ),
+}
+
+
+@pytest.mark.parametrize("case", HARD)
+def test_the_margin_covers_what_a_clip_would_cut_off(case):
+    frame, spec = HARD[case]()
+    found, true = first_group(frame, spec), frame.x[frame.g == 0]
+    errors = (found["_noisy_sum"] - true.sum()).abs()
+    assert (errors <= found["_sum_margin"]).sum() >= LEAST
+    assert ((found["_mean"] - true.mean()).abs() > found["_mean_margin"]).sum() <= RUNS - LEAST
+    # The control is the margin of a clip that suits the usual amounts.
+    assert (errors <= 3 * 2000 * spec.unit.max_rows / float(spec.epsilon)).sum() < LEAST
+
+
+@pytest.mark.parametrize(("clip", "is_narrow"), [(None, True), (BOUND, False)])
+def test_an_ordinary_margin_is_narrow(clip, is_narrow):
+    found = first_group(*table(USUAL, clip=clip))
+    assert ((found["_sum_margin"] < 0.03 * USUAL.sum()).sum() >= LEAST) == is_narrow
+
+
+def test_a_costly_ward_leaves_the_others_narrow():
+    frame, spec = table(COSTLY, 3 - WARDS, epsilon=1)
+    assert (
+        first_group(frame, spec)["_sum_margin"] < 0.1 * frame.x[frame.g == 0].sum()
+    ).sum() >= LEAST
+
+
+@pytest.mark.parametrize("keys", [{}, {"method": "paper", "label": "g"}])
+def test_rows_are_pulled_to_the_whole_sum(keys):
+    frame, spec = table(COSTLY, WARDS, clip=1000, epsilon=400, **keys)
+    rows = anonymize(frame, spec).rows()
+    assert rows.x[rows.g == 0].sum() == pytest.approx(frame.x[frame.g == 0].sum(), rel=0.03)
+
+
+def test_a_sum_pickled_by_format_2_keeps_its_figures_and_says_what_they_leave_out():
+    domain, old = table(USUAL)[1].domain, Total.__new__(Total)
+    vars(old).update(
+        role="total",
+        axes=(Axis.whole(0, domain.columns[0]),),
+        counts=np.array([100]),
+        noise=Noise(1.0),
+        clip=Clip(0, 500, 10),
+        sums=np.array(12_345),
+        sum_noise=Noise(1.0),
+    )
+    total = pickle.loads(pickle.dumps(old))
+    figures = total_frame(domain, total).loc[0, ["_noisy_sum", "_sum_margin", "_clip_high"]]
+    assert figures.tolist() == [1234.5, 0.3, 50]
+    assert "for noise alone. A value above 50 counted as that" in total_advice(domain, [total])[0]
