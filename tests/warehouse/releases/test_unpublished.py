@@ -176,3 +176,10 @@ def test_of_two_held_versions_one_must_be_named(site):
     assert steward.audit().decisions == []
     steward.reject("people", version=1, by="o")
     assert steward.approve("people", by="o")["version"] == 2
+
+
+def test_prefect_is_shown_no_filter():
+    from flows import query
+
+    shown = query.serialize_parameters({"by": "job", "where": [f"rich={RARE}"]})
+    assert shown == {"by": "job", "where": "<hidden>"}
