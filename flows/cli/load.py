@@ -135,6 +135,12 @@ def _describe(reading: "Reading", table: str, appended: bool) -> None:
             f"The encoding is a guess, which reads {', '.join(reading.accented)}. If those are "
             "misspelled, load the file again with its --encoding, such as cp1250."
         )
+    if reading.header_may_be_a_row:
+        click.echo(
+            f"Nothing tells line {reading.header_line} from a row. Before a discovery, load the "
+            f"file with --skip {(reading.header_line or 1) - 1} if it is the header, or else with "
+            "--columns a,b,c."
+        )
     click.echo("\n".join([*reading.notes, ""]))
     rows_of_table = [(column.name, column.type, _remark(column)) for column in reading.columns]
     print_table(("column", "type", "remark"), rows_of_table)

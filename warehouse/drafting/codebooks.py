@@ -43,13 +43,14 @@ def draft_coded(name: str, book: Codebook, profile: Callable[[str], Profile]) ->
         return "it looks like an identifier"
     if _names_categories(book, answers, plain):
         entry: Entry | str = _listed(book, answers, plain)
-    elif book.in_words and plain.numbers:
-        return "it has labels among its numbers. Load it again with --text to keep its codes"
     else:
-        markers += (apart := [code for code in _answers(book) if _stands_apart(code, book, plain)])
+        codes = [code for code in _answers(book) if _stands_apart(code, book, plain)]
+        if book.in_words and plain.numbers and codes != _answers(book):
+            return "it has labels among its numbers. Load it again with --text to keep its codes"
+        markers += (apart := [_stored(book, code) for code in codes])
         entry = draft_column(profile(f"NOT ({declared} OR {_among(cell, apart)})"))
         if apart and isinstance(entry, Entry):
-            entry.remarks.append(f"{' and '.join(apart)} taken for missing")
+            entry.remarks.append(f"{' and '.join(map(repr, apart))} taken for missing")
     if isinstance(entry, Entry):
         _add_missing(entry, book, markers, profile(declared))
         if book.labels and not book.in_words:

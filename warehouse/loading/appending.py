@@ -26,7 +26,10 @@ def joined_columns(earlier: Reading, new: Reading) -> list[Column]:
             + (f": it lacks {', '.join(lacking[:10])}." if lacking else ": it has more."),
             details=f"Not in the table: {', '.join(extra[:10])}" if extra else "",
         )
-    return [_joined(old[name], now[name]) for name in old]
+    return [
+        replace(_joined(a, now[name]), named_by_load=a.named_by_load or now[name].named_by_load)
+        for name, a in old.items()
+    ]
 
 
 def _joined(old: Column, new: Column) -> Column:

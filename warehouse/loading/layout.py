@@ -9,9 +9,11 @@ from diffgen.errors import UsageError
 from warehouse.loading.body import body_rows, figure_columns, is_figure
 from warehouse.loading.cells import Block, Record, Rows
 from warehouse.loading.options import Options, check_width
-from warehouse.loading.reading import Reading
+from warehouse.loading.reading import Reading, may_be_a_gap
 
 HEAD_ROWS = 200
+# A word above a column with this share of figures is a name. Lower, it is too often a stray cell.
+MOSTLY_FIGURES = 0.98
 NO_HEADER = "If the file has no header, name its columns with --columns a,b,c."
 
 
@@ -43,6 +45,8 @@ def find_table(
         reading.header_line = top.line
         if options.skip is None:
             _check_header(top, below)
+        is_stated = options.skip is not None or bool(given)
+        reading.header_is_sure = is_stated or _stands_above_figures(top, below)
     names = _fitted(names, below)
     return names, body_rows(chain(below, records), names, below, options, reading)
 
@@ -138,6 +142,20 @@ def _check_header(top: Record, below: list[Record]) -> None:
             f"header, pass --skip {top.line - 1}; if line N is, pass --skip N-1.",
             details=top.shown,
         )
+
+
+def _stands_above_figures(top: Record, below: list[Record]) -> bool:
+    """Whether a word of this line heads a column of numbers or dates, and so is no cell of it."""
+    rows = (row.cells for row in below if len(row.cells) >= len(top.cells))
+    for name, column in zip(map(str.strip, top.cells), zip(*rows, strict=False), strict=False):
+        cells = [text for cell in column if (text := cell.strip()) and not is_marker(text)]
+        if not cells or may_be_a_gap(name) or name in map(str.strip, column):
+            continue
+        # A name with a digit may be a code, as V57 is among diagnoses.
+        needed = 1 if any(map(str.isdigit, name)) else MOSTLY_FIGURES
+        if sum(map(is_figure, cells)) >= needed * len(cells):
+            return True
+    return False
 
 
 def _check_given(given: list[str], top: Record, below: list[Record], options: Options) -> None:

@@ -21,9 +21,11 @@ def describe_parquet(
     # INT96 times are instants. A table that already holds them as times in UTC goes on doing so.
     naive = {c.name.lower() for c in (earlier.columns if earlier else ()) if c.type == "TIMESTAMP"}
     instants = {column.name.lower() for column in own if column.type_name == "INT96"} - naive
+    # DuckDB makes up a name for a column that has none, or that repeats another's.
+    written = {column.name for column in own}
     for name, kind in ((row["column_name"], row["column_type"]) for row in described):
         kind = "TIMESTAMP WITH TIME ZONE" if name.lower() in instants else kind
-        reading.columns.append(Column(name, kind, "stored"))
+        reading.columns.append(Column(name, kind, "stored", named_by_load=name not in written))
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -95,7 +95,7 @@ def _load(
     books: dict[int, Codebook] = {}
     rows: Rows
     if reading.format in READERS:
-        header, rows, books = read_statistical(path, options, reading)
+        header, rows, books = read_statistical(path, options, reading, earlier)
     elif reading.encoding is None:
         header, rows = find_table(read_excel(path, options, reading), options, reading, earlier)
     elif reading.format == "jsonl":
@@ -105,12 +105,15 @@ def _load(
         header, rows = find_table(rows, options, reading, earlier)
     with (folder / "spool").open("w+b") as file:
         spool = Spool(file, len(header), rows)
-        names = _names(header, spool, reading)
+        names, made_up = _names(header, spool, reading)
         worded = (names[index] for index, book in books.items() if book.in_words)
         options = replace(options, text=(*options.text, *worded))
         columns = decide_columns(spool, names, options, reading, earlier)
         reading.rows = spool.rows
-        reading.columns = [replace(c, codebook=books.get(i)) for i, c in columns.items()]
+        reading.columns = [
+            replace(column, codebook=books.get(i), named_by_load=i in made_up)
+            for i, column in columns.items()
+        ]
         insert = partial(fill, warehouse, spool=spool, columns=columns)
         store(warehouse, target, spool.digest(names), reading, insert)
 
@@ -126,8 +129,8 @@ def _check_options(options: Options, reading: Reading) -> None:
     reading.notes += [f"Set aside line {line}, as asked." for line in sorted(options.drop_lines)]
 
 
-def _names(header: list[str], spool: Spool, reading: Reading) -> dict[int, str]:
-    """Names by position. A column with neither a name nor a value is no column."""
+def _names(header: list[str], spool: Spool, reading: Reading) -> tuple[dict[int, str], set[int]]:
+    """Names by position, and where they are made up. A column needs a name or a value."""
     header = [unicodedata.normalize("NFC", name.replace("\0", "").lstrip(TYPED)) for name in header]
     written = set(map(str.lower, header))
     taken: set[str] = set()
@@ -144,4 +147,4 @@ def _names(header: list[str], spool: Spool, reading: Reading) -> dict[int, str]:
                 reading.notes.append(f"Column {index + 1} {has}, and is called {name}.")
     if not names:
         raise UsageError("The file has no columns.")
-    return names
+    return names, {index for index, name in names.items() if name != header[index]}

@@ -2,13 +2,22 @@
 
 import json
 import re
-from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
+from diffgen.domain.markers import is_marker
 from warehouse.loading.numbers import parse_number
 
 Kind = Literal["empty", "text", "code", "number", "date", "day number", "stored"]
+TOP_CODE = re.compile(r"([0-9]+) *(years? *)?([+]|(or|and) )", re.IGNORECASE)
+# Lower ones, such as 3 `3 or more`, often end a list of categories.
+LEAST_TOP_CODE = 50
+
+
+def may_be_a_gap(name: str) -> bool:
+    """Whether a header's cell may be a missing figure. A lone `x` or `n` is more often a name."""
+    return not name or (is_marker(name) and name.lower() not in ("x", "n"))
 
 
 @dataclass(frozen=True)
@@ -27,18 +36,33 @@ class Codebook:
         ranges = (low <= float(number.plain) <= high for low, high in self.ranges if number)
         return code in self.missing or bool(re.fullmatch(r"[.][A-Za-z_]", code)) or any(ranges)
 
-    def with_words(self) -> "Codebook":
-        """Labels that count up from 0 or 1 name categories. Others remark on some of the numbers.
+    def with_words(self, earlier: "Codebook | None" = None) -> "Codebook":
+        """The book of a column that holds each labelled code as its label.
 
-        The cells have no say, or one row could change how all the others are stored.
+        Stata's `encode` and pandas make labels from the rows, so one row can add a label and
+        renumber the rest. What a cell holds therefore follows from its own label alone. The
+        exception is a top code, such as 90 `90 or older`, which stays a number.
+
+        The `earlier` book of an old table may hold a label as `Other (2)`, and that spelling stays.
         """
-        codes = {code for code in self.labels if not self.means_missing(code)}
-        counts_up = "1" in codes and (len(codes) == 1 or not codes.isdisjoint("02"))
-        words = Counter(self.labels.values())
+        stored = earlier.labels if earlier else {}
         labels = {
-            c: f"{w} ({c})" if words[w] > 1 else w for c, w in self.labels.items() if w.strip()
+            code: numbered if stored.get(code) == (numbered := f"{label} ({code})") else label
+            for code, label in self.labels.items()
+            if label.strip() and code not in self.top_codes
         }
-        return replace(self, labels=labels, in_words=True) if counts_up else self
+        return replace(self, labels=labels, in_words=True) if labels else self
+
+    @property
+    def keeps_codes(self) -> bool:
+        """Whether the table holds codes that have labels, as with `--codes`."""
+        return not self.in_words and self.with_words().in_words
+
+    @cached_property
+    def top_codes(self) -> list[str]:
+        """The codes whose labels say only that larger numbers count as that code."""
+        found = ((code, TOP_CODE.match(label)) for code, label in self.labels.items())
+        return [c for c, top in found if top and top[1] == c and int(c) >= LEAST_TOP_CODE]
 
 
 @dataclass(frozen=True)
@@ -58,11 +82,18 @@ class Column:
     was: str = ""
     """The type that held the earlier files' cells, if a later file made the column text."""
     codebook: Codebook | None = None
+    named_by_load: bool = False
+    """Whether the file gave it no name of its own, so that one stray cell may have made it."""
 
     @property
     def as_asked(self) -> bool:
         """Whether an option, or the file's own types, settled how each cell is read."""
         return self.kind in ("stored", "day number") or (self.kind == "code" and not self.remark)
+
+    @property
+    def name_stands_out(self) -> bool:
+        """Whether its name could be none of its cells, as it has only numbers or dates."""
+        return self.type != "VARCHAR" and not (self.named_by_load or may_be_a_gap(self.name))
 
 
 @dataclass
@@ -75,6 +106,8 @@ class Reading:
     encoding: str | None = None
     separator: str | None = None
     header_line: int | None = None
+    header_is_sure: bool = False
+    """Whether an option, or figures below it, showed that line to be a header and no row."""
     rows: int = 0
     columns: list[Column] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -89,6 +122,13 @@ class Reading:
     def points_are_usual(self) -> bool:
         """Whether 1.234 has a decimal point unless something shows otherwise."""
         return self.separator == "comma" or self.format == "jsonl"
+
+    @property
+    def header_may_be_a_row(self) -> bool:
+        """Whether nothing told the line that names the columns from a row of words."""
+        if self.header_line is None or self.header_is_sure:
+            return False
+        return not any(column.name_stands_out for column in self.columns)
 
     def to_json(self) -> str:
         return json.dumps(asdict(replace(self, accented=[])))

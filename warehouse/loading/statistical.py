@@ -30,7 +30,7 @@ READERS: dict[str, Callable[..., Any]] = {
 
 
 def read_statistical(
-    path: Path, options: Options, reading: Reading
+    path: Path, options: Options, reading: Reading, earlier: Reading | None
 ) -> tuple[list[str], Iterator[Record], dict[int, Codebook]]:
     """The names, the rows, and the codebook of each column that has one."""
     if reading.format == "sas transport":
@@ -44,6 +44,8 @@ def read_statistical(
         sets = about.variable_to_label.items()
         labels = {name: formats.value_labels.get(wanted, {}) for name, wanted in sets}
     as_codes = {name.lower() for name in (names if options.codes else options.text)}
+    before = {c.name.lower(): c.codebook for c in (earlier.columns if earlier else ())}
+    as_codes |= {name for name, book in before.items() if book and book.keeps_codes}
     books = {}
     for index, name in enumerate(names):
         numeric = about.readstat_variable_types[name] != "string"
@@ -58,7 +60,15 @@ def read_statistical(
                     f"The missing range of {name!r} is not of numbers, and is lost."
                 )
             book = Codebook(named, missing, spans)
-            books[index] = book if name.lower() in as_codes else book.with_words()
+            if name.lower() not in as_codes:
+                _check_top_codes(name, book)
+                book = book.with_words(before.get(name.lower()))
+            if book.in_words and len(set(book.labels.values())) < len(book.labels):
+                reading.notes.append(
+                    f"Some codes of {name!r} share a label, and are stored as one value. "
+                    f"--text {shlex.quote(name)} keeps them apart."
+                )
+            books[index] = book
 
     def records() -> Iterator[Record]:
         step = CELLS_AT_ONCE // max(1, len(names))
@@ -78,6 +88,15 @@ def read_statistical(
                 return
 
     return names, records(), books
+
+
+def _check_top_codes(name: str, book: Codebook) -> None:
+    """In a list that was numbered from the rows, one more label would take a top code's number."""
+    if any(str(int(code) - 1) in book.labels for code in book.top_codes):
+        raise UsageError(
+            f"The labels of {name!r} may be numbers or categories. Pass --text "
+            f"{shlex.quote(name)} to keep its codes, if those are the numbers."
+        )
 
 
 def _check_transport(path: Path) -> None:

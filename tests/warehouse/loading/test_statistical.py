@@ -101,7 +101,7 @@ def test_a_wave_that_gives_a_code_another_meaning_is_refused(load, file):
         pyreadstat.write_sav(rows, file, variable_value_labels={"school": labels})
 
     wave([10], {10: "None", 20: "Some"})
-    load()
+    load(codes=True)
     wave([30], {10: "None", 30: "Much"})
     assert load("append") == [(10,), (30,)]
     wave([20], {20: "Much"})
@@ -151,13 +151,14 @@ def test_an_spss_codebook_drafts_a_spec_that_releases(site, file):
     assert columns["sex"]["missing"] == ["Refused"]
     assert "1 of them rare here" in text
     assert columns["age"]["missing"] == ["97", "98", "99"]
-    assert columns["school"]["values"] == ["10", "20", "30"]
-    assert "'20' is 'Some'" in text
+    assert columns["school"]["values"] == ["None", "Some", "All\n# x"]
     assert (columns["income"]["max"], columns["income"]["otherwise"]) == (89_999.9, "missing")
     assert "95000" not in text
     site.cli("budget", "set", "survey", "1")
     assert site.release(name="s", source="survey", label="sex", columns=columns)["charged"]
-    assert drafted(site, file, codes=True)[1]["sex"]["values"] == ["1", "2", "3"]
+    text, columns = drafted(site, file, codes=True)
+    assert columns["sex"]["values"] == ["1", "2", "3"]
+    assert "'20' is 'Some'" in text
 
 
 def test_statas_missing_values_and_labelled_numbers(site, file):
@@ -178,7 +179,7 @@ def test_statas_missing_values_and_labelled_numbers(site, file):
     text, columns = drafted(site, file)
     assert list(columns) == ["age"]
     assert (columns["age"]["min"], columns["age"]["max"]) == (0, 100)
-    assert sorted(columns["age"]["missing"]) == ["-9", ".a", "998"]
+    assert sorted(columns["age"]["missing"]) == ["Not asked", "Refused", "Unsure"]
     assert "secret" not in text
     assert "kids: it has labels among its numbers" in text
 
@@ -189,8 +190,12 @@ def test_statas_missing_values_and_labelled_numbers(site, file):
         (range(1, 10), {1: "Not at all", 9: "Extremely"}, []),
         (range(60, 100), {99: "99 or more"}, []),
         (range(-1, 2), {-1: "Worse", 1: "Better"}, []),
-        ([*range(18, 80), 777, 888], {777: "Refusal", 888: "Weiß nicht"}, ["777", "888"]),
-        ([*range(40), -1], {-1: "keine Angabe"}, ["-1"]),
+        (
+            [*range(18, 80), 777, 888],
+            {777: "Refusal", 888: "Weiß nicht"},
+            ["Refusal", "Weiß nicht"],
+        ),
+        ([*range(40), -1], {-1: "keine Angabe"}, ["keine Angabe"]),
     ],
 )
 def test_an_undeclared_code_is_missing_only_if_it_is_no_answer(site, file, values, labels, missing):
@@ -212,10 +217,33 @@ def test_one_rows_label_does_not_turn_the_others_into_codes(load, file):
     assert load() == [("Male",), ("Female",), ("male",)]
 
 
-def test_labels_never_merge_two_codes(load, file):
+@pytest.mark.parametrize("kind", ["stata", "spss"])
+@pytest.mark.parametrize("others", [{}, {1: "yes"}, {2: "no"}, {1: "a", 2: "b", 11: "c"}])
+def test_a_code_is_stored_alike_whichever_other_labels_exist(load, file, kind, others):
+    labels = {0: "no", 10: "ten", 90: "90 or older"} | others
+    WRITERS[kind](pd.DataFrame({"x": [0, 10, 90, 40]}), file, variable_value_labels={"x": labels})
+    assert load() == [("no",), ("ten",), ("90",), ("40",)]
+
+
+def test_a_wave_of_one_label_is_appended_as_that_label(load, file):
+    for mode, results in (("replace", ["negative", "positive"]), ("append", ["positive"])):
+        pd.DataFrame({"x": pd.Categorical(results)}).to_stata(file, write_index=False)
+        rows = load(mode)
+    assert rows == [("negative",), ("positive",), ("positive",)]
+
+
+def test_a_top_code_that_may_have_been_numbered_from_the_rows_is_refused(load, file):
+    ages = [*map(str, range(90)), "90+"]
+    pd.DataFrame({"x": pd.Categorical(ages, ages)}).to_stata(file, write_index=False)
+    with pytest.raises(UsageError, match="Pass --text x"):
+        load()
+
+
+def test_codes_that_share_a_label_are_told_of(load, warehouse, file):
     rows = pd.DataFrame({"x": [0, 1, 2]})
     pyreadstat.write_sav(rows, file, variable_value_labels={"x": {1: "Other", 2: "Other"}})
-    assert load() == [("0",), ("Other (1)",), ("Other (2)",)]
+    assert load() == [("0",), ("Other",), ("Other",)]
+    assert "--text x keeps them apart" in load_file(warehouse, file, "t", "replace").notes[0]
     pyreadstat.write_sav(rows, file, variable_value_labels={"x": {1: "0", 2: "1"}})
     with pytest.raises(UsageError, match=r"also a code\. Pass --text x"):
         load()

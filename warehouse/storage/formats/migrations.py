@@ -15,7 +15,7 @@ import duckdb
 from diffgen.errors import UsageError
 from warehouse.storage import schema
 from warehouse.storage.connection import transaction
-from warehouse.storage.formats import charges_1, loads_1
+from warehouse.storage.formats import charges_1, loads_1, loads_2
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -130,6 +130,7 @@ STEPS = (
         CREATE TABLE private.secret (secret BLOB)""",
         _draw_secret,
     ),
+    Step(3, "mark the names that load made up or confirmed", "", loads_2.mark_names),
 )
 
 
