@@ -1,28 +1,45 @@
 """Everything that a source must pass before a discovery on it is charged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 import pandas as pd
 
-from diffgen.errors import DataError, UsageError
+from diffgen.domain.columns import Kind
+from diffgen.errors import DataError, SpecError, UsageError
+from diffgen.methods.discovery.records import Wish
 from diffgen.spec import Spec
 from diffgen.spec.partial import Partial
+from expectations import column_names
+from expectations.column_names import LIST
+from expectations.own_suite import OwnSuite
 from expectations.summaries import validate
 from expectations.verdicts import Verdict, as_rows, failures, none_of
-from warehouse.drafting.brief import Brief, make_brief, refuse_to_assume_rows
+from warehouse.drafting.brief import Brief, make_brief
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import DayReading
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.doubts import kept_as_text, refuse_doubts_before_domains
-from warehouse.sources.catalog import base_tables, find_table, load_records, types_are_public
+from warehouse.loading import Reading
+from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.engine import find_columns, reading
 from warehouse.sources.opening import list_columns, open_engine
 from warehouse.sources.profiler import SqlProfiler
 from warehouse.storage.database import Warehouse
+from warehouse.storage.names import fold_name
 
-_LIST = "List the columns to discover in a partial spec for --from, as in `columns: [age, ward]`."
+# A refusal names a column to Prefect only if the steward stated it, or so many units fill it.
+FEWEST_TO_NAME = 20
+# For each type that DuckDB infers from text: the cells that it takes, and those that it respells.
+_DAY = "[0-9]{1,4}[-/. ][0-9]{1,2}[-/. ][0-9]{1,4}([ t].*)?"
+_INFERRED = {
+    "true|false|t|f|yes|no": "t|f|yes|no",
+    "[0-9]{1,2}:[0-9]{2}(:[0-9.]+)?": "[0-9]{1,2}:[0-9]{2}|[0-9]:.*",
+    "-?[0-9]+|0x[0-9a-f]+|0b[01]+": "0x[0-9a-f]+|0b[01]+",
+}
+_ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ t].*)?"
 
 
 @dataclass(frozen=True)
@@ -38,62 +55,142 @@ def check_discovery(
     warehouse: Warehouse, claim: Claim, partial: Partial
 ) -> Iterator[CheckedDiscovery]:
     """The tallies last as long as the context."""
-    spec, brief = claim.spec, _brief(warehouse, claim, partial)
-    names, person = [wish.name for wish in brief.wishes], spec.unit.person
-    refuse_doubts_before_domains(warehouse, spec, names)
+    spec, person = claim.spec, claim.spec.unit.person
+    if "unit" not in partial.keys and not read_budgets(warehouse.connection)[claim.source].charges:
+        raise UsageError(
+            f"Say whom the guarantee protects, as the first charge on {spec.source} fixes that for "
+            "good. Pass `--unit COLUMN` with the column that identifies a person, or `--unit row` "
+            "if nobody has two rows."
+        )
+    tables = list(column_names.loaded_files(warehouse, spec))
+    brief = _brief(warehouse, claim, partial, tables)
+    names = [wish.name for wish in brief.wishes]
     with open_engine(warehouse, spec, None, names, claim.places) as engine:
         profiler, columns = SqlProfiler(engine), engine.columns()
         who = find_columns(columns, [person])[person] if person else None
         found = find_columns(columns, names)
-        for name in [name for name, column in found.items() if column.family == "other"]:
-            raise DataError(f"The type of {name!r} is not text, a number or a date. {_LIST}")
         with reading(engine, spec.source):
             nobody = profiler.take(found, brief.wishes, who)
-        if not (brief.declared or partial.open_names):
-            _refuse_row_as_header(spec, profiler)
-        yield CheckedDiscovery(brief, profiler, _check_people(spec.source, person, nobody))
+        verdicts = _check_people(spec.source, person, nobody)
+        column_names.refuse_row_as_header(brief, profiler, is_loaded=bool(tables))
+        unfilled = column_names.unfilled_columns(brief, profiler, has_delta=bool(spec.delta))
+        brief = brief.without(unfilled)
+        _require_wishes(spec, brief)
+        loaded = {fold_name(column.name) for files in tables for column in files[-1].columns}
+        _refuse_cells_in_doubt(warehouse, spec, brief.wishes, profiler, found, loaded)
+        yield CheckedDiscovery(brief, profiler, verdicts)
 
 
-def _brief(warehouse: Warehouse, claim: Claim, partial: Partial) -> Brief:
-    spec, columns = claim.spec, list_columns(warehouse, claim.spec)
-    if not partial.open_names:
-        _refuse_json_keys(warehouse, spec)
-    if "unit" not in partial.keys and not read_budgets(warehouse.connection)[claim.source].charges:
-        refuse_to_assume_rows(columns)
-    brief = make_brief(
-        partial,
-        columns,
-        kept_as_text(warehouse, spec),
-        is_declared=types_are_public(warehouse, spec),
-    )
+def _brief(
+    warehouse: Warehouse, claim: Claim, partial: Partial, tables: Sequence[list[Reading]]
+) -> Brief:
+    spec = claim.spec
+    columns = column_names.in_public_order(warehouse, spec, list_columns(warehouse, spec))
+    made_up = column_names.named_by_load(tables)
+    brief = make_brief(partial, columns, kept_as_text(warehouse, spec), made_up)
+    column_names.refuse_names_in_doubt(brief, tables)
+    _require_wishes(spec, brief)
+    _refuse_unusable_keys(spec, brief)
+
+    def keep_privately(details: str) -> None:
+        finding = {"name": claim.name, "message": "Columns were left out.", "details": details}
+        warehouse.insert("private.findings", {"found_at": datetime.now(UTC)} | finding)
+
+    return replace(brief, keep_privately=keep_privately)
+
+
+def _require_wishes(spec: Spec, brief: Brief) -> None:
     if not brief.wishes:
         raise UsageError(
-            f"{spec.source} has no column to discover: each is stated, declared or left out. "
-            "`diffgen init` drafts the declared ones."
+            f"{spec.source} has no column to discover: each is stated, declared, empty or left "
+            "out. `diffgen init` drafts the declared ones."
         )
     if not spec.delta and all(wish.kind == "category" for wish in brief.wishes):
         raise UsageError("Only a δ can find categories. Add `--delta 1e-7`, or list the values.")
-    return brief
 
 
-def _refuse_json_keys(warehouse: Warehouse, spec: Spec) -> None:
-    """Unless the steward lists the columns, all their names are published. Some may be data."""
-    tables = [] if spec.read else base_tables(warehouse, find_table(warehouse, spec.source))
-    loads = [load for table in tables for load in load_records(warehouse, table.comment)]
-    if any("json" in load["format"] for load in loads):
+def _refuse_unusable_keys(spec: Spec, brief: Brief) -> None:
+    """What the partial spec states must suit some spec that the discovery could find."""
+    partial, outline = brief.partial, brief.partial.outline
+    if outline.expectations:
+        OwnSuite.read(outline.expectations)
+    dating = fold_name(outline.period.column) if outline.period else None
+    stated = {column.name: column.kind for column in outline.columns}
+    stated |= {wish.name: wish.kind for wish in brief.wishes if wish.kind}
+    for name in (name for name, kind in stated.items() if kind in ("integer", "real")):
+        if fold_name(name) == dating:
+            raise SpecError(f"{partial.origin}, period: {name!r} holds numbers, and not dates.")
+    kinds: dict[str, Sequence[Kind]] = {}
+    for name in partial.used_columns(list(brief.tasks)):
+        task = brief.tasks[name]
+        if isinstance(task, tuple):
+            kinds[name] = ["category"]
+        elif isinstance(task, Wish):
+            kinds[name] = _possible_kinds(task, has_delta=bool(spec.delta))
+    partial.rehearse(kinds)
+
+
+def _possible_kinds(wish: Wish, *, has_delta: bool) -> list[Kind]:
+    kinds: list[Kind] = ["real", "date", "category"]
+    if wish.kind and (wish.is_stated or wish.kind == "date"):
+        kinds = [wish.kind]
+    elif wish.kind:
+        kinds = [wish.kind, "category"]
+    if not has_delta and kinds == ["category"]:
         raise UsageError(
-            f"{spec.source} came from JSON, where one row can add a column, and a discovery "
-            f"publishes the columns' names. {_LIST}"
+            f"The spec needs {wish.name!r}, and only a δ can find its categories. "
+            "Add `--delta 1e-7`, or list the values."
         )
+    return [kind for kind in kinds if has_delta or kind != "category"]
 
 
-def _refuse_row_as_header(spec: Spec, profiler: SqlProfiler) -> None:
-    if sum(profiler.holds(name, name) for name in profiler.tallies) > 1:
+def _refuse_cells_in_doubt(
+    warehouse: Warehouse,
+    spec: Spec,
+    wishes: Sequence[Wish],
+    profiler: SqlProfiler,
+    found: Mapping[str, SourceColumn],
+    loaded: set[str],
+) -> None:
+    """No column may be read in a way that one unit decided. `loaded` are those that `load` read."""
+
+    def check(names: Sequence[str]) -> None:
+        for name in names:
+            column = found[name]
+            if profiler.census(name).values <= 1 and name in thin:
+                continue
+            if column.family == "other" or (column.type_name == "JSON" and not spec.in_postgres):
+                raise DataError(f"The type of {name!r} is not text, a number or a date. {LIST}")
+            is_by_hand = not (spec.read or fold_name(name) in loaded)
+            if is_by_hand and column.type_name == "VARCHAR" and _is_nearly_typed(profiler, name):
+                raise DataError(
+                    f"One row may have kept DuckDB from reading {name!r} as booleans, dates or "
+                    "numbers, which it would have spelled in another way. Bring the file in with "
+                    "`diffgen load`, cast the column in a view, or state its domain in --from."
+                )
+        refuse_doubts_before_domains(warehouse, spec, names)
+
+    unstated = (wish.name for wish in wishes if wish.may_be_private)
+    thin = [name for name in unstated if profiler.census(name).values < FEWEST_TO_NAME]
+    check([wish.name for wish in wishes if wish.name not in thin])
+    try:
+        check(thin)
+    except DataError as error:
         raise DataError(
-            f"The column names of {spec.source} are also among its values, so they may be "
-            "someone's row. If its file has no header, load it again with --columns. Or else: "
-            + _LIST
-        )
+            f"A column of {spec.source} that few units fill cannot be read. {LIST}",
+            details=f"  {error}\n{error.details}".rstrip(),
+        ) from None
+
+
+def _is_nearly_typed(profiler: SqlProfiler, name: str) -> bool:
+    """Whether DuckDB would have respelled the column's cells, but for one unit's."""
+    for takes, respells in _INFERRED.items():
+        _, odd = profiler.units_by_form(name, takes)
+        if odd == 1 and profiler.units_by_form(name, respells)[0] > 1:
+            return True
+    # The odd cell may look like a date too, as 31/02/2025 does.
+    dated, others = profiler.units_by_form(name, _DAY)
+    return others <= 1 and dated - profiler.units_by_form(name, _ISO_DAY)[0] > 1
 
 
 def _check_people(source: str, person: str | None, nobody: int) -> list[Verdict]:

@@ -41,8 +41,10 @@ def read_file(file: Path) -> tuple[keys.Document, Domain]:
     return _Builder(file.name, lines, file.resolve().parent).build(document)
 
 
-def read_dict(document: Mapping[str, Any], folder: Path) -> tuple[keys.Document, Domain]:
-    return _Builder("The spec", {}, folder.resolve()).build(as_text(document))
+def read_dict(
+    document: Mapping[str, Any], folder: Path, origin: str = "The spec", lines: Lines | None = None
+) -> tuple[keys.Document, Domain]:
+    return _Builder(origin, lines or {}, folder.resolve()).build(as_text(document))
 
 
 def read_outline(
@@ -182,6 +184,10 @@ class _Builder:
             with self._at("columns", name):
                 check_column_name(name, [column.name for column in columns])
                 even, cut = parsed.method == "paper", finest.get(len(columns))
+                # A date past discovered bounds is missing, or in a recurring spec a faulty row.
+                is_once = not (parsed.schedule or parsed.period)
+                if entry.discovered and is_once and "otherwise" not in entry.model_fields_set:
+                    entry = entry.model_copy(update={"otherwise": "missing"})
                 columns.append(build_column(name, entry, self.folder, even=even, finest=cut))
         return tuple(columns)
 

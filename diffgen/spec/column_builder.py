@@ -50,10 +50,30 @@ def check_open_column(name: str, keys: ColumnKeys) -> None:
         raise SpecError("say what it holds too: a `type`, or `values: []` for categories.")
     usual = "2000-01-01" if keys.type == "date" else "0"
     bound = next(bound for bound in (keys.min, keys.max, usual) if bound is not None)
-    stand_in: dict[str, object] = (
-        {"min": bound, "max": bound, "bands": None} if keys.type else {"values": ["\0"]}
-    )
-    build_column(name, keys.model_copy(update=stand_in | {"sql_type": None}), Path(), even=False)
+    if keys.type is None:
+        _check_open_list(name, keys)
+        return
+    ends = [bound, bound]
+    if keys.bands and keys.bands.edges and keys.type != "date":
+        # A discovery widens the bounds that it finds, to take in the edges.
+        edges = [*keys.bands.edges, *filter(None, [keys.min, keys.max])]
+        edges.sort(key=lambda text: _number(text, "bands", str(keys.type)))
+        ends = [keys.min or edges[0], keys.max or edges[-1]]
+    stand_in = keys.model_copy(update={"min": ends[0], "max": ends[1]})
+    build_column(name, stand_in, Path(), even=False)
+
+
+def _check_open_list(name: str, keys: ColumnKeys) -> None:
+    """Its `sql_type` must hold a number, a boolean or a date, whichever is not a marker."""
+    faults = []
+    for value in ("0", "1", "true", "2000-01-01", "\0"):
+        try:
+            build_column(name, keys.model_copy(update={"values": [value]}), Path(), even=False)
+        except SpecError as error:
+            faults.append(error)
+        else:
+            return
+    raise faults[-1]
 
 
 def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool, finest: int | None) -> Column:
@@ -70,13 +90,14 @@ def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool, finest: int |
         "bands": keys.type not in ("integer", "real"),
         "calendar": keys.type != "date",
         "timezone": keys.type != "date",
+        "discovered": keys.type != "date",
         "decimals": keys.type != "real",
     }
     for key, wrong in misplaced.items():
         if wrong and getattr(keys, key) is not None:
             raise SpecError(f"`{key}` does not apply to a column of {keys.type or 'categories'}.")
     markers = None if keys.missing is None else tuple(keys.missing)
-    if keys.otherwise == "missing":
+    if keys.otherwise == "missing" or keys.discovered:
         markers = markers or ()
     if keys.type:
         scale, taxonomy = _scale(keys, even, finest)

@@ -68,6 +68,9 @@ class ColumnKeys(Keys):
     )
     missing: Texts | None = Field(None, description="Markers of a missing value, beside NULL.")
     otherwise: Otherwise = Field("fail", description="What a value outside the domain does.")
+    discovered: bool | None = Field(
+        None, description="A discovery found this date's bounds, so a few dates may lie past them."
+    )
     timezone: str | None = Field(
         None, description="Where a time with an offset becomes a date. Default: UTC."
     )

@@ -1,12 +1,13 @@
 """A partial spec: what the steward states before a discovery fills in the rest."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from diffgen.domain.columns import Kind
 from diffgen.errors import SpecError, UsageError
-from diffgen.spec import LOCAL_KEYS, Spec
+from diffgen.spec import LOCAL_KEYS, Spec, stand_ins
 from diffgen.spec.builder import as_text
 from diffgen.spec.text_file import read_text
 from diffgen.spec.yaml_text import Lines, parse_yaml
@@ -24,6 +25,8 @@ class Partial:
     keys: dict[str, Any]
     local: dict[str, Any]
     outline: Spec
+    origin: str = "The spec"
+    lines: Lines = field(default_factory=Lines)
 
     @property
     def columns(self) -> dict[str, dict[str, Any]]:
@@ -36,6 +39,29 @@ class Partial:
     @property
     def needs_max_rows(self) -> bool:
         return bool(self.outline.unit.person) and "max_rows" not in self.keys["unit"]
+
+    def with_person(self, column: str) -> "Partial":
+        keys = self.keys | {"unit": {"column": column}}
+        outline = Spec.outline(_whole(keys | self.local), Path(), self.origin, self.lines)
+        return Partial(keys, self.local, outline, self.origin, self.lines)
+
+    def used_columns(self, known: Sequence[str]) -> list[str]:
+        """Those that the label, `keep`, `totals` and rules name. `known` are the source's."""
+        known = [*self.columns, *filter(None, [self.keys.get("label")])] + (
+            [] if self.open_names else list(known)
+        )
+        used = (name for use in stand_ins.uses(_whole(self.keys), known) for name in use.columns)
+        return list(dict.fromkeys(used))
+
+    def rehearse(self, kinds: Mapping[str, Sequence[Kind]]) -> None:
+        """Refuse keys that no domains of these kinds could meet, for the columns left open."""
+        stand_ins.rehearse(_whole(self.keys), kinds, self.origin, self.lines)
+
+
+def _whole(keys: dict[str, Any]) -> dict[str, Any]:
+    """With a stand-in for what is still unknown of the unit."""
+    unit = keys.get("unit", "row")
+    return keys | {"unit": {"max_rows": "1"} | unit if isinstance(unit, dict) else unit}
 
 
 def read_partial(stated: AnyPartial, name: str, given: Mapping[str, Any]) -> Partial:
@@ -58,9 +84,7 @@ def read_partial(stated: AnyPartial, name: str, given: Mapping[str, Any]) -> Par
     for key, value in as_text(given).items():
         if not _agrees(keys.setdefault(key, value), value):
             raise UsageError(f"{origin} has another `{key}` than the arguments. Make them agree.")
-    unit = keys.get("unit", "row")
-    whole = keys | {"unit": {"max_rows": 1} | unit if isinstance(unit, dict) else unit}
-    outline = Spec.outline(whole, folder, origin, lines)
+    outline = Spec.outline(_whole(keys), folder, origin, lines)
     # A draft's domains are true data, and stated domains are published.
     outline.require_reviewed()
     for column, entry in outline.to_dict()["columns"].items():
@@ -69,7 +93,7 @@ def read_partial(stated: AnyPartial, name: str, given: Mapping[str, Any]) -> Par
             keys["columns"][column]["taxonomy"] = entry["taxonomy"]
     resolved = outline.document.model_dump(exclude_none=True)
     local = {key: resolved[key] for key in LOCAL_KEYS if keys.pop(key, None) is not None}
-    return Partial(keys, local, outline)
+    return Partial(keys, local, outline, origin, lines)
 
 
 def _agrees(stated: object, given: object) -> bool:

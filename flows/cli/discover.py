@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 @click.option(
     "--unit",
     metavar="COLUMN|row",
-    help="The column that identifies a person, or `row` if nobody has two. It is fixed for good.",
+    help="The column that identifies a person, or `row` if nobody has two. Required until a "
+    "first charge has fixed it for good.",
 )
 @click.option(
     "--from",
@@ -40,8 +41,9 @@ if TYPE_CHECKING:
 def discover(key: str | None, as_json: bool, **asked: Any) -> None:
     """Find a table's domains privately, and print a spec that is safe to publish.
 
-    Save it with `diffgen discover visits --epsilon 0.2 --delta 1e-7 > visits.yaml`. It is charged
-    to the table's budget. With a codebook to review a draft against, `diffgen init` is free.
+    Save it with `diffgen discover visits --epsilon 1 --delta 1e-7 --unit row > visits.yaml`. It is
+    charged to the table's budget. With a codebook to review a draft against, `diffgen init` is
+    free.
     """
     from flows.run.discovering import discovery_job, with_local_keys
 

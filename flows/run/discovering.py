@@ -2,21 +2,28 @@
 
 from dataclasses import replace
 
-from diffgen.domain.cost import in_words
+from diffgen.domain.cost import exact, in_words
 from diffgen.errors import UsageError
 from diffgen.methods.discovery.method import discover
 from diffgen.privacy.mechanisms import Meter
 from diffgen.spec import Spec
 from diffgen.spec.partial import AnyPartial, Partial, read_partial
+from flows.audience import AUDIENCE
+from flows.cron import check_schedule
 from flows.run.jobs import Job
 from flows.run.receipt import Receipt
 from warehouse.drafting.brief import Brief
 from warehouse.drafting.discovered import write_spec
 from warehouse.drafting.naming import release_name
 from warehouse.drafting.writing import local_lines
+from warehouse.ledger.budgets import read_budgets
+from warehouse.ledger.charges import source_name
 from warehouse.releases.output import Output, of_discovery
 from warehouse.sources.profiler import SqlProfiler
+from warehouse.storage.database import Warehouse
 from warehouse.storage.names import canonical_name, name_parts
+
+UNNAMED = "a column that was left out"
 
 
 def discovery_job(
@@ -39,7 +46,23 @@ def discovery_job(
         "read": None if postgres is None else {"postgres": postgres, "table": table},
     }
     stated = read_partial(partial, release_name(name_parts(table)[-1]), given)
+    return _job(stated, epsilon, delta)
+
+
+def with_fixed_unit(job: Job, warehouse: Warehouse) -> Job:
+    """A discovery that names no unit takes the one that its budget's first charge fixed."""
+    if not isinstance(job.asked, Partial) or "unit" in job.asked.keys:
+        return job
+    budget = read_budgets(warehouse.connection).get(source_name(warehouse, job.spec))
+    person = budget.charges[0]["unit_column"] if budget and budget.charges else None
+    if person is None:
+        return job
+    return _job(job.asked.with_person(person), exact(job.spec.epsilon), job.spec.document.delta)
+
+
+def _job(stated: Partial, epsilon: str | float, delta: str | float | None) -> Job:
     outline = stated.outline
+    check_schedule(outline)
     if outline.read and outline.read.spark:
         raise UsageError("A discovery does not run on Spark. Take `spark` out of `read` for it.")
     person = outline.unit.person
@@ -63,9 +86,24 @@ def discovery_job(
 
 def draw_discovery(spec: Spec, brief: Brief, profiler: SqlProfiler) -> Output:
     meter = Meter(spec.cost, delta=spec.delta)
-    found = discover(brief.wishes, profiler, meter, with_max_rows=brief.partial.needs_max_rows)
+    found = discover(
+        brief.wishes,
+        profiler,
+        meter,
+        with_max_rows=brief.partial.needs_max_rows,
+        choose_columns=bool(spec.delta) and brief.names_may_be_private,
+        room=brief.room,
+    )
     written = write_spec(brief, found, in_words(spec.epsilon, spec.delta))
-    return of_discovery(written.text, written.outcomes, meter.steps, written.advice)
+    steps = [
+        replace(step, purpose=UNNAMED) if found.step_columns.get(n) in written.left_out else step
+        for n, step in enumerate(meter.steps)
+    ]
+    if written.left_out:
+        lines = "\n".join(f"  {name!r}: {why.reason}." for name, why in written.left_out.items())
+        brief.keep_privately(lines)
+        AUDIENCE.get().say(f"For you alone: these columns were left out.\n{lines}")
+    return of_discovery(written.text, written.outcomes, steps, written.advice)
 
 
 def with_local_keys(receipt: Receipt, job: Job) -> Receipt:

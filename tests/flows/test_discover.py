@@ -27,6 +27,10 @@ def discover(site, table="people", delta=DELTA, key=None, **asked):
     return with_local_keys(as_receipt(site.run(job, key=key)), job)
 
 
+def left_out(site):
+    return site.sql("FROM private.findings ORDER BY found_at")[-1]["details"]
+
+
 def keys_of(receipt):
     return yaml.load(receipt.spec, yaml.BaseLoader)
 
@@ -38,7 +42,8 @@ def test_the_spec_is_stored_audited_and_releases_as_it_stands(site):
     assert keys["columns"]["job"]["values"] == ["clerk", "cook", "driver", "manager"]
     assert keys["columns"]["age"] | {"max": "100", "otherwise": "clamp"} == keys["columns"]["age"]
     assert keys["columns"]["gain"]["decimals"] == "2"
-    assert "#   note: its values mostly differ" in first.spec
+    assert "'note': its values mostly differ" in left_out(site)
+    assert "note" not in str([first.spec, first.steps, first.advice])
     again = discover(site, key="k", label="rich")
     assert (again.spec, again.charged, first.charged) == (first.spec, False, True)
     with pytest.raises(UsageError, match="This key was used"):
@@ -62,8 +67,10 @@ def test_the_audit_holds_thresholds_to_the_charge(site):
 
 def test_with_no_delta_it_says_which_columns_need_a_list(site):
     receipt = discover(site, delta=None)
-    assert list(keys_of(receipt)["columns"]) == ["seen_on", "age", "gain"]
-    assert "'job', 'rich'" in receipt.advice[0]
+    assert list(keys_of(receipt)["columns"]) == ["age", "gain", "seen_on"]
+    assert "need a list of `values`" in receipt.advice[0]
+    assert "'job': it needs a list" in left_out(site)
+    assert "job" not in str([receipt.spec, receipt.steps, receipt.advice])
     assert {step["mechanism"] for step in receipt.steps} == {"discrete Laplace"}
 
 
@@ -76,9 +83,9 @@ def test_stated_domains_are_kept_and_cost_nothing(site):
     )
     receipt = discover(site, partial=site.folder / "part.yaml")
     spec = Spec.from_dict(keys_of(receipt))
-    assert (spec.column_names, spec.document.min_rows) == (["age", "job", "rich"], 777)
-    assert (spec.columns[0].kind, spec.columns[0].scale.low) == ("real", 10)
-    assert spec.columns[1].taxonomy.paths == (("Office", "clerk"), ("Manual", "cook"))
+    assert (spec.column_names, spec.document.min_rows) == (["job", "age", "rich"], 777)
+    assert (spec.columns[1].kind, spec.columns[1].scale.low) == ("real", 10)
+    assert spec.columns[0].taxonomy.paths == (("Office", "clerk"), ("Manual", "cook"))
     assert not any("job" in s["purpose"] or "people" in s["purpose"] for s in receipt.steps)
     (stored,) = site.public("FROM released.staff_query_domains_spec")
     assert not any(word in stored["yaml"] for word in ("777", "job.csv", "note"))
@@ -116,20 +123,22 @@ def test_what_the_steward_stated_wrongly_gets_advice(site):
     columns = {"gain": {"type": "real", "min": 10**6}, "job": {"type": "integer"}}
     receipt = discover(site, partial={"columns": columns, "label": "job"})
     assert "past the stated bound" in receipt.advice[0]
-    assert "no label, as 'job' was left out: its cells are not of the" in receipt.advice[1]
+    assert "no label, as that column was left out: its cells are not of the" in receipt.advice[1]
 
 
-def test_declared_types_are_used_and_inferred_ones_are_not(site):
-    site.sql("CREATE TABLE t (ok BOOLEAN, cost DECIMAL(8,3), blob BLOB, kind ENUM('a', 'secret'))")
-    site.sql("INSERT INTO t SELECT true, range % 70, 'x', 'a' FROM range(900)")
-    site.sql("CREATE VIEW v AS SELECT ok, cost FROM t")
-    for table in "tv":
+def test_no_type_of_a_duckdb_table_is_trusted(site):
+    site.sql("CREATE TABLE t (ok BOOLEAN, cost DECIMAL(8,3), kind ENUM('a', 'secret'), seen DATE)")
+    site.sql("INSERT INTO t SELECT true, range % 70, 'a', '2024-03-01' FROM range(900)")
+    site.sql(
+        "CREATE TABLE u AS SELECT COLUMNS(*)::VARCHAR FROM (SELECT kind, seen, ok, cost FROM t)"
+    )
+    for table in "tu":
         steward.set_budget(table, EPSILON, delta=DELTA, warehouse=site.path)
-    declared, inferred = (keys_of(discover(site, t, unit="row"))["columns"] for t in "tv")
-    assert (declared["ok"]["values"], inferred["ok"]["values"]) == (["false", "true"], ["true"])
-    assert (declared["cost"]["sql_type"], declared["kind"]["values"]) == ("DECIMAL(8,3)", ["a"])
-    assert "sql_type" not in inferred["cost"]
-    assert "blob" not in declared
+    typed, text = (discover(site, table, unit="row") for table in "tu")
+    assert list(keys_of(typed)["columns"].items()) == list(keys_of(text)["columns"].items())
+    assert [step["purpose"] for step in typed.steps] == [step["purpose"] for step in text.steps]
+    assert keys_of(typed)["columns"]["ok"]["values"] == ["true"]
+    assert "secret" not in typed.spec
 
 
 def test_awkward_names_and_values_stay_text(site):
@@ -151,7 +160,8 @@ def test_a_held_discovery_shows_nothing_until_it_is_approved(site):
 @pytest.mark.parametrize(
     ("asked", "error", "words"),
     [
-        ({"unit": None}, UsageError, "'person' looks like a person"),
+        ({"unit": None}, UsageError, "Pass `--unit COLUMN`"),
+        ({"unit": None, "partial": {"columns": ["age"]}}, UsageError, "Pass `--unit COLUMN`"),
         ({"unit": "persn"}, UsageError, "no column 'persn'"),
         ({"unit": "gain"}, DataError, "every row has a person"),
         ({"label": "person"}, UsageError, "cannot be the label"),

@@ -21,42 +21,54 @@ PREFACE = """\
 UNIT = "# Whom the guarantee protects. The discovery fixed this for good."
 MAX_ROWS = "# Counts and sums leave out a person's rows past max_rows. Noise grows with it."
 COLUMNS = """\
-# Bounds are round, and a value past one counts as that bound. Rare values are never named, and
-# their rows count as missing.
+# Bounds are round. A number past one counts as that bound, and a date past one is a stray.
+# Rare values are never named, and their rows count as missing.
 columns:"""
+
+
+# The one row of a result that has no column.
+NOTHING = {"column_name": None, "outcome": "left out", "domain": None, "remark": "none was found"}
+NONE_FOUND = (
+    "No column was found, so this spec cannot be released. Discover again with more ε, or list a "
+    "few columns in --from. `diffgen init` drafts a spec for a small table, free."
+)
+WHICH = "The steward was told which, and has them in `private.findings`."
 
 
 @dataclass(frozen=True)
 class Written:
-    """`outcomes` has a row for each column of the source."""
+    """A discovery's result. `outcomes` has a row for each column of the spec.
+
+    All but `left_out` is published, and so must not name or count the columns in that.
+    """
 
     text: str
     outcomes: list[dict[str, Any]]
     advice: list[str]
+    left_out: dict[str, LeftOut]
 
 
 def write_spec(brief: Brief, discovered: Discovered, cost: str) -> Written:
-    entries, left_out, outcomes = list[Entry](), dict[str, LeftOut](), []
+    entries, left_out, outcomes = list[Entry](), dict[str, LeftOut](), list[dict[str, Any]]()
     for name in brief.tasks:
         outcome, result = settle(brief, discovered, name)
-        row = {"column_name": name, "outcome": outcome}
         if isinstance(result, LeftOut):
             left_out[name] = result
-            outcomes.append(row | {"domain": None, "remark": result.reason})
         else:
             entries.append(result)
             domain, remark = json.dumps(result.keys, ensure_ascii=False), "; ".join(result.remarks)
-            outcomes.append(row | {"domain": domain, "remark": remark or None})
+            row = {"column_name": name, "outcome": outcome, "domain": domain}
+            outcomes.append(row | {"remark": remark or None})
     lines = [PREFACE.format(cost=cost), *_heading(brief, discovered, entries), "", COLUMNS]
     lines += [line for entry in entries for line in writing.entry_lines(entry)]
-    lines += writing.left_out_lines({name: why.reason for name, why in left_out.items()})
     text = "\n".join(lines) + "\n"
     advice = [f"In {e.name!r}, {PAST_STATED}." for e in entries if PAST_STATED in e.remarks]
     if (label := brief.partial.keys.get("label")) in left_out:
         advice.append(
-            f"The spec has no label, as {label!r} was left out: {left_out[label].reason}."
+            f"The spec has no label, as that column was left out: {left_out[label].reason}."
         )
-    return Written(text, outcomes, advice + _advice(text, left_out, is_empty=not entries))
+    advice += _advice(text, list(left_out.values()), is_empty=not entries)
+    return Written(text, outcomes or [NOTHING], advice, left_out)
 
 
 def _heading(brief: Brief, discovered: Discovered, entries: list[Entry]) -> list[str]:
@@ -76,24 +88,22 @@ def _heading(brief: Brief, discovered: Discovered, entries: list[Entry]) -> list
     return [*lines, "", UNIT, *[MAX_ROWS] * (unit != "row"), writing.key_line("unit", unit)]
 
 
-def _advice(text: str, left_out: dict[str, LeftOut], *, is_empty: bool) -> list[str]:
-    def names(reason: LeftOut) -> str:
-        return ", ".join(repr(name) for name, why in left_out.items() if why == reason)
-
+def _advice(text: str, reasons: list[LeftOut], *, is_empty: bool) -> list[str]:
+    """Only a column that a step measured can have either of these reasons."""
     advice = []
-    if unlisted := names(NEEDS_LIST):
+    if NEEDS_LIST in reasons:
         advice.append(
-            f"With no δ no category can be found. These need a list of `values`: {unlisted}. "
+            f"With no δ no category can be found, so some columns need a list of `values`. {WHICH} "
             "Write those from public knowledge, or discover them with --delta."
         )
-    if drowned := names(TOO_FEW):
+    if TOO_FEW in reasons:
         advice.append(
-            f"Too little stood out from the noise in {drowned}. Write their domains from public "
-            "knowledge, perhaps from a draft of `diffgen init`. Or discover again, with more ε or "
-            "with only those under `columns` in --from."
+            f"Too little stood out from the noise in some columns. {WHICH} Write their domains "
+            "from public knowledge, perhaps from a draft of `diffgen init`. Or discover again, "
+            "with more ε or with only those under `columns` in --from."
         )
     if is_empty:
-        return [*advice, "No column was found, so this spec cannot be released."]
+        return [*advice, NONE_FOUND]
     try:
         Spec.from_dict(parse_yaml(text, "The spec")[0])
     except SpecError as error:

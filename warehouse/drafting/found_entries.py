@@ -81,6 +81,7 @@ def _categories(name: str, found: Categories) -> Entry:
     entry.keys |= {"stems": "true"} if found.stems else {}
     entry.keys |= {"missing": markers} if markers else {}
     entry.keys["otherwise"] = "missing"
+    entry.keys |= {"sql_type": "BOOLEAN"} if entry.keys["values"] == ["false", "true"] else {}
     if found.stems and entry.keys["values"]:
         usual = median_low(map(len, entry.keys["values"]))
         if short := [stem for stem in entry.keys["values"] if len(stem) < usual and stem.isalnum()]:
@@ -90,6 +91,12 @@ def _categories(name: str, found: Categories) -> Entry:
     if found.share_named < 0.9:
         entry.remarks.append(f"about {round(1 - found.share_named, 1):.0%} too rare to name")
     return entry
+
+
+def _band_edges(stated: dict[str, Any]) -> list[Decimal]:
+    """The bounds must take these in."""
+    bands = ColumnKeys.model_validate(stated).bands
+    return [Decimal(edge) for edge in (bands and bands.edges) or ()]
 
 
 def _bounds(
@@ -106,6 +113,8 @@ def _bounds(
     else:
         least, most = Decimal(stated.get("min", low)), Decimal(stated.get("max", high))
         is_past, low, high = least >= high or most <= low, min(low, most), max(high, least)
+        edges = _band_edges(stated)
+        low, high = min([low, *edges]), max([high, *edges])
         ends = [f"{end.normalize() + 0:f}" for end in (low, high)]
     entry = Entry(name, {"type": found.kind, "min": ends[0], "max": ends[1]})
     if is_past:
@@ -120,10 +129,15 @@ def _bounds(
     if declared and declared.family != "text":
         usual = ("NaN",) if declared.family in ("double", "single") else ()
     entry.keys["missing"] = [*usual, *found.markers]
-    entry.keys["otherwise"] = "missing" if found.has_words else "clamp"
+    if found.kind != "date":
+        entry.keys["otherwise"] = "missing" if found.has_words else "clamp"
+    elif "otherwise" not in stated:
+        entry.keys["discovered"] = "true"
     if guessed := [marker for marker in found.markers if not is_marker(marker)]:
         entry.remarks.append(f"{' and '.join(guessed)} taken for missing")
-    if found.has_words:
+    if found.has_words and found.kind == "date":
+        entry.remarks.append("it holds other text too. List that under `missing`")
+    elif found.has_words:
         entry.remarks.append("it holds other text too, which counts as missing")
     if declared and declared.family == "instant" and "timezone" not in stated:
         entry.keys["timezone"] = "UTC"

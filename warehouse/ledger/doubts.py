@@ -19,6 +19,7 @@ from diffgen.domain.encoding import apply_rule, read_cells, ticks_of
 from diffgen.domain.matching import UNPADDED_NUMBER, ZONED
 from diffgen.errors import DataError
 from diffgen.spec import Spec
+from warehouse.ledger.discovered_dates import refuse_outgrown_dates
 from warehouse.loading.dates import ORDERS, parse_date
 from warehouse.loading.numbers import MARKS, parse_number
 from warehouse.loading.reading import Column, Reading
@@ -54,7 +55,7 @@ def kept_as_text(warehouse: Warehouse, spec: Spec) -> set[str]:
         {
             c.name
             for c in Reading.from_json(load["reading"]).columns
-            if c.kind == "code" and c.as_asked
+            if c.kind == "code" and c.as_asked and not (c.codebook and c.codebook.in_words)
         }
         for load in loads
     )
@@ -62,6 +63,7 @@ def kept_as_text(warehouse: Warehouse, spec: Spec) -> set[str]:
 
 
 def refuse_doubts(warehouse: Warehouse, spec: Spec) -> None:
+    refuse_outgrown_dates(warehouse, spec)
     columns = {fold_name(column.name): column for column in spec.columns}
     exact = {fold_name(spec.columns[i].name) for i in spec.domain.exact}
     dating = [fold_name(spec.period.column)] if spec.period else []
@@ -91,6 +93,9 @@ def _settled_columns(
         if name == person:
             if found := _changed_ids(warehouse, table, loaded):
                 raise _refusal(loaded, found, "Load the table again with {}.")
+        elif loaded.doubt and loaded.codebook:
+            found = "An earlier diffgen stored its codes, as the file had one label alone."
+            raise _refusal(loaded, found, "Load the table again with --replace.")
         elif loaded.doubt:
             remedy = f"Load the table again with {loaded.doubt}, or with {{}} to keep it as typed."
             raise _refusal(loaded, "Other cells of its files are written in another style.", remedy)

@@ -1,6 +1,6 @@
 """Join a folder's files into one table, in which no file changes how another's rows are read."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -77,6 +77,7 @@ def union(
     names, parts = wanted.names, defaultdict[_Part, list[DataFile]](list)
     for number, group in enumerate(groups):
         own = {fold_name(column.name): column for column in group.columns}
+        _refuse_twins(group, wanted)
         kept = tuple((name, own[name]) for name in names if name in own)
         for file in group.files:
             partitions = tuple(name for name in names if name in file.partitions)
@@ -93,6 +94,17 @@ def union(
         files = list(filter(wanted.may_hold_rows, files)) or files[:1]
         queries.append(f"SELECT {cells} FROM {scan(part.group, files)} AS f{_join(part, files)}")
     return " UNION ALL ".join(queries)
+
+
+def _refuse_twins(group: Group, wanted: Wanted) -> None:
+    """One record's `Age` would be read in place of everyone's `age`."""
+    names = Counter(fold_name(column.name) for column in group.columns)
+    if twins := [name for name in wanted.names if names[name] > 1]:
+        raise DataError(
+            f"A file of {wanted.spec.source} has columns whose names differ only by case, and SQL "
+            "cannot tell them apart. Write it with one of them.",
+            details=f"  {twins[0]!r} in {listed(group.files)}",
+        )
 
 
 def _cell(column: SourceColumn | None, mixed: bool) -> str:

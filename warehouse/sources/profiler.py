@@ -4,7 +4,10 @@ Every cell is read through its text, in one spelling, so a column's inferred typ
 The tallies are made before the charge, and no expression over them can raise.
 """
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,14 +21,28 @@ from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.engine import Engine
 from warehouse.storage import sql
 
-RAW, PEOPLE = "diffgen_raw", "diffgen_people"
+RAW, PEOPLE, UNITS = "diffgen_raw", "diffgen_people", "diffgen_units"
+# The most that a unit has in a column, in the table UNITS.
+BLANK, ZERO, VALUE = range(3)
 _CODE = "[a-z0-9][a-z0-9._/-]{0,19}"
 
 
+@dataclass(frozen=True)
+class Census:
+    """How many units have nothing but 0 or false in a column, and how many have another value."""
+
+    zeros: int
+    values: int
+
+
 class SqlProfiler:
+    """The methods that `Profiler` lacks give true answers, for the checks before the charge."""
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.tallies: dict[str, str] = {}
+        self.cells: dict[str, str] = {}
+        self.units = "count(*)"
 
     def take(
         self,
@@ -49,13 +66,45 @@ class SqlProfiler:
         for i, wish in enumerate(wishes):
             self.tallies[wish.name] = f"diffgen_tally{i}"
             engine.materialize(self.tallies[wish.name], _tally(f"v{i}", wish, bool(person)))
-        engine.rows(f"DROP TABLE {RAW}")
+        self.cells = {wish.name: f"v{i}" for i, wish in enumerate(wishes)}
+        self.units = "count(DISTINCT person)" if person else "count(*)"
+        most, each = ("max", "GROUP BY person") if person else ("", "")
+        fills = ", ".join(f"{most}({_fill(cell)}) AS {cell}" for cell in self.cells.values())
+        engine.materialize(UNITS, f"SELECT {fills} FROM {RAW} {each}")
         return int(nobody)
 
+    def census(self, name: str) -> Census:
+        counts = (f"count(*) FILTER ({self.cells[name]} = {fill})" for fill in (ZERO, VALUE))
+        return Census(*self.engine.rows(f"SELECT {', '.join(counts)} FROM {UNITS}")[0])
+
+    def units_by_form(self, name: str, pattern: str) -> tuple[int, int]:
+        """The units with a cell that matches in lower case, and those with one that does not."""
+        cell = f"nullif(lower(trim({self.cells[name]})), '')"
+        matches = f"regexp_full_match({cell}, {sql.text(pattern)})"
+        counts = f"{self.units} FILTER ({matches}), {self.units} FILTER (NOT {matches})"
+        ((matching, others),) = self.engine.rows(f"SELECT {counts} FROM {RAW}")
+        return matching, others
+
     def holds(self, name: str, text: str) -> bool:
-        """Whether any unit has this value. It is for a check before the charge."""
+        """Whether any unit has this value."""
         found = f"lower(value) = lower({sql.text(text.strip())})"
         return bool(self.engine.rows(f"FROM {self.tallies[name]} WHERE {found} LIMIT 1"))
+
+    def fills(self, names: Sequence[str], weight: int) -> dict[str, int]:
+        if not names:
+            return {}
+        places = (f"if({self.cells[name]} > {BLANK}, {i}, NULL)" for i, name in enumerate(names))
+        filled = f"list_filter([{', '.join(places)}], lambda place: place IS NOT NULL)[:{weight:d}]"
+        sums = self.engine.rows(
+            f"""SELECT place, k, sum(n) FROM (
+                SELECT unnest(filled) AS place, len(filled) AS k, n
+                FROM (SELECT {filled} AS filled, count(*) AS n FROM {UNITS} GROUP BY filled)
+            ) GROUP BY place, k"""
+        )
+        weights = Counter[str]()
+        for place, k, units in sums:
+            weights[names[place]] += int(units) * math.isqrt(weight**2 // k)
+        return dict(weights)
 
     def people_by_rows(self, ends: Sequence[int]) -> Ints:
         cell = " + ".join(f"CAST(n > {end:d} AS INT)" for end in ends)
@@ -115,6 +164,16 @@ class SqlProfiler:
         for cell, count in self.engine.rows(f"SELECT cell, sum(n) FROM ({rows}) GROUP BY cell"):
             counts[cell] = count
         return counts
+
+
+def _fill(cell: str) -> str:
+    """A file's writer puts a blank, a marker or a zero in the rows that lack a column."""
+    text, blanks = f"lower(trim({cell}))", ", ".join(map(sql.text, ["", *sorted(MARKERS)]))
+    return (
+        f"CAST(CASE WHEN {cell} IS NULL OR {text} IN ({blanks}) THEN {BLANK} "
+        f"WHEN {text} = 'false' OR TRY_CAST({cell} AS DOUBLE) = 0 THEN {ZERO} "
+        f"ELSE {VALUE} END AS TINYINT)"
+    )
 
 
 def _value(cell: str, *, as_typed: bool = False) -> str:

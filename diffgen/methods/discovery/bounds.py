@@ -32,7 +32,11 @@ LADDER = tuple(
 )
 WORDS = tuple(sorted(MARKERS | BESIDE_FIGURES))
 SENTINELS = (*LOW_SENTINELS, -2, -7, -8, -98, 98, 998, *HIGH_SENTINELS)
-NO_DATES = ("0001-01-01", "1900-01-01", "9999-12-31", "infinity", "-infinity")
+NO_DATES = (
+    *("0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "2999-12-31", "3000-01-01"),
+    *("7777-07-07", "8888-08-08", "9999-01-01", "9999-09-09", "9999-12-31"),
+    *("infinity", "-infinity"),
+)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """The steps of a discovery. docs/privacy.md has the proof, under the same numbers.
 
 A unit has one value in each column, so it is in one cell of every table that is counted here.
+Step 0 comes first, as one unit can add a column to a file, and no later cost may depend on that.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import Protocol
 
 import numpy as np
 
+from diffgen.domain import limits
 from diffgen.domain.axes import Ints
 from diffgen.domain.cell_kinds import DEPTHS, WHOLE_VALUE
 from diffgen.domain.columns import Kind
@@ -20,6 +23,8 @@ from diffgen.methods.discovery.kinds import ROWS_EACH, Makeup, rows_to_keep
 from diffgen.methods.discovery.records import (
     IDENTIFIER,
     NEEDS_LIST,
+    NO_ROOM,
+    RARELY_FILLED,
     TOO_FEW,
     WRONG_TYPE,
     Bounds,
@@ -33,6 +38,11 @@ from diffgen.privacy.counting import Profiler
 from diffgen.privacy.mechanisms import Meter
 
 ROWS_SHARE, KINDS_SHARE, DEPTH_SHARE = Fraction(1, 50), Fraction(1, 8), Fraction(1, 10)
+# Step 0's share of the budget, and of the thresholds' δ. More finds emptier columns, and leaves
+# less for their domains.
+COLUMNS_SHARE = Fraction(1, 10)
+# The L2 norm of a unit's weights in step 0, and the most columns that they are spread over.
+UNIT_WEIGHT = limits.COLUMNS
 # A list of values, and a second count of a faint number, in multiples of what a first count gets.
 LIST_WEIGHT, FAINT_WEIGHT = 6, 5
 CLOSER_LOOKS = 3
@@ -40,26 +50,62 @@ CLOSER_LOOKS = 3
 WHOLE_ENOUGH, STEMS_ENOUGH = 0.9, 0.6
 
 
+class ColumnProfiler(Profiler, Protocol):
+    def fills(self, names: Sequence[str], weight: int) -> dict[str, int]:
+        """Each column's weight. A unit gives ⌊`weight` / √k⌋ to the first k ≤ `weight` it fills."""
+
+
 def discover(
-    wishes: Sequence[Wish], profiler: Profiler, meter: Meter, *, with_max_rows: bool
+    wishes: Sequence[Wish],
+    profiler: ColumnProfiler,
+    meter: Meter,
+    *,
+    with_max_rows: bool,
+    choose_columns: bool = False,
+    room: int = limits.COLUMNS,
 ) -> Discovered:
-    run = _Discovery(profiler, meter)
+    """Of the columns whose names may be private, at most `room` are looked into."""
+    run, asked = _Discovery(profiler, meter), wishes
+    unstated = [wish for wish in asked if wish.may_be_private]
+    chosen = run.columns(unstated) if choose_columns else unstated
+    run.found |= dict.fromkeys(chosen[room:], NO_ROOM)
+    wishes = [wish for wish in asked if wish not in run.found]
     max_rows = run.max_rows() if with_max_rows else None
     kinds = run.kinds(wishes)
     lists = [wish for wish, kind in kinds.items() if kind == "category"]
     lists += run.bounds({w: kind for w, kind in kinds.items() if kind != "category"}, len(lists))
     run.lists(lists)
-    return Discovered({wish.name: run.found[wish] for wish in wishes}, max_rows)
+    return Discovered({wish.name: run.found[wish] for wish in asked}, max_rows, run.step_columns)
 
 
 class _Discovery:
-    def __init__(self, profiler: Profiler, meter: Meter) -> None:
+    def __init__(self, profiler: ColumnProfiler, meter: Meter) -> None:
         self.profiler, self.meter = profiler, meter
         self.delta = meter.delta / 2
         meter.concentrate(keeping=self.delta)
         self.early = 1
         self.makeups: dict[Wish, Makeup] = {}
         self.found: dict[Wish, Finding] = {}
+        self.step_columns: dict[int, str] = {}
+
+    def _about(self, wish: Wish) -> str:
+        """The column's name, for the purpose of the step that is about to be taken."""
+        self.step_columns[len(self.meter.steps)] = wish.name
+        return wish.name
+
+    def columns(self, wishes: Sequence[Wish]) -> list[Wish]:
+        """Step 0: the weighted Gaussian set union of Gopi et al. (ICML 2020), over columns' names.
+
+        A unit that fills k columns adds at most UNIT_WEIGHT / √k to each. `Meter.common` allows for
+        `max_rows` as each of the L0, L2 and L∞ distances, so that is UNIT_WEIGHT for this step.
+        """
+        true = self.profiler.fills([wish.name for wish in wishes], UNIT_WEIGHT)
+        cost, delta = self.meter.left * COLUMNS_SHARE, self.delta * COLUMNS_SHARE
+        rows, self.meter.max_rows = self.meter.max_rows, UNIT_WEIGHT
+        common = self.meter.common(true, cost, delta, "weights of the columns that units fill")
+        self.meter.max_rows, self.delta = rows, self.delta - delta
+        self.found |= {wish: RARELY_FILLED for wish in wishes if wish.name not in common}
+        return [wish for wish in wishes if wish.name in common]
 
     def max_rows(self) -> int:
         """Step 1."""
@@ -72,13 +118,13 @@ class _Discovery:
         # Laplace noise grows faster with the number of steps, and no list is to be paid for.
         cost = self.meter.left * (KINDS_SHARE if self.delta else 3 * KINDS_SHARE)
         unsure = [wish for wish in wishes if not wish.is_settled]
-        if self.delta:
+        if self.delta and wishes:
             self.early = self.meter.threshold(self.meter.left / len(wishes), self.delta)
         for wish in wishes:
             kind: Kind | LeftOut | None = wish.kind
             if wish in unsure:
                 true = self.profiler.kinds(wish.name, self.early)
-                purpose = f"kinds of cell in {wish.name}"
+                purpose = f"kinds of cell in {self._about(wish)}"
                 self.makeups[wish] = Makeup.of(*self.meter.count(true, cost / len(unsure), purpose))
                 kind = self.makeups[wish].kind(wish)
             if isinstance(kind, LeftOut):
@@ -137,14 +183,14 @@ class _Discovery:
     def _sizes(self, wish: Wish, kind: Kind, cost: Cost, again: str) -> tuple[Ints, Noise]:
         bins = bounds.first_bins(kind)
         true = self.profiler.bins(wish.name, kind == "date", bins.cuts, bins.words)
-        return self.meter.count(true, cost, f"sizes of {wish.name}{again}")
+        return self.meter.count(true, cost, f"sizes of {self._about(wish)}{again}")
 
     def _closer(self, wish: Wish, found: Bounds, cost: Cost) -> Bounds:
         edges = bounds.finer_edges(found)
         assert edges
         bins = bounds.finer_bins(found, edges)
         true = self.profiler.bins(wish.name, found.kind == "date", bins.cuts, bins.words)
-        noisy = self.meter.count(true, cost, f"sizes of {wish.name}, in finer bins")
+        noisy = self.meter.count(true, cost, f"sizes of {self._about(wish)}, in finer bins")
         return bounds.narrowed(found, edges, *noisy)
 
     def lists(self, wishes: Sequence[Wish]) -> None:
@@ -162,8 +208,9 @@ class _Discovery:
                 threshold = self.meter.threshold(cost, delta)
                 depth = self._depth(wish, makeup.filled, threshold, share - cost)
             true = self.profiler.values(wish.name, depth)
+            common = self.meter.common(true, cost, delta, f"common values of {self._about(wish)}")
             named = naming.categories(
-                self.meter.common(true, cost, delta, f"common values of {wish.name}"),
+                {} if wish.may_be_private and naming.is_filler(common) else common,
                 makeup.filled,
                 stems=depth != WHOLE_VALUE or bool(wish.stems),
                 is_stated=wish.is_stated,
@@ -184,6 +231,6 @@ class _Discovery:
         covered = np.array([self.profiler.covered(wish.name, depth, common) for depth in DEPTHS])
         spare = covered - (np.array(needs) * filled).astype(np.int64)
         scores = np.array([min([own, *-spare[:k]]) for k, own in enumerate(spare)])
-        purpose = f"depth of the stems of {wish.name}"
+        purpose = f"depth of the stems of {self._about(wish)}"
         (pick,) = self.meter.choose([scores], cost, purpose, sensitivity=2, monotonic=False)
         return DEPTHS[pick]

@@ -12,6 +12,11 @@ MOST_VALUES = 2_000
 LEAST_NAMED = 1 / 3
 
 
+def is_filler(noisy: Mapping[str, int]) -> bool:
+    """Whether only zeros were named. One-hot coding gives those to a column that one row added."""
+    return all(value in ("0", "false") or is_marker(value, beside_figures=False) for value in noisy)
+
+
 def categories(
     noisy: Mapping[str, int], filled: int, *, stems: bool, is_stated: bool
 ) -> Categories | LeftOut:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from diffgen.domain import limits
 from diffgen.domain.columns import Kind
 
 
@@ -10,7 +11,8 @@ from diffgen.domain.columns import Kind
 class Wish:
     """All that is public of a column. `kind` is from its declared type, unless it `is_stated`.
 
-    It `is_text` if its type is public, and is text. The last three are what its name suggests.
+    It `is_text` if its type is public, and is text. The next three are what its name suggests.
+    If it `may_be_private`, even its name is public only once it is chosen under noise.
     """
 
     name: str
@@ -22,6 +24,7 @@ class Wish:
     is_key: bool = False
     is_code: bool = False
     is_amount: bool = False
+    may_be_private: bool = False
 
     @property
     def is_settled(self) -> bool:
@@ -61,6 +64,8 @@ class LeftOut:
 
 IDENTIFIER = LeftOut("its values mostly differ, as identifiers and free text do")
 TOO_FEW = LeftOut("too few of its values stand out from the noise")
+RARELY_FILLED = LeftOut("too few units have a value in it")
+NO_ROOM = LeftOut(f"a spec holds at most {limits.COLUMNS} columns")
 WRONG_TYPE = LeftOut("its cells are not of the stated type")
 NEEDS_LIST = LeftOut("it needs a list of `values`, since only a δ can find categories")
 Finding = Bounds | Categories | LeftOut
@@ -68,5 +73,8 @@ Finding = Bounds | Categories | LeftOut
 
 @dataclass(frozen=True)
 class Discovered:
+    """`step_columns` has the column that each step measured, by the step's place in the meter."""
+
     findings: dict[str, Finding] = field(default_factory=dict)
     max_rows: int | None = None
+    step_columns: dict[int, str] = field(default_factory=dict)

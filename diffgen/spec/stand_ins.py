@@ -1,0 +1,181 @@
+"""Try a partial spec's label, rules, `keep` and `totals` before its domains are known.
+
+Each open column gets a stand-in domain that is as generous as any that a discovery could find, of
+each kind that it could have. What fails with every stand-in would fail after the charge too.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import chain, islice, product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from diffgen.domain import limits
+from diffgen.domain.columns import Kind
+from diffgen.domain.matching import PLAIN_NUMBER, fold
+from diffgen.errors import SpecError
+from diffgen.spec.builder import read_dict
+from diffgen.spec.document import ColumnKeys, Document
+from diffgen.spec.yaml_text import Lines
+
+# The most choices of stand-ins to try for one group of keys. More catches more, and takes longer.
+MOST_TRIES = 256
+# A stand-in's bounds lie this many times further out than any number that the spec has.
+REACH = 100
+_FIGURE = re.compile(r"-?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?")
+_TOKEN = re.compile(r"""'((?:[^']|'')*)'|"((?:[^"]|"")*)"|([0-9.]+(?:[eE][-+]?[0-9]+)?)|(\w+)""")
+
+
+@dataclass(frozen=True)
+class Use:
+    """The label, or one entry of `rules`, `keep` or `totals`, with what it names."""
+
+    key: str
+    place: int
+    columns: tuple[str, ...]
+    constants: tuple[str, ...] = ()
+
+
+def uses(keys: Mapping[str, Any], known: Sequence[str]) -> list[Use]:
+    """A name that is not `known` is passed over here, for the spec's builder to refuse."""
+    document, names = Document.model_validate(keys), {n.lower(): n for n in reversed(known)}
+
+    def among(*wanted: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for name in wanted if name.lower() in names))
+
+    found = [Use("label", 0, among(document.label))] if document.label else []
+    found += [Use("keep", k, among(*group)) for k, group in enumerate(document.keep)]
+    for k, total in enumerate(document.totals or ()):
+        clip = () if total.clip is None else (total.clip,)
+        found.append(Use("totals", k, among(total.of, *total.by), clip))
+    for k, rule in enumerate(document.rules or ()):
+        tokens = _TOKEN.findall(rule.check)
+        words = ((quoted.replace('""', '"') or word).lower() for _, quoted, _, word in tokens)
+        constants = (text.replace("''", "'") or number for text, _, number, _ in tokens)
+        columns = among(*(names[word] for word in words if word in names))
+        found.append(Use("rules", k, columns, tuple(filter(None, constants))))
+    return found
+
+
+def rehearse(
+    keys: Mapping[str, Any], kinds: Mapping[str, Sequence[Kind]], origin: str, lines: Lines
+) -> None:
+    """`kinds` has what each open column may turn out to be."""
+    each = uses(keys, [*keys["columns"], *kinds])
+    rehearsal = _Rehearsal(Document.model_validate(keys), kinds, origin, lines)
+    linked = [group for group in _linked(each) if len(group) > 1]
+    for group in [[use] for use in each] + linked or [[]]:
+        rehearsal.check(group)
+    if keys.get("method") == "paper" and "label" not in keys:
+        rehearsal.check([Use("label", 0, ())])
+
+
+def _linked(each: Sequence[Use]) -> list[list[Use]]:
+    """Groups that share no column."""
+    groups: list[list[Use]] = []
+    for use in each:
+        joined = [g for g in groups if any(set(use.columns) & set(other.columns) for other in g)]
+        groups = [group for group in groups if group not in joined] + [[*chain(*joined), use]]
+    return groups
+
+
+@dataclass(frozen=True)
+class _Rehearsal:
+    document: Document
+    kinds: Mapping[str, Sequence[Kind]]
+    origin: str
+    lines: Lines
+
+    def check(self, group: Sequence[Use]) -> None:
+        """Where there are too many choices to try, only a fault that they all share is refused."""
+        names = list(dict.fromkeys(name for use in group for name in use.columns))
+        choices = [list(self._stand_ins(name, group)) for name in names]
+        alike = zip(*choices, strict=False)
+        faults = []
+        for entries in islice(chain(alike, product(*choices)), MOST_TRIES):
+            try:
+                self._build(group, dict(zip(names, entries, strict=True)))
+            except SpecError as error:
+                faults.append(str(error))
+            else:
+                return
+        if len(faults) > prod(map(len, choices)) or len(set(faults)) == 1:
+            raise SpecError(faults[0])
+
+    def _build(self, group: Sequence[Use], columns: dict[str, Any]) -> None:
+        whole = self.document.model_dump(exclude_none=True)
+        keys = {key: whole[key] for key in ("name", "source", "epsilon")}
+        keys |= {"unit": whole.get("unit", "row"), "columns": columns or {"?": {"values": ["?"]}}}
+        places: dict[tuple[str | int, ...], tuple[str | int, ...]] = {}
+        for use in group:
+            if use.key == "label":
+                keys |= {"label": whole.get("label"), "method": whole["method"]}
+            else:
+                entries = keys.setdefault(use.key, [])
+                places[use.key, len(entries)] = use.key, use.place
+                entries.append(whole[use.key][use.place])
+        lines = self.lines | {to: self.lines[of] for to, of in places.items() if of in self.lines}
+        try:
+            read_dict(keys, Path(), self.origin, lines)
+        except SpecError as error:
+            # An entry has another number here than in the steward's list.
+            message = str(error)
+            for (key, here), (_, there) in places.items():
+                if f", {key}.{here}:" in message:
+                    message = message.replace(f", {key}.{here}:", f", {key}.{there}:", 1)
+                    break
+            raise SpecError(message) from None
+
+    def _stand_ins(self, name: str, group: Sequence[Use]) -> Iterator[dict[str, Any]]:
+        stated = self.document.columns.get(name, ColumnKeys.model_validate({}))
+        if name not in self.kinds:
+            yield stated.model_dump(exclude_none=True)
+            return
+        constants = [text for use in group for text in use.constants]
+        is_ruled = any(use.key == "rules" and name in use.columns for use in group)
+        # A missing value breaks no comparison, and would hide rules that no other value can meet.
+        rules = self.document.rules or []
+        tests_null = any("null" in rules[u.place].check.lower() for u in group if u.key == "rules")
+        for kind in self.kinds[name]:
+            entry: dict[str, Any] = {"missing": stated.missing or []} if tests_null else {}
+            if kind == "category":
+                yield from (entry | {"values": values} for values in _lists(constants, stated))
+            elif kind == "date":
+                ends = ("0001-01-01", "9998-12-31") if is_ruled else _one_day(stated)
+                entry |= {"type": kind, "min": stated.min or ends[0], "max": stated.max or ends[1]}
+                yield entry | ({"calendar": stated.calendar} if not is_ruled else {})
+            else:
+                yield entry | _numbers(kind, stated, self._reach(group), is_ruled=is_ruled)
+
+    def _reach(self, group: Sequence[Use]) -> int:
+        stated = (self.document.columns.get(name) for use in group for name in use.columns)
+        texts = [text for keys in stated if keys for text in (keys.min, keys.max) if text]
+        texts += [text for use in group for text in use.constants]
+        sizes = (abs(Decimal(text)) for text in texts if _FIGURE.fullmatch(text))
+        return min(int(REACH * max([Decimal(REACH), *sizes])), limits.MAGNITUDE)
+
+
+def _one_day(stated: ColumnKeys) -> tuple[str, str]:
+    day = stated.min or stated.max or "2000-01-01"
+    return day, day
+
+
+def _numbers(kind: Kind, stated: ColumnKeys, reach: int, *, is_ruled: bool) -> dict[str, Any]:
+    entry: dict[str, Any] = {"type": kind, "min": stated.min or -reach, "max": stated.max or reach}
+    if kind == "real" and not (stated.min or stated.max):
+        entry["decimals"] = min(6, max(0, limits.DECIMALS - len(str(reach))))
+    # One band stands for any that were stated.
+    return entry | ({"bands": {"edges": [entry["min"]]}} if stated.bands and not is_ruled else {})
+
+
+def _lists(constants: Sequence[str], stated: ColumnKeys) -> Iterator[list[str]]:
+    """Categories that are all numbers, and then any text. Each has a value on either side."""
+    sizes = [Decimal(text) for text in ("0", *constants) if PLAIN_NUMBER.fullmatch(text)]
+    around = {sign * size + step for size in sizes for sign in (1, -1) for step in (-1, 0, 1)}
+    numbers = [f"{number.normalize() + 0:f}" for number in sorted(around)]
+    markers = set(map(fold, stated.missing or ()))
+    for values in (numbers, [*constants, "!", "~", "true", "false"]):
+        yield list({fold(v): v for v in values if v.strip() and fold(v) not in markers}.values())
