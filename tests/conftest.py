@@ -16,6 +16,8 @@ for name in [name for name in os.environ if name.startswith(("PREFECT_API", "DIF
 HOME = tempfile.TemporaryDirectory(prefix="diffgen-tests-", ignore_cleanup_errors=True)
 os.environ["PREFECT_HOME"] = HOME.name
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Spark's tests are too short to repay the JVM's optimizing compiler and parallel collector.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 
 settings.register_profile(
     "seeded",
