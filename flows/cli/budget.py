@@ -21,6 +21,12 @@ def budget() -> None:
 @click.option("--delta", metavar="D", help="Cap δ too, such as 1e-8. Without it that cap is 0.")
 @click.option("--shares", metavar="OTHER", help="Join the budget of a source with the same people.")
 @click.option(
+    "--separate",
+    metavar="OTHER",
+    multiple=True,
+    help="Declare that OTHER, which reads the same table, holds none of these people. Repeatable.",
+)
+@click.option(
     "--external", is_flag=True, help="The source is not in the warehouse: a spec's `read`."
 )
 @warehouse_option
@@ -30,18 +36,24 @@ def set_(
     epsilon: str | None,
     delta: str | None,
     shares: str | None,
+    separate: tuple[str, ...],
     external: bool,
     as_json: bool,
 ) -> None:
     """Cap the ε and δ that TABLE may ever spend, what it has spent included."""
     if delta is not None and shares is not None:
         raise click.UsageError(f"A shared budget has one cap on δ. Set it on {shares}.")
+    if shares is not None and separate:
+        raise click.UsageError("Give --shares and --separate in two commands.")
+    path = terminal.warehouse()
     if epsilon is not None and shares is None:
         row = steward.set_budget(
-            table, epsilon, delta=delta, external=external, warehouse=terminal.warehouse()
+            table, epsilon, delta=delta, external=external, separate=separate, warehouse=path
         )
     elif shares is not None and epsilon is None:
-        row = steward.share_budget(table, shares, external=external, warehouse=terminal.warehouse())
+        row = steward.share_budget(table, shares, external=external, warehouse=path)
+    elif separate and delta is None:
+        row = steward.separate_budget(table, separate, warehouse=path)
     else:
         raise click.UsageError("Give either EPSILON or --shares OTHER.")
     for note in row["notes"]:

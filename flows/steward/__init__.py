@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from flows.steward.caps import budgets, set_budget, share_budget
+    from flows.steward.caps import budgets, separate_budget, set_budget, share_budget
     from flows.steward.checking import check, write_docs, write_suite
     from flows.steward.deciding import approve, reject, withdraw
     from flows.steward.history import audit, publish, recover
@@ -33,6 +33,7 @@ __all__ = [
     "reject",
     "report",
     "risk",
+    "separate_budget",
     "set_budget",
     "share_budget",
     "simulate",
@@ -43,7 +44,7 @@ __all__ = [
 
 # Imported on first use, so that a command which needs no pandas starts quickly.
 _HOMES = {
-    "caps": ("budgets", "set_budget", "share_budget"),
+    "caps": ("budgets", "separate_budget", "set_budget", "share_budget"),
     "checking": ("check", "write_docs", "write_suite"),
     "deciding": ("approve", "reject", "withdraw"),
     "history": ("audit", "publish", "recover"),

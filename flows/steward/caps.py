@@ -1,11 +1,13 @@
 """Set and show each source's cap."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from diffgen.domain.cost import exact_delta, parse_delta, parse_epsilon
+from diffgen.errors import UsageError
 from flows.arguments import AnyPath, opened, warehouse_path
 from flows.audience import AUDIENCE
-from warehouse.ledger import charges
+from warehouse.ledger import charges, overlaps
 from warehouse.ledger.anchor import anchor_problem, missing_anchor
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.releases.publish import catch_up
@@ -21,30 +23,30 @@ def set_budget(
     *,
     delta: str | float | None = None,
     external: bool = False,
+    separate: str | Sequence[str] = (),
     warehouse: AnyPath = None,
 ) -> dict[str, Any]:
     """Cap the ε and δ that a source may ever spend. Without `delta`, the cap on δ becomes 0.
 
-    An `external` source is what a spec's `read` names.
+    An `external` source is what a spec's `read` names. `separate` is as in `separate_budget`.
     """
     cap, delta_cap = parse_epsilon(epsilon), parse_delta(0 if delta is None else delta)
     with opened(warehouse, create=external) as held:
         source = _source(held, table, external)
-        before = read_budgets(held.connection).get(source)
+        apart, known = _sources(held, separate), read_budgets(held.connection)
+        before = known.get(source)
+        overlaps.check_separable(held, source, apart)
+        if before is None or before.owner != source:
+            _refuse_second_budget(held, source, set(known) - apart)
         charges.set_cap(held, source, cap, delta_cap)
-        found = look_up_table(held, table)
-        notes = []
+        if apart:
+            overlaps.declare_separate(held, source, apart, charges.today())
+        notes = _still_overlapping(held, source)
         if delta is None and before and before.delta_cap:
             was = exact_delta(before.delta_cap)
             notes.append(
                 f"The cap on δ was {was} and is now 0, so a spec with a `delta` will be refused. "
                 f"To keep it, run this again with `--delta {was}`."
-            )
-        if found and found.is_view:
-            notes.append(
-                f"{source} is a view. If it shows people of another source, a cap of its own lets "
-                "them be charged twice over. Before its first release, run "
-                f"`diffgen budget set {source} --shares OTHER`."
             )
         return _published(held, source) | {"notes": notes}
 
@@ -56,7 +58,22 @@ def share_budget(
     with opened(warehouse, create=external) as held:
         source = _source(held, table, external)
         charges.share(held, source, _source(held, other, False))
-        return _published(held, source) | {"notes": []}
+        return _published(held, source) | {"notes": _still_overlapping(held, source)}
+
+
+def separate_budget(
+    table: str, others: str | Sequence[str], *, warehouse: AnyPath = None
+) -> dict[str, Any]:
+    """Declare that no person is both in a source and in these, though they read the same table.
+
+    The declaration is published, and lasts. The source's caps stay as they are.
+    """
+    with opened(warehouse) as held:
+        if not (apart := _sources(held, others)):
+            raise UsageError(f"Name the source that {table} is separate from.")
+        source = _source(held, table, external=True)
+        overlaps.declare_separate(held, source, apart, charges.today())
+        return _published(held, source) | {"notes": _still_overlapping(held, source)}
 
 
 def budgets(*, warehouse: AnyPath = None) -> list[dict[str, Any]]:
@@ -81,6 +98,26 @@ def _source(warehouse: Warehouse, text: str, external: bool) -> str:
     name = canonical_name(text)
     is_known = external or name in read_budgets(warehouse.connection)
     return name if is_known else find_table(warehouse, text).name
+
+
+def _sources(warehouse: Warehouse, texts: str | Sequence[str]) -> set[str]:
+    listed = [texts] if isinstance(texts, str) else texts
+    return {_source(warehouse, text, external=False) for text in listed}
+
+
+def _refuse_second_budget(warehouse: Warehouse, source: str, others: set[str]) -> None:
+    if found := overlaps.overlapping_in_warehouse(warehouse, source, others):
+        raise UsageError(overlaps.explain(source, found, has_cap=False))
+
+
+def _still_overlapping(warehouse: Warehouse, source: str) -> list[str]:
+    """A cap can always be changed, and a view of several tables is settled one at a time."""
+    known = read_budgets(warehouse.connection)
+    strangers = set(known) - set(known[source].members)
+    if found := overlaps.overlapping_in_warehouse(warehouse, source, strangers):
+        why = overlaps.explain(source, found, has_cap=True)
+        return [f"{why} Until then its releases are refused."]
+    return []
 
 
 def _published(warehouse: Warehouse, source: str) -> dict[str, Any]:

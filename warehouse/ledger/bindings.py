@@ -1,10 +1,14 @@
 """What a source's first charge fixes for good: its names, places, unit and period column."""
 
 from diffgen.errors import SpecError
+from warehouse.ledger import postgres_tables
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.overlaps import check_overlaps
+from warehouse.sources.catalog import find_table
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import canonical_location, fold_name
+from warehouse.storage.view_inputs import ViewInputs
 
 
 def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
@@ -19,15 +23,8 @@ def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
             )
         if ours.startswith(theirs + "_by_") or theirs.startswith(ours + "_by_"):
             raise SpecError(f"The name {spec.name} would collide with the tables of {theirs}.")
+    check_overlaps(warehouse, claim)
     budget = budgets.get(claim.source)
-    for row in warehouse.rows("FROM private.locations"):
-        is_ours = budget and row["source"] in budget.members
-        if not is_ours and _overlap(canonical_location(row["location"]), claim.places):
-            raise SpecError(
-                f"What `read` points at is charged to the source {row['source']}. Name that as "
-                f"`source`, or run `diffgen budget set {claim.source} --external --shares "
-                f"{row['source']}`."
-            )
     period = spec.period
     for charge in budget.charges if budget else ():
         if charge["unit_column"] != (spec.unit.person and fold_name(spec.unit.person)):
@@ -49,17 +46,28 @@ def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
 
 
 def record_places(warehouse: Warehouse, claim: Claim) -> None:
-    """Tie the places that a charge reads to its source, in the transaction of that charge."""
-    known = warehouse.rows("FROM private.locations WHERE source = ?", claim.source)
-    for place in sorted(set(claim.places) - {row["location"] for row in known}):
-        warehouse.insert("private.locations", {"location": place, "source": claim.source})
+    """Tie the places that the newest charge reads to its source, in that charge's transaction.
+
+    A view's are recorded too, since it may be dropped or redefined.
+    """
+    source, places = claim.source, claim.places
+    if places.postgres:
+        (newest,) = warehouse.rows("SELECT max(charge_id) AS id FROM audit.ledger")
+        postgres_tables.record(warehouse, source, newest["id"], places.postgres)
+        return
+    read = {places.location}
+    if not places.location:
+        is_view = find_table(warehouse, source).is_view
+        read = ViewInputs(warehouse.connection).of(source) if is_view else set()
+    known = warehouse.rows("FROM private.locations WHERE source = ?", source)
+    for place in sorted(read - {row["location"] for row in known}):
+        warehouse.insert("private.locations", {"location": place, "source": source})
 
 
 def read_elsewhere(warehouse: Warehouse, claim: Claim) -> set[int]:
     """The charges that are known to have read another place than this claim does."""
     rows = warehouse.rows("FROM private.readings WHERE location IS NOT NULL")
+    if identity := claim.places.postgres:
+        here = postgres_tables.charges_that_read(warehouse, identity)
+        return {row["charge_id"] for row in rows} - here
     return {row["charge_id"] for row in rows if canonical_location(row["location"]) != claim.place}
-
-
-def _overlap(known: str, places: tuple[str, ...]) -> bool:
-    return any(known.startswith(place) or place.startswith(known) for place in places)

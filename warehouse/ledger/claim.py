@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from diffgen.domain.calendar import Span
 from diffgen.spec import Spec
+from warehouse.sources.places import Places
 
 
 @dataclass(frozen=True)
 class Claim:
     """What a run asks of a budget. `digest` stands for the whole request, to tie it to its key.
 
-    `places` say where an outside source lives. The first is its own name.
+    `places` say where an outside source lives.
     """
 
     spec: Spec
@@ -23,8 +24,8 @@ class Claim:
     span: Span | None
     key: str | None
     digest: str
-    places: tuple[str, ...]
+    places: Places
 
     @property
     def place(self) -> str:
-        return self.places[0] if self.places else ""
+        return self.places.name

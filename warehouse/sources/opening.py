@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import duckdb
 
@@ -14,18 +15,19 @@ from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.duck import DuckEngine
 from warehouse.sources.engine import Engine
 from warehouse.sources.parquet_folder import Wanted
+from warehouse.sources.places import Places
 from warehouse.sources.postgres.catalog import describe
 from warehouse.sources.postgres.copying import open_postgres
+from warehouse.sources.postgres.identity import Identity
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse, scratch_folder
 from warehouse.storage.names import canonical_name, location
 
 
-def places_of(spec: Spec) -> tuple[str, ...]:
-    """Where an outside source lives, and then any other words for its rows."""
+def places_of(spec: Spec) -> Places:
     if spec.read and spec.read.postgres:
-        return describe(spec.read.postgres, str(spec.read.table)).places
-    return (location(spec),) if spec.read else ()
+        return Places(postgres=describe(spec.read.postgres, str(spec.read.table)).identity)
+    return Places(location(spec))
 
 
 def list_columns(warehouse: Warehouse, spec: Spec) -> Sequence[SourceColumn]:
@@ -42,11 +44,13 @@ def open_engine(
     spec: Spec,
     span: Span | None = None,
     also: Sequence[str] = (),
-    places: Sequence[str] | None = None,
+    places: Places | None = None,
+    ids: Sequence[str] = (),
 ) -> Iterator[Engine]:
     """With a `span`, files that are partitioned into other periods are not opened.
 
     `also` names columns to read beside the spec's. `places` are those that a charge will be for.
+    `ids` are columns to read as the spec's unit is, where that is yet to be chosen.
     """
     read = spec.read
     wanted = Wanted(spec, span, also)
@@ -68,8 +72,9 @@ def open_engine(
     try:
         cursor.execute(f"USE {sql.name(warehouse.catalog)}")
         if spec.in_postgres:
-            with open_postgres(cursor, scratch_folder(warehouse.path), wanted) as copied:
-                if places is not None and not set(copied.relation.places) <= set(places):
+            with open_postgres(cursor, scratch_folder(warehouse.path), wanted, ids) as copied:
+                claimed = places.postgres if places else None
+                if claimed and not _is_as_claimed(warehouse, claimed, copied.relation.identity):
                     raise DiffgenError(f"{spec.source} was not the same table twice. Run it again.")
                 yield copied
         elif read:
@@ -80,6 +85,18 @@ def open_engine(
         with suppress(duckdb.Error):
             cursor.close()
             warehouse.connection.execute("RESET preserve_insertion_order")
+
+
+def _is_as_claimed(warehouse: Warehouse, claimed: Identity, found: Identity) -> bool:
+    """A table may have been replaced under its name meanwhile, by one that no charge has read."""
+    new = set(found.inputs) - set(claimed.inputs)
+    names = {replace(address, table_oid=None) for address in claimed.inputs}
+    charged = "FROM private.postgres_tables WHERE cluster = ? AND table_oid = ?"
+    return all(
+        replace(address, table_oid=None) in names
+        and not warehouse.rows(charged, address.cluster, address.table_oid)
+        for address in new
+    )
 
 
 def _charged_in_format_1(warehouse: Warehouse, spec: Spec) -> bool:

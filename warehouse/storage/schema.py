@@ -12,7 +12,7 @@ SCHEMAS = ("private", "audit", "released")
 AUDIT_TABLES = {
     "format": "version INTEGER",
     "budgets": """entry INTEGER, source VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR,
-        shares VARCHAR, set_on DATE, delta DOUBLE, delta_exact VARCHAR""",
+        shares VARCHAR, set_on DATE, delta DOUBLE, delta_exact VARCHAR, separate_from VARCHAR""",
     "ledger": """charge_id INTEGER, source VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR,
         purpose VARCHAR, name VARCHAR, unit_column VARCHAR, period_column VARCHAR,
         period_timezone VARCHAR, period_start DATE, period_end DATE, charged_on DATE,

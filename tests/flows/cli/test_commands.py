@@ -136,7 +136,7 @@ def test_a_server_that_is_down_costs_nothing(site):
 
 def test_a_view_is_told_to_share(site):
     site.sql("CREATE VIEW young AS FROM people WHERE age < 30")
-    assert "--shares" in site.cli("budget", "set", "young", "1")
+    assert "--shares" in site.cli("budget", "set", "young", "1", code=2)
     assert site.cli("budget", "set", "young", "--shares", "PEOPLE", "--json")["cap"] == 10
 
 

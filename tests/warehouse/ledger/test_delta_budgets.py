@@ -73,7 +73,7 @@ def test_periods_add_up_for_a_person(site):
 
 
 def test_a_source_brings_its_delta_to_a_shared_budget(site):
-    site.sql("CREATE VIEW copy AS FROM people")
+    site.sql("CREATE TABLE copy AS FROM people")
     steward.set_budget("copy", 5, delta="1e-6")
     charge(site, "2e-9", name="c", source="copy")
     steward.share_budget("copy", "people")

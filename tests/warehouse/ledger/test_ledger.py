@@ -62,7 +62,7 @@ def test_our_own_tables_are_no_source(site):
 
 
 def test_a_shared_budget(site):
-    site.sql("CREATE VIEW copy AS FROM people")
+    site.sql("CREATE TABLE copy AS FROM people")
     with site.opened() as warehouse:
         charges.set_cap(warehouse, "copy", Fraction(5))
     site.release(CHARGE, name="c", source="copy", epsilon=4)

@@ -130,10 +130,10 @@ def test_types_that_load_inferred_are_not_published(site):
     for table, last in (("plain", "2"), ("marked", "N")):
         (site.folder / "t.csv").write_text(f"code,rich\n1,no\n2,no\n1,no\n{last},yes\n")
         site.cli("load", "t.csv", "--table", table)
-        site.cli("budget", "set", table, "1")
+        site.cli("budget", "set", table, "2")
         site.release(name=table, source=table, columns=columns)
     site.sql("CREATE VIEW seen AS FROM plain")
-    site.cli("budget", "set", "seen", "1")
+    site.cli("budget", "set", "seen", "--shares", "plain")
     site.release(name="seen", source="seen", columns=columns)
     assert site.public("DESCRIBE released.seen_rows") == site.public(
         "DESCRIBE released.marked_rows"

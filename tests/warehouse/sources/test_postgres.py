@@ -223,6 +223,7 @@ def test_the_snapshot_cannot_write_and_a_views_error_stays_private(server, site)
         CREATE VIEW writes AS SELECT nextval('s') > 0 AS ok;
         CREATE VIEW throws AS SELECT "Ward"::text::int > 0 AS ok FROM care."Visits" """
     )
+    steward.share_budget("care.visits", "visits", warehouse=site.path)
     for view, detail in (("writes", "read-only"), ("throws", "Oncology")):
         with pytest.raises(DataError) as raised:
             site.run(release_job(spec_of(view, columns={"ok": COLUMNS["ok"]})))

@@ -3,12 +3,14 @@
 import json
 import re
 from dataclasses import dataclass
-from urllib.parse import quote
+from typing import Literal
 
 from diffgen.domain.sql_types import DECIMAL_DIGITS
-from diffgen.errors import UsageError
+from diffgen.errors import DataError, UsageError
 from warehouse.sources.cell_sql import SourceColumn
-from warehouse.sources.postgres.session import Session, snapshot
+from warehouse.sources.postgres.identity import Identity, identify
+from warehouse.sources.postgres.lineage import trace
+from warehouse.sources.postgres.session import Session, read_only
 from warehouse.storage import sql
 from warehouse.storage.names import fold_name, name_parts
 
@@ -26,29 +28,33 @@ TYPES = {
     "bytea": "BLOB",
 }
 NUMBERS = ("numeric", "money")
+# Two cells of these types are equal only if they are read alike, collations aside.
+_ONE_SPELLING = (*TYPES, "text", "varchar", "bpchar", "name", "uuid", "money")
 _COLUMNS = """
     WITH RECURSIVE typed AS (
-        SELECT attnum, attname, atttypid AS type, atttypmod AS modifier FROM pg_attribute
-        WHERE attrelid = CAST($1 AS regclass) AND attnum > 0 AND NOT attisdropped
-        UNION ALL SELECT attnum, attname, typbasetype, typtypmod
+        SELECT attnum, attname, attcollation, atttypid AS type, atttypmod AS modifier
+        FROM pg_attribute WHERE attrelid = CAST($1 AS regclass) AND attnum > 0 AND NOT attisdropped
+        UNION ALL SELECT attnum, attname, attcollation, typbasetype, typtypmod
         FROM typed JOIN pg_type ON oid = type AND typtype = 'd'
     )
     SELECT attname::text, typname::text, typcategory::text, format_type(type, modifier),
         (SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum
-            WHERE enumtypid = type)::text
+            WHERE enumtypid = type)::text,
+        EXISTS (SELECT FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
+        typtype IN ('c', 'r', 'm') OR EXISTS (
+            SELECT FROM pg_opclass JOIN pg_am a ON a.oid = opcmethod
+            WHERE opcintype = type AND opcdefault AND amname = 'btree')
     FROM typed JOIN pg_type ON oid = type AND typtype <> 'd' ORDER BY attnum
 """
-# The table, and then its partitions and any tables that inherit from it.
-_FAMILY = """
-    WITH RECURSIVE family AS (
-        SELECT to_regclass($1)::oid AS id, 0 AS depth
-        UNION SELECT inhrelid, depth + 1 FROM pg_inherits JOIN family ON inhparent = id
-    )
-    SELECT system_identifier::text, current_database()::text, nspname::text, relname::text, id::text
-    FROM pg_control_system(), family JOIN pg_class c ON c.oid = id
-    JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE relkind IN ('r', 'p', 'v', 'm', 'f') ORDER BY depth
+_RELATION = """
+    SELECT c.oid::int8, nspname::text, relname::text, relkind = 'v'
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE c.oid = to_regclass($1) AND relkind IN ('r', 'p', 'v', 'm', 'f')
 """
+
+# What makes two cells equal in the database: the same text, the same text in lower case (citext), a
+# nondeterministic collation, or the type's own operator, by which 1.10 is 1.1 and 1 day 24 hours.
+Equality = Literal["text", "case", "collation", "operator"]
 
 
 @dataclass(frozen=True)
@@ -56,45 +62,78 @@ class Attribute(SourceColumn):
     """A NUMERIC that no DECIMAL holds is a DOUBLE, but text where every digit matters."""
 
     is_numeric: bool = False
+    equality: Equality = "text"
 
 
 @dataclass(frozen=True)
 class Relation:
-    """`places` are the server's own words for the table and its parts, the same by any login.
-
-    Each has two: its name, which outlasts a reload, and its number, which outlasts a renaming.
-    """
+    """A table or view: its quoted name, which one it is by any login, and its columns."""
 
     sql: str
-    places: tuple[str, ...]
+    identity: Identity
     columns: list[Attribute]
+    is_view: bool
+    calls_functions: bool
 
 
 def describe(variable: str, table: str) -> Relation:
-    with snapshot(variable) as session:
-        return find_relation(session, table)
+    """It needs no right to read the rows, so that a stored release can still be served."""
+    with read_only(variable) as session:
+        session.run("SAVEPOINT unlocked")
+        try:
+            return find_relation(session, table)
+        except (UsageError, DataError):
+            session.run("ROLLBACK TO unlocked")
+            return _describe(session, table)
 
 
 def find_relation(session: Session, table: str) -> Relation:
+    """It is locked first, so a table that is being replaced is described as it then stands."""
+    quoted = _look_up(session, table)[1]
+    session.lock(quoted)
+    return _describe(session, quoted)
+
+
+def _describe(session: Session, table: str) -> Relation:
+    oid, quoted, is_view = _look_up(session, table)
+    lineage = trace(session, oid)
+    columns = [_attribute(*row) for row in session.rows(_COLUMNS, quoted)]
+    identity = identify(session, oid, lineage)
+    return Relation(quoted, identity, columns, is_view, lineage.calls_functions)
+
+
+def _look_up(session: Session, table: str) -> tuple[int, str, bool]:
     """By SQL's rules, in which only quotes keep a name's capitals, or else as it is written."""
     parts = name_parts(table)[-3:]
     by_rules = [part if sql.name(part) in table else fold_name(part) for part in parts]
     for spelling in (by_rules, parts):
-        if family := session.rows(_FAMILY, sql.name(*spelling)):
-            break
-    else:
-        raise UsageError(
-            f"The Postgres database in {session.variable} has no table or view {table!r}. "
-            "Outside the search path, write it as schema.table."
-        )
-    paths = [path for row in family for path in (row[:4], (*row[:2], "", row[4]))]
-    places = tuple("postgres:" + "".join(f"{quote(p, '')}/" for p in path) for path in paths)
-    quoted = sql.name(*family[0][2:4])
-    columns = [
-        Attribute(name, _type_name(*kind), tuple(json.loads(labels or "[]")), kind[0] in NUMBERS)
-        for name, *kind, labels in session.rows(_COLUMNS, quoted)
-    ]
-    return Relation(quoted, places, columns)
+        for oid, schema, name, is_view in session.rows(_RELATION, sql.name(*spelling)):
+            return oid, sql.name(schema, name), is_view
+    raise UsageError(
+        f"The Postgres database in {session.variable} has no table or view {table!r}. "
+        "Outside the search path, write it as schema.table."
+    )
+
+
+def _attribute(
+    name: str,
+    base_type: str,
+    category: str,
+    written: str,
+    labels: str | None,
+    is_nondeterministic: bool,
+    is_ordered: bool,
+) -> Attribute:
+    type_name = _type_name(base_type, category, written)
+    equality: Equality = "text"
+    if base_type == "citext":
+        equality = "case"
+    elif is_nondeterministic:
+        equality = "collation"
+    elif is_ordered and base_type not in _ONE_SPELLING and not type_name.startswith("DECIMAL"):
+        equality = "operator"
+    listed = tuple(json.loads(labels or "[]"))
+    return Attribute(name, type_name, listed, base_type in NUMBERS, equality)
 
 
 def _type_name(name: str, category: str, written: str) -> str:

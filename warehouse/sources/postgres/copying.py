@@ -1,6 +1,6 @@
 """Stream the wanted columns into a private Parquet file, which DuckDB then reads like any source.
 
-Postgres is asked once, and is let go before any check or charge.
+Postgres is let go before any check or charge.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,17 +11,19 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from diffgen.errors import UsageError
+from diffgen.errors import DiffgenError, UsageError
 from warehouse.sources.cell_sql import TEMPORAL, SourceColumn, family
 from warehouse.sources.duck import DuckEngine
 from warehouse.sources.parquet_folder import Wanted
 from warehouse.sources.postgres.catalog import Attribute, Relation, find_relation
-from warehouse.sources.postgres.session import Session, snapshot
+from warehouse.sources.postgres.session import Session, read_only
 from warehouse.storage import sql
 from warehouse.storage.names import fold_name
 
 # No zone is a day away from UTC.
 SLACK = timedelta(1)
+# How often the rows are read before giving up on a source that keeps reaching new tables.
+MOST_READS = 4
 
 
 class PostgresEngine(DuckEngine):
@@ -42,18 +44,22 @@ class PostgresEngine(DuckEngine):
 
 @contextmanager
 def open_postgres(
-    connection: duckdb.DuckDBPyConnection, scratch: Path, wanted: Wanted
+    connection: duckdb.DuckDBPyConnection, scratch: Path, wanted: Wanted, ids: Sequence[str] = ()
 ) -> Iterator[PostgresEngine]:
+    """`ids` are columns that may say whose row it is, beside the spec's unit."""
     spec = wanted.spec
     assert spec.read
+    people = {fold_name(name) for name in (*ids, spec.unit.person) if name}
     with TemporaryDirectory(dir=scratch) as folder:
         file = Path(folder, "rows.parquet")
-        with snapshot(str(spec.read.postgres)) as session:
+        with read_only(str(spec.read.postgres)) as session:
             relation = find_relation(session, str(spec.read.table))
+            _pin_remaining_settings(session, relation)
             columns = _chosen(relation, [*spec.source_columns, *wanted.also])
-            cells = [f"{_sent(column)} AS c{i}" for i, column in enumerate(columns)] or ["1 AS c0"]
+            cells = [_sent_as_id(c) if fold_name(c.name) in people else _sent(c) for c in columns]
+            listed = ", ".join(f"{cell} AS c{i}" for i, cell in enumerate(cells or ["1"]))
             where = _period_filter(wanted, columns)
-            _write(session, f"SELECT {', '.join(cells)} FROM {relation.sql} WHERE {where}", file)
+            _copy(session, f"SELECT {listed} FROM {relation.sql} WHERE {where}", file)
         typed = [
             f"TRY_CAST(c{i} AS {_type_name(column, wanted)}) AS {sql.name(column.name)}"
             for i, column in enumerate(columns)
@@ -61,6 +67,20 @@ def open_postgres(
         rows = f"read_parquet({sql.file(str(file))}, hive_partitioning = false)"
         source = f"(SELECT {', '.join(typed) or '1 AS diffgen_row'} FROM {rows})"
         yield PostgresEngine(connection, source, relation)
+
+
+def _pin_remaining_settings(session: Session, relation: Relation) -> None:
+    """Pin the two settings that change a cell's text, but that the source may depend on.
+
+    A function finds its tables by the search path. The currency's locale says how a view parses
+    an amount, and where the decimal point of `money` lies, which for "C" is two places in.
+    """
+    if not relation.calls_functions:
+        session.run("SET LOCAL search_path = pg_catalog, public")
+    if not relation.is_view:
+        session.run(
+            "SELECT set_config('lc_monetary', 'C', true) WHERE scale(0::money::numeric) = 2"
+        )
 
 
 def _chosen(relation: Relation, names: Sequence[str]) -> list[Attribute]:
@@ -93,6 +113,19 @@ def _sent(column: Attribute) -> str:
     return f"{cell}::{'bool' if column.type_name == 'BOOLEAN' else plain.get(kind, 'text')}"
 
 
+def _sent_as_id(column: Attribute) -> str:
+    """One spelling for all the ids that the database holds equal, taken from those ids alone."""
+    cell = sql.name(column.name)
+    if column.equality == "text" or column.type_name == "BLOB":
+        return _sent(column)
+    if column.equality == "case":
+        # This is how citext compares, whatever the column's collation.
+        return f'lower({cell}::text COLLATE "default")'
+    # Outer spaces never tell two people apart, here as in any source.
+    key = f"btrim({cell}::text)" if column.equality == "collation" else cell
+    return f'min({_sent(column)} COLLATE "C") OVER (PARTITION BY {key})'
+
+
 def _type_name(column: Attribute, wanted: Wanted) -> str:
     is_rounded = column.is_numeric and column.family == "double"
     return (
@@ -114,6 +147,21 @@ def _period_filter(wanted: Wanted, columns: Sequence[Attribute]) -> str:
             first, end = span.start - slack, span.end + slack
             return f"({cell} >= '{first}' AND {cell} < '{end}') OR {cell} IS NULL"
     return "true"
+
+
+def _copy(session: Session, query: str, file: Path) -> None:
+    """Write rows whose snapshot was taken with every table that they come from already locked.
+
+    Planning the query locks its partitions and the tables under its views. One that a function
+    reads is locked only on the way, after the snapshot, and then the rows are read again.
+    """
+    session.run(f"EXPLAIN {query}")
+    for _ in range(MOST_READS):
+        before = session.locked()
+        _write(session, query, file)
+        if session.locked() <= before:
+            return
+    raise DiffgenError("The source's tables kept changing as it was read. Run it again.")
 
 
 def _write(session: Session, query: str, file: Path) -> None:

@@ -1,4 +1,11 @@
-"""One read-only snapshot of a Postgres database. The connection string never leaves this file."""
+"""One read-only transaction in a Postgres database. The connection string never leaves this file.
+
+TRUNCATE and a table's rewrite are not MVCC-safe: a snapshot from before they committed finds the
+table empty ("Caveats", in the chapter on concurrency of Postgres's manual). So the snapshot must be
+younger than the locks on all that it reads. REPEATABLE READ takes its snapshot at the first query,
+and `LOCK TABLE` takes neither a materialized view nor a grant on columns. The transaction is
+therefore READ COMMITTED: earlier statements take the locks, and one statement reads every row.
+"""
 
 import os
 from collections.abc import Iterator
@@ -6,90 +13,110 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from diffgen.errors import DataError, DiffgenError, UsageError
+from diffgen.errors import UsageError
+from warehouse.sources.postgres import failures
 
 BATCH_BYTES = 4 << 20
-# Whatever the server's defaults are, a cell is printed in one way.
-SETTINGS = ("TimeZone = 'UTC'", "DateStyle = 'ISO'", "client_encoding = 'UTF8'")
-# The driver's words can quote the password, or a part that it took for a host. These stand in.
-CAUSES = {
-    "authentication failed": "the server refused the user or password",
-    "no password supplied": "the server wants a password",
-    "pg_hba.conf": "the server's pg_hba.conf does not admit this user from here",
-    "does not exist": "the database or the user does not exist",
-    "SSL": "SSL could not be agreed",
+# Whatever the defaults of the server, the database and the user are, all the rows are read, and a
+# cell is printed in one way.
+SETTINGS = {
+    "client_encoding": "UTF8",
+    "TimeZone": "UTC",
+    "DateStyle": "ISO",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+    "xmlbinary": "base64",
+    "gin_fuzzy_search_limit": "0",
+    "row_security": "off",
 }
-# These may pass, so they are faults and not bad usage.
-OUTAGES = {
-    "translate host name": "the host is unknown. In a URL, write a password's @ as %40",
-    "timeout expired": "the server did not answer in time",
-    "connection to server": "no server there accepts the connection",
-}
-UNREADABLE = "it is no connection string, such as postgresql://user:password@host/database"
+# Postgres's own relations have OIDs below this.
+FIRST_USER_OID = 16384
+_LOCKED = f"""
+    SELECT DISTINCT relation::int8 FROM pg_locks JOIN pg_class c ON c.oid = relation
+    WHERE pid = pg_backend_pid() AND relkind IN ('r', 'p', 'm') AND c.oid >= {FIRST_USER_OID}
+"""
 
 
 @dataclass(frozen=True)
 class Session:
     variable: str
-    cursor: Any
+    connection: Any
 
     def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
-        with self._reading():
-            self.cursor.execute(query, parameters or None)
-            return list(self.cursor.fetchall())
+        with self._cursor() as cursor:
+            cursor.execute(query, parameters or None)
+            return list(cursor.fetchall())
 
     def batches(self, query: str) -> Iterator[Any]:
-        """Arrow batches, the first of them empty. The snapshot ends with the last."""
+        """Arrow batches, the first of them empty."""
         import pyarrow
 
-        with self._reading():
+        with self._cursor() as cursor:
             hint = {"adbc.postgresql.batch_size_hint_bytes": str(BATCH_BYTES)}
-            self.cursor.adbc_statement.set_options(**hint)
-            self.cursor.execute(query)
-            reader = self.cursor.fetch_record_batch()
+            cursor.adbc_statement.set_options(**hint)
+            cursor.execute(query)
+            # `fetch_record_batch` unwraps this reader, and its errors then lack their SQLSTATE.
+            reader = cursor._results.reader  # noqa: SLF001
             yield pyarrow.RecordBatch.from_pylist([], reader.schema)
             yield from reader
             # This fails on a broken connection, so a stream that was cut short is never whole.
-            self.run("COMMIT")
+            self.run("SELECT")
 
-    def run(self, statement: str) -> None:
-        with self._reading():
-            self.cursor.adbc_statement.set_sql_query(statement)
-            self.cursor.adbc_statement.execute_update()
+    def run(self, statement: str, denied: str | None = None) -> None:
+        """`denied` is the message for a lack of privilege, where its cause is known."""
+        with self._cursor(denied) as cursor:
+            cursor.adbc_statement.set_sql_query(statement)
+            cursor.adbc_statement.execute_update()
+
+    def lock(self, relation: str) -> None:
+        """Wait for any change to a relation's definition, and hold further ones off.
+
+        The same query is tried with row-level security and then without, as one SQLSTATE stands
+        both for a missing grant and for a policy that applies.
+        """
+        probe = f"SELECT FROM {relation} WHERE false"
+        self.run("SET LOCAL row_security = on")
+        self.run(probe)
+        self.run("SET LOCAL row_security = off")
+        self.run(
+            probe,
+            denied=f"Row-level security may hide rows of the source from the Postgres user in "
+            f"{self.variable}. Read as a user with BYPASSRLS, or through a view that one owns.",
+        )
+
+    def locked(self) -> set[int]:
+        """The OIDs of the tables that this transaction has locked so far."""
+        return {oid for (oid,) in self.rows(_LOCKED)}
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
-        """The server's errors may quote a cell, so their text is for the steward alone."""
+    def _cursor(self, denied: str | None = None) -> Iterator[Any]:
+        """A new one for each statement, as a cursor remembers its last query."""
         from adbc_driver_manager import Error
         from pyarrow import ArrowException
 
         try:
-            yield
+            with self.connection.cursor() as cursor:
+                yield cursor
         except (Error, ArrowException, OSError) as error:
-            said = str(error)[:2000]
-            if "permission denied" in said:
-                message = f"The Postgres user in {self.variable} may not read the source."
-                raise UsageError(message, details=said) from None
-            if "ERROR:  " in said:
-                message = "Postgres raised an error as the source was read."
-                raise DataError(message, details=said) from None
-            message = f"The connection to Postgres in {self.variable} was lost. Run it again."
-            raise DiffgenError(message, details=said) from None
+            failure = failures.read_failure(error, self.variable)
+            if denied and failures.sqlstate(error) == failures.NO_PRIVILEGE:
+                failure = UsageError(denied, details=failure.details)
+            raise failure from None
 
 
 @contextmanager
-def snapshot(variable: str) -> Iterator[Session]:
+def read_only(variable: str) -> Iterator[Session]:
     connection = _connect(variable)
-    session = Session(variable, connection.cursor())
+    session = Session(variable, connection)
     try:
-        session.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        for setting in SETTINGS:
-            session.run(f"SET LOCAL {setting}")
+        session.run("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY")
+        for name, value in SETTINGS.items():
+            session.run(f"SET LOCAL {name} = '{value}'")
         yield session
     finally:
-        for opened in (session.cursor, connection):
-            with suppress(Exception):
-                opened.close()
+        with suppress(Exception):
+            connection.close()
 
 
 def _connect(variable: str) -> Any:
@@ -106,8 +133,6 @@ def _connect(variable: str) -> Any:
     try:
         return dbapi.connect(os.environ[variable].strip(), autocommit=True)
     except (dbapi.Error, UnicodeError) as error:
-        known = (ours for theirs, ours in (CAUSES | OUTAGES).items() if theirs in str(error))
-        cause = next(known, UNREADABLE)
+        failure = failures.connection_failure(str(error), variable)
     # Raised out here, it has no link to the driver's error.
-    kind = DiffgenError if cause in OUTAGES.values() else UsageError
-    raise kind(f"Postgres cannot be reached through {variable}: {cause}.")
+    raise failure

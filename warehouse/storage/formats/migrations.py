@@ -15,7 +15,7 @@ import duckdb
 from diffgen.errors import UsageError
 from warehouse.storage import schema
 from warehouse.storage.connection import transaction
-from warehouse.storage.formats import charges_1, loads_1, loads_2
+from warehouse.storage.formats import charges_1, loads_1, loads_2, locations_2
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -131,6 +131,19 @@ STEPS = (
         _draw_secret,
     ),
     Step(3, "mark the names that load made up or confirmed", "", loads_2.mark_names),
+    Step(
+        3,
+        "record Postgres tables by their addresses",
+        """CREATE TABLE private.postgres_tables (charge_id INTEGER, source VARCHAR,
+            variable VARCHAR, cluster VARCHAR, database_name VARCHAR, database_oid BIGINT,
+            schema_name VARCHAR, table_name VARCHAR, table_oid BIGINT)""",
+        locations_2.record_addresses,
+    ),
+    Step(
+        3,
+        "record which sources are separate",
+        "ALTER TABLE audit.budgets ADD COLUMN separate_from VARCHAR",
+    ),
 )
 
 

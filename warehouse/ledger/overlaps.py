@@ -1,0 +1,142 @@
+"""Keep the same rows from being charged to two budgets, through a view or a second name.
+
+Two sources overlap if they read one table or file. They must then share a budget, unless the
+steward has declared that they hold different people. That declaration is published with the caps.
+"""
+
+import json
+import shlex
+from collections.abc import Collection, Iterable
+from datetime import date
+
+from diffgen.errors import SpecError, UsageError
+from warehouse.ledger import chain, postgres_tables
+from warehouse.ledger.anchor import require_whole_history
+from warehouse.ledger.budgets import read_budgets
+from warehouse.ledger.claim import Claim
+from warehouse.sources.catalog import look_up_table
+from warehouse.sources.postgres.identity import Identity
+from warehouse.storage.database import Warehouse
+from warehouse.storage.names import canonical_location, spell
+from warehouse.storage.view_inputs import ViewInputs
+
+
+def check_overlaps(warehouse: Warehouse, claim: Claim) -> None:
+    """Refuse a claim on rows that another budget pays for."""
+    source, places = claim.source, claim.places
+    budgets = read_budgets(warehouse.connection)
+    strangers = set(budgets) - set(budgets[source].members if source in budgets else ())
+    if not strangers:
+        return
+    if places.postgres:
+        charged = postgres_tables.charged_sources(warehouse, source, places.postgres)
+        same = {other for other, is_this_table in charged.items() if is_this_table}
+        others = set(charged) | _named_after_relatives(warehouse, places.postgres, strangers)
+    else:
+        recorded, views = _recorded(warehouse), ViewInputs(warehouse.connection)
+        own = {places.location} if places.location else views.of(source)
+        others = _sources_reading(own, strangers, views, recorded)
+        same = {other for other, location in recorded if location == places.location}
+    if same & strangers:
+        other = min(same & strangers)
+        raise SpecError(
+            f"What `read` points at is charged to the source {other}. Name that as `source`, or "
+            f"run {_command(source, ['--shares', other], external=True)}."
+        )
+    if others := (others & strangers) - separate_from(warehouse, source):
+        has_cap = source in budgets
+        raise SpecError(explain(source, others, has_cap=has_cap, external=bool(claim.spec.read)))
+
+
+def overlapping_in_warehouse(warehouse: Warehouse, source: str, among: Collection[str]) -> set[str]:
+    """Those sources that a table or view overlaps, and has not been declared separate from."""
+    views = ViewInputs(warehouse.connection)
+    others = _sources_reading(views.of(source), among, views, _recorded(warehouse))
+    return others - separate_from(warehouse, source) - {source}
+
+
+def explain(source: str, others: Collection[str], *, has_cap: bool, external: bool = False) -> str:
+    """Why a source is refused, and the two commands that settle it."""
+    listed = sorted(others)
+    apart = [] if has_cap else ["EPSILON"]
+    apart += [word for other in listed for word in ("--separate", other)]
+    return (
+        f"{source} reads rows that are also charged to the source {' and '.join(listed)}, so two "
+        "budgets would pay for the same people. Join them with "
+        f"{_command(source, ['--shares', listed[0]], external=external)}. Or, if no person is in "
+        f"both, say so with {_command(source, apart, external=external)}."
+    )
+
+
+def separate_from(warehouse: Warehouse, source: str) -> set[str]:
+    """The sources declared to hold none of this one's people, from either side."""
+    found = set()
+    for row in warehouse.rows("FROM audit.budgets WHERE separate_from IS NOT NULL"):
+        listed = json.loads(row["separate_from"])
+        if row["source"] == source:
+            found.update(listed)
+        elif source in listed:
+            found.add(row["source"])
+    return found
+
+
+def check_separable(warehouse: Warehouse, source: str, others: Collection[str]) -> None:
+    if source in others:
+        raise UsageError(f"{source} cannot be separate from itself. Name the other source.")
+    for other in set(others) - set(read_budgets(warehouse.connection)):
+        raise UsageError(
+            f"{other} has no budget to be separate from. Run `diffgen budget set {other} EPSILON`."
+        )
+
+
+def declare_separate(warehouse: Warehouse, source: str, others: Collection[str], on: date) -> None:
+    """Add an entry that repeats the source's last one, with the declaration."""
+    require_whole_history(warehouse)
+    check_separable(warehouse, source, others)
+    last = warehouse.rows("FROM audit.budgets WHERE source = ? ORDER BY entry DESC LIMIT 1", source)
+    if not last:
+        raise UsageError(f"{source} has no budget. Give its EPSILON too.")
+    with warehouse.transaction():
+        number = chain.next_id(warehouse, "budget")
+        listed = json.dumps(sorted(others), ensure_ascii=False)
+        entry = {"entry": number, "set_on": on, "separate_from": listed}
+        warehouse.insert("audit.budgets", last[0] | entry)
+        chain.append(warehouse, "budget", number)
+
+
+def _recorded(warehouse: Warehouse) -> list[tuple[str, str]]:
+    """Each source with each location that it has been charged for."""
+    rows = warehouse.rows("FROM private.locations")
+    return [(row["source"], canonical_location(row["location"])) for row in rows]
+
+
+def _sources_reading(
+    own: set[str], among: Collection[str], views: ViewInputs, recorded: Iterable[tuple[str, str]]
+) -> set[str]:
+    """Those that read one of these locations now, or did for a charge. A folder holds its files."""
+    current = [(other, location) for other in among for location in views.of(other)]
+    return {
+        other
+        for other, location in (*current, *recorded)
+        if other in among and any(location.startswith(o) or o.startswith(location) for o in own)
+    }
+
+
+def _named_after_relatives(warehouse: Warehouse, identity: Identity, among: set[str]) -> set[str]:
+    """Until its first charge, only its name says which table an outside source's budget is for."""
+    names = {
+        name
+        for address in identity.relatives
+        if address != identity.table
+        for name in (spell([str(part) for part in address.name]), spell([str(address.table_name)]))
+    }
+    rows = warehouse.rows(
+        "SELECT source FROM private.postgres_tables UNION SELECT source FROM private.locations"
+    )
+    unplaced = (among & names) - {row["source"] for row in rows}
+    return {other for other in unplaced if not look_up_table(warehouse, other)}
+
+
+def _command(source: str, words: list[str], *, external: bool) -> str:
+    words = [source, *(["--external"] if external else []), *words]
+    return f"`diffgen budget set {shlex.join(words)}`"
