@@ -23,8 +23,9 @@ from diffgen.spec.sums import Sum, passing_ticks
 LOOK_SHARE = Fraction(3, 20)
 LOOK_BINS = 24
 # Large values that are spread over many groups stand clear of the noise in none of them. So from
-# this many groups on, this share weighs the rows of all groups together.
-MANY_GROUPS, POOLED_SHARE = 12, Fraction(3, 10)
+# this many groups on, a share weighs the rows of all groups together: less where a look is paid for
+# too, to keep an ordinary margin narrow.
+MANY_GROUPS, POOLED_SHARE, POOLED_SHARE_AFTER_LOOK = 12, Fraction(3, 10), Fraction(1, 5)
 # A bound is wide if it is this many times the smallest size that a value other than zero can have.
 WIDE = 20
 
@@ -54,7 +55,7 @@ class Summing:
         title = self.asked.title(self.domain)
         look = budget * (LOOK_SHARE if self.chooses_clip and not self.surveyed else 0)
         pools = self.may_clip and cells(self.asked.by) >= MANY_GROUPS
-        pool = (budget - look) * (POOLED_SHARE if pools else 0)
+        pool = budget * (POOLED_SHARE_AFTER_LOOK if look else POOLED_SHARE) * pools
         return (
             PlannedStep(f"counts to choose a clip for the sum of {title}", look, look),
             PlannedStep(f"search for large values in the sum of {title}", pool),

@@ -1,5 +1,6 @@
 """Where a sum's knots go. That follows from the spec and from noisy counts."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,6 +16,10 @@ CUT_OFF_WEIGHT = 3
 # Each group may have a few rows past the clip, but only as many groups as this are allowed for. The
 # rows of more would stand clear of the noise together, and be taken for extreme values.
 MOST_GROUPS = 16
+# A tail's slope is read from where this many scales of noise, or at least this many rows, lie
+# beyond, back to where TAIL_SPAN times as many do. Further out it would be noisier, and further in
+# it would tell less of the end. It is followed no further than to LAST_ROW of a row.
+SEEN_SCALES, SEEN_ROWS, TAIL_SPAN, LAST_ROW = 5, 10, 6, 0.3
 # A clip above this share of the bound saves too little noise to be worth a doubt.
 WORTHWHILE = 0.5
 # One side of zero has a clip of at least this share of the other's, which adds 3% to the noise.
@@ -68,14 +73,31 @@ def choose_reaches(
     scale = column.scale
     assert scale
     counts, middles = counts[: len(column.values)], scale.middles()
-    noise, found = noise * min(groups, MOST_GROUPS), []
+    allowed, found = noise * min(groups, MOST_GROUPS) / CUT_OFF_WEIGHT, []
     for sign, nearest, end in ((-1, -last, -first), (1, first, last)):
         reaches = np.unique(np.clip(sign * np.array(scale.edges), max(nearest, 1), max(end, 1)))
-        cut_off = np.maximum(sign * middles - reaches[:, None], 0) @ counts
-        found.append(int(reaches[(CUT_OFF_WEIGHT * cut_off + noise * reaches).argmin()]))
+        beyond = (sign * middles > reaches[:, None]) @ counts
+        # Cut-off and noise together are least where no more rows lie beyond than are allowed.
+        counted = reaches[beyond > allowed].size
+        guessed = np.searchsorted(reaches, _pareto_reach(reaches, beyond, allowed, noise))
+        found.append(int(reaches[min(max(counted, int(guessed)), len(reaches) - 1)]))
     least = round(OTHER_SIDE * max(found))
     below, above = (
         reach if (reach := max(own, least)) < WORTHWHILE * end else max(end, 1)
         for own, end in zip(found, (-first, last), strict=True)
     )
     return below, above
+
+
+def _pareto_reach(reaches: Ints, beyond: Floats, allowed: float, noise: float) -> float:
+    """Where the `allowed` rows would lie beyond, if the tail went on as a power law.
+
+    Noise hides a tail's last rows, so the fitted counts end too soon where it is heavy. The power
+    comes from two points that are well inside. A side with too few rows for those gives 0.
+    """
+    outer = max(SEEN_SCALES * noise, SEEN_ROWS)
+    if beyond[0] < TAIL_SPAN * outer:
+        return 0
+    near, far = np.interp([TAIL_SPAN * outer, outer], beyond[::-1], np.log(reaches[::-1]))
+    steps = math.log(outer / max(allowed, LAST_ROW)) / math.log(TAIL_SPAN)
+    return math.exp(far + (far - near) * steps)

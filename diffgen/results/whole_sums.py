@@ -34,6 +34,9 @@ CERTAIN = 4.4
 POPULATED = 3.0
 # Noise takes more than this from a weight 1 time in 10.
 SHORTFALL = 1.15
+# No group is clipped unless the rows that add something are this many times those that noise can
+# hide. Among fewer, the hidden ones would be no rare exception, and could be most of the sum.
+HANDFULS = 8
 # The knot after the clip counts as this share of the clip, which adds 12% to the noise. A larger
 # share would cut off less. The margin grows by what the knot seems to hold.
 NEXT_KNOT = 0.5
@@ -104,6 +107,8 @@ def whole_sums(ladder: Ladder, weights: Weights) -> WholeSums:
     adding = _within(suspected, size) & (ticks != 0)
     noise = weights.deviation * np.sqrt(adding.sum(axis=1))
     populated = (weights.by_group * adding).sum(axis=1) > POPULATED * noise
+    overall = weights.together(np.ones(groups, dtype=bool)).by_group[0, ticks != 0].sum()
+    populated &= overall > HANDFULS * weights.unseen_rows
     covered = np.where(populated[:, None], suspected, ends)
     wide, margins = _estimate(ticks, weights, covered)
     # With no group to show where the values lie, there is no ground for a clip.

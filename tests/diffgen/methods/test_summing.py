@@ -100,10 +100,19 @@ def test_the_clip_follows_the_counts():
     counts = np.append(np.where((middles > 0) & (middles < 400), 1000.0, 0), 0)
     choose = partial(choose_reaches, column, counts, -(10**8), 10**8, 1)
     below, above = choose(noise=1)
-    assert (390_00 <= above <= 400_00, below) == (True, above // 4)
+    assert (390_00 <= above <= 500_00, below) == (True, above // 4)
     counts[-2] = 50
     assert choose(noise=1)[1] == 10**8
-    assert choose(noise=1000)[1] <= 400_00
+    assert choose(noise=1000)[1] <= 800_00
+
+
+def test_a_heavy_tail_is_followed_past_the_end_of_the_counts():
+    """Of 8,000 rows, 8,000 (100 / x)² lie beyond x, so one lies beyond 8,944."""
+    column = spec_of({"x": WIDE}).columns[0]
+    edges = np.clip(column.scale.edges, 100_00, 3000_00)
+    counts = np.append(-np.diff(8000 * (100_00 / edges) ** 2 * (edges < 3000_00)), 0)
+    _, above = choose_reaches(column, counts, -(10**8), 10**8, 1, noise=3)
+    assert above == pytest.approx(8944_00, rel=0.1)
 
 
 @pytest.mark.parametrize("ticks", [(0, 1), (-7, -1, 0, 1, 3, 10), (-(10**15), 1, 10**15 - 3)])
