@@ -14,6 +14,7 @@ from diffgen.errors import DiffgenError
 from diffgen.results.frames import full_cut
 from diffgen.results.records import THRESHOLD, Step, Total
 from diffgen.spec import Spec
+from expectations.repeats import copied_rows
 from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, equal, failures, none_of
 from warehouse.releases.output import Output, OutputTable
@@ -22,6 +23,7 @@ CHECKS: Checks = {
     "every cell is present once, the empty ones too": equal("cells", "expected_cells"),
     "values lie within the public domain": none_of("strays"),
     "no row breaks a rule": none_of("broken"),
+    "no row is a copy of another": none_of("copies"),
     "no estimate is negative": none_of("negatives"),
     "each step's noise is wide enough for its ε": none_of("narrow"),
     "the steps fit the charge": none_of("overspent"),
@@ -32,6 +34,7 @@ _FIELDS = [
     "expected_cells",
     "strays",
     "broken",
+    "copies",
     "negatives",
     "narrow",
     "overspent",
@@ -92,6 +95,6 @@ def _row_faults(spec: Spec, rows: pd.DataFrame) -> dict[str, int]:
     for i, column in enumerate(spec.columns):
         codes, numbers = read_cells(rows[column.name], column)
         strays += int((codes < 0).sum())
-        if i in book.ruled:
-            ticks[i] = ticks_of(np.maximum(codes, 0), numbers, column)
-    return {"strays": strays, "broken": int(book.broken(ticks, len(rows)).sum())}
+        ticks[i] = ticks_of(np.maximum(codes, 0), numbers, column)
+    broken = int(book.broken(ticks, len(rows)).sum())
+    return {"strays": strays, "broken": broken, "copies": copied_rows(spec.domain, ticks)}

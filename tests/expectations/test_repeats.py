@@ -1,0 +1,66 @@
+"""The output check sees rows that were copied, and lets rows be that are alike by right."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from diffgen import anonymize
+from diffgen.errors import DiffgenError
+from expectations.output import check_output
+from tests.ruled import DAYS, spec_of
+from warehouse.releases.output import of_release
+
+ROWS = 3000
+MONEY = {"type": "real", "min": 0, "max": 2000, "decimals": 2}
+COUNT = {"type": "integer", "min": 0, "max": 100_000}
+KIND = {"values": ["a", "b"]}
+
+
+def released(frame, columns, **keys):
+    spec = spec_of(columns, epsilon=10, **keys)
+    return spec, of_release(anonymize(frame, spec), None)
+
+
+def with_copies(output, distinct):
+    def copied(table):
+        return replace(table, frame=table.frame.iloc[np.arange(len(table.frame)) % distinct])
+
+    return replace(output, tables=[copied(t) if t.suffix == "_rows" else t for t in output.tables])
+
+
+@pytest.mark.parametrize("rules", [[], ["net + tax = gross", "paid + due = gross"]])
+def test_copies_fail_the_check(rules):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.gamma(4, 50, (ROWS, 2)).round(2), columns=["net", "tax"])
+    frame["paid"] = (frame.net * rng.random(ROWS)).round(2)
+    frame = frame.eval("gross = net + tax\ndue = gross - paid").round(2)
+    spec, output = released(frame, dict.fromkeys(frame, MONEY), rules=rules)
+    check_output(spec, output, spec.epsilon)
+    for distinct in (20, ROWS // 2):
+        with pytest.raises(DiffgenError, match="no row is a copy"):
+            check_output(spec, with_copies(output, distinct), spec.epsilon)
+
+
+KINDS = np.tile(["a", "b"], ROWS // 2)
+ALIKE = {
+    "categories": ({"kind": KINDS}, {"kind": KIND}, {}),
+    "a spike": ({"x": np.where(KINDS == "a", 0, 500.0)}, {"x": MONEY}, {}),
+    "an odd spike": ({"n": np.full(ROWS, 1234)}, {"n": COUNT}, {}),
+    "one day": ({"day": np.full(ROWS, np.datetime64("2024-02-14"))}, {"day": DAYS}, {}),
+    "a total": ({"n": np.full(ROWS, 19_999)}, {"n": COUNT}, {"totals": ["n"]}),
+    "fixed by rules": (
+        {"kind": "a", "m": np.full(ROWS, 11_117), "n": 8883},
+        {"kind": KIND, "m": COUNT, "n": COUNT},
+        {"rules": ["kind = 'b' OR (m + n = 20000 AND m - n = 2234)", "kind = 'a'"]},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ALIKE)
+def test_rows_that_are_alike_by_right_pass(name):
+    values, columns, keys = ALIKE[name]
+    spec, output = released(pd.DataFrame(values), columns, **keys)
+    assert output.tables[1].frame.duplicated().mean() > 0.2
+    check_output(spec, output, spec.epsilon)
