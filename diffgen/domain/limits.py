@@ -20,6 +20,10 @@ TOTAL_CELLS = 20_000
 RULES = 100
 RULE_LENGTH = 20_000
 COMPARISONS = 100
+# In all rules together: the constants that one number is compared with, and the comparisons of a
+# number with other columns. Each cuts the range of every row that is drawn.
+CONSTANTS = 2_000
+TIES = 1_000
 SPECIALIZATIONS = 200
 ROWS_PER_PERSON = 10_000
 

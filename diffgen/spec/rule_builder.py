@@ -50,6 +50,24 @@ def check_size(columns: Sequence[Column], rule: Rule) -> None:
         ) from None
 
 
+def _check_total_size(book: Rulebook) -> None:
+    numbers = [i for i in book.ruled if book.columns[i].scale]
+    for i in numbers:
+        own = book.compared_with_constants(i)
+        constants = {atom.constant / (atom.terms[0].factor or 1) for atom in own}
+        if len(constants) > limits.CONSTANTS:
+            raise SpecError(
+                f"the rules compare {book.columns[i].name} with more constants than the limit of "
+                f"{limits.CONSTANTS:,}. If they are codes, list them as the column's `values`."
+            )
+    if sum(not {*columns_of(tie)}.isdisjoint(numbers) for tie in book.ties) > limits.TIES:
+        raise SpecError(
+            f"the rules are past the limit of {limits.TIES:,} comparisons of a number with other "
+            "columns. Leave out those that follow from others, as `a < c` does from `a < b` and "
+            "`b < c`."
+        )
+
+
 def with_edges(columns: Sequence[Column], rules: Sequence[Rule]) -> tuple[Column, ...]:
     """Each grid gets an edge at each constant. Bands stay as they were declared."""
     book, found = Rulebook(columns, rules), list(columns)
@@ -63,7 +81,8 @@ def with_edges(columns: Sequence[Column], rules: Sequence[Rule]) -> tuple[Column
 
 def check_can_be_met(columns: Sequence[Column], rules: Sequence[Rule]) -> None:
     """The error names only the rules that are needed for the conflict."""
-    if (rate := success_rate(Rulebook(columns, rules))) >= LEAST_SUCCESS:
+    _check_total_size(book := Rulebook(columns, rules))
+    if (rate := success_rate(book)) >= LEAST_SUCCESS:
         return
 
     def conflict(some: Sequence[Rule]) -> bool:

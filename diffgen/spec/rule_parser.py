@@ -47,8 +47,9 @@ def parse_rule(text: str, columns: Sequence[Column]) -> Condition:
             types_text = after is not None and after.token_type == TokenType.STRING
             is_word = token.text.upper() in dialect.tokenizer_class.KEYWORDS
             is_bare = text[token.start : token.end + 1] == token.text
-            is_cast = text[: token.start].rstrip().endswith("::")
-            if token.text.lower() in names and is_word and is_bare and not (types_text or is_cast):
+            if token.text.lower() not in names or not is_word or not is_bare or types_text:
+                continue
+            if not text[: token.start].rstrip().endswith("::"):
                 token.token_type = TokenType.VAR
         trees = dialect.parser().parse_into(exp.Condition, tokens, text)
         if len(trees) != 1 or trees[0] is None:

@@ -150,14 +150,24 @@ class Rulebook:
         return prod(len(self.classes[i].low) for i in places) <= MOST_CELLS
 
     @cached_property
-    def untabled(self) -> list[Condition]:
-        """The parts that no factor holds exactly."""
-        return [p for p, places in self.parts.items() if has_tie(p) or not self.has_room(places)]
+    def apart(self) -> dict[Condition, "Rulebook"]:
+        """A book of its own for each part that has room for a factor only there, where no other
+        part's constants split its classes.
+        """
+        large = (p for p, places in self.parts.items() if not (has_tie(p) or self.has_room(places)))
+        books = {part: Rulebook(self.columns, [Rule("", part)]) for part in large}
+        return {part: book for part, book in books.items() if book.has_room(book.ruled)}
+
+    @cached_property
+    def untabled(self) -> dict[Condition, None]:
+        """The parts that no factor holds exactly, in order."""
+        found = (p for p, places in self.parts.items() if has_tie(p) or not self.has_room(places))
+        return dict.fromkeys(part for part in found if part not in self.apart)
 
     def tabled_parts(self, place: int) -> list[Condition]:
         """The other parts that bear on this column."""
-        own = ((part, places) for part, places in self.parts.items() if place in places)
-        return [part for part, places in own if not has_tie(part) and self.has_room(places)]
+        own = (part for part, places in self.parts.items() if place in places)
+        return [part for part in own if part not in self.untabled]
 
     def value_range(self, term: Term) -> tuple[Fraction, Fraction]:
         """The least and the greatest value that the factors leave a term's column."""

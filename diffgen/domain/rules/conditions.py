@@ -22,6 +22,8 @@ Flags = NDArray[np.bool_]
 Known = Mapping[int, tuple[Ints, Ints]]
 # No weighted sum of ticks reaches this, so that 64 bits hold it and the difference of two.
 FAR = 2**61
+# In an AND or an OR of at least this many parts, a look-up is quicker than comparing in turn.
+MANY_PARTS = 3
 
 
 @dataclass(frozen=True)
@@ -135,12 +137,14 @@ class Whole:
                 continue
             if isinstance(weight, int):
                 low, high = known.get(i) or (columns[i].tick_edges[0], columns[i].null_tick - 1)
-                low, high = (weight * low, weight * high)[:: 1 if weight > 0 else -1]
+                ends = (weight * low,) * 2 if low is high else (weight * low, weight * high)
+                low, high = ends[:: 1 if weight > 0 else -1]
             elif i in known:
                 low = high = weight[known[i][0]]
             else:
                 low, high = weight[:-1].min(), weight[:-1].max()
-            least, most = least + low, most + high
+            is_exact = least is most and low is high
+            least, most = (least + low,) * 2 if is_exact else (least + low, most + high)
         return least, most
 
 
@@ -180,12 +184,32 @@ def conjuncts(condition: Condition) -> Iterator[Condition]:
         yield condition
 
 
+@dataclass(frozen=True, eq=False)
+class _Steps:
+    """Several comparisons of one sum with constants, as in `x IN (1, 5)`, joined into one look-up.
+
+    The sum's values are cut into runs at `cuts`. `true_before[k]` counts the true runs before k.
+    """
+
+    first: Compare
+    cuts: Ints
+    true_before: Ints
+
+    def between(self, least: Ints, most: Ints) -> tuple[Flags, Flags]:
+        """Whether a sum in this range may make the whole true, and whether false."""
+        first = np.searchsorted(self.cuts, least, side="right")
+        last = first if most is least else np.searchsorted(self.cuts, most, side="right")
+        true = self.true_before[last + 1] - self.true_before[first]
+        return true > 0, true <= last - first
+
+
 class Judge:
     """Works conditions out over these columns."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns
         self._wholes: dict[Compare, Whole] = {}
+        self._joins: dict[Joined, list[Condition | _Steps]] = {}
 
     def whole(self, compare: Compare) -> Whole:
         if compare not in self._wholes:
@@ -215,14 +239,15 @@ class Judge:
                 first, after = np.where(missing, -FAR, first), np.where(missing, FAR, after)
         return first, after
 
-    def outcomes(self, condition: Condition, known: Known) -> Outcomes:
+    def outcomes(self, condition: Condition | _Steps, known: Known) -> Outcomes:
         if isinstance(condition, Not):
             true, false, null = self.outcomes(condition.part, known)
             return Outcomes(false, true, null)
         if isinstance(condition, Joined):
-            parts = (self.outcomes(part, known) for part in condition.parts)
+            parts = (self.outcomes(part, known) for part in self._gathered(condition))
             return reduce(_JOINS[condition.operator], parts)
-        states = [self._state(i, known) for i in columns_of(condition)]
+        atom = condition.first if isinstance(condition, _Steps) else condition
+        states = [self._state(i, known) for i in columns_of(atom)]
         present, missing = reduce(np.logical_and, (s[0] for s in states)), states[0][1]
         if isinstance(condition, IsNull):
             return Outcomes(missing, present, np.asarray(False))
@@ -238,12 +263,45 @@ class Judge:
                 true = np.isin(np.arange(column.size), list(condition.leaves))[leaves]
                 false = ~true
         else:
-            whole = self.whole(condition)
-            least, most = whole.sums(self.columns, known)
-            true = (most >= whole.low) & (least <= whole.high) & (whole.low <= whole.high)
-            false = (least < whole.low) | (most > whole.high)
+            true, false = self._compared(condition, known)
             missing = reduce(np.logical_or, (s[1] for s in states))
         return Outcomes(true & present, false & present, missing)
+
+    def _compared(self, compare: Compare | _Steps, known: Known) -> tuple[Flags, Flags]:
+        """Whether it may be true and whether false, where its columns are present."""
+        if isinstance(compare, _Steps):
+            return compare.between(*self.whole(compare.first).sums(self.columns, known))
+        whole = self.whole(compare)
+        least, most = whole.sums(self.columns, known)
+        true = (most >= whole.low) & (least <= whole.high) & (whole.low <= whole.high)
+        return true, (least < whole.low) | (most > whole.high)
+
+    def _gathered(self, joined: Joined) -> Sequence[Condition | _Steps]:
+        """Its parts, with all comparisons of one sum as one."""
+        if joined.operator == "=" or len(joined.parts) < MANY_PARTS:
+            return joined.parts
+        if (found := self._joins.get(joined)) is None:
+            found, by_sum = [], dict[tuple[Term, ...], list[tuple[Compare, bool]]]()
+            for part in joined.parts:
+                if isinstance(inner := part.part if isinstance(part, Not) else part, Compare):
+                    by_sum.setdefault(inner.terms, []).append((inner, inner is not part))
+                else:
+                    found.append(part)
+            found += [self._steps(own, joined.operator) for own in by_sum.values()]
+            self._joins[joined] = found
+        return found
+
+    def _steps(self, compares: Sequence[tuple[Compare, bool]], operator: str) -> _Steps:
+        """Each comparison comes with whether it is under a NOT."""
+        wholes = [self.whole(compare) for compare, _ in compares]
+        cuts = np.unique([end for whole in wholes for end in (whole.low, whole.high + 1)])
+        sums = np.append(cuts[0] - 1, cuts)
+        holds = [
+            ((whole.low <= sums) & (sums <= whole.high)) != negated
+            for whole, (_, negated) in zip(wholes, compares, strict=True)
+        ]
+        true = np.all(holds, axis=0) if operator == "AND" else np.any(holds, axis=0)
+        return _Steps(compares[0][0], cuts, np.append(0, np.cumsum(true)))
 
     def _state(self, place: int, known: Known) -> tuple[Flags, Flags]:
         """Whether a column may be present, and whether it may be missing."""

@@ -14,7 +14,7 @@ TRIES = 600
 
 
 class Examples:
-    """Each column takes a random one of the pieces that are left, and there an end or any tick."""
+    """Each column takes a random one of the pieces that are left, and any tick of it."""
 
     def __init__(self, book: Rulebook) -> None:
         self.book, self.order = book, Ordering(book, {}).order()
@@ -28,10 +28,7 @@ class Examples:
                 cuts, weights = self.guards[i].pieces(ticks, tries)
                 piece = _any_allowed(weights, rng)
                 low = np.minimum(cuts[rows, piece], book.columns[i].tick_edges[-1] - 1)
-                high = np.maximum(cuts[rows, piece + 1] - 1, low)
-                chosen = np.choose(
-                    rng.integers(3, size=tries), [low, high, rng.integers(low, high + 1)]
-                )
+                chosen = rng.integers(low, np.maximum(cuts[rows, piece + 1], low + 1))
                 ticks[i] = published_ticks(book.columns[i], chosen)
             else:
                 classes = _any_allowed(self.guards[i].classes(ticks, tries), rng)

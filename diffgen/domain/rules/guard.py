@@ -12,7 +12,7 @@ import numpy as np
 
 from diffgen.domain.axes import Floats, Ints
 from diffgen.domain.rules.book import Factor, Rulebook, Ticks, exactly, merged
-from diffgen.domain.rules.conditions import Compare, atoms, columns_of
+from diffgen.domain.rules.conditions import Compare, Condition, Flags, Joined, atoms, columns_of
 from diffgen.domain.rules.linear import Bound
 from diffgen.domain.rules.lookahead import Constraint, constraints_by_column
 
@@ -28,10 +28,11 @@ def guards(
     `missing` has the share of each column that is missing, where that is known.
     """
     factors, found = book.factors, {}
+    apart = [guards(own, order) for own in book.apart.values()]
     for i, constraints in constraints_by_column(book, order, missing or {}).items():
         own = merged(factor for factor in factors if i in factor.columns)
         factors = [factor for factor in factors if i not in factor.columns]
-        found[i] = Guard(book, i, own, constraints)
+        found[i] = Guard(book, i, own, constraints, [g[i] for g in apart if i in g])
         places = sorted({k for factor in own for k in factor.columns})
         for group in [own] if book.has_room(places) else [[factor] for factor in own]:
             factors += _without(i, group)
@@ -63,11 +64,26 @@ class Guard:
     place: int
     factors: Sequence[Factor]
     constraints: Sequence[Constraint]
+    # The guards of the parts that have a book of their own.
+    apart: Sequence["Guard"]
 
     @property
     def is_tied(self) -> bool:
         """Whether it is a number whose classes are too coarse, being compared with a column."""
         return bool(self.book.columns[self.place].scale and self.book.neighbours[self.place])
+
+    def distinct(self, ticks: Ticks, rows: int) -> tuple[Ints, Ints]:
+        """One row of each kind that this guard tells apart, and the kind of every row."""
+        exact = {i for constraint in self.constraints for i in constraint.places}
+        classed = {i for own in (self, *self.apart) for f in own.factors for i in f.columns}
+        first, kinds = np.arange(min(rows, 1)), np.zeros(rows, dtype=np.int64)
+        for i in (exact | classed) & ticks.keys():
+            own = ticks[i] if i in exact else self.book.classes[i].of(ticks[i])
+            keys = kinds * rows + np.unique_inverse(own).inverse_indices
+            _, first, kinds, _ = np.unique_all(keys)
+            if len(first) > rows // 2:
+                return np.arange(rows), np.arange(rows)
+        return first, kinds
 
     def classes(self, ticks: Ticks, rows: int) -> Floats:
         """(row, class), for a column that is not tied."""
@@ -101,9 +117,17 @@ class Guard:
         ]
 
     @cached_property
+    def _others(self) -> dict[float, Condition]:
+        """The constraints of each `escape` that are no bounds, as one."""
+        found: dict[float, list[Condition]] = {}
+        for constraint in (constraint for bound, constraint in self._bounds if not bound):
+            found.setdefault(constraint.escape, []).append(constraint.condition)
+        return {escape: Joined("AND", tuple(parts)) for escape, parts in found.items()}
+
+    @cached_property
     def _ties(self) -> list[Compare]:
         """The comparisons that cut this column elsewhere than its classes and intervals do."""
-        found = (atom for bound, c in self._bounds if not bound for atom in atoms(c.condition))
+        found = (atom for condition in self._others.values() for atom in atoms(condition))
         own = [a for a in found if isinstance(a, Compare) and self.place in columns_of(a)]
         stated = set(self.book.compared_with_constants(self.place))
         return [atom for atom in dict.fromkeys(own) if atom not in stated]
@@ -134,12 +158,21 @@ class Guard:
             outside = (own < first[:, None]) | (own >= after[:, None])
             outside &= own != book.columns[self.place].null_tick
             np.minimum(weights, escape, out=weights, where=outside)
-        for bound, constraint in self._bounds:
-            if not bound:
-                broken = ~book.judge.may_hold(constraint.condition, known)
-                np.minimum(weights, constraint.escape, out=weights, where=broken)
-        for factor in self.factors:
-            weights *= factor.allowed[
-                tuple(book.classes[i].of(known[i][0]) for i in factor.columns)
-            ]
+        for escape, condition in self._others.items():
+            np.minimum(weights, escape, out=weights, where=~book.judge.may_hold(condition, known))
+        allowed = np.ones(weights.shape, dtype=bool)
+        for guard in (self, *self.apart):
+            for factor in guard.factors:
+                allowed &= guard.passes(factor, ticks, own)
+        weights *= allowed
         return weights
+
+    def passes(self, factor: Factor, ticks: Ticks, own: Ints) -> Flags:
+        """Where one of its factors allows the tick `own[row, k]`."""
+        classes, axis = self.book.classes, factor.columns.index(self.place)
+        table, ours = np.moveaxis(factor.allowed, axis, -1), classes[self.place].of(own)
+        theirs = tuple(classes[i].of(ticks[i]) for i in factor.columns if i != self.place)
+        if len(own) == 1 and len(theirs) == 1 and len(table) < len(theirs[0]):
+            # Whole lines are far quicker to copy than single cells.
+            return np.asarray(table.take(ours[0], axis=1)[theirs])
+        return np.asarray(table[(*(found[:, None] for found in theirs), ours)])

@@ -58,18 +58,19 @@ def fit_alone(position: int, counts: Floats, rows: Rows, guard: Guard | None) ->
     alone = Conditional.alone(position, counts, guard)
     if alone.restriction is None:
         return alone
-    allowed = _allowed(alone.restriction, rows)
+    allowed, kinds = _allowed(alone.restriction, rows)
+    weights = (np.bincount(kinds) / len(kinds)).astype(np.float32)
     effects, margin = alone.effects.copy(), alone.restriction.margin
     for _ in range(ALONE_STEPS):
-        drawn = softmax(np.repeat(effects, len(allowed), axis=0), allowed).mean(axis=0)
+        drawn = weights @ softmax(np.repeat(effects, len(allowed), axis=0), allowed)
         effects += np.clip(np.log(margin / margin.sum() / (drawn + 1e-30)), -1, 1)
     return replace(alone, effects=effects)
 
 
-def _allowed(restriction: Restriction, rows: Rows) -> Singles:
-    """Of as many of the first rows as memory allows."""
+def _allowed(restriction: Restriction, rows: Rows) -> tuple[Singles, Ints]:
+    """The shares by kind, of as many of the first rows as memory allows."""
     size = min(len(rows), max(AT_ONCE // restriction.blocks.size, 200))
-    return restriction.shares(rows.ticks_at(slice(size)), size)
+    return restriction.shares_by_kind(rows.ticks_at(slice(size)), size)
 
 
 def _search(fit: "_Fit", likelihood: Likelihood, start: Singles, steps: int) -> Singles:
@@ -104,7 +105,10 @@ class _Fit:
 
         # Rows that lie in the same cells, and that the rules leave the same, are one context.
         most = BLOCKS_A_ROW * max(len(drawn), LEAST_ROWS) // blocks.size
-        allowed = _allowed(Restriction(guard, blocks, self.counts), drawn) if guard else None
+        allowed = None
+        if guard:
+            shares, kinds = _allowed(Restriction(guard, blocks, self.counts), drawn)
+            allowed = shares[kinds]
         places = places_of(drawn.codes, self.given)
         marks = (
             places

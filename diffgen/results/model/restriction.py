@@ -1,6 +1,7 @@
 """The part of a column's distribution that the rules leave to each row."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,11 +29,18 @@ class Restriction:
         self.within = self.counts / self.margin[blocks.lookup]
 
     def shares(self, ticks: Ticks, rows: int) -> NDArray[np.float32]:
-        """(row, block): what to multiply the chances by. A row that nothing is left to gets ones.
+        """(row, block): what to multiply the chances by."""
+        shares, kinds = self.shares_by_kind(ticks, rows)
+        return shares[kinds]
+
+    def shares_by_kind(self, ticks: Ticks, rows: int) -> tuple[NDArray[np.float32], Ints]:
+        """(kind of row, block), and each row's kind. A kind that nothing is left to gets ones.
 
         The values that are left keep the chance of all values, so a narrow range does not make a
         row's cell go missing.
         """
+        first, kinds = self.guard.distinct(ticks, rows)
+        ticks, rows = {i: own[first] for i, own in ticks.items()}, len(first)
         if self.column.scale is None:
             classes = self.guard.book.classes[self.guard.place].of(self.blocks.first_leaves)
             shares = self.guard.classes(ticks, rows)[:, classes]
@@ -44,7 +52,7 @@ class Restriction:
         left = shares @ (self.margin * present) / (self.margin @ present)
         shares /= np.where(present & (left[:, None] > 0), left[:, None], 1)
         shares[~shares.any(axis=1)] = 1
-        return shares.astype(np.float32)
+        return shares.astype(np.float32), kinds
 
     def settle(self, leaves: Ints, ticks: Ticks, rng: np.random.Generator) -> Ints:
         """A tick in each row's leaf. Where the rules forbid it, an allowed one in its block."""
@@ -63,11 +71,11 @@ class Restriction:
         cuts, allowed = self.guard.pieces(ticks, len(blocks))
         below = self._below(cuts, blocks[:, None])
         # Where the block has nothing left, some other piece is better than a broken rule.
-        weights = np.cumsum(allowed * (np.diff(below) + 1e-30), axis=1)
+        weights = np.cumsum(allowed * np.maximum(np.diff(below), 1e-30), axis=1)
         piece = (weights[:, :-1] <= rng.random((len(rows), 1)) * weights[:, -1:]).sum(axis=1)
         low, after = np.minimum(cuts[rows, piece], edges[-1] - 1), cuts[rows, piece + 1]
         after = np.maximum(after, low + 1)
-        point = blocks + rng.uniform(below[rows, piece], below[rows, piece + 1] + 1e-12)
+        point = blocks + below[rows, piece] + rng.random(len(rows)) * np.diff(below)[rows, piece]
         members = np.argsort(self.blocks.lookup, kind="stable")
         leaf = members[np.searchsorted(np.cumsum(self.within[members])[:-1], point)]
         leaf = np.clip(leaf, self.column.leaves_of(low), self.column.leaves_of(after - 1))
@@ -75,13 +83,17 @@ class Restriction:
         return published_ticks(self.column, ticks_within(self.column, low, after, rng))
 
     @cached_property
-    def _of_classes(self) -> Floats:
-        classes = self.guard.book.classes[self.guard.place]
-        cuts = np.column_stack([classes.low, classes.high + 1])
-        return self._of_pieces(cuts, np.ones((len(cuts), 1)))
+    def _of_classes(self) -> Any:
+        """(class, block), which is sparse."""
+        classes, edges = self.guard.book.classes[self.guard.place], self.column.tick_edges
+        starts = np.union1d(classes.starts, edges[:-1])
+        leaves, ticks = self.column.leaves_of(starts), np.diff(starts, append=edges[-1])
+        places = classes.of(starts), self.blocks.lookup[leaves]
+        return csr_array((ticks * self._of_tick[leaves], places))
 
     @cached_property
     def _below_edges(self) -> Floats:
+        """(edge, block): the share of the block that lies below each leaf's edge."""
         own = np.zeros((self.column.size + 1, self.blocks.size))
         own[np.arange(self.column.size) + 1, self.blocks.lookup] = self.within
         return np.cumsum(own, axis=0)
@@ -91,7 +103,10 @@ class Restriction:
         edges = self.column.tick_edges
         leaf = np.minimum(self.column.leaves_of(ticks), self.column.size - 1)
         part = (ticks - edges[leaf]) * self._of_tick[leaf] * (self.blocks.lookup[leaf] == blocks)
-        return np.asarray(self._below_edges[leaf, blocks] + part)
+        members, size = np.argsort(self.blocks.lookup, kind="stable"), self.column.size
+        before = np.searchsorted(self.blocks.lookup[members] * size + members, blocks * size + leaf)
+        # Each earlier block adds one.
+        return np.asarray(np.append(0, np.cumsum(self.within[members]))[before] - blocks + part)
 
     @cached_property
     def _of_tick(self) -> Floats:

@@ -3,12 +3,18 @@
 ε is so large that only the model's own scatter is left.
 """
 
+from itertools import permutations
+
 import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 
 from diffgen import anonymize
+from diffgen.domain.rules.examples import Examples
+from diffgen.domain.rules.guard import guards
+from diffgen.errors import SpecError
+from diffgen.results.model.joint import Model
 from tests.ruled import spec_of
 
 ROWS = 3000
@@ -109,7 +115,7 @@ def broken(rows, rules):
     return len(duckdb.sql(f"FROM (SELECT {exact} FROM rows) WHERE {wrong}").fetchall())
 
 
-@pytest.mark.parametrize(("seed", "shape"), enumerate(SHAPES))
+@pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
 def test_rows_are_varied_and_near_the_source(seed, shape):
     frame, spec = case(shape, seed)
     rows = anonymize(frame, spec).rows(ROWS)
@@ -117,3 +123,48 @@ def test_rows_are_varied_and_near_the_source(seed, shape):
     assert rows.duplicated().mean() < 0.02
     assert rows.mean().to_dict() == pytest.approx(frame.mean().to_dict(), rel=0.2)
     assert rows.isna().mean().to_dict() == pytest.approx(frame.isna().mean().to_dict(), abs=0.05)
+
+
+@pytest.mark.parametrize("shape", ["one whole", "tree", "whole parts", "holes"])
+def test_the_papers_rows_are_varied_too(shape):
+    frame, spec = case(shape, 0)
+    keys = {"method": "paper", "label": "y", "rules": spec.to_dict()["rules"], "epsilon": 10}
+    spec = spec_of(spec.to_dict()["columns"] | {"y": {"values": ["no", "yes"]}}, **keys)
+    rows = anonymize(frame.assign(y=np.where(frame.gross > 200, "yes", "no")), spec).rows(ROWS)
+    assert not broken(rows, SHAPES[shape][0])
+    assert rows.duplicated().mean() < 0.02
+    assert rows.isna().mean().max() < 0.3
+
+
+def test_no_order_of_the_columns_comes_to_a_dead_end():
+    book = case("one whole", 0)[1].domain.book
+    examples = Examples(book)
+    for order in permutations(book.ruled):
+        examples.order, examples.guards = list(order), guards(book, order)
+        assert len(examples.draw(50, np.random.default_rng(0))[0]) == 50, order
+
+
+@pytest.mark.parametrize("spoiled", [0.9, 1])
+def test_rows_that_break_a_rule_are_made_up_for_by_new_ones(monkeypatch, spoiled):
+    sample = Model.sample
+
+    def spoiling(model, size, rng, **options):
+        rows = sample(model, size, rng, **options)
+        rows.ticks[0][: round(spoiled * size)] = 199_999
+        return rows
+
+    monkeypatch.setattr(Model, "sample", spoiling)
+    money = {"type": "real", "min": 0, "max": 2000, "decimals": 2}
+    spec = spec_of(dict.fromkeys(["net", "tax", "gross", "fee"], money), rules=TWO[:1], epsilon=10)
+    rows = anonymize(invoices(), spec).rows(1000)
+    assert (len(rows), broken(rows, TWO[:1])) == (1000, 0)
+    assert rows.duplicated().mean() < 0.02
+
+
+def test_rules_that_few_tries_meet_are_refused_with_the_spec():
+    """Only one pair in 160 has a sum that 160 divides."""
+    columns = {name: {"type": "integer", "min": 1, "max": 10**6} for name in "abc"}
+    sums = [" + ".join(["c"] * times) + " = a + b" for times in (2, 160)]
+    assert spec_of(columns, rules=sums[:1]).columns
+    with pytest.raises(SpecError, match=r"of the rows that were tried|no row"):
+        spec_of(columns, rules=sums[1:])
