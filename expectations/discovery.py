@@ -22,6 +22,7 @@ from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import DayReading
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.doubts import kept_as_text, refuse_doubts_before_domains
+from warehouse.ledger.inferred_types import ANY_DAY, BOOLEAN_WORDS, ISO_DAY
 from warehouse.loading import Reading
 from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.engine import find_columns, reading
@@ -33,13 +34,11 @@ from warehouse.storage.names import fold_name
 # A refusal names a column to Prefect only if the steward stated it, or so many units fill it.
 FEWEST_TO_NAME = 20
 # For each type that DuckDB infers from text: the cells that it takes, and those that it respells.
-_DAY = "[0-9]{1,4}[-/. ][0-9]{1,2}[-/. ][0-9]{1,4}([ t].*)?"
 _INFERRED = {
-    "true|false|t|f|yes|no": "t|f|yes|no",
+    "|".join(("true", "false", *BOOLEAN_WORDS)): "|".join(BOOLEAN_WORDS),
     "[0-9]{1,2}:[0-9]{2}(:[0-9.]+)?": "[0-9]{1,2}:[0-9]{2}|[0-9]:.*",
     "-?[0-9]+|0x[0-9a-f]+|0b[01]+": "0x[0-9a-f]+|0b[01]+",
 }
-_ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ t].*)?"
 
 
 @dataclass(frozen=True)
@@ -189,8 +188,8 @@ def _is_nearly_typed(profiler: SqlProfiler, name: str) -> bool:
         if odd == 1 and profiler.units_by_form(name, respells)[0] > 1:
             return True
     # The odd cell may look like a date too, as 31/02/2025 does.
-    dated, others = profiler.units_by_form(name, _DAY)
-    return others <= 1 and dated - profiler.units_by_form(name, _ISO_DAY)[0] > 1
+    dated, others = profiler.units_by_form(name, ANY_DAY)
+    return others <= 1 and dated - profiler.units_by_form(name, ISO_DAY)[0] > 1
 
 
 def _check_people(source: str, person: str | None, nobody: int) -> list[Verdict]:

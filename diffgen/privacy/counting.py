@@ -38,6 +38,9 @@ class Profiler(Protocol):
     That value follows from the unit's own cells alone. All counts are true, and of units.
     """
 
+    def fills(self, names: Sequence[str], weight: int) -> dict[str, int]:
+        """Each column's weight. A unit gives ⌊`weight` / √k⌋ to the first k ≤ `weight` it fills."""
+
     def people_by_rows(self, ends: Sequence[int]) -> Ints:
         """Those with up to each of these numbers of rows and past the one before, then the rest."""
 

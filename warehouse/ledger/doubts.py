@@ -7,7 +7,7 @@ would not, one of the two tables must be refused, and it is the one that differs
 
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from diffgen.domain.matching import UNPADDED_NUMBER, ZONED
 from diffgen.errors import DataError
 from diffgen.spec import Spec
 from warehouse.ledger.discovered_dates import refuse_outgrown_dates
+from warehouse.ledger.inferred_types import refuse_inferred_types
 from warehouse.loading.dates import ORDERS, parse_date
 from warehouse.loading.numbers import MARKS, parse_number
 from warehouse.loading.reading import Column, Reading
@@ -63,6 +64,9 @@ def kept_as_text(warehouse: Warehouse, spec: Spec) -> set[str]:
 
 
 def refuse_doubts(warehouse: Warehouse, spec: Spec) -> None:
+    by_load = {fold_name(column.name): column for _, column in loaded_columns(warehouse, spec)}
+    _refuse_twins(spec, by_load)
+    refuse_inferred_types(warehouse, spec, by_load)
     refuse_outgrown_dates(warehouse, spec)
     columns = {fold_name(column.name): column for column in spec.columns}
     exact = {fold_name(spec.columns[i].name) for i in spec.domain.exact}
@@ -73,6 +77,17 @@ def refuse_doubts(warehouse: Warehouse, spec: Spec) -> None:
             raise _refusal(loaded, found, "Load the table again with {}.")
         changes = partial(_would_change, column=column, exact=is_exact)
         _refuse_unchanged_cell(warehouse, table, loaded, changes)
+
+
+def _refuse_twins(spec: Spec, by_load: Mapping[str, Column]) -> None:
+    """In a Parquet file, one record's `Age` can come first, and be read for everyone's `age`."""
+    for name in spec.source_columns:
+        twin = by_load.get(f"{fold_name(name)}_1")
+        if twin and twin.named_by_load and twin.kind == "stored":
+            raise DataError(
+                f"Two columns of the Parquet file are called {name!r}, but for case, and one row "
+                "may have decided which comes first. Write the file with one of them."
+            )
 
 
 def refuse_doubts_before_domains(warehouse: Warehouse, spec: Spec, names: Sequence[str]) -> None:

@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import Protocol
 
 import numpy as np
 
@@ -50,14 +49,9 @@ CLOSER_LOOKS = 3
 WHOLE_ENOUGH, STEMS_ENOUGH = 0.9, 0.6
 
 
-class ColumnProfiler(Profiler, Protocol):
-    def fills(self, names: Sequence[str], weight: int) -> dict[str, int]:
-        """Each column's weight. A unit gives ⌊`weight` / √k⌋ to the first k ≤ `weight` it fills."""
-
-
 def discover(
     wishes: Sequence[Wish],
-    profiler: ColumnProfiler,
+    profiler: Profiler,
     meter: Meter,
     *,
     with_max_rows: bool,
@@ -79,7 +73,7 @@ def discover(
 
 
 class _Discovery:
-    def __init__(self, profiler: ColumnProfiler, meter: Meter) -> None:
+    def __init__(self, profiler: Profiler, meter: Meter) -> None:
         self.profiler, self.meter = profiler, meter
         self.delta = meter.delta / 2
         meter.concentrate(keeping=self.delta)

@@ -1,0 +1,39 @@
+"""Of two tables whose inferred types differ by one row, the one that misfits is refused."""
+
+import pandas as pd
+import pytest
+
+from diffgen.errors import DataError
+from flows import steward
+from tests.support import COLUMNS
+
+DAYS = {"type": "date", "min": "2025-01-01", "max": "2025-12-31"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "column", "fits_typed"),
+    [
+        (["yes", "no"], {"values": ["no", "yes"]}, False),
+        (["yes", "no"], {"values": ["false", "true"]}, True),
+        (["14/03/2025", "15/03/2025"], DAYS, True),
+    ],
+)
+def test_one_of_the_two_tables_is_refused(site, cells, column, fits_typed):
+    def release(name, *more):
+        file = site.folder / f"{name}.csv"
+        file.write_text("x,n\n" + "".join(f"{cell},1\n" for cell in [*cells * 20, *more]))
+        site.sql(f"CREATE TABLE {name} AS SELECT x, 'no' AS rich FROM '{file}'")
+        steward.set_budget(name, 1, warehouse=site.path)
+        columns = {"x": column | {"otherwise": "missing"}, "rich": COLUMNS["rich"]}
+        return site.release(name=name, source=name, columns=columns)
+
+    fitting, other = ([], ["refused"]) if fits_typed else (["refused"], [])
+    assert release("a", *fitting)["charged"]
+    with pytest.raises(DataError, match="one row may have decided that type"):
+        release("b", *other)
+
+
+def test_a_parquet_column_that_took_anothers_name_is_refused(site):
+    site.load(pd.DataFrame([{"Rich": "no"}, {"rich": "yes"}]))
+    with pytest.raises(DataError, match="but for case"):
+        site.release(name="t", source="t", columns={"rich": COLUMNS["rich"] | {"missing": []}})
