@@ -1,6 +1,7 @@
 """Move some values of the synthetic rows, until they add up to the published totals.
 
 A value moves to a nearby one that another row has, so heaps and round figures stay as they are.
+Each total stands for its whole sum, so the rows are not drawn towards a clipped one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,9 @@ CLOSE = 0.05
 STRETCH = (0.2, 1.0)
 # In a sample, a group of this many rows is half left to chance.
 FEW = 10
+# A mean past this share of the rows' largest value would pile its group up there. These multiples
+# of it are then values to move to.
+NEAR_THE_END, NEW_VALUES = 0.9, np.geomspace(0.5, 3, 200)
 
 
 class Agreement:
@@ -43,7 +47,7 @@ class Agreement:
         for place in {total.column for total in self.totals if self._present(rows, total).any()}:
             own = [total for total in self.totals if total.column == place]
             goals |= zip(own, self._goals(rows, own, share), strict=True)
-            pools[place] = np.sort(rows.ticks[place][self._present(rows, own[0])])
+            pools[place] = self._pool(rows, {total: goals[total] for total in own})
         for done in range(PASSES):
             # Zeros often mean "none". They move last, and only to bring a sum within its margin.
             zeros = done >= PASSES - 4
@@ -52,6 +56,25 @@ class Agreement:
                 self._move(rows, total, goal, close, pools[total.column], zeros, rng)
         # A new mapping, so that a copy of this agreement can go on from the same chunk.
         self.owed = self.owed | {t: goal - self._sums(rows, t) for t, goal in goals.items()}
+
+    def _pool(self, rows: Rows, goals: Mapping[Total, Floats]) -> Ints:
+        """The sorted values that a row may move to, for the totals of one column.
+
+        They are those of the other rows. The model can miss a small group of large values, so
+        where a group's goal needs a mean near the end of those, new ones are spread around it.
+        """
+        first = next(iter(goals))
+        column, present = self.domain.columns[first.column], self._present(rows, first)
+        pool, means = rows.ticks[first.column][present], [0.0]
+        for total, goal in goals.items():
+            sizes = np.bincount(cell_of(rows.codes, total.by)[present], minlength=len(goal))
+            means += (goal[sizes >= FEW] / sizes[sizes >= FEW]).tolist()
+        for mean in (min(means), max(means)):
+            if abs(mean) > NEAR_THE_END * max((np.sign(mean) * pool).max(), 0):
+                new = np.rint(mean * NEW_VALUES).astype(np.int64)
+                new = new[(column.tick_edges[0] <= new) & (new < column.null_tick)]
+                pool = np.append(pool, published_ticks(column, new))
+        return np.sort(pool)
 
     def _sums(self, rows: Rows, total: Total) -> Floats:
         values = rows.ticks[total.column] * self._present(rows, total).astype(float)

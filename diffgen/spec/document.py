@@ -97,7 +97,7 @@ class RuleKeys(Keys):
 class TotalKeys(Keys):
     of: Text = Field(description="The number to add up.")
     by: Texts = Field([], description="The columns to group it by.")
-    clip: Text | None = Field(None, description="The largest size that counts. Default: chosen.")
+    clip: Text | None = Field(None, description="The size of most values. Default: chosen.")
 
 
 class Schedule(Keys):

@@ -14,7 +14,9 @@ from diffgen.domain.noise import Noise
 from diffgen.methods.summing import Summing
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.mechanisms import Meter
+from diffgen.results.agreement import Agreement
 from diffgen.results.records import Total
+from diffgen.results.rows import Rows
 from diffgen.results.totals import total_advice, total_frame
 from tests.ruled import spec_of
 
@@ -109,3 +111,16 @@ def test_a_sum_pickled_by_format_2_keeps_its_figures_and_says_what_they_leave_ou
     figures = total_frame(domain, total).loc[0, ["_noisy_sum", "_sum_margin", "_clip_high"]]
     assert figures.tolist() == [1234.5, 0.3, 50]
     assert "for noise alone. A value above 50 counted as that" in total_advice(domain, [total])[0]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_rows_reach_a_sum_that_needs_larger_values_than_the_model_gave(sign):
+    frame, spec = table(sign * COSTLY, WARDS, clip=BOUND, epsilon=1000)
+    meter, column = Meter(Cost(spec.epsilon)), spec.columns[0]
+    totals = Summing(spec.domain, spec.totals[0]).run(FrameCounter.of(frame, spec.domain), meter)
+    ticks = np.rint(sign * USUAL * 100).astype(np.int64)
+    rows = Rows(np.column_stack([column.leaves_of(ticks), WARDS]).astype(np.int16), {0: ticks})
+    Agreement(spec.domain, totals, ROWS, ROWS).bring_about(rows, np.random.default_rng(0))
+    costly = rows.ticks[0][WARDS == 0] / 100
+    assert costly.sum() == pytest.approx(frame.x[frame.g == 0].sum(), rel=0.02)
+    assert len(set(costly)) > 40
