@@ -12,7 +12,7 @@ from diffgen.errors import DataError, UsageError
 from diffgen.spec import Spec
 from warehouse.drafting.codebooks import draft_coded
 from warehouse.drafting.domains import Entry, categories, draft_column
-from warehouse.drafting.naming import LONGEST_NAME, release_name, unusable
+from warehouse.drafting.naming import LONGEST_NAME, names_person, release_name, unusable
 from warehouse.drafting.profiling import Profile, is_supported, profile_column
 from warehouse.drafting.published_types import add_sql_type
 from warehouse.drafting.unit import Unit, given_unit, guess_unit
@@ -90,7 +90,8 @@ def _draft_postgres(
     # Of two names that differ by case alone, a spec can hold only one.
     columns = {fold_name(c.name): c for c in reversed(list_columns(warehouse, spec))}.values()
     types = {column.name: column.type_name for column in reversed(columns)}
-    with open_engine(warehouse, spec, also=list(types)) as engine:
+    ids = [unit] if unit else [c for c in types if names_person(c) or c.lower() == "id"]
+    with open_engine(warehouse, spec, also=list(types), ids=ids) as engine:
         labels = {column.name: column.labels for column in columns if column.labels}
         source = _Source(name, name_parts(table)[-1], engine.source, types, True, True, labels)
         return replace(_draft(warehouse, source, label, unit, least), local={"read": read})

@@ -197,6 +197,14 @@ def test_one_person_in_many_spellings_is_not_discovered(server, site):
     assert ("General" in found, "Secret" in found) == (True, False)
 
 
+@pytest.mark.parametrize("unit", ["patient_id", None])
+def test_one_person_in_many_spellings_is_not_drafted(server, site, unit):
+    server.sql(SPELLINGS)
+    draft = steward.draft("t", unit=unit, postgres="CLINIC", warehouse=site.path)
+    assert (draft.unit.column, draft.unit.max_rows) == ("patient_id", 2)
+    assert draft.columns[0].keys["values"] == ["General"]
+
+
 def test_no_setting_changes_a_cell(server, site):
     server.sql(
         r"""CREATE TYPE mixed AS (f float8, b bytea, m money, at timestamptz, r regclass);
