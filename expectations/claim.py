@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from diffgen.errors import DataError
-from diffgen.spec import Spec
 from expectations.own_suite import OwnSuite
 from expectations.rows import check_size
 from expectations.source import CheckedSource, check_source
@@ -14,9 +13,12 @@ from warehouse.ledger.claim import Claim
 from warehouse.ledger.days import check_days
 from warehouse.ledger.doubts import refuse_doubts
 from warehouse.releases.column_types import published_types
-from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.opening import open_engine
+from warehouse.sources.snapshot import Snapshot
 from warehouse.storage.database import Warehouse
+
+# Each floating-point family holds every whole number below this.
+_WHOLE_UP_TO = {"double": 2**53, "single": 2**24}
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,23 @@ def check_claim(
         days = check_days(warehouse, claim, source.snapshot)
         # Postgres infers no type from a cell.
         if not spec.in_postgres:
-            _refuse_rounded(spec, source.snapshot.found)
+            _refuse_rounded(source.snapshot)
         yield CheckedClaim(source, days, types)
 
 
-def _refuse_rounded(spec: Spec, found: Mapping[str, SourceColumn]) -> None:
+def _refuse_rounded(snapshot: Snapshot) -> None:
     """One blank makes pandas write whole numbers as floats, which would recode the long ones."""
+    spec, found = snapshot.spec, snapshot.found
+    if (person := spec.unit.person) and (ids := found[person]).family in _WHOLE_UP_TO:
+        # A NaN names nobody.
+        is_long = f"abs({ids.cell}) >= {_WHOLE_UP_TO[ids.family]} AND NOT isnan({ids.cell})"
+        if snapshot.source_rows(is_long):
+            raise DataError(
+                f"{person!r} holds floating-point numbers that are too long to tell people apart. "
+                "Write it as integers or as text."
+            )
     for column in spec.columns:
-        is_float = found[column.name].family in ("double", "single")
+        is_float = found[column.name].family in _WHOLE_UP_TO
         if is_float and not column.scale and not column.matcher.exact_as_floats:
             raise DataError(
                 f"{column.name!r} holds floating-point numbers, which cannot tell its longest "

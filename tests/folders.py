@@ -71,6 +71,10 @@ FOLDERS = {
         },
         {"1": 2},
     ),
+    "a word among numbers": (
+        {"a": file(ward=1), "b": file(ward=0.1), "c": file(ward=1.0), "d": file(ward="refused")},
+        {"1": 2, "0.1": 1, None: 1},
+    ),
     "naive beside zoned times": (
         {"old": file(at=LATE), "new": file(at=LATE.replace(tzinfo=UTC))},
         ("disagree on the type of 'at'", "old", "new"),

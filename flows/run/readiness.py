@@ -14,6 +14,7 @@ from flows.run.session import Held
 from warehouse.ledger import charges, readiness
 from warehouse.ledger.charges import DayReading
 from warehouse.ledger.claim import Claim
+from warehouse.releases.publish import catch_up
 from warehouse.storage.database import Warehouse
 
 _CHECK = "there are enough rows, and few are faulty"
@@ -86,6 +87,8 @@ def pass_test(held: Held, claim: Claim, days: DayReading, trial: Trial) -> Verdi
     if passed:
         return verdict
     readiness.keep_threshold(warehouse, readiness.Threshold(charge_id, noise, tries + 1))
+    # The public file anchors the charge, so that a restored backup cannot draw afresh for free.
+    catch_up(warehouse)
     stays = f" {claim.span.label} stays owed." if claim.span else ""
     raise DataError(
         f"A noisy test found that {claim.spec.source} has too few rows{_for_period(claim)}, or too "

@@ -20,7 +20,7 @@ import duckdb
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
 from warehouse.storage.schema import DETAILS, DETAILS_2, ENTRY_KEYS
-from warehouse.storage.status import has_decisions
+from warehouse.storage.status import WITHDRAWN, has_decisions
 
 # The table that holds each kind of entry.
 KINDS = {"budget": "budgets", "charge": "ledger", "release": "releases", "decision": "decisions"}
@@ -72,7 +72,8 @@ def breaks(
     found, before = [], ""
     unchained = {kind: _contents(connection, kind) for kind in kinds}
     links = fetch(connection, "SELECT * FROM audit.chain ORDER BY position")
-    outlines = {link["id"]: link["content"] for link in links if link["kind"] == REDACTION}
+    outlines, misplaced = _redactions(connection, links)
+    found += [f"release {number} has a redaction that no upgrade explains" for number in misplaced]
     for position, link in enumerate(links, 1):
         recorded = link.pop("hash")
         if link["position"] != position or digest([before, link]) != recorded:
@@ -87,6 +88,40 @@ def breaks(
     for kind, numbers in unchained.items():
         found += [f"{kind} {number} is not in the chain" for number in numbers]
     return found
+
+
+def _redactions(
+    connection: duckdb.DuckDBPyConnection, links: list[Row]
+) -> tuple[dict[int, str], list[int]]:
+    """The content of each sound redaction by its release, and the releases of all the others.
+
+    A redaction replaces what was chained, so it could hide an edit. An upgrade needs just one for a
+    release from before format 3's first charge: before that charge too, or after a withdrawal.
+    """
+    if not any(link["kind"] == REDACTION for link in links):
+        return {}, []
+    charges = _grouped(connection, "ledger", None)
+    withdrawals = {
+        number: rows[0].get("release_id")
+        for number, rows in _grouped(connection, "decisions", None).items()
+        if rows[0].get("decision") == WITHDRAWN
+    }
+    sound, misplaced, old, withdrawn = {}, [], set(), set()
+    is_upgraded = False
+    for link in links:
+        kind, number = link["kind"], link["id"]
+        if kind == "charge":
+            is_upgraded |= any(row.get("format_version", 1) >= 3 for row in charges.get(number, ()))
+        elif kind == "release" and not is_upgraded:
+            old.add(number)
+        elif kind == "decision":
+            withdrawn.add(withdrawals.get(number))
+        elif kind == REDACTION:
+            if number in old and number not in sound and (number in withdrawn or not is_upgraded):
+                sound[number] = link["content"]
+            else:
+                misplaced.append(number)
+    return sound, misplaced
 
 
 def seal(warehouse: Warehouse, release_id: int) -> None:

@@ -1,6 +1,6 @@
 """Periods share a budget as no row is in two. Refuse a change of reading that could move one."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,8 @@ def check_days(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayRea
     near = [c for c in earlier if not period.since or c["period_end"] + REACH > period.since]
     moved = [charge for charge in near if _is_another_clock(charge["clock"], now.clock, clocks)]
     details = [f"  Days were {c['clock']}, and are now {now.clock}." for c in moved[:1]]
+    if not moved and (moved := _crossed_by_a_rare_clock(snapshot, near, clocks)):
+        details.append("  Rows near the end of a released period have gained or lost an offset.")
     if upgraded := _moved_by_upgrade(warehouse, snapshot, near):
         details.append("  Earlier charges may have dated a time by the day written, or by UTC.")
     if moved or upgraded:
@@ -79,7 +81,7 @@ def day_reading(
     return DayReading(clock or None, order or None, first_year)
 
 
-def _is_another_clock(before: str | None, now: str | None, present: Iterable[str]) -> bool:
+def _is_another_clock(before: str | None, now: str | None, present: Collection[str]) -> bool:
     """Whether a clock has become common, or one that was common is gone from every row.
 
     While the offsets that format 1 ignored are still there, they show whether a row moves.
@@ -89,6 +91,25 @@ def _is_another_clock(before: str | None, now: str | None, present: Iterable[str
     if before is None or now is None:
         return False
     return not set(now.split(" and ")) <= set(before.split(" and ")) <= set(present)
+
+
+def _crossed_by_a_rare_clock(
+    snapshot: Snapshot, charges: list[Row], present: Collection[str]
+) -> list[Row]:
+    """The charges that more than a few of this period's rows, on a clock new to them, lie near."""
+    span, crossed = snapshot.span, []
+    assert span
+    zoned = cell_sql.has_offset(snapshot.dating.cell)
+    for charge in charges if len(present) > 1 else ():
+        first, end = charge["period_start"] - REACH, charge["period_end"] + REACH
+        is_same = (charge["period_start"], charge["period_end"]) == (span.start, span.end)
+        if charge["clock"] in present and first < span.end and span.start < end and not is_same:
+            rows = snapshot.source_rows(
+                f"{'NOT ' * (charge['clock'] == 'zoned')}({zoned}) AND {snapshot.in_period} "
+                f"AND {snapshot.day} >= DATE '{first}' AND {snapshot.day} < DATE '{end}'"
+            )
+            crossed += [charge] * (rows > TOLERATED_UNITS)
+    return crossed
 
 
 def _change_of_calendar(charge: Row, now: DayReading) -> str | None:
@@ -118,8 +139,12 @@ def _moved_by_upgrade(warehouse: Warehouse, snapshot: Snapshot, charges: list[Ro
         old = [charge for charge in old if charge["clock"] in (None, OFFSETS_IGNORED)]
     elif column.type_name != "TIMESTAMP_NS":
         return []
+    if not old:
+        return []
     before = cell_sql.written_date(sql.name(column.name), column.family)
-    return old if old and snapshot.any_row(f"{before} <> {snapshot.day}") else []
+    end = max(charge["period_end"] for charge in old) + REACH
+    moved = snapshot.source_rows(f"{before} <> {snapshot.day} AND {before} < DATE '{end}'")
+    return old if moved else []
 
 
 def _has_int96(warehouse: Warehouse, snapshot: Snapshot) -> bool:

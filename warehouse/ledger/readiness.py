@@ -66,9 +66,9 @@ def take_threshold(
     taken = warehouse.rows(
         "DELETE FROM private.thresholds WHERE list_contains(?, charge_id) RETURNING *", list(tests)
     )
-    if not taken or _is_outgrown(claim, tests):
-        return None
-    return Threshold(**max(taken, key=lambda row: row["charge_id"]))
+    # A later test shows that an earlier threshold was used up, though a backup may still hold it.
+    latest = [Threshold(**row) for row in taken if row["charge_id"] == max(tests)]
+    return latest[0] if latest and not _is_outgrown(claim, tests) else None
 
 
 def keep_threshold(warehouse: Warehouse, threshold: Threshold) -> None:

@@ -45,8 +45,11 @@ def _joined(old: Column, new: Column) -> Column:
         raise _differs(old, "one currency", "another")
     # Numbers or dates become text beside a marker such as `?`, as they would have in one file.
     to_text = new.type == "VARCHAR" != old.type and new.kind == old.kind != "stored"
-    widens = to_text or (old.kind != "stored" and WIDER.get(old.type) == new.type)
+    # One blank makes pandas write whole numbers as floats, so a Parquet file's BIGINT widens too.
+    may_widen = old.kind != "stored" or old.type == "BIGINT"
+    widens = to_text or (may_widen and WIDER.get(old.type) == new.type)
     fits = old.kind != "stored" and old.type in ("VARCHAR", WIDER.get(new.type))
+    fits = fits or (old.type, new.type) == ("DOUBLE", "BIGINT")
     if old.type != new.type and not widens and not fits:
         remark = f" ({new.remark})" if new.remark else ""
         raise _differs(old, f"the type {new.type}{remark}", old.type)

@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 
+from diffgen.errors import UsageError
 from warehouse.loading.options import check_width
 from warehouse.loading.reading import Column, Reading
 from warehouse.sources.parquet_scan import file_columns
@@ -31,6 +32,21 @@ def describe_parquet(
 
 
 def copy_parquet(warehouse: Warehouse, table: str, path: Path) -> None:
+    types = {
+        r["column_name"].lower(): r["column_type"] for r in warehouse.rows(f"DESCRIBE {table}")
+    }
+    for row in warehouse.rows(f"DESCRIBE FROM {_scan(path)}"):
+        name = row["column_name"]
+        beyond = (
+            f"FROM {_scan(path)} WHERE {sql.name(name)} NOT BETWEEN -{2**53} AND {2**53} LIMIT 1"
+        )
+        if (row["column_type"], types[name.lower()]) == ("BIGINT", "DOUBLE") and warehouse.rows(
+            beyond
+        ):
+            raise UsageError(
+                f"Column {name!r} has decimals in the table, and whole numbers in this file that "
+                "are too long to stand beside them."
+            )
     warehouse.connection.execute(f"INSERT INTO {table} BY NAME FROM {_scan(path)}")
 
 

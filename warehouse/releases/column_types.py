@@ -128,8 +128,10 @@ def _clash(
             if theirs != own and not _can_share(
                 connection, [(own, column), (theirs, other.column(connection, name))]
             ):
+                # The message reaches Prefect, which is told nothing of a held version's spec.
+                said = theirs if entry["status"] == PUBLISHED else "of another type"
                 return (
-                    f"{column.name!r} would be {own} for {period}, and is {theirs} in "
+                    f"{column.name!r} would be {own} for {period}, and is {said} in "
                     f"{entry['name']} v{entry['version']} for {entry['period']}. "
                     f"released.{entry['name']}_periods_rows cannot hold both as they are."
                 )

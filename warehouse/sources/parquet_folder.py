@@ -9,7 +9,7 @@ from diffgen.domain.calendar import Span
 from diffgen.domain.matching import is_day
 from diffgen.errors import DataError
 from diffgen.spec import Spec
-from warehouse.sources.cell_sql import TEMPORAL, SourceColumn
+from warehouse.sources.cell_sql import TEMPORAL, Family, SourceColumn
 from warehouse.sources.parquet_files import DataFile, listed
 from warehouse.storage import sql
 from warehouse.storage.names import fold_name
@@ -45,9 +45,14 @@ class Wanted:
         return list(dict.fromkeys(map(fold_name, [*self.spec.source_columns, *self.also])))
 
     def needs_every_digit(self, name: str) -> bool:
-        """Whether two long whole numbers must not become one DOUBLE."""
+        """Whether two long whole numbers must not become one DOUBLE.
+
+        One blank id makes pandas write floats, which must not hold back a recurring release. Ids
+        that are too long for those are refused once they are read.
+        """
         exact = [c.name for c in self.spec.columns if not c.matcher.exact_as_floats]
-        return name in map(fold_name, [*exact, self.spec.unit.person or ""])
+        person = None if self.spec.is_recurring else self.spec.unit.person
+        return name in map(fold_name, [*exact, person or ""])
 
     def may_hold_rows(self, file: DataFile) -> bool:
         if not (self.span and self.spec.period):
@@ -84,12 +89,13 @@ def union(
             parts[_Part(number, kept, partitions)].append(file)
     present = {fold_name(column.name): None for group in groups for column in group.columns}
     present |= {name: None for group in groups for file in group.files for name in file.partitions}
-    mixed = {name for name in names if _are_mixed(name, parts, wanted)}
+    mixed = {name: _mixed_families(name, parts, wanted) for name in names}
     queries = []
     for part, files in parts.items():
         # Columns that the spec does not name stay unread, and serve only to suggest a name.
         cells = ", ".join(
-            f"{_cell(part.column(name), name in mixed)} AS {sql.name(name)}" for name in present
+            f"{_cell(part.column(name), mixed.get(name, set()))} AS {sql.name(name)}"
+            for name in present
         )
         files = list(filter(wanted.may_hold_rows, files)) or files[:1]
         queries.append(f"SELECT {cells} FROM {scan(part.group, files)} AS f{_join(part, files)}")
@@ -107,10 +113,10 @@ def _refuse_twins(group: Group, wanted: Wanted) -> None:
         )
 
 
-def _cell(column: SourceColumn | None, mixed: bool) -> str:
+def _cell(column: SourceColumn | None, mixed: set[Family]) -> str:
     if column is None or column.type_name in _NO_TYPE:
         return "NULL"
-    if mixed and column.family == "text":
+    if "text" in mixed:
         return f"CAST({column.cell} AS VARCHAR)"
     return column.cell if mixed or column.type_name == "INT96" else sql.name(column.name)
 
@@ -127,14 +133,16 @@ def _join(part: _Part, files: Sequence[DataFile]) -> str:
     return f" JOIN (VALUES {', '.join(rows)}) AS p(diffgen_path, {names}) ON {FILE} = diffgen_path"
 
 
-def _are_mixed(name: str, parts: Mapping[_Part, Sequence[DataFile]], wanted: Wanted) -> bool:
-    """Whether a column has several types. They are refused unless a common one changes no cell."""
+def _mixed_families(
+    name: str, parts: Mapping[_Part, Sequence[DataFile]], wanted: Wanted
+) -> set[Family]:
+    """Those of a column with several types, which are refused unless one type changes no cell."""
     files: dict[SourceColumn, list[DataFile]] = defaultdict(list)
     for part, own in parts.items():
         if (column := part.column(name)) and column.type_name not in _NO_TYPE:
             files[SourceColumn(name, column.type_name)] += own
     if len(files) < 2:
-        return False
+        return set()
     families = {column.family for column in files}
     if families == {"decimal"}:
         harmless = len({column.type_name.partition(",")[2] for column in files}) == 1
@@ -143,6 +151,11 @@ def _are_mixed(name: str, parts: Mapping[_Part, Sequence[DataFile]], wanted: Wan
         harmless = False
     elif families == {"whole", "double"}:
         harmless = not wanted.needs_every_digit(name)
+    elif "text" in families and len(families) > 1 and families <= {"text", "whole", "double"}:
+        # One stray word makes a file's numbers text, and a number counts the same as its text.
+        is_id = name == fold_name(wanted.spec.unit.person or "")
+        may_round = "double" in families and (is_id or wanted.needs_every_digit(name))
+        harmless = wanted.spec.is_recurring and not may_round
     else:
         harmless = len(families) == 1 or families == {"date", "naive"}
     if not harmless:
@@ -151,4 +164,4 @@ def _are_mixed(name: str, parts: Mapping[_Part, Sequence[DataFile]], wanted: Wan
             "change how the others are read. Write them all with one type.",
             details="\n".join(f"  {c.type_name} in {listed(own)}" for c, own in files.items()),
         )
-    return True
+    return families

@@ -172,12 +172,11 @@ class Snapshot:
             )
         return dict(rows)
 
-    def any_row(self, condition: str) -> bool:
-        """Whether a row of the whole source meets a condition."""
+    def source_rows(self, condition: str) -> int:
+        """How many rows of the whole source meet a condition."""
         with self.reading():
-            return bool(
-                self.engine.rows(f"SELECT 1 FROM {self.engine.source} WHERE {condition} LIMIT 1")
-            )
+            query = f"SELECT count(*) AS n FROM {self.engine.source} WHERE {condition}"
+            return int(self.engine.integers(query)[0][0])
 
     def counter(self) -> SqlCounter:
         """Apply each `otherwise`, leave out faulty rows, and cut each person to `max_rows`."""

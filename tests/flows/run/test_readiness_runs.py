@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from diffgen import Spec
 from diffgen.domain.calendar import Span
-from diffgen.errors import BudgetError, DataError
+from diffgen.errors import BudgetError, DataError, DiffgenError
 from diffgen.methods.readiness import PARTS, Demands, ReadinessTest
 from flows import steward
 from flows.audience import AUDIENCE, Audience
@@ -206,6 +206,42 @@ def test_another_epsilon_at_a_later_try_is_still_paid_for_exactly(site, first, t
     load_july(site)
     assert release(site, "2024-07", epsilon=then)["epsilon"] == then
     assert (site.charges(), site.problems()) == (charges, [])
+
+
+def test_a_restored_backup_pays_for_a_new_threshold(site):
+    release(site, "2024-01")
+    backup = site.path.read_bytes()
+    assert is_stopped(site, "2024-07")
+    site.path.write_bytes(backup)
+    steward.recover(warehouse=site.path)
+    load_july(site)
+    assert release(site, "2024-07")["epsilon"] == EPSILON
+    assert (site.charges()[2:], site.problems()) == (["100", "100", "1800"], [])
+
+
+@pytest.mark.parametrize("is_folder", [True, False], ids=["folder", "appended"])
+@pytest.mark.parametrize("first_id", [0, 2**53])
+def test_one_blank_id_in_a_parquet_file_holds_no_period_back(tmp_path, is_folder, first_id):
+    site, frame = Site.create(tmp_path, cap=EPSILON), people(900).query("age >= 20")
+    (tmp_path / "lake").mkdir()
+    for month in (1, 2, 3):
+        rows = frame[frame["seen_on"].dt.month == month].reset_index(drop=True)
+        ids = (rows["person"] + first_id).mask((rows.index == 0) & (month == 2))
+        rows.assign(person=ids).to_parquet(tmp_path / "lake" / f"{month}.parquet")
+    steward.set_budget("t", EPSILON, external=True, warehouse=site.path)
+
+    def release_february():
+        for month in () if is_folder else (1, 2, 3):
+            file, mode = tmp_path / "lake" / f"{month}.parquet", "append" if month > 1 else "create"
+            steward.load(file, "t", mode, warehouse=site.path)
+        read = {"parquet": tmp_path / "lake"} if is_folder else None
+        return release(site, source="t", unit=PERSON, read=read)
+
+    if first_id:
+        with pytest.raises(DiffgenError, match="too long"):
+            release_february()
+    else:
+        assert release_february()["charged"]
 
 
 def test_a_test_cannot_pay_for_two_releases_unseen(site):

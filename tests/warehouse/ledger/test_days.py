@@ -54,6 +54,14 @@ def test_a_clock_that_many_rows_have_changed_to_is_refused(site):
     assert count(site, "2025-04", since="2025-04-03") == 2
 
 
+def test_a_rare_clock_is_refused_where_it_carries_rows_into_a_second_period(site):
+    site.load(rows(*["2025-03-10 12:00:00"] * 3000, *[EDGE] * 6))
+    assert count(site, "2025-04") == 6
+    site.load(rows(*["2025-03-10 12:00:00"] * 3000, *[ZONED_EDGE] * 6))
+    assert "gained or lost an offset" in refusal(site, "2025-03")
+    assert count(site, "2025-02") == 0
+
+
 def test_instants_have_one_day_as_text_and_as_a_type(site):
     site.load(rows(ZONED_EDGE, ZONED_EDGE))
     assert count(site, "2025-03") == 2

@@ -7,6 +7,7 @@ import os
 import threading
 from datetime import date
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -200,3 +201,11 @@ def test_a_named_pipe(tmp_path):
     threading.Thread(target=pipe.write_text, args=[FIRST], daemon=True).start()
     arguments = [str(pipe), "--table", "t", "--warehouse", str(tmp_path / "w.duckdb")]
     assert "Loaded 1 row" in CliRunner().invoke(command, arguments).stdout
+
+
+def test_a_parquet_files_long_integers_are_not_appended_to_floats(site):
+    site.load(pd.DataFrame({"x": [1, None]}))
+    site.load(pd.DataFrame({"x": [2**53]}), mode="append")
+    with pytest.raises(UsageError, match="too long"):
+        site.load(pd.DataFrame({"x": [2**53 + 1]}), mode="append")
+    assert [row["x"] for row in site.sql("FROM t")] == [1, None, 2**53]

@@ -16,7 +16,7 @@ from warehouse.ledger import chain
 from warehouse.ledger.requests import request_digest
 from warehouse.releases import publish
 from warehouse.storage.public_file import generations_folder
-from warehouse.storage.schema import AUDIT_TABLES
+from warehouse.storage.schema import AUDIT_TABLES, DETAILS
 
 RARE = "Zq7xKw"
 SHORT = {"columns": {"rich": {"values": ["no", "yes"]}}, "method": "paper"}
@@ -129,6 +129,24 @@ def test_the_chained_digests_of_format_2_stop_confirming(tmp_path, monkeypatch):
     with duckdb.connect(copy) as connection:
         connection.execute("UPDATE audit.releases SET period = '2020' WHERE name = 'listed'")
     assert "release 6 was edited" in steward.audit(warehouse=copy).problems
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_redaction_cannot_hide_an_edit(tmp_path, version):
+    site = Site.of_format(tmp_path, 2) if version == 2 else Site.create(tmp_path, people(50))
+    site.release(name="later")
+    with site.opened() as warehouse:
+        cleared = ", ".join(f"{name} = NULL" for name in (*DETAILS, "seal"))
+        warehouse.connection.execute(
+            f"UPDATE audit.releases SET {cleared}, approval = 'required' WHERE release_id = 1;"
+            "DELETE FROM audit.steps WHERE release_id = 1;"
+            "DELETE FROM audit.tables WHERE release_id = 1"
+        )
+        chain.redact(warehouse, 1)
+        assert chain.breaks(warehouse.connection) == [
+            "release 1 has a redaction that no upgrade explains",
+            "release 1 was edited",
+        ]
 
 
 def die_withdrawing(folder, function):
