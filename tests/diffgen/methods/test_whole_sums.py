@@ -11,6 +11,7 @@ from diffgen.domain.axes import Axis
 from diffgen.domain.clip import Clip
 from diffgen.domain.cost import Cost
 from diffgen.domain.noise import Noise
+from diffgen.methods.query import Query
 from diffgen.methods.summing import Summing
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.mechanisms import Meter
@@ -124,3 +125,31 @@ def test_rows_reach_a_sum_that_needs_larger_values_than_the_model_gave(sign):
     costly = rows.ticks[0][WARDS == 0] / 100
     assert costly.sum() == pytest.approx(frame.x[frame.g == 0].sum(), rel=0.02)
     assert len(set(costly)) > 40
+
+
+@pytest.mark.parametrize(
+    "bounds", [(0, 1), (5, 6), (-900, -1), (-1, 40), (1, 10**15), (-(10**15), 10**15)]
+)
+def test_any_range_gives_figures_at_any_epsilon(bounds):
+    x = {"type": "integer", "min": bounds[0], "max": bounds[1], "missing": []}
+    frame = pd.DataFrame({"x": [*bounds, None], "g": [0, 0, 1]})
+    for epsilon, groups, where, size in (
+        ("0.000001", 13, [], 3),
+        (10**6, 13, [], 0),
+        (10**6, 2, ["x=missing"], 3),
+        (1, 2, [f"x={bounds[0]}"], 3),
+        (10**6, 2, [], 3),
+    ):
+        spec = spec_of(
+            {"x": x, "g": {"values": list(range(groups))}}, totals=["x"], epsilon=epsilon
+        )
+        counter, query = (
+            FrameCounter.of(frame[:size], spec.domain),
+            Query.parse(spec.domain, "g", where, "x"),
+        )
+        found = total_frame(spec.domain, query.run(spec.domain, counter, Meter(spec.cost)))
+        assert np.isfinite(found[["_noisy_sum", "_sum_margin"]]).all(axis=None)
+        assert (found["_clip_low"] <= found["_clip_high"]).all()
+    # Past seven margins, Laplace noise has a chance below 10⁻⁹.
+    assert abs(found["_noisy_sum"][0] - sum(bounds)) <= 7 * found["_sum_margin"][0]
+    assert found["_noisy_count"].tolist() == [2, 0]
