@@ -105,7 +105,7 @@ def test_a_period_column_has_room_for_later_periods(site):
 
 
 def test_a_period_has_no_undated_rows_and_lies_within_the_bounds(site):
-    keys = keys_of(discover(site, unit="row")) | {"period": MONTHLY}
+    keys = keys_of(discover(site, unit="row")) | {"period": MONTHLY, "epsilon": "20"}
     job = release_job(Spec.from_dict(keys))
     with pytest.raises(SpecError, match="allows no row in 2025-06"):
         site.run(job, period="2025-06")

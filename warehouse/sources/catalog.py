@@ -6,7 +6,6 @@ from typing import Any
 
 from diffgen.domain.spelling import nearest
 from diffgen.errors import UsageError
-from diffgen.spec import Spec
 from warehouse.storage import schema, sql
 from warehouse.storage.database import Warehouse
 from warehouse.storage.lineage import names_read
@@ -70,7 +69,7 @@ def _tables(warehouse: Warehouse) -> list[SourceTable]:
 
 
 def has_declared_types(warehouse: Warehouse, table: SourceTable) -> bool:
-    """Whether the steward chose the column types, which are then public.
+    """Whether the steward may have chosen the column types. Only a draft, once reviewed, uses them.
 
     Those of a loaded table were inferred from cells, by `load` or by the writer of a Parquet file.
     A view may pass such types on.
@@ -78,13 +77,6 @@ def has_declared_types(warehouse: Warehouse, table: SourceTable) -> bool:
     loads = warehouse.rows("SELECT table_name FROM private.loads")
     loaded = STAMP in table.comment or table.name in {spell([row["table_name"]]) for row in loads}
     return not (table.is_view or loaded)
-
-
-def types_are_public(warehouse: Warehouse, spec: Spec) -> bool:
-    """Postgres infers no type from a cell. A Parquet file's writer may have."""
-    if spec.read:
-        return spec.in_postgres
-    return has_declared_types(warehouse, find_table(warehouse, spec.source))
 
 
 def load_records(warehouse: Warehouse, comment: str) -> list[dict[str, Any]]:
