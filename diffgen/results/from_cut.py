@@ -29,16 +29,15 @@ def rows_from_cut(
     groups = np.zeros((size, len(domain.columns)), dtype=np.int64)
     groups[:, [axis.column for axis in cut]] = np.column_stack(places)
     axes, parts = full_cut(domain, cut), list[Rows]()
-    ordering = Ordering(domain.book, {})
     # Chance meets an equation hardly ever but by a missing value, so more tries would breed those.
-    for _ in range(1 if ordering.equations else TRIES):
+    for _ in range(1 if Ordering(domain.book, {}).equations else TRIES):
         rows = _within(domain, axes, groups, rng)
         broken = domain.book.broken(rows.ticks, len(rows))
         if not broken.any():
             return _shuffled([*parts, rows], rng)
         parts.append(rows.take(~broken))
         groups = groups[broken]
-    return _shuffled([*parts, _mended(domain, axes, rows.take(broken), ordering.order(), rng)], rng)
+    return _shuffled([*parts, _mended(domain, axes, rows.take(broken), rng)], rng)
 
 
 def _shuffled(parts: Sequence[Rows], rng: np.random.Generator) -> Rows:
@@ -56,14 +55,10 @@ def _within(domain: Domain, axes: Sequence[Axis], groups: Ints, rng: np.random.G
     return rows
 
 
-def _mended(
-    domain: Domain,
-    axes: Sequence[Axis],
-    broken: Rows,
-    order: Sequence[int],
-    rng: np.random.Generator,
-) -> Rows:
+def _mended(domain: Domain, axes: Sequence[Axis], broken: Rows, rng: np.random.Generator) -> Rows:
     """Each ruled column is drawn again, and stays in its group wherever the rules allow."""
+    sizes = {i: float(np.abs(ticks).mean()) for i, ticks in broken.ticks.items()}
+    order = Ordering(domain.book, sizes, smallest_first=True).order()
     rows, guarded = Rows(broken.codes), guards(domain.book, order)
     for i in order:
         blocks, widths = joined([axes[i], domain.book.axis(i)]), leaf_widths(domain.columns[i])

@@ -32,10 +32,15 @@ class _Equation:
 
 @dataclass(frozen=True, eq=False)
 class Ordering:
-    """`sizes` has the typical magnitude of each number, where that is known."""
+    """`sizes` has the typical magnitude of each number, where that is known.
+
+    With `smallest_first` a sum does not wait for its parts. That suits columns of which only a
+    range is known: a sum in a narrow range then holds in parts that could be anything.
+    """
 
     book: Rulebook
     sizes: Mapping[int, float]
+    smallest_first: bool = False
 
     @cached_property
     def equations(self) -> list[_Equation]:
@@ -54,9 +59,9 @@ class Ordering:
         )
         return list(dict.fromkeys(found))
 
-    def order(self, first: Sequence[int] = ()) -> list[int]:
+    def order(self) -> list[int]:
         """Of the ruled columns, where nothing else suggests one."""
-        order = list(first)
+        order: list[int] = []
         while left := [i for i in self.book.ruled if i not in order]:
             order.append(self.anchored(self.ready(left, order), order)[0])
         return order
@@ -93,6 +98,8 @@ class Ordering:
         # Cents can make up any sum of whole numbers, and whole numbers few sums of cents.
         coarsest = min(map(self._decimals, own))
         own = [i for i in own if self._decimals(i) == coarsest]
+        if self.smallest_first:
+            return [min(own, key=lambda i: self.sizes.get(i, 0))]
         own = _preferring(own, lambda i: all(equation.whole != i for equation, _ in pending))
         last = {self._last_of(equation, left) for equation, left in pending}
         # One equation is finished before the next is begun.

@@ -11,9 +11,11 @@ import pandas as pd
 import pytest
 
 from diffgen import anonymize
+from diffgen.domain.axes import Axis
 from diffgen.domain.rules.examples import Examples
 from diffgen.domain.rules.guard import guards
 from diffgen.errors import SpecError
+from diffgen.results.from_cut import rows_from_cut
 from diffgen.results.model.joint import Model
 from tests.ruled import spec_of
 
@@ -134,6 +136,15 @@ def test_the_papers_rows_are_varied_too(shape):
     assert not broken(rows, SHAPES[shape][0])
     assert rows.duplicated().mean() < 0.02
     assert rows.isna().mean().max() < 0.3
+
+
+def test_a_sum_that_the_cut_splits_holds_in_the_parts_that_it_does_not():
+    domain = case("one whole", 0)[1].domain
+    place = domain.names.index("gross")
+    axis = Axis.of(place, domain.columns[place].tick_edges[:-1] >= 30_000)
+    rows = rows_from_cut(domain, (axis,), np.array([1, 0]), ROWS, np.random.default_rng(0))
+    assert not domain.book.broken(rows.ticks, ROWS).any()
+    assert not axis.lookup[rows.codes[:, place]].any()
 
 
 def test_no_order_of_the_columns_comes_to_a_dead_end():
