@@ -19,7 +19,7 @@ from tests.support import ROOT, Site, make_spec, python_files
 from warehouse.ledger import charges
 from warehouse.loading import load_file
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/*.md")]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/*.md")]
 
 
 def text(page):

@@ -30,10 +30,9 @@ from diffgen.domain.axes import Ints
 from diffgen.domain.cost import Cost
 from diffgen.domain.noise import Noise
 from diffgen.errors import DiffgenError
-from diffgen.results.records import THRESHOLD, Step
+from diffgen.results.records import SPARSE_VECTOR, THRESHOLD, Step
 
 enable_features("contrib")
-SPARSE_VECTOR = "sparse vector, with geometric noise"
 _INTEGERS = vector_domain(atom_domain(T="i64"))
 
 
@@ -89,29 +88,40 @@ class Meter:
         noisy = draw(np.ascontiguousarray(true, dtype=np.int64).ravel())
         return np.array(noisy, dtype=np.int64).reshape(true.shape), Noise(scale, bool(cost.rho))
 
-    def threshold(self, cost: Cost, delta: Fraction) -> int:
+    def threshold(self, cost: Cost, delta: Fraction, *, sensitivity: int = 1) -> int:
         """The noisy count that any of one unit's own values reaches with a chance below `delta`.
 
         OpenDP's map takes the tail of a continuous Gaussian, which understates that chance. So
         this bound is ours, with room for the scale to be nudged and for rounding.
         """
-        noise = Noise(cost.noise(self.max_rows).scale * (1 + 1e-9), gaussian=True)
-        return self.max_rows + 1 + int(noise.exceeded_by_chance(float(delta) / self.max_rows))
+        distance = sensitivity * self.max_rows
+        noise = Noise(cost.noise(distance).scale * (1 + 1e-9), gaussian=True)
+        return distance + 1 + int(noise.exceeded_by_chance(float(delta) / distance))
 
     def common(
-        self, counts: Mapping[str, int], cost: Cost, delta: Fraction, purpose: str
+        self,
+        counts: Mapping[str, int],
+        cost: Cost,
+        delta: Fraction,
+        purpose: str,
+        *,
+        sensitivity: int = 1,
     ) -> dict[str, int]:
-        """The values whose noisy counts reach the threshold. A row counts towards one value."""
+        """The values whose noisy counts reach the threshold.
+
+        One row adds to at most `sensitivity` counts, and moves them by at most that in L2.
+        """
         if not (cost.rho and 0 < delta <= self._kept_delta):
             raise DiffgenError(f"A threshold asked for δ={delta}, and {self._kept_delta} is kept.")
         self._pay(cost)
         self._kept_delta -= delta
-        least, rows, values = self.threshold(cost, delta), self.max_rows, list(counts)
-        scale = cost.noise(rows).scale
-        while Fraction((draw := above_threshold(scale, least)).map((rows,) * 3)[0]) > cost.rho:
+        least, values = self.threshold(cost, delta, sensitivity=sensitivity), list(counts)
+        distance = sensitivity * self.max_rows
+        scale = cost.noise(distance).scale
+        while Fraction((draw := above_threshold(scale, least)).map((distance,) * 3)[0]) > cost.rho:
             scale = math.nextafter(scale, math.inf)
         purpose = f"{purpose}, from a noisy count of {least}"
-        self.steps.append(Step(purpose, THRESHOLD, cost.epsilon, rows, scale, cost.rho, delta))
+        self.steps.append(Step(purpose, THRESHOLD, cost.epsilon, distance, scale, cost.rho, delta))
         passed = draw({place: int(counts[value]) for place, value in enumerate(values)})
         # In the order of the values, as that of `counts` may tell of the rows.
         return dict(sorted((values[place], n) for place, n in passed.items() if n >= least))

@@ -14,6 +14,7 @@ from diffgen.spec.sums import Sum
 
 Role = Literal["cut", "detail", "keep", "total"]
 THRESHOLD = "discrete Gaussian, with a threshold"
+SPARSE_VECTOR = "sparse vector, with geometric noise"
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from diffgen.domain.axes import labels
 from diffgen.domain.cost import exact_delta
-from diffgen.privacy.mechanisms import SPARSE_VECTOR
 from diffgen.results.frames import full_cut
 from diffgen.results.links import find_links
+from diffgen.results.records import SPARSE_VECTOR
 from diffgen.results.release import Release
 from flows.report import contents, figures, trust
 from flows.report.examples import example_queries

@@ -12,6 +12,7 @@ from diffgen.errors import DiffgenError, UsageError
 from flows.arguments import opened
 from flows.audience import AUDIENCE
 from flows.run.claims import check_key
+from flows.run.discovering import with_fixed_unit
 from flows.run.jobs import Job
 from warehouse.storage.database import Warehouse, is_disk_fault
 
@@ -117,10 +118,11 @@ def open_session(
             return resources.enter_context(opened(path))
 
         warehouse = _guard("plan", take_warehouse, job.name, None)
+        settled = _guard("plan", lambda: with_fixed_unit(job, warehouse), job.name, None)
         held = Sealed(Held(key, resources, warehouse, []))
         held.read().tell(NOTHING_SPENT)
         resources.callback(held.take)
-        yield Session(job, path, period, attempt, held)
+        yield Session(settled, path, period, attempt, held)
 
 
 def _guard(stage: str, work: Callable[[], T], name: str, held: Held | None) -> T:

@@ -71,8 +71,6 @@ def test_the_unit_is_the_partial_specs_or_the_first_charges(site):
     with site.opened() as warehouse:
         assert with_fixed_unit(job, warehouse) is job
     discover(site, "people", unit=None, partial={"unit": {"column": "Person"}})
-    with site.opened() as warehouse:
-        job = with_fixed_unit(job, warehouse)
     assert yaml.safe_load(site.run(job)["spec"])["unit"] == {"column": "person", "max_rows": 3}
 
 

@@ -1,6 +1,6 @@
 """The counting interface over a snapshot of codes, in SQL."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -23,13 +23,12 @@ FETCH = 0.5
 class SqlCounter:
     """`rows` is a query for the codes, which ends in its WHERE clause.
 
-    `exact_rows` adds the ticks of the summed columns, and `first_ticks` has the least of each.
+    `exact_rows` adds the ticks of the summed columns.
     """
 
     engine: Engine
     rows: str
     exact_rows: str
-    first_ticks: Mapping[int, int]
     has_people: bool
 
     def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:

@@ -193,7 +193,6 @@ class Snapshot:
             self.engine,
             f"SELECT {', '.join(selected)} FROM {table}",
             f"SELECT {', '.join([*selected, *ticks])} FROM {table}",
-            {i: int(domain.columns[i].tick_edges[0]) for i in domain.summed},
             bool(domain.unit.person),
         )
 

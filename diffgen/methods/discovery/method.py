@@ -90,14 +90,13 @@ class _Discovery:
     def columns(self, wishes: Sequence[Wish]) -> list[Wish]:
         """Step 0: the weighted Gaussian set union of Gopi et al. (ICML 2020), over columns' names.
 
-        A unit that fills k columns adds at most UNIT_WEIGHT / √k to each. `Meter.common` allows for
-        `max_rows` as each of the L0, L2 and L∞ distances, so that is UNIT_WEIGHT for this step.
+        A unit that fills k columns adds at most UNIT_WEIGHT / √k to each.
         """
         true = self.profiler.fills([wish.name for wish in wishes], UNIT_WEIGHT)
         cost, delta = self.meter.left * COLUMNS_SHARE, self.delta * COLUMNS_SHARE
-        rows, self.meter.max_rows = self.meter.max_rows, UNIT_WEIGHT
-        common = self.meter.common(true, cost, delta, "weights of the columns that units fill")
-        self.meter.max_rows, self.delta = rows, self.delta - delta
+        purpose = "weights of the columns that units fill"
+        common = self.meter.common(true, cost, delta, purpose, sensitivity=UNIT_WEIGHT)
+        self.delta -= delta
         self.found |= {wish: RARELY_FILLED for wish in wishes if wish.name not in common}
         return [wish for wish in wishes if wish.name in common]
 
