@@ -23,7 +23,8 @@ from diffgen.results.totals import total_advice, total_frame
 from diffgen.spec.names import SUM_COLUMNS
 from tests.ruled import spec_of
 
-GROUPS = 3000
+# Enough for the controls to fail surely. A count's margin is a whole number, so it covers more.
+GROUPS = 10_000
 WIDE = {"type": "real", "min": -(10**6), "max": 10**6, "decimals": 2, "missing": []}
 
 
