@@ -15,6 +15,7 @@ import pytest
 from diffgen import Release
 from diffgen.domain import grid
 from diffgen.domain.axes import labels
+from diffgen.errors import DataError
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.results.links import links_frame
 from flows import steward
@@ -35,7 +36,7 @@ pytestmark = pytest.mark.slow
 DATED = COLUMNS | {"seen_on": {"type": "date", "min": "2024-01-01", "max": "2024-06-30"}}
 FIRST = {"method": "adaptive", "epsilon": 4, "columns": DATED, "keep": [["job"]]}
 # Format 1 had no δ.
-DELTAS = {1: 0, 2: "1e-9"}
+DELTAS = {1: 0, 2: "1e-9", 3: "1e-9"}
 CHARGES = ["4", "1", "0.25", "0.5"]
 DISCOVERY = discovery_job("people", 8, "1e-9", unit="row")
 FIGURES = ruled.spec_of(
@@ -44,6 +45,8 @@ FIGURES = ruled.spec_of(
     rules=[{"check": "end >= start", "otherwise": "drop"}],
     totals=[{"of": "cost", "by": ["y"]}],
 )
+LATE = release_job(make_spec(method="paper", period=MONTHLY, epsilon=2000, min_rows=10))
+since_format_2 = pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -141,8 +144,9 @@ def test_a_lost_warehouse_is_recovered_from_an_old_public_file(old):
     assert (old.charges(), old.problems()) == (CHARGES, [])
 
 
-def test_stored_rules_totals_and_verdicts_read_back(tmp_path):
-    site = Site.of_format(tmp_path, 2, "figures")
+@since_format_2
+def test_stored_rules_totals_and_verdicts_read_back(tmp_path, version):
+    site = Site.of_format(tmp_path, version, "figures")
     assert not site.run(release_job(FIGURES), key="first")["charged"]
     with open_public(site.public_file) as public:
         assert audit_public(public).problems == []
@@ -158,15 +162,17 @@ def test_stored_rules_totals_and_verdicts_read_back(tmp_path):
         assert "end - start" in render(stored, site.public_file.name)
 
 
-def test_a_stored_discovery_is_served_again(tmp_path):
-    site = Site.of_format(tmp_path, 2, "discovery")
+@since_format_2
+def test_a_stored_discovery_is_served_again(tmp_path, version):
+    site = Site.of_format(tmp_path, version, "discovery")
     result = site.run(DISCOVERY, key="first")
     assert (result["charged"], site.problems()) == (False, [])
     assert "job: {values: [clerk, cook, driver, manager]" in result["spec"]
 
 
-def test_stored_decisions_and_packs_read_back(tmp_path):
-    site = Site.of_format(tmp_path, 2, "decisions")
+@since_format_2
+def test_stored_decisions_and_packs_read_back(tmp_path, version):
+    site = Site.of_format(tmp_path, version, "decisions")
     found = steward.audit(warehouse=site.path)
     statuses = [charge["status"] for charge in found.charges]
     assert (statuses, found.problems) == (["published", "withdrawn", "rejected", "held"], [])
@@ -182,6 +188,21 @@ def test_a_pickled_tree_predicts_as_it_did():
     assert list(tree.predict(frame)) == list(predicted)
     assert len(tree.rules()) > 1
     assert tree.fit(frame, frame["rich"]).classes_.tolist() == ["no", "yes"]
+
+
+def test_a_pickled_release_keeps_its_totals_and_draws_rows():
+    packed = (FORMATS / "2" / "release.pickle.xz").read_bytes()
+    release, totals = pickle.loads(lzma.decompress(packed))
+    assert release.totals["cost", "y"].to_dict("records") == totals
+    rows = release.rows(500)
+    assert (len(rows), ruled.breaking(rows, '"end" >= start').any()) == (500, False)
+
+
+def test_a_stored_stop_is_not_charged_again(tmp_path):
+    site = Site.of_format(tmp_path, 3, "stopped")
+    site.sql("UPDATE people SET seen_on = '2024-07-04' WHERE month(seen_on) = 6")
+    assert site.run(LATE, period="2024-07")["charged"]
+    assert (site.charges(), site.problems()) == (["100", "1900"] * 2, [])
 
 
 def pack(site, name):
@@ -217,6 +238,17 @@ def pack_decisions():
         pack(site, "decisions")
 
 
+def pack_stopped():
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site.create(Path(folder), people(600), cap=2000)
+        site.sql("CREATE VIEW nobody AS FROM people WHERE false")
+        steward.set_budget("nobody", 1, separate="people", warehouse=site.path)
+        site.run(LATE, period="2024-01")
+        with pytest.raises(DataError):
+            site.run(LATE, period="2024-07")
+        pack(site, "stopped")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         site = Site.create(Path(folder), people(600), delta="1e-8")
@@ -224,8 +256,9 @@ if __name__ == "__main__":
         site.release(name="monthly", period=MONTHLY, on="2024-02")
         site.run(query_job(make_spec(epsilon="0.25"), "job", ["age>=40"]))
         site.run(tree_job(make_spec(epsilon="0.5"), TreeSettings("diffp-c45", 2)))
-        (FORMATS / str(FORMAT_VERSION)).mkdir(parents=True)
+        (FORMATS / str(FORMAT_VERSION)).mkdir(exist_ok=True)
         pack(site, "warehouse")
     pack_figures()
     pack_decisions()
     pack_discovery()
+    pack_stopped()
