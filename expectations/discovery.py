@@ -15,6 +15,7 @@ from diffgen.spec.partial import Partial
 from expectations import column_names
 from expectations.column_names import LIST
 from expectations.own_suite import OwnSuite
+from expectations.rounding import refuse_rounded
 from expectations.summaries import validate
 from expectations.verdicts import Verdict, as_rows, failures, none_of
 from warehouse.drafting.brief import Brief, make_brief
@@ -70,6 +71,7 @@ def check_discovery(
         found = find_columns(columns, names)
         with reading(engine, spec.source):
             nobody = profiler.take(found, brief.wishes, who)
+        refuse_rounded(engine, spec)
         verdicts = _check_people(spec.source, person, nobody)
         column_names.refuse_row_as_header(brief, profiler, is_loaded=bool(tables))
         unfilled = column_names.unfilled_columns(brief, profiler, has_delta=bool(spec.delta))

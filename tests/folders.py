@@ -71,9 +71,9 @@ FOLDERS = {
         },
         {"1": 2},
     ),
-    "a word among numbers": (
-        {"a": file(ward=1), "b": file(ward=0.1), "c": file(ward=1.0), "d": file(ward="refused")},
-        {"1": 2, "0.1": 1, None: 1},
+    "codes as numbers and as text": (
+        {"old": file(ward=1), "new": file(ward="01")},
+        ("disagree on the type of 'ward'", "old", "new"),
     ),
     "naive beside zoned times": (
         {"old": file(at=LATE), "new": file(at=LATE.replace(tzinfo=UTC))},

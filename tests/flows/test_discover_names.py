@@ -219,3 +219,10 @@ def test_one_unit_moves_the_weights_no_further_than_step_0_allows(site, filled, 
     moves = weights[1] - weights[0]
     assert (moves > 0).sum() == min(filled, weight)
     assert 0.75 * weight < np.linalg.norm(moves) <= weight
+
+
+def test_ids_that_one_fraction_made_into_floats_are_refused(site):
+    site.sql("CREATE TABLE t AS SELECT 1e17 + i AS who, i % 50 AS age FROM range(500) AS r(i)")
+    steward.set_budget("t", EPSILON, delta=DELTA, warehouse=site.path)
+    with pytest.raises(DataError, match="too long to tell people apart"):
+        site.run(discovery_job("t", EPSILON, DELTA, unit="who"))

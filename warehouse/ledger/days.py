@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import timedelta
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ def check_days(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayRea
                 details=change,
             )
     near = [c for c in earlier if not period.since or c["period_end"] + REACH > period.since]
-    moved = [charge for charge in near if _is_another_clock(charge["clock"], now.clock, clocks)]
+    moved = [charge for charge in near if _is_another_clock(charge["clock"], clocks)]
     details = [f"  Days were {c['clock']}, and are now {now.clock}." for c in moved[:1]]
     if not moved and (moved := _crossed_by_a_rare_clock(snapshot, near, clocks)):
         details.append("  Rows near the end of a released period have gained or lost an offset.")
@@ -69,11 +70,7 @@ def check_days(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayRea
 def day_reading(
     warehouse: Warehouse, claim: Claim, snapshot: Snapshot, clocks: dict[str, int]
 ) -> DayReading:
-    """A few stray rows are no change of clock, or one of them could hold a period back."""
-    few = TOLERATED_UNITS + TOLERATED_SHARE * sum(clocks.values())
-    clock = " and ".join(
-        c for c, rows in clocks.items() if rows > few or rows == max(clocks.values())
-    )
+    clock = " and ".join(_beyond(TOLERATED_UNITS, clocks))
     name = fold_name(snapshot.dating.name)
     loaded = [c for _, c in loaded_columns(warehouse, claim.spec) if fold_name(c.name) == name]
     order = " and ".join(sorted({column.style for column in loaded if column.style}))
@@ -81,16 +78,22 @@ def day_reading(
     return DayReading(clock or None, order or None, first_year)
 
 
-def _is_another_clock(before: str | None, now: str | None, present: Collection[str]) -> bool:
-    """Whether a clock has become common, or one that was common is gone from every row.
+def _beyond(few: Fraction | int, clocks: dict[str, int]) -> list[str]:
+    """The commonest clock, and any of more rows than `few`. One stray row must stop no period."""
+    return [clock for clock, rows in clocks.items() if rows > few or rows == max(clocks.values())]
+
+
+def _is_another_clock(before: str | None, clocks: dict[str, int]) -> bool:
+    """Whether a new clock has become common, or an earlier one is gone from every row.
 
     While the offsets that format 1 ignored are still there, they show whether a row moves.
     """
     if before == OFFSETS_IGNORED:
-        return list(present) == ["written"]
-    if before is None or now is None:
+        return list(clocks) == ["written"]
+    if before is None or not clocks:
         return False
-    return not set(now.split(" and ")) <= set(before.split(" and ")) <= set(present)
+    common = _beyond(TOLERATED_UNITS + TOLERATED_SHARE * sum(clocks.values()), clocks)
+    return not set(common) <= set(before.split(" and ")) <= set(clocks)
 
 
 def _crossed_by_a_rare_clock(

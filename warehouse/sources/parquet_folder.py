@@ -152,16 +152,20 @@ def _mixed_families(
     elif families == {"whole", "double"}:
         harmless = not wanted.needs_every_digit(name)
     elif "text" in families and len(families) > 1 and families <= {"text", "whole", "double"}:
-        # One stray word makes a file's numbers text, and a number counts the same as its text.
-        is_id = name == fold_name(wanted.spec.unit.person or "")
-        may_round = "double" in families and (is_id or wanted.needs_every_digit(name))
-        harmless = wanted.spec.is_recurring and not may_round
+        # One stray word makes a file's numbers text. An amount counts the same either way, where
+        # the code or id 007 would not be 7.
+        amounts = [fold_name(column.name) for column in wanted.spec.columns if column.scale]
+        harmless = wanted.spec.is_recurring and name in amounts
     else:
         harmless = len(families) == 1 or families == {"date", "naive"}
     if not harmless:
+        # A name that the spec does not state may be one record's, and the message reaches Prefect.
+        said = repr(name) if name in map(fold_name, wanted.spec.source_columns) else "a column"
         raise DataError(
-            f"The files of {wanted.spec.source} disagree on the type of {name!r}, so some would "
+            f"The files of {wanted.spec.source} disagree on the type of {said}, so some would "
             "change how the others are read. Write them all with one type.",
-            details="\n".join(f"  {c.type_name} in {listed(own)}" for c, own in files.items()),
+            details="\n".join(
+                f"  {name!r} is {c.type_name} in {listed(own)}" for c, own in files.items()
+            ),
         )
     return families

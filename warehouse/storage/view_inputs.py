@@ -99,6 +99,8 @@ class ViewInputs:
             self._add_mentioned(" ".join([*_strings(arguments), *names]), found)
         elif _READS_FILES.fullmatch(name):
             found.update(map(_file_location, _strings(arguments[:1])))
+        if any(_READS_FILES.search(body) for body in bodies):
+            found.update(_file_location(text) for text in _strings(arguments) if "." in text)
 
     def _add_mentioned(self, text: str, found: set[str]) -> None:
         """For SQL that is put together as it runs: any relation whose name it holds."""
@@ -123,6 +125,7 @@ def _strings(tree: object) -> list[str]:
 
 def _file_location(pattern: str) -> str:
     """As a `read` of that file has it. A pattern stands for all that begins as it does."""
+    pattern = pattern.removeprefix("file://")
     if "://" not in pattern:
         pattern = str(Path(pattern).expanduser().resolve())
     start, *wildcard = re.split(r"[*?\[]", pattern, maxsplit=1)

@@ -244,6 +244,18 @@ def test_one_blank_id_in_a_parquet_file_holds_no_period_back(tmp_path, is_folder
         assert release_february()["charged"]
 
 
+def test_one_word_among_a_parquet_files_amounts_is_one_faulty_row(site):
+    (site.folder / "lake").mkdir()
+    frame = people(300).query("age >= 20").assign(seen_on="2024-02-02")
+    words = frame.astype({"age": str})
+    words.iloc[0, words.columns.get_loc("age")] = "refused"
+    for name, rows in (("whole", frame), ("float", frame.astype({"age": float})), ("text", words)):
+        rows.to_parquet(site.folder / "lake" / f"{name}.parquet")
+    release(site, read={"parquet": site.folder / "lake"})
+    (counted,) = site.public("SELECT sum(_noisy_count) AS n FROM released.people")
+    assert counted["n"] == 3 * len(frame) - 1
+
+
 def test_a_test_cannot_pay_for_two_releases_unseen(site):
     release(site, "2024-01")
     release(site, "2024-02")

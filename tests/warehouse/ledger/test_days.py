@@ -62,6 +62,11 @@ def test_a_rare_clock_is_refused_where_it_carries_rows_into_a_second_period(site
     assert count(site, "2025-02") == 0
 
 
+def test_a_steady_share_of_another_clock_is_no_change(site):
+    site.load(rows(*["2025-03-10 12:00:00"] * 3000, *["2025-04-01T12:00:00Z"] * 20))
+    assert (count(site, "2025-03"), count(site, "2025-04")) == (3000, 20)
+
+
 def test_instants_have_one_day_as_text_and_as_a_type(site):
     site.load(rows(ZONED_EDGE, ZONED_EDGE))
     assert count(site, "2025-03") == 2

@@ -140,3 +140,13 @@ def test_declaring_keeps_the_caps_and_needs_two_budgets(site):
     assert CliRunner().invoke(budget, ["set", "v", "--separate", "people"]).exit_code == 0
     row = steward.budgets()[-1]
     assert (row["cap"], row["delta_cap_exact"], ask(site, "v")) == (5, "1e-9", True)
+
+
+@pytest.mark.parametrize("reads", ["read_file('{}')", "read_parquet('file://{}')"])
+def test_a_file_is_traced_through_a_macro_and_as_a_url(site, reads):
+    file = site.folder.resolve() / "people.parquet"
+    site.sql(f"COPY people TO '{file}'; CREATE MACRO read_file(p) AS TABLE FROM read_parquet(p)")
+    site.sql(f"CREATE VIEW v AS FROM {reads.format(file)}; CREATE VIEW w AS FROM '{file}'")
+    steward.set_budget("w", 1, warehouse=site.path)
+    with pytest.raises(UsageError, match="--shares"):
+        steward.set_budget("v", 1, warehouse=site.path)

@@ -98,6 +98,33 @@ def test_a_table_that_is_replaced_during_a_read_is_read_whole(server, site, setu
         assert select(site, "count(*)", places=claim.places) == [(50,)]
 
 
+def test_a_volatile_function_reads_rows_that_move_between_tables_once(server, site):
+    server.sql(
+        f"""{BASE}; CREATE TABLE old (LIKE base);
+        CREATE FUNCTION f() RETURNS SETOF base LANGUAGE plpgsql
+        AS 'BEGIN RETURN QUERY TABLE old; RETURN QUERY TABLE base; END';
+        CREATE VIEW t AS SELECT * FROM f()"""
+    )
+    with server.committing_once_waited_for(
+        "LOCK base; INSERT INTO old TABLE base; DELETE FROM base"
+    ):
+        assert select(site, "count(*)") == [(40,)]
+
+
+def test_a_table_that_a_view_names_to_a_function_shares_its_budget(server, site):
+    server.sql(
+        f"""{BASE}; CREATE FUNCTION rows_of(name text) RETURNS TABLE (ok boolean, n int)
+        LANGUAGE plpgsql AS $$BEGIN RETURN QUERY EXECUTE format('TABLE %I', name); END$$;
+        CREATE VIEW t AS SELECT * FROM rows_of('base')"""
+    )
+    steward.set_budget("base", 1, external=True, warehouse=site.path)
+    site.run(
+        release_job(spec_of(name="b", source="base", read={"postgres": "CLINIC", "table": "base"}))
+    )
+    with pytest.raises(UsageError, match="--shares"):
+        site.run(release_job(spec_of()))
+
+
 POLICY = "ALTER TABLE {0} ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON {0} USING (n % 2 = 0)"
 UNDER_POLICY = f"{BASE}; {POLICY.format('base')}"
 

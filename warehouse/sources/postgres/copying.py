@@ -22,7 +22,7 @@ from warehouse.storage.names import fold_name
 
 # No zone is a day away from UTC.
 SLACK = timedelta(1)
-# How often the rows are read before giving up on a source that keeps reaching new tables.
+# How often the rows are read before giving up on a source whose tables keep being rewritten.
 MOST_READS = 4
 
 
@@ -47,19 +47,9 @@ def open_postgres(
     connection: duckdb.DuckDBPyConnection, scratch: Path, wanted: Wanted, ids: Sequence[str] = ()
 ) -> Iterator[PostgresEngine]:
     """`ids` are columns that may say whose row it is, beside the spec's unit."""
-    spec = wanted.spec
-    assert spec.read
-    people = {fold_name(name) for name in (*ids, spec.unit.person) if name}
     with TemporaryDirectory(dir=scratch) as folder:
         file = Path(folder, "rows.parquet")
-        with read_only(str(spec.read.postgres)) as session:
-            relation = find_relation(session, str(spec.read.table))
-            _pin_remaining_settings(session, relation)
-            columns = _chosen(relation, [*spec.source_columns, *wanted.also])
-            cells = [_sent_as_id(c) if fold_name(c.name) in people else _sent(c) for c in columns]
-            listed = ", ".join(f"{cell} AS c{i}" for i, cell in enumerate(cells or ["1"]))
-            where = _period_filter(wanted, columns)
-            _copy(session, f"SELECT {listed} FROM {relation.sql} WHERE {where}", file)
+        relation, columns = _copy(wanted, ids, file)
         typed = [
             f"TRY_CAST(c{i} AS {_type_name(column, wanted)}) AS {sql.name(column.name)}"
             for i, column in enumerate(columns)
@@ -149,18 +139,26 @@ def _period_filter(wanted: Wanted, columns: Sequence[Attribute]) -> str:
     return "true"
 
 
-def _copy(session: Session, query: str, file: Path) -> None:
-    """Write rows whose snapshot was taken with every table that they come from already locked.
-
-    Planning the query locks its partitions and the tables under its views. One that a function
-    reads is locked only on the way, after the snapshot, and then the rows are read again.
-    """
-    session.run(f"EXPLAIN {query}")
-    for _ in range(MOST_READS):
-        before = session.locked()
-        _write(session, query, file)
-        if session.locked() <= before:
-            return
+def _copy(wanted: Wanted, ids: Sequence[str], file: Path) -> tuple[Relation, list[Attribute]]:
+    """Write all the rows of one moment, and return what they were read from."""
+    spec = wanted.spec
+    assert spec.read
+    people = {fold_name(name) for name in (*ids, spec.unit.person) if name}
+    for repeatable in (False, *[True] * MOST_READS):
+        with read_only(str(spec.read.postgres), repeatable=repeatable) as session:
+            relation = find_relation(session, str(spec.read.table))
+            if relation.calls_functions and not repeatable:
+                continue
+            _pin_remaining_settings(session, relation)
+            columns = _chosen(relation, [*spec.source_columns, *wanted.also])
+            cells = [_sent_as_id(c) if fold_name(c.name) in people else _sent(c) for c in columns]
+            listed = ", ".join(f"{cell} AS c{i}" for i, cell in enumerate(cells or ["1"]))
+            query = f"SELECT {listed} FROM {relation.sql} WHERE {_period_filter(wanted, columns)}"
+            # Planning it locks its partitions, and the tables under its views.
+            session.run(f"EXPLAIN {query}")
+            _write(session, query, file)
+            if not (repeatable and session.is_stale()):
+                return relation, columns
     raise DiffgenError("The source's tables kept changing as it was read. Run it again.")
 
 

@@ -33,6 +33,14 @@ _READS = rf"""
     UNION SELECT b.id, n.id, false
     FROM bodies b, named n WHERE name ~ '[^a-z0-9_]' AND strpos(body, name) > 0
 """
+# A function such as `crosstab` reads whatever its caller's text names.
+_NAMED_IN_TEXT = rf"""
+    SELECT DISTINCT c.oid::int8
+    FROM pg_class v, regexp_matches(pg_get_viewdef(v.oid), $q$'((?:[^']|'')*)'$q$, 'g') AS constant,
+        regexp_split_to_table(lower(constant[1]) COLLATE "C", '[^a-z0-9_]+') AS word, pg_class c
+    WHERE v.oid = ANY(CAST($1 AS oid[])) AND c.oid >= {FIRST_USER_OID}
+        AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND lower(c.relname::text) COLLATE "C" = word
+"""
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,11 @@ def trace(session: Session, oid: int) -> Lineage:
         read_by[read].add(reader)
         if is_part:
             parents[read].add(reader)
+    reached = _reachable([oid], reads)
+    callers = [found for found in reached if found > 0 and min(reads[found], default=0) < 0]
+    for (named,) in session.rows(_NAMED_IN_TEXT, "{" + ",".join(map(str, callers)) + "}"):
+        reads[oid].add(named)
+        read_by[named].add(oid)
     reached = _reachable([oid], reads)
     inputs = {found for found in reached if found > 0}
     relatives = {found for found in _reachable(inputs, read_by) if found > 0}

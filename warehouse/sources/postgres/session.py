@@ -5,6 +5,9 @@ table empty ("Caveats", in the chapter on concurrency of Postgres's manual). So 
 younger than the locks on all that it reads. REPEATABLE READ takes its snapshot at the first query,
 and `LOCK TABLE` takes neither a materialized view nor a grant on columns. The transaction is
 therefore READ COMMITTED: earlier statements take the locks, and one statement reads every row.
+
+A function may lock a table late, and if it is volatile each of its queries has a snapshot of its
+own. So a source that calls one is read under REPEATABLE READ, and again if that snapshot was stale.
 """
 
 import os
@@ -32,9 +35,11 @@ SETTINGS = {
 }
 # Postgres's own relations have OIDs below this.
 FIRST_USER_OID = 16384
-_LOCKED = f"""
-    SELECT DISTINCT relation::int8 FROM pg_locks JOIN pg_class c ON c.oid = relation
-    WHERE pid = pg_backend_pid() AND relkind IN ('r', 'p', 'm') AND c.oid >= {FIRST_USER_OID}
+# A query of pg_class sees the transaction's snapshot, and pg_relation_filenode the present.
+_REWRITTEN = f"""
+    SELECT 1 FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
+    WHERE pid = pg_backend_pid() AND l.relation >= {FIRST_USER_OID}
+        AND c.relfilenode IS DISTINCT FROM coalesce(pg_relation_filenode(l.relation), 0)
 """
 
 
@@ -85,9 +90,9 @@ class Session:
             f"{self.variable}. Read as a user with BYPASSRLS, or through a view that one owns.",
         )
 
-    def locked(self) -> set[int]:
-        """The OIDs of the tables that this transaction has locked so far."""
-        return {oid for (oid,) in self.rows(_LOCKED)}
+    def is_stale(self) -> bool:
+        """Whether a table that it has read was made or rewritten after its snapshot."""
+        return bool(self.rows(_REWRITTEN))
 
     @contextmanager
     def _cursor(self, denied: str | None = None) -> Iterator[Any]:
@@ -106,11 +111,12 @@ class Session:
 
 
 @contextmanager
-def read_only(variable: str) -> Iterator[Session]:
+def read_only(variable: str, *, repeatable: bool = False) -> Iterator[Session]:
     connection = _connect(variable)
     session = Session(variable, connection)
     try:
-        session.run("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY")
+        level = "REPEATABLE READ" if repeatable else "READ COMMITTED"
+        session.run(f"BEGIN ISOLATION LEVEL {level} READ ONLY")
         for name, value in SETTINGS.items():
             session.run(f"SET LOCAL {name} = '{value}'")
         yield session
