@@ -14,6 +14,7 @@ from diffgen.domain import Domain
 from diffgen.domain.axes import Floats, Ints, cell_of
 from diffgen.domain.noise import NORMAL_POINT
 from diffgen.domain.rules.conditions import Flags
+from diffgen.domain.rules.moves import moves
 from diffgen.domain.ticks import published_ticks
 from diffgen.results.records import Total
 from diffgen.results.rows import Rows
@@ -151,25 +152,10 @@ class Agreement:
             rows.codes[own[taken], i] = self.domain.columns[i].leaves_of(found[taken])
 
     def _changed(self, old: Mapping[int, Ints], place: int, new: Ints) -> dict[int, Ints]:
-        """The columns that change, in the rows where that breaks no rule.
-
-        A number that this one is compared with may move along, as a bill does with its parts. The
-        largest such number is tried first.
-        """
-        book, columns, size = self.domain.book, self.domain.columns, len(new)
-        changed, left, options = {place: old[place]}, np.ones(size, dtype=bool), []
-        for tie in book.ties:
-            weights = {i: w for i, w in book.judge.whole(tie).parts if isinstance(w, int) and w}
-            for i in weights.keys() - {place} if place in weights else ():
-                shifted = old[i] - (new - old[place]) * weights[place] // weights[i]
-                shifted = np.clip(shifted, columns[i].tick_edges[0], columns[i].null_tick - 1)
-                shifted = np.where(old[i] == columns[i].null_tick, old[i], shifted)
-                options.append((abs(old[i] * float(weights[i])).mean(), i, shifted))
-        along = [
-            {i: published_ticks(columns[i], to)}
-            for _, i, to in sorted(options, key=lambda o: -o[0])
-        ]
-        for option in ({place: new} | other for other in ({}, *along)):
+        """The columns that change, in the rows where that breaks no rule."""
+        book, size = self.domain.book, len(new)
+        changed, left = {place: old[place]}, np.ones(size, dtype=bool)
+        for option in moves(book, old, place, new):
             works = left & ~book.broken({**old, **option}, size)
             left &= ~works
             for i, ticks in option.items():

@@ -17,6 +17,8 @@ from diffgen.domain.rules.guard import guards
 from diffgen.errors import SpecError
 from diffgen.results.from_cut import rows_from_cut
 from diffgen.results.model.joint import Model
+from diffgen.results.release import Release
+from diffgen.results.row_source import RowSource
 from tests.ruled import spec_of
 
 ROWS = 3000
@@ -179,3 +181,16 @@ def test_rules_that_few_tries_meet_are_refused_with_the_spec():
     assert spec_of(columns, rules=sums[:1]).columns
     with pytest.raises(SpecError, match=r"of the rows that were tried|no row"):
         spec_of(columns, rules=sums[1:])
+
+
+@pytest.mark.parametrize("name", ["gross", "net"])
+def test_rows_agree_with_a_total_of_a_column_in_two_sums(monkeypatch, name):
+    """The model is given leaner invoices than the total, so the rows must be moved."""
+    frame, spec = case("one whole", 0, totals=[name])
+    lean = anonymize(frame[frame.gross < 400], spec).measurements
+    release = anonymize(frame, spec)
+    source = RowSource.of(spec, lean, release.total)
+    monkeypatch.setattr(RowSource, "of", lambda *_: source)
+    rows = Release(spec, release.measurements, release.steps).rows()
+    assert not broken(rows, TWO)
+    assert rows[name].sum() == pytest.approx(frame[name].sum(), rel=0.03)
