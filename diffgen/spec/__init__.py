@@ -15,7 +15,7 @@ from diffgen.domain.columns import Column
 from diffgen.domain.cost import Cost, exact, parse_delta, parse_epsilon
 from diffgen.domain.rules.conditions import IsNull, Not, Rule, between
 from diffgen.errors import SpecError
-from diffgen.spec.builder import class_axis, read_dict, read_file, read_outline
+from diffgen.spec.builder import class_axis, read_dict, read_file, read_outline, read_stored
 from diffgen.spec.document import ColumnKeys, Document, Read, RuleKeys, Schedule
 from diffgen.spec.rule_builder import check_can_be_met
 from diffgen.spec.sums import Sum, sum_of
@@ -48,6 +48,11 @@ class Spec:
     def from_dict(cls, document: Mapping[str, Any], folder: str | Path = ".") -> "Spec":
         """The same keys as a file has. Paths are relative to `folder`."""
         return cls._of(*read_dict(document, Path(folder)))
+
+    @classmethod
+    def from_stored(cls, document: Mapping[str, Any]) -> "Spec":
+        """The spec of a stored release. Its rules were met then, whatever today's limits are."""
+        return cls._of(*read_stored(document))
 
     @classmethod
     def outline(

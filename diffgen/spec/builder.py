@@ -54,6 +54,10 @@ def read_outline(
     return _Builder(origin, lines, folder.resolve(), is_outline=True).build(as_text(document))
 
 
+def read_stored(document: Mapping[str, Any]) -> tuple[keys.Document, Domain]:
+    return _Builder("The stored spec", {}, Path.cwd(), is_stored=True).build(as_text(document))
+
+
 def class_axis(domain: Domain, label: str | None, user: str) -> Axis:
     """The label's classes, for a `user` that predicts them."""
     if label is None:
@@ -101,6 +105,7 @@ class _Builder:
     lines: Lines
     folder: Path
     is_outline: bool = False
+    is_stored: bool = False
 
     def build(self, document: Any) -> tuple[keys.Document, Domain]:
         if not isinstance(document, dict):
@@ -186,7 +191,8 @@ class _Builder:
                 even, cut = parsed.method == "paper", finest.get(len(columns))
                 # A date past discovered bounds is missing, or in a recurring spec a faulty row.
                 is_once = not (parsed.schedule or parsed.period)
-                if entry.discovered and is_once and "otherwise" not in entry.model_fields_set:
+                may_be_missing = entry.discovered and entry.missing is not None
+                if may_be_missing and is_once and "otherwise" not in entry.model_fields_set:
                     entry = entry.model_copy(update={"otherwise": "missing"})
                 columns.append(build_column(name, entry, self.folder, even=even, finest=cut))
         return tuple(columns)
@@ -212,8 +218,9 @@ class _Builder:
             with self._at("rules", k):
                 rule_builder.check_size(columns, rule)
         columns = rule_builder.with_edges(columns, rules)
-        with self._at("rules"):
-            rule_builder.check_can_be_met(columns, rules)
+        if not self.is_stored:
+            with self._at("rules"):
+                rule_builder.check_can_be_met(columns, rules)
         label = domain.names.index(parsed.label) if parsed.label in domain.names else None
         gaps = find_gaps(columns, rules, label) if parsed.method == "adaptive" else []
         return Domain(columns, domain.unit, tuple(rules), tuple(gaps))

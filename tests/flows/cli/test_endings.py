@@ -27,8 +27,8 @@ owner, name = {
 }[sys.argv.pop(1)]
 real = getattr(owner, name)
 
-def paused(*given):
-    result = real(*given)
+def paused(*given, **keys):
+    result = real(*given, **keys)
     pathlib.Path("paused").touch()
     while not pathlib.Path("go").exists():
         if name == "_draw" and pathlib.Path("in a query").exists():

@@ -31,7 +31,7 @@ def stored_spec(document_json: str, grid_json: str | None) -> Spec:
     """A release's spec with the grid that it was drawn on. Format 1 stored none."""
     document = json.loads(document_json)
     grid = grids_1.grid(document) if grid_json is None else json.loads(grid_json)
-    spec = Spec.from_dict(document) if document["columns"] else Spec.outline(document)
+    spec = Spec.from_stored(document) if document["columns"] else Spec.outline(document)
     columns = tuple(_on(column, grid) for column in spec.columns)
     gaps = tuple(replace(gap, column=_on(gap.column, grid)) for gap in spec.domain.gaps)
     return replace(spec, domain=replace(spec.domain, columns=columns, gaps=gaps))

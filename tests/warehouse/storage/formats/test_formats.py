@@ -12,10 +12,10 @@ from unittest.mock import patch
 import duckdb
 import pytest
 
-from diffgen import Release
-from diffgen.domain import grid
+from diffgen import Release, Spec
+from diffgen.domain import grid, limits
 from diffgen.domain.axes import labels
-from diffgen.errors import DataError
+from diffgen.errors import DataError, SpecError
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.results.links import links_frame
 from flows import steward
@@ -196,6 +196,15 @@ def test_a_pickled_release_keeps_its_totals_and_draws_rows():
     assert release.totals["cost", "y"].to_dict("records") == totals
     rows = release.rows(500)
     assert (len(rows), ruled.breaking(rows, '"end" >= start').any()) == (500, False)
+
+
+def test_a_stored_spec_opens_though_it_is_past_todays_limits(tmp_path, monkeypatch):
+    site = Site.of_format(tmp_path, 2, "figures")
+    monkeypatch.setattr(limits, "TIES", 0)
+    with pytest.raises(SpecError, match="past the limit"):
+        Spec.from_dict(FIGURES.to_dict())
+    with open_public(site.public_file) as public:
+        assert "end - start" in render(find_release(public, "people"), site.public_file.name)
 
 
 def test_a_stored_stop_is_not_charged_again(tmp_path):
