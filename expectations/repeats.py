@@ -47,8 +47,8 @@ def _choices(domain: Domain, group: Collection[int], ticks: Mapping[int, Ints]) 
     """For each row, at least how many equally likely values these tied columns could have had."""
     numbers = [i for i in sorted(group) if domain.columns[i].scale]
     rows = len(ticks[min(group)])
-    # A total moves a value, and one that is tied to it, to those of other rows.
-    if not numbers or (len(numbers) <= 2 and not set(numbers).isdisjoint(domain.summed)):
+    # A total moves values to those of other rows, and the numbers that are tied to them follow.
+    if not numbers or not set(numbers).isdisjoint(domain.summed):
         return np.ones(rows)
     choices = np.min([_within_leaf(domain, i, ticks[i]) for i in numbers], axis=0)
     if len(group) > 1 and (own := np.flatnonzero(choices > 1)).size:

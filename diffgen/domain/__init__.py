@@ -6,6 +6,7 @@ Nothing in this package knows a label, a method or a true row count.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from diffgen.domain import limits
 from diffgen.domain.axes import Axis, Table, cells, counting_axis
@@ -40,6 +41,10 @@ class Domain:
     rules: tuple[Rule, ...] = ()
     gaps: tuple[Gap, ...] = ()
     summed: tuple[int, ...] = ()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle may hold what an earlier diffgen cached, in that diffgen's form."""
+        vars(self).update({key: state[key] for key in state.keys() - {"book", "widened"}})
 
     @cached_property
     def widened(self) -> "Domain":

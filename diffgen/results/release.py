@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,10 @@ class Release:
         self.cut_measurement = next(table for table in tables if table.role == "cut")
         # It only makes `rows()` repeatable. The noise was drawn before, without any seed.
         self.row_order = secrets.randbits(64)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickled model may be an earlier diffgen's. Today's is fitted to the same tables."""
+        vars(self).update({key: state[key] for key in state.keys() - {"_source", "_stored_start"}})
 
     @cached_property
     def total(self) -> int:

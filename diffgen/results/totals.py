@@ -96,6 +96,11 @@ def extreme_values(domain: Domain, total: Total, where: Table = ()) -> str | Non
 
 
 def _advice(domain: Domain, total: Total, where: Table) -> Iterator[str]:
+    if domain.unit.person:
+        yield (
+            f"The sum of {total.title(domain)} is of at most {domain.unit.max_rows} of each "
+            "person's rows, and its margin does not cover the rest."
+        )
     if extreme := extreme_values(domain, total, where):
         yield extreme
     if np.median(np.abs(total.sums) - 2 * total.margins) < 0:

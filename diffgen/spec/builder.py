@@ -191,8 +191,7 @@ class _Builder:
                 even, cut = parsed.method == "paper", finest.get(len(columns))
                 # A date past discovered bounds is missing, or in a recurring spec a faulty row.
                 is_once = not (parsed.schedule or parsed.period)
-                may_be_missing = entry.discovered and entry.missing is not None
-                if may_be_missing and is_once and "otherwise" not in entry.model_fields_set:
+                if entry.discovered and is_once and "otherwise" not in entry.model_fields_set:
                     entry = entry.model_copy(update={"otherwise": "missing"})
                 columns.append(build_column(name, entry, self.folder, even=even, finest=cut))
         return tuple(columns)

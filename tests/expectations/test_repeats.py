@@ -64,3 +64,14 @@ def test_rows_that_are_alike_by_right_pass(name):
     spec, output = released(pd.DataFrame(values), columns, **keys)
     assert output.tables[1].frame.duplicated().mean() > 0.2
     check_output(spec, output, spec.epsilon)
+
+
+def test_totals_that_pull_rows_far_down_neither_pile_them_up_nor_fail_the_check():
+    frame = pd.DataFrame(np.random.default_rng(0).gamma(4, 50, (ROWS, 2)), columns=["net", "tax"])
+    frame = frame.round(2).eval("gross = net + tax").round(2).assign(kind="a")
+    columns = dict.fromkeys(["net", "tax", "gross"], MONEY | {"max": 10**6}) | {"kind": KIND}
+    keys = {"method": "paper", "label": "kind", "specializations": 1, "totals": ["net", "tax"]}
+    spec, output = released(frame, columns, rules=["net + tax = gross"], **keys)
+    check_output(spec, output, spec.epsilon)
+    (rows,) = (table.frame for table in output.tables if table.suffix == "_rows")
+    assert len(rows.drop_duplicates()) > ROWS / 2

@@ -19,7 +19,7 @@ from diffgen.domain.encoding import apply_rule, read_cells, ticks_of
 from diffgen.domain.matching import UNPADDED_NUMBER, ZONED
 from diffgen.errors import DataError
 from diffgen.spec import Spec
-from warehouse.ledger.discovered_dates import refuse_outgrown_dates
+from warehouse.ledger.discovered_bounds import refuse_cut_sums, refuse_outgrown_dates
 from warehouse.ledger.inferred_types import refuse_inferred_types
 from warehouse.loading.dates import ORDERS, parse_date
 from warehouse.loading.numbers import MARKS, parse_number
@@ -68,6 +68,7 @@ def refuse_doubts(warehouse: Warehouse, spec: Spec) -> None:
     _refuse_twins(spec, by_load)
     refuse_inferred_types(warehouse, spec, by_load)
     refuse_outgrown_dates(warehouse, spec)
+    refuse_cut_sums(warehouse, spec)
     columns = {fold_name(column.name): column for column in spec.columns}
     exact = {fold_name(spec.columns[i].name) for i in spec.domain.exact}
     dating = [fold_name(spec.period.column)] if spec.period else []

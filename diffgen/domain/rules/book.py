@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
 from math import prod
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -258,3 +259,10 @@ def merged(factors: Iterable[Factor]) -> list[Factor]:
 
 def exactly(ticks: Ticks) -> Known:
     return {i: (own, own) for i, own in ticks.items()}
+
+
+def __getattr__(name: str) -> type:
+    """Format 2's pickles have a `Guard` of this module, in a model that is dropped on loading."""
+    if name != "Guard":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return SimpleNamespace

@@ -1,8 +1,9 @@
-"""Refuse to release dates that have outgrown the bounds that a discovery found.
+"""Refuse to release dates, or to add up amounts, that lie past the bounds that a discovery found.
 
 Such bounds leave out a few outliers, which must not stop a release. But time passes, and soon most
-rows lie past them. A spec with a `schedule` or `period` has a noisy test of its stray rows for
-that. Any other has the exact stop here.
+dates lie past them. And a tail too thin for a discovery to see can hold most of a sum, which no
+margin would then cover. A spec with a `schedule` or `period` may have no exact stop, so it is
+refused whatever its rows, or left to its noisy test.
 """
 
 import json
@@ -21,12 +22,34 @@ from warehouse.storage.names import fold_name
 # The share of a column's dates that may count as missing for lying past its bounds. Less would
 # stop the first release of a small table, whose bounds are rough.
 MOST_PAST = Fraction(1, 5)
+# The amounts that may lie past the bounds of a sum: a handful, as noise can hide within them too.
+MOST_AMOUNTS_PAST = 5
+
+
+def refuse_cut_sums(warehouse: Warehouse, spec: Spec) -> None:
+    summed = [spec.columns[place] for place in spec.domain.summed]
+    columns = _with_discovered_otherwise(warehouse, spec, summed)
+    remedy = "State its `max`, and any `min`, from public knowledge."
+    if columns and spec.is_recurring:
+        raise SpecError(
+            f"A discovery found the bounds of {columns[0].name!r}, and its sum would leave out "
+            f"what lies past them. {remedy} If they are right, remove its `otherwise`."
+        )
+    for column, (past, _) in _count_past(warehouse, spec, columns):
+        if past > MOST_AMOUNTS_PAST:
+            raise DataError(
+                f"Values of {column.name!r} lie past the bounds that a discovery found, so its sum "
+                f"would be wrong by more than its margin. {remedy}",
+                details=f"  {past:,} do.",
+            )
 
 
 def refuse_outgrown_dates(warehouse: Warehouse, spec: Spec) -> None:
     keys = spec.document.columns
-    clamped = _clamped_by_a_discovery(warehouse, spec)
-    if spec.schedule or spec.period:
+    # Before format 3, a discovery wrote `otherwise: clamp` for dates too.
+    dates = [c for c in spec.columns if c.kind == "date" and c.otherwise == "clamp"]
+    clamped = _with_discovered_otherwise(warehouse, spec, dates)
+    if spec.is_recurring:
         dating = fold_name(spec.period.column) if spec.period else None
         for column in (column for column in clamped if fold_name(column.name) != dating):
             raise SpecError(f"Later dates in {column.name!r} would be clamped. {_unclamp(column)}")
@@ -50,28 +73,28 @@ def _unclamp(column: Column) -> str:
     return f"In {column.name!r}, put `discovered: true` in place of `otherwise: clamp`. {_WIDEN}"
 
 
-def _clamped_by_a_discovery(warehouse: Warehouse, spec: Spec) -> list[Column]:
-    """Before format 3, a discovery wrote `otherwise: clamp` for dates, which nobody had chosen."""
-    columns = [c for c in spec.columns if c.kind == "date" and c.otherwise == "clamp"]
+def _with_discovered_otherwise(
+    warehouse: Warehouse, spec: Spec, columns: list[Column]
+) -> list[Column]:
+    """Those whose `max` and `otherwise` a stored discovery wrote, and so nobody chose."""
     results = warehouse.rows(
-        """SELECT t.table_name FROM audit.tables t JOIN audit.releases USING (release_id)
-        JOIN audit.ledger l USING (charge_id)
-        WHERE kind = 'discovery' AND suffix = '' AND l.format_version < 3"""
+        "SELECT table_name FROM audit.tables JOIN audit.releases USING (release_id) "
+        "WHERE kind = 'discovery' AND suffix = ''"
     )
     found = set()
     for result in results if columns else ():
         table = sql.name("released", result["table_name"])
         for row in warehouse.rows(f"FROM {table} WHERE outcome = 'found'"):
             domain = json.loads(row["domain"])
-            if domain.get("otherwise") == "clamp":
-                found.add((fold_name(row["column_name"]), domain["max"]))
-    return [c for c in columns if (fold_name(c.name), spec.document.columns[c.name].max) in found]
+            found.add((fold_name(row["column_name"]), domain.get("max"), domain.get("otherwise")))
+    keys = spec.document.columns
+    return [c for c in columns if (fold_name(c.name), keys[c.name].max, c.otherwise) in found]
 
 
 def _count_past(
     warehouse: Warehouse, spec: Spec, columns: list[Column]
 ) -> list[tuple[Column, tuple[int, int]]]:
-    """Each column's true number of dates past its bounds, and of all its dates but markers."""
+    """Each column's true number of values past its bounds, and of all its values but markers."""
     if not columns:
         return []
     names, counts = [column.name for column in columns], []
@@ -82,18 +105,19 @@ def _count_past(
         for column in columns:
             source = found.get(column.name)
             # The check of the schema refuses these.
-            if not source or source.family not in cell_sql.readable_families("date"):
+            if not source or source.family not in cell_sql.readable_families(column.kind):
                 continue
             assert column.scale
-            day = cell_sql.as_number(source.cell, source.family, "date", column.timezone)
+            number = cell_sql.as_number(source.cell, source.family, column.kind, column.timezone)
             low, high = map(cell_sql.double, (column.scale.low, column.scale.high))
-            dated = [
+            present = [
                 "d IS NOT NULL",
                 *(f"d <> {cell_sql.double(n)}" for n in column.marker_numbers),
             ]
             ((past, total),) = engine.rows(
                 f"SELECT count(*) FILTER (WHERE d NOT BETWEEN {low} AND {high}), count(*) "
-                f"FROM (SELECT {day} AS d FROM {engine.source}) AS t WHERE {' AND '.join(dated)}"
+                f"FROM (SELECT {number} AS d FROM {engine.source}) AS t "
+                f"WHERE {' AND '.join(present)}"
             )
             counts.append((column, (int(past), int(total))))
     return counts

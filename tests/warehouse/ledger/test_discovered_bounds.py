@@ -9,7 +9,7 @@ from diffgen import Spec
 from diffgen.errors import DataError, SpecError
 from flows import steward
 from flows.run.discovering import discovery_job
-from flows.run.jobs import release_job
+from flows.run.jobs import query_job, release_job
 from tests.support import Site
 
 ROWS = 2000
@@ -86,3 +86,20 @@ def test_the_clamp_that_format_2_discovered_clamps_no_date(tmp_path):
     site.sql("UPDATE people SET seen_on = seen_on + INTERVAL 30 YEAR WHERE person = 0")
     with pytest.raises(DataError, match="put `discovered: true` in place"):
         release(site, keys)
+
+
+def test_a_sum_is_not_published_where_discovered_bounds_cut_it(tmp_path):
+    costs = np.random.default_rng(0).uniform(100, 900, 2000).round()
+    site = Site.create(tmp_path, pd.DataFrame({"cost": costs}), cap=1000)
+    found = site.run(discovery_job("people", 20, unit="row"))["spec"]
+    keys = yaml.load(found, yaml.BaseLoader) | {"totals": ["cost"]}
+    assert release(site, keys)["charged"]
+    with pytest.raises(SpecError, match="A discovery found the bounds of 'cost'"):
+        release(site, keys | {"schedule": "@monthly"})
+    site.sql("UPDATE people SET cost = 90000 WHERE rowid < 30")
+    for job in (release_job, lambda spec: query_job(spec, sum="cost")):
+        with pytest.raises(DataError, match="wrong by more than its margin"):
+            site.run(job(Spec.from_dict(keys)))
+    assert len(site.charges()) == 2
+    keys["columns"]["cost"]["max"] = "200000"
+    assert release(site, keys)["charged"]
