@@ -32,8 +32,8 @@ FEW = 10
 # A mean past this share of the rows' largest value would pile its group up there. These multiples
 # of it are then values to move to.
 NEAR_THE_END, NEW_VALUES = 0.9, np.geomspace(0.5, 3, 200)
-# So would a mean below all but this share of the values, as where wide bounds put the rows far too
-# high. The new values then lie evenly up to twice the mean.
+# So would a mean so low that less than this share of the values is within twice it, as where wide
+# bounds put the rows far too high. The new values then lie evenly up to twice the mean.
 FEW_BELOW = 0.05
 
 
@@ -79,7 +79,7 @@ class Agreement:
                 new = new[(column.tick_edges[0] <= new) & (new < column.null_tick)]
                 pool = np.append(pool, published_ticks(column, new))
         least = min((mean for mean in means if mean > 0), default=0)
-        if least and np.mean(pool <= least) < FEW_BELOW:
+        if least and np.mean(pool <= 2 * least) < FEW_BELOW:
             new = np.rint(np.linspace(0, 2 * least, len(pool))).astype(np.int64)
             new = new[(column.tick_edges[0] <= new) & (new < column.null_tick)]
             pool = np.append(pool, published_ticks(column, new))

@@ -46,7 +46,8 @@ class Release:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickled model may be an earlier diffgen's. Today's is fitted to the same tables."""
-        vars(self).update({key: state[key] for key in state.keys() - {"_source", "_stored_start"}})
+        cached = {"_source", "_stored_start", "advice"}
+        vars(self).update({key: state[key] for key in state.keys() - cached})
 
     @cached_property
     def total(self) -> int:

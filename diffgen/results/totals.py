@@ -7,6 +7,7 @@ import pandas as pd
 
 from diffgen.domain import Domain
 from diffgen.domain.axes import Axis, Table, shape
+from diffgen.domain.columns import Column
 from diffgen.domain.noise import Noise
 from diffgen.results.frames import cell_frame
 from diffgen.results.ladder import Ladder
@@ -63,7 +64,7 @@ def total_frame(domain: Domain, total: Total) -> pd.DataFrame:
 
 def total_advice(domain: Domain, totals: Sequence[Total], where: Table = ()) -> list[str]:
     """`where` has the filters that the summed rows passed."""
-    return [line for total in totals for line in _advice(domain, total, where)]
+    return list(dict.fromkeys(line for total in totals for line in _advice(domain, total, where)))
 
 
 def extreme_values(domain: Domain, total: Total, where: Table = ()) -> str | None:
@@ -95,12 +96,25 @@ def extreme_values(domain: Domain, total: Total, where: Table = ()) -> str | Non
     )
 
 
+def past_the_bounds(column: Column) -> str:
+    """For a summed column whose stray values do not stop a run."""
+    scale = column.scale
+    assert scale
+    fate = "counts as the nearer of those" if column.otherwise == "clamp" else "is left out"
+    return (
+        f"A sum of {column.name} covers values from {scale.text(scale.edges[0])} to "
+        f"{scale.text(scale.edges[-1] - 1)}. Any other {fate}, and no margin covers that."
+    )
+
+
 def _advice(domain: Domain, total: Total, where: Table) -> Iterator[str]:
     if domain.unit.person:
         yield (
             f"The sum of {total.title(domain)} is of at most {domain.unit.max_rows} of each "
             "person's rows, and its margin does not cover the rest."
         )
+    if (column := domain.columns[total.column]).otherwise != "fail":
+        yield past_the_bounds(column)
     if extreme := extreme_values(domain, total, where):
         yield extreme
     if np.median(np.abs(total.sums) - 2 * total.margins) < 0:

@@ -67,6 +67,7 @@ def query_job(
 
 def tree_job(spec: AnySpec, settings: TreeSettings) -> Job:
     spec = as_spec(spec).without_delta()
+    spec = replace(spec, domain=replace(spec.domain, summed=()))
     settings.check(spec)
     request = f"depth {settings.depth}, by {settings.score}"
     request += f", at most {settings.max_size} rows" if settings.max_size else ""

@@ -14,6 +14,7 @@ from diffgen.methods.trees.growth import grow_tree
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.methods.whole_release import draw_release
 from diffgen.privacy.mechanisms import Meter
+from diffgen.results.totals import past_the_bounds
 from diffgen.spec import Spec
 from diffgen.spec.partial import Partial
 from expectations import output as output_checks
@@ -121,7 +122,10 @@ def draw(charged: Charged) -> Drawn:
         rest = replace(spec, epsilon=spec.epsilon - sum(permit.tests))
         output = _draw(charged.session.job.asked, rest, permit.reading)
     tested = [step for epsilon in permit.tests for step in ReadinessTest(epsilon).steps]
-    output = replace(output, steps=[*tested, *output.steps])
+    lenient = {column.name for column in spec.lenient_columns}
+    summed = (spec.columns[place] for place in spec.domain.summed)
+    cut = [past_the_bounds(column) for column in summed if column.name in lenient]
+    output = replace(output, steps=[*tested, *output.steps], advice=[*output.advice, *cut])
     paid = Sealed(PaidOutput(permit.charge_id, permit.reading.claim, output))
     return Drawn(charged.session, charged.verdicts, tuple(output.steps), paid)
 

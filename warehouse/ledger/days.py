@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import timedelta
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,8 @@ Row = dict[str, Any]
 # No two clocks are 48 hours apart, so a change of clock moves a row by two days at most.
 REACH = timedelta(2)
 _CLOCKS = {False: "written", True: "zoned"}
+# In a record such as "written, some zoned", it comes before a clock that is rare.
+_SOME = ", some "
 _NEW_SOURCE = "release it as a new source, with `diffgen budget set NEW --shares {}`"
 
 
@@ -70,7 +71,11 @@ def check_days(warehouse: Warehouse, claim: Claim, snapshot: Snapshot) -> DayRea
 def day_reading(
     warehouse: Warehouse, claim: Claim, snapshot: Snapshot, clocks: dict[str, int]
 ) -> DayReading:
-    clock = " and ".join(_beyond(TOLERATED_UNITS, clocks))
+    common = _common(clocks)
+    rare = [
+        clock for clock, rows in clocks.items() if clock not in common and rows > TOLERATED_UNITS
+    ]
+    clock = _SOME.join([" and ".join(common), *rare])
     name = fold_name(snapshot.dating.name)
     loaded = [c for _, c in loaded_columns(warehouse, claim.spec) if fold_name(c.name) == name]
     order = " and ".join(sorted({column.style for column in loaded if column.style}))
@@ -78,13 +83,14 @@ def day_reading(
     return DayReading(clock or None, order or None, first_year)
 
 
-def _beyond(few: Fraction | int, clocks: dict[str, int]) -> list[str]:
-    """The commonest clock, and any of more rows than `few`. One stray row must stop no period."""
+def _common(clocks: dict[str, int]) -> list[str]:
+    """The commonest clock, and any of more than a few rows. One stray row must stop no period."""
+    few = TOLERATED_UNITS + TOLERATED_SHARE * sum(clocks.values())
     return [clock for clock, rows in clocks.items() if rows > few or rows == max(clocks.values())]
 
 
 def _is_another_clock(before: str | None, clocks: dict[str, int]) -> bool:
-    """Whether a new clock has become common, or an earlier one is gone from every row.
+    """Whether a new clock has become common, or one that was is gone from every row.
 
     While the offsets that format 1 ignored are still there, they show whether a row moves.
     """
@@ -92,8 +98,8 @@ def _is_another_clock(before: str | None, clocks: dict[str, int]) -> bool:
         return list(clocks) == ["written"]
     if before is None or not clocks:
         return False
-    common = _beyond(TOLERATED_UNITS + TOLERATED_SHARE * sum(clocks.values()), clocks)
-    return not set(common) <= set(before.split(" and ")) <= set(clocks)
+    were_common = before.partition(_SOME)[0].split(" and ")
+    return not set(_common(clocks)) <= set(were_common) <= set(clocks)
 
 
 def _crossed_by_a_rare_clock(

@@ -12,6 +12,8 @@ from fractions import Fraction
 from diffgen.domain.columns import Column
 from diffgen.errors import DataError, SpecError
 from diffgen.spec import Spec
+from warehouse.ledger.budgets import read_budgets
+from warehouse.ledger.charges import source_name
 from warehouse.sources import cell_sql
 from warehouse.sources.engine import find_columns, reading
 from warehouse.sources.opening import open_engine
@@ -33,7 +35,8 @@ def refuse_cut_sums(warehouse: Warehouse, spec: Spec) -> None:
     if columns and spec.is_recurring:
         raise SpecError(
             f"A discovery found the bounds of {columns[0].name!r}, and its sum would leave out "
-            f"what lies past them. {remedy} If they are right, remove its `otherwise`."
+            f"what lies past them. {remedy} If no true value can lie past them, remove its "
+            "`otherwise`."
         )
     for column, (past, _) in _count_past(warehouse, spec, columns):
         if past > MOST_AMOUNTS_PAST:
@@ -76,13 +79,16 @@ def _unclamp(column: Column) -> str:
 def _with_discovered_otherwise(
     warehouse: Warehouse, spec: Spec, columns: list[Column]
 ) -> list[Column]:
-    """Those whose `max` and `otherwise` a stored discovery wrote, and so nobody chose."""
-    results = warehouse.rows(
-        "SELECT table_name FROM audit.tables JOIN audit.releases USING (release_id) "
-        "WHERE kind = 'discovery' AND suffix = ''"
-    )
+    """Those whose `max` and `otherwise` a discovery under this budget wrote, so nobody chose."""
+    budgets = read_budgets(warehouse.connection) if columns else {}
+    if not (budgets and (budget := budgets.get(source_name(warehouse, spec)))):
+        return []
     found = set()
-    for result in results if columns else ():
+    for result in warehouse.rows(
+        "SELECT table_name FROM audit.tables JOIN audit.releases USING (release_id) "
+        "WHERE kind = 'discovery' AND suffix = '' AND list_contains(?, source)",
+        list(budget.members),
+    ):
         table = sql.name("released", result["table_name"])
         for row in warehouse.rows(f"FROM {table} WHERE outcome = 'found'"):
             domain = json.loads(row["domain"])

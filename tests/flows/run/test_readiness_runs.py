@@ -256,6 +256,16 @@ def test_one_word_among_a_parquet_files_amounts_is_one_faulty_row(site):
     assert counted["n"] == 3 * len(frame) - 1
 
 
+@pytest.mark.parametrize(
+    ("otherwise", "fates"), [(None, ["is left out"]), ("clamp", ["counts as"]), ("fail", [])]
+)
+def test_a_sum_says_where_it_ends_unless_no_value_can_lie_past_that(site, otherwise, fates):
+    columns = COLUMNS | {"age": COLUMNS["age"] | {"otherwise": otherwise}}
+    advice = release(site, columns=columns, totals=["age"])["advice"]
+    ends = [line for line in advice if line.startswith("A sum of age covers values from 18 to 90")]
+    assert all(fate in line for fate, line in zip(fates, ends, strict=True))
+
+
 def test_a_test_cannot_pay_for_two_releases_unseen(site):
     release(site, "2024-01")
     release(site, "2024-02")

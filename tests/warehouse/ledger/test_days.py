@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from diffgen.errors import DataError, UsageError
+from flows import steward
 from tests.folders import file
 from tests.support import COLUMNS, Site
 from warehouse.ledger import days
@@ -26,6 +27,12 @@ def count(site, month, source="t", read=None, **period):
     keys = {"columns": {"rich": COLUMNS["rich"]}, "epsilon": 1000, "period": period, "read": read}
     site.release(name=source, source=source, on=month, **keys)
     return site.public(f"SELECT sum(_noisy_count) AS n FROM released.{source}")[0]["n"]
+
+
+def join_view_to_its_table(site):
+    """Format 1 gave each a budget of its own."""
+    steward.share_budget("viewed", "t", warehouse=site.path)
+    steward.set_budget("t", 10**6, warehouse=site.path)
 
 
 def refusal(site, *arguments, **keys):
@@ -65,6 +72,16 @@ def test_a_rare_clock_is_refused_where_it_carries_rows_into_a_second_period(site
 def test_a_steady_share_of_another_clock_is_no_change(site):
     site.load(rows(*["2025-03-10 12:00:00"] * 3000, *["2025-04-01T12:00:00Z"] * 20))
     assert (count(site, "2025-03"), count(site, "2025-04")) == (3000, 20)
+    site.load(rows(*["2025-03-10 12:00:00"] * 3000, "2025-05-10 12:00:00"))
+    assert count(site, "2025-05") == 1
+
+
+def test_a_rare_clock_does_not_hide_that_all_rows_change_to_it(site):
+    strays = ["2025-03-15T12:00:00Z"] * 6
+    site.load(rows(*[EDGE] * 3000, *strays))
+    assert count(site, "2025-04") == 3000
+    site.load(rows(*[ZONED_EDGE] * 3000, *strays, "2025-03-15"))
+    assert "are now zoned" in refusal(site, "2025-03")
 
 
 def test_instants_have_one_day_as_text_and_as_a_type(site):
@@ -160,6 +177,7 @@ def loads(tmp_path):
 
 @pytest.mark.parametrize(("source", "table"), [("viewed", "t"), ("renamed", "renamed")])
 def test_the_date_order_of_format_1_is_remembered(loads, source, table):
+    join_view_to_its_table(loads)
     assert count(loads, "2025-02", source) == 0
     loads.load(rows("04/03/2025", "04/03/2025", "04/14/2025"), table)
     assert "was dmy, and is now mdy" in refusal(loads, "2025-04", source)
@@ -172,6 +190,7 @@ def test_a_style_that_format_1_took_from_one_row_is_in_doubt(loads):
 
 
 def test_a_first_year_of_format_1_is_remembered_where_no_order_was_needed(loads):
+    join_view_to_its_table(loads)
     loads.sql(
         """UPDATE private.loads SET reading = replace(
             replace(reading, '"style": "dmy"', '"style": null'),

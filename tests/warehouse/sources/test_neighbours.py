@@ -286,10 +286,10 @@ def test_shared_rows_read_alike_or_one_source_is_refused(tmp_path, way):
     [
         ("semicolons", doubts, "refuse_doubts"),
         ("commas", doubts, "refuse_doubts_before_domains"),
-        ("folder", parquet_folder, "_are_mixed"),
+        ("folder", parquet_folder, "_mixed_families"),
     ],
 )
 def test_the_property_fails_without_its_guard(tmp_path, monkeypatch, way, module, guard):
-    monkeypatch.setattr(module, guard, lambda *_: False)
+    monkeypatch.setattr(module, guard, lambda *_: set())
     with pytest.raises(AssertionError, match="items"):
         compare(tmp_path, way)

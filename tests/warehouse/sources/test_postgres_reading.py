@@ -87,6 +87,13 @@ CHANGES = {
         RELOAD,
     ),
 }
+CHANGES["swap behind a function"] = (
+    """CREATE TABLE base AS SELECT true AS ok, 1 AS n; CREATE TABLE staging (LIKE base);
+    CREATE FUNCTION f() RETURNS TABLE (ok boolean, n int) STABLE LANGUAGE plpgsql
+    AS 'BEGIN RETURN QUERY TABLE base; END'; CREATE VIEW t AS SELECT * FROM f()""",
+    f"INSERT INTO staging {rows(50)}; ALTER TABLE base RENAME TO old;"
+    "ALTER TABLE staging RENAME TO base",
+)
 
 
 @pytest.mark.parametrize(("setup", "change"), CHANGES.values(), ids=CHANGES)

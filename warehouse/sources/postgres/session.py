@@ -35,12 +35,13 @@ SETTINGS = {
 }
 # Postgres's own relations have OIDs below this.
 FIRST_USER_OID = 16384
-# A query of pg_class sees the transaction's snapshot, and pg_relation_filenode the present.
-_REWRITTEN = f"""
-    SELECT 1 FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
+# The version of each locked relation's row in pg_class, as this transaction's snapshot has it.
+_LOCKED = f"""
+    SELECT DISTINCT l.relation::int8, coalesce(c.xmin::text, '')
+    FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
     WHERE pid = pg_backend_pid() AND l.relation >= {FIRST_USER_OID}
-        AND c.relfilenode IS DISTINCT FROM coalesce(pg_relation_filenode(l.relation), 0)
 """
+_VERSIONS = "SELECT oid::int8, xmin::text FROM pg_class WHERE oid = ANY(CAST($1 AS oid[]))"
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,11 @@ class Session:
         )
 
     def is_stale(self) -> bool:
-        """Whether a table that it has read was made or rewritten after its snapshot."""
-        return bool(self.rows(_REWRITTEN))
+        """Whether a table that it has read was made, renamed or rewritten after its snapshot."""
+        seen = set(self.rows(_LOCKED))
+        with read_only(self.variable) as fresh:
+            now = fresh.rows(_VERSIONS, "{" + ",".join(str(oid) for oid, _ in seen) + "}")
+        return seen != set(now)
 
     @contextmanager
     def _cursor(self, denied: str | None = None) -> Iterator[Any]:
