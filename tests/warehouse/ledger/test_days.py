@@ -29,12 +29,6 @@ def count(site, month, source="t", read=None, **period):
     return site.public(f"SELECT sum(_noisy_count) AS n FROM released.{source}")[0]["n"]
 
 
-def join_view_to_its_table(site):
-    """Format 1 gave each a budget of its own."""
-    steward.share_budget("viewed", "t", warehouse=site.path)
-    steward.set_budget("t", 10**6, warehouse=site.path)
-
-
 def refusal(site, *arguments, **keys):
     """It costs nothing."""
     before = site.sql("SELECT charge_id FROM audit.ledger")
@@ -172,12 +166,13 @@ def loads(tmp_path):
 
     It also loaded `amounts` from commas, with 1.234 beside "1.234,5".
     """
-    return Site.of_format(tmp_path, 1, "loads")
+    site = Site.of_format(tmp_path, 1, "loads")
+    steward.share_budget("t", "viewed", warehouse=site.path)
+    return site
 
 
 @pytest.mark.parametrize(("source", "table"), [("viewed", "t"), ("renamed", "renamed")])
 def test_the_date_order_of_format_1_is_remembered(loads, source, table):
-    join_view_to_its_table(loads)
     assert count(loads, "2025-02", source) == 0
     loads.load(rows("04/03/2025", "04/03/2025", "04/14/2025"), table)
     assert "was dmy, and is now mdy" in refusal(loads, "2025-04", source)
@@ -190,7 +185,6 @@ def test_a_style_that_format_1_took_from_one_row_is_in_doubt(loads):
 
 
 def test_a_first_year_of_format_1_is_remembered_where_no_order_was_needed(loads):
-    join_view_to_its_table(loads)
     loads.sql(
         """UPDATE private.loads SET reading = replace(
             replace(reading, '"style": "dmy"', '"style": null'),
