@@ -166,13 +166,12 @@ def loads(tmp_path):
 
     It also loaded `amounts` from commas, with 1.234 beside "1.234,5".
     """
-    site = Site.of_format(tmp_path, 1, "loads")
-    steward.share_budget("t", "viewed", warehouse=site.path)
-    return site
+    return Site.of_format(tmp_path, 1, "loads")
 
 
 @pytest.mark.parametrize(("source", "table"), [("viewed", "t"), ("renamed", "renamed")])
 def test_the_date_order_of_format_1_is_remembered(loads, source, table):
+    steward.share_budget("t", "viewed", warehouse=loads.path)
     assert count(loads, "2025-02", source) == 0
     loads.load(rows("04/03/2025", "04/03/2025", "04/14/2025"), table)
     assert "was dmy, and is now mdy" in refusal(loads, "2025-04", source)
@@ -190,5 +189,6 @@ def test_a_first_year_of_format_1_is_remembered_where_no_order_was_needed(loads)
             replace(reading, '"style": "dmy"', '"style": null'),
             '"first_year": null', '"first_year": 1920')"""
     )
+    steward.share_budget("t", "viewed", warehouse=loads.path)
     loads.load(rows("04/03/25", "14/03/25"), first_year=1950, date_order="dmy")
     assert "was 1920, and is now 1950" in refusal(loads, "2025-04", "viewed")
