@@ -1,12 +1,14 @@
 """Check a source against its spec, and write those checks out for Great Expectations."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from diffgen.domain.cost import in_words
-from diffgen.errors import UsageError
+from diffgen.errors import DataError, UsageError
 from diffgen.methods.readiness import FALSE_STOP, TEST_SHARE, ReadinessTest
 from diffgen.spec import Spec
 from expectations.claim import check_claim
@@ -46,7 +48,7 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
     with opened(warehouse) as held, AUDIENCE.get().working(f"Checking {spec.source}"):
         claim = make_claim(held, release_job(spec), None, period, datetime.now(UTC))
         check_bindings(held, claim)
-        with check_claim(held, claim) as checked:
+        with _with_what_a_release_would_do(spec), check_claim(held, claim) as checked:
             verdicts, notes = checked.source.verdicts, checked.source.notes
             rows = checked.source.snapshot.size()
             trial = prepare_trial(held, claim, checked.source)
@@ -63,6 +65,19 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
     if not spec.document.reviewed:
         notes.append("The spec is an unreviewed draft.")
     return Passed(verdicts, notes, claim.span.label if claim.span else None, rows)
+
+
+@contextmanager
+def _with_what_a_release_would_do(spec: Spec) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        if spec.is_recurring and any(c["suite"] in ("values", "rules") for c in error.checks):
+            error.details += (
+                "\n  A release leaves such rows out, and stops only for many, or where the spec "
+                "says `otherwise: fail`."
+            )
+        raise
 
 
 def _chance_of_a_stop(spec: Spec, trial: Trial) -> list[str]:

@@ -99,7 +99,7 @@ def _notes_on_test(spec: Spec, test: ReadinessTest, demands: Demands) -> list[st
     units = "people" if spec.unit.person else "rows"
     note = (
         f"The readiness test stops a run with more than about {test.allowed_faulty_units(0):,} "
-        f"faulty {units}, and {float(TOLERATED_SHARE):.0%} of all {units} more."
+        f"faulty {units}, beyond {float(TOLERATED_SHARE):.0%} of all."
     )
     if demands.has_floor:
         note += f" It may also stop one with fewer than {test.useful_units(demands):,} {units}."

@@ -77,14 +77,12 @@ def test_min_rows_is_exact_and_stays_private(site):
 
 
 @pytest.mark.parametrize(
-    ("min_rows", "words"), [(0, "charged for pure noise"), (1, "with a chance of 99.99%")]
+    ("min_rows", "words"), [(0, "charged for pure noise"), (None, "with a chance of 99.99%")]
 )
 def test_check_names_an_empty_period_and_what_a_run_would_do(site, min_rows, words):
-    said = site.cli(
-        "check", site.write_spec(period=MONTHLY, min_rows=min_rows), "--period", "2023-05"
-    )
-    assert "2023-05 holds 0 rows" in said
-    assert words in said
+    passed = steward.check(monthly(min_rows=min_rows), period="2023-05", warehouse=site.path)
+    assert (passed.period, passed.rows) == ("2023-05", 0)
+    assert words in passed.notes[0]
 
 
 def test_a_period_outside_the_specs_dates_is_refused_for_free(site):
