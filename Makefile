@@ -13,9 +13,8 @@ demo: .venv/.product
 quick: .venv/.tools
 	$(BIN)/python -m pytest -n 2 -m "not slow" $(TESTS)
 
-# A third worker uses the time that the others spend waiting for servers.
 test: .venv/.tools
-	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(TESTS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

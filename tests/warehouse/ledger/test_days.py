@@ -91,7 +91,7 @@ def test_times_that_lose_their_zone(site, monkeypatch, guarded):
     assert count(site, "2025-03") == 2
     site.load(rows(EDGE, EDGE, "2025-04-03 00:00:00"))
     if not guarded:
-        monkeypatch.setattr(days, "day_reading", lambda *_: days.DayReading())
+        monkeypatch.setattr(days, "_is_another_clock", lambda *_: False)
         assert count(site, "2025-04") == 3
         return
     assert "were zoned, and are now written" in refusal(site, "2025-04")
