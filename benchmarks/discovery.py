@@ -80,7 +80,7 @@ def stems_of_diagnoses(file, epsilon):
     real, spec = read_rows(file), diffgen.Spec.from_dict(keys)
     ours = diffgen.anonymize(real, spec).rows()["diag_1"].dropna().str.partition(".")[0]
     stems = real["diag_1"].str.partition(".")[0]
-    weights = (spec.unit.max_rows / real.groupby("patient_nbr")["diag_1"].transform("size")).clip(
+    weights = (spec.table.max_rows / real.groupby("patient_nbr")["diag_1"].transform("size")).clip(
         0, 1
     )
     kept = weights.groupby(stems).sum().nlargest(20)

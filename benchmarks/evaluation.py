@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import WORK, print_table
-from diffgen.domain.limits import CLASSES, COLUMNS
+from diffgen.schema.limits import CLASSES, COLUMNS
 from tests.support import COMMAND, prefect_server
 
 METHODS = ("paper", "adaptive")

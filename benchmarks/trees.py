@@ -15,8 +15,9 @@ from diffgen import Spec
 from diffgen.methods.trees.growth import grow_tree
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.methods.trees.tree import predict
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.meter import Meter
 
 RUNS, PAPER_RUNS, FOLDS, REPEATS = 500, 200, 10, 3
 NAMES = {"max": "Max", "gini": "Gini", "infogain": "InfoGain", "sulq": "SuLQ"}
@@ -43,7 +44,7 @@ METERS = {"paper": PaperMeter, "shipped": Meter}
 
 def grow(spec, codes, meter, settings):
     counter = FrameCounter(np.asfortranarray(codes, dtype=np.int16), np.arange(len(codes)))
-    return grow_tree(spec, counter, meter, settings)
+    return grow_tree(spec.table, counter, meter, settings)
 
 
 def trunk(spec, node):
@@ -68,9 +69,9 @@ def one_split(rows, method, price):
             codes[:, 10] = codes[:, cause]
             redrawn = random.random(codes.shape) < 0.1
             codes = np.where(redrawn, random.integers(0, 2, codes.shape), codes)
-            meter = METERS[price](spec.cost)
+            meter = METERS[price](Cost(spec.epsilon))
             tree = grow(spec, codes, meter, settings or TreeSettings("sulq-id3", 1))
-            scores.append(100 * np.mean(predict(spec, tree, clean) == clean[names[cause]]))
+            scores.append(100 * np.mean(predict(spec.table, tree, clean) == clean[names[cause]]))
         return scores
 
     return np.array(remembered(f"trees-one-split-{rows}-{method}-{price}", measure))
@@ -85,16 +86,19 @@ def adult(budget, criterion, price):
         if price == "paper":
             spec = Spec.from_dict(spec.to_dict() | {"method": "paper"})
         frame = pd.concat(pd.read_csv(folder / f"{part}.csv.gz") for part in ("train", "test"))
-        codes, scores = FrameCounter.of(frame, spec.domain).codes, []
+        codes, scores = FrameCounter.of(frame, spec.schema).codes, []
         settings = TreeSettings("diffp-c45", 5, criterion, 50_000)
         for repeat in range(REPEATS):
             folds = np.random.default_rng(repeat).permutation(len(frame)) % FOLDS
             for held in (folds == fold for fold in range(FOLDS)):
                 tree = grow(
-                    spec, codes[~held], METERS[price](spec.with_epsilon(budget).cost), settings
+                    spec,
+                    codes[~held],
+                    METERS[price](Cost(spec.with_epsilon(budget).epsilon)),
+                    settings,
                 )
-                actual = codes[held, spec.label_axis.column]
-                accuracy = 100 * np.mean(predict(spec, tree, frame[held]) == actual)
+                actual = codes[held, spec.table.label_axis.column]
+                accuracy = 100 * np.mean(predict(spec.table, tree, frame[held]) == actual)
                 scores.append({"accuracy": accuracy, "trunk": trunk(spec, tree.root)})
         return scores
 

@@ -17,8 +17,8 @@ from benchmarks.reading import as_numbers, read_rows, read_spec
 from benchmarks.scorers.fidelity import Tables, as_codes
 from benchmarks.sql import nist_scores
 from diffgen import Spec, anonymize
-from diffgen.domain.axes import count_codes
 from diffgen.privacy.frame import FrameCounter
+from diffgen.schema.axes import count_codes
 
 NEAR = 0.1
 RUNS = {"0.1": 5, "1": 10, "10": 3}
@@ -59,7 +59,7 @@ def distances(name, release, rows, real):
     truth, ours = (as_numbers(frame, keys, case(name)) for frame in (real, rows))
     tables = Tables(as_codes(truth, truth, numeric), as_codes(ours, truth, numeric))
     found = {(a, b): [v, tables.distance((a, b))] for a, b, v in release.links.iloc[:, :3].values}
-    codes = [FrameCounter.of(frame, domain).codes for frame in (real, rows)]
+    codes = [FrameCounter.of(frame, release.spec.schema).codes for frame in (real, rows)]
     for link in (link for link in release.verdicts if link.verdict == "coarse"):
         true, shown = (count_codes(own, link.axes) / len(own) for own in codes)
         found[tuple(domain.names[i] for i in link.pair)][1] = np.abs(true - shown).sum() / 2

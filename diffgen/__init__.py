@@ -7,22 +7,22 @@ public interface. Every other module is the platform's own, and may change in an
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from diffgen.format_1 import register_old_modules
+from diffgen.pickles import register_old_modules
 
 if TYPE_CHECKING:
-    from diffgen.methods.in_memory import anonymize
-    from diffgen.results.release import Release
-    from diffgen.results.transformer import CutTransformer
+    from diffgen.methods.release import anonymize
     from diffgen.spec import Spec
+    from diffgen.synthesis.release import Release
+    from diffgen.synthesis.transformer import CutTransformer
 
 __all__ = ["CutTransformer", "Release", "Spec", "anonymize"]
 
 # Imported on first use, so that a command which needs no pandas starts quickly.
 _HOMES = {
-    "CutTransformer": "diffgen.results.transformer",
-    "Release": "diffgen.results.release",
+    "CutTransformer": "diffgen.synthesis.transformer",
+    "Release": "diffgen.synthesis.release",
     "Spec": "diffgen.spec",
-    "anonymize": "diffgen.methods.in_memory",
+    "anonymize": "diffgen.methods.release",
 }
 
 register_old_modules()

@@ -19,16 +19,18 @@ from diffgen.anonymity.models import (
     DistinctDiversity,
     EntropyDiversity,
     KAnonymity,
-    Model,
+    PrivacyModel,
     TCloseness,
 )
 from diffgen.anonymity.top_down import specialize
-from diffgen.domain.axes import Axis, Ints, labels
-from diffgen.domain.encoding import apply_rule, encode, find_column
-from diffgen.domain.spelling import nearest
+from diffgen.arrays import Ints
 from diffgen.errors import DataError, UsageError
 from diffgen.privacy.frame import FrameCounter
+from diffgen.schema.axes import Axis
+from diffgen.schema.encoding import apply_rule, encode, find_column
+from diffgen.schema.group_names import labels
 from diffgen.spec import Spec
+from diffgen.spelling import nearest
 
 __all__ = [
     "AlphaKAnonymity",
@@ -54,7 +56,7 @@ class NonPrivateTable:
     differentially_private: ClassVar[bool] = False
 
     table: pd.DataFrame
-    models: tuple[Model, ...]
+    models: tuple[PrivacyModel, ...]
     _spec: Spec = field(repr=False)
     _cut: tuple[Axis, ...] = field(repr=False)
 
@@ -75,7 +77,7 @@ class NonPrivateTable:
 def top_down_specialization(
     frame: pd.DataFrame,
     spec: Spec,
-    models: Model | Sequence[Model],
+    models: PrivacyModel | Sequence[PrivacyModel],
     *,
     quasi: Sequence[str] | None = None,
     sensitive: str | None = None,
@@ -85,25 +87,25 @@ def top_down_specialization(
     `sensitive` is the label by default, and `quasi` every other column of the spec.
     """
     models = tuple(models) if isinstance(models, Sequence) else (models,)
-    if not models or not all(isinstance(model, Model) for model in models):
+    if not models or not all(isinstance(model, PrivacyModel) for model in models):
         raise UsageError("Give at least one model, as in `[KAnonymity(10)]`.")
-    if spec.unit.max_rows > 1:
+    if spec.table.max_rows > 1:
         raise UsageError("TDS counts rows, so it needs one row a person. Set `max_rows: 1`.")
-    label = spec.label_axis.column
+    label = spec.table.label_axis.column
     secret = _position(spec, sensitive) if sensitive else label
     exact = list(dict.fromkeys([secret, label]))
     if quasi is None:
-        columns = [i for i in spec.features if i != secret]
+        columns = [i for i in spec.table.features if i != secret]
     else:
         names = [quasi] if isinstance(quasi, str) else dict.fromkeys(quasi)
         columns = [_position(spec, name) for name in names]
     if not columns or set(columns) & set(exact):
         raise UsageError("Name quasi-identifiers other than the label and the sensitive column.")
-    codes = FrameCounter.of(frame, spec.domain).codes
+    codes = FrameCounter.of(frame, spec.schema).codes
     if not len(codes):
         raise DataError("The table has no rows to generalize.")
 
-    cut = specialize(spec, codes, columns, secret, models)
+    cut = specialize(spec.table, codes, columns, secret, models)
     axes = [*cut, *(Axis.leaves(i, spec.columns[i]) for i in exact)]
     groups = np.column_stack([axis.lookup[codes[:, axis.column]] for axis in axes])
     cells, counts = np.unique(groups, axis=0, return_counts=True)

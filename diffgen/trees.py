@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from diffgen.domain.axes import Floats
-from diffgen.domain.cost import Cost, parse_epsilon
-from diffgen.domain.encoding import apply_rule, encode, find_column
+from diffgen.arrays import Floats
 from diffgen.errors import UsageError
 from diffgen.methods.trees.drawing import drawing
 from diffgen.methods.trees.growth import grow_tree
@@ -23,9 +21,12 @@ from diffgen.methods.trees.labels import Classes, class_cells, read_labels
 from diffgen.methods.trees.rules import rules
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.methods.trees.tree import class_shares, predict
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.meter import Meter
+from diffgen.schema.encoding import apply_rule, encode, find_column
 from diffgen.spec import Spec
+from diffgen.spec.epsilon_delta import parse_epsilon
 
 __all__ = ["DiffPC45", "DiffPID3", "SuLQID3"]
 
@@ -61,17 +62,17 @@ class _PrivateTree(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(spec, Spec):
             raise UsageError("spec must be a Spec, as from `diffgen.Spec.from_file('spec.yaml')`.")
         settings = TreeSettings(self._algorithm, self.depth, self.criterion, self.max_size)
-        settings.check(spec)
+        settings.check(spec.name, spec.table)
         spec.require_reviewed()
         epsilon = spec.epsilon if self.epsilon is None else parse_epsilon(self.epsilon)
         frame = _frame(spec, X)
-        label = spec.columns[spec.label_axis.column]
+        label = spec.columns[spec.table.label_axis.column]
         cells, dtype = read_labels(find_column(frame, label.name) if y is None else y, len(frame))
         classes = Classes.of(label, dtype)
         frame[label.name] = class_cells(label, cells)
 
-        meter = Meter(Cost(epsilon), spec.unit.max_rows)
-        self.tree_ = grow_tree(spec, FrameCounter.of(frame, spec.domain), meter, settings)
+        meter = Meter(Cost(epsilon))
+        self.tree_ = grow_tree(spec.table, FrameCounter.of(frame, spec.schema), meter, settings)
         self.steps_ = tuple(meter.steps)
         self.classes_ = np.sort(classes.typed)
         self.feature_names_in_ = np.array(_feature_names(spec), dtype=object)
@@ -81,20 +82,20 @@ class _PrivateTree(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         check_is_fitted(self)
-        return self._classes.typed[predict(self._spec, self.tree_, _frame(self._spec, X))]
+        return self._classes.typed[predict(self._spec.table, self.tree_, _frame(self._spec, X))]
 
     def predict_proba(self, X: Any) -> Floats:
         """The noisy class shares of each row's leaf, in the order of `classes_`."""
         check_is_fitted(self)
-        shares = class_shares(self._spec, self.tree_, _frame(self._spec, X))
+        shares = class_shares(self._spec.table, self.tree_, _frame(self._spec, X))
         return shares[:, np.argsort(self._classes.typed)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, with `y` read as the spec reads it. This is exact, and so not private."""
         check_is_fitted(self)
         spec = self._spec
-        label = spec.columns[spec.label_axis.column]
-        predicted = predict(spec, self.tree_, _frame(spec, X))
+        label = spec.columns[spec.table.label_axis.column]
+        predicted = predict(spec.table, self.tree_, _frame(spec, X))
         cells, _ = read_labels(y, len(predicted))
         actual = apply_rule(encode(class_cells(label, cells), label), label)
         return float(np.average(predicted == actual, weights=sample_weight))
@@ -102,12 +103,12 @@ class _PrivateTree(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def rules(self) -> pd.DataFrame:
         """A row for each leaf: its conditions, its prediction and its noisy class counts."""
         check_is_fitted(self)
-        return rules(self._spec, self.tree_)
+        return rules(self._spec.table, self.tree_)
 
     def drawing(self) -> str:
         """The tree as self-contained SVG."""
         check_is_fitted(self)
-        return drawing(self._spec, self.tree_)
+        return drawing(self._spec.name, self._spec.table, self.tree_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -135,7 +136,7 @@ class DiffPC45(_PrivateTree):
 
 
 def _feature_names(spec: Spec) -> list[str]:
-    return [spec.columns[i].name for i in spec.features]
+    return [spec.columns[i].name for i in spec.table.features]
 
 
 def _frame(spec: Spec, X: Any) -> pd.DataFrame:

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from diffgen.domain.calendar import Span
-from diffgen.domain.columns import Column
-from diffgen.domain.encoding import encode
 from diffgen.errors import UsageError
+from diffgen.schema.calendar import Span
+from diffgen.schema.columns import Column
+from diffgen.schema.encoding import encode
 from diffgen.spec import Spec
 from expectations.implied import implied_suite
 from expectations.library import library, own_context, whole_frame

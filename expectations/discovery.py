@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 import pandas as pd
 
-from diffgen.domain.columns import Kind
 from diffgen.errors import DataError, SpecError, UsageError
-from diffgen.methods.discovery.records import Wish
+from diffgen.methods.discovery.records import ColumnHints
+from diffgen.schema.columns import Kind
 from diffgen.spec import Spec
 from diffgen.spec.partial import Partial
 from expectations import column_names
@@ -126,12 +126,12 @@ def _refuse_unusable_keys(spec: Spec, brief: Brief) -> None:
         task = brief.tasks[name]
         if isinstance(task, tuple):
             kinds[name] = ["category"]
-        elif isinstance(task, Wish):
+        elif isinstance(task, ColumnHints):
             kinds[name] = _possible_kinds(task, has_delta=bool(spec.delta))
     partial.rehearse(kinds)
 
 
-def _possible_kinds(wish: Wish, *, has_delta: bool) -> list[Kind]:
+def _possible_kinds(wish: ColumnHints, *, has_delta: bool) -> list[Kind]:
     kinds: list[Kind] = ["real", "date", "category"]
     if wish.kind and (wish.is_stated or wish.kind == "date"):
         kinds = [wish.kind]
@@ -148,7 +148,7 @@ def _possible_kinds(wish: Wish, *, has_delta: bool) -> list[Kind]:
 def _refuse_cells_in_doubt(
     warehouse: Warehouse,
     spec: Spec,
-    wishes: Sequence[Wish],
+    wishes: Sequence[ColumnHints],
     profiler: SqlProfiler,
     found: Mapping[str, SourceColumn],
     loaded: set[str],

@@ -11,9 +11,9 @@ from datetime import UTC, datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from diffgen.domain.calendar import from_day_number
-from diffgen.domain.columns import Column, Scale
-from diffgen.domain.matching import DATE, NUMBER
+from diffgen.schema.calendar import from_day_number
+from diffgen.schema.columns import Column, Scale
+from diffgen.schema.matching import DATE, NUMBER
 from diffgen.spec import Spec
 from expectations.library import library, own_context
 from warehouse.sources.cell_sql import NUMERIC, TEMPORAL, SourceColumn

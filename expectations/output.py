@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffgen.domain.axes import cells, labels
-from diffgen.domain.cost import Cost, fit_charge
-from diffgen.domain.encoding import read_cells, ticks_of
 from diffgen.errors import DiffgenError
-from diffgen.results.frames import full_cut
-from diffgen.results.records import THRESHOLD, Step, Total
+from diffgen.measurements.records import Total
+from diffgen.measurements.steps import THRESHOLD, Step
+from diffgen.privacy.budget import Cost, fit_charge
+from diffgen.schema.axes import cells
+from diffgen.schema.domain import full_cut
+from diffgen.schema.encoding import read_cells, ticks_of
+from diffgen.schema.group_names import labels
 from diffgen.spec import Spec
 from expectations.repeats import copied_rows
 from expectations.summaries import validate
@@ -91,7 +93,7 @@ def _summaries(spec: Spec, table: OutputTable) -> Iterator[dict[str, Any]]:
 
 def _row_faults(spec: Spec, rows: pd.DataFrame) -> dict[str, int]:
     """The rows are read back as a source would be."""
-    book, strays, ticks = spec.domain.book, rows.shape[1] - len(spec.columns) - 1, {}
+    book, strays, ticks = spec.domain.rulebook, rows.shape[1] - len(spec.columns) - 1, {}
     for i, column in enumerate(spec.columns):
         codes, numbers = read_cells(rows[column.name], column)
         strays += int((codes < 0).sum())

@@ -12,9 +12,9 @@ from typing import Any
 
 import pandas as pd
 
-from diffgen.domain.spelling import nearest
 from diffgen.errors import DataError, SpecError
 from diffgen.spec.text_file import read_text
+from diffgen.spelling import nearest
 from expectations.library import own_context, run_each
 from expectations.suite_entry import Entry, read_entry
 from expectations.verdicts import Verdict, as_rows

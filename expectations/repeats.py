@@ -10,10 +10,10 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from diffgen.domain import Domain
-from diffgen.domain.axes import Floats, Ints
-from diffgen.domain.rules.guard import guards
-from diffgen.results.values import EXTRA_DIGITS
+from diffgen.arrays import Floats, Ints
+from diffgen.model.exact_values import EXTRA_DIGITS
+from diffgen.schema.domain import Domain
+from diffgen.schema.rules.guard import guards
 
 # Repeats are put down to chance up to this many times those expected, plus a share of the rows and
 # a few more. Honest rows exceed that less often than e^-FEW, by Chernoff's bound.
@@ -29,7 +29,7 @@ def copied_rows(domain: Domain, ticks: Mapping[int, Ints]) -> int:
     allowed = SHARE * len(repeats) + FEW
     if repeats.sum() <= allowed:
         return 0
-    groups = domain.book.tied_groups
+    groups = domain.rulebook.tied_groups
     alone = [{i} for i in ticks if not any(i in group for group in groups)]
     choices = np.ones(len(repeats))
     for group in (*groups, *alone):
@@ -53,8 +53,8 @@ def _choices(domain: Domain, group: Collection[int], ticks: Mapping[int, Ints]) 
     choices = np.min([_within_leaf(domain, i, ticks[i]) for i in numbers], axis=0)
     if len(group) > 1 and (own := np.flatnonzero(choices > 1)).size:
         # Equations can leave less room than the leaves do.
-        order = [*(i for i in domain.book.ruled if i not in numbers), *numbers]
-        guard = guards(domain.book, order)[numbers[0]]
+        order = [*(i for i in domain.rulebook.ruled if i not in numbers), *numbers]
+        guard = guards(domain.rulebook, order)[numbers[0]]
         for some in np.array_split(own, 1 + len(own) // 1000):
             known = {i: ticks[i][some] for i in order[: -len(numbers)]}
             cuts = guard.pieces(known, len(some))[0]
@@ -68,8 +68,8 @@ def _within_leaf(domain: Domain, place: int, ticks: Ints) -> Floats:
     column = domain.columns[place]
     assert column.scale
     edges = column.tick_edges
-    if place in domain.book.classes:
-        edges = np.union1d(edges, domain.book.classes[place].starts)
+    if place in domain.rulebook.classes:
+        edges = np.union1d(edges, domain.rulebook.classes[place].starts)
     leaf = np.searchsorted(edges[1:-1], ticks, side="right")
     low, after = edges[leaf], edges[leaf + 1]
     choices = (after - low).astype(float)

@@ -10,10 +10,10 @@ from difflib import get_close_matches
 
 import pandas as pd
 
-from diffgen.domain.columns import Column
-from diffgen.domain.matching import ZONED, fold
-from diffgen.domain.rules.conditions import Rule
 from diffgen.errors import DataError
+from diffgen.schema.columns import Column
+from diffgen.schema.matching import ZONED, fold
+from diffgen.schema.rules.conditions import Rule
 from expectations.summaries import validate
 from expectations.verdicts import Verdict, as_rows, failures, none_of
 from warehouse.sources.snapshot import Faults, Snapshot

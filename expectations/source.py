@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from diffgen.domain.calendar import Span
-from diffgen.domain.spelling import nearest
 from diffgen.errors import DataError, SpecError
+from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
+from diffgen.spelling import nearest
 from expectations.own_suite import OwnSuite
 from expectations.rows import check_rows, notes_on_otherwise
 from expectations.summaries import validate

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from diffgen.domain.columns import Column
+from diffgen.schema.columns import Column
 from diffgen.spec import Spec
 from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, equal, none_of

@@ -12,9 +12,9 @@ from prefect.events import emit_event
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
-from diffgen.domain.cost import in_words
 from diffgen.errors import BudgetError, DataError, DiffgenError, UsageError
 from diffgen.spec import Spec
+from diffgen.spec.epsilon_delta import in_words
 from flows import artifacts
 from flows.arguments import as_spec
 from flows.attempts import this_attempt

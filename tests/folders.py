@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from diffgen.domain.calendar import Span
 from diffgen.errors import DataError
+from diffgen.schema.calendar import Span
 from expectations.source import check_source
 from tests.support import make_spec
 from warehouse.sources.opening import open_engine

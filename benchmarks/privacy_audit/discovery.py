@@ -15,13 +15,14 @@ from benchmarks.privacy_audit.experiment import Experiment
 from benchmarks.privacy_audit.subjects import DISCOVERIES, PAIRS
 from diffgen.methods.discovery import bounds
 from diffgen.methods.discovery.method import discover
-from diffgen.methods.discovery.records import Bounds, Categories, Wish
+from diffgen.methods.discovery.records import Bounds, Categories, ColumnHints
 from diffgen.privacy import mechanisms
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.budget import Cost
+from diffgen.privacy.meter import Meter
 from warehouse.sources.duck import DuckEngine
 from warehouse.sources.profiler import SqlProfiler
 
-WISHES = (Wish("x0"), Wish("y"))
+WISHES = (ColumnHints("x0"), ColumnHints("y"))
 # A release's crowd would drown in a discovery's noise. So it comes this many times over, as do
 # the rows of a person with many.
 COPIES = 20
@@ -69,7 +70,7 @@ class DiscoveryExperiment(Experiment):
 
     def _found(self, profiler):
         self._evidence = 0.0
-        meter = Meter(self.spec.cost, delta=self.spec.delta)
+        meter = Meter(Cost(self.spec.epsilon), delta=self.spec.delta)
         number, classes = discover(WISHES, profiler, meter, with_max_rows=False).findings.values()
         high = float(number.high) if isinstance(number, Bounds) else 0
         named = len(classes.values) if isinstance(classes, Categories) else 0

@@ -19,9 +19,9 @@ from scipy.stats import beta
 from benchmarks.privacy_audit import chances
 from benchmarks.privacy_audit.faults import FAULTS, NO_NOISE
 from benchmarks.privacy_audit.subjects import EPSILON, PAIRS, SUBJECTS, make_spec
-from diffgen.domain.axes import count_codes
 from diffgen.privacy.frame import FrameCounter
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.meter import Meter
+from diffgen.schema.axes import count_codes
 
 FALSE_ALARM = 1e-8
 # The rivals to a claimed scale of noise, as multiples of it.
@@ -48,7 +48,7 @@ class Experiment:
         self.subject, self.pair, self.fault = subject, pair, FAULTS[fault]
         self.frames = PAIRS[pair].frames()
         self.spec = make_spec(subject, pair)
-        self.codes = [FrameCounter.of(frame, self.spec.domain).codes for frame in self.frames]
+        self.codes = [FrameCounter.of(frame, self.spec.schema).codes for frame in self.frames]
         self.log_ratios = {kind: np.zeros(len(OTHER_WIDTHS)) for kind in ("counts", "choices")}
         self.drawn = Counter()
         self._picks = []
@@ -59,7 +59,7 @@ class Experiment:
         if self.fault.reads_bounds:
             spec = make_spec(self.subject, self.pair, int(frame["x0"].max()))
         reading = spec.by_row() if self.fault.keeps_all_rows else spec
-        counter = FrameCounter.of(frame, reading.domain)
+        counter = FrameCounter.of(frame, reading.schema)
 
         def watched(meter, groups, *arguments, **keys):
             groups = [scores * self.fault.score_units for scores in groups]

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from diffgen import Spec
-from diffgen.methods.releasing import draw_tables
+from diffgen.methods.release_steps import measure_table
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.measuring import measure
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.meter import Meter
 
 EPSILON = 2
 # The largest that a spec may name, at which Gaussian noise is soonest the narrower.
@@ -64,23 +65,23 @@ PAIRS = {
 
 
 def _release(spec, counter):
-    return draw_tables(spec, counter, Meter(spec.cost, spec.unit.max_rows, spec.delta))
+    return measure_table(spec, counter, Meter(Cost(spec.epsilon), delta=spec.delta))
 
 
 def _gaussian_counts(spec, counter):
     """A small pure step, and then one table under zCDP."""
-    meter, domain = Meter(spec.cost, spec.unit.max_rows, spec.delta), spec.domain
-    classes, cells = domain.counting_table(["y"]), domain.counting_table(["x0", "y"])
-    first = measure(domain, counter, meter, "keep", [classes], [meter.left / 50])
+    meter, domain = Meter(Cost(spec.epsilon), delta=spec.delta), spec.domain
+    classes, cells = domain.counting_axes(["y"]), domain.counting_axes(["x0", "y"])
+    first = measure(spec.table, counter, meter, "keep", [classes], [meter.left / 50])
     meter.concentrate()
-    return first + measure(domain, counter, meter, "keep", [cells], [meter.left])
+    return first + measure(spec.table, counter, meter, "keep", [cells], [meter.left])
 
 
 def _one_choice(spec, counter):
     """Of the column that foretells the most rows' classes, under zCDP if the spec has a δ."""
-    meter = Meter(spec.cost, spec.unit.max_rows, spec.delta)
+    meter = Meter(Cost(spec.epsilon), delta=spec.delta).with_bound(spec.table.max_rows)
     meter.concentrate()
-    tables = [spec.domain.counting_table([name, "y"]) for name in spec.column_names[:-1]]
+    tables = [spec.domain.counting_axes([name, "y"]) for name in spec.column_names[:-1]]
     scores = np.array([counts.max(axis=1).sum() for counts in counter.counts(tables)])
     meter.choose([scores], meter.left, "a column", sensitivity=1, monotonic=True)
     return []

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from diffgen.domain.axes import Floats, Ints
+from diffgen.arrays import Floats, Ints
 
 IMPLICATIONS = 10
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import entr
 
 from diffgen.anonymity.disclosure import IMPLICATIONS, max_disclosure
-from diffgen.domain.axes import Floats, Ints
+from diffgen.arrays import Floats, Ints
 from diffgen.errors import UsageError
 
 ROUNDING = 1e-9
@@ -31,13 +31,13 @@ class Groups:
         return self.counts / self.sizes[:, np.newaxis]
 
 
-class Model(ABC):
+class PrivacyModel(ABC):
     @abstractmethod
     def holds(self, groups: Groups) -> bool: ...
 
 
 @dataclass(frozen=True)
-class KAnonymity(Model):
+class KAnonymity(PrivacyModel):
     """Every group has at least k rows."""
 
     k: int
@@ -50,7 +50,7 @@ class KAnonymity(Model):
 
 
 @dataclass(frozen=True)
-class DistinctDiversity(Model):
+class DistinctDiversity(PrivacyModel):
     """Every group has at least this many different sensitive values."""
 
     values: int
@@ -63,7 +63,7 @@ class DistinctDiversity(Model):
 
 
 @dataclass(frozen=True)
-class EntropyDiversity(Model):
+class EntropyDiversity(PrivacyModel):
     """Every group's sensitive values have the entropy of this many equally common ones."""
 
     values: float
@@ -76,7 +76,7 @@ class EntropyDiversity(Model):
 
 
 @dataclass(frozen=True)
-class AlphaKAnonymity(Model):
+class AlphaKAnonymity(PrivacyModel):
     """k-anonymous, and no sensitive value has more than a share α of any group."""
 
     alpha: float
@@ -91,7 +91,7 @@ class AlphaKAnonymity(Model):
 
 
 @dataclass(frozen=True)
-class TCloseness(Model):
+class TCloseness(PrivacyModel):
     """Every group's sensitive values are within earth mover's distance t of the table's."""
 
     t: float
@@ -109,7 +109,7 @@ class TCloseness(Model):
 
 
 @dataclass(frozen=True)
-class CKSafety(Model):
+class CKSafety(PrivacyModel):
     """k basic implications can't name anyone's sensitive value with probability c or more."""
 
     c: float

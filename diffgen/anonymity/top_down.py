@@ -10,12 +10,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from diffgen.anonymity.models import Groups, Model
-from diffgen.domain.axes import Axis, Codes, Ints, count_codes
-from diffgen.domain.columns import Column
+from diffgen.anonymity.models import Groups, PrivacyModel
+from diffgen.arrays import Codes, Ints
 from diffgen.errors import DataError
 from diffgen.privacy.scores import information_gain
-from diffgen.spec import Spec
+from diffgen.schema.axes import Axis, count_codes
+from diffgen.schema.columns import Column
+from diffgen.schema.tables import Table
 
 Edges = tuple[int, ...]
 
@@ -30,24 +31,24 @@ class _Value:
 
 
 def specialize(
-    spec: Spec, codes: Codes, quasi: Sequence[int], sensitive: int, models: Sequence[Model]
+    table: Table, codes: Codes, quasi: Sequence[int], sensitive: int, models: Sequence[PrivacyModel]
 ) -> list[Axis]:
     """The cut: an axis for each quasi-identifier."""
-    partition = _Partition(codes, sensitive, ordered=spec.columns[sensitive].scale is not None)
+    partition = _Partition(codes, sensitive, ordered=table.columns[sensitive].scale is not None)
     whole = Groups(partition.counts, partition.ordered)
     if broken := [model for model in models if not model.holds(whole)]:
         raise DataError(f"{broken[0]} fails even with every row in one group. Ask for less.")
     starts = {i: {0} for i in quasi}
-    values = [_value(spec, codes, i, 0, spec.columns[i].size) for i in quasi]
+    values = [_value(table, codes, i, 0, table.columns[i].size) for i in quasi]
     while scores := {v: s for v in values if (s := _score(v, partition, models)) is not None}:
         best = max(scores, key=scores.__getitem__)
         _, edges = best.options[-1]
         partition.split(best, edges)
         starts[best.column].update(edges[:-1])
         values = [value for value in scores if value is not best]
-        values += [_value(spec, codes, best.column, *span) for span in pairwise(edges)]
+        values += [_value(table, codes, best.column, *span) for span in pairwise(edges)]
     return [
-        Axis.of(i, np.cumsum([leaf in starts[i] for leaf in range(spec.columns[i].size)]).tolist())
+        Axis.of(i, np.cumsum([leaf in starts[i] for leaf in range(table.columns[i].size)]).tolist())
         for i in quasi
     ]
 
@@ -77,7 +78,7 @@ class _Partition:
         self.groups, self.counts = (filled.cumsum() - 1)[self.groups], counts[filled]
 
 
-def _score(value: _Value, partition: _Partition, models: Sequence[Model]) -> float | None:
+def _score(value: _Value, partition: _Partition, models: Sequence[PrivacyModel]) -> float | None:
     """InfoGain / (AnonyLoss + 1) of the best valid option. One that is invalid stays so."""
     while value.options:
         gain, edges = value.options[-1]
@@ -89,11 +90,13 @@ def _score(value: _Value, partition: _Partition, models: Sequence[Model]) -> flo
     return None
 
 
-def _value(spec: Spec, codes: Codes, column: int, start: int, stop: int) -> _Value:
+def _value(table: Table, codes: Codes, column: int, start: int, stop: int) -> _Value:
     """A value whose rows are all of one class has nothing to gain, and so no options."""
     rows = np.flatnonzero((start <= codes[:, column]) & (codes[:, column] < stop))
-    counts = count_codes(codes[rows], (Axis.leaves(column, spec.columns[column]), spec.label_axis))
-    splits = _splits(spec.columns[column], start, stop, np.flatnonzero(counts.sum(axis=1)))
+    counts = count_codes(
+        codes[rows], (Axis.leaves(column, table.columns[column]), table.label_axis)
+    )
+    splits = _splits(table.columns[column], start, stop, np.flatnonzero(counts.sum(axis=1)))
     if not splits or np.count_nonzero(counts.sum(axis=0)) < 2:
         return _Value(column, rows, [])
     below = np.vstack([np.zeros_like(counts[:1]), counts.cumsum(axis=0)])

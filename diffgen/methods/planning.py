@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from diffgen.domain.axes import Table, cells
-from diffgen.domain.cost import Cost
+from diffgen.privacy.budget import Cost
+from diffgen.schema.axes import Axes, cells
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class PlannedStep:
     each: Cost | None = None
 
 
-def divide(cost: Cost, tables: Sequence[Table], power: float = 1 / 2) -> list[Cost]:
+def divide(cost: Cost, tables: Sequence[Axes], power: float = 1 / 2) -> list[Cost]:
     """A table with more cells gathers more noise, so its share grows as this power of them."""
     weights = [round(4 * cells(table) ** power) for table in tables]
     return [cost * Fraction(weight, sum(weights)) for weight in weights]

@@ -6,18 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from diffgen.domain import Domain
-from diffgen.domain.axes import Axis, Table, labels
-from diffgen.domain.columns import Column
-from diffgen.domain.encoding import read_number
-from diffgen.domain.matching import fold
-from diffgen.domain.spelling import nearest
 from diffgen.errors import UsageError
-from diffgen.methods.summing import Summing
+from diffgen.measurements.records import Measurement
+from diffgen.methods.sums.method import SumMethod
 from diffgen.privacy.counting import Counter
-from diffgen.privacy.mechanisms import Meter
-from diffgen.results.records import Measurement
-from diffgen.spec.sums import Sum, sum_of
+from diffgen.privacy.meter import Meter
+from diffgen.schema.axes import Axes, Axis
+from diffgen.schema.columns import Column
+from diffgen.schema.domain import Domain
+from diffgen.schema.encoding import read_number
+from diffgen.schema.group_names import labels
+from diffgen.schema.matching import fold
+from diffgen.schema.sums import Sum
+from diffgen.schema.tables import Table
+from diffgen.spec.sums import sum_of
+from diffgen.spelling import nearest
 
 _OPERATOR = r"\s*(>=|<=|!=|<>|==|=|<|>)\s*"
 
@@ -26,8 +29,8 @@ _OPERATOR = r"\s*(>=|<=|!=|<>|==|=|<|>)\s*"
 class Query:
     """`where` has an axis for each filtered column, whose group 1 holds the leaves that pass."""
 
-    by: Table
-    where: Table
+    by: Axes
+    where: Axes
     summed: Sum | None = None
 
     @classmethod
@@ -49,7 +52,7 @@ class Query:
             for i in sorted(passing)
         )
         if of is None:
-            return cls(domain.counting_table(by), where)
+            return cls(domain.counting_axes(by), where)
         summed = sum_of(domain, of, by)
         return cls(summed.by, where, summed)
 
@@ -67,12 +70,15 @@ class Query:
             return f"sum of {self.summed.title(domain)}{where}"
         return f"counts of {domain.title(self.by)}{where}"
 
-    def run(self, domain: Domain, counter: Counter, meter: Meter) -> Measurement:
-        """One table over the rows that pass every filter, with all that the meter holds."""
+    def run(self, table: Table, counter: Counter, meter: Meter) -> Measurement:
+        """One marginal of the rows that pass every filter, with all that the meter holds."""
         if self.summed:
-            return Summing(domain, self.summed).run(counter, meter, where=self.where)[-1]
+            return SumMethod(table, self.summed).run(counter, meter, where=self.where)[-1]
         (true,) = counter.counts([self.by], self.where)
-        return Measurement("keep", self.by, *meter.count(true, meter.left, self.describe(domain)))
+        drawn = meter.with_bound(table.max_rows).count(
+            true, meter.left, self.describe(table.domain)
+        )
+        return Measurement("keep", table.marginal(self.by, self.where), *drawn)
 
 
 def _filter(domain: Domain, text: str) -> tuple[int, set[int]]:

@@ -16,9 +16,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
-from diffgen.domain.cost import Cost
-from diffgen.privacy.mechanisms import Meter, SparseVector
-from diffgen.results.records import Step
+from diffgen.measurements.steps import Step
+from diffgen.privacy.budget import Cost
+from diffgen.privacy.mechanisms import SparseVector
+from diffgen.privacy.meter import Meter
 from diffgen.spec import Spec
 
 PURPOSE = "readiness test"
@@ -51,7 +52,7 @@ class UnitCounts:
 
 
 @dataclass(frozen=True)
-class Demands:
+class SizeRequirements:
     """What a run asks of its source beyond few faulty rows. Both are public facts."""
 
     has_floor: bool
@@ -59,13 +60,13 @@ class Demands:
     max_rows: int
 
     @classmethod
-    def of(cls, spec: Spec, *, has_floor: bool = True) -> "Demands":
+    def of(cls, spec: Spec, *, has_floor: bool = True) -> "SizeRequirements":
         """`min_rows: 0` turns the floor off."""
         least = spec.document.min_rows
-        return cls(has_floor and least != 0, least or 0, spec.unit.max_rows)
+        return cls(has_floor and least != 0, least or 0, spec.table.max_rows)
 
 
-def has_test(spec: Spec, demands: Demands) -> bool:
+def has_test(spec: Spec, demands: SizeRequirements) -> bool:
     """A run that nothing could stop keeps all of its ε."""
     faults = spec.lenient_columns or spec.lenient_rules or spec.unit.person
     return spec.is_recurring and bool(faults or demands.has_floor or demands.min_rows)
@@ -79,7 +80,7 @@ class ReadinessTest:
 
     @cached_property
     def _paid(self) -> tuple[SparseVector, list[Step]]:
-        meter = Meter(cost := Cost(self.epsilon))
+        meter = Meter(cost := Cost(self.epsilon)).with_bound(1)
         parts = cost * THRESHOLD_SHARE, cost * (1 - THRESHOLD_SHARE)
         return meter.sparse_vector(*parts, PURPOSE, sensitivity=PARTS, per_unit=PARTS), meter.steps
 
@@ -95,12 +96,12 @@ class ReadinessTest:
         return self._mechanism.draw_threshold()
 
     def passes(
-        self, counts: UnitCounts, demands: Demands, threshold: int, earlier_tries: int
+        self, counts: UnitCounts, demands: SizeRequirements, threshold: int, earlier_tries: int
     ) -> bool:
         """After a pass the threshold must never be used again."""
         return self._mechanism.reaches(self.score(counts, demands, earlier_tries), threshold)
 
-    def score(self, counts: UnitCounts, demands: Demands, earlier_tries: int) -> int:
+    def score(self, counts: UnitCounts, demands: SizeRequirements, earlier_tries: int) -> int:
         """In PARTS of a unit."""
         tolerated = int(PARTS * (TOLERATED_UNITS + TOLERATED_SHARE * counts.units))
         margins = [self._allowance + tolerated - counts.faulty_parts]
@@ -120,7 +121,7 @@ class ReadinessTest:
             return 1 - _chance_of_lead(own, other, score + 1)
         return _chance_of_lead(other, own, -score)
 
-    def useful_units(self, demands: Demands, earlier_tries: int = 0) -> int:
+    def useful_units(self, demands: SizeRequirements, earlier_tries: int = 0) -> int:
         """With this many, a clean source is stopped with a chance of at most FALSE_STOP.
 
         For `min_rows`, each must have `max_rows` rows.

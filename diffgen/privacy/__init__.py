@@ -1,1 +1,5 @@
-"""The meter, the mechanisms, the scores and the counting interface: the code to audit first."""
+"""The code to audit: budgets, the meter, the mechanisms, and the interface to true counts.
+
+True data comes in through `counting.py`, and leaves only through a method of `meter.Meter`.
+docs/privacy.md has the proofs.
+"""

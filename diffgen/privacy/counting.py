@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from diffgen.domain.axes import Codes, Ints, Table
-from diffgen.domain.knots import Knots
+from diffgen.arrays import Codes, Ints
+from diffgen.schema.axes import Axes
+from diffgen.schema.knots import Knots
 
 # A person's surplus rows are dropped in the order of a hash of that person and that row alone.
 # Every engine computes it in 64-bit integers, so all of them keep the same rows.
@@ -19,10 +20,10 @@ class Counter(Protocol):
     Its columns are those of the widened domain. Rows that a rule drops are gone.
     """
 
-    def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
+    def counts(self, tables: Sequence[Axes], where: Axes = ()) -> list[Ints]:
         """True counts in each table's shape, of the rows in group 1 of every axis of `where`."""
 
-    def bands(self, by: Table, column: int, knots: Knots, where: Table = ()) -> tuple[Ints, Ints]:
+    def bands(self, by: Axes, column: int, knots: Knots, where: Axes = ()) -> tuple[Ints, Ints]:
         """The true count of rows, and sum of their offsets, for a column in `Domain.summed`.
 
         Both have the shape of `by` and one more axis: each band, and then the rows with no value.

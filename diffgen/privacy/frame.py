@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffgen.domain import Domain
-from diffgen.domain.axes import Codes, Floats, Ints, Table, cell_of, cells, count_codes, shape
-from diffgen.domain.encoding import apply_rule, distinct_cells, find_column, read_cells, ticks_of
-from diffgen.domain.knots import Knots
-from diffgen.domain.matching import WHOLE_WITH_POINT, trim
-from diffgen.domain.rules.conditions import Flags, columns_of
+from diffgen.arrays import Codes, Flags, Floats, Ints
 from diffgen.errors import DataError, UsageError
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.privacy.mechanisms import coin_flips
+from diffgen.schema.axes import Axes, cell_of, cells, count_codes, shape
+from diffgen.schema.domain import Domain
+from diffgen.schema.encoding import apply_rule, distinct_cells, find_column, read_cells, ticks_of
+from diffgen.schema.knots import Knots
+from diffgen.schema.matching import WHOLE_WITH_POINT, trim
+from diffgen.schema.rules.conditions import columns_of
+from diffgen.schema.tables import Schema
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,13 @@ class FrameCounter:
     values: Mapping[int, tuple[Ints, Flags]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, domain: Domain) -> "FrameCounter":
+    def of(cls, frame: pd.DataFrame, schema: Schema) -> "FrameCounter":
+        """For the root table, with each person cut down to its `max_rows`."""
+        domain, person = schema.root.domain, schema.unit.person
         if not isinstance(frame, pd.DataFrame):
             raise UsageError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
         codes = np.empty((len(frame), len(domain.columns)), dtype=np.int16, order="F")
-        strays, numbers, exact = {}, dict[int, Floats](), domain.exact
+        strays, numbers, exact = {}, dict[int, Floats](), domain.exact_places
         for i, column in enumerate(domain.columns):
             cells = find_column(frame, column.name)
             found, read = read_cells(cells, column)
@@ -50,13 +54,13 @@ class FrameCounter:
                 details="\n".join(f"{name}: {values}" for name, values in strays.items()),
             )
         rows, kept = cls.of_codes(domain, codes, numbers)
-        if domain.unit.person is None:
+        if person is None:
             return rows
-        people, salts = _people(find_column(frame, domain.unit.person), domain.unit.person)
+        people, salts = _people(find_column(frame, person), person)
         people = people[kept]
         offsets = [rows.values[i][0] - domain.columns[i].tick_edges[0] for i in domain.summed]
         keys = np.column_stack([rows.codes, *offsets])
-        first = _first_rows(keys, people, salts[people], domain.unit.max_rows)
+        first = _first_rows(keys, people, salts[people], schema.root.max_rows)
         values = {i: (ticks[first], present[first]) for i, (ticks, present) in rows.values.items()}
         return cls(np.asfortranarray(rows.codes[first]), people[first], values)
 
@@ -65,12 +69,12 @@ class FrameCounter:
         cls, domain: Domain, codes: Codes, numbers: Mapping[int, Floats]
     ) -> tuple["FrameCounter", Flags]:
         """Each row as its own unit, and which were kept. A negative code drops its row."""
-        leaves = {i: np.maximum(codes[:, i], 0) for i in domain.exact}
+        leaves = {i: np.maximum(codes[:, i], 0) for i in domain.exact_places}
         ticks = {i: ticks_of(own, numbers.get(i), domain.columns[i]) for i, own in leaves.items()}
         kept = np.all(codes >= 0, axis=1)
         for rule in domain.checked_rules:
             inside = np.all(codes[:, columns_of(rule.condition)] >= 0, axis=1)
-            broken = domain.book.breaks(rule.condition, ticks) & inside
+            broken = domain.rulebook.breaks(rule.condition, ticks) & inside
             if rule.otherwise == "fail" and broken.any():
                 raise DataError(
                     f"Rows break the rule `{rule.text}`. Mend them, or give it `otherwise: drop`.",
@@ -85,13 +89,13 @@ class FrameCounter:
         values = {i: (ticks[i][kept], present[i][kept]) for i in domain.summed}
         return cls(np.asfortranarray(codes[kept]), np.arange(kept.sum()), values), kept
 
-    def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
+    def counts(self, tables: Sequence[Axes], where: Axes = ()) -> list[Ints]:
         codes = self.codes
         for axis in where:
             codes = codes[axis.lookup[codes[:, axis.column]] == 1]
         return [count_codes(codes, table) for table in tables]
 
-    def bands(self, by: Table, column: int, knots: Knots, where: Table = ()) -> tuple[Ints, Ints]:
+    def bands(self, by: Axes, column: int, knots: Knots, where: Axes = ()) -> tuple[Ints, Ints]:
         (ticks, present), used = self.values[column], np.ones(len(self.codes), dtype=bool)
         for axis in where:
             used &= axis.lookup[self.codes[:, axis.column]] == 1

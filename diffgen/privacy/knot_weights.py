@@ -6,12 +6,13 @@ weights add up to its count, and its weights times their knots add up to its sum
 
 import numpy as np
 
-from diffgen.domain.axes import Ints, Table
-from diffgen.domain.knots import ROW_WEIGHT, Knots
+from diffgen.arrays import Ints
 from diffgen.privacy.counting import Counter
+from diffgen.schema.axes import Axes
+from diffgen.schema.knots import ROW_WEIGHT, Knots
 
 
-def knot_weights(counter: Counter, by: Table, column: int, knots: Knots, where: Table = ()) -> Ints:
+def knot_weights(counter: Counter, by: Axes, column: int, knots: Knots, where: Axes = ()) -> Ints:
     """For each group, the true weight at each knot, and then that of the rows with no value.
 
     One row moves these by exactly `ROW_WEIGHT` in all. It changes one band of one group. There the

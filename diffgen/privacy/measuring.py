@@ -1,30 +1,30 @@
-"""Count several tables in one pass, and add noise to each."""
+"""Measure marginals: count them in one pass over a table, and add noise to each."""
 
 from collections.abc import Sequence
 
-from diffgen.domain import Domain
-from diffgen.domain.axes import Table
-from diffgen.domain.cost import Cost
+from diffgen.measurements.records import Measurement, Role
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
-from diffgen.privacy.mechanisms import Meter
-from diffgen.results.records import Measurement, Role
+from diffgen.privacy.meter import Meter
+from diffgen.schema.axes import Axes
+from diffgen.schema.tables import Table
 
 
 def measure(
-    domain: Domain,
+    table: Table,
     counter: Counter,
     meter: Meter,
     role: Role,
-    tables: Sequence[Table],
+    marginals: Sequence[Axes],
     costs: Sequence[Cost],
 ) -> list[Measurement]:
-    """A row is in every table, so each is a step with a cost of its own."""
-    if not tables:
+    """A row is in every marginal, so each is a step with a cost of its own."""
+    if not marginals:
         return []
-    noisy = []
-    for table, true, cost in zip(tables, counter.counts(tables), costs, strict=True):
-        names = domain.title(table)
+    meter, measured = meter.with_bound(table.max_rows), []
+    for axes, true, cost in zip(marginals, counter.counts(marginals), costs, strict=True):
+        names = table.domain.title(axes)
         purpose = {"cut": "counts of the cut", "keep": f"kept counts of {names}"}
         drawn = meter.count(true, cost, purpose.get(role, f"counts of {names}"))
-        noisy.append(Measurement(role, table, *drawn))
-    return noisy
+        measured.append(Measurement(role, table.marginal(axes), *drawn))
+    return measured

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from diffgen.domain.axes import Floats, Ints
+from diffgen.arrays import Floats, Ints
 
 GAIN_UNITS = 1 << 20
 GINI_UNITS = 16

@@ -1,4 +1,4 @@
-"""The spec: every public fact about a release."""
+"""The spec: the YAML document that a steward writes, and how it becomes a `Schema`."""
 
 import json
 from collections.abc import Mapping
@@ -8,17 +8,19 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from diffgen.domain import Domain, Unit
-from diffgen.domain.axes import Axis, Table
-from diffgen.domain.calendar import Period, Span, day_number
-from diffgen.domain.columns import Column
-from diffgen.domain.cost import Cost, exact, parse_delta, parse_epsilon
-from diffgen.domain.rules.conditions import IsNull, Not, Rule, between
 from diffgen.errors import SpecError
-from diffgen.spec.builder import class_axis, read_dict, read_file, read_outline, read_stored
+from diffgen.schema.axes import Axes
+from diffgen.schema.calendar import Period, Span, day_number
+from diffgen.schema.columns import Column
+from diffgen.schema.domain import Domain
+from diffgen.schema.rules.conditions import IsNull, Not, Rule, between
+from diffgen.schema.sums import Sum
+from diffgen.schema.tables import Schema, Table, Unit
+from diffgen.spec.builder import read_dict, read_file, read_outline, read_stored, schema_of
 from diffgen.spec.document import ColumnKeys, Document, Read, RuleKeys, Schedule
+from diffgen.spec.epsilon_delta import exact, parse_delta, parse_epsilon
 from diffgen.spec.rule_builder import check_can_be_met
-from diffgen.spec.sums import Sum, sum_of
+from diffgen.spec.sums import sum_of
 from diffgen.spec.yaml_text import Lines
 
 # The keys that are never published.
@@ -27,18 +29,25 @@ LOCAL_KEYS = ("read", "schedule", "expectations", "min_rows")
 
 @dataclass(frozen=True)
 class Spec:
-    """Build one with `from_file` or `from_dict`. docs/spec.md lists the keys.
+    """Every public fact about a release: its schema, its budget, its method, and when it runs.
 
-    `document` has the keys as they were written, and `domain` what they come to.
+    Build one with `from_file` or `from_dict`. docs/spec.md lists the keys. `document` has them as
+    they were written, and `schema` has the tables that they describe.
     """
 
     name: str
     source: str
     epsilon: Fraction
-    label: str | None
     method: str
-    domain: Domain = field(repr=False)
+    schema: Schema = field(repr=False)
     document: Document = field(repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of format 1 or 2 has a label and a domain in place of the schema."""
+        if "schema" not in state:
+            del state["label"]
+            state["schema"] = schema_of(state["document"], state.pop("domain"))
+        vars(self).update(state)
 
     @classmethod
     def from_file(cls, path: str | Path) -> "Spec":
@@ -70,7 +79,7 @@ class Spec:
     @classmethod
     def _of(cls, keys: Document, domain: Domain) -> "Spec":
         epsilon = parse_epsilon(keys.epsilon)
-        return cls(keys.name, keys.source, epsilon, keys.label, keys.method, domain, keys)
+        return cls(keys.name, keys.source, epsilon, keys.method, schema_of(keys, domain), keys)
 
     def with_epsilon(self, epsilon: str | float) -> "Spec":
         return replace(self, epsilon=parse_epsilon(epsilon))
@@ -82,11 +91,10 @@ class Spec:
     def by_row(self) -> "Spec":
         """The same spec with each row as its own unit, so that no person's rows are cut."""
         document = self.document.model_copy(update={"unit": None})
-        return replace(self, domain=replace(self.domain, unit=Unit()), document=document)
+        return replace(self, schema=schema_of(document, self.domain), document=document)
 
-    def widened(self) -> "Spec":
-        """The spec that the model sees, in which the gap between two dates is a column."""
-        return replace(self, domain=self.domain.widened)
+    def with_domain(self, domain: Domain) -> "Spec":
+        return replace(self, schema=self.schema.with_root(replace(self.table, domain=domain)))
 
     def within(self, span: Span | None) -> "Spec":
         """The spec of one period's release, whose rows are dated inside that period."""
@@ -106,7 +114,7 @@ class Spec:
             check_can_be_met(self.columns, rules)
         except SpecError as error:
             raise SpecError(f"{self.name} allows no row in {span.label}: {error}") from None
-        return replace(self, domain=replace(self.domain, rules=rules))
+        return self.with_domain(replace(self.domain, rules=rules))
 
     def to_dict(self) -> dict[str, Any]:
         """What decides a release, with hierarchies written out. It holds no path or address.
@@ -136,8 +144,17 @@ class Spec:
         return parse_delta(self.document.delta or 0)
 
     @property
-    def cost(self) -> Cost:
-        return Cost(self.epsilon)
+    def table(self) -> Table:
+        """The table that `source` and `columns` describe."""
+        return self.schema.root
+
+    @property
+    def domain(self) -> Domain:
+        return self.table.domain
+
+    @property
+    def label(self) -> str | None:
+        return self.table.label
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -155,30 +172,11 @@ class Spec:
 
     @property
     def unit(self) -> Unit:
-        return self.domain.unit
+        return self.schema.unit
 
     @property
-    def label_axis(self) -> Axis:
-        """The label's classes. A spec whose label is absent, or has none, raises a SpecError."""
-        return class_axis(self.domain, self.label, "a classifier")
-
-    @property
-    def label_place(self) -> int | None:
-        return None if self.label is None else self.column_names.index(self.label)
-
-    @property
-    def features(self) -> list[int]:
-        """The places of all columns but the label."""
-        return [i for i, column in enumerate(self.columns) if column.name != self.label]
-
-    @property
-    def numeric_features(self) -> list[int]:
-        """The features that no taxonomy or bands divide, so that a method chooses where to."""
-        return [i for i in self.features if self.columns[i].taxonomy is None]
-
-    @property
-    def kept(self) -> list[Table]:
-        return [self.domain.counting_table(group) for group in self.document.keep]
+    def kept(self) -> list[Axes]:
+        return [self.domain.counting_axes(group) for group in self.document.keep]
 
     @property
     def totals(self) -> list[Sum]:

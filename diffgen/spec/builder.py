@@ -14,16 +14,18 @@ from pydantic import ValidationError
 
 import diffgen.spec.document as keys
 import diffgen.spec.rule_builder as rule_builder
-from diffgen.domain import Domain, Unit, limits
-from diffgen.domain.axes import Axis, cells
-from diffgen.domain.calendar import check_timezone
-from diffgen.domain.columns import Column
-from diffgen.domain.cost import exact_delta, parse_delta, parse_epsilon
-from diffgen.domain.rules.conditions import Rule
-from diffgen.domain.rules.gaps import find_gaps
-from diffgen.domain.spelling import nearest
 from diffgen.errors import SpecError
+from diffgen.schema import limits
+from diffgen.schema.axes import cells
+from diffgen.schema.calendar import check_timezone
+from diffgen.schema.columns import Column
+from diffgen.schema.domain import Domain
+from diffgen.schema.marginal import RowWeights
+from diffgen.schema.rules.conditions import Rule
+from diffgen.schema.rules.gaps import find_gaps
+from diffgen.schema.tables import Schema, Table, Unit
 from diffgen.spec.column_builder import build_column, check_open_column, is_open
+from diffgen.spec.epsilon_delta import exact_delta, parse_delta, parse_epsilon
 from diffgen.spec.names import (
     check_column_name,
     check_release_name,
@@ -34,6 +36,7 @@ from diffgen.spec.names import (
 from diffgen.spec.sums import sum_of
 from diffgen.spec.text_file import read_text
 from diffgen.spec.yaml_text import Lines, Place, parse_yaml
+from diffgen.spelling import nearest
 
 
 def read_file(file: Path) -> tuple[keys.Document, Domain]:
@@ -58,16 +61,12 @@ def read_stored(document: Mapping[str, Any]) -> tuple[keys.Document, Domain]:
     return _Builder("The stored spec", {}, Path.cwd(), is_stored=True).build(as_text(document))
 
 
-def class_axis(domain: Domain, label: str | None, user: str) -> Axis:
-    """The label's classes, for a `user` that predicts them."""
-    if label is None:
-        raise SpecError(f"{user} needs a `label`: the column whose classes it tells apart.")
-    axis = domain.leaves(label)
-    if domain.columns[axis.column].taxonomy is None:
-        raise SpecError(f"for {user} the label must have classes: give it `values`, or `bands`.")
-    if axis.size > limits.CLASSES:
-        raise SpecError(f"{axis.size} classes are past the limit of {limits.CLASSES} for {user}.")
-    return axis
+def schema_of(document: keys.Document, domain: Domain) -> Schema:
+    """The one table that a spec names, with its unit and its bound."""
+    person = document.unit
+    weights = RowWeights(person.max_rows if person else None)
+    table = Table(document.source, domain, weights, document.label)
+    return Schema((table,), Unit(person.column if person else None))
 
 
 def as_text(value: Any) -> Any:
@@ -129,9 +128,8 @@ class _Builder:
         self._check_times(parsed)
         self._resolve_read(parsed)
         self._resolve_suite(parsed)
-        unit = Unit(parsed.unit.column, parsed.unit.max_rows) if parsed.unit else Unit()
         parsed.rules, parsed.totals = parsed.rules or None, parsed.totals or None
-        domain = self._with_rules(parsed, Domain(self._columns(parsed, {}), unit))
+        domain = self._with_rules(parsed, Domain(self._columns(parsed, {})))
         self._check_roles(parsed, domain)
         return parsed, replace(domain, summed=self._summed(parsed, domain))
 
@@ -222,7 +220,7 @@ class _Builder:
                 rule_builder.check_can_be_met(columns, rules)
         label = domain.names.index(parsed.label) if parsed.label in domain.names else None
         gaps = find_gaps(columns, rules, label) if parsed.method == "adaptive" else []
-        return Domain(columns, domain.unit, tuple(rules), tuple(gaps))
+        return Domain(columns, tuple(rules), tuple(gaps))
 
     def _summed(self, parsed: keys.Document, domain: Domain) -> tuple[int, ...]:
         places, suffixes = set[int](), set[str]()
@@ -319,14 +317,14 @@ class _Builder:
                     f"Declare it there, as in `{parsed.label}: {{values: [no, yes]}}`."
                 )
             if parsed.method == "paper":
-                class_axis(domain, parsed.label, "`method: paper`")
+                schema_of(parsed, domain).root.classes_for("`method: paper`")
         with self._at("unit"):
-            person = domain.unit.person
+            person = parsed.unit and parsed.unit.column
             if person and person.lower() in map(str.lower, domain.names):
                 raise SpecError(f"{person!r} identifies people. Take it out of `columns`.")
         with self._at("keep"):
             suffixes = [keep_suffix(group) for group in parsed.keep]
-            if sum(cells(domain.counting_table(group)) for group in parsed.keep) > limits.CELLS:
+            if sum(cells(domain.counting_axes(group)) for group in parsed.keep) > limits.CELLS:
                 raise SpecError(f"together these are past the limit of {limits.CELLS:,} cells.")
             if len(set(suffixes)) < len(suffixes):
                 raise SpecError("two entries would be published under one name. Remove one.")

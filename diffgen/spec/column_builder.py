@@ -9,13 +9,13 @@ from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
-from diffgen.domain import grid, limits
-from diffgen.domain.calendar import LEVELS, Every, Span, check_timezone, day_number, from_day_number
-from diffgen.domain.columns import Column, Kind, Scale
-from diffgen.domain.matching import fold
-from diffgen.domain.sql_types import decimal_places, fitting_type
-from diffgen.domain.taxonomy import Taxonomy, nested_paths, prefix_paths
 from diffgen.errors import SpecError
+from diffgen.schema import grid, limits
+from diffgen.schema.calendar import LEVELS, Every, Span, check_timezone, day_number, from_day_number
+from diffgen.schema.columns import Column, Kind, Scale
+from diffgen.schema.matching import fold
+from diffgen.schema.sql_types import decimal_places, fitting_type
+from diffgen.schema.taxonomy import Taxonomy, nested_paths, prefix_paths
 from diffgen.spec.document import Bands, ColumnKeys
 from diffgen.spec.hierarchy_file import read_hierarchy
 

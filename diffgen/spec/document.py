@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from diffgen.domain import limits
-from diffgen.domain.calendar import Every
-from diffgen.domain.columns import Otherwise
+from diffgen.schema import limits
+from diffgen.schema.calendar import Every
+from diffgen.schema.columns import Otherwise
 
 
 def _listed(value: object) -> object:

@@ -6,8 +6,8 @@ import re
 from itertools import groupby
 from pathlib import Path as File
 
-from diffgen.domain.taxonomy import Path
 from diffgen.errors import SpecError
+from diffgen.schema.taxonomy import Path
 from diffgen.separators import best_separators, declared_separator
 from diffgen.spec.text_file import read_text
 

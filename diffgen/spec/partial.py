@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from diffgen.domain.columns import Kind
 from diffgen.errors import SpecError, UsageError
+from diffgen.schema.columns import Kind
 from diffgen.spec import LOCAL_KEYS, Spec, stand_ins
 from diffgen.spec.builder import as_text
 from diffgen.spec.text_file import read_text

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from diffgen.domain import grid, limits
-from diffgen.domain.columns import Column
-from diffgen.domain.rules.book import Rulebook
-from diffgen.domain.rules.conditions import Compare, Rule, atoms, columns_of
-from diffgen.domain.rules.examples import success_rate
 from diffgen.errors import SpecError
+from diffgen.schema import grid, limits
+from diffgen.schema.columns import Column
+from diffgen.schema.rules.conditions import Compare, Rule, atoms, columns_of
+from diffgen.schema.rules.examples import success_rate
+from diffgen.schema.rules.rulebook import Rulebook
 
 FEWEST_TICKS = 10_000
 # Rows that come to a dead end are drawn again. With fewer successes that would take too long.
@@ -43,7 +43,7 @@ def check_size(columns: Sequence[Column], rule: Rule) -> None:
     if len(compares) > limits.COMPARISONS:
         raise SpecError(f"this is past the limit of {limits.COMPARISONS} comparisons of numbers.")
     try:
-        list(map(Rulebook(columns, ()).judge.whole, compares))
+        list(map(Rulebook(columns, ()).evaluator.in_integers, compares))
     except OverflowError:
         raise SpecError(
             "its columns span more than 18 digits together. Give the reals fewer `decimals`."

@@ -11,13 +11,13 @@ from typing import Any
 from sqlglot import Dialect, TokenType, exp
 from sqlglot.errors import SqlglotError
 
-from diffgen.domain import limits
-from diffgen.domain.calendar import day_number
-from diffgen.domain.columns import Column
-from diffgen.domain.matching import PLAIN_NUMBER, is_day
-from diffgen.domain.rules.conditions import Compare, Condition, IsNull, Joined, Listed, Not, Term
-from diffgen.domain.spelling import nearest
 from diffgen.errors import SpecError
+from diffgen.schema import limits
+from diffgen.schema.calendar import day_number
+from diffgen.schema.columns import Column
+from diffgen.schema.matching import PLAIN_NUMBER, is_day
+from diffgen.schema.rules.conditions import Compare, Condition, IsNull, Joined, Listed, Not, Term
+from diffgen.spelling import nearest
 
 ALLOWED = (
     "A rule may hold comparisons, IN, BETWEEN, IS NULL, sums and differences, AND, OR and NOT. "

@@ -13,10 +13,10 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from diffgen.domain import limits
-from diffgen.domain.columns import Kind
-from diffgen.domain.matching import PLAIN_NUMBER, fold
 from diffgen.errors import SpecError
+from diffgen.schema import limits
+from diffgen.schema.columns import Kind
+from diffgen.schema.matching import PLAIN_NUMBER, fold
 from diffgen.spec.builder import read_dict
 from diffgen.spec.document import ColumnKeys, Document
 from diffgen.spec.yaml_text import Lines

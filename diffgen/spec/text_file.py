@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from diffgen.charsets import guess_encoding
-from diffgen.domain import limits
 from diffgen.errors import SpecError
+from diffgen.schema import limits
 
 
 def read_text(file: Path) -> str:

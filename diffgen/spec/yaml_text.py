@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
-from diffgen.domain import limits
 from diffgen.errors import SpecError
+from diffgen.schema import limits
 
 Place = tuple[str | int, ...]
 Lines = dict[Place, int]

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from diffgen.domain.cost import in_words
+from diffgen.spec.epsilon_delta import in_words
 from flows import steward
 from flows.cli import terminal
 from flows.cli.simulation import show_simulation

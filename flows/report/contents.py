@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from diffgen.domain.columns import Column
-from diffgen.results.records import Measurement, Total
-from diffgen.results.totals import extreme_values, total_frame
+from diffgen.measurements.records import Measurement, Total
+from diffgen.schema.columns import Column
 from diffgen.spec import Spec
+from diffgen.synthesis.totals import extreme_values, total_frame
 
 VALUES_SHOWN = 8
 GROUPS_SHOWN = 30
@@ -39,7 +39,7 @@ def left_out(spec: Spec, period: str | None, *, was_tested: bool) -> Iterator[st
     """The source's other columns go unnamed, as nothing says that their names are public."""
     yield "Every column of the source that is not named above."
     if spec.unit.person:
-        yield f"Each person's rows beyond {spec.unit.max_rows}. Totals are of the rows kept."
+        yield f"Each person's rows beyond {spec.table.max_rows}. Totals are of the rows kept."
     if period and spec.period:
         yield f"Rows whose {spec.period.column} lies outside {period}."
     if was_tested:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from diffgen.domain.columns import Column
-from diffgen.results.links import Link
+from diffgen.schema.columns import Column
 from diffgen.spec import Spec
 from diffgen.spec.names import LINKS_SUFFIX, total_suffix
+from diffgen.synthesis.links import Link
 from warehouse.releases.versions import StoredRelease
 from warehouse.storage import sql
 

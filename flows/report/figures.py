@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from diffgen.domain.axes import Axis, labels
-from diffgen.domain.columns import Column
-from diffgen.domain.taxonomy import Node
-from diffgen.results.allotment import leaf_widths
-from diffgen.results.records import Measurement
-from diffgen.spec import Spec
+from diffgen.measurements.records import Measurement
+from diffgen.model.allotment import leaf_widths
+from diffgen.schema.axes import Axis
+from diffgen.schema.columns import Column
+from diffgen.schema.domain import Domain
+from diffgen.schema.group_names import labels
+from diffgen.schema.taxonomy import Node
 from warehouse.ledger.budgets import Budget, spend
 
 BARS = 14
@@ -36,9 +37,9 @@ class Bar:
     high: float
 
 
-def distribution(spec: Spec, tables: Sequence[Measurement], position: int) -> list[Bar]:
+def distribution(domain: Domain, tables: Sequence[Measurement], position: int) -> list[Bar]:
     """Sums of noisy counts from the table that gives the most clear bars, then the most exact."""
-    column = spec.columns[position]
+    column = domain.columns[position]
     holders = [(t, i) for t in tables for i, axis in enumerate(t.axes) if axis.column == position]
     if not holders:
         return []
@@ -54,7 +55,7 @@ def distribution(spec: Spec, tables: Sequence[Measurement], position: int) -> li
     axis = table.axes[place]
     counts = np.moveaxis(table.counts, place, 0).reshape(axis.size, -1)
     keys = _fewer_bars(column, axis, counts.sum(axis=1))
-    live = spec.domain.book.possible((axis,))
+    live = domain.rulebook.possible((axis,))
     shown = Axis.of(position, np.where(live, keys, -2)[axis.lookup].tolist())
     bar_of_group = shown.lookup[np.unique(axis.lookup, return_index=True)[1]]
     sums = np.bincount(bar_of_group, counts.sum(axis=1)).astype(int).tolist()
@@ -68,7 +69,7 @@ def distribution(spec: Spec, tables: Sequence[Measurement], position: int) -> li
         Bar(name or "missing", n, e, percent(n), percent(n - e), percent(n + e))
         for name, n, e in zip(labels(column, shown), sums, margins, strict=True)
     ]
-    return list(compress(bars, spec.domain.book.possible((shown,))))
+    return list(compress(bars, domain.rulebook.possible((shown,))))
 
 
 def _fewer_bars(column: Column, axis: Axis, counts: Any) -> Any:
@@ -140,14 +141,14 @@ def step_runs(steps: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def step_kinds(
-    spec: Spec, tables: Sequence[Measurement], steps: Sequence[dict[str, Any]]
+    domain: Domain, tables: Sequence[Measurement], steps: Sequence[dict[str, Any]]
 ) -> list[dict[str, Any]]:
     """A line for each kind of step, with its ε added up. Empty if there are few steps."""
     if len(step_runs(steps)) <= STEPS_SHOWN:
         return []
     kinds = {}
     for table in tables:
-        title, width = spec.domain.title(table.axes), len(table.axes)
+        title, width = domain.title(table.axes), len(table.axes)
         wide = "one column at a time" if width == 1 else f"{width} columns together"
         kinds[f"counts of {title}"] = f"counts of {wide}"
         kinds[f"kept counts of {title}"] = "kept counts"

@@ -7,12 +7,12 @@ from typing import Any
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from diffgen.domain.axes import labels
-from diffgen.domain.cost import exact_delta
-from diffgen.results.frames import full_cut
-from diffgen.results.links import find_links
-from diffgen.results.records import SPARSE_VECTOR
-from diffgen.results.release import Release
+from diffgen.measurements.steps import SPARSE_VECTOR
+from diffgen.schema.domain import full_cut
+from diffgen.schema.group_names import labels
+from diffgen.spec.epsilon_delta import exact_delta
+from diffgen.synthesis.links import find_links
+from diffgen.synthesis.release import Release
 from flows.report import contents, figures, trust
 from flows.report.examples import example_queries
 from warehouse.ledger.amounts import amount
@@ -35,7 +35,11 @@ def render(stored: StoredRelease, public_file: str) -> str:
     ]
     budget = read_budgets(stored.connection)[row["source"]]
     delta, steps = amount(row, "delta"), stored.records("steps")
-    total, codes, wide = Release(spec, tables, ()).total, trust.row_codes(stored), spec.widened()
+    total, codes, wide = (
+        Release(spec, tables, ()).total,
+        trust.row_codes(stored),
+        spec.domain.with_gaps,
+    )
     if (links := stored.layout.links) is None:
         links = find_links(spec.domain, codes, total, tables, ())
     listed = {charge["charge_id"]: charge for charge in list_charges(stored.connection)}
@@ -60,7 +64,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
             json.loads(row["spec"]), sort_keys=False, allow_unicode=True, default_flow_style=None
         ),
         person=spec.unit.person,
-        max_rows=spec.unit.max_rows,
+        max_rows=spec.table.max_rows,
         total=total,
         columns=[(column.name, contents.describe(column)) for column in spec.columns],
         rules=[rule.text for rule in spec.domain.rules],

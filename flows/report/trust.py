@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from diffgen.domain import Domain
-from diffgen.domain.axes import Axis, Ints, Tally, cells, labels
-from diffgen.results.links import Link, fewer_groups, full_axes
+from diffgen.arrays import Ints
+from diffgen.schema.axes import Axis, CrossTabulator, cells
+from diffgen.schema.domain import Domain
+from diffgen.schema.group_names import labels
+from diffgen.synthesis.links import Link, fewer_groups, full_axes
 from warehouse.releases.versions import StoredRelease
 from warehouse.sources.duck import DuckEngine
 from warehouse.sources.excerpt import read_excerpt
@@ -28,7 +30,7 @@ def row_codes(stored: StoredRelease) -> Ints:
     """The leaves of the stored rows, or of the first few hundred thousand."""
     try:
         engine = DuckEngine(stored.connection, stored.first_rows)
-        return read_excerpt(engine, Domain(stored.spec.columns)).codes.astype(np.int64)
+        return read_excerpt(engine, stored.spec.by_row().schema).codes.astype(np.int64)
     finally:
         stored.connection.execute("RESET preserve_insertion_order")
 
@@ -37,7 +39,7 @@ def link_map(domain: Domain, links: Sequence[Link]) -> dict[str, Any]:
     """A square for each two columns. Each verdict's squares are one SVG path."""
     known = {link.pair: link.verdict for link in links}
     paths, tally = dict.fromkeys(VERDICTS, ""), Counter[str]()
-    for a, b in combinations(domain.own, 2):
+    for a, b in combinations(domain.own_places, 2):
         verdict = known.get((a, b), "unknown")
         paths[verdict] += f"M{a} {b}h.9v.9h-.9zM{b} {a}h.9v.9h-.9z"
         tally[verdict] += 1
@@ -48,7 +50,7 @@ def link_map(domain: Domain, links: Sequence[Link]) -> dict[str, Any]:
 
 def cross_tabs(domain: Domain, links: Sequence[Link], codes: Ints, total: int) -> dict[str, Any]:
     """Each table is in the groups at which its verdict holds, merged further if they are many."""
-    full, rows, names = full_axes(domain, codes), Tally(codes), dict[Axis, int]()
+    full, rows, names = full_axes(domain, codes), CrossTabulator(codes), dict[Axis, int]()
 
     @cache
     def shown(axis: Axis) -> Axis:
@@ -58,7 +60,7 @@ def cross_tabs(domain: Domain, links: Sequence[Link], codes: Ints, total: int) -
 
     known, room = {link.pair: link for link in links}, VIEWER_CELLS if len(codes) else 0
     pairs: dict[str, list[Any]] = {}
-    for a, b in sorted(combinations(domain.own, 2), key=lambda pair: pair not in known):
+    for a, b in sorted(combinations(domain.own_places, 2), key=lambda pair: pair not in known):
         link = known.get((a, b))
         table = tuple(map(shown, link.axes if link else (full[a], full[b])))
         entry: list[Any] = [link.verdict if link else "unknown"]

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from diffgen.domain.calendar import Span
 from diffgen.errors import UsageError
+from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
 from flows.run.jobs import Job
 from warehouse.ledger.charges import source_name

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from diffgen.domain.cost import exact, in_words
 from diffgen.errors import UsageError
 from diffgen.methods.discovery.method import discover
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.budget import Cost
+from diffgen.privacy.meter import Meter
 from diffgen.spec import Spec
+from diffgen.spec.epsilon_delta import exact, in_words
 from diffgen.spec.partial import AnyPartial, Partial, read_partial
 from flows.audience import AUDIENCE
 from flows.cron import check_schedule
@@ -85,7 +86,7 @@ def _job(stated: Partial, epsilon: str | float, delta: str | float | None) -> Jo
 
 
 def draw_discovery(spec: Spec, brief: Brief, profiler: SqlProfiler) -> Output:
-    meter = Meter(spec.cost, delta=spec.delta)
+    meter = Meter(Cost(spec.epsilon), delta=spec.delta)
     found = discover(
         brief.wishes,
         profiler,

@@ -60,15 +60,15 @@ def query_job(
         spec.domain, by or (), [where] if isinstance(where, str) else where or (), sum
     )
     summed = (query.summed.column,) if query.summed else ()
-    spec = replace(spec, domain=replace(spec.domain, summed=summed))
+    spec = spec.with_domain(replace(spec.domain, summed=summed))
     identity = [[axis.column, axis.groups] for axis in query.where]
     return Job(spec, "query", "laplace", query, query.describe(spec.domain), identity)
 
 
 def tree_job(spec: AnySpec, settings: TreeSettings) -> Job:
     spec = as_spec(spec).without_delta()
-    spec = replace(spec, domain=replace(spec.domain, summed=()))
-    settings.check(spec)
+    spec = spec.with_domain(replace(spec.domain, summed=()))
+    settings.check(spec.name, spec.table)
     request = f"depth {settings.depth}, by {settings.score}"
     request += f", at most {settings.max_size} rows" if settings.max_size else ""
     return Job(spec, "tree", settings.algorithm, settings, request, settings.algorithm)

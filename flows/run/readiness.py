@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from diffgen.domain.cost import exact
 from diffgen.errors import DataError
-from diffgen.methods.readiness import PARTS, Demands, ReadinessTest, UnitCounts, has_test
+from diffgen.methods.readiness import PARTS, ReadinessTest, SizeRequirements, UnitCounts, has_test
+from diffgen.spec.epsilon_delta import exact
 from expectations.rows import describe_faults
 from expectations.source import CheckedSource
 from expectations.verdicts import Verdict, as_rows
@@ -24,14 +24,14 @@ _CHECK = "there are enough rows, and few are faulty"
 class Trial:
     """What one try of the test reads. `counts` are true."""
 
-    demands: Demands
+    demands: SizeRequirements
     counts: UnitCounts
 
 
-def demands_of(warehouse: Warehouse, claim: Claim) -> Demands:
+def demands_of(warehouse: Warehouse, claim: Claim) -> SizeRequirements:
     """A query's small ε would set a high floor, so it has one only where a load may be late."""
     if claim.kind == "release" or claim.span is None:
-        return Demands.of(claim.spec, has_floor=claim.kind == "release")
+        return SizeRequirements.of(claim.spec, has_floor=claim.kind == "release")
     released = warehouse.rows(
         "SELECT 1 FROM audit.ledger JOIN audit.releases r USING (charge_id) "
         "WHERE r.source = ? AND period_start = ? AND period_end = ? LIMIT 1",
@@ -39,7 +39,7 @@ def demands_of(warehouse: Warehouse, claim: Claim) -> Demands:
         claim.span.start,
         claim.span.end,
     )
-    return Demands.of(claim.spec, has_floor=not released)
+    return SizeRequirements.of(claim.spec, has_floor=not released)
 
 
 def prepare_trial(warehouse: Warehouse, claim: Claim, source: CheckedSource) -> Trial | None:

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from diffgen.domain.axes import labels
-from diffgen.domain.cost import exact, exact_delta
+from diffgen.schema.group_names import labels
+from diffgen.spec.epsilon_delta import exact, exact_delta
 from expectations.verdicts import Verdict, as_rows
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.audit import list_charges

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from diffgen.domain.calendar import Span
+from diffgen.measurements.steps import Step
 from diffgen.privacy.counting import Counter
-from diffgen.results.records import Step
+from diffgen.schema.calendar import Span
 from expectations.claim import CheckedClaim
 from expectations.discovery import CheckedDiscovery
 from expectations.verdicts import Verdict

@@ -6,17 +6,18 @@ A stage that spends, draws or stores *takes* what the last one sealed, so none c
 from contextlib import ExitStack
 from dataclasses import replace
 
-from diffgen.domain.cost import in_words
 from diffgen.errors import BudgetError, UsageError
 from diffgen.methods.query import Query
 from diffgen.methods.readiness import ReadinessTest
+from diffgen.methods.release import draw_release
 from diffgen.methods.trees.growth import grow_tree
 from diffgen.methods.trees.settings import TreeSettings
-from diffgen.methods.whole_release import draw_release
-from diffgen.privacy.mechanisms import Meter
-from diffgen.results.totals import past_the_bounds
+from diffgen.privacy.budget import Cost
+from diffgen.privacy.meter import Meter
 from diffgen.spec import Spec
+from diffgen.spec.epsilon_delta import in_words
 from diffgen.spec.partial import Partial
+from diffgen.synthesis.totals import past_the_bounds
 from expectations import output as output_checks
 from expectations.claim import check_claim
 from expectations.discovery import check_discovery
@@ -173,10 +174,10 @@ def _draw(
     counter = reading.counter
     if asked is None:
         return of_release(draw_release(spec, counter), reading.checked.types)
-    meter = Meter(spec.cost, spec.unit.max_rows)
+    meter = Meter(Cost(spec.epsilon))
     if isinstance(asked, Query):
-        return of_answer(spec, asked.run(spec.domain, counter, meter), meter.steps, asked.where)
-    return of_tree(spec, grow_tree(spec, counter, meter, asked), meter.steps)
+        return of_answer(spec, asked.run(spec.table, counter, meter), meter.steps)
+    return of_tree(spec, grow_tree(spec.table, counter, meter, asked), meter.steps)
 
 
 def _earlier(warehouse: Warehouse, claim: Claim, attempt: Attempt) -> int | None:

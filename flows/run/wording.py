@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from diffgen.domain.cost import in_words
+from diffgen.spec.epsilon_delta import in_words
 from flows.run.receipt import Receipt
 from warehouse.storage.status import HELD, PUBLISHED
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from diffgen.domain import Domain
-from diffgen.domain.axes import Floats
+from diffgen.arrays import Floats
+from diffgen.schema.domain import Domain
 from flows.steward.pairs import WORST, category_condition
 from warehouse.sources.excerpt import Excerpt
 

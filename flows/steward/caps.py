@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from diffgen.domain.cost import exact_delta, parse_delta, parse_epsilon
 from diffgen.errors import UsageError
+from diffgen.spec.epsilon_delta import exact_delta, parse_delta, parse_epsilon
 from flows.arguments import AnyPath, opened, warehouse_path
 from flows.audience import AUDIENCE
 from warehouse.ledger import charges, overlaps

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from diffgen.domain.cost import in_words
 from diffgen.errors import DataError, UsageError
 from diffgen.methods.readiness import FALSE_STOP, TEST_SHARE, ReadinessTest
 from diffgen.spec import Spec
+from diffgen.spec.epsilon_delta import in_words
 from expectations.claim import check_claim
 from expectations.data_docs import write_data_docs
 from expectations.implied import implied_suite

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from diffgen.domain import Domain
-from diffgen.domain.axes import Floats, Ints
-from diffgen.domain.calendar import from_day_number
-from diffgen.domain.columns import Column
+from diffgen.arrays import Floats, Ints
+from diffgen.schema.calendar import from_day_number
+from diffgen.schema.columns import Column
+from diffgen.schema.domain import Domain
 from warehouse.sources.excerpt import Excerpt
 
 # A number falls in ranges of equal real weight, so that a skewed column counts in full.

@@ -5,19 +5,20 @@ from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Any
 
-from diffgen.domain.cost import Cost, exact, exact_delta
 from diffgen.errors import BudgetError, UsageError
 from diffgen.methods.planning import PlannedStep
 from diffgen.methods.readiness import (
     PURPOSE,
     TEST_SHARE,
     TOLERATED_SHARE,
-    Demands,
     ReadinessTest,
+    SizeRequirements,
     has_test,
 )
-from diffgen.methods.releasing import plan_steps
+from diffgen.methods.release_steps import plan_steps
+from diffgen.privacy.budget import Cost
 from diffgen.spec import Spec
+from diffgen.spec.epsilon_delta import exact, exact_delta
 from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened, warehouse_path
 from flows.cron import check_schedule
 from flows.run.claims import choose_span, make_claim
@@ -45,7 +46,7 @@ def plan(
     spec, path = as_spec(spec, epsilon), warehouse_path(warehouse)
     check_schedule(spec)
     span = choose_span(spec, period, datetime.now(UTC))
-    demands = Demands.of(spec)
+    demands = SizeRequirements.of(spec)
     test = ReadinessTest(spec.epsilon * TEST_SHARE) if has_test(spec, demands) else None
     tested = [PlannedStep(PURPOSE, Cost(test.epsilon))] if test else []
     rest = replace(spec, epsilon=spec.epsilon - test.epsilon) if test else spec
@@ -54,7 +55,7 @@ def plan(
             "purpose": step.purpose,
             "epsilon": float(step.cost.epsilon),
             "rho": float(step.cost.rho) or None,
-            "margin": step.each.noise(spec.unit.max_rows).margin() if step.each else None,
+            "margin": step.each.noise(spec.table.max_rows).margin() if step.each else None,
         }
         for step in tested + plan_steps(rest, expected_rows or ASSUMED_ROWS)
     ]
@@ -63,7 +64,7 @@ def plan(
         "source": spec.source,
         **charge_fields(spec.epsilon, spec.delta),
         "method": spec.method,
-        "unit": str(spec.unit),
+        "unit": spec.schema.describe_unit(),
         "period": span and span.label,
         "steps": steps,
         "left_out": None,
@@ -95,7 +96,7 @@ def plan(
     return plan
 
 
-def _notes_on_test(spec: Spec, test: ReadinessTest, demands: Demands) -> list[str]:
+def _notes_on_test(spec: Spec, test: ReadinessTest, demands: SizeRequirements) -> list[str]:
     units = "people" if spec.unit.person else "rows"
     note = (
         f"The readiness test stops a run with more than about {test.allowed_faulty_units(0):,} "

@@ -8,8 +8,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.metrics import r2_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from diffgen.domain import limits
-from diffgen.domain.axes import Floats, Ints
+from diffgen.arrays import Floats, Ints
+from diffgen.schema import limits
 from diffgen.spec import Spec
 from warehouse.sources.excerpt import Excerpt
 
@@ -34,7 +34,7 @@ def skill(spec: Spec, train: Excerpt, test: Excerpt, *, guess: bool = False) -> 
 
     The model is gradient boosting. With `guess` it sees no other column, which gives the floor.
     """
-    label, features = spec.label_place, [] if guess else spec.features
+    label, features = spec.table.label_place, [] if guess else spec.table.features
     if label is None:
         return None
     if _is_number(spec, label):
@@ -59,7 +59,7 @@ def skill(spec: Spec, train: Excerpt, test: Excerpt, *, guess: bool = False) -> 
 
 def pooled_classes(spec: Spec) -> bool:
     """Whether the label is a category with too many values to learn each one."""
-    if (label := spec.label_place) is None:
+    if (label := spec.table.label_place) is None:
         return False
     return not _is_number(spec, label) and spec.columns[label].size > limits.CLASSES
 

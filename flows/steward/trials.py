@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffgen.domain import Domain, limits
-from diffgen.domain.axes import Axis
-from diffgen.domain.calendar import Span
 from diffgen.errors import UsageError
-from diffgen.methods.whole_release import draw_release
+from diffgen.methods.release import draw_release
 from diffgen.privacy.frame import FrameCounter
+from diffgen.schema import limits
+from diffgen.schema.axes import Axis
+from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
 from diffgen.spec.document import Read
 from expectations.source import check_source
@@ -78,9 +78,8 @@ def _on_table(
         )
         rules = tuple(replace(rule, otherwise="drop") for rule in spec.domain.checked_rules)
     return replace(
-        spec,
+        spec.with_domain(replace(spec.domain, columns=columns, rules=rules)),
         source=table,
-        domain=replace(spec.domain, columns=columns, rules=rules),
         document=spec.document.model_copy(update={"read": read}),
     )
 
@@ -98,7 +97,7 @@ def _read(warehouse: Warehouse, spec: Spec, span: Span | None = None) -> tuple[E
         total = int(snapshot.counter().counts([(Axis.whole(0, spec.columns[0]),)])[0].sum())
         rate = _most_rows(spec) / max(1, total)
         with snapshot.reading():
-            rows = read_excerpt(engine, spec.domain, rate, snapshot.in_period)
+            rows = read_excerpt(engine, spec.schema, rate, snapshot.in_period)
             notes += _clamping_notes(clamped_averages(snapshot))
     if spec.domain.checked_rules:
         rows = rows.take(
@@ -129,7 +128,7 @@ def _synthetic(warehouse: Warehouse, spec: Spec, rows: str | pd.DataFrame) -> Ex
             cursor.register("diffgen_simulated", rows)
             rows = "diffgen_simulated"
         try:
-            return read_excerpt(DuckEngine(cursor, rows), Domain(spec.columns))
+            return read_excerpt(DuckEngine(cursor, rows), spec.by_row().schema)
         finally:
             cursor.execute("RESET preserve_insertion_order")
 
@@ -162,7 +161,7 @@ def _evaluate(
     if spec.unit.person:
         notes.append(
             "The real figures count all of a person's rows, and the release at most "
-            f"{spec.unit.max_rows}."
+            f"{spec.table.max_rows}."
         )
     with working(f"Reading the rows of {name}"):
         released = _synthetic(warehouse, spec, stored.first_rows)

@@ -44,7 +44,7 @@ def test_every_row_fits_its_spec(cases, name):
     spec = Spec.from_file(cases / name / "spec.yaml")
     for rows in parts(cases / name):
         assert set(rows) == set(spec.source_columns)
-        assert len(FrameCounter.of(rows, spec.by_row().domain).codes) == len(rows) > 0
+        assert len(FrameCounter.of(rows, spec.by_row().schema).codes) == len(rows) > 0
 
 
 def test_adult_keeps_its_split_and_loses_the_rows_with_a_gap(cases):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from diffgen import anonymize
-from diffgen.domain.taxonomy import Node
 from diffgen.errors import DataError, DiffgenError
+from diffgen.schema.taxonomy import Node
 from expectations.output import check_output
 from expectations.summaries import validate
 from expectations.taxonomies import check_taxonomies

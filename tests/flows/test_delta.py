@@ -11,11 +11,11 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from scipy import stats
 
 from diffgen import Spec, anonymize
-from diffgen.domain.cost import Cost
-from diffgen.domain.noise import Noise
 from diffgen.errors import DiffgenError, SpecError
-from diffgen.methods import releasing
+from diffgen.measurements.noise import Noise
+from diffgen.methods import release_steps as releasing
 from diffgen.methods.planning import PlannedStep
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.measuring import measure
 from expectations.output import check_output
 from flows import release, steward
@@ -44,13 +44,16 @@ class StandIn:
         return [PlannedStep("counts of the cut", cost, cost)]
 
     def run(self, counter, meter, kept):
+        meter = meter.with_bound(self.spec.table.max_rows)
         if self.concentrates:
             meter.concentrate()
         domain, (*others, label) = self.spec.domain, self.spec.column_names
         meter.choose([np.arange(3)], meter.left / 10, "a choice", sensitivity=1, monotonic=True)
-        first, *rest = (domain.counting_table([name, label]) for name in others)
-        details = measure(domain, counter, meter, "detail", rest, [meter.left / 4] * len(rest))
-        return details + measure(domain, counter, meter, "cut", [first], [meter.left])
+        first, *rest = (domain.counting_axes([name, label]) for name in others)
+        details = measure(
+            self.spec.table, counter, meter, "detail", rest, [meter.left / 4] * len(rest)
+        )
+        return details + measure(self.spec.table, counter, meter, "cut", [first], [meter.left])
 
 
 @pytest.fixture

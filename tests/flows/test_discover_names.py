@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from diffgen.errors import DataError, UsageError
-from diffgen.methods.discovery.records import Wish
+from diffgen.methods.discovery.records import ColumnHints
 from flows import steward
 from flows.audience import AUDIENCE, Audience
 from flows.run import stages
@@ -214,7 +214,9 @@ def test_one_unit_moves_the_weights_no_further_than_step_0_allows(site, filled, 
             warehouse.connection.register("rows", rows)
             profiler = SqlProfiler(DuckEngine(warehouse.connection, "rows"))
             found = {column.name: column for column in profiler.engine.columns()}
-            profiler.take(found, list(map(Wish, columns)), found["who"] if by_person else None)
+            profiler.take(
+                found, list(map(ColumnHints, columns)), found["who"] if by_person else None
+            )
             weights.append(pd.Series(profiler.fills(columns, weight)))
     moves = weights[1] - weights[0]
     assert (moves > 0).sum() == min(filled, weight)

@@ -14,7 +14,7 @@ import pyreadstat
 import pytest
 
 from diffgen.errors import DataError, UsageError
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.meter import Meter
 from expectations import claim, column_names, discovery
 from flows import steward
 from flows.run.discovering import discovery_job

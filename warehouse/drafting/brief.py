@@ -3,14 +3,14 @@
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from diffgen.domain import limits
-from diffgen.domain.columns import Kind
-from diffgen.domain.spelling import nearest
 from diffgen.errors import UsageError
-from diffgen.methods.discovery.records import NO_ROOM, LeftOut, Wish
+from diffgen.methods.discovery.records import NO_ROOM, ColumnHints, LeftOut
+from diffgen.schema import limits
+from diffgen.schema.columns import Kind
 from diffgen.spec.column_builder import stated_kind
 from diffgen.spec.document import ColumnKeys
 from diffgen.spec.partial import Partial
+from diffgen.spelling import nearest
 from warehouse.drafting import naming
 from warehouse.sources.cell_sql import TEMPORAL, SourceColumn, readable_families
 from warehouse.sources.engine import find_columns
@@ -18,7 +18,7 @@ from warehouse.storage.names import fold_name
 
 # What is to be done about a column: find its domain, take these labels for it, or leave it out.
 # None is for one that the steward has stated.
-Task = Wish | tuple[str, ...] | LeftOut | None
+Task = ColumnHints | tuple[str, ...] | LeftOut | None
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Brief:
     keep_privately: Callable[[str], None] = lambda _: None
 
     @property
-    def wishes(self) -> list[Wish]:
-        return [task for task in self.tasks.values() if isinstance(task, Wish)]
+    def wishes(self) -> list[ColumnHints]:
+        return [task for task in self.tasks.values() if isinstance(task, ColumnHints)]
 
     @property
     def names_may_be_private(self) -> bool:
@@ -95,7 +95,7 @@ def make_brief(
         else:
             keys = ColumnKeys.model_validate(listed.get(name, {}))
             task = _task(name, keys, declared.get(name), is_text=column.name in as_text)
-            if isinstance(task, Wish) and name not in named and not declared:
+            if isinstance(task, ColumnHints) and name not in named and not declared:
                 task = replace(task, may_be_private=True)
             tasks[name], room = task, room - (name not in named)
     for name in used:
@@ -130,4 +130,6 @@ def _task(name: str, keys: ColumnKeys, declared: SourceColumn | None, *, is_text
         kind = "integer" if declared.family == "whole" else kind
     hints = naming.names_key(name), naming.names_code(name), naming.names_amount(name)
     is_text = is_text or bool(declared and declared.family == "text")
-    return Wish(name, kind, is_stated, keys.stems, tuple(keys.missing or ()), is_text, *hints)
+    return ColumnHints(
+        name, kind, is_stated, keys.stems, tuple(keys.missing or ()), is_text, *hints
+    )

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 
-from diffgen.domain import limits
+from diffgen.schema import limits
 from warehouse.drafting.domains import (
     FEW_CODES,
     Entry,

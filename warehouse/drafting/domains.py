@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any
 
-from diffgen.domain import limits
-from diffgen.domain.markers import HIGH_SENTINELS, LOW_SENTINELS, is_marker
-from diffgen.domain.sql_types import decimal_places
+from diffgen.schema import limits
+from diffgen.schema.markers import HIGH_SENTINELS, LOW_SENTINELS, is_marker
+from diffgen.schema.sql_types import decimal_places
 from warehouse.drafting import naming
 from warehouse.drafting.bounds import cycle_bounds, date_bounds, number_bounds
 from warehouse.drafting.profiling import Profile, Value

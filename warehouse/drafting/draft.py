@@ -6,10 +6,10 @@ from typing import Any
 
 import duckdb
 
-from diffgen.domain import limits
-from diffgen.domain.spelling import nearest
 from diffgen.errors import DataError, UsageError
+from diffgen.schema import limits
 from diffgen.spec import Spec
+from diffgen.spelling import nearest
 from warehouse.drafting.codebooks import draft_coded
 from warehouse.drafting.domains import Entry, categories, draft_column
 from warehouse.drafting.naming import LONGEST_NAME, names_person, release_name, unusable

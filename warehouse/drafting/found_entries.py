@@ -6,17 +6,11 @@ from fractions import Fraction
 from statistics import median_low
 from typing import Any
 
-from diffgen.domain import limits
-from diffgen.domain.markers import is_marker
-from diffgen.domain.matching import PLAIN_NUMBER, fold
-from diffgen.domain.sql_types import decimal_places
-from diffgen.methods.discovery.records import (
-    Bounds,
-    Categories,
-    Discovered,
-    LeftOut,
-    Wish,
-)
+from diffgen.methods.discovery.records import Bounds, Categories, ColumnHints, Discovered, LeftOut
+from diffgen.schema import limits
+from diffgen.schema.markers import is_marker
+from diffgen.schema.matching import PLAIN_NUMBER, fold
+from diffgen.schema.sql_types import decimal_places
 from diffgen.spec.document import ColumnKeys
 from warehouse.drafting.brief import Brief
 from warehouse.drafting.domains import Entry, natural_order
@@ -34,7 +28,7 @@ PAST_STATED = "its values lie past the stated bound, so all would count as that"
 def settle(brief: Brief, discovered: Discovered, name: str) -> tuple[str, Entry | LeftOut]:
     """The entry or why there is none, after one word for where it came from."""
     task, stated = brief.tasks[name], brief.partial.columns.get(name, {})
-    found = discovered.findings[name] if isinstance(task, Wish) else task
+    found = discovered.findings[name] if isinstance(task, ColumnHints) else task
     declared = brief.declared.get(name)
     if found is None:
         return "stated", Entry(name, stated)
@@ -45,7 +39,9 @@ def settle(brief: Brief, discovered: Discovered, name: str) -> tuple[str, Entry 
         outcome, entry = "declared", Entry(name, {"values": labels, "missing": []})
     elif isinstance(found, Categories):
         outcome, entry = "found", _categories(name, found)
-        is_respelled = isinstance(task, Wish) and not (task.is_text or declared or found.stems)
+        is_respelled = isinstance(task, ColumnHints) and not (
+            task.is_text or declared or found.stems
+        )
         if is_respelled and any(number and number % 1 for number in map(_number, found.values)):
             entry.remarks.append("1.10 counts as 1.1, unless the table is loaded with --text")
     else:

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from diffgen.domain import limits
-from diffgen.domain.matching import NUMBER
+from diffgen.schema import limits
+from diffgen.schema.matching import NUMBER
 from warehouse.sources import cell_sql
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse

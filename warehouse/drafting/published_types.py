@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from diffgen.domain.sql_types import DECIMAL, WHOLE_TYPES, default_type, fitting_type
 from diffgen.errors import SpecError
+from diffgen.schema.sql_types import DECIMAL, WHOLE_TYPES, default_type, fitting_type
 from diffgen.spec.column_builder import build_column
 from diffgen.spec.document import ColumnKeys
 from warehouse.drafting.domains import Entry

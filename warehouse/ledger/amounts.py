@@ -5,8 +5,9 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any, Literal
 
-from diffgen.domain.cost import Cost, exact, exact_delta
-from diffgen.results.records import Step
+from diffgen.measurements.steps import Step
+from diffgen.privacy.budget import Cost
+from diffgen.spec.epsilon_delta import exact, exact_delta
 
 # The two things that a budget caps. Each adds up by itself, under the same rules.
 Part = Literal["epsilon", "delta"]

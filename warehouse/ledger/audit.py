@@ -8,8 +8,8 @@ from typing import Any
 
 import duckdb
 
-from diffgen.domain.cost import fit_charge
 from diffgen.errors import DiffgenError
+from diffgen.privacy.budget import fit_charge
 from warehouse.ledger import chain, tables
 from warehouse.ledger.amounts import SYMBOLS, amount, step_cost
 from warehouse.ledger.anchor import anchor_problem, find_anchor

@@ -11,8 +11,8 @@ from typing import Any
 
 import duckdb
 
-from diffgen.domain.calendar import LEVELS, Span
-from diffgen.domain.cost import exact, exact_delta
+from diffgen.schema.calendar import LEVELS, Span
+from diffgen.spec.epsilon_delta import exact, exact_delta
 from warehouse.ledger.amounts import Part, amount
 from warehouse.storage.connection import fetch
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from fractions import Fraction
 
-from diffgen.domain.cost import exact, exact_delta
 from diffgen.errors import BudgetError, UsageError
 from diffgen.spec import Spec
+from diffgen.spec.epsilon_delta import exact, exact_delta
 from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields
 from warehouse.ledger.anchor import require_whole_history

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from diffgen.domain.calendar import Span
+from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
 from warehouse.sources.places import Places
 

@@ -9,8 +9,8 @@ refused whatever its rows, or left to its noisy test.
 import json
 from fractions import Fraction
 
-from diffgen.domain.columns import Column
 from diffgen.errors import DataError, SpecError
+from diffgen.schema.columns import Column
 from diffgen.spec import Spec
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import source_name

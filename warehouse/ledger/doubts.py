@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffgen.domain import columns as domain
-from diffgen.domain.encoding import apply_rule, read_cells, ticks_of
-from diffgen.domain.matching import UNPADDED_NUMBER, ZONED
 from diffgen.errors import DataError
+from diffgen.schema import columns as domain
+from diffgen.schema.encoding import apply_rule, read_cells, ticks_of
+from diffgen.schema.matching import UNPADDED_NUMBER, ZONED
 from diffgen.spec import Spec
 from warehouse.ledger.discovered_bounds import refuse_cut_sums, refuse_outgrown_dates
 from warehouse.ledger.inferred_types import refuse_inferred_types
@@ -70,7 +70,7 @@ def refuse_doubts(warehouse: Warehouse, spec: Spec) -> None:
     refuse_outgrown_dates(warehouse, spec)
     refuse_cut_sums(warehouse, spec)
     columns = {fold_name(column.name): column for column in spec.columns}
-    exact = {fold_name(spec.columns[i].name) for i in spec.domain.exact}
+    exact = {fold_name(spec.columns[i].name) for i in spec.domain.exact_places}
     dating = [fold_name(spec.period.column)] if spec.period else []
     for table, loaded in _settled_columns(warehouse, spec, [*columns, *dating]):
         column, is_exact = columns.get(fold_name(loaded.name)), fold_name(loaded.name) in exact

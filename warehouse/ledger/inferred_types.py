@@ -7,8 +7,8 @@ refused here, where `otherwise` would have taken all its rows for strays.
 
 from collections.abc import Container
 
-from diffgen.domain.columns import Column
 from diffgen.errors import DataError
+from diffgen.schema.columns import Column
 from diffgen.spec import Spec
 from warehouse.sources.catalog import find_table
 from warehouse.sources.engine import find_columns, reading

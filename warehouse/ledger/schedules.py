@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from diffgen.domain.calendar import Span
+from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
 from warehouse.storage.database import Warehouse
 

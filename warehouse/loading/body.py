@@ -8,8 +8,8 @@ from typing import NoReturn
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diffgen.domain.markers import is_marker
 from diffgen.errors import UsageError
+from diffgen.schema.markers import is_marker
 from warehouse.loading.cells import PADDING, Block, Record, Rows
 from warehouse.loading.dates import NUMERIC, date_readings
 from warehouse.loading.numbers import number_readings

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NoReturn
 
-from diffgen.domain.markers import is_marker
 from diffgen.errors import UsageError
+from diffgen.schema.markers import is_marker
 from warehouse.loading.dates import ORDERS, date_readings, parse_day_number
 from warehouse.loading.filling import plain_cells
 from warehouse.loading.numbers import MARKS, number_readings

@@ -4,8 +4,8 @@ from collections import Counter
 from functools import partial
 from itertools import chain
 
-from diffgen.domain.markers import is_marker
 from diffgen.errors import UsageError
+from diffgen.schema.markers import is_marker
 from warehouse.loading.body import body_rows, figure_columns, is_figure
 from warehouse.loading.cells import Block, Record, Rows
 from warehouse.loading.options import Options, check_width

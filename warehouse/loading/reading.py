@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
-from diffgen.domain.markers import is_marker
+from diffgen.schema.markers import is_marker
 from warehouse.loading.numbers import parse_number
 
 Kind = Literal["empty", "text", "code", "number", "date", "day number", "stored"]

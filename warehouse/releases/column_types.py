@@ -11,9 +11,9 @@ from typing import Any
 
 import duckdb
 
-from diffgen.domain.columns import Column
-from diffgen.domain.sql_types import WHOLE_TYPES, default_type, family, fitting_type
 from diffgen.errors import SpecError, UsageError
+from diffgen.schema.columns import Column
+from diffgen.schema.sql_types import WHOLE_TYPES, default_type, family, fitting_type
 from diffgen.spec import Spec
 from warehouse.ledger.claim import Claim
 from warehouse.releases.versions import StoredRelease, release_by_id

@@ -1,7 +1,8 @@
 """SQL that maps a table's raw rows onto a stored release's cut."""
 
-from diffgen.domain.axes import Axis, labels
 from diffgen.errors import UsageError
+from diffgen.schema.axes import Axis
+from diffgen.schema.group_names import labels
 from warehouse.releases.versions import find_release
 from warehouse.sources import cell_sql
 from warehouse.sources.catalog import SourceTable, find_table

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from diffgen.errors import UsageError
-from diffgen.results.release import Release
+from diffgen.synthesis.release import Release
 from warehouse.releases.versions import StoredRelease, find_release
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from diffgen.domain.axes import Axis, Ints, Table, cells, shape
-from diffgen.domain.clip import Clip
-from diffgen.domain.noise import Noise
-from diffgen.results.links import Link
-from diffgen.results.records import Measurement, Total
+from diffgen.arrays import Ints
+from diffgen.measurements.noise import Noise
+from diffgen.measurements.records import Measurement, Total
+from diffgen.schema.axes import Axes, Axis, cells, shape
+from diffgen.schema.tables import Table
+from diffgen.synthesis.links import Link
 
 _TOTAL_ARRAYS = ("sums", "margins", "lows", "highs")
 
@@ -47,7 +48,7 @@ class Layout:
         self._links = [(entry, axes) for entry, axes in entries if entry["role"] == "links"]
 
     @property
-    def cut(self) -> Table:
+    def cut(self) -> Axes:
         return next(axes for entry, axes in self.tables if entry["role"] == "cut")
 
     @property
@@ -57,17 +58,17 @@ class Layout:
             return [Link((axes[a], axes[b]), verdict) for verdict, a, b in entry["pairs"]]
         return None
 
-    def measurements(self, counts: Ints) -> Iterator[Measurement]:
+    def measurements(self, table: Table, counts: Ints) -> Iterator[Measurement]:
         """`counts` has the cells of all tables, one after the other."""
         parts = np.split(counts, np.cumsum([cells(axes) for _, axes in self.tables])[:-1])
         for (entry, axes), part in zip(self.tables, parts, strict=True):
             noise = Noise(entry["scale"], entry.get("gaussian", False))
-            table = entry["role"], axes, part.reshape(shape(axes)), noise
+            counted = entry["role"], table.marginal(axes), part.reshape(shape(axes)), noise
             if "clip" in entry:
-                clip, sum_noise = Clip(**entry["clip"]), Noise(entry["sum_scale"])
-                yield Total.of_format_2(*table, clip=clip, sums=entry["sums"], sum_noise=sum_noise)
+                sums, sum_noise = entry["sums"], Noise(entry["sum_scale"])
+                yield Total.of_format_2(Measurement(*counted), sums, sum_noise, **entry["clip"])
             elif "sums" in entry:
                 sums, margins, lows, highs = (np.array(entry[name]) for name in _TOTAL_ARRAYS)
-                yield Total(*table, sums, margins, lows, highs, entry["unseen_rows"])
+                yield Total(*counted, sums, margins, lows, highs, entry["unseen_rows"])
             else:
-                yield Measurement(*table)
+                yield Measurement(*counted)

@@ -6,19 +6,19 @@ from typing import Any
 
 import pandas as pd
 
-from diffgen.domain.axes import Table
-from diffgen.domain.columns import Column
-from diffgen.domain.noise import Noise
-from diffgen.domain.sql_types import default_type
+from diffgen.measurements.noise import Noise
+from diffgen.measurements.records import Measurement, Total
+from diffgen.measurements.steps import Step
 from diffgen.methods.trees.drawing import drawing
 from diffgen.methods.trees.rules import rules
 from diffgen.methods.trees.tree import Tree
-from diffgen.results import frames
-from diffgen.results.records import Measurement, Step, Total
-from diffgen.results.release import Release
-from diffgen.results.totals import total_advice, total_frame
+from diffgen.schema.columns import Column
+from diffgen.schema.sql_types import default_type
 from diffgen.spec import Spec
 from diffgen.spec.names import LINKS_SUFFIX, keep_suffix, total_suffix
+from diffgen.synthesis import frames
+from diffgen.synthesis.release import Release
+from diffgen.synthesis.totals import total_advice, total_frame
 from warehouse.releases.layout import layout_json
 from warehouse.releases.spool import Spool
 from warehouse.releases.tree_sql import scoring_sql
@@ -56,8 +56,8 @@ class Output:
 
 def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output:
     """`kept_types` are the rows' SQL types, where the release's name has a say in them."""
-    spec, noisy, cut = release.spec, release.measurements, release.cut_measurement
-    count, wide = release.stored_size, spec.widened()
+    spec, noisy, cut = release.spec, release.measurements, release.measurements.cut
+    count, wide = release.stored_size, spec.table.with_gaps
     weight = release.total / count if count else 1.0
     chunks = (chunk.copy().assign(_weight=weight) for chunk in release.row_chunks(count))
     types = {c.name: row_type(c, (kept_types or {}).get(c.name)) for c in spec.columns}
@@ -69,30 +69,35 @@ def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output
     if len(noisy) > 1:
         bins = frames.bins_frame(wide, noisy, frames.titles(wide.domain, noisy))
         tables += [OutputTable("_counts", release.counts), OutputTable("_bins", bins)]
-    kept = [table for table in noisy if table.role == "keep"]
+    kept = noisy.with_role("keep")
     for (group, frame), table in zip(release.kept.items(), kept, strict=True):
         tables.append(OutputTable(keep_suffix(group), frame, table))
-    for ((of, *by), frame), total in zip(release.totals.items(), release.sums, strict=True):
+    for ((of, *by), frame), total in zip(release.totals.items(), noisy.sums, strict=True):
         tables.append(OutputTable(total_suffix(of, by), frame, total))
     tables.append(OutputTable(LINKS_SUFFIX, release.links))
     advice = [*filter(None, [sample_warning(count, release.total)]), *release.advice]
     return Output(tables, release.steps, layout_json(noisy, release.verdicts), advice)
 
 
-def of_answer(spec: Spec, answer: Measurement, steps: Sequence[Step], where: Table) -> Output:
+def of_answer(spec: Spec, answer: Measurement, steps: Sequence[Step]) -> Output:
     if isinstance(answer, Total):
         frame, axes = total_frame(spec.domain, answer), answer.by
-        advice = total_advice(spec.domain, [answer], where)
+        advice = total_advice(spec.domain, [answer])
     else:
         frame = frames.counted_frame(spec.domain, answer, float(answer.counts.sum()))
         axes, advice = answer.axes, []
-    tables = [OutputTable("", frame, answer), OutputTable("_cut", frames.legend_frame(spec, axes))]
+    tables = [
+        OutputTable("", frame, answer),
+        OutputTable("_cut", frames.legend_frame(spec.table, axes)),
+    ]
     return Output(tables, steps, advice=advice)
 
 
 def of_tree(spec: Spec, tree: Tree, steps: Sequence[Step]) -> Output:
-    model = pd.DataFrame({"sql": [scoring_sql(spec, tree)], "svg": [drawing(spec, tree)]})
-    return Output([OutputTable("", rules(spec, tree)), OutputTable("_model", model)], steps)
+    model = pd.DataFrame(
+        {"sql": [scoring_sql(spec.table, tree)], "svg": [drawing(spec.name, spec.table, tree)]}
+    )
+    return Output([OutputTable("", rules(spec.table, tree)), OutputTable("_model", model)], steps)
 
 
 def of_discovery(

@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from diffgen.domain.cost import exact_delta, in_words
 from diffgen.errors import UsageError
+from diffgen.spec.epsilon_delta import exact_delta, in_words
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.budgets import read_budgets
 from warehouse.releases.export import export_table
@@ -94,7 +94,11 @@ def _field(name: str, sql_type: str) -> dict[str, Any]:
 def _descriptor(stored: StoredRelease, resources: list[dict[str, Any]]) -> dict[str, Any]:
     row, unit, delta = stored.row, stored.spec.unit, amount(stored.row, "delta")
     cost = in_words(amount(row, "epsilon"), delta)
-    whom = f"one person, of whom at most {unit.max_rows} rows count" if unit.person else "one row"
+    whom = (
+        f"one person, of whom at most {stored.spec.table.max_rows} rows count"
+        if unit.person
+        else "one row"
+    )
     guarantee = (
         f"Differentially private at {cost}, for adding or removing {whom}. "
         "Other releases of the same source add to that."

@@ -45,7 +45,7 @@ def store(
                 "source": claim.source,
                 **charge_fields(spec.epsilon, spec.delta),
                 "method": claim.method,
-                "unit": str(spec.unit),
+                "unit": spec.schema.describe_unit(),
                 "spec": spec.to_json(),
                 **request_fields(warehouse, claim, charge_id),
                 "layout": output.layout,

@@ -8,9 +8,9 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from diffgen.domain.columns import Column
 from diffgen.methods.trees.tree import Tree, TreeNode, class_names
-from diffgen.spec import Spec
+from diffgen.schema.columns import Column
+from diffgen.schema.tables import Table
 from warehouse.sources import cell_sql
 from warehouse.storage import sql
 
@@ -18,15 +18,15 @@ FRACTIONS = "DOUBLE|FLOAT|DECIMAL[^]]*"
 NUMBERS = f"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|{FRACTIONS}"
 
 
-def scoring_sql(spec: Spec, tree: Tree) -> str:
+def scoring_sql(table: Table, tree: Tree) -> str:
     """The predicted class as text, and NULL where that class is missing."""
-    classes = ["NULL::VARCHAR" if name is None else sql.text(name) for name in class_names(spec)]
+    classes = ["NULL::VARCHAR" if name is None else sql.text(name) for name in class_names(table)]
     if not tree.columns:
         return classes[tree.root.prediction]
     codes, slots, starts = [], {}, {}
     for place, i in enumerate(tree.columns, 1):
         edges = {edge for node in tree.root.walk() if node.column == i for edge in node.edges}
-        column, starts[i] = _coarsened(spec.columns[i], edges)
+        column, starts[i] = _coarsened(table.columns[i], edges)
         codes.append(_code(column))
         slots[i] = f"codes[{place}]"
 

@@ -9,13 +9,13 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from diffgen.domain import limits
-from diffgen.domain.axes import Table
-from diffgen.domain.calendar import Span
-from diffgen.domain.spelling import nearest
 from diffgen.errors import SpecError, UsageError
-from diffgen.results.records import Measurement
+from diffgen.measurements.records import Measurement
+from diffgen.schema import limits
+from diffgen.schema.axes import Axes
+from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
+from diffgen.spelling import nearest
 from warehouse.releases.layout import Layout
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
@@ -72,14 +72,14 @@ class StoredRelease:
         return str(fetch(self.connection, f"FROM {self.table('_spec')}")[0]["yaml"])
 
     @property
-    def cut(self) -> Table:
+    def cut(self) -> Axes:
         return self.layout.cut
 
     def measurements(self) -> list[Measurement]:
         """The tables as they were drawn. Stored rows keep the order of their cells."""
         table = self.table("_counts" if len(self.layout.tables) > 1 else "")
         found = self.connection.execute(f"SELECT _noisy_count FROM {table}").fetchnumpy()
-        return list(self.layout.measurements(np.asarray(found["_noisy_count"])))
+        return list(self.layout.measurements(self.spec.table, np.asarray(found["_noisy_count"])))
 
 
 def find_version(

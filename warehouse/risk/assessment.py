@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import duckdb
 
 from diffgen.anonymity.disclosure import IMPLICATIONS
-from diffgen.domain.spelling import nearest
 from diffgen.errors import DataError, UsageError
+from diffgen.spelling import nearest
 from warehouse.releases.cut_sql import generalizing_sql
 from warehouse.risk import measures
 from warehouse.risk.groups import CELLS, Grouped, grouped

@@ -7,17 +7,17 @@ the hash's modulus is prime, so a sort of those alone finds the contents to drop
 
 from collections.abc import Sequence
 
-from diffgen.domain import Domain
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
+from diffgen.schema.tables import Table
 from warehouse.sources.counter import BOUNDED, PEOPLE
 from warehouse.sources.engine import Engine
 
 SURPLUS = "diffgen_surplus"
 
 
-def bound(engine: Engine, domain: Domain, rows: str, codes: Sequence[str]) -> None:
+def bound(engine: Engine, table: Table, rows: str, codes: Sequence[str]) -> None:
     """Keep the tables PEOPLE and BOUNDED. `rows` has the codes, the summed ticks and `person`."""
-    most, columns = domain.unit.max_rows, domain.columns
+    most, domain, columns = table.max_rows, table.domain, table.columns
     offsets = [
         f"(coalesce(t{i}, {columns[i].null_tick}) - ({columns[i].tick_edges[0]}))"
         for i in domain.summed

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from diffgen.domain.spelling import nearest
 from diffgen.errors import UsageError
+from diffgen.spelling import nearest
 from warehouse.storage import schema, sql
 from warehouse.storage.database import Warehouse
 from warehouse.storage.lineage import names_read

@@ -13,10 +13,10 @@ from typing import Literal
 
 import numpy as np
 
-from diffgen.domain.axes import Axis
-from diffgen.domain.calendar import SECONDS_A_DAY, ZONED_FROM, ZONED_UNTIL
-from diffgen.domain.columns import ABOVE, OUTSIDE, Column, Scale
-from diffgen.domain.matching import (
+from diffgen.schema.axes import Axis
+from diffgen.schema.calendar import SECONDS_A_DAY, ZONED_FROM, ZONED_UNTIL
+from diffgen.schema.columns import ABOVE, OUTSIDE, Column, Scale
+from diffgen.schema.matching import (
     DATE,
     DAY,
     ENDLESS,

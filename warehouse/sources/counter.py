@@ -6,8 +6,9 @@ from math import prod
 
 import numpy as np
 
-from diffgen.domain.axes import Axis, Codes, Ints, Table, shape
-from diffgen.domain.knots import Knots
+from diffgen.arrays import Codes, Ints
+from diffgen.schema.axes import Axes, Axis, shape
+from diffgen.schema.knots import Knots
 from warehouse.sources import cell_sql, rule_sql
 from warehouse.sources.engine import Engine, InProcess
 from warehouse.sources.slices import count_slices
@@ -31,7 +32,7 @@ class SqlCounter:
     exact_rows: str
     has_people: bool
 
-    def counts(self, tables: Sequence[Table], where: Table = ()) -> list[Ints]:
+    def counts(self, tables: Sequence[Axes], where: Axes = ()) -> list[Ints]:
         """Small tables share a query, which reads only their columns of the snapshot.
 
         Where that leaves many queries, one pass that fetches the codes is the quicker.
@@ -40,7 +41,7 @@ class SqlCounter:
         if isinstance(self.engine, Stacking):
             rows = f"SELECT * FROM ({self.rows}) AS ruled WHERE {passing}"
             return list(count_stacked(self.engine, rows, tables))
-        batches: list[list[Table]] = []
+        batches: list[list[Axes]] = []
         for table in tables:
             if not batches or _leaf_cells([*batches[-1], table]) > MOST_GROUPS:
                 batches.append([])
@@ -57,7 +58,7 @@ class SqlCounter:
             return count_slices(slices, columns, tables)
         return [counts for batch in batches for counts in self._count(batch, passing)]
 
-    def _count(self, tables: Sequence[Table], passing: str) -> Iterator[Ints]:
+    def _count(self, tables: Sequence[Axes], passing: str) -> Iterator[Ints]:
         """Grouping by leaf is the quickest, so only a table too large for that is coarsened."""
         axes = {axis.column: axis for table in tables for axis in table}
         sizes, coarsened = {i: len(axis.groups) for i, axis in axes.items()}, set()
@@ -83,7 +84,7 @@ class SqlCounter:
             np.add.at(counts, tuple(places), rows)
             yield counts
 
-    def bands(self, by: Table, column: int, knots: Knots, where: Table = ()) -> tuple[Ints, Ints]:
+    def bands(self, by: Axes, column: int, knots: Knots, where: Axes = ()) -> tuple[Ints, Ints]:
         band, offset = rule_sql.band_and_offset(f"t{column}", knots)
         keys = [f"{key} AS k{k}" for k, key in enumerate([*map(_group, by), band])]
         *places, counted, added = self.engine.integers(
@@ -108,9 +109,9 @@ def _group(axis: Axis) -> str:
     return cell_sql.group(axis, f"c{axis.column}")
 
 
-def _passing(where: Table) -> str:
+def _passing(where: Axes) -> str:
     return " AND ".join(f"{_group(axis)} = 1" for axis in where) or "true"
 
 
-def _leaf_cells(tables: Sequence[Table]) -> int:
+def _leaf_cells(tables: Sequence[Axes]) -> int:
     return prod({axis.column: len(axis.groups) for table in tables for axis in table}.values())

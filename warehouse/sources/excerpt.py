@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from diffgen.domain import Domain
-from diffgen.domain.axes import Codes, Floats, Ints
+from diffgen.arrays import Codes, Floats, Ints
+from diffgen.schema.tables import Schema
 from warehouse.sources import cell_sql
 from warehouse.sources.engine import Engine, drawn_by_hash, find_columns
 from warehouse.sources.snapshot import Snapshot
@@ -33,9 +33,10 @@ class Excerpt:
         return Excerpt(np.asfortranarray(self.codes[rows]), numbers)
 
 
-def read_excerpt(engine: Engine, domain: Domain, rate: float = 1, where: str = "true") -> Excerpt:
+def read_excerpt(engine: Engine, schema: Schema, rate: float = 1, where: str = "true") -> Excerpt:
     """About `rate` of the units, with each `otherwise` rule applied and rows that fail left out."""
-    frame = engine.frame(_query(engine, domain, rate, where))
+    domain = schema.root.domain
+    frame = engine.frame(_query(engine, schema, rate, where))
     places = range(len(domain.columns))
     codes = np.asfortranarray(frame[[f"c{i}" for i in places]].to_numpy(np.int16))
     numbers = {}
@@ -72,8 +73,8 @@ def clamped_averages(snapshot: Snapshot) -> dict[str, tuple[float, float]]:
     return {name: (true, clamped) for name, true, clamped in pairs if true is not None}
 
 
-def _query(engine: Engine, domain: Domain, rate: float, where: str) -> str:
-    unit = domain.unit
+def _query(engine: Engine, schema: Schema, rate: float, where: str) -> str:
+    domain, unit = schema.root.domain, schema.unit
     found = find_columns(engine.columns(), [*domain.names, *filter(None, [unit.person])])
     read, coded, ruled = [], [], []
     for i, column in enumerate(domain.columns):
@@ -94,7 +95,7 @@ def _query(engine: Engine, domain: Domain, rate: float, where: str) -> str:
         coded += ["person", "random() AS lot"]
         drawn = drawn_by_hash(person, rate)
         place = "row_number() OVER (PARTITION BY person ORDER BY lot)"
-        bound = f"QUALIFY {place} <= {unit.max_rows}"
+        bound = f"QUALIFY {place} <= {schema.root.max_rows}"
     return f"""
         WITH diffgen_read AS MATERIALIZED (
             SELECT {", ".join(read)} FROM {engine.source}

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import duckdb
 
-from diffgen.domain.calendar import Span
 from diffgen.errors import DataError, DiffgenError
+from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
 from warehouse.sources import parquet_scan
 from warehouse.sources.catalog import find_table

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from diffgen.domain.calendar import Span
-from diffgen.domain.matching import is_day
 from diffgen.errors import DataError
+from diffgen.schema.calendar import Span
+from diffgen.schema.matching import is_day
 from diffgen.spec import Spec
 from warehouse.sources.cell_sql import TEMPORAL, Family, SourceColumn
 from warehouse.sources.parquet_files import DataFile, listed

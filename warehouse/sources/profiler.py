@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from diffgen.domain.axes import Ints
-from diffgen.domain.cell_kinds import LONGEST_VALUE, WHOLE_VALUE, CellKind
-from diffgen.domain.markers import BESIDE_FIGURES, MARKERS
-from diffgen.domain.matching import DAY, NUMBER, UNPADDED_NUMBER, fold
-from diffgen.methods.discovery.records import Wish
+from diffgen.arrays import Ints
+from diffgen.methods.discovery.records import ColumnHints
+from diffgen.schema.cell_kinds import LONGEST_VALUE, WHOLE_VALUE, CellKind
+from diffgen.schema.markers import BESIDE_FIGURES, MARKERS
+from diffgen.schema.matching import DAY, NUMBER, UNPADDED_NUMBER, fold
 from warehouse.sources import cell_sql
 from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.engine import Engine
@@ -47,7 +47,7 @@ class SqlProfiler:
     def take(
         self,
         columns: Mapping[str, SourceColumn],
-        wishes: Sequence[Wish],
+        wishes: Sequence[ColumnHints],
         person: SourceColumn | None,
     ) -> int:
         """Read the source once. Returns the true number of rows that name nobody."""
@@ -187,7 +187,7 @@ def _value(cell: str, *, as_typed: bool = False) -> str:
     return f"CASE WHEN {folded} IN ('true', 'false') THEN {folded} ELSE {spelled} END"
 
 
-def _tally(column: str, wish: Wish, by_person: bool) -> str:
+def _tally(column: str, wish: ColumnHints, by_person: bool) -> str:
     """A person's value is the one of theirs, blanks aside, that a hash of the two puts first."""
     stated = f"CAST([{', '.join(sql.text(fold(m)) for m in wish.markers)}] AS VARCHAR[])"
     typed = _value("v", as_typed=True) if wish.is_text else "plain"

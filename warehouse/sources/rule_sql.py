@@ -4,18 +4,10 @@ It reads the leaf `k{i}` and the tick `t{i}` of the column at place i. Missing h
 diffgen/privacy/frame.py does the same in NumPy, and a property test holds the two together.
 """
 
-from diffgen.domain import Domain
-from diffgen.domain.knots import Knots
-from diffgen.domain.rules.conditions import (
-    Condition,
-    IsNull,
-    Joined,
-    Listed,
-    Not,
-    Rule,
-    columns_of,
-)
-from diffgen.domain.rules.gaps import Gap
+from diffgen.schema.domain import Domain
+from diffgen.schema.knots import Knots
+from diffgen.schema.rules.conditions import Condition, IsNull, Joined, Listed, Not, Rule, columns_of
+from diffgen.schema.rules.gaps import Gap
 from warehouse.sources import cell_sql
 
 
@@ -52,7 +44,7 @@ def _condition(domain: Domain, condition: Condition) -> str:
         return f"(t{condition.column} IS NULL)"
     if isinstance(condition, Listed):
         return f"(t{condition.column} IN ({', '.join(map(str, sorted(condition.leaves) or [-1]))}))"
-    whole = domain.book.judge.whole(condition)
+    whole = domain.rulebook.evaluator.in_integers(condition)
     terms = (
         f"t{i} * ({weight})"
         if isinstance(weight, int)

@@ -7,7 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from diffgen.domain.axes import Axis, Codes, Ints, Table, Tally, shape
+from diffgen.arrays import Codes, Ints
+from diffgen.schema.axes import Axes, Axis, CrossTabulator, shape
 
 # One thread fetches the slices, and cannot keep more than these busy.
 MOST_THREADS = 4
@@ -16,7 +17,7 @@ CACHED_ROWS = 65_536
 
 
 def count_slices(
-    slices: Iterable[Codes], columns: Sequence[int], tables: Sequence[Table]
+    slices: Iterable[Codes], columns: Sequence[int], tables: Sequence[Axes]
 ) -> list[Ints]:
     """A slice has only these `columns`, in this order."""
     placed = [tuple(Axis(columns.index(a.column), a.groups) for a in table) for table in tables]
@@ -25,7 +26,7 @@ def count_slices(
     def count(codes: Codes) -> list[Ints]:
         found = [np.zeros_like(total) for total in totals]
         for start in range(0, len(codes), CACHED_ROWS):
-            tally = Tally(codes[start : start + CACHED_ROWS])
+            tally = CrossTabulator(codes[start : start + CACHED_ROWS])
             for counts, table in zip(found, placed, strict=True):
                 counts += tally.counts(table)
         return found

@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 
-from diffgen.domain.calendar import Span
-from diffgen.domain.rules.conditions import Rule
 from diffgen.methods.readiness import PARTS, UnitCounts
+from diffgen.schema.calendar import Span
+from diffgen.schema.rules.conditions import Rule
 from diffgen.spec import Spec
 from warehouse.sources import cell_sql, rule_sql
 from warehouse.sources.bounding import bound
@@ -37,7 +37,7 @@ class Snapshot:
         self, engine: Engine, spec: Spec, found: dict[str, SourceColumn], span: Span | None
     ) -> None:
         self.engine, self.spec, self.found, self.span = engine, spec, found, span
-        self.codes = [f"c{i}" for i in range(len(spec.domain.widened.columns))]
+        self.codes = [f"c{i}" for i in range(len(spec.domain.with_gaps.columns))]
         self.flags = {f"b{k}": rule for k, rule in enumerate(spec.domain.checked_rules)}
         # Each fault that `take` found, as a condition, and whether `otherwise: drop` covers it.
         self._unfit: dict[str, bool] = {}
@@ -108,7 +108,11 @@ class Snapshot:
             f"FROM (SELECT {tallies} AND {alone}) AS t"
         ]
         if unit.person:
-            each = "least(kept, 1)", f"least(n, {unit.max_rows})", f"ceil({PARTS} * faulty / n)"
+            each = (
+                "least(kept, 1)",
+                f"least(n, {self.spec.table.max_rows})",
+                f"ceil({PARTS} * faulty / n)",
+            )
             sums = [f"CAST(coalesce(sum({e}), 0) AS BIGINT) AS s{i}" for i, e in enumerate(each)]
             queries.append(
                 f"SELECT count(*) AS people, {', '.join(sums)} "
@@ -130,7 +134,7 @@ class Snapshot:
     def _coded(self, selected: list[str]) -> str:
         """The codes, and from the same reading each gap, each rule's verdict and what is summed."""
         domain, numbers, exact = self.spec.domain, [], []
-        for i in domain.exact:
+        for i in domain.exact_places:
             column, found = domain.columns[i], self.found[domain.columns[i].name]
             if column.scale:
                 number = cell_sql.as_number(found.cell, found.family, column.kind, column.timezone)
@@ -181,19 +185,19 @@ class Snapshot:
     def counter(self) -> SqlCounter:
         """Apply each `otherwise`, leave out faulty rows, and cut each person to `max_rows`."""
         domain = self.spec.domain
-        pairs = list(zip(domain.widened.columns, self.codes, strict=True))
+        pairs = list(zip(domain.with_gaps.columns, self.codes, strict=True))
         selected = [f"{cell_sql.apply_rule(column, code)} AS {code}" for column, code in pairs]
         table, ticks = f"{CODED} WHERE {self._kept}", [f"t{i}" for i in domain.summed]
-        if domain.unit.person:
+        if self.spec.unit.person:
             rows = f"(SELECT {', '.join([*selected, *ticks])}, person FROM {table})"
             with self.reading():
-                bound(self.engine, domain, rows, self.codes)
+                bound(self.engine, self.spec.table, rows, self.codes)
             selected, table = self.codes, f"{BOUNDED} WHERE true"
         return SqlCounter(
             self.engine,
             f"SELECT {', '.join(selected)} FROM {table}",
             f"SELECT {', '.join([*selected, *ticks])} FROM {table}",
-            bool(domain.unit.person),
+            bool(self.spec.unit.person),
         )
 
     def _code(self, position: int) -> str:

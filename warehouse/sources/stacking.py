@@ -10,7 +10,8 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from diffgen.domain.axes import Ints, Table, cells, shape
+from diffgen.arrays import Ints
+from diffgen.schema.axes import Axes, cells, shape
 from warehouse.sources import cell_sql
 from warehouse.sources.engine import Engine
 
@@ -22,7 +23,7 @@ class Stacking(Engine, Protocol):
     tables_at_once: int
 
 
-def count_stacked(engine: Stacking, rows: str, tables: Sequence[Table]) -> Iterator[Ints]:
+def count_stacked(engine: Stacking, rows: str, tables: Sequence[Axes]) -> Iterator[Ints]:
     """`rows` is a query for the codes."""
     for first in range(0, len(tables), engine.tables_at_once):
         batch = tables[first : first + engine.tables_at_once]
@@ -38,7 +39,7 @@ def count_stacked(engine: Stacking, rows: str, tables: Sequence[Table]) -> Itera
             yield own.reshape(shape(table))
 
 
-def _cell_number(table: Table, start: int) -> str:
+def _cell_number(table: Axes, start: int) -> str:
     terms = (
         f"{cell_sql.group(axis, f'c{axis.column}')} * {cells(table[k + 1 :])}"
         for k, axis in enumerate(table)

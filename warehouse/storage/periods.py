@@ -14,7 +14,7 @@ from datetime import date
 
 import duckdb
 
-from diffgen.domain.calendar import Every, Span
+from diffgen.schema.calendar import Every, Span
 from warehouse.storage.connection import fetch
 from warehouse.storage.status import PUBLISHED, versions
 

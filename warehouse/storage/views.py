@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import duckdb
 
-from diffgen.domain import noise
-from diffgen.domain.sql_types import family
+from diffgen.measurements import noise
+from diffgen.schema.sql_types import family
 from diffgen.spec.names import is_unreserved
 from warehouse.storage import packing, periods, sql
 from warehouse.storage.connection import fetch

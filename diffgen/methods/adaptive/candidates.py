@@ -7,9 +7,11 @@ from math import comb
 
 import numpy as np
 
-from diffgen.domain.axes import Ints, Table, Tally, cells, weekday_axis
-from diffgen.methods.adaptive.guess import Guess
-from diffgen.methods.adaptive.looks import closer
+from diffgen.arrays import Ints
+from diffgen.methods.adaptive.interim_model import Guess
+from diffgen.methods.adaptive.refinement import closer
+from diffgen.schema.axes import Axes, CrossTabulator, cells
+from diffgen.schema.binning import weekday_axis
 
 # The finest tables keep this many times the noise in a cell, on average. Coarser ones are offered
 # too, each a third of the last, unless there are more columns than MANY.
@@ -36,7 +38,7 @@ class Candidate:
     table would leave `allowance` unmended.
     """
 
-    table: Table
+    table: Axes
     weight: float
     expected: Ints
     allowance: int
@@ -44,7 +46,7 @@ class Candidate:
 
 def candidates(guess: Guess, most_cells: int, rate: float) -> Iterable[Candidate]:
     """For a sample at this rate."""
-    imagined, noise = Tally(guess.imagined), rate * guess.noise
+    imagined, noise = CrossTabulator(guess.imagined), rate * guess.noise
     each = rate * guess.model.total / len(guess.imagined)
     for table, weight in _offered(guess, most_cells).items():
         expected = imagined.counts(table) * each
@@ -56,11 +58,11 @@ def candidates(guess: Guess, most_cells: int, rate: float) -> Iterable[Candidate
         )
 
 
-def _offered(guess: Guess, most_cells: int) -> dict[Table, float]:
+def _offered(guess: Guess, most_cells: int) -> dict[Axes, float]:
     columns, rng = list(guess.ladders), np.random.default_rng()
     largest = min(guess.room / ROWS_PER_NOISE, most_cells)
     sizes = [largest / 3] if len(columns) > MANY else [largest, largest / 3, largest / 9]
-    tables: list[Table] = []
+    tables: list[Axes] = []
     for i in sorted(guess.free):
         column = guess.spec.columns[i]
         tables += [(closer(i, column, guess.counts[i], int(largest / k)),) for k in (1, 3)]
@@ -89,7 +91,7 @@ def _offered(guess: Guess, most_cells: int) -> dict[Table, float]:
     return found
 
 
-def _fitted(guess: Guess, columns: Sequence[int], size: float) -> Table:
+def _fitted(guess: Guess, columns: Sequence[int], size: float) -> Axes:
     """Specialize whichever column is coarsest, for as long as the table stays within size."""
     ladders = [guess.ladders[i] for i in columns]
     steps = sorted(
@@ -117,9 +119,7 @@ class Round:
     a table that shares a link with one chosen `earlier` from the same guess.
     """
 
-    def __init__(
-        self, guess: Guess, tables: Sequence[Table], earlier: Sequence[Table] = ()
-    ) -> None:
+    def __init__(self, guess: Guess, tables: Sequence[Axes], earlier: Sequence[Axes] = ()) -> None:
         label = guess.spec.label_place
         known = {link for table in earlier for link in _links(table, label)}
         self.tables = tables
@@ -131,7 +131,7 @@ class Round:
             own = _columns(table, label)
             line[: len(own)] = own
 
-    def take(self, pick: int) -> Table:
+    def take(self, pick: int) -> Axes:
         """The table at this place among the live ones."""
         taken, family = int(self.live[pick]), self._family
         own = [i for i in self._members[taken] if i < len(family) - 3]
@@ -143,17 +143,17 @@ class Round:
         return self.tables[taken]
 
 
-def _columns(table: Table, label: int | None) -> list[int]:
+def _columns(table: Axes, label: int | None) -> list[int]:
     return [axis.column for axis in table if axis.column != label or len(table) == 1]
 
 
-def _links(table: Table, label: int | None) -> Iterable[tuple[int, ...]]:
+def _links(table: Axes, label: int | None) -> Iterable[tuple[int, ...]]:
     """Each two of its columns beside the label, or its only one."""
     own = sorted(_columns(table, label))
     return combinations(own, min(len(own), 2))
 
 
-def widened(guess: Guess, chosen: Sequence[Table], most_cells: int) -> list[Table]:
+def widened(guess: Guess, chosen: Sequence[Axes], most_cells: int) -> list[Axes]:
     """Add the label where there is room, and then telling columns in two halves each.
 
     A further table thins every table's share, but a further column only thins this one's cells. So

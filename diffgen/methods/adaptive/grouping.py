@@ -5,8 +5,9 @@ from itertools import islice
 
 import numpy as np
 
-from diffgen.domain.axes import Axis, Floats, Ints
-from diffgen.domain.columns import Column, Scale
+from diffgen.arrays import Floats, Ints
+from diffgen.schema.axes import Axis
+from diffgen.schema.columns import Column, Scale
 
 # The numbers of groups that a ladder stops at.
 RUNGS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64, 100, 160, 256, 512)

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
-from diffgen.domain import limits
-from diffgen.domain.cost import Cost
 from diffgen.methods.planning import PlannedStep
-from diffgen.spec import Spec
+from diffgen.privacy.budget import Cost
+from diffgen.schema import limits
+from diffgen.schema.tables import Table
 
 # The choices read a sample of about this many rows, or of this many values in a wide table.
 SAMPLE_ROWS, SAMPLE_VALUES = 200_000, 10_000_000
@@ -25,12 +25,12 @@ MOST_PICKS, MOST_ROUNDS, COLUMN_FITS = 120, 8, 400
 FEW_ROUNDS, FITTED_ROUNDS = 5, (0, 1, 3, 5)
 
 
-def is_one_list(spec: Spec) -> bool:
+def is_one_list(spec: Table) -> bool:
     """A single column of categories needs no model: one table says all."""
     return len(spec.columns) == 1 and spec.columns[0].taxonomy is not None
 
 
-def total_step(spec: Spec, budget: Cost) -> PlannedStep:
+def total_step(spec: Table, budget: Cost) -> PlannedStep:
     """The first step, which comes before the rest can be planned. It is always pure."""
     if spec.label is None:
         return PlannedStep("count of all rows", budget / 200, budget / 200)
@@ -57,9 +57,9 @@ class Plan:
     cut: PlannedStep
 
     @classmethod
-    def best(cls, spec: Spec, budget: Cost, classes: Sequence[float]) -> "Plan":
+    def best(cls, spec: Table, delta: Fraction, budget: Cost, classes: Sequence[float]) -> "Plan":
         """Under zCDP if the spec has a δ, and Gaussian noise is then the narrower."""
-        pure, concentrated = cls.of(spec, budget, classes), budget.concentrated(spec.delta)
+        pure, concentrated = cls.of(spec, budget, classes), budget.concentrated(delta)
         share = pure.tables.cost.epsilon / budget.epsilon / pure.picks
         # At one deviation Laplace noise is the more often small, so a near tie goes to it.
         gaussian, laplace = ((cost * share).noise(1).scale for cost in (concentrated, budget))
@@ -68,10 +68,10 @@ class Plan:
         return pure
 
     @classmethod
-    def of(cls, spec: Spec, budget: Cost, classes: Sequence[float]) -> "Plan":
+    def of(cls, spec: Table, budget: Cost, classes: Sequence[float]) -> "Plan":
         """`classes` is the noisy rows in each of the label's groups, or in all."""
         rows, width, labelled = max(1.0, sum(classes)), len(spec.columns), len(classes) > 1
-        scale = budget.noise(spec.unit.max_rows).scale
+        scale = budget.noise(spec.max_rows).scale
         # `reach` is how many tables could have noise of a thousandth of the rows. Laplace noise
         # grows with their number, and Gaussian noise only with its root.
         power = rows / scale / 1000
@@ -138,7 +138,7 @@ def sample_rate(rows: float, columns: int) -> float:
     return min(1.0, min(SAMPLE_ROWS, SAMPLE_VALUES // columns) / rows)
 
 
-def most_cells(spec: Spec) -> int:
+def most_cells(spec: Table) -> int:
     """Of all the method's tables together, which bounds the model and `released.NAME_counts`."""
     return min(limits.MODEL_CELLS, limits.MODEL_VALUES // len(spec.columns))
 

@@ -10,12 +10,12 @@ from decimal import Decimal
 
 import numpy as np
 
-from diffgen.domain import limits
-from diffgen.domain.axes import Ints
-from diffgen.domain.columns import Kind
-from diffgen.domain.markers import BESIDE_FIGURES, HIGH_SENTINELS, LOW_SENTINELS, MARKERS
-from diffgen.domain.noise import Noise
+from diffgen.arrays import Ints
+from diffgen.measurements.noise import Noise
 from diffgen.methods.discovery.records import Bounds
+from diffgen.schema import limits
+from diffgen.schema.columns import Kind
+from diffgen.schema.markers import BESIDE_FIGURES, HIGH_SENTINELS, LOW_SENTINELS, MARKERS
 
 # The chance that an empty bin passes for a full one: anywhere, in one place, or beside one.
 ALONE, SEEN, BESIDE = 1e-6, 1e-4, 0.01

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from diffgen.domain.axes import Ints
-from diffgen.domain.cell_kinds import CellKind
-from diffgen.domain.columns import Kind
-from diffgen.domain.noise import Noise
+from diffgen.arrays import Ints
+from diffgen.measurements.noise import Noise
 from diffgen.methods.discovery.bounds import SEEN, least_count
-from diffgen.methods.discovery.records import IDENTIFIER, TOO_FEW, Bounds, LeftOut, Wish
+from diffgen.methods.discovery.records import IDENTIFIER, TOO_FEW, Bounds, ColumnHints, LeftOut
+from diffgen.schema.cell_kinds import CellKind
+from diffgen.schema.columns import Kind
 
 FRACTIONS = {CellKind.TENTHS: 1, CellKind.HUNDREDTHS: 2, CellKind.LONGER_FRACTION: None}
 # Past this share of different values, a list of codes is one of identifiers, and has no stems.
@@ -63,7 +63,7 @@ class Makeup:
         units = self._sum(CellKind.EARLY_WHOLE, CellKind.EARLY_CODE, CellKind.EARLY_WORD)
         return min(max(round(units / early), LIST_WEIGHTS[0]), LIST_WEIGHTS[1])
 
-    def kind(self, wish: Wish) -> Kind | LeftOut:
+    def kind(self, wish: ColumnHints) -> Kind | LeftOut:
         if wish.is_stated:
             return wish.kind or "category"
         if not self.filled:
@@ -76,14 +76,14 @@ class Makeup:
             return wish.kind or ("integer" if self.decimals == 0 else "real")
         return IDENTIFIER if 2 * self.different > self.numbers + texts + dates else "category"
 
-    def has_stems(self, wish: Wish) -> bool:
+    def has_stems(self, wish: ColumnHints) -> bool:
         """Whether the column is a list of codes, so that its stems may be worth naming."""
         if wish.stems is not None:
             return wish.stems
         is_list = self.different <= LONGEST_LIST * self.filled and not wish.is_key
         return is_list and self.numbers + self.codes > 4 * self.words
 
-    def may_be_codes(self, wish: Wish, bounds: Bounds, early: int) -> bool:
+    def may_be_codes(self, wish: ColumnHints, bounds: Bounds, early: int) -> bool:
         """Whether a few whole numbers lie far apart, as postcodes and 202401 do."""
         units = self._sum(CellKind.NEW_WHOLE, CellKind.EARLY_WHOLE)
         values = max(2, units / early)
@@ -91,7 +91,7 @@ class Makeup:
         is_sparse = bounds.high - bounds.low > FEW_CODES * values
         return is_few and is_sparse and not (wish.is_stated or wish.is_amount)
 
-    def numbers_rows(self, wish: Wish, bounds: Bounds) -> bool:
+    def numbers_rows(self, wish: ColumnHints, bounds: Bounds) -> bool:
         """Whether whole numbers never repeat, though they lie close, or are very long."""
         if (
             wish.is_stated

@@ -11,12 +11,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from diffgen.domain import limits
-from diffgen.domain.axes import Ints
-from diffgen.domain.cell_kinds import DEPTHS, WHOLE_VALUE
-from diffgen.domain.columns import Kind
-from diffgen.domain.cost import Cost
-from diffgen.domain.noise import Noise
+from diffgen.arrays import Ints
+from diffgen.measurements.noise import Noise
 from diffgen.methods.discovery import bounds, naming
 from diffgen.methods.discovery.kinds import ROWS_EACH, Makeup, rows_to_keep
 from diffgen.methods.discovery.records import (
@@ -28,13 +24,17 @@ from diffgen.methods.discovery.records import (
     WRONG_TYPE,
     Bounds,
     Categories,
+    ColumnHints,
     Discovered,
     Finding,
     LeftOut,
-    Wish,
 )
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Profiler
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.meter import Meter
+from diffgen.schema import limits
+from diffgen.schema.cell_kinds import DEPTHS, WHOLE_VALUE
+from diffgen.schema.columns import Kind
 
 ROWS_SHARE, KINDS_SHARE, DEPTH_SHARE = Fraction(1, 50), Fraction(1, 8), Fraction(1, 10)
 # Step 0's share of the budget, and of the thresholds' δ. More finds emptier columns, and leaves
@@ -50,7 +50,7 @@ WHOLE_ENOUGH, STEMS_ENOUGH = 0.9, 0.6
 
 
 def discover(
-    wishes: Sequence[Wish],
+    wishes: Sequence[ColumnHints],
     profiler: Profiler,
     meter: Meter,
     *,
@@ -74,20 +74,20 @@ def discover(
 
 class _Discovery:
     def __init__(self, profiler: Profiler, meter: Meter) -> None:
-        self.profiler, self.meter = profiler, meter
+        self.profiler, self.meter = profiler, meter.with_bound(1)
         self.delta = meter.delta / 2
         meter.concentrate(keeping=self.delta)
         self.early = 1
-        self.makeups: dict[Wish, Makeup] = {}
-        self.found: dict[Wish, Finding] = {}
+        self.makeups: dict[ColumnHints, Makeup] = {}
+        self.found: dict[ColumnHints, Finding] = {}
         self.step_columns: dict[int, str] = {}
 
-    def _about(self, wish: Wish) -> str:
+    def _about(self, wish: ColumnHints) -> str:
         """The column's name, for the purpose of the step that is about to be taken."""
         self.step_columns[len(self.meter.steps)] = wish.name
         return wish.name
 
-    def columns(self, wishes: Sequence[Wish]) -> list[Wish]:
+    def columns(self, wishes: Sequence[ColumnHints]) -> list[ColumnHints]:
         """Step 0: the weighted Gaussian set union of Gopi et al. (ICML 2020), over columns' names.
 
         A unit that fills k columns adds at most UNIT_WEIGHT / √k to each.
@@ -95,7 +95,7 @@ class _Discovery:
         true = self.profiler.fills([wish.name for wish in wishes], UNIT_WEIGHT)
         cost, delta = self.meter.left * COLUMNS_SHARE, self.delta * COLUMNS_SHARE
         purpose = "weights of the columns that units fill"
-        common = self.meter.common(true, cost, delta, purpose, sensitivity=UNIT_WEIGHT)
+        common = self.meter.select_keys(true, cost, delta, purpose, sensitivity=UNIT_WEIGHT)
         self.delta -= delta
         self.found |= {wish: RARELY_FILLED for wish in wishes if wish.name not in common}
         return [wish for wish in wishes if wish.name in common]
@@ -105,9 +105,9 @@ class _Discovery:
         true, cost = self.profiler.people_by_rows(ROWS_EACH), self.meter.left * ROWS_SHARE
         return rows_to_keep(*self.meter.count(true, cost, "people by their number of rows"))
 
-    def kinds(self, wishes: Sequence[Wish]) -> dict[Wish, Kind]:
+    def kinds(self, wishes: Sequence[ColumnHints]) -> dict[ColumnHints, Kind]:
         """Step 2."""
-        kinds: dict[Wish, Kind] = {}
+        kinds: dict[ColumnHints, Kind] = {}
         # Laplace noise grows faster with the number of steps, and no list is to be paid for.
         cost = self.meter.left * (KINDS_SHARE if self.delta else 3 * KINDS_SHARE)
         unsure = [wish for wish in wishes if not wish.is_settled]
@@ -126,7 +126,7 @@ class _Discovery:
                 kinds[wish] = kind
         return kinds
 
-    def bounds(self, kinds: dict[Wish, Kind], lists: int) -> list[Wish]:
+    def bounds(self, kinds: dict[ColumnHints, Kind], lists: int) -> list[ColumnHints]:
         """Steps 3 and 4. Returns the numbers that are codes, or may be."""
         if not kinds:
             return []
@@ -152,8 +152,8 @@ class _Discovery:
         return codes
 
     def _all_sizes(
-        self, kinds: dict[Wish, Kind], part: Cost, shares: int
-    ) -> dict[Wish, tuple[Ints, Noise]]:
+        self, kinds: dict[ColumnHints, Kind], part: Cost, shares: int
+    ) -> dict[ColumnHints, tuple[Ints, Noise]]:
         """Step 3. The second counts take at most one of so many `shares` of what is left."""
         counted = {wish: self._sizes(wish, kind, part, "") for wish, kind in kinds.items()}
         faint = [wish for wish, kind in kinds.items() if bounds.is_faint(*counted[wish], kind)]
@@ -162,7 +162,7 @@ class _Discovery:
             counted |= {wish: self._sizes(wish, kinds[wish], cost, ", again") for wish in faint}
         return counted
 
-    def _narrowed(self, ranges: dict[Wish, Bounds], part: Cost) -> dict[Wish, Bounds]:
+    def _narrowed(self, ranges: dict[ColumnHints, Bounds], part: Cost) -> dict[ColumnHints, Bounds]:
         """Step 4."""
         wide = list(ranges)
         for _ in range(CLOSER_LOOKS):
@@ -173,12 +173,12 @@ class _Discovery:
             ranges = ranges | looked
         return ranges
 
-    def _sizes(self, wish: Wish, kind: Kind, cost: Cost, again: str) -> tuple[Ints, Noise]:
+    def _sizes(self, wish: ColumnHints, kind: Kind, cost: Cost, again: str) -> tuple[Ints, Noise]:
         bins = bounds.first_bins(kind)
         true = self.profiler.bins(wish.name, kind == "date", bins.cuts, bins.words)
         return self.meter.count(true, cost, f"sizes of {self._about(wish)}{again}")
 
-    def _closer(self, wish: Wish, found: Bounds, cost: Cost) -> Bounds:
+    def _closer(self, wish: ColumnHints, found: Bounds, cost: Cost) -> Bounds:
         edges = bounds.finer_edges(found)
         assert edges
         bins = bounds.finer_bins(found, edges)
@@ -186,7 +186,7 @@ class _Discovery:
         noisy = self.meter.count(true, cost, f"sizes of {self._about(wish)}, in finer bins")
         return bounds.narrowed(found, edges, *noisy)
 
-    def lists(self, wishes: Sequence[Wish]) -> None:
+    def lists(self, wishes: Sequence[ColumnHints]) -> None:
         """Steps 5 and 6."""
         if not (self.delta and wishes):
             self.found |= dict.fromkeys(wishes, NEEDS_LIST)
@@ -201,7 +201,9 @@ class _Discovery:
                 threshold = self.meter.threshold(cost, delta)
                 depth = self._depth(wish, makeup.filled, threshold, share - cost)
             true = self.profiler.values(wish.name, depth)
-            common = self.meter.common(true, cost, delta, f"common values of {self._about(wish)}")
+            common = self.meter.select_keys(
+                true, cost, delta, f"common values of {self._about(wish)}"
+            )
             named = naming.categories(
                 {} if wish.may_be_private and naming.is_filler(common) else common,
                 makeup.filled,
@@ -214,7 +216,7 @@ class _Discovery:
             if not isinstance(found, Bounds) or unnamed * makeup.filled < found.units / 20:
                 self.found[wish] = named
 
-    def _depth(self, wish: Wish, filled: int, threshold: int, cost: Cost) -> int:
+    def _depth(self, wish: ColumnHints, filled: int, threshold: int, cost: Cost) -> int:
         """The deepest cut at which enough units have a common value. Only it scores above 0.
 
         A value that the threshold would pass may still be too rare for a release to count.

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from diffgen.domain.markers import is_marker
-from diffgen.domain.matching import fold
 from diffgen.methods.discovery.records import TOO_FEW, Categories, LeftOut
+from diffgen.schema.markers import is_marker
+from diffgen.schema.matching import fold
 
 MOST_VALUES = 2_000
 # A column is left out unless its named values cover this much of it.

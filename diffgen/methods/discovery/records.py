@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from diffgen.domain import limits
-from diffgen.domain.columns import Kind
+from diffgen.schema import limits
+from diffgen.schema.columns import Kind
 
 
 @dataclass(frozen=True)
-class Wish:
+class ColumnHints:
     """All that is public of a column. `kind` is from its declared type, unless it `is_stated`.
 
     It `is_text` if its type is public, and is text. The next three are what its name suggests.

@@ -6,7 +6,7 @@ each is monotonic. Tests check that and every sensitivity by brute force.
 
 import numpy as np
 
-from diffgen.domain.axes import Ints
+from diffgen.arrays import Ints
 from diffgen.privacy.scores import GINI_UNITS, Score, impurity, max_score
 
 BIT_UNITS = 1 << 16

@@ -6,18 +6,18 @@ from html import escape
 
 from diffgen.methods.trees.rules import MISSING, branch_conditions
 from diffgen.methods.trees.tree import Tree, TreeNode, class_names
-from diffgen.spec import Spec
+from diffgen.schema.tables import Table
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#f0e442")
 LINE, LETTER, GAP, MARGIN, BAR = 24, 7.3, 14, 16, 64
 LONGEST = 44
 
 
-def drawing(spec: Spec, tree: Tree) -> str:
+def drawing(name: str, table: Table, tree: Tree) -> str:
     """Self-contained SVG, with no script and no link."""
-    names = [MISSING if name is None else name for name in class_names(spec)]
-    page = _Page(spec, names)
-    title = _short(f"{spec.name}: a private tree for {spec.label}", 2 * LONGEST)
+    names = [MISSING if name is None else name for name in class_names(table)]
+    page = _Page(table, names)
+    title = _short(f"{name}: a private tree for {table.label}", 2 * LONGEST)
     page.text(MARGIN, page.next_line(), title, 'font-weight="bold"')
     page.text(MARGIN, page.next_line(), "Counts are noisy. Bars show each class's share.")
     page.legend()
@@ -35,7 +35,7 @@ def drawing(spec: Spec, tree: Tree) -> str:
 
 @dataclass
 class _Page:
-    spec: Spec
+    table: Table
     classes: list[str]
     parts: list[str] = field(default_factory=list)
     bottom: int = 0
@@ -86,10 +86,10 @@ class _Page:
         return y
 
     def _split(self, node: TreeNode, column: int, x: float) -> float:
-        name = _short(self.spec.columns[column].name)
+        name = _short(self.table.columns[column].name)
         width = _width(name) + GAP
         trunk = x + width + GAP
-        conditions = list(map(_short, branch_conditions(self.spec, node)))
+        conditions = list(map(_short, branch_conditions(self.table, node)))
         widest = max(map(_width, conditions))
         lines = []
         for condition, child in zip(conditions, node.children, strict=True):

@@ -12,17 +12,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from diffgen.domain.axes import Codes, Floats, Ints
-from diffgen.domain.cost import Cost
+from diffgen.arrays import Codes, Floats, Ints
 from diffgen.methods.trees.criteria import tree_score
-from diffgen.methods.trees.fitting import finish, noisy_merit
+from diffgen.methods.trees.pruning import finish, noisy_merit
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.methods.trees.splits import fixed_split, threshold_splits
 from diffgen.methods.trees.tree import Tree, TreeNode
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.meter import Meter
 from diffgen.privacy.scores import Score
-from diffgen.spec import Spec
+from diffgen.schema.tables import Table
 
 SAMPLE_ROWS = 1_000_000
 NODES = 2_000
@@ -48,20 +48,20 @@ class _Bud:
         return TreeNode(self.size, self.counts, self.column, self.edges, children)
 
 
-def grow_tree(spec: Spec, counter: Counter, meter: Meter, settings: TreeSettings) -> Tree:
-    """Spends all that the meter holds."""
-    settings.check(spec)
-    cost = settings.query_cost(spec, meter.left)
+def grow_tree(table: Table, counter: Counter, meter: Meter, settings: TreeSettings) -> Tree:
+    """Spend all that the meter holds, with settings that have passed their `check`."""
+    meter = meter.with_bound(table.max_rows)
+    cost = settings.query_cost(table, meter.left)
 
     # 1. Count the root, and let that noisy count set the sampling rate and InfoGain's bound.
-    (classes,) = counter.counts([(spec.label_axis,)])
+    (classes,) = counter.counts([(table.label_axis,)])
     noisy, noise = meter.count(classes.sum(keepdims=True), cost, "rows at the root")
     total = int(noisy[0])
     bound = min(SAMPLE_ROWS, int(settings.max_size or max(1, total + noise.margin())))
     bounded = settings.score == "infogain" and settings.algorithm != "sulq-id3"
     rate = min(1.0, (bound if bounded else SAMPLE_ROWS) / max(total, 1))
     score = tree_score(settings.score, bound)
-    grower = _Grower(spec, settings, counter.sample(rate), meter, cost, score)
+    grower = _Grower(table, settings, counter.sample(rate), meter, cost, score)
 
     # 2. Split each level, and count the next.
     root = grower.root(total * rate)
@@ -89,7 +89,7 @@ def grow_tree(spec: Spec, counter: Counter, meter: Meter, settings: TreeSettings
 class _Grower:
     def __init__(
         self,
-        spec: Spec,
+        table: Table,
         settings: TreeSettings,
         codes: Codes,
         meter: Meter,
@@ -98,9 +98,9 @@ class _Grower:
     ) -> None:
         self.settings, self.codes, self.meter = settings, codes, meter
         self.cost, self.score = cost, score
-        self.columns, self.label = spec.columns, spec.label_axis
-        self.thresholded = settings.thresholded(spec)
-        others = (i for i in spec.features if i not in self.thresholded)
+        self.columns, self.label = table.columns, table.label_axis
+        self.thresholded = settings.thresholded(table)
+        others = (i for i in table.features if i not in self.thresholded)
         splits = {i: fixed_split(self.columns[i]) for i in others}
         self.fixed = {i: edges for i, edges in splits.items() if len(edges) > 2}
 
@@ -127,7 +127,7 @@ class _Grower:
         if self.settings.algorithm == "sulq-id3":
             picks = self._choose_on_noisy_counts(tables, depth)
         else:
-            scores = [np.array([self.score.of(table) for table in own]) for own in tables]
+            scores = [np.array([self.score.of(split) for split in own]) for own in tables]
             picks = self._choose(scores, f"column to split on at depth {depth}")
         for bud, offer, pick in zip(parents, offers, picks, strict=True):
             self._branch(bud, *list(offer.items())[pick])

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from diffgen.domain.columns import Column
-from diffgen.domain.encoding import distinct_cells, is_number
 from diffgen.errors import UsageError
+from diffgen.schema.columns import Column
+from diffgen.schema.encoding import distinct_cells, is_number
 
 
 @dataclass(frozen=True, eq=False)

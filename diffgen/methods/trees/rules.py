@@ -6,29 +6,30 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from diffgen.domain.axes import Axis, labels
 from diffgen.methods.trees.tree import Tree, TreeNode, class_names
-from diffgen.spec import Spec
+from diffgen.schema.axes import Axis
+from diffgen.schema.group_names import labels
+from diffgen.schema.tables import Table
 
 MISSING = "missing"
 
 
-def rules(spec: Spec, tree: Tree) -> pd.DataFrame:
+def rules(table: Table, tree: Tree) -> pd.DataFrame:
     """`rule`, `conditions`, `prediction`, and a noisy `count_CLASS` for each class."""
-    names = class_names(spec)
+    names = class_names(table)
     rows = []
-    for number, (path, leaf) in enumerate(_paths(spec, tree.root, {}), 1):
+    for number, (path, leaf) in enumerate(_paths(table, tree.root, {}), 1):
         conditions = " and ".join(path.values()) or "always"
         rows.append((number, conditions, names[leaf.prediction], *map(round, leaf.counts)))
-    table = pd.DataFrame(rows, columns=["rule", "conditions", "prediction", *_count_columns(names)])
-    return table.astype({"prediction": "str"})
+    frame = pd.DataFrame(rows, columns=["rule", "conditions", "prediction", *_count_columns(names)])
+    return frame.astype({"prediction": "str"})
 
 
-def branch_conditions(spec: Spec, node: TreeNode) -> list[str]:
+def branch_conditions(table: Table, node: TreeNode) -> list[str]:
     """What each branch says of the node's column: `= Male`, `in [18, 40)` or `is missing`."""
     if node.column is None:
         return []
-    column = spec.columns[node.column]
+    column = table.columns[node.column]
     places = np.searchsorted(node.edges, np.arange(column.size), side="right")
     axis = Axis.of(node.column, places.tolist())
     names = labels(column, axis)
@@ -41,15 +42,15 @@ def branch_conditions(spec: Spec, node: TreeNode) -> list[str]:
 
 
 def _paths(
-    spec: Spec, node: TreeNode, path: dict[int, str]
+    table: Table, node: TreeNode, path: dict[int, str]
 ) -> Iterator[tuple[dict[int, str], TreeNode]]:
     """A later condition on a column lies within the earlier one, and so replaces it."""
     if node.column is None:
         yield path, node
         return
-    name = spec.columns[node.column].name
-    for condition, child in zip(branch_conditions(spec, node), node.children, strict=True):
-        yield from _paths(spec, child, path | {node.column: f"{name} {condition}"})
+    name = table.columns[node.column].name
+    for condition, child in zip(branch_conditions(table, node), node.children, strict=True):
+        yield from _paths(table, child, path | {node.column: f"{name} {condition}"})
 
 
 def _count_columns(classes: list[str | None]) -> list[str]:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from numbers import Integral
 
-from diffgen.domain.cost import Cost
-from diffgen.domain.spelling import nearest
 from diffgen.errors import SpecError, UsageError
-from diffgen.spec import Spec
-from diffgen.spec.builder import class_axis
+from diffgen.privacy.budget import Cost
+from diffgen.schema.tables import Table
+from diffgen.spelling import nearest
 
 ALGORITHMS = ("sulq-id3", "diffp-id3", "diffp-c45")
 CRITERIA = ("max", "gini", "infogain")
@@ -31,8 +30,8 @@ class TreeSettings:
     def score(self) -> str:
         return self.criterion or ("infogain" if self.algorithm == "sulq-id3" else "max")
 
-    def check(self, spec: Spec) -> None:
-        """Everything that could stop a tree, from public facts alone."""
+    def check(self, name: str, table: Table) -> None:
+        """Everything that could stop a tree, from public facts alone. `name` is the spec's."""
         _check_choice("algorithm", self.algorithm, ALGORITHMS)
         if self.criterion is not None:
             _check_choice("criterion", self.criterion, CRITERIA)
@@ -46,25 +45,25 @@ class TreeSettings:
                 f"not {self.max_size!r}."
             )
         try:
-            class_axis(spec.domain, spec.label, "a tree")
+            table.classes_for("a tree")
         except SpecError as error:
-            raise SpecError(f"{spec.name}: {error}") from None
-        if not any(spec.columns[i].size > 1 for i in spec.features):
+            raise SpecError(f"{name}: {error}") from None
+        if not any(table.columns[i].size > 1 for i in table.features):
             raise UsageError(
                 "A tree needs a column to split on. Besides the label, list one with at least two "
                 "values in the spec's `columns`."
             )
 
-    def thresholded(self, spec: Spec) -> list[int]:
+    def thresholded(self, table: Table) -> list[int]:
         """The columns that are split at a privately chosen point."""
         if self.algorithm != "diffp-c45":
             return []
-        columns = spec.columns
-        return [i for i in spec.features if columns[i].scale and len(columns[i].values) > 1]
+        columns = table.columns
+        return [i for i in table.features if columns[i].scale and len(columns[i].values) > 1]
 
-    def query_cost(self, spec: Spec, budget: Cost) -> Cost:
+    def query_cost(self, table: Table, budget: Cost) -> Cost:
         """B / ((2 + n)d + 2), for n thresholded columns. ID3 has none, so B / (2(d + 1))."""
-        return budget / ((2 + len(self.thresholded(spec))) * int(self.depth) + 2)
+        return budget / ((2 + len(self.thresholded(table))) * int(self.depth) + 2)
 
 
 def _is_whole(value: object) -> bool:

@@ -6,10 +6,10 @@ them. Missing, the last leaf, always gets a branch of its own.
 
 import numpy as np
 
-from diffgen.domain.axes import Ints
-from diffgen.domain.columns import Column
-from diffgen.domain.grid import even_grid
-from diffgen.domain.taxonomy import Node
+from diffgen.arrays import Ints
+from diffgen.schema.columns import Column
+from diffgen.schema.grid import even_grid
+from diffgen.schema.taxonomy import Node
 
 BANDS = 10
 BRANCHES = 64

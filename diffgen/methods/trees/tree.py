@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from diffgen.domain.axes import Floats, Ints
-from diffgen.domain.encoding import apply_rule, encode, find_column
-from diffgen.spec import Spec
+from diffgen.arrays import Floats, Ints
+from diffgen.schema.encoding import apply_rule, encode, find_column
+from diffgen.schema.tables import Table
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,11 @@ class Tree:
         return sorted({node.column for node in self.root.walk() if node.column is not None})
 
 
-def class_shares(spec: Spec, tree: Tree, frame: pd.DataFrame) -> Floats:
+def class_shares(table: Table, tree: Tree, frame: pd.DataFrame) -> Floats:
     """Each row's class probabilities. A value outside the spec stops at the node that asks."""
     codes = {}
     for i in tree.columns:
-        column = spec.columns[i]
+        column = table.columns[i]
         codes[i] = apply_rule(encode(find_column(frame, column.name), column), column)
     shares = np.empty((len(frame), len(tree.root.shares)))
 
@@ -71,12 +71,12 @@ def class_shares(spec: Spec, tree: Tree, frame: pd.DataFrame) -> Floats:
     return shares
 
 
-def predict(spec: Spec, tree: Tree, frame: pd.DataFrame) -> Ints:
+def predict(table: Table, tree: Tree, frame: pd.DataFrame) -> Ints:
     """Each row's class, as a leaf of the label. A tie goes to the class declared first."""
-    return np.asarray(class_shares(spec, tree, frame).argmax(axis=1))
+    return np.asarray(class_shares(table, tree, frame).argmax(axis=1))
 
 
-def class_names(spec: Spec) -> list[str | None]:
+def class_names(table: Table) -> list[str | None]:
     """The label's values in the order of their codes. Missing is None."""
-    label = spec.columns[spec.label_axis.column]
+    label = table.columns[table.label_axis.column]
     return [*label.values, *[None] * (label.missing_code is not None)]

@@ -11,15 +11,15 @@ import pandas as pd
 import pytest
 
 from diffgen import anonymize
-from diffgen.domain.axes import Axis, cells, joined
-from diffgen.domain.cost import Cost, fit_charge
 from diffgen.methods.adaptive.candidates import Round, candidates
 from diffgen.methods.adaptive.grouping import ladder
-from diffgen.methods.adaptive.guess import Guess
+from diffgen.methods.adaptive.interim_model import Guess
 from diffgen.methods.adaptive.plan import Plan, most_cells
-from diffgen.methods.releasing import plan_steps
-from diffgen.methods.whole_release import draw_release
+from diffgen.methods.release import draw_release
+from diffgen.methods.release_steps import plan_steps
+from diffgen.privacy.budget import Cost, fit_charge
 from diffgen.privacy.frame import FrameCounter
+from diffgen.schema.axes import Axis, cells, joined
 from tests.support import COLUMNS, make_spec, people
 
 pytestmark = pytest.mark.slow
@@ -51,7 +51,7 @@ def test_any_label_or_none_gives_a_cut_and_rows_within_the_charge(label, delta):
     assert fit_charge(costs, spec.epsilon, spec.delta)
     assert list(release.table)[:-2] == list(release.rows(9)) == spec.column_names
     if label:
-        assert release.cut_measurement.axes[-1].column == spec.label_place
+        assert release.measurements.cut.axes[-1].column == spec.table.label_place
     for rows in (1, 300, 10**7):
         assert Cost.total(step.cost for step in plan_steps(spec, rows)).epsilon == spec.epsilon
 
@@ -66,7 +66,7 @@ def test_one_number_alone_at_any_epsilon(label, rows, epsilon):
 
 def test_an_empty_table_is_not_screened():
     spec = make_spec(columns=COLUMNS | TOWNS, epsilon=50)
-    assert Plan.of(spec, spec.cost, [0, 0]).screened == 0
+    assert Plan.of(spec.table, Cost(spec.epsilon), [0, 0]).screened == 0
 
 
 def test_a_ladder_over_runs_that_cut_through_the_taxonomy():
@@ -82,7 +82,7 @@ def test_a_ladder_over_runs_that_cut_through_the_taxonomy():
 @pytest.mark.parametrize(("rows", "rounds"), [(30_000, [1] * 4), (10**7, [1, 2, 2, 3])])
 def test_only_a_large_release_has_rounds_that_share_a_fit(rows, rounds):
     spec = make_spec(columns={f"c{i}": {"values": [0, 1]} for i in range(15)}, label=None)
-    plan = Plan.of(spec, Cost(Fraction(1)), [rows])
+    plan = Plan.of(spec.table, Cost(Fraction(1)), [rows])
     assert list(map(len, plan.sittings)) == rounds
     assert sum(map(sum, plan.sittings)) == plan.picks
 
@@ -90,7 +90,7 @@ def test_only_a_large_release_has_rounds_that_share_a_fit(rows, rounds):
 def test_a_later_round_of_one_fit_offers_no_link_that_was_chosen():
     frame = pd.DataFrame(np.zeros((50, 4), dtype=int)).add_prefix("c")
     release = released(frame, alike(frame, {"values": [0, 1]}))
-    guess = Guess(release.spec, release.measurements, Axis(0, (0, 0)), noise=1)
+    guess = Guess(release.spec.table, release.measurements, Axis(0, (0, 0)), noise=1)
     a, b, c, d = axes = [Axis(i, (0, 1)) for i in range(4)]
     tables = [(a, b), (a, c), *combinations(axes, 3)]
     live = Round(guess, tables, earlier=[(b, a)]).live
@@ -101,7 +101,7 @@ def test_gaussian_noise_only_where_it_is_the_narrower():
     def mechanisms(columns):
         frame = pd.DataFrame(np.zeros((20_000, columns), dtype=int)).add_prefix("c")
         spec = make_spec(columns=alike(frame, {"values": [0, 1]}), label=None, delta="1e-9")
-        steps = draw_release(spec, FrameCounter.of(frame, spec.domain)).steps
+        steps = draw_release(spec, FrameCounter.of(frame, spec.schema)).steps
         assert {(steps[k].mechanism, steps[k].rho) for k in (0, -1)} == {("discrete Laplace", 0)}
         return {step.mechanism for step in steps[1:-1]}
 
@@ -114,7 +114,7 @@ def test_two_lists_are_offered_in_full_where_other_tables_would_be_coarser(most_
     frame = pd.DataFrame({"city": np.arange(8000) % 40, "country": np.arange(8000) % 10})
     columns = {"city": {"values": [*range(40)]}, "country": {"values": [*range(10)]}}
     release = released(frame, columns)
-    guess = Guess(release.spec, release.measurements, Axis(0, (0,) * 40), noise=20)
+    guess = Guess(release.spec.table, release.measurements, Axis(0, (0,) * 40), noise=20)
     assert (400 in {cells(c.table) for c in candidates(guess, most_cells, 1)}) == offered
 
 
@@ -168,13 +168,13 @@ def test_tables_grow_in_number_and_detail():
 
 
 def test_long_lists_stay_within_the_cap_on_cells(monkeypatch):
-    monkeypatch.setattr("diffgen.domain.limits.MODEL_CELLS", 30_000)
+    monkeypatch.setattr("diffgen.schema.limits.MODEL_CELLS", 30_000)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.zipf(1.3, (5000, 4)) % 10_000).add_prefix("c")
     frame["y"] = frame["c0"] % 50
     columns = alike(frame, {"values": [*range(10_000)]}) | {"y": {"values": [*range(50)]}}
     spec = make_spec(columns=columns, label="y", epsilon=30)
-    release = draw_release(spec, FrameCounter.of(frame, spec.domain))
+    release = draw_release(spec, FrameCounter.of(frame, spec.schema))
     tables, steps = release.measurements, release.steps
     assert sum(cells(table.axes) for table in tables) <= most_cells(spec) == 30_000
     assert sum(step.epsilon for step in steps) == Fraction(30)

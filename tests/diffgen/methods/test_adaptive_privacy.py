@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from diffgen.methods.releasing import method_of
+from diffgen.methods.release_steps import method_of
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.meter import Meter
 from tests.support import COLUMNS, make_spec, people
 
 pytestmark = pytest.mark.slow
@@ -30,7 +31,7 @@ class Recorder(Meter):
     """Notes each question. With `answers`, it gives those and not its own."""
 
     def __init__(self, spec, answers=None):
-        super().__init__(spec.cost, spec.unit.max_rows, spec.delta)
+        super().__init__(Cost(spec.epsilon), delta=spec.delta)
         self.asked, self.answers, self.replay = [], [], answers
 
     def answer(self, question, answer):
@@ -53,7 +54,7 @@ def excess(spec, frames, monkeypatch):
         seeds = count()
         monkeypatch.setattr(np.random, "default_rng", lambda _=0, s=seeds: generator(next(s)))
         meter = Recorder(spec, runs[0][0].answers if runs else None)
-        tables = method_of(spec).run(FrameCounter.of(frame, spec.domain), meter, [])
+        tables = method_of(spec).run(FrameCounter.of(frame, spec.schema), meter, [])
         runs.append((meter, [table.axes for table in tables]))
     (first, axes), (second, other_axes) = runs
     assert (first.steps, axes) == (second.steps, other_axes)
@@ -62,7 +63,7 @@ def excess(spec, frames, monkeypatch):
         abs(a - b).max() / sensitivity if sensitivity else abs(a - b).sum()
         for (a, sensitivity), (b, _) in zip(first.asked, second.asked, strict=True)
     ]
-    return max(moves) / spec.unit.max_rows
+    return max(moves) / spec.table.max_rows
 
 
 def neighbours(people_added):

@@ -11,15 +11,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from diffgen import CutTransformer, Release, anonymize
-from diffgen.domain import limits
-from diffgen.domain.cost import Cost
 from diffgen.errors import DataError, SpecError
-from diffgen.methods.paper import Paper
-from diffgen.methods.releasing import plan_steps
-from diffgen.methods.whole_release import draw_release
+from diffgen.measurements.records import Measurement, Measurements
+from diffgen.measurements.steps import Step
+from diffgen.methods.release import draw_release
+from diffgen.methods.release_steps import method_of, plan_steps
+from diffgen.model.consistency import best_counts
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
-from diffgen.results.frames import best_counts
-from diffgen.results.records import Measurement, Step
+from diffgen.schema import limits
 from tests.support import COLUMNS, make_spec, people
 
 METHODS = [{"method": "paper"}, {"method": "paper", "score": "infogain"}, {"method": "adaptive"}]
@@ -49,7 +49,7 @@ def test_the_steps_spend_epsilon_exactly(keys, unit):
     steps = anonymize(people(), spec).steps
     assert sum(step.epsilon for step in steps) == spec.epsilon
     for step in steps:
-        assert step.sensitivity >= spec.unit.max_rows
+        assert step.sensitivity >= spec.table.max_rows
         assert step.sensitivity / step.scale <= step.epsilon * (1 + 1e-12)
 
 
@@ -58,13 +58,15 @@ def test_the_steps_spend_epsilon_exactly(keys, unit):
 def test_a_plan_adds_up_to_the_budget(keys, columns):
     spec = make_spec(epsilon="0.7", keep=["rich"], columns=columns, **keys)
     for rows in (1, 300, 10**7):
-        assert Cost.total(step.cost for step in plan_steps(spec, rows)) == spec.cost
+        assert Cost.total(step.cost for step in plan_steps(spec, rows)) == Cost(spec.epsilon)
 
 
 def test_the_papers_budget():
     spec = make_spec(method="paper", specializations=4)
     *choices, counts = anonymize(people(), spec).steps
-    assert {step.epsilon for step in choices} == {Paper(spec).choice_cost(spec.cost).epsilon}
+    assert {step.epsilon for step in choices} == {
+        method_of(spec).choice_cost(Cost(spec.epsilon)).epsilon
+    }
     assert choices[0].epsilon * 2 * (2 + 2 * 4) == 1
     assert sum(step.purpose.startswith("specialization") for step in choices) == 4
     assert counts.epsilon >= 0.5
@@ -165,7 +167,9 @@ def test_advice_only_when_noise_drowns_the_signal():
 
 def holds_only_noise(release, spec):
     """Whether `spec`, the noisy results and the steps give the whole release, to the last byte."""
-    tables = [Measurement(t.role, t.axes, t.counts.copy(), t.noise) for t in release.measurements]
+    tables = [
+        Measurement(t.role, t.marginal, t.counts.copy(), t.noise) for t in release.measurements
+    ]
     rebuilt = Release(spec, tables, [Step(*astuple(step)) for step in release.steps])
     rebuilt.row_order = release.row_order
     if release.spec.method == "adaptive":
@@ -178,6 +182,8 @@ def written(value):
 
     class Pickler(pickle.Pickler):
         def reducer_override(self, part):
+            if isinstance(part, Measurements):
+                return list, ([*part, vars(part)],)
             kind = type(part)
             if not kind.__module__.startswith("diffgen"):
                 return NotImplemented
@@ -198,8 +204,8 @@ def test_a_release_holds_nothing_true(keys):
     release = anonymize(frame, spec)
     assert b"MARKER" not in pickle.dumps(release)
     assert holds_only_noise(release, unused)
-    for owner in (release, release.cut_measurement, release.steps[0], release.spec.columns[0]):
-        vars(owner)["codes"] = FrameCounter.of(frame, unused.domain).codes
+    for owner in (release, release.measurements.cut, release.steps[0], release.spec.columns[0]):
+        vars(owner)["codes"] = FrameCounter.of(frame, unused.schema).codes
         assert not holds_only_noise(release, unused)
         del vars(owner)["codes"]
 
@@ -229,7 +235,7 @@ def test_passes_do_not_grow_with_specializations(keys):
 
     extra = {"specializations": 30} if keys["method"] == "paper" else {}
     spec = make_spec(epsilon=100, **keys, **extra)
-    counter = Counting(FrameCounter.of(people(), spec.domain))
+    counter = Counting(FrameCounter.of(people(), spec.schema))
     steps = draw_release(spec, counter).steps
     assert sum(step.purpose.startswith(("specialization", "choice")) for step in steps) > 6
     assert counter.passes <= (2 if extra else 10)

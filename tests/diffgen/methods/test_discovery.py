@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from diffgen.domain.cost import Cost, fit_charge
 from diffgen.methods.discovery.method import discover
-from diffgen.methods.discovery.records import IDENTIFIER, NEEDS_LIST, TOO_FEW, Wish
-from diffgen.privacy.mechanisms import Meter
+from diffgen.methods.discovery.records import IDENTIFIER, NEEDS_LIST, TOO_FEW, ColumnHints
+from diffgen.privacy.budget import Cost, fit_charge
+from diffgen.privacy.meter import Meter
 from warehouse.sources.duck import DuckEngine
 from warehouse.sources.profiler import SqlProfiler
 
@@ -24,7 +24,7 @@ def run(cells, wish=None, epsilon=200, delta=DELTA, people=None):
     frame = pd.DataFrame({"x": pd.Series(cells, dtype=object).astype("str"), "who": people})
     with duckdb.connect() as connection:
         connection.register("t", frame)
-        profiler, wish = SqlProfiler(DuckEngine(connection, "t")), wish or Wish("x")
+        profiler, wish = SqlProfiler(DuckEngine(connection, "t")), wish or ColumnHints("x")
         column, person = profiler.engine.columns()
         profiler.take({"x": column}, [wish], None if people is None else person)
         meter = Meter(Cost(Fraction(epsilon)), delta=delta)
@@ -87,7 +87,7 @@ def test_common_markers_are_found(cells, markers):
 
 
 def test_stated_markers_are_no_values():
-    assert found([*AGES, *["-5.0"] * 900], Wish("x", markers=("-5",))).low == 0
+    assert found([*AGES, *["-5.0"] * 900], ColumnHints("x", markers=("-5",))).low == 0
 
 
 def test_text_among_numbers_is_noticed():
@@ -103,7 +103,7 @@ def test_a_few_whole_numbers_far_apart_are_codes():
 def test_numbers_keep_their_spelling_where_the_type_is_public():
     cells = ["250.1", "250.10", "V57"] * 900
     assert found(cells).values == ("250.1", "V57")
-    assert found(cells, Wish("x", is_text=True)).values == ("250.1", "250.10", "V57")
+    assert found(cells, ColumnHints("x", is_text=True)).values == ("250.1", "250.10", "V57")
 
 
 def test_a_rare_value_is_never_named():
@@ -141,7 +141,7 @@ def test_codes_are_cut_to_the_depth_that_their_counts_support():
     assert (len(found(few).values), found(few).stems) == (6, False)
     assert (found(many).values, found(many).stems) == (tuple(heads), True)
     zips = [f"0{21 + n % 2}{n // 2 % 100:02}" for n in range(ROWS // 2)]
-    assert found(zips, Wish("x", "category", True, stems=True)).values[0] == "0210"
+    assert found(zips, ColumnHints("x", "category", True, stems=True)).values[0] == "0210"
 
 
 @pytest.mark.parametrize("epsilon", ["0.000001", "0.2", 1000])

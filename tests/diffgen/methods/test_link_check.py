@@ -7,15 +7,15 @@ import pandas as pd
 import pytest
 
 from diffgen import Release, anonymize
-from diffgen.domain.cost import Cost
-from diffgen.domain.noise import Noise
+from diffgen.measurements.noise import Noise
+from diffgen.measurements.records import Measurement
 from diffgen.methods.link_check import check_links
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
-from diffgen.privacy.mechanisms import Meter
-from diffgen.results import release as release_module
-from diffgen.results.records import Measurement
-from diffgen.results.row_source import RowSource
-from diffgen.results.values import decode
+from diffgen.privacy.meter import Meter
+from diffgen.synthesis import release as release_module
+from diffgen.synthesis.decoding import decode
+from diffgen.synthesis.sampler import RowSource
 from tests.ruled import spec_of
 
 ROWS = 8000
@@ -32,10 +32,21 @@ def source(rows=ROWS):
 
 def release_of(*tables, scale=0.1):
     """From exact counts, said to have this noise."""
-    counter = FrameCounter.of(source(), SPEC.domain)
-    axes = [SPEC.domain.counting_table(names) for names in tables]
+    counter = FrameCounter.of(source(), SPEC.schema)
+    axes = [SPEC.domain.counting_axes(names) for names in tables]
     found = zip(["cut", *["detail"] * len(axes)], axes, counter.counts(axes), strict=False)
-    return Release(SPEC, [Measurement(*table, Noise(scale)) for table in found], ())
+    return Release(
+        SPEC,
+        [
+            Measurement(role, SPEC.table.marginal(own), counts, Noise(scale))
+            for role, own, counts in found
+        ],
+        (),
+    )
+
+
+def check(release, counter, meter):
+    return check_links(SPEC.table, release.judged_rows.codes, release.total, counter, meter)
 
 
 def verdicts(release):
@@ -47,7 +58,7 @@ def test_verdicts_are_given_on_the_first_of_the_stored_rows(monkeypatch):
     drawn, draw = [], RowSource.draw
     monkeypatch.setattr(RowSource, "draw", lambda *own: drawn.append(own[1]) or draw(*own))
     release = release_of(["a", "copy"], ["other"])
-    likeness, rows = decode(SPEC.columns, release.likeness), release.rows()
+    likeness, rows = decode(SPEC.columns, release.judged_rows), release.rows()
     assert (len(drawn), sum(drawn)) == (3, len(rows))
     assert likeness.equals(rows[: len(likeness)])
     assert rows.equals(release.rows())
@@ -56,8 +67,8 @@ def test_verdicts_are_given_on_the_first_of_the_stored_rows(monkeypatch):
 def test_the_check_finds_the_link_that_was_lost():
     release = release_of(["a"], ["copy"], ["other"])
     assert set(verdicts(release_of(["a"], ["copy"], ["other"])).values()) == {"unknown"}
-    counter = FrameCounter.of(source(), SPEC.domain)
-    release.near_pairs = check_links(release, counter, Meter(Cost(Fraction(10))))
+    counter = FrameCounter.of(source(), SPEC.schema)
+    release.near_pairs = check(release, counter, Meter(Cost(Fraction(10))))
     assert verdicts(release) == {
         ("a", "copy"): "unknown",
         ("a", "other"): "kept",
@@ -76,9 +87,13 @@ def test_a_noisy_table_vouches_as_far_as_its_noise_allows(scale, verdict):
 
 
 class Watched(Meter):
-    def blur(self, true, cost, purpose, *, sensitivity):
-        self.seen = true, sensitivity
-        return super().blur(true, cost, purpose, sensitivity=sensitivity)
+    def __init__(self, budget):
+        super().__init__(budget)
+        self.seen = []
+
+    def add_noise(self, true, cost, purpose, *, sensitivity):
+        self.seen[:] = true, sensitivity
+        return super().add_noise(true, cost, purpose, sensitivity=sensitivity)
 
 
 @pytest.mark.parametrize("epsilon", ["0.001", "10"])
@@ -86,7 +101,7 @@ def test_one_row_moves_the_distances_by_their_sensitivity_at_most(epsilon):
     release, seen = release_of(["a"], ["copy"], ["other"]), []
     for rows in (ROWS + 500, ROWS + 501, ROWS + 504):
         meter = Watched(Cost(Fraction(epsilon)))
-        check_links(release, FrameCounter.of(source(rows), SPEC.domain), meter)
+        check(release, FrameCounter.of(source(rows), SPEC.schema), meter)
         seen.append(meter.seen[0])
     one, four = (np.abs(other - seen[0]).sum() for other in seen[1:])
     assert 0 < one <= meter.seen[1] < four

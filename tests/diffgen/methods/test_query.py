@@ -2,8 +2,9 @@ import pytest
 
 from diffgen.errors import UsageError
 from diffgen.methods.query import Query
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.meter import Meter
 from tests.support import make_spec, people
 
 FRAME = people()
@@ -13,9 +14,9 @@ def answer(filters, **keys):
     spec = make_spec(epsilon=100_000, **keys)
     query, meter = (
         Query.parse(spec.domain, "job, rich", filters),
-        Meter(spec.cost, spec.unit.max_rows),
+        Meter(Cost(spec.epsilon)),
     )
-    return query.run(spec.domain, FrameCounter.of(FRAME, spec.domain), meter), meter.steps
+    return query.run(spec.table, FrameCounter.of(FRAME, spec.schema), meter), meter.steps
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,13 @@ from itertools import product
 import numpy as np
 import pytest
 
-from diffgen.domain.cost import Cost
 from diffgen.errors import DiffgenError
-from diffgen.methods.readiness import PARTS, TEST_SHARE, Demands, ReadinessTest, UnitCounts
-from diffgen.privacy.mechanisms import Meter, SparseVector
+from diffgen.methods.readiness import PARTS, TEST_SHARE, ReadinessTest, SizeRequirements, UnitCounts
+from diffgen.privacy.budget import Cost
+from diffgen.privacy.mechanisms import SparseVector
+from diffgen.privacy.meter import Meter
 
-DEFAULT = Demands(has_floor=True, min_rows=0, max_rows=1)
+DEFAULT = SizeRequirements(has_floor=True, min_rows=0, max_rows=1)
 
 
 def clean(rows):
@@ -44,7 +45,7 @@ def worst_loss(mechanism):
 
 
 def test_all_tries_together_cost_what_was_paid_however_the_source_changes():
-    meter = Meter(Cost(Fraction(1)))
+    meter = Meter(Cost(Fraction(1))).with_bound(1)
     costs = Cost(Fraction(2, 5)), Cost(Fraction(3, 5))
     mechanism = meter.sparse_vector(*costs, "test", sensitivity=1)
     assert [step.epsilon for step in meter.steps] == [cost.epsilon for cost in costs]
@@ -102,7 +103,7 @@ def test_a_few_faulty_rows_pass_and_many_do_not(faulty, passes):
 
 def test_with_next_to_no_noise_min_rows_are_just_enough():
     test = ReadinessTest(10**6 * TEST_SHARE)
-    demands = Demands(has_floor=True, min_rows=100, max_rows=3)
+    demands = SizeRequirements(has_floor=True, min_rows=100, max_rows=3)
     verdicts = [
         test.passes(UnitCounts(40, 40, rows, 0), demands, test.draw_threshold(), 0)
         for rows in (99, 100)

@@ -10,17 +10,18 @@ import pytest
 from scipy import stats
 
 from diffgen import anonymize
-from diffgen.domain.knots import ROW_WEIGHT, Knots
 from diffgen.errors import SpecError
 from diffgen.methods.query import Query
-from diffgen.methods.releasing import plan_steps
+from diffgen.methods.release_steps import plan_steps
+from diffgen.methods.sums.clips import choose_reaches
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.knot_weights import knot_weights
-from diffgen.privacy.mechanisms import Meter
-from diffgen.results import release as release_module
-from diffgen.results.ladder import choose_reaches
-from diffgen.results.totals import total_advice, total_frame
+from diffgen.privacy.meter import Meter
+from diffgen.schema.knots import ROW_WEIGHT, Knots
 from diffgen.spec.names import SUM_COLUMNS
+from diffgen.synthesis import release as release_module
+from diffgen.synthesis.totals import total_advice, total_frame
 from tests.ruled import spec_of
 
 # Enough for the controls to fail surely. A count's margin is a whole number, so it covers more.
@@ -30,13 +31,13 @@ WIDE = {"type": "real", "min": -(10**6), "max": 10**6, "decimals": 2, "missing":
 
 def asked(frame, columns, by, where=(), **keys):
     spec = spec_of(columns, totals=["x"], **keys)
-    meter = Meter(spec.cost, spec.unit.max_rows)
+    meter = Meter(Cost(spec.epsilon))
     query = Query.parse(spec.domain, by, where, "x")
-    total = query.run(spec.domain, FrameCounter.of(frame, spec.domain), meter)
+    total = query.run(spec.table, FrameCounter.of(frame, spec.schema), meter)
     assert sum(step.epsilon for step in meter.steps) == spec.epsilon
     return (
         total_frame(spec.domain, total),
-        total_advice(spec.domain, [total], query.where),
+        total_advice(spec.domain, [total]),
         meter.steps,
     )
 

@@ -1,24 +1,21 @@
 """A sum's margin covers the whole sum, and an ordinary one stays narrow."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from diffgen import anonymize
-from diffgen.domain.axes import Axis
-from diffgen.domain.clip import Clip
-from diffgen.domain.cost import Cost
-from diffgen.domain.noise import Noise
+from diffgen.measurements.noise import Noise
+from diffgen.measurements.records import Measurement, Total
 from diffgen.methods.query import Query
-from diffgen.methods.summing import Summing
+from diffgen.methods.sums.method import SumMethod
+from diffgen.model.rows import Rows
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
-from diffgen.privacy.mechanisms import Meter
-from diffgen.results.agreement import Agreement
-from diffgen.results.records import Total
-from diffgen.results.rows import Rows
-from diffgen.results.totals import total_advice, total_frame
+from diffgen.privacy.meter import Meter
+from diffgen.schema.axes import Axis
+from diffgen.synthesis.calibration import Agreement
+from diffgen.synthesis.totals import total_advice, total_frame
 from tests.ruled import spec_of
 
 ROWS, BOUND = 8000, 200_000
@@ -44,8 +41,8 @@ def table(x, groups=0, clip=None, **keys):
 
 def first_group(frame, spec):
     """Its published figures in each run, with all of the spec's ε."""
-    counter, summing = FrameCounter.of(frame, spec.domain), Summing(spec.domain, spec.totals[0])
-    meters = (Meter(Cost(spec.epsilon), spec.unit.max_rows) for _ in range(RUNS))
+    counter, summing = FrameCounter.of(frame, spec.schema), SumMethod(spec.table, spec.totals[0])
+    meters = (Meter(Cost(spec.epsilon)) for _ in range(RUNS))
     runs = (total_frame(spec.domain, summing.run(counter, meter)[-1]) for meter in meters)
     return pd.concat(run[:1] for run in runs)
 
@@ -74,7 +71,7 @@ def test_the_margin_covers_what_a_clip_would_cut_off(case):
     assert (errors <= found["_sum_margin"]).sum() >= LEAST
     assert ((found["_mean"] - true.mean()).abs() > found["_mean_margin"]).sum() <= RUNS - LEAST
     # The control is the margin of a clip that suits the usual amounts.
-    assert (errors <= 3 * 2000 * spec.unit.max_rows / float(spec.epsilon)).sum() < LEAST
+    assert (errors <= 3 * 2000 * spec.table.max_rows / float(spec.epsilon)).sum() < LEAST
 
 
 @pytest.mark.parametrize(("clip", "is_narrow"), [(None, True), (BOUND, False)])
@@ -97,18 +94,11 @@ def test_rows_are_pulled_to_the_whole_sum(keys):
     assert rows.x[rows.g == 0].sum() == pytest.approx(frame.x[frame.g == 0].sum(), rel=0.03)
 
 
-def test_a_sum_pickled_by_format_2_keeps_its_figures_and_says_what_they_leave_out():
-    domain, old = table(USUAL)[1].domain, Total.__new__(Total)
-    vars(old).update(
-        role="total",
-        axes=(Axis.whole(0, domain.columns[0]),),
-        counts=np.array([100]),
-        noise=Noise(1.0),
-        clip=Clip(0, 500, 10),
-        sums=np.array(12_345),
-        sum_noise=Noise(1.0),
-    )
-    total = pickle.loads(pickle.dumps(old))
+def test_a_sum_of_format_2_keeps_its_figures_and_says_what_they_leave_out():
+    spec = table(USUAL)[1]
+    domain, marginal = spec.domain, spec.table.marginal((Axis.whole(0, spec.columns[0]),))
+    counted = Measurement("total", marginal, np.array([100]), Noise(1.0))
+    total = Total.of_format_2(counted, np.array(12_345), Noise(1.0), low=0, high=500, unit=10)
     figures = total_frame(domain, total).loc[0, ["_noisy_sum", "_sum_margin", "_clip_high"]]
     assert figures.tolist() == [1234.5, 0.3, 50]
     assert "for noise alone. A value above 50 counted as that" in total_advice(domain, [total])[0]
@@ -118,7 +108,7 @@ def test_a_sum_pickled_by_format_2_keeps_its_figures_and_says_what_they_leave_ou
 def test_rows_reach_a_sum_that_needs_larger_values_than_the_model_gave(sign):
     frame, spec = table(sign * COSTLY, WARDS, clip=BOUND, epsilon=1000)
     meter, column = Meter(Cost(spec.epsilon)), spec.columns[0]
-    totals = Summing(spec.domain, spec.totals[0]).run(FrameCounter.of(frame, spec.domain), meter)
+    totals = SumMethod(spec.table, spec.totals[0]).run(FrameCounter.of(frame, spec.schema), meter)
     ticks = np.rint(sign * USUAL * 100).astype(np.int64)
     rows = Rows(np.column_stack([column.leaves_of(ticks), WARDS]).astype(np.int16), {0: ticks})
     Agreement(spec.domain, totals, ROWS, ROWS).bring_about(rows, np.random.default_rng(0))
@@ -144,10 +134,10 @@ def test_any_range_gives_figures_at_any_epsilon(bounds):
             {"x": x, "g": {"values": list(range(groups))}}, totals=["x"], epsilon=epsilon
         )
         counter, query = (
-            FrameCounter.of(frame[:size], spec.domain),
+            FrameCounter.of(frame[:size], spec.schema),
             Query.parse(spec.domain, "g", where, "x"),
         )
-        found = total_frame(spec.domain, query.run(spec.domain, counter, Meter(spec.cost)))
+        found = total_frame(spec.domain, query.run(spec.table, counter, Meter(Cost(spec.epsilon))))
         assert np.isfinite(found[["_noisy_sum", "_sum_margin"]]).all(axis=None)
         assert (found["_clip_low"] <= found["_clip_high"]).all()
     # Past seven margins, Laplace noise has a chance below 10⁻⁹.

@@ -8,10 +8,11 @@ import pytest
 from opendp.combinators import make_zCDP_to_approxDP
 from scipy import signal, special, stats
 
-from diffgen.domain.cost import Cost, fit_charge
-from diffgen.domain.noise import Noise
 from diffgen.errors import DiffgenError
-from diffgen.privacy.mechanisms import Meter, coin_flips, integer_gaussian
+from diffgen.measurements.noise import Noise
+from diffgen.privacy.budget import Cost, fit_charge
+from diffgen.privacy.mechanisms import coin_flips, integer_gaussian
+from diffgen.privacy.meter import Meter
 
 FALSE_ALARM = 1e-8
 DELTA = Fraction("1e-9")
@@ -28,7 +29,7 @@ def chances(noise, reach):
 
 
 def concentrated(epsilon=1, max_rows=1):
-    meter = Meter(Cost(Fraction(epsilon)), max_rows, DELTA)
+    meter = Meter(Cost(Fraction(epsilon)), delta=DELTA).with_bound(max_rows)
     meter.concentrate()
     return meter
 
@@ -47,7 +48,7 @@ def fits_rate(hits, trials, rate):
 
 @pytest.mark.parametrize(("epsilon", "max_rows", "scale"), [("0.25", 1, 4), ("1", 3, 3)])
 def test_laplace_noise(epsilon, max_rows, scale):
-    meter = Meter(Cost(Fraction(epsilon)), max_rows)
+    meter = Meter(Cost(Fraction(epsilon))).with_bound(max_rows)
     noisy, told = meter.count(np.full((200, 200), 7), meter.left, "test")
     assert told.scale == pytest.approx(scale)
     assert fits(noisy.ravel() - 7, Noise(scale))
@@ -58,7 +59,7 @@ def test_laplace_noise(epsilon, max_rows, scale):
 @pytest.mark.parametrize(("rho", "max_rows", "scale"), [("1/32", 1, 4), ("1/2", 3, 3), (2, 1, 0.5)])
 def test_gaussian_noise(rho, max_rows, scale):
     """For a person, ρ buys what ρ / max_rows² does for a row."""
-    meter = Meter(Cost(Fraction(1), Fraction(rho)), max_rows)
+    meter = Meter(Cost(Fraction(1), Fraction(rho))).with_bound(max_rows)
     noisy, told = meter.count(np.full((200, 200), 7), meter.left, "test")
     assert (told.scale, told.gaussian) == (pytest.approx(scale), True)
     assert (meter.steps[0].mechanism, meter.steps[0].rho) == ("discrete Gaussian", Fraction(rho))
@@ -73,13 +74,17 @@ def test_gaussian_noise(rho, max_rows, scale):
 @pytest.mark.slow
 def test_selection(monotonic, exponential):
     trials, scale = 14_000, 6 if monotonic else 12
-    picks = Meter(Cost(Fraction(1)), 2).choose(
-        [np.array([3 * scale // 2, 0])] * trials,
-        Cost(Fraction(1)),
-        "test",
-        sensitivity=3,
-        monotonic=monotonic,
-        exponential=exponential,
+    picks = (
+        Meter(Cost(Fraction(1)))
+        .with_bound(2)
+        .choose(
+            [np.array([3 * scale // 2, 0])] * trials,
+            Cost(Fraction(1)),
+            "test",
+            sensitivity=3,
+            monotonic=monotonic,
+            exponential=exponential,
+        )
     )
 
     def loser_wins(gap):
@@ -94,7 +99,10 @@ def test_selection(monotonic, exponential):
 def test_selection_under_zcdp(monotonic):
     """ρ = 1/8 buys the exponential mechanism at a pure cost of 1."""
     trials, scale = 14_000, 6 if monotonic else 12
-    meter, scores = Meter(Cost(Fraction(5), Fraction(1, 8)), 2), np.array([3, 0, 1]) * scale // 2
+    meter, scores = (
+        Meter(Cost(Fraction(5), Fraction(1, 8))).with_bound(2),
+        np.array([3, 0, 1]) * scale // 2,
+    )
     picks = meter.choose([scores] * trials, meter.left, "test", sensitivity=3, monotonic=monotonic)
     assert (meter.steps[0].mechanism, meter.steps[0].scale) == ("exponential", pytest.approx(scale))
 
@@ -114,7 +122,7 @@ def test_coin_flips():
 
 
 def test_the_meter_is_exact_and_refuses_more():
-    meter = Meter(Cost(Fraction(1)))
+    meter = Meter(Cost(Fraction(1))).with_bound(1)
     for _ in range(10):
         meter.count(ONE_CELL, Cost(Fraction("0.1")), "test")
     assert (meter.left.epsilon, len(meter.steps)) == (0, 10)
@@ -123,7 +131,7 @@ def test_the_meter_is_exact_and_refuses_more():
 
 
 def test_a_concentrated_meter_is_exact_and_takes_only_shares_of_what_it_holds():
-    meter = Meter(Cost(Fraction(1)), 1, DELTA)
+    meter = Meter(Cost(Fraction(1)), delta=DELTA).with_bound(1)
     with pytest.raises(DiffgenError, match="no share"):
         meter.count(ONE_CELL, meter.left.concentrated(DELTA), "before it concentrates")
     assert not meter.count(ONE_CELL, Cost(Fraction("0.1")), "pure")[1].gaussian
@@ -145,7 +153,7 @@ def test_a_concentrated_meter_is_exact_and_takes_only_shares_of_what_it_holds():
 
 @pytest.mark.parametrize(("epsilon", "delta"), [("1", "0"), ("1e-12", "1e-30")])
 def test_a_meter_stays_pure_where_there_is_no_rho_to_be_had(epsilon, delta):
-    meter = Meter(Cost(Fraction(epsilon)), 1, Fraction(delta))
+    meter = Meter(Cost(Fraction(epsilon)), delta=Fraction(delta)).with_bound(1)
     meter.concentrate()
     assert meter.left == Cost(Fraction(epsilon))
 
@@ -195,7 +203,7 @@ def test_a_cost_is_never_a_float():
 def test_the_scale_is_never_rounded_down():
     for hundredths in range(1, 101):
         epsilon = Fraction(hundredths, 100)
-        _, noise = Meter(Cost(epsilon)).count(ONE_CELL, Cost(epsilon), "test")
+        _, noise = Meter(Cost(epsilon)).with_bound(1).count(ONE_CELL, Cost(epsilon), "test")
         assert 1 / Fraction(noise.scale) <= epsilon
         meter = concentrated(epsilon, max_rows=3)
         cost = meter.left / 2
@@ -207,7 +215,7 @@ def test_the_scale_is_never_rounded_down():
 
 def test_scores_must_be_integers():
     with pytest.raises(DiffgenError, match="integers"):
-        Meter(Cost(Fraction(1))).choose(
+        Meter(Cost(Fraction(1))).with_bound(1).choose(
             [np.zeros(2)], Cost(Fraction(1)), "", sensitivity=1, monotonic=True
         )
 
@@ -238,7 +246,7 @@ def test_margins_cover_95_percent_exactly_computed(scale, gaussian):
 
 
 def with_thresholds(epsilon, delta, max_rows=1):
-    meter = Meter(Cost(Fraction(epsilon)), max_rows, 2 * delta)
+    meter = Meter(Cost(Fraction(epsilon)), delta=2 * delta).with_bound(max_rows)
     meter.concentrate(keeping=delta)
     return meter
 
@@ -249,7 +257,7 @@ def with_thresholds(epsilon, delta, max_rows=1):
 def test_a_units_own_values_pass_with_less_than_delta(epsilon, delta, max_rows):
     meter = with_thresholds(epsilon, Fraction(delta), max_rows)
     least = meter.threshold(meter.left, Fraction(delta))
-    meter.common({}, meter.left, Fraction(delta), "values")
+    meter.select_keys({}, meter.left, Fraction(delta), "values")
     reach = int(40 * meter.steps[0].scale) + 5
     tail = chances(Noise(meter.steps[0].scale, True), reach)[reach + least - max_rows :]
     assert max_rows * tail.sum() <= float(delta)
@@ -259,7 +267,9 @@ def test_a_units_own_values_pass_with_less_than_delta(epsilon, delta, max_rows):
 def test_values_pass_the_threshold_as_often_as_their_noise_says():
     meter, delta, trials = with_thresholds(1, DELTA), DELTA, 5000
     least = meter.threshold(meter.left, delta)
-    passed = meter.common({f"{-n}": least - 6 for n in range(trials)}, meter.left, delta, "values")
+    passed = meter.select_keys(
+        {f"{-n}": least - 6 for n in range(trials)}, meter.left, delta, "values"
+    )
     assert list(passed) == sorted(passed)
     rates = [chances(Noise(meter.steps[0].scale * w, True), 999)[999 + 6 :].sum() for w in (1, 0.7)]
     assert [fits_rate(len(passed), trials, rate) for rate in rates] == [True, False]
@@ -267,7 +277,7 @@ def test_values_pass_the_threshold_as_often_as_their_noise_says():
 
 def test_thresholds_cannot_overspend_their_delta():
     meter = with_thresholds(1, DELTA)
-    meter.common({"a": 1}, meter.left / 2, DELTA, "values")
-    for spent in (meter, concentrated(), Meter(Cost(Fraction(1)), delta=DELTA)):
+    meter.select_keys({"a": 1}, meter.left / 2, DELTA, "values")
+    for spent in (meter, concentrated(), Meter(Cost(Fraction(1)), delta=DELTA).with_bound(1)):
         with pytest.raises(DiffgenError, match="A threshold asked"):
-            spent.common({"a": 1}, spent.left, DELTA / 10, "values")
+            spent.select_keys({"a": 1}, spent.left, DELTA / 10, "values")

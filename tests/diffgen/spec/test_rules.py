@@ -3,8 +3,8 @@
 import pytest
 
 from diffgen import Spec
-from diffgen.domain.calendar import Span
 from diffgen.errors import SpecError
+from diffgen.schema.calendar import Span
 from tests.ruled import COLUMNS, DAYS, spec_of
 
 
@@ -86,7 +86,7 @@ def test_names_may_be_words_of_sql_or_hold_spaces():
     columns = {"order": COLUMNS["band"], "date": DAYS, "Âge réel": COLUMNS["age"]}
     columns |= {"in": {"values": ["true", "false"]}}
     rules = ['ORDER <= "âge réel"', "date > DATE '2024-02-01' OR date = '2024-01-05'::date", '"in"']
-    assert spec_of(columns, rules=rules).domain.book.ruled == [0, 1, 2, 3]
+    assert spec_of(columns, rules=rules).domain.rulebook.ruled == [0, 1, 2, 3]
 
 
 def test_a_grid_gets_an_edge_at_each_constant_and_bands_do_not():
@@ -105,7 +105,7 @@ def test_a_spec_with_rules_and_totals_reads_back_from_its_json():
     }
     spec = spec_of(**keys)
     assert Spec.from_dict(spec.to_dict()).domain == spec.domain
-    assert spec.domain.widened.names[-1] == "end - start"
+    assert spec.domain.with_gaps.names[-1] == "end - start"
     assert spec_of(rules=[], totals=[]).to_json() == spec_of().to_json()
 
 
@@ -120,7 +120,10 @@ def test_a_spec_with_rules_and_totals_reads_back_from_its_json():
 def test_gaps_run_forwards_between_neighbours_however_the_rules_are_written(rules):
     columns = dict.fromkeys("cab", DAYS) | {"n": COLUMNS["band"]}
     for order in (1, -1):
-        assert spec_of(columns, rules=rules[::order]).domain.widened.names[4:] == ["b - a", "c - b"]
+        assert spec_of(columns, rules=rules[::order]).domain.with_gaps.names[4:] == [
+            "b - a",
+            "c - b",
+        ]
 
 
 def test_a_real_is_not_cut_to_a_few_digits_for_a_wider_one():

@@ -6,8 +6,9 @@ import pytest
 import yaml
 
 from diffgen import Spec
-from diffgen.domain.axes import Axis, labels
 from diffgen.errors import SpecError
+from diffgen.schema.axes import Axis
+from diffgen.schema.group_names import labels
 from diffgen.spec.document import json_schema
 from tests.support import ROOT, document, make_spec
 

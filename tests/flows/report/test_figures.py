@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from diffgen.domain.axes import Axis, cells, shape
-from diffgen.domain.noise import Noise
-from diffgen.results.records import Measurement
+from diffgen.measurements.noise import Noise
+from diffgen.measurements.records import Measurement
+from diffgen.schema.axes import Axis, cells, shape
 from flows.report import figures
 from tests.support import make_spec
 
@@ -17,14 +17,19 @@ SPEC = make_spec(label=None, columns={f"c{i}": {"values": list("abcdefghijkl")} 
 
 def table(*axes, scale=1.0):
     axes = tuple(SPEC.domain.leaves(f"c{a}") if isinstance(a, int) else a for a in axes)
-    return Measurement("detail", axes, np.full(shape(axes), TOTAL // cells(axes)), Noise(scale))
+    return Measurement(
+        "detail",
+        SPEC.table.marginal(axes),
+        np.full(shape(axes), TOTAL // cells(axes)),
+        Noise(scale),
+    )
 
 
 @pytest.mark.parametrize(("scale", "bars"), [(1, 12), (100, 6)])
 def test_a_finer_table_is_drawn_unless_noise_drowns_it(scale, bars):
     halves, pairs = (Axis.of(0, [leaf // width for leaf in range(12)]) for width in (6, 2))
     tables = [table(halves), table(0, 1, 2, scale=scale), table(pairs)]
-    assert len(figures.distribution(SPEC, tables, 0)) == bars
+    assert len(figures.distribution(SPEC.domain, tables, 0)) == bars
 
 
 def test_many_steps_fold_into_a_line_for_each_kind():
@@ -37,9 +42,9 @@ def test_many_steps_fold_into_a_line_for_each_kind():
         {"step": n, "purpose": purpose, "mechanism": mechanism, "epsilon": epsilon}
         for n, (purpose, mechanism, epsilon) in enumerate(asked, 1)
     ]
-    assert [tuple(line.values()) for line in figures.step_kinds(SPEC, tables, steps)] == [
+    assert [tuple(line.values()) for line in figures.step_kinds(SPEC.domain, tables, steps)] == [
         ("counts of one column at a time", 16, pytest.approx(0.16)),
         ("choices of what to count, and how finely", 120, pytest.approx(0.12)),
         ("counts of 2 columns together", 120, pytest.approx(1.2)),
     ]
-    assert figures.step_kinds(SPEC, tables, steps[:10]) == []
+    assert figures.step_kinds(SPEC.domain, tables, steps[:10]) == []

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diffgen import Spec
-from diffgen.domain.calendar import Span
 from diffgen.errors import BudgetError, DataError, DiffgenError
-from diffgen.methods.readiness import PARTS, Demands, ReadinessTest
+from diffgen.methods.readiness import PARTS, ReadinessTest, SizeRequirements
+from diffgen.schema.calendar import Span
 from flows import steward
 from flows.audience import AUDIENCE, Audience
 from flows.run import stages
@@ -341,7 +341,9 @@ def test_one_unit_moves_each_margin_by_at_most_one_unit(others, own, by_person):
             snapshot.take()
             counts = snapshot.unit_counts()
         asked = (False, 0), (True, 0), (False, 1000)
-        scores.append([test.score(counts, Demands(*a, spec.unit.max_rows), 0) for a in asked])
+        scores.append(
+            [test.score(counts, SizeRequirements(*a, spec.table.max_rows), 0) for a in asked]
+        )
         scores[-1].append(PARTS * counts.kept)
     assert max(abs(a - b) for a, b in zip(*scores, strict=True)) <= PARTS
     if not any(day == "2024-02-10" for day, *_ in own):

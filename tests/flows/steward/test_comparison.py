@@ -25,7 +25,7 @@ SPEC = make_spec(label=None, columns=COLUMNS)
 def excerpt(frame, spec=SPEC, **options):
     with duckdb.connect() as connection:
         connection.register("frame", frame)
-        return read_excerpt(DuckEngine(connection, "frame"), spec.domain, **options)
+        return read_excerpt(DuckEngine(connection, "frame"), spec.schema, **options)
 
 
 def visits(*groups):

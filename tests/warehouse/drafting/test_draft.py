@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import diffgen
-from diffgen.domain.encoding import apply_rule, encode
 from diffgen.errors import DataError, UsageError
+from diffgen.schema.encoding import apply_rule, encode
 from flows.cli.init import init
 from tests.downloads import download
 from warehouse.drafting import draft_spec, to_yaml
@@ -215,7 +215,7 @@ def test_a_label_of_many_values_is_drafted_as_any_column_is(draft, value, key, d
 
 
 def test_columns_past_the_limit_are_left_out(draft, monkeypatch):
-    monkeypatch.setattr("diffgen.domain.limits.COLUMNS", 3)
+    monkeypatch.setattr("diffgen.schema.limits.COLUMNS", 3)
     assert list(draft("1 AS a, 1 AS b, 1 AS c")[1]["columns"]) == ["a", "b", "y"]
 
 

@@ -5,8 +5,8 @@ from fractions import Fraction
 import duckdb
 import pytest
 
-from diffgen.domain.calendar import Period, Span
 from diffgen.errors import BudgetError, SpecError, UsageError
+from diffgen.schema.calendar import Period, Span
 from flows.run.jobs import release_job
 from tests.support import COLUMNS, MONTHLY, Site, make_spec, people
 from warehouse.ledger import charges, recovery

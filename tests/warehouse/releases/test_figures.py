@@ -6,9 +6,9 @@ import duckdb
 import pytest
 
 from diffgen import anonymize
-from diffgen.domain import limits
 from diffgen.errors import DataError, DiffgenError, SpecError, UsageError
-from diffgen.results import release as release_module
+from diffgen.schema import limits
+from diffgen.synthesis import release as release_module
 from expectations.output import check_output
 from flows import steward
 from flows.audience import AUDIENCE, Audience

@@ -8,8 +8,8 @@ import duckdb
 import pandas as pd
 import pytest
 
-from diffgen.domain.calendar import Span
 from diffgen.errors import SpecError, UsageError
+from diffgen.schema.calendar import Span
 from flows import steward
 from tests.support import COLUMNS, MONTHLY, Site, make_spec, people
 from warehouse.storage import packing, periods

@@ -12,9 +12,9 @@ import pytest
 from scipy import stats
 
 from diffgen import CutTransformer
-from diffgen.domain import limits
-from diffgen.domain.noise import Noise
 from diffgen.errors import DiffgenError
+from diffgen.measurements.noise import Noise
+from diffgen.schema import limits
 from tests.support import COLUMNS, Site, people
 from warehouse.releases.versions import find_release
 from warehouse.storage.database import open_warehouse

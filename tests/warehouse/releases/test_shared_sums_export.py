@@ -4,7 +4,7 @@ import duckdb
 
 from flows import steward
 from flows.run.jobs import release_job
-from tests.diffgen.results.test_shared_sums import TWO, broken, case
+from tests.diffgen.synthesis.test_shared_sums import TWO, broken, case
 from tests.support import Site
 
 

@@ -94,7 +94,7 @@ def telling_tree(spec):
 
 
 def expected(spec, tree, frame):
-    return [class_names(spec)[code] for code in predict(spec, tree, frame)]
+    return [class_names(spec.table)[code] for code in predict(spec.table, tree, frame)]
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if not str(case).isascii()])
@@ -103,7 +103,7 @@ def test_sql_matches_spellings_as_predict_does(case):
     spec = spec_of({"x": keys}, {"values": CLASSES, "missing": []})
     tree, frame = telling_tree(spec), pd.DataFrame({"x": [cell for cell, _ in pairs]})
     with duckdb.connect(config=OFFLINE) as connection:
-        found = connection.execute(f"SELECT {scoring_sql(spec, tree)} FROM frame").fetchall()
+        found = connection.execute(f"SELECT {scoring_sql(spec.table, tree)} FROM frame").fetchall()
     assert [name for (name,) in found] == expected(spec, tree, frame)
 
 
@@ -114,7 +114,7 @@ def test_a_tree_tells_a_value_named_any_from_its_group():
     model = DiffPID3(spec, epsilon=1000).fit(pd.concat([frame] * 100))
     rules = model.rules()
     assert rules["conditions"][rules["prediction"] == "Any"].tolist() == ["x = Any"]
-    found = duckdb.execute(f"SELECT {scoring_sql(spec, model.tree_)} FROM frame").fetchall()
+    found = duckdb.execute(f"SELECT {scoring_sql(spec.table, model.tree_)} FROM frame").fetchall()
     assert [name for (name,) in found] == frame["label"].tolist()
 
 
@@ -123,7 +123,7 @@ def test_sql_reads_cells_of_every_type_as_predict_does(column):
     name = 'we"ird. name'
     spec = spec_of({name: column}, {"values": CLASSES, "missing": []})
     tree = telling_tree(spec)
-    expression, seen = scoring_sql(spec, tree), set()
+    expression, seen = scoring_sql(spec.table, tree), set()
     with duckdb.connect(config=OFFLINE) as connection:
         connection.execute("SET TimeZone = 'Asia/Tokyo'")
         for kind, cells in CELLS.items():
@@ -158,7 +158,7 @@ def test_sql_scores_a_grown_tree_whose_columns_are_named_like_its_own_variables(
     frame.loc[::7, "n"], frame.loc[::11, "t"] = 500, "stray"
     with duckdb.connect(config=OFFLINE) as connection:
         connection.register("codes", frame)
-        got = connection.execute(f"SELECT {scoring_sql(spec, tree)} FROM codes").fetchall()
+        got = connection.execute(f"SELECT {scoring_sql(spec.table, tree)} FROM codes").fetchall()
     assert tree.columns == [0, 1, 2]
     assert [row[0] for row in got] == expected(spec, tree, frame)
 
@@ -171,7 +171,7 @@ def test_sql_agrees_on_a_tree_that_tells_few_ranges_apart(column):
         tree = Tree(replace(root, edges=edges, children=root.children[:2]), 1, 1)
         frame = pd.DataFrame({"c": pd.Series(TEXTS, dtype=object)})
         with duckdb.connect(config=OFFLINE) as connection:
-            query = f"SELECT {scoring_sql(spec, tree)} FROM unnest(?) AS cells(c)"
+            query = f"SELECT {scoring_sql(spec.table, tree)} FROM unnest(?) AS cells(c)"
             got = connection.execute(query, [TEXTS]).fetchall()
         assert [row[0] for row in got] == expected(spec, tree, frame)
 
@@ -179,10 +179,10 @@ def test_sql_agrees_on_a_tree_that_tells_few_ranges_apart(column):
 @pytest.mark.parametrize("column", COLUMNS, ids=str)
 def test_the_expression_holds_no_space_that_copying_would_change(column):
     spec = spec_of({"c": column}, {"values": CLASSES, "missing": []})
-    assert not set(scoring_sql(spec, telling_tree(spec))) & set("\t\r\u00a0")
+    assert not set(scoring_sql(spec.table, telling_tree(spec))) & set("\t\r\u00a0")
 
 
 def test_a_lone_leaf_is_a_constant():
     spec = spec_of({"a": {"values": ["p", "q"]}}, {"values": ["x", "y's"]})
     tree = Tree(TreeNode(3, (1, 2), shares=(1 / 3, 2 / 3)), 1, 1)
-    assert duckdb.sql(f"SELECT {scoring_sql(spec, tree)}").fetchall() == [("y's",)]
+    assert duckdb.sql(f"SELECT {scoring_sql(spec.table, tree)}").fetchall() == [("y's",)]

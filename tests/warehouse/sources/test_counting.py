@@ -15,10 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from diffgen.domain.axes import Axis
-from diffgen.domain.encoding import apply_rule, encode
-from diffgen.domain.matching import FORMS
 from diffgen.privacy.frame import FrameCounter
+from diffgen.schema.axes import Axis
+from diffgen.schema.encoding import apply_rule, encode
+from diffgen.schema.matching import FORMS
 from tests.awkward import BERLIN, CASES, leaf_names
 from tests.support import COLUMNS, make_spec, people
 from warehouse.sources import cell_sql, duck, slices
@@ -119,7 +119,7 @@ def test_a_person_is_the_same_in_any_type(kind):
         ("99999999",),
     ]
     frame = people(4).assign(person=pd.Series([17, 17.0, "17.0", Decimal("17.00")], dtype=object))
-    assert len(FrameCounter.of(frame, make_spec(unit=PERSON).domain).codes) == 2
+    assert len(FrameCounter.of(frame, make_spec(unit=PERSON).schema).codes) == 2
 
 
 def test_a_cell_is_read_the_same_whatever_else_its_column_holds():
@@ -199,7 +199,7 @@ def test_frame_and_duckdb_counts_agree(frame, unit, random):
         Axis.of(i, [random.randrange(3) for _ in range(c.size)]) for i, c in enumerate(spec.columns)
     ]
     tables = [(axis,) for axis in axes] + list(itertools.combinations(axes, 3))
-    ours, theirs = FrameCounter.of(frame, spec.domain), sql_counter(frame, spec)
+    ours, theirs = FrameCounter.of(frame, spec.schema), sql_counter(frame, spec)
     assert rows_of(ours) == rows_of(theirs)
     stacked = replace(theirs, engine=StackingEngine(theirs.engine.connection, "t"))
     for where, other in itertools.product(((), (Axis(3, (0, 1)),)), (theirs, stacked)):
@@ -211,11 +211,11 @@ def test_frame_and_duckdb_counts_agree(frame, unit, random):
 def test_a_persons_rows_are_chosen_from_their_own_alone(frame):
     spec = make_spec(columns=LENIENT, unit=PERSON)
     each = [
-        rows_of(FrameCounter.of(own, spec.domain))
+        rows_of(FrameCounter.of(own, spec.schema))
         for _, own in frame.groupby(frame["person"].str.strip())
     ]
     assert max(map(len, each)) <= 2
-    assert rows_of(FrameCounter.of(frame[::-1], spec.domain)) == sorted(itertools.chain(*each))
+    assert rows_of(FrameCounter.of(frame[::-1], spec.schema)) == sorted(itertools.chain(*each))
 
 
 @pytest.mark.parametrize("most", [1, 3])
@@ -224,7 +224,7 @@ def test_people_with_and_without_copies_keep_the_same_rows_in_sql(kind, most):
     frame = people(3000).assign(person=np.random.default_rng(0).integers(-400, 400, 3000))
     frame = pd.concat([frame, frame[:300], frame[:50]]).astype({"person": kind})
     spec = make_spec(unit={"column": "person", "max_rows": most})
-    assert rows_of(sql_counter(frame, spec)) == rows_of(FrameCounter.of(frame, spec.domain))
+    assert rows_of(sql_counter(frame, spec)) == rows_of(FrameCounter.of(frame, spec.schema))
 
 
 @pytest.mark.parametrize("unit", ["row", PERSON])
@@ -239,7 +239,7 @@ def test_many_tables_are_counted_in_slices_with_each_row_once(monkeypatch, unit,
     spec = make_spec(columns=LENIENT, unit=unit)
     axes = [Axis.of(i, np.arange(spec.columns[i].size) % 5) for i in (3, 0, 2)]
     tables = list(itertools.permutations(axes, 2))
-    ours, theirs = FrameCounter.of(frame, spec.domain), sql_counter(frame, spec)
+    ours, theirs = FrameCounter.of(frame, spec.schema), sql_counter(frame, spec)
     for a, b in zip(ours.counts(tables, where), theirs.counts(tables, where), strict=True):
         np.testing.assert_array_equal(a, b)
 
@@ -247,12 +247,12 @@ def test_many_tables_are_counted_in_slices_with_each_row_once(monkeypatch, unit,
 def test_bounding_favours_no_kind_of_row():
     frame = people(20_000).assign(person=np.arange(20_000) // 10, age=20, job="cook", gain=0)
     frame["rich"] = np.where(np.arange(20_000) % 10 == 0, "yes", "no")
-    kept = FrameCounter.of(frame, make_spec(unit={"column": "person", "max_rows": 1}).domain).codes
+    kept = FrameCounter.of(frame, make_spec(unit={"column": "person", "max_rows": 1}).schema).codes
     assert 0.05 < kept[:, 3].mean() < 0.2
 
 
 @pytest.mark.parametrize(
-    "make", [lambda frame, spec: FrameCounter.of(frame, spec.domain), sql_counter]
+    "make", [lambda frame, spec: FrameCounter.of(frame, spec.schema), sql_counter]
 )
 @pytest.mark.parametrize(("unit", "each"), [("row", 1), (PERSON, 2)])
 @pytest.mark.slow

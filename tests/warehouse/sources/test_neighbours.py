@@ -15,9 +15,9 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from diffgen import Spec
-from diffgen.domain.cell_kinds import WHOLE_VALUE
 from diffgen.errors import DataError, UsageError
-from diffgen.methods.discovery.records import Wish
+from diffgen.methods.discovery.records import ColumnHints
+from diffgen.schema.cell_kinds import WHOLE_VALUE
 from tests.support import make_spec
 from warehouse.ledger import doubts
 from warehouse.loading import Options, load_file
@@ -195,7 +195,7 @@ def discovery_values(warehouse, place):
     doubts.refuse_doubts_before_domains(warehouse, spec, ["x"])
     with open_engine(warehouse, spec, also=["x"]) as engine:
         profiler = SqlProfiler(engine)
-        profiler.take(find_columns(engine.columns(), ["x"]), [Wish("x")], None)
+        profiler.take(find_columns(engine.columns(), ["x"]), [ColumnHints("x")], None)
         values = profiler.values("x", WHOLE_VALUE)
     return {(value, k): True for value, n in values.items() for k in range(n)}, None
 

@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from diffgen import Spec
-from diffgen.domain.calendar import Span
 from diffgen.errors import DataError, DiffgenError, SpecError, UsageError
+from diffgen.schema.calendar import Span
 from flows import steward
 from flows.run.discovering import discovery_job
 from flows.run.jobs import release_job

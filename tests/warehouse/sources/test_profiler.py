@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from diffgen.domain.cell_kinds import WHOLE_VALUE
 from diffgen.methods.discovery.bounds import first_bins
-from diffgen.methods.discovery.records import Wish
+from diffgen.methods.discovery.records import ColumnHints
+from diffgen.schema.cell_kinds import WHOLE_VALUE
 from warehouse.sources.duck import DuckEngine
 from warehouse.sources.profiler import SqlProfiler
 
@@ -30,7 +30,7 @@ def profile(rows, by_person=True, kind="VARCHAR"):
         connection.execute("INSERT INTO t VALUES (?, ?)", row)
     profiler = SqlProfiler(DuckEngine(connection, "t"))
     person, column = profiler.engine.columns()
-    profiler.take({"x": column}, [Wish("x", markers=("-1",))], person if by_person else None)
+    profiler.take({"x": column}, [ColumnHints("x", markers=("-1",))], person if by_person else None)
     return profiler
 
 

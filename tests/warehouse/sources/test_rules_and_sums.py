@@ -6,11 +6,11 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from diffgen.domain.axes import Axis
-from diffgen.domain.knots import ROW_WEIGHT, Knots
 from diffgen.errors import DataError, SpecError
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.knot_weights import knot_weights
+from diffgen.schema.axes import Axis
+from diffgen.schema.knots import ROW_WEIGHT, Knots
 from tests.ruled import RULES, breaking, spec_of, table
 from tests.warehouse.sources.test_counting import rows_of, sql_counter
 
@@ -19,7 +19,7 @@ FRAME = table()
 
 
 def counters(frame, spec):
-    return FrameCounter.of(frame, spec.domain), sql_counter(frame, spec)
+    return FrameCounter.of(frame, spec.schema), sql_counter(frame, spec)
 
 
 @pytest.mark.slow
@@ -39,7 +39,7 @@ def test_a_rule_drops_the_rows_that_duckdb_finds_false(rule):
 
 def test_a_broken_rule_fails_and_keeps_its_count_private():
     with pytest.raises(DataError, match="`end >= start`") as refusal:
-        FrameCounter.of(FRAME, spec_of(rules=["end >= start"]).domain)
+        FrameCounter.of(FRAME, spec_of(rules=["end >= start"]).schema)
     rows = str(breaking(FRAME, '"end" >= start').sum())
     assert rows in refusal.value.details
     assert rows not in str(refusal.value)
@@ -71,7 +71,7 @@ def test_one_person_moves_weights_by_their_rows(rows, kind, bounds, otherwise, t
     knots = Knots((edges[0], edges[1], (edges[0] + edges[-1]) // 2 + 3, edges[-1] - 1))
     ours, theirs = (knot_weights(counter, by, 0, knots) for counter in counters(frame, spec))
     assert ours.tolist() == theirs.tolist()
-    without = knot_weights(FrameCounter.of(frame[frame.person > 0], spec.domain), by, 0, knots)
+    without = knot_weights(FrameCounter.of(frame[frame.person > 0], spec.schema), by, 0, knots)
     assert np.abs(ours - without).sum() <= 2 * ROW_WEIGHT
 
 

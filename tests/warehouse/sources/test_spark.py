@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from diffgen.domain.axes import Axis
-from diffgen.domain.calendar import Span
-from diffgen.domain.knots import Knots
-from diffgen.domain.matching import SPACES
 from diffgen.errors import BudgetError, DataError
 from diffgen.privacy.frame import FrameCounter
+from diffgen.schema.axes import Axis
+from diffgen.schema.calendar import Span
+from diffgen.schema.knots import Knots
+from diffgen.schema.matching import SPACES
 from expectations.own_suite import OwnSuite
 from expectations.source import check_source
 from tests import ruled
@@ -166,7 +166,7 @@ def test_rules_gaps_and_sums_equal_pandas(site):
     with site.opened() as warehouse, open_engine(warehouse, spec) as engine:
         counters = (
             check_source(engine, spec, None).snapshot.counter(),
-            FrameCounter.of(frame, spec.domain),
+            FrameCounter.of(frame, spec.schema),
         )
         ours, theirs = (
             [

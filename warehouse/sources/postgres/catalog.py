@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from diffgen.domain.sql_types import DECIMAL_DIGITS
 from diffgen.errors import DataError, UsageError
+from diffgen.schema.sql_types import DECIMAL_DIGITS
 from warehouse.sources.cell_sql import SourceColumn
 from warehouse.sources.postgres.identity import Identity, identify
 from warehouse.sources.postgres.lineage import trace

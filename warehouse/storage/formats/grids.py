@@ -7,8 +7,8 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from diffgen.domain.columns import Column
-from diffgen.domain.taxonomy import Taxonomy
+from diffgen.schema.columns import Column
+from diffgen.schema.taxonomy import Taxonomy
 from diffgen.spec import Spec
 from warehouse.storage.formats import grids_1
 
@@ -21,7 +21,7 @@ def stored_grid(spec: Spec) -> str:
             "edges": column.scale.edges,
             "paths": column.taxonomy and column.taxonomy.paths,
         }
-        for column in spec.domain.widened.columns
+        for column in spec.domain.with_gaps.columns
         if column.scale
     }
     return json.dumps(grid, separators=(",", ":"), ensure_ascii=False)
@@ -34,7 +34,7 @@ def stored_spec(document_json: str, grid_json: str | None) -> Spec:
     spec = Spec.from_stored(document) if document["columns"] else Spec.outline(document)
     columns = tuple(_on(column, grid) for column in spec.columns)
     gaps = tuple(replace(gap, column=_on(gap.column, grid)) for gap in spec.domain.gaps)
-    return replace(spec, domain=replace(spec.domain, columns=columns, gaps=gaps))
+    return spec.with_domain(replace(spec.domain, columns=columns, gaps=gaps))
 
 
 def _on(column: Column, grid: dict[str, Any]) -> Column:

@@ -10,14 +10,14 @@ import pytest
 from scipy.stats import binom
 
 from diffgen import Spec
-from diffgen.domain.cost import Cost
 from diffgen.errors import UsageError
 from diffgen.methods.trees import growth
 from diffgen.methods.trees.growth import grow_tree
 from diffgen.methods.trees.settings import ALGORITHMS, CRITERIA, TreeSettings
 from diffgen.methods.trees.splits import BRANCHES, fixed_split
+from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
-from diffgen.privacy.mechanisms import Meter
+from diffgen.privacy.meter import Meter
 
 COLUMNS = {
     "age": {"type": "integer", "min": 0, "max": 9, "missing": []},
@@ -81,11 +81,11 @@ def test_given_the_same_answers_a_neighbour_grows_the_same_tree_within_epsilon(
     """True rows reach a tree only through the meter, and one row moves its inputs by at most ε."""
     spec, settings = spec_of(), TreeSettings(algorithm, 3, criterion)
     codes, first = random_codes(spec, 300), Recorder(40)
-    tree = grow_tree(spec, counter_of(codes), first, settings)
+    tree = grow_tree(spec.table, counter_of(codes), first, settings)
 
     def loss_against(other):
         second = Recorder(40, replay=first)
-        assert grow_tree(spec, counter_of(other), second, settings) == tree
+        assert grow_tree(spec.table, counter_of(other), second, settings) == tree
         assert second.steps == first.steps
         return privacy_loss(first, second)
 
@@ -106,7 +106,7 @@ def test_epsilon_is_divided_as_in_the_paper(algorithm, shares):
     spec, meter = spec_of(), Meter(Cost(Fraction(100)))
     codes = random_codes(spec, 3000)
     codes[:, 4] = codes[:, 3]
-    grow_tree(spec, counter_of(codes), meter, TreeSettings(algorithm, 2))
+    grow_tree(spec.table, counter_of(codes), meter, TreeSettings(algorithm, 2))
     assert Counter(step.epsilon / 100 for step in meter.steps) == shares
     assert not meter.left
 
@@ -114,9 +114,9 @@ def test_epsilon_is_divided_as_in_the_paper(algorithm, shares):
 def test_a_person_scales_every_sensitivity():
     spec = spec_of(unit={"column": "id", "max_rows": 3})
     frame = pd.DataFrame({"id": np.arange(900) // 3, "age": 1, "pay": 0, "job": "a", "sex": "f"})
-    meter = Meter(Cost(Fraction(100)), 3)
+    meter = Meter(Cost(Fraction(100)))
     grow_tree(
-        spec, FrameCounter.of(frame.assign(y="no"), spec.domain), meter, TreeSettings(depth=1)
+        spec.table, FrameCounter.of(frame.assign(y="no"), spec.schema), meter, TreeSettings(depth=1)
     )
     assert [step.sensitivity for step in meter.steps] == [3] * 6
 
@@ -127,7 +127,9 @@ def test_a_column_is_chosen_with_the_exponential_mechanisms_probability():
     # Max is 400 for `a` and 397 for `b`, and a query's ε is 1.
     counter = counter_of([[0, 0, 0]] * 197 + [[0, 1, 0]] * 3 + [[1, 1, 1]] * 200)
     settings = TreeSettings("diffp-id3", 1)
-    trees = [grow_tree(spec, counter, Meter(Cost(Fraction(4))), settings) for _ in range(runs)]
+    trees = [
+        grow_tree(spec.table, counter, Meter(Cost(Fraction(4))), settings) for _ in range(runs)
+    ]
     worse = sum(tree.root.column == 1 for tree in trees)
 
     def plausible(epsilon):
@@ -164,7 +166,7 @@ def test_a_large_source_is_counted_once_then_sampled(settings, monkeypatch):
     codes = random_codes(spec, 20_000)
     codes[:, 4] = codes[:, 3]
     counter = Watched(counter_of(codes))
-    tree = grow_tree(spec, counter, Meter(Cost(Fraction(1000))), settings)
+    tree = grow_tree(spec.table, counter, Meter(Cost(Fraction(1000))), settings)
     assert counter.calls == ["counts", pytest.approx(0.2)]
     assert tree.root.column == 3
     assert sum(tree.root.counts) == pytest.approx(20_000, abs=8 * 57 * 5)
@@ -176,7 +178,7 @@ def test_a_large_source_is_counted_once_then_sampled(settings, monkeypatch):
 def test_no_table_or_epsilon_raises(algorithm, epsilon, rows):
     spec, meter = spec_of(), Meter(Cost(Fraction(epsilon)))
     settings = TreeSettings(algorithm, 2, "infogain", 20)
-    tree = grow_tree(spec, counter_of(random_codes(spec, rows)), meter, settings)
+    tree = grow_tree(spec.table, counter_of(random_codes(spec, rows)), meter, settings)
     assert sum(step.epsilon for step in meter.steps) == Fraction(epsilon)
     assert all(sum(node.shares) == pytest.approx(1) for node in tree.root.walk())
 
@@ -187,7 +189,7 @@ def test_nodes_are_bounded(monkeypatch):
 
     def nodes():
         return len(
-            list(grow_tree(spec, counter, Meter(Cost(Fraction(1000))), settings).root.walk())
+            list(grow_tree(spec.table, counter, Meter(Cost(Fraction(1000))), settings).root.walk())
         )
 
     assert nodes() > 100
@@ -223,9 +225,9 @@ def test_wide_columns_are_grouped_and_numbers_banded():
 )
 def test_bad_settings_are_refused(keys, words):
     with pytest.raises(UsageError, match=words):
-        TreeSettings(**keys).check(spec_of())
+        TreeSettings(**keys).check("t", spec_of().table)
 
 
 def test_a_spec_with_nothing_to_split_is_refused():
     with pytest.raises(UsageError, match="needs a column to split on"):
-        TreeSettings().check(spec_of({"a": {"values": ["only"]}, "y": BINARY}))
+        TreeSettings().check("t", spec_of({"a": {"values": ["only"]}, "y": BINARY}).table)

@@ -5,7 +5,7 @@ import pytest
 
 from diffgen import Spec
 from diffgen.methods.trees.drawing import drawing
-from diffgen.methods.trees.fitting import calibrated, expected_errors, finish, pruned
+from diffgen.methods.trees.pruning import calibrated, expected_errors, finish, pruned
 from diffgen.methods.trees.rules import rules
 from diffgen.methods.trees.tree import TreeNode, predict
 
@@ -35,7 +35,7 @@ TREE = finish(split(0, (0, 40, 100, 101), YOUNG, leaf(2, 30), leaf(4, 0)), 0.5, 
 
 
 def test_rules_merge_conditions_and_scale_a_samples_counts():
-    table = rules(SPEC, TREE)
+    table = rules(SPEC.table, TREE)
     assert list(table) == ["rule", "conditions", "prediction", "count_<a", "count_<A′"]
     assert table.to_numpy().tolist() == [
         [1, "age in [0, 18)", "<a", 18, 0],
@@ -48,11 +48,11 @@ def test_rules_merge_conditions_and_scale_a_samples_counts():
 
 def test_a_value_outside_the_spec_stops_at_the_node_that_asks():
     frame = pd.DataFrame({"age": [17, 18, 20, "?", 500], JOB: ["new", "b", "new", "b", "b"]})
-    assert predict(SPEC, TREE, frame).tolist() == [0, 1, 1, 0, 1]
+    assert predict(SPEC.table, TREE, frame).tolist() == [0, 1, 1, 0, 1]
 
 
 def test_the_drawing_is_well_formed_and_keeps_users_text_as_text():
-    picture = ElementTree.fromstring(drawing(SPEC, TREE))
+    picture = ElementTree.fromstring(drawing(SPEC.name, SPEC.table, TREE))
     tags = {element.tag.split("}")[1] for element in picture.iter()}
     assert tags == {"svg", "title", "rect", "text", "path"}
     words = [element.text.strip() for element in picture.iter() if element.text]

@@ -13,11 +13,11 @@ import duckdb
 import pytest
 
 from diffgen import Release, Spec
-from diffgen.domain import grid, limits
-from diffgen.domain.axes import labels
 from diffgen.errors import DataError, SpecError
 from diffgen.methods.trees.settings import TreeSettings
-from diffgen.results.links import links_frame
+from diffgen.schema import grid, limits
+from diffgen.schema.group_names import labels
+from diffgen.synthesis.links import links_frame
 from flows import steward
 from flows.report.page import render
 from flows.run.discovering import discovery_job

@@ -1,0 +1,36 @@
+"""Draw a whole release: measure its marginals, and check its synthetic rows against the source."""
+
+import pandas as pd
+
+from diffgen.errors import UsageError
+from diffgen.methods.link_check import check_links
+from diffgen.methods.release_steps import links_cost, measure_table
+from diffgen.privacy.budget import Cost
+from diffgen.privacy.counting import Counter
+from diffgen.privacy.frame import FrameCounter
+from diffgen.privacy.meter import Meter
+from diffgen.spec import Spec
+from diffgen.synthesis.release import Release
+
+
+def anonymize(frame: pd.DataFrame, spec: Spec) -> Release:
+    """Spend `spec.epsilon` on the whole frame, whatever the spec's `source` and `period` say.
+
+    No ledger records it. Each call spends that ε again, and keeping count is up to you.
+    """
+    if not isinstance(spec, Spec):
+        raise UsageError("Expected a Spec. Build one with diffgen.Spec.from_file(path).")
+    spec.require_reviewed()
+    return draw_release(spec, FrameCounter.of(frame, spec.schema))
+
+
+def draw_release(spec: Spec, counter: Counter) -> Release:
+    """Spend the spec's whole budget on the rows that the counter holds."""
+    meter = Meter(Cost(spec.epsilon), delta=spec.delta)
+    checking = meter.set_aside(cost) if (cost := links_cost(spec)) else None
+    release = Release(spec, measure_table(spec, counter, meter), ())
+    if checking:
+        codes = release.judged_rows.codes
+        release.near_pairs = check_links(spec.table, codes, release.total, counter, checking)
+    release.steps = tuple(meter.steps)
+    return release

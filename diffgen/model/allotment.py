@@ -1,0 +1,38 @@
+"""Deal values out to synthetic rows in proportion, with less scatter than independent draws."""
+
+import numpy as np
+
+from diffgen.arrays import Floats, Ints
+from diffgen.schema.axes import Axis
+from diffgen.schema.columns import Column
+
+
+def allot_within(groups: Ints, weights: Floats, rows: Ints, rng: np.random.Generator) -> Ints:
+    """For each row, a member of its group, in proportion to the members' weights."""
+    members = np.argsort(groups, kind="stable")
+    if len(groups) == groups.max() + 1:
+        return members[rows]
+    shares = weights / np.bincount(groups, weights)[groups]
+    sizes, crowd = np.bincount(groups), np.bincount(rows, minlength=groups.max() + 1)
+    order = np.argsort(rows + rng.random(len(rows)) / 2)
+    ranks = np.empty(len(rows))
+    ranks[order] = np.arange(len(rows)) - (np.cumsum(crowd) - crowd)[rows[order]]
+    quantiles = (ranks + rng.random(len(crowd))[rows]) / crowd[rows]
+    found = np.searchsorted(np.cumsum(shares[members]), rows + quantiles, side="right")
+    ends = np.cumsum(sizes)
+    chosen: Ints = members[np.clip(found, (ends - sizes)[rows], ends[rows] - 1)]
+    return chosen
+
+
+def leaf_widths(column: Column) -> Floats:
+    """How a group's rows lie among its leaves when no table says: evenly over the range."""
+    widths = np.ones(column.size)
+    if column.scale:
+        ticks = np.diff(column.scale.edges)
+        widths[: len(ticks)] = ticks
+        widths[len(ticks) :] = ticks.mean()
+    return widths
+
+
+def leaves_within(column: Column, axis: Axis, groups: Ints, rng: np.random.Generator) -> Ints:
+    return allot_within(axis.lookup, leaf_widths(column), groups, rng)

@@ -1,0 +1,32 @@
+"""Make one noisy marginal consistent: whole counts, none negative, with a given total.
+
+That is the Euclidean projection onto the simplex (Duchi and others, ICML 2008), and then rounding.
+"""
+
+import numpy as np
+
+from diffgen.arrays import Floats, Ints
+from diffgen.measurements.records import Measurement
+from diffgen.schema.domain import Domain
+
+
+def best_counts(noisy: Ints, total: float) -> Ints:
+    """The nearest non-negative whole counts with this total.
+
+    Merely zeroing the negative cells would inflate a sparse table, so all are lowered alike first.
+    """
+    flat, wanted = noisy.ravel().astype(float), round(total)
+    if wanted <= 0:
+        return np.zeros_like(noisy)
+    falling = np.sort(flat)[::-1]
+    levels = (np.cumsum(falling) - wanted) / np.arange(1, len(flat) + 1)
+    lowered: Floats = np.maximum(flat - levels[falling > levels][-1], 0)
+    whole = np.diff(np.rint(np.cumsum(lowered)), prepend=0)
+    return whole.astype(np.int64).reshape(noisy.shape)
+
+
+def possible_counts(domain: Domain, table: Measurement, total: float) -> Ints:
+    """The best counts, with none in a cell that a rule forbids."""
+    possible, counts = domain.rulebook.possible(table.axes), np.zeros_like(table.counts)
+    counts[possible] = best_counts(table.counts[possible], total)
+    return counts

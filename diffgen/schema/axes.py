@@ -1,0 +1,109 @@
+"""An axis groups one column's leaves. A cut is an axis for every column."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from diffgen.arrays import Ints
+from diffgen.schema.columns import Column
+from diffgen.schema.fields_only import PicklesFieldsOnly
+
+
+@dataclass(frozen=True)
+class Axis(PicklesFieldsOnly):
+    """`groups[leaf]` is the group of each leaf of the spec's column at position `column`."""
+
+    column: int
+    groups: tuple[int, ...]
+
+    @classmethod
+    def of(cls, column: int, keys: Iterable[object]) -> "Axis":
+        """Leaves with equal keys share a group. Groups are numbered as they first appear."""
+        numbers: dict[object, int] = {}
+        return cls(column, tuple(numbers.setdefault(key, len(numbers)) for key in keys))
+
+    @classmethod
+    def whole(cls, position: int, column: Column) -> "Axis":
+        return cls(position, (0,) * column.size)
+
+    @classmethod
+    def leaves(cls, position: int, column: Column) -> "Axis":
+        return cls(position, tuple(range(column.size)))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.column, self.groups))
+
+    @cached_property
+    def size(self) -> int:
+        return max(self.groups) + 1
+
+    @cached_property
+    def lookup(self) -> Ints:
+        return np.array(self.groups, dtype=np.int64)
+
+    @cached_property
+    def first_leaves(self) -> Ints:
+        return np.unique(self.lookup, return_index=True)[1]
+
+    def members(self) -> list[list[int]]:
+        found: list[list[int]] = [[] for _ in range(self.size)]
+        for leaf, group in enumerate(self.groups):
+            found[group].append(leaf)
+        return found
+
+
+Axes = tuple[Axis, ...]
+
+
+def joined(axes: Sequence[Axis]) -> Axis:
+    """The coarsest axis that tells apart all that any of one column's axes do."""
+    return Axis.of(axes[0].column, zip(*(axis.groups for axis in set(axes)), strict=True))
+
+
+def shape(table: Sequence[Axis]) -> tuple[int, ...]:
+    return tuple(axis.size for axis in table)
+
+
+def cells(table: Sequence[Axis]) -> int:
+    return prod(shape(table))
+
+
+def cell_of(codes: NDArray[np.integer], table: Sequence[Axis]) -> Ints:
+    """Each row's place in the flattened table."""
+    place = np.zeros(len(codes), dtype=np.int64)
+    for axis in table:
+        if axis.size > 1:
+            place = place * axis.size + axis.lookup[codes[:, axis.column]]
+    return place
+
+
+def count_codes(codes: NDArray[np.integer], table: Sequence[Axis]) -> Ints:
+    return np.bincount(cell_of(codes, table), minlength=cells(table)).reshape(shape(table))
+
+
+class CrossTabulator:
+    """`count_codes` for many tables of the same rows. Each axis is looked up once."""
+
+    def __init__(self, codes: NDArray[np.integer]) -> None:
+        self.codes = codes
+        self._groups = cache(lambda axis: axis.lookup.astype(np.int16).take(codes[:, axis.column]))
+
+    def places(self, table: Axes) -> NDArray[np.integer]:
+        """As `cell_of`, for a table with at least one axis. Narrow integers are the quicker."""
+        width = np.int16 if cells(table) < 2**15 else np.int32
+        place: NDArray[np.integer] = self._groups(table[0]).astype(width)
+        for axis in table[1:]:
+            place *= axis.size
+            place += self._groups(axis)
+        return place
+
+    def counts(self, table: Axes) -> Ints:
+        return np.bincount(self.places(table), minlength=cells(table)).reshape(shape(table))

@@ -1,0 +1,86 @@
+"""Group a number's leaves into bins of about equal weight."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from diffgen.arrays import Floats
+from diffgen.schema.axes import Axis
+from diffgen.schema.columns import Column
+from diffgen.schema.grid import SHORT_RANGE, date_grid, even_grid
+
+COUNTING_BANDS = 25
+# This share of a survey's bins is spaced by ratio, down to 1 / NEAREST of the range from zero.
+SKEWED_SHARE, NEAREST = 0.7, 3000
+
+
+def binned(
+    position: int, column: Column, mass: Floats, bins: int, alone: int | None = None
+) -> Axis:
+    """Missing, the leaf `alone`, and any leaf heavier than a bin each stand by themselves."""
+    heavy = np.zeros(len(mass), dtype=bool)
+    for _ in range(3):
+        share = mass[~heavy].sum() / max(1, bins - heavy.sum())
+        heavy = mass >= share
+    if alone is not None:
+        heavy[alone] = True
+    light = np.where(heavy, 0, mass)
+    keys = np.floor((np.cumsum(light) - light / 2) / max(share, 1e-12))
+    starts = (np.diff(keys) != 0) | heavy[1:] | heavy[:-1]
+    missing = [True] * (column.size - len(mass))
+    return Axis.of(position, np.cumsum([False, *starts, *missing]).tolist())
+
+
+def survey_axis(
+    position: int, column: Column, bins: int, live: NDArray[np.bool_] | None = None
+) -> Axis:
+    """Before anything is known: even bins, finer towards zero if that is near, and zero alone.
+
+    No bin is spent on leaves that are not `live`.
+    """
+    scale = column.scale
+    if scale is None or len(column.values) <= bins:
+        return Axis.leaves(position, column)
+    edges = np.array(scale.edges, dtype=float)
+    length = edges[-1] - edges[0]
+    mass, zero = np.diff(edges) / length, None
+    if column.kind != "date" and edges[0] <= length / 50 and edges[-1] >= -length / 50:
+        skewed = np.diff(np.arcsinh(edges / max(1, length / NEAREST)))
+        mass = (1 - SKEWED_SHARE) * mass + SKEWED_SHARE * skewed / skewed.sum()
+        if 0 in scale.edges and 1 in scale.edges:
+            zero = scale.edges.index(0)
+    if live is not None and live[: len(mass)].any():
+        mass = mass * np.where(live[: len(mass)], 1, 1e-9)
+    return binned(position, column, mass, bins, zero)
+
+
+def counting_axis(position: int, column: Column) -> Axis:
+    """How `keep` and queries count a column: by value, or in round bands if a range is long."""
+    if column.taxonomy or not column.scale or len(column.values) <= SHORT_RANGE // 4:
+        return Axis.leaves(position, column)
+    edges = column.scale.edges
+    if edges[-1] - edges[0] == len(column.values) <= SHORT_RANGE:
+        return Axis.leaves(position, column)
+    shared = set(edges)
+    if column.kind == "date":
+        bands = date_grid(edges[0], edges[-1] - 1)
+    else:
+        bands = next(
+            bands
+            for cells in (COUNTING_BANDS, COUNTING_BANDS // 2, 1)
+            if shared.issuperset(bands := even_grid(edges[0], edges[-1] - 1, cells)) or cells == 1
+        )
+    keys = np.searchsorted(bands, edges[:-1], side="right").tolist()
+    return Axis.of(position, keys + [-1] * (column.size - len(keys)))
+
+
+def weekday_axis(position: int, column: Column) -> Axis | None:
+    """For a date whose leaves are single days, over more than two weeks."""
+    scale = column.scale
+    if (
+        not scale
+        or scale.kind != "date"
+        or not 14 < len(column.values) == scale.edges[-1] - scale.edges[0]
+    ):
+        return None
+    days = [day % 7 for day in scale.edges[:-1]]
+    return Axis.of(position, days + [-1] * (column.size - len(days)))

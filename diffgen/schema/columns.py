@@ -1,0 +1,168 @@
+"""A column's public domain: its leaves, numbered from zero, with missing last."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from diffgen.schema.calendar import day_number, from_day_number
+from diffgen.schema.fields_only import PicklesFieldsOnly
+from diffgen.schema.grid import Edges
+from diffgen.schema.matching import ENDLESS, NUMBER, Form, Matcher, fold, stem_tables
+from diffgen.schema.taxonomy import ROOT, Taxonomy
+
+Otherwise = Literal["fail", "drop", "missing", "clamp"]
+Kind = Literal["category", "integer", "real", "date"]
+
+# Codes of a cell that the domain lacks, before the column's `otherwise` rule is applied.
+OUTSIDE, ABOVE = -1, -2
+# Added before rounding down to a tick, so that 0.3 is not read as 0.2999...
+TICK_SLACK = 0.001
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The bounds and grid of a number or date column. One tick is 10 ** -decimals.
+
+    Where the spec declares the decimals, a value `rounds` to the nearest tick. Else it is cut.
+    """
+
+    kind: Kind
+    low: float
+    high: float
+    decimals: int
+    edges: Edges
+    rounds: bool = False
+
+    @property
+    def slack(self) -> float:
+        return TICK_SLACK + 0.5 * self.rounds
+
+    @property
+    def ticks_per_unit(self) -> float:
+        return float(Decimal(10) ** self.decimals)
+
+    def middles(self) -> NDArray[np.float64]:
+        """Of each cell, in ticks."""
+        edges = np.array(self.edges, dtype=float)
+        return np.asarray((edges[1:] + edges[:-1] - 1) / 2)
+
+    def number(self, tick: int) -> float:
+        return float(Decimal(tick).scaleb(-self.decimals))
+
+    def text(self, tick: int) -> str:
+        if self.kind == "date":
+            return from_day_number(tick).isoformat()
+        return f"{Decimal(tick).scaleb(-self.decimals).normalize():f}"
+
+    def describe(self, start: int, stop: int) -> str:
+        """Cells `start` to `stop` as an interval, or as the one value that they hold."""
+        first, after = self.edges[start], self.edges[stop]
+        if after - first == 1:
+            return self.text(first)
+        opening, closing = f"[{self.text(first)}", f"{self.text(min(after, self.edges[-1] - 1))})"
+        if self.kind == "real" and start and first - self.edges[start - 1] == 1:
+            opening = f"({self.text(first - 1)}"
+        if after == self.edges[-1] or (self.kind == "real" and after - self.edges[stop - 1] == 1):
+            closing = f"{self.text(after - 1)}]"
+        return f"{opening}, {closing}"
+
+
+@dataclass(frozen=True)
+class Column(PicklesFieldsOnly):
+    """A category has a taxonomy. A number or date has a scale, and a taxonomy if it has bands."""
+
+    name: str
+    taxonomy: Taxonomy | None
+    scale: Scale | None
+    markers: tuple[str, ...] | None
+    otherwise: Otherwise
+    # Trees were pickled before these existed, so they need defaults.
+    timezone: str = "UTC"
+    sql_type: str | None = None
+    stems: bool = False
+
+    @property
+    def kind(self) -> Kind:
+        return self.scale.kind if self.scale else "category"
+
+    @cached_property
+    def values(self) -> tuple[str, ...]:
+        """The name of each leaf but missing."""
+        if self.taxonomy:
+            return self.taxonomy.values
+        assert self.scale
+        return tuple(self.scale.describe(i, i + 1) for i in range(len(self.scale.edges) - 1))
+
+    @property
+    def root_label(self) -> str:
+        """What a table shows where it does not split this column."""
+        return self.taxonomy.root_label if self.taxonomy else ROOT
+
+    @property
+    def missing_code(self) -> int | None:
+        return None if self.markers is None else len(self.values)
+
+    @property
+    def size(self) -> int:
+        return len(self.values) + (self.markers is not None)
+
+    @property
+    def null_code(self) -> int:
+        return OUTSIDE if self.missing_code is None else self.missing_code
+
+    @cached_property
+    def tick_edges(self) -> NDArray[np.int64]:
+        """Where each leaf starts on a line of ticks, and where the last ends.
+
+        A category's tick is its leaf. Missing is the tick after the last value.
+        """
+        edges = self.scale.edges if self.scale else range(len(self.values) + 1)
+        return np.array([*edges, edges[-1] + 1][: self.size + 1], dtype=np.int64)
+
+    @property
+    def null_tick(self) -> int:
+        return self.scale.edges[-1] if self.scale else len(self.values)
+
+    def leaves_of(self, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.searchsorted(self.tick_edges, ticks, side="right") - 1
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        """Finds a category's values, and any column's missing markers."""
+        codes = {} if self.scale else {value: i for i, value in enumerate(self.values)}
+        return Matcher.of(codes | dict.fromkeys(("", *(self.markers or ())), self.null_code))
+
+    @cached_property
+    def stem_matches(self) -> list[tuple[Form, int, dict[str, int]]]:
+        return stem_tables(self.values) if self.stems else []
+
+    @cached_property
+    def marker_numbers(self) -> tuple[float, ...]:
+        """Missing markers that are themselves numbers or dates, such as -1 or 9999-12-31."""
+        numbers = []
+        for marker in map(fold, self.markers or ()):
+            if self.kind == "date" and marker not in ENDLESS:
+                with suppress(ValueError):
+                    numbers.append(float(day_number(date.fromisoformat(marker))))
+            elif re.fullmatch(NUMBER, marker):
+                numbers.append(float(marker))
+        return tuple(numbers)
+
+    @property
+    def fallbacks(self) -> dict[int, int]:
+        """The leaf that each outside code takes. Empty where the row fails or is dropped.
+
+        What is no number at all has no nearest bound, so `clamp` gives it the lowest.
+        """
+        if self.otherwise == "missing":
+            return {OUTSIDE: self.null_code, ABOVE: self.null_code}
+        if self.otherwise == "clamp":
+            return {OUTSIDE: 0, ABOVE: len(self.values) - 1}
+        return {}

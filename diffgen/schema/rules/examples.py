@@ -1,0 +1,47 @@
+"""Rows that obey the rules, found from the rules alone. They show that the rules can be met."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from diffgen.arrays import Floats, Ints
+from diffgen.schema.rules.guard import Guard, guards
+from diffgen.schema.rules.ordering import Ordering
+from diffgen.schema.rules.rulebook import Rulebook
+from diffgen.schema.ticks import published_ticks
+
+TRIES = 600
+
+
+class Examples:
+    """Each column takes a random one of the pieces that are left, and any tick of it."""
+
+    def __init__(self, book: Rulebook) -> None:
+        self.book, self.order = book, Ordering(book, {}).order()
+        self.guards: Mapping[int, Guard] = guards(book, self.order)
+
+    def draw(self, tries: int, rng: np.random.Generator) -> dict[int, Ints]:
+        """The ticks of the ruled columns, in those of the tries that succeed."""
+        book, rows, ticks = self.book, np.arange(tries), dict[int, Ints]()
+        for i in self.order:
+            if book.columns[i].scale:
+                cuts, weights = self.guards[i].pieces(ticks, tries)
+                piece = _any_allowed(weights, rng)
+                low = np.minimum(cuts[rows, piece], book.columns[i].tick_edges[-1] - 1)
+                chosen = rng.integers(low, np.maximum(cuts[rows, piece + 1], low + 1))
+                ticks[i] = published_ticks(book.columns[i], chosen)
+            else:
+                classes = _any_allowed(self.guards[i].classes(ticks, tries), rng)
+                ticks[i] = book.classes[i].low[classes]
+        good = ~book.broken(ticks, tries)
+        return {i: own[good] for i, own in ticks.items()}
+
+
+def _any_allowed(weights: Floats, rng: np.random.Generator) -> Ints:
+    return np.asarray((weights * rng.uniform(1e-9, 1, weights.shape)).argmax(axis=1))
+
+
+def success_rate(book: Rulebook) -> float:
+    """The share of a few hundred tries that end in a row. It is the same every time."""
+    found = Examples(book).draw(TRIES, np.random.default_rng(0))
+    return min(map(len, found.values()), default=TRIES) / TRIES

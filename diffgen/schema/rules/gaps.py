@@ -1,0 +1,133 @@
+"""Two dates that a rule compares are modelled as one of them and the days between."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from diffgen.schema import grid
+from diffgen.schema.columns import Column, Scale
+from diffgen.schema.rules.conditions import (
+    Compare,
+    Condition,
+    IsNull,
+    Joined,
+    Not,
+    Rule,
+    Term,
+    conjuncts,
+    has_tie,
+)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """`column` counts the days from `start` to `end`, and is missing if either is.
+
+    It comes after the spec's own columns, at `place`. It and one date give the `follower`.
+    """
+
+    start: int
+    end: int
+    follower: int
+    place: int
+    column: Column
+
+    @property
+    def leader(self) -> int:
+        return self.start + self.end - self.follower
+
+
+def find_gaps(columns: Sequence[Column], rules: Sequence[Rule], first: int | None) -> list[Gap]:
+    """Each date follows at most one other, and the column `first` follows none.
+
+    Of three dates in a row, the gaps are those between neighbours.
+    """
+    found = sorted({pair for rule in rules for pair in _compared_dates(columns, rule.condition)})
+    pairs = sorted(found, key=lambda pair: _is_implied(pair, found))
+    ends = {end for _, end in pairs}
+    roots = sorted({i for pair in pairs for i in pair}, key=lambda i: (i != first, i in ends, i))
+    gaps, reached = list[Gap](), set[int]()
+    names = {column.name.lower() for column in columns}
+    for root in roots:
+        reached.add(root)
+        while pair := next((p for p in pairs if len(reached.intersection(p)) == 1), None):
+            (follower,) = set(pair) - reached
+            reached.add(follower)
+            column = _days_between(*(columns[i] for i in pair))
+            while column.name.lower() in names:
+                column = replace(column, name=column.name + "′")
+            names.add(column.name.lower())
+            gaps.append(Gap(*pair, follower, len(columns) + len(gaps), column))
+    return gaps
+
+
+def _compared_dates(
+    columns: Sequence[Column], condition: Condition, sign: int = 1
+) -> Iterator[tuple[int, int]]:
+    """The earlier and the later, as far as a comparison says. `sign` is −1 under a NOT."""
+    if isinstance(condition, Not):
+        yield from _compared_dates(columns, condition.part, -sign)
+    elif isinstance(condition, Joined):
+        for part in condition.parts:
+            yield from _compared_dates(columns, part, sign)
+    elif isinstance(condition, Compare):
+        dates = [t for t in condition.terms if columns[t.column].kind == "date"]
+        if sorted(term.factor for term in dates) == [-1, 1]:
+            # The later less the earlier is held against a number of days, or against a column.
+            others = sum(term.factor for term in condition.terms)
+            days = -others or condition.constant or sign
+            earlier, later = sorted(dates, key=lambda term: term.factor * days)
+            yield earlier.column, later.column
+
+
+def _is_implied(pair: tuple[int, int], pairs: Sequence[tuple[int, int]]) -> bool:
+    """Whether other dates lie between these two."""
+    later, size = {pair[0]}, 0
+    while size < (size := len(later)):
+        later |= {end for start, end in pairs if start in later and (start, end) != pair}
+    return pair[1] in later
+
+
+def _days_between(start: Column, end: Column) -> Column:
+    low = int(end.tick_edges[0]) - (start.null_tick - 1)
+    high = end.null_tick - 1 - int(start.tick_edges[0])
+    scale = Scale("integer", low, high, 0, grid.round_grid(low, high))
+    markers = None if start.markers is None and end.markers is None else ()
+    return Column(f"{end.name} - {start.name}", None, scale, markers, "fail")
+
+
+def gap_rules(gaps: Sequence[Gap], rules: Sequence[Rule]) -> list[Rule]:
+    """What each gap is, and what the rules say of gaps by themselves, as that none is negative.
+
+    Such a rule is null wherever it differs from its original, so it forbids nothing more.
+    """
+    found = []
+    for gap in gaps:
+        terms = Term(gap.end), Term(gap.start, -1), Term(gap.place, -1)
+        either = Joined("OR", (IsNull(gap.start), IsNull(gap.end)))
+        parts = Compare(terms, "=", Fraction(0)), Joined("=", (IsNull(gap.place), either))
+        found.append(Rule(gap.column.name, Joined("AND", parts)))
+    for rule in rules:
+        for condition in filter(has_tie, conjuncts(rule.condition)):
+            for gap in reversed(gaps):
+                condition = _in_terms_of(gap, condition)
+            if not has_tie(condition):
+                found.append(Rule(rule.text, condition))
+    return found
+
+
+def _in_terms_of(gap: Gap, condition: Condition) -> Condition:
+    if isinstance(condition, Not):
+        return Not(_in_terms_of(gap, condition.part))
+    if isinstance(condition, Joined):
+        return replace(condition, parts=tuple(_in_terms_of(gap, p) for p in condition.parts))
+    if not isinstance(condition, Compare):
+        return condition
+    factors = Counter({term.column: term.factor for term in condition.terms if not term.keys})
+    if not (factor := factors.pop(gap.follower, 0)):
+        return condition
+    factors[gap.leader] += factor
+    factors[gap.place] += factor if gap.follower == gap.end else -factor
+    terms = [Term(i, factor) for i, factor in factors.items() if factor or i != gap.leader]
+    return replace(condition, terms=(*terms, *(term for term in condition.terms if term.keys)))

@@ -1,0 +1,136 @@
+"""The schema: the tables of a release, the keys that join them, and whom the guarantee protects.
+
+Who is protected is kept apart from how their rows are bounded. The `Unit` is an identity, which
+holds for the whole schema. Each `Table` has its own bound on the rows that one unit adds to it.
+"""
+
+from dataclasses import dataclass, replace
+
+from diffgen.errors import SpecError
+from diffgen.schema import limits
+from diffgen.schema.axes import Axes, Axis
+from diffgen.schema.columns import Column
+from diffgen.schema.domain import Domain
+from diffgen.schema.marginal import Marginal, RowWeights
+
+
+@dataclass(frozen=True)
+class Unit:
+    """The privacy unit: what is added or removed between two neighbouring sources.
+
+    It is one row of the root table. With `person`, it is all the rows that share that column.
+    """
+
+    person: str | None = None
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    """The `column` of a child table that holds the key of a row of its `parent` table."""
+
+    column: str
+    parent: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """One source table, as far as it is public.
+
+    `weights` bounds what one unit adds to the table's counts. `label` names the column whose links
+    with the others matter most. Every table but the root has a `foreign_key`.
+    """
+
+    name: str
+    domain: Domain
+    weights: RowWeights
+    label: str | None = None
+    foreign_key: ForeignKey | None = None
+
+    @property
+    def max_rows(self) -> int:
+        """The contribution bound: the most rows that one unit can have counted in this table."""
+        return self.weights.cap or 1
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.domain.columns
+
+    @property
+    def with_gaps(self) -> "Table":
+        """The table as the model sees it, with the days between two ordered dates as a column."""
+        return replace(self, domain=self.domain.with_gaps)
+
+    def marginal(self, axes: Axes, where: Axes = ()) -> Marginal:
+        return Marginal(self.name, axes, self.weights, where)
+
+    @property
+    def label_place(self) -> int | None:
+        return None if self.label is None else self.domain.names.index(self.label)
+
+    @property
+    def label_axis(self) -> Axis:
+        """The label's classes. A table whose label is absent, or has none, raises a SpecError."""
+        return self.classes_for("a classifier")
+
+    def classes_for(self, user: str) -> Axis:
+        """As `label_axis`. The error names the `user` that wants to predict the classes."""
+        if self.label is None:
+            raise SpecError(f"{user} needs a `label`: the column whose classes it tells apart.")
+        axis = self.domain.leaves(self.label)
+        if self.columns[axis.column].taxonomy is None:
+            raise SpecError(
+                f"for {user} the label must have classes: give it `values`, or `bands`."
+            )
+        if axis.size > limits.CLASSES:
+            raise SpecError(
+                f"{axis.size} classes are past the limit of {limits.CLASSES} for {user}."
+            )
+        return axis
+
+    @property
+    def features(self) -> list[int]:
+        """The places of all columns but the label."""
+        return [i for i, column in enumerate(self.columns) if column.name != self.label]
+
+    @property
+    def numeric_features(self) -> list[int]:
+        """The features that no taxonomy or bands divide, so that a method chooses where to."""
+        return [i for i in self.features if self.columns[i].taxonomy is None]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Tables in a tree of keys, with the unit that is protected in all of them.
+
+    The root comes first, and every other table after its parent. A spec has one table.
+    """
+
+    tables: tuple[Table, ...]
+    unit: Unit = Unit()
+
+    def __post_init__(self) -> None:
+        earlier: list[str] = []
+        for table in self.tables:
+            parent = table.foreign_key and table.foreign_key.parent
+            if table.name in earlier:
+                raise SpecError(f"The table {table.name!r} is listed twice.")
+            if parent not in earlier and (earlier or parent is not None):
+                raise SpecError(
+                    f"The tables must form a tree. The first has no parent, and each other "
+                    f"references one that is listed before it. {table.name!r} breaks that."
+                )
+            if (parent or self.unit.person) and table.weights.cap is None:
+                raise SpecError(f"A unit can have many rows in {table.name!r}. Bound them.")
+            earlier.append(table.name)
+
+    @property
+    def root(self) -> Table:
+        return self.tables[0]
+
+    def with_root(self, root: Table) -> "Schema":
+        return replace(self, tables=(root, *self.tables[1:]))
+
+    def describe_unit(self) -> str:
+        """The unit and its bound, in the words that `audit.releases` records."""
+        person = self.unit.person
+        return f"{person}, at most {self.root.max_rows} rows each" if person else "row"

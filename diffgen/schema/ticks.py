@@ -1,0 +1,35 @@
+"""Between a number and its tick, as it is read and as it is published."""
+
+import numpy as np
+
+from diffgen.arrays import Floats, Ints
+from diffgen.schema.columns import Column, Scale
+
+
+def to_ticks(scale: Scale, numbers: Floats) -> Ints:
+    """For numbers within the bounds."""
+    if scale.kind == "real":
+        numbers = numbers * scale.ticks_per_unit + scale.slack
+    return np.clip(np.floor(numbers).astype(np.int64), scale.edges[0], scale.edges[-1] - 1)
+
+
+def to_numbers(scale: Scale, ticks: Ints) -> Floats:
+    power = 10.0 ** abs(scale.decimals)
+    return np.clip(ticks / power if scale.decimals > 0 else ticks * power, scale.low, scale.high)
+
+
+def published_ticks(column: Column, ticks: Ints) -> Ints:
+    """The nearest ticks that read back as themselves once they are published."""
+    scale, present = column.scale, ticks != column.null_tick
+    assert scale
+    if column.sql_type == "FLOAT":
+        singles = to_numbers(scale, ticks).astype(np.float32).astype(str).astype(float)
+        ticks = np.where(present, to_ticks(scale, singles), ticks)
+    # A value that happens to be a missing marker, such as 999, would be read back as missing. It
+    # moves up past any run of markers, or down from one at the top.
+    for step in (1, -1):
+        for _ in column.marker_numbers:
+            marked = present & np.isin(to_numbers(scale, ticks), column.marker_numbers)
+            moved = np.clip(ticks + step, scale.edges[0], scale.edges[-1] - 1)
+            ticks = np.where(marked, moved, ticks)
+    return ticks

@@ -1,0 +1,59 @@
+"""Turn synthetic rows from leaves and ticks into values of each column's own type."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import pandas as pd
+
+from diffgen.arrays import Ints
+from diffgen.model.rows import Rows
+from diffgen.schema.columns import Column
+from diffgen.schema.sql_types import WHOLE_TYPES
+from diffgen.schema.ticks import to_numbers
+
+
+def decode(columns: Sequence[Column], rows: Rows) -> pd.DataFrame:
+    """Every number and date of `rows` must have its ticks."""
+    return pd.DataFrame(
+        {
+            c.name: _typed(c, _values(c, rows.ticks[i] if c.scale else rows.codes[:, i]))
+            for i, c in enumerate(columns)
+        }
+    )
+
+
+def _typed(column: Column, values: "pd.Series[Any]") -> "pd.Series[Any]":
+    """The values in pandas' nearest type to the column's `sql_type`. A DECIMAL is a float."""
+    name = column.sql_type
+    if name is None:
+        return values
+    if name == "VARCHAR":
+        return values.astype("str")
+    if name in ("DATE", "TIMESTAMP"):
+        return values.astype("datetime64[s]")
+    if name == "BOOLEAN" or name in WHOLE_TYPES:
+        if column.scale is None:
+            exact = {
+                value: value.lower() == "true" if name == "BOOLEAN" else int(Decimal(value))
+                for value in column.values
+            }
+            values = pd.Series([exact.get(value) for value in values], dtype=object)
+        plain = WHOLE_TYPES.get(name, "bool")
+        nullable = plain.replace("uint", "UInt").replace("int", "Int").replace("bool", "boolean")
+        dtype = plain if column.markers is None else nullable
+        return values.astype(pd.api.types.pandas_dtype(dtype))
+    numbers = values.astype("float64")
+    return numbers.astype("float32") if name == "FLOAT" else numbers
+
+
+def _values(column: Column, ticks: Ints) -> "pd.Series[Any]":
+    if column.scale is None:
+        return pd.Series(pd.array([*column.values, None], dtype="str").take(ticks))
+    missing = ticks == column.null_tick
+    if column.kind == "date":
+        return pd.Series(ticks.astype("datetime64[D]").astype("datetime64[s]")).mask(missing)
+    if column.kind == "real":
+        return pd.Series(to_numbers(column.scale, ticks)).mask(missing)
+    whole = pd.Series(ticks)
+    return whole if column.markers is None else whole.astype("Int64").mask(missing)

@@ -1,0 +1,169 @@
+"""A release in memory: noisy tables, and all that can be made from them for free."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffgen.errors import UsageError
+from diffgen.measurements.records import Measurement, Measurements
+from diffgen.measurements.steps import Step
+from diffgen.model.rows import Rows
+from diffgen.schema import limits
+from diffgen.schema.domain import full_cut
+from diffgen.spec import Spec
+from diffgen.synthesis import frames
+from diffgen.synthesis.advice import REMEDY, advise
+from diffgen.synthesis.calibration import Agreement
+from diffgen.synthesis.decoding import decode
+from diffgen.synthesis.legend import generalize, read_legends
+from diffgen.synthesis.links import Link, Pair, find_links, links_frame
+from diffgen.synthesis.sampler import RowSource
+from diffgen.synthesis.totals import total_advice, total_frame
+
+# At a tiny ε the noisy total is mostly noise, and can be vast.
+MOST_ROWS_BY_DEFAULT = 5_000_000
+# Rows are drawn in chunks of the lesser of these sizes, or of up to twice that.
+ROWS_A_CHUNK, VALUES_A_CHUNK = 200_000, 4_000_000
+_RESULTS = ("spec", "measurements", "steps", "near_pairs", "row_order")
+
+
+class Release:
+    """What `anonymize` returns. It holds nothing true, so all of it may be shared."""
+
+    def __init__(
+        self, spec: Spec, measurements: Iterable[Measurement], steps: Iterable[Step]
+    ) -> None:
+        self.spec = spec
+        self.measurements = Measurements(measurements)
+        self.steps = tuple(steps)
+        # The pairs of columns that the paid check found near the source.
+        self.near_pairs: frozenset[Pair] = frozenset()
+        # It only makes `rows()` repeatable. The noise was drawn before, without any seed.
+        self.row_order = secrets.randbits(64)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds results and no model, so that the model is free to change."""
+        return {name: vars(self)[name] for name in _RESULTS}
+
+    @cached_property
+    def total(self) -> int:
+        """The best estimate of the number of rows."""
+        return round(self.measurements.of_table(self.spec.table.name).estimate_total())
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The generalized table: a row for each cell of the cut and each class."""
+        return frames.counted_frame(self.spec.domain, self.measurements.cut, self.total)
+
+    @cached_property
+    def cut(self) -> pd.DataFrame:
+        """What each generalized value stands for, as in `released.NAME_cut`."""
+        return frames.legend_frame(
+            self.spec.table, full_cut(self.spec.domain, self.measurements.cut.axes)
+        )
+
+    @cached_property
+    def counts(self) -> pd.DataFrame:
+        """Every noisy table, one under the other, as in `released.NAME_counts`."""
+        return frames.counts_frame(self.spec.domain.with_gaps, self.measurements)
+
+    @cached_property
+    def kept(self) -> dict[tuple[str, ...], pd.DataFrame]:
+        """The table for each entry of the spec's `keep`."""
+        tables = [table for table in self.measurements if table.role == "keep"]
+        return {
+            tuple(group): frames.counted_frame(self.spec.domain, table, self.total)
+            for group, table in zip(self.spec.document.keep, tables, strict=True)
+        }
+
+    @cached_property
+    def totals(self) -> dict[tuple[str, ...], pd.DataFrame]:
+        """The table for each entry of the spec's `totals`, under its `of` and then its `by`."""
+        return {
+            (entry.of, *entry.by): total_frame(self.spec.domain, total)
+            for entry, total in zip(
+                self.spec.document.totals or (), self.measurements.sums, strict=True
+            )
+        }
+
+    @cached_property
+    def verdicts(self) -> list[Link]:
+        codes, domain = self.judged_rows.codes, self.spec.domain
+        return find_links(domain, codes, self.total, self.measurements, self.near_pairs)
+
+    @cached_property
+    def links(self) -> pd.DataFrame:
+        """A verdict on the rows for each two columns, as in `released.NAME_links`."""
+        return links_frame(self.spec.domain, self.verdicts)
+
+    @cached_property
+    def advice(self) -> list[str]:
+        """Where noise drowns the signal, by the noisy tables, and where extreme values begin."""
+        drowned = advise(self.spec.table.with_gaps, self.measurements, self.total)
+        if self.spec.method == "adaptive" and self.spec.columns[1:] and not self.verdicts:
+            drowned.append(f"Nothing vouches for any two columns of the rows together. {REMEDY}")
+        return drowned + total_advice(self.spec.domain, self.measurements.sums)
+
+    def margin(self, cells: int = 1) -> int:
+        """The 95% margin for a sum of `_noisy_count` over this many rows of `table`."""
+        return self.measurements.cut.noise.margin(cells)
+
+    def rows(self, count: int | None = None) -> pd.DataFrame:
+        """Synthetic rows with every column: `count` of them, or about the noisy total."""
+        count = min(self.total, MOST_ROWS_BY_DEFAULT) if count is None else count
+        return pd.concat(self.row_chunks(count), ignore_index=True)
+
+    def generalize(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Raw rows mapped onto the cut. They are still true rows, and not private."""
+        return generalize(read_legends(self.cut), frame)
+
+    def row_chunks(self, count: int) -> Iterator[pd.DataFrame]:
+        """The same rows as `rows(count)`, a few at a time, so that memory stays bounded."""
+        if count < 0:
+            raise UsageError("The number of rows cannot be negative.")
+        return (decode(self.spec.columns, chunk) for chunk in self._chunks(count))
+
+    @property
+    def stored_size(self) -> int:
+        """How many rows a warehouse stores: the noisy total, or past a limit a sample."""
+        if self.total <= limits.STORED_ROWS:
+            return self.total
+        return limits.sample_rows(len(self.spec.columns))
+
+    @property
+    def judged_rows(self) -> Rows:
+        """The rows that verdicts are given on: the first chunk of `rows(stored_size)`."""
+        return self._stored_start[0]
+
+    @cached_property
+    def _stored_start(self) -> tuple[Rows, Agreement]:
+        return self._start(self.stored_size)
+
+    def _start(self, count: int) -> tuple[Rows, Agreement]:
+        agreement = Agreement(self.spec.domain, self.measurements.sums, count, self.total)
+        return self._chunk(count, 0, agreement), agreement
+
+    def _chunks(self, count: int) -> Iterator[Rows]:
+        rows, begun = self._stored_start if count == self.stored_size else self._start(count)
+        yield rows
+        agreement = copy(begun)
+        for done in range(1, self._chunk_count(count)):
+            yield self._chunk(count, done, agreement)
+
+    def _chunk(self, count: int, done: int, agreement: Agreement) -> Rows:
+        rng = np.random.default_rng([self.row_order, done])
+        rows = self._source.for_size(count).draw((count + done) // self._chunk_count(count), rng)
+        agreement.bring_about(rows, rng)
+        return rows
+
+    def _chunk_count(self, count: int) -> int:
+        return max(1, count // min(ROWS_A_CHUNK, VALUES_A_CHUNK // len(self.spec.columns)))
+
+    @cached_property
+    def _source(self) -> RowSource:
+        return RowSource.of(self.spec, self.measurements, self.total)

@@ -1,0 +1,142 @@
+"""The model alone, on noisy tables that are made here with seeded noise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from diffgen.measurements.noise import Noise
+from diffgen.measurements.records import Measurement
+from diffgen.model.evidence import evidence_of
+from diffgen.model.loglinear.dependencies import handed_over
+from diffgen.model.loglinear.estimator import Model, fit_counts
+from diffgen.privacy.frame import FrameCounter
+from diffgen.schema.axes import Axis, count_codes
+from diffgen.schema.binning import survey_axis
+from diffgen.schema.marginal import Marginal, RowWeights
+from tests.support import make_spec, people
+
+AMOUNTS = make_spec(columns={"amount": {"type": "real", "min": 0, "max": 1e6}}, label=None)
+AMOUNT = AMOUNTS.domain
+
+
+def noisy(codes, table, scale, rng):
+    true = count_codes(codes, table)
+    counts = true + np.rint(rng.laplace(0, scale, true.shape)).astype(int)
+    return Measurement("detail", Marginal("people", table, RowWeights()), counts, Noise(scale))
+
+
+def mean_ratios(amounts, scale):
+    """Fitted over true means, and the same where negative counts are merely zeroed."""
+    codes, column = (
+        FrameCounter.of(pd.DataFrame({"amount": amounts}), AMOUNTS.schema).codes,
+        AMOUNT.columns[0],
+    )
+    axis, middles = survey_axis(0, column, 60), column.scale.middles()
+    by_group = np.bincount(axis.lookup, middles) / np.bincount(axis.lookup)
+    true, rng = middles[codes[:, 0]].mean(), np.random.default_rng(0)
+    for _ in range(20):
+        table = noisy(codes, (axis,), scale, rng)
+        (counts,) = fit_counts(AMOUNT, [table])
+        zeroed = np.average(by_group, weights=np.maximum(table.counts, 0))
+        yield np.average(middles, weights=counts) / true, zeroed / true
+
+
+def test_noise_in_an_empty_tail_does_not_raise_the_mean():
+    rng = np.random.default_rng(1)
+    fitted, zeroed = np.array(
+        [*mean_ratios((rng.random(20_000) > 0.88) * rng.lognormal(6.7, 1, 20_000), 10)]
+    ).T
+    assert np.median(abs(fitted - 1)) < 0.15
+    assert fitted.max() < 2
+    assert 4 <= (fitted < 1).sum() <= 16
+    assert zeroed.min() > 2
+
+
+def test_a_real_spike_at_the_cap_stands():
+    amounts = np.random.default_rng(1).lognormal(6.7, 1, 20_000)
+    amounts[:300] = 1e6
+    fitted, _ = np.array([*mean_ratios(amounts, 10)]).T
+    assert abs(fitted - 1).max() < 0.2
+
+
+@pytest.fixture(scope="module")
+def linked():
+    domain, rng = make_spec().domain, np.random.default_rng(0)
+    codes = FrameCounter.of(people(6000), make_spec().schema).codes
+    age, job, gain, rich = (survey_axis(i, c, 8) for i, c in enumerate(domain.columns))
+    tables = [(age, job, rich), (age, rich), (gain,)]
+    return domain, codes, [noisy(codes, table, 3, rng) for table in tables]
+
+
+def test_rows_agree_with_the_tables_more_closely_than_a_sample_would(linked):
+    domain, codes, tables = linked
+    rng = np.random.default_rng(0)
+    rows = Model.fit(domain, tables, None).sample(len(codes), rng).codes
+    sample = codes[rng.integers(len(codes), size=len(codes))]
+    ours, chance = (
+        abs(count_codes(drawn, tables[0].axes) - count_codes(codes, tables[0].axes)).sum()
+        for drawn in (rows, sample)
+    )
+    assert ours < 0.75 * chance
+
+
+def test_columns_that_no_table_joins_come_out_unrelated(linked):
+    domain, _, tables = linked
+    rows = Model.fit(domain, tables, None).sample(20_000, np.random.default_rng(0)).codes
+    assert abs(np.corrcoef(rows[:, 0], rows[:, 2])[0, 1]) < 0.02
+    assert np.corrcoef(rows[:, 0], rows[:, 3])[0, 1] > 0.5
+
+
+def test_too_many_parent_cells_are_summed_away():
+    axes = tuple(Axis(i, (0, 1, 2)) for i in range(4))
+    table = Measurement(
+        "keep", Marginal("people", axes, RowWeights()), np.ones((3,) * 4, dtype=int), Noise(1)
+    )
+    (evidence,) = evidence_of([table], 3, [0, 1, 2], most_cells=9)
+    assert evidence.parents == axes[1:3]
+    assert (evidence.counts == 3).all()
+
+
+def towns(strays):
+    """A job that depends on the country, which the city fixes but for a share of `strays`."""
+    sizes, rng = {"job": 4, "country": 4, "city": 12}, np.random.default_rng(0)
+    columns = {name: {"values": [f"v{k}" for k in range(size)]} for name, size in sizes.items()}
+    domain, city = make_spec(columns=columns, label=None).domain, rng.integers(12, size=12_000)
+    country, job = (rng.integers(4, size=len(city)) for _ in range(2))
+    country = np.where(rng.random(len(city)) < strays, country, city % 4)
+    codes = np.column_stack([np.where(rng.random(len(city)) < 0.3, job, country), country, city])
+    axes = [Axis.leaves(i, column) for i, column in enumerate(domain.columns)]
+    return domain, codes, [noisy(codes, tuple(table), 3, rng) for table in (axes[:2], axes[1:])]
+
+
+def test_a_fixed_column_hands_its_tables_to_the_one_that_fixes_it():
+    domain, codes, tables = towns(strays=0)
+    links, fixed_by = handed_over(tables, fit_counts(domain, tables), first=0)
+    assert fixed_by == {1: 2}
+    assert [axis.column for axis in links[0].axes] == [0, 2]
+    assert abs(links[0].counts - count_codes(codes, links[0].axes)).max() < 30
+    job, country, city = (
+        Model.fit(domain, tables, 0).sample(12_000, np.random.default_rng(0)).codes.T
+    )
+    assert (country != city % 4).mean() < 0.01
+    assert (job == country).mean() == pytest.approx(0.775, abs=0.01)
+
+
+@pytest.mark.parametrize(("strays", "first"), [(0.05, 0), (0, 1)])
+def test_a_column_with_exceptions_or_drawn_first_keeps_its_tables(strays, first):
+    domain, _, tables = towns(strays)
+    assert handed_over(tables, fit_counts(domain, tables), first) == (tables, {})
+
+
+@pytest.mark.parametrize(("role", "is_near"), [("keep", True), ("detail", False)])
+def test_rows_hold_to_a_kept_table_whatever_a_noisier_pair_says(role, is_near):
+    columns = {"code": {"values": [f"c{n}" for n in range(12)]}, "rich": {"values": ["no", "yes"]}}
+    spec = make_spec(columns=columns)
+    axes, pair = spec.domain.counting_axes(["code", "rich"]), np.full((12, 2), 1000)
+    pair[0] += 900
+    tables = [
+        Measurement(role, Marginal("people", axes[:1], RowWeights()), np.full(12, 2000), Noise(20)),
+        Measurement("detail", Marginal("people", axes, RowWeights()), pair, Noise(100)),
+    ]
+    rows = Model.fit(spec.domain, tables, 1).sample(24_000, np.random.default_rng(0))
+    assert (abs((rows.codes[:, 0] == 0).sum() - 2000) < 120) == is_near
