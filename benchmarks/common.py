@@ -8,6 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "benchmarks" / "work"
 BUILT_CASES = WORK / "cases"
+SPECS = ROOT / "benchmarks" / "cases" / "specs"
 IMAGES = ROOT / "docs" / "img"
 CASE_FILES = ("spec.yaml", "train.csv.gz", "test.csv.gz")
 
@@ -18,12 +19,22 @@ def cases_folder():
 
 
 def case(name):
+    """The folder of a case. One that was built here must have the committed spec."""
     folder = cases_folder() / name
     if not all((folder / file).is_file() for file in CASE_FILES):
         unset = "" if cases_folder() == BUILT_CASES else ", and unset DIFFGEN_DATA"
         raise SystemExit(
             f"No benchmark case at {folder}. Build it from its publisher's files with "
             f"`python -m benchmarks.cases FOLDER {name}`{unset}."
+        )
+    committed = SPECS / f"{name}.yaml"
+    if (
+        folder.parent == BUILT_CASES
+        and (folder / "spec.yaml").read_bytes() != committed.read_bytes()
+    ):
+        raise SystemExit(
+            f"The case at {folder} was built with another spec than {committed}. Build it again "
+            f"with `python -m benchmarks.cases FOLDER {name}`, and delete {results_folder()}."
         )
     return folder
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from benchmarks.common import ROOT, case, print_table, remembered
+from benchmarks.common import SPECS, case, print_table, remembered
 from benchmarks.reading import as_numbers, read_rows, read_spec
 from benchmarks.scorers.fidelity import Tables, as_codes
 from benchmarks.sql import nist_scores
@@ -34,9 +34,7 @@ INCOME = [{"of": "PINCP", "by": ["SEX"]}]
 
 
 def census_rules():
-    """The case's own, or else those of the census example."""
-    own, example = case("nist") / "rules.yaml", ROOT / "examples" / "census" / "spec.yaml"
-    return yaml.safe_load((own if own.exists() else example).read_text())["rules"]
+    return yaml.safe_load((SPECS / "nist-rules.yaml").read_text("utf-8"))["rules"]
 
 
 def releases(name, epsilon, **keys):

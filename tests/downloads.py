@@ -103,7 +103,7 @@ def acs(year):
 
     return pd.DataFrame(
         {
-            "PUMA": draw.words("01-00100 06-00200 17-00300 36-00400"),
+            "PUMA": draw.words("01-01301 06-07502 17-03529 36-03710"),
             "AGEP": age,
             "SEX": draw.numbers(1, 2),
             "MSP": of_adults(draw.numbers(1, 6)),

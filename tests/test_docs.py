@@ -102,7 +102,6 @@ def test_the_census_tutorial(tmp_path, monkeypatch, capsys):
     for key, entries in yaml.load(blocks("census.md", "yaml")[0], yaml.BaseLoader).items():
         assert all(entry in keys[key] for entry in entries)
     keys["rules"] = [{"check": rule, "otherwise": "drop"} for rule in keys["rules"]]
-    frame["PUMA"] = frame["PUMA"].map({"36-00400": "36-03710"}).fillna("01-01301")
     site.load(frame.to_csv(index=False), "census")
     site.run(release_job(Spec.from_dict(keys | {"epsilon": 1000})))
     runpy.run_path(str(folder / "compare.py"))

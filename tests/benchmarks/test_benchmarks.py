@@ -1,8 +1,11 @@
 """The benchmarks on Adult run from end to end, at their smallest, on a made-up case."""
 
+import re
+import sys
+
 import pytest
 
-from benchmarks import common, paper, sql, trees, trust, utility, which_method
+from benchmarks import common, paper, speed, sql, trees, trust, utility, which_method
 from benchmarks.cases.building import build
 from benchmarks.cases.recipes import RECIPES
 from tests.downloads import download
@@ -51,6 +54,25 @@ def test_sql(monkeypatch):
     pairs = {who: float(figure) for _, _, who, figure, *_ in sql.lines("adult", None)}
     assert list(pairs) == [*sql.OURS, "AIM, δ", "Other real rows"]
     assert all(0 < figure < 1 for figure in pairs.values())
+
+
+def test_speed(monkeypatch, capsys):
+    """Each side burns a known CPU time, and hands back the real rows."""
+
+    def side(seconds):
+        program = (
+            "import gzip, pathlib, sys, time\n"
+            f"while time.process_time() < {seconds}: pass\n"
+            "rows = pathlib.Path(sys.argv[1], 'train.csv.gz').read_bytes()\n"
+            "pathlib.Path(sys.argv[3]).write_bytes(gzip.decompress(rows))"
+        )
+        return [sys.executable, "-c", program]
+
+    monkeypatch.setattr(speed, "commands", lambda: {"diffgen": side(0.2), "AIM": side(0.6)})
+    speed.main(["--rounds", "1"])
+    said = capsys.readouterr().out
+    assert said.count("| .000 |") == 2
+    assert 1.5 < float(re.search(r"AIM takes ([\d.]+) times", said)[1]) < 4
 
 
 def test_trust(monkeypatch):

@@ -13,6 +13,8 @@ from diffgen.privacy.frame import FrameCounter
 from tests import downloads
 from tests.downloads import download
 
+BANK_HEADER = ";".join(downloads.bank()) + "\n"
+
 
 def build(folder, into, *names):
     return main([str(folder), *names, "--into", str(into)])
@@ -31,8 +33,12 @@ def parts(case):
     return [read_rows(case / f"{part}.csv.gz") for part in ("train", "test")]
 
 
+def read_yaml(file):
+    return yaml.load(file.read_text("utf-8"), yaml.BaseLoader)
+
+
 def columns(case):
-    return yaml.safe_load((case / "spec.yaml").read_text())["columns"]
+    return read_yaml(case / "spec.yaml")["columns"]
 
 
 def lines(*frames):
@@ -70,16 +76,25 @@ def test_no_patient_is_on_both_sides(cases):
     assert Spec.from_file(cases / "diabetes" / "spec.yaml").unit.person == "patient_nbr"
 
 
-def test_domains(cases):
-    bank, acs, nist = (columns(cases / name) for name in ("bank", "acs", "nist"))
-    assert bank["pdays"]["missing"] == ["-1"]
-    assert bank["pdays"]["min"] >= 1
-    assert bank["age"] == {"type": "integer", "min": 15, "max": 95}
-    assert acs["DENSITY"] == {"type": "real", "min": 20, "max": 55_000}
-    assert acs["EDU"] == {"values": [str(n) for n in range(1, 13)], "missing": ["N"]}
-    assert (acs["OWN_RENT"]["values"], nist["OWN_RENT"]["values"]) == (["1", "2"], ["0", "1", "2"])
-    assert columns(cases / "nursery")["children"] == {"values": ["1", "2", "3", "more"]}
-    assert "None" in columns(cases / "diabetes")["A1Cresult"]["values"]
+def test_only_those_who_own_or_rent_are_in_acs(cases):
+    acs, nist = (set(pd.concat(parts(cases / name)).OWN_RENT) for name in ("acs", "nist"))
+    assert (acs, nist) == ({"1", "2"}, {"0", "1", "2"})
+
+
+def test_the_census_rules_suit_their_spec():
+    keys = read_yaml(common.SPECS / "nist.yaml") | read_yaml(common.SPECS / "nist-rules.yaml")
+    assert len(Spec.from_dict(keys).to_dict()["rules"]) == 8
+
+
+def test_a_built_case_is_refused_once_the_committed_spec_changes(cases, tmp_path, monkeypatch):
+    monkeypatch.delenv("DIFFGEN_DATA", raising=False)
+    monkeypatch.setattr(common, "BUILT_CASES", cases)
+    assert [common.case(name) for name in RECIPES] == [cases / name for name in RECIPES]
+    edited = (common.SPECS / "bank.yaml").read_text("utf-8").replace("max: 100}", "max: 99}")
+    (tmp_path / "bank.yaml").write_text(edited, "utf-8")
+    monkeypatch.setattr(common, "SPECS", tmp_path)
+    with pytest.raises(SystemExit, match="built with another spec"):
+        common.case("bank")
 
 
 def test_a_missing_file_is_named_and_the_rest_come_out_the_same(cases, tmp_path, capsys):
@@ -100,9 +115,9 @@ def test_a_missing_file_is_named_and_the_rest_come_out_the_same(cases, tmp_path,
     [
         ("nursery", "", "is not a table"),
         ("nursery", "a,b\n", "does not have 9 columns"),
-        ("bank", "age,y\n30,no\n", "has no column y"),
-        ("bank", "age;y\n30;no\n31", "cut short"),
-        ("bank", "age;y\n", "has no rows"),
+        ("bank", "age;y\n30;no\n", "has no column job"),
+        ("bank", BANK_HEADER + "30;retired", "cut short"),
+        ("bank", BANK_HEADER, "has no rows"),
     ],
 )
 def test_a_wrong_file_is_refused(tmp_path, capsys, case, content, fault):
