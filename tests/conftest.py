@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -8,16 +9,21 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import flows  # noqa: F401 - switches telemetry off before anything imports Prefect.
-from tests import support
-from tests.verdict_cache import run_each_once
+from tests import support, verdict_cache
 
 for name in [name for name in os.environ if name.startswith(("PREFECT_API", "DIFFGEN_WARE"))]:
     del os.environ[name]
 HOME = tempfile.TemporaryDirectory(prefix="diffgen-tests-", ignore_cleanup_errors=True)
 os.environ["PREFECT_HOME"] = HOME.name
+# Workers inherit this from the process that starts them.
+os.environ.setdefault(support.SHARED_VARIABLE, HOME.name)
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Spark's tests are too short to repay the JVM's optimizing compiler and parallel collector.
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+
+# The libraries leave a million objects, and each search of them for garbage takes half a second.
+gc.set_threshold(100_000)
+verdict_cache.install()
 
 settings.register_profile(
     "seeded",
@@ -30,12 +36,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def _cached_verdicts(request):
     """The tests of `expectations` watch the library itself, so they call it every time."""
     with pytest.MonkeyPatch.context() as patch:
         if not request.path.is_relative_to(support.ROOT / "tests" / "expectations"):
-            patch.setattr("expectations.summaries.run_each", run_each_once)
+            patch.setenv(verdict_cache.FOLDER_VARIABLE, str(support.shared_folder("verdicts")))
         yield
 
 
@@ -69,6 +75,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         is_slow[item.path].append(item.get_closest_marker("slow") is not None)
     items.sort(key=lambda item: -fmean(is_slow[item.path]))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

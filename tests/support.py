@@ -3,6 +3,7 @@
 import json
 import lzma
 import os
+import pickle
 import shutil
 import signal
 import socket
@@ -10,12 +11,11 @@ import sqlite3
 import ssl
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -24,6 +24,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from filelock import FileLock
 
 from benchmarks.common import WORK
 from diffgen import Spec
@@ -32,7 +33,7 @@ from flows.audience import AUDIENCE, Audience
 from flows.run.jobs import release_job
 from flows.run.receipt import Receipt
 from flows.run.session import Attempt, open_session
-from tests.forking import PROCESSES, run_command
+from tests import forking
 from warehouse.ledger import charges
 from warehouse.ledger.audit import audit_warehouse
 from warehouse.ledger.budgets import read_budgets
@@ -42,9 +43,16 @@ from warehouse.storage.database import open_warehouse
 from warehouse.storage.public_file import open_public, public_path
 
 ROOT = Path(__file__).resolve().parent.parent
-COMMAND = [sys.executable, "-m", "flows.cli"]
+COMMAND = ["-m", "flows.cli"]
 # The starts of the names of variables that an interpreter reads only as it starts.
 READ_AT_START = ("PYTHON", "LANG", "LC_")
+SHARED_VARIABLE = "TESTS_SHARED_FOLDER"
+# Left to itself, a server would hold events and tasks' states back for up to five seconds. It
+# rounds the second of these down, and at 0 never rests.
+PROMPT_SERVER = {
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+}
 STAGES = ("plan", "validate", "charge", "draw", "check_output", "store", "publish")
 FORMATS = ROOT / "tests" / "warehouse" / "storage" / "formats"
 # Left to itself, httpx would load every root certificate for each call.
@@ -113,11 +121,15 @@ def as_receipt(result):
     return Receipt(**{"cut": None, "charges": []} | result)
 
 
-def exit_code(target, *arguments):
-    process = PROCESSES.Process(target=target, args=arguments)
-    process.start()
-    process.join()
-    return process.exitcode
+def start_call(function, *arguments):
+    """Call a module's function in a process of its own."""
+    call = "import pickle, sys; pickle.loads(bytes.fromhex(sys.argv[1]))()"
+    pickled = pickle.dumps(partial(function, *arguments)).hex()
+    return subprocess.Popen([forking.python(), "-c", call, pickled])
+
+
+def exit_code(function, *arguments):
+    return start_call(function, *arguments).wait()
 
 
 @dataclass
@@ -199,28 +211,26 @@ class Site:
         (self.folder / file).write_text(json.dumps({"name": "mine", "expectations": listed}))
         return str(self.folder / file)
 
-    def start(self, *words, server=None, env=None):
-        """The command in a fresh interpreter, which costs seconds more than `cli` does."""
+    def start(self, *words, server=None, env=None, fresh=False):
+        """Start the command in a fork, unless `fresh` pays seconds more for a new interpreter."""
+        fresh = fresh or any(name.startswith(READ_AT_START) for name in env or ())
         return subprocess.Popen(
-            [*COMMAND, *map(str, words)],
+            [sys.executable if fresh else forking.python(), *COMMAND, *map(str, words)],
             cwd=self.folder,
             env=environment(server, env),
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
         )
 
-    def cli(self, *words, code=0, server=None, env=None, fresh=False):
-        """Run the command, check its exit code, and return all that it printed.
-
-        Its process is a fork with the imports done, unless `fresh` asks for a new interpreter.
-        """
-        if fresh or any(name.startswith(READ_AT_START) for name in env or ()):
-            process = self.start(*words, server=server, env=env)
-            out, err = process.communicate(timeout=600)
-        else:
-            process = run_command(list(map(str, words)), self.folder, environment(server, env), 600)
-            out, err = process.stdout, process.stderr
+    def cli(self, *words, code=0, **how):
+        """Run the command as `start` does, check its exit code, and return all that it printed."""
+        with self.start(*words, **how) as process:
+            try:
+                out, err = process.communicate(timeout=600)
+            finally:
+                process.kill()
         assert process.returncode == code, out + err
         assert code == 1 or "Traceback" not in out + err
         return json.loads(out) if "--json" in words and out else out + err
@@ -237,13 +247,20 @@ def python_files():
     return [file for file in found if not file.is_relative_to(WORK)]
 
 
+def shared_folder(name):
+    """A folder that all workers see, until this run of the tests ends."""
+    folder = Path(os.environ[SHARED_VARIABLE], name)
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 
-def until(condition, seconds=240):
+def until(condition, seconds=240, pause=0.2):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         try:
@@ -251,7 +268,7 @@ def until(condition, seconds=240):
                 return found
         except httpx.TransportError:
             pass
-        time.sleep(0.3)
+        time.sleep(pause)
     raise AssertionError(f"Still not true after {seconds} s")
 
 
@@ -327,15 +344,17 @@ class PrefectServer:
             )
 
 
-@cache
 def _migrated_database():
     """Prefect's database as a first start leaves it. Its migrations take most of that start."""
-    with tempfile.TemporaryDirectory() as folder:
-        with _running_server(Path(folder)):
-            pass
-        with closing(sqlite3.connect(Path(folder, "prefect.db"))) as database:
-            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        return Path(folder, "prefect.db").read_bytes()
+    home = shared_folder("migrated")
+    with FileLock(home / "lock"):
+        if not (home / "done").exists():
+            with _running_server(home):
+                pass
+            with closing(sqlite3.connect(home / "prefect.db")) as database:
+                database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            (home / "done").touch()
+    return (home / "prefect.db").read_bytes()
 
 
 def prefect_home(folder):
@@ -347,20 +366,21 @@ def prefect_home(folder):
 
 
 def prefect_server(home):
-    return _running_server(prefect_home(home))
+    return _running_server(prefect_home(home), PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false")
 
 
 @contextmanager
-def _running_server(home):
+def _running_server(home, **settings):
+    settings |= PROMPT_SERVER | {"PREFECT_HOME": str(home), "PREFECT_SERVER_UI_ENABLED": "false"}
     server = PrefectServer(free_port(), home)
     process = subprocess.Popen(
-        [sys.executable, "-m", "flows.server.process", "127.0.0.1", str(server.port), "False"],
-        env=os.environ | {"PREFECT_HOME": str(home), "PREFECT_SERVER_UI_ENABLED": "false"},
+        [forking.python(), "-m", "flows.server.process", "127.0.0.1", str(server.port), "False"],
+        env=os.environ | settings,
         stdin=subprocess.PIPE,
     )
-    server.pid = process.pid
     try:
         until(lambda: server.get("/health"))
+        server.pid = forking.pid_of_fork(process)
         yield server
     finally:
         process.stdin.close()
@@ -368,9 +388,12 @@ def _running_server(home):
 
 
 @contextmanager
-def serving(site, *words, command=COMMAND, **settings):
+def serving(site, *words, command=None, **settings):
+    """`diffgen serve`, as a fork unless `command` starts it in another way."""
     server = PrefectServer(free_port(), prefect_home(site.folder / "prefect"))
     settings |= {"PREFECT_HOME": str(server.home), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    settings |= PROMPT_SERVER
+    is_fork, command = command is None, command or [forking.python(), *COMMAND]
     with (site.folder / "serve.log").open("w") as log:
         process = subprocess.Popen(
             [*command, "serve", *words, "--port", str(server.port)],
@@ -380,13 +403,13 @@ def serving(site, *words, command=COMMAND, **settings):
             stderr=log,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
-    server.pid = process.pid
     try:
         until(
             lambda: (
                 "Ctrl-C" in (site.folder / "serve.log").read_text() or process.poll() is not None
             )
         )
+        server.pid = forking.pid_of_fork(process) if is_fork else process.pid
         yield server
     finally:
         process.send_signal(signal.SIGINT)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from flows import demo, steward
+from tests import forking
 from tests.support import ROOT, Site, serving, until
 
 pytestmark = pytest.mark.slow
@@ -23,11 +24,11 @@ def project(tmp_path):
     return site
 
 
-def run_example(site, name, server):
+def run_example(site, name, server, python=sys.executable):
     shutil.copy(ROOT / "examples" / "prefect" / name, site.folder)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(
-        [sys.executable, name],
+        [python, name],
         cwd=site.folder,
         env=os.environ | {"PREFECT_API_URL": server.api, "PATH": path},
         capture_output=True,
@@ -54,7 +55,7 @@ def test_by_deployment_from_a_project_with_its_own_flows_package(project):
         code, said = run_example(project, "deployment.py", server)
         assert code == 0, said
         assert f"visits v1 is in {project.public_file}" in said
-        code, said = run_example(project, "deployment.py", server)
+        code, said = run_example(project, "deployment.py", server, forking.python())
         assert code == 1
         assert "Refused: The budget of visits refused" in said
     assert project.charges() == ["1"]

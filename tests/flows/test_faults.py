@@ -9,13 +9,14 @@ import pytest
 
 from diffgen.errors import BudgetError, DiffgenError
 from flows.run import stages
-from tests.support import PROCESSES, STAGES, Site, exit_code
+from tests.support import STAGES, Site, exit_code, start_call, until
 from warehouse.ledger import chain
 from warehouse.ledger.audit import audit_warehouse
 from warehouse.releases import filling, publish
 
 pytestmark = pytest.mark.slow
 
+RACERS = 8
 INSIDE = {
     "charging": (chain, "append", 1),
     "storing": (chain, "append", 2),
@@ -55,8 +56,9 @@ def fill_disk_before(folder, stage):
         os._exit(7 if "disk is full" in str(error) else 8)
 
 
-def race(folder, start):
-    start.wait()
+def race(folder):
+    (folder / f"{os.getpid()}.ready").touch()
+    until(lambda: len(list(folder.glob("*.ready"))) == RACERS, pause=0.01)
     try:
         Site(folder).release()
     except BudgetError:
@@ -111,11 +113,7 @@ def test_a_refused_run_still_publishes_what_was_stored(tmp_path):
 
 
 def test_eight_racers_never_pass_the_cap(tmp_path):
-    site, start = Site.create(tmp_path, cap=3), PROCESSES.Barrier(8)
-    racers = [PROCESSES.Process(target=race, args=(tmp_path, start)) for _ in range(8)]
-    for racer in racers:
-        racer.start()
-    for racer in racers:
-        racer.join()
-    assert sorted(racer.exitcode for racer in racers) == [0] * 3 + [4] * 5
+    site = Site.create(tmp_path, cap=3)
+    racers = [start_call(race, tmp_path) for _ in range(RACERS)]
+    assert sorted(racer.wait() for racer in racers) == [0] * 3 + [4] * 5
     assert statuses(site) == ["published"] * 3

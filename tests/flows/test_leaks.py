@@ -4,10 +4,10 @@ import base64
 import os
 import re
 import subprocess
-import sys
 
 import pytest
 
+from tests import forking, verdict_cache
 from tests.support import COLUMNS, STAGES, Site, people, until
 
 MARKER = "ZQXJ-marker-4471"
@@ -92,6 +92,7 @@ def test_the_marker_stays_in_the_warehouse(tmp_path, prefect_server, monkeypatch
     frame = people().assign(note=MARKER)
     frame.loc[7, "job"] = MARKER
     site = Site.create(tmp_path, frame, cap=20)
+    monkeypatch.delenv(verdict_cache.FOLDER_VARIABLE)
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "client"))
     monkeypatch.setenv("PREFECT_API_URL", prefect_server.api)
     lenient = COLUMNS | {"job": COLUMNS["job"] | {"otherwise": "drop"}}
@@ -115,7 +116,7 @@ def test_the_marker_stays_in_the_warehouse(tmp_path, prefect_server, monkeypatch
     settings |= {"PREFECT_LOGGING_LOG_PRINTS": "true", "PREFECT_LOGGING_LEVEL": "DEBUG"}
     settings |= {"PREFECT_LOGGING_EXTRA_LOGGERS": "great_expectations"}
     project = subprocess.run(
-        [sys.executable, "-c", PROJECT],
+        [forking.python(), "-c", PROJECT],
         cwd=tmp_path,
         env=os.environ | settings,
         capture_output=True,

@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from tests import support
+from tests import forking, support
 from tests.support import until
 
 pytestmark = pytest.mark.slow
@@ -29,11 +29,13 @@ real = getattr(owner, name)
 
 def paused(*given, **keys):
     result = real(*given, **keys)
+    if name == "_draw" and pathlib.Path("in a query").exists():
+        connection = duckdb.connect(config={"threads": 1})
+        pathlib.Path("paused").touch()
+        while True:
+            connection.execute("SELECT sum(hash(range)) FROM range(1e8::BIGINT)").fetchall()
     pathlib.Path("paused").touch()
     while not pathlib.Path("go").exists():
-        if name == "_draw" and pathlib.Path("in a query").exists():
-            with duckdb.connect() as connection:
-                connection.execute("SELECT sum(hash(range)) FROM range(1e9::BIGINT)").fetchall()
         time.sleep(0.05)
     return result
 
@@ -42,9 +44,10 @@ main()
 """
 
 
-def paused_release(site, point, server, program=PAUSING):
+def paused_release(site, point, server, program=PAUSING, fresh=False):
+    python = sys.executable if fresh else forking.python()
     process = subprocess.Popen(
-        [sys.executable, "-c", program, point, "release", site.write_spec(method="paper")],
+        [python, "-c", program, point, "release", site.write_spec(method="paper")],
         cwd=site.folder,
         env=os.environ | ({"PREFECT_API_URL": server.api} if server else {}),
         stdout=subprocess.PIPE,
@@ -65,7 +68,8 @@ def paused_release(site, point, server, program=PAUSING):
     ],
 )
 def test_a_signal(site, prefect_server, point, stop, words):
-    process = paused_release(site, point, prefect_server)
+    # One case goes through all of an interpreter's ending, which a fork cuts short.
+    process = paused_release(site, point, prefect_server, fresh=point == "stored")
     process.send_signal(stop)
     said = process.communicate(timeout=120)[0]
     assert (process.returncode, "Traceback" in said) == (1, False), said
@@ -79,10 +83,10 @@ def test_a_signal(site, prefect_server, point, stop, words):
 
 
 def test_a_signal_that_duckdb_catches(site, prefect_server):
-    """DuckDB may see a signal only as its query ends, so the query takes seconds and no more."""
+    """DuckDB may see a signal only as its query ends, so short ones follow without a break."""
     (site.folder / "in a query").touch()
     process = paused_release(site, "drawn", prefect_server)
-    time.sleep(1)
+    time.sleep(0.2)
     process.terminate()
     assert "Stopped by a signal. ε=1 was spent" in process.communicate(timeout=120)[0]
 

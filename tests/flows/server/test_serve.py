@@ -14,7 +14,8 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from flows import steward
 from flows.cli.main import cli
 from flows.server.connecting import flush
-from tests.support import COMMAND, MONTHLY, Site, local_page, serving, until
+from tests import forking
+from tests.support import MONTHLY, Site, local_page, serving, until
 
 pytestmark = pytest.mark.slow
 
@@ -27,26 +28,12 @@ def served(tmp_path_factory):
     site.sql("CREATE TABLE others AS FROM people")
     steward.set_budget("others", 2, warehouse=site.path)
     site.write_spec("c.yaml", name="whole", source="others", method="paper")
-    with serving(site, "a.yaml", "b.yaml", "c.yaml") as server:
-        until(lambda: len(server.post("/deployments/filter")) == 3)
+    site.sql("CREATE TABLE spare AS FROM people")
+    steward.set_budget("spare", 10, warehouse=site.path)
+    site.write_spec("d.yaml", name="modest", source="spare", method="paper")
+    with serving(site, "a.yaml", "b.yaml", "c.yaml", "d.yaml") as server:
+        until(lambda: len(server.post("/deployments/filter")) == 4)
         yield site, server
-
-
-def test_the_schedule_releases_the_last_complete_period(served):
-    site, server = served
-    wanted = {"state": {"type": {"any_": ["COMPLETED"]}}}
-    run = until(
-        lambda: [
-            r for r in server.post("/flow_runs/filter", flow_runs=wanted) if r["auto_scheduled"]
-        ]
-    )[0]
-    due = datetime.fromisoformat(run["expected_start_time"]).astimezone(UTC)
-    year, month = divmod(due.year * 12 + due.month - 2, 12)
-    assert run["name"] == f"monthly for {year}-{month + 1:02}"
-    (release,) = site.public(f"FROM audit.releases WHERE period = '{year}-{month + 1:02}'")
-    assert release["flow_run_id"].startswith("00000000-0000-")
-    path = server.deployment("monthly")
-    server.call("DELETE", f"{path}/schedules/{server.get(path)['schedules'][0]['id']}")
 
 
 def test_a_run_in_the_ui_and_its_retry(served, browser):
@@ -96,16 +83,25 @@ def test_a_refusal_reads_as_one(served, browser):
 
 
 def test_parameters_cannot_raise_epsilon_or_name_a_spec(served):
+    """The budget could pay for all three runs, so it is not what stops the first two."""
     site, server = served
-    start = server.deployment("greedy") + "/create_flow_run"
-    for parameters in ({"epsilon": "0.1"}, {"spec": "a.yaml"}):
-        answer = server.call(
-            "POST", start, json={"parameters": parameters, "enforce_parameter_schema": False}
+    path = server.deployment("modest")
+    assert list(server.get(path)["parameter_openapi_schema"]["properties"]) == ["period"]
+
+    def run(**parameters):
+        return server.finished(
+            server.start("modest", parameters=parameters, enforce_parameter_schema=False), count=0
         )
-        assert answer.is_error or server.finished(answer.json(), 0)["state_type"] != "COMPLETED"
-    assert not site.public_file.exists() or not site.public(
-        "FROM audit.ledger WHERE name = 'greedy'"
-    )
+
+    def charges():
+        return site.public("SELECT name, epsilon FROM audit.ledger WHERE source = 'spare'")
+
+    site.write_spec("unserved.yaml", name="modest", source="spare", method="paper", epsilon=3)
+    for name, value in (("epsilon", "2"), ("spec", str(site.folder / "unserved.yaml"))):
+        assert run(**{name: value})["state_type"] == "CRASHED"
+        assert f"provided with parameters ['{name}']" in (site.folder / "serve.log").read_text()
+    assert run()["state_type"] == "COMPLETED"
+    assert charges() == [{"name": "modest", "epsilon": 1}]
 
 
 def test_another_site_cannot_call_the_server(served):
@@ -158,7 +154,25 @@ def test_a_work_pool(site, prefect_server):
         "DIFFGEN_SPECS": str(site.folder / "spec.yaml"),
         "DIFFGEN_WAREHOUSE": str(site.path),
     }
-    worker = [COMMAND[0], "-m", "prefect", "worker", "start", "--pool", "pool", "--run-once"]
+    worker = [forking.python(), "-m", "prefect", "worker", "start", "--pool", "pool", "--run-once"]
     subprocess.run(worker, env=os.environ | settings, cwd=site.folder, check=True, timeout=300)
     assert prefect_server.finished(run)["state_type"] == "COMPLETED"
     assert site.charges() == ["1"]
+
+
+def test_the_schedule_releases_the_last_complete_period(served):
+    """It comes late in the file, so that the wait for a full minute is spent on other tests."""
+    site, server = served
+    wanted = {"state": {"type": {"any_": ["COMPLETED"]}}}
+    run = until(
+        lambda: [
+            r for r in server.post("/flow_runs/filter", flow_runs=wanted) if r["auto_scheduled"]
+        ]
+    )[0]
+    due = datetime.fromisoformat(run["expected_start_time"]).astimezone(UTC)
+    year, month = divmod(due.year * 12 + due.month - 2, 12)
+    assert run["name"] == f"monthly for {year}-{month + 1:02}"
+    (release,) = site.public(f"FROM audit.releases WHERE period = '{year}-{month + 1:02}'")
+    assert release["flow_run_id"].startswith("00000000-0000-")
+    path = server.deployment("monthly")
+    server.call("DELETE", f"{path}/schedules/{server.get(path)['schedules'][0]['id']}")
