@@ -1,9 +1,7 @@
-"""Real Spark, with executors in processes of their own, against DuckDB."""
+"""Real Spark, with an executor in a process of its own, against DuckDB."""
 
 import os
 import shutil
-import socket
-import subprocess
 import sys
 from pathlib import Path
 
@@ -23,7 +21,7 @@ from expectations.source import check_source
 from tests import ruled
 from tests.awkward import CASES, leaf_names
 from tests.folders import FOLDERS, check_folder
-from tests.support import COLUMNS, free_port, make_spec, until
+from tests.support import COLUMNS, free_port, make_spec
 from warehouse.sources import cell_sql
 from warehouse.sources.engine import find_columns
 from warehouse.sources.opening import open_engine
@@ -31,12 +29,28 @@ from warehouse.sources.parquet_folder import Wanted
 from warehouse.sources.snapshot import CODED, Snapshot
 from warehouse.sources.spark import open_spark, translate
 
-MASTER = "local-cluster[2,1,1024]"
+MASTER = "local-cluster[1,2,1024]"
+# These JVMs end too soon to repay an optimizing compiler, a parallel collector, collecting classes
+# or the verifying of Spark's own classes.
+SHORT_LIVED_JVM = (
+    "-XX:TieredStopAtLevel=1",
+    "-XX:ReservedCodeCacheSize=256m",
+    "-XX:+UseSerialGC",
+    "-XX:MetaspaceSize=512m",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+)
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:PySpark does not yet")]
 
 
+@pytest.fixture(scope="module")
+def connect_port():
+    return free_port()
+
+
 @pytest.fixture(scope="module", autouse=True)
-def spark(tmp_path_factory):
+def spark(tmp_path_factory, connect_port):
+    """One cluster for all these tests. Its driver also serves Spark Connect."""
     pyspark = pytest.importorskip("pyspark", reason="the spark extra is not installed")
     if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
         pytest.skip("Spark needs Java")
@@ -48,15 +62,19 @@ def spark(tmp_path_factory):
         patch.setenv("SPARK_HOME", pyspark.__path__[0])
         patch.setenv("SPARK_SCALA_VERSION", "2.13")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("JAVA_TOOL_OPTIONS", " ".join(SHORT_LIVED_JVM))
         session = (
             SparkSession.builder.master(MASTER)
             .config("spark.ui.enabled", "false")
             .config("spark.sql.shuffle.partitions", "3")
             .config("spark.sql.warehouse.dir", str(folder))
+            .config("spark.plugins", "org.apache.spark.sql.connect.SparkConnectPlugin")
+            .config("spark.connect.grpc.binding.address", "127.0.0.1")
+            .config("spark.connect.grpc.binding.port", connect_port)
             .getOrCreate()
         )
         yield session
-        assert len(session.sparkContext.statusTracker().getExecutorInfos()) == 3
+        assert len(session.sparkContext.statusTracker().getExecutorInfos()) == 2
         session.stop()
 
 
@@ -198,34 +216,10 @@ def test_a_whole_release_and_one_budget_for_both_engines(site, lake, spark):
         site.release(source="lake", read=lake | {"spark": MASTER})
 
 
-@pytest.fixture
-def connect_address(tmp_path):
-    port = free_port()
-    words = [
-        Path(os.environ["SPARK_HOME"], "bin", "spark-submit"),
-        "--master=local[1]",
-        "--class=org.apache.spark.sql.connect.service.SparkConnectServer",
-        "--conf=spark.ui.enabled=false",
-        "--conf=spark.connect.grpc.binding.address=127.0.0.1",
-        f"--conf=spark.connect.grpc.binding.port={port}",
-    ]
-
-    def listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    with subprocess.Popen(words, cwd=tmp_path) as server:
-        try:
-            until(listening)
-            yield f"sc://127.0.0.1:{port}"
-        finally:
-            server.kill()
-
-
-def test_spark_connect(site, lake, connect_address):
-    read = {"parquet": "/nowhere", "spark": connect_address}
+def test_spark_connect(site, lake, connect_port, prefect_server):
+    read = {"parquet": "/nowhere", "spark": f"sc://127.0.0.1:{connect_port}"}
     assert "finds no source" in site.cli("check", site.write_spec(source="lake", read=read), code=2)
-    site.cli("release", site.write_spec(source="lake", read=read | lake))
+    site.cli("release", site.write_spec(source="lake", read=read | lake), server=prefect_server)
     assert 2000 < site.public("SELECT count(*) AS n FROM released.people_rows")[0]["n"] < 4000
 
 
