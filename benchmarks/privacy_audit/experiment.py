@@ -9,7 +9,9 @@ count's noise and each choice, against the scale that was claimed. An auditor wh
 knows the true counts and scores.
 """
 
+import math
 from collections import Counter
+from functools import cache
 from unittest import mock
 
 import numpy as np
@@ -28,6 +30,11 @@ FALSE_ALARM = 1e-8
 OTHER_WIDTHS = (NO_NOISE, 0.25, 0.5, 0.8, 1.25, 2, 4)
 # How many of a run's choices an event may look at.
 PICKS_SEEN = 4
+# `finds_a_fault` looks at its evidence after so many runs on each table. Each look has a set-up.
+BATCH = 5
+# It goes on while a rival scale's log likelihood leads by more than this. With less it would seldom
+# end early, and with more it could give up on a scale that is slightly wrong.
+RIVALS_LEAD = 1
 
 
 def trials():
@@ -108,36 +115,87 @@ class Experiment:
 
     def lower_bound(self, runs):
         """Above the true ε at the spec's δ with a chance of at most FALSE_ALARM."""
-        practice = [self.observe(side, runs // 4) for side in (0, 1)]
-        events = [
-            (feature, level, sign, likelier)
-            for feature, values in enumerate(np.vstack(practice).T)
-            for level in np.unique(np.quantile(values, np.linspace(0, 1, 41), method="nearest"))
-            for sign in (1, -1)
-            for likelier in (0, 1)
-        ]
         delta = float(self.spec.delta)
-        best = max(events, key=lambda event: bound(event, practice, delta))
-        return max(0.0, bound(best, [self.observe(side, runs) for side in (0, 1)], delta))
+        event = best_event([self.observe(side, runs // 4) for side in (0, 1)], delta)
+        return max(0.0, bound(event, [self.observe(side, runs) for side in (0, 1)], delta))
 
     def noise_is_wrong(self):
         """From all runs so far. True of honest noise with a chance of at most FALSE_ALARM.
 
         Each scale is fixed before its noise is drawn. So a likelihood ratio against the claimed
-        scales has a mean of at most 1, as has the mean of several, and Markov's inequality applies.
+        scales has a mean of at most 1, as has the mean of several, and Ville's inequality applies,
+        however often this is asked.
         """
         ratios = np.concatenate(list(self.log_ratios.values()))
         return logsumexp(ratios) - np.log(len(ratios)) > -np.log(FALSE_ALARM)
 
     def finds_a_fault(self, runs):
-        return self.lower_bound(runs) > EPSILON or self.noise_is_wrong()
+        """Both checks, on at most the runs of `lower_bound`, ending once the verdict is settled.
+
+        It ends with a fault as soon as the noise is wrong, or the event has told the tables apart
+        too often without a miss. It ends with none once the bound could not pass the claim even if
+        every remaining run favoured it, and no rival scale of noise is ahead of the claimed one.
+        """
+        delta, practice = float(self.spec.delta), None
+        for seen in self._growing(runs // 4):
+            if self.noise_is_wrong():
+                return True
+            practice = seen
+        event = best_event(practice, delta)
+        for seen in self._growing(runs):
+            (more, fewer), done = hits(event, seen), len(seen[0])
+            if self.noise_is_wrong() or ((more, fewer) == (done, 0) and done >= flawless(delta)):
+                return True
+            at_best = bound_from_hits(more + runs - done, fewer, runs, delta)
+            if at_best <= EPSILON and max(map(max, self.log_ratios.values())) <= RIVALS_LEAD:
+                return False
+        return at_best > EPSILON
+
+    def _growing(self, runs):
+        """What was seen of each table so far, after each batch of fresh runs."""
+        batches = [], []
+        for done in range(0, runs, BATCH):
+            for side, own in enumerate(batches):
+                own.append(self.observe(side, min(BATCH, runs - done)))
+            yield [np.vstack(own) for own in batches]
+
+
+def best_event(practice, delta):
+    """An event is a feature, a level, the side of it, and the table on which it is likelier."""
+    events = [
+        (feature, level, sign, likelier)
+        for feature, values in enumerate(np.vstack(practice).T)
+        for level in np.unique(np.quantile(values, np.linspace(0, 1, 41), method="nearest"))
+        for sign in (1, -1)
+        for likelier in (0, 1)
+    ]
+    return max(events, key=lambda event: bound(event, practice, delta))
+
+
+def hits(event, seen):
+    """How often the event happened on the table where it is likelier, and on the other."""
+    feature, level, sign, likelier = event
+    found = [int((sign * side[:, feature] >= sign * level).sum()) for side in seen]
+    return found[likelier], found[1 - likelier]
 
 
 def bound(event, seen, delta):
+    return bound_from_hits(*hits(event, seen), len(seen[0]), delta)
+
+
+@cache
+def bound_from_hits(more, fewer, runs, delta):
     """Clopper and Pearson's bounds on the two chances, each allowed half of the false alarms."""
-    feature, level, sign, likelier = event
-    hits = [int((sign * side[:, feature] >= sign * level).sum()) for side in seen]
-    more, fewer, runs = hits[likelier], hits[1 - likelier], len(seen[0])
     low = beta.ppf(FALSE_ALARM / 2, more, runs - more + 1) if more else 0
     high = beta.isf(FALSE_ALARM / 2, fewer + 1, runs - fewer) if fewer < runs else 1
     return float(np.log(max(low - delta, 1e-300) / high))
+
+
+def flawless(delta):
+    """So many runs on each table, all told apart, have a chance of at most FALSE_ALARM.
+
+    Under the claim, the event's two chances have p ≤ e^ε q + δ and 1 - q ≤ e^ε (1 - p) + δ. So the
+    mean of p and 1 - q is at most (e^ε + δ) / (e^ε + 1), and their product at most its square.
+    """
+    accuracy = (math.exp(EPSILON) + delta) / (math.exp(EPSILON) + 1)
+    return math.ceil(math.log(FALSE_ALARM) / math.log(accuracy**2))

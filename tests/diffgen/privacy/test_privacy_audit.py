@@ -1,4 +1,4 @@
-"""The quick form of benchmarks/privacy_audit. Each false alarm has a chance below 2e-8."""
+"""The quick form of benchmarks/privacy_audit. Each false alarm has a chance below 3e-8."""
 
 import math
 
@@ -8,7 +8,7 @@ import pytest
 from benchmarks.privacy_audit import chances
 from benchmarks.privacy_audit.__main__ import main
 from benchmarks.privacy_audit.discovery import experiment_on
-from benchmarks.privacy_audit.experiment import Experiment, bound, trials
+from benchmarks.privacy_audit.experiment import Experiment, bound, flawless, trials
 from benchmarks.privacy_audit.subjects import EPSILON, NEAR_TIE
 
 # Fewer runs than this could not show a bound above the claim at all.
@@ -53,6 +53,14 @@ def test_an_event_no_likelier_than_delta_bounds_nothing():
     seen = [np.zeros((10**6, 1)), np.zeros((10**6, 1))]
     seen[1][:1000] = 1
     assert bound((0, 1, 1, 1), seen, 1e-3) < 0 < EPSILON < bound((0, 1, 1, 1), seen, 0)
+
+
+@pytest.mark.parametrize("delta", [0, 1e-3])
+def test_no_event_that_keeps_the_claim_is_flawless_for_that_long(delta):
+    q, odds = np.linspace(0, 1, 100_001), math.exp(EPSILON)
+    p = np.minimum(odds * q + delta, 1 - (1 - q - delta) / odds).clip(0, 1)
+    likeliest = (p * (1 - q)).max()
+    assert likeliest ** flawless(delta) <= 1e-8 < likeliest ** (flawless(delta) - 1)
 
 
 @pytest.mark.parametrize("scale", [0.3, 1.9, 2, 7])
