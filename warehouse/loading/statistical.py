@@ -19,6 +19,8 @@ from warehouse.loading.options import Options, check_width
 from warehouse.loading.reading import Codebook, Reading
 
 CELLS_AT_ONCE, FAR = 4_000_000, 1e300
+# The reading process ends after this long unused. It holds memory, and takes a second to start.
+READER_IDLE_SECONDS = 5
 MEMBER = b"HEADER RECORD*******MEMB"
 DAMAGE = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError
 READERS: dict[str, Callable[..., Any]] = {
@@ -117,11 +119,13 @@ def _duration(seconds: object) -> object:
 
 
 def _read(reader: Callable[..., Any], path: Path | str, **options: Any) -> Any:
-    """In a process of its own, as some damaged files crash ReadStat."""
+    """In another process, as some damaged files crash ReadStat. That serves until it meets one."""
+    apart = loky.get_reusable_executor(max_workers=1, timeout=READER_IDLE_SECONDS)
     try:
-        with loky.ProcessPoolExecutor(1) as apart:
-            return apart.submit(reader, str(path), output_format="dict", **options).result()
+        whole_path = str(Path(path).absolute())
+        return apart.submit(reader, whole_path, output_format="dict", **options).result()
     except (*DAMAGE, loky.BrokenProcessPool) as error:
+        apart.shutdown()
         raise UsageError(
             "The file is damaged or cut short, or its text needs another --encoding.",
             details=str(error),
