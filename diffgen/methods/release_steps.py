@@ -1,10 +1,11 @@
-"""Plan or draw a release's tables: those in `keep`, the method's own, and then the `totals`."""
+"""Plan or measure one table's marginals: those in `keep`, the method's own, and then `totals`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Protocol
 
-from diffgen.measurements.records import Measurement
+from diffgen.measurements.records import Measurement, Measurements
 from diffgen.methods.adaptive.method import Adaptive
 from diffgen.methods.paper import Paper
 from diffgen.methods.planning import PlannedStep, divide
@@ -15,67 +16,81 @@ from diffgen.privacy.measuring import measure
 from diffgen.privacy.meter import Meter
 from diffgen.spec import Spec
 
-KEEP_SHARE = Fraction(1, 4)
-# For each entry of `totals`, and for all of them at most. A sum that may be clipped takes more, as
-# it must also see a few large values. benchmarks/sums.py shows what that buys.
-TOTAL_SHARE, CLIPPED_TOTAL_SHARE, TOTALS_SHARE = Fraction(3, 20), Fraction(1, 4), Fraction(3, 10)
-LINKS_SHARE, LINKS_PURPOSE = Fraction(1, 50), "check of the rows' two-column tables"
+LINKS_PURPOSE = "check of the rows' two-column tables"
+
+
+@dataclass(frozen=True)
+class ReleaseShares:
+    """The shares of a release's ε that do not go to its method. What they take, the rows lose."""
+
+    # All entries of `keep` together.
+    keep: Fraction = Fraction(1, 4)
+    # One entry of `totals`, and all of them at most. A sum that may be clipped takes more, as it
+    # must also see a few large values. benchmarks/sums.py shows what that buys.
+    total: Fraction = Fraction(3, 20)
+    clipped_total: Fraction = Fraction(1, 4)
+    all_totals: Fraction = Fraction(3, 10)
+    # The check of the rows' links. More would vouch for more pairs.
+    link_check: Fraction = Fraction(1, 50)
+    # Entries divide their share by this power of their cells. It gives the least sum of squared
+    # errors over all cells.
+    cells_exponent: float = 1 / 3
+
+
+SHARES = ReleaseShares()
 
 
 class Method(Protocol):
-    """A way to release a table. `plan` and `run` take their costs from the same place."""
+    """A way to choose and measure a table's marginals. `plan` and `run` must agree on the costs."""
 
     def plan(self, budget: Cost, rows: int) -> list[PlannedStep]:
         """The steps for about this many rows, in classes of equal size. They add up to `budget`."""
 
     def run(self, counter: Counter, meter: Meter, kept: Sequence[Measurement]) -> list[Measurement]:
-        """Spend all that the meter holds. One of the results is the cut."""
+        """Spend all that the meter holds. `kept` are the marginals of `keep`, measured before."""
 
 
 def method_of(spec: Spec) -> Method:
-    return (
-        Paper(spec.table, spec.document.specializations or 0, spec.document.score or "max")
-        if spec.method == "paper"
-        else Adaptive(spec.table.with_gaps, spec.delta)
-    )
+    if spec.method == "paper":
+        return Paper(spec.table, spec.document.specializations or 0, spec.document.score or "max")
+    return Adaptive(spec.table.with_gaps, spec.delta)
 
 
 def plan_steps(spec: Spec, rows: int) -> list[PlannedStep]:
     kept = [
-        PlannedStep(f"kept counts of {spec.domain.title(table)}", cost, cost)
-        for table, cost in zip(spec.kept, _keep_costs(spec), strict=True)
+        PlannedStep(f"kept counts of {spec.domain.title(axes)}", cost, cost)
+        for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True)
     ]
-    last = [s for summing, cost in _sum_costs(spec) for s in summing.plan(cost)]
+    last = [step for method, cost in _sum_costs(spec) for step in method.plan(cost)]
     last = [step for step in (*last, PlannedStep(LINKS_PURPOSE, links_cost(spec))) if step.cost]
     left = Cost(spec.epsilon) - Cost.total(step.cost for step in (*kept, *last))
     return kept + method_of(spec).plan(left, rows) + last
 
 
-def measure_table(spec: Spec, counter: Counter, meter: Meter) -> list[Measurement]:
-    """Spends all that the meter holds. Sums come last, as the tables help to choose their clips."""
-    sums = [(summing, meter.set_aside(cost)) for summing, cost in _sum_costs(spec)]
-    tables = measure(spec.table, counter, meter, "keep", spec.kept, _keep_costs(spec))
-    tables += method_of(spec).run(counter, meter, list(tables))
-    for summing, own in sums:
-        tables += summing.run(counter, own, list(tables))
-    return tables
+def measure_table(spec: Spec, counter: Counter, meter: Meter) -> Measurements:
+    """Spend all that the meter holds. Sums come last, as the marginals help to place clips."""
+    sums = [(method, meter.set_aside(cost)) for method, cost in _sum_costs(spec)]
+    measured = measure(spec.table, counter, meter, "keep", spec.kept, _keep_costs(spec))
+    measured += method_of(spec).run(counter, meter, list(measured))
+    for method, own in sums:
+        measured += method.run(counter, own, list(measured))
+    return Measurements(measured)
 
 
 def links_cost(spec: Spec) -> Cost:
     """The paper's method spends as it was published, and so nothing on this."""
-    return Cost(spec.epsilon) * (
-        LINKS_SHARE if spec.method == "adaptive" and len(spec.columns) > 1 else 0
-    )
+    is_checked = spec.method == "adaptive" and len(spec.columns) > 1
+    return Cost(spec.epsilon) * (SHARES.link_check if is_checked else 0)
 
 
 def _keep_costs(spec: Spec) -> list[Cost]:
-    return divide(Cost(spec.epsilon) * KEEP_SHARE, spec.kept, power=1 / 3)
+    return divide(Cost(spec.epsilon) * SHARES.keep, spec.kept, SHARES.cells_exponent)
 
 
 def _sum_costs(spec: Spec) -> list[tuple[SumMethod, Cost]]:
-    totals = spec.totals
-    summings = [SumMethod(spec.table, t, surveyed=spec.method == "adaptive") for t in totals]
-    wanted = (CLIPPED_TOTAL_SHARE if summing.may_clip else TOTAL_SHARE for summing in summings)
-    share = min(sum(wanted), TOTALS_SHARE)
-    costs = divide(Cost(spec.epsilon) * share, [total.by for total in totals], power=1 / 3)
-    return list(zip(summings, costs, strict=True))
+    totals, is_measured = spec.totals, spec.method == "adaptive"
+    methods = [SumMethod(spec.table, total, is_measured) for total in totals]
+    wanted = (SHARES.clipped_total if method.may_clip else SHARES.total for method in methods)
+    budget = Cost(spec.epsilon) * min(sum(wanted), SHARES.all_totals)
+    costs = divide(budget, [total.by for total in totals], SHARES.cells_exponent)
+    return list(zip(methods, costs, strict=True))

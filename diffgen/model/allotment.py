@@ -1,4 +1,8 @@
-"""Deal values out to synthetic rows in proportion, with less scatter than independent draws."""
+"""Deal leaves out to synthetic rows in proportion, with less scatter than independent draws.
+
+Within each group this is systematic sampling (Madow, 1949): its rows, in random order, take evenly
+spaced quantiles from one random start.
+"""
 
 import numpy as np
 
@@ -25,7 +29,7 @@ def allot_within(groups: Ints, weights: Floats, rows: Ints, rng: np.random.Gener
 
 
 def leaf_widths(column: Column) -> Floats:
-    """How a group's rows lie among its leaves when no table says: evenly over the range."""
+    """How a group's rows lie among its leaves when no marginal says: evenly over the range."""
     widths = np.ones(column.size)
     if column.scale:
         ticks = np.diff(column.scale.edges)

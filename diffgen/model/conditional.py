@@ -1,4 +1,11 @@
-"""One column's distribution, given the columns drawn before it."""
+"""One column's distribution given the columns before it, and balanced draws from it.
+
+    P(leaf | row) = softmax(Σ effects of the row's cells)[block] · P(leaf | block)
+
+Independent draws would add sampling error to the noise. So rows are drawn in batches, and each
+batch leans towards what the earlier ones drew too seldom, in every marginal at once. The aim is
+that of balanced sampling (Deville and Tillé, 2004), though not the method.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,48 +16,55 @@ import numpy as np
 
 from diffgen.arrays import Floats, Ints, Singles
 from diffgen.model.allotment import allot_within
+from diffgen.model.config import SamplingConfig
 from diffgen.model.membership import Bundles, quiet_products
 from diffgen.model.restriction import Restriction
 from diffgen.model.rows import Rows
 from diffgen.schema.axes import Axes, Axis, cells, joined
 from diffgen.schema.rules.guard import Guard
 
-# The most chances, rows times blocks, that are held at once.
-CHANCES = 2_000_000
-# Each batch of a draw is this share of the rows that are left, down to a least size.
-BATCH, LEAST_SHARE, LEAST_ROWS = 0.33, 0.01, 150
-# A quick draw balances a number of more blocks than this only in about RUNS runs of them.
-MANY_BLOCKS, RUNS = 40, 24
+# The most probabilities, rows times blocks, that are held at once. More would take more memory.
+MOST_PROBABILITIES = 2_000_000
+# Log odds are held within this range, where single precision neither overflows nor gives zero.
+MOST_LOG_ODDS = 40
+# An expected count gains this before it divides, so that a rare cell cannot tilt a batch far.
+PSEUDO_COUNT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Conditional:
-    """P(leaf | row) = P(block | the row's cell in each of `given`) · P(leaf | block).
+    """The distribution of one column, given a row's cell in each of the axes in `given`.
 
-    Blocks are the groups of leaves that links tell apart. `effects` has a line of log odds for each
-    cell of each of `given`, and a row's own add up. `counts` is the rows in each leaf. What a
-    `guard` forbids a row has no chance in it.
+    `blocks` are the groups of leaves that links tell apart. `effects` has a line of log odds for
+    each cell of each of `given`, and a row's own lines add up. `counts` is the rows in each leaf.
+    What a `guard` forbids a row has no chance in it.
     """
 
     counts: Floats
     blocks: Axis
     given: tuple[Axes, ...]
     effects: Singles
-    guard: Guard | None = None
+    guard: Guard | None
+    config: SamplingConfig
 
     @classmethod
-    def alone(cls, position: int, counts: Floats, guard: Guard | None) -> "Conditional":
+    def unlinked(
+        cls, position: int, counts: Floats, guard: Guard | None, config: SamplingConfig
+    ) -> "Conditional":
         """For a column with no links. Its blocks only serve to balance the draw."""
         ranks = (np.cumsum(counts) - counts / 2) / counts.sum()
-        blocks = Axis.of(position, range(len(counts)) if len(counts) <= 16 else ranks * 16 // 1)
+        most = config.unlinked_blocks
+        blocks = Axis.of(position, range(len(counts)) if len(counts) <= most else ranks * most // 1)
         if guard:
             blocks = joined([blocks, guard.book.axis(position)])
         odds = np.log(np.bincount(blocks.lookup, counts), dtype=np.float32)
-        return cls(counts, blocks, ((),), odds[None], guard)
+        return cls(counts, blocks, ((),), odds[None], guard, config)
 
     @cached_property
     def restriction(self) -> Restriction | None:
-        return Restriction(self.guard, self.blocks, self.counts) if self.guard else None
+        return (
+            Restriction(self.guard, self.blocks, self.counts, self.config) if self.guard else None
+        )
 
     def draw(
         self,
@@ -65,8 +79,10 @@ class Conditional:
         `in_runs` is quicker, and suits a number, whose neighbouring blocks are much alike.
         """
         runs = None
-        if in_runs and self.blocks.size > MANY_BLOCKS:
-            runs = _Runs(np.bincount(self.blocks.lookup, self.counts).astype(float))
+        if in_runs and self.blocks.size > self.config.many_blocks:
+            runs = _Runs(
+                np.bincount(self.blocks.lookup, self.counts).astype(float), self.config.runs
+            )
         blocks = self._blocks(rows, balanced, runs, rng)
         leaves = allot_within(self.blocks.lookup, self.counts, blocks, rng)
         if self.restriction:
@@ -86,25 +102,30 @@ class Conditional:
 
         Each batch of rows leans towards what the batches before it drew too seldom.
         """
-        size, tables, blocks = len(earlier), [*self.given, *balanced], self.blocks.size
-        start, least, most = 0, max(LEAST_ROWS, int(LEAST_SHARE * size)), 1 + CHANCES // blocks
+        size, marginals, blocks = len(earlier), [*self.given, *balanced], self.blocks.size
+        config, start, most = self.config, 0, 1 + MOST_PROBABILITIES // blocks
+        least = max(config.least_batch_rows, int(config.least_batch_share * size))
         # Every batch goes over all the joint cells, so those must be few beside its rows.
-        bundles = Bundles.of(earlier.codes, tables, min(least, most // 3))
+        bundles = Bundles.of(earlier.codes, marginals, min(least, most // 3))
         order = rng.permutation(size)
-        effects = np.zeros((sum(map(cells, tables)), blocks), dtype=np.float32)
+        effects = np.zeros((sum(map(cells, marginals)), blocks), dtype=np.float32)
         effects[: len(self.effects)] = self.effects
-        owed = np.zeros((len(effects), runs.size if runs else blocks), dtype=np.float32)
+        shortfall = np.zeros((len(effects), runs.size if runs else blocks), dtype=np.float32)
         effects, drawn = bundles.parts @ effects, np.empty(size, dtype=np.int64)
         while start < size:
-            own = order[start : start + min(max(least, int(BATCH * (size - start))), most)]
+            own = order[
+                start : start + min(max(least, int(config.batch_share * (size - start))), most)
+            ]
             batch, allowed = bundles.take(own), None
             if self.restriction:
                 allowed = self.restriction.shares(earlier.ticks_at(own), len(own))
             fine = softmax(batch.member @ effects, allowed)
             chances = fine @ runs.matrix if runs else fine
             expected = batch.by_cell(chances)
-            picks = _picks(_leaning(chances, batch, owed, expected) if start else chances, rng)
-            owed += expected - batch.counts(picks, owed.shape[1])
+            if start:
+                chances = _tilted(chances, batch, shortfall, expected, config.tilt_range)
+            picks = _picks(chances, rng)
+            shortfall += expected - batch.counts(picks, shortfall.shape[1])
             drawn[own], start = runs.within(picks, fine, rng) if runs else picks, start + len(own)
         return drawn
 
@@ -112,10 +133,10 @@ class Conditional:
 class _Runs:
     """Runs of neighbouring blocks. Each has a small share of the blocks, and of the rows."""
 
-    def __init__(self, counts: Floats) -> None:
+    def __init__(self, counts: Floats, runs: int) -> None:
         ranks = (np.cumsum(counts) - counts / 2) / counts.sum()
         ranks += np.arange(len(counts)) / len(counts)
-        _, first, keys, widths = np.unique_all(ranks * RUNS // 2)
+        _, first, keys, widths = np.unique_all(ranks * runs // 2)
         self.size, steps = len(first), np.arange(widths.max())
         self.matrix = np.eye(self.size, dtype=np.float32)[keys]
         self.inside = (steps < widths[:, None]).astype(np.float32)
@@ -138,14 +159,23 @@ def _picks(chances: Singles, rng: np.random.Generator) -> Ints:
     return np.asarray((edges[:-1] <= points).sum(axis=0, dtype=np.int16), dtype=np.int64)
 
 
-def _leaning(chances: Singles, batch: Bundles, owed: Singles, expected: Singles) -> Singles:
-    """Tilt the chances as far as best pays what is owed. Tables overlap, so that takes a search."""
-    tilt = batch.by_row(owed / (expected + 0.5))
+def _tilted(
+    chances: Singles,
+    batch: Bundles,
+    shortfall: Singles,
+    expected: Singles,
+    limits: tuple[float, float],
+) -> Singles:
+    """Tilt the chances as far as best makes up the shortfall.
+
+    Marginals overlap, so the length of the tilt comes from least squares.
+    """
+    tilt = batch.by_row(shortfall / (expected + PSEUDO_COUNT))
     tilt -= np.einsum("ij,ij->i", tilt, chances)[:, None]
-    paid = batch.by_cell(chances * tilt)
-    scaled = paid / (expected + 0.5)
-    tilt *= max(0.0, float(np.vdot(scaled, owed) / (np.vdot(scaled, paid) + 1e-9)))
-    return np.asarray(chances * (1 + np.clip(tilt, -0.9, 2, out=tilt)))
+    made_up = batch.by_cell(chances * tilt)
+    scaled = made_up / (expected + PSEUDO_COUNT)
+    tilt *= max(0.0, float(np.vdot(scaled, shortfall) / (np.vdot(scaled, made_up) + 1e-9)))
+    return np.asarray(chances * (1 + np.clip(tilt, *limits, out=tilt)))
 
 
 def softmax(logits: Singles, allowed: Singles | None = None) -> Singles:
@@ -153,9 +183,9 @@ def softmax(logits: Singles, allowed: Singles | None = None) -> Singles:
     # Rows are short, and NumPy is slow to take the largest of each, or their sum.
     ones, product = np.ones(logits.shape[1], dtype=np.float32), quiet_products(np.matmul)
     logits -= product(logits, ones / len(ones))[:, None]
-    if logits.max() > 40:
+    if logits.max() > MOST_LOG_ODDS:
         logits -= logits.max(axis=1, keepdims=True)
-    np.exp(logits.clip(-40, 40, out=logits), out=logits)
+    np.exp(logits.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS, out=logits), out=logits)
     if allowed is not None:
         logits *= allowed
     logits /= product(logits, ones)[:, None]

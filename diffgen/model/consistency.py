@@ -25,8 +25,8 @@ def best_counts(noisy: Ints, total: float) -> Ints:
     return whole.astype(np.int64).reshape(noisy.shape)
 
 
-def possible_counts(domain: Domain, table: Measurement, total: float) -> Ints:
+def possible_counts(domain: Domain, measurement: Measurement, total: float) -> Ints:
     """The best counts, with none in a cell that a rule forbids."""
-    possible, counts = domain.rulebook.possible(table.axes), np.zeros_like(table.counts)
-    counts[possible] = best_counts(table.counts[possible], total)
+    possible, counts = domain.rulebook.possible(measurement.axes), np.zeros_like(measurement.counts)
+    counts[possible] = best_counts(measurement.counts[possible], total)
     return counts

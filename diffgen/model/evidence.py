@@ -1,4 +1,11 @@
-"""What the noisy tables say of one column, and how well some counts agree with that."""
+"""What the noisy marginals say of one column, and how well some counts agree with that.
+
+A noisy count y of variance v, against a model's count μ, costs the pseudo-Huber loss
+
+    (μ − y)² / v / (1 + √(1 + ((μ − y)·b / v)²))
+
+which is Gaussian near y, and falls off as Laplace noise of scale b does further out.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,21 +19,28 @@ from diffgen.arrays import Floats, Ints
 from diffgen.measurements.records import Measurement
 from diffgen.schema.axes import Axes, Axis, cells
 
-# One Laplace draw is more peaked than its variance says, by this share.
-PEAK = 0.4
-# Beyond a few deviations the fault is the model's, so Gaussian noise is given a short tail too.
+# One Laplace draw is more peaked than its variance says, so it counts as this much less than one.
+LAPLACE_PEAK = 0.4
+# Every variance gains this, so that a fit need not meet counts that are all but exact.
+LEAST_VARIANCE = 0.1
+# Beyond a few deviations the fault is the model's, so Gaussian noise is given a tail too, of this
+# share of its scale.
 GAUSSIAN_TAIL = 0.2
 # A count stands clear of the noise past this many deviations, and as many scales of the tail.
-CLEAR = 6
+CLEAR_DEVIATIONS = 6
+# The prior is Student's t, with this many degrees of freedom. Fewer would shrink large effects
+# less.
+PRIOR_FREEDOM = 3
 
 Reals = TypeVar("Reals", Floats, NDArray[np.float32])
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A noisy table summed down to (the parents' cell, this column's group).
+    """A noisy marginal, summed down to one column and its parents.
 
-    An error of `tail` costs one nat, far out. That is the scale of Laplace noise.
+    `counts` is (cell of `parents`, group of `axis`), each with this `variance`. Far out, an error
+    of `tail` costs one nat. That is the scale of Laplace noise.
     """
 
     parents: Axes
@@ -36,35 +50,38 @@ class Evidence:
     tail: float
 
     @classmethod
-    def of(cls, table: Measurement, kept: Axes) -> "Evidence":
-        """The last of `kept` is the column's own axis. The table's other axes are summed away."""
-        places, noise = [table.axes.index(axis) for axis in kept], table.noise
-        summed = np.moveaxis(table.counts, places, range(len(kept))).reshape(cells(kept), -1)
-        draws = summed.shape[1] - (0 if noise.gaussian else PEAK)
+    def of(cls, measurement: Measurement, kept: Axes) -> "Evidence":
+        """The last of `kept` is the column's own axis. The other axes are summed away."""
+        places, noise = [measurement.axes.index(axis) for axis in kept], measurement.noise
+        summed = np.moveaxis(measurement.counts, places, range(len(kept))).reshape(cells(kept), -1)
+        draws = summed.shape[1] - (0 if noise.gaussian else LAPLACE_PEAK)
         return cls(
             kept[:-1],
             kept[-1],
             summed.sum(axis=1).reshape(-1, kept[-1].size).astype(float),
-            draws * noise.sd**2 + 0.1,
+            draws * noise.sd**2 + LEAST_VARIANCE,
             noise.scale * (GAUSSIAN_TAIL if noise.gaussian else 1),
         )
 
 
 def evidence_of(
-    tables: Sequence[Measurement], column: int, earlier: Sequence[int] = (), most_cells: int = 0
+    measurements: Sequence[Measurement],
+    column: int,
+    earlier: Sequence[int] = (),
+    most_cells: int = 0,
 ) -> list[Evidence]:
-    """From each table that splits the column, by those of `earlier` that it splits too.
+    """From each marginal that splits the column. Its parents are those of `earlier` in it.
 
     Where those have more than `most_cells` together, the first of them are summed away.
     """
     found = []
-    for table in tables:
-        axes = {axis.column: axis for axis in table.axes if axis.size > 1}
+    for measurement in measurements:
+        axes = {axis.column: axis for axis in measurement.axes if axis.size > 1}
         if column in axes:
             parents = [axes[i] for i in earlier if i in axes]
             while len(parents) > 1 and cells(parents) > most_cells:
                 del parents[0]
-            found.append(Evidence.of(table, (*parents, axes[column])))
+            found.append(Evidence.of(measurement, (*parents, axes[column])))
     return found
 
 
@@ -72,7 +89,7 @@ def evidence_of(
 class Likelihood:
     """Noisy counts in one vector. A gap's cost is quadratic nearby, and linear in the tail."""
 
-    seen: Floats
+    observed: Floats
     variance: Floats
     tail: Floats
 
@@ -80,32 +97,39 @@ class Likelihood:
     def of(cls, evidence: Sequence[Evidence], slack: float) -> "Likelihood":
         """Each variance gains `slack` times its count, for what the fit itself gets wrong."""
         sizes = [e.counts.size for e in evidence]
-        seen = np.concatenate([e.counts.ravel() for e in evidence])
-        variance = np.repeat([e.variance for e in evidence], sizes) + slack * np.maximum(seen, 0)
-        return cls(seen, variance, np.repeat([e.tail for e in evidence], sizes))
+        observed = np.concatenate([e.counts.ravel() for e in evidence])
+        variance = np.repeat([e.variance for e in evidence], sizes) + slack * np.maximum(
+            observed, 0
+        )
+        return cls(observed, variance, np.repeat([e.tail for e in evidence], sizes))
 
     @cached_property
     def _clear(self) -> Ints:
-        return np.flatnonzero(self.seen > CLEAR * (self.variance**0.5 + self.tail))
+        return np.flatnonzero(self.observed > CLEAR_DEVIATIONS * (self.variance**0.5 + self.tail))
 
     def cost(self, expected: Floats) -> tuple[float, Floats]:
-        """With each count's weight, which times its gap is the slope.
+        """The loss, and the weights that turn each count's gap into its gradient.
 
         A count that stands clear of the noise is judged by its ratio, as Poisson counts are. Else
         a fit that once gave it nothing would feel no pull back.
         """
-        gap, clear = expected - self.seen, self._clear
+        gap, clear = expected - self.observed, self._clear
         stretch = np.sqrt(1 + (gap * self.tail / self.variance) ** 2)
         costs, weights = gap**2 / self.variance / (1 + stretch), 1 / (self.variance * stretch)
-        seen, near = self.seen[clear], expected[clear] + 1e-9 * self.seen[clear]
-        strength = seen / self.variance[clear]
-        costs[clear] = strength * (near - seen - seen * np.log(near / seen))
+        observed, near = self.observed[clear], expected[clear] + 1e-9 * self.observed[clear]
+        strength = observed / self.variance[clear]
+        costs[clear] = strength * (near - observed - observed * np.log(near / observed))
         weights[clear] = strength / near
         return float(costs.sum()), weights
 
 
-def student(values: Reals, spreads: Reals) -> tuple[float, Reals]:
-    """A prior that smooths noise away and lets a real spike stand: its cost, and its weights."""
-    width = 3 * spreads**2
+def student_prior(values: Reals, spreads: Reals) -> tuple[float, Reals]:
+    """A heavy-tailed prior, which smooths noise away and lets a real spike stand.
+
+    It gives the cost, and the weights that turn the values into its gradient.
+    """
+    width = PRIOR_FREEDOM * spreads**2
     wider = width + values**2
-    return float(2 * np.log(wider / width).sum()), np.asarray(4 / wider)
+    return float((PRIOR_FREEDOM + 1) / 2 * np.log(wider / width).sum()), np.asarray(
+        (PRIOR_FREEDOM + 1) / wider
+    )

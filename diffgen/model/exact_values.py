@@ -1,21 +1,28 @@
-"""Turn leaves into ticks, and ticks into values of each column's own type."""
+"""Draw an exact value, as a tick, within each row's leaf.
+
+Values are uniform within their leaf, but for heaping: reported amounts cluster at round numbers, so
+the excess of a leaf over those around it takes its round lower edge.
+"""
 
 import numpy as np
 from scipy.ndimage import median_filter
 
 from diffgen.arrays import Floats, Ints
+from diffgen.model.config import SamplingConfig
 from diffgen.schema.columns import Column, Scale
 from diffgen.schema.ticks import published_ticks
 
-# A real with no `decimals` is drawn to this many digits below its cell's width.
+# A real with no `decimals` is drawn to this many digits below its cell's width. More would
+# only look precise.
 EXTRA_DIGITS = 2
-# A heap is HEAP times as dense as the median of the leaves AROUND it, in a leaf no wider than
-# NARROW standard deviations.
-HEAP, AROUND, NARROW = 1.3, 7, 0.2
 
 
 def draw_ticks(
-    column: Column, leaves: Ints, counts: Floats | None, rng: np.random.Generator
+    column: Column,
+    leaves: Ints,
+    counts: Floats | None,
+    rng: np.random.Generator,
+    config: SamplingConfig,
 ) -> Ints:
     """A tick in each leaf. `counts` is the rows in each leaf, if those are known."""
     low: Ints = column.tick_edges[leaves]
@@ -23,7 +30,7 @@ def draw_ticks(
         return low
     ticks = ticks_within(column, low, column.tick_edges[leaves + 1], rng)
     if counts is not None:
-        heaped = np.append(heaped_shares(column.scale, counts), 0)[leaves]
+        heaped = np.append(heaped_shares(column.scale, counts, config), 0)[leaves]
         ticks = np.where(rng.random(len(leaves)) < heaped, low, ticks)
     return published_ticks(column, ticks)
 
@@ -37,7 +44,7 @@ def ticks_within(column: Column, low: Ints, after: Ints, rng: np.random.Generato
     return np.asarray(np.where(rounded < low, rounded + step, rounded))
 
 
-def heaped_shares(scale: Scale, counts: Floats) -> Floats:
+def heaped_shares(scale: Scale, counts: Floats, config: SamplingConfig) -> Floats:
     """The share of each leaf's rows that take its round lower edge, and do not spread over it.
 
     Reported amounts heap at round numbers, and a leaf far fuller than those around it is such a
@@ -46,7 +53,11 @@ def heaped_shares(scale: Scale, counts: Floats) -> Floats:
     edges = np.array(scale.edges, dtype=float)
     widths, mass = np.diff(edges), counts[: len(edges) - 1]
     density = mass / widths
-    usual = median_filter(density, size=AROUND, mode="mirror")
+    usual = median_filter(density, size=config.heap_window, mode="mirror")
     spread = np.cov(edges[:-1], aweights=mass, ddof=0) ** 0.5
-    heap = (density > HEAP * usual) & (widths < NARROW * spread) & (scale.kind != "date")
+    heap = (
+        (density > config.heap_density * usual)
+        & (widths < config.heap_width * spread)
+        & (scale.kind != "date")
+    )
     return np.where(heap, 1 - usual / density, 0)

@@ -1,4 +1,8 @@
-"""Which cell of each of many tables each row lies in, as sparse matrices."""
+"""Which cell of each of many marginals each row lies in, as sparse matrices.
+
+A fit spends its time multiplying by this incidence matrix. It is stored as a product of two sparser
+ones, which gives the same sums sooner.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,30 +17,33 @@ from diffgen.arrays import Ints, Singles
 from diffgen.schema.axes import Axes, CrossTabulator, cells
 
 Places = NDArray[np.int32]
-# A table joins a bundle if that adds less than this share of the work that it would be alone.
-WORTH = 0.4
-# It is not even tried if that would take fewer than one in so many combinations to occur.
+# A marginal joins a bundle if that adds less than this share of the work that it would be alone.
+MOST_ADDED_WORK = 0.4
+# It is not even tried if fewer than one in so many of the combinations could then occur.
 SPARSEST = 100
 # With AVX-512, OpenBLAS multiplies singles in rows of five by way of stale memory. The product is
 # right, but NumPy may warn of an invalid value.
 quiet_products = np.errstate(invalid="ignore")
 
 
-def places_of(codes: Ints, tables: Sequence[Axes]) -> Places:
-    """Each row's cell in each table."""
-    places, tally = np.zeros((len(tables), len(codes)), dtype=np.int32), CrossTabulator(codes)
-    for line, table in zip(places, tables, strict=True):
-        if table:
-            line[:] = tally.places(table)
+def places_of(codes: Ints, marginals: Sequence[Axes]) -> Places:
+    """Each row's cell in each marginal."""
+    places, tabulator = (
+        np.zeros((len(marginals), len(codes)), dtype=np.int32),
+        CrossTabulator(codes),
+    )
+    for line, axes in zip(places, marginals, strict=True):
+        if axes:
+            line[:] = tabulator.places(axes)
     return places.T
 
 
 @dataclass(frozen=True, eq=False)
 class Bundles:
-    """The tables' cells are numbered in one run. A row lies in joint cells, and those in cells.
+    """The incidence of rows and cells, for marginals whose cells are numbered in one run.
 
-    A bundle is some tables in which the rows have few combinations of cells, its joint cells. A sum
-    over a row's cells is less work by way of those. `places` is (row, bundle), and `parts` is a
+    A bundle is some marginals in which the rows have few combinations of cells, its joint cells. A
+    row lies in joint cells, and those lie in cells. `places` is (row, bundle), and `parts` is a
     sparse (joint cell, cell).
     """
 
@@ -45,11 +52,11 @@ class Bundles:
     parts_back: Any
 
     @classmethod
-    def of(cls, codes: Ints, tables: Sequence[Axes], most: int) -> "Bundles":
-        """No bundle of several tables has more than `most` joint cells."""
-        places, starts = places_of(codes, tables), np.cumsum([0, *map(cells, tables)])
+    def of(cls, codes: Ints, marginals: Sequence[Axes], most: int) -> "Bundles":
+        """No bundle of several marginals has more than `most` joint cells."""
+        places, starts = places_of(codes, marginals), np.cumsum([0, *map(cells, marginals)])
         lines, parts, widths = [], [], list[int]()
-        for members, keys, count in _bundled(places, tables, most):
+        for members, keys, count in _bundled(places, marginals, most):
             examples = np.empty(count, dtype=np.int64)
             examples[keys] = np.arange(len(keys))
             parts.append((places[examples[:, None], members] + starts[members]).ravel())
@@ -95,15 +102,15 @@ def _ones(places: Places, ends: Places, size: int) -> Any:
 
 
 def _bundled(
-    places: Places, tables: Sequence[Axes], most: int
+    places: Places, marginals: Sequence[Axes], most: int
 ) -> Iterator[tuple[list[int], Places, int]]:
-    """Each bundle's tables, each row's joint cell in it, and the number of those."""
+    """Each bundle's marginals, each row's joint cell in it, and the number of those."""
     members, keys, count, rows = list[int](), places[:, 0], 0, len(places)
-    for k in sorted(range(len(tables)), key=lambda k: [axis.column for axis in tables[k]]):
-        own, size = places[:, k], cells(tables[k])
+    for k in sorted(range(len(marginals)), key=lambda k: [axis.column for axis in marginals[k]]):
+        own, size = places[:, k], cells(marginals[k])
         if members and count <= most and count * size <= SPARSEST * most:
             joint, found = _numbered(keys * size + own, count * size)
-            if found <= most and found + (found - count) * len(members) < WORTH * rows:
+            if found <= most and found + (found - count) * len(members) < MOST_ADDED_WORK * rows:
                 members, keys, count = [*members, k], joint, found
                 continue
         if members:

@@ -1,4 +1,9 @@
-"""The part of a column's distribution that the rules leave to each row."""
+"""The part of a column's distribution that the rules leave to each row.
+
+    P(block | row, rules) ∝ P(block | row) · (the share of the block that the row's guard allows)
+
+These are structural zeros, which differ from row to row where a rule compares two columns.
+"""
 
 from functools import cached_property
 from typing import Any
@@ -8,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from diffgen.arrays import Floats, Ints
+from diffgen.model.config import SamplingConfig
 from diffgen.model.exact_values import draw_ticks, ticks_within
 from diffgen.schema.axes import Axis
 from diffgen.schema.rules.guard import Guard
@@ -15,19 +21,23 @@ from diffgen.schema.rules.rulebook import Ticks
 from diffgen.schema.ticks import published_ticks
 
 # No leaf has less than this share of the rows, so that one which a rule demands can be drawn.
-LEAST = 1e-9
-# The most numbers that are held at once.
-AT_ONCE = 4_000_000
+LEAST_LEAF_SHARE = 1e-9
+# The most numbers that are held at once. More would be a little quicker, and take more memory.
+MOST_NUMBERS = 4_000_000
 
 
 class Restriction:
-    """`counts` is the rows in each leaf. A category's blocks must each lie in one class."""
+    """One column's guard, applied to its blocks.
 
-    def __init__(self, guard: Guard, blocks: Axis, counts: Floats) -> None:
+    `counts` is the rows in each leaf. A category's blocks must each lie in one value class.
+    """
+
+    def __init__(self, guard: Guard, blocks: Axis, counts: Floats, config: SamplingConfig) -> None:
+        self.config = config
         self.guard, self.blocks, self.column = guard, blocks, guard.book.columns[guard.place]
-        self.counts = np.maximum(counts, LEAST * counts.sum())
-        self.margin = np.bincount(blocks.lookup, self.counts)
-        self.within = self.counts / self.margin[blocks.lookup]
+        self.counts = np.maximum(counts, LEAST_LEAF_SHARE * counts.sum())
+        self.block_counts = np.bincount(blocks.lookup, self.counts)
+        self.within = self.counts / self.block_counts[blocks.lookup]
 
     def shares(self, ticks: Ticks, rows: int) -> NDArray[np.float32]:
         """(row, block): what to multiply the chances by."""
@@ -50,19 +60,19 @@ class Restriction:
         else:
             shares = self.guard.classes(ticks, rows) @ self._of_classes
         present = self.blocks.first_leaves < len(self.column.values)
-        left = shares @ (self.margin * present) / (self.margin @ present)
+        left = shares @ (self.block_counts * present) / (self.block_counts @ present)
         shares /= np.where(present & (left[:, None] > 0), left[:, None], 1)
         shares[~shares.any(axis=1)] = 1
         return shares.astype(np.float32), kinds
 
     def settle(self, leaves: Ints, ticks: Ticks, rng: np.random.Generator) -> Ints:
         """A tick in each row's leaf. Where the rules forbid it, an allowed one in its block."""
-        drawn = draw_ticks(self.column, leaves, self.counts, rng)
+        drawn = draw_ticks(self.column, leaves, self.counts, rng, self.config)
         if self.column.scale is None:
             return drawn
-        strays = np.flatnonzero(self.guard.weights(ticks, len(drawn), drawn[:, None])[:, 0] < 1)
-        step = max(1, AT_ONCE // self.blocks.size)
-        for own in np.split(strays, range(step, len(strays), step)):
+        forbidden = np.flatnonzero(self.guard.weights(ticks, len(drawn), drawn[:, None])[:, 0] < 1)
+        step = max(1, MOST_NUMBERS // self.blocks.size)
+        for own in np.split(forbidden, range(step, len(forbidden), step)):
             earlier = {i: found[own] for i, found in ticks.items()}
             drawn[own] = self._redrawn(self.blocks.lookup[leaves[own]], earlier, rng)
         return drawn

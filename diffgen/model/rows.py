@@ -12,6 +12,8 @@ from diffgen.schema.columns import Column
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """`codes` is (row, column). `ticks` has the columns whose exact values have been drawn."""
+
     codes: Ints
     ticks: dict[int, Ints] = field(default_factory=dict)
 

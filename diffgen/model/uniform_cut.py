@@ -1,26 +1,64 @@
-"""Rows for `method: paper`, which knows only a row's cell. Values spread evenly within it."""
+"""The estimator for `method: paper`, which knows only each row's cell of the generalized table.
+
+    P(row) = (the consistent count of its cell / total) · (uniform within that cell)
+
+It is the distribution of greatest entropy that has those counts, less the rows that rules forbid.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from diffgen.arrays import Ints
+from diffgen.arrays import Floats, Ints
+from diffgen.measurements.records import Measurements
 from diffgen.model.allotment import leaf_widths, leaves_within
 from diffgen.model.conditional import Conditional
+from diffgen.model.config import DEFAULT_MODEL
+from diffgen.model.consistency import possible_counts
 from diffgen.model.exact_values import draw_ticks
 from diffgen.model.rows import Rows
 from diffgen.schema.axes import Axes, Axis, joined, shape
 from diffgen.schema.domain import Domain, full_cut
 from diffgen.schema.rules.guard import guards
 from diffgen.schema.rules.ordering import Ordering
+from diffgen.schema.tables import Table
 
 # A row that breaks a rule is drawn again within its cell this often, before it may leave the cell.
+# More tries would keep a few more rows in their cells, and take longer.
 TRIES = 20
-# The log odds against leaving it.
-LEAVING = 30
+# The log odds against leaving it, which are so long that only a rule can make a row leave.
+LEAVING_LOG_ODDS = 30
 
 
-def rows_from_cut(
+@dataclass(frozen=True, eq=False)
+class UniformCutModel:
+    """`counts` has the rows in each cell of the `cut`."""
+
+    domain: Domain
+    cut: Axes
+    counts: Ints
+
+    @property
+    def leaf_counts(self) -> dict[int, Floats]:
+        return {}
+
+    def sample(self, size: int, rng: np.random.Generator, *, quick: bool = False) -> Rows:
+        return _rows_from_cut(self.domain, self.cut, self.counts, size, rng)
+
+
+class UniformCutEstimator:
+    """Its fit is one projection, so a warm start would save nothing."""
+
+    def fit(
+        self, table: Table, measurements: Measurements, warm_start: UniformCutModel | None = None
+    ) -> UniformCutModel:
+        own = measurements.of_table(table.name)
+        counts = possible_counts(table.domain, own.cut, own.estimate_total())
+        return UniformCutModel(table.domain, own.cut.axes, counts)
+
+
+def _rows_from_cut(
     domain: Domain, cut: Axes, counts: Ints, size: int, rng: np.random.Generator
 ) -> Rows:
     edges = np.cumsum(counts.ravel() + 1e-9)
@@ -51,7 +89,9 @@ def _within(domain: Domain, axes: Sequence[Axis], groups: Ints, rng: np.random.G
     for i, (column, axis) in enumerate(zip(domain.columns, axes, strict=True)):
         rows.codes[:, i] = leaves_within(column, axis, groups[:, i], rng)
         if i in domain.rulebook.ruled:
-            rows.put(i, column, draw_ticks(column, rows.codes[:, i], None, rng))
+            rows.put(
+                i, column, draw_ticks(column, rows.codes[:, i], None, rng, DEFAULT_MODEL.sampling)
+            )
     return rows
 
 
@@ -63,9 +103,8 @@ def _mended(domain: Domain, axes: Sequence[Axis], broken: Rows, rng: np.random.G
     for i in order:
         blocks, widths = joined([axes[i], domain.rulebook.axis(i)]), leaf_widths(domain.columns[i])
         away = axes[i].lookup[blocks.first_leaves] != np.arange(axes[i].size)[:, None]
-        effects = np.log(np.bincount(blocks.lookup, widths)) - LEAVING * away
-        given = ((axes[i],),)
-        Conditional(widths, blocks, given, effects.astype(np.float32), guarded[i]).draw(
-            rows, (), rng
-        )
+        effects = np.log(np.bincount(blocks.lookup, widths)) - LEAVING_LOG_ODDS * away
+        given, odds = ((axes[i],),), effects.astype(np.float32)
+        conditional = Conditional(widths, blocks, given, odds, guarded[i], DEFAULT_MODEL.sampling)
+        conditional.draw(rows, (), rng)
     return rows

@@ -1,64 +1,65 @@
-"""Tell the steward when noise drowns the signal, judging by the noisy tables alone."""
-
-from collections.abc import Sequence
+"""Tell the steward when noise drowns the signal, judging by the noisy marginals alone."""
 
 import numpy as np
 
-from diffgen.measurements.records import Measurement
+from diffgen.measurements.records import Measurement, Measurements
 from diffgen.model.evidence import evidence_of
 from diffgen.schema.tables import Table
+from diffgen.synthesis.config import ADVICE
 
 REMEDY = "Raise ε, release fewer columns, or release more rows at a time."
-# A table is drowned when its noise, summed over cells, is past this share of the rows.
-DROWNED = 0.5
-# Standard deviations past which a link with the class is not put down to noise.
-CLEAR = 4.0
+# The variance of the square of Laplace noise, in squares of the noise's own variance.
+SQUARED_LAPLACE_VARIANCE = 5
+# Each variance gains this, as whole counts cannot follow a class mix to within half a row.
+ROUNDING_VARIANCE = 0.25
 
 
-def advise(spec: Table, tables: Sequence[Measurement], total: int) -> list[str]:
-    """The model smooths its own tables, so those are judged by what they say of each column."""
-    subjects: dict[str, float] = {}
-    for table in tables:
-        if table.role in ("cut", "keep"):
-            names = spec.domain.title(table.axes)
-            what = "the generalized table" if table.role == "cut" else f"the table of {names}"
-            subjects[f"{what} (±{table.noise.margin()} each)"] = table.counts.size * table.noise.sd
-    details = [table for table in tables if table.role == "detail"]
-    for i, column in enumerate(spec.columns):
+def advise(table: Table, measurements: Measurements, total: int) -> list[str]:
+    """The model smooths its own marginals, so those are judged by what they say of each column."""
+    summed_noise: dict[str, float] = {}
+    for found in measurements:
+        if found.role in ("cut", "keep"):
+            names = table.domain.title(found.axes)
+            what = "the generalized table" if found.role == "cut" else f"the table of {names}"
+            what += f" (±{found.noise.margin()} each)"
+            summed_noise[what] = found.counts.size * found.noise.sd
+    details = measurements.with_role("detail")
+    for i, column in enumerate(table.columns):
         if evidence := evidence_of(details, i):
-            subjects[f"the table of {column.name}"] = min(
+            summed_noise[f"the table of {column.name}"] = min(
                 e.axis.size * e.variance**0.5 for e in evidence
             )
+    # The mean size of Laplace noise is its deviation over √2.
     advice = [
         f"Noise drowns most cells of {what}. Trust only its large counts."
-        for what, noise in subjects.items()
-        if noise / 2**0.5 > DROWNED * total
+        for what, noise in summed_noise.items()
+        if noise / 2**0.5 > ADVICE.drowned_share * total
     ]
-    if 2 * len(advice) >= len(subjects):
+    if 2 * len(advice) >= len(summed_noise):
         return [f"Noise drowns the signal: it rivals the counts themselves. {REMEDY}"]
-    if len(advice) > 3:
-        advice[3:] = [f"The same holds for {len(advice) - 3} more tables."]
+    if (unnamed := len(advice) - ADVICE.most_named) > 0:
+        advice[ADVICE.most_named :] = [f"The same holds for {unnamed} more tables."]
     links = [
-        class_link(table, place)
-        for table in tables
-        for place, axis in enumerate(table.axes)
-        if axis.column == spec.label_place and 1 < axis.size < table.counts.size
+        _link_with_label(found, place)
+        for found in measurements
+        for place, axis in enumerate(found.axes)
+        if axis.column == table.label_place and 1 < axis.size < found.counts.size
     ]
-    if links and max(max(links), sum(links) / len(links) ** 0.5) < CLEAR:
+    # Either the strongest link must stand clear, or all of them together by Stouffer's method.
+    if links and max(max(links), sum(links) / len(links) ** 0.5) < ADVICE.clear_deviations:
         advice.append(
-            f"No column's link with {spec.label} stands clear of the noise, so expect little of "
+            f"No column's link with {table.label} stands clear of the noise, so expect little of "
             f"a model trained on this release. {REMEDY}"
         )
     return advice
 
 
-def class_link(table: Measurement, label_place: int) -> float:
-    """How far a table is from having one class mix throughout, in standard deviations of noise."""
-    counts = np.moveaxis(table.counts, label_place, -1).reshape(-1, table.axes[label_place].size)
+def _link_with_label(found: Measurement, label_place: int) -> float:
+    """A χ² test of one class mix throughout a marginal, in standard deviations of its noise."""
+    counts = np.moveaxis(found.counts, label_place, -1).reshape(-1, found.axes[label_place].size)
     classes = np.maximum(counts.sum(axis=0), 1)
     direction = classes / np.linalg.norm(classes)
-    residue = counts - np.outer(counts @ direction, direction)
+    residuals = counts - np.outer(counts @ direction, direction)
     freedom = max(1, (counts.shape[0] - 1) * (counts.shape[1] - 1))
-    excess = (residue**2).sum() / (table.noise.sd**2 + 0.25) - freedom
-    # The square of Laplace noise has five times its variance squared.
-    return float(excess / (5 * freedom) ** 0.5)
+    excess = (residuals**2).sum() / (found.noise.sd**2 + ROUNDING_VARIANCE) - freedom
+    return float(excess / (SQUARED_LAPLACE_VARIANCE * freedom) ** 0.5)

@@ -1,7 +1,13 @@
-"""Move some values of the synthetic rows, until they add up to the published totals.
+"""Calibrate the synthetic rows to the published totals, by moving some of their values.
 
-A value moves to a nearby one that another row has, so heaps and round figures stay as they are.
-Each total stands for its whole sum, so the rows are not drawn towards a clipped one.
+With the rows' own sums s, the noisy sums y of variance V, and a covariance C for the model's error,
+the goal is the best linear estimate, as in calibration of surveys (Deville and Särndal, 1992):
+
+    goal = s + C (C + V)⁻¹ (y − s)
+
+Rows keep equal weights, so it is their values that move. A value moves to a nearby one that another
+row has, so heaps and round figures stay as they are. Each total stands for its whole sum, so the
+rows are not drawn towards a clipped one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,48 +24,39 @@ from diffgen.schema.axes import cell_of
 from diffgen.schema.domain import Domain
 from diffgen.schema.rules.moves import moves
 from diffgen.schema.ticks import published_ticks
-
-PASSES = 30
-# The model's own sum of a group is taken to be off by about this share. A noisy sum that is less
-# sure than that is followed less, but always to within NEAR of its margin.
-DOUBT, NEAR = 0.3, 0.8
-# Moving stops within this share of the margin.
-CLOSE = 0.05
-# One move changes a value by at most a share in this range, the larger as more is missing.
-STRETCH = (0.2, 1.0)
-# In a sample, a group of this many rows is half left to chance.
-FEW = 10
-# A mean past this share of the rows' largest value would pile its group up there. These multiples
-# of it are then values to move to.
-NEAR_THE_END, NEW_VALUES = 0.9, np.geomspace(0.5, 3, 200)
-# So would a mean so low that less than this share of the values is within twice it, as where wide
-# bounds put the rows far too high. The new values then lie evenly up to twice the mean.
-FEW_BELOW = 0.05
+from diffgen.synthesis.config import CALIBRATION
 
 
-class Agreement:
-    """For `size` rows that stand for `total` real ones, and come a chunk at a time."""
+class Calibration:
+    """The calibration of `size` rows, which stand for `total` real ones and come in chunks."""
 
     def __init__(self, domain: Domain, totals: Sequence[Total], size: int, total: int) -> None:
         self.domain, self.totals, self.size, self.total = domain, totals, size, max(total, 1)
         # What the chunks so far fell short by, in ticks.
-        self.owed = {t: np.zeros(t.sums.size) for t in totals}
+        self.shortfall = {t: np.zeros(t.sums.size) for t in totals}
 
-    def bring_about(self, rows: Rows, rng: np.random.Generator) -> None:
+    def apply(self, rows: Rows, rng: np.random.Generator) -> None:
         """Every summed column of `rows` must have its ticks."""
         share, goals, pools = len(rows) / self.total, dict[Total, Floats](), dict[int, Ints]()
         for place in {total.column for total in self.totals if self._present(rows, total).any()}:
             own = [total for total in self.totals if total.column == place]
             goals |= zip(own, self._goals(rows, own, share), strict=True)
             pools[place] = self._pool(rows, {total: goals[total] for total in own})
-        for done in range(PASSES):
+        for done in range(CALIBRATION.passes):
             # Zeros often mean "none". They move last, and only to bring a sum within its margin.
-            zeros = done >= PASSES - 4
+            zeros = done >= CALIBRATION.passes - CALIBRATION.passes_with_zeros
             for total, goal in goals.items():
-                close = share * total.margins * (1 - NEAR if zeros else CLOSE) + 0.5
+                close = (
+                    share
+                    * total.margins
+                    * (1 - CALIBRATION.near_share if zeros else CALIBRATION.close_share)
+                    + 0.5
+                )
                 self._move(rows, total, goal, close, pools[total.column], zeros, rng)
-        # A new mapping, so that a copy of this agreement can go on from the same chunk.
-        self.owed = self.owed | {t: goal - self._sums(rows, t) for t, goal in goals.items()}
+        # A new mapping, so that a copy of this calibration can go on from the same chunk.
+        self.shortfall = self.shortfall | {
+            t: goal - self._sums(rows, t) for t, goal in goals.items()
+        }
 
     def _pool(self, rows: Rows, goals: Mapping[Total, Floats]) -> Ints:
         """The sorted values that a row may move to, for the totals of one column.
@@ -72,14 +69,17 @@ class Agreement:
         pool, means = rows.ticks[first.column][present], [0.0]
         for total, goal in goals.items():
             sizes = np.bincount(cell_of(rows.codes, total.by)[present], minlength=len(goal))
-            means += (goal[sizes >= FEW] / sizes[sizes >= FEW]).tolist()
+            means += (
+                goal[sizes >= CALIBRATION.few_rows] / sizes[sizes >= CALIBRATION.few_rows]
+            ).tolist()
         for mean in (min(means), max(means)):
-            if abs(mean) > NEAR_THE_END * max((np.sign(mean) * pool).max(), 0):
-                new = np.rint(mean * NEW_VALUES).astype(np.int64)
+            if abs(mean) > CALIBRATION.near_the_end * max((np.sign(mean) * pool).max(), 0):
+                multiples = np.geomspace(*CALIBRATION.new_value_range, CALIBRATION.new_values)
+                new = np.rint(mean * multiples).astype(np.int64)
                 new = new[(column.tick_edges[0] <= new) & (new < column.null_tick)]
                 pool = np.append(pool, published_ticks(column, new))
         least = min((mean for mean in means if mean > 0), default=0)
-        if least and np.mean(pool <= 2 * least) < FEW_BELOW:
+        if least and np.mean(pool <= 2 * least) < CALIBRATION.few_below:
             new = np.rint(np.linspace(0, 2 * least, len(pool))).astype(np.int64)
             new = new[(column.tick_edges[0] <= new) & (new < column.null_tick)]
             pool = np.append(pool, published_ticks(column, new))
@@ -93,8 +93,9 @@ class Agreement:
         return np.asarray(rows.ticks[total.column] != self.domain.columns[total.column].null_tick)
 
     def _goals(self, rows: Rows, totals: Sequence[Total], share: float) -> list[Floats]:
-        """The likeliest sums of one column, given the rows and all its totals. They are sums of
-        one set of values, so no two of them pull against each other.
+        """The likeliest sums of one column, given the rows and all its totals.
+
+        They are sums of one set of values, so no two of them contradict each other.
         """
         present = np.flatnonzero(self._present(rows, totals[0]))
         values, sizes = rows.ticks[totals[0].column][present] * 1.0, [t.sums.size for t in totals]
@@ -110,23 +111,28 @@ class Agreement:
                 for t in totals
             ]
         )
-        room = abs(values) + 0.01 * abs(values).mean() + 1e-3
-        doubt = member @ diags_array(room * (DOUBT**2 * room.sum() / max(sizes))) @ member.T
+        magnitudes = abs(values) + CALIBRATION.least_size_share * abs(values).mean() + 1e-3
+        covariance = (
+            member
+            @ diags_array(magnitudes * (CALIBRATION.model_error**2 * magnitudes.sum() / max(sizes)))
+            @ member.T
+        )
         margins = share * np.concatenate([t.margins for t in totals])
         noise = (margins / NORMAL_POINT) ** 2
         own = member @ values
         wanted = share * np.concatenate([t.sums for t in totals])
-        system = doubt + diags_array(noise + 1e-6)
-        pull = cg(
+        system = covariance + diags_array(noise + 1e-6)
+        # Groups are few, or sparse, so this converges long before its last step.
+        solved = cg(
             system, wanted - own, M=diags_array(1 / system.diagonal()), maxiter=200, rtol=1e-9
         )
-        near = NEAR * margins
-        goals = np.clip(own + doubt @ pull[0], wanted - near, wanted + near)
+        near = CALIBRATION.near_share * margins
+        goals = np.clip(own + covariance @ solved[0], wanted - near, wanted + near)
         if self.size != self.total:
-            crowd = member.sum(axis=1)
-            goals = own + (goals - own) * crowd / (crowd + FEW)
+            group_sizes = member.sum(axis=1)
+            goals = own + (goals - own) * group_sizes / (group_sizes + CALIBRATION.few_rows)
         parts = np.split(goals, np.cumsum(sizes)[:-1])
-        return [part + self.owed[total] for part, total in zip(parts, totals, strict=True)]
+        return [part + self.shortfall[total] for part, total in zip(parts, totals, strict=True)]
 
     def _move(
         self,
@@ -148,10 +154,13 @@ class Agreement:
         own = own[np.argsort(groups[own], kind="stable")]
         old, groups = ticks[own], groups[own]
         size, up = np.bincount(groups, abs(old), len(goal)) + 1, missing[groups] > 0
-        new = _nearby(pool, old, up, np.clip(4 * abs(missing) / size, *STRETCH)[groups], rng)
+        stretch = np.clip(
+            CALIBRATION.stretch_factor * abs(missing) / size, *CALIBRATION.stretch_range
+        )
+        new = _nearby(pool, old, up, stretch[groups], rng)
         changed = self._changed(rows.ticks_at(own), total.column, new)
         step = abs(changed[total.column] - old).astype(float)
-        step[step > 1.5 * abs(missing[groups])] = 0
+        step[step > CALIBRATION.overshoot * abs(missing[groups])] = 0
         spent = np.cumsum(step)
         spent -= (spent - step)[np.searchsorted(groups, groups)]
         taken = (step > 0) & (spent - step / 2 <= abs(missing[groups]))

@@ -1,6 +1,11 @@
-"""Which two-column tables of the synthetic rows can be trusted, and in which groups.
+"""Verdicts: which two-way tables of the synthetic rows can be trusted, and in which groups.
 
-A table is *near* if at most a tenth of its rows would have to change cells to give the real one.
+A table is *near* if its total variation distance from the real one is at most a tenth. A noisy
+marginal y vouches for the rows' table s by the triangle inequality:
+
+    ‖s − true‖₁ ≤ ‖s − y‖₁ + ‖noise‖₁
+
+The last term is bounded with high probability. Groups are merged until the bound is near enough.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -20,24 +25,18 @@ from diffgen.schema.binning import binned
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.group_names import labels
+from diffgen.synthesis.config import VERDICTS
 
-NEAR = 0.1
-# In full, a number stands in about this many bins of equal weight.
-FULL_BINS = 12
-# Where within a cell of its grid a number lies is a guess. If two rows share such a cell more often
-# than this, a table with other cut points may be far off, and the column's links are only coarse.
-CROWDED = 0.04
 EACH_VALUE = "each value"
-# Noise's mean size is at most this share of its deviation. The sum of its sizes seldom passes its
-# own mean by more than SPREAD deviations times the root of the cells.
-MEAN_SIZE, SPREAD = 0.8, 1.5
-
 Pair = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class Link:
-    """The rows' table over these two axes is near the real one. `kept` axes are the full ones."""
+    """A verdict that the rows' table over these two axes is near the real one.
+
+    It is `kept` if those are the columns' full axes, and `coarse` if they have fewer groups.
+    """
 
     axes: Axes
     verdict: Literal["kept", "coarse"]
@@ -51,13 +50,13 @@ def full_axes(domain: Domain, codes: Ints) -> list[Axis]:
     """Each category by its values, and each number in bins that these rows fill evenly."""
     axes = []
     for i, column in enumerate(domain.columns):
-        if column.scale is None or len(column.values) <= FULL_BINS:
+        if column.scale is None or len(column.values) <= VERDICTS.full_bins:
             axes.append(Axis.leaves(i, column))
         else:
             mass = np.bincount(codes[:, i], minlength=column.size)[: len(column.values)]
             axes.append(
                 _without_empty(
-                    column, binned(i, column, mass.astype(float) + 1e-6, FULL_BINS), mass
+                    column, binned(i, column, mass.astype(float) + 1e-6, VERDICTS.full_bins), mass
                 )
             )
     return axes
@@ -71,9 +70,13 @@ def _without_empty(column: Column, axis: Axis, mass: Ints) -> Axis:
 
 
 def find_links(
-    domain: Domain, codes: Ints, total: int, tables: Sequence[Measurement], kept: Collection[Pair]
+    domain: Domain,
+    codes: Ints,
+    total: int,
+    measurements: Sequence[Measurement],
+    kept: Collection[Pair],
 ) -> list[Link]:
-    """`kept` are the pairs that a paid check found near. Noisy tables can vouch for others."""
+    """`kept` are the pairs that a paid check found near. Noisy marginals can vouch for others."""
     if not len(codes):
         return []
     full, rows = full_axes(domain, codes), CrossTabulator(codes)
@@ -83,15 +86,15 @@ def find_links(
         return Link((full[a], full[b]), "coarse" if crowded & {a, b} else "kept")
 
     found = {pair: in_full(*pair) for pair in kept}
-    for table in tables:
+    for measured in measurements:
         own = sorted(
-            (a for a in table.axes if a.column in domain.own_places), key=lambda a: a.column
+            (a for a in measured.axes if a.column in domain.own_places), key=lambda a: a.column
         )
         for axes in combinations((axis for axis in own if axis.size > 1), 2):
             before = found.get(pair := (axes[0].column, axes[1].column))
             if before == in_full(*pair):
                 continue
-            near = _vouched_for(domain, Evidence.of(table, axes), rows, total)
+            near = _vouched_for(domain, Evidence.of(measured, axes), rows, total)
             if near and all(joined([a, full[a.column]]).size == a.size for a in near):
                 found[pair] = in_full(*pair)
             elif near and (before is None or cells(near) > cells(before.axes)):
@@ -101,13 +104,11 @@ def find_links(
 
 def _is_crowded(column: Column, leaves: Ints) -> bool:
     shares = np.bincount(leaves, minlength=column.size) / len(leaves)
-    return bool((shares[np.diff(column.tick_edges) > 1] ** 2).sum() > CROWDED)
+    return bool((shares[np.diff(column.tick_edges) > 1] ** 2).sum() > VERDICTS.crowded_share)
 
 
 def _vouched_for(domain: Domain, seen: Evidence, rows: CrossTabulator, total: int) -> Axes | None:
-    """The finest groups in which the rows' distance from the noisy table, and the most that the
-    noise is likely to add to it, are near together.
-    """
+    """The finest groups in which the noisy marginal shows the rows to be near, if any."""
     axes = seen.parents[0], seen.axis
     ours = rows.counts(axes).astype(float) * (total / len(rows.codes))
     for first, second in _coarser(domain, axes, ours):
@@ -115,15 +116,18 @@ def _vouched_for(domain: Domain, seen: Evidence, rows: CrossTabulator, total: in
         gaps, variances = np.zeros(shape), np.zeros(shape)
         np.add.at(gaps, places, ours - seen.counts)
         np.add.at(variances, places, seen.variance)
-        noise = MEAN_SIZE * np.sqrt(variances).sum() + SPREAD * variances.sum() ** 0.5
-        if np.abs(gaps).sum() + noise <= 2 * NEAR * total:
+        noise = (
+            VERDICTS.mean_noise_share * np.sqrt(variances).sum()
+            + VERDICTS.noise_deviations * variances.sum() ** 0.5
+        )
+        if np.abs(gaps).sum() + noise <= 2 * VERDICTS.near_share * total:
             merged = zip(axes, (first, second), strict=True)
             return tuple(Axis.of(a.column, keys[a.lookup].tolist()) for a, keys in merged)
     return None
 
 
 def _coarser(domain: Domain, axes: Axes, counts: Floats) -> Iterator[tuple[Ints, Ints]]:
-    """Each axis's groups merged into ever fewer, down to two."""
+    """Each axis's groups merged into ever fewer, a third at a time, down to two."""
     sizes, masses = [axis.size for axis in axes], (counts.sum(axis=1), counts.sum(axis=0))
     while True:
         first, second = (

@@ -1,4 +1,4 @@
-"""A release in memory: noisy tables, and all that can be made from them for free."""
+"""A release in memory: noisy measurements, and all that can be made from them for free."""
 
 import secrets
 from collections.abc import Iterable, Iterator
@@ -12,22 +12,25 @@ import pandas as pd
 from diffgen.errors import UsageError
 from diffgen.measurements.records import Measurement, Measurements
 from diffgen.measurements.steps import Step
+from diffgen.model.estimators import ESTIMATORS
+from diffgen.model.interface import Model
 from diffgen.model.rows import Rows
 from diffgen.schema import limits
 from diffgen.schema.domain import full_cut
 from diffgen.spec import Spec
 from diffgen.synthesis import frames
 from diffgen.synthesis.advice import REMEDY, advise
-from diffgen.synthesis.calibration import Agreement
+from diffgen.synthesis.calibration import Calibration
 from diffgen.synthesis.decoding import decode
 from diffgen.synthesis.legend import generalize, read_legends
 from diffgen.synthesis.links import Link, Pair, find_links, links_frame
-from diffgen.synthesis.sampler import RowSource
+from diffgen.synthesis.sampler import RowSampler
 from diffgen.synthesis.totals import total_advice, total_frame
 
-# At a tiny ε the noisy total is mostly noise, and can be vast.
+# At a tiny ε the noisy total is mostly noise, and can be vast. So `rows()` stops at this many.
 MOST_ROWS_BY_DEFAULT = 5_000_000
-# Rows are drawn in chunks of the lesser of these sizes, or of up to twice that.
+# Rows are drawn in chunks of the lesser of these sizes, or of up to twice that. Larger chunks
+# are balanced better, and take more memory.
 ROWS_A_CHUNK, VALUES_A_CHUNK = 200_000, 4_000_000
 _RESULTS = ("spec", "measurements", "steps", "near_pairs", "row_order")
 
@@ -75,10 +78,10 @@ class Release:
     @cached_property
     def kept(self) -> dict[tuple[str, ...], pd.DataFrame]:
         """The table for each entry of the spec's `keep`."""
-        tables = [table for table in self.measurements if table.role == "keep"]
+        kept = self.measurements.with_role("keep")
         return {
-            tuple(group): frames.counted_frame(self.spec.domain, table, self.total)
-            for group, table in zip(self.spec.document.keep, tables, strict=True)
+            tuple(group): frames.counted_frame(self.spec.domain, found, self.total)
+            for group, found in zip(self.spec.document.keep, kept, strict=True)
         }
 
     @cached_property
@@ -141,29 +144,32 @@ class Release:
         return self._stored_start[0]
 
     @cached_property
-    def _stored_start(self) -> tuple[Rows, Agreement]:
+    def _stored_start(self) -> tuple[Rows, Calibration]:
         return self._start(self.stored_size)
 
-    def _start(self, count: int) -> tuple[Rows, Agreement]:
-        agreement = Agreement(self.spec.domain, self.measurements.sums, count, self.total)
-        return self._chunk(count, 0, agreement), agreement
+    def _start(self, count: int) -> tuple[Rows, Calibration]:
+        """The first chunk of so many rows, and the calibration as that chunk leaves it."""
+        calibration = Calibration(self.spec.domain, self.measurements.sums, count, self.total)
+        return self._chunk(count, 0, calibration), calibration
 
     def _chunks(self, count: int) -> Iterator[Rows]:
         rows, begun = self._stored_start if count == self.stored_size else self._start(count)
         yield rows
-        agreement = copy(begun)
+        calibration = copy(begun)
         for done in range(1, self._chunk_count(count)):
-            yield self._chunk(count, done, agreement)
+            yield self._chunk(count, done, calibration)
 
-    def _chunk(self, count: int, done: int, agreement: Agreement) -> Rows:
+    def _chunk(self, count: int, done: int, calibration: Calibration) -> Rows:
         rng = np.random.default_rng([self.row_order, done])
-        rows = self._source.for_size(count).draw((count + done) // self._chunk_count(count), rng)
-        agreement.bring_about(rows, rng)
+        sampler = RowSampler(self.spec.domain, self._model, count)
+        rows = sampler.draw((count + done) // self._chunk_count(count), rng)
+        calibration.apply(rows, rng)
         return rows
 
     def _chunk_count(self, count: int) -> int:
         return max(1, count // min(ROWS_A_CHUNK, VALUES_A_CHUNK // len(self.spec.columns)))
 
     @cached_property
-    def _source(self) -> RowSource:
-        return RowSource.of(self.spec, self.measurements, self.total)
+    def _model(self) -> Model:
+        model: Model = ESTIMATORS[self.spec.method].fit(self.spec.table, self.measurements)
+        return model

@@ -27,8 +27,8 @@ def total_frame(domain: Domain, total: Total) -> pd.DataFrame:
     means = np.clip(sums / sure, lows, highs)
     frame = pd.DataFrame(index=range(1))
     if total.by:
-        table = Measurement("total", replace(total.marginal, axes=total.by), counts, total.noise)
-        frame = cell_frame(domain, table, [axis.column for axis in total.by]).iloc[:, :-1]
+        counted = Measurement("total", replace(total.marginal, axes=total.by), counts, total.noise)
+        frame = cell_frame(domain, counted, [axis.column for axis in total.by]).iloc[:, :-1]
     return frame.assign(
         _noisy_sum=sums,
         _sum_margin=sum_margins,

@@ -1,7 +1,14 @@
-"""The default method: noisy tables, each chosen where a model of those before it is most wrong.
+"""The default method: measure marginals, each chosen where a model of those before is most wrong.
+
+It follows the select, measure and estimate loop of MWEM (Hardt, Ligett and McSherry, NeurIPS 2012)
+and of AIM (McKenna, Mullins, Sheldon and Miklau, VLDB 2022). A candidate marginal r scores
+
+    weight(r) · (‖true counts of r − the model's‖₁ − the error that measuring r would leave)
+
+As in DiffGen, a marginal generalizes each column as far as its noise demands.
 
 True data enters through `measure`, and through `sample`, which only ever becomes scores for
-`Meter.choose`. Every size and branch comes from the spec or from noisy results. docs/privacy.md
+`Meter.choose`. Every size and branch comes from the schema or from noisy results. docs/privacy.md
 follows these steps.
 """
 
@@ -10,13 +17,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from diffgen.arrays import Codes, Floats
-from diffgen.measurements.records import Measurement, Role
+from diffgen.measurements.records import Measurement, Measurements, Role
 from diffgen.methods.adaptive.candidates import Round, candidates, widened
-from diffgen.methods.adaptive.cut import specialize
-from diffgen.methods.adaptive.interim_model import Guess
-from diffgen.methods.adaptive.one_way import coarse_label, label_groups, survey_tables
-from diffgen.methods.adaptive.plan import CUT_CELLS, Plan, is_one_list, most_cells, total_step
-from diffgen.methods.adaptive.refinement import looks_at_tails, looks_by_label
+from diffgen.methods.adaptive.config import AdaptiveConfig
+from diffgen.methods.adaptive.cut import cut_axes
+from diffgen.methods.adaptive.interim_model import InterimModel
+from diffgen.methods.adaptive.one_way import coarse_label, label_groups, one_way_marginals
+from diffgen.methods.adaptive.plan import Plan, is_one_list, most_cells, total_step
+from diffgen.methods.adaptive.refinement import refinements_by_label, refinements_of_tails
 from diffgen.methods.planning import divide
 from diffgen.model.consistency import best_counts
 from diffgen.privacy.budget import Cost
@@ -29,82 +37,91 @@ from diffgen.schema.tables import Table
 
 
 def run_adaptive(
-    spec: Table, counter: Counter, meter: Meter, kept: Sequence[Measurement]
+    table: Table,
+    counter: Counter,
+    meter: Meter,
+    kept: Sequence[Measurement],
+    config: AdaptiveConfig,
 ) -> list[Measurement]:
-    tables = list[Measurement]()
+    """Spend all that the meter holds. `kept` were measured before, and inform every choice."""
+    meter, measured = meter.with_bound(table.max_rows), list[Measurement]()
 
-    def count(wanted: Sequence[Axes], cost: Cost, role: Role = "detail") -> None:
-        tables.extend(measure(spec, counter, meter, role, wanted, divide(cost, wanted)))
+    def count(marginals: Sequence[Axes], cost: Cost, role: Role = "detail") -> None:
+        measured.extend(measure(table, counter, meter, role, marginals, divide(cost, marginals)))
+
+    def known() -> Measurements:
+        return Measurements([*kept, *measured])
 
     def error(cost: Cost) -> float:
-        """A cell's mean error at this cost. Below half a row, finer tables gain nothing."""
-        return max(0.75 * cost.noise(spec.max_rows).sd, 0.5)
+        """A cell's mean error at this cost."""
+        return max(config.mean_error_share * cost.noise(table.max_rows).sd, config.least_error)
 
-    if is_one_list(spec):
-        count([(spec.domain.leaves(spec.domain.names[0]),)], meter.left, "cut")
-        return tables
+    if is_one_list(table):
+        count([(table.domain.leaves(table.columns[0].name),)], meter.left, "cut")
+        return measured
 
     # 1. Count the rows. Every size and cost below follows from these noisy counts.
-    groups = label_groups(spec)
-    count([(groups,)], total_step(spec, meter.left).cost)
-    label, classes = coarse_label(spec, tables[0], error(meter.left))
-    plan = Plan.best(spec, meter.delta, meter.left, classes.tolist())
+    groups = label_groups(table, config)
+    count([(groups,)], total_step(table, meter.left, config).cost)
+    label, classes = coarse_label(table, measured[0], error(meter.left), config)
+    plan = Plan.best(table, meter.left, meter.delta, classes.tolist(), config)
     if plan.budget.rho:
         meter.concentrate()
     sample = counter.sample(plan.sample_rate)
 
-    # 2. Survey every column by the label. Where ε is too thin for that, choose the few that tell.
-    room = max(1, classes.sum()) / error(plan.survey.cost / len(spec.columns))
-    survey = survey_tables(spec, label, spec.features, room)
+    # 2. Measure every column by the label. Where ε is too thin for that, choose a few columns.
+    snr = max(1, classes.sum()) / error(plan.one_way.cost / len(table.columns))
+    marginals = one_way_marginals(table, label, table.features, snr, config)
     if plan.screened:
-        survey = survey_tables(spec, label, _screen(survey, sample, classes, meter, plan), room)
-        count([table for table in survey if len(table) > 1], plan.survey.cost / 2)
-        count([table for table in survey if len(table) == 1], plan.survey.cost / 2)
+        predictors = _screen(marginals, sample, classes, meter, plan)
+        marginals = one_way_marginals(table, label, predictors, snr, config)
+        count([axes for axes in marginals if len(axes) > 1], plan.one_way.cost / 2)
+        count([axes for axes in marginals if len(axes) == 1], plan.one_way.cost / 2)
     else:
-        count(survey, plan.survey.cost)
+        count(marginals, plan.one_way.cost)
 
-    # 3. Count some numbers again: those that bear most on the label, and those with long tails.
-    if plan.looks:
-        each = plan.look.cost / plan.looks
-        looks = looks_by_label(Guess(spec, [*kept, *tables], label, error(each)), plan.looks)
-        count(looks, each * len(looks))
+    # 3. Measure some numbers again: those that bear most on the label, and those with long tails.
+    interim = None
+    if plan.refinements:
+        each = plan.refinement.cost / plan.refinements
+        interim = InterimModel(table, known(), label, error(each), config)
+        marginals = refinements_by_label(interim, plan.refinements)
+        count(marginals, each * len(marginals))
     if plan.tails:
         each = plan.tail.cost / plan.tails
-        looks = looks_at_tails(spec.domain, [*kept, *tables], plan.tails, error(each))
-        count(looks, each * len(looks))
+        marginals = refinements_of_tails(table.domain, known(), plan.tails, error(each), config)
+        count(marginals, each * len(marginals))
 
-    # 4. In rounds, choose the tables that the model so far gets most wrong, and count them.
-    choice, picks = plan.choose.cost / plan.picks, plan.picks
+    # 4. In rounds, choose the marginals that the model so far gets most wrong, and measure them.
+    choice, picks = plan.selection.cost / plan.picks, plan.picks
     each = (meter.left - plan.cut.cost) / plan.picks - choice
-    for rounds in plan.sittings:
-        batch = sum(rounds)
-        most = (most_cells(spec) - CUT_CELLS - sum(t.counts.size for t in tables)) // picks
-        guess = Guess(spec, [*kept, *tables], label, error(each))
-        chosen = _choose(guess, most, sample, plan.sample_rate, meter, choice, rounds)
-        count(widened(guess, chosen, most), (each + choice) * batch - choice * len(chosen))
+    for rounds in plan.rounds_by_fit:
+        batch, cells_used = sum(rounds), sum(found.counts.size for found in measured)
+        most = (most_cells(table) - config.cut.most_cells - cells_used) // picks
+        interim = InterimModel(table, known(), label, error(each), config)
+        chosen = _select(interim, most, sample, plan.sample_rate, meter, choice, rounds)
+        count(widened(interim, chosen, most), (each + choice) * batch - choice * len(chosen))
         picks -= batch
 
-    # 5. Specialize the cut on the model's own rows, and count it.
-    target = guess.cut_target() if spec.label is None else label
-    last = groups if groups.size == len(groups.groups) and spec.label is not None else target
-    size = min(
-        max(guess.model.total / error(meter.left) / 12 / last.size, 4), CUT_CELLS / last.size
-    )
-    count([(*specialize(spec.domain, guess.imagined, target, size), last)], meter.left, "cut")
-    return tables
+    # 5. Specialize the cut on the last model's own rows, and measure it.
+    assert interim
+    count([cut_axes(interim, groups, error(meter.left))], meter.left, "cut")
+    return measured
 
 
 def _screen(
-    survey: Sequence[Axes], sample: Codes, classes: Floats, meter: Meter, plan: Plan
+    marginals: Sequence[Axes], sample: Codes, classes: Floats, meter: Meter, plan: Plan
 ) -> list[int]:
+    """Choose, one at a time, the columns whose class mix varies the most between their groups."""
     shares = np.rint(classes * WEIGHT_UNITS / classes.sum()).astype(np.int64)
     mix = best_counts(shares, WEIGHT_UNITS)
-    scores = {t[0].column: link(count_codes(sample, t), mix) for t in survey if len(t) > 1}
+    by_label = (axes for axes in marginals if len(axes) > 1)
+    scores = {axes[0].column: link(count_codes(sample, axes), mix) for axes in by_label}
     chosen = []
     for _ in range(min(plan.screened, len(scores))):
         (pick,) = meter.choose(
             [np.array(list(scores.values()))],
-            plan.screen.cost / plan.screened,
+            plan.screening.cost / plan.screened,
             "choice of a column to count by the label",
             sensitivity=2 * WEIGHT_UNITS,
             monotonic=False,
@@ -115,22 +132,23 @@ def _screen(
     return chosen
 
 
-def _choose(
-    guess: Guess,
-    most: int,
+def _select(
+    interim: InterimModel,
+    most_cells: int,
     sample: Codes,
     rate: float,
     meter: Meter,
     cost: Cost,
     rounds: Sequence[int],
 ) -> list[Axes]:
+    """Choose so many marginals in each of the `rounds`, at this `cost` for each choice."""
     true, scores = CrossTabulator(sample), dict[Axes, int]()
-    for c in candidates(guess, most, rate):
-        weight = round(c.weight * WEIGHT_UNITS)
-        scores[c.table] = misfit(true.counts(c.table), c.expected, c.allowance, weight)
+    for own in candidates(interim, most_cells, rate):
+        weight = round(own.weight * WEIGHT_UNITS)
+        scores[own.axes] = misfit(true.counts(own.axes), own.expected, own.allowance, weight)
     values, chosen = np.array([*scores.values()]), list[Axes]()
     for wanted in rounds:
-        offers, enough = Round(guess, list(scores), chosen), len(chosen) + wanted
+        offers, enough = Round(interim.table, list(scores), chosen), len(chosen) + wanted
         while len(offers.live) and len(chosen) < enough:
             (pick,) = meter.choose(
                 [values[offers.live]],

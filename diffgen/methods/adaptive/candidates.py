@@ -1,4 +1,9 @@
-"""Which further tables are offered to a private choice. All of it follows from noisy tables."""
+"""Which further marginals are offered to a private choice. All of it follows from noisy counts.
+
+Candidates are single columns in finer bins, pairs and triples. Each uses the finest grouping at
+which an average cell stays above the noise, and a few coarser ones. As in AIM (McKenna and others,
+VLDB 2022), a candidate's score is lowered by the error that measuring it would leave.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,181 +13,178 @@ from math import comb
 import numpy as np
 
 from diffgen.arrays import Ints
-from diffgen.methods.adaptive.interim_model import Guess
-from diffgen.methods.adaptive.refinement import closer
+from diffgen.methods.adaptive.interim_model import InterimModel
+from diffgen.methods.adaptive.refinement import refined_axis
 from diffgen.schema.axes import Axes, CrossTabulator, cells
 from diffgen.schema.binning import weekday_axis
+from diffgen.schema.tables import Table
 
-# The finest tables keep this many times the noise in a cell, on average. Coarser ones are offered
-# too, each a third of the last, unless there are more columns than MANY.
-ROWS_PER_NOISE, MANY = 1.7, 80
-# Two lists are also offered in full, at up to this many times the finest size. Where one fixes the
-# other, most cells are empty and the rest stand clear of the noise.
-WHOLE = 3
-# Past this many threes of columns, so many are drawn at random for each round.
-TRIPLES, TRIPLE_CELLS = 800, 4096
-# Merging a number's neighbours loses less than merging categories does, by about this factor.
-PACE = 2.5
-# With a label, a table with it weighs by its columns' links, and any other PLAIN. That is less
-# where the rows are under AMPLE times the noise, as the few tables must then serve the label.
-PLAIN, AMPLE, RELEVANCE = 0.5, 300, 0.65
-# Limits of a widened table, which keeps this many times the noise in a cell.
-WIDE_COLUMNS, WIDE_CELLS, WIDE_ROWS_PER_NOISE = 5, 600, 3.5
+# No candidate has more columns than this, beside the label.
+WIDEST = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """`weight`, from 0 to 1, is how much the table matters.
+    """A marginal that may be chosen. `weight`, from 0 to 1, is how much it matters.
 
-    The model expects `expected` in a sample. Of their distance from the truth, a count of the
-    table would leave `allowance` unmended.
+    The model expects the counts `expected` in the sample. Of their L1 distance from the truth,
+    measuring the marginal would leave `allowance`.
     """
 
-    table: Axes
+    axes: Axes
     weight: float
     expected: Ints
     allowance: int
 
 
-def candidates(guess: Guess, most_cells: int, rate: float) -> Iterable[Candidate]:
-    """For a sample at this rate."""
-    imagined, noise = CrossTabulator(guess.imagined), rate * guess.noise
-    each = rate * guess.model.total / len(guess.imagined)
-    for table, weight in _offered(guess, most_cells).items():
-        expected = imagined.counts(table) * each
+def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[Candidate]:
+    """The candidates, to be scored on a sample of this `rate`."""
+    config, noise = interim.config.candidates, rate * interim.noise
+    synthetic = CrossTabulator(interim.synthetic)
+    row_weight = rate * interim.model.total / len(interim.synthetic)
+    for axes, weight in _weighted(interim, most_cells).items():
+        expected = synthetic.counts(axes) * row_weight
         # The model smooths most noise away, above all in cells that it holds to be empty.
-        blur = 0.35 * noise * np.minimum(1, 0.3 + expected / noise).sum()
-        scatter = 0.4 * np.sqrt(expected * each).sum()
-        yield Candidate(
-            table, weight, np.rint(expected).astype(np.int64), round(np.hypot(blur, scatter))
-        )
+        noisy_cells = np.minimum(1, config.empty_cell_noise + expected / noise).sum()
+        residual = config.residual_noise * noise * noisy_cells
+        scatter = config.residual_scatter * np.sqrt(expected * row_weight).sum()
+        allowance = round(np.hypot(residual, scatter))
+        yield Candidate(axes, weight, np.rint(expected).astype(np.int64), allowance)
 
 
-def _offered(guess: Guess, most_cells: int) -> dict[Axes, float]:
-    columns, rng = list(guess.ladders), np.random.default_rng()
-    largest = min(guess.room / ROWS_PER_NOISE, most_cells)
-    sizes = [largest / 3] if len(columns) > MANY else [largest, largest / 3, largest / 9]
-    tables: list[Axes] = []
-    for i in sorted(guess.free):
-        column = guess.spec.columns[i]
-        tables += [(closer(i, column, guess.counts[i], int(largest / k)),) for k in (1, 3)]
-        if weekdays := weekday_axis(i, column):
-            tables += [(weekdays, *_fitted(guess, [k], largest / 20)) for k in columns if k != i]
-    tables += [_fitted(guess, pair, size) for pair in combinations(columns, 2) for size in sizes]
-    if len(columns) <= MANY:
-        lists = [rungs[-1] for i, rungs in guess.ladders.items() if guess.spec.columns[i].taxonomy]
-        tables += [
-            t for t in combinations(lists, 2) if cells(t) <= min(WHOLE * largest, most_cells)
-        ]
-    triples: Iterable[Sequence[int]] = combinations(columns, 3)
-    if comb(len(columns), 3) > TRIPLES:
-        triples = (sorted(rng.choice(columns, 3, replace=False).tolist()) for _ in range(TRIPLES))
-    for triple in triples:
-        if (size := min(largest, TRIPLE_CELLS) / (1, 3)[rng.integers(2)]) >= 8:
-            tables.append(_fitted(guess, triple, size))
-
-    plain = PLAIN * min(1, guess.room / AMPLE) if guess.strength else 1
-    found = dict.fromkeys(tables, plain)
-    for a, b in combinations(guess.strength, 2):
-        table = (guess.coarse[a], guess.coarse[b], guess.label)
-        if cells(table) <= most_cells:
-            weight = 2 * (guess.strength[a] * guess.strength[b]) ** RELEVANCE
-            found[table] = min(max(weight, 0.7 * plain), 1)
+def _weighted(interim: InterimModel, most_cells: int) -> dict[Axes, float]:
+    """The general candidates, and then each two predictors by the label, with their weights."""
+    config, relevance = interim.config.candidates, interim.relevance
+    plain = config.unlabelled_weight * min(1, interim.snr / config.ample_snr) if relevance else 1
+    found = dict.fromkeys(_general(interim, most_cells), plain)
+    for a, b in combinations(relevance, 2):
+        axes = (interim.predictors[a], interim.predictors[b], interim.label)
+        if cells(axes) <= most_cells:
+            weight = config.labelled_weight(relevance[a] * relevance[b])
+            found[axes] = min(max(weight, config.least_labelled_weight * plain), 1)
     return found
 
 
-def _fitted(guess: Guess, columns: Sequence[int], size: float) -> Axes:
-    """Specialize whichever column is coarsest, for as long as the table stays within size."""
-    ladders = [guess.ladders[i] for i in columns]
+def _general(interim: InterimModel, most_cells: int) -> Iterable[Axes]:
+    """Single columns, weekdays, pairs and triples."""
+    config, columns = interim.config.candidates, interim.table.columns
+    places, rng = list(interim.hierarchies), np.random.default_rng()
+    largest = min(interim.snr / config.rows_per_noise, most_cells)
+    sizes = [largest / config.coarsening**level for level in range(3)]
+    for i in sorted(interim.linkable):
+        counts, bins = interim.leaf_counts[i], interim.config.bins
+        yield from ((refined_axis(i, columns[i], counts, int(size), bins),) for size in sizes[:2])
+        if weekdays := weekday_axis(i, columns[i]):
+            size = largest / config.weekday_divisor
+            yield from ((weekdays, *_finest(interim, [k], size)) for k in places if k != i)
+    is_wide = len(places) > config.many_columns
+    for pair in combinations(places, 2):
+        yield from (_finest(interim, pair, size) for size in (sizes[1:2] if is_wide else sizes))
+    if not is_wide:
+        lists = [levels[-1] for i, levels in interim.hierarchies.items() if columns[i].taxonomy]
+        most = min(config.full_pair_factor * largest, most_cells)
+        yield from (axes for axes in combinations(lists, 2) if cells(axes) <= most)
+    triples: Iterable[Sequence[int]] = combinations(places, 3)
+    if comb(len(places), 3) > config.most_triples:
+        draws = range(config.most_triples)
+        triples = (sorted(rng.choice(places, 3, replace=False).tolist()) for _ in draws)
+    least, most = config.triple_cell_range
+    for triple in triples:
+        if (size := min(largest, most) / config.coarsening ** rng.integers(2)) >= least:
+            yield _finest(interim, triple, size)
+
+
+def _finest(interim: InterimModel, places: Sequence[int], most_cells: float) -> Axes:
+    """Specialize whichever column is coarsest, for as long as the marginal stays within size."""
+    hierarchies, columns = [interim.hierarchies[i] for i in places], interim.table.columns
+    coarseness = interim.config.candidates.number_coarseness
     steps = sorted(
-        (
-            coarse.size * (PACE if guess.spec.columns[coarse.column].scale else 1),
-            k,
-            finer.size,
-            finer,
-        )
-        for k, rungs in enumerate(ladders)
-        for coarse, finer in pairwise(rungs)
+        (coarse.size * (coarseness if columns[coarse.column].scale else 1), k, finer.size, finer)
+        for k, levels in enumerate(hierarchies)
+        for coarse, finer in pairwise(levels)
     )
-    table = [rungs[0] for rungs in ladders]
-    now = cells(table)
+    axes = [levels[0] for levels in hierarchies]
+    size = cells(axes)
     for _, k, groups, finer in steps:
-        if now // table[k].size * groups <= size:
-            now, table[k] = now // table[k].size * groups, finer
-    return tuple(table)
+        if size // axes[k].size * groups <= most_cells:
+            size, axes[k] = size // axes[k].size * groups, finer
+    return tuple(axes)
 
 
 class Round:
-    """The tables still on offer while several are chosen from one guess.
+    """The marginals that are still on offer, while several are chosen by one fit of the model.
 
-    Columns that the picks so far have joined are withdrawn, as the model will relate them. So is
-    a table that shares a link with one chosen `earlier` from the same guess.
+    `live` has their places. Those over columns that the picks so far have joined are withdrawn, as
+    the model will relate them. So is one that shares a link with a marginal chosen `earlier`.
     """
 
-    def __init__(self, guess: Guess, tables: Sequence[Axes], earlier: Sequence[Axes] = ()) -> None:
-        label = guess.spec.label_place
-        known = {link for table in earlier for link in _links(table, label)}
-        self.tables = tables
-        self.live = np.flatnonzero([known.isdisjoint(_links(table, label)) for table in tables])
-        # The label joins nothing. The last three places stand for no column, and are never joined.
-        self._family = np.arange(len(guess.spec.columns) + 3)
-        self._members = np.tile(self._family[-3:], (len(tables), 1))
-        for line, table in zip(self._members, tables, strict=True):
-            own = _columns(table, label)
+    def __init__(self, table: Table, offered: Sequence[Axes], earlier: Sequence[Axes] = ()) -> None:
+        label, self._columns = table.label_place, len(table.columns)
+        known = {link for axes in earlier for link in _links(axes, label)}
+        self.offered = offered
+        self.live = np.flatnonzero([known.isdisjoint(_links(axes, label)) for axes in offered])
+        # Each column's connected component. The label joins nothing. The last places stand for no
+        # column, fill up the narrower marginals, and are never joined.
+        self._component = np.arange(self._columns + WIDEST)
+        self._members = np.tile(self._component[-WIDEST:], (len(offered), 1))
+        for line, axes in zip(self._members, offered, strict=True):
+            own = _columns(axes, label)
             line[: len(own)] = own
 
     def take(self, pick: int) -> Axes:
-        """The table at this place among the live ones."""
-        taken, family = int(self.live[pick]), self._family
-        own = [i for i in self._members[taken] if i < len(family) - 3]
-        family[np.isin(family, family[own])] = family[own[0]]
+        """The marginal at this place among the live ones."""
+        taken, component = int(self.live[pick]), self._component
+        own = [i for i in self._members[taken] if i < self._columns]
+        component[np.isin(component, component[own])] = component[own[0]]
         members = self._members[self.live]
-        a, b, c = family[members].T
-        counted = (b >= len(family) - 3) & np.isin(members[:, 0], own)
+        a, b, c = component[members].T
+        counted = (b >= self._columns) & np.isin(members[:, 0], own)
         self.live = self.live[(a != b) & (a != c) & (b != c) & ~counted]
-        return self.tables[taken]
+        return self.offered[taken]
 
 
-def _columns(table: Axes, label: int | None) -> list[int]:
-    return [axis.column for axis in table if axis.column != label or len(table) == 1]
+def _columns(axes: Axes, label: int | None) -> list[int]:
+    return [axis.column for axis in axes if axis.column != label or len(axes) == 1]
 
 
-def _links(table: Axes, label: int | None) -> Iterable[tuple[int, ...]]:
+def _links(axes: Axes, label: int | None) -> Iterable[tuple[int, ...]]:
     """Each two of its columns beside the label, or its only one."""
-    own = sorted(_columns(table, label))
+    own = sorted(_columns(axes, label))
     return combinations(own, min(len(own), 2))
 
 
-def widened(guess: Guess, chosen: Sequence[Axes], most_cells: int) -> list[Axes]:
-    """Add the label where there is room, and then telling columns in two halves each.
+def widened(interim: InterimModel, chosen: Sequence[Axes], most_cells: int) -> list[Axes]:
+    """Add the label to each chosen marginal that can hold it, and then predictors in two halves.
 
-    A further table thins every table's share, but a further column only thins this one's cells. So
-    a few wide tables show more of the label's links than many narrow ones.
+    A further marginal thins every marginal's share, but a further column only thins this one's
+    cells. So a few wide marginals show more of the label's links than many narrow ones.
     """
-    if not guess.strength:
+    config, label, relevance = interim.config.candidates, interim.label, interim.relevance
+    if not relevance:
         return list(chosen)
-    label, strength = guess.label, guess.strength
-    halves = {i: axis for i in strength if (axis := guess.telling(i, 2)).size > 1}
-    met = np.zeros((len(guess.spec.columns),) * 2)
-    for table in (*(t.axes for t in guess.tables), *chosen):
-        members = [axis.column for axis in table]
-        met[np.ix_(members, members)] += 1
-    tables, room = [], min(guess.room / WIDE_ROWS_PER_NOISE, WIDE_CELLS, most_cells)
-    for table in chosen:
-        if all(a.column != label.column for a in table) and cells(table) * label.size <= room:
-            table = (*table, label)
-        members = [axis.column for axis in table[:-1]]
+    halves = {i: axis for i in relevance if (axis := interim.predictive_groups(i, 2)).size > 1}
+    # How many marginals each two columns share.
+    shared = np.zeros((len(interim.table.columns),) * 2)
+    for axes in (*(found.axes for found in interim.model.measurements), *chosen):
+        members = [axis.column for axis in axes]
+        shared[np.ix_(members, members)] += 1
+    result, most = [], min(interim.snr / config.wide_rows_per_noise, config.wide_cells, most_cells)
+    for axes in chosen:
+        if all(axis.column != label.column for axis in axes) and cells(axes) * label.size <= most:
+            axes = (*axes, label)
+        members = [axis.column for axis in axes[:-1]]
         while (
-            table[-1] == label
-            and 1 < len(members) < WIDE_COLUMNS
-            and 2 * cells(table) <= room
-            and (free := [i for i in halves if i not in members])
+            axes[-1] == label
+            and 1 < len(members) < config.wide_columns
+            and 2 * cells(axes) <= most
+            and (others := [i for i in halves if i not in members])
         ):
-            pull = np.sqrt([strength.get(i, 0) for i in members])
-            best = max(free, key=lambda i: strength[i] ** 0.5 * (pull @ 0.15 ** met[i, members]))
-            met[best, members] += 1
-            met[members, best] += 1
+            weights = np.sqrt([relevance.get(i, 0) for i in members])
+            novelty = {i: weights @ config.repeat_discount ** shared[i, members] for i in others}
+            best = max(others, key=lambda i: relevance[i] ** 0.5 * novelty[i])
+            shared[best, members] += 1
+            shared[members, best] += 1
             members.append(best)
-            table = (*table[:-1], halves[best], label)
-        tables.append(table)
-    return tables
+            axes = (*axes[:-1], halves[best], label)
+        result.append(axes)
+    return result

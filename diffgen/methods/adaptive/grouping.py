@@ -1,4 +1,9 @@
-"""Specialize one column from the top, by what the noisy tables so far say of it."""
+"""Group one column's leaves from the top down, by what the model so far says of it.
+
+A number is cut where that explains the most variance of its rank and value, as a regression tree
+is (Breiman and others, 1984). A category splits off the node of its taxonomy that most raises
+Σ √(rows in a group), which favours groups of even size.
+"""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -6,43 +11,42 @@ from itertools import islice
 import numpy as np
 
 from diffgen.arrays import Floats, Ints
+from diffgen.methods.adaptive.config import GroupingConfig
 from diffgen.schema.axes import Axis
 from diffgen.schema.columns import Column, Scale
 
-# The numbers of groups that a ladder stops at.
-RUNGS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64, 100, 160, 256, 512)
-# In deviations of a number's rank: what its value weighs, and how far off missing lies.
-BY_VALUE, MISSING_APART = 0.25, 4
 
-
-def ladder(column: Column, atoms: Axis, counts: Floats, least: float, most: int) -> list[Axis]:
+def hierarchy(
+    column: Column, atoms: Axis, counts: Floats, least: float, most: int, config: GroupingConfig
+) -> list[Axis]:
     """Ever finer axes, each nested in the last, up to `most` groups of at least `least` rows.
 
     `counts` is the rows in each leaf. No axis cuts through a group of `atoms`.
     """
     mass = np.bincount(atoms.lookup, counts).astype(float)
     if column.scale:
-        steps = _split_line(mass, _number_points(column.scale, atoms, counts), least)
+        steps = _split_line(mass, _number_points(column.scale, atoms, counts, config), least)
     else:
-        steps = _take_out(column, atoms, mass, least)
+        steps = _split_taxonomy(column, atoms, mass, least)
     found = list(islice(steps, most - 1))
     return [
         Axis.of(atoms.column, keys[atoms.lookup].tolist())
         for size, keys in enumerate(found, 2)
-        if size in RUNGS or keys is found[-1]
+        if size in config.sizes or keys is found[-1]
     ]
 
 
-def _number_points(scale: Scale, atoms: Axis, counts: Floats) -> Floats:
+def _number_points(scale: Scale, atoms: Axis, counts: Floats, config: GroupingConfig) -> Floats:
     """Where each atom lies by rank, which cross-tabs go by, and by value, which averages go by."""
     values = scale.middles()
     present = len(values)
     mass = counts[:present] / counts[:present].sum()
     values -= mass @ values
+    # The rank, the value and being missing. An even spread over a range of 1 has variance 1/12.
     points = np.zeros((len(counts), 3))
     points[:present, 0] = (np.cumsum(mass) - mass / 2 - 0.5) * 12**0.5
-    points[:present, 1] = BY_VALUE * values / (mass @ values**2 + 1e-9) ** 0.5
-    points[present:, 2] = MISSING_APART
+    points[:present, 1] = config.value_weight * values / (mass @ values**2 + 1e-9) ** 0.5
+    points[present:, 2] = config.missing_distance
     sums = np.column_stack([np.bincount(atoms.lookup, counts * point) for point in points.T])
     return np.asarray(sums / np.bincount(atoms.lookup, counts)[:, None])
 
@@ -68,7 +72,7 @@ def _split_line(mass: Floats, points: Floats, least: float) -> Iterator[Ints]:
         yield np.searchsorted(cuts, np.arange(len(mass)), side="right") - 1
 
 
-def _take_out(column: Column, atoms: Axis, mass: Floats, least: float) -> Iterator[Ints]:
+def _split_taxonomy(column: Column, atoms: Axis, mass: Floats, least: float) -> Iterator[Ints]:
     """Take a node of the taxonomy out of its group again and again, where that divides best."""
     assert column.taxonomy
     # Spans must nest. So they are single atoms, and the nodes that hold a run of whole atoms.
@@ -97,14 +101,16 @@ def _take_out(column: Column, atoms: Axis, mass: Floats, least: float) -> Iterat
         yield keys.copy()
 
 
-def telling(column: Column, atoms: Axis, counts: Floats, groups: int) -> Axis:
+def predictive_groups(
+    column: Column, atoms: Axis, counts: Floats, groups: int, config: GroupingConfig
+) -> Axis:
     """A few sizeable groups that differ in their classes. `counts` is (atom, class).
 
     Atoms are put in a line, numbers in their own order and categories by their class mix.
     """
     mass = counts.sum(axis=1) + 1e-9
     mix = counts.sum(axis=0) / mass.sum() + 1e-9
-    rates = (counts + 5 * mix) / (mass[:, None] + 5) / np.sqrt(mix)
+    rates = (counts + config.prior_rows * mix) / (mass[:, None] + config.prior_rows) / np.sqrt(mix)
     order = np.arange(len(mass))
     if column.scale is None:
         centred = rates - mass @ rates / mass.sum()
@@ -112,10 +118,11 @@ def telling(column: Column, atoms: Axis, counts: Floats, groups: int) -> Axis:
         order = np.argsort(centred @ direction, kind="stable")
     # Explaining the rank too keeps groups even where the classes are alike.
     rank = (np.cumsum(mass[order]) - mass[order] / 2) / mass.sum()
-    points = np.column_stack([rates[order], 0.5 * rank])
+    points = np.column_stack([rates[order], config.rank_weight * rank])
     if column.scale and column.markers is not None:
-        points[-1, -1] += 0.5
+        points[-1, -1] += config.rank_weight
     keys = np.zeros(len(mass), dtype=np.int64)
-    for found in islice(_split_line(mass[order], points, mass.sum() / 100), groups - 1):
+    least = mass.sum() / config.smallest_predictive_part
+    for found in islice(_split_line(mass[order], points, least), groups - 1):
         keys[order] = found
     return Axis.of(atoms.column, keys[atoms.lookup].tolist())

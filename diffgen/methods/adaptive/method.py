@@ -1,10 +1,11 @@
-"""The default method. `plan` divides its budget, and `method` spends it."""
+"""The adaptive method as a `Method`: `plan.py` divides its budget, and `algorithm.py` spends it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from diffgen.measurements.records import Measurement
+from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE, AdaptiveConfig
 from diffgen.methods.adaptive.plan import Plan, is_one_list, total_step
 from diffgen.methods.planning import PlannedStep
 from diffgen.privacy.budget import Cost
@@ -15,25 +16,26 @@ from diffgen.schema.tables import Table
 
 @dataclass(frozen=True)
 class Adaptive:
-    spec: Table
+    """The default method, for a table whose gaps are columns. With a `delta` it may use zCDP."""
+
+    table: Table
     delta: Fraction
+    config: AdaptiveConfig = DEFAULT_ADAPTIVE
 
     def plan(self, budget: Cost, rows: int) -> list[PlannedStep]:
-        if is_one_list(self.spec):
+        table, config = self.table, self.config
+        if is_one_list(table):
             return [PlannedStep("counts of the cut", budget, budget)]
-        first, classes = total_step(self.spec, budget), 1
-        if (place := self.spec.label_place) is not None:
-            column = self.spec.columns[place]
-            classes = min(column.size, 5) if column.taxonomy else 4
-        return [
-            first,
-            *Plan.best(
-                self.spec, self.delta, budget - first.cost, [rows / classes] * classes
-            ).steps,
-        ]
+        first, classes = total_step(table, budget, config), 1
+        if (place := table.label_place) is not None:
+            column, classes = table.columns[place], config.bins.merged_label_bins
+            if column.taxonomy:
+                classes = min(column.size, config.sizes.planned_classes)
+        rest = Plan.best(table, budget - first.cost, self.delta, [rows / classes] * classes, config)
+        return [first, *rest.steps]
 
     def run(self, counter: Counter, meter: Meter, kept: Sequence[Measurement]) -> list[Measurement]:
-        # It brings in scipy, which `diffgen plan` does without.
+        # It brings in SciPy, which `diffgen plan` does without.
         from diffgen.methods.adaptive.algorithm import run_adaptive
 
-        return run_adaptive(self.spec, counter, meter.with_bound(self.spec.max_rows), kept)
+        return run_adaptive(self.table, counter, meter, kept, self.config)

@@ -1,7 +1,13 @@
 """How the adaptive method divides its budget. `diffgen plan` shows what the method spends from.
 
-Its sizes grow with the *power* of a release: the noisy number of rows, over the noise that one
-table would get for the whole budget. The constants are the same for all data.
+With n noisy rows, and noise of scale b on one marginal that had the whole budget:
+
+    power    = n / b / 1000
+    capacity = power under pure ε, and about power² under zCDP
+
+Capacity is how many marginals could each have noise of a thousandth of the rows. Laplace noise
+grows with their number, and Gaussian noise only with its root. Every size and share is a power law
+of these two. The laws are empirical, and `config.py` has their values.
 """
 
 import math
@@ -10,141 +16,212 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
+from diffgen.methods.adaptive.config import AdaptiveConfig, BudgetConfig, SizeConfig
 from diffgen.methods.planning import PlannedStep
 from diffgen.privacy.budget import Cost
 from diffgen.schema import limits
 from diffgen.schema.tables import Table
 
-# The choices read a sample of about this many rows, or of this many values in a wide table.
-SAMPLE_ROWS, SAMPLE_VALUES = 200_000, 10_000_000
-CUT_CELLS = 2048
-# A wide table may have more picks, one for each column. Every round fits every column, so it has
-# fewer rounds.
-MOST_PICKS, MOST_ROUNDS, COLUMN_FITS = 120, 8, 400
-# Up to this many rounds, each has a fit of its own. Past it, only these rounds do.
-FEW_ROUNDS, FITTED_ROUNDS = 5, (0, 1, 3, 5)
+# Shares are rounded to whole parts of the budget, so that costs are short exact fractions.
+BUDGET_PARTS = 200
 
 
-def is_one_list(spec: Table) -> bool:
-    """A single column of categories needs no model: one table says all."""
-    return len(spec.columns) == 1 and spec.columns[0].taxonomy is not None
+def is_one_list(table: Table) -> bool:
+    """A single column of categories needs no model: one marginal says all."""
+    return len(table.columns) == 1 and table.columns[0].taxonomy is not None
 
 
-def total_step(spec: Table, budget: Cost) -> PlannedStep:
+def most_cells(table: Table) -> int:
+    """The cells of all the marginals together. It bounds the model and `released.NAME_counts`."""
+    return min(limits.MODEL_CELLS, limits.MODEL_VALUES // len(table.columns))
+
+
+def total_step(table: Table, budget: Cost, config: AdaptiveConfig) -> PlannedStep:
     """The first step, which comes before the rest can be planned. It is always pure."""
-    if spec.label is None:
-        return PlannedStep("count of all rows", budget / 200, budget / 200)
-    return PlannedStep("counts by the label, and so the total", budget / 50, budget / 50)
+    if table.label is None:
+        purpose, cost = "count of all rows", budget * config.budget.total_share
+    else:
+        purpose = "counts by the label, and so the total"
+        cost = budget * config.budget.classes_share
+    return PlannedStep(purpose, cost, cost)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """What the sizes and shares follow from.
+
+    `minority` is the rows outside the label's largest class, in scales of noise.
+    """
+
+    columns: int
+    is_labelled: bool
+    is_gaussian: bool
+    power: float
+    capacity: float
+    minority: float
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The later steps. `tables` has all that the others leave, and gets what they do not use."""
+    """The steps after the first, with how many marginals each takes.
+
+    `screened` columns are chosen to be measured by the label, where not all can be. `refinements`
+    and `tails` are the numbers that are measured again. `rounds_by_fit` has, for each fit of the
+    model, how many marginals each round chooses by it. The step `marginals` has all that the others
+    leave, and gets what they do not use.
+    """
 
     budget: Cost
     sample_rate: float
     screened: int
-    looks: int
+    refinements: int
     tails: int
-    picks: int
-    rounds: int
-    screen: PlannedStep
-    survey: PlannedStep
-    look: PlannedStep
+    rounds_by_fit: list[list[int]]
+    screening: PlannedStep
+    one_way: PlannedStep
+    refinement: PlannedStep
     tail: PlannedStep
-    choose: PlannedStep
-    tables: PlannedStep
+    selection: PlannedStep
+    marginals: PlannedStep
     cut: PlannedStep
 
     @classmethod
-    def best(cls, spec: Table, delta: Fraction, budget: Cost, classes: Sequence[float]) -> "Plan":
-        """Under zCDP if the spec has a δ, and Gaussian noise is then the narrower."""
-        pure, concentrated = cls.of(spec, budget, classes), budget.concentrated(delta)
-        share = pure.tables.cost.epsilon / budget.epsilon / pure.picks
-        # At one deviation Laplace noise is the more often small, so a near tie goes to it.
+    def best(
+        cls,
+        table: Table,
+        budget: Cost,
+        delta: Fraction,
+        classes: Sequence[float],
+        config: AdaptiveConfig,
+    ) -> "Plan":
+        """The plan under zCDP if there is a δ, and Gaussian noise is then the narrower."""
+        pure, concentrated = cls.of(table, budget, classes, config), budget.concentrated(delta)
+        share = pure.marginals.cost.epsilon / budget.epsilon / pure.picks
         gaussian, laplace = ((cost * share).noise(1).scale for cost in (concentrated, budget))
-        if concentrated.rho and gaussian < 0.9 * 2**0.5 * laplace:
-            return cls.of(spec, concentrated, classes)
+        # The deviation of Laplace noise is √2 times its scale.
+        if concentrated.rho and gaussian < config.budget.gaussian_advantage * 2**0.5 * laplace:
+            return cls.of(table, concentrated, classes, config)
         return pure
 
     @classmethod
-    def of(cls, spec: Table, budget: Cost, classes: Sequence[float]) -> "Plan":
+    def of(
+        cls, table: Table, budget: Cost, classes: Sequence[float], config: AdaptiveConfig
+    ) -> "Plan":
         """`classes` is the noisy rows in each of the label's groups, or in all."""
-        rows, width, labelled = max(1.0, sum(classes)), len(spec.columns), len(classes) > 1
-        scale = budget.noise(spec.max_rows).scale
-        # `reach` is how many tables could have noise of a thousandth of the rows. Laplace noise
-        # grows with their number, and Gaussian noise only with its root.
+        sizes, shares = config.sizes, config.budget
+        rows, scale = max(1.0, sum(classes)), budget.noise(table.max_rows).scale
         power = rows / scale / 1000
-        reach = max(power, (1.3 * power) ** 2) if budget.rho else power
+        problem = _Problem(
+            columns=len(table.columns),
+            is_labelled=len(classes) > 1,
+            is_gaussian=bool(budget.rho),
+            power=power,
+            capacity=max(power, (sizes.gaussian_capacity * power) ** 2) if budget.rho else power,
+            minority=(sum(classes) - max(classes)) / scale,
+        )
 
-        # With many columns and a small minority, a thin share each would show no link at all.
-        minority = (sum(classes) - max(classes)) / scale
-        thin = minority < 16 * (width**0.5 if budget.rho else width)
-        screened = min(6, (width - 1) // 3, round(minority / 80)) if thin else 0
-        numbers = [i for i, column in enumerate(spec.columns) if column.scale]
-        most = 0 if screened else len([i for i in numbers if i != spec.label_place])
-        looks = _clip(0.6 * reach**0.5, 0, min(3, most) if labelled else 0)
-        tails = _clip(1 + reach / 100, 0, 0 if screened else min(4, len(numbers)))
+        screened = _columns_to_screen(problem, sizes)
+        # A release that must screen its columns has nothing to spare for second measurements.
+        numbers = [i for i, column in enumerate(table.columns) if column.scale and not screened]
+        predictors = [i for i in numbers if problem.is_labelled and i != table.label_place]
+        most_refinements = min(sizes.most_refinements, len(predictors))
+        refinements = _clip(sizes.refinements(problem.capacity), 0, most_refinements)
+        most_tails = min(sizes.most_tails, len(numbers))
+        tails = _clip(1 + problem.capacity / sizes.capacity_per_tail, 0, most_tails)
+        picks = _marginals_to_choose(problem, bool(screened), sizes)
 
-        picks = 16 * power**0.57 if budget.rho else 8 * power**0.4
-        picks *= (width / 20) ** 0.4 * (0.55 if labelled else 1)
-        picks *= min(1, 2 * reach / width) ** 0.6 if screened else 1
-        picks = _clip(picks, 1, min(max(MOST_PICKS, width), 3 * math.comb(width, 2) + width))
-
-        # Where noise is wide, single columns matter most. Where it is narrow, choices come cheap.
-        single = 0.22 * (reach / width) ** -0.2 * (2.1 if labelled else 1)
-        survey = budget * _share(min(max(single, 0.1), 0.52))
-        look = survey * Fraction(8 * looks, 100)
-        screen = budget * _share(0.2 if screened else 0)
-        tail = budget * _share(0.05 if tails else 0)
-        choosing = 0.12 * min(1, (reach / 30) ** -0.3)
-        # A label itself points at tables. Choices add to that only once they can tell links apart.
-        choosing *= min(max(reach / 35, 0.5), 1) if labelled else 1
-        choose = budget * _share(max(choosing, 0.02))
-        cut = budget * _share(0.05 if labelled else 0.02)
-        left = budget - Cost.total((screen, survey, tail, choose, cut))
-        survey -= look
-        by_label = " by the label" if labelled else ""
+        one_way = budget * _share(_one_way_share(problem, shares))
+        refinement = one_way * shares.refinement_share * refinements
+        screening = budget * _share(shares.screening_share if screened else 0)
+        tail = budget * _share(shares.tail_share if tails else 0)
+        selection = budget * _share(_selection_share(problem, shares))
+        cut = budget * _share(
+            shares.labelled_cut_share if problem.is_labelled else shares.cut_share
+        )
+        left = budget - Cost.total((screening, one_way, tail, selection, cut))
+        one_way -= refinement
+        width, by_label = problem.columns, " by the label" if problem.is_labelled else ""
         return cls(
             budget,
-            sample_rate(rows, width),
+            config.sample_rate(rows, width),
             screened,
-            looks,
+            refinements,
             tails,
-            picks,
-            _clip(0.9 * picks**0.5, 1, min(MOST_ROUNDS, max(3, COLUMN_FITS // width))),
-            PlannedStep(f"choice of {screened} columns to count by the label", screen),
-            PlannedStep(f"counts of each of {width} columns{by_label}", survey, survey / width),
-            PlannedStep(f"a closer look at up to {looks} numbers", look, look / max(looks, 1)),
+            _rounds_by_fit(picks, width, sizes),
+            PlannedStep(f"choice of {screened} columns to count by the label", screening),
+            PlannedStep(f"counts of each of {width} columns{by_label}", one_way, one_way / width),
+            PlannedStep(
+                f"a closer look at up to {refinements} numbers",
+                refinement,
+                refinement / max(refinements, 1),
+            ),
             PlannedStep(f"a closer look at up to {tails} long tails", tail, tail / max(tails, 1)),
-            PlannedStep(f"choice of {picks} tables of related columns", choose),
+            PlannedStep(f"choice of {picks} tables of related columns", selection),
             PlannedStep("counts of those tables", left, left / picks),
             PlannedStep("counts of the cut", cut, cut),
         )
 
     @property
-    def sittings(self) -> list[list[int]]:
-        """For each fit of the model, the picks of each round that chooses by it."""
-        picks = [(self.picks + k) // self.rounds for k in reversed(range(self.rounds))]
-        fitted = range(self.rounds) if self.rounds <= FEW_ROUNDS else FITTED_ROUNDS
-        return [picks[start:stop] for start, stop in pairwise([*fitted, self.rounds])]
+    def picks(self) -> int:
+        """How many marginals are chosen in all rounds."""
+        return sum(map(sum, self.rounds_by_fit))
 
     @property
     def steps(self) -> list[PlannedStep]:
         return [step for step in vars(self).values() if isinstance(step, PlannedStep) and step.cost]
 
 
-def sample_rate(rows: float, columns: int) -> float:
-    return min(1.0, min(SAMPLE_ROWS, SAMPLE_VALUES // columns) / rows)
+def _columns_to_screen(problem: _Problem, sizes: SizeConfig) -> int:
+    """With many columns and a small minority, a thin share each would show no link at all."""
+    dilution = problem.columns**0.5 if problem.is_gaussian else problem.columns
+    if problem.minority >= sizes.thin_minority * dilution:
+        return 0
+    return min(
+        sizes.most_screened,
+        (problem.columns - 1) // sizes.columns_per_screened,
+        round(problem.minority / sizes.minority_per_screened),
+    )
 
 
-def most_cells(spec: Table) -> int:
-    """Of all the method's tables together, which bounds the model and `released.NAME_counts`."""
-    return min(limits.MODEL_CELLS, limits.MODEL_VALUES // len(spec.columns))
+def _marginals_to_choose(problem: _Problem, is_screened: bool, sizes: SizeConfig) -> int:
+    columns = problem.columns
+    picks = (sizes.gaussian_picks if problem.is_gaussian else sizes.laplace_picks)(problem.power)
+    by_label = sizes.label_picks_factor if problem.is_labelled else 1
+    picks *= (columns / sizes.usual_columns) ** sizes.columns_exponent * by_label
+    if is_screened:
+        afforded = problem.capacity / sizes.screened_capacity / columns
+        picks *= min(1, afforded) ** sizes.screened_exponent
+    possible = sizes.most_picks_per_pair * math.comb(columns, 2) + columns
+    return _clip(picks, 1, min(max(sizes.most_picks, columns), possible))
+
+
+def _rounds_by_fit(picks: int, columns: int, sizes: SizeConfig) -> list[list[int]]:
+    """Every fit fits every column, so a wide table has fewer rounds."""
+    most = _clip(sizes.most_column_fits // columns, *sizes.most_rounds_range)
+    rounds = _clip(sizes.rounds(picks), 1, most)
+    each = [(picks + k) // rounds for k in reversed(range(rounds))]
+    refitted = range(rounds) if rounds <= sizes.few_rounds else sizes.refitted_rounds
+    return [each[start:stop] for start, stop in pairwise([*refitted, rounds])]
+
+
+def _one_way_share(problem: _Problem, shares: BudgetConfig) -> float:
+    share = shares.one_way_share(problem.capacity / problem.columns)
+    share *= shares.one_way_label_factor if problem.is_labelled else 1
+    least, most = shares.one_way_share_range
+    return min(max(share, least), most)
+
+
+def _selection_share(problem: _Problem, shares: BudgetConfig) -> float:
+    cheapness = (problem.capacity / shares.cheap_selection_capacity) ** shares.selection_exponent
+    share: float = shares.selection_share * min(1, cheapness)
+    if problem.is_labelled:
+        usefulness = problem.capacity / shares.labelled_selection_capacity
+        share *= min(max(usefulness, shares.least_labelled_selection), 1)
+    return max(share, shares.least_selection_share)
 
 
 def _share(share: float) -> Fraction:
-    return Fraction(round(share * 200), 200)
+    return Fraction(round(share * BUDGET_PARTS), BUDGET_PARTS)
 
 
 def _clip(value: float, low: int, high: int) -> int:

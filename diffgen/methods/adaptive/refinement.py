@@ -1,58 +1,60 @@
-"""Second counts of single columns, in bins that fit the rows. They follow from noisy tables."""
+"""Second measurements of single columns, in bins that fit the rows.
 
-from collections.abc import Sequence
+The first bins were laid out blind. These follow the model's counts, so they are narrow where the
+rows are. All of it follows from noisy marginals.
+"""
 
 import numpy as np
 
 from diffgen.arrays import Floats
-from diffgen.measurements.records import Measurement
-from diffgen.methods.adaptive.interim_model import Guess
-from diffgen.methods.adaptive.one_way import BY_LABEL, bins_for
+from diffgen.measurements.records import Measurements
+from diffgen.methods.adaptive.config import AdaptiveConfig, BinConfig
+from diffgen.methods.adaptive.interim_model import ROUGH_ESTIMATOR, InterimModel
+from diffgen.methods.adaptive.one_way import bins_for
 from diffgen.model.evidence import evidence_of
-from diffgen.model.loglinear.estimator import fit_counts
 from diffgen.schema.axes import Axes, Axis
 from diffgen.schema.binning import binned
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 
-# A tail is in doubt if rows that noise could hide at its end would move the mean by this share.
-DOUBT = 0.15
-# This share of the range, at its top, is counted alone, as capped values lie there.
-TOP = 0.03
 
-
-def closer(position: int, column: Column, counts: Floats, bins: int) -> Axis:
+def refined_axis(place: int, column: Column, counts: Floats, bins: int, config: BinConfig) -> Axis:
     """A number in bins that are narrow where the rows are, or else the commonest categories."""
     bins = max(bins, 2)
     if bins >= column.size:
-        return Axis.leaves(position, column)
+        return Axis.leaves(place, column)
     if column.scale is None:
         rare = np.argsort(np.argsort(-counts)) >= bins
-        return Axis.of(position, np.where(rare, -1, np.arange(len(counts))).tolist())
+        return Axis.of(place, np.where(rare, -1, np.arange(len(counts))).tolist())
     mass = counts[: len(column.values)]
-    tail = mass**0.3
-    return binned(position, column, mass / mass.sum() + 0.7 * tail / tail.sum(), bins)
+    tail = mass**config.tail_exponent
+    return binned(place, column, mass / mass.sum() + config.tail_weight * tail / tail.sum(), bins)
 
 
-def looks_by_label(guess: Guess, most: int) -> list[Axes]:
-    """The numbers most linked with the label, of those that their bins so far have blurred."""
-    columns, label = guess.spec.columns, guess.label
-    blurred = [
-        i for i in guess.strength if columns[i].scale and guess.atoms[i].size < columns[i].size
+def refinements_by_label(interim: InterimModel, most: int) -> list[Axes]:
+    """The numbers most linked with the label, of those that have been measured only in bins."""
+    columns, label, config = interim.table.columns, interim.label, interim.config.bins
+    numbers = (i for i in interim.relevance if columns[i].scale)
+    coarse = [i for i in numbers if interim.atoms[i].size < columns[i].size]
+    bins = bins_for(interim.snr / label.size, config)
+    bins = min(bins, config.most_cells_by_label // label.size // 2)
+    return [
+        (refined_axis(i, columns[i], interim.leaf_counts[i], bins, config), label)
+        for i in coarse[:most]
     ]
-    bins = min(bins_for(guess.room / label.size), BY_LABEL // label.size // 2)
-    return [(closer(i, columns[i], guess.counts[i], bins), label) for i in blurred[:most]]
 
 
-def looks_at_tails(
-    domain: Domain, tables: Sequence[Measurement], most: int, noise: float
+def refinements_of_tails(
+    domain: Domain, measurements: Measurements, most: int, noise: float, adaptive: AdaptiveConfig
 ) -> list[Axes]:
-    """The numbers whose means are most in doubt. `noise` is the mean error of their next cells."""
-    found = []
-    for i, (column, counts) in enumerate(
-        zip(domain.columns, fit_counts(domain, tables), strict=True)
-    ):
-        evidence, present = evidence_of(tables, i), len(column.values)
+    """The numbers whose means are the least certain. `noise` is the mean error of their next cells.
+
+    A mean's uncertainty is what the rows that noise could hide in the last bin would add to it.
+    """
+    config, found = adaptive.bins, []
+    for i, counts in enumerate(ROUGH_ESTIMATOR.leaf_counts(domain, measurements)):
+        column = domain.columns[i]
+        evidence, present = evidence_of(measurements, i), len(column.values)
         if column.scale is None or column.kind == "date" or present <= 2 or not evidence:
             continue
         middles = column.scale.middles()
@@ -62,9 +64,11 @@ def looks_at_tails(
             for group in [e.axis.groups[present - 1]]
         )
         hidden = min(e.variance for e in evidence) ** 0.5 + max(unexplained, 0)
-        doubt = hidden * abs(middles).max() / (abs(middles) @ counts[:present] + 1e-9)
-        if doubt > DOUBT:
-            keys = closer(i, column, counts, bins_for(counts.sum() / noise / 3)).lookup.copy()
-            keys[:present][middles >= middles[-1] - TOP * (middles[-1] - middles[0])] = -1
-            found.append((doubt, Axis.of(i, keys.tolist())))
+        error = hidden * abs(middles).max() / (abs(middles) @ counts[:present] + 1e-9)
+        if error > config.tail_error:
+            bins = bins_for(counts.sum() / noise / config.tail_snr_divisor, config)
+            keys = refined_axis(i, column, counts, bins, config).lookup.copy()
+            top = middles[-1] - config.top_share * (middles[-1] - middles[0])
+            keys[:present][middles >= top] = -1
+            found.append((error, Axis.of(i, keys.tolist())))
     return [(axis,) for _, axis in sorted(found, key=lambda entry: -entry[0])[:most]]

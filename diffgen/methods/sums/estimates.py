@@ -1,4 +1,4 @@
-"""Each group's whole sum and its margin, from the noisy weights at a ladder's knots.
+"""Each group's whole sum and its margin, from the noisy weights at its knots.
 
 With weights wⱼ at knots tⱼ, Σ tⱼ wⱼ is an unbiased estimate of a group's sum. The outer knots bring
 most of its noise, and most often hold no rows. So on each side of zero a group has a clip tₖ, and
@@ -9,7 +9,7 @@ its estimate stops there:
 The clip moves outwards, as far as the bound, when the outer weights stand clear of the noise. It
 takes certainty to move the estimate, and only a suspicion to make the margin cover the outer one.
 A group that may have no rows within its clip could lie wholly outside it, so its margin covers all
-values up to the bounds.
+values up to the bounds. This follows no paper.
 """
 
 import math
@@ -20,33 +20,15 @@ import numpy as np
 from diffgen.arrays import Flags, Floats, Ints
 from diffgen.measurements.noise import NORMAL_POINT, TAIL_ALLOWANCE, Noise
 from diffgen.measurements.records import Total
-from diffgen.methods.sums.clips import Ladder
+from diffgen.methods.sums.clips import ClippedKnots
+from diffgen.methods.sums.config import SUM_MARGINS
 from diffgen.schema.axes import Axes, Axis, shape
 from diffgen.schema.sums import Sum
 from diffgen.schema.tables import Table
 
-# These count deviations of noise, and benchmarks/sums.py set them.
-# A weight is suspected past a level that one Laplace draw passes 2 times in 100. A lower one would
-# see fewer large values, and give more ordinary groups a needlessly wide margin.
-SUSPECTED = 2.3
-# Once the table as a whole has large values, this is enough to suspect its remaining groups.
-SUSPECTED_TOO = 1.0
-# A weight is certain past a level that one draw passes 1 time in 1,000.
-CERTAIN = 4.4
-# A group is known to have rows within its clip when their weight is past this.
-POPULATED = 3.0
-# Noise takes more than this from a weight 1 time in 10.
-SHORTFALL = 1.15
-# No group is clipped unless the rows that add something are this many times those that noise can
-# hide. Among fewer, the hidden ones would be no rare exception, and could be most of the sum.
-HANDFULS = 8
-# The knot after the clip counts as this share of the clip, which adds 12% to the noise. A larger
-# share would cut off less. The margin grows by what the knot seems to hold.
-NEXT_KNOT = 0.5
-
 
 @dataclass(frozen=True)
-class Weights:
+class KnotWeights:
     """Noisy weights in rows, by group and knot, each with noise of this standard `deviation`.
 
     `pooled` is a second draw, of all groups together, where one was made.
@@ -54,26 +36,26 @@ class Weights:
 
     by_group: Floats
     deviation: float
-    pooled: "Weights | None" = None
+    pooled: "KnotWeights | None" = None
 
     @property
     def unseen_rows(self) -> int:
         """How many large values of one group it takes to be suspected 9 times in 10."""
-        return math.ceil((SUSPECTED + SHORTFALL) * self.deviation)
+        return math.ceil((SUM_MARGINS.suspected + SUM_MARGINS.shortfall) * self.deviation)
 
-    def at(self, knots: Ints) -> "Weights":
+    def at(self, knots: Ints) -> "KnotWeights":
         pooled = self.pooled.at(knots) if self.pooled else None
-        return Weights(self.by_group[:, knots], self.deviation, pooled)
+        return KnotWeights(self.by_group[:, knots], self.deviation, pooled)
 
-    def together(self, groups: Flags) -> "Weights":
+    def together(self, groups: Flags) -> "KnotWeights":
         """The best estimate for the flagged groups as one, from both draws."""
         own, variance = self.by_group[groups].sum(axis=0), groups.sum() * self.deviation**2
         if self.pooled:
             rest = self.pooled.by_group[0] - self.by_group[~groups].sum(axis=0)
-            doubt = self.pooled.deviation**2 + (~groups).sum() * self.deviation**2
-            own = (own * doubt + rest * variance) / (doubt + variance)
-            variance *= doubt / (doubt + variance)
-        return Weights(own[None, :], math.sqrt(variance))
+            rest_variance = self.pooled.deviation**2 + (~groups).sum() * self.deviation**2
+            own = (own * rest_variance + rest * variance) / (rest_variance + variance)
+            variance *= rest_variance / (rest_variance + variance)
+        return KnotWeights(own[None, :], math.sqrt(variance))
 
     def needed(self, level: float) -> Ints:
         """For each group, the place after that of the last knot whose weight is past this level.
@@ -98,20 +80,20 @@ class WholeSums:
     highs: Ints
 
 
-def whole_sums(ladder: Ladder, weights: Weights) -> WholeSums:
-    ticks, (groups, size) = np.array(ladder.knots.ticks), weights.by_group.shape
+def whole_sums(clipped: ClippedKnots, weights: KnotWeights) -> WholeSums:
+    ticks, (groups, size) = np.array(clipped.knots.ticks), weights.by_group.shape
     ends = np.tile([0, size - 1], (groups, 1))
     certain, suspected = ends.copy(), ends.copy()
-    for end, (side, start) in enumerate(ladder.sides):
+    for end, (side, start) in enumerate(clipped.sides):
         if len(side):
-            own = _suspected_clips(weights.at(side), start, ladder.has_inner_knots)
-            sure = _raised_clips(weights.at(side), start, CERTAIN, CERTAIN)
+            own = _suspected_clips(weights.at(side), start, clipped.has_inner_knots)
+            sure = _raised_clips(weights.at(side), start, SUM_MARGINS.certain, SUM_MARGINS.certain)
             suspected[:, end], certain[:, end] = side[own], side[np.minimum(own, sure)]
     adding = _within(suspected, size) & (ticks != 0)
     noise = weights.deviation * np.sqrt(adding.sum(axis=1))
-    populated = (weights.by_group * adding).sum(axis=1) > POPULATED * noise
+    populated = (weights.by_group * adding).sum(axis=1) > SUM_MARGINS.populated * noise
     overall = weights.together(np.ones(groups, dtype=bool)).by_group[0, ticks != 0].sum()
-    populated &= overall > HANDFULS * weights.unseen_rows
+    populated &= overall > SUM_MARGINS.rows_per_hidden_row * weights.unseen_rows
     covered = np.where(populated[:, None], suspected, ends)
     wide, margins = _estimate(ticks, weights, covered)
     # With no group to show where the values lie, there is no ground for a clip.
@@ -124,19 +106,19 @@ def _within(clips: Ints, size: int) -> Flags:
     return (clips[:, :1] <= places) & (places <= clips[:, 1:])
 
 
-def _estimate(ticks: Ints, weights: Weights, clips: Ints) -> tuple[Floats, Floats]:
+def _estimate(ticks: Ints, weights: KnotWeights, clips: Ints) -> tuple[Floats, Floats]:
     """Sums and margins. `clips` has the places of each group's lowest and highest knot."""
     within = _within(clips, len(ticks))
     following = _within(clips + np.array([-1, 1]), len(ticks)) & ~within
     held = np.clip(ticks, ticks[clips[:, :1]], ticks[clips[:, 1:]]).astype(float)
-    factors = held * (within + NEXT_KNOT * following)
+    factors = held * (within + SUM_MARGINS.next_knot_share * following)
     spread = NORMAL_POINT * np.linalg.norm(factors, axis=1)
     spread += TAIL_ALLOWANCE * np.abs(factors).max(axis=1)
     cut_off = (np.abs(held) * following * np.maximum(weights.by_group, 0)).sum(axis=1)
     return (factors * weights.by_group).sum(axis=1), weights.deviation * spread + cut_off
 
 
-def _raised_clips(weights: Weights, start: int, level: float, level_too: float) -> Ints:
+def _raised_clips(weights: KnotWeights, start: int, level: float, level_too: float) -> Ints:
     """Each group's clip, as a place among one side's knots, which run outwards from zero.
 
     Weight at the starting clip is expected, as the rows just inside it put some there.
@@ -152,35 +134,39 @@ def _raised_clips(weights: Weights, start: int, level: float, level_too: float) 
     return np.asarray(np.minimum(clips, weights.by_group.shape[1] - 1))
 
 
-def _suspected_clips(weights: Weights, start: int, may_lower: bool) -> Ints:
-    """A group's clip is lowered only if other groups clearly hold the large values. Else those
-    could be spread over all groups, too thinly to be seen in any.
+def _suspected_clips(weights: KnotWeights, start: int, may_lower: bool) -> Ints:
+    """Each group's clip, as far out as its weights give a suspicion of values.
+
+    It is lowered only if other groups clearly hold the large values. Else those could be spread
+    over all groups, too thinly to be seen in any.
     """
     clips, needed = (
-        _raised_clips(weights, start, SUSPECTED, SUSPECTED_TOO),
-        weights.needed(SUSPECTED),
+        _raised_clips(weights, start, SUM_MARGINS.suspected, SUM_MARGINS.suspected_too),
+        weights.needed(SUM_MARGINS.suspected),
     )
     small = (needed < start) & (clips == start)
     if may_lower and small.any() and not small.all():
         ours, others = weights.together(small), weights.together(~small)
-        lower = min(max(ours.needed(SUSPECTED)[0], 1), start)
+        lower = min(max(ours.needed(SUM_MARGINS.suspected)[0], 1), start)
         left, explained = (own.by_group[0, lower + 1 :] for own in (ours, others))
         noise = math.hypot(ours.deviation, others.deviation) * math.sqrt(len(left))
-        if explained.sum() > max(left.sum(), 0) + SUSPECTED * noise:
+        if explained.sum() > max(left.sum(), 0) + SUM_MARGINS.suspected * noise:
             clips[small] = np.maximum(needed[small], lower)
     return clips
 
 
-def total_of(table: Table, asked: Sum, where: Axes, ladder: Ladder, weights: Weights) -> Total:
+def total_of(
+    table: Table, asked: Sum, where: Axes, clipped: ClippedKnots, weights: KnotWeights
+) -> Total:
     """The last of each group's `weights` is that of its rows with no value."""
-    column, knots = table.columns[asked.column], len(ladder.knots.ticks)
+    column, knots = table.columns[asked.column], len(clipped.knots.ticks)
     assert column.scale
     presence = Axis.of(asked.column, (leaf == column.missing_code for leaf in range(column.size)))
     present, axes = weights.at(np.arange(knots)), (*asked.by, presence)
     both = np.column_stack([present.by_group.sum(axis=1), weights.by_group[:, -1]])
     counts = np.rint(both[:, : presence.size]).astype(np.int64)
     noise = Noise.of_variance(knots * weights.deviation**2)
-    found = whole_sums(ladder, present)
+    found = whole_sums(clipped, present)
     margins = found.margins
     if column.kind == "real" and not column.scale.rounds:
         # Each value was cut to a tick as it was read.

@@ -1,1 +1,1 @@
-"""One log-linear model of all the measurements, from which rows are drawn."""
+"""The default estimator: a chain of log-linear conditionals. Start at `estimator.py`."""

@@ -1,8 +1,13 @@
-"""Fit one column's conditional to every noisy table that links it with earlier columns.
+"""Fit one column's conditional to every noisy marginal that links it with earlier columns.
 
-The form is log-linear. Each earlier column adds products of its features and this column's, and
-each cell of a wider table adds a little of its own. The fit is the likeliest one, given the noise
-and a prior that effects are small. Rows drawn from the model so far stand for the real ones.
+It is a multinomial logistic regression, whose data are counts and not rows:
+
+    P(block | row) = softmax(shift(block) + Σ effect(the row's cell in a term, block))
+    μ(cell, group) = Σ P(group | row), over the synthetic rows in that cell of the parents
+
+The fit maximizes the posterior. The likelihood of `evidence.py` compares μ with the noisy counts,
+and a heavy-tailed prior keeps the effects small. The synthetic rows, drawn from the model so far,
+stand for the real ones.
 """
 
 from collections.abc import Sequence
@@ -14,23 +19,23 @@ from scipy.sparse import csr_array
 
 from diffgen.arrays import Floats, Ints, Singles
 from diffgen.model.conditional import Conditional, softmax
-from diffgen.model.evidence import Evidence, Likelihood, student
+from diffgen.model.config import ModelConfig, SearchConfig
+from diffgen.model.evidence import Evidence, Likelihood, student_prior
 from diffgen.model.loglinear.features import Features
-from diffgen.model.loglinear.lbfgs import descend
+from diffgen.model.loglinear.lbfgs import minimize
 from diffgen.model.loglinear.terms import Terms
 from diffgen.model.membership import Bundles, Places, places_of
-from diffgen.model.restriction import AT_ONCE, Restriction
+from diffgen.model.restriction import MOST_NUMBERS, Restriction
 from diffgen.model.rows import Rows
 from diffgen.schema.axes import cells
 from diffgen.schema.domain import Domain
 from diffgen.schema.rules.guard import Guard
 
-# The rows that the fit is made on differ from the real ones by this multiple of chance's variance.
-# With less, a column is bent to make up for its parents' scatter, even where one of them fixes it.
-SCATTER = 1.2
-# A fit holds this many chances for each of its rows. A column of many blocks so uses fewer rows.
-BLOCKS_A_ROW, LEAST_ROWS = 16, 8_000
-ALONE_STEPS = 12
+# Iterative scaling brings the blocks to their one-way counts. With no links it takes this many
+# steps. After a fit it takes at most the second number, and stops when so small a share would move.
+UNLINKED_STEPS, CALIBRATION_STEPS, CALIBRATED_SHARE = 12, 8, 1e-4
+# One such step changes a block's log odds by at most these, or it would overshoot.
+LONGEST_UNLINKED_STEP, LONGEST_CALIBRATION_STEP = 1, 3
 
 
 def fit_conditional(
@@ -40,52 +45,64 @@ def fit_conditional(
     rows: Rows,
     guard: Guard | None,
     steps: int,
-    kept: float,
+    kept_variance: float,
+    config: ModelConfig,
 ) -> Conditional:
-    """`counts` has every column's rows in each leaf. `kept` is their variance under `keep`."""
-    fit = _Fit(domain, counts, evidence, rows, guard, kept)
+    """Fit the column that the `evidence` is of, in about so many `steps`.
+
+    `counts` has every column's rows in each leaf. `kept_variance` is that of this column's counts
+    in a marginal of `keep`, or infinite.
+    """
+    fit = _ConditionalFit(domain, counts, evidence, rows, guard, kept_variance, config)
     x = np.zeros(len(fit.start) + len(fit.terms.spreads), dtype=np.float32)
     # At first a count is doubted by as much as the start overfills it. Near-exact zeros would
     # otherwise push so hard that a full cell is emptied with them, too far to be pulled back.
-    overfilled = np.maximum(fit.sums @ fit.summed(x).ravel() - fit.likelihood.seen, 0)
+    overfilled = np.maximum(fit.sums @ fit.summed(x).ravel() - fit.likelihood.observed, 0)
     eased = replace(fit.likelihood, variance=fit.likelihood.variance + overfilled)
-    for likelihood, share in ((eased, 0.25), (fit.likelihood, 0.75)):
-        x = _search(fit, likelihood, x, round(share * steps))
-    return Conditional(fit.counts, fit.blocks, fit.given, fit.calibrated(x), guard)
+    first = config.links.eased_share
+    for likelihood, share in ((eased, first), (fit.likelihood, 1 - first)):
+        x = _search(fit, likelihood, x, round(share * steps), config.search)
+    return Conditional(fit.counts, fit.blocks, fit.given, fit.calibrated(x), guard, config.sampling)
 
 
-def fit_alone(position: int, counts: Floats, rows: Rows, guard: Guard | None) -> Conditional:
-    """With no links. A block that the rules deny to some rows is made likelier in the others."""
-    alone = Conditional.alone(position, counts, guard)
+def fit_unlinked(
+    position: int, counts: Floats, rows: Rows, guard: Guard | None, config: ModelConfig
+) -> Conditional:
+    """For a column with no links. A block that rules deny to some rows is likelier in the rest."""
+    alone = Conditional.unlinked(position, counts, guard, config.sampling)
     if alone.restriction is None:
         return alone
-    allowed, kinds = _allowed(alone.restriction, rows)
+    allowed, kinds = _allowed(alone.restriction, rows, config.effort.least_contexts)
     weights = (np.bincount(kinds) / len(kinds)).astype(np.float32)
-    effects, margin = alone.effects.copy(), alone.restriction.margin
-    for _ in range(ALONE_STEPS):
+    effects, block_counts = alone.effects.copy(), alone.restriction.block_counts
+    for _ in range(UNLINKED_STEPS):
         drawn = weights @ softmax(np.repeat(effects, len(allowed), axis=0), allowed)
-        effects += np.clip(np.log(margin / margin.sum() / (drawn + 1e-30)), -1, 1)
+        step = np.log(block_counts / block_counts.sum() / (drawn + 1e-30))
+        effects += np.clip(step, -LONGEST_UNLINKED_STEP, LONGEST_UNLINKED_STEP)
     return replace(alone, effects=effects)
 
 
-def _allowed(restriction: Restriction, rows: Rows) -> tuple[Singles, Ints]:
-    """The shares by kind, of as many of the first rows as memory allows."""
-    size = min(len(rows), max(AT_ONCE // restriction.blocks.size, 200))
+def _allowed(restriction: Restriction, rows: Rows, least: int) -> tuple[Singles, Ints]:
+    """`Restriction.shares_by_kind`, for as many of the first rows as memory allows."""
+    size = min(len(rows), max(MOST_NUMBERS // restriction.blocks.size, least))
     return restriction.shares_by_kind(rows.ticks_at(slice(size)), size)
 
 
-def _search(fit: "_Fit", likelihood: Likelihood, start: Singles, steps: int) -> Singles:
-    unit = fit.units(start, likelihood)
+def _search(
+    fit: "_ConditionalFit", likelihood: Likelihood, start: Singles, steps: int, config: SearchConfig
+) -> Singles:
+    """Minimize from `start`, with each parameter scaled by its rough standard error."""
+    unit = fit.standard_errors(start, likelihood)
 
     def loss(moved: Singles) -> tuple[float, Singles]:
-        cost, slope = fit.loss(start + moved * unit, likelihood)
-        return cost, slope * unit
+        cost, gradient = fit.loss(start + moved * unit, likelihood)
+        return cost, gradient * unit
 
-    return start + descend(loss, len(start), steps) * unit
+    return start + minimize(loss, len(start), steps, config) * unit
 
 
-class _Fit:
-    """The parameters are a shift for each block, and then those of the terms."""
+class _ConditionalFit:
+    """The posterior of one conditional: a shift for each block, and then the terms' parameters."""
 
     def __init__(
         self,
@@ -94,21 +111,24 @@ class _Fit:
         evidence: Sequence[Evidence],
         drawn: Rows,
         guard: Guard | None,
-        kept: float,
+        kept_variance: float,
+        config: ModelConfig,
     ) -> None:
+        effort, links = config.effort, config.links
         position = evidence[0].axis.column
         self.counts, total = counts[position], counts[position].sum()
         axes = [e.axis for e in evidence] + ([guard.book.axis(position)] if guard else [])
-        own = Features.of(domain.columns[position], axes, self.counts)
+        own = Features.of(domain.columns[position], axes, self.counts, links)
         self.blocks = blocks = own.levels
-        self.terms = Terms(domain, counts, evidence, own)
+        self.terms = Terms(domain, counts, evidence, own, links)
         self.given = ((), *self.terms.given)
 
         # Rows that lie in the same cells, and that the rules leave the same, are one context.
-        most = BLOCKS_A_ROW * max(len(drawn), LEAST_ROWS) // blocks.size
+        most = effort.blocks_per_row * max(len(drawn), effort.row_range[0]) // blocks.size
         allowed = None
         if guard:
-            shares, kinds = _allowed(Restriction(guard, blocks, self.counts), drawn)
+            restriction = Restriction(guard, blocks, self.counts, config.sampling)
+            shares, kinds = _allowed(restriction, drawn, effort.least_contexts)
             allowed = shares[kinds]
         places = places_of(drawn.codes, self.given)
         marks = (
@@ -116,37 +136,44 @@ class _Fit:
             if allowed is None
             else np.hstack([places[: len(allowed)], allowed.view(np.int32)])
         )
-        first, rows = _contexts(marks, max(most, 200))
+        first, rows = _contexts(marks, max(most, effort.least_contexts))
         self.allowed = None if allowed is None else allowed[first]
         self.rows = (rows * (total / rows.sum())).astype(np.float32)[:, None]
         self.contexts = Bundles.of(drawn.codes[first], self.given, len(first))
-        each = max(0.3, total / rows.sum())
+        row_weight = max(links.least_row_weight, total / rows.sum())
 
         # The blocks' own counts are known already. They are evidence too, and firm where small, so
-        # that noise in a wider table cannot fill a tail again.
-        margin = np.bincount(blocks.lookup, self.counts)
-        self.start = np.log(margin / total)
-        firm = np.minimum(3 * min(e.variance for e in evidence), (0.15 * margin) ** 2)
-        firm = np.minimum(firm, kept * np.bincount(blocks.lookup) / 4)
-        self.bounds = np.maximum(margin - 2 * firm**0.5, margin / 2), margin + 2 * firm**0.5
-        linked = Likelihood.of(evidence, SCATTER * each)
+        # that noise in a wider marginal cannot fill a tail again.
+        block_counts = np.bincount(blocks.lookup, self.counts)
+        self.start = np.log(block_counts / total)
+        variance = np.minimum(
+            links.one_way_variance * min(e.variance for e in evidence),
+            (links.one_way_error * block_counts) ** 2,
+        )
+        # The rows must follow a marginal of `keep` to half of its deviation.
+        variance = np.minimum(variance, kept_variance * np.bincount(blocks.lookup) / 4)
+        slack = links.one_way_deviations * variance**0.5
+        self.bounds = np.maximum(block_counts - slack, block_counts / 2), block_counts + slack
+        linked = Likelihood.of(evidence, links.scatter * row_weight)
         self.likelihood = Likelihood(
-            np.append(margin, linked.seen),
-            np.append(firm + 0.1 * each * margin + 0.01, linked.variance),
+            np.append(block_counts, linked.observed),
+            np.append(
+                variance + links.one_way_scatter * row_weight * block_counts + 0.01, linked.variance
+            ),
             np.append(np.zeros(blocks.size), linked.tail),
         )
-        self.sums = self._sums(evidence, each)
+        self.sums = self._sums(evidence, row_weight, links.parent_error)
         self.sums_back = self.sums.T
 
-    def _sums(self, evidence: Sequence[Evidence], each: float) -> Any:
-        """How counts by (cell, block) add up to the blocks' own, and then to each table's.
+    def _sums(self, evidence: Sequence[Evidence], row_weight: float, parent_error: float) -> Any:
+        """How counts by (cell, block) add up to the blocks' own, and then to each marginal's.
 
-        The rows drawn so far, which stand for `each`, only roughly fill a table's parent cells. So
-        each cell is scaled towards what the table itself says, as far as its noise allows.
+        The rows drawn so far, which each stand for `row_weight`, only roughly fill a marginal's
+        parent cells. So each is scaled towards what the marginal says, as far as its noise allows.
         """
         in_cells, first = self.contexts.by_cell(self.rows)[:, 0], self.blocks.first_leaves
         starts = dict(zip(self.given, np.cumsum([0, *map(cells, self.given)]), strict=False))
-        levels = {table[0].column: table[0] for table in self.given if len(table) == 1}
+        levels = {axes[0].column: axes[0] for axes in self.given if len(axes) == 1}
         own = np.arange(len(first))
         to, source, scales, done = [own], [own], [np.ones(len(own))], len(own)
         for e in evidence:
@@ -156,8 +183,8 @@ class _Fit:
                 cell = e.parents[0].lookup[given[0].first_leaves]
             lines = starts[given] + np.arange(len(cell))
             drawn = np.bincount(cell, in_cells[lines])
-            doubt = each * (drawn + each) + (0.03 * drawn) ** 2
-            trust = doubt / (doubt + e.axis.size * e.variance)
+            drawn_variance = row_weight * (drawn + row_weight) + (parent_error * drawn) ** 2
+            trust = drawn_variance / (drawn_variance + e.axis.size * e.variance)
             wanted = np.maximum(drawn + trust * (e.counts.sum(axis=1) - drawn), 0)
             to.append((done + cell[:, None] * e.axis.size + e.axis.lookup[first]).ravel())
             source.append((lines[:, None] * len(own) + own).ravel())
@@ -171,24 +198,25 @@ class _Fit:
         blocks = len(self.start)
         effects = np.empty((self.contexts.parts.shape[1], blocks), dtype=np.float32)
         effects[0] = self.start + x[:blocks]
-        self.terms.spread_out(x[blocks:], effects[1:])
+        self.terms.forward(x[blocks:], effects[1:])
         return effects
 
     def calibrated(self, x: Singles) -> Singles:
         """The effects, shifted until each block's count is as near its own as the noise demands.
 
-        In sparse tables the empty cells weigh the most, which would move rows to the full blocks.
+        In sparse marginals the empty cells weigh the most, which would move rows to the full
+        blocks.
         """
         effects = self.effects(x)
-        for _ in range(8):
+        for _ in range(CALIBRATION_STEPS):
             counts = (
                 self.rows[:, 0] @ softmax(self.contexts.by_row(effects), self.allowed).astype(float)
                 + 1e-30
             )
             shift = np.log(np.clip(counts, *self.bounds) / counts)
-            if abs(shift) @ counts < 1e-4 * counts.sum():
+            if abs(shift) @ counts < CALIBRATED_SHARE * counts.sum():
                 break
-            effects[0] += np.clip(shift, -3, 3)
+            effects[0] += np.clip(shift, -LONGEST_CALIBRATION_STEP, LONGEST_CALIBRATION_STEP)
         return effects
 
     def summed(self, x: Singles) -> Singles:
@@ -198,17 +226,20 @@ class _Fit:
     def chances(self, x: Singles) -> Singles:
         return softmax(self.contexts.by_row(self.effects(x)), self.allowed)
 
-    def units(self, x: Singles, likelihood: Likelihood) -> Singles:
+    def standard_errors(self, x: Singles, likelihood: Likelihood) -> Singles:
         """Each parameter's rough standard error, which is the unit that the search moves in."""
         summed = self.summed(x)
         expected = (self.sums @ summed.ravel()).astype(float)
-        level = np.maximum((expected + likelihood.seen) / 2, expected)
-        pull = level**2 / (expected + 1e-3 * level + 1e-9) * likelihood.cost(level)[1]
+        level = np.maximum((expected + likelihood.observed) / 2, expected)
+        on_expected = level**2 / (expected + 1e-3 * level + 1e-9) * likelihood.cost(level)[1]
+        # 1 − p, and a little more, so that a block which holds all the rows has a curvature too.
         rest = 1.02 - summed / (summed.sum(axis=1, keepdims=True) + 1e-9)
-        firmness = (self.sums_back @ pull.astype(np.float32)).reshape(summed.shape) * summed * rest
-        links = self.terms.gathered(firmness[1:], squared=True)
-        links += student(x[len(self.start) :], self.terms.spreads)[1]
-        return np.asarray(np.append(firmness.sum(axis=0) + 1, links) ** -0.5)
+        curvature = (
+            (self.sums_back @ on_expected.astype(np.float32)).reshape(summed.shape) * summed * rest
+        )
+        links = self.terms.backward(curvature[1:], squared=True)
+        links += student_prior(x[len(self.start) :], self.terms.spreads)[1]
+        return np.asarray(np.append(curvature.sum(axis=0) + 1, links) ** -0.5)
 
     def loss(self, x: Singles, likelihood: Likelihood) -> tuple[float, Singles]:
         # Forwards: the counts that these parameters expect.
@@ -217,16 +248,18 @@ class _Fit:
         counts = self.rows * chances
         expected = (self.sums @ self.contexts.by_cell(counts).ravel()).astype(float)
         cost, weights = likelihood.cost(expected)
-        prior, firmness = student(links, self.terms.spreads)
+        prior, curvature = student_prior(links, self.terms.spreads)
 
-        # Backwards: the slope, through the softmax.
-        pull = self.sums_back @ (weights * (expected - likelihood.seen)).astype(np.float32)
-        on_counts = self.contexts.by_row(pull.reshape(-1, len(self.start)))
+        # Backwards: the gradient, through the softmax.
+        on_expected = self.sums_back @ (weights * (expected - likelihood.observed)).astype(
+            np.float32
+        )
+        on_counts = self.contexts.by_row(on_expected.reshape(-1, len(self.start)))
         on_counts -= np.einsum("ij,ij->i", on_counts, chances)[:, None]
         on_counts *= counts
         on_effects = self.contexts.by_cell(on_counts)
-        on_links = self.terms.gathered(on_effects[1:])
-        return cost + prior, np.append(on_effects[0], on_links + firmness * links)
+        on_links = self.terms.backward(on_effects[1:])
+        return cost + prior, np.append(on_effects[0], on_links + curvature * links)
 
 
 def _contexts(places: Places, most: int) -> tuple[Ints, Ints]:

@@ -1,4 +1,10 @@
-"""The smooth part of a number's distribution: a broken line through its log density."""
+"""The smooth part of a number's distribution: a linear spline through its log density.
+
+    log density(x) = −decay · (u − centre)² / 2 + Σₖ βₖ · hingeₖ(u),  u = asinh((x − origin) / unit)
+
+u is even near the rows and logarithmic far from them, so with every β at zero the tails are
+log-normal. The prior on β penalizes each bend, as in P-splines (Eilers and Marx, 1996).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,23 +13,17 @@ import numpy as np
 
 from diffgen.arrays import Floats
 from diffgen.model.allotment import leaf_widths
+from diffgen.model.config import CurveConfig
 from diffgen.model.evidence import Evidence
 from diffgen.schema.columns import Column, Scale
-
-# Each time that the number grows e-fold, the line's slope changes by about -DECAY ± BEND. So a
-# tail that no table can see falls away as a log-normal one does.
-DECAY, BEND, KNOTS = 0.6, 1.0, 16
-# Away from the median it bends up less readily, or a run of noise could pass for a flat tail.
-UPWARDS = 0.3
-# Spreads of the first slope, and of the log count of zero and of missing.
-SLOPE, APART = 2.0, 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Log counts are `start` plus (leaf, feature) times parameters of about these `spreads`.
+    """The spline's basis and prior. Log counts are `start` + `features` @ parameters.
 
-    `upwards` has the spreads above zero. `distances` is each leaf's from where the rows begin.
+    `features` is (leaf, parameter). `spreads` is the prior's scale for each parameter, and
+    `upwards` its scale above zero. `distances` has each leaf's distance from the origin.
     """
 
     start: Floats
@@ -38,51 +38,67 @@ class Curve:
         return cls(np.zeros(size), np.zeros((size, 0)), np.zeros(0), np.zeros(0), np.ones(size))
 
     @classmethod
-    def of(cls, column: Column, scale: Scale, evidence: Sequence[Evidence]) -> "Curve":
-        """The line runs over a scale that is even near the rows, and logarithmic far from them."""
+    def of(
+        cls, column: Column, scale: Scale, evidence: Sequence[Evidence], config: CurveConfig
+    ) -> "Curve":
         edges, present = np.array(scale.edges, dtype=float), len(column.values)
         middles = scale.middles()
         zero = [scale.edges.index(0)] if {0, 1} <= set(scale.edges) else []
         distances = np.ones(column.size)
         if column.kind == "date":
-            ends, centre, decay = (edges - edges[0]) * (8 / (edges[-1] - edges[0])), 4.0, 0.0
+            ends = (edges - edges[0]) * (config.date_length / (edges[-1] - edges[0]))
+            centre, decay = config.date_length / 2, 0.0
         else:
-            guess = _first_guess(column, evidence)[:present]
-            guess[zero] = 0
-            low, median, high = np.interp([0.2, 0.5, 0.8], np.cumsum(guess) / guess.sum(), middles)
-            origin = 0 if abs(median) < 3 * (high - low) else median
-            unit = max((high - low) / 6, 1)
+            rough = _raked_counts(column, evidence, config.noise_deviations)[:present]
+            rough[zero] = 0
+            low, median, high = np.interp(
+                config.body_quantiles, np.cumsum(rough) / rough.sum(), middles
+            )
+            origin = 0 if abs(median) < config.near_zero_bodies * (high - low) else median
+            unit = max((high - low) / config.body_parts, 1)
             ends = np.arcsinh((edges - 0.5 - origin) / unit)
-            centre, decay = float(np.arcsinh((median - origin) / unit)), DECAY
+            centre, decay = float(np.arcsinh((median - origin) / unit)), config.decay
             distances[:present], distances[present:] = abs(middles - origin) + 1e-3, 0
 
-        at, pieces = (ends[1:] + ends[:-1]) / 2, min(KNOTS, present)
+        at, pieces = (ends[1:] + ends[:-1]) / 2, min(config.pieces, present)
         knots = np.linspace(ends[0], ends[-1], pieces + 1)[1:-1]
         line = np.zeros((column.size, pieces))
         line[:present, 0] = at - centre
         line[:present, 1:] = np.maximum((at[:, None] - knots) * np.where(knots > centre, 1, -1), 0)
-        bend = BEND * ((ends[-1] - ends[0]) / pieces) ** 0.5
+        bend = config.bend * ((ends[-1] - ends[0]) / pieces) ** 0.5
         start = np.full(column.size, -np.inf)
         start[:present] = np.log(np.diff(ends) + 1e-300) - decay * (at - centre) ** 2 / 2
 
-        # Missing may hold any share, and so may zero if some table counts it alone.
-        apart = [
+        # Missing may hold any share, and so may zero if some marginal counts it alone.
+        point_masses = [
             z for z in zero if any(e.axis.groups.count(e.axis.groups[z]) == 1 for e in evidence)
         ]
-        apart += range(present, column.size)
-        start[apart] = np.maximum(start[apart], np.logaddexp.reduce(start) - APART)
-        features = np.hstack([line, np.arange(column.size)[:, None] == np.array(apart, dtype=int)])
-        spreads = np.array([SLOPE, *[bend] * len(knots), *[APART] * len(apart)])
+        point_masses += range(present, column.size)
+        start[point_masses] = np.maximum(
+            start[point_masses], np.logaddexp.reduce(start) - config.point_mass_spread
+        )
+        features = np.hstack(
+            [line, np.arange(column.size)[:, None] == np.array(point_masses, dtype=int)]
+        )
+        spreads = np.array(
+            [
+                config.slope_spread,
+                *[bend] * len(knots),
+                *[config.point_mass_spread] * len(point_masses),
+            ]
+        )
         upwards = spreads.copy()
-        upwards[1:pieces][(abs(knots - centre) > 1) & (decay > 0)] *= UPWARDS
+        upwards[1:pieces][(abs(knots - centre) > 1) & (decay > 0)] *= config.upward_share
         return cls(start, features, spreads, upwards, distances)
 
 
-def _first_guess(column: Column, evidence: Sequence[Evidence]) -> Floats:
-    """Counts that fit each table in turn. Where noise hides them all, they lie low."""
+def _raked_counts(column: Column, evidence: Sequence[Evidence], deviations: float) -> Floats:
+    """Rough counts, scaled to each marginal in turn. Where noise hides them all, they lie low."""
     mass = leaf_widths(column)
     for e in sorted(evidence, key=lambda e: e.axis.size / e.variance):
         sd = e.variance**0.5
-        seen = np.maximum(e.counts[0] - 3 * sd, 0) + sd / (5 + np.arange(e.axis.size) ** 2 / 8)
+        # A small floor, which falls away over the bins, decides only where nothing else does.
+        floor = sd / (5 + np.arange(e.axis.size) ** 2 / 8)
+        seen = np.maximum(e.counts[0] - deviations * sd, 0) + floor
         mass = mass * (seen / np.bincount(e.axis.lookup, mass))[e.axis.lookup]
     return mass

@@ -1,7 +1,9 @@
-"""Columns that another column fixes, as a city does its country.
+"""Functional dependencies: columns that another column fixes, as a city does its country.
 
-A table of country by job is a table of cities by job, in groups. Read so, it shapes the draw of the
-city. Left to the draw of the country, it could only be met by putting people in the wrong one.
+X fixes Y if, in a noisy marginal of the two, one cell of each group of X holds all of its rows, as
+far as the noise can show. A marginal of country by job is then one of cities by job, in groups.
+Read so, it shapes the draw of the city. Left to the draw of the country, it could only be met by
+putting people in the wrong one. This follows no paper.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,75 +14,76 @@ import numpy as np
 
 from diffgen.arrays import Floats, Ints
 from diffgen.measurements.records import Measurement
+from diffgen.model.config import DependencyConfig
 from diffgen.model.evidence import Evidence
 from diffgen.schema.axes import Axis
 
-# In deviations of the noise: a cell that surely holds rows, and the rows allowed outside those.
-SURE, STRAY = 4, 3
-# Noise may hide exceptions up to this share of the rows outside the fixed column's largest group.
-HIDDEN = 0.06
-# This share of those rows may change groups when a table is handed over.
-BLURRED = 0.03
-
 
 @dataclass(frozen=True, eq=False)
-class _Fix:
-    """Each group of `by` lies in the group of `fixed` that `groups` names."""
+class _Dependency:
+    """Each group of the `determinant` lies in the group of the `dependent` that `groups` names."""
 
-    by: Axis
-    fixed: Axis
+    determinant: Axis
+    dependent: Axis
     groups: Ints
 
-    def applied(self, table: Measurement, counts: Floats) -> Measurement:
-        """`counts` is the rows in each leaf of the fixed column."""
-        columns = [axis.column for axis in table.axes]
-        if self.by.column in columns or self.fixed.column not in columns:
-            return table
-        place = columns.index(self.fixed.column)
-        old = table.axes[place]
-        shared = np.zeros((self.fixed.size, old.size))
-        np.add.at(shared, (self.fixed.lookup, old.lookup), counts)
-        if counts.sum() - shared.max(axis=1).sum() > BLURRED * _spread(shared):
-            return table
-        keys = shared.argmax(axis=1)[self.groups][self.by.lookup]
-        new = Axis.of(self.by.column, keys.tolist())
+    def rewritten(self, found: Measurement, counts: Floats, regrouped_share: float) -> Measurement:
+        """With the determinant in the dependent's place. `counts` has the dependent's leaves."""
+        columns = [axis.column for axis in found.axes]
+        if self.determinant.column in columns or self.dependent.column not in columns:
+            return found
+        place = columns.index(self.dependent.column)
+        old = found.axes[place]
+        shared = np.zeros((self.dependent.size, old.size))
+        np.add.at(shared, (self.dependent.lookup, old.lookup), counts)
+        if counts.sum() - shared.max(axis=1).sum() > regrouped_share * _minority_rows(shared):
+            return found
+        keys = shared.argmax(axis=1)[self.groups][self.determinant.lookup]
+        new = Axis.of(self.determinant.column, keys.tolist())
+        axes = (*found.axes[:place], new, *found.axes[place + 1 :])
         return replace(
-            table,
-            marginal=replace(
-                table.marginal, axes=(*table.axes[:place], new, *table.axes[place + 1 :])
-            ),
-            counts=table.counts.take(keys[new.first_leaves], axis=place),
+            found,
+            marginal=replace(found.marginal, axes=axes),
+            counts=found.counts.take(keys[new.first_leaves], axis=place),
         )
 
 
-def handed_over(
-    tables: Sequence[Measurement], counts: Sequence[Floats], first: int | None
+def through_dependencies(
+    links: Sequence[Measurement],
+    leaf_counts: Sequence[Floats],
+    first: int | None,
+    config: DependencyConfig,
 ) -> tuple[list[Measurement], dict[int, int]]:
-    """The tables, with a fixed column's groups put in terms of the column that fixes it.
+    """The marginals, with a dependent column's groups put in terms of the column that fixes it.
 
-    Also gives that column for each fixed one, as it must be drawn earlier. `first` is never fixed.
+    It also gives that column for each dependent one, as it must be drawn earlier. The column that
+    is drawn `first` depends on none.
     """
-    found, fixed_by = list(tables), dict[int, int]()
-    for fix in sorted(_fixes(tables, counts[0].sum()), key=lambda f: (-f.fixed.size, -f.by.size)):
-        by, fixed = fix.by.column, fix.fixed.column
+    result, fixed_by = list(links), dict[int, int]()
+    found = _dependencies(links, leaf_counts[0].sum(), config)
+    for dependency in sorted(found, key=lambda own: (-own.dependent.size, -own.determinant.size)):
+        by, fixed = dependency.determinant.column, dependency.dependent.column
         if fixed != first and by not in fixed_by and fixed_by.get(fixed, by) == by:
-            applied = [fix.applied(table, counts[fixed]) for table in found]
-            if any(new is not old for new, old in zip(applied, found, strict=True)):
-                found, fixed_by[fixed] = applied, by
-    return found, fixed_by
+            share = config.regrouped_share
+            rewritten = [dependency.rewritten(own, leaf_counts[fixed], share) for own in result]
+            if any(new is not old for new, old in zip(rewritten, result, strict=True)):
+                result, fixed_by[fixed] = rewritten, by
+    return result, fixed_by
 
 
-def _fixes(tables: Sequence[Measurement], total: float) -> Iterator[_Fix]:
-    """Where one cell of each line holds all the rows, as far as noise lets a table show."""
-    for table in tables:
-        for by, fixed in permutations(table.axes, 2):
-            pair = Evidence.of(table, (by, fixed))
+def _dependencies(
+    links: Sequence[Measurement], total: float, config: DependencyConfig
+) -> Iterator[_Dependency]:
+    for found in links:
+        for determinant, dependent in permutations(found.axes, 2):
+            pair = Evidence.of(found, (determinant, dependent))
             fullest, sd = pair.counts.max(axis=1), pair.variance**0.5
-            sure = fullest[fullest > SURE * sd]
-            if total - sure.sum() < STRAY * sd * len(sure) ** 0.5 < HIDDEN * _spread(pair.counts):
-                yield _Fix(by, fixed, pair.counts.argmax(axis=1))
+            sure = fullest[fullest > config.sure_deviations * sd]
+            hidden = config.stray_deviations * sd * len(sure) ** 0.5
+            if total - sure.sum() < hidden < config.hidden_share * _minority_rows(pair.counts):
+                yield _Dependency(determinant, dependent, pair.counts.argmax(axis=1))
 
 
-def _spread(counts: Floats) -> float:
-    """The rows of a two-way table that lie outside the largest group of its second axis."""
+def _minority_rows(counts: Floats) -> float:
+    """The rows of a two-way marginal that lie outside the largest group of its second axis."""
     return float(counts.sum() - counts.sum(axis=0).max())

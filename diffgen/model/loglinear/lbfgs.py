@@ -1,6 +1,8 @@
-"""Minimize a smooth cost by L-BFGS, in single precision.
+"""Minimize a smooth cost by L-BFGS (Liu and Nocedal, 1989), in single precision.
 
-scipy's version allows for bounds, which on long vectors takes longer than the cost itself does.
+Each step is x ← x − t·H·∇f, where H is the inverse curvature that the last few steps show, and the
+length t meets Wolfe's conditions. SciPy's version allows for bounds, which on long vectors takes
+longer than the cost itself does.
 """
 
 from collections import deque
@@ -10,45 +12,47 @@ import numpy as np
 from scipy.linalg.blas import saxpy
 
 from diffgen.arrays import Singles
+from diffgen.model.config import SearchConfig
 
 Loss = Callable[[Singles], tuple[float, Singles]]
-# The search remembers at most this many steps, and this many numbers.
-MEMORY, HISTORY = 15, 20_000_000
-# It has converged once the last WINDOW steps gained less than LEAST_GAIN of the cost each, on
-# average, and the gradient promises less than LEAST_PROMISE of it. Smaller shares cost steps: on
-# Adult these end within 0.03% of the cost that all the steps reach, in two thirds of the time.
-WINDOW, LEAST_GAIN, LEAST_PROMISE = 3, 2e-4, 1e-2
-# A search that is far from a minimum when its steps are up may take this many times as many. It is
-# far while its last RECENT steps gained more than FAST_GAIN of the cost together.
-OVERTIME, RECENT, FAST_GAIN = 2, 7, 0.05
-# Wolfe's conditions: a step gains this share of what its slope promised, and flattens it to this.
-ENOUGH, FLATTER = 1e-3, 0.9
-TRIES = 20
+# The search remembers at most this many steps, and this many numbers. More would converge in fewer
+# steps, each of them slower.
+MEMORY_STEPS, MEMORY_NUMBERS = 15, 20_000_000
+# Wolfe's conditions: a step gains this share of what its gradient promised, and leaves at most this
+# share of the gradient. They are the usual values for a quasi-Newton method.
+SUFFICIENT_DECREASE, CURVATURE_CONDITION = 1e-3, 0.9
+# A line search tries so many lengths. One that is too short grows by a factor, and one that is too
+# long shrinks to a share in the range.
+LINE_SEARCH_TRIES, GROWTH, SHRINKAGE = 20, 4, (0.1, 0.5)
 
 
-def descend(loss: Loss, size: int, steps: int) -> Singles:
+def minimize(loss: Loss, size: int, steps: int, config: SearchConfig) -> Singles:
     """From zero. `loss` gives the cost and its gradient, and has a curvature of roughly one."""
     x = np.zeros(size, dtype=np.float32)
-    cost, slope = loss(x)
-    past = deque[tuple[Singles, Singles, float]](maxlen=min(max(HISTORY // size // 2, 2), MEMORY))
+    cost, gradient = loss(x)
+    past = deque[tuple[Singles, Singles, float]](
+        maxlen=min(max(MEMORY_NUMBERS // size // 2, 2), MEMORY_STEPS)
+    )
     costs = [cost]
-    for done in range(OVERTIME * steps):
-        if done >= steps and _gain(costs, RECENT) <= FAST_GAIN:
+    for done in range(config.overtime * steps):
+        if done >= steps and _gain(costs, config.recent_steps) <= config.fast_gain:
             break
-        if not (found := _step(loss, x, cost, slope, _direction(slope, past))):
-            if not past or _is_flat(cost, slope):
+        if not (found := _line_search(loss, x, cost, gradient, _direction(gradient, past))):
+            if not past or _is_flat(cost, gradient, config):
                 break
             # The remembered curvature misleads, so start again straight downhill.
             past.clear()
             continue
-        moved, cost, turned = found
-        change = turned - slope
+        moved, cost, new_gradient = found
+        change = new_gradient - gradient
         if (curvature := float(moved @ change)) > 0:
             past.append((moved, change, curvature))
-        x, slope = x + moved, turned
+        x, gradient = x + moved, new_gradient
         costs.append(cost)
         # Small gains alone are no sign of a minimum: steps are short in a narrow valley too.
-        if _gain(costs, WINDOW) <= WINDOW * LEAST_GAIN and _is_flat(cost, slope):
+        if _gain(costs, config.window) <= config.window * config.least_gain and _is_flat(
+            cost, gradient, config
+        ):
             break
     return x
 
@@ -58,16 +62,16 @@ def _gain(costs: Sequence[float], steps: int) -> float:
     return (costs[-1 - steps] - costs[-1]) / max(costs[-1], 1) if len(costs) > steps else np.inf
 
 
-def _is_flat(cost: float, slope: Singles) -> bool:
+def _is_flat(cost: float, gradient: Singles, config: SearchConfig) -> bool:
     """Whether Newton's step would gain little. At a curvature of one it gains |gradient|² / 2."""
-    return float(slope @ slope) / 2 <= LEAST_PROMISE * max(cost, 1)
+    return float(gradient @ gradient) / 2 <= config.least_promise * max(cost, 1)
 
 
-def _direction(slope: Singles, past: Sequence[tuple[Singles, Singles, float]]) -> Singles:
-    """Newton's step, with the curvature that past steps and their changes of slope show."""
+def _direction(gradient: Singles, past: Sequence[tuple[Singles, Singles, float]]) -> Singles:
+    """Newton's step, with the curvature that past steps and their changes of gradient show."""
     if not past:
-        return slope / -(float(np.linalg.norm(slope)) + 1e-30)
-    direction, shares = -slope, []
+        return gradient / -(float(np.linalg.norm(gradient)) + 1e-30)
+    direction, shares = -gradient, []
     for moved, change, curvature in reversed(past):
         shares.append(float(moved @ direction) / curvature)
         direction = saxpy(change, direction, a=-shares[-1])
@@ -78,25 +82,25 @@ def _direction(slope: Singles, past: Sequence[tuple[Singles, Singles, float]]) -
     return direction
 
 
-def _step(
-    loss: Loss, x: Singles, cost: float, slope: Singles, direction: Singles
+def _line_search(
+    loss: Loss, x: Singles, cost: float, gradient: Singles, direction: Singles
 ) -> tuple[Singles, float, Singles] | None:
-    """A move along the direction, with the cost and slope after it. None if no move gains."""
-    if not (promise := float(slope @ direction)) < 0:
+    """A move along the direction, with the cost and gradient after it. None if no move gains."""
+    if not (promise := float(gradient @ direction)) < 0:
         return None
     short, length, long, found = 0.0, 1.0, np.inf, None
-    for _ in range(TRIES):
+    for _ in range(LINE_SEARCH_TRIES):
         moved = length * direction
-        after, turned = loss(x + moved)
-        if after <= cost + ENOUGH * length * promise:
-            short, found = length, (moved, after, turned)
-            if long < np.inf or turned @ direction >= FLATTER * promise:
+        after, new_gradient = loss(x + moved)
+        if after <= cost + SUFFICIENT_DECREASE * length * promise:
+            short, found = length, (moved, after, new_gradient)
+            if long < np.inf or new_gradient @ direction >= CURVATURE_CONDITION * promise:
                 break
-            length *= 4
+            length *= GROWTH
         elif short:
             break
         else:
             # The lowest point of the parabola through both ends.
             long, share = length, -promise * length / (2 * (after - cost - promise * length))
-            length *= min(share, 0.5) if share > 0.1 else 0.1
+            length *= min(share, SHRINKAGE[1]) if share > SHRINKAGE[0] else SHRINKAGE[0]
     return found

@@ -1,6 +1,7 @@
-"""Shares that a rule makes equal are estimated together.
+"""Pool the one-way estimates of shares that a rule makes equal.
 
-Under `(age < 15) = (income IS NULL)`, the tables of both columns count the children.
+Under `(age < 15) = (income IS NULL)`, the marginals of both columns count the children. So both
+columns are scaled to the mean of the two estimates, as in iterative proportional fitting.
 """
 
 from collections.abc import Iterator, Sequence

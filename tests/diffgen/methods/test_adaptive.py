@@ -12,8 +12,9 @@ import pytest
 
 from diffgen import anonymize
 from diffgen.methods.adaptive.candidates import Round, candidates
-from diffgen.methods.adaptive.grouping import ladder
-from diffgen.methods.adaptive.interim_model import Guess
+from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
+from diffgen.methods.adaptive.grouping import hierarchy
+from diffgen.methods.adaptive.interim_model import InterimModel
 from diffgen.methods.adaptive.plan import Plan, most_cells
 from diffgen.methods.release import draw_release
 from diffgen.methods.release_steps import plan_steps
@@ -66,34 +67,34 @@ def test_one_number_alone_at_any_epsilon(label, rows, epsilon):
 
 def test_an_empty_table_is_not_screened():
     spec = make_spec(columns=COLUMNS | TOWNS, epsilon=50)
-    assert Plan.of(spec.table, Cost(spec.epsilon), [0, 0]).screened == 0
+    assert Plan.of(spec.table, Cost(spec.epsilon), [0, 0], DEFAULT_ADAPTIVE).screened == 0
 
 
-def test_a_ladder_over_runs_that_cut_through_the_taxonomy():
+def test_a_hierarchy_over_runs_that_cut_through_the_taxonomy():
     taxonomy = {f"G{i}": [f"a{i}", f"b{i}"] for i in range(51)}
     (column,) = make_spec(columns={"y": {"taxonomy": taxonomy}}, label=None).columns
     atoms, rng = Axis.of(0, (np.arange(102) * 50 // 102).tolist()), np.random.default_rng(0)
     for _ in range(30):
-        rungs = ladder(column, atoms, rng.exponential(size=102), 0, 50)
-        assert rungs[-1] == atoms
-        assert all(joined([coarse, fine]) == fine for coarse, fine in pairwise(rungs))
+        levels = hierarchy(
+            column, atoms, rng.exponential(size=102), 0, 50, DEFAULT_ADAPTIVE.grouping
+        )
+        assert levels[-1] == atoms
+        assert all(joined([coarse, fine]) == fine for coarse, fine in pairwise(levels))
 
 
 @pytest.mark.parametrize(("rows", "rounds"), [(30_000, [1] * 4), (10**7, [1, 2, 2, 3])])
 def test_only_a_large_release_has_rounds_that_share_a_fit(rows, rounds):
     spec = make_spec(columns={f"c{i}": {"values": [0, 1]} for i in range(15)}, label=None)
-    plan = Plan.of(spec.table, Cost(Fraction(1)), [rows])
-    assert list(map(len, plan.sittings)) == rounds
-    assert sum(map(sum, plan.sittings)) == plan.picks
+    plan = Plan.of(spec.table, Cost(Fraction(1)), [rows], DEFAULT_ADAPTIVE)
+    assert list(map(len, plan.rounds_by_fit)) == rounds
+    assert plan.selection.purpose.startswith(f"choice of {plan.picks} ")
 
 
 def test_a_later_round_of_one_fit_offers_no_link_that_was_chosen():
-    frame = pd.DataFrame(np.zeros((50, 4), dtype=int)).add_prefix("c")
-    release = released(frame, alike(frame, {"values": [0, 1]}))
-    guess = Guess(release.spec.table, release.measurements, Axis(0, (0, 0)), noise=1)
+    spec = make_spec(columns={f"c{i}": {"values": [0, 1]} for i in range(4)}, label=None)
     a, b, c, d = axes = [Axis(i, (0, 1)) for i in range(4)]
     tables = [(a, b), (a, c), *combinations(axes, 3)]
-    live = Round(guess, tables, earlier=[(b, a)]).live
+    live = Round(spec.table, tables, earlier=[(b, a)]).live
     assert [tables[k] for k in live] == [(a, c), (a, c, d), (b, c, d)]
 
 
@@ -114,8 +115,10 @@ def test_two_lists_are_offered_in_full_where_other_tables_would_be_coarser(most_
     frame = pd.DataFrame({"city": np.arange(8000) % 40, "country": np.arange(8000) % 10})
     columns = {"city": {"values": [*range(40)]}, "country": {"values": [*range(10)]}}
     release = released(frame, columns)
-    guess = Guess(release.spec.table, release.measurements, Axis(0, (0,) * 40), noise=20)
-    assert (400 in {cells(c.table) for c in candidates(guess, most_cells, 1)}) == offered
+    interim = InterimModel(
+        release.spec.table, release.measurements, Axis(0, (0,) * 40), 20, DEFAULT_ADAPTIVE
+    )
+    assert (400 in {cells(c.axes) for c in candidates(interim, most_cells, 1)}) == offered
 
 
 @pytest.mark.parametrize("label", [None, "rich"])

@@ -15,7 +15,7 @@ from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
 from diffgen.synthesis import release as release_module
 from diffgen.synthesis.decoding import decode
-from diffgen.synthesis.sampler import RowSource
+from diffgen.synthesis.sampler import RowSampler
 from tests.ruled import spec_of
 
 ROWS = 8000
@@ -55,12 +55,12 @@ def verdicts(release):
 
 def test_verdicts_are_given_on_the_first_of_the_stored_rows(monkeypatch):
     monkeypatch.setattr(release_module, "ROWS_A_CHUNK", ROWS // 3)
-    drawn, draw = [], RowSource.draw
-    monkeypatch.setattr(RowSource, "draw", lambda *own: drawn.append(own[1]) or draw(*own))
+    drawn, draw = [], RowSampler.draw
+    monkeypatch.setattr(RowSampler, "draw", lambda *own: drawn.append(own[1]) or draw(*own))
     release = release_of(["a", "copy"], ["other"])
-    likeness, rows = decode(SPEC.columns, release.judged_rows), release.rows()
+    judged, rows = decode(SPEC.columns, release.judged_rows), release.rows()
     assert (len(drawn), sum(drawn)) == (3, len(rows))
-    assert likeness.equals(rows[: len(likeness)])
+    assert judged.equals(rows[: len(judged)])
     assert rows.equals(release.rows())
 
 

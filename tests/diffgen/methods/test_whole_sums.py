@@ -14,7 +14,7 @@ from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
 from diffgen.schema.axes import Axis
-from diffgen.synthesis.calibration import Agreement
+from diffgen.synthesis.calibration import Calibration
 from diffgen.synthesis.totals import total_advice, total_frame
 from tests.ruled import spec_of
 
@@ -111,7 +111,7 @@ def test_rows_reach_a_sum_that_needs_larger_values_than_the_model_gave(sign):
     totals = SumMethod(spec.table, spec.totals[0]).run(FrameCounter.of(frame, spec.schema), meter)
     ticks = np.rint(sign * USUAL * 100).astype(np.int64)
     rows = Rows(np.column_stack([column.leaves_of(ticks), WARDS]).astype(np.int16), {0: ticks})
-    Agreement(spec.domain, totals, ROWS, ROWS).bring_about(rows, np.random.default_rng(0))
+    Calibration(spec.domain, totals, ROWS, ROWS).apply(rows, np.random.default_rng(0))
     costly = rows.ticks[0][WARDS == 0] / 100
     assert costly.sum() == pytest.approx(frame.x[frame.g == 0].sum(), rel=0.02)
     assert len(set(costly)) > 40

@@ -7,16 +7,20 @@ import pytest
 from scipy.optimize import rosen, rosen_der
 
 from diffgen.measurements.noise import Noise
-from diffgen.measurements.records import Measurement
+from diffgen.measurements.records import Measurement, Measurements
 from diffgen.model.conditional import Conditional
+from diffgen.model.config import DEFAULT_MODEL, LinkConfig, ModelConfig
 from diffgen.model.loglinear import features, terms
-from diffgen.model.loglinear.estimator import Model
-from diffgen.model.loglinear.lbfgs import descend
+from diffgen.model.loglinear.estimator import LogLinearEstimator
+from diffgen.model.loglinear.lbfgs import minimize
 from diffgen.model.membership import Bundles
 from diffgen.model.rows import Rows
 from diffgen.schema.axes import Axis, cell_of, cells, count_codes
-from diffgen.schema.marginal import Marginal, RowWeights
 from tests.support import make_spec
+
+
+def descend(loss, size, steps):
+    return minimize(loss, size, steps, DEFAULT_MODEL.search)
 
 
 def distance(a, b):
@@ -69,7 +73,14 @@ def test_a_draw_in_runs_keeps_links_within_a_run():
     odds /= odds.sum(axis=1, keepdims=True)
     rows = Rows.blank(60_000, 2)
     rows.codes[::2, 0] = 1
-    conditional = Conditional(odds.sum(axis=0), blocks, ((parent,),), np.log(odds, dtype="f"))
+    conditional = Conditional(
+        odds.sum(axis=0),
+        blocks,
+        ((parent,),),
+        np.log(odds, dtype="f"),
+        None,
+        DEFAULT_MODEL.sampling,
+    )
     conditional.draw(rows, (), np.random.default_rng(0), in_runs=True)
     drawn = count_codes(rows.codes, (parent, blocks))
     assert distance(drawn, odds) < 0.03 < distance(drawn, odds[::-1])
@@ -77,14 +88,14 @@ def test_a_draw_in_runs_keeps_links_within_a_run():
 
 @pytest.mark.parametrize("sparse", [False, True])
 def test_terms_with_only_their_own_features_fit_every_table(monkeypatch, sparse):
-    monkeypatch.setattr(terms, "PARAMETERS", 0)
+    estimator = LogLinearEstimator(ModelConfig(links=LinkConfig(most_parameters=0)))
     if sparse:
-        monkeypatch.setattr(terms, "DENSE", 0)
-        monkeypatch.setattr(features, "SMALL", 0)
+        monkeypatch.setattr(terms, "MOST_DENSE_NUMBERS", 0)
+        monkeypatch.setattr(features, "MOST_DENSE_LEVELS", 0)
     four = {"values": [*range(4)]}
     columns = {"a": four, "b": four, "n": {"type": "integer", "min": 0, "max": 59}}
-    domain = make_spec(columns=columns, label=None).domain
-    first, second, fine = (Axis.leaves(i, column) for i, column in enumerate(domain.columns))
+    source = make_spec(columns=columns, label="a").table
+    first, second, fine = (Axis.leaves(i, column) for i, column in enumerate(source.columns))
     wanted = [(first, second), (first, fine), (first, second, Axis.of(2, np.arange(60) // 30))]
     # This fit crosses a plateau, and where it does depends on the seed and on rounding.
     for seed in range(5 if sparse else 30):
@@ -92,12 +103,10 @@ def test_terms_with_only_their_own_features_fit_every_table(monkeypatch, sparse)
         a, b = rng.integers(4, size=(2, 100_000))
         codes = np.column_stack([a, b, (a + b) % 2 * 30 + a * 3 + rng.integers(20, size=len(a))])
         tables = [
-            Measurement(
-                "detail", Marginal("people", t, RowWeights()), count_codes(codes, t), Noise(5)
-            )
+            Measurement("detail", source.marginal(t), count_codes(codes, t), Noise(5))
             for t in wanted
         ]
-        rows = Model.fit(domain, tables, 0).sample(50_000, rng).codes
+        rows = estimator.fit(source, Measurements(tables)).sample(50_000, rng).codes
         shuffled = rng.permuted(rows, axis=0)
         for table in tables[1:]:
             near, far = (

@@ -1,22 +1,39 @@
 """The model alone, on noisy tables that are made here with seeded noise."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from diffgen.measurements.noise import Noise
-from diffgen.measurements.records import Measurement
+from diffgen.measurements.records import Measurement, Measurements
+from diffgen.model.config import DEFAULT_MODEL
 from diffgen.model.evidence import evidence_of
-from diffgen.model.loglinear.dependencies import handed_over
-from diffgen.model.loglinear.estimator import Model, fit_counts
+from diffgen.model.loglinear.dependencies import through_dependencies
+from diffgen.model.loglinear.estimator import LogLinearEstimator
 from diffgen.privacy.frame import FrameCounter
 from diffgen.schema.axes import Axis, count_codes
 from diffgen.schema.binning import survey_axis
 from diffgen.schema.marginal import Marginal, RowWeights
+from diffgen.schema.tables import Table
 from tests.support import make_spec, people
 
 AMOUNTS = make_spec(columns={"amount": {"type": "real", "min": 0, "max": 1e6}}, label=None)
 AMOUNT = AMOUNTS.domain
+
+
+def fit(domain, tables, first, warm_start=None):
+    table = Table("people", domain, RowWeights(), None if first is None else domain.names[first])
+    return LogLinearEstimator().fit(table, Measurements(tables), warm_start)
+
+
+def fit_counts(domain, tables):
+    return LogLinearEstimator().leaf_counts(domain, Measurements(tables))
+
+
+def handed_over(tables, counts, first):
+    return through_dependencies(tables, counts, first, DEFAULT_MODEL.dependencies)
 
 
 def noisy(codes, table, scale, rng):
@@ -71,7 +88,7 @@ def linked():
 def test_rows_agree_with_the_tables_more_closely_than_a_sample_would(linked):
     domain, codes, tables = linked
     rng = np.random.default_rng(0)
-    rows = Model.fit(domain, tables, None).sample(len(codes), rng).codes
+    rows = fit(domain, tables, None).sample(len(codes), rng).codes
     sample = codes[rng.integers(len(codes), size=len(codes))]
     ours, chance = (
         abs(count_codes(drawn, tables[0].axes) - count_codes(codes, tables[0].axes)).sum()
@@ -82,9 +99,37 @@ def test_rows_agree_with_the_tables_more_closely_than_a_sample_would(linked):
 
 def test_columns_that_no_table_joins_come_out_unrelated(linked):
     domain, _, tables = linked
-    rows = Model.fit(domain, tables, None).sample(20_000, np.random.default_rng(0)).codes
+    rows = fit(domain, tables, None).sample(20_000, np.random.default_rng(0)).codes
     assert abs(np.corrcoef(rows[:, 0], rows[:, 2])[0, 1]) < 0.02
     assert np.corrcoef(rows[:, 0], rows[:, 3])[0, 1] > 0.5
+
+
+def test_a_warm_start_refits_what_a_new_measurement_splits_and_keeps_the_rest(linked):
+    domain, codes, tables = linked
+    (age, _, rich), (gain,) = tables[0].axes, tables[2].axes
+    earlier, rng = fit(domain, tables, rich.column), np.random.default_rng(1)
+    tables = [*tables, noisy(codes, (gain, rich), 3, rng)]
+    warm, cold = (fit(domain, tables, rich.column, start) for start in (earlier, None))
+    before = {own.blocks.column: own.effects for own in earlier.conditionals}
+
+    def kept(model):
+        found = (own for own in model.conditionals if own.effects is before[own.blocks.column])
+        return {domain.names[own.blocks.column] for own in found}
+
+    def error(model, axes):
+        rows = model.sample(len(codes), np.random.default_rng(0)).codes
+        return abs(count_codes(rows, axes) - count_codes(codes, axes)).sum() / len(codes)
+
+    assert (kept(warm), kept(cold)) == ({"age", "job"}, set())
+    for axes in ((gain, rich), (age, rich)):
+        assert error(warm, axes) < error(cold, axes) + 0.01 < 0.04
+
+
+def test_an_estimator_reads_only_the_measurements_of_its_own_table(linked):
+    domain, _, tables = linked
+    other = replace(tables[2], marginal=Marginal("visits", tables[2].axes, RowWeights(3)))
+    other = replace(other, counts=other.counts * 5)
+    assert fit(domain, [*tables, other], None).total == fit(domain, tables, None).total
 
 
 def test_too_many_parent_cells_are_summed_away():
@@ -115,9 +160,7 @@ def test_a_fixed_column_hands_its_tables_to_the_one_that_fixes_it():
     assert fixed_by == {1: 2}
     assert [axis.column for axis in links[0].axes] == [0, 2]
     assert abs(links[0].counts - count_codes(codes, links[0].axes)).max() < 30
-    job, country, city = (
-        Model.fit(domain, tables, 0).sample(12_000, np.random.default_rng(0)).codes.T
-    )
+    job, country, city = fit(domain, tables, 0).sample(12_000, np.random.default_rng(0)).codes.T
     assert (country != city % 4).mean() < 0.01
     assert (job == country).mean() == pytest.approx(0.775, abs=0.01)
 
@@ -138,5 +181,5 @@ def test_rows_hold_to_a_kept_table_whatever_a_noisier_pair_says(role, is_near):
         Measurement(role, Marginal("people", axes[:1], RowWeights()), np.full(12, 2000), Noise(20)),
         Measurement("detail", Marginal("people", axes, RowWeights()), pair, Noise(100)),
     ]
-    rows = Model.fit(spec.domain, tables, 1).sample(24_000, np.random.default_rng(0))
+    rows = fit(spec.domain, tables, 1).sample(24_000, np.random.default_rng(0))
     assert (abs((rows.codes[:, 0] == 0).sum() - 2000) < 120) == is_near

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from diffgen import anonymize
 from diffgen.errors import SpecError
 from diffgen.model.conditional import Conditional
-from diffgen.model.loglinear.estimator import Model
+from diffgen.model.loglinear.estimator import LogLinearEstimator
 from diffgen.schema.rules.guard import guards
 from tests.ruled import COLUMNS, DAYS, RULES, breaking, spec_of, table
 
@@ -140,5 +140,5 @@ def test_the_last_days_keep_their_rows_when_both_dates_end_on_one_day():
     frame = pd.DataFrame({"start": start, "end": end, "y": np.where(end.isna(), "no", "yes")})
     rules = ["start <= end", "(y = 'no') = (end IS NULL)"]
     spec = spec_of({name: COLUMNS[name] for name in frame}, rules=rules, label="y", epsilon=30)
-    model = Model.fit(spec.domain.with_gaps, anonymize(frame, spec).measurements, 2)
+    model = LogLinearEstimator().fit(spec.table, anonymize(frame, spec).measurements)
     assert spec.domain.rulebook.broken(model.sample(3000, rng).ticks, 3000).mean() < 0.002

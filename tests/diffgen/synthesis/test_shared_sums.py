@@ -12,13 +12,13 @@ import pytest
 
 from diffgen import anonymize
 from diffgen.errors import SpecError
-from diffgen.model.loglinear.estimator import Model
-from diffgen.model.uniform_cut import rows_from_cut
+from diffgen.model.loglinear.estimator import LogLinearEstimator
+from diffgen.model.loglinear.network import LogLinearModel
+from diffgen.model.uniform_cut import UniformCutModel
 from diffgen.schema.axes import Axis
 from diffgen.schema.rules.examples import Examples
 from diffgen.schema.rules.guard import guards
 from diffgen.synthesis.release import Release
-from diffgen.synthesis.sampler import RowSource
 from tests.ruled import spec_of
 
 ROWS = 3000
@@ -144,7 +144,7 @@ def test_a_sum_that_the_cut_splits_holds_in_the_parts_that_it_does_not():
     domain = case("one whole", 0)[1].domain
     place = domain.names.index("gross")
     axis = Axis.of(place, domain.columns[place].tick_edges[:-1] >= 30_000)
-    rows = rows_from_cut(domain, (axis,), np.array([1, 0]), ROWS, np.random.default_rng(0))
+    rows = UniformCutModel(domain, (axis,), np.array([1, 0])).sample(ROWS, np.random.default_rng(0))
     assert not domain.rulebook.broken(rows.ticks, ROWS).any()
     assert not axis.lookup[rows.codes[:, place]].any()
 
@@ -159,14 +159,14 @@ def test_no_order_of_the_columns_comes_to_a_dead_end():
 
 @pytest.mark.parametrize("spoiled", [0.9, 1])
 def test_rows_that_break_a_rule_are_made_up_for_by_new_ones(monkeypatch, spoiled):
-    sample = Model.sample
+    sample = LogLinearModel.sample
 
     def spoiling(model, size, rng, **options):
         rows = sample(model, size, rng, **options)
         rows.ticks[0][: round(spoiled * size)] = 199_999
         return rows
 
-    monkeypatch.setattr(Model, "sample", spoiling)
+    monkeypatch.setattr(LogLinearModel, "sample", spoiling)
     money = {"type": "real", "min": 0, "max": 2000, "decimals": 2}
     spec = spec_of(dict.fromkeys(["net", "tax", "gross", "fee"], money), rules=TWO[:1], epsilon=10)
     rows = anonymize(invoices(), spec).rows(1000)
@@ -189,8 +189,8 @@ def test_rows_agree_with_a_total_of_a_column_in_two_sums(monkeypatch, name):
     frame, spec = case("one whole", 0, totals=[name])
     lean = anonymize(frame[frame.gross < 400], spec).measurements
     release = anonymize(frame, spec)
-    source = RowSource.of(spec, lean, release.total)
-    monkeypatch.setattr(RowSource, "of", lambda *_: source)
+    model = LogLinearEstimator().fit(spec.table, lean)
+    monkeypatch.setattr(LogLinearEstimator, "fit", lambda *_: model)
     rows = Release(spec, release.measurements, release.steps).rows()
     assert not broken(rows, TWO)
     assert rows[name].sum() == pytest.approx(frame[name].sum(), rel=0.03)

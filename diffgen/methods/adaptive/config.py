@@ -1,0 +1,273 @@
+"""The adaptive method's tuning values, each with what it trades.
+
+None of them bears on privacy: the meter prices whatever they ask for. They are the same for all
+data. benchmarks/sql.py and benchmarks/utility.py measure what a change does. Three ratios recur:
+
+- *Power* is the rows, in thousands, over the noise that one marginal would get for the whole
+budget. - *Capacity* is how many marginals could each have noise of a thousandth of the rows. -
+*SNR* is the rows over the mean error of one cell, in the marginals that are measured next.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+
+@dataclass(frozen=True)
+class PowerLaw:
+    """The rule y = `factor` · x ^ `exponent`."""
+
+    factor: float
+    exponent: float
+
+    def __call__(self, x: float) -> float:
+        return float(self.factor * x**self.exponent)
+
+
+@dataclass(frozen=True)
+class BudgetConfig:
+    """How the budget is divided. What a step takes is lost to the marginals of related columns."""
+
+    # The first count, of all rows or of the label's classes. Every later size follows from it.
+    total_share: Fraction = Fraction(1, 200)
+    classes_share: Fraction = Fraction(1, 50)
+    # The one-way marginals, by capacity for each column. Where noise is wide, they matter most.
+    one_way_share: PowerLaw = PowerLaw(0.22, -0.2)
+    one_way_share_range: tuple[float, float] = (0.1, 0.52)
+    # With a label they are two-way, and take this many times as much.
+    one_way_label_factor: float = 2.1
+    # Each number that is measured again by the label takes this much of the one-way share.
+    refinement_share: Fraction = Fraction(8, 100)
+    # All long tails together, which decide the means of skewed numbers.
+    tail_share: float = 0.05
+    # Choosing which columns to measure by the label, where ε is too thin for all.
+    screening_share: float = 0.2
+    # Choosing marginals. Past a capacity of `cheap_selection_capacity` the share falls by this
+    # exponent, down to the least, as choices come cheap where noise is narrow.
+    selection_share: float = 0.12
+    cheap_selection_capacity: float = 30
+    selection_exponent: float = -0.3
+    least_selection_share: float = 0.02
+    # A label itself points at marginals. So below this capacity, where choices cannot tell links
+    # apart, their share falls in proportion, to no less than this part of itself.
+    labelled_selection_capacity: float = 35
+    least_labelled_selection: float = 0.5
+    # The generalized table. It adds little to the model, but is published.
+    cut_share: float = 0.02
+    labelled_cut_share: float = 0.05
+    # Gaussian noise is used only if its deviation is under this share of Laplace's. At one
+    # deviation Laplace noise is the more often small, so a near tie goes to it.
+    gaussian_advantage: float = 0.9
+
+
+@dataclass(frozen=True)
+class SizeConfig:
+    """How many marginals are measured. More keep more links, each with wider noise."""
+
+    # Under zCDP noise grows with the root of that number, so capacity is (this · power)².
+    gaussian_capacity: float = 1.3
+    # The marginals to choose, by power, for a table of `usual_columns`.
+    laplace_picks: PowerLaw = PowerLaw(8, 0.4)
+    gaussian_picks: PowerLaw = PowerLaw(16, 0.57)
+    # That grows with the number of columns, by this exponent.
+    usual_columns: int = 20
+    columns_exponent: float = 0.4
+    # With a label there are fewer, as each also holds the label.
+    label_picks_factor: float = 0.55
+    # After screening there are fewer again, unless capacity reaches this much for each column.
+    screened_capacity: float = 0.5
+    screened_exponent: float = 0.6
+    # At most so many, or one for each column, and so many for each pair of columns.
+    most_picks: int = 120
+    most_picks_per_pair: int = 3
+    # The rounds, by picks. More rounds choose better, and each takes a fit of the model.
+    rounds: PowerLaw = PowerLaw(0.9, 0.5)
+    # Rounds times columns is at most `most_column_fits`, but the cap on rounds stays in this range.
+    most_column_fits: int = 400
+    most_rounds_range: tuple[int, int] = (3, 8)
+    # Up to this many rounds, each has a fit of its own. Past it, only `refitted_rounds` do.
+    few_rounds: int = 5
+    refitted_rounds: tuple[int, ...] = (0, 1, 3, 5)
+    # Columns are screened when the rows outside the largest class, in scales of noise, are fewer
+    # than this for each column. One column is chosen for each `minority_per_screened` of those.
+    thin_minority: float = 16
+    minority_per_screened: float = 80
+    # At most so many are chosen, and at most one in so many columns.
+    most_screened: int = 6
+    columns_per_screened: int = 3
+    # The numbers that are measured again by the label, by capacity, and the most of them.
+    refinements: PowerLaw = PowerLaw(0.6, 0.5)
+    most_refinements: int = 3
+    # One long tail is measured again, and one more for each so much capacity, up to the most.
+    capacity_per_tail: float = 100
+    most_tails: int = 4
+    # `diffgen plan` knows no counts. It takes a label to have at most so many classes, all alike.
+    planned_classes: int = 5
+
+
+@dataclass(frozen=True)
+class BinConfig:
+    """The bins of single columns. Finer bins show more shape, and gather more noise."""
+
+    # A number's bins, by SNR, and their range.
+    count: PowerLaw = PowerLaw(5, 1 / 3)
+    count_range: tuple[int, int] = (4, 200)
+    # By the label, SNR is first divided by the number of classes to this power.
+    classes_exponent: float = 1.4
+    # A column's marginal by the label has at most this many cells, or is measured without it.
+    most_cells_by_label: int = 4_000
+    # A label that is a number is first counted in this many bins, and then merged into a few.
+    label_bins: int = 16
+    merged_label_bins: int = 4
+    # A label keeps one class for each so much SNR for each column, and at least the second number.
+    snr_per_class: float = 120
+    least_classes: int = 5
+    # In a second measurement, bins follow the rows, and this much weight follows their power
+    # `tail_exponent`. More gives the tails finer bins, and the body coarser ones.
+    tail_weight: float = 0.7
+    tail_exponent: float = 0.3
+    # A tail is measured again if rows that noise could hide at its end would move the mean by this
+    # share. Less would spend on more tails.
+    tail_error: float = 0.15
+    # It is binned as if SNR were so many times lower, as its bins hold few rows.
+    tail_snr_divisor: float = 3
+    # This share of the range, at its top, is then counted alone, as capped values lie there.
+    top_share: float = 0.03
+
+
+@dataclass(frozen=True)
+class GroupingConfig:
+    """How a column's leaves are grouped in marginals of several columns."""
+
+    # The numbers of groups that are offered. More sizes would fit better, and add candidates.
+    sizes: tuple[int, ...] = (
+        2,
+        3,
+        4,
+        5,
+        6,
+        8,
+        10,
+        12,
+        16,
+        20,
+        25,
+        32,
+        40,
+        50,
+        64,
+        100,
+        160,
+        256,
+        512,
+    )
+    # A column has at most one group for each so much SNR, plus two, and at most these.
+    snr_per_group: float = 4
+    most_groups: int = 512
+    most_bins: int = 100
+    # A group holds at least this many times a cell's noise. Smaller ones would be mostly noise.
+    least_group_in_noise: float = 3
+    # A number is split by rank, which cross-tabs go by. In deviations of its rank, this is what its
+    # value weighs, which averages go by, and how far off missing lies.
+    value_weight: float = 0.25
+    missing_distance: float = 4
+    # Groups that predict the label: how many, by SNR for each class, and their range.
+    predictive_groups: PowerLaw = PowerLaw(0.9, 0.28)
+    predictive_group_range: tuple[int, int] = (2, 8)
+    # A value's class shares are shrunk by this many rows of the overall mix, or noise would decide.
+    prior_rows: float = 5
+    # Its rank weighs this much beside them. More keeps groups even, and separates classes less.
+    rank_weight: float = 0.5
+    # No such group holds less than one in so many of the rows.
+    smallest_predictive_part: float = 100
+
+
+@dataclass(frozen=True)
+class CandidateConfig:
+    """Which marginals are offered to each choice. More candidates take longer to score."""
+
+    # The finest keep this many times the noise in an average cell.
+    rows_per_noise: float = 1.7
+    # Each pair is offered at several sizes, each so many times smaller than the last.
+    coarsening: int = 3
+    # Past this many columns only the middle size is offered, and no pair of categories in full.
+    many_columns: int = 80
+    # Two categories are offered in full at up to this many times the finest size. Where one fixes
+    # the other, most cells are empty and the rest stand clear of the noise.
+    full_pair_factor: float = 3
+    # A date's weekdays are offered with each other column, in a share of the finest size.
+    weekday_divisor: float = 20
+    # Past this many triples, so many are drawn at random for each fit. Their cells lie in the
+    # range.
+    most_triples: int = 800
+    triple_cell_range: tuple[int, int] = (8, 4096)
+    # Merging a number's neighbours loses less than merging categories does, by about this factor.
+    number_coarseness: float = 2.5
+    # With a label, a marginal without it has this weight. That falls below an SNR of `ample_snr`,
+    # as the few marginals must then serve the label.
+    unlabelled_weight: float = 0.5
+    ample_snr: float = 300
+    # A pair with the label weighs by the product of its columns' links with it, and at least this
+    # share of a marginal without it.
+    labelled_weight: PowerLaw = PowerLaw(2, 0.65)
+    least_labelled_weight: float = 0.7
+    # Only so many columns, those most linked with the label, are offered with it in such pairs.
+    most_predictors: int = 24
+    # The error that measuring would leave: this share of the noise in a full cell, a part of that
+    # in an empty one, and a share of the synthetic rows' own scatter. More favours small marginals.
+    residual_noise: float = 0.35
+    empty_cell_noise: float = 0.3
+    residual_scatter: float = 0.4
+    # A chosen marginal is widened up to so many columns and cells, with this many times the noise
+    # in an average cell.
+    wide_columns: int = 5
+    wide_cells: int = 600
+    wide_rows_per_noise: float = 3.5
+    # Each marginal that two columns already share leaves this share of the wish to join them again.
+    repeat_discount: float = 0.15
+
+
+@dataclass(frozen=True)
+class CutConfig:
+    """The generalized table. A finer one says more, with fewer rows in each cell."""
+
+    most_cells: int = 2048
+    # It keeps this many times the noise in an average cell, and may always have a few cells.
+    rows_per_noise: float = 12
+    least_cells: int = 4
+    specializations: int = 12
+    # A node of a taxonomy is split off only if it has this share of the rows. A number has at most
+    # one split point in each such share.
+    least_share: float = 0.005
+    # With no label, it separates the groups of one column at this level of its hierarchy.
+    target_level: int = 2
+
+
+@dataclass(frozen=True)
+class AdaptiveConfig:
+    """All the tuning values of the adaptive method."""
+
+    budget: BudgetConfig = BudgetConfig()
+    sizes: SizeConfig = SizeConfig()
+    bins: BinConfig = BinConfig()
+    grouping: GroupingConfig = GroupingConfig()
+    candidates: CandidateConfig = CandidateConfig()
+    cut: CutConfig = CutConfig()
+    # Choices are scored on a sample of about this many rows, or values in a wide table. A larger
+    # one would choose a little better in a huge table, and take more memory.
+    sample_rows: int = 200_000
+    sample_values: int = 10_000_000
+    # An interim model is judged on so many synthetic rows for each unit of SNR, within the range
+    # and within so many values. More would scatter less, and take longer.
+    synthetic_rows_per_snr: float = 20
+    synthetic_row_range: tuple[int, int] = (12_000, 60_000)
+    synthetic_values: int = 3_000_000
+    # A cell's mean error is this share of the noise's deviation, which lies between Laplace's share
+    # and the Gaussian's. It counts as at least `least_error`, as finer marginals then gain nothing.
+    mean_error_share: float = 0.75
+    least_error: float = 0.5
+
+    def sample_rate(self, rows: float, columns: int) -> float:
+        return min(1.0, min(self.sample_rows, self.sample_values // columns) / rows)
+
+
+DEFAULT_ADAPTIVE = AdaptiveConfig()

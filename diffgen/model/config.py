@@ -1,0 +1,228 @@
+"""The model's tuning values, each with what it trades.
+
+None of them bears on privacy, as the model sees only noisy counts. They are the same for all data.
+benchmarks/sql.py and benchmarks/utility.py measure what a change does. To try one:
+
+    LogLinearEstimator(ModelConfig(links=LinkConfig(pair_spread=0.3)))
+
+A *spread* is the scale of a prior on a parameter, in log counts or log odds. A larger spread
+follows the noisy counts more closely, and so keeps more of their noise. *SNR* is the number of rows
+over the scale of the noise in one cell.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class EffortConfig:
+    """How much work a fit does. More follows precise counts more closely, and takes longer."""
+
+    # A fit is made on `rows_per_snr` · SNR synthetic rows, within this range.
+    rows_per_snr: float = 14
+    row_range: tuple[int, int] = (8_000, 16_000)
+    # Each column's search takes `steps_per_root_snr` · √SNR steps, within this range.
+    steps_per_root_snr: float = 2.8
+    step_range: tuple[int, int] = (60, 140)
+    # SNR counts as at most this over the number of columns, which bounds a wide table's time.
+    most_snr_times_columns: float = 120_000
+    # A rough fit, which only guides a method's next choice, divides its rows and steps by these.
+    rough_row_divisor: int = 3
+    rough_step_divisor: int = 2
+    # A small table is stood for by this multiple of its rows, plus a few. More would add nothing.
+    small_table_multiple: int = 4
+    small_table_extra_rows: int = 500
+    # A fit holds this many probabilities for each row, so a column of many blocks uses fewer rows.
+    blocks_per_row: int = 16
+    # It tells apart at least this many kinds of row, however many blocks there are.
+    least_contexts: int = 200
+    # A conditional holds about this many effects at most. Past that, parents are summed away.
+    most_effects: int = 4_000_000
+
+    def rows_for(self, total: float, most: int) -> int:
+        """How many synthetic rows stand for a table of `total` rows."""
+        return min(most, self.small_table_extra_rows + round(self.small_table_multiple * total))
+
+
+@dataclass(frozen=True)
+class OneWayConfig:
+    """The priors on one column's distribution. See `loglinear/one_way.py`."""
+
+    # The spreads of one category, and of a group of categories.
+    category_spread: float = 1.5
+    group_spread: float = 0.5
+    # The spread of a number's bin about its curve, and of its last bin, where capped values lie.
+    bin_spread: float = 0.2
+    last_bin_spread: float = 1.4
+    # The spread of the whole column's count. It is wide, so that the noisy total decides.
+    total_spread: float = 10.0
+    # Noise can hide rows in a tail but cannot take them away, so the likeliest fit spreads too far.
+    # A mean square e times as large therefore costs this many nats. More would cut real tails.
+    tail_penalty: float = 0.8
+    # A count that is this many deviations above the fit, and this many times it, is tried as a
+    # spike. Lower values find smaller spikes, and take noise for one more often.
+    spike_deviations: float = 2.0
+    spike_ratio: float = 2
+    # Spikes are sought in so many passes, and so many in each marginal. More would take longer.
+    spike_passes: int = 2
+    most_spikes: int = 200
+    # Each count's variance gains this share of the count, for what the fit itself gets wrong.
+    misfit_variance: float = 0.01
+    # Gauss-Newton takes at most so many steps, and stops at a gain of so few nats.
+    most_steps: int = 30
+    least_gain: float = 0.02
+    # No step changes a log count by more than this. Longer steps overshoot in empty tails.
+    longest_step: float = 3
+
+
+@dataclass(frozen=True)
+class CurveConfig:
+    """The smooth part of a number's distribution. See `loglinear/density_curve.py`."""
+
+    # Each time that the number grows e-fold, the slope of its log density changes by about
+    # -`decay` ± `bend`. So a tail that no marginal can see falls away as a log-normal one does.
+    decay: float = 0.6
+    bend: float = 1.0
+    # The curve has at most this many pieces. More would follow both detail and noise.
+    pieces: int = 16
+    # Away from the median it bends upwards by only this share of `bend`. With more, a run of noise
+    # could pass for a flat tail.
+    upward_share: float = 0.3
+    # The spreads of the first slope, and of the log counts of zero and of missing.
+    slope_spread: float = 2.0
+    point_mass_spread: float = 3.0
+    # A range of dates counts as this many e-folds. More lets the curve bend more over time.
+    date_length: float = 8
+    # The rows' body lies between the first and last of these quantiles.
+    body_quantiles: tuple[float, float, float] = (0.2, 0.5, 0.8)
+    # The scale is centred on zero if the median lies within this many bodies of it.
+    near_zero_bodies: float = 3
+    # The scale turns logarithmic at the body's width over this.
+    body_parts: float = 6
+    # In placing the body, a count is lowered by so many deviations. Fewer would let noise move it.
+    noise_deviations: float = 3
+
+
+@dataclass(frozen=True)
+class LinkConfig:
+    """The priors on links between columns. See `loglinear/conditional_fit.py`."""
+
+    # The spreads of two columns' link, of what three do only together, and of what more do.
+    pair_spread: float = 0.5
+    triple_spread: float = 0.15
+    wider_spread: float = 0.1
+    # What each feature weighs beside one category. More weight shrinks it less. They are a group of
+    # categories, and a number's trend, its waves, one of its bins, and its being missing.
+    group_weight: float = 0.6
+    trend_weight: float = 0.9
+    wave_weight: float = 0.6
+    bin_weight: float = 0.35
+    missing_weight: float = 2.0
+    # A number's links run smoothly through this many bins and waves. More would take longer.
+    smooth_bins: int = 12
+    waves: int = 6
+    # A level's width among the ranks is its share to this power. Less gives tails more of a shape.
+    rank_power: float = 0.6
+    # This many upper levels of a taxonomy have features, so that their values share an effect.
+    taxonomy_levels: int = 2
+    # Past this many parameters, a term has only the features that its own marginals tell apart.
+    # That is quicker, and smooths less across marginals.
+    most_parameters: int = 20_000
+    # Up to this many parents of one marginal interact in pairs. More would add many parameters.
+    most_interacting_parents: int = 4
+    # The synthetic rows of a fit differ from the real ones by this multiple of chance's variance.
+    # With less, a column is bent to make up for its parents' scatter, even where one fixes it.
+    scatter: float = 1.2
+    # A synthetic row counts as at least this share of a real one, in that variance.
+    least_row_weight: float = 0.3
+    # The synthetic rows' count of a parent cell is also taken to be off by this share.
+    parent_error: float = 0.03
+    # This share of a search's steps runs with an eased likelihood. Fewer can empty a full cell.
+    eased_share: float = 0.25
+    # A block's one-way count is trusted to this share of itself, or to this multiple of the best
+    # marginal's variance if that is less. Looser trust would let noise fill a tail again.
+    one_way_error: float = 0.15
+    one_way_variance: float = 3
+    # Its variance also gains this share of chance's. With none, the search would crawl.
+    one_way_scatter: float = 0.1
+    # The fitted rows of a block may lie this many deviations from its one-way count.
+    one_way_deviations: float = 2
+    # In ordering the columns, this share of a marginal's noise is put down to no link at all.
+    order_noise_share: float = 0.6
+
+
+@dataclass(frozen=True)
+class DependencyConfig:
+    """When one column is taken to fix another. See `loglinear/dependencies.py`.
+
+    Looser values find more dependencies, and hide more of the real exceptions to them.
+    """
+
+    # In deviations of the noise: a cell that surely holds rows, and the rows allowed outside those.
+    sure_deviations: float = 4
+    stray_deviations: float = 3
+    # Noise may hide exceptions up to this share of the rows outside the largest dependent group.
+    hidden_share: float = 0.06
+    # This share of those rows may change groups when a marginal is put in the other column's terms.
+    regrouped_share: float = 0.03
+
+
+@dataclass(frozen=True)
+class SearchConfig:
+    """When L-BFGS stops. See `loglinear/lbfgs.py`."""
+
+    # It has converged once the last `window` steps gained less than `least_gain` of the cost each,
+    # and the gradient promises less than `least_promise` of it. Smaller shares cost steps: on Adult
+    # these end within 0.03% of the cost that all the steps reach, in two thirds of the time.
+    window: int = 3
+    least_gain: float = 2e-4
+    least_promise: float = 1e-2
+    # A search that is far from a minimum when its steps are up may take `overtime` times as many.
+    # It is far while its last `recent_steps` gained more than `fast_gain` of the cost together.
+    overtime: int = 2
+    recent_steps: int = 7
+    fast_gain: float = 0.05
+
+
+@dataclass(frozen=True)
+class SamplingConfig:
+    """How rows are drawn. See `conditional.py`. More balancing scatters less, and takes longer."""
+
+    # Each batch is this share of the rows that are left, down to a least share and a least size.
+    batch_share: float = 0.33
+    least_batch_share: float = 0.01
+    least_batch_rows: int = 150
+    # A probability is tilted by a share in this range, to make up for earlier batches. A wider
+    # range balances sooner, and bends the links more.
+    tilt_range: tuple[float, float] = (-0.9, 2)
+    # A column with no links is balanced in up to this many blocks.
+    unlinked_blocks: int = 16
+    # A draw is balanced over this many earlier columns beside its parents, in up to so many groups.
+    balanced_columns: int = 24
+    balanced_groups: int = 32
+    # A number with more blocks than `many_blocks` is balanced only in about `runs` runs of them, in
+    # a quick draw and among more than `many_rows` rows, where chance hardly shows within a run.
+    many_blocks: int = 40
+    runs: int = 24
+    many_rows: int = 100_000
+    # A heap is `heap_density` times as dense as the median of the `heap_window` leaves around it,
+    # in a leaf no wider than `heap_width` standard deviations. Looser values put more rows on round
+    # numbers, and take more peaks for heaps.
+    heap_density: float = 1.3
+    heap_window: int = 7
+    heap_width: float = 0.2
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """All the tuning values of the log-linear estimator."""
+
+    effort: EffortConfig = EffortConfig()
+    one_way: OneWayConfig = OneWayConfig()
+    curve: CurveConfig = CurveConfig()
+    links: LinkConfig = LinkConfig()
+    dependencies: DependencyConfig = DependencyConfig()
+    search: SearchConfig = SearchConfig()
+    sampling: SamplingConfig = SamplingConfig()
+
+
+DEFAULT_MODEL = ModelConfig()

@@ -1,0 +1,41 @@
+"""What an estimator and its model must do. Nothing else in the package knows more of either."""
+
+from collections.abc import Mapping
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from diffgen.arrays import Floats
+from diffgen.measurements.records import Measurements
+from diffgen.model.rows import Rows
+from diffgen.schema.tables import Table
+
+
+class Model(Protocol):
+    """A distribution over the rows of one table."""
+
+    @property
+    def leaf_counts(self) -> Mapping[int, Floats]:
+        """The rows in each leaf, for those columns of which the model knows that much."""
+
+    def sample(self, size: int, rng: np.random.Generator, *, quick: bool = False) -> Rows:
+        """Rows with a leaf in every column, and a tick in every column that a rule names.
+
+        The caller draws again for any row that breaks a rule. A `quick` sample may scatter more.
+        """
+
+
+Fitted = TypeVar("Fitted", bound=Model)
+
+
+class Estimator(Protocol[Fitted]):
+    """A way to fit a model. It sees public facts and noisy measurements, and nothing else."""
+
+    def fit(
+        self, table: Table, measurements: Measurements, warm_start: Fitted | None = None
+    ) -> Fitted:
+        """Fit a model of this table to the measurements that are of it.
+
+        `warm_start` is this estimator's fit to some of the same measurements, and may save work.
+        Without one, the same measurements must give the same model, as releases store no model.
+        """

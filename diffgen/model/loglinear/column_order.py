@@ -1,0 +1,68 @@
+"""The order in which the model draws its columns.
+
+It is a maximum cardinality search (Tarjan and Yannakakis, 1984) on a weighted graph: the next
+column is always the one most strongly linked with those before it. A link's strength is the squared
+L1 distance of a noisy two-way marginal from independence, less what noise would give.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from diffgen.arrays import Floats
+from diffgen.measurements.records import Measurement
+from diffgen.model.config import LinkConfig
+from diffgen.schema.columns import Column
+from diffgen.schema.domain import Domain
+from diffgen.schema.rules.ordering import Ordering
+
+
+def column_order(
+    domain: Domain,
+    links: Sequence[Measurement],
+    leaf_counts: Sequence[Floats],
+    first: int | None,
+    fixed_by: Mapping[int, int],
+    config: LinkConfig,
+) -> list[int]:
+    """The places of all columns, starting from `first` if there is one.
+
+    A date waits for the gap that gives it, a sum for its parts, and a dependent column for the one
+    that it is `fixed_by`.
+    """
+    strengths = _strengths(links, len(domain.columns), config.order_noise_share)
+    waits = {gap.follower: gap.place for gap in domain.gaps}
+    waits |= {gap.place: gap.leader for gap in domain.gaps}
+    numbers = (i for i in domain.rulebook.ruled if domain.columns[i].scale)
+    sizes = {i: _median_magnitude(domain.columns[i], leaf_counts[i]) for i in numbers}
+    ordering = Ordering(domain.rulebook, sizes)
+    order = [] if first is None else [first]
+    left = [i for i in range(len(strengths)) if i not in order]
+    while left:
+        ready = [i for i in left if waits.get(i) not in left]
+        ready = ordering.ready(ready, order)
+        ready = [i for i in ready if fixed_by.get(i) not in left] or ready
+        ready = ordering.anchored(ready, order)
+        order.append(max(ready, key=lambda i: (strengths[i, order].sum(), strengths[i].sum())))
+        left.remove(order[-1])
+    return order
+
+
+def _strengths(links: Sequence[Measurement], columns: int, noise_share: float) -> Floats:
+    """For each two columns, their strongest link in any marginal. It is 0 where they share none."""
+    strengths = np.zeros((columns, columns))
+    for found in links:
+        for (j, a), (k, b) in combinations(enumerate(found.axes), 2):
+            pair = found.counts.sum(axis=tuple(set(range(len(found.axes))) - {j, k}))
+            independent = np.outer(pair.sum(axis=1), pair.sum(axis=0) / max(1, pair.sum()))
+            noise = noise_share * found.noise.sd * (found.counts.size * pair.size) ** 0.5
+            strength = max(np.abs(pair - independent).sum() - noise, 1.0) ** 2
+            strongest = max(strength, strengths[a.column, b.column])
+            strengths[a.column, b.column] = strengths[b.column, a.column] = strongest
+    return strengths
+
+
+def _median_magnitude(column: Column, counts: Floats) -> float:
+    sizes = np.abs(column.tick_edges[: len(column.values)])
+    return float(np.quantile(sizes, 0.5, weights=counts[: len(sizes)], method="inverted_cdf"))
