@@ -11,6 +11,7 @@ import numpy as np
 
 from diffgen.arrays import Floats, Ints
 
+# The most implications that can be asked for. The work grows with the partitions of this number.
 IMPLICATIONS = 10
 
 

@@ -1,4 +1,9 @@
-"""The partition-based models. Each still holds if groups are merged, which TDS relies on."""
+"""The partition-based models. Each still holds if groups are merged, which TDS relies on.
+
+They are k-anonymity (Sweeney, 2002), ℓ-diversity (Machanavajjhala and others, ICDE 2006),
+(α,k)-anonymity (Wong and others, KDD 2006), t-closeness (Li, Li and Venkatasubramanian, ICDE 2007)
+and (c,k)-safety (Martin and others, ICDE 2007).
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -12,12 +17,16 @@ from diffgen.anonymity.disclosure import IMPLICATIONS, max_disclosure
 from diffgen.arrays import Floats, Ints
 from diffgen.errors import UsageError
 
+# A measure may miss its limit by this much, which is floating point's doing.
 ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """`counts` has a row for each group that has rows, and a column for each sensitive value."""
+    """The groups of a partition.
+
+    `counts` has a row for each group that has rows, and a column for each sensitive value.
+    """
 
     counts: Ints
     ordered: bool = False
@@ -32,6 +41,8 @@ class Groups:
 
 
 class PrivacyModel(ABC):
+    """A condition on the groups of rows that share their quasi-identifiers."""
+
     @abstractmethod
     def holds(self, groups: Groups) -> bool: ...
 

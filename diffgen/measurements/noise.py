@@ -1,4 +1,10 @@
-"""How far the noise may have moved a count, or a sum of counts."""
+"""The noise on a count, and how far it may have moved that count or a sum of counts.
+
+    discrete Laplace    P(k) ∝ exp(−|k| / scale)
+    discrete Gaussian   P(k) ∝ exp(−k² / (2 · scale²))
+
+Both are as in Canonne, Kamath and Steinke (NeurIPS 2020). Nothing here draws any.
+"""
 
 import math
 from dataclasses import dataclass

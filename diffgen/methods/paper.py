@@ -1,5 +1,8 @@
 """DiffGen as published: Mohammed, Chen, Fung and Yu, KDD 2011, Algorithm 1.
 
+With A numeric columns and h specializations, each choice is made by the exponential mechanism at
+ε′ = ε / (2(A + 2h)). The cells of the final cut get Laplace noise with the ε that is left.
+
 A value's score depends on its own column and the class alone, so one pass of (column, class)
 counts serves every choice.
 """
@@ -35,6 +38,8 @@ class CutValue:
 
 @dataclass(frozen=True)
 class Paper:
+    """The paper's method, with h `rounds`, and `max` or `infogain` as its `score`."""
+
     table: Table
     rounds: int
     score: str

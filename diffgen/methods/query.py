@@ -27,7 +27,10 @@ _OPERATOR = r"\s*(>=|<=|!=|<>|==|=|<|>)\s*"
 
 @dataclass(frozen=True)
 class Query:
-    """`where` has an axis for each filtered column, whose group 1 holds the leaves that pass."""
+    """One marginal or one sum, grouped `by` some columns.
+
+    `where` has an axis for each filtered column, whose group 1 holds the leaves that pass.
+    """
 
     by: Axes
     where: Axes

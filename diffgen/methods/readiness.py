@@ -7,8 +7,8 @@ A run goes ahead if  score + noise ≥ threshold.  The score is the least of thr
     the allowance + 1% of units    − faulty units
 
 One unit moves each margin by at most 1, and so their least. The threshold is noise too, and is
-drawn once for all the tries at one release. That is the sparse vector technique, so all the tries
-together cost one ε. docs/privacy.md has the proof.
+drawn once for all the tries at one release. That is the sparse vector technique (Dwork and Roth
+2014, section 3.6), so all the tries together cost one ε. docs/privacy.md has the proof.
 """
 
 import math
@@ -74,7 +74,7 @@ def has_test(spec: Spec, demands: SizeRequirements) -> bool:
 
 @dataclass(frozen=True)
 class ReadinessTest:
-    """The test that this much ε buys."""
+    """The readiness test that this much ε buys."""
 
     epsilon: Fraction
 

@@ -1,4 +1,9 @@
-"""What a step costs in privacy. ε is an exact fraction, so that 0.1 spent ten times is 1."""
+"""What a step costs in privacy: pure ε, or ρ under zCDP (Bun and Steinke, TCC 2016).
+
+Costs are exact fractions, so that 0.1 spent ten times is 1. Pure steps of total ε₁, followed by
+steps of total ρ, are (ε, δ)-private if ρ converts to (ε − ε₁, δ). The conversion is that of
+Canonne, Kamath and Steinke (NeurIPS 2020).
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -90,4 +95,5 @@ def _largest_rho(epsilon: Fraction, delta: Fraction) -> float:
         slack = -math.log1p(1 / excess) - (log_delta + math.log1p(excess)) / excess
         return (target - slack) / (1 + excess)
 
+    # α − 1 runs from about 1e-5 to 1e11, in steps of 3%.
     return max(0.0, *(at(1.03**power) for power in range(-400, 900)))

@@ -25,7 +25,11 @@ from diffgen.schema.tables import Schema
 
 @dataclass(frozen=True)
 class FrameCounter:
-    """`values` has each summed column's ticks, and whether each is present."""
+    """A `Counter` over codes in memory.
+
+    `units` numbers each row's privacy unit. `values` has each summed column's ticks, and whether
+    each is present.
+    """
 
     codes: Codes
     units: Ints

@@ -12,6 +12,8 @@ import numpy as np
 
 from diffgen.arrays import Floats, Ints
 
+# Scores reach a mechanism as integers. So many stand for one bit of information gain, one row of
+# Gini impurity, and a weight of 1. More would round less, and overflow on fewer rows.
 GAIN_UNITS = 1 << 20
 GINI_UNITS = 16
 WEIGHT_UNITS = 256
@@ -19,6 +21,8 @@ WEIGHT_UNITS = 256
 
 @dataclass(frozen=True)
 class Score:
+    """A quality function for a selection, with what `Meter.choose` must know of it."""
+
     of: Callable[[Ints], Ints]
     sensitivity: int
     monotonic: bool
@@ -70,7 +74,7 @@ def impurity(counts: Ints) -> Ints:
 
 
 def misfit(true: Ints, expected: Ints, allowance: int, weight: int) -> int:
-    """How far true counts lie from a model's, less what noise would blur anyway, times a weight.
+    """How far true counts lie from a model's, less an `allowance`, times a weight.
 
     Only `true` depends on the data. A row moves one cell, and so the sum, by 1. The weight is cut
     to WEIGHT_UNITS, which is therefore the sensitivity. It is not monotonic.

@@ -1,4 +1,7 @@
-"""An axis groups one column's leaves. A cut is an axis for every column."""
+"""An axis groups one column's leaves. A marginal has an axis for each of its columns.
+
+A *leaf* is one of a column's finest values or cells. A *cut* has an axis for every column.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +18,7 @@ from diffgen.schema.fields_only import PicklesFieldsOnly
 
 @dataclass(frozen=True)
 class Axis(PicklesFieldsOnly):
-    """`groups[leaf]` is the group of each leaf of the spec's column at position `column`."""
+    """A grouping of the leaves of the column at place `column`. `groups[leaf]` is its group."""
 
     column: int
     groups: tuple[int, ...]
@@ -60,6 +63,7 @@ class Axis(PicklesFieldsOnly):
         return found
 
 
+# The axes of a marginal, a cut or a filter. Counts over them have one dimension for each.
 Axes = tuple[Axis, ...]
 
 
@@ -68,42 +72,42 @@ def joined(axes: Sequence[Axis]) -> Axis:
     return Axis.of(axes[0].column, zip(*(axis.groups for axis in set(axes)), strict=True))
 
 
-def shape(table: Sequence[Axis]) -> tuple[int, ...]:
-    return tuple(axis.size for axis in table)
+def shape(axes: Sequence[Axis]) -> tuple[int, ...]:
+    return tuple(axis.size for axis in axes)
 
 
-def cells(table: Sequence[Axis]) -> int:
-    return prod(shape(table))
+def cells(axes: Sequence[Axis]) -> int:
+    return prod(shape(axes))
 
 
-def cell_of(codes: NDArray[np.integer], table: Sequence[Axis]) -> Ints:
-    """Each row's place in the flattened table."""
+def cell_of(codes: NDArray[np.integer], axes: Sequence[Axis]) -> Ints:
+    """Each row's place among the flattened cells."""
     place = np.zeros(len(codes), dtype=np.int64)
-    for axis in table:
+    for axis in axes:
         if axis.size > 1:
             place = place * axis.size + axis.lookup[codes[:, axis.column]]
     return place
 
 
-def count_codes(codes: NDArray[np.integer], table: Sequence[Axis]) -> Ints:
-    return np.bincount(cell_of(codes, table), minlength=cells(table)).reshape(shape(table))
+def count_codes(codes: NDArray[np.integer], axes: Sequence[Axis]) -> Ints:
+    return np.bincount(cell_of(codes, axes), minlength=cells(axes)).reshape(shape(axes))
 
 
 class CrossTabulator:
-    """`count_codes` for many tables of the same rows. Each axis is looked up once."""
+    """`count_codes` for many marginals of the same rows. Each axis is looked up once."""
 
     def __init__(self, codes: NDArray[np.integer]) -> None:
         self.codes = codes
         self._groups = cache(lambda axis: axis.lookup.astype(np.int16).take(codes[:, axis.column]))
 
-    def places(self, table: Axes) -> NDArray[np.integer]:
-        """As `cell_of`, for a table with at least one axis. Narrow integers are the quicker."""
-        width = np.int16 if cells(table) < 2**15 else np.int32
-        place: NDArray[np.integer] = self._groups(table[0]).astype(width)
-        for axis in table[1:]:
+    def places(self, axes: Axes) -> NDArray[np.integer]:
+        """As `cell_of`, for at least one axis. Narrow integers are the quicker."""
+        width = np.int16 if cells(axes) < 2**15 else np.int32
+        place: NDArray[np.integer] = self._groups(axes[0]).astype(width)
+        for axis in axes[1:]:
             place *= axis.size
             place += self._groups(axis)
         return place
 
-    def counts(self, table: Axes) -> Ints:
-        return np.bincount(self.places(table), minlength=cells(table)).reshape(shape(table))
+    def counts(self, axes: Axes) -> Ints:
+        return np.bincount(self.places(axes), minlength=cells(axes)).reshape(shape(axes))

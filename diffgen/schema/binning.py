@@ -1,4 +1,4 @@
-"""Group a number's leaves into bins of about equal weight."""
+"""The standard ways to group one column's leaves: by weight, blind, in round bands, by weekday."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,17 +8,27 @@ from diffgen.schema.axes import Axis
 from diffgen.schema.columns import Column
 from diffgen.schema.grid import SHORT_RANGE, date_grid, even_grid
 
+# `keep` and queries count a long range in at most this many round bands. More would be noisier.
 COUNTING_BANDS = 25
-# This share of a survey's bins is spaced by ratio, down to 1 / NEAREST of the range from zero.
-SKEWED_SHARE, NEAREST = 0.7, 3000
+# A range that ends within one part in so many of zero is taken to be skewed towards it. This share
+# of its blind bins is then spaced by ratio, down to one part in `FINEST_PARTS` of the range. More
+# would suit amounts better, and even columns worse.
+NEAR_ZERO_PARTS, SKEWED_SHARE, FINEST_PARTS = 50, 0.7, 3000
+# Finding the leaves that are heavier than a bin changes the weight of a bin, so it is repeated.
+HEAVY_PASSES = 3
+# A date has a weekday axis only past this many days.
+FEWEST_DAYS = 14
 
 
 def binned(
     position: int, column: Column, mass: Floats, bins: int, alone: int | None = None
 ) -> Axis:
-    """Missing, the leaf `alone`, and any leaf heavier than a bin each stand by themselves."""
+    """A number in about so many bins of equal `mass`.
+
+    Missing, the leaf `alone`, and any leaf heavier than a bin each stand by themselves.
+    """
     heavy = np.zeros(len(mass), dtype=bool)
-    for _ in range(3):
+    for _ in range(HEAVY_PASSES):
         share = mass[~heavy].sum() / max(1, bins - heavy.sum())
         heavy = mass >= share
     if alone is not None:
@@ -30,7 +40,7 @@ def binned(
     return Axis.of(position, np.cumsum([False, *starts, *missing]).tolist())
 
 
-def survey_axis(
+def blind_axis(
     position: int, column: Column, bins: int, live: NDArray[np.bool_] | None = None
 ) -> Axis:
     """Before anything is known: even bins, finer towards zero if that is near, and zero alone.
@@ -43,8 +53,12 @@ def survey_axis(
     edges = np.array(scale.edges, dtype=float)
     length = edges[-1] - edges[0]
     mass, zero = np.diff(edges) / length, None
-    if column.kind != "date" and edges[0] <= length / 50 and edges[-1] >= -length / 50:
-        skewed = np.diff(np.arcsinh(edges / max(1, length / NEAREST)))
+    if (
+        column.kind != "date"
+        and edges[0] <= length / NEAR_ZERO_PARTS
+        and edges[-1] >= -length / NEAR_ZERO_PARTS
+    ):
+        skewed = np.diff(np.arcsinh(edges / max(1, length / FINEST_PARTS)))
         mass = (1 - SKEWED_SHARE) * mass + SKEWED_SHARE * skewed / skewed.sum()
         if 0 in scale.edges and 1 in scale.edges:
             zero = scale.edges.index(0)
@@ -79,7 +93,7 @@ def weekday_axis(position: int, column: Column) -> Axis | None:
     if (
         not scale
         or scale.kind != "date"
-        or not 14 < len(column.values) == scale.edges[-1] - scale.edges[0]
+        or not FEWEST_DAYS < len(column.values) == scale.edges[-1] - scale.edges[0]
     ):
         return None
     days = [day % 7 for day in scale.edges[:-1]]

@@ -79,6 +79,8 @@ class Span:
 
 @dataclass(frozen=True)
 class Period:
+    """How a source is divided in time: by its date `column`, into spans of one length."""
+
     column: str
     every: Every
     timezone: str

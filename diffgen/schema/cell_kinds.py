@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class CellKind(IntEnum):
-    """A code has digits, as V57 and 007 do.
+    """What one cell looks like. A code has digits, as V57 and 007 do.
 
     Of the units that share a whole number, a code or a word, one is NEW and so many are EARLY. So
     NEW counts different values, and EARLY grows with the number of common ones.

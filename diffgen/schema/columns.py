@@ -76,7 +76,12 @@ class Scale:
 
 @dataclass(frozen=True)
 class Column(PicklesFieldsOnly):
-    """A category has a taxonomy. A number or date has a scale, and a taxonomy if it has bands."""
+    """One column's domain, and how a cell is read into it.
+
+    A category has a `taxonomy`. A number or date has a `scale`, and a taxonomy too if it has bands.
+    `markers` are the texts that mean missing, or None if the column cannot be missing. `otherwise`
+    says what a value outside the domain does.
+    """
 
     name: str
     taxonomy: Taxonomy | None

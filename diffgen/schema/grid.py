@@ -17,6 +17,8 @@ from diffgen.schema.calendar import Every, Span, day_number, from_day_number
 SHORT_RANGE = 128
 # A real's largest bound has about this many digits in ticks, which leaves doubles room to spare.
 REAL_DIGITS = 10
+# A grid of dates has about this many cells at most, which holds a year in days.
+MOST_DATE_CELLS = 400
 Edges = tuple[int, ...]
 
 
@@ -50,6 +52,7 @@ def round_grid(low: int, high: int) -> Edges:
     """
     coarsest = round_step(high - low + 1, SHORT_RANGE)
     edges = {*multiples(low, high, coarsest), 0, 1, low + 1, high}
+    # Towards zero it has three further levels, each ten times finer, with steps of 1, 2 and 5.
     power = 10 ** (len(str(coarsest - 1)) - 1)
     for step in {max(1, power // 10**shift) for shift in range(3)}:
         for reach, parts in ((20 * step, 5), (50 * step, 2), (100 * step, 1)):
@@ -71,8 +74,10 @@ def date_grid(low: int, high: int) -> Edges:
     """The finest calendar unit that gives a few hundred cells at most."""
     units: Sequence[tuple[Every, int]] = (("day", 1), ("month", 30), ("quarter", 91))
     for every, days in units:
-        if high - low < 400 * days:
+        if high - low < MOST_DATE_CELLS * days:
             return calendar_grid(low, high, every)
     first, last = from_day_number(low), from_day_number(high)
-    years = multiples(first.year, last.year, round_step(last.year - first.year + 1, 400))
+    years = multiples(
+        first.year, last.year, round_step(last.year - first.year + 1, MOST_DATE_CELLS)
+    )
     return with_edges(low, high, (day_number(first.replace(year, 1, 1)) for year in years))

@@ -1,22 +1,32 @@
-"""Stated limits. Each is checked against the spec alone, before any data is read."""
+"""Stated limits. Each is checked against the spec alone, before any data is read.
 
+They bound time and memory, so that what is past them is refused at once. docs/spec.md lists them.
+"""
+
+# A spec's file: its size, its YAML nodes once aliases are expanded, and their nesting.
 SPEC_BYTES = 2_000_000
 SPEC_NODES = 200_000
 SPEC_DEPTH = 40
+# The columns of a table, and the classes of a label that is predicted.
 COLUMNS = 200
 CLASSES = 50
+# One column: its values, which 16 bits must hold, the levels of their taxonomy, and its bands.
 LEAVES = 10_000
 TAXONOMY_DEPTH = 16
 BANDS = 2_000
+# A bound's size, and a real's decimals. A double holds 15 digits exactly.
 MAGNITUDE = 10**15
 DECIMALS = 15
+# The cells of a generalized table, of a query, and of all `keep` tables together.
 CELLS = 200_000
-# The adaptive method's tables hold at most this many cells, and cells times columns.
+# The adaptive method's marginals hold at most this many cells, and cells times columns.
 MODEL_CELLS = 250_000
 MODEL_VALUES = 20_000_000
+# The entries of `keep` and of `totals`, and the groups of one total.
 KEEPS = 20
 TOTALS = 20
 TOTAL_CELLS = 20_000
+# The rules, and one rule's letters and comparisons of numbers.
 RULES = 100
 RULE_LENGTH = 20_000
 COMPARISONS = 100
@@ -24,6 +34,7 @@ COMPARISONS = 100
 # number with other columns. Each cuts the range of every row that is drawn.
 CONSTANTS = 2_000
 TIES = 1_000
+# The spec's `specializations` and `max_rows`.
 SPECIALIZATIONS = 200
 ROWS_PER_PERSON = 10_000
 

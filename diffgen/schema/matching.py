@@ -87,7 +87,10 @@ FORMS: dict[Form, Callable[[str], str]] = {
 
 @dataclass(frozen=True)
 class Matcher:
-    """`texts` are tried in order on a text cell, and `numbers` on a cell of a numeric type."""
+    """The look-up tables from a cell to its leaf.
+
+    `texts` are tried in order on a text cell, and `numbers` on a cell of a numeric type.
+    """
 
     texts: tuple[tuple[Form, Mapping[str, int]], ...]
     numbers: Mapping[float, int]

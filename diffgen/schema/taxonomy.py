@@ -16,6 +16,8 @@ Path = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Node:
+    """A value or a group of them: the leaves from `start` up to `stop`."""
+
     label: str
     start: int
     stop: int
@@ -29,7 +31,10 @@ class Node:
 
 @dataclass(frozen=True)
 class Taxonomy(PicklesFieldsOnly):
-    """`paths` holds each leaf's ancestors from the top, then the leaf, in the codes' order."""
+    """A column's values in a tree.
+
+    `paths` holds each leaf's ancestors from the top, then the leaf, in the codes' order.
+    """
 
     paths: tuple[Path, ...]
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from diffgen.errors import SpecError
 
+# The range of ε, and of δ. A larger δ would let a mechanism publish some people outright.
 SMALLEST, LARGEST = Decimal("0.000001"), Decimal(1_000_000)
 SMALLEST_DELTA, LARGEST_DELTA = Decimal("1e-30"), Decimal("0.001")
 

@@ -10,6 +10,7 @@ from diffgen.schema.rules.conditions import Compare, Rule, atoms, columns_of
 from diffgen.schema.rules.examples import success_rate
 from diffgen.schema.rules.rulebook import Rulebook
 
+# A real that is cut to another's digits must keep this many values, or it would look like a code.
 FEWEST_TICKS = 10_000
 # Rows that come to a dead end are drawn again. With fewer successes that would take too long.
 LEAST_SUCCESS = 0.01

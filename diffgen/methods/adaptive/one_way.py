@@ -16,7 +16,7 @@ from diffgen.methods.adaptive.plan import most_cells
 from diffgen.model.allotment import leaf_widths
 from diffgen.schema import limits
 from diffgen.schema.axes import Axes, Axis, cells, joined
-from diffgen.schema.binning import survey_axis, weekday_axis
+from diffgen.schema.binning import blind_axis, weekday_axis
 from diffgen.schema.columns import Column
 from diffgen.schema.tables import Table
 
@@ -28,7 +28,7 @@ def label_groups(table: Table, config: AdaptiveConfig) -> Axis:
     column = table.columns[place]
     if column.taxonomy:
         return _at_most(column, Axis.leaves(place, column), limits.CLASSES)
-    return survey_axis(place, column, config.bins.label_bins)
+    return blind_axis(place, column, config.bins.label_bins)
 
 
 def coarse_label(
@@ -68,7 +68,7 @@ def one_way_marginals(
             continue
         classes = label.size if i in by_label else 1
         bins = bins_for(snr / classes**config.classes_exponent, config)
-        axis = survey_axis(i, column, bins, rulebook.live_leaves(i))
+        axis = blind_axis(i, column, bins, rulebook.live_leaves(i))
         if i in rulebook.ruled:
             axis = joined([axis, rulebook.axis(i)])
         has_label = 1 < classes <= config.most_cells_by_label / axis.size

@@ -1,7 +1,9 @@
 """Round bounds, from noisy counts in public bins. No bound is ever a cell's value.
 
-Numbers are first counted on a ladder of 1, 2, 5, 10 and so on, and dates by decade. A column that
-fills only a bin or two is counted again, in finer ones.
+Numbers are first counted in bins that end at 1, 2, 5, 10 and so on, and dates by decade. The bounds
+are the outermost bins whose counts noise alone would hardly reach, as in the approximate bounds of
+Wilson and others (PETS 2020). A column that fills only a bin or two is counted again, in finer
+ones.
 """
 
 import math
@@ -12,24 +14,20 @@ import numpy as np
 
 from diffgen.arrays import Ints
 from diffgen.measurements.noise import Noise
+from diffgen.methods.discovery.config import BOUNDS
 from diffgen.methods.discovery.records import Bounds
 from diffgen.schema import limits
 from diffgen.schema.columns import Kind
 from diffgen.schema.markers import BESIDE_FIGURES, HIGH_SENTINELS, LOW_SENTINELS, MARKERS
 
-# The chance that an empty bin passes for a full one: anywhere, in one place, or beside one.
-ALONE, SEEN, BESIDE = 1e-6, 1e-4, 0.01
-# However small the noise is, so few units never move a bound.
-FEWEST = 5
-# An outermost bin with this many times the least count that shows is taken for the true end.
-SHARP = 4
-FINE_BINS = 20
-LADDER = tuple(
+# The ends of a number's first bins, on each side of zero.
+ROUND_SIZES = tuple(
     step
     for power in range(-6, 16)
     for digit in (1, 2, 5)
     if (step := Decimal(digit).scaleb(power)) <= limits.MAGNITUDE
 )
+# Words, numbers and dates that may stand for a missing value, and so are counted apart.
 WORDS = tuple(sorted(MARKERS | BESIDE_FIGURES))
 SENTINELS = (*LOW_SENTINELS, -2, -7, -8, -98, 98, 998, *HIGH_SENTINELS)
 NO_DATES = (
@@ -41,7 +39,10 @@ NO_DATES = (
 
 @dataclass(frozen=True)
 class Bins:
-    """A cell below the first cut, one from each cut, one for each word, and then codes and text."""
+    """The public bins that a column is counted in.
+
+    There is one below the first cut, one from each cut, one for each word, and then codes and text.
+    """
 
     cuts: tuple[float, ...]
     words: tuple[str, ...]
@@ -53,20 +54,23 @@ class Bins:
 
 def first_bins(kind: Kind) -> Bins:
     if kind == "date":
-        return Bins(tuple(map(float, range(1500, 2201, 10))), (*WORDS, *NO_DATES))
-    below = [-float(step) for step in reversed(LADDER)]
-    above = [math.nextafter(float(step), math.inf) for step in (Decimal(0), *LADDER)]
+        return Bins(
+            tuple(map(float, range(BOUNDS.first_year, BOUNDS.last_year + 1, 10))),
+            (*WORDS, *NO_DATES),
+        )
+    below = [-float(step) for step in reversed(ROUND_SIZES)]
+    above = [math.nextafter(float(step), math.inf) for step in (Decimal(0), *ROUND_SIZES)]
     return Bins((*below, 0.0, *above), (*WORDS, *map(str, SENTINELS)))
 
 
 def has_codes(noisy: Ints, noise: Noise) -> bool:
     """Whether codes such as V57 lie among the numbers."""
-    return bool(noisy[-2] > least_count(noise, SEEN))
+    return bool(noisy[-2] > least_count(noise, BOUNDS.chance_in_place))
 
 
 def has_words(noisy: Ints, noise: Noise) -> bool:
     """Whether any other text does, codes included."""
-    return bool(max(noisy[-2:]) > least_count(noise, SEEN))
+    return bool(max(noisy[-2:]) > least_count(noise, BOUNDS.chance_in_place))
 
 
 def is_faint(noisy: Ints, noise: Noise, kind: Kind) -> bool:
@@ -74,26 +78,35 @@ def is_faint(noisy: Ints, noise: Noise, kind: Kind) -> bool:
     counts, _ = first_bins(kind).split(noisy)
     if kind == "date":
         return _is_soft(counts.max(), noise)
-    negative, positive = counts[: len(LADDER) + 1], counts[len(LADDER) + 2 :]
-    has_hint = np.convolve(negative, np.ones(5)).max() > max(FEWEST, 3 * noise.sd * math.sqrt(5))
+    negative, positive = counts[: len(ROUND_SIZES) + 1], counts[len(ROUND_SIZES) + 2 :]
+    least = max(
+        BOUNDS.fewest_units, BOUNDS.hint_deviations * noise.sd * math.sqrt(BOUNDS.hint_bins)
+    )
+    has_hint = np.convolve(negative, np.ones(BOUNDS.hint_bins)).max() > least
     is_unsure = bool(has_hint) and _span(negative, noise) is None
     return is_unsure or _is_soft(max(negative.max(), positive.max()), noise)
 
 
 def first_bounds(kind: Kind, noisy: Ints, noise: Noise) -> Bounds | None:
-    bins, least = first_bins(kind), least_count(noise, ALONE)
+    """The bounds that the noisy counts of `first_bins` show, if they show any."""
+    bins, least = first_bins(kind), least_count(noise, BOUNDS.chance_anywhere)
     counts, words = bins.split(noisy)
-    markers = [word for word in WORDS if words[word] > least_count(noise, SEEN)]
+    markers = [word for word in WORDS if words[word] > least_count(noise, BOUNDS.chance_in_place)]
     is_mixed = has_words(noisy, noise)
     if kind == "date":
         if (span := _span(counts[1:-1], noise)) is None:
             return None
         first, last = span[0] - _is_soft(counts[1 + span[0]], noise), span[1]
         last += _is_soft(counts[1 + last], noise)
-        markers += [word for word in NO_DATES if words[word] > least_count(noise, SEEN)]
-        low, high = Decimal(1500 + 10 * first), Decimal(1500 + 10 * last + 9)
+        markers += [
+            word for word in NO_DATES if words[word] > least_count(noise, BOUNDS.chance_in_place)
+        ]
+        low, high = (
+            Decimal(BOUNDS.first_year + 10 * first),
+            Decimal(BOUNDS.first_year + 10 * last + 9),
+        )
         return Bounds(kind, low, high, tuple(markers), is_mixed)
-    ends = _ladder_ends(kind, counts, noise)
+    ends = _number_ends(kind, counts, noise)
     runs_below_zero = min(words["-1"], words["-2"]) > least
     for sentinel in SENTINELS:
         count = words[str(sentinel)]
@@ -105,23 +118,28 @@ def first_bounds(kind: Kind, noisy: Ints, noise: Noise) -> Bounds | None:
             markers.append(str(sentinel))
         elif count > least:
             counts[np.searchsorted(bins.cuts, sentinel, side="right")] += count
-    ends = _ladder_ends(kind, counts, noise)
-    counts[len(LADDER) + 1] = 0
+    ends = _number_ends(kind, counts, noise)
+    counts[len(ROUND_SIZES) + 1] = 0
     units = int(counts[counts > least].sum())
     return ends and Bounds(kind, *ends, tuple(markers), is_mixed, units)
 
 
 def least_count(noise: Noise, chance: float) -> float:
-    return max(FEWEST, noise.exceeded_by_chance(chance))
+    """The noisy count that an empty bin passes with at most this chance."""
+    return max(BOUNDS.fewest_units, noise.exceeded_by_chance(chance))
 
 
 def _is_soft(count: int, noise: Noise) -> bool:
-    return bool(count < SHARP * least_count(noise, ALONE))
+    """Whether an outermost bin is so faint that noise could hide more units beyond it."""
+    return bool(count < BOUNDS.sharp_end * least_count(noise, BOUNDS.chance_anywhere))
 
 
 def _span(counts: Ints, noise: Noise) -> tuple[int, int] | None:
     """From the first bin that is surely full to the last, and on over those that likely are."""
-    least, likely = least_count(noise, ALONE), counts > least_count(noise, BESIDE)
+    least, likely = (
+        least_count(noise, BOUNDS.chance_anywhere),
+        counts > least_count(noise, BOUNDS.chance_beside),
+    )
     threes = np.convolve(counts, np.ones(3))[1:-1]
     full = np.flatnonzero((counts > least) | (likely & (threes > least * math.sqrt(3))))
     if not full.size:
@@ -141,16 +159,16 @@ def _stands_apart(sentinel: int, ends: tuple[Decimal, Decimal] | None) -> bool:
     return 5 * ends[1] <= sentinel + 2 if sentinel > 0 else ends[0] >= 0 and ends[1] > 5
 
 
-def _ladder_ends(kind: Kind, counts: Ints, noise: Noise) -> tuple[Decimal, Decimal] | None:
-    size, skipped = len(LADDER), LADDER.index(Decimal(1)) * (kind == "integer")
-    zero, steps = int(counts[size + 1]), LADDER[skipped:]
+def _number_ends(kind: Kind, counts: Ints, noise: Noise) -> tuple[Decimal, Decimal] | None:
+    size, skipped = len(ROUND_SIZES), ROUND_SIZES.index(Decimal(1)) * (kind == "integer")
+    zero, steps = int(counts[size + 1]), ROUND_SIZES[skipped:]
     negative, positive = (
         _side(side[skipped:], zero, steps, noise)
         for side in (counts[size:0:-1], counts[size + 2 : -1])
     )
     if not (negative or positive):
         return None
-    has_zero = zero > least_count(noise, BESIDE)
+    has_zero = zero > least_count(noise, BOUNDS.chance_beside)
     if negative:
         near = positive[1] if positive else Decimal(0) if has_zero else -negative[0]
         return -negative[1], near
@@ -161,10 +179,16 @@ def _ladder_ends(kind: Kind, counts: Ints, noise: Noise) -> tuple[Decimal, Decim
 def _side(
     counts: Ints, zero: int, steps: tuple[Decimal, ...], noise: Noise
 ) -> tuple[Decimal, Decimal] | None:
-    """The least and greatest size of one sign. Where a tail fades into noise, it gets room."""
+    """The least and greatest size of one sign. A tail that fades into noise is extended.
+
+    It gains one step, or two if it is long, or three if most units have zero. Up to 10 it gains
+    only one, as such numbers are mostly counts. A long tail past 100 gains one even if its end is
+    sharp. The least size is 1 for a count that starts there, and is lowered by two steps if all the
+    sizes lie within a factor of 10. Otherwise it is zero.
+    """
     if (span := _span(counts, noise)) is None:
-        is_beside_zero = steps[0] == 1 and zero > least_count(noise, ALONE)
-        if not (is_beside_zero and counts[0] > least_count(noise, SEEN)):
+        is_beside_zero = steps[0] == 1 and zero > least_count(noise, BOUNDS.chance_anywhere)
+        if not (is_beside_zero and counts[0] > least_count(noise, BOUNDS.chance_in_place)):
             return None
         span = 0, 0
     first, last = span
@@ -172,13 +196,13 @@ def _side(
     median = first + int(np.searchsorted(inside, inside[-1] / 2))
     # Had the counts gone on falling at this rate, would the next bin have shown?
     fall = min(1, counts[last] / counts[last - 1]) if last > first and counts[last - 1] > 0 else 1
-    room, is_long, is_sparse = 0, last - median >= 2, inside[-1] < zero
+    extension, is_long, is_sparse = 0, last - median >= 2, inside[-1] < zero
     may_go_on = is_sparse and (last - first >= 2 or _is_soft(counts[last], noise))
-    if counts[last] * fall < least_count(noise, ALONE) or may_go_on:
-        room = 1 if steps[last] <= 10 else 3 if is_sparse else 1 + is_long
+    if counts[last] * fall < least_count(noise, BOUNDS.chance_anywhere) or may_go_on:
+        extension = 1 if steps[last] <= 10 else 3 if is_sparse else 1 + is_long
     elif is_long and steps[last] > 100:
-        room = 1
-    nearest, farthest = Decimal(0), steps[min(last + room, len(steps) - 1)]
+        extension = 1
+    nearest, farthest = Decimal(0), steps[min(last + extension, len(steps) - 1)]
     if steps[0] == 1 and first < 2 and not _is_soft(counts[first], noise):
         nearest = steps[0]
     elif first > 1 and 10 * steps[first - 2] >= steps[last]:
@@ -190,15 +214,17 @@ def finer_edges(bounds: Bounds) -> list[Decimal] | None:
     """Round edges over bounds that may be far wider than the values. None if they will do."""
     width, (near, far) = bounds.high - bounds.low, sorted(map(abs, (bounds.low, bounds.high)))
     if bounds.kind == "date":
-        is_wide = 9 <= width < 40 and bounds.low % 10 == 0 and bounds.high % 10 == 9
+        is_wide = (
+            9 <= width < BOUNDS.refined_years and bounds.low % 10 == 0 and bounds.high % 10 == 9
+        )
         return [bounds.low + year for year in range(int(width) + 2)] if is_wide else None
     if (
         bounds.low * bounds.high <= 0
-        or far > 25 * near
-        or (bounds.kind == "integer" and (width < 60 or far <= 200))
+        or far > BOUNDS.refined_ratio * near
+        or (bounds.kind == "integer" and (width < BOUNDS.short_range or far <= BOUNDS.low_range))
     ):
         return None
-    step = next(step for step in (*LADDER, width) if step * FINE_BINS >= width)
+    step = next(step for step in (*ROUND_SIZES, width) if step * BOUNDS.fine_bins >= width)
     return [
         step * k for k in range(math.floor(bounds.low / step), math.ceil(bounds.high / step) + 1)
     ]
@@ -215,7 +241,8 @@ def narrowed(bounds: Bounds, edges: list[Decimal], noisy: Ints, noise: Noise) ->
         return bounds
     first, last = span
     inside, others = counts[first : last + 1].sum(), len(counts) - (last + 1 - first)
-    if counts.sum() - inside > inside / 100 + 2 * noise.sd * math.sqrt(others):
+    by_chance = BOUNDS.outlier_deviations * noise.sd * math.sqrt(others)
+    if counts.sum() - inside > inside / BOUNDS.units_per_outlier + by_chance:
         return bounds
     if bounds.kind == "date":
         low = edges[first] - _is_soft(counts[first], noise)

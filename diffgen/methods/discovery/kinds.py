@@ -6,29 +6,26 @@ import numpy as np
 
 from diffgen.arrays import Ints
 from diffgen.measurements.noise import Noise
-from diffgen.methods.discovery.bounds import SEEN, least_count
+from diffgen.methods.discovery.bounds import least_count
+from diffgen.methods.discovery.config import BOUNDS, DISCOVERY_BUDGET, KINDS
 from diffgen.methods.discovery.records import IDENTIFIER, TOO_FEW, Bounds, ColumnHints, LeftOut
 from diffgen.schema.cell_kinds import CellKind
 from diffgen.schema.columns import Kind
 
+# The decimals of each kind of fraction.
 FRACTIONS = {CellKind.TENTHS: 1, CellKind.HUNDREDTHS: 2, CellKind.LONGER_FRACTION: None}
-# Past this share of different values, a list of codes is one of identifiers, and has no stems.
-LONGEST_LIST = 0.05
-LIST_WEIGHTS = 3, 16
-FEW_CODES = 40
 # People are counted by their rows: 1, 2, 3, 4 to 5, and so on. The last cell is open.
 ROWS_EACH = (1, 2, 3, 5, 10, 20, 50, 100)
-ROWS_KEPT = 0.8
 
 
 @dataclass(frozen=True)
-class Makeup:
+class CellKindCounts:
     """A column's noisy count of each `CellKind`, with 0 for any that may be noise alone."""
 
     counts: tuple[int, ...]
 
     @classmethod
-    def of(cls, noisy: Ints, noise: Noise) -> "Makeup":
+    def of(cls, noisy: Ints, noise: Noise) -> "CellKindCounts":
         return cls(tuple(_clear(noisy, noise).tolist()))
 
     def _sum(self, *kinds: CellKind) -> int:
@@ -61,49 +58,55 @@ class Makeup:
     def list_weight(self, early: int) -> int:
         """About how many common values there are. A longer list has more near the threshold."""
         units = self._sum(CellKind.EARLY_WHOLE, CellKind.EARLY_CODE, CellKind.EARLY_WORD)
-        return min(max(round(units / early), LIST_WEIGHTS[0]), LIST_WEIGHTS[1])
+        least, most = DISCOVERY_BUDGET.list_weight_range
+        return min(max(round(units / early), least), most)
 
-    def kind(self, wish: ColumnHints) -> Kind | LeftOut:
-        if wish.is_stated:
-            return wish.kind or "category"
+    def kind(self, column: ColumnHints) -> Kind | LeftOut:
+        if column.is_stated:
+            return column.kind or "category"
         if not self.filled:
             return TOO_FEW
         dates, texts = self.counts[CellKind.DATE], self.codes + self.words
-        if dates > self.numbers + 4 * texts:
+        if dates > self.numbers + KINDS.figures_per_text * texts:
             return "date"
-        named_as_code = wish.is_code or (wish.is_key and not wish.is_amount)
-        if self.numbers > 4 * (self.words + dates) and not (self.codes or named_as_code):
-            return wish.kind or ("integer" if self.decimals == 0 else "real")
+        named_as_code = column.is_code or (column.is_key and not column.is_amount)
+        if self.numbers > KINDS.figures_per_text * (self.words + dates) and not (
+            self.codes or named_as_code
+        ):
+            return column.kind or ("integer" if self.decimals == 0 else "real")
         return IDENTIFIER if 2 * self.different > self.numbers + texts + dates else "category"
 
-    def has_stems(self, wish: ColumnHints) -> bool:
+    def has_stems(self, column: ColumnHints) -> bool:
         """Whether the column is a list of codes, so that its stems may be worth naming."""
-        if wish.stems is not None:
-            return wish.stems
-        is_list = self.different <= LONGEST_LIST * self.filled and not wish.is_key
-        return is_list and self.numbers + self.codes > 4 * self.words
+        if column.stems is not None:
+            return column.stems
+        is_list = self.different <= KINDS.longest_list_share * self.filled and not column.is_key
+        return is_list and self.numbers + self.codes > KINDS.figures_per_text * self.words
 
-    def may_be_codes(self, wish: ColumnHints, bounds: Bounds, early: int) -> bool:
+    def may_be_codes(self, column: ColumnHints, bounds: Bounds, early: int) -> bool:
         """Whether a few whole numbers lie far apart, as postcodes and 202401 do."""
         units = self._sum(CellKind.NEW_WHOLE, CellKind.EARLY_WHOLE)
         values = max(2, units / early)
-        is_few = values <= FEW_CODES and 2 * units < bounds.units
-        is_sparse = bounds.high - bounds.low > FEW_CODES * values
-        return is_few and is_sparse and not (wish.is_stated or wish.is_amount)
+        is_few = values <= KINDS.few_codes and 2 * units < bounds.units
+        is_sparse = bounds.high - bounds.low > KINDS.few_codes * values
+        return is_few and is_sparse and not (column.is_stated or column.is_amount)
 
-    def numbers_rows(self, wish: ColumnHints, bounds: Bounds) -> bool:
+    def numbers_rows(self, column: ColumnHints, bounds: Bounds) -> bool:
         """Whether whole numbers never repeat, though they lie close, or are very long."""
         if (
-            wish.is_stated
-            or (wish.is_amount and not wish.is_key)
-            or self.counts[CellKind.NEW_WHOLE] < 0.98 * self.numbers
+            column.is_stated
+            or (column.is_amount and not column.is_key)
+            or self.counts[CellKind.NEW_WHOLE] < KINDS.distinct_share * self.numbers
         ):
             return False
-        return bounds.high - bounds.low < 50 * self.numbers or bounds.high > 10**8
+        return (
+            bounds.high - bounds.low < KINDS.id_spacing * self.numbers
+            or bounds.high > KINDS.least_long_id
+        )
 
 
 def _clear(noisy: Ints, noise: Noise) -> Ints:
-    return np.where(noisy > least_count(noise, SEEN), noisy, 0)
+    return np.where(noisy > least_count(noise, BOUNDS.chance_in_place), noisy, 0)
 
 
 def rows_to_keep(noisy: Ints, noise: Noise) -> int:
@@ -111,5 +114,9 @@ def rows_to_keep(noisy: Ints, noise: Noise) -> int:
     people = _clear(noisy, noise)
     ends = np.array([0, *ROWS_EACH, 2 * ROWS_EACH[-1]])
     rows = (ends[:-1] + 1 + ends[1:]) / 2
-    enough = (m for m in ROWS_EACH if people @ np.minimum(rows, m) >= ROWS_KEPT * (people @ rows))
+    enough = (
+        m
+        for m in ROWS_EACH
+        if people @ np.minimum(rows, m) >= KINDS.rows_kept_share * (people @ rows)
+    )
     return next(enough, ROWS_EACH[-1])

@@ -3,13 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from diffgen.methods.discovery.config import LISTS
 from diffgen.methods.discovery.records import TOO_FEW, Categories, LeftOut
 from diffgen.schema.markers import is_marker
 from diffgen.schema.matching import fold
-
-MOST_VALUES = 2_000
-# A column is left out unless its named values cover this much of it.
-LEAST_NAMED = 1 / 3
 
 
 def is_filler(noisy: Mapping[str, int]) -> bool:
@@ -25,7 +22,7 @@ def categories(
     for value in sorted(noisy, key=lambda value: (-noisy[value], value)):
         if value.strip() and value.isprintable():
             counts[spellings.setdefault(fold(value), value)] += noisy[value]
-    named = dict(counts.most_common(MOST_VALUES))
+    named = dict(counts.most_common(LISTS.most_values))
     if stems and named:
         lengths = Counter[int]()
         for value, count in named.items():
@@ -34,6 +31,6 @@ def categories(
         # The rare code 8 would otherwise take in every rare code from 800 to 899.
         named = {v: n for v, n in named.items() if len(v) >= usual - 1 or is_marker(v)}
     share = min(1.0, sum(named.values()) / max(filled, 1))
-    if not named or (share < LEAST_NAMED and not is_stated):
+    if not named or (share < LISTS.least_named_share and not is_stated):
         return TOO_FEW
     return Categories(tuple(sorted(named)), share, stems)

@@ -34,9 +34,10 @@ class ColumnHints:
 
 @dataclass(frozen=True)
 class Bounds:
-    """Those of a date are years. A column `has_words` if text that is no marker is common in it.
+    """The discovered range of a number, or of a date in years.
 
-    About so many `units` have a number other than zero.
+    A column `has_words` if text that is no marker is common in it. About so many `units` have a
+    number other than zero.
     """
 
     kind: Kind
@@ -50,7 +51,7 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Categories:
-    """The `values` cover about `share_named` of the units that are not blank."""
+    """A discovered list. Its `values` cover about `share_named` of the units that are not blank."""
 
     values: tuple[str, ...]
     share_named: float
@@ -59,6 +60,8 @@ class Categories:
 
 @dataclass(frozen=True)
 class LeftOut:
+    """A column that gets no domain, and why."""
+
     reason: str
 
 
@@ -73,7 +76,10 @@ Finding = Bounds | Categories | LeftOut
 
 @dataclass(frozen=True)
 class Discovered:
-    """`step_columns` has the column that each step measured, by the step's place in the meter."""
+    """All that a discovery found.
+
+    `step_columns` has the column that each step measured, by the step's place in the meter.
+    """
 
     findings: dict[str, Finding] = field(default_factory=dict)
     max_rows: int | None = None

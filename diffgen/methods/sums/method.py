@@ -20,7 +20,7 @@ from diffgen.privacy.counting import Counter
 from diffgen.privacy.knot_weights import knot_weights
 from diffgen.privacy.meter import Meter
 from diffgen.schema.axes import Axes, cells
-from diffgen.schema.binning import survey_axis
+from diffgen.schema.binning import blind_axis
 from diffgen.schema.knots import ROW_WEIGHT
 from diffgen.schema.sums import Sum, passing_ticks
 from diffgen.schema.tables import Table
@@ -81,9 +81,7 @@ class SumMethod:
         meter = meter.with_bound(self.table.max_rows)
         place, (histogram, pool, add), histograms = self.asked.column, self.plan(meter.left), []
         if histogram.cost:
-            axes = (
-                survey_axis(place, self.table.domain.columns[place], SUM_BUDGET.histogram_bins),
-            )
+            axes = (blind_axis(place, self.table.domain.columns[place], SUM_BUDGET.histogram_bins),)
             drawn = meter.count(counter.counts([axes], where)[0], histogram.cost, histogram.purpose)
             histograms.append(Measurement("detail", self.table.marginal(axes, where), *drawn))
         clipped = self._knots(

@@ -9,6 +9,7 @@ import numpy as np
 from diffgen.arrays import Ints
 from diffgen.privacy.scores import GINI_UNITS, Score, impurity, max_score
 
+# Scores are integers, and so many of them stand for one bit.
 BIT_UNITS = 1 << 16
 
 

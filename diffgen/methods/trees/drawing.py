@@ -8,8 +8,11 @@ from diffgen.methods.trees.rules import MISSING, branch_conditions
 from diffgen.methods.trees.tree import Tree, TreeNode, class_names
 from diffgen.schema.tables import Table
 
+# The palette of Okabe and Ito, with grey for black, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#f0e442")
+# In pixels: the height of a line, the width of a letter, a gap, the margin and a full bar.
 LINE, LETTER, GAP, MARGIN, BAR = 24, 7.3, 14, 16, 64
+# A longer name is cut short, in letters.
 LONGEST = 44
 
 
@@ -35,6 +38,8 @@ def drawing(name: str, table: Table, tree: Tree) -> str:
 
 @dataclass
 class _Page:
+    """The SVG elements so far, and how far down and right they reach."""
+
     table: Table
     classes: list[str]
     parts: list[str] = field(default_factory=list)

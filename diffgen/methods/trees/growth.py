@@ -1,9 +1,9 @@
 """SuLQ-ID3, DiffPID3 and DiffPC4.5: Friedman and Schuster, KDD 2010, Algorithms 1 and 2.
 
 A tree grows a level at a time. The nodes of a level hold disjoint rows, and so do the leaves, so
-one step of the meter serves them all. True rows live in `_Bud.rows` and `_Grower.codes`, and leave
-only as counts handed to the meter. Every branch in this file is on the spec or on a noisy value.
-docs/trees.md has the proof.
+one step of the meter serves them all. True rows live in `_GrowingNode.rows` and `_Grower.codes`,
+and leave only as counts handed to the meter. Every branch in this file is on the schema or on a
+noisy value. docs/trees.md has the proof.
 """
 
 import math
@@ -24,12 +24,14 @@ from diffgen.privacy.meter import Meter
 from diffgen.privacy.scores import Score
 from diffgen.schema.tables import Table
 
+# A larger source is sampled down to about this many rows. More would take more memory, for little.
 SAMPLE_ROWS = 1_000_000
+# A tree has at most this many nodes, which bounds its SQL and its picture.
 NODES = 2_000
 
 
 @dataclass(eq=False)
-class _Bud:
+class _GrowingNode:
     """A node while it grows. `ranges` has the leaves left in each column that can still split."""
 
     rows: Ints
@@ -38,9 +40,9 @@ class _Bud:
     counts: tuple[float, ...] = ()
     column: int | None = None
     edges: tuple[int, ...] = ()
-    children: list["_Bud"] = field(default_factory=list)
+    children: list["_GrowingNode"] = field(default_factory=list)
 
-    def leaves(self) -> list["_Bud"]:
+    def leaves(self) -> list["_GrowingNode"]:
         return [leaf for child in self.children for leaf in child.leaves()] or [self]
 
     def without_rows(self) -> TreeNode:
@@ -72,10 +74,10 @@ def grow_tree(table: Table, counter: Counter, meter: Meter, settings: TreeSettin
             break
         level = grower.split(parents, depth)
         nodes += len(level)
-        true = np.array([len(bud.rows) for bud in level])
+        true = np.array([len(node.rows) for node in level])
         sizes, _ = meter.count(true, cost, f"rows of each node at depth {depth}")
-        for bud, size in zip(level, sizes.tolist(), strict=True):
-            bud.size = size
+        for node, size in zip(level, sizes.tolist(), strict=True):
+            node.size = size
 
     # 3. Count each leaf's classes, with all the ε that is left: at least one query's.
     leaves = root.leaves()
@@ -87,6 +89,8 @@ def grow_tree(table: Table, counter: Counter, meter: Meter, settings: TreeSettin
 
 
 class _Grower:
+    """Splits one level of nodes at a time, at the same `cost` for each query."""
+
     def __init__(
         self,
         table: Table,
@@ -104,59 +108,68 @@ class _Grower:
         splits = {i: fixed_split(self.columns[i]) for i in others}
         self.fixed = {i: edges for i, edges in splits.items() if len(edges) > 2}
 
-    def root(self, size: float) -> _Bud:
+    def root(self, size: float) -> _GrowingNode:
         ranges = {i: (0, self.columns[i].size) for i in (*self.fixed, *self.thresholded)}
-        return _Bud(np.arange(len(self.codes)), ranges, size)
+        return _GrowingNode(np.arange(len(self.codes)), ranges, size)
 
-    def worth_splitting(self, level: list[_Bud], scale: float, room: int) -> list[_Bud]:
-        """The paper's rule, N / (t · classes) ≥ √2 / ε. The largest go first while room lasts."""
+    def worth_splitting(
+        self, level: list[_GrowingNode], scale: float, most_nodes: int
+    ) -> list[_GrowingNode]:
+        """The paper's rule, N / (t · classes) ≥ √2 / ε. The largest go first up to `most_nodes`."""
         parents = []
-        for bud in sorted(level, key=lambda bud: -bud.size):
-            widest = max((self._options(bud, i).shape[1] - 1 for i in bud.ranges), default=0)
-            if 0 < widest <= room and bud.size >= widest * self.label.size * math.sqrt(2) * scale:
-                parents.append(bud)
-                room -= widest
+        for node in sorted(level, key=lambda node: -node.size):
+            widest = max((self._options(node, i).shape[1] - 1 for i in node.ranges), default=0)
+            if (
+                0 < widest <= most_nodes
+                and node.size >= widest * self.label.size * math.sqrt(2) * scale
+            ):
+                parents.append(node)
+                most_nodes -= widest
         return parents
 
-    def split(self, parents: list[_Bud], depth: int) -> list[_Bud]:
+    def split(self, parents: list[_GrowingNode], depth: int) -> list[_GrowingNode]:
         offers = self._offers(parents, depth)
         tables = [
-            [self._counts(bud, i, edges) for i, edges in offer.items()]
-            for bud, offer in zip(parents, offers, strict=True)
+            [self._counts(node, i, edges) for i, edges in offer.items()]
+            for node, offer in zip(parents, offers, strict=True)
         ]
         if self.settings.algorithm == "sulq-id3":
             picks = self._choose_on_noisy_counts(tables, depth)
         else:
             scores = [np.array([self.score.of(split) for split in own]) for own in tables]
             picks = self._choose(scores, f"column to split on at depth {depth}")
-        for bud, offer, pick in zip(parents, offers, picks, strict=True):
-            self._branch(bud, *list(offer.items())[pick])
-        return [child for bud in parents for child in bud.children]
+        for node, offer, pick in zip(parents, offers, picks, strict=True):
+            self._branch(node, *list(offer.items())[pick])
+        return [child for node in parents for child in node.children]
 
-    def class_counts(self, bud: _Bud) -> Ints:
-        return np.bincount(self.codes[bud.rows, self.label.column], minlength=self.label.size)
+    def class_counts(self, node: _GrowingNode) -> Ints:
+        return np.bincount(self.codes[node.rows, self.label.column], minlength=self.label.size)
 
-    def _options(self, bud: _Bud, column: int) -> Ints:
+    def _options(self, node: _GrowingNode, column: int) -> Ints:
         if column in self.fixed:
             return self.fixed[column][np.newaxis]
-        return threshold_splits(self.columns[column], *bud.ranges[column])
+        return threshold_splits(self.columns[column], *node.ranges[column])
 
-    def _offers(self, parents: list[_Bud], depth: int) -> list[dict[int, Ints]]:
+    def _offers(self, parents: list[_GrowingNode], depth: int) -> list[dict[int, Ints]]:
         """One split for each column of each node. A number's point is chosen privately."""
-        offers = {bud: {i: self.fixed[i] for i in bud.ranges if i in self.fixed} for bud in parents}
+        offers = {
+            node: {i: self.fixed[i] for i in node.ranges if i in self.fixed} for node in parents
+        }
         for i in self.thresholded:
-            if options := {bud: self._options(bud, i) for bud in parents if i in bud.ranges}:
-                scores = [self.score.of(self._counts(bud, i, own)) for bud, own in options.items()]
+            if options := {node: self._options(node, i) for node in parents if i in node.ranges}:
+                scores = [
+                    self.score.of(self._counts(node, i, own)) for node, own in options.items()
+                ]
                 purpose = f"split point for {self.columns[i].name} at depth {depth}"
-                for bud, pick in zip(options, self._choose(scores, purpose), strict=True):
-                    offers[bud][i] = options[bud][pick]
+                for node, pick in zip(options, self._choose(scores, purpose), strict=True):
+                    offers[node][i] = options[node][pick]
         return list(offers.values())
 
-    def _counts(self, bud: _Bud, column: int, edges: Ints) -> Ints:
+    def _counts(self, node: _GrowingNode, column: int, edges: Ints) -> Ints:
         """True counts in the shape (..., branches, classes)."""
         shape = self.columns[column].size + 1, self.label.size
-        leaves = self.codes[bud.rows, column].astype(np.int64)
-        cells = (leaves + 1) * self.label.size + self.codes[bud.rows, self.label.column]
+        leaves = self.codes[node.rows, column].astype(np.int64)
+        cells = (leaves + 1) * self.label.size + self.codes[node.rows, self.label.column]
         below = np.bincount(cells, minlength=math.prod(shape)).reshape(shape).cumsum(axis=0)
         return np.diff(below[edges], axis=-2)
 
@@ -187,12 +200,14 @@ class _Grower:
             merits.append(np.add.reduceat(noisy_merit(self.settings.score, sizes, counts), starts))
         return [int(pick) for pick in np.argmax(merits, axis=0)]
 
-    def _branch(self, bud: _Bud, column: int, edges: Ints) -> None:
-        bud.column, bud.edges = column, tuple(edges.tolist())
-        leaves = self.codes[bud.rows, column]
-        for start, stop in pairwise(bud.edges):
-            ranges = bud.ranges | {column: (start, stop)}
+    def _branch(self, node: _GrowingNode, column: int, edges: Ints) -> None:
+        node.column, node.edges = column, tuple(edges.tolist())
+        leaves = self.codes[node.rows, column]
+        for start, stop in pairwise(node.edges):
+            ranges = node.ranges | {column: (start, stop)}
             if column in self.fixed or stop - start == 1:
                 del ranges[column]
-            bud.children.append(_Bud(bud.rows[(start <= leaves) & (leaves < stop)], ranges))
-        bud.rows = bud.rows[:0].copy()
+            node.children.append(
+                _GrowingNode(node.rows[(start <= leaves) & (leaves < stop)], ranges)
+            )
+        node.rows = node.rows[:0].copy()

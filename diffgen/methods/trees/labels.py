@@ -17,7 +17,7 @@ from diffgen.schema.encoding import distinct_cells, is_number
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """`typed[code]` is what a prediction of that class looks like."""
+    """A label's classes. `typed[code]` is what a prediction of that class looks like."""
 
     names: list[str]
     typed: NDArray[Any]

@@ -1,4 +1,8 @@
-"""From a tree's noisy counts to its choices, its pruning and its class probabilities."""
+"""From a tree's noisy counts to its choices, its pruning and its class probabilities.
+
+It is the post-processing of Friedman and Schuster (KDD 2010): make the counts consistent, and then
+prune by expected errors, as C4.5 does (Quinlan, 1993).
+"""
 
 from dataclasses import replace
 
@@ -8,6 +12,7 @@ from scipy.special import betaincinv
 from diffgen.arrays import Floats, Ints
 from diffgen.methods.trees.tree import Tree, TreeNode
 
+# C4.5's default. A lower one would prune more.
 CONFIDENCE = 0.25
 
 

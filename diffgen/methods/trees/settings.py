@@ -10,12 +10,15 @@ from diffgen.spelling import nearest
 
 ALGORITHMS = ("sulq-id3", "diffp-id3", "diffp-c45")
 CRITERIA = ("max", "gini", "infogain")
+# Each level takes an equal share of ε, so a deeper tree would be all noise.
 DEEPEST = 20
 
 
 @dataclass(frozen=True)
 class TreeSettings:
-    """`criterion` defaults to `infogain` for SuLQ-ID3, as published, and otherwise to `max`.
+    """What a user chooses of a tree, beside its ε.
+
+    `criterion` defaults to `infogain` for SuLQ-ID3, as published, and otherwise to `max`.
 
     `max_size` is the public bound on the rows that sets InfoGain's sensitivity. Without one, the
     root's noisy count serves. A bound that is too low costs accuracy, never privacy.

@@ -11,8 +11,9 @@ from diffgen.schema.columns import Column
 from diffgen.schema.grid import even_grid
 from diffgen.schema.taxonomy import Node
 
-BANDS = 10
-BRANCHES = 64
+# ID3 splits a number into about this many even bands, and a category into at most so many branches.
+# More would leave fewer rows in each child, against the same noise.
+BANDS, BRANCHES = 10, 64
 
 
 def fixed_split(column: Column) -> Ints:

@@ -14,7 +14,9 @@ from diffgen.schema.tables import Table
 
 @dataclass(frozen=True)
 class TreeNode:
-    """`children[i]` takes the leaves from `edges[i]` up to `edges[i + 1]` of the spec's `column`.
+    """A leaf of a tree, or a split with the nodes below it.
+
+    `children[i]` takes the leaves from `edges[i]` up to `edges[i + 1]` of its `column`.
 
     `size` and `counts`, one for each class, are noisy. `shares` are the class probabilities.
     """
@@ -38,9 +40,10 @@ class TreeNode:
 
 @dataclass(frozen=True)
 class Tree:
-    """Grown on a share `rate` of the source, with Laplace noise of `scale` on the leaves' counts.
+    """A tree, grown on a share `rate` of the source.
 
-    The nodes' counts are already divided by `rate`, so they estimate the whole source.
+    Its leaves' counts have Laplace noise of this `scale`. The nodes' counts are already divided by
+    `rate`, so they estimate the whole source.
     """
 
     root: TreeNode

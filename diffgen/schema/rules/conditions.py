@@ -26,6 +26,8 @@ MANY_PARTS = 3
 
 @dataclass(frozen=True)
 class IsNull:
+    """A column is missing."""
+
     column: int
 
 
@@ -57,11 +59,15 @@ class Compare:
 
 @dataclass(frozen=True)
 class Not:
+    """SQL's NOT, which leaves a null as it is."""
+
     part: "Condition"
 
 
 @dataclass(frozen=True)
 class Joined:
+    """Conditions joined by AND or OR, or two that must agree."""
+
     operator: Literal["AND", "OR", "="]
     parts: tuple["Condition", ...]
 
@@ -72,7 +78,10 @@ Condition = Atom | Not | Joined
 
 @dataclass(frozen=True)
 class Rule:
-    """`otherwise` is None where a rule follows from the spec, and no source is checked for it."""
+    """A condition that no row may make false, with its `text` as the steward wrote it.
+
+    `otherwise` is None where a rule follows from the spec, and no source is checked for it.
+    """
 
     text: str
     condition: Condition
@@ -202,17 +211,17 @@ class _Steps:
 
 
 class Evaluator:
-    """Works conditions out over these columns."""
+    """Evaluates conditions in three-valued logic, on intervals of ticks of these columns."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns
-        self._wholes: dict[Compare, IntegerComparison] = {}
+        self._integer_forms: dict[Compare, IntegerComparison] = {}
         self._joins: dict[Joined, list[Condition | _Steps]] = {}
 
     def in_integers(self, compare: Compare) -> IntegerComparison:
-        if compare not in self._wholes:
-            self._wholes[compare] = IntegerComparison.of(compare, self.columns)
-        return self._wholes[compare]
+        if compare not in self._integer_forms:
+            self._integer_forms[compare] = IntegerComparison.of(compare, self.columns)
+        return self._integer_forms[compare]
 
     def may_hold(self, condition: Condition, known: Known) -> Flags:
         """Exact where every column is known to the tick. Else it errs towards yes."""
@@ -291,12 +300,12 @@ class Evaluator:
 
     def _steps(self, compares: Sequence[tuple[Compare, bool]], operator: str) -> _Steps:
         """Each comparison comes with whether it is under a NOT."""
-        wholes = [self.in_integers(compare) for compare, _ in compares]
-        cuts = np.unique([end for whole in wholes for end in (whole.low, whole.high + 1)])
+        forms = [self.in_integers(compare) for compare, _ in compares]
+        cuts = np.unique([end for whole in forms for end in (whole.low, whole.high + 1)])
         sums = np.append(cuts[0] - 1, cuts)
         holds = [
             ((whole.low <= sums) & (sums <= whole.high)) != negated
-            for whole, (_, negated) in zip(wholes, compares, strict=True)
+            for whole, (_, negated) in zip(forms, compares, strict=True)
         ]
         true = np.all(holds, axis=0) if operator == "AND" else np.any(holds, axis=0)
         return _Steps(compares[0][0], cuts, np.append(0, np.cumsum(true)))

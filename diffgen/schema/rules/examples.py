@@ -10,11 +10,15 @@ from diffgen.schema.rules.ordering import Ordering
 from diffgen.schema.rules.rulebook import Rulebook
 from diffgen.schema.ticks import published_ticks
 
+# Enough to tell a success rate of 1% from none. More would slow the reading of every spec.
 TRIES = 600
 
 
 class Examples:
-    """Each column takes a random one of the pieces that are left, and any tick of it."""
+    """A random search for rows that obey the rules.
+
+    Each column takes a random one of the pieces that are left to it, and any tick of that.
+    """
 
     def __init__(self, book: Rulebook) -> None:
         self.book, self.order = book, Ordering(book, {}).order()

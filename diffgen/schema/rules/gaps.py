@@ -22,7 +22,7 @@ from diffgen.schema.rules.conditions import (
 
 @dataclass(frozen=True)
 class Gap:
-    """`column` counts the days from `start` to `end`, and is missing if either is.
+    """The days from the date at `start` to that at `end`, as a `column`. Missing if either is.
 
     It comes after the spec's own columns, at `place`. It and one date give the `follower`.
     """

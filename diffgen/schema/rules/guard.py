@@ -34,7 +34,7 @@ def guards(
         factors = [factor for factor in factors if i not in factor.columns]
         found[i] = Guard(book, i, own, constraints, [g[i] for g in apart if i in g])
         places = sorted({k for factor in own for k in factor.columns})
-        for group in [own] if book.has_room(places) else [[factor] for factor in own]:
+        for group in [own] if book.can_tabulate(places) else [[factor] for factor in own]:
             factors += _without(i, group)
     return found
 
@@ -54,10 +54,10 @@ def _without(place: int, factors: Sequence[Factor]) -> list[Factor]:
 
 @dataclass(frozen=True, eq=False)
 class Guard:
-    """What the rules leave one column. Its methods take the ticks of all those drawn before it.
+    """The values that rules leave one column, given the ticks of all those drawn before it.
 
-    They give weights: 1 where a value is allowed, 0 where it is not, and between those where it
-    would force a later column to be missing.
+    Its methods give weights: 1 where a value is allowed, 0 where it is not, and between those where
+    it would force a later column to be missing.
     """
 
     book: Rulebook

@@ -3,7 +3,8 @@
 Under `net + tax = gross` and `paid + due = gross`, `paid` may not pass `gross`, and if `gross` came
 last the two sums would have to be equal before it. Such constraints come from eliminating the
 columns one by one, from the last: by substitution where an equation fixes the column, and else by
-pairing its lower bounds with its upper ones (Fourier and Motzkin). This is bucket elimination.
+pairing its lower bounds with its upper ones (Fourier and Motzkin). This is bucket elimination
+(Dechter, 1999).
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -37,7 +38,7 @@ LAST_RESORT = 1e-20
 
 @dataclass(frozen=True)
 class Constraint:
-    """A value that breaks `condition` has its odds multiplied by `escape`.
+    """A derived condition. A value that breaks it has its odds multiplied by `escape`.
 
     That is 0 where no row could follow. Where one could, but only by leaving a later column
     missing, it is the chance that this column is missing anyway.
@@ -88,7 +89,7 @@ def _tightest(constraints: Iterable[Constraint]) -> list[Constraint]:
 
 @dataclass(frozen=True)
 class _Elimination:
-    """Of the column at `place`, of which the share `missing` is missing."""
+    """One step of elimination, for the column at `place`, of which a share is `missing`."""
 
     book: Rulebook
     place: int

@@ -15,7 +15,10 @@ from diffgen.schema.rules.rulebook import Rulebook, connected
 
 @dataclass(frozen=True)
 class _Equation:
-    """`whole` is the sum of its other columns, if one is. `premises` say in which rows it holds."""
+    """An equation between the columns at `places`.
+
+    `whole` is the one that is the sum of the others, if any. `premises` say in which rows it holds.
+    """
 
     places: frozenset[int]
     whole: int | None
@@ -32,10 +35,11 @@ class _Equation:
 
 @dataclass(frozen=True, eq=False)
 class Ordering:
-    """`sizes` has the typical magnitude of each number, where that is known.
+    """The preferences of the rules among orders of drawing.
 
-    With `smallest_first` a sum does not wait for its parts. That suits columns of which only a
-    range is known: a sum in a narrow range then holds in parts that could be anything.
+    `sizes` has the typical magnitude of each number, where that is known. With `smallest_first` a
+    sum does not wait for its parts. That suits columns of which only a range is known: a sum in a
+    narrow range then holds in parts that could be anything.
     """
 
     book: Rulebook

@@ -37,7 +37,7 @@ MOST_CELLS = 1_000_000
 
 @dataclass(frozen=True, eq=False)
 class ValueClasses:
-    """The run of ticks from `starts[k]` is of the class `of_run[k]`.
+    """One column's classes. The run of ticks from `starts[k]` is of the class `of_run[k]`.
 
     A number's class is one run, from `low` to `high`. A category's has its first leaf as both.
     """
@@ -53,13 +53,18 @@ class ValueClasses:
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """`allowed` has an axis for the classes of each of these columns, which are in order."""
+    """The combinations of some columns' classes that the rules allow.
+
+    `allowed` has a dimension for each of the `columns`, which are in order.
+    """
 
     columns: tuple[int, ...]
     allowed: Flags
 
 
 class Rulebook:
+    """All of a table's rules, split into `parts` that must each hold."""
+
     def __init__(self, columns: Sequence[Column], rules: Sequence[Rule]) -> None:
         self.columns, self.evaluator = columns, Evaluator(columns)
         self.parts = {part: columns_of(part) for r in rules for part in conjuncts(r.condition)}
@@ -136,7 +141,9 @@ class Rulebook:
     @cached_property
     def factors(self) -> list[Factor]:
         """They are exact but for ties of numbers, where they err towards yes."""
-        tabled = ((part, places) for part, places in self.parts.items() if self.has_room(places))
+        tabled = (
+            (part, places) for part, places in self.parts.items() if self.can_tabulate(places)
+        )
         return merged(self._factor(part, places) for part, places in tabled)
 
     def _factor(self, part: Condition, places: Sequence[int]) -> Factor:
@@ -145,23 +152,27 @@ class Rulebook:
         known = {i: (self.classes[i].low[k], self.classes[i].high[k]) for i, k in grids}
         return Factor(tuple(places), np.broadcast_to(self.evaluator.may_hold(part, known), sizes))
 
-    def has_room(self, places: Sequence[int]) -> bool:
+    def can_tabulate(self, places: Sequence[int]) -> bool:
         """Whether a factor over these columns is small enough to be made."""
         return prod(len(self.classes[i].low) for i in places) <= MOST_CELLS
 
     @cached_property
     def apart(self) -> dict[Condition, "Rulebook"]:
-        """A book of its own for each part that has room for a factor only there, where no other
+        """A book of its own for each part that can be tabulated only there, where no other
         part's constants split its classes.
         """
-        large = (p for p, places in self.parts.items() if not (has_tie(p) or self.has_room(places)))
+        large = (
+            p for p, places in self.parts.items() if not (has_tie(p) or self.can_tabulate(places))
+        )
         books = {part: Rulebook(self.columns, [Rule("", part)]) for part in large}
-        return {part: book for part, book in books.items() if book.has_room(book.ruled)}
+        return {part: book for part, book in books.items() if book.can_tabulate(book.ruled)}
 
     @cached_property
     def untabled(self) -> dict[Condition, None]:
         """The parts that no factor holds exactly, in order."""
-        found = (p for p, places in self.parts.items() if has_tie(p) or not self.has_room(places))
+        found = (
+            p for p, places in self.parts.items() if has_tie(p) or not self.can_tabulate(places)
+        )
         return dict.fromkeys(part for part in found if part not in self.apart)
 
     def tabled_parts(self, place: int) -> list[Condition]:

@@ -14,7 +14,7 @@ from diffgen.model.loglinear.dependencies import through_dependencies
 from diffgen.model.loglinear.estimator import LogLinearEstimator
 from diffgen.privacy.frame import FrameCounter
 from diffgen.schema.axes import Axis, count_codes
-from diffgen.schema.binning import survey_axis
+from diffgen.schema.binning import blind_axis
 from diffgen.schema.marginal import Marginal, RowWeights
 from diffgen.schema.tables import Table
 from tests.support import make_spec, people
@@ -48,7 +48,7 @@ def mean_ratios(amounts, scale):
         FrameCounter.of(pd.DataFrame({"amount": amounts}), AMOUNTS.schema).codes,
         AMOUNT.columns[0],
     )
-    axis, middles = survey_axis(0, column, 60), column.scale.middles()
+    axis, middles = blind_axis(0, column, 60), column.scale.middles()
     by_group = np.bincount(axis.lookup, middles) / np.bincount(axis.lookup)
     true, rng = middles[codes[:, 0]].mean(), np.random.default_rng(0)
     for _ in range(20):
@@ -80,7 +80,7 @@ def test_a_real_spike_at_the_cap_stands():
 def linked():
     domain, rng = make_spec().domain, np.random.default_rng(0)
     codes = FrameCounter.of(people(6000), make_spec().schema).codes
-    age, job, gain, rich = (survey_axis(i, c, 8) for i, c in enumerate(domain.columns))
+    age, job, gain, rich = (blind_axis(i, c, 8) for i, c in enumerate(domain.columns))
     tables = [(age, job, rich), (age, rich), (gain,)]
     return domain, codes, [noisy(codes, table, 3, rng) for table in tables]
 
