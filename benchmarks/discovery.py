@@ -17,7 +17,7 @@ from benchmarks.scorers.fidelity import fidelity
 from benchmarks.scorers.score import score
 from flows import steward
 from flows.run import stages
-from flows.run.discovering import discovery_job
+from flows.run.jobs import discovery_job
 from flows.run.session import Attempt, open_session
 
 CASES = ("adult", "bank", "nist")

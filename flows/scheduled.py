@@ -17,18 +17,19 @@ from prefect.runtime import deployment, flow_run
 
 from diffgen.errors import DiffgenError, SpecError, UsageError
 from diffgen.spec import Spec
-from flows import monitoring, tasks
-from flows.attempts import this_attempt
-from flows.cron import check_schedule, last_due
-from flows.reaching import impatient_client
-from flows.run.backlog import Tally, find_backlog, work_through
-from flows.run.claims import EARLY_START
-from flows.run.wording import outcome_of
+from flows import tasks
+from flows.orchestration import monitoring
+from flows.orchestration.attempts import this_attempt
+from flows.orchestration.prefect_client import best_effort_client
+from flows.run.backlog import BacklogOutcome, find_backlog, work_through
+from flows.run.cron import check_schedule, last_due
+from flows.run.messages import outcome_of
+from flows.run.periods import EARLY_START
 from flows.spending import spend
 from warehouse.ledger.schedules import Owed
 
 
-def _spec() -> Spec:
+def _deployed_spec() -> Spec:
     if deployment.name is None:
         raise UsageError(
             "`flows.scheduled.release` runs only as a deployment, which `diffgen serve` makes. "
@@ -49,24 +50,22 @@ def _spec() -> Spec:
     )
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_not_our_own_failure(record: logging.LogRecord) -> bool:
     """Prefect raises a failed state again as it exits, and would log that as a crash."""
     return not (record.exc_info and isinstance(record.exc_info[1], FailedRun))
 
 
-def _name() -> str:
+def _run_name() -> str:
     try:
-        period = flow_run.parameters.get("period")
-        return monitoring.run_name(
-            _spec(), "release", period, this_attempt(once=True).scheduled_for
-        )
+        spec = _deployed_spec()
+        return monitoring.run_name(spec.name, spec.period, this_attempt(once=True).scheduled_for)
     except DiffgenError:
         return str(deployment.name)
 
 
 @flow(
     name="diffgen-release",
-    flow_run_name=_name,
+    flow_run_name=_run_name,
     # Prefect refuses to retry a completed run whose result is persisted.
     persist_result=False,
     log_prints=False,
@@ -76,26 +75,26 @@ def release(period: str | None = None) -> State[Any]:
 
     `period` releases just one, such as 2025-03. The receipt is left as the artifact NAME-receipt.
     """
-    logging.getLogger("prefect.flow_runs").addFilter(_is_news)
+    logging.getLogger("prefect.flow_runs").addFilter(_is_not_our_own_failure)
     try:
-        spec = _spec()
+        spec = _deployed_spec()
         job, backlog = tasks.release_job(spec), [] if period else _backlog(spec)
-        tally = work_through(
+        outcome = work_through(
             backlog, lambda owed: spend(tasks.session(job, period=owed or period, once=True))
         )
     except DiffgenError as error:
-        tally = Tally(failures={None: error})
-    if failure := tally.error():
-        if tally.receipts:
-            done = " ".join(map(outcome_of, tally.receipts))
+        outcome = BacklogOutcome(failures={None: error})
+    if failure := outcome.error():
+        if outcome.receipts:
+            done = " ".join(map(outcome_of, outcome.receipts))
             failure = type(failure)(f"{failure} {done}", checks=failure.checks)
         monitoring.report_failure(str(deployment.name), failure)
         return monitoring.failed(failure, raises=False)
-    return monitoring.completed(tally.receipts)
+    return monitoring.completed(outcome.receipts)
 
 
 def _backlog(spec: Spec) -> list[Owed]:
-    """The scheduler's own run also stands for the later ones that fell due while it waited."""
+    """The periods that this run owes. The scheduler's own also covers runs that fell due since."""
     context = FlowRunContext.get()
     is_automatic = bool(context and context.flow_run and context.flow_run.auto_scheduled)
     if not (spec.period and (spec.schedule or is_automatic)):
@@ -104,12 +103,12 @@ def _backlog(spec: Spec) -> list[Owed]:
     if due > datetime.now(UTC) + EARLY_START:
         return []
     if is_automatic and spec.schedule:
-        check_schedule(spec)
+        check_schedule(spec.name, spec.schedule)
         until = max(due, last_due(spec.schedule, datetime.now(UTC)))
     # The retry of an old run says nothing of when today's schedule began.
     backlog = find_backlog(spec, due if flow_run.run_count <= 1 else datetime.now(UTC), until)
     if backlog:
         ends = dict.fromkeys([backlog[0].span.label, backlog[-1].span.label])
-        with impatient_client() as client:
+        with best_effort_client() as client:
             client.update_flow_run(UUID(flow_run.id), name=f"{spec.name} for {' to '.join(ends)}")
     return backlog

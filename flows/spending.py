@@ -3,25 +3,33 @@
 `spec` is a file's path or a `Spec`. `warehouse` defaults to DIFFGEN_WAREHOUSE, and then to
 ./warehouse.duckdb. The same `key` again serves the stored result, free. A failure raises a
 `DiffgenError` whose text is safe to log.
+
+Each flow makes a job, and `spend` takes it through the stages.
 """
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
-from prefect import get_run_logger
-
 from diffgen.errors import UsageError
+from diffgen.methods.trees.settings import TreeSettings
 from diffgen.spec.partial import AnyPartial
-from flows import monitoring, tasks
-from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec
-from flows.audience import AUDIENCE
-from flows.guarding import spending_flow
-from flows.run.discovering import with_local_keys
-from flows.run.receipt import Receipt, take_news
+from flows import tasks
+from flows.orchestration import monitoring
+from flows.orchestration.redaction import spending_flow
+from flows.run.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec
+from flows.run.callbacks import current_callbacks
+from flows.run.jobs.discovery import DiscoveryJob, discovery_job
+from flows.run.jobs.query import QueryJob, query_job
+from flows.run.jobs.release import ReleaseJob, release_job
+from flows.run.jobs.tree import TreeJob, tree_job
+from flows.run.receipt import Receipt
+from flows.run.session import JobSession
+from flows.run.stored_versions import take_status_changes
 
 
-def spend(opening: AbstractContextManager[tasks.Session]) -> Receipt:
-    with opening as session, _told_of_a_stop(session):
+def spend(opening: AbstractContextManager[JobSession]) -> Receipt:
+    """Take a session's job through every stage, and report the result to Prefect."""
+    with opening as session, _reporting_interruption(session):
         planned = tasks.plan(session)
         stored = planned.stored
         if stored is None:
@@ -31,28 +39,16 @@ def spend(opening: AbstractContextManager[tasks.Session]) -> Receipt:
             checked = tasks.check_output(drawn)
             stored = tasks.store(checked)
         receipt = tasks.publish(stored)
-        news = session.guard(
-            "announce", lambda: take_news(session.held.read().warehouse, receipt.name, receipt)
+        changes = session.guard(
+            "announce",
+            lambda: take_status_changes(session.state.read().warehouse, receipt.name, receipt),
         )
-    AUDIENCE.get().done(receipt)
-    monitoring.report_success(receipt, news)
+    current_callbacks().on_receipt(receipt)
+    monitoring.report_success(receipt, changes)
     return receipt
 
 
-@contextmanager
-def _told_of_a_stop(session: tasks.Session) -> Iterator[None]:
-    """A signal, or a cancel in the UI, leaves word in the run's log of what it cost."""
-    try:
-        yield
-    except BaseException as stop:
-        if not isinstance(stop, Exception):
-            AUDIENCE.get().stopped()
-            where = f" at {session.period}. For that period:" if session.period else "."
-            get_run_logger().error("The run was stopped%s %s", where, session.held.read().news[-1])
-        raise
-
-
-@spending_flow("release")
+@spending_flow(ReleaseJob)
 def release(
     spec: AnySpec,
     warehouse: AnyPath = None,
@@ -62,11 +58,11 @@ def release(
     epsilon: AnyEpsilon = None,
 ) -> Receipt:
     """Check the source, charge its budget, and publish a new version."""
-    job = tasks.release_job(as_spec(spec, epsilon))
+    job = release_job(as_spec(spec, epsilon))
     return spend(tasks.session(job, warehouse, key, period))
 
 
-@spending_flow("query")
+@spending_flow(QueryJob)
 def query(
     spec: AnySpec,
     warehouse: AnyPath = None,
@@ -81,11 +77,11 @@ def query(
     """Publish noisy counts, or a number's sum and mean. The same question again is free."""
     if epsilon is None:
         raise UsageError("Say what this query may spend, as in epsilon=0.1.")
-    job = tasks.query_job(as_spec(spec, epsilon), by, where, sum)
+    job = query_job(as_spec(spec, epsilon), by, where, sum)
     return spend(tasks.session(job, warehouse, key, period))
 
 
-@spending_flow("tree")
+@spending_flow(TreeJob)
 def tree(
     spec: AnySpec,
     warehouse: AnyPath = None,
@@ -99,12 +95,12 @@ def tree(
     max_size: int | None = None,
 ) -> Receipt:
     """Publish a private decision tree: its rules, a drawing, and SQL that scores rows."""
-    settings = tasks.TreeSettings(algorithm, depth, criterion, max_size)
-    job = tasks.tree_job(as_spec(spec, epsilon), settings)
+    settings = TreeSettings(algorithm, depth, criterion, max_size)
+    job = tree_job(as_spec(spec, epsilon), settings)
     return spend(tasks.session(job, warehouse, key, period))
 
 
-@spending_flow("discover")
+@spending_flow(DiscoveryJob)
 def discover(
     table: str,
     warehouse: AnyPath = None,
@@ -118,7 +114,18 @@ def discover(
     postgres: str | None = None,
 ) -> Receipt:
     """Find a table's domains privately. The receipt's `spec` is YAML that is safe to publish."""
-    job = tasks.discovery_job(
+    job = discovery_job(
         table, epsilon, delta, unit=unit, label=label, partial=partial, postgres=postgres
     )
-    return with_local_keys(spend(tasks.session(job, warehouse, key)), job)
+    return job.with_local_keys(spend(tasks.session(job, warehouse, key)))
+
+
+@contextmanager
+def _reporting_interruption(session: JobSession) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as stop:
+        if not isinstance(stop, Exception):
+            current_callbacks().on_interrupt()
+            monitoring.report_interruption(session.period, session.state.read().outcome_so_far)
+        raise

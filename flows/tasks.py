@@ -8,25 +8,29 @@ Each takes the result of the one before. `draw` takes only what `charge` returns
 """
 
 from contextlib import AbstractContextManager
+from typing import Any
 
 from diffgen.methods.trees.settings import TreeSettings
-from flows.arguments import AnyPath, warehouse_path
-from flows.attempts import this_attempt
-from flows.guarding import stage_task
-from flows.monitoring import report_charge
+from flows.orchestration.attempts import this_attempt
+from flows.orchestration.monitoring import report_charge
+from flows.orchestration.redaction import stage_task
 from flows.run import stages
-from flows.run.discovering import discovery_job
-from flows.run.jobs import Job, query_job, release_job, tree_job
+from flows.run.arguments import AnyPath, warehouse_path
+from flows.run.jobs.discovery import discovery_job
+from flows.run.jobs.job import Job
+from flows.run.jobs.query import query_job
+from flows.run.jobs.release import release_job
+from flows.run.jobs.tree import tree_job
 from flows.run.results import Charged, Checked, Drawn, Planned, Stored, Validated
-from flows.run.session import Session, open_session
+from flows.run.session import JobSession, open_session
 
 __all__ = [
     "Charged",
     "Checked",
     "Drawn",
     "Job",
+    "JobSession",
     "Planned",
-    "Session",
     "Stored",
     "TreeSettings",
     "Validated",
@@ -54,12 +58,12 @@ publish = stage_task(stages.publish)
 
 
 def session(
-    job: Job,
+    job: Job[Any],
     warehouse: AnyPath = None,
     key: str | None = None,
     period: str | None = None,
     *,
     once: bool = False,
-) -> AbstractContextManager[Session]:
+) -> AbstractContextManager[JobSession]:
     """Hold the warehouse for one job. With `once`, a period that has a release is served free."""
     return open_session(job, warehouse_path(warehouse), key, period, this_attempt(once=once))

@@ -29,7 +29,7 @@ from filelock import FileLock
 from benchmarks.common import WORK
 from diffgen import Spec
 from diffgen.errors import DiffgenError
-from flows.audience import AUDIENCE, Audience
+from flows.run.callbacks import using_callbacks
 from flows.run.jobs import release_job
 from flows.run.receipt import Receipt
 from flows.run.session import Attempt, open_session
@@ -104,21 +104,21 @@ def run_stages(session, names=STAGES):
     from flows.run import stages
 
     result, failures = session, []
-    token = AUDIENCE.set(Audience(failed=failures.append))
-    try:
-        for name in names:
-            if name in ("plan", "publish") or not isinstance(result, stages.Stored):
-                result = session.guard(name, partial(getattr(stages, name), result))
-                result = getattr(result, "stored", None) or result
-    except DiffgenError:
-        raise failures[-1] from None
-    finally:
-        AUDIENCE.reset(token)
+    with using_callbacks(on_failure=failures.append):
+        try:
+            for name in names:
+                if name in ("plan", "publish") or not isinstance(result, stages.Stored):
+                    result = session.guard(name, partial(getattr(stages, name), result))
+                    result = getattr(result, "stored", None) or result
+        except DiffgenError:
+            raise failures[-1] from None
     return result.to_dict() if "publish" in names else result
 
 
 def as_receipt(result):
-    return Receipt(**{"cut": None, "charges": []} | result)
+    return Receipt(
+        **{"cut": None, "charges": []} | result | {"public_file": Path(result["public_file"])}
+    )
 
 
 def start_call(function, *arguments):

@@ -20,9 +20,7 @@ def test_no_module_imports_anothers_underscore_names():
     """ruff's SLF001 holds the same for attributes."""
     assert private_imports("from a._b import _c, d") == ["_b", "_c", "_b"]
     for file in python_files():
-        # Prefect keeps the cron parser that it runs under that name.
-        allowed = ["_vendor"] if file == ROOT / "flows" / "cron.py" else []
-        assert private_imports(file.read_text("utf-8")) == allowed, file
+        assert private_imports(file.read_text("utf-8")) == [], file
 
 
 def test_the_tests_mirror_the_folders():

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import click
 
-import flows
 from flows import steward
 from flows.cli import terminal
-from flows.cli.running import run_flow
+from flows.cli.flow_runner import run_flow
 from flows.cli.spending import show_result
 from flows.cli.terminal import json_option, warehouse_option
+from flows.run import jobs
+from flows.run.receipt import Receipt
 
 QUERY = """SELECT ward, count(*) AS visits, round(avg((sex = 'male')::INT), 2) AS male,
   round(avg(age)) AS age, round(avg((readmitted = 'yes')::INT), 2) AS readmitted,
@@ -29,7 +30,6 @@ def demo(as_json: bool) -> None:
     It works in a new folder, ./diffgen-demo, and so never touches your own warehouse.
     """
     from flows import demo as made_up
-    from flows.run.jobs import release_job
 
     names = (Path("diffgen-demo" + (f"-{n}" if n > 1 else "")) for n in count(1))
     folder = next(name for name in names if not name.exists())
@@ -45,10 +45,11 @@ def demo(as_json: bool) -> None:
     steward.load(table, "visits", warehouse=path)
     steward.set_budget("visits", 3, warehouse=path)
     show = partial(_show, folder, path, as_json)
-    run_flow(release_job(terminal.read_spec(spec)), show, path, None, None)
+    job = jobs.release_job(terminal.read_spec(spec))
+    run_flow(job, show, spec=job.spec, warehouse=path, key=None)
 
 
-def _show(folder: Path, path: Path, as_json: bool, receipt: "flows.Receipt") -> None:
+def _show(folder: Path, path: Path, as_json: bool, receipt: Receipt) -> None:
     from warehouse.storage.connection import fetch
     from warehouse.storage.public_file import open_public
 

@@ -3,17 +3,16 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from flows.cli import terminal
-from flows.cli.running import run_flow
+from flows.cli.flow_runner import run_flow
 from flows.cli.spending import show_result
 from flows.cli.terminal import json_option, warehouse_option
-
-if TYPE_CHECKING:
-    from flows.run.receipt import Receipt
+from flows.run import jobs
+from flows.run.receipt import Receipt
 
 
 @click.command()
@@ -45,12 +44,10 @@ def discover(key: str | None, as_json: bool, **asked: Any) -> None:
     charged to the table's budget. With a codebook to review a draft against, `diffgen init` is
     free.
     """
-    from flows.run.discovering import discovery_job, with_local_keys
+    job = jobs.discovery_job(**asked)
 
-    job = discovery_job(**asked)
-
-    def show(receipt: "Receipt") -> None:
-        receipt = with_local_keys(receipt, job)
+    def show(receipt: Receipt) -> None:
+        receipt = job.with_local_keys(receipt)
         if as_json:
             terminal.print_json(receipt.to_dict())
             return
@@ -62,4 +59,4 @@ def discover(key: str | None, as_json: bool, **asked: Any) -> None:
                 again = f"diffgen export {receipt.name} --version {receipt.version} spec.yaml"
                 click.echo(f"`{again}` writes the spec again, free.")
 
-    run_flow(job, show, terminal.warehouse(), key, None, **asked)
+    run_flow(job, show, warehouse=terminal.warehouse(), key=key, **asked)

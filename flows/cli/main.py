@@ -7,7 +7,6 @@ import sys
 import click
 
 from diffgen.errors import DiffgenError
-from flows.audience import AUDIENCE, Audience
 from flows.cli import (
     budget,
     check,
@@ -26,6 +25,7 @@ from flows.cli import (
     spending,
 )
 from flows.cli.terminal import say, say_error, warehouse_option, working
+from flows.run.callbacks import using_callbacks
 
 COMMANDS = (
     *(demo.demo, load.load, budget.budget, discover.discover, init.init, check.check, plan.plan),
@@ -63,9 +63,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    AUDIENCE.set(Audience(say, working))
     try:
-        cli(prog_name="diffgen")
+        with using_callbacks(on_message=say, progress=working):
+            cli(prog_name="diffgen")
     except DiffgenError as error:
         sys.exit(say_error(error))
     except Exception as error:

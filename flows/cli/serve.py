@@ -24,15 +24,15 @@ def serve(
     files: tuple[Path, ...], port: int, host: str, work_pool: str | None, notify: str | None
 ) -> None:
     """Run each spec on its schedule, with Prefect's UI. Uses PREFECT_API_URL if that is set."""
-    from flows.arguments import warehouse_path
-    from flows.cron import check_schedule
+    from flows.run.arguments import warehouse_path
+    from flows.run.cron import check_schedule
     from flows.server import connecting, deployments
     from warehouse.storage.database import require_warehouse
 
     specs = {file: terminal.read_spec(file) for file in files}
     for spec in specs.values():
         spec.require_reviewed()
-        check_schedule(spec)
+        check_schedule(spec.name, spec.schedule)
     if len({spec.name.lower() for spec in specs.values()}) < len(specs):
         raise UsageError("Two of these specs have the same `name`. Each needs its own.")
     if work_pool:

@@ -1,17 +1,16 @@
 """The commands that spend budget: release, query and tree."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from diffgen.spec.names import SUM_COLUMNS
 from flows.cli import terminal
-from flows.cli.running import run_flow
+from flows.cli.flow_runner import run_flow
 from flows.cli.terminal import Command, json_option, spec_argument, warehouse_option
-
-if TYPE_CHECKING:
-    from flows.run.receipt import Receipt
+from flows.run import jobs
+from flows.run.receipt import Receipt
 
 ROWS_SHOWN = 200
 
@@ -30,15 +29,15 @@ def spending_options(command: Command) -> Command:
     return command
 
 
-def show_result(receipt: "Receipt", *, with_tables: bool = True) -> None:
-    from flows.run.wording import budget_left, next_step, outcome_of
+def show_result(receipt: Receipt, *, with_tables: bool = True) -> None:
+    from flows.run.messages import budget_left, how_to_decide, outcome_of
 
     result, budget = receipt.to_dict(), receipt.budget
     click.echo(outcome_of(receipt))
     if receipt.tables and with_tables:
         _show_tables(result)
     elif receipt.status == "held":
-        click.echo(next_step(receipt))
+        click.echo(how_to_decide(receipt))
     elif not receipt.tables:
         click.echo("To draw afresh, at a new charge, pass a new --key.")
     totals = "cap {cap_exact}, spent {spent_exact}, left {left_exact}".format(**budget)
@@ -90,13 +89,12 @@ def release(
     spec_file: Path, epsilon: str | None, key: str | None, period: str | None, as_json: bool
 ) -> None:
     """Check the source, charge its budget, and publish a new version."""
-    from flows.run.jobs import release_job
 
-    def show(receipt: "Receipt") -> None:
+    def show(receipt: Receipt) -> None:
         terminal.print_json(receipt.to_dict()) if as_json else show_result(receipt)
 
-    job = release_job(terminal.read_spec(spec_file, epsilon))
-    run_flow(job, show, terminal.warehouse(), key, period)
+    job = jobs.release_job(terminal.read_spec(spec_file, epsilon))
+    run_flow(job, show, spec=job.spec, warehouse=terminal.warehouse(), key=key, period=period)
 
 
 @click.command()
@@ -115,14 +113,12 @@ def query(
     as_json: bool,
 ) -> None:
     """Publish noisy counts, or a number's sum and mean. The same question again is free."""
-    from flows.run.jobs import query_job
-
     if epsilon is None:
         raise click.UsageError("Say what this query may spend, as in --epsilon 0.1.")
-    job = query_job(terminal.read_spec(spec_file, epsilon), by, filters, summed)
+    job = jobs.query_job(terminal.read_spec(spec_file, epsilon), by, filters, summed)
     asked = {"by": by, "where": filters, "sum": summed, "epsilon": epsilon}
 
-    def show(receipt: "Receipt") -> None:
+    def show(receipt: Receipt) -> None:
         rows = _published_rows(receipt, "")
         if as_json:
             terminal.print_json(receipt.to_dict() | {"rows": rows})
@@ -130,7 +126,9 @@ def query(
         _show_rows(rows)
         show_result(receipt)
 
-    run_flow(job, show, terminal.warehouse(), key, period, **asked)
+    run_flow(
+        job, show, spec=job.spec, warehouse=terminal.warehouse(), key=key, period=period, **asked
+    )
 
 
 def _show_rows(rows: list[dict[str, Any]]) -> None:
@@ -149,7 +147,7 @@ def _cell(column: str, value: Any) -> Any:
     return value
 
 
-def _published_rows(receipt: "Receipt", suffix: str) -> list[dict[str, Any]]:
+def _published_rows(receipt: Receipt, suffix: str) -> list[dict[str, Any]]:
     from warehouse.releases.versions import release_by_id
     from warehouse.storage.connection import fetch
     from warehouse.storage.public_file import open_public
@@ -176,11 +174,10 @@ def tree(
 ) -> None:
     """Publish a private decision tree: its rules, a drawing, and SQL that scores rows."""
     from diffgen.methods.trees.settings import TreeSettings
-    from flows.run.jobs import tree_job
 
-    job = tree_job(terminal.read_spec(spec_file, epsilon), TreeSettings(**settings))
+    job = jobs.tree_job(terminal.read_spec(spec_file, epsilon), TreeSettings(**settings))
 
-    def show(receipt: "Receipt") -> None:
+    def show(receipt: Receipt) -> None:
         rules, models = _published_rows(receipt, ""), _published_rows(receipt, "_model")
         if as_json:
             terminal.print_json(receipt.to_dict() | {"rules": rules} | dict(*models))
@@ -191,4 +188,6 @@ def tree(
             command = f"diffgen export {job.name} --version {receipt.version}"
             click.echo(f"For the drawing and the SQL: {command} tree.svg (or tree.sql)")
 
-    run_flow(job, show, terminal.warehouse(), key, period, **settings)
+    run_flow(
+        job, show, spec=job.spec, warehouse=terminal.warehouse(), key=key, period=period, **settings
+    )

@@ -57,7 +57,7 @@ def warehouse() -> Path | None:
 
 
 def read_spec(file: Path, epsilon: str | None = None) -> "Spec":
-    from flows.arguments import as_spec
+    from flows.run.arguments import as_spec
 
     return as_spec(file, epsilon)
 

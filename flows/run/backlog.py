@@ -1,4 +1,4 @@
-"""Which periods a scheduled run releases, and how it goes on when one of them fails."""
+"""Find the periods that a schedule still owes, and release each even if another fails."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -6,19 +6,25 @@ from datetime import datetime
 
 from diffgen.errors import BudgetError, DataError, DiffgenError, UsageError
 from diffgen.spec import Spec
-from flows.arguments import AnyPath, opened
+from flows.run.arguments import AnyPath
 from flows.run.receipt import Receipt
+from flows.run.warehouse_access import hold_warehouse
 from warehouse.ledger import schedules
 from warehouse.ledger.schedules import Owed
 
-# A fault that strikes after every charge must not drain a budget, one run after another.
+# A schedule gives a period up after this many charges that stored nothing. More would outlast
+# more passing faults, and let a lasting one drain more of the budget.
 MOST_ABANDONED = 2
+# The latest failures are given in full, and the rest are counted, to keep a message readable.
 FAILURES_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Tally:
-    """`failures` are by period. A run for no period has its failure under None."""
+class BacklogOutcome:
+    """The receipts and failures of one scheduled run, which may cover several periods.
+
+    `failures` are by period. A run for no period has its failure under None.
+    """
 
     receipts: list[Receipt] = field(default_factory=list)
     failures: dict[str | None, DiffgenError] = field(default_factory=dict)
@@ -41,16 +47,18 @@ class Tally:
 def find_backlog(
     spec: Spec, due: datetime, until: datetime, warehouse: AnyPath = None
 ) -> list[Owed]:
-    """From the schedule's first period to the last that was complete at `until`."""
+    """The periods with no version, from the schedule's first to the last complete at `until`."""
     assert spec.period
-    with opened(warehouse) as held:
+    with hold_warehouse(warehouse) as held:
         first = schedules.begin(held, spec, spec.period.last_complete(due).start, is_run=True)
         return schedules.owed(held, spec, first, spec.period.last_complete(until))
 
 
-def work_through(backlog: Sequence[Owed], release: Callable[[str | None], Receipt]) -> Tally:
-    """With no backlog, the run's own period is served. Only a fault stops the later periods."""
-    tally = Tally()
+def work_through(
+    backlog: Sequence[Owed], release: Callable[[str | None], Receipt]
+) -> BacklogOutcome:
+    """Release each period, or with no backlog the run's own. Only a fault stops the later ones."""
+    outcome = BacklogOutcome()
     periods: dict[str | None, int] = {owed.span.label: owed.abandoned for owed in backlog}
     for period, abandoned in (periods or {None: 0}).items():
         try:
@@ -59,9 +67,9 @@ def work_through(backlog: Sequence[Owed], release: Callable[[str | None], Receip
                     f"{period} was charged {abandoned} times with nothing stored, so the schedule "
                     "leaves it. Mend the cause, then start a run with it as `period`."
                 )
-            tally.receipts.append(release(period))
+            outcome.receipts.append(release(period))
         except DiffgenError as error:
-            tally.failures[period] = error
+            outcome.failures[period] = error
             if not isinstance(error, BudgetError | DataError | UsageError):
                 break
-    return tally
+    return outcome

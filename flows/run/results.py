@@ -1,4 +1,4 @@
-"""What each stage hands to the next. All that is private in them is sealed."""
+"""The values that each stage hands to the next. All that is private in them is sealed."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -6,55 +6,41 @@ from fractions import Fraction
 from typing import Any
 
 from diffgen.measurements.steps import Step
-from diffgen.privacy.counting import Counter
 from diffgen.schema.calendar import Span
-from expectations.claim import CheckedClaim
-from expectations.discovery import CheckedDiscovery
 from expectations.verdicts import Verdict
-from flows.run.readiness import Trial
-from flows.run.session import Sealed, Session
+from flows.run.jobs.job import CheckedInput, Job
+from flows.run.session import JobSession
+from flows.run.state import Sealed
 from warehouse.ledger.claim import Claim
 from warehouse.releases.output import Output
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A claim and the snapshot of its source, which lasts until `resources` close.
+class ValidatedJob:
+    """A job with its claim and its checked input, which can be read until `resources` close."""
 
-    With a `trial`, the run must pass the readiness test before it is charged.
-    """
-
+    job: Job[Any]
     claim: Claim
-    checked: CheckedClaim
-    counter: Counter
+    checked: CheckedInput[Any]
     resources: ExitStack
-    trial: Trial | None
 
 
 @dataclass(frozen=True)
-class Profiled:
-    """As `Reading`, for a discovery."""
+class DrawPermit:
+    """The right to draw noise once for a validated job. Only a committed charge makes one.
 
-    claim: Claim
-    checked: CheckedDiscovery
-    resources: ExitStack
-    trial: None = None
-
-
-@dataclass(frozen=True)
-class Permit:
-    """The right to draw once. Only a committed charge makes one.
-
-    `tests` has the ε of each readiness test that the run's own ε has paid for.
+    `test_epsilons` has the ε of each readiness test that the run's own ε has paid for.
     """
 
     charge_id: int
-    reading: Reading | Profiled
-    tests: tuple[Fraction, ...]
+    validated: ValidatedJob
+    test_epsilons: tuple[Fraction, ...]
 
 
 @dataclass(frozen=True)
 class PaidOutput:
+    """The noisy output of a draw, with the charge and the claim that paid for it."""
+
     charge_id: int
     claim: Claim
     output: Output
@@ -62,9 +48,9 @@ class PaidOutput:
 
 @dataclass(frozen=True)
 class Stored:
-    """`charged` is false where an earlier run stored it."""
+    """The result of `store`: a version in the warehouse. An earlier run's has `charged` false."""
 
-    session: Session
+    session: JobSession
     release_id: int
     span: Span | None
     charged: bool
@@ -73,9 +59,12 @@ class Stored:
 
 @dataclass(frozen=True)
 class Planned:
-    """`stored` is the earlier result that answers this run, if there is one. Then publish that."""
+    """The result of `plan`: what the run asks of its budget.
 
-    session: Session
+    `stored` is the earlier result that answers this run, if there is one. Then publish that.
+    """
+
+    session: JobSession
     source: str
     period: str | None
     stored: Stored | None
@@ -84,18 +73,22 @@ class Planned:
 
 @dataclass(frozen=True)
 class Validated:
-    session: Session
+    """The result of `validate`: the checks that the source passed, and its sealed snapshot."""
+
+    session: JobSession
     verdicts: tuple[Verdict, ...]
-    reading: Sealed[Reading | Profiled]
+    validated: Sealed[ValidatedJob]
 
 
 @dataclass(frozen=True)
 class Charged:
-    session: Session
+    """The result of `charge`: the ledger's new entry, the budget after it, and a permit to draw."""
+
+    session: JobSession
     verdicts: tuple[Verdict, ...]
     charge_id: int
     epsilon: Fraction
-    permit: Sealed[Permit]
+    permit: Sealed[DrawPermit]
     delta: Fraction = Fraction(0)
     budget: dict[str, Any] = field(default_factory=dict, repr=False)
     charges: list[dict[str, Any]] = field(default_factory=list, repr=False)
@@ -104,7 +97,9 @@ class Charged:
 
 @dataclass(frozen=True)
 class Drawn:
-    session: Session
+    """The result of `draw`: the steps that spent the charge, and their sealed output."""
+
+    session: JobSession
     verdicts: tuple[Verdict, ...]
     steps: tuple[Step, ...]
     paid: Sealed[PaidOutput]
@@ -112,6 +107,8 @@ class Drawn:
 
 @dataclass(frozen=True)
 class Checked:
-    session: Session
+    """The result of `check_output`: an output that may be stored."""
+
+    session: JobSession
     verdicts: tuple[Verdict, ...]
     paid: Sealed[PaidOutput]

@@ -8,7 +8,7 @@ from prefect.events.schemas.automations import AutomationCore, EventTrigger
 from prefect.exceptions import ObjectNotFound
 
 from diffgen.errors import UsageError
-from flows.monitoring import AWAITING_EVENT, OUTCOMES
+from flows.orchestration.monitoring import AWAITING_APPROVAL, FAILURES
 
 Action = CallWebhook | SendNotification
 # What each automation says, as expressions for the server's templates.
@@ -41,9 +41,15 @@ class Alerts:
     def install(self, name: str, deployment: UUID) -> None:
         """A killed process emits nothing, so crashes are told from Prefect's own event."""
         own = {"prefect.resource.id": f"diffgen.release.{name}"}
-        troubles = [f"diffgen.release.{event}" for _, event in OUTCOMES.values()]
+        troubles = [f"diffgen.release.{ending.event}" for ending in FAILURES.values()]
         self._put(name, "problems", _OWN, expect=troubles, match=own)
-        self._put(name, "approvals", _OWN, expect=[f"diffgen.release.{AWAITING_EVENT}"], match=own)
+        self._put(
+            name,
+            "approvals",
+            _OWN,
+            expect=[f"diffgen.release.{AWAITING_APPROVAL.event}"],
+            match=own,
+        )
         self._put(
             name,
             "crashes",

@@ -1,10 +1,11 @@
 """Tell a configured Prefect server of decisions at once. Without one, the next run tells it."""
 
 from diffgen.errors import DiffgenError
-from flows import monitoring
-from flows.arguments import AnyPath, opened
-from flows.audience import AUDIENCE
-from flows.run.receipt import take_news
+from flows.orchestration import monitoring
+from flows.run.arguments import AnyPath
+from flows.run.callbacks import tell_steward
+from flows.run.stored_versions import take_status_changes
+from flows.run.warehouse_access import hold_warehouse
 from flows.server import connecting
 
 
@@ -13,10 +14,10 @@ def announce_decisions(name: str, warehouse: AnyPath) -> None:
         return
     try:
         connecting.ready(None)
-        with opened(warehouse) as held:
-            news = take_news(held, name)
+        with hold_warehouse(warehouse) as held:
+            changes = take_status_changes(held, name)
     except DiffgenError:
-        AUDIENCE.get().say(f"Prefect was not told of this. The next run of {name} will tell it.")
+        tell_steward(f"Prefect was not told of this. The next run of {name} will tell it.")
         return
-    monitoring.announce(news)
+    monitoring.announce(changes)
     connecting.flush()

@@ -21,8 +21,8 @@ from prefect.types.entrypoint import EntrypointType
 
 from diffgen.errors import DiffgenError
 from diffgen.spec import Spec
-from flows.arguments import opened
-from flows.monitoring import emit
+from flows.orchestration.monitoring import emit
+from flows.run.warehouse_access import hold_warehouse
 from flows.scheduled import release
 from flows.server import connecting, process
 from flows.server.alerts import Alerts
@@ -84,7 +84,7 @@ def _begin_schedules(
     """The first period of each schedule. One that was taken out of its spec is over."""
     firsts = {}
     try:
-        with opened(warehouse) as held:
+        with hold_warehouse(warehouse) as held:
             for spec in specs:
                 if spec.schedule and spec.period:
                     day = datetime.now(ZoneInfo(spec.period.timezone)).date()

@@ -5,8 +5,9 @@ from typing import Any
 
 from diffgen.errors import UsageError
 from diffgen.spec.epsilon_delta import exact_delta, parse_delta, parse_epsilon
-from flows.arguments import AnyPath, opened, warehouse_path
-from flows.audience import AUDIENCE
+from flows.run.arguments import AnyPath, warehouse_path
+from flows.run.callbacks import tell_steward
+from flows.run.warehouse_access import hold_warehouse
 from warehouse.ledger import charges, overlaps
 from warehouse.ledger.anchor import anchor_problem, missing_anchor
 from warehouse.ledger.budgets import Budget, read_budgets
@@ -31,7 +32,7 @@ def set_budget(
     An `external` source is what a spec's `read` names. `separate` is as in `separate_budget`.
     """
     cap, delta_cap = parse_epsilon(epsilon), parse_delta(0 if delta is None else delta)
-    with opened(warehouse, create=external) as held:
+    with hold_warehouse(warehouse, create=external) as held:
         source = _source(held, table, external)
         apart, known = _sources(held, separate), read_budgets(held.connection)
         before = known.get(source)
@@ -55,7 +56,7 @@ def share_budget(
     table: str, other: str, *, external: bool = False, warehouse: AnyPath = None
 ) -> dict[str, Any]:
     """Join the budget of another source that holds the same people."""
-    with opened(warehouse, create=external) as held:
+    with hold_warehouse(warehouse, create=external) as held:
         source = _source(held, table, external)
         charges.share(held, source, _source(held, other, False))
         return _published(held, source) | {"notes": _still_overlapping(held, source)}
@@ -68,7 +69,7 @@ def separate_budget(
 
     The declaration is published, and lasts. The source's caps stay as they are.
     """
-    with opened(warehouse) as held:
+    with hold_warehouse(warehouse) as held:
         if not (apart := _sources(held, others)):
             raise UsageError(f"Name the source that {table} is separate from.")
         source = _source(held, table, external=True)
@@ -81,10 +82,10 @@ def budgets(*, warehouse: AnyPath = None) -> list[dict[str, Any]]:
     if (path := warehouse_path(warehouse)).name.endswith(SUFFIX):
         with open_public(path) as public:
             return _described(read_budgets(public), None)
-    with opened(warehouse, to_read=True) as held:
+    with hold_warehouse(warehouse, to_read=True) as held:
         doubt = missing_anchor(held) or anchor_problem(held)
         if doubt:
-            AUDIENCE.get().say(f"These figures cannot be trusted: {doubt}")
+            tell_steward(f"These figures cannot be trusted: {doubt}")
         return _described(read_budgets(held.connection), doubt)
 
 

@@ -16,12 +16,13 @@ from expectations.data_docs import write_data_docs
 from expectations.implied import implied_suite
 from expectations.own_suite import OwnSuite
 from expectations.verdicts import Verdict
-from flows.arguments import AnyPath, AnySpec, as_spec, opened
-from flows.audience import AUDIENCE
-from flows.cron import check_schedule
-from flows.run.claims import choose_span, make_claim
-from flows.run.jobs import release_job
-from flows.run.readiness import Trial, prepare_trial
+from flows.run.arguments import AnyPath, AnySpec, as_spec
+from flows.run.callbacks import show_progress
+from flows.run.cron import check_schedule
+from flows.run.jobs.release import release_job
+from flows.run.periods import choose_span
+from flows.run.readiness import ReadinessInput, prepare_readiness_test
+from flows.run.warehouse_access import hold_warehouse
 from warehouse.ledger.bindings import check_bindings
 from warehouse.sources.engine import find_columns
 from warehouse.sources.opening import open_engine
@@ -44,16 +45,16 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
     It is exact, so it also fails on a faulty row that a recurring release would leave out.
     """
     spec = as_spec(spec)
-    check_schedule(spec)
-    with opened(warehouse) as held, AUDIENCE.get().working(f"Checking {spec.source}"):
-        claim = make_claim(held, release_job(spec), None, period, datetime.now(UTC))
+    check_schedule(spec.name, spec.schedule)
+    with hold_warehouse(warehouse) as held, show_progress(f"Checking {spec.source}"):
+        claim = release_job(spec).claim(held, None, period, datetime.now(UTC))
         check_bindings(held, claim)
         with _with_what_a_release_would_do(spec), check_claim(held, claim) as checked:
             verdicts, notes = checked.source.verdicts, checked.source.notes
             rows = checked.source.snapshot.size()
-            trial = prepare_trial(held, claim, checked.source)
-    if trial and (trial.demands.has_floor or trial.demands.min_rows):
-        notes += _chance_of_a_stop(spec, trial)
+            readiness = prepare_readiness_test(held, claim, checked.source)
+    if readiness and (readiness.requirements.has_floor or readiness.requirements.min_rows):
+        notes += _chance_of_a_stop(spec, readiness)
     elif not rows:
         empty = claim.span.label if claim.span else spec.source
         notes.append(f"{empty} holds no rows, so a release of it would be charged for pure noise.")
@@ -80,9 +81,9 @@ def _with_what_a_release_would_do(spec: Spec) -> Iterator[None]:
         raise
 
 
-def _chance_of_a_stop(spec: Spec, trial: Trial) -> list[str]:
+def _chance_of_a_stop(spec: Spec, readiness: ReadinessInput) -> list[str]:
     test = ReadinessTest(spec.epsilon * TEST_SHARE)
-    chance = 1 - test.chance_of_passing(test.score(trial.counts, trial.demands, 0))
+    chance = 1 - test.chance_of_passing(test.score(readiness.counts, readiness.requirements, 0))
     if chance <= FALSE_STOP:
         return []
     return [
@@ -98,7 +99,7 @@ def write_suite(spec: AnySpec, file: str | Path, *, warehouse: AnyPath = None) -
         raise UsageError(f"{file.name} must end in .json.")
     if file.resolve() == spec.expectations:
         raise UsageError(f"{file.name} is the spec's own `expectations`. Name another file.")
-    with opened(warehouse) as held, open_engine(held, spec) as engine:
+    with hold_warehouse(warehouse) as held, open_engine(held, spec) as engine:
         implied = implied_suite(spec, find_columns(engine.columns(), spec.source_columns))
     with writing(file):
         file.write_text(json.dumps(implied.suite.to_json_dict(), indent=2) + "\n")
@@ -110,11 +111,11 @@ def write_docs(
 ) -> Path:
     """Write Data Docs, whether the source passes or not, and return their first page."""
     spec = as_spec(spec)
-    span = choose_span(spec, period, datetime.now(UTC))
+    span = choose_span(spec.name, spec.period, period, datetime.now(UTC))
     own = OwnSuite.read(spec.expectations) if spec.expectations else None
     with (
-        opened(warehouse) as held,
-        AUDIENCE.get().working("Writing Data Docs"),
+        hold_warehouse(warehouse) as held,
+        show_progress("Writing Data Docs"),
         open_engine(held, spec, span, own.names if own else ()) as engine,
     ):
         return write_data_docs(engine, spec, span, own, Path(folder))

@@ -5,7 +5,8 @@ from typing import Any
 from pydantic import PositiveInt
 
 from diffgen.errors import DiffgenError
-from flows.arguments import AnyPath, opened, type_checked
+from flows.run.arguments import AnyPath, type_checked
+from flows.run.warehouse_access import hold_warehouse
 from warehouse.ledger import decisions
 from warehouse.ledger.tables import damage_to
 from warehouse.releases.column_types import refuse_clash
@@ -59,7 +60,7 @@ def _decide(
     decision: str, name: str, version: int | None, by: str, reason: str | None, warehouse: AnyPath
 ) -> dict[str, Any]:
     """The row of `audit.decisions`, with the versions that are now `latest` and still `held`."""
-    with opened(warehouse) as held:
+    with hold_warehouse(warehouse) as held:
         catch_up(held)
         release = find_version(held.connection, name, version)
         if version is None and decision != WITHDRAWN:

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from diffgen.errors import DiffgenError
-from flows.arguments import AnyPath, opened, warehouse_path
-from flows.audience import AUDIENCE
+from flows.run.arguments import AnyPath, warehouse_path
+from flows.run.callbacks import tell_steward
+from flows.run.warehouse_access import hold_warehouse
 from warehouse.ledger import chain, recovery, tables
 from warehouse.ledger.anchor import find_anchor, missing_anchor
 from warehouse.ledger.audit import Audit, audit_public, audit_warehouse
@@ -22,11 +23,11 @@ def audit(*, warehouse: AnyPath = None) -> Audit:
             found = audit_public(public)
             found.problems.extend(stale_problems(public, path, path))
             return found
-    with opened(path, to_read=True) as held:
+    with hold_warehouse(path, to_read=True) as held:
         if warning := missing_anchor(held):
-            AUDIENCE.get().say(f"Warning: {warning}")
+            tell_steward(f"Warning: {warning}")
         if not held.is_read_only and unfinished.awaits_new_views(held):
-            AUDIENCE.get().say(
+            tell_steward(
                 "Warning: a view of periods in the public file has a day twice, or types that do "
                 "not go together. `diffgen publish` mends it."
             )
@@ -35,7 +36,7 @@ def audit(*, warehouse: AnyPath = None) -> Audit:
 
 def publish(*, warehouse: AnyPath = None) -> Path:
     """Write the public file afresh from what is stored."""
-    with opened(warehouse) as held:
+    with hold_warehouse(warehouse) as held:
         if damage := chain.breaks(held.connection) or tables.altered_tables(held.connection):
             raise DiffgenError(f"Nothing was published: {damage[0]}. Run `diffgen recover`.")
         return public_file.publish(held, rebuild=True)
@@ -43,15 +44,15 @@ def publish(*, warehouse: AnyPath = None) -> Path:
 
 def recover(*, warehouse: AnyPath = None) -> recovery.Recovery:
     """Bring back from the public file what the warehouse has lost."""
-    with opened(warehouse, create=True) as held:
+    with hold_warehouse(warehouse, create=True) as held:
         done = recovery.recover(held)
         with open_public(find_anchor(held) or public_path(held.path)) as public:
             is_wrong = has_wrong_views(public)
         if is_wrong:
             public_file.publish(held, rebuild=True)
-        unfinished.finish_removals(held, AUDIENCE.get().say)
+        unfinished.finish_removals(held, tell_steward)
         for lost in tables.lost_versions(held.connection):
-            AUDIENCE.get().say(
+            tell_steward(
                 f"{lost['name']} v{lost['version']} was held, so the public file has no copy, "
                 "and it is lost. Reject it, and release again by hand."
             )

@@ -19,10 +19,11 @@ from diffgen.methods.release_steps import plan_steps
 from diffgen.privacy.budget import Cost
 from diffgen.spec import Spec
 from diffgen.spec.epsilon_delta import exact, exact_delta
-from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened, warehouse_path
-from flows.cron import check_schedule
-from flows.run.claims import choose_span, make_claim
-from flows.run.jobs import release_job
+from flows.run.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, warehouse_path
+from flows.run.cron import check_schedule
+from flows.run.jobs.release import release_job
+from flows.run.periods import choose_span
+from flows.run.warehouse_access import hold_warehouse
 from warehouse.ledger import charges
 from warehouse.ledger.amounts import charge_fields
 from warehouse.ledger.budgets import Budget, read_budgets
@@ -44,8 +45,8 @@ def plan(
     warehouse: AnyPath = None,
 ) -> dict[str, Any]:
     spec, path = as_spec(spec, epsilon), warehouse_path(warehouse)
-    check_schedule(spec)
-    span = choose_span(spec, period, datetime.now(UTC))
+    check_schedule(spec.name, spec.schedule)
+    span = choose_span(spec.name, spec.period, period, datetime.now(UTC))
     demands = SizeRequirements.of(spec)
     test = ReadinessTest(spec.epsilon * TEST_SHARE) if has_test(spec, demands) else None
     tested = [PlannedStep(PURPOSE, Cost(test.epsilon))] if test else []
@@ -88,7 +89,7 @@ def plan(
     if not path.exists():
         plan["notes"].append(f"There is no warehouse at {path}, so no budget is shown.")
         return plan
-    with opened(path) as held:
+    with hold_warehouse(path) as held:
         if spec.read or look_up_table(held, spec.source):
             _add_warehouse_facts(plan, held, spec, period)
         else:
@@ -110,7 +111,7 @@ def _notes_on_test(spec: Spec, test: ReadinessTest, demands: SizeRequirements) -
 def _add_warehouse_facts(
     plan: dict[str, Any], warehouse: Warehouse, spec: Spec, period: str | None
 ) -> None:
-    claim = make_claim(warehouse, release_job(spec), None, period, datetime.now(UTC))
+    claim = release_job(spec).claim(warehouse, None, period, datetime.now(UTC))
     if not spec.read:
         described = warehouse.rows(f"DESCRIBE {find_table(warehouse, spec.source).sql}")
         used = set(map(fold_name, spec.source_columns))

@@ -6,9 +6,10 @@ from pathlib import Path
 from pydantic import NonNegativeInt
 
 from diffgen.errors import UsageError
-from flows.arguments import AnyPath, opened, type_checked, warehouse_path
-from flows.audience import AUDIENCE
 from flows.report.page import render
+from flows.run.arguments import AnyPath, type_checked, warehouse_path
+from flows.run.callbacks import show_progress, tell_steward
+from flows.run.warehouse_access import hold_warehouse
 from warehouse.ledger.anchor import require_whole_history
 from warehouse.releases.export import (
     export_rows,
@@ -47,11 +48,11 @@ def export(
             weight = table_weight(public, name, version)
         else:
             stored = find_release(public, name.removesuffix("_rows"), version)
-            with AUDIENCE.get().working(f"Drawing {rows:,} rows"):
+            with show_progress(f"Drawing {rows:,} rows"):
                 written = export_rows(stored, rows, file)
             weight = table_weight(public, f"{stored.row['name']}_rows", stored.row["version"])
     if weight is not None and (warning := sample_warning(written, round(weight))):
-        AUDIENCE.get().say(warning)
+        tell_steward(warning)
     return written
 
 
@@ -86,7 +87,7 @@ def report(
         found = find_version(connection, name, version, any_kind=False, among=among)
         name, version, usual = found["name"], found["version"], f"{found['name']}.html"
         if found["status"] == HELD:
-            held = stack.enter_context(opened(given))
+            held = stack.enter_context(hold_warehouse(given))
             require_whole_history(held)
             connection, usual = held.connection, f"{name}-v{version}-held.html"
         page = render(find_release(connection, name, version, among=among), path.name)
@@ -97,8 +98,6 @@ def report(
         if found["status"] == HELD:
             file.touch(0o600)
             file.chmod(0o600)
-            AUDIENCE.get().say(
-                f"{name} v{version} is awaiting approval. Do not hand this page out."
-            )
+            tell_steward(f"{name} v{version} is awaiting approval. Do not hand this page out.")
         file.write_text(page, encoding="utf-8")
     return file

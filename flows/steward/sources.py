@@ -12,8 +12,9 @@ from typing import IO, Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from diffgen.errors import UsageError
-from flows.arguments import AnyPath, opened, type_checked, warehouse_path
-from flows.audience import AUDIENCE
+from flows.run.arguments import AnyPath, type_checked, warehouse_path
+from flows.run.callbacks import show_progress
+from flows.run.warehouse_access import hold_warehouse
 from warehouse.drafting import Draft, draft_spec
 from warehouse.loading import Mode, Options, Reading, load_file
 from warehouse.risk import Question, Risk, assess
@@ -54,8 +55,8 @@ def load(
             file, piped = Path("The input"), stack.enter_context(_drained(warehouse))
         elif not file.exists() or file.is_dir():
             raise UsageError(f"There is no file {file}.")
-        held = stack.enter_context(opened(warehouse, create=True))
-        with AUDIENCE.get().working(f"Loading {'the input' if piped else file.name}"):
+        held = stack.enter_context(hold_warehouse(warehouse, create=True))
+        with show_progress(f"Loading {'the input' if piped else file.name}"):
             return load_file(held, file, table, mode, settings, piped)
 
 
@@ -84,8 +85,8 @@ def draft(
     With `postgres`, the variable that holds a connection string, `table` is in that database.
     """
     with (
-        opened(warehouse, create=bool(postgres)) as held,
-        AUDIENCE.get().working(f"Profiling {table}"),
+        hold_warehouse(warehouse, create=bool(postgres)) as held,
+        show_progress(f"Profiling {table}"),
     ):
         return draft_spec(held, table, label, unit, min_count, postgres)
 
@@ -104,5 +105,5 @@ def risk(
 ) -> Risk:
     """How many people the `quasi` columns single out, in true counts."""
     question = Question(table, quasi, sensitive, person, release, implications, top)
-    with opened(warehouse) as held, AUDIENCE.get().working(f"Measuring {table}"):
+    with hold_warehouse(warehouse) as held, show_progress(f"Measuring {table}"):
         return assess(held, question)

@@ -15,8 +15,9 @@ from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
 from diffgen.spec.document import Read
 from expectations.source import check_source
-from flows.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, opened
-from flows.audience import AUDIENCE
+from flows.run.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec
+from flows.run.callbacks import show_progress
+from flows.run.warehouse_access import hold_warehouse
 from flows.steward.averages import group_averages, overall_averages
 from flows.steward.pairs import column_errors, compare_pairs
 from flows.steward.skill import COMMON_CLASSES, Skill, pooled_classes, skill
@@ -43,7 +44,7 @@ def evaluate(
     """How a release does on real rows. `name` is the release's, or the path of its spec."""
     given = as_spec(name) if name.lower().endswith((".yaml", ".yml")) else None
     name, read = (given.name, given.read) if given else (name, None)
-    with opened(warehouse) as held:
+    with hold_warehouse(warehouse) as held:
         stored = find_release(held.connection, name, version, among=(PUBLISHED, HELD))
         places = "FROM private.readings WHERE charge_id = ? AND location <> ''"
         if not read and held.rows(places, stored.row["charge_id"]):
@@ -58,7 +59,7 @@ def simulate(
     spec: AnySpec, table: str, *, epsilon: AnyEpsilon = None, warehouse: AnyPath = None
 ) -> dict[str, Any]:
     """Utility against ε. The table must be public, so one that has a budget is refused."""
-    with opened(warehouse) as held, AUDIENCE.get().working(f"Simulating releases of {table}"):
+    with hold_warehouse(warehouse) as held, show_progress(f"Simulating releases of {table}"):
         return _simulate(held, as_spec(spec, epsilon), table)
 
 
@@ -144,7 +145,7 @@ def _evaluate(
 ) -> dict[str, Any]:
     spec, period = stored.spec, stored.row["period"]
     span = Span.parse(period, spec.period.every) if spec.period and period else None
-    name, working = stored.row["name"], AUDIENCE.get().working
+    name, working = stored.row["name"], show_progress
     with working(f"Reading the real rows of {spec.source}"):
         source, notes = _read(
             warehouse, _on_table(spec, spec.source, read, per_row=True, lenient=True), span

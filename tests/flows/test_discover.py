@@ -7,8 +7,7 @@ import yaml
 from diffgen import Spec
 from diffgen.errors import BudgetError, DataError, SpecError, UsageError
 from flows import steward
-from flows.run.discovering import discovery_job, with_local_keys
-from flows.run.jobs import release_job
+from flows.run.jobs import discovery_job, release_job
 from tests.support import MONTHLY, Site, as_receipt, people, until
 
 EPSILON, DELTA = 200, "1e-12"
@@ -24,7 +23,7 @@ def site(tmp_path):
 
 def discover(site, table="people", delta=DELTA, key=None, **asked):
     job = discovery_job(table, EPSILON, delta, **{"unit": "person"} | asked)
-    return with_local_keys(as_receipt(site.run(job, key=key)), job)
+    return job.with_local_keys(as_receipt(site.run(job, key=key)))
 
 
 def left_out(site):

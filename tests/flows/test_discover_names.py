@@ -11,9 +11,9 @@ import yaml
 from diffgen.errors import DataError, UsageError
 from diffgen.methods.discovery.records import ColumnHints
 from flows import steward
-from flows.audience import AUDIENCE, Audience
 from flows.run import stages
-from flows.run.discovering import discovery_job, with_fixed_unit
+from flows.run.callbacks import using_callbacks
+from flows.run.jobs import discovery_job
 from flows.run.session import Attempt, open_session
 from tests.support import STAGES, Site, people
 from warehouse.sources.duck import DuckEngine
@@ -69,7 +69,7 @@ def as_format_2(site):
 def test_the_unit_is_the_partial_specs_or_the_first_charges(site):
     job = discovery_job("people", EPSILON, DELTA)
     with site.opened() as warehouse:
-        assert with_fixed_unit(job, warehouse) is job
+        assert job.with_defaults(warehouse) is job
     discover(site, "people", unit=None, partial={"unit": {"column": "Person"}})
     assert yaml.safe_load(site.run(job)["spec"])["unit"] == {"column": "person", "max_rows": 3}
 
@@ -142,15 +142,12 @@ def test_a_key_that_one_record_has_is_named_to_the_steward_alone(site, value):
     records = [{"age": age, "sex": sex} for age, sex in FIGURES]
     site.load(pd.DataFrame([{"hiv_of_jo": value} | records[0], *records]))
     said = []
-    token = AUDIENCE.set(Audience(say=said.append))
-    try:
+    with using_callbacks(on_message=said.append):
         steward.set_budget("t", 1000, delta="1e-9", warehouse=site.path)
         job = discovery_job("t", EPSILON, DELTA, unit="row")
         with open_session(job, site.path, None, None, Attempt()) as result:
             for stage in STAGES:
                 result = getattr(stages, stage)(result)
-    finally:
-        AUDIENCE.reset(token)
     assert names(result.to_dict()) == ["age", "sex"]
     assert "hiv_of_jo" in said[0]
     assert "hiv_of_jo" not in str(result.to_dict())

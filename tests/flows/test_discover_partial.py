@@ -5,7 +5,7 @@ import yaml
 
 from diffgen import Spec
 from diffgen.errors import SpecError, UsageError
-from flows.run.discovering import discovery_job
+from flows.run.jobs import discovery_job
 from tests.support import MONTHLY, Site, people
 
 

@@ -20,15 +20,18 @@ from prefect import flow
 from diffgen import Spec
 from diffgen.errors import DiffgenError
 from flows import query, release, tasks, tree
+from diffgen.methods import release as release_method
+from expectations import claim
 from flows.run import stages
+from flows.run.jobs import job
 
 MARKER = os.environ["MARKER"]
 LOUD = {"persist_result": True, "log_prints": True}
 FAULTS = [
-    (stages, "make_claim"),
-    (stages, "check_claim"),
+    (job, "request_digest"),
+    (claim, "check_claim"),
     (stages.charges, "charge"),
-    (stages, "draw_release"),
+    (release_method, "draw_release"),
     (stages.output_checks, "check_output"),
     (stages.storing, "store"),
     (stages, "receipt_of"),

@@ -17,7 +17,7 @@ from diffgen.errors import DataError, UsageError
 from diffgen.privacy.meter import Meter
 from expectations import claim, column_names, discovery
 from flows import steward
-from flows.run.discovering import discovery_job
+from flows.run.jobs import discovery_job
 from tests.support import Site
 from warehouse.drafting.brief import Brief
 from warehouse.loading import Codebook

@@ -15,7 +15,7 @@ from prefect.states import Scheduled
 
 from diffgen.errors import BudgetError, DataError, SpecError, UsageError
 from flows import query, release, scheduled, steward, tasks, tree
-from flows.run.session import Sealed
+from flows.run.state import Sealed
 from flows.server.connecting import flush
 from flows.spending import spend
 from tests.support import MONTHLY, ROOT, make_spec, until
@@ -153,7 +153,7 @@ def test_the_tasks_allow_no_draw_without_a_charge_and_none_twice(site):
         with tasks.session(tasks.release_job(SPEC), site.path) as session:
             validated = tasks.validate.submit(tasks.plan(session)).result()
             refused(tasks.draw, validated, "takes a Charged, not a Validated")
-            forged = tasks.Charged(session, (), 1, SPEC.epsilon, validated.reading)
+            forged = tasks.Charged(session, (), 1, SPEC.epsilon, validated.validated)
             refused(tasks.draw, replace(forged, permit=Sealed()), "used already")
             charged = tasks.charge(validated)
             refused(tasks.charge, validated, "used already")

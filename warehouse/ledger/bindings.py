@@ -30,7 +30,7 @@ def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
         if charge["unit_column"] != (spec.unit.person and fold_name(spec.unit.person)):
             unit = f"a person in {charge['unit_column']}" if charge["unit_column"] else "a row"
             remedy = "this spec has another. Change `unit` to match."
-            if claim.kind == "discovery":
+            if claim.unit_is_an_option:
                 remedy = f"this has another. Pass `--unit {charge['unit_column'] or 'row'}`."
             raise SpecError(
                 f"The first charge on {charge['source']} fixed its privacy unit as {unit}, and "

@@ -25,6 +25,14 @@ class Claim:
     key: str | None
     digest: str
     places: Places
+    # Whether a readiness test stops the run when its source is nearly empty.
+    has_floor: bool
+    # Whether the result has rows, whose columns keep their SQL types from version to version.
+    has_synthetic_rows: bool = False
+    # Whether `digest` is published with the version.
+    publishes_digest: bool = True
+    # Whether the unit came from `--unit`, and not from a spec. An error says which to change.
+    unit_is_an_option: bool = False
 
     @property
     def place(self) -> str:

@@ -55,7 +55,7 @@ def request_fields(warehouse: Warehouse, claim: Claim, charge_id: int) -> Row:
     """
     return {
         "request": claim.request,
-        "request_digest": None if claim.kind == "discovery" else claim.digest,
+        "request_digest": claim.digest if claim.publishes_digest else None,
         "request_tag": _tag(_secret(warehouse), charge_id, claim.digest),
     }
 

@@ -40,7 +40,7 @@ class Version:
 
 def published_types(connection: Connection, claim: Claim) -> dict[str, str]:
     """By each column's name. Types that `NAME_periods_rows` could not hold are refused."""
-    if claim.kind != "release":
+    if not claim.has_synthetic_rows:
         return {}
     spec, earlier = claim.spec, _versions(connection, claim.name)
     published = [version for version in earlier if version.entry["status"] == PUBLISHED]

@@ -18,18 +18,18 @@ pytestmark = pytest.mark.slow
 PAUSING = """
 import duckdb, pathlib, signal, sys, time
 from flows.cli.main import main
-from flows.run import stages
+from flows.run.jobs.release import ReleaseJob
 from warehouse.releases import publish
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 owner, name = {
-    "checked": (stages, "check_claim"), "drawn": (stages, "_draw"), "stored": (publish, "fill")
+    "checked": (ReleaseJob, "check"), "drawn": (ReleaseJob, "draw"), "stored": (publish, "fill")
 }[sys.argv.pop(1)]
 real = getattr(owner, name)
 
 def paused(*given, **keys):
     result = real(*given, **keys)
-    if name == "_draw" and pathlib.Path("in a query").exists():
+    if name == "draw" and pathlib.Path("in a query").exists():
         connection = duckdb.connect(config={"threads": 1})
         pathlib.Path("paused").touch()
         while True:

@@ -6,11 +6,11 @@ import pytest
 
 from diffgen.errors import BudgetError, DataError, DiffgenError, SpecError
 from flows import steward
-from flows.cron import check_schedule, last_due
 from flows.run.backlog import find_backlog, work_through
+from flows.run.cron import check_schedule, last_due
 from flows.run.jobs import query_job, release_job
-from flows.run.receipt import take_news
-from flows.run.wording import budget_left
+from flows.run.messages import budget_left
+from flows.run.stored_versions import take_status_changes
 from tests.support import COLUMNS, MONTHLY, STAGES, Site, as_receipt, make_spec
 
 
@@ -95,7 +95,7 @@ def test_a_fault_stops_the_run_and_is_paid_for_twice_at_most(site, monkeypatch):
     spec = monthly()
     owed(site, spec, "2024-02-02")
     with monkeypatch.context() as patch:
-        patch.setattr("flows.run.stages._draw", lambda *_: 1 / 0)
+        patch.setattr("flows.run.jobs.release.ReleaseJob.draw", lambda *_: 1 / 0)
         for _ in range(2):
             assert type(scheduled(site, spec, "2024-04-02").error()) is DiffgenError
     assert len(site.charges()) == 2
@@ -148,7 +148,9 @@ def test_the_budget_left_says_which_period_it_is_for(tmp_path):
 def test_each_change_of_status_is_news_once(site):
     def news():
         with site.opened() as warehouse:
-            return [(r.version, r.status) for r in take_news(warehouse, "people").receipts]
+            return [
+                (r.version, r.status) for r in take_status_changes(warehouse, "people").receipts
+            ]
 
     site.release(STAGES[:-1], key="k")
     site.release(key="k")
@@ -173,5 +175,5 @@ def test_check_refuses_a_cron_line_that_prefect_would_not_run_as_meant(site, lin
 )
 def test_when_the_last_run_fell_due(line, last):
     spec = make_spec(schedule={"cron": line, "timezone": "Europe/Paris"})
-    check_schedule(spec)
+    check_schedule(spec.name, spec.schedule)
     assert last_due(spec.schedule, on("2024-06-01 12:00")) == on(last)

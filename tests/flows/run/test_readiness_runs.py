@@ -14,8 +14,8 @@ from diffgen.errors import BudgetError, DataError, DiffgenError
 from diffgen.methods.readiness import PARTS, ReadinessTest, SizeRequirements
 from diffgen.schema.calendar import Span
 from flows import steward
-from flows.audience import AUDIENCE, Audience
 from flows.run import stages
+from flows.run.callbacks import using_callbacks
 from flows.run.jobs import query_job, release_job
 from flows.run.session import Attempt, open_session
 from tests.support import COLUMNS, MONTHLY, STAGES, Site, people
@@ -89,10 +89,9 @@ def test_one_faulty_row_is_left_out_and_only_the_steward_is_told(site, fault):
     spoil(site, FAULTS[fault])
     said = []
     with open_session(release_job(spec_of(**keys)), site.path, None, "2024-02", Attempt()) as run:
-        token = AUDIENCE.set(Audience(say=said.append))
-        for name in STAGES:
-            run = getattr(stages, name)(run)
-        AUDIENCE.reset(token)
+        with using_callbacks(on_message=said.append):
+            for name in STAGES:
+                run = getattr(stages, name)(run)
     (counted,) = site.public("SELECT sum(_noisy_count) AS n FROM released.people")
     assert (counted["n"], run.epsilon, site.problems()) == (before["n"] - 1, EPSILON, [])
     (finding,) = site.sql("FROM private.findings")

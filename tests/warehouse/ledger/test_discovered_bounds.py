@@ -8,8 +8,7 @@ import yaml
 from diffgen import Spec
 from diffgen.errors import DataError, SpecError
 from flows import steward
-from flows.run.discovering import discovery_job
-from flows.run.jobs import query_job, release_job
+from flows.run.jobs import discovery_job, query_job, release_job
 from tests.support import Site
 
 ROWS = 2000

@@ -11,7 +11,7 @@ from diffgen.schema import limits
 from diffgen.synthesis import release as release_module
 from expectations.output import check_output
 from flows import steward
-from flows.audience import AUDIENCE, Audience
+from flows.run.callbacks import using_callbacks
 from flows.run.jobs import query_job, release_job
 from tests.ruled import COLUMNS, DAYS, breaking, spec_of, table
 from tests.support import Site, make_spec
@@ -125,9 +125,8 @@ def test_rows_are_stored_at_full_size_up_to_the_limit_and_then_it_is_said(ruled,
         advice = ruled.run(release_job(spec_of(epsilon=10_000, **PAPER)))["advice"]
         found = ruled.public("SELECT count(*) AS n, sum(_weight) AS w FROM released.people_rows")
         assert found == [{"n": stored, "w": 3000}]
-        token = AUDIENCE.set(Audience(say=(said := []).append))
-        steward.export("people_rows", "rows.csv")
-        AUDIENCE.reset(token)
+        with using_callbacks(on_message=(said := []).append):
+            steward.export("people_rows", "rows.csv")
         for words in ("".join(advice), "".join(said), steward.report("people").read_text()):
             assert ("500 synthetic rows stand for about 3,000" in words) == (stored == 500)
     assert ruled.problems() == []

@@ -9,8 +9,7 @@ import pytest
 
 from diffgen.errors import DiffgenError, UsageError
 from flows import steward
-from flows.run.discovering import discovery_job
-from flows.run.jobs import query_job, release_job
+from flows.run.jobs import discovery_job, query_job, release_job
 from tests.support import MONTHLY, STAGES, Site, exit_code, make_spec, people
 from warehouse.ledger import chain
 from warehouse.ledger.requests import request_digest

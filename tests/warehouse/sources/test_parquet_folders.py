@@ -5,7 +5,6 @@ from fractions import Fraction
 import pytest
 
 from diffgen.errors import SpecError, UsageError
-from flows.run.claims import make_claim
 from flows.run.jobs import query_job, release_job
 from tests.folders import FOLDERS, check_folder
 from tests.support import make_spec
@@ -43,7 +42,7 @@ def test_a_query_of_another_place_is_another_question(site, places):
 def test_a_bucket_is_one_place_under_every_scheme(site, other):
     def claim(source, place):
         spec = make_spec(name=source, source=source, read={"parquet": place, "spark": "local"})
-        return make_claim(warehouse, release_job(spec), None, None, None)
+        return release_job(spec).claim(warehouse, None, None, None)
 
     with site.opened() as warehouse:
         charges.set_cap(warehouse, "first", Fraction(1))

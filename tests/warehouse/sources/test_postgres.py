@@ -17,8 +17,7 @@ from diffgen import Spec
 from diffgen.errors import DataError, DiffgenError, SpecError, UsageError
 from diffgen.schema.calendar import Span
 from flows import steward
-from flows.run.discovering import discovery_job
-from flows.run.jobs import release_job
+from flows.run.jobs import discovery_job, release_job
 from tests import postgres
 from tests.awkward import CASES, leaf_names
 from tests.postgres import PASSWORD
@@ -159,7 +158,7 @@ def test_init_discover_and_release(site):
     job = discovery_job("care.Visits", 2000, "1e-12", unit="PatientId", postgres="CLINIC")
     found = site.run(job)["spec"]
     assert "CLINIC" not in found
-    for text in (draft, found + yaml.safe_dump(job.asked.local)):
+    for text in (draft, found + yaml.safe_dump(job.partial.local)):
         keys = yaml.load(text, yaml.BaseLoader)
         assert keys["columns"]["Ward"]["values"] == ["Oncology", "Maternity", "Unused"]
         assert keys["columns"]["cost"]["sql_type"] == "DECIMAL(8,2)"

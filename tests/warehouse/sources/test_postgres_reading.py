@@ -7,9 +7,7 @@ import pytest
 
 from diffgen.errors import DataError, DiffgenError, UsageError
 from flows import steward
-from flows.run.claims import make_claim
-from flows.run.discovering import discovery_job
-from flows.run.jobs import release_job
+from flows.run.jobs import discovery_job, release_job
 from tests import postgres
 from tests.postgres import PASSWORD
 from tests.support import Site, make_spec

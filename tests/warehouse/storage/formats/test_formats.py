@@ -20,8 +20,7 @@ from diffgen.schema.group_names import labels
 from diffgen.synthesis.links import links_frame
 from flows import steward
 from flows.report.page import render
-from flows.run.discovering import discovery_job
-from flows.run.jobs import query_job, release_job, tree_job
+from flows.run.jobs import discovery_job, query_job, release_job, tree_job
 from tests import ruled
 from tests.support import COLUMNS, FORMATS, MONTHLY, Site, make_spec, people
 from warehouse.ledger.audit import audit_public

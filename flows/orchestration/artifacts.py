@@ -1,30 +1,40 @@
-"""A run's artifacts in Prefect. One that the server does not take is only a warning."""
+"""Save a run's artifacts in Prefect. One that the server does not take is only a warning."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import Any
+from uuid import UUID
 
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate
+from prefect.client.schemas.filters import ArtifactFilter
+from prefect.client.schemas.sorting import ArtifactSort
 from prefect.runtime import flow_run, task_run
 
 from diffgen.errors import DiffgenError
-from flows.reaching import impatient_client
+from flows.orchestration.prefect_client import best_effort_client
+from flows.run.messages import budget_left, outcome_of
 from flows.run.receipt import Receipt
 from flows.run.results import Charged
-from flows.run.wording import budget_left, outcome_of
+from warehouse.storage.status import HELD
 
 Rows = Sequence[Mapping[str, Any]]
 # The last word of its key, its title, and its Markdown or its JSON.
 Artifact = tuple[str, str, str | dict[str, Any]]
+# The budget's artifact lists the latest charges. More would make a long series' runs heavier.
 CHARGES_SHOWN = 50
+# Receipts are read back in pages. A server refuses more than 200 at a time, by default.
+PAGE_SIZE = 100
 
 
-def of_charge(charged: Charged) -> None:
-    _save(charged.session.job.name, [_budget(charged.budget, charged.charges)])
+def save_charge(charged: Charged) -> None:
+    _save(charged.session.job.name, [_budget_artifact(charged.budget, charged.charges)])
 
 
-def of_result(receipt: Receipt) -> None:
-    """A run that was charged has its budget's artifact already."""
+def save_result(receipt: Receipt) -> None:
+    """Save the receipt and its tables. A run that was charged has saved its budget already."""
     cut = [
         {"column": column, "values": " · ".join(value or "NULL" for value in values)}
         for column, values in (receipt.cut or {}).items()
@@ -36,7 +46,7 @@ def of_result(receipt: Receipt) -> None:
         "tables": ", ".join(receipt.tables) or "none are published",
         "public file": receipt.public_file,
     }
-    summary = _table([{"": key, "this version": value} for key, value in facts.items()])
+    summary = _markdown_table([{"": key, "this version": value} for key, value in facts.items()])
     tables = (
         ("checks", "Checks passed", receipt.checks),
         ("cut", "The cut", cut),
@@ -45,25 +55,50 @@ def of_result(receipt: Receipt) -> None:
     _save(
         receipt.name,
         [
-            *((key, title, _table(rows)) for key, title, rows in tables if rows),
-            *([] if receipt.charged else [_budget(receipt.budget, receipt.charges)]),
+            *((key, title, _markdown_table(rows)) for key, title, rows in tables if rows),
+            *([] if receipt.charged else [_budget_artifact(receipt.budget, receipt.charges)]),
             ("receipt", "Receipt", receipt.to_dict()),
-            ("summary", "What this run did", f"{_text(outcome_of(receipt))}\n\n{summary}"),
+            ("summary", "What this run did", f"{_escaped(outcome_of(receipt))}\n\n{summary}"),
         ],
     )
 
 
-def of_failed_checks(name: str, error: DiffgenError) -> None:
-    parts = [_text(error), *([_table(error.checks)] if error.checks else [])]
+def save_failed_checks(name: str, error: DiffgenError) -> None:
+    parts = [_escaped(error), *([_markdown_table(error.checks)] if error.checks else [])]
     _save(name, [("checks", "Checks failed", "\n\n".join(parts))])
 
 
+def held_versions(client: SyncPrefectClient, name: str, runs: list[UUID]) -> dict[UUID, set[int]]:
+    """The versions of a name that each of these flow runs left held, by the receipts it saved."""
+    if not runs:
+        return {}
+    receipts = ArtifactFilter.model_validate(
+        {"flow_run_id": {"any_": runs}, "key": {"any_": [_key(name, "receipt")]}}
+    )
+    held = defaultdict(set)
+    for offset in count(0, PAGE_SIZE):
+        page = client.read_artifacts(
+            artifact_filter=receipts, sort=ArtifactSort.ID_DESC, limit=PAGE_SIZE, offset=offset
+        )
+        for artifact in page:
+            receipt = artifact.data
+            if artifact.flow_run_id and isinstance(receipt, dict) and receipt["status"] == HELD:
+                held[artifact.flow_run_id].add(receipt["version"])
+        if len(page) < PAGE_SIZE:
+            break
+    return held
+
+
+def _key(name: str, last_word: str) -> str:
+    return f"{name.lower().replace('_', '-')}-{last_word}"
+
+
 def _save(name: str, artifacts: Sequence[Artifact]) -> None:
-    with impatient_client() as client:
+    with best_effort_client() as client:
         for key, title, data in artifacts:
             client.create_artifact(
                 ArtifactCreate(
-                    key=f"{name.lower().replace('_', '-')}-{key}",
+                    key=_key(name, key),
                     description=title,
                     type="markdown" if isinstance(data, str) else "result",
                     data=data,
@@ -73,7 +108,7 @@ def _save(name: str, artifacts: Sequence[Artifact]) -> None:
             )
 
 
-def _budget(budget: Mapping[str, Any], charges: Rows) -> Artifact:
+def _budget_artifact(budget: Mapping[str, Any], charges: Rows) -> Artifact:
     amounts, has_delta = ("cap", "spent", "left"), budget["delta_cap"] or budget["delta_spent"]
     left = {"source": budget["source"]} | {k: budget[f"{k}_exact"] for k in amounts}
     keys = {"charge": "charge_id", "date": "charged_on", "for": "purpose", "ε": "epsilon_exact"}
@@ -84,7 +119,7 @@ def _budget(budget: Mapping[str, Any], charges: Rows) -> Artifact:
         left["on its dearest period"] = budget["worst_period"]
     keys["status"] = "status"
     listed = [{word: c[key] for word, key in keys.items()} for c in charges[::-1][:CHARGES_SHOWN]]
-    parts = [_text(budget_left(budget)), _table([left]), _table(listed)]
+    parts = [_escaped(budget_left(budget)), _markdown_table([left]), _markdown_table(listed)]
     if len(charges) > len(listed):
         parts.append(f"`diffgen audit` lists all {len(charges):,} charges.")
     return "budget", "Budget and charges", "\n\n".join(parts)
@@ -102,12 +137,12 @@ def _step_rows(steps: Rows) -> Rows:
     return rows
 
 
-def _text(value: object) -> str:
-    """Every mark is escaped, so that a category stays text in the UI."""
+def _escaped(value: object) -> str:
+    """Text with all that Markdown or HTML could act on escaped, so that a category stays text."""
     marks = r"[^\w .,:;?%+=/'()·−-]|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(marks, lambda mark: f"&#{ord(mark[0])};", str(value))
 
 
-def _table(rows: Rows) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(map(_text, row.values()) for row in rows)]
+def _markdown_table(rows: Rows) -> str:
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(map(_escaped, row.values()) for row in rows)]
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)

@@ -1,9 +1,10 @@
-"""What a run came to, in the words that the terminal and Prefect share."""
+"""The sentences about a run's result that the terminal and Prefect share."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from diffgen.spec.epsilon_delta import in_words
+from flows.run.jobs import job_class
 from flows.run.receipt import Receipt
 from warehouse.storage.status import HELD, PUBLISHED
 
@@ -25,17 +26,15 @@ def outcome_of(receipt: Receipt) -> str:
     return f"{title(receipt)} was {receipt.status}, and stays unpublished. No ε was spent."
 
 
-def next_step(receipt: Receipt) -> str:
-    """For a version that is held."""
+def how_to_decide(receipt: Receipt) -> str:
+    """What an officer does next about a version that is held."""
+    read = job_class(receipt.kind).how_to_review(receipt.name, receipt.version)
     which = f"{receipt.name} --version {receipt.version}"
-    read = f"Read `diffgen report {which}`"
-    if receipt.kind != "release":
-        read = f"Read released.{receipt.name}_v{receipt.version} in the warehouse"
     return f"{read}, then run `diffgen approve {which} --by WHO`, or `diffgen reject`."
 
 
 def budget_left(budget: Mapping[str, Any]) -> str:
-    """`budget` is a receipt's."""
+    """What a receipt's `budget` has left, and for which periods."""
 
     def left(key: str) -> str:
         delta = f" (δ={budget[f'delta_{key}']})" if budget["delta_cap"] else ""

@@ -20,7 +20,7 @@ _called: defaultdict[UUID, defaultdict[int, list[UUID]]] = defaultdict(lambda: d
 
 
 def this_attempt(*, once: bool = False) -> Attempt:
-    """A subflow is due when the outermost flow was, and with `once` a run is when it was itself."""
+    """The current flow run. It is due when its outermost flow was, or with `once` when it was."""
     context = FlowRunContext.get()
     if context is None or context.flow_run is None:
         return Attempt(once=once)

@@ -1,0 +1,51 @@
+"""Call a Prefect server that may have gone. Prefect's own client would keep trying for minutes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from httpx import ConnectError, HTTPError
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.logging import get_logger, get_run_logger
+from prefect.runtime import flow_run
+from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+
+# For a part of a run's record. More patience would lose fewer artifacts to a busy server, and hold
+# a run up for longer when the server has gone.
+RECORD_RETRIES, RECORD_TIMEOUT_SECONDS = 1, 5
+# A shorter wait would notice a frozen server sooner, and take more busy ones for frozen.
+HEALTH_CHECK_TIMEOUT_SECONDS = 2
+
+
+@contextmanager
+def best_effort_client() -> Iterator[SyncPrefectClient]:
+    """A client for what only adds to a run's record. A failure in its block is just a warning."""
+    try:
+        with _client(RECORD_RETRIES, RECORD_TIMEOUT_SECONDS) as client:
+            yield client
+    except (HTTPError, RuntimeError) as error:
+        log = get_run_logger() if flow_run.id else get_logger("diffgen")
+        log.warning("Prefect did not take a part of this run's record (%s).", type(error).__name__)
+
+
+def server_is_healthy() -> bool:
+    return _health_check_error() is None
+
+
+def server_accepts_connections() -> bool:
+    """True also of a server that is too slow to be healthy."""
+    return not isinstance(_health_check_error(), ConnectError)
+
+
+def _health_check_error() -> Exception | None:
+    with _client(retries=0, seconds=HEALTH_CHECK_TIMEOUT_SECONDS) as client:
+        return client.api_healthcheck()
+
+
+@contextmanager
+def _client(retries: int, seconds: float) -> Iterator[SyncPrefectClient]:
+    with (
+        temporary_settings({PREFECT_CLIENT_MAX_RETRIES: retries}),
+        get_client(sync_client=True, httpx_settings={"timeout": seconds}) as client,
+    ):
+        yield client
