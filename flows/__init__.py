@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Receipt", "discover", "query", "release", "tree"]
 
-OFFLINE = {
+TELEMETRY_OFF = {
     "DO_NOT_TRACK": "1",
     "GX_ANALYTICS_ENABLED": "false",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -27,7 +27,7 @@ OFFLINE = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
 }
 
-for _name, _value in OFFLINE.items():
+for _name, _value in TELEMETRY_OFF.items():
     os.environ.setdefault(_name, _value)
 
 
@@ -35,5 +35,5 @@ def __getattr__(name: str) -> object:
     """Prefect is imported on first use, so that a command which needs none starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'flows' has no attribute {name!r}")
-    home = "flows.run.receipt" if name == "Receipt" else "flows.spending"
-    return getattr(import_module(home), name)
+    module = "flows.run.receipt" if name == "Receipt" else "flows.spending"
+    return getattr(import_module(module), name)

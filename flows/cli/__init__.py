@@ -1,1 +1,1 @@
-"""Private: the `diffgen` command. Commands import what they need late, so that help is quick."""
+"""The `diffgen` command. Each subcommand imports what it needs late, so that help is quick."""

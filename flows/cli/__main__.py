@@ -1,3 +1,5 @@
+"""Run the `diffgen` command as `python -m flows.cli`."""
+
 from flows.cli.main import main
 
 main()

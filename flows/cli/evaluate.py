@@ -33,7 +33,7 @@ def evaluate(name: str, holdout: str | None, version: int | None, as_json: bool)
     if result["group_averages"]:
         _show_group_averages(result["group_averages"])
     if result["release"]:
-        _show_skill(result)
+        _show_prediction(result)
     if result["notes"]:
         click.echo("\n" + "\n".join(result["notes"]))
 
@@ -48,7 +48,11 @@ def _show_columns(result: dict[str, Any]) -> None:
     if averages:
         header += ["real average", "released", "off by"]
     rows = [
-        [name, f"{error:.1%}", *(_beside(averages[name]) if name in averages else ["", "", ""])]
+        [
+            name,
+            f"{error:.1%}",
+            *(_real_and_released(averages[name]) if name in averages else ["", "", ""]),
+        ]
         for name, error in errors.items()
     ]
     terminal.print_table(header, [row[: len(header)] for row in rows])
@@ -76,13 +80,18 @@ def _show_group_averages(groups: dict[str, Any]) -> None:
         f"10%. The mean error is {groups['error']:.3f} standard deviations (sd).\n"
     )
     rows = [
-        [f"avg({group['number']})", group["group"], *_beside(group), f"{group['error']:.2f} sd"]
+        [
+            f"avg({group['number']})",
+            group["group"],
+            *_real_and_released(group),
+            f"{group['error']:.2f} sd",
+        ]
         for group in groups["worst"]
     ]
     terminal.print_table(["worst averages", "where", "real", "released", "off by", "error"], rows)
 
 
-def _show_skill(result: dict[str, Any]) -> None:
+def _show_prediction(result: dict[str, Any]) -> None:
     click.echo(f"\nPredicting {result['label']} on real rows.\n")
     classes = "auc" in result["release"]
     names = {
@@ -90,9 +99,11 @@ def _show_skill(result: dict[str, Any]) -> None:
         "release": f"{result['name']} v{result['version']}",
         "ceiling": "the real rows",
     }
-    rows = [[words, *terminal.figures(result[key]).values()] for key, words in names.items()]
+    rows = [
+        [words, *terminal.prediction_scores(result[key]).values()] for key, words in names.items()
+    ]
     trained = f"{'classifier' if classes else 'regression'} trained on"
-    terminal.print_table([trained, *terminal.figures(result["release"])], rows)
+    terminal.print_table([trained, *terminal.prediction_scores(result["release"])], rows)
     if not result["held_out"]:
         click.echo(
             "\nThese test rows are a quarter of the source, so the release has seen them. For rows "
@@ -108,7 +119,7 @@ def _share(share: float) -> str:
     return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
-def _beside(average: dict[str, Any]) -> list[str]:
+def _real_and_released(average: dict[str, Any]) -> list[str]:
     off_by = "" if average["off_by"] is None else f"{average['off_by']:+,.1%}"
     return [_number(average["real"]), _number(average["released"]), off_by]
 

@@ -111,38 +111,38 @@ def load(
     mode: Mode = "replace" if replace else "append" if append else "create"
     names = next(csv.reader([" ".join((columns or "").split())], skipinitialspace=True))
     settings["columns"] = tuple(name.strip() for name in names)
-    reading = steward.load(file, table, mode, warehouse=terminal.warehouse(), **settings)
+    loaded = steward.load(file, table, mode, warehouse=terminal.warehouse(), **settings)
     if as_json:
-        print_json({"table": table, "mode": mode, **asdict(reading)})
+        print_json({"table": table, "mode": mode, **asdict(loaded)})
     else:
-        _describe(reading, table, append)
+        _describe(loaded, table, append)
 
 
-def _describe(reading: "Reading", table: str, appended: bool) -> None:
-    rows = f"{reading.rows:,} row{'' if reading.rows == 1 else 's'}"
+def _describe(loaded: "Reading", table: str, appended: bool) -> None:
+    rows = f"{loaded.rows:,} row{'' if loaded.rows == 1 else 's'}"
     click.echo(f"Added {rows} to {table}." if appended else f"Loaded {rows} into {table}.")
     facts = {
-        "member": reading.member,
-        "sheet": reading.sheet,
-        "encoding": reading.encoding,
-        "separator": reading.separator,
-        "header on line": reading.header_line,
+        "member": loaded.member,
+        "sheet": loaded.sheet,
+        "encoding": loaded.encoding,
+        "separator": loaded.separator,
+        "header on line": loaded.header_line,
     }
     said = "".join(f", {name} {value}" for name, value in facts.items() if value)
-    click.echo(f"Read as {FORMATS[reading.format]}{said}.")
-    if reading.accented:
+    click.echo(f"Read as {FORMATS[loaded.format]}{said}.")
+    if loaded.accented:
         click.echo(
-            f"The encoding is a guess, which reads {', '.join(reading.accented)}. If those are "
+            f"The encoding is a guess, which reads {', '.join(loaded.accented)}. If those are "
             "misspelled, load the file again with its --encoding, such as cp1250."
         )
-    if reading.header_may_be_a_row:
+    if loaded.header_may_be_a_row:
         click.echo(
-            f"Nothing tells line {reading.header_line} from a row. Before a discovery, load the "
-            f"file with --skip {(reading.header_line or 1) - 1} if it is the header, or else with "
+            f"Nothing tells line {loaded.header_line} from a row. Before a discovery, load the "
+            f"file with --skip {(loaded.header_line or 1) - 1} if it is the header, or else with "
             "--columns a,b,c."
         )
-    click.echo("\n".join([*reading.notes, ""]))
-    rows_of_table = [(column.name, column.type, _remark(column)) for column in reading.columns]
+    click.echo("\n".join([*loaded.notes, ""]))
+    rows_of_table = [(column.name, column.type, _remark(column)) for column in loaded.columns]
     print_table(("column", "type", "remark"), rows_of_table)
 
 

@@ -10,7 +10,7 @@ from diffgen.errors import DiffgenError
 from flows.cli import (
     budget,
     check,
-    deciding,
+    decisions,
     demo,
     discover,
     evaluate,
@@ -27,22 +27,28 @@ from flows.cli import (
 from flows.cli.terminal import say, say_error, warehouse_option, working
 from flows.run.callbacks import using_callbacks
 
+# Python collects garbage after this many new objects, in place of 700. Searching the libraries'
+# objects as they load costs seconds, and the price is that cycles are freed later.
+OBJECTS_PER_COLLECTION = 100_000
+
 COMMANDS = (
     *(demo.demo, load.load, budget.budget, discover.discover, init.init, check.check, plan.plan),
     spending.release,
     *(serve.serve, published.export, published.report, evaluate.evaluate, spending.query),
-    *(spending.tree, risk.risk, deciding.approve, deciding.reject, deciding.withdraw),
+    *(spending.tree, risk.risk, decisions.approve, decisions.reject, decisions.withdraw),
     *(history.audit, history.publish, history.recover, schema.schema),
 )
 
 
-class InOrder(click.Group):
+class UnsortedGroup(click.Group):
+    """A group whose help lists its commands in the order of a steward's work."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
 
 @click.group(
-    cls=InOrder,
+    cls=UnsortedGroup,
     commands=COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -57,8 +63,8 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Searching the libraries' objects for garbage, as they load and at exit, costs seconds.
-    gc.set_threshold(100_000)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    # This spares the same search at exit.
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

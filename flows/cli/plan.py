@@ -56,9 +56,9 @@ def _show_plan(plan: dict[str, Any]) -> None:
     if plan["left_out"] is not None:
         click.echo(f"Left out, and never read: {', '.join(plan['left_out']) or 'no column'}.")
     if budget := plan["budget"]:
-        click.echo(f"Budget: {_room(budget, '', period)}.")
+        click.echo(f"Budget: {_left_before_and_after(budget, '', period)}.")
         if plan["delta"]:
-            click.echo(f"Its δ: {_room(budget, 'delta_', period)}.")
+            click.echo(f"Its δ: {_left_before_and_after(budget, 'delta_', period)}.")
         click.echo(f"Runs that fit: {budget['runs_that_fit']}, this one included{period}.")
     for note in plan["notes"]:
         click.echo(note)
@@ -84,7 +84,7 @@ def _show_steps(steps: list[dict[str, Any]]) -> None:
         )
 
 
-def _room(budget: dict[str, Any], prefix: str, period: str) -> str:
+def _left_before_and_after(budget: dict[str, Any], prefix: str, period: str) -> str:
     cap, now, after = (budget[prefix + key] for key in ("cap_exact", "left_now", "left_after"))
     outcome = "too little" if after is None else f"{after} after this run"
     return f"cap {cap}, left {now}{period}, {outcome}"

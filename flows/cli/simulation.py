@@ -6,7 +6,8 @@ import click
 
 from flows.cli import terminal
 
-BAR = 30
+# In characters. With the other columns, a full bar fits a terminal of 100.
+BAR_WIDTH = 30
 # A model that gains less than this from the real rows sets no scale for a bar.
 LEAST_GAIN = 0.01
 
@@ -27,14 +28,16 @@ def show_simulation(simulation: dict[str, Any]) -> None:
     )
 
     def row(name: str, point: dict[str, Any]) -> list[str]:
-        reach = 0 if point[key] is None else (point[key] - start) / max(end - start, LEAST_GAIN)
-        bar = "█" * round(BAR * min(max(reach, 0), 1))
-        return [name, *terminal.figures(point).values(), *_errors(point).values(), bar]
+        share = 0 if point[key] is None else (point[key] - start) / max(end - start, LEAST_GAIN)
+        bar = "█" * round(BAR_WIDTH * min(max(share, 0), 1))
+        return [name, *terminal.prediction_scores(point).values(), *_errors(point).values(), bar]
 
     rows = [row(f"{point['epsilon']:g}", point) for point in points]
     if ceiling:
         rows = [row("guessing", floor), *rows, row("real rows", ceiling)]
-    terminal.print_table(["ε", *terminal.figures(points[0]), *_errors(points[0]), ""], rows)
+    terminal.print_table(
+        ["ε", *terminal.prediction_scores(points[0]), *_errors(points[0]), ""], rows
+    )
     for note in simulation["notes"]:
         click.echo(note)
 

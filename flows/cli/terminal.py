@@ -1,4 +1,4 @@
-"""What every command shares: options, progress, and printing for people or programs."""
+"""The options and the printing that all commands share."""
 
 import json
 import os
@@ -68,7 +68,7 @@ def say(message: str) -> None:
 
 
 def say_error(error: DiffgenError) -> int:
-    """Returns its exit code."""
+    """Print an error with its private details, and return its exit code."""
     say("\n".join(filter(None, [f"Error: {error}", error.details])))
     return error.exit_code
 
@@ -102,7 +102,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
         click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def figures(point: dict[str, Any]) -> dict[str, str]:
+def prediction_scores(point: dict[str, Any]) -> dict[str, str]:
     """A classifier's accuracy and AUC, or a regression's R², each under its heading."""
     forms = {"accuracy": ("accuracy", ".1%"), "auc": ("AUC", ".3f"), "r2": ("R²", "z.3f")}
     return {

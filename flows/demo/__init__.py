@@ -12,6 +12,7 @@ WARDS = ["Cardiology", "Respiratory", "Oncology", "Orthopaedics", "General surge
 
 
 def made_up_visits(rows: int = ROWS) -> pd.DataFrame:
+    """The same rows each time. The numbers below only make the columns plausibly related."""
     rng = np.random.default_rng(2011)
     age = np.clip(rng.normal(58, 19, rows), 18, 99).astype(int)
     sex = rng.choice(["female", "male"], rows, p=[0.53, 0.47])
@@ -44,7 +45,7 @@ def made_up_visits(rows: int = ROWS) -> pd.DataFrame:
 
 
 def write_files(folder: Path) -> tuple[Path, Path]:
-    """The table as a CSV, and its spec."""
+    """Write the table as a CSV, and its spec, and return the two paths."""
     table, spec = folder / "visits.csv", folder / "visits.yaml"
     made_up_visits().to_csv(table, index=False)
     spec.write_text((files(__name__) / "visits.yaml").read_text("utf-8"), "utf-8")

@@ -1,1 +1,1 @@
-"""The HTML report for analysts, made from the public file alone."""
+"""Make the HTML report for analysts, from the public file alone."""

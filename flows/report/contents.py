@@ -1,4 +1,4 @@
-"""What a release holds and what it leaves out, in words, from its spec and its noisy tables."""
+"""Describe what a release holds and what it leaves out, from its spec and its noisy tables."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,12 +7,14 @@ import pandas as pd
 
 from diffgen.measurements.records import Measurement, Total
 from diffgen.schema.columns import Column
+from diffgen.schema.domain import Domain
 from diffgen.spec import Spec
 from diffgen.synthesis.totals import extreme_values, total_frame
 
+# A category's values, and a total's groups, that the page lists. More would make it longer to read.
 VALUES_SHOWN = 8
 GROUPS_SHOWN = 30
-_FATES = {
+_STRAY_VALUE_NOTES = {
     "drop": "Rows with a value outside the listed ones in {}.",
     "clamp": "Values past the bounds of {}. They count as the bound, which can shift a sum.",
     "missing": "Values outside the listed ones in {}. They count as missing.",
@@ -47,7 +49,7 @@ def left_out(spec: Spec, period: str | None, *, was_tested: bool) -> Iterator[st
             "Any row with a value outside the listed ones, a broken rule, or no person or date. "
             "A noisy test stops a release that has many."
         )
-    for otherwise, words in _FATES.items():
+    for otherwise, words in _STRAY_VALUE_NOTES.items():
         if names := [column.name for column in spec.columns if column.otherwise == otherwise]:
             yield words.format(", ".join(names))
     for rule in spec.domain.rules:
@@ -57,10 +59,10 @@ def left_out(spec: Spec, period: str | None, *, was_tested: bool) -> Iterator[st
         yield f"Any time of day in {', '.join(dates)}."
 
 
-def sum_tables(spec: Spec, tables: Sequence[Measurement]) -> list[dict[str, Any]]:
+def sum_tables(domain: Domain, tables: Sequence[Measurement]) -> list[dict[str, Any]]:
     found = []
     for total in (table for table in tables if isinstance(table, Total)):
-        frame, width = total_frame(spec.domain, total), len(total.by)
+        frame, width = total_frame(domain, total), len(total.by)
         rows = [
             {
                 "group": ", ".join("missing" if pd.isna(v) else v for v in row.iloc[:width])
@@ -72,10 +74,8 @@ def sum_tables(spec: Spec, tables: Sequence[Measurement]) -> list[dict[str, Any]
             }
             for _, row in frame.head(GROUPS_SHOWN).iterrows()
         ]
-        extreme, more = extreme_values(spec.domain, total), len(frame) - len(rows)
-        found.append(
-            {"title": total.title(spec.domain), "rows": rows, "extreme": extreme, "more": more}
-        )
+        extreme, more = extreme_values(domain, total), len(frame) - len(rows)
+        found.append({"title": total.title(domain), "rows": rows, "extreme": extreme, "more": more})
     return found
 
 

@@ -1,9 +1,8 @@
-"""The report's SQL to copy, over columns whose link the rows keep."""
+"""Write the report's example queries, over pairs of columns that the rows are known to keep."""
 
 from collections.abc import Sequence
 
 from diffgen.schema.columns import Column
-from diffgen.spec import Spec
 from diffgen.spec.names import LINKS_SUFFIX, total_suffix
 from diffgen.synthesis.links import Link
 from warehouse.releases.versions import StoredRelease
@@ -13,7 +12,9 @@ from warehouse.storage import sql
 def example_queries(stored: StoredRelease, links: Sequence[Link]) -> dict[str, str]:
     spec, rows = stored.spec, stored.table("_rows")
     ends = [spec.columns[stored.cut[i].column] for i in (0, -1)]
-    pairs = [(a, b) for a, b in _kept_pairs(spec, links) if a.kind == "category"]
+    pairs = [
+        (a, b) for a, b in _kept_pairs(spec.columns, spec.label, links) if a.kind == "category"
+    ]
     crossed = _names(next((pair for pair in pairs if pair[1].kind == "category"), ends[-1:]))
     by, name = _names(ends), sql.text(f"{stored.row['name']}_v{stored.row['version']}")
     queries = {
@@ -53,11 +54,13 @@ def example_queries(stored: StoredRelease, links: Sequence[Link]) -> dict[str, s
     return queries
 
 
-def _kept_pairs(spec: Spec, links: Sequence[Link]) -> list[tuple[Column, Column]]:
-    """Both ways round. Those that end in the label come first, then those with fewer cells."""
+def _kept_pairs(
+    columns: Sequence[Column], label: str | None, links: Sequence[Link]
+) -> list[tuple[Column, Column]]:
+    """Each kept pair, both ways round. Those that end in the label come first, then the smaller."""
     pairs = [link.pair[::way] for link in links if link.verdict == "kept" for way in (1, -1)]
-    found = [(spec.columns[a], spec.columns[b]) for a, b in pairs]
-    return sorted(found, key=lambda pair: (pair[1].name != spec.label, pair[0].size * pair[1].size))
+    found = [(columns[a], columns[b]) for a, b in pairs]
+    return sorted(found, key=lambda pair: (pair[1].name != label, pair[0].size * pair[1].size))
 
 
 def _names(columns: Sequence[Column]) -> str:

@@ -1,4 +1,4 @@
-"""The numbers behind the report's pictures."""
+"""Work out the numbers behind the report's charts, taxonomy trees and lists of steps."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -17,17 +17,23 @@ from diffgen.schema.group_names import labels
 from diffgen.schema.taxonomy import Node
 from warehouse.ledger.budgets import Budget, spend
 
-BARS = 14
+# More bars would show a finer shape, each with more noise, and would not fit a phone.
+MAX_BARS = 14
+# Longer lists are cut or summed up past these lengths. More would say more, and bury the rest.
 NAMES_SHOWN = 12
 CHARGES_SHOWN = 24
 STEPS_SHOWN = 15
-# A bar is worth drawing when its count is this many standard deviations of its noise.
-CLEAR = 5
+# A bar is worth drawing when its count is this many standard deviations of its noise. A lower
+# value would prefer finer tables, whose bars are less sure.
+CLEAR_DEVIATIONS = 5
 
 
 @dataclass(frozen=True)
 class Bar:
-    """`length`, `low` and `high` are percentages of the chart's width."""
+    """One bar of a column's chart: a noisy count, with its 95% margin.
+
+    `length`, and the margin's ends `low` and `high`, are percentages of the chart's width.
+    """
 
     label: str
     count: int
@@ -40,23 +46,25 @@ class Bar:
 def distribution(domain: Domain, tables: Sequence[Measurement], position: int) -> list[Bar]:
     """Sums of noisy counts from the table that gives the most clear bars, then the most exact."""
     column = domain.columns[position]
-    holders = [(t, i) for t in tables for i, axis in enumerate(t.axes) if axis.column == position]
-    if not holders:
+    candidates = [
+        (t, i) for t in tables for i, axis in enumerate(t.axes) if axis.column == position
+    ]
+    if not candidates:
         return []
 
-    def merit(holder: tuple[Measurement, int]) -> tuple[float, float]:
-        table, size = holder[0], holder[0].axes[holder[1]].size
+    def quality(candidate: tuple[Measurement, int]) -> tuple[float, float]:
+        table, size = candidate[0], candidate[0].axes[candidate[1]].size
         variance = table.noise.sd**2 * table.counts.size
         # Each of k even bars has 1/k of the rows and of the variance, so this many are clear.
-        clear = (max(float(table.counts.sum()), 0) / CLEAR) ** 2 / max(variance, 1)
-        return min(size, BARS, clear), -variance
+        clear = (max(float(table.counts.sum()), 0) / CLEAR_DEVIATIONS) ** 2 / max(variance, 1)
+        return min(size, MAX_BARS, clear), -variance
 
-    table, place = max(holders, key=merit)
+    table, place = max(candidates, key=quality)
     axis = table.axes[place]
     counts = np.moveaxis(table.counts, place, 0).reshape(axis.size, -1)
     keys = _fewer_bars(column, axis, counts.sum(axis=1))
-    live = domain.rulebook.possible((axis,))
-    shown = Axis.of(position, np.where(live, keys, -2)[axis.lookup].tolist())
+    possible = domain.rulebook.possible((axis,))
+    shown = Axis.of(position, np.where(possible, keys, -2)[axis.lookup].tolist())
     bar_of_group = shown.lookup[np.unique(axis.lookup, return_index=True)[1]]
     sums = np.bincount(bar_of_group, counts.sum(axis=1)).astype(int).tolist()
     margins = [table.noise.margin(int(n) * counts.shape[1]) for n in np.bincount(bar_of_group)]
@@ -76,16 +84,16 @@ def _fewer_bars(column: Column, axis: Axis, counts: Any) -> Any:
     """Join the smallest neighbouring ranges of a number, or the rarest categories."""
     keys = np.arange(axis.size)
     if column.scale is None:
-        if axis.size > BARS:
-            keys[np.argsort(-counts)[BARS - 1 :]] = -1
+        if axis.size > MAX_BARS:
+            keys[np.argsort(-counts)[MAX_BARS - 1 :]] = -1
         return keys
     ranges = axis.groups[len(column.values) - 1] + 1
     if column.kind == "date" or column.taxonomy:
-        keys[:ranges] //= -(-ranges // BARS)
+        keys[:ranges] //= -(-ranges // MAX_BARS)
         return keys
     widths = np.bincount(axis.lookup, leaf_widths(column))[:ranges]
     weights = np.maximum(counts[:ranges], 0) / max(1, counts.sum()) + widths / widths.sum()
-    while len(starts := np.unique(keys[:ranges])) > BARS:
+    while len(starts := np.unique(keys[:ranges])) > MAX_BARS:
         sizes = np.add.reduceat(weights, starts)
         smallest = (sizes[1:] + sizes[:-1]).argmin()
         keys[keys == starts[smallest + 1]] = starts[smallest]
@@ -165,11 +173,11 @@ def step_kinds(
 
 
 def budget_history(
-    budget: Budget, charge_id: int, fates: Mapping[int, str]
+    budget: Budget, charge_id: int, statuses: Mapping[int, str]
 ) -> list[dict[str, Any]]:
     """The latest charges, each with what had been spent once it was made.
 
-    `fates` has the status of each, as the audit gives it.
+    `statuses` has the status of each, as the audit gives it.
     """
     top = max(budget.cap, budget.spent)
     first = max(0, len(budget.charges) - CHARGES_SHOWN)
@@ -179,7 +187,7 @@ def budget_history(
             "spent": float(spent := spend(budget.charges[: i + 1])),
             "length": round(float(100 * spent / top), 1),
             "is_this": charge["charge_id"] == charge_id,
-            "status": fates[charge["charge_id"]],
+            "status": statuses[charge["charge_id"]],
         }
         for i, charge in enumerate(budget.charges[first:], first)
     ]

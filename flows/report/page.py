@@ -1,4 +1,4 @@
-"""Fill the report's template."""
+"""Fill the report's HTML template with the facts of one stored release."""
 
 import json
 import math
@@ -13,7 +13,7 @@ from diffgen.schema.group_names import labels
 from diffgen.spec.epsilon_delta import exact_delta
 from diffgen.synthesis.links import find_links
 from diffgen.synthesis.release import Release
-from flows.report import contents, figures, trust
+from flows.report import contents, figures, link_verdicts
 from flows.report.examples import example_queries
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.audit import list_charges
@@ -35,18 +35,18 @@ def render(stored: StoredRelease, public_file: str) -> str:
     ]
     budget = read_budgets(stored.connection)[row["source"]]
     delta, steps = amount(row, "delta"), stored.records("steps")
-    total, codes, wide = (
+    total, codes, with_gaps = (
         Release(spec, tables, ()).total,
-        trust.row_codes(stored),
+        link_verdicts.row_codes(stored),
         spec.domain.with_gaps,
     )
     if (links := stored.layout.links) is None:
         links = find_links(spec.domain, codes, total, tables, ())
     listed = {charge["charge_id"]: charge for charge in list_charges(stored.connection)}
-    fates = {number: charge["status"] for number, charge in listed.items()}
+    statuses = {number: charge["status"] for number, charge in listed.items()}
     history = [
         charge | {"purpose": listed[charge["charge_id"]]["purpose"]}
-        for charge in figures.budget_history(budget, row["charge_id"], fates)
+        for charge in figures.budget_history(budget, row["charge_id"], statuses)
     ]
     was_tested = any(step["mechanism"] == SPARSE_VECTOR for step in steps)
     advice = [sample_warning(stored.row_count, total), *(row["advice"] or "").splitlines()]
@@ -69,12 +69,12 @@ def render(stored: StoredRelease, public_file: str) -> str:
         columns=[(column.name, contents.describe(column)) for column in spec.columns],
         rules=[rule.text for rule in spec.domain.rules],
         left_out=list(contents.left_out(spec, row["period"], was_tested=was_tested)),
-        sums=contents.sum_tables(spec, tables),
+        sums=contents.sum_tables(spec.domain, tables),
         kept=spec.document.keep,
-        map=trust.link_map(spec.domain, links),
-        cross_tabs=trust.cross_tabs(spec.domain, links, codes, total)
+        map=link_verdicts.link_map(spec.domain, links),
+        cross_tabs=link_verdicts.cross_tabs(spec.domain, links, codes, total)
         | {"table": stored.table("_rows")},
-        first_pair=trust.first_pair(links),
+        first_pair=link_verdicts.first_pair(links),
         tabs_from=len(codes) if len(codes) != total else None,
         odds=_odds(row["epsilon"]),
         delta=exact_delta(delta) if delta else None,
@@ -85,11 +85,11 @@ def render(stored: StoredRelease, public_file: str) -> str:
         whole=[column["name"] for column in cut if len(column["values"]) == 1],
         distributions={
             column.name: bars
-            for i, column in enumerate(wide.columns)
-            if (bars := figures.distribution(wide, tables, i))
+            for i, column in enumerate(with_gaps.columns)
+            if (bars := figures.distribution(with_gaps, tables, i))
         },
         steps=figures.step_runs(steps),
-        step_kinds=figures.step_kinds(wide, tables, steps),
+        step_kinds=figures.step_kinds(with_gaps, tables, steps),
         budget=budget.describe(row["source"]),
         charges=len(budget.charges),
         history=history,
@@ -101,4 +101,5 @@ def render(stored: StoredRelease, public_file: str) -> str:
 
 
 def _odds(epsilon: float) -> str:
+    """e^ε, the most by which one unit can change the chance of any outcome."""
     return f"{math.exp(epsilon):,.2f}" if epsilon < 10 else f"10^{epsilon / math.log(10):,.1f}"

@@ -1,1 +1,1 @@
-"""Prefect servers: find one, start one, and serve specs on one."""
+"""Find or start a Prefect server, and serve specs on it as deployments."""

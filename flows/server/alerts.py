@@ -12,8 +12,8 @@ from flows.orchestration.monitoring import AWAITING_APPROVAL, FAILURES
 
 Action = CallWebhook | SendNotification
 # What each automation says, as expressions for the server's templates.
-_OWN = "event.event", "event.payload.message"
-_CRASH = (
+_OUR_EVENT = "event.event", "event.payload.message"
+_CRASH_EVENT = (
     "event.event",
     "'The run ' ~ event.resource.name ~ ' crashed. Its charge task, or `diffgen audit`, says "
     "whether ε was spent. ' ~ event.resource.get('prefect.state-message', '')",
@@ -21,6 +21,8 @@ _CRASH = (
 
 
 class Alerts:
+    """The installer of the automations that notify one block of problems and held releases."""
+
     def __init__(self, client: SyncPrefectClient, block: str) -> None:
         """`block` is a saved block, as in `slack-webhook/ops`."""
         self._client, (kind, _, name) = client, block.partition("/")
@@ -33,32 +35,34 @@ class Alerts:
                 f"Prefect has no block {block}. Serve without --notify, add it under Blocks in the "
                 "UI, and start again."
             ) from None
-        self._block, self._is_plain = found.id, kind == "webhook"
-        can = found.block_schema.capabilities if found.block_schema else []
-        if not (self._is_plain or "notify" in can):
+        self._block, self._is_webhook = found.id, kind == "webhook"
+        capabilities = found.block_schema.capabilities if found.block_schema else []
+        if not (self._is_webhook or "notify" in capabilities):
             raise UsageError(f"{block} is neither a notification block nor a webhook.")
 
     def install(self, name: str, deployment: UUID) -> None:
         """A killed process emits nothing, so crashes are told from Prefect's own event."""
         own = {"prefect.resource.id": f"diffgen.release.{name}"}
         troubles = [f"diffgen.release.{ending.event}" for ending in FAILURES.values()]
-        self._put(name, "problems", _OWN, expect=troubles, match=own)
-        self._put(
+        self._save_automation(name, "problems", _OUR_EVENT, expect=troubles, match=own)
+        self._save_automation(
             name,
             "approvals",
-            _OWN,
+            _OUR_EVENT,
             expect=[f"diffgen.release.{AWAITING_APPROVAL.event}"],
             match=own,
         )
-        self._put(
+        self._save_automation(
             name,
             "crashes",
-            _CRASH,
+            _CRASH_EVENT,
             expect=["prefect.flow-run.Crashed"],
             match_related={"prefect.resource.id": f"prefect.deployment.{deployment}"},
         )
 
-    def _put(self, name: str, what: str, words: tuple[str, str], **trigger: object) -> None:
+    def _save_automation(
+        self, name: str, what: str, words: tuple[str, str], **trigger: object
+    ) -> None:
         """One that is there already is updated, and stays paused if it was."""
         title = f"diffgen {name}: {what}"
         known = self._client.read_automations_by_name(title)
@@ -75,7 +79,7 @@ class Alerts:
             self._client.create_automation(automation)
 
     def _action(self, name: str, event: str, message: str) -> Action:
-        if self._is_plain:
+        if self._is_webhook:
             fields = f"{{'name': '{name}', 'event': {event}, 'message': {message} }}"
             return CallWebhook(
                 block_document_id=self._block, payload=f"{{{{ {fields} | tojson }}}}"

@@ -11,6 +11,9 @@ from prefect.settings import get_current_settings
 from diffgen.errors import DiffgenError
 from flows.server.process import Server, started
 
+# A longer wait would lose fewer task states and logs to a slow server, and delay the command's end.
+FLUSH_TIMEOUT_SECONDS = 20
+
 
 def configured_url() -> str | None:
     return get_current_settings().api.url
@@ -27,6 +30,7 @@ def any_server() -> Iterator[Server | None]:
 
 
 def ready(server: Server | None) -> None:
+    """Wait for our own server to start, if there is one, and check that the API answers."""
     if server:
         server.wait()
     with get_client(sync_client=True) as client:
@@ -42,5 +46,5 @@ def ready(server: Server | None) -> None:
 
 def flush() -> None:
     """Task states travel as events and logs in batches. Hand both over while the server lives."""
-    EventsWorker.drain_all(timeout=20)
-    APILogWorker.drain_all(timeout=20)
+    EventsWorker.drain_all(timeout=FLUSH_TIMEOUT_SECONDS)
+    APILogWorker.drain_all(timeout=FLUSH_TIMEOUT_SECONDS)

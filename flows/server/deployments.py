@@ -21,6 +21,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from diffgen.errors import DiffgenError
 from diffgen.spec import Spec
+from diffgen.spec.document import Schedule
 from flows.orchestration.monitoring import emit
 from flows.run.warehouse_access import hold_warehouse
 from flows.scheduled import release
@@ -39,12 +40,13 @@ def serve(
     notify: str | None,
     say: Callable[[str], None],
 ) -> None:
+    """Register the specs, and run them until Ctrl-C. Start a server if none is configured."""
     warehouse = warehouse.resolve()
     os.environ["DIFFGEN_SPECS"] = os.pathsep.join(str(path.resolve()) for path in specs)
     os.environ["DIFFGEN_WAREHOUSE"] = str(warehouse)
     # Ctrl-C is the way to stop, even before Prefect is there to catch it.
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        if clashes := _shadowing():
+        if clashes := _shadowing_packages():
             say(f"This folder has its own `{clashes[0]}`, so the runs start in an empty one.")
             stack.enter_context(chdir(stack.enter_context(TemporaryDirectory())))
         url, own = connecting.configured_url(), None
@@ -54,10 +56,10 @@ def serve(
         connecting.ready(own)
         deployments = _register(specs.values(), notify)
         if own:
-            _end_lost_runs(dict(zip(deployments, specs.values(), strict=True)))
-        firsts = _begin_schedules(specs.values(), warehouse, say)
+            _end_lost_runs({key: deployment.name for key, deployment in deployments.items()})
+        first_periods = _begin_schedules(specs.values(), warehouse, say)
         for spec, deployment in zip(specs.values(), deployments.values(), strict=True):
-            say(_introduction(spec, deployment, firsts.get(spec.name)))
+            say(_describe_deployment(spec.schedule, deployment, first_periods.get(spec.name)))
         if notify:
             say(f"Problems, crashes and releases that await approval are sent to {notify}.")
         say(f"Prefect is at {own.url if own else url}. Ctrl-C stops diffgen.")
@@ -67,10 +69,9 @@ def serve(
         )
 
 
-def _introduction(spec: Spec, deployment: Any, first: str | None) -> str:
-    schedule = spec.schedule
+def _describe_deployment(schedule: Schedule | None, deployment: Any, first: str | None) -> str:
     when = f"`{schedule.cron}` in {schedule.timezone}" if schedule else "when asked"
-    said = f"Serving diffgen-release/{spec.name}, to run {when}."
+    said = f"Serving diffgen-release/{deployment.name}, to run {when}."
     if first:
         said += f" No period from {first} on will be left out."
     if deployment.paused or any(each.active is False for each in deployment.schedules or ()):
@@ -81,40 +82,40 @@ def _introduction(spec: Spec, deployment: Any, first: str | None) -> str:
 def _begin_schedules(
     specs: Iterable[Spec], warehouse: Path, say: Callable[[str], None]
 ) -> dict[str, str]:
-    """The first period of each schedule. One that was taken out of its spec is over."""
-    firsts = {}
+    """Record and return each schedule's first period. End one that its spec no longer has."""
+    first_periods = {}
     try:
         with hold_warehouse(warehouse) as held:
             for spec in specs:
                 if spec.schedule and spec.period:
                     day = datetime.now(ZoneInfo(spec.period.timezone)).date()
-                    firsts[spec.name] = schedules.begin(held, spec, day).label
+                    first_periods[spec.name] = schedules.begin(held, spec, day).label
                 else:
                     schedules.end(held, spec)
     except DiffgenError as error:
         say(f"Warning: a new schedule will begin with its first run. {error}")
-    return firsts
+    return first_periods
 
 
-def _end_lost_runs(served: Mapping[UUID, Spec]) -> None:
+def _end_lost_runs(served: Mapping[UUID, str]) -> None:
     """On a server that has only just started, a run that shows as running died with the last.
 
     Prefect holds a state's event back for the one before, which is lost too. So we emit our own.
     """
     running = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
     with get_client(sync_client=True) as client:
-        for number, spec in served.items():
-            wanted = {"deployment_id": {"any_": [number]}, "state": running}
+        for deployment_id, name in served.items():
+            wanted = {"deployment_id": {"any_": [deployment_id]}, "state": running}
             for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted)):
                 said = (
                     f"`diffgen serve` went down during the run {run.name}. Its charge task, or "
                     "`diffgen audit`, says whether ε was spent."
                 )
                 client.set_flow_run_state(run.id, Crashed(name="Lost", message=said), force=True)
-                emit(spec.name, "failed", {"message": said})
+                emit(name, "failed", {"message": said})
 
 
-def _shadowing() -> list[str]:
+def _shadowing_packages() -> list[str]:
     """Prefect imports a flow from the working folder first, where a project's package would win."""
     here = Path.cwd().resolve()
     if here == Path(__file__).resolve().parents[2]:
@@ -137,23 +138,23 @@ def _register(
         alerts = Alerts(client, notify) if notify else None
         for spec in specs:
             deployment = _deployment(client, spec)
-            registered[number := deployment.apply(work_pool_name=pool)] = deployment
+            registered[deployment_id := deployment.apply(work_pool_name=pool)] = deployment
             if alerts:
-                alerts.install(spec.name, number)
+                alerts.install(spec.name, deployment_id)
     return registered
 
 
 def _deployment(client: SyncPrefectClient, spec: Spec) -> Any:
     """What an operator paused stays paused, whether that was the deployment or its schedule."""
-    paused, active, timetable = False, True, []
+    paused, active, crons = False, True, []
     with suppress(ObjectNotFound):
         known = client.read_deployment_by_name(f"{release.name}/{spec.name}")
         paused, active = known.paused, not known.schedules or any(s.active for s in known.schedules)
     if spec.schedule:
-        timetable = [Cron(spec.schedule.cron, timezone=spec.schedule.timezone, active=active)]
+        crons = [Cron(spec.schedule.cron, timezone=spec.schedule.timezone, active=active)]
     return release.to_deployment(
         name=spec.name,
-        schedules=timetable,
+        schedules=crons,
         paused=paused,
         description=f"Releases {spec.source}. Each run spends privacy budget.",
         entrypoint_type=EntrypointType.MODULE_PATH,

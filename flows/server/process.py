@@ -1,4 +1,4 @@
-"""A Prefect server in a process of its own, which only its own pages and plain clients can call.
+"""Start a Prefect server in a process of its own, which other web sites cannot call.
 
 Run as a module, this is that process. It ends when its parent closes the pipe, or dies.
 """
@@ -26,7 +26,18 @@ from prefect.settings import get_current_settings
 from diffgen.errors import DiffgenError, UsageError
 
 AUTH = "PREFECT_SERVER_API_AUTH_STRING"
+# A first start migrates Prefect's database, perhaps after waiting for another server to. A shorter
+# limit would report a hung server sooner, and fail on a slow machine.
 START_SECONDS = 300
+# How often to look whether the server has started. Less often would add to every command's time.
+POLL_SECONDS = 0.1
+# One try to connect. A longer one would only delay noticing that the process has died.
+CONNECT_SECONDS = 1
+# On shutdown, open requests get the first of these. The server then ends itself after the second,
+# and its parent kills it after the third. Longer would save more records, and delay the exit.
+REQUESTS_END_SECONDS, SELF_EXIT_SECONDS, KILL_SECONDS = 2, 12, 15
+# The end of a failed server's log that the steward is shown: enough for a traceback's last frames.
+LOG_CHARACTERS_SHOWN = 2000
 Message = MutableMapping[str, Any]
 App = Callable[[Message, Any, Any], Awaitable[None]]
 
@@ -67,6 +78,8 @@ def same_origin_only(app: App, *, loopback: bool) -> App:
 
 @dataclass(frozen=True)
 class Server:
+    """A Prefect server that this process has started, and which may not be listening yet."""
+
     url: str
     process: "subprocess.Popen[bytes]"
     log: IO[bytes]
@@ -75,14 +88,16 @@ class Server:
         address, deadline = urlsplit(self.url), time.monotonic() + START_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                socket.create_connection((address.hostname, address.port), timeout=1).close()
+                socket.create_connection(
+                    (address.hostname, address.port), timeout=CONNECT_SECONDS
+                ).close()
                 return
             except OSError:
-                time.sleep(0.1)
+                time.sleep(POLL_SECONDS)
         self.log.seek(0)
         raise DiffgenError(
             "The Prefect server did not start. No ε was spent.",
-            details=self.log.read().decode(errors="replace")[-2000:],
+            details=self.log.read().decode(errors="replace")[-LOG_CHARACTERS_SHOWN:],
         )
 
 
@@ -99,8 +114,8 @@ def started(host: str = "127.0.0.1", port: int = 0, *, temporary: bool) -> Itera
             f"budget. Set {AUTH} to `user:password`, or leave out --host."
         )
     port = _free_port(host, port)
-    reach = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url = f"http://[{reach}]:{port}" if ":" in reach else f"http://{reach}:{port}"
+    client_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = f"http://[{client_host}]:{port}" if ":" in client_host else f"http://{client_host}:{port}"
     prefect_home().mkdir(parents=True, exist_ok=True)
     if temporary:
         os.environ[AUTH] = f"diffgen:{secrets.token_hex()}"
@@ -108,7 +123,7 @@ def started(host: str = "127.0.0.1", port: int = 0, *, temporary: bool) -> Itera
         os.environ["PREFECT_API_AUTH_STRING"] = os.environ[AUTH]
     os.environ["PREFECT_API_URL"] = f"{url}/api"
     for name in ("NO_PROXY", "no_proxy"):
-        os.environ[name] = ",".join(filter(None, [os.environ.get(name), reach]))
+        os.environ[name] = ",".join(filter(None, [os.environ.get(name), client_host]))
     refresh_global_settings_context()
     settings = {
         "PREFECT_SERVER_API_PORT": str(port),
@@ -133,7 +148,7 @@ def started(host: str = "127.0.0.1", port: int = 0, *, temporary: bool) -> Itera
             assert process.stdin
             process.stdin.close()
             try:
-                process.wait(timeout=15)
+                process.wait(timeout=KILL_SECONDS)
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
@@ -157,7 +172,12 @@ def _serve(host: str, port: int, temporary: bool) -> None:
 
     app = same_origin_only(create_app(ephemeral=temporary, final=True), loopback=is_loopback(host))
     config = uvicorn.Config(
-        app, host, port, log_level="error", lifespan="on", timeout_graceful_shutdown=2
+        app,
+        host,
+        port,
+        log_level="error",
+        lifespan="on",
+        timeout_graceful_shutdown=REQUESTS_END_SECONDS,
     )
     server = uvicorn.Server(config)
     # Servers that start together share one database, and must not migrate it together.
@@ -165,14 +185,14 @@ def _serve(host: str, port: int, temporary: bool) -> None:
 
     def release_when_started() -> None:
         while not server.started:
-            time.sleep(0.05)
+            time.sleep(POLL_SECONDS)
         migrating.release()
 
     def end_with_parent() -> None:
         while os.read(0, 1):
             pass
         server.should_exit = True
-        time.sleep(12)
+        time.sleep(SELF_EXIT_SECONDS)
         os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()

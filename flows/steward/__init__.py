@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from flows.steward.caps import budgets, separate_budget, set_budget, share_budget
-    from flows.steward.checking import check, write_docs, write_suite
-    from flows.steward.deciding import approve, reject, withdraw
+    from flows.steward.checks import check, write_docs, write_suite
+    from flows.steward.decisions import approve, reject, withdraw
+    from flows.steward.evaluation import evaluate
     from flows.steward.history import audit, publish, recover
     from flows.steward.planning import plan
     from flows.steward.published import export, export_all, report
+    from flows.steward.simulation import simulate
     from flows.steward.sources import draft, load, risk
-    from flows.steward.trials import evaluate, simulate
 
 __all__ = [
     "approve",
@@ -43,20 +44,21 @@ __all__ = [
 ]
 
 # Imported on first use, so that a command which needs no pandas starts quickly.
-_HOMES = {
+_MODULES = {
     "caps": ("budgets", "separate_budget", "set_budget", "share_budget"),
-    "checking": ("check", "write_docs", "write_suite"),
-    "deciding": ("approve", "reject", "withdraw"),
+    "checks": ("check", "write_docs", "write_suite"),
+    "decisions": ("approve", "reject", "withdraw"),
+    "evaluation": ("evaluate",),
     "history": ("audit", "publish", "recover"),
     "planning": ("plan",),
     "published": ("export", "export_all", "report"),
+    "simulation": ("simulate",),
     "sources": ("draft", "load", "risk"),
-    "trials": ("evaluate", "simulate"),
 }
 
 
 def __getattr__(name: str) -> object:
-    for home, names in _HOMES.items():
+    for module, names in _MODULES.items():
         if name in names:
-            return getattr(import_module(f"{__name__}.{home}"), name)
+            return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

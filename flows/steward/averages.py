@@ -6,18 +6,19 @@ import numpy as np
 
 from diffgen.arrays import Floats
 from diffgen.schema.domain import Domain
-from flows.steward.pairs import WORST, category_condition
+from flows.steward.pairs import WORST_SHOWN, category_condition
 from warehouse.sources.excerpt import Excerpt
 
 # The average of a group with a smaller share of the real rows is mostly chance.
 SMALLEST_GROUP = 0.02
-CLOSE = 0.1
+# An average this near the real one counts towards `within_10_percent`.
+CLOSE_SHARE = 0.1
 
 
 def overall_averages(domain: Domain, released: Excerpt, real: Excerpt) -> dict[str, dict[str, Any]]:
     """`AVG(number)` for each number that has a real value."""
     return {
-        domain.columns[i].name: _beside(_mean(released.numbers[i]), float(np.nanmean(truth)))
+        domain.columns[i].name: _comparison(_mean(released.numbers[i]), float(np.nanmean(truth)))
         for i, truth in _numbers(domain, real).items()
     }
 
@@ -32,27 +33,38 @@ def group_averages(domain: Domain, released: Excerpt, real: Excerpt) -> dict[str
     close, worst = 0, []
     categories = {i: column for i, column in enumerate(domain.columns) if column.scale is None}
     for i, truth in _numbers(domain, real).items():
-        ours, spread = released.numbers[i], float(np.nanstd(truth))
+        synthetic, spread = released.numbers[i], float(np.nanstd(truth))
         if np.nanmin(truth) == np.nanmax(truth):
             continue
         # For a group that the release lacks, an analyst has only the overall average.
-        fallback = _mean(ours) or 0.0
+        fallback = _mean(synthetic) or 0.0
         for j, category in categories.items():
-            sizes, wanted = _by_group(truth, real, j, category.size)
+            sizes, real_means = _by_group(truth, real, j, category.size)
             large = np.flatnonzero(sizes >= SMALLEST_GROUP * len(real))
             if not len(large):
                 continue
-            wanted, found = wanted[large], _by_group(ours, released, j, category.size)[1][large]
-            gaps = np.abs(np.where(np.isnan(found), fallback, found) - wanted) / spread
+            real_means, released_means = (
+                real_means[large],
+                _by_group(synthetic, released, j, category.size)[1][large],
+            )
+            gaps = (
+                np.abs(np.where(np.isnan(released_means), fallback, released_means) - real_means)
+                / spread
+            )
             errors += gaps.tolist()
-            close += int((np.abs(found - wanted) <= CLOSE * np.abs(wanted)).sum())
+            close += int(
+                (np.abs(released_means - real_means) <= CLOSE_SHARE * np.abs(real_means)).sum()
+            )
             at = int(gaps.argmax())
             worst.append(
                 {
                     "number": domain.columns[i].name,
                     "by": category.name,
                     "group": category_condition(category, int(large[at])),
-                    **_beside(None if np.isnan(found[at]) else float(found[at]), float(wanted[at])),
+                    **_comparison(
+                        None if np.isnan(released_means[at]) else float(released_means[at]),
+                        float(real_means[at]),
+                    ),
                     "error": float(gaps[at]),
                 }
             )
@@ -62,7 +74,7 @@ def group_averages(domain: Domain, released: Excerpt, real: Excerpt) -> dict[str
         "count": len(errors),
         "within_10_percent": close,
         "error": float(np.mean(errors)),
-        "worst": sorted(worst, key=lambda entry: -entry["error"])[:WORST],
+        "worst": sorted(worst, key=lambda entry: -entry["error"])[:WORST_SHOWN],
     }
 
 
@@ -87,7 +99,7 @@ def _by_group(values: Floats, rows: Excerpt, place: int, size: int) -> tuple[Flo
     return sizes, np.bincount(leaves, values, size) / np.where(sizes > 0, sizes, np.nan)
 
 
-def _beside(released: float | None, real: float) -> dict[str, Any]:
+def _comparison(released: float | None, real: float) -> dict[str, Any]:
     """`off_by` is a signed share of the real average, and None where there can be none."""
     off_by = None if released is None or not real else (released - real) / abs(real)
     return {"real": real, "released": released, "off_by": off_by}

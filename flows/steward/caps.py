@@ -1,4 +1,4 @@
-"""Set and show each source's cap."""
+"""Set and show the cap on the ε and δ that each source may spend."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -33,8 +33,8 @@ def set_budget(
     """
     cap, delta_cap = parse_epsilon(epsilon), parse_delta(0 if delta is None else delta)
     with hold_warehouse(warehouse, create=external) as held:
-        source = _source(held, table, external)
-        apart, known = _sources(held, separate), read_budgets(held.connection)
+        source = _source_name(held, table, external)
+        apart, known = _source_names(held, separate), read_budgets(held.connection)
         before = known.get(source)
         overlaps.check_separable(held, source, apart)
         if before is None or before.owner != source:
@@ -49,7 +49,7 @@ def set_budget(
                 f"The cap on δ was {was} and is now 0, so a spec with a `delta` will be refused. "
                 f"To keep it, run this again with `--delta {was}`."
             )
-        return _published(held, source) | {"notes": notes}
+        return _publish_and_describe(held, source) | {"notes": notes}
 
 
 def share_budget(
@@ -57,9 +57,9 @@ def share_budget(
 ) -> dict[str, Any]:
     """Join the budget of another source that holds the same people."""
     with hold_warehouse(warehouse, create=external) as held:
-        source = _source(held, table, external)
-        charges.share(held, source, _source(held, other, False))
-        return _published(held, source) | {"notes": _still_overlapping(held, source)}
+        source = _source_name(held, table, external)
+        charges.share(held, source, _source_name(held, other, False))
+        return _publish_and_describe(held, source) | {"notes": _still_overlapping(held, source)}
 
 
 def separate_budget(
@@ -70,11 +70,11 @@ def separate_budget(
     The declaration is published, and lasts. The source's caps stay as they are.
     """
     with hold_warehouse(warehouse) as held:
-        if not (apart := _sources(held, others)):
+        if not (apart := _source_names(held, others)):
             raise UsageError(f"Name the source that {table} is separate from.")
-        source = _source(held, table, external=True)
+        source = _source_name(held, table, external=True)
         overlaps.declare_separate(held, source, apart, charges.today())
-        return _published(held, source) | {"notes": _still_overlapping(held, source)}
+        return _publish_and_describe(held, source) | {"notes": _still_overlapping(held, source)}
 
 
 def budgets(*, warehouse: AnyPath = None) -> list[dict[str, Any]]:
@@ -93,7 +93,7 @@ def _described(known: dict[str, Budget], doubt: str | None) -> list[dict[str, An
     return [budget.describe(source) | {"doubt": doubt} for source, budget in known.items()]
 
 
-def _source(warehouse: Warehouse, text: str, external: bool) -> str:
+def _source_name(warehouse: Warehouse, text: str, external: bool) -> str:
     if found := look_up_table(warehouse, text):
         return found.name
     name = canonical_name(text)
@@ -101,9 +101,9 @@ def _source(warehouse: Warehouse, text: str, external: bool) -> str:
     return name if is_known else find_table(warehouse, text).name
 
 
-def _sources(warehouse: Warehouse, texts: str | Sequence[str]) -> set[str]:
+def _source_names(warehouse: Warehouse, texts: str | Sequence[str]) -> set[str]:
     listed = [texts] if isinstance(texts, str) else texts
-    return {_source(warehouse, text, external=False) for text in listed}
+    return {_source_name(warehouse, text, external=False) for text in listed}
 
 
 def _refuse_second_budget(warehouse: Warehouse, source: str, others: set[str]) -> None:
@@ -114,13 +114,13 @@ def _refuse_second_budget(warehouse: Warehouse, source: str, others: set[str]) -
 def _still_overlapping(warehouse: Warehouse, source: str) -> list[str]:
     """A cap can always be changed, and a view of several tables is settled one at a time."""
     known = read_budgets(warehouse.connection)
-    strangers = set(known) - set(known[source].members)
-    if found := overlaps.overlapping_in_warehouse(warehouse, source, strangers):
+    other_budgets = set(known) - set(known[source].members)
+    if found := overlaps.overlapping_in_warehouse(warehouse, source, other_budgets):
         why = overlaps.explain(source, found, has_cap=True)
         return [f"{why} Until then its releases are refused."]
     return []
 
 
-def _published(warehouse: Warehouse, source: str) -> dict[str, Any]:
+def _publish_and_describe(warehouse: Warehouse, source: str) -> dict[str, Any]:
     catch_up(warehouse)
     return read_budgets(warehouse.connection)[source].describe(source)

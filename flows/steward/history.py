@@ -1,4 +1,4 @@
-"""Check and mend the history."""
+"""Audit the ledger, write the public file afresh, and recover the warehouse from that file."""
 
 from pathlib import Path
 

@@ -13,17 +13,20 @@ from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from warehouse.sources.excerpt import Excerpt
 
-# A number falls in ranges of equal real weight, so that a skewed column counts in full.
+# A number falls in ranges of equal real weight, so that a skewed column counts in full. More
+# ranges would see finer errors, and more of the chance difference between two samples.
 RANGES = 10
 # In a pair, a category's rarer values count as one. That keeps a table to 10,000 cells.
 MOST_GROUPS = 100
 # A cell with no real row is taken to be impossible if chance alone would have put this many there.
-BY_CHANCE = 30
-WORST = 5
+# Fewer would find more impossible cells, and mistake more rare ones for them.
+ROWS_EXPECTED_BY_CHANCE = 30
+# How many of the worst pairs or averages are listed.
+WORST_SHOWN = 5
 
 
 @dataclass(frozen=True)
-class _Grouped:
+class _BinnedColumn:
     """One column's rows in a few groups, each named by a condition such as `age <= 25`."""
 
     name: str
@@ -41,7 +44,7 @@ def column_errors(domain: Domain, released: Excerpt, real: Excerpt) -> dict[str,
             size, groups = len(ranges.conditions), (ranges.released, ranges.real)
         else:
             size, groups = column.size, (_leaves(released, i), _leaves(real, i))
-        errors[column.name] = _distance(*(_shares(rows, size) for rows in groups))
+        errors[column.name] = _total_variation(*(_shares(rows, size) for rows in groups))
     return errors
 
 
@@ -61,19 +64,24 @@ def compare_pairs(domain: Domain, released: Excerpt, real: Excerpt) -> dict[str,
     for a, b in combinations(columns, 2):
         shape = len(a.conditions), len(b.conditions)
         cells = a.released * shape[1] + b.released
-        ours = _shares(cells, shape[0] * shape[1])
+        synthetic = _shares(cells, shape[0] * shape[1])
         truth = _shares(a.real * shape[1] + b.real, shape[0] * shape[1])
-        chance = np.outer(
+        independent = np.outer(
             truth.reshape(shape).sum(axis=1), truth.reshape(shape).sum(axis=0)
         ).ravel()
         pairs.append(
-            _cell(a, b, int(np.abs(ours - truth).argmax()), ours, truth)
-            | {"error": _distance(ours, truth), "unlinked": _distance(chance, truth)}
+            _cell(a, b, int(np.abs(synthetic - truth).argmax()), synthetic, truth)
+            | {
+                "error": _total_variation(synthetic, truth),
+                "unlinked": _total_variation(independent, truth),
+            }
         )
-        never = (truth == 0) & (ours > 0) & (chance * len(real) >= BY_CHANCE)
+        never = (
+            (truth == 0) & (synthetic > 0) & (independent * len(real) >= ROWS_EXPECTED_BY_CHANCE)
+        )
         if never.any():
             in_impossible |= never[cells]
-            impossible.append(_cell(a, b, int((ours * never).argmax()), ours, truth))
+            impossible.append(_cell(a, b, int((synthetic * never).argmax()), synthetic, truth))
     if not pairs:
         return None
     return {
@@ -92,18 +100,20 @@ def category_condition(column: Column, leaf: int) -> str:
     return f"{column.name} = {column.values[leaf]}"
 
 
-def _cell(a: _Grouped, b: _Grouped, cell: int, ours: Floats, truth: Floats) -> dict[str, Any]:
+def _cell(
+    a: _BinnedColumn, b: _BinnedColumn, cell: int, synthetic: Floats, truth: Floats
+) -> dict[str, Any]:
     first, second = divmod(cell, len(b.conditions))
     return {
         "columns": [a.name, b.name],
         "cell": [a.conditions[first], b.conditions[second]],
         "real": float(truth[cell]),
-        "released": float(ours[cell]),
+        "released": float(synthetic[cell]),
     }
 
 
 def _largest(entries: Sequence[dict[str, Any]], key: str) -> list[dict[str, Any]]:
-    return sorted(entries, key=lambda entry: -entry[key])[:WORST]
+    return sorted(entries, key=lambda entry: -entry[key])[:WORST_SHOWN]
 
 
 def _leaves(rows: Excerpt, place: int) -> Ints:
@@ -114,24 +124,24 @@ def _shares(groups: Ints, size: int) -> Floats:
     return np.bincount(groups, minlength=size) / max(1, len(groups))
 
 
-def _distance(ours: Floats, truth: Floats) -> float:
+def _total_variation(synthetic: Floats, truth: Floats) -> float:
     """Total variation, written so that a release with no rows is wholly wrong."""
-    return float(np.maximum(truth - ours, 0).sum())
+    return float(np.maximum(truth - synthetic, 0).sum())
 
 
-def _categories(column: Column, released: Ints, real: Ints) -> _Grouped:
+def _categories(column: Column, released: Ints, real: Ints) -> _BinnedColumn:
     if column.size <= MOST_GROUPS:
         conditions = [category_condition(column, leaf) for leaf in range(column.size)]
-        return _Grouped(column.name, conditions, real, released)
+        return _BinnedColumn(column.name, conditions, real, released)
     common = np.argsort(-np.bincount(real, minlength=column.size), kind="stable")[: MOST_GROUPS - 1]
     groups = np.full(column.size, len(common))
     groups[common] = np.arange(len(common))
     conditions = [category_condition(column, leaf) for leaf in common.tolist()]
     conditions.append(f"{column.name} is a rare value")
-    return _Grouped(column.name, conditions, groups[real], groups[released])
+    return _BinnedColumn(column.name, conditions, groups[real], groups[released])
 
 
-def _ranges(column: Column, released: Floats, real: Floats) -> _Grouped:
+def _ranges(column: Column, released: Floats, real: Floats) -> _BinnedColumn:
     """Each range ends on a real value and includes it, so a spike at zero is a range of its own."""
     present = real[~np.isnan(real)]
     edges = np.empty(0)
@@ -142,7 +152,7 @@ def _ranges(column: Column, released: Floats, real: Floats) -> _Grouped:
         return np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(edges, numbers))
 
     conditions = [*_range_conditions(column, edges.tolist()), f"{column.name} is missing"]
-    return _Grouped(column.name, conditions, groups(real), groups(released))
+    return _BinnedColumn(column.name, conditions, groups(real), groups(released))
 
 
 def _range_conditions(column: Column, edges: list[float]) -> list[str]:

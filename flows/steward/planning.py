@@ -1,4 +1,4 @@
-"""What a release would spend and buy, from the spec, the ledger and column names alone."""
+"""Forecast what a release would spend and buy, from the spec, the ledger and column names alone."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -33,6 +33,7 @@ from warehouse.sources.catalog import find_table, look_up_table
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
 
+# The adaptive method sizes its steps by the rows, which `plan` may not count. This stands in.
 ASSUMED_ROWS = 30_000
 
 
@@ -44,11 +45,12 @@ def plan(
     expected_rows: int | None = None,
     warehouse: AnyPath = None,
 ) -> dict[str, Any]:
+    """The steps of a release with their costs and margins, and the budget before and after."""
     spec, path = as_spec(spec, epsilon), warehouse_path(warehouse)
     check_schedule(spec.name, spec.schedule)
     span = choose_span(spec.name, spec.period, period, datetime.now(UTC))
-    demands = SizeRequirements.of(spec)
-    test = ReadinessTest(spec.epsilon * TEST_SHARE) if has_test(spec, demands) else None
+    requirements = SizeRequirements.of(spec)
+    test = ReadinessTest(spec.epsilon * TEST_SHARE) if has_test(spec, requirements) else None
     tested = [PlannedStep(PURPOSE, Cost(test.epsilon))] if test else []
     rest = replace(spec, epsilon=spec.epsilon - test.epsilon) if test else spec
     steps = [
@@ -70,7 +72,7 @@ def plan(
         "steps": steps,
         "left_out": None,
         "budget": None,
-        "notes": _notes_on_test(spec, test, demands) if test else [],
+        "notes": _notes_on_test(spec.unit.person, test, requirements) if test else [],
     }
     if spec.method == "adaptive" and expected_rows is None:
         plan["notes"].append(
@@ -97,14 +99,18 @@ def plan(
     return plan
 
 
-def _notes_on_test(spec: Spec, test: ReadinessTest, demands: SizeRequirements) -> list[str]:
-    units = "people" if spec.unit.person else "rows"
+def _notes_on_test(
+    person: str | None, test: ReadinessTest, requirements: SizeRequirements
+) -> list[str]:
+    units = "people" if person else "rows"
     note = (
         f"The readiness test stops a run with more than about {test.allowed_faulty_units(0):,} "
         f"faulty {units}, beyond {float(TOLERATED_SHARE):.0%} of all."
     )
-    if demands.has_floor:
-        note += f" It may also stop one with fewer than {test.useful_units(demands):,} {units}."
+    if requirements.has_floor:
+        note += (
+            f" It may also stop one with fewer than {test.useful_units(requirements):,} {units}."
+        )
     return [note]
 
 
@@ -119,7 +125,7 @@ def _add_warehouse_facts(
         plan["left_out"] = [name for name in names if fold_name(name) not in used]
     if budget := read_budgets(warehouse.connection).get(claim.source):
         paid = sum(open_tests(warehouse, claim).values(), Fraction(0))
-        plan["budget"] = budget.describe(claim.source) | _room(budget, claim, paid)
+        plan["budget"] = budget.describe(claim.source) | _left_before_and_after(budget, claim, paid)
         if claim.span and not spec.unit.person:
             plan["notes"].append(
                 "Periods hold different rows, so every other period has its own room."
@@ -130,16 +136,18 @@ def _add_warehouse_facts(
         plan["notes"].append(f"This run would be refused. {refusal}")
 
 
-def _room(budget: Budget, claim: Claim, paid: Fraction) -> dict[str, Any]:
+def _left_before_and_after(budget: Budget, claim: Claim, paid: Fraction) -> dict[str, Any]:
     """`paid` is what the readiness test of a stopped try has spent of this run's ε."""
     epsilon, delta = claim.spec.epsilon, claim.spec.delta
     left = budget.left_for(claim.source, claim.span)
     delta_left = budget.left_for(claim.source, claim.span, "delta")
-    room = left + paid
+    available = left + paid
     return {
         "left_now": exact(left),
-        "left_after": exact(room - epsilon) if room >= epsilon else None,
+        "left_after": exact(available - epsilon) if available >= epsilon else None,
         "delta_left_now": exact_delta(delta_left),
         "delta_left_after": exact_delta(delta_left - delta) if delta_left >= delta else None,
-        "runs_that_fit": min(room // epsilon, delta_left // delta) if delta else room // epsilon,
+        "runs_that_fit": min(available // epsilon, delta_left // delta)
+        if delta
+        else available // epsilon,
     }

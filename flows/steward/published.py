@@ -1,4 +1,4 @@
-"""Write out what is published. Only a held version's report reads more than the public file."""
+"""Export a release, or write its report. Only a held version's report reads the warehouse."""
 
 from contextlib import ExitStack
 from pathlib import Path

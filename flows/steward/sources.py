@@ -52,7 +52,7 @@ def load(
         if str(file) == "-":
             if not sys.stdin or sys.stdin.isatty():
                 raise UsageError("`load -` reads standard input, and nothing is piped to it.")
-            file, piped = Path("The input"), stack.enter_context(_drained(warehouse))
+            file, piped = Path("The input"), stack.enter_context(_copy_of_standard_input(warehouse))
         elif not file.exists() or file.is_dir():
             raise UsageError(f"There is no file {file}.")
         held = stack.enter_context(hold_warehouse(warehouse, create=True))
@@ -61,7 +61,7 @@ def load(
 
 
 @contextmanager
-def _drained(warehouse: AnyPath) -> Iterator[IO[bytes]]:
+def _copy_of_standard_input(warehouse: AnyPath) -> Iterator[IO[bytes]]:
     """All of standard input, read before the warehouse is held, as its writer may need that."""
     folder = warehouse_path(warehouse).parent
     with TemporaryFile(dir=folder if folder.is_dir() else None) as copy:

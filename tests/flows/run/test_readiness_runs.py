@@ -88,10 +88,12 @@ def test_one_faulty_row_is_left_out_and_only_the_steward_is_told(site, fault):
     (before,) = site.sql("SELECT count(*) AS n FROM people WHERE month(seen_on) = 2")
     spoil(site, FAULTS[fault])
     said = []
-    with open_session(release_job(spec_of(**keys)), site.path, None, "2024-02", Attempt()) as run:
-        with using_callbacks(on_message=said.append):
-            for name in STAGES:
-                run = getattr(stages, name)(run)
+    with (
+        open_session(release_job(spec_of(**keys)), site.path, None, "2024-02", Attempt()) as run,
+        using_callbacks(on_message=said.append),
+    ):
+        for name in STAGES:
+            run = getattr(stages, name)(run)
     (counted,) = site.public("SELECT sum(_noisy_count) AS n FROM released.people")
     assert (counted["n"], run.epsilon, site.problems()) == (before["n"] - 1, EPSILON, [])
     (finding,) = site.sql("FROM private.findings")

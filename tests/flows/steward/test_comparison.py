@@ -7,7 +7,7 @@ import pytest
 
 from flows.steward.averages import group_averages, overall_averages
 from flows.steward.pairs import column_errors, compare_pairs
-from flows.steward.skill import skill
+from flows.steward.prediction import score_prediction
 from tests.support import make_spec
 from warehouse.sources.duck import DuckEngine
 from warehouse.sources.engine import find_columns
@@ -88,8 +88,12 @@ def test_a_release_with_no_rows_is_wholly_wrong():
     assert compare_pairs(SPEC.domain, none, REAL)["error"] == pytest.approx(1)
     assert overall_averages(SPEC.domain, none, REAL)["cost"]["released"] is None
     assert group_averages(SPEC.domain, none, REAL)["within_10_percent"] == 0
-    assert skill(make_spec(label="cost", columns=COLUMNS), none, REAL) == {"r2": None}
-    assert skill(make_spec(label="ward", columns=COLUMNS), none, REAL)["auc"] == 0.5
+    assert score_prediction(make_spec(label="cost", columns=COLUMNS).table, none, REAL) == {
+        "r2": None
+    }
+    assert (
+        score_prediction(make_spec(label="ward", columns=COLUMNS).table, none, REAL)["auc"] == 0.5
+    )
 
 
 def test_what_cannot_be_measured_is_left_out():
@@ -97,7 +101,7 @@ def test_what_cannot_be_measured_is_left_out():
     assert overall_averages(SPEC.domain, REAL, blank) == {}
     assert group_averages(SPEC.domain, REAL, blank) is None
     assert column_errors(SPEC.domain, REAL, blank)["cost"] == 1
-    assert skill(SPEC, REAL, REAL) is None
+    assert score_prediction(SPEC.table, REAL, REAL) is None
     alone = make_spec(label=None, columns={"sex": COLUMNS["sex"]})
     assert compare_pairs(alone.domain, REAL, REAL) is None
 
@@ -122,9 +126,15 @@ def test_a_number_is_judged_by_r2():
         sexes = np.array(["f", "m"])[found.codes[:, 0]]
         return excerpt(pd.DataFrame({"sex": sexes, "cost": found.numbers[2]}), spec)
 
-    assert skill(spec, rows(REAL), rows(REAL)) == pytest.approx({"r2": 0.25}, abs=0.001)
-    assert skill(spec, rows(UNLINKED), rows(REAL)) == pytest.approx({"r2": 0}, abs=0.001)
-    assert skill(spec, rows(REAL), rows(REAL), guess=True) == pytest.approx({"r2": 0})
+    assert score_prediction(spec.table, rows(REAL), rows(REAL)) == pytest.approx(
+        {"r2": 0.25}, abs=0.001
+    )
+    assert score_prediction(spec.table, rows(UNLINKED), rows(REAL)) == pytest.approx(
+        {"r2": 0}, abs=0.001
+    )
+    assert score_prediction(spec.table, rows(REAL), rows(REAL), baseline=True) == pytest.approx(
+        {"r2": 0}
+    )
 
 
 def test_a_label_of_many_values_is_judged_on_its_commonest():
@@ -132,16 +142,18 @@ def test_a_label_of_many_values_is_judged_on_its_commonest():
     spec = make_spec(label="code", columns={"sex": COLUMNS["sex"], "code": {"values": values}})
     frame = pd.DataFrame({"sex": ["f"] * 600 + ["m"] * 280, "code": ["v299"] * 600 + values[:280]})
     rows = excerpt(frame, spec)
-    assert skill(spec, rows, rows)["accuracy"] == pytest.approx((880 - 19) / 880)
-    assert skill(spec, rows, rows, guess=True)["accuracy"] == pytest.approx(600 / 880)
+    assert score_prediction(spec.table, rows, rows)["accuracy"] == pytest.approx((880 - 19) / 880)
+    assert score_prediction(spec.table, rows, rows, baseline=True)["accuracy"] == pytest.approx(
+        600 / 880
+    )
 
 
 def test_small_trees_still_learn_a_label_of_many_classes(monkeypatch):
-    monkeypatch.setattr("flows.steward.skill.MOST_WORK", 1)
+    monkeypatch.setattr("flows.steward.prediction.MOST_WORK", 1)
     values = [f"v{i}" for i in range(40)]
     spec = make_spec(label="y", columns={"x": {"values": values}, "y": {"values": values[:10]}})
     rows = excerpt(pd.DataFrame({"x": values * 50, "y": values[:10] * 200}), spec)
-    assert skill(spec, rows, rows) == pytest.approx({"accuracy": 1, "auc": 1})
+    assert score_prediction(spec.table, rows, rows) == pytest.approx({"accuracy": 1, "auc": 1})
 
 
 def test_each_clamped_average_skips_its_own_gaps_in_one_scan(monkeypatch):

@@ -47,7 +47,7 @@ def test_a_period_is_evaluated_against_its_own_rows(site):
 def test_a_large_source_is_evaluated_on_a_sample(site, monkeypatch):
     site.release()
     assert steward.evaluate("people", warehouse=site.path)["notes"] == []
-    monkeypatch.setattr("flows.steward.trials.MOST_ROWS", 500)
+    monkeypatch.setattr("flows.steward.samples.MOST_ROWS", 500)
     (note,) = steward.evaluate("people", warehouse=site.path)["notes"]
     assert re.search(r"a sample of \d{3} of 3,000 rows", note)
 

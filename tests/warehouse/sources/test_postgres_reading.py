@@ -98,7 +98,7 @@ CHANGES["swap behind a function"] = (
 def test_a_table_that_is_replaced_during_a_read_is_read_whole(server, site, setup, change):
     server.sql(setup)
     with site.opened() as warehouse:
-        claim = make_claim(warehouse, release_job(spec_of()), None, None, datetime.now(UTC))
+        claim = release_job(spec_of()).claim(warehouse, None, None, datetime.now(UTC))
     with server.committing_once_waited_for(change):
         assert select(site, "count(*)", places=claim.places) == [(50,)]
 

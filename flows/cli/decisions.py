@@ -10,7 +10,7 @@ from flows.cli import terminal
 from flows.cli.terminal import Command, json_option, warehouse_option
 
 
-def deciding_options(command: Command) -> Command:
+def decision_options(command: Command) -> Command:
     options = (
         click.argument("name"),
         click.option(
@@ -29,48 +29,48 @@ def deciding_options(command: Command) -> Command:
 
 
 @click.command()
-@deciding_options
-def approve(**asked: Any) -> None:
+@decision_options
+def approve(**options: Any) -> None:
     """Publish a version that is held for approval. Read its report first."""
-    _decide(steward.approve, "It is in {public_file}.", **asked)
+    _decide(steward.approve, "It is in {public_file}.", **options)
 
 
 @click.command()
-@deciding_options
-def reject(**asked: Any) -> None:
+@decision_options
+def reject(**options: Any) -> None:
     """Keep a held version back for good. Its ε stays spent."""
-    _decide(steward.reject, "It will never be published. Its ε stays spent.", **asked)
+    _decide(steward.reject, "It will never be published. Its ε stays spent.", **options)
 
 
 @click.command()
-@deciding_options
-def withdraw(**asked: Any) -> None:
+@decision_options
+def withdraw(**options: Any) -> None:
     """Take a published version out of later public files. Copies already handed out remain."""
     outcome = (
         "It is gone from {public_file}.\n"
         "Copies already handed out remain: earlier public files, exports and reports still hold "
         "it.\nIts ε stays spent."
     )
-    _decide(steward.withdraw, outcome, **asked)
+    _decide(steward.withdraw, outcome, **options)
 
 
 def _decide(
-    decide: Callable[..., dict[str, Any]], outcome: str, name: str, as_json: bool, **asked: Any
+    decide: Callable[..., dict[str, Any]], outcome: str, name: str, as_json: bool, **options: Any
 ) -> None:
-    done = decide(name, warehouse=terminal.warehouse(), **asked)
-    name, period = done["name"], f" for {done['period']}" if done["period"] else ""
+    decided = decide(name, warehouse=terminal.warehouse(), **options)
+    name, period = decided["name"], f" for {decided['period']}" if decided["period"] else ""
     lines = [
-        f"{done['decision'].capitalize()} {name} v{done['version']}{period}. "
-        + outcome.format(**done),
-        f"released.{name} shows v{done['latest']}."
-        if done["latest"]
+        f"{decided['decision'].capitalize()} {name} v{decided['version']}{period}. "
+        + outcome.format(**decided),
+        f"released.{name} shows v{decided['latest']}."
+        if decided["latest"]
         else f"No version of {name} is published.",
     ]
-    if done["held"]:
-        lines.append(f"Still awaiting approval: {', '.join(f'v{n}' for n in done['held'])}.")
+    if decided["held"]:
+        lines.append(f"Still awaiting approval: {', '.join(f'v{n}' for n in decided['held'])}.")
     click.echo("\n".join(lines), err=as_json)
     if as_json:
-        terminal.print_json(done)
+        terminal.print_json(decided)
     from flows.server.announcing import announce_decisions
 
     announce_decisions(name, terminal.warehouse())

@@ -1,4 +1,4 @@
-"""An officer's word on a stored version. `by` and `reason` are published. Nothing is refunded."""
+"""Approve, reject or withdraw a version. `by` and `reason` are published, and no ε is refunded."""
 
 from typing import Any
 

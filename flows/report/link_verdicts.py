@@ -1,4 +1,4 @@
-"""The report's map of verdicts, and the tables behind its cross-tab viewer."""
+"""Build the report's map of which two columns to trust together, and its cross-tabs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,11 +19,16 @@ from warehouse.sources.excerpt import read_excerpt
 from warehouse.storage import sql
 
 VERDICTS = ("kept", "coarse", "unknown")
+# The groups along one side of a cross-tab, and the values that one group's label lists. More would
+# show finer tables, which use up VIEWER_CELLS sooner.
 GROUPS_SHOWN, NAMES_SHOWN = 25, 20
-# The viewer's tables together. A wide release shows the verdict alone for the remaining pairs.
+# The cells of all the viewer's tables, which set the page's size. Past this, a wide release shows
+# the verdict alone for the remaining pairs.
 VIEWER_CELLS = 300_000
 # In the picture's own units, of which a cell has one: a letter's width, and the longest name.
-LETTER, NAME_LENGTH = 0.4, 18
+LETTER_WIDTH, NAME_LENGTH = 0.4, 18
+# The most columns of counts that fit a phone's width.
+PHONE_COLUMNS = 4
 
 
 def row_codes(stored: StoredRelease) -> Ints:
@@ -38,14 +43,14 @@ def row_codes(stored: StoredRelease) -> Ints:
 def link_map(domain: Domain, links: Sequence[Link]) -> dict[str, Any]:
     """A square for each two columns. Each verdict's squares are one SVG path."""
     known = {link.pair: link.verdict for link in links}
-    paths, tally = dict.fromkeys(VERDICTS, ""), Counter[str]()
+    paths, counts_by_verdict = dict.fromkeys(VERDICTS, ""), Counter[str]()
     for a, b in combinations(domain.own_places, 2):
         verdict = known.get((a, b), "unknown")
         paths[verdict] += f"M{a} {b}h.9v.9h-.9zM{b} {a}h.9v.9h-.9z"
-        tally[verdict] += 1
+        counts_by_verdict[verdict] += 1
     names = [n if len(n) <= NAME_LENGTH else n[: NAME_LENGTH - 1] + "…" for n in domain.names]
-    margin = round(LETTER * max(map(len, names)) + 1, 1)
-    return {"paths": paths, "tally": tally, "names": names, "margin": margin}
+    margin = round(LETTER_WIDTH * max(map(len, names)) + 1, 1)
+    return {"paths": paths, "counts": counts_by_verdict, "names": names, "margin": margin}
 
 
 def cross_tabs(domain: Domain, links: Sequence[Link], codes: Ints, total: int) -> dict[str, Any]:
@@ -58,13 +63,13 @@ def cross_tabs(domain: Domain, links: Sequence[Link], codes: Ints, total: int) -
         keys = fewer_groups(domain.columns[axis.column], axis, mass, GROUPS_SHOWN)
         return Axis.of(axis.column, keys[axis.lookup].tolist())
 
-    known, room = {link.pair: link for link in links}, VIEWER_CELLS if len(codes) else 0
+    known, cells_left = {link.pair: link for link in links}, VIEWER_CELLS if len(codes) else 0
     pairs: dict[str, list[Any]] = {}
     for a, b in sorted(combinations(domain.own_places, 2), key=lambda pair: pair not in known):
         link = known.get((a, b))
         table = tuple(map(shown, link.axes if link else (full[a], full[b])))
         entry: list[Any] = [link.verdict if link else "unknown"]
-        if (room := room - cells(table)) >= 0:
+        if (cells_left := cells_left - cells(table)) >= 0:
             counts = np.rint(rows.counts(table) * (total / len(codes))).astype(int).tolist()
             entry += [*(names.setdefault(axis, len(names)) for axis in table), counts]
         if link or entry[1:]:
@@ -81,5 +86,7 @@ def cross_tabs(domain: Domain, links: Sequence[Link], codes: Ints, total: int) -
 
 def first_pair(links: Sequence[Link]) -> tuple[int, int]:
     """What the viewer opens on: a kept table that fits a phone, if there is one."""
-    fitting = (x for x in links if x.verdict == "kept" and x.axes[1].size <= 4 < x.axes[0].size)
+    fitting = (
+        x for x in links if x.verdict == "kept" and x.axes[1].size <= PHONE_COLUMNS < x.axes[0].size
+    )
     return next((link.pair for link in chain(fitting, links)), (0, 1))

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from fractions import Fraction
 from pathlib import Path
 
 from diffgen.errors import DataError, UsageError
 from diffgen.methods.readiness import FALSE_STOP, TEST_SHARE, ReadinessTest
-from diffgen.spec import Spec
 from diffgen.spec.epsilon_delta import in_words
 from expectations.claim import check_claim
 from expectations.data_docs import write_data_docs
@@ -30,8 +30,11 @@ from warehouse.storage.files import writing
 
 
 @dataclass(frozen=True)
-class Passed:
-    """`rows` is the true count of the source, or of its `period`. `notes` may hold others."""
+class CheckResult:
+    """What `check` found in a source that passed. It is for the steward alone.
+
+    `rows` is the true count of the source, or of its `period`. `notes` may hold other true values.
+    """
 
     verdicts: list[Verdict]
     notes: list[str]
@@ -39,8 +42,8 @@ class Passed:
     rows: int
 
 
-def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None) -> Passed:
-    """All that a release checks before its charge. A `DataError` says what failed.
+def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None) -> CheckResult:
+    """Run all the checks that a release runs before its charge. A `DataError` says what failed.
 
     It is exact, so it also fails on a faulty row that a recurring release would leave out.
     """
@@ -49,12 +52,15 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
     with hold_warehouse(warehouse) as held, show_progress(f"Checking {spec.source}"):
         claim = release_job(spec).claim(held, None, period, datetime.now(UTC))
         check_bindings(held, claim)
-        with _with_what_a_release_would_do(spec), check_claim(held, claim) as checked:
+        with (
+            _noting_what_a_release_would_do(spec.is_recurring),
+            check_claim(held, claim) as checked,
+        ):
             verdicts, notes = checked.source.verdicts, checked.source.notes
             rows = checked.source.snapshot.size()
             readiness = prepare_readiness_test(held, claim, checked.source)
     if readiness and (readiness.requirements.has_floor or readiness.requirements.min_rows):
-        notes += _chance_of_a_stop(spec, readiness)
+        notes += _chance_of_a_stop(spec.epsilon, readiness)
     elif not rows:
         empty = claim.span.label if claim.span else spec.source
         notes.append(f"{empty} holds no rows, so a release of it would be charged for pure noise.")
@@ -65,15 +71,15 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
         )
     if not spec.document.reviewed:
         notes.append("The spec is an unreviewed draft.")
-    return Passed(verdicts, notes, claim.span.label if claim.span else None, rows)
+    return CheckResult(verdicts, notes, claim.span.label if claim.span else None, rows)
 
 
 @contextmanager
-def _with_what_a_release_would_do(spec: Spec) -> Iterator[None]:
+def _noting_what_a_release_would_do(is_recurring: bool) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        if spec.is_recurring and any(c["suite"] in ("values", "rules") for c in error.checks):
+        if is_recurring and any(c["suite"] in ("values", "rules") for c in error.checks):
             error.details += (
                 "\n  A release leaves such rows out, and stops only for many, or where the spec "
                 "says `otherwise: fail`."
@@ -81,8 +87,8 @@ def _with_what_a_release_would_do(spec: Spec) -> Iterator[None]:
         raise
 
 
-def _chance_of_a_stop(spec: Spec, readiness: ReadinessInput) -> list[str]:
-    test = ReadinessTest(spec.epsilon * TEST_SHARE)
+def _chance_of_a_stop(epsilon: Fraction, readiness: ReadinessInput) -> list[str]:
+    test = ReadinessTest(epsilon * TEST_SHARE)
     chance = 1 - test.chance_of_passing(test.score(readiness.counts, readiness.requirements, 0))
     if chance <= FALSE_STOP:
         return []

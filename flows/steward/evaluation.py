@@ -1,0 +1,97 @@
+"""Evaluate a release against the real rows. That is free, and its figures are private."""
+
+from typing import Any
+
+from diffgen.errors import UsageError
+from diffgen.schema.calendar import Span
+from diffgen.spec.document import Read
+from flows.run.arguments import AnyPath, as_spec
+from flows.run.callbacks import show_progress
+from flows.run.warehouse_access import hold_warehouse
+from flows.steward.averages import group_averages, overall_averages
+from flows.steward.pairs import column_errors, compare_pairs
+from flows.steward.prediction import Scores, label_notes, score_prediction
+from flows.steward.samples import (
+    read_real_rows,
+    read_synthetic_rows,
+    spec_on_table,
+    split_train_test,
+)
+from warehouse.releases.versions import StoredRelease, find_release
+from warehouse.sources.catalog import find_table
+from warehouse.sources.excerpt import Excerpt
+from warehouse.storage.database import Warehouse
+from warehouse.storage.status import HELD, PUBLISHED
+
+
+def evaluate(
+    name: str, *, holdout: str | None = None, version: int | None = None, warehouse: AnyPath = None
+) -> dict[str, Any]:
+    """How a release does on real rows. `name` is the release's, or the path of its spec."""
+    given = as_spec(name) if name.lower().endswith((".yaml", ".yml")) else None
+    name, read = (given.name, given.read) if given else (name, None)
+    with hold_warehouse(warehouse) as held:
+        stored = find_release(held.connection, name, version, among=(PUBLISHED, HELD))
+        places = "FROM private.readings WHERE charge_id = ? AND location <> ''"
+        if not read and held.rows(places, stored.row["charge_id"]):
+            raise UsageError(
+                f"{name} was read from outside the warehouse. Give the path of its spec in place "
+                "of its name, as only that has the `read` key."
+            )
+        return _evaluate(held, stored, holdout, read)
+
+
+def _evaluate(
+    warehouse: Warehouse, stored: StoredRelease, holdout: str | None, read: Read | None
+) -> dict[str, Any]:
+    spec, period = stored.spec, stored.row["period"]
+    span = Span.parse(period, spec.period.every) if spec.period and period else None
+    name, working = stored.row["name"], show_progress
+    with working(f"Reading the real rows of {spec.source}"):
+        source, notes = read_real_rows(
+            warehouse, spec_on_table(spec, spec.source, read, per_row=True, lenient=True), span
+        )
+    if holdout:
+        if find_table(warehouse, holdout).name == stored.row["source"]:
+            raise UsageError(f"{holdout} is the source itself. Load rows that it does not hold.")
+        train = source
+        with working(f"Reading the held-out rows of {holdout}"):
+            test, remarks = read_real_rows(
+                warehouse, spec_on_table(spec, holdout, per_row=True, lenient=True)
+            )
+        notes += [f"{holdout}: {remark}" for remark in remarks]
+    else:
+        train, test = split_train_test(source)
+    if spec.unit.person:
+        notes.append(
+            "The real figures count all of a person's rows, and the release at most "
+            f"{spec.table.max_rows}."
+        )
+    with working(f"Reading the rows of {name}"):
+        released = read_synthetic_rows(warehouse, spec, stored.first_rows)
+    with working("Comparing counts and averages"):
+        compared = {
+            "column_error": column_errors(spec.domain, released, source),
+            "pairs": compare_pairs(spec.domain, released, source),
+            "averages": overall_averages(spec.domain, released, source),
+            "group_averages": group_averages(spec.domain, released, source),
+        }
+
+    def scores_from(rows: Excerpt, whose: str) -> Scores | None:
+        if spec.label is None:
+            return None
+        with working(f"Learning to predict {spec.label} from {whose}"):
+            return score_prediction(spec.table, rows, test)
+
+    return {
+        "name": name,
+        "version": stored.row["version"],
+        "private": True,
+        "held_out": bool(holdout),
+        "label": spec.label,
+        "floor": score_prediction(spec.table, train, test, baseline=True),
+        "release": scores_from(released, "the release"),
+        "ceiling": scores_from(train, "the real rows"),
+        **compared,
+        "notes": notes + label_notes(spec.table),
+    }
