@@ -10,7 +10,6 @@ import click
 from flows import steward
 from flows.cli import terminal
 from flows.cli.flow_runner import run_flow
-from flows.cli.spending import show_result
 from flows.cli.terminal import json_option, warehouse_option
 from flows.run import jobs
 from flows.run.receipt import Receipt
@@ -50,6 +49,7 @@ def demo(as_json: bool) -> None:
 
 
 def _show(folder: Path, path: Path, as_json: bool, receipt: Receipt) -> None:
+    from flows.cli.release_summary import show_release
     from warehouse.storage.connection import fetch
     from warehouse.storage.public_file import open_public
 
@@ -60,7 +60,7 @@ def _show(folder: Path, path: Path, as_json: bool, receipt: Receipt) -> None:
         terminal.print_json(receipt.to_dict() | {"report": page, "query": QUERY})
         return
     click.echo()
-    show_result(receipt)
+    show_release(receipt, path, with_next_step=False)
     click.echo(f"\nAn analyst opens the public file in DuckDB. Try this SQL there:\n\n{QUERY};\n")
     terminal.print_table(list(rows[0]), [list(row.values()) for row in rows])
     click.echo(f"\nOpen {page} for the report. Then try:")

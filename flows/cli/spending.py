@@ -12,6 +12,7 @@ from flows.cli.terminal import Command, json_option, spec_argument, warehouse_op
 from flows.run import jobs
 from flows.run.receipt import Receipt
 
+# A longer answer is cut short on the terminal. `--json` and the public file have all of it.
 ROWS_SHOWN = 200
 
 
@@ -30,57 +31,25 @@ def spending_options(command: Command) -> Command:
 
 
 def show_result(receipt: Receipt, *, with_tables: bool = True) -> None:
-    from flows.run.messages import budget_left, how_to_decide, outcome_of
+    """Print how a query, a tree or a discovery ended, below the result itself."""
+    from flows.run.messages import budget_left, budget_totals, how_to_decide, outcome_of
 
-    result, budget = receipt.to_dict(), receipt.budget
-    click.echo(outcome_of(receipt))
+    lines = [outcome_of(receipt)]
     if receipt.tables and with_tables:
-        _show_tables(result)
+        if receipt.error_margin is not None:
+            lines.append(
+                f"Each _noisy_count of released.{receipt.name}_v{receipt.version} is within "
+                f"±{receipt.error_margin}, 95 times in 100."
+            )
+        lines += [f"Tables: {', '.join(receipt.tables)}", f"Public file: {receipt.public_file}"]
     elif receipt.status == "held":
-        click.echo(how_to_decide(receipt))
+        lines.append(how_to_decide(receipt))
     elif not receipt.tables:
-        click.echo("To draw afresh, at a new charge, pass a new --key.")
-    totals = "cap {cap_exact}, spent {spent_exact}, left {left_exact}".format(**budget)
-    worst = f", on its dearest period, {budget['worst_period']}" if budget["worst_period"] else ""
-    click.echo(f"Budget of {budget['source']}: {totals}{worst}.")
-    if budget["delta_cap"] or budget["delta_spent"]:
-        click.echo(
-            f"Its δ: cap {budget['delta_cap_exact']}, spent {budget['delta_spent_exact']}, "
-            f"left {budget['delta_left_exact']}."
-        )
+        lines.append("To draw afresh, at a new charge, pass a new --key.")
+    lines += budget_totals(receipt.budget)
     if receipt.period:
-        click.echo(budget_left(budget))
-    for advice in receipt.advice:
-        click.echo(f"Advice: {advice}")
-
-
-def _show_tables(result: dict[str, Any]) -> None:
-    if result["delta"]:
-        click.echo(_use_of_delta(result["steps"]))
-    if "cut" in result:
-        cut = [
-            (column, " | ".join(v or "NULL" for v in values))
-            for column, values in result["cut"].items()
-        ]
-        click.echo()
-        terminal.print_table(["column", "generalized values"], [(c, v[:140]) for c, v in cut])
-        click.echo()
-    if result["error_margin"] is not None:
-        click.echo(
-            f"Each _noisy_count of released.{result['name']}_v{result['version']} is within "
-            f"±{result['error_margin']}, 95 times in 100."
-        )
-    click.echo(f"Tables: {', '.join(result['tables'])}")
-    click.echo(f"Public file: {result['public_file']}")
-
-
-def _use_of_delta(steps: list[dict[str, Any]]) -> str:
-    if rhos := [step["rho"] for step in steps if step["rho"]]:
-        return (
-            f"Its δ bought Gaussian noise: {len(rhos)} of its {len(steps)} steps ran under zCDP, "
-            f"at ρ={sum(rhos):.4g} in all."
-        )
-    return "It drew no Gaussian noise, as that would have been wider. Its δ is spent all the same."
+        lines.append(budget_left(receipt.budget))
+    click.echo("\n".join([*lines, *(f"Advice: {advice}" for advice in receipt.advice)]))
 
 
 @click.command()
@@ -89,12 +58,14 @@ def release(
     spec_file: Path, epsilon: str | None, key: str | None, period: str | None, as_json: bool
 ) -> None:
     """Check the source, charge its budget, and publish a new version."""
+    from flows.cli.release_summary import show_release
+
+    job, warehouse = jobs.release_job(terminal.read_spec(spec_file, epsilon)), terminal.warehouse()
 
     def show(receipt: Receipt) -> None:
-        terminal.print_json(receipt.to_dict()) if as_json else show_result(receipt)
+        terminal.print_json(receipt.to_dict()) if as_json else show_release(receipt, warehouse)
 
-    job = jobs.release_job(terminal.read_spec(spec_file, epsilon))
-    run_flow(job, show, spec=job.spec, warehouse=terminal.warehouse(), key=key, period=period)
+    run_flow(job, show, spec=job.spec, warehouse=warehouse, key=key, period=period)
 
 
 @click.command()

@@ -33,6 +33,19 @@ def how_to_decide(receipt: Receipt) -> str:
     return f"{read}, then run `diffgen approve {which} --by WHO`, or `diffgen reject`."
 
 
+def budget_totals(budget: Mapping[str, Any]) -> list[str]:
+    """The cap of a receipt's `budget`, and what is spent and left: of ε, and then of any δ."""
+    amounts = "cap {cap_exact}, spent {spent_exact}, left {left_exact}".format(**budget)
+    worst = f", on its dearest period, {budget['worst_period']}" if budget["worst_period"] else ""
+    lines = [f"Budget of {budget['source']}: {amounts}{worst}."]
+    if budget["delta_cap"] or budget["delta_spent"]:
+        lines.append(
+            f"Its δ: cap {budget['delta_cap_exact']}, spent {budget['delta_spent_exact']}, "
+            f"left {budget['delta_left_exact']}."
+        )
+    return lines
+
+
 def budget_left(budget: Mapping[str, Any]) -> str:
     """What a receipt's `budget` has left, and for which periods."""
 

@@ -20,7 +20,7 @@ from diffgen.privacy.measuring import measure
 from expectations.output import check_output
 from flows import release, steward
 from flows.cli.plan import plan
-from flows.cli.spending import show_result
+from flows.cli.release_summary import show_release
 from flows.server.connecting import flush
 from tests.support import Site, as_receipt, make_spec, people, until
 from warehouse.ledger import chain
@@ -110,7 +110,7 @@ def test_gaussian_noise_is_stored_restored_and_told(site, gaussian, capsys):
     ]
     assert site.problems() == []
 
-    show_result(as_receipt(receipt))
+    show_release(as_receipt(receipt), None)
     said = capsys.readouterr().out
     assert "at ε=1, δ=1e-9." in said
     assert f"ρ={float(rho):.4g} in all" in said
@@ -121,7 +121,7 @@ def test_gaussian_noise_is_stored_restored_and_told(site, gaussian, capsys):
 
 
 def test_an_unused_delta_is_told_too(site, laplace, capsys):
-    show_result(as_receipt(site.release(**WITH_DELTA)))
+    show_release(as_receipt(site.release(**WITH_DELTA)), None)
     assert "no Gaussian noise" in capsys.readouterr().out
     assert "charged a δ, but drew no Gaussian noise" in steward.report("people").read_text()
     site.release()
@@ -132,7 +132,7 @@ def test_an_unused_delta_is_told_too(site, laplace, capsys):
 
 def test_without_a_delta_none_is_mentioned(tmp_path, capsys):
     site = Site.create(tmp_path)
-    show_result(as_receipt(site.release()))
+    show_release(as_receipt(site.release()), None)
     page = steward.report("people", tmp_path / "page.html", warehouse=site.path).read_text()
     assert "δ" not in capsys.readouterr().out + page
 

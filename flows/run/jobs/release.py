@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from math import comb
 from typing import TYPE_CHECKING, Any
 
 from diffgen.schema.calendar import Span
 from diffgen.schema.group_names import labels
 from diffgen.spec import Spec
+from diffgen.spec.names import LINKS_SUFFIX
 from flows.run.arguments import AnySpec, as_spec
 from flows.run.jobs.counting import CountingData, CountingJob
 from warehouse.ledger.claim import Claim
@@ -59,3 +61,38 @@ class ReleaseJob(CountingJob):
     @classmethod
     def how_to_review(cls, name: str, version: int) -> str:
         return f"Read `diffgen report {name} --version {version}`"
+
+    @staticmethod
+    def describe_contents(stored: "StoredRelease") -> str:
+        """A sentence on what a published version holds."""
+        others = len(stored.records("tables")) - 1
+        return (
+            f"{stored.row_count:,} synthetic rows in {_table_name(stored, '_rows')}, and {others} "
+            "more tables."
+        )
+
+    @staticmethod
+    def describe_accuracy(stored: "StoredRelease") -> list[str]:
+        """Sentences on how far to trust a published version, from what was published with it."""
+        spec, links, lines = stored.spec, stored.layout.links, []
+        if links is not None and (pairs := comb(len(spec.columns), 2)):
+            kept = sum(link.verdict == "kept" for link in links)
+            lines += [
+                f"In the rows, {kept:,} of {pairs:,} pairs of columns are close to the real data, "
+                f"{len(links) - kept:,} only in wider groups, and {pairs - len(links):,} may be "
+                f"wrong. {_table_name(stored, LINKS_SUFFIX)} says which.",
+                "Close means that, very likely, at most a tenth of the rows are in a wrong cell.",
+            ]
+        lines.append(
+            f"Each _noisy_count of {_table_name(stored)} is within ±{stored.row['error_margin']:,}"
+            ", 95 times in 100. A count or an average from the rows has no margin."
+        )
+        if spec.unit.person:
+            lines.append(
+                f"Every figure counts at most {spec.table.max_rows} of each person's rows."
+            )
+        return lines
+
+
+def _table_name(stored: "StoredRelease", suffix: str = "") -> str:
+    return f"released.{stored.row['name']}_v{stored.row['version']}{suffix}"
