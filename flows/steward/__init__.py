@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from flows.steward.caps import budgets, separate_budget, set_budget, share_budget
-    from flows.steward.checks import check, write_docs, write_suite
+    from flows.steward.checking import check, write_docs, write_suite
     from flows.steward.decisions import approve, reject, withdraw
     from flows.steward.evaluation import evaluate
     from flows.steward.history import audit, publish, recover
@@ -46,7 +46,7 @@ __all__ = [
 # Imported on first use, so that a command which needs no pandas starts quickly.
 _MODULES = {
     "caps": ("budgets", "separate_budget", "set_budget", "share_budget"),
-    "checks": ("check", "write_docs", "write_suite"),
+    "checking": ("check", "write_docs", "write_suite"),
     "decisions": ("approve", "reject", "withdraw"),
     "evaluation": ("evaluate",),
     "history": ("audit", "publish", "recover"),

@@ -24,7 +24,11 @@ from types import SimpleNamespace
 # fork has to do for itself.
 MODULES = (
     "alembic.command",
+    "diffgen.methods.release",
     "flows.cli.main",
+    "flows.run.jobs.discovery",
+    "flows.run.jobs.query",
+    "flows.run.jobs.tree",
     "flows.run.stages",
     "flows.steward",
     "graphviz",

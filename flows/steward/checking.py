@@ -30,7 +30,7 @@ from warehouse.storage.files import writing
 
 
 @dataclass(frozen=True)
-class CheckResult:
+class Passed:
     """What `check` found in a source that passed. It is for the steward alone.
 
     `rows` is the true count of the source, or of its `period`. `notes` may hold other true values.
@@ -42,7 +42,7 @@ class CheckResult:
     rows: int
 
 
-def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None) -> CheckResult:
+def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None) -> Passed:
     """Run all the checks that a release runs before its charge. A `DataError` says what failed.
 
     It is exact, so it also fails on a faulty row that a recurring release would leave out.
@@ -71,7 +71,7 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
         )
     if not spec.document.reviewed:
         notes.append("The spec is an unreviewed draft.")
-    return CheckResult(verdicts, notes, claim.span.label if claim.span else None, rows)
+    return Passed(verdicts, notes, claim.span.label if claim.span else None, rows)
 
 
 @contextmanager
