@@ -98,7 +98,8 @@ def run_adaptive(
     for rounds in plan.rounds_by_fit:
         batch, cells_used = sum(rounds), sum(found.counts.size for found in measured)
         most = (most_cells(table) - config.cut.most_cells - cells_used) // picks
-        interim = InterimModel(table, known(), label, error(each), config)
+        warm_start = interim.model if interim else None
+        interim = InterimModel(table, known(), label, error(each), config, warm_start)
         chosen = _select(interim, most, sample, plan.sample_rate, meter, choice, rounds)
         count(widened(interim, chosen, most), (each + choice) * batch - choice * len(chosen))
         picks -= batch
