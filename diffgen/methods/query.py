@@ -14,7 +14,6 @@ from diffgen.privacy.meter import Meter
 from diffgen.schema.axes import Axes, Axis
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
-from diffgen.schema.encoding import read_number
 from diffgen.schema.group_names import labels
 from diffgen.schema.matching import fold
 from diffgen.schema.sums import Sum
@@ -114,7 +113,7 @@ def _named(column: Column, text: str) -> set[int]:
             return set(range(matches[0].start, matches[0].stop))
     if fold(text) in ("missing", "null") and column.missing_code is not None:
         return {column.missing_code}
-    if column.scale and not np.isnan(read_number(text, column.kind)):
+    if column.scale and not np.isnan(column.scale.type.read(text, "UTC")):
         return _range(column, ">=", text) & _range(column, "<=", text)
     return set()
 
@@ -127,8 +126,8 @@ def _required(column: Column, text: str) -> set[int]:
 
 
 def _range(column: Column, operator: str, text: str) -> set[int]:
-    scale, number = column.scale, read_number(text, column.kind)
-    if scale is None or not np.isfinite(number):
+    scale = column.scale
+    if scale is None or not np.isfinite(number := scale.type.read(text, "UTC")):
         raise UsageError(f"`{column.name}{operator}{text}` needs a number or date on both sides.")
     ticks = round(number * scale.ticks_per_unit, 3)
     edge = int(np.ceil(ticks) if operator in (">=", "<") else np.floor(ticks) + 1)

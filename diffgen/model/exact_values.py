@@ -37,7 +37,7 @@ def draw_ticks(
 
 def ticks_within(column: Column, low: Ints, after: Ints, rng: np.random.Generator) -> Ints:
     ticks: Ints = rng.integers(low, after)
-    if not column.scale or column.kind != "real" or column.scale.rounds:
+    if not column.scale or not column.scale.type.is_continuous or column.scale.rounds:
         return ticks
     step = 10 ** np.maximum(np.log10(after - low).astype(np.int64) - EXTRA_DIGITS, 0)
     rounded = ticks // step * step
@@ -58,6 +58,6 @@ def heaped_shares(scale: Scale, counts: Floats, config: SamplingConfig) -> Float
     heap = (
         (density > config.heap_density * usual)
         & (widths < config.heap_width * spread)
-        & (scale.kind != "date")
+        & scale.type.is_amount
     )
     return np.where(heap, 1 - usual / density, 0)

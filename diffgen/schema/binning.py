@@ -6,10 +6,8 @@ from numpy.typing import NDArray
 from diffgen.arrays import Floats
 from diffgen.schema.axes import Axis
 from diffgen.schema.columns import Column
-from diffgen.schema.grid import SHORT_RANGE, date_grid, even_grid
+from diffgen.schema.grid import SHORT_RANGE
 
-# `keep` and queries count a long range in at most this many round bands. More would be noisier.
-COUNTING_BANDS = 25
 # A range that ends within one part in so many of zero is taken to be skewed towards it. This share
 # of its blind bins is then spaced by ratio, down to one part in `FINEST_PARTS` of the range. More
 # would suit amounts better, and even columns worse.
@@ -54,7 +52,7 @@ def blind_axis(
     length = edges[-1] - edges[0]
     mass, zero = np.diff(edges) / length, None
     if (
-        column.kind != "date"
+        column.is_amount
         and edges[0] <= length / NEAR_ZERO_PARTS
         and edges[-1] >= -length / NEAR_ZERO_PARTS
     ):
@@ -68,21 +66,17 @@ def blind_axis(
 
 
 def counting_axis(position: int, column: Column) -> Axis:
-    """How `keep` and queries count a column: by value, or in round bands if a range is long."""
+    """How `keep` and queries count a column: by value, or in round bands if a range is long.
+
+    Only a grid of at most a quarter of `SHORT_RANGE` cells is counted as it is, unless each is one
+    tick.
+    """
     if column.taxonomy or not column.scale or len(column.values) <= SHORT_RANGE // 4:
         return Axis.leaves(position, column)
     edges = column.scale.edges
     if edges[-1] - edges[0] == len(column.values) <= SHORT_RANGE:
         return Axis.leaves(position, column)
-    shared = set(edges)
-    if column.kind == "date":
-        bands = date_grid(edges[0], edges[-1] - 1)
-    else:
-        bands = next(
-            bands
-            for cells in (COUNTING_BANDS, COUNTING_BANDS // 2, 1)
-            if shared.issuperset(bands := even_grid(edges[0], edges[-1] - 1, cells)) or cells == 1
-        )
+    bands = column.scale.type.counting_bands(edges)
     keys = np.searchsorted(bands, edges[:-1], side="right").tolist()
     return Axis.of(position, keys + [-1] * (column.size - len(keys)))
 

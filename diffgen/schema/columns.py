@@ -1,9 +1,6 @@
 """A column's public domain: its leaves, numbered from zero, with missing last."""
 
-import re
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
 from decimal import Decimal
 from functools import cached_property
 from typing import Literal
@@ -11,14 +8,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from diffgen.schema.calendar import day_number, from_day_number
+from diffgen.schema.column_types import COLUMN_TYPES, TypeName
+from diffgen.schema.column_types.interface import ColumnType
 from diffgen.schema.fields_only import PicklesFieldsOnly
 from diffgen.schema.grid import Edges
-from diffgen.schema.matching import ENDLESS, NUMBER, Form, Matcher, fold, stem_tables
+from diffgen.schema.matching import Form, Matcher, fold, stem_tables
 from diffgen.schema.taxonomy import ROOT, Taxonomy
 
 Otherwise = Literal["fail", "drop", "missing", "clamp"]
-Kind = Literal["category", "integer", "real", "date"]
+Kind = Literal["category", TypeName]
 
 # Codes of a cell that the domain lacks, before the column's `otherwise` rule is applied.
 OUTSIDE, ABOVE = -1, -2
@@ -41,6 +39,10 @@ class Scale:
     rounds: bool = False
 
     @property
+    def type(self) -> ColumnType:
+        return COLUMN_TYPES[self.kind]
+
+    @property
     def slack(self) -> float:
         return TICK_SLACK + 0.5 * self.rounds
 
@@ -57,9 +59,7 @@ class Scale:
         return float(Decimal(tick).scaleb(-self.decimals))
 
     def text(self, tick: int) -> str:
-        if self.kind == "date":
-            return from_day_number(tick).isoformat()
-        return f"{Decimal(tick).scaleb(-self.decimals).normalize():f}"
+        return self.type.text(tick, self.decimals)
 
     def describe(self, start: int, stop: int) -> str:
         """Cells `start` to `stop` as an interval, or as the one value that they hold."""
@@ -67,9 +67,10 @@ class Scale:
         if after - first == 1:
             return self.text(first)
         opening, closing = f"[{self.text(first)}", f"{self.text(min(after, self.edges[-1] - 1))})"
-        if self.kind == "real" and start and first - self.edges[start - 1] == 1:
+        is_continuous = self.type.is_continuous
+        if is_continuous and start and first - self.edges[start - 1] == 1:
             opening = f"({self.text(first - 1)}"
-        if after == self.edges[-1] or (self.kind == "real" and after - self.edges[stop - 1] == 1):
+        if after == self.edges[-1] or (is_continuous and after - self.edges[stop - 1] == 1):
             closing = f"{self.text(after - 1)}]"
         return f"{opening}, {closing}"
 
@@ -96,6 +97,11 @@ class Column(PicklesFieldsOnly):
     @property
     def kind(self) -> Kind:
         return self.scale.kind if self.scale else "category"
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether it is a number that can be added up."""
+        return bool(self.scale and self.scale.type.is_amount)
 
     @cached_property
     def values(self) -> tuple[str, ...]:
@@ -151,14 +157,10 @@ class Column(PicklesFieldsOnly):
     @cached_property
     def marker_numbers(self) -> tuple[float, ...]:
         """Missing markers that are themselves numbers or dates, such as -1 or 9999-12-31."""
-        numbers = []
-        for marker in map(fold, self.markers or ()):
-            if self.kind == "date" and marker not in ENDLESS:
-                with suppress(ValueError):
-                    numbers.append(float(day_number(date.fromisoformat(marker))))
-            elif re.fullmatch(NUMBER, marker):
-                numbers.append(float(marker))
-        return tuple(numbers)
+        # A category's markers are read as numbers would be.
+        reader = self.scale.type if self.scale else COLUMN_TYPES["real"]
+        numbers = (reader.marker_number(fold(marker)) for marker in self.markers or ())
+        return tuple(number for number in numbers if number is not None)
 
     @property
     def fallbacks(self) -> dict[int, int]:

@@ -1,13 +1,12 @@
 """Turn a pandas column into leaf codes. Each code is a total function of its own cell.
 
-warehouse/sources/cell_sql.py is the same function in SQL. A property test holds the two together.
+warehouse/sources has the same function in SQL. A property test holds the two together.
 """
 
 import math
 import re
-from datetime import date, datetime
-from decimal import Decimal
-from numbers import Integral, Real
+from datetime import date
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,22 +15,18 @@ from numpy.typing import NDArray
 
 from diffgen.arrays import Floats, Ints
 from diffgen.errors import DataError
-from diffgen.schema.calendar import SECONDS_A_DAY, day_number, from_day_number, local_day_number
+from diffgen.schema.calendar import from_day_number
+from diffgen.schema.column_types import COLUMN_TYPES
+from diffgen.schema.column_types.numbers import as_float, is_number
 from diffgen.schema.columns import ABOVE, OUTSIDE, Column
 from diffgen.schema.matching import (
-    DATE,
-    ENDLESS,
     FORMS,
-    NUMBER,
     PLAIN_FRACTIONS,
     UNPADDED_NUMBER,
-    ZONED,
     fold,
 )
 from diffgen.schema.ticks import to_ticks
 from diffgen.spelling import nearest
-
-FIRST_DAY, LAST_DAY = day_number(date.min), day_number(date.max)
 
 
 def find_column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
@@ -53,7 +48,7 @@ def encode(cells: "pd.Series[Any]", column: Column) -> Ints:
 
 def read_cells(cells: "pd.Series[Any]", column: Column) -> tuple[Ints, Floats]:
     """Each cell's code before the `otherwise` rule, and its number or day if it is one."""
-    if column.kind in ("integer", "real") and cells.dtype in (np.int64, np.float64):
+    if column.is_amount and cells.dtype in (np.int64, np.float64):
         numbers = cells.to_numpy(np.float64)
         return np.where(np.isnan(numbers), column.null_code, _bucket(numbers, column)), numbers
     places, distinct = distinct_cells(cells)
@@ -61,7 +56,7 @@ def read_cells(cells: "pd.Series[Any]", column: Column) -> tuple[Ints, Floats]:
         codes = np.array([_category(cell, column) for cell in distinct], dtype=np.int64)
         numbers = np.full(len(codes), math.nan)
     else:
-        numbers = np.array([read_number(cell, column.kind, column.timezone) for cell in distinct])
+        numbers = np.array([column.scale.type.read(cell, column.timezone) for cell in distinct])
         codes = _bucket(numbers, column)
         for i, cell in enumerate(distinct):
             if isinstance(cell, str) and column.matcher.find(cell) is not None:
@@ -102,18 +97,6 @@ def distinct_cells(cells: "pd.Series[Any]") -> tuple[Ints, list[Any]]:
     return found.astype(np.int64), list(distinct.tolist())
 
 
-def is_number(cell: object) -> bool:
-    return isinstance(cell, Real | Decimal) and not isinstance(cell, bool)
-
-
-def _as_float(cell: Any) -> float:
-    """A single-precision number stands for its shortest decimal, as 0.1 does."""
-    try:
-        return float(str(cell) if isinstance(cell, np.float32) else cell)
-    except OverflowError:
-        return math.inf if cell > 0 else -math.inf
-
-
 def _category(cell: Any, column: Column) -> int:
     code = _whole_match(cell, column)
     if code != OUTSIDE or not column.stems:
@@ -130,71 +113,30 @@ def _plain_spelling(cell: Any) -> str:
         if abs(number) < 2**53 and number.is_integer():
             return str(int(number))
         return repr(number) if PLAIN_FRACTIONS[0] <= abs(number) < PLAIN_FRACTIONS[1] else ""
-    day = read_number(cell, "date")
+    day = COLUMN_TYPES["date"].read(cell, "UTC")
     return from_day_number(int(day)).isoformat() if math.isfinite(day) else str(cell)
 
 
 def _whole_match(cell: Any, column: Column) -> int:
     matcher = column.matcher
     if is_number(cell) and (matcher.exact_as_floats or not isinstance(cell, Integral)):
-        return matcher.numbers.get(_as_float(cell), OUTSIDE)
+        return matcher.numbers.get(as_float(cell), OUTSIDE)
     if not isinstance(cell, date):
         text = str(cell).lower() if isinstance(cell, bool | np.bool_) else str(cell)
         if (code := matcher.find(text)) is not None:
             return code
         if matcher.exact_as_floats and re.fullmatch(UNPADDED_NUMBER, fold(text)):
             return matcher.numbers.get(float(fold(text)), OUTSIDE)
-    if not matcher.days or not math.isfinite(day := read_number(cell, "date")):
+    if not matcher.days or not math.isfinite(day := COLUMN_TYPES["date"].read(cell, "UTC")):
         return OUTSIDE
     return matcher.days.get(from_day_number(int(day)).isoformat(), OUTSIDE)
-
-
-def _day(cell: Any, timezone: str) -> float:
-    """An instant's day in `timezone`, whether it is typed or text. Any other day is as written."""
-    if isinstance(cell, datetime):
-        day = day_number(date(cell.year, cell.month, cell.day))
-        if (offset := cell.utcoffset()) is None:
-            return day
-        clock = cell.hour * 3600 + cell.minute * 60 + cell.second - int(offset.total_seconds())
-    elif isinstance(cell, date):
-        return day_number(cell)
-    elif isinstance(cell, str) and re.fullmatch(DATE, text := fold(cell)):
-        day = day_number(date.fromisoformat(text[:10]))
-        if not (zoned := re.fullmatch(ZONED, text)):
-            return day
-        clock = _seconds(zoned[1]) - _seconds(zoned[2] or "")
-    else:
-        return math.nan
-    return local_day_number(day * SECONDS_A_DAY + clock, timezone)
-
-
-def _seconds(text: str) -> int:
-    """A time such as 09:30:15, or an offset such as -0500."""
-    parts = zip(re.findall("[0-9]{2}", text), (3600, 60, 1), strict=False)
-    return sum(int(part) * unit for part, unit in parts) * (-1 if text.startswith("-") else 1)
-
-
-def read_number(cell: Any, kind: str, timezone: str = "UTC") -> float:
-    """A number, or a date's day number. NaN where the cell is neither."""
-    if kind == "date":
-        if isinstance(cell, str) and fold(cell) in ENDLESS:
-            return float(fold(cell))
-        try:
-            day = _day(cell, timezone)
-        except (ValueError, OverflowError, NotImplementedError):
-            return math.nan
-        return day if FIRST_DAY <= day <= LAST_DAY else math.nan
-    if isinstance(cell, str):
-        text = cell if cell.isascii() and cell.isdigit() else fold(cell)
-        return float(text) if re.fullmatch(NUMBER, text) else math.nan
-    return _as_float(cell) if is_number(cell) else math.nan
 
 
 def _bucket(numbers: Floats, column: Column) -> Ints:
     scale = column.scale
     assert scale
     inside = (numbers >= scale.low) & (numbers <= scale.high)
-    if scale.kind == "integer" and column.otherwise != "clamp":
+    if not scale.type.is_continuous and column.otherwise != "clamp":
         inside &= numbers == np.floor(numbers)
     ticks = to_ticks(scale, np.where(inside, numbers, scale.low))
     leaves = np.searchsorted(scale.edges[1:-1], ticks, side="right")

@@ -1,8 +1,6 @@
 """Public grids over numbers and dates, made from a column's bounds alone.
 
-Every value is first turned into a whole number of *ticks*: an integer is itself, a date is its day
-number, and a real is counted in a small power of ten. A grid is then a list of integer edges, which
-every engine buckets alike.
+A grid is a list of edges in ticks, which are integers, so every engine buckets values alike.
 """
 
 from collections.abc import Iterable, Sequence

@@ -35,7 +35,7 @@ def is_whole(text: str) -> bool:
 def default_type(column: Column) -> str:
     """The type that the domain alone suggests."""
     if column.scale:
-        return {"integer": "BIGINT", "real": "DOUBLE", "date": "DATE"}[column.kind]
+        return column.scale.type.default_sql_type
     return "BIGINT" if all(map(is_whole, (*column.values, *(column.markers or ())))) else "VARCHAR"
 
 
@@ -82,13 +82,13 @@ def _misfit(name: str, column: Column) -> str | None:
             if not _reads_back(name, value, code, column):
                 return f"the value {value!r} as a value of its own"
         return None
-    if (scale.kind == "date") != (name in ("DATE", "TIMESTAMP")) or name == "BOOLEAN":
-        return "dates" if scale.kind == "date" else "numbers"
-    if scale.kind == "date":
+    if not scale.type.fits_sql_type(name):
+        return scale.type.plural
+    if not scale.type.is_amount:
         return None
-    if scale.kind == "real" and name in WHOLE_TYPES:
-        return "the fractions of a `real`"
-    if scale.kind == "integer" and name == "FLOAT" and max(-scale.low, scale.high) > 2**24:
+    if scale.type.is_continuous and name in WHOLE_TYPES:
+        return f"the fractions of a `{scale.kind}`"
+    if not scale.type.is_continuous and name == "FLOAT" and max(-scale.low, scale.high) > 2**24:
         return "every whole number between the bounds"
     if scale.rounds and name == "FLOAT" and max(-scale.edges[0], scale.edges[-1]) > 2**23:
         return "every one of its `decimals` between the bounds"

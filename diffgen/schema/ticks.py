@@ -8,7 +8,7 @@ from diffgen.schema.columns import Column, Scale
 
 def to_ticks(scale: Scale, numbers: Floats) -> Ints:
     """For numbers within the bounds."""
-    if scale.kind == "real":
+    if scale.type.is_continuous:
         numbers = numbers * scale.ticks_per_unit + scale.slack
     return np.clip(np.floor(numbers).astype(np.int64), scale.edges[0], scale.edges[-1] - 1)
 

@@ -3,21 +3,26 @@
 import math
 from bisect import bisect_right
 from dataclasses import replace
-from datetime import date
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
 from diffgen.errors import SpecError
 from diffgen.schema import grid, limits
-from diffgen.schema.calendar import LEVELS, Every, Span, check_timezone, day_number, from_day_number
+from diffgen.schema.calendar import LEVELS, Every, Span, check_timezone, from_day_number
+from diffgen.schema.column_types import COLUMN_TYPES
 from diffgen.schema.columns import Column, Kind, Scale
 from diffgen.schema.matching import fold
 from diffgen.schema.sql_types import decimal_places, fitting_type
 from diffgen.schema.taxonomy import Taxonomy, nested_paths, prefix_paths
 from diffgen.spec.document import Bands, ColumnKeys
 from diffgen.spec.hierarchy_file import read_hierarchy
+
+# The keys that apply to some types only, in the order of the document.
+_TYPED_KEYS = [
+    key for key in ColumnKeys.model_fields if any(key in own.keys for own in COLUMN_TYPES.values())
+]
 
 
 def build_column(
@@ -54,7 +59,7 @@ def check_open_column(name: str, keys: ColumnKeys) -> None:
         _check_open_list(name, keys)
         return
     ends = [bound, bound]
-    if keys.bands and keys.bands.edges and keys.type != "date":
+    if keys.bands and keys.bands.edges and "bands" in COLUMN_TYPES[keys.type].keys:
         # A discovery widens the bounds that it finds, to take in the edges.
         edges = [*keys.bands.edges, *filter(None, [keys.min, keys.max])]
         edges.sort(key=lambda text: _number(text, "bands", str(keys.type)))
@@ -87,12 +92,9 @@ def _domain(name: str, keys: ColumnKeys, folder: Path, even: bool, finest: int |
         "max": keys.type is None,
         "prefixes": keys.type is not None,
         "stems": keys.type is not None,
-        "bands": keys.type not in ("integer", "real"),
-        "calendar": keys.type != "date",
-        "timezone": keys.type != "date",
-        "discovered": keys.type != "date",
-        "decimals": keys.type != "real",
     }
+    typed_keys = COLUMN_TYPES[keys.type].keys if keys.type else frozenset()
+    misplaced |= {key: key not in typed_keys for key in _TYPED_KEYS}
     for key, wrong in misplaced.items():
         if wrong and getattr(keys, key) is not None:
             raise SpecError(f"`{key}` does not apply to a column of {keys.type or 'categories'}.")
@@ -126,10 +128,9 @@ def _taxonomy(name: str, keys: ColumnKeys, folder: Path) -> Taxonomy:
 
 def _number(text: str, key: str, kind: str) -> Decimal:
     try:
-        number = Decimal(day_number(date.fromisoformat(text)) if kind == "date" else text)
-    except (ValueError, InvalidOperation):
-        example = "a date such as 2024-12-31" if kind == "date" else "a number such as 120"
-        raise SpecError(f"`{key}` must be {example}, not {text!r}.") from None
+        number = COLUMN_TYPES[kind].parse(text)
+    except ValueError:
+        raise SpecError(f"`{key}` must be {COLUMN_TYPES[kind].example}, not {text!r}.") from None
     if not number.is_finite() or number.copy_abs() > limits.MAGNITUDE:
         raise SpecError(f"`{key}` must lie within ±{limits.MAGNITUDE:.0e}, as in `{key}: 120`.")
     if kind == "integer" and number != number.to_integral():
@@ -153,15 +154,15 @@ def _declared_decimals(keys: ColumnKeys, low: Decimal, high: Decimal) -> int | N
 def _scale(keys: ColumnKeys, even: bool, finest: int | None) -> tuple[Scale, Taxonomy | None]:
     kind = keys.type
     assert kind
-    example = "min: 2020-01-01, max: 2024-12-31" if kind == "date" else "min: 0, max: 120"
-    example = f"as in `{{type: {kind}, {example}}}`"
+    column_type = COLUMN_TYPES[kind]
+    example = f"as in `{{type: {kind}, {column_type.example_bounds}}}`"
     if keys.min is None or keys.max is None:
         raise SpecError(f"`min` and `max` are both needed, from public knowledge, {example}.")
     low, high = _number(keys.min, "min", kind), _number(keys.max, "max", kind)
     if low > high:
         raise SpecError(f"`min` {keys.min} is above `max` {keys.max}. Swap them, {example}.")
     decimals, declared = 0, None
-    if kind == "real":
+    if column_type.is_continuous:
         decimals = grid.real_decimals(float(low), float(high)) if finest is None else finest
         declared = _declared_decimals(keys, low, high)
         decimals = decimals if declared is None else min(declared, decimals)
@@ -171,11 +172,7 @@ def _scale(keys: ColumnKeys, even: bool, finest: int | None) -> tuple[Scale, Tax
         return _calendar(scale, keys.calendar)
     if keys.bands:
         return _bands(scale, keys.bands)
-    if kind == "date" and not even and last - first < limits.LEAVES:
-        return replace(scale, edges=tuple(range(first, last + 2))), None
-    if kind == "date":
-        return replace(scale, edges=grid.date_grid(first, last)), None
-    return replace(scale, edges=(grid.even_grid if even else grid.round_grid)(first, last)), None
+    return replace(scale, edges=column_type.grid(first, last, even=even)), None
 
 
 def _calendar(scale: Scale, chosen: list[Every]) -> tuple[Scale, Taxonomy]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSche
 
 from diffgen.schema import limits
 from diffgen.schema.calendar import Every
+from diffgen.schema.column_types import TypeName
 from diffgen.schema.columns import Otherwise
 
 
@@ -57,7 +58,7 @@ class ColumnKeys(Keys):
     stems: bool | None = Field(
         None, description="A code counts as the longest value that it starts with: 250.83 as 250."
     )
-    type: Literal["integer", "real", "date"] | None = Field(None, description="Needs min and max.")
+    type: TypeName | None = Field(None, description="Needs min and max.")
     min: Text | None = Field(None, description="The lowest value allowed, inclusive.")
     max: Text | None = Field(None, description="The highest value allowed, inclusive.")
     bands: Annotated[Bands | None, _short_for("widths")] = Field(

@@ -21,7 +21,7 @@ def shared_decimals(columns: Sequence[Column], rules: Sequence[Rule]) -> dict[in
     decimals = {
         i: column.scale.decimals
         for i, column in enumerate(columns)
-        if column.scale and column.kind == "real" and not column.scale.rounds
+        if column.scale and column.scale.type.is_continuous and not column.scale.rounds
     }
     groups = [decimals.keys() & columns_of(tie) for tie in Rulebook(columns, rules).ties]
     for _ in groups:

@@ -19,7 +19,7 @@ def sum_of(domain: Domain, of: str, by: Sequence[str], clip: str | None = None) 
     if of not in domain.names:
         raise SpecError(f"{of!r} is not in `columns`.{nearest(of, domain.names)}")
     place = domain.names.index(of)
-    if domain.columns[place].kind not in ("integer", "real"):
+    if not domain.columns[place].is_amount:
         raise SpecError(f"only an `integer` or a `real` can be added up, and {of} is neither.")
     if of in by:
         raise SpecError(f"{of} cannot be added up by itself. Count by it instead.")

@@ -50,10 +50,8 @@ def _typed(column: Column, values: "pd.Series[Any]") -> "pd.Series[Any]":
 def _values(column: Column, ticks: Ints) -> "pd.Series[Any]":
     if column.scale is None:
         return pd.Series(pd.array([*column.values, None], dtype="str").take(ticks))
-    missing = ticks == column.null_tick
-    if column.kind == "date":
-        return pd.Series(ticks.astype("datetime64[D]").astype("datetime64[s]")).mask(missing)
-    if column.kind == "real":
-        return pd.Series(to_numbers(column.scale, ticks)).mask(missing)
-    whole = pd.Series(ticks)
-    return whole if column.markers is None else whole.astype("Int64").mask(missing)
+    values = pd.Series(column.scale.type.values(ticks, to_numbers(column.scale, ticks)))
+    if column.markers is None:
+        return values
+    nullable = values.astype("Int64") if values.dtype.kind == "i" else values
+    return nullable.mask(ticks == column.null_tick)

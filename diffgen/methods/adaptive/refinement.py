@@ -55,7 +55,7 @@ def refinements_of_tails(
     for i, counts in enumerate(ROUGH_ESTIMATOR.leaf_counts(domain, measurements)):
         column = domain.columns[i]
         evidence, present = evidence_of(measurements, i), len(column.values)
-        if column.scale is None or column.kind == "date" or present <= 2 or not evidence:
+        if column.scale is None or not column.is_amount or present <= 2 or not evidence:
             continue
         middles = column.scale.middles()
         unexplained = max(

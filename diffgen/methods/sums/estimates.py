@@ -168,7 +168,7 @@ def total_of(
     noise = Noise.of_variance(knots * weights.deviation**2)
     found = whole_sums(clipped, present)
     margins = found.margins
-    if column.kind == "real" and not column.scale.rounds:
+    if column.scale.type.is_continuous and not column.scale.rounds:
         # Each value was cut to a tick as it was read.
         margins = margins + np.maximum(counts[:, 0] + noise.margin(), 0)
     figures = np.rint(found.sums), np.rint(margins), found.lows, found.highs

@@ -11,8 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from diffgen.errors import UsageError
+from diffgen.schema.column_types.numbers import is_number
 from diffgen.schema.columns import Column
-from diffgen.schema.encoding import distinct_cells, is_number
+from diffgen.schema.encoding import distinct_cells
 
 
 @dataclass(frozen=True, eq=False)

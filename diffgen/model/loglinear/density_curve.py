@@ -45,7 +45,7 @@ class Curve:
         middles = scale.middles()
         zero = [scale.edges.index(0)] if {0, 1} <= set(scale.edges) else []
         distances = np.ones(column.size)
-        if column.kind == "date":
+        if not column.is_amount:
             ends = (edges - edges[0]) * (config.date_length / (edges[-1] - edges[0]))
             centre, decay = config.date_length / 2, 0.0
         else:

@@ -1,0 +1,68 @@
+"""What the rest of the package must know of an ordered type.
+
+Every value of such a type is read as a number, and then counted in whole *ticks*: an integer is
+itself, a date is its day number, and a real is counted in a small power of ten. Grids, rules, the
+methods and the model all work on ticks, so they need no change for a new type.
+"""
+
+from abc import ABC, abstractmethod
+from decimal import Decimal
+from typing import Any
+
+from numpy.typing import NDArray
+
+from diffgen.arrays import Floats, Ints
+from diffgen.schema.grid import Edges
+
+
+class ColumnType(ABC):
+    """How one type's values are written in a spec, read from cells, binned and published."""
+
+    # The optional keys of a column that apply to this type.
+    keys: frozenset[str]
+    # For messages: what the values are called, one such value, and a pair of bounds.
+    plural: str
+    example: str
+    example_bounds: str
+    # The SQL type of the released rows, unless the spec or the source names another.
+    default_sql_type: str
+    # An amount has a true zero. It can be added up, and the model expects it to be skewed towards
+    # zero, to heap at round values, and to have tails that fall away.
+    is_amount: bool
+    # Values of a continuous type lie between ticks. A cell of any other must be a whole tick.
+    is_continuous: bool = False
+
+    @abstractmethod
+    def parse(self, text: str) -> Decimal:
+        """A bound in a spec, as a number. It raises a ValueError if the text is no such value."""
+
+    @abstractmethod
+    def marker_number(self, marker: str) -> float | None:
+        """The number of a missing marker that looks like a value, such as -1. It is lower case."""
+
+    @abstractmethod
+    def read(self, cell: Any, timezone: str) -> float:
+        """One cell as a number, or NaN.
+
+        Privacy depends on this being a function of that cell alone, which never raises.
+        """
+
+    @abstractmethod
+    def grid(self, first: int, last: int, *, even: bool) -> Edges:
+        """The leaves from the `first` tick to the `last`. `method: paper` wants them `even`."""
+
+    @abstractmethod
+    def counting_bands(self, leaves: Edges) -> Edges:
+        """The round bands that `keep` and queries count a long range in."""
+
+    @abstractmethod
+    def text(self, tick: int, decimals: int) -> str:
+        """A tick of 10 ** -`decimals`, as published labels show it."""
+
+    @abstractmethod
+    def values(self, ticks: Ints, numbers: Floats) -> NDArray[Any]:
+        """Released values in NumPy's type for them. `numbers` are the same ticks as numbers."""
+
+    @abstractmethod
+    def fits_sql_type(self, name: str) -> bool:
+        """Whether a SQL type holds this kind of value at all. Its range is checked elsewhere."""
