@@ -1,6 +1,7 @@
-"""Data Docs for the steward alone: the implied suite, and the steward's own, on true rows."""
+"""Write Data Docs for the steward alone: the implied suite, and their own, run on true rows."""
 
 import shutil
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -8,38 +9,39 @@ from typing import Any
 import pandas as pd
 
 from diffgen.errors import UsageError
-from diffgen.schema.calendar import Span
 from diffgen.schema.columns import Column
 from diffgen.schema.encoding import encode
-from diffgen.spec import Spec
 from expectations.implied import implied_suite
 from expectations.library import library, own_context, whole_frame
 from expectations.offline_pages import INDEX, NOTICE, take_offline
 from expectations.own_suite import OwnSuite
-from warehouse.sources.engine import Engine, find_columns
+from warehouse.sources.columns import find_columns
+from warehouse.sources.engine import Engine
 from warehouse.sources.raw_rows import read_rows
+from warehouse.sources.request import ReadRequest
 from warehouse.sources.snapshot import Snapshot
-from warehouse.storage.files import writing
+from warehouse.storage.files import explaining_write_errors
 from warehouse.storage.names import fold_name
 
 
 def write_data_docs(
-    engine: Engine, spec: Spec, span: Span | None, own: OwnSuite | None, folder: Path
+    engine: Engine, spec_name: str, request: ReadRequest, own: OwnSuite | None, folder: Path
 ) -> Path:
-    found = find_columns(engine.columns(), spec.source_columns)
-    if span and spec.period and spec.period.column not in found:
-        span = None
-    snapshot = Snapshot(engine, spec, found, span)
+    """Write the pages into `folder`, and return the first."""
+    found = find_columns(engine.columns(), request.source_columns)
+    if request.period and request.period.column not in found:
+        request = replace(request, span=None)
+    snapshot, span = Snapshot(engine, request, found), request.span
     rows = read_rows(snapshot, {column.name: column for column in found.values()}, "--docs")
-    for column in spec.columns:
+    for column in request.domain.columns:
         if column.name in found and pd.api.types.is_string_dtype(rows[found[column.name].name]):
             rows[found[column.name].name] = _as_declared(rows[found[column.name].name], column)
-    implied = implied_suite(spec, found)
+    implied = implied_suite(spec_name, request, found)
     with own_context() as context:
         runs = [(implied.suite, rows)]
         if own:
             own_rows = own.rows(snapshot)
-            listed = [entry.fitted_to(own_rows) for entry in own.entries]
+            listed = [entry.adapted_to(own_rows) for entry in own.entries]
             runs.append(
                 (
                     library().ExpectationSuite("own suite", listed),
@@ -58,7 +60,7 @@ def write_data_docs(
         context.add_data_docs_site("steward", {"class_name": "SiteBuilder", "store_backend": store})
         context.build_data_docs(["steward"])
     return take_offline(
-        folder, spec.source + (f" for {span.label}" if span else ""), outcomes, implied.gaps
+        folder, request.source.name + (f" for {span.label}" if span else ""), outcomes, implied.gaps
     )
 
 
@@ -70,7 +72,7 @@ def _validate(context: Any, suite: Any, rows: pd.DataFrame) -> Any:
 
 
 def _with_every_name(rows: pd.DataFrame, engine: Engine) -> pd.DataFrame:
-    """Columns that were not read stand empty, for the expectations that ask only for names."""
+    """The rows with an empty column for each that was not read, for expectations about names."""
     spelled = {fold_name(name): name for name in rows.columns}
     names = [spelled.get(fold_name(column.name), column.name) for column in engine.columns()]
     unread = pd.Series(index=rows.index, dtype="category")
@@ -78,7 +80,7 @@ def _with_every_name(rows: pd.DataFrame, engine: Engine) -> pd.DataFrame:
 
 
 def _escape_cells(results: Any) -> None:
-    """The library escapes an expectation's arguments, but writes the cells that it saw as HTML."""
+    """Escape the cells in stored results, which the library would write into its pages as HTML."""
 
     def escaped(value: Any) -> Any:
         if isinstance(value, list):
@@ -106,12 +108,12 @@ def _escape_headings(suite: Any) -> None:
 
 
 def _no_tags(name: str) -> str:
-    """A column's name is escaped in some places and not in others. This reads right in both."""
+    """A column's name made safe both where the library escapes it and where it does not."""
     return name.replace("<", "<\N{WORD JOINER}")
 
 
 def _as_declared(cells: "pd.Series[Any]", column: Column) -> "pd.Series[Any]":
-    """A release reads ` Clerk` as `clerk`, and so the pages do not list it as a fault."""
+    """Cells in their declared spelling, so that ` Clerk`, which a release reads, shows no fault."""
     codes = pd.Series(encode(cells, column), index=cells.index)
     if column.scale is None:
         cells = codes.map(dict(enumerate(column.values))).fillna(cells).astype("str")
@@ -119,9 +121,9 @@ def _as_declared(cells: "pd.Series[Any]", column: Column) -> "pd.Series[Any]":
 
 
 def _empty(folder: Path) -> None:
-    """Only a new or empty folder will do, or one that holds earlier Data Docs of ours."""
+    """Prepare the folder, which must be new, empty, or hold earlier Data Docs of ours."""
     index = folder / INDEX
-    with writing(folder):
+    with explaining_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()) and not (
             index.is_file() and NOTICE.encode() in index.read_bytes()

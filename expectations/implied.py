@@ -1,4 +1,4 @@
-"""The suite that a spec implies, as ordinary column expectations for the source's own types.
+"""Build the suite that a spec implies, as ordinary expectations for the source's own types.
 
 It follows from the spec and those types, and from no cell. Where no ordinary expectation can say
 all that `diffgen check` asks, a gap says what is left out.
@@ -14,32 +14,40 @@ from zoneinfo import ZoneInfo
 from diffgen.schema.calendar import from_day_number
 from diffgen.schema.columns import Column, Scale
 from diffgen.schema.matching import DATE, NUMBER
-from diffgen.spec import Spec
 from expectations.library import library, own_context
-from warehouse.sources.cell_sql import NUMERIC, TEMPORAL, SourceColumn
+from warehouse.sources.columns import NUMERIC, TEMPORAL, SourceColumn
+from warehouse.sources.request import ReadRequest
 
-# Integers in a column of text or floats are listed one by one, up to this many.
-MOST_LISTED = 1_000
+# Integers in a column of text or floats are listed one by one, up to this many. More would check
+# more columns exactly, in a suite too long to read.
+MAX_LISTED = 1_000
 _WHOLE = r"[+-]?[0-9]+([.]0*)?"
 
-# An expectation's class name and its arguments but the column, or else a gap.
-Rule = tuple[str, dict[str, Any]] | str
+# An expectation's class name with its arguments but the column, or else the words for a gap.
+ExpectationOrGap = tuple[str, dict[str, Any]] | str
 
 
 @dataclass(frozen=True)
 class ImpliedSuite:
+    """A Great Expectations `suite` for a spec, with a sentence for each thing it cannot check."""
+
     suite: Any
     gaps: list[str]
 
 
-def implied_suite(spec: Spec, found: Mapping[str, SourceColumn]) -> ImpliedSuite:
-    """`found` has the source's column for each name. One that it lacks is only expected to be."""
+def implied_suite(
+    spec_name: str, request: ReadRequest, found: Mapping[str, SourceColumn]
+) -> ImpliedSuite:
+    """Build the suite. `found` has the source's column for each name that it has.
+
+    Of a column that the source lacks, the suite asks only that it exist.
+    """
     expectations, gaps = [], []
     with own_context():
-        for name in spec.source_columns:
+        for name in request.source_columns:
             source = found.get(name)
-            rules: list[Rule] = [("ExpectColumnToExist", {})]
-            rules += _rules(spec, name, source) if source else []
+            rules: list[ExpectationOrGap] = [("ExpectColumnToExist", {})]
+            rules += _column_expectations(request, name, source) if source else []
             for rule in rules:
                 if isinstance(rule, str):
                     gaps.append(f"{name}: the suite cannot check {rule}.")
@@ -50,21 +58,24 @@ def implied_suite(spec: Spec, found: Mapping[str, SourceColumn]) -> ImpliedSuite
                 if expectation not in expectations:
                     expectations.append(expectation)
         gaps += [
-            f"`{rule.text}`: the suite cannot check a rule." for rule in spec.domain.checked_rules
+            f"`{rule.text}`: the suite cannot check a rule."
+            for rule in request.domain.checked_rules
         ]
-        notes = [f"What the diffgen spec {spec.name} asks of {spec.source}.", *gaps]
-        suite = library().ExpectationSuite(spec.name, expectations, notes="\n\n".join(notes))
+        notes = [f"What the diffgen spec {spec_name} asks of {request.source.name}.", *gaps]
+        suite = library().ExpectationSuite(spec_name, expectations, notes="\n\n".join(notes))
     return ImpliedSuite(suite, gaps)
 
 
-def _rules(spec: Spec, name: str, source: SourceColumn) -> Iterator[Rule]:
+def _column_expectations(
+    request: ReadRequest, name: str, source: SourceColumn
+) -> Iterator[ExpectationOrGap]:
     is_text = source.family == "text" and source.type_name != "BOOLEAN"
-    column = next((column for column in spec.columns if column.name == name), None)
-    if name == spec.unit.person:
+    column = next((column for column in request.domain.columns if column.name == name), None)
+    if name == request.unit.person:
         yield "ExpectColumnValuesToNotBeNull", {}
         if is_text:
             yield "ExpectColumnValuesToMatchRegex", {"regex": r"\S"}
-    if spec.period and name == spec.period.column:
+    if request.period and name == request.period.column:
         yield "ExpectColumnValuesToNotBeNull", {}
         if is_text:
             yield _written_as(DATE, [])
@@ -81,7 +92,7 @@ def _rules(spec: Spec, name: str, source: SourceColumn) -> Iterator[Rule]:
             yield from _numbers(column, column.scale, source)
 
 
-def _in_set(values: list[Any]) -> Rule:
+def _in_set(values: list[Any]) -> ExpectationOrGap:
     return "ExpectColumnValuesToBeInSet", {"value_set": list(dict.fromkeys(values))}
 
 
@@ -89,12 +100,12 @@ def _markers(column: Column) -> list[str]:
     return [] if column.markers is None else ["", *column.markers]
 
 
-def _written_as(form: str, markers: list[str]) -> Rule:
+def _written_as(form: str, markers: list[str]) -> ExpectationOrGap:
     forms = "|".join([form, *map(re.escape, markers)])
     return "ExpectColumnValuesToMatchRegex", {"regex": rf"(?i)^\s*({forms})\s*$"}
 
 
-def _category(column: Column, source: SourceColumn) -> Rule:
+def _category(column: Column, source: SourceColumn) -> ExpectationOrGap:
     matcher = column.matcher
     if column.stems:
         return "that its codes start with a declared value"
@@ -110,11 +121,12 @@ def _category(column: Column, source: SourceColumn) -> Rule:
 
 
 def _listed(scale: Scale) -> range | None:
+    """Every value of an integer column, if they are few enough to list."""
     whole = range(int(scale.low), int(scale.high) + 1)
-    return whole if scale.kind == "integer" and len(whole) <= MOST_LISTED else None
+    return whole if scale.kind == "integer" and len(whole) <= MAX_LISTED else None
 
 
-def _scale_in_text(column: Column, scale: Scale) -> Iterator[Rule]:
+def _scale_in_text(column: Column, scale: Scale) -> Iterator[ExpectationOrGap]:
     if listed := _listed(scale):
         yield _in_set([*map(str, listed), *_markers(column)])
         return
@@ -122,7 +134,7 @@ def _scale_in_text(column: Column, scale: Scale) -> Iterator[Rule]:
     yield "its bounds, as the source holds it as text"
 
 
-def _numbers(column: Column, scale: Scale, source: SourceColumn) -> Iterator[Rule]:
+def _numbers(column: Column, scale: Scale, source: SourceColumn) -> Iterator[ExpectationOrGap]:
     may_be_broken = scale.kind == "integer" and source.family != "whole"
     if may_be_broken and (listed := _listed(scale)):
         yield _in_set([*listed, *column.marker_numbers])
@@ -132,7 +144,7 @@ def _numbers(column: Column, scale: Scale, source: SourceColumn) -> Iterator[Rul
         yield "that its numbers are whole"
 
 
-def _days(column: Column, scale: Scale, source: SourceColumn) -> Rule:
+def _days(column: Column, scale: Scale, source: SourceColumn) -> ExpectationOrGap:
     if column.marker_numbers:
         return "its bounds, as a date marks a missing one"
     first, last = from_day_number(int(scale.low)), from_day_number(int(scale.high))
@@ -142,7 +154,9 @@ def _days(column: Column, scale: Scale, source: SourceColumn) -> Rule:
     return _between(source, low, high, [])
 
 
-def _between(source: SourceColumn, low: object, high: object, markers: list[float]) -> Rule:
+def _between(
+    source: SourceColumn, low: object, high: object, markers: list[float]
+) -> ExpectationOrGap:
     arguments = {"min_value": low, "max_value": high}
     if markers:
         cell = library().expectations.row_conditions.Column(source.name)

@@ -1,4 +1,4 @@
-"""Great Expectations, kept quiet and apart from any project of the caller's own.
+"""Run Great Expectations quietly, and apart from any project of the caller's own.
 
 It has no DuckDB engine, so it validates pandas frames. Its results, logs and warnings quote what it
 validates, so the context is ephemeral and all three stay in here.
@@ -22,7 +22,7 @@ _one_at_a_time = threading.RLock()
 
 @cache
 def library() -> Any:
-    """The import takes seconds, so it waits until a suite is to run."""
+    """The `great_expectations` module. Its import takes seconds, so it waits until it is needed."""
     os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
     with warnings.catch_warnings(action="ignore"):
         import great_expectations
@@ -32,7 +32,10 @@ def library() -> Any:
 
 @contextmanager
 def own_context() -> Iterator[Any]:
-    """The library has one current project for the whole process, so the caller's is put back."""
+    """An ephemeral context of diffgen's own.
+
+    The library has one current project for the whole process, so the caller's is put back after.
+    """
     gx, log = library(), logging.getLogger("great_expectations")
     projects = gx.data_context.project_manager
     with _one_at_a_time, warnings.catch_warnings(action="ignore"):
@@ -62,23 +65,23 @@ def whole_frame(context: Any, name: str) -> Any:
 
 
 def run_each(frame: pd.DataFrame, checks: dict[str, Any], result_format: str) -> dict[str, Any]:
-    """Each expectation's result, under the words that describe it."""
+    """Validate a frame, and return each expectation's result under its title. A crash is raised."""
     with own_context() as context:
         batch = whole_frame(context, "rows").get_batch({"dataframe": frame})
         results = {
-            words: batch.validate(expectation, result_format=result_format)
-            for words, expectation in checks.items()
+            title: batch.validate(expectation, result_format=result_format)
+            for title, expectation in checks.items()
         }
-    for words, result in results.items():
+    for title, result in results.items():
         if faults := _crashes(result.exception_info):
             raise DiffgenError(
-                f"The check “{words}” crashed, which is a fault and not a verdict.",
+                f"The check “{title}” crashed, which is a fault and not a verdict.",
                 details="\n".join(faults),
             )
     return results
 
 
 def _crashes(info: Any) -> list[str]:
-    """A crash is reported either directly, or under the metric that it happened in."""
+    """The messages of any crashes, which are reported either directly or under their metric."""
     reports = [info] if "raised_exception" in info else info.values()
     return [str(report["exception_message"]) for report in reports if report["raised_exception"]]

@@ -21,7 +21,10 @@ _FETCHED = re.compile(r"<script\b.*?</script>|<style\b.*?</style>|<(link|img)\b[
 def take_offline(
     folder: Path, title: str, outcomes: Mapping[str, Any], gaps: Sequence[str]
 ) -> Path:
-    """`outcomes` has each suite's validation result, by the suite's name."""
+    """Rewrite the pages in `folder` to fetch nothing, and return the first.
+
+    `outcomes` has each suite's validation result, by the suite's name.
+    """
     (folder / INDEX).write_text(_index(folder, title, outcomes, gaps), "utf-8")
     style = files(__package__).joinpath("data_docs.css").read_text("utf-8")
     head = (

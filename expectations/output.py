@@ -1,4 +1,12 @@
-"""Before storing: the output has the shape, domain and rules of its spec, and fits its charge."""
+"""Check an output before it is stored: its shape, domain and rules, and that it fits its charge.
+
+Each step's noise is checked against its cost by a formula apart from the one that chose the noise.
+For sensitivity Δ and scale s, with r = Δ / s, a step costs at least:
+
+    ε = r        under pure differential privacy
+    ρ = r² / 2   under zCDP, for Gaussian noise or an r-DP step (Bun and Steinke, TCC 2016)
+    ρ = r² / 8   under zCDP, for the exponential mechanism (Cesar and Rogers, ALT 2021)
+"""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -12,10 +20,9 @@ from diffgen.measurements.records import Total
 from diffgen.measurements.steps import THRESHOLD, Step
 from diffgen.privacy.budget import Cost, fit_charge
 from diffgen.schema.axes import cells
-from diffgen.schema.domain import full_cut
+from diffgen.schema.domain import Domain, full_cut
 from diffgen.schema.encoding import read_cells, ticks_of
 from diffgen.schema.group_names import labels
-from diffgen.spec import Spec
 from expectations.repeats import copied_rows
 from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, equal, failures, none_of
@@ -41,14 +48,21 @@ _FIELDS = [
     "narrow",
     "overspent",
 ]
+# A step's scale and sensitivity are recorded as floats, so their ratio may be off by this share.
+FLOAT_TOLERANCE = 1e-12
 
 
-def check_output(spec: Spec, output: Output, charged: Fraction) -> list[Verdict]:
+def check_output(
+    name: str, domain: Domain, output: Output, epsilon: Fraction, delta: Fraction
+) -> list[Verdict]:
+    """Return the verdicts on an output of a run that was charged ε and δ, or raise if any fails."""
     steps = output.steps
-    rows = [row for table in output.tables for row in _summaries(spec, table)]
+    rows = [
+        row for table in output.tables for row in _summaries(name + table.suffix, domain, table)
+    ]
     rows += [{"subject": step.purpose, "narrow": int(_is_narrow(step))} for step in steps]
-    delta = spec.delta - sum(step.delta for step in steps)
-    fits = bool(steps) and fit_charge([Cost(s.epsilon, s.rho) for s in steps], charged, delta)
+    delta_left = delta - sum(step.delta for step in steps)
+    fits = bool(steps) and fit_charge([Cost(s.epsilon, s.rho) for s in steps], epsilon, delta_left)
     rows.append({"subject": "the steps", "overspent": int(not fits)})
     verdicts = validate("output", pd.DataFrame(rows, columns=_FIELDS).fillna(0), CHECKS)
     if failed := failures(verdicts):
@@ -58,7 +72,7 @@ def check_output(spec: Spec, output: Output, charged: Fraction) -> list[Verdict]
 
 def _is_narrow(step: Step) -> bool:
     """Whether the least that its mechanism can cost, at its scale, is more than the step paid."""
-    ratio = step.sensitivity / step.scale / (1 + 1e-12)
+    ratio = step.sensitivity / step.scale / (1 + FLOAT_TOLERANCE)
     if step.mechanism in ("discrete Gaussian", THRESHOLD):
         return ratio**2 / 2 > step.rho
     if step.rho:
@@ -66,18 +80,19 @@ def _is_narrow(step: Step) -> bool:
     return ratio > step.epsilon
 
 
-def _summaries(spec: Spec, table: OutputTable) -> Iterator[dict[str, Any]]:
-    frame, subject = table.frame, spec.name + table.suffix
+def _summaries(subject: str, domain: Domain, table: OutputTable) -> Iterator[dict[str, Any]]:
+    """The counts of faults in one output table, as rows of the frame that is validated."""
+    frame = table.frame
     if table.suffix == "_rows":
-        yield from ({"subject": subject} | _row_faults(spec, rows) for rows in table.frames())
+        yield from ({"subject": subject} | _row_faults(domain, rows) for rows in table.frames())
     if table.counted:
         counted = table.counted.by if isinstance(table.counted, Total) else table.counted.axes
-        axes = [a for a in full_cut(spec.domain, counted) if spec.columns[a.column].name in frame]
-        names = [spec.columns[axis.column].name for axis in axes]
+        axes = [a for a in full_cut(domain, counted) if domain.columns[a.column].name in frame]
+        names = [domain.columns[axis.column].name for axis in axes]
         strays = sum(
             len(
                 {None if pd.isna(v) else v for v in frame[name].unique()}
-                - set(labels(spec.columns[a.column], a))
+                - set(labels(domain.columns[a.column], a))
             )
             for name, a in zip(names, axes, strict=True)
         )
@@ -91,12 +106,12 @@ def _summaries(spec: Spec, table: OutputTable) -> Iterator[dict[str, Any]]:
         }
 
 
-def _row_faults(spec: Spec, rows: pd.DataFrame) -> dict[str, int]:
-    """The rows are read back as a source would be."""
-    book, strays, ticks = spec.domain.rulebook, rows.shape[1] - len(spec.columns) - 1, {}
-    for i, column in enumerate(spec.columns):
+def _row_faults(domain: Domain, rows: pd.DataFrame) -> dict[str, int]:
+    """Count the faults of synthetic rows, which are read back just as a source would be."""
+    book, strays, ticks = domain.rulebook, rows.shape[1] - len(domain.columns) - 1, {}
+    for i, column in enumerate(domain.columns):
         codes, numbers = read_cells(rows[column.name], column)
         strays += int((codes < 0).sum())
         ticks[i] = ticks_of(np.maximum(codes, 0), numbers, column)
     broken = int(book.broken(ticks, len(rows)).sum())
-    return {"strays": strays, "broken": broken, "copies": copied_rows(spec.domain, ticks)}
+    return {"strays": strays, "broken": broken, "copies": copied_rows(domain, ticks)}

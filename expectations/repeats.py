@@ -1,8 +1,13 @@
-"""Tell rows that were copied from rows that are alike by right.
+"""Test whether synthetic rows were copied from each other, or are alike only by chance.
 
 Rows of a few categories, or of numbers that heap, repeat in any honest table. But inside a leaf,
-away from its ends, a number is drawn evenly. Rows that share all their leaves can so be equal only
-by a chance that follows from the spec, whatever the data and the noise were.
+away from its ends, a number is drawn uniformly. So whatever the data and the noise were, a row with
+m equally likely values, which follows e distinct rows in the same leaves, repeats one of them with
+a chance of at most e / m. With μ the sum of those chances over n rows, the test fails if
+
+    repeats > CHANCE_FACTOR · μ + ALLOWED_SHARE · n + ALLOWED_ROWS
+
+By Chernoff's bound, honest rows do that less often than exp(−ALLOWED_ROWS).
 """
 
 from collections.abc import Collection, Mapping
@@ -15,18 +20,22 @@ from diffgen.model.exact_values import EXTRA_DIGITS
 from diffgen.schema.domain import Domain
 from diffgen.schema.rules.guard import guards
 
-# Repeats are put down to chance up to this many times those expected, plus a share of the rows and
-# a few more. Honest rows exceed that less often than e^-FEW, by Chernoff's bound.
-TIMES, SHARE, FEW = 8, 0.02, 30
-# Only so many rows are looked at.
-MOST_ROWS = 50_000
+# The three allowances above. Larger ones make a false alarm rarer, which would waste a charge, and
+# let more copying pass.
+CHANCE_FACTOR, ALLOWED_SHARE, ALLOWED_ROWS = 8, 0.02, 30
+# How many rows are looked at. More would find rarer copying, and take longer.
+MAX_ROWS = 50_000
+# The product of the columns' choices is capped here, so that it cannot overflow.
+MAX_CHOICES = 1e30
+# How many rows are put to the rules at a time, which bounds the memory.
+ROWS_AT_ONCE = 1000
 
 
 def copied_rows(domain: Domain, ticks: Mapping[int, Ints]) -> int:
     """How many rows repeat an earlier one, beyond all that chance explains."""
-    ticks = {i: own[:MOST_ROWS] for i, own in ticks.items()}
+    ticks = {i: own[:MAX_ROWS] for i, own in ticks.items()}
     repeats = pd.DataFrame(ticks).duplicated().to_numpy()
-    allowed = SHARE * len(repeats) + FEW
+    allowed = ALLOWED_SHARE * len(repeats) + ALLOWED_ROWS
     if repeats.sum() <= allowed:
         return 0
     groups = domain.rulebook.tied_groups
@@ -34,13 +43,13 @@ def copied_rows(domain: Domain, ticks: Mapping[int, Ints]) -> int:
     choices = np.ones(len(repeats))
     for group in (*groups, *alone):
         choices *= _choices(domain, group, ticks)
-        choices = np.minimum(choices, 1e30)
+        choices = np.minimum(choices, MAX_CHOICES)
     leaves = [domain.columns[i].leaves_of(own) for i, own in ticks.items()]
     earlier = pd.Series(~repeats).groupby(leaves).cumsum().to_numpy() - ~repeats
     # Each distinct earlier row in the same leaves is one chance of a match.
     chances = earlier / choices
-    telling = (choices > 1) & (chances < 1 / (2 * TIMES))
-    return max(0, int(repeats[telling].sum() - TIMES * chances[telling].sum() - allowed))
+    telling = (choices > 1) & (chances < 1 / (2 * CHANCE_FACTOR))
+    return max(0, int(repeats[telling].sum() - CHANCE_FACTOR * chances[telling].sum() - allowed))
 
 
 def _choices(domain: Domain, group: Collection[int], ticks: Mapping[int, Ints]) -> Floats:
@@ -55,7 +64,7 @@ def _choices(domain: Domain, group: Collection[int], ticks: Mapping[int, Ints]) 
         # Equations can leave less room than the leaves do.
         order = [*(i for i in domain.rulebook.ruled if i not in numbers), *numbers]
         guard = guards(domain.rulebook, order)[numbers[0]]
-        for some in np.array_split(own, 1 + len(own) // 1000):
+        for some in np.array_split(own, 1 + len(own) // ROWS_AT_ONCE):
             known = {i: ticks[i][some] for i in order[: -len(numbers)]}
             cuts = guard.pieces(known, len(some))[0]
             piece = (cuts[:, 1:] <= ticks[numbers[0]][some, None]).sum(axis=1)
@@ -64,7 +73,10 @@ def _choices(domain: Domain, group: Collection[int], ticks: Mapping[int, Ints]) 
 
 
 def _within_leaf(domain: Domain, place: int, ticks: Ints) -> Floats:
-    """One at either end of a leaf, where values heap. A rule's constant ends a leaf too."""
+    """For each tick, how many equally likely values its leaf has.
+
+    That is 1 at either end of a leaf, where values heap. A rule's constant ends a leaf too.
+    """
     column = domain.columns[place]
     assert column.scale
     edges = column.tick_edges

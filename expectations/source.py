@@ -1,60 +1,60 @@
-"""Before the charge: the source has the spec's columns, and its rows pass their exact checks."""
+"""Check before the charge that a source has the spec's columns, and that its rows fit them."""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
-from diffgen.errors import DataError, SpecError
-from diffgen.schema.calendar import Span
-from diffgen.spec import Spec
+from diffgen.errors import DataError
+from diffgen.schema.columns import Kind
 from diffgen.spelling import nearest
 from expectations.own_suite import OwnSuite
-from expectations.rows import check_rows, notes_on_otherwise
+from expectations.rows import Leniency, check_rows, notes_on_otherwise
 from expectations.summaries import validate
-from expectations.taxonomies import check_taxonomies
 from expectations.verdicts import Checks, Verdict, as_rows, failures
-from warehouse.sources.cell_sql import SourceColumn, readable_families
-from warehouse.sources.engine import Engine, find_columns
-from warehouse.sources.snapshot import Faults, Snapshot
+from warehouse.sources.cell_sql import readable_families
+from warehouse.sources.columns import SourceColumn, find_columns
+from warehouse.sources.engine import Engine
+from warehouse.sources.request import ReadRequest
+from warehouse.sources.snapshot import RowFaults, Snapshot
 
 
 @dataclass(frozen=True)
 class CheckedSource:
-    """`faults` and `notes` hold true counts, and are for the steward alone."""
+    """A source that has passed its checks, with the snapshot that was taken of it.
+
+    `faults` and `notes` hold true counts, and are for the steward alone.
+    """
 
     snapshot: Snapshot
-    faults: Faults
+    faults: RowFaults
     verdicts: list[Verdict]
     notes: list[str]
 
 
 def check_source(
     engine: Engine,
-    spec: Spec,
-    span: Span | None,
+    request: ReadRequest,
     own: OwnSuite | None = None,
-    *,
-    exactly: bool = True,
+    leniency: Leniency | None = None,
 ) -> CheckedSource:
-    """Unless `exactly`, a faulty row fails only where the spec says `otherwise: fail`."""
-    verdicts = check_taxonomies(spec)
-    if failed := failures(verdicts):
-        raise SpecError(f"The taxonomies of {spec.name} are unsound: {failed}.")
-    found, schema_verdicts = _check_schema(engine.columns(), spec, span)
-    snapshot = Snapshot(engine, spec, found, span)
+    """Take a snapshot of a source, and check it. With no `leniency`, one faulty row fails."""
+    found, verdicts = _check_schema(engine.columns(), request)
+    snapshot = Snapshot(engine, request, found)
     own_verdicts = own.check(snapshot) if own else []
     faults = snapshot.take()
-    verdicts += schema_verdicts + check_rows(snapshot, faults, exactly=exactly) + own_verdicts
+    verdicts += check_rows(snapshot, faults, leniency) + own_verdicts
     notes = [*engine.notes, *notes_on_otherwise(snapshot, faults)]
     return CheckedSource(snapshot, faults, verdicts, notes)
 
 
 def _check_schema(
-    columns: list[SourceColumn], spec: Spec, span: Span | None
+    columns: list[SourceColumn], request: ReadRequest
 ) -> tuple[dict[str, SourceColumn], list[Verdict]]:
-    needs: list[tuple[str, str]] = [(column.name, column.kind) for column in spec.columns]
-    needs += [(spec.unit.person, "category")] if spec.unit.person else []
-    needs += [(spec.period.column, "date")] if spec.period and span else []
+    needs: list[tuple[str, Kind]] = [
+        (column.name, column.kind) for column in request.domain.columns
+    ]
+    needs += [(request.unit.person, "category")] if request.unit.person else []
+    needs += [(request.period.column, "date")] if request.period and request.span else []
     found = find_columns(columns, [name for name, _ in needs])
     summaries = pd.DataFrame(
         {
@@ -81,7 +81,7 @@ def _check_schema(
             f"  {name}: its type is {found[name].type_name}." for name in verdicts[1].failing
         ]
         raise DataError(
-            f"{spec.source} failed its checks: {failed}.",
+            f"{request.source.name} failed its checks: {failed}.",
             details="\n".join(details),
             checks=as_rows(verdicts),
         )

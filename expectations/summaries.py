@@ -1,4 +1,4 @@
-"""Run our own checks on a small frame of summaries, which an engine computed at any scale."""
+"""Run diffgen's own checks on a small frame of summaries, which an engine computed at any scale."""
 
 import pandas as pd
 
@@ -7,14 +7,14 @@ from expectations.verdicts import Checks, Verdict
 
 
 def validate(suite: str, summaries: pd.DataFrame, checks: Checks) -> list[Verdict]:
-    """The frame has a row for each thing checked, and its `subject` column names that."""
+    """Return a verdict for each check. The frame has a row for each `subject` that is checked."""
     expectations = {
-        words: getattr(library().expectations, kind)(**arguments)
-        for words, (kind, arguments) in checks.items()
+        title: getattr(library().expectations, kind)(**arguments)
+        for title, (kind, arguments) in checks.items()
     }
     verdicts = []
-    for words, result in run_each(summaries, expectations, "COMPLETE").items():
+    for title, result in run_each(summaries, expectations, "COMPLETE").items():
         rows = result.result.get("unexpected_index_list") or []
         failing = tuple(dict.fromkeys(summaries["subject"].iloc[rows]))
-        verdicts.append(Verdict(suite, words, bool(result.success), failing))
+        verdicts.append(Verdict(suite, title, bool(result.success), failing))
     return verdicts

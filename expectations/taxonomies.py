@@ -1,15 +1,15 @@
-"""Each taxonomy is a sound tree, and each grid a sound partition."""
+"""Check that each taxonomy is a sound tree, and each grid a sound partition."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
+from diffgen.errors import SpecError
 from diffgen.schema.columns import Column
-from diffgen.spec import Spec
 from expectations.summaries import validate
-from expectations.verdicts import Checks, Verdict, equal, none_of
+from expectations.verdicts import Checks, Verdict, equal, failures, none_of
 
 CHECKS: Checks = {
     "every value has a label of its own": equal("nodes", "labels"),
@@ -18,8 +18,16 @@ CHECKS: Checks = {
 }
 
 
-def check_taxonomies(spec: Spec) -> list[Verdict]:
-    return validate("taxonomies", pd.DataFrame(list(map(_summary, spec.columns))), CHECKS)
+def require_sound_taxonomies(name: str, columns: Sequence[Column]) -> list[Verdict]:
+    """Return the verdicts on the columns of the spec with this name, or raise if any fails."""
+    verdicts = check_taxonomies(columns)
+    if failed := failures(verdicts):
+        raise SpecError(f"The taxonomies of {name} are unsound: {failed}.")
+    return verdicts
+
+
+def check_taxonomies(columns: Sequence[Column]) -> list[Verdict]:
+    return validate("taxonomies", pd.DataFrame(list(map(_summary, columns))), CHECKS)
 
 
 def _summary(column: Column) -> dict[str, Any]:
@@ -35,6 +43,7 @@ def _summary(column: Column) -> dict[str, Any]:
 
 
 def _gaps(column: Column) -> Iterator[bool]:
+    """For each cell of a grid and each node of a taxonomy, whether it is unsound."""
     if column.scale:
         yield from (after <= first for first, after in pairwise(column.scale.edges))
     for node in column.taxonomy.root.walk() if column.taxonomy else ():

@@ -1,4 +1,4 @@
-"""What a suite asks, and all that is kept of its answers."""
+"""Define the checks that a suite makes, and the verdicts, which are all that is kept of them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -7,7 +7,10 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Verdict:
-    """`failing` names what failed, such as a column. It never holds a value or a count."""
+    """The outcome of one check of a suite, in a form that is safe to log.
+
+    `failing` names what failed, such as a column. It never holds a value or a count.
+    """
 
     suite: str
     check: str
@@ -20,10 +23,12 @@ Checks = Mapping[str, tuple[str, dict[str, Any]]]
 
 
 def none_of(column: str) -> tuple[str, dict[str, Any]]:
+    """The check that a column of counts is 0 in every row."""
     return "ExpectColumnValuesToBeBetween", {"column": column, "min_value": 0, "max_value": 0}
 
 
 def equal(left: str, right: str) -> tuple[str, dict[str, Any]]:
+    """The check that two columns are equal in every row."""
     return "ExpectColumnPairValuesToBeEqual", {"column_A": left, "column_B": right}
 
 
@@ -32,6 +37,7 @@ def as_rows(verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
 
 
 def failures(verdicts: list[Verdict]) -> str:
+    """The failed verdicts as a phrase for a message, which is empty if all passed."""
     return "; ".join(
         f"“{v.check}” fails for {', '.join(v.failing)}" for v in verdicts if not v.passed
     )

@@ -26,7 +26,7 @@ from flows.run.cron import check_schedule, last_due
 from flows.run.messages import outcome_of
 from flows.run.periods import EARLY_START
 from flows.spending import spend
-from warehouse.ledger.schedules import Owed
+from warehouse.ledger.schedules import UnreleasedPeriod
 
 
 def _deployed_spec() -> Spec:
@@ -93,7 +93,7 @@ def release(period: str | None = None) -> State[Any]:
     return monitoring.completed(outcome.receipts)
 
 
-def _backlog(spec: Spec) -> list[Owed]:
+def _backlog(spec: Spec) -> list[UnreleasedPeriod]:
     """The periods that this run owes. The scheduler's own also covers runs that fell due since."""
     context = FlowRunContext.get()
     is_automatic = bool(context and context.flow_run and context.flow_run.auto_scheduled)

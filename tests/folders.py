@@ -12,6 +12,7 @@ from diffgen.schema.calendar import Span
 from expectations.source import check_source
 from tests.support import make_spec
 from warehouse.sources.opening import open_engine
+from warehouse.sources.request import ReadRequest
 
 LATE = datetime(2025, 3, 31, 23, 30)
 WARDS = {"values": ["A", "B", "a b+/é", "1", "0.1"], "otherwise": "missing"}
@@ -124,8 +125,11 @@ def check_folder(site, name, **read):
 
     def april():
         span = Span.parse("2025-04", "month")
-        with site.opened() as warehouse, open_engine(warehouse, spec, span) as engine:
-            checked = check_source(engine, spec, span)
+        with (
+            site.opened() as warehouse,
+            open_engine(warehouse, ReadRequest.of(spec, span)) as engine,
+        ):
+            checked = check_source(engine, ReadRequest.of(spec, span))
             assert ("README.md" in files) == any("README.md" in note for note in checked.notes)
             codes = checked.snapshot.counter().sample(1)[:, 0]
         return Counter([*WARDS["values"], None][code] for code in codes)

@@ -1,1 +1,1 @@
-"""Private: loading files, counting in SQL, the ledger, stored releases and the public file."""
+"""The DuckDB warehouse: it loads and reads sources, keeps the ledger, and publishes releases."""

@@ -19,7 +19,7 @@ from diffgen.methods.discovery.records import Bounds, Categories, ColumnHints
 from diffgen.privacy import mechanisms
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.meter import Meter
-from warehouse.sources.duck import DuckEngine
+from warehouse.sources.duckdb_engine import DuckDBEngine
 from warehouse.sources.profiler import SqlProfiler
 
 WISHES = (ColumnHints("x0"), ColumnHints("y"))
@@ -105,7 +105,7 @@ def _profiler(pair, side, by_person):
         FROM whole, range({COPIES}) AS copies(k)
         WHERE k = 0 OR person::INT <> {extra} OR {PAIRS[pair].by_person}"""
     )
-    profiler = SqlProfiler(DuckEngine(connection, "t"))
+    profiler = SqlProfiler(DuckDBEngine(connection, "t"))
     person, *columns = profiler.engine.columns()
     found = {column.name: column for column in columns}
     profiler.take(found, WISHES, person if by_person else None)

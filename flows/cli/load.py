@@ -17,7 +17,7 @@ from flows.cli.terminal import (
 )
 
 if TYPE_CHECKING:
-    from warehouse.loading import Column, Mode, Reading
+    from warehouse.loading import LoadedColumn, LoadReport, Mode
 
 FORMATS = {"csv": "CSV", "excel": "Excel", "jsonl": "JSON Lines", "parquet": "Parquet"}
 FORMATS |= {"stata": "Stata", "spss": "SPSS", "sas": "SAS", "sas transport": "SAS transport"}
@@ -118,7 +118,7 @@ def load(
         _describe(loaded, table, append)
 
 
-def _describe(loaded: "Reading", table: str, appended: bool) -> None:
+def _describe(loaded: "LoadReport", table: str, appended: bool) -> None:
     rows = f"{loaded.rows:,} row{'' if loaded.rows == 1 else 's'}"
     click.echo(f"Added {rows} to {table}." if appended else f"Loaded {rows} into {table}.")
     facts = {
@@ -146,7 +146,7 @@ def _describe(loaded: "Reading", table: str, appended: bool) -> None:
     print_table(("column", "type", "remark"), rows_of_table)
 
 
-def _remark(column: "Column") -> str:
+def _remark(column: "LoadedColumn") -> str:
     remarks = [column.remark] if column.remark else []
     if book := column.codebook:
         if book.in_words:

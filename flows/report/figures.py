@@ -15,7 +15,7 @@ from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.group_names import labels
 from diffgen.schema.taxonomy import Node
-from warehouse.ledger.budgets import Budget, spend
+from warehouse.ledger.budgets import Budget, total_spent
 
 # More bars would show a finer shape, each with more noise, and would not fit a phone.
 MAX_BARS = 14
@@ -184,7 +184,7 @@ def budget_history(
     return [
         charge
         | {
-            "spent": float(spent := spend(budget.charges[: i + 1])),
+            "spent": float(spent := total_spent(budget.charges[: i + 1])),
             "length": round(float(100 * spent / top), 1),
             "is_this": charge["charge_id"] == charge_id,
             "status": statuses[charge["charge_id"]],

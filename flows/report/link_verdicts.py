@@ -14,7 +14,7 @@ from diffgen.schema.domain import Domain
 from diffgen.schema.group_names import labels
 from diffgen.synthesis.links import Link, fewer_groups, full_axes
 from warehouse.releases.versions import StoredRelease
-from warehouse.sources.duck import DuckEngine
+from warehouse.sources.duckdb_engine import DuckDBEngine
 from warehouse.sources.excerpt import read_excerpt
 from warehouse.storage import sql
 
@@ -34,7 +34,7 @@ PHONE_COLUMNS = 4
 def row_codes(stored: StoredRelease) -> Ints:
     """The leaves of the stored rows, or of the first few hundred thousand."""
     try:
-        engine = DuckEngine(stored.connection, stored.first_rows)
+        engine = DuckDBEngine(stored.connection, stored.first_rows)
         return read_excerpt(engine, stored.spec.by_row().schema).codes.astype(np.int64)
     finally:
         stored.connection.execute("RESET preserve_insertion_order")

@@ -10,7 +10,7 @@ from flows.run.arguments import AnyPath
 from flows.run.receipt import Receipt
 from flows.run.warehouse_access import hold_warehouse
 from warehouse.ledger import schedules
-from warehouse.ledger.schedules import Owed
+from warehouse.ledger.schedules import UnreleasedPeriod
 
 # A schedule gives a period up after this many charges that stored nothing. More would outlast
 # more passing faults, and let a lasting one drain more of the budget.
@@ -46,16 +46,20 @@ class BacklogOutcome:
 
 def find_backlog(
     spec: Spec, due: datetime, until: datetime, warehouse: AnyPath = None
-) -> list[Owed]:
+) -> list[UnreleasedPeriod]:
     """The periods with no version, from the schedule's first to the last complete at `until`."""
     assert spec.period
     with hold_warehouse(warehouse) as held:
-        first = schedules.begin(held, spec, spec.period.last_complete(due).start, is_run=True)
-        return schedules.owed(held, spec, first, spec.period.last_complete(until))
+        first = schedules.begin(
+            held, spec.name, spec.period, spec.period.last_complete(due).start, is_run=True
+        )
+        return schedules.unreleased_periods(
+            held, spec.name, first, spec.period.last_complete(until)
+        )
 
 
 def work_through(
-    backlog: Sequence[Owed], release: Callable[[str | None], Receipt]
+    backlog: Sequence[UnreleasedPeriod], release: Callable[[str | None], Receipt]
 ) -> BacklogOutcome:
     """Release each period, or with no backlog the run's own. Only a fault stops the later ones."""
     outcome = BacklogOutcome()

@@ -16,7 +16,7 @@ from flows.run.callbacks import tell_steward
 from flows.run.state import RunState
 from flows.run.warehouse_access import record_finding
 from warehouse.ledger import charges, readiness
-from warehouse.ledger.charges import DayReading
+from warehouse.ledger.charges import DateInterpretation
 from warehouse.ledger.claim import Claim
 from warehouse.releases.publish import catch_up
 from warehouse.storage.database import Warehouse
@@ -60,7 +60,7 @@ def _record_faults(warehouse: Warehouse, claim: Claim, rows: int, details: str) 
 
 
 def pass_readiness_test(
-    state: RunState, claim: Claim, days: DayReading, given: ReadinessInput
+    state: RunState, claim: Claim, days: DateInterpretation, given: ReadinessInput
 ) -> Verdict:
     """Charge the test unless an earlier try did, and try it. A stop raises a `DataError`."""
     warehouse = state.warehouse

@@ -28,7 +28,7 @@ def find_stored_answer(
         return charges.release_for_key(warehouse, claim)
     elsewhere = read_elsewhere(warehouse, claim)
     tries = {attempt.flow_run_id, *attempt.earlier} - {None}
-    later = schedules.started_since(warehouse, claim.spec, attempt.scheduled_for)
+    later = schedules.started_since(warehouse, claim.spec.name, attempt.scheduled_for)
     for row in releases_for(warehouse, claim, tries):
         same_request = row["same_request"] and row["charge_id"] not in elsewhere
         same_run = attempt.flow_run_id is not None and row["flow_run_id"] == attempt.flow_run_id

@@ -99,7 +99,13 @@ def draw(charged: Charged) -> Drawn:
 def check_output(drawn: Drawn) -> Checked:
     """See that the output has its spec's shape, and that its steps fit the charge."""
     paid = drawn.paid.read()
-    verdicts = output_checks.check_output(paid.claim.spec, paid.output, paid.claim.spec.epsilon)
+    verdicts = output_checks.check_output(
+        paid.claim.spec.name,
+        paid.claim.spec.domain,
+        paid.output,
+        paid.claim.spec.epsilon,
+        paid.claim.spec.delta,
+    )
     return Checked(drawn.session, (*drawn.verdicts, *verdicts), drawn.paid)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from diffgen.errors import UsageError
 from flows.run.arguments import AnyPath, warehouse_path
 from flows.run.callbacks import tell_steward
-from warehouse.releases.unfinished import finish_removals, renew_views
+from warehouse.releases.cleanup import finish_removals, renew_views
 from warehouse.storage.database import Warehouse, open_warehouse, read_warehouse
 
 # The warehouses that this caller has open. Opening one again would wait for its own lock.

@@ -89,9 +89,10 @@ def _begin_schedules(
             for spec in specs:
                 if spec.schedule and spec.period:
                     day = datetime.now(ZoneInfo(spec.period.timezone)).date()
-                    first_periods[spec.name] = schedules.begin(held, spec, day).label
+                    first = schedules.begin(held, spec.name, spec.period, day)
+                    first_periods[spec.name] = first.label
                 else:
-                    schedules.end(held, spec)
+                    schedules.end(held, spec.name)
     except DiffgenError as error:
         say(f"Warning: a new schedule will begin with its first run. {error}")
     return first_periods

@@ -24,9 +24,10 @@ from flows.run.periods import choose_span
 from flows.run.readiness import ReadinessInput, prepare_readiness_test
 from flows.run.warehouse_access import hold_warehouse
 from warehouse.ledger.bindings import check_bindings
-from warehouse.sources.engine import find_columns
+from warehouse.sources.columns import find_columns
 from warehouse.sources.opening import open_engine
-from warehouse.storage.files import writing
+from warehouse.sources.request import ReadRequest
+from warehouse.storage.files import explaining_write_errors
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,11 @@ def write_suite(spec: AnySpec, file: str | Path, *, warehouse: AnyPath = None) -
         raise UsageError(f"{file.name} must end in .json.")
     if file.resolve() == spec.expectations:
         raise UsageError(f"{file.name} is the spec's own `expectations`. Name another file.")
-    with hold_warehouse(warehouse) as held, open_engine(held, spec) as engine:
-        implied = implied_suite(spec, find_columns(engine.columns(), spec.source_columns))
-    with writing(file):
+    request = ReadRequest.of(spec)
+    with hold_warehouse(warehouse) as held, open_engine(held, request) as engine:
+        found = find_columns(engine.columns(), request.source_columns)
+        implied = implied_suite(spec.name, request, found)
+    with explaining_write_errors(file):
         file.write_text(json.dumps(implied.suite.to_json_dict(), indent=2) + "\n")
     return implied.gaps
 
@@ -119,9 +122,10 @@ def write_docs(
     spec = as_spec(spec)
     span = choose_span(spec.name, spec.period, period, datetime.now(UTC))
     own = OwnSuite.read(spec.expectations) if spec.expectations else None
+    request = ReadRequest.of(spec, span, own.names if own else ())
     with (
         hold_warehouse(warehouse) as held,
         show_progress("Writing Data Docs"),
-        open_engine(held, spec, span, own.names if own else ()) as engine,
+        open_engine(held, request) as engine,
     ):
-        return write_data_docs(engine, spec, span, own, Path(folder))
+        return write_data_docs(engine, spec.name, request, own, Path(folder))

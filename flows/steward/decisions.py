@@ -8,10 +8,10 @@ from diffgen.errors import DiffgenError
 from flows.run.arguments import AnyPath, type_checked
 from flows.run.warehouse_access import hold_warehouse
 from warehouse.ledger import decisions
-from warehouse.ledger.tables import damage_to
-from warehouse.releases.column_types import refuse_clash
+from warehouse.ledger.released_tables import release_damage
+from warehouse.releases.cleanup import not_removed, remove_stale_generations
+from warehouse.releases.column_types import refuse_type_conflict
 from warehouse.releases.publish import catch_up, publish
-from warehouse.releases.unfinished import not_removed, remove_stale_generations
 from warehouse.releases.versions import find_version, release_by_id
 from warehouse.storage.database import is_disk_fault
 from warehouse.storage.status import HELD, PUBLISHED, REJECTED, WITHDRAWN
@@ -64,9 +64,11 @@ def _decide(
         catch_up(held)
         release = find_version(held.connection, name, version)
         if version is None and decision != WITHDRAWN:
-            decisions.refuse_choice(held, name, decision)
-        if decision == decisions.APPROVED and not damage_to(held.connection, release["release_id"]):
-            refuse_clash(release_by_id(held.connection, release["release_id"]))
+            decisions.refuse_ambiguous_version(held, name, decision)
+        if decision == decisions.APPROVED and not release_damage(
+            held.connection, release["release_id"]
+        ):
+            refuse_type_conflict(release_by_id(held.connection, release["release_id"]))
         row = decisions.decide(held, release, decision, by, reason)
         try:
             public_file = publish(held)

@@ -6,12 +6,12 @@ from diffgen.errors import DiffgenError
 from flows.run.arguments import AnyPath, warehouse_path
 from flows.run.callbacks import tell_steward
 from flows.run.warehouse_access import hold_warehouse
-from warehouse.ledger import chain, recovery, tables
+from warehouse.ledger import chain, recovery, released_tables
 from warehouse.ledger.anchor import find_anchor, missing_anchor
 from warehouse.ledger.audit import Audit, audit_public, audit_warehouse
 from warehouse.ledger.generations import stale_problems
+from warehouse.releases import cleanup
 from warehouse.releases import publish as public_file
-from warehouse.releases import unfinished
 from warehouse.storage.public_file import SUFFIX, open_public, public_path
 from warehouse.storage.views import has_wrong_views
 
@@ -26,7 +26,7 @@ def audit(*, warehouse: AnyPath = None) -> Audit:
     with hold_warehouse(path, to_read=True) as held:
         if warning := missing_anchor(held):
             tell_steward(f"Warning: {warning}")
-        if not held.is_read_only and unfinished.awaits_new_views(held):
+        if not held.is_read_only and cleanup.awaits_new_views(held):
             tell_steward(
                 "Warning: a view of periods in the public file has a day twice, or types that do "
                 "not go together. `diffgen publish` mends it."
@@ -37,7 +37,9 @@ def audit(*, warehouse: AnyPath = None) -> Audit:
 def publish(*, warehouse: AnyPath = None) -> Path:
     """Write the public file afresh from what is stored."""
     with hold_warehouse(warehouse) as held:
-        if damage := chain.breaks(held.connection) or tables.altered_tables(held.connection):
+        if damage := chain.breaks(held.connection) or released_tables.altered_tables(
+            held.connection
+        ):
             raise DiffgenError(f"Nothing was published: {damage[0]}. Run `diffgen recover`.")
         return public_file.publish(held, rebuild=True)
 
@@ -50,8 +52,8 @@ def recover(*, warehouse: AnyPath = None) -> recovery.Recovery:
             is_wrong = has_wrong_views(public)
         if is_wrong:
             public_file.publish(held, rebuild=True)
-        unfinished.finish_removals(held, tell_steward)
-        for lost in tables.lost_versions(held.connection):
+        cleanup.finish_removals(held, tell_steward)
+        for lost in released_tables.lost_versions(held.connection):
             tell_steward(
                 f"{lost['name']} v{lost['version']} was held, so the public file has no copy, "
                 "and it is lost. Reject it, and release again by hand."

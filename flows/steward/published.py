@@ -21,7 +21,7 @@ from warehouse.releases.export import (
 from warehouse.releases.output import sample_warning
 from warehouse.releases.package import export_package
 from warehouse.releases.versions import find_release, find_version
-from warehouse.storage.files import writing
+from warehouse.storage.files import explaining_write_errors
 from warehouse.storage.public_file import open_public, public_path
 from warehouse.storage.status import HELD, PUBLISHED
 from warehouse.storage.views import release_names
@@ -94,7 +94,7 @@ def report(
     file = Path(file or usual)
     if file.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{file.name} must end in .html.")
-    with writing(file):
+    with explaining_write_errors(file):
         if found["status"] == HELD:
             file.touch(0o600)
             file.chmod(0o600)

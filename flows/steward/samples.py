@@ -12,10 +12,13 @@ from diffgen.schema.axes import Axis
 from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
 from diffgen.spec.document import Read
+from expectations.rows import Leniency
 from expectations.source import check_source
-from warehouse.sources.duck import DuckEngine
+from expectations.taxonomies import require_sound_taxonomies
+from warehouse.sources.duckdb_engine import DuckDBEngine
 from warehouse.sources.excerpt import Excerpt, clamped_averages, read_excerpt
 from warehouse.sources.opening import open_engine
+from warehouse.sources.request import ReadRequest
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
 
@@ -60,13 +63,16 @@ def read_real_rows(
     warehouse: Warehouse, spec: Spec, span: Span | None = None
 ) -> tuple[Excerpt, list[str]]:
     """A sample of the source that fits in memory, and notes on how it was read."""
-    with open_engine(warehouse, spec, span) as engine:
-        # A period's release left out the rows with no date.
-        checked = check_source(engine, spec, span, exactly=span is None)
+    request = ReadRequest.of(spec, span)
+    # A period's release left out the rows with no date.
+    leniency = Leniency(spec.lenient_columns, spec.lenient_rules) if span else None
+    with open_engine(warehouse, request) as engine:
+        require_sound_taxonomies(spec.name, spec.columns)
+        checked = check_source(engine, request, leniency=leniency)
         snapshot, notes = checked.snapshot, checked.notes
         total = int(snapshot.counter().counts([(Axis.whole(0, spec.columns[0]),)])[0].sum())
         rate = sample_size(len(spec.columns)) / max(1, total)
-        with snapshot.reading():
+        with snapshot.redacted_errors():
             rows = read_excerpt(engine, spec.schema, rate, snapshot.in_period)
             notes += _clamping_notes(clamped_averages(snapshot))
     if spec.domain.checked_rules:
@@ -98,7 +104,7 @@ def read_synthetic_rows(warehouse: Warehouse, spec: Spec, rows: str | pd.DataFra
             cursor.register("diffgen_simulated", rows)
             rows = "diffgen_simulated"
         try:
-            return read_excerpt(DuckEngine(cursor, rows), spec.by_row().schema)
+            return read_excerpt(DuckDBEngine(cursor, rows), spec.by_row().schema)
         finally:
             cursor.execute("RESET preserve_insertion_order")
 

@@ -24,6 +24,7 @@ from flows.steward.samples import (
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import source_name
 from warehouse.sources.catalog import find_table
+from warehouse.sources.request import Source
 from warehouse.storage.database import Warehouse
 
 # Each is about twice the last. More would draw a smoother curve, at one release apiece.
@@ -41,7 +42,7 @@ def simulate(
 def _simulate(warehouse: Warehouse, spec: Spec, table: str) -> dict[str, Any]:
     name = find_table(warehouse, table).name
     try:
-        own = source_name(warehouse, spec)
+        own = source_name(warehouse, Source.of(spec))
     except UsageError:
         own = None
     if name == own or name in read_budgets(warehouse.connection):

@@ -16,7 +16,7 @@ from flows.run.arguments import AnyPath, type_checked, warehouse_path
 from flows.run.callbacks import show_progress
 from flows.run.warehouse_access import hold_warehouse
 from warehouse.drafting import Draft, draft_spec
-from warehouse.loading import Mode, Options, Reading, load_file
+from warehouse.loading import LoadReport, Mode, Options, load_file
 from warehouse.risk import Question, Risk, assess
 
 
@@ -43,7 +43,7 @@ def load(
     day_numbers: tuple[str, ...] = (),
     codes: bool = False,
     catalog: str | Path | None = None,
-) -> Reading:
+) -> LoadReport:
     """The options are those of `diffgen load`. A `file` of "-" is standard input."""
     given, file = locals(), Path(file)
     settings = Options(**{option.name: given[option.name] for option in fields(Options)})

@@ -216,8 +216,8 @@ def test_a_folder_gives_columns_that_the_spec_leaves_out(site):
 @pytest.mark.parametrize(
     ("limit", "enough", "said"),
     [
-        ("MOST_VALUES", 6000, "2,999 rows"),
-        ("MOST_CHARACTERS", people()["job"].str.len().sum(), "characters"),
+        ("MAX_VALUES", 6000, "2,999 rows"),
+        ("MAX_CHARACTERS", people()["job"].str.len().sum(), "characters"),
     ],
 )
 def test_past_the_limit_it_is_refused(site, monkeypatch, limit, enough, said):

@@ -79,10 +79,10 @@ def test_a_crash_is_a_fault_and_not_a_verdict():
 
 def test_an_unsound_taxonomy_fails():
     spec = make_spec()
-    assert failures(check_taxonomies(spec)) == ""
+    assert failures(check_taxonomies(spec.columns)) == ""
     twins = Node("x", 0, 1), Node("x", 2, 4, (Node("y", 2, 4),))
     vars(spec.columns[1].taxonomy)["root"] = Node("Any", 0, 4, twins)
-    assert [verdict.failing for verdict in check_taxonomies(spec)] == [("job",)] * 3
+    assert [verdict.failing for verdict in check_taxonomies(spec.columns)] == [("job",)] * 3
 
 
 @pytest.mark.parametrize(
@@ -101,15 +101,20 @@ def test_spoiled_output_is_stopped(table, spoil, words):
     tables = list(output.tables)
     tables[table] = replace(tables[table], frame=spoil(tables[table].frame))
     with pytest.raises(DiffgenError, match=words):
-        check_output(spec, replace(output, tables=tables), spec.epsilon)
+        check_output(
+            spec.name, spec.domain, replace(output, tables=tables), spec.epsilon, spec.delta
+        )
 
 
 def test_steps_must_fit_the_charge_and_their_noise():
     spec = make_spec(method="paper")
     output = of_release(anonymize(people(), spec), None)
-    assert all(verdict.passed for verdict in check_output(spec, output, Fraction(1)))
+    assert all(
+        verdict.passed
+        for verdict in check_output(spec.name, spec.domain, output, Fraction(1), spec.delta)
+    )
     with pytest.raises(DiffgenError, match="fit the charge"):
-        check_output(spec, output, Fraction(999, 1000))
+        check_output(spec.name, spec.domain, output, Fraction(999, 1000), spec.delta)
     steps = [replace(step, scale=step.scale / 2) for step in output.steps]
     with pytest.raises(DiffgenError, match="wide enough"):
-        check_output(spec, replace(output, steps=steps), Fraction(1))
+        check_output(spec.name, spec.domain, replace(output, steps=steps), Fraction(1), spec.delta)

@@ -161,15 +161,26 @@ def test_the_margin_macro_covers_95_percent_of_gaussian_sums(tmp_path, gaussian,
 def test_the_output_check_holds_steps_to_their_rho(gaussian):
     spec = make_spec(**WITH_DELTA)
     output = of_release(anonymize(people(), spec), None)
-    assert all(verdict.passed for verdict in check_output(spec, output, spec.epsilon))
+    assert all(
+        verdict.passed
+        for verdict in check_output(spec.name, spec.domain, output, spec.epsilon, spec.delta)
+    )
     with pytest.raises(DiffgenError, match="fit the charge"):
-        check_output(spec.without_delta(), output, spec.epsilon)
+        check_output(
+            spec.without_delta().name,
+            spec.without_delta().domain,
+            output,
+            spec.epsilon,
+            spec.without_delta().delta,
+        )
     for place in (0, -2):
         for field, factor, words in (("scale", 0.99, "wide enough"), ("rho", 2, "fit the charge")):
             steps = list(output.steps)
             steps[place] = replace(steps[place], **{field: getattr(steps[place], field) * factor})
             with pytest.raises(DiffgenError, match=words):
-                check_output(spec, replace(output, steps=steps), spec.epsilon)
+                check_output(
+                    spec.name, spec.domain, replace(output, steps=steps), spec.epsilon, spec.delta
+                )
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from flows.run.callbacks import using_callbacks
 from flows.run.jobs import discovery_job
 from flows.run.session import Attempt, open_session
 from tests.support import STAGES, Site, people
-from warehouse.sources.duck import DuckEngine
+from warehouse.sources.duckdb_engine import DuckDBEngine
 from warehouse.sources.profiler import SqlProfiler
 from warehouse.storage.formats import loads_2
 
@@ -209,7 +209,7 @@ def test_one_unit_moves_the_weights_no_further_than_step_0_allows(site, filled, 
     with site.opened() as warehouse:
         for rows in (frame, pd.concat([frame, added])):
             warehouse.connection.register("rows", rows)
-            profiler = SqlProfiler(DuckEngine(warehouse.connection, "rows"))
+            profiler = SqlProfiler(DuckDBEngine(warehouse.connection, "rows"))
             found = {column.name: column for column in profiler.engine.columns()}
             profiler.take(
                 found, list(map(ColumnHints, columns)), found["who"] if by_person else None

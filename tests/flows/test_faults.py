@@ -12,7 +12,7 @@ from flows.run import stages
 from tests.support import STAGES, Site, exit_code, start_call, until
 from warehouse.ledger import chain
 from warehouse.ledger.audit import audit_warehouse
-from warehouse.releases import filling, publish
+from warehouse.releases import public_copy, publish
 
 pytestmark = pytest.mark.slow
 
@@ -20,7 +20,7 @@ RACERS = 8
 INSIDE = {
     "charging": (chain, "append", 1),
     "storing": (chain, "append", 2),
-    "filling": (filling, "refresh_views", 1),
+    "filling": (public_copy, "refresh_views", 1),
     "sealing": (publish, "seal_folder", 1),
     "swapping": (publish, "swap_link", 1),
 }

@@ -19,7 +19,7 @@ from expectations import claim, column_names, discovery
 from flows import steward
 from flows.run.jobs import discovery_job
 from tests.support import Site
-from warehouse.drafting.brief import Brief
+from warehouse.drafting.discovery_plan import DiscoveryPlan
 from warehouse.loading import Codebook
 
 pytestmark = pytest.mark.slow
@@ -229,7 +229,7 @@ def test_a_file_with_no_header_is_refused(tmp_path):
 
 
 def take_every_name_as_public(patch):
-    patch.setattr(Brief, "names_may_be_private", False)
+    patch.setattr(DiscoveryPlan, "names_may_be_private", False)
     patch.setattr(column_names, "named_by_load", lambda _: set())
     patch.setattr(column_names, "unfilled_columns", lambda *_, **__: {})
 
@@ -239,7 +239,7 @@ def take_the_order_as_public(patch):
 
 
 def take_any_line_for_a_header(patch):
-    patch.setattr(column_names, "refuse_names_in_doubt", lambda *_: None)
+    patch.setattr(column_names, "refuse_unconfirmed_names", lambda *_: None)
 
 
 def store_a_lone_label_as_its_code(patch):
@@ -248,15 +248,15 @@ def store_a_lone_label_as_its_code(patch):
 
 
 def trust_the_types_in_a_discovery(patch):
-    make = discovery.make_brief
+    make = discovery.plan_discovery
 
     def trusting(partial, columns, *others):
-        brief = make(partial, columns, *others)
+        plan = make(partial, columns, *others)
         whole = {column.name for column in columns if column.family == "whole"}
-        typed = {w.name: replace(w, kind="integer") for w in brief.wishes if w.name in whole}
-        return replace(brief, tasks=brief.tasks | typed, declared={c.name: c for c in columns})
+        typed = {w.name: replace(w, kind="integer") for w in plan.to_discover if w.name in whole}
+        return replace(plan, actions=plan.actions | typed, declared={c.name: c for c in columns})
 
-    patch.setattr(discovery, "make_brief", trusting)
+    patch.setattr(discovery, "plan_discovery", trusting)
 
 
 @pytest.mark.parametrize(

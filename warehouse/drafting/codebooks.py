@@ -7,31 +7,46 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 
 from diffgen.schema import limits
-from warehouse.drafting.domains import (
+from warehouse.drafting.column_drafts import (
     FEW_CODES,
-    Entry,
+    ColumnDraft,
     categories,
     draft_column,
     is_identifier,
     natural_order,
 )
-from warehouse.drafting.profiling import MOST_DECIMALS, Profile
+from warehouse.drafting.profiling import MAX_DECIMALS, ColumnProfile
 from warehouse.loading import Codebook
 from warehouse.loading.numbers import parse_number
 from warehouse.storage import sql
 
+# A range of missing codes up to this wide is listed code by code. A wider one is left to
+# `otherwise`, and the bounds stop short of it.
 SHORT_RANGE = 100
+# How many labels a remark lists. A longer list of mostly rare labels is not drafted at all.
 LABELS_SHOWN = 50
+# A label that means that no answer was given.
 NO_ANSWER = re.compile(
     r"refus|declin|n.t know|unknown|missing|skip|no (answer|response)|\bn/?a\b|\bdk\b|inapp"
     r"|not (asked|applicable|ascertained|stated|known|in universe)",
     re.IGNORECASE,
 )
+# A code such as 99 or 888, which surveys use for a missing answer.
 SENTINEL = re.compile(r"([6-9])\1+[0-9]?|9[5-9]")
+# How much of a label a remark quotes.
+LABEL_CHARACTERS = 60
+# A column that keeps its codes is a list of categories if at most one row in this many has no
+# label. Fewer would take a number with a few labelled values for categories.
+ROWS_PER_UNLABELLED = 100
 
 
-def draft_coded(name: str, book: Codebook, profile: Callable[[str], Profile]) -> Entry | str:
-    """`profile` sums up the column's cells in the rows that meet a condition."""
+def draft_coded(
+    name: str, book: Codebook, profile: Callable[[str], ColumnProfile]
+) -> ColumnDraft | str:
+    """Draft a column that has a codebook, or say why it is left out.
+
+    `profile` sums up the column's cells in the rows that meet a condition.
+    """
     cell = f"CAST({sql.name(name)} AS VARCHAR)"
     labelled = _among(cell, (_stored(book, code) for code in book.labels))
     markers = _markers(book)
@@ -42,31 +57,33 @@ def draft_coded(name: str, book: Codebook, profile: Callable[[str], Profile]) ->
     if answers.filled and is_identifier(answers):
         return "it looks like an identifier"
     if _names_categories(book, answers, plain):
-        entry: Entry | str = _listed(book, answers, plain)
+        entry: ColumnDraft | str = _listed(book, answers, plain)
     else:
-        codes = [code for code in _answers(book) if _stands_apart(code, book, plain)]
+        codes = [code for code in _answers(book) if _looks_missing(code, book, plain)]
         if book.in_words and plain.numbers and codes != _answers(book):
             return "it has labels among its numbers. Load it again with --text to keep its codes"
         markers += (apart := [_stored(book, code) for code in codes])
         entry = draft_column(profile(f"NOT ({declared} OR {_among(cell, apart)})"))
-        if apart and isinstance(entry, Entry):
+        if apart and isinstance(entry, ColumnDraft):
             entry.remarks.append(f"{' and '.join(map(repr, apart))} taken for missing")
-    if isinstance(entry, Entry):
+    if isinstance(entry, ColumnDraft):
         _add_missing(entry, book, markers, profile(declared))
         if book.labels and not book.in_words:
-            shown = [f"{code!r} is {label[:60]!r}" for code, label in book.labels.items()]
+            shown = [
+                f"{code!r} is {label[:LABEL_CHARACTERS]!r}" for code, label in book.labels.items()
+            ]
             entry.remarks.append(", ".join(shown[:LABELS_SHOWN]))
     return entry
 
 
 def _among(cell: str, texts: Iterable[str]) -> str:
-    """A whole number may be stored as a DOUBLE."""
+    """The condition that a cell is one of these texts. A whole number may be stored as a DOUBLE."""
     listed = ", ".join(sql.text(form) for text in texts for form in (text, f"{text}.0"))
     return f"coalesce({cell} IN ({listed or 'NULL'}), false)"
 
 
 def _stored(book: Codebook, code: str) -> str:
-    """As `load` stores a code's cell."""
+    """The text that `load` stores for a code."""
     label = book.labels.get(code, code) if book.in_words else code
     return unicodedata.normalize("NFC", label.replace("\xa0", " ").strip())
 
@@ -77,6 +94,7 @@ def _number(code: str) -> float | None:
 
 
 def _markers(book: Codebook) -> list[str]:
+    """The stored texts of all the codes that the file declares missing."""
     short = (ends for ends in book.ranges if ends[1] - ends[0] <= SHORT_RANGE)
     spanned = (str(n) for a, b in short for n in range(math.ceil(a), math.floor(b) + 1))
     codes = [*book.missing, *filter(book.means_missing, book.labels), *spanned]
@@ -84,20 +102,29 @@ def _markers(book: Codebook) -> list[str]:
 
 
 def _answers(book: Codebook) -> list[str]:
+    """The labelled codes that do not mean missing."""
     return [code for code in book.labels if code and not book.means_missing(code)]
 
 
-def _names_categories(book: Codebook, answers: Profile, plain: Profile) -> bool:
-    """A long list of rare labels is more likely made from the rows than taken from a form."""
+def _names_categories(book: Codebook, answers: ColumnProfile, plain: ColumnProfile) -> bool:
+    """Whether the labels are the column's categories.
+
+    A long list of rare labels is not, as it was more likely made from the rows than taken from a
+    form.
+    """
     listed = len(_answers(book))
     if listed > LABELS_SHOWN and 2 * answers.common_rows < answers.filled:
         return False
-    few = plain.distinct <= FEW_CODES if book.in_words else 100 * plain.filled <= answers.filled
+    few = (
+        plain.distinct <= FEW_CODES
+        if book.in_words
+        else ROWS_PER_UNLABELLED * plain.filled <= answers.filled
+    )
     return few and 0 < listed < limits.LEAVES - plain.distinct
 
 
-def _listed(book: Codebook, answers: Profile, plain: Profile) -> Entry:
-    """Every labelled value, whether or not a row has it, in the order of the codes."""
+def _listed(book: Codebook, answers: ColumnProfile, plain: ColumnProfile) -> ColumnDraft:
+    """A draft with every labelled value, whether or not a row has it, in the order of the codes."""
     entry = categories(plain)
     codes = sorted(
         [*_answers(book), *entry.keys["values"]], key=lambda c: natural_order(c, _number(c))
@@ -109,8 +136,8 @@ def _listed(book: Codebook, answers: Profile, plain: Profile) -> Entry:
     return entry
 
 
-def _stands_apart(code: str, book: Codebook, plain: Profile) -> bool:
-    """Whether a labelled number, which the file does not declare missing, looks so."""
+def _looks_missing(code: str, book: Codebook, plain: ColumnProfile) -> bool:
+    """Whether a labelled number seems to mean missing, though the file does not declare it so."""
     number, label = _number(code), book.labels[code]
     if number is None or not plain.numbers:
         return False
@@ -124,7 +151,9 @@ def _stands_apart(code: str, book: Codebook, plain: Profile) -> bool:
     return number > plain.highest[0] + 1 and bool(SENTINEL.fullmatch(code))
 
 
-def _add_missing(entry: Entry, book: Codebook, markers: list[str], unanswered: Profile) -> None:
+def _add_missing(
+    entry: ColumnDraft, book: Codebook, markers: list[str], unanswered: ColumnProfile
+) -> None:
     found = [value.text.removesuffix(".0") for value in unanswered.common]
     if markers := list(dict.fromkeys([*markers, *found, *entry.keys.get("missing", ())])):
         entry.keys["missing"] = markers
@@ -136,9 +165,7 @@ def _add_missing(entry: Entry, book: Codebook, markers: list[str], unanswered: P
     # Bounds are rounded outwards, and must stop short of the codes that are too many to list.
     if entry.keys.get("type") not in ("integer", "real"):
         return
-    places = (
-        0 if entry.keys["type"] == "integer" else int(entry.keys.get("decimals", MOST_DECIMALS))
-    )
+    places = 0 if entry.keys["type"] == "integer" else int(entry.keys.get("decimals", MAX_DECIMALS))
     for low, high in wide:
         if float(entry.keys["min"]) < low <= float(entry.keys["max"]) <= high:
             entry.keys["max"] = f"{Decimal(math.ceil(low * 10**places) - 1).scaleb(-places):f}"

@@ -1,4 +1,4 @@
-"""Decide what a draft holds: its name, unit and label, and each column in or out."""
+"""Draft a spec from a table: choose its name, unit and label, and which columns it holds."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,35 +11,54 @@ from diffgen.schema import limits
 from diffgen.spec import Spec
 from diffgen.spelling import nearest
 from warehouse.drafting.codebooks import draft_coded
-from warehouse.drafting.domains import Entry, categories, draft_column
-from warehouse.drafting.naming import LONGEST_NAME, names_person, release_name, unusable
-from warehouse.drafting.profiling import Profile, is_supported, profile_column
+from warehouse.drafting.column_drafts import ColumnDraft, categories, draft_column
+from warehouse.drafting.name_hints import MAX_NAME_LENGTH, names_person, release_name, why_unusable
+from warehouse.drafting.profiling import ColumnProfile, is_supported, profile_column
 from warehouse.drafting.published_types import add_sql_type
-from warehouse.drafting.unit import Unit, given_unit, guess_unit
-from warehouse.loading import Codebook, Reading
+from warehouse.drafting.unit import UnitDraft, given_unit, guess_unit
+from warehouse.loading import Codebook, LoadReport
 from warehouse.sources.catalog import find_table, has_declared_types, load_records
 from warehouse.sources.opening import list_columns, open_engine
+from warehouse.sources.request import ReadRequest
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import canonical_name, fold_name, name_parts
 
-ROOM = limits.SPEC_BYTES // 2
+# How much of the limit on a spec's size its columns may take. The rest is left for comments and the
+# steward's edits.
+MAX_DRAFT_BYTES = limits.SPEC_BYTES // 2
+# What a listed value is allowed beyond its text, for quotes, commas and indentation.
+BYTES_PER_VALUE = 8
+# A value that fewer units have is withheld from a draft. Lower names more, and rarer, values.
+DEFAULT_MIN_COUNT = 20
+# How many of a table's columns an error lists.
+NAMES_SHOWN = 60
 
 
 @dataclass
 class Draft:
+    """A spec that was read off private data, and that the steward must review.
+
+    `left_out` has the reason for each column that it omits. `local` has the keys that no release
+    publishes, such as `read`.
+    """
+
     name: str
     source: str
     label: str | None
-    unit: Unit
+    unit: UnitDraft
     min_count: int
-    columns: list[Entry] = field(default_factory=list)
+    columns: list[ColumnDraft] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     local: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class _Source:
-    """`declared` types are the steward's. `stated` ones are those, or a Parquet file's."""
+class _DraftSource:
+    """The table that a draft is read from, whether it is in the warehouse or in Postgres.
+
+    Its types are `declared` if the steward chose them, and `stated` if the steward or a Parquet
+    file did. `labels` are those of Postgres enums.
+    """
 
     name: str
     table: str
@@ -56,10 +75,13 @@ def draft_spec(
     source: str,
     label: str | None = None,
     unit: str | None = None,
-    min_count: int = 20,
+    min_count: int = DEFAULT_MIN_COUNT,
     postgres: str | None = None,
 ) -> Draft:
-    """`unit` is a column or `row`. A value that fewer than `min_count` units have is withheld."""
+    """Draft a spec for a table. `postgres` names the variable with a connection string, if any.
+
+    `unit` is a column or `row`. A value that fewer than `min_count` units have is withheld.
+    """
     try:
         if postgres is None:
             return _draft(warehouse, _in_warehouse(warehouse, source), label, unit, min_count)
@@ -68,7 +90,7 @@ def draft_spec(
         raise DataError(f"{source!r} could not be read.", details=str(error)) from None
 
 
-def _in_warehouse(warehouse: Warehouse, source: str) -> _Source:
+def _in_warehouse(warehouse: Warehouse, source: str) -> _DraftSource:
     found = find_table(warehouse, source)
     types = {
         c["column_name"]: c["column_type"] for c in warehouse.rows(f"DESCRIBE FROM {found.sql}")
@@ -76,29 +98,36 @@ def _in_warehouse(warehouse: Warehouse, source: str) -> _Source:
     declared = has_declared_types(warehouse, found)
     loads = load_records(warehouse, found.comment)
     stated = declared or any(load["format"] == "parquet" for load in loads)
-    loaded = Reading.from_json(loads[-1]["reading"]).columns if loads else []
+    loaded = LoadReport.from_json(loads[-1]["reading"]).columns if loads else []
     books = {column.name: column.codebook for column in loaded if column.codebook}
-    return _Source(found.name, found.table, found.sql, types, declared, stated, codebooks=books)
+    return _DraftSource(
+        found.name, found.table, found.sql, types, declared, stated, codebooks=books
+    )
 
 
 def _draft_postgres(
-    warehouse: Warehouse, variable: str, table: str, label: str | None, unit: str | None, least: int
+    warehouse: Warehouse,
+    variable: str,
+    table: str,
+    label: str | None,
+    unit: str | None,
+    min_count: int,
 ) -> Draft:
     name, read = canonical_name(table), {"postgres": variable, "table": table}
     keys = {"name": "draft", "source": name, "epsilon": 1, "unit": "row", "read": read}
-    spec = Spec.outline(keys, origin="--postgres")
+    request = ReadRequest.of(Spec.outline(keys, origin="--postgres"))
     # Of two names that differ by case alone, a spec can hold only one.
-    columns = {fold_name(c.name): c for c in reversed(list_columns(warehouse, spec))}.values()
+    columns = {fold_name(c.name): c for c in reversed(list_columns(warehouse, request))}.values()
     types = {column.name: column.type_name for column in reversed(columns)}
     ids = [unit] if unit else [c for c in types if names_person(c) or c.lower() == "id"]
-    with open_engine(warehouse, spec, also=list(types), ids=ids) as engine:
+    with open_engine(warehouse, replace(request, also=list(types), ids=ids)) as engine:
         labels = {column.name: column.labels for column in columns if column.labels}
-        source = _Source(name, name_parts(table)[-1], engine.source, types, True, True, labels)
-        return replace(_draft(warehouse, source, label, unit, least), local={"read": read})
+        source = _DraftSource(name, name_parts(table)[-1], engine.source, types, True, True, labels)
+        return replace(_draft(warehouse, source, label, unit, min_count), local={"read": read})
 
 
 def _draft(
-    warehouse: Warehouse, found: _Source, label: str | None, unit: str | None, least: int
+    warehouse: Warehouse, found: _DraftSource, label: str | None, unit: str | None, min_count: int
 ) -> Draft:
     table, types = found.sql, found.types
     if label is not None:
@@ -106,7 +135,7 @@ def _draft(
     if unit is None:
         chosen = guess_unit(warehouse, table, [name for name in types if name != label])
     elif unit == "row":
-        chosen = Unit(guessed=False)
+        chosen = UnitDraft(guessed=False)
     else:
         chosen = given_unit(warehouse, table, _find_column(unit, types, "--unit"))
     if label is not None and chosen.column == label:
@@ -114,40 +143,42 @@ def _draft(
     if not warehouse.rows(f"SELECT 1 FROM {table} LIMIT 1"):
         raise UsageError("The table has no rows to draft from. Load some, or write the spec.")
 
-    def profile(name: str, where: str = "true") -> Profile:
+    def profile(name: str, where: str = "true") -> ColumnProfile:
         rows = f"(FROM {table} WHERE {where})"
-        return profile_column(warehouse, rows, name, types[name], chosen.column, least)
+        return profile_column(warehouse, rows, name, types[name], chosen.column, min_count)
 
-    draft = Draft(release_name(found.table), found.name, label, chosen, least)
-    entries: dict[str, Entry] = {}
-    room = ROOM
+    draft = Draft(release_name(found.table), found.name, label, chosen, min_count)
+    entries: dict[str, ColumnDraft] = {}
+    bytes_left = MAX_DRAFT_BYTES
     # The label goes first, so that no other column takes its room.
     for name in sorted(types, key=lambda name: name != label):
         if name == chosen.column:
-            outcome: Entry | str = "it is the unit, which is never published"
+            outcome: ColumnDraft | str = "it is the unit, which is never published"
         elif len(entries) == limits.COLUMNS:
             outcome = f"a spec holds at most {limits.COLUMNS} columns"
-        elif name in found.labels and not unusable(name):
-            outcome = Entry(name, {"values": list(found.labels[name]), "missing": []})
-        elif name in found.codebooks and not _unusable(name, types[name]):
+        elif name in found.labels and not why_unusable(name):
+            outcome = ColumnDraft(name, {"values": list(found.labels[name]), "missing": []})
+        elif name in found.codebooks and not _why_unusable(name, types[name]):
             outcome = draft_coded(name, found.codebooks[name], partial(profile, name))
         elif name == label:
-            outcome = _unusable(name, types[name]) or _label(profile(name), least)
+            outcome = _why_unusable(name, types[name]) or _label(profile(name), min_count)
         else:
-            outcome = _unusable(name, types[name]) or draft_column(profile(name))
+            outcome = _why_unusable(name, types[name]) or draft_column(profile(name))
         if isinstance(outcome, str):
             draft.left_out[name] = outcome
-        elif (size := len(ascii(outcome.keys)) + 8 * len(outcome.keys.get("values", ""))) > room:
+        elif (
+            size := len(ascii(outcome.keys)) + BYTES_PER_VALUE * len(outcome.keys.get("values", ""))
+        ) > bytes_left:
             draft.left_out[name] = "its values would take the spec past its size limit"
         else:
-            entries[name], room = outcome, room - size
+            entries[name], bytes_left = outcome, bytes_left - size
         if name == label and name in draft.left_out:
             raise UsageError(
                 f"{name!r} cannot be the label: {draft.left_out[name]}. Choose another --label, "
                 "or none."
             )
     if not entries:
-        reasons = [f"  {name[:LONGEST_NAME]!r}: {why}." for name, why in draft.left_out.items()]
+        reasons = [f"  {name[:MAX_NAME_LENGTH]!r}: {why}." for name, why in draft.left_out.items()]
         raise UsageError(
             f"No column of {found.name} can be drafted. Lower --min-count, or write the spec.",
             details="\n".join(reasons),
@@ -162,24 +193,25 @@ def _find_column(wanted: str, types: dict[str, str], option: str) -> str:
     for name in (wanted, *types):
         if name in types and name.lower() == wanted.lower():
             return name
-    hint = nearest(wanted, list(types)) or f" It has {', '.join(map(repr, list(types)[:60]))}."
+    listed = ", ".join(map(repr, list(types)[:NAMES_SHOWN]))
+    hint = nearest(wanted, list(types)) or f" It has {listed}."
     raise UsageError(f"{option}: the table has no column {wanted!r}.{hint}")
 
 
-def _unusable(name: str, column_type: str) -> str:
+def _why_unusable(name: str, column_type: str) -> str:
     if not is_supported(column_type):
         return "its type is not text, a number or a date"
-    return unusable(name)
+    return why_unusable(name)
 
 
-def _label(profile: Profile, least: int) -> Entry | str:
-    """A few values are classes, even if they are numbers. More are drafted as any column's are."""
+def _label(profile: ColumnProfile, min_count: int) -> ColumnDraft | str:
+    """Draft the label column. If it has few values they are classes, even if they are numbers."""
     if profile.distinct > limits.CLASSES:
         return draft_column(profile)
     entry = categories(profile)
     if not entry.keys["values"]:
         raise UsageError(
-            f"No class of {profile.name!r} is shared by {least} people or rows, so all would be "
-            "withheld. Choose another --label or --unit, or lower --min-count."
+            f"No class of {profile.name!r} is shared by {min_count} people or rows, so all would "
+            "be withheld. Choose another --label or --unit, or lower --min-count."
         )
     return entry

@@ -9,29 +9,38 @@ from warehouse.sources import cell_sql
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
 
-MOST_DECIMALS = 6
+# The most decimal places that a draft states. Numbers with more are taken to be unrounded.
+MAX_DECIMALS = 6
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
 TEMPORAL = re.compile(r"DATE|TIMESTAMP(_\w+| WITH TIME ZONE|TZ_NS)?")
 TEXTUAL = re.compile(r"VARCHAR|BOOLEAN|UUID|ENUM\(.*\)", re.DOTALL)
+# One row in this many may have more decimal places than the draft allows for.
+ROWS_PER_ODD_NUMBER = 100
 
 
 @dataclass(frozen=True)
-class Value:
+class CommonValue:
+    """A value that enough units share to be named in a draft, with its number or day, if any."""
+
     text: str
     number: float | None
     day: int | None
 
 
 @dataclass(frozen=True)
-class Profile:
-    """Values that differ in case or outer spaces alone count as one. Days are from 1970."""
+class ColumnProfile:
+    """A true summary of one column, from which its entry in a draft is made.
+
+    Values that differ only in case or outer spaces count as one. `rows`, `filled` and `common_rows`
+    count rows, and the other counts are of distinct values. Days are numbered from 1970.
+    """
 
     name: str
     type: str
     rows: int
     filled: int
     distinct: int
-    common: list[Value]
+    common: list[CommonValue]
     """Those that enough people share, up to one more than a spec can hold."""
     common_rows: int
     longest: int
@@ -68,21 +77,26 @@ def _text(column: str) -> str:
 
 
 def count_values(warehouse: Warehouse, table: str, column: str) -> tuple[int, int, int]:
-    """The rows, those with a value, and the different values. `table` is quoted."""
+    """Count a column's rows, its filled cells and its distinct values. `table` is quoted."""
     counts = f"SELECT count(*), count(v), count(DISTINCT v) FROM (SELECT {_text(column)} AS v"
     ((rows, filled, distinct),) = warehouse.connection.execute(f"{counts} FROM {table})").fetchall()
     return rows, filled, distinct
 
 
 def profile_column(
-    warehouse: Warehouse, table: str, name: str, column_type: str, person: str | None, least: int
-) -> Profile:
-    """A value is common when `least` people have it, or `least` rows if there is no `person`."""
+    warehouse: Warehouse,
+    table: str,
+    name: str,
+    column_type: str,
+    person: str | None,
+    min_count: int,
+) -> ColumnProfile:
+    """Summarize a column. A value is common if `min_count` units have it."""
     who = sql.name(person) if person else "NULL"
-    odd = f"least({least} - 1, sum(n) / 100)"
+    odd = f"least({min_count} - 1, sum(n) / {ROWS_PER_ODD_NUMBER})"
     places = " ".join(
         f"WHEN coalesce(sum(n) FILTER (round(x, {k}) <> x), 0) <= {odd} THEN {k}"
-        for k in range(MOST_DECIMALS + 1)
+        for k in range(MAX_DECIMALS + 1)
     )
     (row,) = warehouse.rows(
         f"""
@@ -91,7 +105,7 @@ def profile_column(
             FROM (SELECT {_text(name)} AS v, {who} AS who FROM {table}) GROUP BY v
         ), merged AS (
             SELECT lower(v) AS folded, first(v ORDER BY people DESC, v) AS v, sum(n) AS n,
-                max(people) >= {least} AND folded IS NOT NULL AS common
+                max(people) >= {min_count} AND folded IS NOT NULL AS common
             FROM spellings GROUP BY folded
         ), parsed AS (
             SELECT *,
@@ -118,5 +132,5 @@ def profile_column(
         FROM parsed
         """
     )
-    row["common"] = [Value(*value) for value in row["common"]]
-    return Profile(name, column_type, **row)
+    row["common"] = [CommonValue(*value) for value in row["common"]]
+    return ColumnProfile(name, column_type, **row)

@@ -1,4 +1,4 @@
-"""Draft `sql_type` wherever the domain alone would publish a column in another type than it has."""
+"""Draft `sql_type` wherever a column would otherwise be published in another type than it has."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -7,13 +7,14 @@ from diffgen.errors import SpecError
 from diffgen.schema.sql_types import DECIMAL, WHOLE_TYPES, default_type, fitting_type
 from diffgen.spec.column_builder import build_column
 from diffgen.spec.document import ColumnKeys
-from warehouse.drafting.domains import Entry
+from warehouse.drafting.column_drafts import ColumnDraft
 
 
-def add_sql_type(entry: Entry, type_name: str, *, declared: bool, stated: bool) -> None:
-    """`declared` types are the steward's. `stated` ones are those, or a Parquet file's.
+def add_sql_type(entry: ColumnDraft, type_name: str, *, declared: bool, stated: bool) -> None:
+    """Add `sql_type` to an entry, if the source's type is safe to publish and not the default.
 
-    One cell can turn BIGINT into DOUBLE, and in a text file either into VARCHAR. So those are
+    That type is `declared` if the steward chose it, and `stated` if the steward or a Parquet file
+    did. One cell can turn BIGINT into DOUBLE, and in a text file either into VARCHAR. So those are
     drafted only where they cannot have come about so.
     """
     try:
@@ -35,7 +36,7 @@ def add_sql_type(entry: Entry, type_name: str, *, declared: bool, stated: bool) 
 
 
 def _wider(type_name: str) -> list[str]:
-    """Bounds are rounded outwards, which can take them past what the column's own type holds."""
+    """The types to try next, as bounds that are rounded outwards may not fit the column's own."""
     if decimal := DECIMAL.fullmatch(type_name):
         return [f"DECIMAL({int(decimal[1]) + 1},{decimal[2]})"]
     return ["BIGINT"] if type_name in WHOLE_TYPES else []

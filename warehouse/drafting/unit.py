@@ -1,17 +1,28 @@
-"""Look for the column that says whose row it is."""
+"""Guess a draft's privacy unit, by looking for the column that says whose row it is."""
 
 from dataclasses import dataclass
 
-from warehouse.drafting.naming import names_key, names_person
+from warehouse.drafting.name_hints import names_key, names_person
 from warehouse.drafting.profiling import count_values
 from warehouse.storage.database import Warehouse
 
-FEWEST_PEOPLE = 13
-FEWEST_KEYS = 200
+# A column named for a person needs this many distinct values to be taken for one, unless its name
+# ends in `id`. With fewer it is more likely a category.
+MIN_PEOPLE = 13
+# Any other repeating key with more distinct values than this is suggested as the person.
+MIN_KEYS = 200
+# The `max_rows` drafted where a person has several rows. The true maximum would give one person
+# away. More keeps more rows, and adds noise.
+DRAFT_MAX_ROWS = 2
 
 
 @dataclass(frozen=True)
-class Unit:
+class UnitDraft:
+    """The privacy unit of a draft: the `column` that identifies a person, or None for a row.
+
+    It was `guessed` unless the steward named it, and `has_gaps` if some rows name no person.
+    """
+
     column: str | None = None
     max_rows: int = 1
     guessed: bool = True
@@ -20,24 +31,29 @@ class Unit:
     """Further columns that may be a person."""
 
 
-def given_unit(warehouse: Warehouse, table: str, column: str) -> Unit:
+def given_unit(warehouse: Warehouse, table: str, column: str) -> UnitDraft:
+    """The unit for a column that the steward named."""
     rows, filled, distinct = count_values(warehouse, table, column)
-    return Unit(column, 2 if distinct < filled else 1, guessed=False, has_gaps=filled < rows)
+    return UnitDraft(
+        column, DRAFT_MAX_ROWS if distinct < filled else 1, guessed=False, has_gaps=filled < rows
+    )
 
 
-def guess_unit(warehouse: Warehouse, table: str, columns: list[str]) -> Unit:
-    """A column that is named for a person; of several, one that repeats, and then the finest."""
+def guess_unit(warehouse: Warehouse, table: str, columns: list[str]) -> UnitDraft:
+    """Choose a column that is named for a person: of several, one that repeats, then the finest."""
     likely, possible = {}, []
     for column in filter(names_key, columns):
         rows, filled, distinct = count_values(warehouse, table, column)
         repeats = distinct < filled
         named = names_person(column) or (column.lower() == "id" and repeats)
-        if named and (distinct >= FEWEST_PEOPLE or column.lower().endswith("id")) and filled:
+        if named and (distinct >= MIN_PEOPLE or column.lower().endswith("id")) and filled:
             likely[column] = (filled == rows, repeats, distinct)
-        elif repeats and distinct > FEWEST_KEYS:
+        elif repeats and distinct > MIN_KEYS:
             possible.append(column)
     if not likely:
-        return Unit(others=tuple(possible))
+        return UnitDraft(others=tuple(possible))
     best = max(likely, key=likely.__getitem__)
     complete, repeats, _ = likely.pop(best)
-    return Unit(best, 2 if repeats else 1, has_gaps=not complete, others=(*likely, *possible))
+    return UnitDraft(
+        best, DRAFT_MAX_ROWS if repeats else 1, has_gaps=not complete, others=(*likely, *possible)
+    )

@@ -1,1 +1,1 @@
-"""Budgets and charges, and the hash chain that shows that their history is whole."""
+"""This package keeps budgets and charges, and the hash chain that shows their history is whole."""

@@ -1,4 +1,7 @@
-"""How the audit tables hold ε, δ and ρ: as a DOUBLE for analysts, and as exact text for sums."""
+"""Convert ε, δ and ρ to and from the audit tables, which hold each as a DOUBLE and as exact text.
+
+Analysts read the DOUBLE. Sums and comparisons use the exact fraction.
+"""
 
 from collections.abc import Mapping
 from fractions import Fraction
@@ -17,6 +20,7 @@ _parsed = lru_cache(Fraction)
 
 
 def charge_fields(epsilon: Fraction, delta: Fraction) -> dict[str, float | str]:
+    """An ε and a δ as the fields of a budget, a charge or a release."""
     return {
         "epsilon": float(epsilon),
         "epsilon_exact": exact(epsilon),
@@ -26,7 +30,10 @@ def charge_fields(epsilon: Fraction, delta: Fraction) -> dict[str, float | str]:
 
 
 def step_fields(step: Step) -> dict[str, float | str | None]:
-    """A pure step has no ρ, which is not to say that its ρ is 0. Only a threshold has a δ."""
+    """A step's cost as the fields of `audit.steps`.
+
+    A pure step has NULL for ρ, which is not to say that its ρ is 0. Only a threshold has a δ.
+    """
     return {
         "epsilon": float(step.epsilon),
         "epsilon_exact": exact(step.epsilon),
@@ -38,7 +45,7 @@ def step_fields(step: Step) -> dict[str, float | str | None]:
 
 
 def amount(row: Mapping[str, Any], part: Part) -> Fraction:
-    """Format 1 had no δ: its rows have NULL for it, and its public files no such column."""
+    """The exact ε or δ of an audit row. Format 1 recorded no δ, which counts as 0."""
     return _parsed(row["epsilon_exact"] if part == "epsilon" else row.get("delta_exact") or 0)
 
 

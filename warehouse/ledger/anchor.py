@@ -1,4 +1,8 @@
-"""The public file anchors the history: a warehouse that knows less than it may not spend."""
+"""Hold the warehouse to the public file, so that a restored backup cannot spend a budget twice.
+
+The public file *anchors* the history: a warehouse whose hash chain is shorter than the public
+file's, or differs from it, may not spend.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +23,7 @@ def find_anchor(warehouse: Warehouse) -> Path | None:
 
 
 def missing_anchor(warehouse: Warehouse) -> str | None:
+    """The message for a public file that was published and is gone, or None."""
     if find_anchor(warehouse) or not warehouse.rows("FROM private.published"):
         return None
     return (
@@ -29,7 +34,7 @@ def missing_anchor(warehouse: Warehouse) -> str | None:
 
 
 def note_head(link: Path, hashes: list[str]) -> None:
-    """Leave word beside the public file of where its chain ends, as a long one is slow to open."""
+    """Record beside the public file where its chain ends, as a large file is slow to open."""
     _head_file(link).write_text(_head(link, hashes))
 
 
@@ -50,6 +55,7 @@ def _follows_head(link: Path, own: list[str]) -> bool:
 
 
 def anchor_problem(warehouse: Warehouse) -> str | None:
+    """The message for a warehouse whose chain does not start with the public file's, or None."""
     own = chain.hashes(warehouse.connection)
     if not (path := find_anchor(warehouse)) or _follows_head(path, own):
         return None
@@ -69,6 +75,7 @@ def anchor_problem(warehouse: Warehouse) -> str | None:
 
 
 def require_whole_history(warehouse: Warehouse) -> None:
+    """Refuse to go on unless the ledger is as it was chained, and has all that was published."""
     if problem := missing_anchor(warehouse) or anchor_problem(warehouse):
         raise BudgetError(f"The budget cannot be trusted: {problem}")
     if breaks := chain.breaks(warehouse.connection, ("budget", "charge", "decision")):

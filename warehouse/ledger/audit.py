@@ -1,4 +1,4 @@
-"""The history of every source, and a check that ledger, steps, releases and public file agree."""
+"""Audit a warehouse or a public file: list its history, and check that its records agree."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
@@ -10,10 +10,10 @@ import duckdb
 
 from diffgen.errors import DiffgenError
 from diffgen.privacy.budget import fit_charge
-from warehouse.ledger import chain, tables
+from warehouse.ledger import chain, released_tables
 from warehouse.ledger.amounts import SYMBOLS, amount, step_cost
 from warehouse.ledger.anchor import anchor_problem, find_anchor
-from warehouse.ledger.budgets import Row, budgets_of, read_budgets, spend
+from warehouse.ledger.budgets import Row, budgets_of, read_budgets, total_spent
 from warehouse.ledger.generations import stale_problems
 from warehouse.storage import packing, sql
 from warehouse.storage.connection import fetch
@@ -22,12 +22,16 @@ from warehouse.storage.public_file import open_public, public_path
 from warehouse.storage.status import PUBLISHED, WITHDRAWN, has_decisions, statuses, versions
 from warehouse.storage.views import has_old_views, latest_views, release_names
 
+# The fields in which a release must equal its charge.
 _AS_CHARGED = ("source", "delta_exact")
+# The fields that a readiness test takes from the release that it let through.
 _OF_RELEASE = ("release_id", "name", "version", "flow_run_id", "status")
 
 
 @dataclass(frozen=True)
 class Audit:
+    """The result of an audit: the history that it read, and a sentence for each problem found."""
+
     charges: list[dict[str, Any]]
     budgets: list[dict[str, Any]]
     problems: list[str]
@@ -35,9 +39,10 @@ class Audit:
 
 
 def list_charges(connection: duckdb.DuckDBPyConnection) -> list[Row]:
-    """Each charge, and what became of it. Its purpose says what was asked, if that is published.
+    """List every charge, with its release and that release's status.
 
-    A readiness test is `stopped` until a run goes ahead, and then shares that run's fate.
+    A charge's purpose says what was asked, if that is published. A readiness test is `stopped`
+    until a run goes ahead, and then has the status of that run.
     """
     charges = fetch(
         connection,
@@ -61,9 +66,9 @@ def list_charges(connection: duckdb.DuckDBPyConnection) -> list[Row]:
 
 
 def audit_public(connection: duckdb.DuckDBPyConnection) -> Audit:
-    """All that can be checked from one file, whether warehouse or public."""
+    """Check all that can be checked from one file, whether it is a warehouse or a public file."""
     ledger = {row["charge_id"]: row for row in fetch(connection, "FROM audit.ledger")}
-    problems = chain.breaks(connection) + tables.altered_tables(connection)
+    problems = chain.breaks(connection) + released_tables.altered_tables(connection)
     problems += [
         f"release {row['release_id']} has lost its tables"
         for row in fetch(
@@ -84,6 +89,7 @@ def audit_public(connection: duckdb.DuckDBPyConnection) -> Audit:
 
 
 def audit_warehouse(warehouse: Warehouse) -> Audit:
+    """Audit a warehouse, its public file, and the agreement between the two."""
     audit, path = audit_public(warehouse.connection), public_path(warehouse.path)
     published: set[int] = set()
     try:
@@ -96,7 +102,7 @@ def audit_warehouse(warehouse: Warehouse) -> Audit:
     except DiffgenError as error:
         audit.problems.append(str(error))
     audit.problems.extend(stale_problems(warehouse.connection, path, find_anchor(warehouse)))
-    lost = {row["release_id"] for row in tables.lost_versions(warehouse.connection)}
+    lost = {row["release_id"] for row in released_tables.lost_versions(warehouse.connection)}
     for charge in audit.charges:
         if charge["release_id"] in lost:
             charge["status"] = "lost"
@@ -111,6 +117,7 @@ def audit_warehouse(warehouse: Warehouse) -> Audit:
 
 
 def _disagreements(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) -> list[str]:
+    """The releases that have no matching charge, or whose steps spend more than their charge."""
     steps, thresholds = defaultdict(list), defaultdict[int, Fraction](Fraction)
     for step in fetch(connection, "FROM audit.steps"):
         steps[step["release_id"]].append(step_cost(step))
@@ -144,7 +151,10 @@ def _disagreements(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]
 
 
 def _past_caps(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) -> list[str]:
-    """A cap may be lowered below what is spent. So charges are held to the caps of their time."""
+    """The sources that were charged past a cap.
+
+    A cap may be lowered below what is spent, so each charge is held to the cap of its time.
+    """
     entries = {row["entry"]: row for row in fetch(connection, "FROM audit.budgets")}
     links = fetch(
         connection, "FROM audit.chain WHERE kind IN ('budget', 'charge') ORDER BY position"
@@ -164,14 +174,14 @@ def _past_caps(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) ->
                 f"{source} was charged past its cap on {symbol}"
                 for part, symbol in SYMBOLS.items()
                 if source == budget.owner
-                and (spent := spend(budget.charges, part)) > budget.cap_on(part)
-                and spent > spend(before[source].charges, part)
+                and (spent := total_spent(budget.charges, part)) > budget.cap_on(part)
+                and spent > total_spent(before[source].charges, part)
             ]
     return list(dict.fromkeys(found))
 
 
 def _altered_views(connection: duckdb.DuckDBPyConnection) -> list[str]:
-    """The names that analysts query must still show the stored versions."""
+    """The views in `released` that no longer show the stored versions."""
     found = []
     listed = f"SELECT view_name FROM duckdb_views() WHERE {packing.IN_RELEASED}"
     there = {row["view_name"] for row in fetch(connection, listed)}
@@ -189,7 +199,11 @@ def _altered_views(connection: duckdb.DuckDBPyConnection) -> list[str]:
 
 
 def _summary(connection: duckdb.DuckDBPyConnection, query: str) -> object:
-    """A hash of a query's rows, or None. A view of format 2 may be as written, and yet not cast."""
+    """A count and a hash of a query's rows, or None if it fails.
+
+    A view of format 2 may be as it was written and still fail to cast, which counts as a result of
+    its own.
+    """
     try:
         return connection.execute(
             f"SELECT count(*), sum(hash(diffgen_row)) FROM ({query}) AS diffgen_row"

@@ -1,4 +1,4 @@
-"""What a source's first charge fixes for good: its names, places, unit and period column."""
+"""Hold each claim to what earlier charges fixed: a source's names, places, unit and periods."""
 
 from diffgen.errors import SpecError
 from warehouse.ledger import postgres_tables
@@ -50,13 +50,13 @@ def record_places(warehouse: Warehouse, claim: Claim) -> None:
 
     A view's are recorded too, since it may be dropped or redefined.
     """
-    source, places = claim.source, claim.places
-    if places.postgres:
+    source, location = claim.source, claim.location
+    if location.postgres:
         (newest,) = warehouse.rows("SELECT max(charge_id) AS id FROM audit.ledger")
-        postgres_tables.record(warehouse, source, newest["id"], places.postgres)
+        postgres_tables.record(warehouse, source, newest["id"], location.postgres)
         return
-    read = {places.location}
-    if not places.location:
+    read = {location.path}
+    if not location.path:
         is_view = find_table(warehouse, source).is_view
         read = ViewInputs(warehouse.connection).of(source) if is_view else set()
     known = warehouse.rows("FROM private.locations WHERE source = ?", source)
@@ -67,7 +67,11 @@ def record_places(warehouse: Warehouse, claim: Claim) -> None:
 def read_elsewhere(warehouse: Warehouse, claim: Claim) -> set[int]:
     """The charges that are known to have read another place than this claim does."""
     rows = warehouse.rows("FROM private.readings WHERE location IS NOT NULL")
-    if identity := claim.places.postgres:
+    if identity := claim.location.postgres:
         here = postgres_tables.charges_that_read(warehouse, identity)
         return {row["charge_id"] for row in rows} - here
-    return {row["charge_id"] for row in rows if canonical_location(row["location"]) != claim.place}
+    return {
+        row["charge_id"]
+        for row in rows
+        if canonical_location(row["location"]) != claim.location.name
+    }

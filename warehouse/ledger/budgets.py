@@ -1,4 +1,11 @@
-"""Each source's caps on ε and δ, and what its charges add up to."""
+"""Add up each source's charges, and compare them with its caps on ε and δ.
+
+Charges on the same rows add (sequential composition). Charges on different periods of a source
+whose unit is a row fall on disjoint rows, so only the costliest day counts (parallel composition:
+McSherry, "Privacy Integrated Queries", SIGMOD 2009). For ε, and likewise for δ:
+
+    spent = Σ over sources of max over days of Σ of the charges that cover that day
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,13 +24,16 @@ from warehouse.ledger.amounts import Part, amount
 from warehouse.storage.connection import fetch
 
 Row = dict[str, Any]
+# A period that no charge has named, which stands for any new one.
+_UNCHARGED_PERIOD = Span("day", date(9999, 1, 1))
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The caps that `owner` holds for itself and for the sources that share it.
+    """A cap on ε and one on δ, with the sources that share them and all their charges.
 
-    `cap`, `spent` and `left` are of ε.
+    `owner` is the source that holds the caps, and `members` are all that share them. `cap`, `spent`
+    and `left` are of ε.
     """
 
     owner: str
@@ -34,7 +44,7 @@ class Budget:
 
     @cached_property
     def spent(self) -> Fraction:
-        return spend(self.charges)
+        return total_spent(self.charges)
 
     @property
     def left(self) -> Fraction:
@@ -42,7 +52,7 @@ class Budget:
 
     @cached_property
     def delta_spent(self) -> Fraction:
-        return spend(self.charges, "delta")
+        return total_spent(self.charges, "delta")
 
     def cap_on(self, part: Part) -> Fraction:
         return self.cap if part == "epsilon" else self.delta_cap
@@ -51,13 +61,13 @@ class Budget:
         """What a new charge on one period of a source, or on all of it, may take."""
         own = [charge for charge in self.charges if charge["source"] == source]
         others = [charge for charge in self.charges if charge["source"] != source]
-        taken = spend(others, part) + _worst_day(own, span, part)
+        taken = total_spent(others, part) + _worst_day(own, span, part)
         return max(self.cap_on(part) - taken, Fraction(0))
 
     def worst_period(self, source: str) -> Span | None:
         """The period that `spent` is of, and the latest of equals. None if periods add up."""
         own = [charge for charge in self.charges if charge["source"] == source]
-        totals = _totals(own, None, "epsilon")
+        totals = _totals_by_day(own, None, "epsilon")
         day = max(totals, key=lambda day: (totals[day], day), default=date.min)
         dated = (c for c in reversed(own) if c["period_start"] and c["unit_column"] is None)
         return next(
@@ -65,7 +75,8 @@ class Budget:
         )
 
     def describe(self, source: str) -> Row:
-        worst, unseen = self.worst_period(source), Span("day", date(9999, 1, 1))
+        """The budget as one source sees it, in the fields that commands print and export."""
+        worst = self.worst_period(source)
         amounts = {"cap": self.cap, "spent": self.spent, "left": self.left}
         deltas = {"delta_cap": self.delta_cap, "delta_spent": self.delta_spent}
         deltas["delta_left"] = max(self.delta_cap - deltas["delta_spent"], Fraction(0))
@@ -75,17 +86,18 @@ class Budget:
             | {f"{key}_exact": exact(value) for key, value in amounts.items()}
             | {f"{key}_exact": exact_delta(value) for key, value in deltas.items()}
             | {"worst_period": worst and worst.label}
-            | {"left_for_new_period": worst and exact(self.left_for(source, unseen))}
+            | {"left_for_new_period": worst and exact(self.left_for(source, _UNCHARGED_PERIOD))}
         )
 
 
 def charged_span(charge: Row) -> Span | None:
+    """The period that a charge is for, or None if it is for the whole source."""
     spans = (Span(every, charge["period_start"]) for every in LEVELS if charge["period_start"])
     return next((span for span in spans if span.end == charge["period_end"]), None)
 
 
-def spend(charges: Iterable[Row], part: Part = "epsilon") -> Fraction:
-    """Each source's largest sum of charges that cover one day, added over the sources.
+def total_spent(charges: Iterable[Row], part: Part = "epsilon") -> Fraction:
+    """What these charges spend: each source's costliest day, added over the sources.
 
     Sources that share a budget are added, as nothing shows that a copy dates its rows alike.
     """
@@ -96,10 +108,11 @@ def spend(charges: Iterable[Row], part: Part = "epsilon") -> Fraction:
 
 
 def _worst_day(charges: Sequence[Row], within: Span | None, part: Part) -> Fraction:
-    return max(_totals(charges, within, part).values(), default=Fraction(0))
+    """The largest sum of charges that cover one day."""
+    return max(_totals_by_day(charges, within, part).values(), default=Fraction(0))
 
 
-def _totals(charges: Sequence[Row], within: Span | None, part: Part) -> dict[date, Fraction]:
+def _totals_by_day(charges: Sequence[Row], within: Span | None, part: Part) -> dict[date, Fraction]:
     """The sum of the charges that cover a day, from each day on which that changes."""
     changes: dict[date, Fraction] = defaultdict(Fraction)
     for charge in charges:

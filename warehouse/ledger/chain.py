@@ -17,23 +17,29 @@ from typing import Any
 
 import duckdb
 
+from warehouse.storage.audit_schema import DETAILS, DETAILS_2, ENTRY_KEYS
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
-from warehouse.storage.schema import DETAILS, DETAILS_2, ENTRY_KEYS
 from warehouse.storage.status import WITHDRAWN, has_decisions
 
-# The table that holds each kind of entry.
+# The audit table that holds each kind of entry.
 KINDS = {"budget": "budgets", "charge": "ledger", "release": "releases", "decision": "decisions"}
 REDACTION = "redaction"
 Row = dict[str, Any]
 _JSON = json.JSONEncoder(sort_keys=True, default=str)
+# The length of a seal's salt, which is too long to guess.
+SALT_BYTES = 16
+# From this format on, a seal hides all the details of a release, so none needs a redaction.
+_FIRST_FORMAT_WITH_TAGS = 3
 
 
 def digest(value: object) -> str:
+    """The SHA-256 of a value's JSON, with its keys sorted."""
     return hashlib.sha256(_JSON.encode(value).encode()).hexdigest()
 
 
 def next_id(warehouse: Warehouse, kind: str) -> int:
+    """The number for the next entry of a kind."""
     table, key = KINDS[kind], ENTRY_KEYS[KINDS[kind]]
     return int(
         warehouse.rows(f"SELECT coalesce(max({key}), 0) + 1 AS n FROM audit.{table}")[0]["n"]
@@ -60,6 +66,7 @@ def _link(warehouse: Warehouse, kind: str, number: int, content: str) -> None:
 
 
 def hashes(connection: duckdb.DuckDBPyConnection) -> list[str]:
+    """The hash of every link, in order."""
     return [
         row["hash"] for row in fetch(connection, "SELECT hash FROM audit.chain ORDER BY position")
     ]
@@ -111,7 +118,8 @@ def _redactions(
     for link in links:
         kind, number = link["kind"], link["id"]
         if kind == "charge":
-            is_upgraded |= any(row.get("format_version", 1) >= 3 for row in charges.get(number, ()))
+            formats = (row.get("format_version", 1) for row in charges.get(number, ()))
+            is_upgraded |= any(version >= _FIRST_FORMAT_WITH_TAGS for version in formats)
         elif kind == "release" and not is_upgraded:
             old.add(number)
         elif kind == "decision":
@@ -131,7 +139,7 @@ def seal(warehouse: Warehouse, release_id: int) -> None:
     """
     run, connection = warehouse.connection.execute, warehouse.connection
     where = f"WHERE release_id = {release_id:d}"
-    run(f"UPDATE audit.releases SET salt = ? {where}", [secrets.token_hex(16)])
+    run(f"UPDATE audit.releases SET salt = ? {where}", [secrets.token_hex(SALT_BYTES)])
     row, steps, tables = (
         _grouped(connection, table, release_id)[release_id]
         for table in ("releases", "steps", "tables")
@@ -148,13 +156,15 @@ def _details(row: Row, *parts: list[Row]) -> list[Any]:
 
 
 def _outline(row: Row) -> Row:
+    """A row of `audit.releases` without its details or its seal."""
     return {key: value for key, value in row.items() if key not in (*DETAILS, "seal")}
 
 
 def _content(row: Row, parts: list[list[Row]]) -> str:
-    """A sealed release has the same content with its details as with none of them.
+    """The hash that the chain holds for an entry, given its row and its rows in other tables.
 
-    An outline has the content of its redaction.
+    A sealed release has the same hash with its details as with none of them. An outline has the
+    hash of its redaction.
     """
     if "seal" in row and (
         not any(details := _details(row, *parts)) or digest(details) == row["seal"]
@@ -168,6 +178,7 @@ def _content(row: Row, parts: list[list[Row]]) -> str:
 def _grouped(
     connection: duckdb.DuckDBPyConnection, table: str, only: int | None
 ) -> dict[int, list[Row]]:
+    """An audit table's rows by their entry's number: all of them, or `only` one entry's."""
     key, groups = ENTRY_KEYS[table], defaultdict(list)
     where = "" if only is None else f"WHERE {key} = {only:d}"
     order = {"steps": "step", "tables": "table_name"}.get(table, key)
@@ -181,6 +192,7 @@ def _grouped(
 def _contents(
     connection: duckdb.DuckDBPyConnection, kind: str, only: int | None = None
 ) -> dict[int, list[str]]:
+    """The hash of each entry of a kind as it stands now. A sound entry has exactly one."""
     parts = [_grouped(connection, t, only) for t in ("steps", "tables") if kind == "release"]
     entries = _grouped(connection, KINDS[kind], only)
     strays = {number for part in parts for number in part} - set(entries)
@@ -192,6 +204,7 @@ def _contents(
 
 
 def is_as_chained(connection: duckdb.DuckDBPyConnection, release_id: int) -> bool:
+    """Whether a release's records are still those that were chained."""
     links = fetch(
         connection,
         f"SELECT content FROM audit.chain WHERE kind IN ('release', '{REDACTION}') AND id = ?",

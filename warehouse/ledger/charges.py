@@ -6,7 +6,6 @@ from datetime import UTC, date, datetime
 from fractions import Fraction
 
 from diffgen.errors import BudgetError, UsageError
-from diffgen.spec import Spec
 from diffgen.spec.epsilon_delta import exact, exact_delta
 from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields
@@ -16,14 +15,15 @@ from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.readiness import open_tests
 from warehouse.sources.catalog import find_table
+from warehouse.sources.request import Source
+from warehouse.storage.audit_schema import FORMAT_VERSION
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import canonical_name, fold_name
-from warehouse.storage.schema import FORMAT_VERSION
 
 
 @dataclass(frozen=True)
-class DayReading:
-    """How a charge's rows got their days. It follows from true data, and stays private.
+class DateInterpretation:
+    """How a charge's rows were given their days. It follows from true data, and stays private.
 
     `clock` says whether days were as written, or came from instants in the period's time zone. The
     others are how `load` read dates such as 03/04/25. None is for what did not arise.
@@ -35,16 +35,19 @@ class DayReading:
 
 
 def today() -> date:
+    """Today's date in UTC, which is all that the public file says of when something was done."""
     return datetime.now(UTC).date()
 
 
-def source_name(warehouse: Warehouse, spec: Spec) -> str:
-    return canonical_name(spec.source) if spec.read else find_table(warehouse, spec.source).name
+def source_name(warehouse: Warehouse, source: Source) -> str:
+    """The one spelling of a source that its budget is kept under."""
+    return canonical_name(source.name) if source.read else find_table(warehouse, source.name).name
 
 
 def set_cap(
     warehouse: Warehouse, source: str, cap: Fraction, delta: Fraction = Fraction(0)
 ) -> None:
+    """Give a source a budget of its own, or change its caps."""
     require_whole_history(warehouse)
     _refuse_leaving(read_budgets(warehouse.connection).get(source), source)
     _record(warehouse, {"source": source, **charge_fields(cap, delta)})
@@ -73,7 +76,7 @@ def _refuse_leaving(budget: Budget | None, source: str) -> None:
     if budget and budget.owner != source and budget.charges:
         raise UsageError(
             f"{source} shares the budget of {budget.owner}, and leaving it would hand spent ε "
-            f"back. To change the cap, run {_raising(budget)}."
+            f"back. To change the cap, run {_raise_cap_command(budget)}."
         )
 
 
@@ -85,6 +88,7 @@ def _record(warehouse: Warehouse, entry: dict[str, object]) -> None:
 
 
 def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
+    """Return the claim's budget, or refuse the claim if that cannot pay for it."""
     require_whole_history(warehouse)
     check_bindings(warehouse, claim)
     budget = read_budgets(warehouse.connection).get(claim.source)
@@ -109,7 +113,7 @@ def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
             if left
             else "To release more, raise"
         )
-        + f" the cap with {_raising(budget)}."
+        + f" the cap with {_raise_cap_command(budget)}."
     )
 
 
@@ -132,13 +136,13 @@ def _check_delta(budget: Budget, claim: Claim) -> None:
     )
 
 
-def _raising(budget: Budget) -> str:
+def _raise_cap_command(budget: Budget) -> str:
     """The command that changes the cap on ε, and keeps the one on δ."""
     delta = f" --delta {exact_delta(budget.delta_cap)}" if budget.delta_cap else ""
     return f"`diffgen budget set {budget.owner} EPSILON{delta}`"
 
 
-def charge(warehouse: Warehouse, claim: Claim, days: DayReading) -> int:
+def charge(warehouse: Warehouse, claim: Claim, days: DateInterpretation) -> int:
     """Commit the charge, less its readiness tests. Only after this returns may noise be drawn."""
     check_affordable(warehouse, claim)
     tests = open_tests(warehouse, claim)
@@ -152,7 +156,9 @@ def charge(warehouse: Warehouse, claim: Claim, days: DayReading) -> int:
     return number
 
 
-def charge_test(warehouse: Warehouse, claim: Claim, days: DayReading, epsilon: Fraction) -> int:
+def charge_test(
+    warehouse: Warehouse, claim: Claim, days: DateInterpretation, epsilon: Fraction
+) -> int:
     """Commit the charge of a readiness test, which is part of a claim that is affordable whole."""
     check_affordable(warehouse, claim)
     own = {"purpose": f"readiness test for {claim.purpose}", "test_for": claim.name.lower()}
@@ -161,7 +167,7 @@ def charge_test(warehouse: Warehouse, claim: Claim, days: DayReading, epsilon: F
 
 
 def _add_charge(
-    warehouse: Warehouse, claim: Claim, days: DayReading, fields: Mapping[str, object]
+    warehouse: Warehouse, claim: Claim, days: DateInterpretation, fields: Mapping[str, object]
 ) -> int:
     spec, span, period = claim.spec, claim.span, claim.spec.period
     number = chain.next_id(warehouse, "charge")
@@ -180,7 +186,7 @@ def _add_charge(
     warehouse.insert("audit.ledger", row)
     chain.append(warehouse, "charge", number)
     record_places(warehouse, claim)
-    reading = {"charge_id": number, "location": claim.place, **vars(days)}
+    reading = {"charge_id": number, "location": claim.location.name, **vars(days)}
     warehouse.insert("private.readings", reading)
     return number
 

@@ -1,4 +1,4 @@
-"""An officer's decisions on stored versions. Rows are only ever added, and each is final."""
+"""Record an officer's decisions on stored versions. Rows are only ever added, and each is final."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from diffgen.errors import UsageError
 from warehouse.ledger import chain
 from warehouse.ledger.anchor import require_whole_history
 from warehouse.ledger.charges import today
-from warehouse.ledger.tables import damage_to
+from warehouse.ledger.released_tables import release_damage
 from warehouse.storage.database import Warehouse
 from warehouse.storage.status import HELD, PUBLISHED, REJECTED, VERSIONS, WITHDRAWN, statuses
 from warehouse.storage.views import refresh_views
@@ -18,7 +18,8 @@ DECISIONS = {
     REJECTED: ("reject", HELD),
     WITHDRAWN: ("withdraw", PUBLISHED),
 }
-LONGEST_TEXT = 2000
+# The longest name or reason, in characters. It is published for good, so it is kept short.
+MAX_TEXT_LENGTH = 2000
 
 
 def decide(
@@ -42,17 +43,20 @@ def decide(
 
 
 def _plain(text: str) -> str:
-    """One line that reads the same everywhere. Some scripts need the two joiners."""
+    """A name or reason as one printable line.
+
+    The two zero-width joiners are allowed, as some scripts need them.
+    """
     text = " ".join(text.split())
-    if len(text) > LONGEST_TEXT:
-        raise UsageError(f"A name or a reason holds at most {LONGEST_TEXT:,} characters.")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise UsageError(f"A name or a reason holds at most {MAX_TEXT_LENGTH:,} characters.")
     if odd := [c for c in text if not c.isprintable() and c not in "\u200c\u200d"]:
         raise UsageError(f"A name or a reason holds {odd[0]!a}, which is not printable UTF-8 text.")
     return text
 
 
 def with_status(warehouse: Warehouse, name: str, status: str) -> list[int]:
-    """The numbers of a release's versions that stand so."""
+    """The numbers of a release's versions that have this status."""
     rows = warehouse.rows(
         f"SELECT version FROM ({VERSIONS}) WHERE lower(name) = lower(?) AND status = ? ORDER BY 1",
         name,
@@ -61,8 +65,11 @@ def with_status(warehouse: Warehouse, name: str, status: str) -> list[int]:
     return [row["version"] for row in rows]
 
 
-def refuse_choice(warehouse: Warehouse, name: str, decision: str) -> None:
-    """With several versions held, the latest may be one that the officer has not read."""
+def refuse_ambiguous_version(warehouse: Warehouse, name: str, decision: str) -> None:
+    """Refuse a decision that names no version while several are held.
+
+    The latest of them may be one that the officer has not read.
+    """
     held = warehouse.rows(
         f"FROM ({VERSIONS}) WHERE lower(name) = lower(?) AND status = ? ORDER BY version",
         name,
@@ -90,7 +97,9 @@ def _check_applies(warehouse: Warehouse, release: dict[str, Any], decision: str)
             f"{title} {said}."
             + (f" To {verb} v{others[-1]}, pass --version {others[-1]}." if others else "")
         )
-    if decision == APPROVED and (damage := damage_to(warehouse.connection, release["release_id"])):
+    if decision == APPROVED and (
+        damage := release_damage(warehouse.connection, release["release_id"])
+    ):
         raise UsageError(
             f"{title} cannot be approved: {damage}. The public file has no copy of a held version, "
             "so restore a backup that has it, or reject it and release again."

@@ -1,7 +1,8 @@
-"""Find the generations of the public file that were written before something was taken out of it.
+"""Find old generations of the public file that may still hold what was withdrawn.
 
-Each is judged by its own chain, and by no record of ours. So one is found whatever left it there:
-a kill, a removal that failed, or a restore.
+A *generation* is one copy of that file, in a numbered folder. Each is judged by its own chain, and
+by no record of ours. So one is found whatever left it there: a kill, a removal that failed, or a
+restore.
 """
 
 from pathlib import Path
@@ -29,7 +30,7 @@ def last_removal(connection: duckdb.DuckDBPyConnection) -> int:
 
 
 def is_from_before(file: Path, position: int) -> bool:
-    """Whether a public file's chain stops short of a position. One that does not open may."""
+    """Whether a public file's chain stops short of a position, or the file does not open."""
     try:
         with open_public(file) as public:
             return len(chain.hashes(public)) < position
@@ -63,7 +64,7 @@ def stale_problems(
 
 
 def _is_empty(folder: Path) -> bool:
-    """Where links are not supported, a generation's file is moved out of its folder."""
+    """Whether a generation's folder is empty, as it is where there are no symbolic links."""
     try:
         return not any(folder.iterdir())
     except OSError:

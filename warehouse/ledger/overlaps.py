@@ -15,35 +15,35 @@ from warehouse.ledger.anchor import require_whole_history
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.claim import Claim
 from warehouse.sources.catalog import look_up_table
-from warehouse.sources.postgres.identity import Identity
+from warehouse.sources.postgres.identity import TableIdentity
 from warehouse.storage.database import Warehouse
-from warehouse.storage.names import canonical_location, spell
+from warehouse.storage.names import canonical_location, join_name
 from warehouse.storage.view_inputs import ViewInputs
 
 
 def check_overlaps(warehouse: Warehouse, claim: Claim) -> None:
     """Refuse a claim on rows that another budget pays for."""
-    source, places = claim.source, claim.places
+    source, location = claim.source, claim.location
     budgets = read_budgets(warehouse.connection)
-    strangers = set(budgets) - set(budgets[source].members if source in budgets else ())
-    if not strangers:
+    other_budgets = set(budgets) - set(budgets[source].members if source in budgets else ())
+    if not other_budgets:
         return
-    if places.postgres:
-        charged = postgres_tables.charged_sources(warehouse, source, places.postgres)
+    if location.postgres:
+        charged = postgres_tables.charged_sources(warehouse, source, location.postgres)
         same = {other for other, is_this_table in charged.items() if is_this_table}
-        others = set(charged) | _named_after_relatives(warehouse, places.postgres, strangers)
+        others = set(charged) | _named_after_relatives(warehouse, location.postgres, other_budgets)
     else:
         recorded, views = _recorded(warehouse), ViewInputs(warehouse.connection)
-        own = {places.location} if places.location else views.of(source)
-        others = _sources_reading(own, strangers, views, recorded)
-        same = {other for other, location in recorded if location == places.location}
-    if same & strangers:
-        other = min(same & strangers)
+        own = {location.path} if location.path else views.of(source)
+        others = _sources_reading(own, other_budgets, views, recorded)
+        same = {other for other, path in recorded if path == location.path}
+    if same & other_budgets:
+        other = min(same & other_budgets)
         raise SpecError(
             f"What `read` points at is charged to the source {other}. Name that as `source`, or "
             f"run {_command(source, ['--shares', other], external=True)}."
         )
-    if others := (others & strangers) - separate_from(warehouse, source):
+    if others := (others & other_budgets) - separate_from(warehouse, source):
         has_cap = source in budgets
         raise SpecError(explain(source, others, has_cap=has_cap, external=bool(claim.spec.read)))
 
@@ -113,22 +113,33 @@ def _recorded(warehouse: Warehouse) -> list[tuple[str, str]]:
 def _sources_reading(
     own: set[str], among: Collection[str], views: ViewInputs, recorded: Iterable[tuple[str, str]]
 ) -> set[str]:
-    """Those that read one of these locations now, or did for a charge. A folder holds its files."""
-    current = [(other, location) for other in among for location in views.of(other)]
+    """The sources that read one of the `own` locations now, or did for a charge.
+
+    A folder's location is a prefix of those of its files, and so overlaps them.
+    """
+    current = [(other, path) for other in among for path in views.of(other)]
     return {
         other
-        for other, location in (*current, *recorded)
-        if other in among and any(location.startswith(o) or o.startswith(location) for o in own)
+        for other, path in (*current, *recorded)
+        if other in among and any(path.startswith(o) or o.startswith(path) for o in own)
     }
 
 
-def _named_after_relatives(warehouse: Warehouse, identity: Identity, among: set[str]) -> set[str]:
-    """Until its first charge, only its name says which table an outside source's budget is for."""
+def _named_after_relatives(
+    warehouse: Warehouse, identity: TableIdentity, among: set[str]
+) -> set[str]:
+    """The uncharged sources that are named like a table which shares rows with this one.
+
+    Until its first charge, only its name says which table an outside source's budget is for.
+    """
     names = {
         name
         for address in identity.relatives
         if address != identity.table
-        for name in (spell([str(part) for part in address.name]), spell([str(address.table_name)]))
+        for name in (
+            join_name([str(part) for part in address.name]),
+            join_name([str(address.table_name)]),
+        )
     }
     rows = warehouse.rows(
         "SELECT source FROM private.postgres_tables UNION SELECT source FROM private.locations"

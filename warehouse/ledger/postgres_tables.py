@@ -1,4 +1,4 @@
-"""Which Postgres tables each source has been charged for, and whether a claim reads one of them.
+"""Record which Postgres tables each source was charged for, and match new claims to them.
 
 `private.postgres_tables` has a row with a `charge_id` for the table that a charge named, and one
 without for each table whose rows that took in.
@@ -8,15 +8,15 @@ from collections import defaultdict
 from dataclasses import asdict, fields
 from typing import Any
 
-from warehouse.sources.postgres.identity import Address, Identity, Match
+from warehouse.sources.postgres.identity import MatchReason, TableAddress, TableIdentity
 from warehouse.storage.database import Warehouse
 
-_FIELDS = [field.name for field in fields(Address)]
+_FIELDS = [field.name for field in fields(TableAddress)]
 _ADDRESSES = f"""SELECT DISTINCT source, charge_id IS NOT NULL AS was_named, {", ".join(_FIELDS)}
     FROM private.postgres_tables"""
 
 
-def record(warehouse: Warehouse, source: str, charge_id: int, identity: Identity) -> None:
+def record(warehouse: Warehouse, source: str, charge_id: int, identity: TableIdentity) -> None:
     known = {_address(row) for row in warehouse.rows(f"{_ADDRESSES} WHERE source = ?", source)}
     known.add(identity.table)
     new = [address for address in identity.inputs if address not in known]
@@ -27,8 +27,11 @@ def record(warehouse: Warehouse, source: str, charge_id: int, identity: Identity
     )
 
 
-def charged_sources(warehouse: Warehouse, source: str, identity: Identity) -> dict[str, bool]:
-    """The sources that were charged for any of its rows. True if for this very table, for sure."""
+def charged_sources(warehouse: Warehouse, source: str, identity: TableIdentity) -> dict[str, bool]:
+    """The sources that were charged for any of this table's rows.
+
+    Each maps to True if it was certainly charged for this very table.
+    """
     rows = warehouse.rows(_ADDRESSES)
     by_key = defaultdict(list)
     for row in rows:
@@ -42,18 +45,20 @@ def charged_sources(warehouse: Warehouse, source: str, identity: Identity) -> di
     ]
     # Tables on two servers that have each been charged for stay two, though their names agree.
     is_established = any(
-        row["source"] == source and own == identity.table and match is Match.SAME_DATABASE
+        row["source"] == source and own == identity.table and match is MatchReason.SAME_DATABASE
         for own, row, match in matches
     )
     found: dict[str, bool] = defaultdict(bool)
     for own, row, match in matches:
-        if not (match is Match.RESTORED and is_established):
-            is_this = own == identity.table and row["was_named"] and match is Match.SAME_DATABASE
+        if not (match is MatchReason.RESTORED and is_established):
+            is_this = (
+                own == identity.table and row["was_named"] and match is MatchReason.SAME_DATABASE
+            )
             found[row["source"]] |= is_this
     return found
 
 
-def charges_that_read(warehouse: Warehouse, identity: Identity) -> set[int]:
+def charges_that_read(warehouse: Warehouse, identity: TableIdentity) -> set[int]:
     """The charges whose stored answers are answers about this table.
 
     That asks more than `charged_sources` does, as a mistake would give a wrong figure. Another
@@ -76,5 +81,5 @@ def charges_that_read(warehouse: Warehouse, identity: Identity) -> set[int]:
     return own - of_ancestors
 
 
-def _address(row: dict[str, Any]) -> Address:
-    return Address(*(row[name] for name in _FIELDS))
+def _address(row: dict[str, Any]) -> TableAddress:
+    return TableAddress(*(row[name] for name in _FIELDS))

@@ -1,4 +1,4 @@
-"""The ledger's side of the readiness test: its charge, and the secret that outlives a stop.
+"""Keep the ledger's records of readiness tests: their charges, and their secret thresholds.
 
 A test is charged by itself, before its noise is drawn. It stays *open* until the charge of a run
 that goes ahead lists it, and that charge is smaller by as much. So a stop costs a period nothing
@@ -15,12 +15,18 @@ from warehouse.storage.database import Warehouse
 
 # Open tests are taken out of a run's ε up to this share of it. Only a much lower ε, or many lost
 # thresholds, can leave more, and those stay spent.
-MOST_TAKEN_OUT = Fraction(1, 2)
+MAX_DEDUCTED_SHARE = Fraction(1, 2)
+# An open test is replaced once a run's ε would buy one this many times as sharp. Lower would charge
+# for a new test after every small rise in ε.
+OUTGROWN_FACTOR = 2
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """An open test's noise. Whoever knew it could tell true counts from the stops."""
+    """The secret noise of an open readiness test, and how many tries have used it.
+
+    Whoever knew the noise could tell true counts from the stops.
+    """
 
     charge_id: int
     noise: int
@@ -40,20 +46,24 @@ def open_tests(warehouse: Warehouse, claim: Claim) -> dict[int, Fraction]:
         span and span.end,
     ):
         epsilon = amount(charge, "epsilon")
-        if sum(found.values(), epsilon) <= claim.spec.epsilon * MOST_TAKEN_OUT:
+        if sum(found.values(), epsilon) <= claim.spec.epsilon * MAX_DEDUCTED_SHARE:
             found[charge["charge_id"]] = epsilon
     return dict(sorted(found.items()))
 
 
 def cost_of_new_test(claim: Claim, tests: dict[int, Fraction]) -> Fraction:
-    """What is left of the test's share. If a crash or a restore lost the threshold, all of it."""
+    """The ε to charge for a new threshold, given the open `tests`.
+
+    After a rise in ε, that is what they leave of the test's share. If a crash or a restore lost the
+    threshold, it is the whole share.
+    """
     share = claim.spec.epsilon * TEST_SHARE
     return share - sum(tests.values()) if _is_outgrown(claim, tests) else share
 
 
 def _is_outgrown(claim: Claim, tests: dict[int, Fraction]) -> bool:
     """Whether ε has more than doubled since these, so that its share buys a sharper test."""
-    return 2 * sum(tests.values()) < claim.spec.epsilon * TEST_SHARE
+    return OUTGROWN_FACTOR * sum(tests.values()) < claim.spec.epsilon * TEST_SHARE
 
 
 def take_threshold(
@@ -72,4 +82,5 @@ def take_threshold(
 
 
 def keep_threshold(warehouse: Warehouse, threshold: Threshold) -> None:
+    """Store a threshold after a stop, for the next try."""
     warehouse.insert("private.thresholds", vars(threshold))

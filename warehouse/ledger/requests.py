@@ -21,6 +21,7 @@ from warehouse.ledger.chain import Row, digest
 from warehouse.ledger.claim import Claim
 from warehouse.storage.database import Warehouse
 
+# The keys that format 1 had: at the top of a spec, in a column, and in each nested section.
 _SPEC_1 = {"name", "source", "epsilon", "unit", "label", "method", "specializations", "score"}
 _SPEC_1 |= {"keep", "period", "reviewed", "columns"}
 _COLUMN_1 = {"values", "taxonomy", "prefixes", "type", "min", "max", "bands", "calendar"}
@@ -30,11 +31,14 @@ _SECTIONS_1 = {
     "period": {"column", "every", "timezone", "dates_never_change"},
     "bands": {"widths", "edges"},
 }
+# The length of the secret's fingerprint in a tag. Stored tags have it, so it cannot change.
+_FINGERPRINT_DIGITS = 16
 
 
 def request_digest(
     spec: Spec, source: str, period: str | None, request: str | None, identity: object
 ) -> str:
+    """A hash of everything that decides a request's answer."""
     document = spec.to_dict()
     document.update(source=source, name=spec.name.lower())
     # Whether an answer is held back is no part of the question.
@@ -91,12 +95,16 @@ def _secret(warehouse: Warehouse) -> bytes:
 
 
 def _tag(secret: bytes, charge_id: int, request: str) -> str:
-    """The secret's fingerprint, then the HMAC. With the charge in it, no two tags are alike."""
-    fingerprint = hmac.digest(secret, b"fingerprint", "sha256").hex()[:16]
+    """A request's public tag: the secret's fingerprint, and then an HMAC of the digest.
+
+    The HMAC covers the charge's number too, so no two tags are alike.
+    """
+    fingerprint = hmac.digest(secret, b"fingerprint", "sha256").hex()[:_FINGERPRINT_DIGITS]
     return f"{fingerprint}:{hmac.digest(secret, f'{charge_id}:{request}'.encode(), 'sha256').hex()}"
 
 
 def _drop_later_defaults(entry: dict[str, Any], keys: BaseModel, format_1: set[str]) -> None:
+    """Remove the keys that format 1 lacked and that have their defaults, so old digests hold."""
     for name, field in type(keys).model_fields.items():
         value = getattr(keys, name)
         if name not in format_1 and value == field.get_default(call_default_factory=True):

@@ -1,15 +1,18 @@
-"""Hold a further file to the way that a table's earlier files were read."""
+"""Check that a file which is appended to a table was read as the table's earlier files were."""
 
 import shlex
 from dataclasses import replace
 
 from diffgen.errors import UsageError
-from warehouse.loading.reading import Codebook, Column, Reading
+from warehouse.loading.report import Codebook, LoadedColumn, LoadReport
 
+# The type that each can be widened to, when a later file needs it.
 WIDER = {"BIGINT": "DOUBLE", "DATE": "TIMESTAMP"}
+# How many column names an error lists.
+NAMES_SHOWN = 10
 
 
-def joined_columns(earlier: Reading, new: Reading) -> list[Column]:
+def joined_columns(earlier: LoadReport, new: LoadReport) -> list[LoadedColumn]:
     """The table's columns once it holds both files."""
     if (earlier.format == "parquet") != (new.format == "parquet"):
         raise UsageError(
@@ -23,8 +26,8 @@ def joined_columns(earlier: Reading, new: Reading) -> list[Column]:
         extra = [repr(now[name].name) for name in now if name not in old]
         raise UsageError(
             "The file's columns are not those of the table"
-            + (f": it lacks {', '.join(lacking[:10])}." if lacking else ": it has more."),
-            details=f"Not in the table: {', '.join(extra[:10])}" if extra else "",
+            + (f": it lacks {', '.join(lacking[:NAMES_SHOWN])}." if lacking else ": it has more."),
+            details=f"Not in the table: {', '.join(extra[:NAMES_SHOWN])}" if extra else "",
         )
     return [
         replace(_joined(a, now[name]), named_by_load=a.named_by_load or now[name].named_by_load)
@@ -32,7 +35,7 @@ def joined_columns(earlier: Reading, new: Reading) -> list[Column]:
     ]
 
 
-def _joined(old: Column, new: Column) -> Column:
+def _joined(old: LoadedColumn, new: LoadedColumn) -> LoadedColumn:
     book = _joined_codebook(old, new)
     if "empty" in (old.kind, new.kind):
         return replace(old if new.kind == "empty" else new, name=old.name, codebook=book)
@@ -67,7 +70,7 @@ def _joined(old: Column, new: Column) -> Column:
     )
 
 
-def _joined_codebook(old: Column, new: Column) -> Codebook | None:
+def _joined_codebook(old: LoadedColumn, new: LoadedColumn) -> Codebook | None:
     a, b = old.codebook, new.codebook
     before, now = (bool(book and book.in_words) for book in (a, b))
     if before != now and (a or old.kind not in ("empty", "text")):
@@ -84,7 +87,7 @@ def _joined_codebook(old: Column, new: Column) -> Codebook | None:
     return Codebook(a.labels | b.labels, a.missing + b.missing, a.ranges + b.ranges)
 
 
-def _differs(column: Column, now: str, before: str) -> UsageError:
+def _differs(column: LoadedColumn, now: str, before: str) -> UsageError:
     advice = f", or load them all again with --text {shlex.quote(column.name)}"
     return UsageError(
         f"Column {column.name!r} has {now} in this file, and {before} in the table. "

@@ -1,4 +1,4 @@
-"""What every reader gives: rows of text, one at a time or in blocks."""
+"""Define what every file reader gives: rows of text, one at a time or in blocks."""
 
 from collections.abc import Iterator
 from datetime import datetime, time
@@ -6,30 +6,43 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from warehouse.storage import sql
+
+# The characters that are trimmed from a cell: NUL and all white space, which ends at U+3000.
 PADDING = "\0" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 # Starts a fraction that its file holds as a number, so that no decimal mark applies to it.
 TYPED = "\ufdd0"
+# How much of one cell an error's details quote.
+SHOWN_CHARACTERS = 80
+# How much of a whole line they quote.
+SHOWN_CELLS, SHOWN_CELL_CHARACTERS = 12, 40
 
 
 class Record(NamedTuple):
-    """A row of cells, and the line on which it starts."""
+    """One row of a file, as text, with the line on which it starts."""
 
     line: int
     cells: list[str]
 
     @property
     def filled(self) -> list[str]:
+        """Its cells that are not blank, trimmed."""
         return [text for cell in self.cells if (text := cell.strip())]
 
     @property
     def shown(self) -> str:
-        """As the steward sees it under an error: short, and with control characters escaped."""
-        cells = [cell.lstrip(TYPED + " ")[:40] for cell in self.cells[:12]]
-        return f"Line {self.line}: {cells!r}{' ...' if len(self.cells) > 12 else ''}"
+        """The row as the steward sees it under an error: short, with control characters escaped."""
+        cells = [
+            cell.lstrip(TYPED + " ")[:SHOWN_CELL_CHARACTERS] for cell in self.cells[:SHOWN_CELLS]
+        ]
+        return f"Line {self.line}: {cells!r}{' ...' if len(self.cells) > SHOWN_CELLS else ''}"
 
 
 class Block(NamedTuple):
-    """Rows of one line each and of one width, from `line` on."""
+    """Many rows of a file that were split at once.
+
+    Each takes one line, from `line` on, and all have the same width.
+    """
 
     line: int
     table: pa.Table
@@ -43,9 +56,13 @@ Rows = Iterator[Record | Block]
 
 
 def cell_text(value: object) -> str:
-    """A value of a format that has types of its own."""
+    """The text of a value from a format that has types of its own, such as Excel or Stata."""
     if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else f"{TYPED}{value}"
+        return (
+            str(int(value))
+            if value.is_integer() and abs(value) < sql.MAX_EXACT_DOUBLE
+            else f"{TYPED}{value}"
+        )
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     if isinstance(value, bool):

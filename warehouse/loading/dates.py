@@ -1,4 +1,4 @@
-"""Read dates and timestamps as people write them."""
+"""Parse dates and timestamps as people write them."""
 
 import re
 from collections.abc import Mapping
@@ -32,22 +32,34 @@ NAMED = re.compile(
 )
 ISO = r"[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+]\d\d(:\d\d)?)?)?"
 SPREADSHEET_EPOCH = date(1899, 12, 30)
+# How many texts keep their parses. Days recur often, and parsing one is slow.
+CACHED_TEXTS = 1 << 16
+# The numbers that are taken for a spreadsheet's days: from March 1900 into the year 2119.
+SPREADSHEET_DAYS = range(61, 80_000)
+# Only used to test whether a text is a date. `load` asks for the century before it stores one.
+DEFAULT_FIRST_YEAR = 2000
 
 
-class Moment(NamedTuple):
+class ParsedDate(NamedTuple):
+    """A date or timestamp that was read from text.
+
+    `plain` is its ISO form, and `type` the SQL type that holds it. It has a `short_year` if that
+    was written with two digits.
+    """
+
     plain: str
     type: str
     short_year: bool
 
 
-@lru_cache(1 << 16)
-def date_readings(text: str) -> Mapping[str, Moment]:
-    """By the orders in which `text` is a date."""
+@lru_cache(CACHED_TEXTS)
+def date_parses(text: str) -> Mapping[str, ParsedDate]:
+    """What a text means in each date order under which it is a date."""
     return {order: moment for order in ORDERS if (moment := parse_date(text, order))}
 
 
-def parse_date(text: str, order: str, first_year: int | None = None) -> Moment | None:
-    """`order` matters only where the text does not show it.
+def parse_date(text: str, order: str, first_year: int | None = None) -> ParsedDate | None:
+    """Parse a date, or return None. `order` matters only where the text does not show it.
 
     A two-digit year is the first such year from `first_year` on.
     """
@@ -57,17 +69,17 @@ def parse_date(text: str, order: str, first_year: int | None = None) -> Moment |
     year, month, day = _parts(found, order)
     if len(year) == 1 or len(day) > 2:
         return None
-    start = first_year or 2000
+    start = first_year or DEFAULT_FIRST_YEAR
     full_year = int(year) if len(year) == 4 else start + (int(year) - start) % 100
     try:
         plain = date(full_year, month, int(day)).isoformat()
         if not found["hour"]:
-            return Moment(plain, "DATE", len(year) == 2)
+            return ParsedDate(plain, "DATE", len(year) == 2)
         moment = datetime.fromisoformat(f"{plain} {_time(found)}")
     except ValueError:
         return None
     kind = "TIMESTAMPTZ" if found["zone"] else "TIMESTAMP"
-    return Moment(moment.isoformat(" "), kind, len(year) == 2)
+    return ParsedDate(moment.isoformat(" "), kind, len(year) == 2)
 
 
 def _parts(found: re.Match[str], order: str) -> tuple[str, int, str]:
@@ -90,8 +102,8 @@ def _time(found: re.Match[str]) -> str:
     return f"{hour:02}:{found['minute']}:{found['second'] or '00'}{found['part'] or ''}{zone}"
 
 
-def are_real(texts: pa.Array) -> bool:
-    """Whether these, which match ISO, all name moments, and have an offset if the first does."""
+def are_valid_dates(texts: pa.Array) -> bool:
+    """Whether these texts, which match ISO, are all real times, with an offset if the first has."""
     try:
         texts.cast(pa.timestamp("us", re.search("Z|:.*[-+]", texts[0].as_py()) and "UTC"))
     except pa.ArrowInvalid:
@@ -100,8 +112,11 @@ def are_real(texts: pa.Array) -> bool:
 
 
 def parse_day_number(text: str) -> str | None:
-    """20240314, or a spreadsheet's 45365. Spreadsheets disagree on the days before March 1900."""
-    if re.fullmatch("[0-9]{3,5}", text) and 60 < int(text) < 80_000:
+    """The ISO date of a number such as 20240314, or a spreadsheet's 45365, or else None.
+
+    Spreadsheets disagree on the days before March 1900, so those are not taken.
+    """
+    if re.fullmatch("[0-9]{3,5}", text) and int(text) in SPREADSHEET_DAYS:
         return (SPREADSHEET_EPOCH + timedelta(int(text))).isoformat()
     moment = len(text) == 8 and parse_date(f"{text[:4]}-{text[4:6]}-{text[6:]}", "ymd")
     return moment.plain if moment and text.isdigit() else None

@@ -17,15 +17,18 @@ from diffgen.errors import UsageError
 from diffgen.separators import best_separators, declared_separator
 from warehouse.loading.cells import Block, Record, Rows
 from warehouse.loading.decoding import lines, pieces
-from warehouse.loading.layout import HEAD_ROWS
+from warehouse.loading.header import HEAD_ROWS
 from warehouse.loading.options import Options
-from warehouse.loading.reading import Reading
+from warehouse.loading.report import LoadReport
 
+# The longest cell, in characters. A longer one is almost always an unclosed quote.
 MAX_CELL = 1 << 20
+# How many lines the separator is judged by. More is surer, and each candidate splits them all.
 SAMPLE_LINES = 200
 # "none" is a character that no text holds, so that a line is one cell.
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 SEPARATORS["none"] = "\uffff"
+# The separators that are chosen unasked, and those that are only suggested.
 COMMON, RARE = ",;\t|", " :^~\x01\x1f"
 QUOTES: dict[str, dict[str, Any]] = {
     "double": {},
@@ -35,7 +38,7 @@ QUOTES: dict[str, dict[str, Any]] = {
 }
 
 
-def read_delimited(path: Path, encoding: str, options: Options, reading: Reading) -> Rows:
+def read_delimited(path: Path, encoding: str, options: Options, report: LoadReport) -> Rows:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     declared = declared_separator(next(lines(path, encoding), ""))
     skipped = max(options.skip or 0, 1 if declared else 0)
@@ -44,7 +47,7 @@ def read_delimited(path: Path, encoding: str, options: Options, reading: Reading
     else:
         sample = list(islice(lines(path, encoding), skipped, skipped + SAMPLE_LINES))
         separator = declared or _find_separator(sample, options)
-    reading.separator = _name(separator)
+    report.separator = _name(separator)
     return _rows(pieces(path, encoding), separator, options, skipped)
 
 
@@ -60,7 +63,7 @@ def _given(option: str) -> str:
 
 
 def _find_separator(sample: list[str], options: Options) -> str:
-    """The one that splits the most lines into the same number of cells."""
+    """The separator that splits the most lines into the same number of cells."""
     quoting = QUOTES[options.quote]
     best = list(best_separators(sample, COMMON, width=len(options.columns), **quoting))
     if len(best) == 1 or "\t" in best:
@@ -77,7 +80,7 @@ def _find_separator(sample: list[str], options: Options) -> str:
 
 
 def _rows(text: Iterator[str], separator: str, options: Options, skipped: int) -> Rows:
-    """Below the head, a piece of plain rows is split at once. Any other goes line by line."""
+    """Split text into rows. Below the head, Arrow splits plain pieces; `csv` takes any other."""
     waiting: deque[str] = deque()
     dropped = set(options.drop_lines)
     read = width = rows = 0
@@ -121,7 +124,10 @@ def _rows(text: Iterator[str], separator: str, options: Options, skipped: int) -
 
 
 def plain_rows(piece: str, separator: str, quote: str, width: int) -> pa.Table | None:
-    """The cells, if Arrow must read them as `csv` does: it lets a misplaced quote pass."""
+    """Split a piece with Arrow, or return None unless `csv` would read it alike.
+
+    Arrow lets a misplaced quote pass, so the quotes are checked first.
+    """
     odd = {"single": "'", "backslash": "\\"}.get(quote, "\ufeff")
     if separator == " " or not separator.isascii() or odd in piece or piece[0] == "\ufeff":
         return None
@@ -150,7 +156,7 @@ def plain_rows(piece: str, separator: str, quote: str, width: int) -> pa.Table |
 
 
 def _refuse_swallowed_rows(record: Record, separator: str) -> None:
-    """Two stray quotes make valid CSV, in which the rows between them are one cell."""
+    """Refuse a cell that holds whole rows, as two stray quotes make in otherwise valid CSV."""
     width = len(record.cells)
     parts = [part for part in re.split(r"[\r\n]+", separator.join(record.cells)) if part.strip()]
     if width > 1 and len(parts) > 1 and all(part.count(separator) == width - 1 for part in parts):

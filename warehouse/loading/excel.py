@@ -12,14 +12,17 @@ from xml.etree.ElementTree import ParseError
 from diffgen.errors import UsageError
 from warehouse.loading.cells import Record, cell_text
 from warehouse.loading.options import Options
-from warehouse.loading.reading import Reading
+from warehouse.loading.report import LoadReport
 
+# What openpyxl raises on a damaged workbook.
 DAMAGE = (KeyError, IndexError, TypeError, ValueError, ParseError, zipfile.BadZipFile, zlib.error)
 # How a workbook holds a character that XML cannot. Half a surrogate pair is none.
 ESCAPED = re.compile("_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
+# A spreadsheet keeps this many digits. What lies beyond is the residue of binary arithmetic.
+SPREADSHEET_DIGITS = 15
 
 
-def read_excel(path: Path, options: Options, reading: Reading) -> Iterator[Record]:
+def read_excel(path: Path, options: Options, report: LoadReport) -> Iterator[Record]:
     import openpyxl
 
     try:
@@ -27,9 +30,9 @@ def read_excel(path: Path, options: Options, reading: Reading) -> Iterator[Recor
             warnings.filterwarnings("ignore", module="openpyxl")
             values = openpyxl.load_workbook(file, read_only=True, data_only=True)
             formulas = openpyxl.load_workbook(again, read_only=True)
-            reading.sheet = sheet = _choose(values.worksheets, options.sheet)
+            report.sheet = sheet = _choose(values.worksheets, options.sheet)
             if len(values.worksheets) > 1 and not options.sheet:
-                reading.notes.append("Set aside the other sheets, which hold no table.")
+                report.notes.append("Set aside the other sheets, which hold no table.")
             rows = zip(_rows(values[sheet]), _rows(formulas[sheet]), strict=True)
             for line, (row, written) in enumerate(rows, 1):
                 if line > (options.skip or 0) and line not in options.drop_lines:
@@ -47,7 +50,7 @@ def _rows(sheet: Any) -> Iterator[Any]:
 
 
 def _choose(sheets: list[Any], wanted: str | None) -> str:
-    """A sheet of notes has no row of two cells."""
+    """The title of the `wanted` sheet, or of the only one with a table: a row of two cells."""
 
     def with_cells(least: int) -> list[Any]:
         return [
@@ -84,7 +87,8 @@ def _text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, str):
         return ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
-    # A spreadsheet keeps 15 digits; what lies beyond is the residue of binary arithmetic.
-    text = cell_text(float(f"{value:.15g}") if isinstance(value, float) else value)
+    text = cell_text(
+        float(f"{value:.{SPREADSHEET_DIGITS}g}") if isinstance(value, float) else value
+    )
     padded = text.lstrip("-").isdigit() and re.fullmatch("00+", cell.number_format or "")
     return text.zfill(len(cell.number_format)) if padded else text

@@ -12,9 +12,15 @@ from warehouse.loading.cells import TYPED, Record
 from warehouse.loading.decoding import lines
 from warehouse.loading.options import Options, check_width
 
+# How many lines are looked at to tell JSON from CSV, and how much of a line is read or quoted.
+HEAD_LINES, HEAD_CHARACTERS = 50, 200
+
 
 def is_json(path: Path, encoding: str, options: Options) -> bool:
-    start = "".join(line[:200] for line in islice(lines(path, encoding), options.skip or 0, 50))
+    start = "".join(
+        line[:HEAD_CHARACTERS]
+        for line in islice(lines(path, encoding), options.skip or 0, HEAD_LINES)
+    )
     if re.match(r'\s*\[\s*(\{\s*"|\]\s*$)', start):
         raise UsageError(
             "The file is one JSON array. Save it as JSON Lines, with one object a line, "
@@ -26,7 +32,7 @@ def is_json(path: Path, encoding: str, options: Options) -> bool:
 def read_json_lines(
     path: Path, encoding: str, options: Options
 ) -> tuple[list[str], Iterator[Record]]:
-    """Every key of any line is a column. A nested value is kept as JSON text."""
+    """The column names and the rows. Every key is a column, and a nested value stays JSON text."""
     keys: dict[str, Any] = {}
     for _, row in _objects(path, encoding, options):
         keys.update(row)
@@ -53,7 +59,7 @@ def _objects(path: Path, encoding: str, options: Options) -> Iterator[tuple[int,
             raise UsageError(
                 f"Line {line} is not one whole JSON object with each key once. "
                 f"Mend it, or leave it out with --drop-line {line}.",
-                details=f"Line {line}: {text[:200]!r}",
+                details=f"Line {line}: {text[:HEAD_CHARACTERS]!r}",
             ) from None
         yield line, row
 

@@ -1,4 +1,4 @@
-"""Read one number as people write it."""
+"""Parse a number as people write it: with groups of digits, a currency sign or brackets."""
 
 import math
 import re
@@ -9,7 +9,12 @@ from typing import NamedTuple
 from warehouse.loading.cells import TYPED
 
 MARKS = {"point": ".", "comma": ","}
+# The full-width digits and signs of East Asian text lie this far above ASCII's.
 FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in "0123456789.,+-"}
+# A plus sign before this many digits may start a phone number.
+MIN_PHONE_DIGITS = 7
+# How many texts keep their parses. Numbers are mostly parsed by their shapes, which are few.
+CACHED_TEXTS = 1 << 12
 
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -28,19 +33,28 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
 PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
 
 
-class Number(NamedTuple):
+class ParsedNumber(NamedTuple):
+    """A number that was read from text.
+
+    `plain` is its form for SQL, and the next three fields are its digits. It is `grouped` if it had
+    marks between thousands, and `unit` is its currency sign.
+    """
+
     plain: str
     whole: str
     fraction: str
     exponent: str
     grouped: bool
     unit: str
-    doubtful: bool
+    may_be_code: bool
     """Written as codes also are: `12E3`, `(4)`, `65-`, `+4930123456`."""
 
 
-def parse_number(text: str, style: str) -> Number | None:
-    """`style` names the decimal mark. The digits are kept as they are, leading zeros too."""
+def parse_number(text: str, style: str) -> ParsedNumber | None:
+    """Parse a number with the decimal mark that `style` names, or return None.
+
+    The digits are kept as they are, leading zeros too.
+    """
     if text.startswith(TYPED):
         text, style = text[1:], "point"
     found = PATTERNS[style].fullmatch(text if text.isascii() else text.translate(FULL_WIDTH))
@@ -54,14 +68,16 @@ def parse_number(text: str, style: str) -> Number | None:
     if len(signs) > 1 or not math.isfinite(float(plain)):
         return None
     unit = found["before"] or found["after"] or ""
-    doubtful = found["open"] or found["trailing"] or exponent[1:].isdigit()
-    doubtful = doubtful or (signs == ["+"] and len(whole) > 6)
+    may_be_code = found["open"] or found["trailing"] or exponent[1:].isdigit()
+    may_be_code = may_be_code or (signs == ["+"] and len(whole) >= MIN_PHONE_DIGITS)
     grouped = len(found["whole"]) > len(whole)
     measured = unit or fraction or (grouped and signs != ["+"])
-    return Number(plain, whole, fraction, exponent, grouped, unit, bool(doubtful and not measured))
+    return ParsedNumber(
+        plain, whole, fraction, exponent, grouped, unit, bool(may_be_code and not measured)
+    )
 
 
-@lru_cache(1 << 12)
-def number_readings(text: str) -> Mapping[str, Number]:
-    """By the decimal marks under which `text` is a number."""
+@lru_cache(CACHED_TEXTS)
+def number_parses(text: str) -> Mapping[str, ParsedNumber]:
+    """What a text means with each decimal mark under which it is a number."""
     return {style: number for style in MARKS if (number := parse_number(text, style))}

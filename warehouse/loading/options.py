@@ -1,4 +1,4 @@
-"""What the steward may say about a file, and the limits on one."""
+"""Define the options of `diffgen load`, and the limit on a file's width."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +8,17 @@ from diffgen.errors import UsageError
 
 Mode = Literal["create", "replace", "append"]
 
+# The widest file that is loaded. Each column is kept and judged apart, in time and memory.
 MAX_COLUMNS = 2_000
 
 
 @dataclass(frozen=True)
 class Options:
-    """Each field is the `diffgen load` option of the same name. Unset, it is read off the file."""
+    """What the steward says about a file, where it should not be guessed.
+
+    Each field is the `diffgen load` option of the same name. One that is unset is read off the
+    file.
+    """
 
     member: str | None = None
     sheet: str | None = None

@@ -1,23 +1,23 @@
-"""Read Parquet, which states its own names and types."""
+"""Load a Parquet file, which states its own names and types."""
 
 import hashlib
 from pathlib import Path
 
 from diffgen.errors import UsageError
 from warehouse.loading.options import check_width
-from warehouse.loading.reading import Column, Reading
+from warehouse.loading.report import LoadedColumn, LoadReport
 from warehouse.sources.parquet_scan import file_columns
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
 
 
 def describe_parquet(
-    warehouse: Warehouse, path: Path, reading: Reading, earlier: Reading | None
+    warehouse: Warehouse, path: Path, report: LoadReport, earlier: LoadReport | None
 ) -> str:
     """Note the columns and the number of rows, and return the file's digest."""
     described = warehouse.rows(f"DESCRIBE FROM {_scan(path)}")
     check_width(len(described))
-    reading.rows = warehouse.rows(f"SELECT count(*) AS n FROM {_scan(path)}")[0]["n"]
+    report.rows = warehouse.rows(f"SELECT count(*) AS n FROM {_scan(path)}")[0]["n"]
     (own,) = file_columns(warehouse.connection, [str(path.resolve())]).values()
     # INT96 times are instants. A table that already holds them as times in UTC goes on doing so.
     naive = {c.name.lower() for c in (earlier.columns if earlier else ()) if c.type == "TIMESTAMP"}
@@ -26,7 +26,7 @@ def describe_parquet(
     written = {column.name for column in own}
     for name, kind in ((row["column_name"], row["column_type"]) for row in described):
         kind = "TIMESTAMP WITH TIME ZONE" if name.lower() in instants else kind
-        reading.columns.append(Column(name, kind, "stored", named_by_load=name not in written))
+        report.columns.append(LoadedColumn(name, kind, "stored", named_by_load=name not in written))
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -37,9 +37,7 @@ def copy_parquet(warehouse: Warehouse, table: str, path: Path) -> None:
     }
     for row in warehouse.rows(f"DESCRIBE FROM {_scan(path)}"):
         name = row["column_name"]
-        beyond = (
-            f"FROM {_scan(path)} WHERE {sql.name(name)} NOT BETWEEN -{2**53} AND {2**53} LIMIT 1"
-        )
+        beyond = f"FROM {_scan(path)} WHERE {sql.name(name)} {sql.BEYOND_EXACT_DOUBLE} LIMIT 1"
         if (row["column_type"], types[name.lower()]) == ("BIGINT", "DOUBLE") and warehouse.rows(
             beyond
         ):

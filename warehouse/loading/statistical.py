@@ -16,11 +16,14 @@ import pyreadstat
 from diffgen.errors import UsageError
 from warehouse.loading.cells import TYPED, Record, cell_text
 from warehouse.loading.options import Options, check_width
-from warehouse.loading.reading import Codebook, Reading
+from warehouse.loading.report import Codebook, LoadReport
 
-CELLS_AT_ONCE, FAR = 4_000_000, 1e300
+# How many cells are read at a time, which trades memory against starting a process for each part.
+# Then, what stands for the open end of a range of missing codes.
+CELLS_AT_ONCE, LARGEST_RANGE_END = 4_000_000, 1e300
 # The reading process ends after this long unused. It holds memory, and takes a second to start.
 READER_IDLE_SECONDS = 5
+# What starts each data set in a SAS transport file.
 MEMBER = b"HEADER RECORD*******MEMB"
 DAMAGE = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError
 READERS: dict[str, Callable[..., Any]] = {
@@ -29,15 +32,17 @@ READERS: dict[str, Callable[..., Any]] = {
     "sas": partial(pyreadstat.read_sas7bdat, user_missing=True),
     "sas transport": pyreadstat.read_xport,
 }
+# A SAS transport file is made of records of this length.
+TRANSPORT_RECORD_BYTES = 80
 
 
 def read_statistical(
-    path: Path, options: Options, reading: Reading, earlier: Reading | None
+    path: Path, options: Options, report: LoadReport, earlier: LoadReport | None
 ) -> tuple[list[str], Iterator[Record], dict[int, Codebook]]:
     """The names, the rows, and the codebook of each column that has one."""
-    if reading.format == "sas transport":
+    if report.format == "sas transport":
         _check_transport(path)
-    read = partial(_read, READERS[reading.format], path, encoding=options.encoding)
+    read = partial(_read, READERS[report.format], path, encoding=options.encoding)
     about = read(metadataonly=True)[1]
     names, labels = about.column_names, about.variable_value_labels
     check_width(len(names))
@@ -56,9 +61,13 @@ def read_statistical(
         missing = [_code(low, numeric) for low, high in ranges if low == high]
         if named or ranges:
             # An open end is infinite, which JSON cannot hold.
-            spans = [(max(a, -FAR), min(b, FAR)) for a, b in ranges if a != b and type(a) is float]
+            spans = [
+                (max(a, -LARGEST_RANGE_END), min(b, LARGEST_RANGE_END))
+                for a, b in ranges
+                if a != b and type(a) is float
+            ]
             if len(spans) + len(missing) < len(ranges):
-                reading.notes.append(
+                report.notes.append(
                     f"The missing range of {name!r} is not of numbers, and is lost."
                 )
             book = Codebook(named, missing, spans)
@@ -66,7 +75,7 @@ def read_statistical(
                 _check_top_codes(name, book)
                 book = book.with_words(before.get(name.lower()))
             if book.in_words and len(set(book.labels.values())) < len(book.labels):
-                reading.notes.append(
+                report.notes.append(
                     f"Some codes of {name!r} share a label, and are stored as one value. "
                     f"--text {shlex.quote(name)} keeps them apart."
                 )
@@ -78,7 +87,7 @@ def read_statistical(
             part = partial(read, row_offset=start, row_limit=step)
             data = part()[0]
             clocks = [name for name, values in data.items() if time in set(map(type, values))]
-            if clocks and reading.format != "stata":
+            if clocks and report.format != "stata":
                 # The library would wrap a duration of 30 hours round to 06:00.
                 seconds = part(usecols=clocks, disable_datetime_conversion=True)[0]
                 data |= {name: list(map(_duration, seconds[name])) for name in clocks}
@@ -93,7 +102,10 @@ def read_statistical(
 
 
 def _check_top_codes(name: str, book: Codebook) -> None:
-    """In a list that was numbered from the rows, one more label would take a top code's number."""
+    """Refuse a top code that directly follows another label's code.
+
+    In a list that was numbered from the rows, one more label would take the top code's number.
+    """
     if any(str(int(code) - 1) in book.labels for code in book.top_codes):
         raise UsageError(
             f"The labels of {name!r} may be numbers or categories. Pass --text "
@@ -102,9 +114,12 @@ def _check_top_codes(name: str, book: Codebook) -> None:
 
 
 def _check_transport(path: Path) -> None:
-    """The format states no size, and the library would take a second data set for rows."""
+    """Refuse a SAS transport file that is cut short, or has several data sets.
+
+    The format states no size, and the library would take a second data set for rows.
+    """
     with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as raw:
-        if len(raw) % 80:
+        if len(raw) % TRANSPORT_RECORD_BYTES:
             raise UsageError("The file is cut short: SAS writes whole records of 80 bytes.")
         if raw.find(MEMBER) != raw.rfind(MEMBER):
             raise UsageError("The file holds several data sets. Export one by itself.")
@@ -119,7 +134,7 @@ def _duration(seconds: object) -> object:
 
 
 def _read(reader: Callable[..., Any], path: Path | str, **options: Any) -> Any:
-    """In another process, as some damaged files crash ReadStat. That serves until it meets one."""
+    """Call a reader in a process of its own, as some damaged files crash ReadStat."""
     apart = loky.get_reusable_executor(max_workers=1, timeout=READER_IDLE_SECONDS)
     try:
         whole_path = str(Path(path).absolute())
@@ -133,7 +148,7 @@ def _read(reader: Callable[..., Any], path: Path | str, **options: Any) -> Any:
 
 
 def _code(value: object, numeric: bool) -> str:
-    """Among numbers, a letter is one of Stata's and SAS's missing values, which they write `.a`."""
+    """A value as a codebook's key. Among numbers, a letter is a missing value, written `.a`."""
     tagged = numeric and isinstance(value, str) and len(value) == 1
     return f".{value}" if tagged else cell_text(value).lstrip(TYPED)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from diffgen.errors import UsageError
 from warehouse.loading.appending import joined_columns
 from warehouse.loading.options import Mode
-from warehouse.loading.reading import Column, Reading
+from warehouse.loading.report import LoadedColumn, LoadReport
 from warehouse.sources.catalog import STAMP, load_records, look_up_table
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
@@ -16,17 +16,24 @@ from warehouse.storage.names import fold_name
 
 
 @dataclass(frozen=True)
-class Target:
+class LoadTarget:
+    """The table that a file is loaded into.
+
+    When the file is appended, `digests` are those of the table's earlier files, and `table_id` is
+    its number in `private.loads`.
+    """
+
     name: str
     file: Path
-    earlier: Reading | None = None
+    earlier: LoadReport | None = None
     """Set when appending: the last file's reading, with the columns as the table has them."""
     digests: frozenset[str] = frozenset()
     table_id: int | None = None
 
 
-def find_target(warehouse: Warehouse, table: str, mode: Mode, file: Path) -> Target:
-    name = table[5:] if table.lower().startswith("main.") else table
+def find_target(warehouse: Warehouse, table: str, mode: Mode, file: Path) -> LoadTarget:
+    """The table to load into. One that `load` did not make, or that `mode` forbids, is refused."""
+    name = table[len("main.") :] if table.lower().startswith("main.") else table
     if not name or name != name.strip() or {".", '"'} & set(name) or not name.isprintable():
         raise UsageError(
             f"{table!r} cannot name a table. Tables go in the schema `main`: "
@@ -36,7 +43,7 @@ def find_target(warehouse: Warehouse, table: str, mode: Mode, file: Path) -> Tar
     if found is None:
         if mode == "append":
             raise UsageError(f"There is no table {name!r} to append to. Leave out --append.")
-        return Target(name, file)
+        return LoadTarget(name, file)
     loads = load_records(warehouse, found.comment)
     if not loads:
         raise UsageError(
@@ -46,8 +53,8 @@ def find_target(warehouse: Warehouse, table: str, mode: Mode, file: Path) -> Tar
     if mode == "create":
         raise UsageError(f"The table {name!r} exists. Pass --replace or --append.")
     if mode == "replace":
-        return Target(found.table, file)
-    earlier = Reading.from_json(loads[-1]["reading"])
+        return LoadTarget(found.table, file)
+    earlier = LoadReport.from_json(loads[-1]["reading"])
     types = {c["column_name"]: c["column_type"] for c in warehouse.rows(f"DESCRIBE {found.sql}")}
     for column in earlier.columns:
         spelled_out = column.type.replace("TZ", " WITH TIME ZONE")
@@ -57,16 +64,23 @@ def find_target(warehouse: Warehouse, table: str, mode: Mode, file: Path) -> Tar
                 "can be appended. Load the table again with --replace."
             )
     digests = frozenset(load["file_digest"] for load in loads)
-    return Target(found.table, file, earlier, digests, loads[-1]["table_id"])
+    return LoadTarget(found.table, file, earlier, digests, loads[-1]["table_id"])
 
 
 def store(
-    warehouse: Warehouse, target: Target, digest: str, reading: Reading, fill: Callable[[str], None]
+    warehouse: Warehouse,
+    target: LoadTarget,
+    digest: str,
+    report: LoadReport,
+    fill: Callable[[str], None],
 ) -> None:
-    """`fill` inserts the file's rows into the table whose quoted name it is given."""
+    """Make or extend the table, and record the load.
+
+    `fill` inserts the file's rows into the table whose quoted name it is given.
+    """
     table, key = sql.name("main", target.name), fold_name(target.name)
-    columns = joined_columns(target.earlier, reading) if target.earlier else reading.columns
-    if reading.rows and digest in target.digests:
+    columns = joined_columns(target.earlier, report) if target.earlier else report.columns
+    if report.rows and digest in target.digests:
         raise UsageError(
             f"These rows are already in {target.name!r}. Adding them again would count each "
             "person twice, which weakens the privacy guarantee."
@@ -77,7 +91,7 @@ def store(
             for old, new in zip(target.earlier.columns, columns, strict=True):
                 _retype(warehouse, table, old, new)
                 if new.was != old.was:
-                    reading.notes.append(f"Column {old.name!r} was {old.type}, and is now text.")
+                    report.notes.append(f"Column {old.name!r} was {old.type}, and is now text.")
         else:
             listed = ", ".join(f"{sql.name(column.name)} {column.type}" for column in columns)
             execute(f"CREATE OR REPLACE TABLE {table} ({listed})")
@@ -92,12 +106,12 @@ def store(
             "loaded_at": datetime.now(UTC).replace(tzinfo=None),
             "file": str(target.file.absolute()).encode(errors="replace").decode(),
             "file_digest": digest,
-            "format": reading.format,
-            "reading": replace(reading, columns=columns).to_json(),
+            "format": report.format,
+            "reading": replace(report, columns=columns).to_json(),
         }
         warehouse.insert("private.loads", record)
     types = {column.name.lower(): column.type for column in columns}
-    reading.columns = [replace(c, type=types[c.name.lower()]) for c in reading.columns]
+    report.columns = [replace(c, type=types[c.name.lower()]) for c in report.columns]
 
 
 def _forget_dropped(warehouse: Warehouse, key: str) -> None:
@@ -110,11 +124,11 @@ def _forget_dropped(warehouse: Warehouse, key: str) -> None:
     )
 
 
-def _retype(warehouse: Warehouse, table: str, old: Column, new: Column) -> None:
+def _retype(warehouse: Warehouse, table: str, old: LoadedColumn, new: LoadedColumn) -> None:
     """Widen a column where the new file needs it, and never at the cost of a digit."""
     name = sql.name(old.name)
     if new.type == "DOUBLE" and old.type == "BIGINT":
-        beyond = f"SELECT 1 FROM {table} WHERE {name} NOT BETWEEN -{2**53} AND {2**53} LIMIT 1"
+        beyond = f"SELECT 1 FROM {table} WHERE {name} {sql.BEYOND_EXACT_DOUBLE} LIMIT 1"
         if warehouse.rows(beyond):
             raise UsageError(
                 f"Column {old.name!r} has decimals in this file, and whole numbers in the table "

@@ -10,9 +10,11 @@ from typing import IO
 
 from diffgen.errors import UsageError
 from warehouse.loading.options import Options
-from warehouse.loading.reading import Reading
+from warehouse.loading.report import LoadReport
 
+# How many archives may lie one inside another. The limit stops one that contains itself.
 MAX_WRAPPINGS = 3
+# The first bytes of each format that is read. Any other file is taken for text.
 FORMATS = {
     rb"PAR1[\x00-\x08\x0e-\x1f]": "parquet",
     rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00": "stata",
@@ -20,7 +22,8 @@ FORMATS = {
     rb"\x00{12}\xc2\xea\x81\x60": "sas",
     rb"HEADER RECORD\*{7}LIB": "sas transport",
 }
-FOREIGN = {
+# The first bytes of formats that are not read, and what to tell the steward.
+UNSUPPORTED = {
     rb"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected workbook. Save it as plain .xlsx",
     rb"\xfd7zXZ|BZh91AY|\x28\xb5\x2f\xfd|7z\xbc\xaf": "packed, but not by gzip or zip. Unpack it",
     rb"(?s).{257}ustar": "a tar archive. Take out the table",
@@ -30,25 +33,29 @@ FOREIGN = {
     rb"(?s).{40}ASCII SPSS PORT": "in SPSS's portable format. Save it as .sav",
     rb"\x00{12}\xc2\xea\x81\x63": "a SAS catalog, which is for --catalog. Find its data file",
 }
+# Every signature above lies within this many bytes of a file's start.
+SIGNATURE_BYTES = 512
+# How many of a zip file's members an error lists.
+MEMBERS_SHOWN = 50
 
 
-def unpack(path: Path, options: Options, folder: Path, reading: Reading) -> Path:
-    """The plain file, which lies in `folder` if it was wrapped."""
+def unpack(path: Path, options: Options, folder: Path, report: LoadReport) -> Path:
+    """The path of the plain file, which lies in `folder` if it was wrapped."""
     try:
         for depth in range(MAX_WRAPPINGS + 1):
             with path.open("rb") as file:
-                start = file.read(512)
+                start = file.read(SIGNATURE_BYTES)
             inner = folder / f"unpacked-{depth}"
             if start.startswith(b"\x1f\x8b"):
                 copy(gzip.GzipFile(path), inner)
             elif not start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-                reading.format = _format(start)
+                report.format = _format(start)
                 return path
             elif _is_workbook(path):
-                reading.format = "excel"
+                report.format = "excel"
                 return path
             else:
-                reading.member = _extract(path, options.member, inner)
+                report.member = _extract(path, options.member, inner)
             path = inner
     except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error):
         raise UsageError("The archive is damaged or cut short. Fetch it again.") from None
@@ -62,7 +69,7 @@ def copy(source: IO[bytes] | gzip.GzipFile, target: Path) -> Path:
 
 
 def _format(start: bytes) -> str:
-    for mark, advice in FOREIGN.items():
+    for mark, advice in UNSUPPORTED.items():
         if re.match(mark, start):
             raise UsageError(f"The file is {advice}, and load that.")
     return next((name for mark, name in FORMATS.items() if re.match(mark, start)), "csv")
@@ -92,7 +99,7 @@ def _extract(path: Path, wanted: str | None, target: Path) -> str:
             problem = f"has no single member {wanted!r}" if wanted else "holds several files"
             raise UsageError(
                 f"The zip file {problem}. Choose one with --member NAME.",
-                details="Members: " + ", ".join(map(repr, members[:50])),
+                details="Members: " + ", ".join(map(repr, members[:MEMBERS_SHOWN])),
             )
         try:
             copy(archive.open(chosen[0]), target)

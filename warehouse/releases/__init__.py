@@ -1,1 +1,1 @@
-"""Lay results out as tables, store them, publish them and read them back."""
+"""This package lays results out as tables, stores them, publishes them and reads them back."""

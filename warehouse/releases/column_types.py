@@ -1,10 +1,10 @@
-"""The SQL types of a release's rows. They follow from its spec and its name's published versions.
+"""Choose the SQL types of a release's rows, from its spec and its name's published versions.
 
 They never follow from the source, as one cell can decide a column's type there. Nor do they follow
 from a version that is not published, whose spec they would tell of.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +12,9 @@ from typing import Any
 import duckdb
 
 from diffgen.errors import SpecError, UsageError
+from diffgen.schema.calendar import Period
 from diffgen.schema.columns import Column
 from diffgen.schema.sql_types import WHOLE_TYPES, default_type, family, fitting_type
-from diffgen.spec import Spec
 from warehouse.ledger.claim import Claim
 from warehouse.releases.versions import StoredRelease, release_by_id
 from warehouse.storage import packing, periods
@@ -27,8 +27,12 @@ Connection = duckdb.DuckDBPyConnection
 
 
 @dataclass(frozen=True)
-class Version:
-    """A stored version that has rows, with their `types` by each column's folded name."""
+class TypedVersion:
+    """A stored version that has rows, with the SQL types of those rows.
+
+    `entry` is its row of `audit.tables`, joined to its version. `types` is by each column's folded
+    name.
+    """
 
     entry: dict[str, Any]
     types: Mapping[str, str]
@@ -39,7 +43,10 @@ class Version:
 
 
 def published_types(connection: Connection, claim: Claim) -> dict[str, str]:
-    """By each column's name. Types that `NAME_periods_rows` could not hold are refused."""
+    """The SQL type of each column of a claim's rows.
+
+    A type that the view over all of the name's periods could not hold is refused.
+    """
     if not claim.has_synthetic_rows:
         return {}
     spec, earlier = claim.spec, _versions(connection, claim.name)
@@ -47,16 +54,17 @@ def published_types(connection: Connection, claim: Claim) -> dict[str, str]:
     types = {column.name: _type_of(connection, column, published) for column in spec.columns}
     if claim.span:
         number = 1 + max((version.entry["version"] for version in earlier), default=0)
-        if clash := _clash(connection, spec, types, number, claim.span.label, earlier):
+        covered = _coverage(number, claim.span.label, spec.period)
+        if conflict := _type_conflict(connection, spec.name, spec.columns, types, covered, earlier):
             raise SpecError(
-                f"{clash} Keep its type, with `sql_type` if need be, or give the column or the "
+                f"{conflict} Keep its type, with `sql_type` if need be, or give the column or the "
                 "release another name. A version that is withdrawn or rejected no longer counts."
             )
     return types
 
 
-def refuse_clash(stored: StoredRelease) -> None:
-    """Before a held version is approved. What is published may have changed since it was stored."""
+def refuse_type_conflict(stored: StoredRelease) -> None:
+    """Refuse to approve a held version whose types conflict with those published since."""
     row, connection = stored.row, stored.connection
     known = _versions(connection, row["name"])
     own = next((v for v in known if v.entry["release_id"] == row["release_id"]), None)
@@ -64,15 +72,21 @@ def refuse_clash(stored: StoredRelease) -> None:
         return
     types = {name: own.types[fold_name(name)] for name in stored.spec.column_names}
     published = [version for version in known if version.entry["status"] == PUBLISHED]
-    if clash := _clash(connection, stored.spec, types, row["version"], row["period"], published):
+    spec = stored.spec
+    covered = _coverage(row["version"], row["period"], spec.period)
+    if conflict := _type_conflict(connection, spec.name, spec.columns, types, covered, published):
         raise UsageError(
-            f"{row['name']} v{row['version']} cannot be approved. {clash} Reject it, or withdraw "
-            "the other."
+            f"{row['name']} v{row['version']} cannot be approved. {conflict} Reject it, or "
+            "withdraw the other."
         )
 
 
-def _versions(connection: Connection, name: str) -> list[Version]:
-    """Those that are published or held, newest first."""
+def _coverage(version: int, label: str, period: Period | None) -> periods.Coverage:
+    return periods.coverage(version, label, period.since if period else None)
+
+
+def _versions(connection: Connection, name: str) -> list[TypedVersion]:
+    """A name's versions that are published or held, newest first."""
     entries = fetch(
         connection,
         f"FROM ({VERSIONS}) JOIN audit.tables USING (release_id) WHERE lower(name) = lower(?) "
@@ -83,13 +97,15 @@ def _versions(connection: Connection, name: str) -> list[Version]:
     )
     types = row_types(connection, entries, packing.packs_of(connection, name, ["_rows"])["_rows"])
     return [
-        Version(entry, {fold_name(name): kind for name, kind in types[entry["version"]].items()})
+        TypedVersion(
+            entry, {fold_name(name): kind for name, kind in types[entry["version"]].items()}
+        )
         for entry in entries
     ]
 
 
-def _type_of(connection: Connection, column: Column, published: list[Version]) -> str:
-    """Categories that stay categories keep their latest type, if it holds them all."""
+def _type_of(connection: Connection, column: Column, published: list[TypedVersion]) -> str:
+    """A column's SQL type. Categories keep their last published type, if it holds them all."""
     name, default = fold_name(column.name), default_type(column)
     if column.sql_type or column.scale:
         return column.sql_type or default
@@ -100,24 +116,24 @@ def _type_of(connection: Connection, column: Column, published: list[Version]) -
     return default
 
 
-def _clash(
+def _type_conflict(
     connection: Connection,
-    spec: Spec,
+    release_name: str,
+    columns: Sequence[Column],
     types: Mapping[str, str],
-    number: int,
-    period: str,
-    others: list[Version],
+    covered: periods.Coverage,
+    others: list[TypedVersion],
 ) -> str | None:
-    """Why a period's version cannot lie beside the others in one view, if it cannot."""
-    covered = periods.coverage(number, period, spec.period.since if spec.period else None)
-    shown = periods.shown_with(connection, spec.name, covered)
+    """Say why a period's version cannot lie beside the others in one view, or return None."""
+    period = covered.period
+    shown = periods.shown_with(connection, release_name, covered)
     beside = [
         version
         for version in others
         if version.entry["version"] in shown
         or (version.entry["status"] == HELD and version.entry["period"] not in (None, period))
     ]
-    for column in spec.columns:
+    for column in columns:
         name, own = fold_name(column.name), types[column.name]
         having = [version for version in beside if name in version.types]
         # A type that the view has already makes it no worse.

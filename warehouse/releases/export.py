@@ -12,7 +12,7 @@ from diffgen.synthesis.release import Release
 from warehouse.releases.versions import StoredRelease, find_release
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
-from warehouse.storage.files import writing
+from warehouse.storage.files import explaining_write_errors
 from warehouse.storage.status import PUBLISHED, versions
 from warehouse.storage.views import has_old_views, latest_views, release_names
 
@@ -21,12 +21,14 @@ FORMATS = {
     ".csv.gz": "FORMAT csv, COMPRESSION gzip",
     ".parquet": "FORMAT parquet",
 }
+# DuckDB's memory while it writes an export. Rows are streamed, so more would gain little.
+EXPORT_MEMORY = "1GB"
 
 
 def export_table(
     connection: duckdb.DuckDBPyConnection, name: str, version: int | None, file: Path
 ) -> int:
-    """Any table or view of `released`. Returns the rows written."""
+    """Write any table or view of `released` to a file, and return the number of rows."""
     query = f"FROM {_find_table(connection, name, version)}"
     with _staging(file) as folder:
         return _write(connection, query, Path(folder), file)
@@ -77,7 +79,7 @@ def _find_table(connection: duckdb.DuckDBPyConnection, name: str, version: int |
 
 
 def _readable(connection: duckdb.DuckDBPyConnection, table: str) -> str:
-    """A view of periods from format 1 or 2 may be wrong, so its query is made again."""
+    """SQL for a table. A view of periods from format 1 or 2 may be wrong, so it is made again."""
     for name in release_names(connection) if has_old_views(connection) else ():
         if query := latest_views(connection, name).get(table):
             return f"({query})"
@@ -109,7 +111,7 @@ def export_tree(stored: StoredRelease, file: Path) -> int:
     if stored.row["kind"] != "tree":
         raise UsageError(f"Only a tree is written as {file.suffix}. Use .csv or .parquet.")
     (model,) = fetch(stored.connection, f"FROM {stored.table('_model')}")
-    with writing(file):
+    with explaining_write_errors(file):
         file.write_text(model[file.suffix.lower()[1:]], encoding="utf-8")
     return 1
 
@@ -117,12 +119,13 @@ def export_tree(stored: StoredRelease, file: Path) -> int:
 def export_spec(stored: StoredRelease, file: Path) -> int:
     if stored.row["kind"] != "discovery":
         raise UsageError(f"Only a discovery is written as {file.suffix}. Use .csv or .parquet.")
-    with writing(file):
+    with explaining_write_errors(file):
         file.write_text(stored.found_spec, encoding="utf-8")
     return 1
 
 
 def _staging(file: Path) -> TemporaryDirectory[str]:
+    """A temporary folder beside the file, from which the finished export is renamed."""
     if not file.name.lower().endswith(tuple(FORMATS)):
         raise UsageError(f"{file.name} must end in one of {', '.join(FORMATS)}.")
     try:
@@ -132,17 +135,17 @@ def _staging(file: Path) -> TemporaryDirectory[str]:
 
 
 def _write(connection: duckdb.DuckDBPyConnection, query: str, folder: Path, file: Path) -> int:
-    """The file appears whole, so a failed export leaves any old one."""
+    """Write a query's rows in `folder` and rename them, so that a failure leaves any old file."""
     options = next(v for ending, v in FORMATS.items() if file.name.lower().endswith(ending))
     if "csv" in options:
         columns = [row[:2] for row in connection.execute(f"DESCRIBE {query}").fetchall()]
         query = f"SELECT {', '.join(_as_spreadsheet_text(columns))} FROM ({query})"
     draft = folder / "export"
-    connection.execute("SET memory_limit = '1GB'")
+    connection.execute(f"SET memory_limit = '{EXPORT_MEMORY}'")
     ((rows,),) = connection.execute(
         f"COPY ({query}) TO {sql.text(str(draft))} ({options})"
     ).fetchall()
-    with writing(file):
+    with explaining_write_errors(file):
         draft.replace(file)
     return int(rows)
 

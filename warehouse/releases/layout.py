@@ -1,4 +1,4 @@
-"""`audit.releases.layout`: how a release's stored counts become its measurements again.
+"""Write and read `audit.releases.layout`, which turns stored counts back into measurements.
 
 It is a list with an entry for each noisy table, and then one for the verdicts. Format 1 had only
 tables, with Laplace noise. Format 2 gave a sum one clip and one noise for all its groups.
@@ -39,6 +39,8 @@ def _listed(axes: Sequence[Axis]) -> list[Any]:
 
 
 class Layout:
+    """A stored release's layout, parsed: each table's axes and noise, and the link verdicts."""
+
     def __init__(self, text: str | None) -> None:
         entries = [
             (entry, tuple(Axis(column, tuple(groups)) for column, groups in entry["axes"]))
@@ -53,13 +55,13 @@ class Layout:
 
     @property
     def links(self) -> list[Link] | None:
-        """None for a release that gave no verdicts."""
+        """The verdict on each pair of columns, or None for a release that gave none."""
         for entry, axes in self._links:
             return [Link((axes[a], axes[b]), verdict) for verdict, a, b in entry["pairs"]]
         return None
 
     def measurements(self, table: Table, counts: Ints) -> Iterator[Measurement]:
-        """`counts` has the cells of all tables, one after the other."""
+        """Split `counts`, the cells of all tables one after the other, into measurements."""
         parts = np.split(counts, np.cumsum([cells(axes) for _, axes in self.tables])[:-1])
         for (entry, axes), part in zip(self.tables, parts, strict=True):
             noise = Noise(entry["scale"], entry.get("gaussian", False))

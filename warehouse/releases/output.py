@@ -14,21 +14,22 @@ from diffgen.methods.trees.rules import rules
 from diffgen.methods.trees.tree import Tree
 from diffgen.schema.columns import Column
 from diffgen.schema.sql_types import default_type
-from diffgen.spec import Spec
+from diffgen.schema.tables import Table
 from diffgen.spec.names import LINKS_SUFFIX, keep_suffix, total_suffix
 from diffgen.synthesis import frames
 from diffgen.synthesis.release import Release
 from diffgen.synthesis.totals import total_advice, total_frame
+from warehouse.releases.frame_buffer import FrameBuffer
 from warehouse.releases.layout import layout_json
-from warehouse.releases.spool import Spool
 from warehouse.releases.tree_sql import scoring_sql
 
 
 @dataclass(frozen=True)
 class OutputTable:
-    """`counted` is the measurement behind `_noisy_count`, where all rows come from one.
+    """One table of a result, ready to be stored under its release's name and this `suffix`.
 
-    A long table goes on in the frames of `more`.
+    `counted` is the measurement behind `_noisy_count`, where all rows come from one. `types` has
+    any SQL types that the frame's own do not give. A long table goes on in the frames of `more`.
     """
 
     suffix: str
@@ -48,6 +49,11 @@ class OutputTable:
 
 @dataclass(frozen=True)
 class Output:
+    """Everything that a run stores: its tables, the steps that it paid for, and its advice.
+
+    The first table is the main one. `layout` is the JSON that `Layout` reads.
+    """
+
     tables: Sequence[OutputTable]
     steps: Sequence[Step]
     layout: str | None = None
@@ -55,7 +61,7 @@ class Output:
 
 
 def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output:
-    """`kept_types` are the rows' SQL types, where the release's name has a say in them."""
+    """The tables of a release. `kept_types` has the SQL types that earlier versions fixed."""
     spec, noisy, cut = release.spec, release.measurements, release.measurements.cut
     count, wide = release.stored_size, spec.table.with_gaps
     weight = release.total / count if count else 1.0
@@ -63,7 +69,7 @@ def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output
     types = {c.name: row_type(c, (kept_types or {}).get(c.name)) for c in spec.columns}
     tables = [
         OutputTable("", release.table, cut),
-        OutputTable("_rows", next(chunks), types=types, more=Spool(chunks)),
+        OutputTable("_rows", next(chunks), types=types, more=FrameBuffer(chunks)),
         OutputTable("_cut", release.cut),
     ]
     if len(noisy) > 1:
@@ -79,36 +85,37 @@ def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output
     return Output(tables, release.steps, layout_json(noisy, release.verdicts), advice)
 
 
-def of_answer(spec: Spec, answer: Measurement, steps: Sequence[Step]) -> Output:
+def of_answer(table: Table, answer: Measurement, steps: Sequence[Step]) -> Output:
+    """The tables of a query's answer."""
     if isinstance(answer, Total):
-        frame, axes = total_frame(spec.domain, answer), answer.by
-        advice = total_advice(spec.domain, [answer])
+        frame, axes = total_frame(table.domain, answer), answer.by
+        advice = total_advice(table.domain, [answer])
     else:
-        frame = frames.counted_frame(spec.domain, answer, float(answer.counts.sum()))
+        frame = frames.counted_frame(table.domain, answer, float(answer.counts.sum()))
         axes, advice = answer.axes, []
     tables = [
         OutputTable("", frame, answer),
-        OutputTable("_cut", frames.legend_frame(spec.table, axes)),
+        OutputTable("_cut", frames.legend_frame(table, axes)),
     ]
     return Output(tables, steps, advice=advice)
 
 
-def of_tree(spec: Spec, tree: Tree, steps: Sequence[Step]) -> Output:
-    model = pd.DataFrame(
-        {"sql": [scoring_sql(spec.table, tree)], "svg": [drawing(spec.name, spec.table, tree)]}
-    )
-    return Output([OutputTable("", rules(spec.table, tree)), OutputTable("_model", model)], steps)
+def of_tree(name: str, table: Table, tree: Tree, steps: Sequence[Step]) -> Output:
+    """The tables of a tree: its rules, and its scoring SQL and drawing."""
+    model = pd.DataFrame({"sql": [scoring_sql(table, tree)], "svg": [drawing(name, table, tree)]})
+    return Output([OutputTable("", rules(table, tree)), OutputTable("_model", model)], steps)
 
 
 def of_discovery(
     text: str, outcomes: list[dict[str, Any]], steps: Sequence[Step], advice: Sequence[str]
 ) -> Output:
+    """The tables of a discovery: what was found of each column, and the spec as YAML."""
     columns, spec = pd.DataFrame(outcomes, dtype=object), pd.DataFrame({"yaml": [text]})
     return Output([OutputTable("", columns), OutputTable("_spec", spec)], steps, advice=advice)
 
 
 def sample_warning(rows: int, total: int) -> str | None:
-    """What to say of synthetic rows that are not as many as the real ones."""
+    """The warning for synthetic rows that are not as many as the real ones, or None."""
     if rows == total or not rows:
         return None
     return (

@@ -14,9 +14,10 @@ from warehouse.ledger.budgets import read_budgets
 from warehouse.releases.export import export_table
 from warehouse.releases.versions import StoredRelease
 from warehouse.storage.connection import fetch
-from warehouse.storage.files import writing
+from warehouse.storage.files import explaining_write_errors
 
 DESCRIPTOR = "datapackage.json"
+# Frictionless's type for each of DuckDB's. Any other is a string.
 _TYPES = {
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER": "integer",
     r"DOUBLE|FLOAT|DECIMAL.*": "number",
@@ -36,6 +37,7 @@ _TABLES = {
     "_model": "The tree as SQL that scores rows, and as a drawing.",
     "_spec": "The spec that was found, as YAML.",
 }
+# What the main table holds, by the kind of result.
 _MAIN = {
     "release": "Noisy counts of generalized values.",
     "query": "The noisy answer, with its 95% margins.",
@@ -45,11 +47,14 @@ _MAIN = {
 
 
 def export_package(stored: StoredRelease, folder: Path) -> list[Path]:
-    """The folder must be new or empty, so that it never mixes two versions. It appears whole."""
+    """Write a version's tables and their descriptor, and return the files.
+
+    The folder must be new or empty, so that it never mixes two versions.
+    """
     folder, name = folder.resolve(), stored.row["name"]
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise UsageError(f"{folder} is there already. Name a new folder, or an empty one.")
-    with writing(folder):
+    with explaining_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder, prefix=".diffgen-") as draft:
             resources = [
@@ -84,7 +89,7 @@ def _resource(stored: StoredRelease, table: dict[str, Any], file: Path) -> dict[
 
 
 def _field(name: str, sql_type: str) -> dict[str, Any]:
-    """Frictionless reads through pandas, where a missing whole number is `nan`."""
+    """A column's descriptor. Frictionless reads with pandas, where a missing integer is `nan`."""
     kind = next((kind for forms, kind in _TYPES.items() if re.fullmatch(forms, sql_type)), "string")
     return {"name": name, "type": kind} | (
         {"missingValues": ["", "nan"]} if kind == "integer" else {}

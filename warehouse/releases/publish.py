@@ -12,14 +12,20 @@ from pathlib import Path
 from warehouse.ledger import chain
 from warehouse.ledger.anchor import missing_anchor, note_head, require_whole_history
 from warehouse.ledger.generations import last_removal
-from warehouse.ledger.tables import removed_tables
-from warehouse.releases.filling import damaged, fill, redact_old_versions, unredacted
+from warehouse.ledger.released_tables import removed_tables
+from warehouse.releases.public_copy import (
+    copy_public_data,
+    damage_error,
+    redact_old_versions,
+    unredacted,
+)
 from warehouse.storage.database import Warehouse
 from warehouse.storage.permissions import make_public_folder
 from warehouse.storage.public_file import generations_folder, public_path, stamp
 
 
 def is_current(warehouse: Warehouse) -> bool:
+    """Whether the public file holds all that the warehouse has to publish."""
     has_all = published_position(warehouse) == len(chain.hashes(warehouse.connection))
     return has_all and not unredacted(warehouse)
 
@@ -29,11 +35,15 @@ def catch_up(warehouse: Warehouse) -> None:
     if warehouse.rows("SELECT 1 FROM audit.releases LIMIT 1") and not is_current(warehouse):
         publish(warehouse)
     if removed := removed_tables(warehouse.connection):
-        raise damaged(f"released.{removed[0]} was removed")
+        raise damage_error(f"released.{removed[0]} was removed")
 
 
 def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
-    """`rebuild` is the steward's word that the warehouse is current, even with no public file."""
+    """Write a new generation of the public file if one is due, and return the file's path.
+
+    `rebuild` writes one from nothing. It is the steward's word that the warehouse is current, even
+    with no public file.
+    """
     link = public_path(warehouse.path)
     if rebuild and missing_anchor(warehouse):
         warehouse.connection.execute("DELETE FROM private.published")
@@ -53,7 +63,7 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
         # Starting from the last file keeps a release's cost apart from how many came before.
         if not (rebuild or withdrawn or position is None):
             shutil.copyfile(previous, draft)
-        fill(warehouse, draft)
+        copy_public_data(warehouse, draft)
         seal_folder(draft)
         swap_link(link, draft)
     except BaseException:
@@ -81,19 +91,21 @@ def published_position(warehouse: Warehouse) -> int | None:
 
 
 def remove_generations(generations: Path, but: list[Path]) -> None:
-    """If one that holds a withdrawn version stays, `unfinished.py` finds it and says so."""
+    """Remove the other generations. `cleanup.py` reports one that stays with withdrawn data."""
     for old in generations.iterdir():
         if old.is_dir() and old not in (file.parent for file in but):
             shutil.rmtree(old, ignore_errors=True)
 
 
 def seal_folder(draft: Path) -> None:
+    """Flush a finished draft to disk, and make it read-only."""
     with draft.open("rb+") as written:
         os.fsync(written.fileno())
     draft.chmod(0o444)
 
 
 def swap_link(link: Path, draft: Path) -> None:
+    """Point the public name at a draft in one step. With no symbolic links, the draft is moved."""
     pointer = draft.with_name("link")
     try:
         pointer.symlink_to(draft.relative_to(link.parent))

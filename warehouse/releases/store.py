@@ -1,4 +1,4 @@
-"""Store a release in one commit."""
+"""Store a run's result in the warehouse, with its audit records, in one transaction."""
 
 from importlib.metadata import version
 
@@ -8,14 +8,15 @@ from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields, step_fields
 from warehouse.ledger.charges import today
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.released_tables import table_digest
 from warehouse.ledger.requests import request_fields
-from warehouse.ledger.tables import table_digest
 from warehouse.releases.output import Output, OutputTable
 from warehouse.storage import packing, periods, sql
 from warehouse.storage.database import Warehouse
 from warehouse.storage.formats.grids import stored_grid
 from warehouse.storage.views import refresh_views
 
+# The SQL type for each kind of NumPy dtype.
 _SQL_TYPES = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE", "M": "DATE", "O": "VARCHAR"}
 
 
@@ -26,6 +27,7 @@ def store(
     output: Output,
     flow_run_id: str | None,
 ) -> int:
+    """Store a result as the next version of its name, and return its `release_id`."""
     spec, noise = claim.spec, output.tables[0].noise
     earlier = warehouse.rows(
         "SELECT name FROM audit.releases WHERE lower(name) = lower(?)", claim.name
@@ -54,7 +56,7 @@ def store(
                 "software_version": version("diffgen"),
                 "flow_run_id": flow_run_id,
                 "released_on": today(),
-                "grid": stored_grid(spec),
+                "grid": stored_grid(spec.domain),
                 "approval": spec.document.approval,
             },
         )
@@ -87,6 +89,7 @@ def store(
 
 
 def _left_out(claim: Claim) -> list[str]:
+    """The advice for a period whose first days the spec's `since` leaves out."""
     period, span = claim.spec.period, claim.span
     if not (period and span) or period.first_day(span) == span.start:
         return []
@@ -94,7 +97,7 @@ def _left_out(claim: Claim) -> list[str]:
 
 
 def _overlap(warehouse: Warehouse, claim: Claim, name: str, number: int) -> list[str]:
-    """What to say of a period that shares days with published ones of another length."""
+    """The advice for a period that shares days with published ones of another length."""
     period, span = claim.spec.period, claim.span
     if not (period and span):
         return []

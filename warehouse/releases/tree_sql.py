@@ -1,4 +1,4 @@
-"""A tree as one DuckDB expression over raw columns, which predicts as `predict` does.
+"""Write a decision tree as one DuckDB expression over raw columns, which predicts as it does.
 
 The analyst's table may type its columns in any way, so each cell goes to `cell_sql` through its
 text, as its `typeof` directs. The tree is then walked on the codes. No cell can make it fail.
@@ -19,7 +19,7 @@ NUMBERS = f"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|{FRACTIONS}"
 
 
 def scoring_sql(table: Table, tree: Tree) -> str:
-    """The predicted class as text, and NULL where that class is missing."""
+    """SQL for the predicted class as text, which is NULL where that class is the missing one."""
     classes = ["NULL::VARCHAR" if name is None else sql.text(name) for name in class_names(table)]
     if not tree.columns:
         return classes[tree.root.prediction]
@@ -57,7 +57,7 @@ def _coarsened(column: Column, edges: Iterable[int]) -> tuple[Column, Sequence[i
 
 def _code(column: Column) -> str:
     """The cell's leaf. A value outside the spec, with no rule for it, has the code NULL."""
-    code = cell_sql.code(column, "t", "text", enums=False, number="n")
+    code = cell_sql.code(column, "t", "text", lookup=cell_sql.LIST_LOOKUP, number="n")
     if column.scale:
         code = sql.let("n", cell_sql.as_number("t", "text", column.kind, column.timezone), code)
     else:
@@ -82,4 +82,5 @@ def _text(column: Column) -> str:
 
 
 def _typed(column: Column, types: str) -> str:
+    """The condition that the analyst's column has one of the types that match a pattern."""
     return f"regexp_full_match(typeof({sql.name(column.name)}), {sql.text(types)})"

@@ -25,12 +25,16 @@ from warehouse.storage.status import HELD, PUBLISHED, REJECTED, WITHDRAWN, statu
 
 @dataclass(frozen=True)
 class StoredRelease:
-    """A row of `audit.releases`, in a warehouse or a public file."""
+    """One stored version of a release, query, tree or discovery, in a warehouse or a public file.
+
+    `row` is its row of `audit.releases`.
+    """
 
     connection: duckdb.DuckDBPyConnection
     row: dict[str, Any]
 
     def table(self, suffix: str = "") -> str:
+        """The quoted name of one of its tables."""
         return sql.name("released", f"{self.row['name']}_v{self.row['version']}{suffix}")
 
     def records(self, table: str) -> list[dict[str, Any]]:
@@ -62,7 +66,7 @@ class StoredRelease:
 
     @property
     def row_count(self) -> int:
-        """Of the stored synthetic rows."""
+        """How many synthetic rows are stored."""
         (row,) = fetch(self.connection, f"SELECT count(*) AS n FROM {self.table('_rows')}")
         return int(row["n"])
 
@@ -113,6 +117,7 @@ def find_release(
     any_kind: bool = False,
     among: Container[str] = (PUBLISHED,),
 ) -> StoredRelease:
+    """The stored version that `find_version` picks. One that lost its details is refused."""
     found = find_version(connection, name, number, any_kind=any_kind, among=among)
     stored = release_by_id(connection, found["release_id"])
     if stored.row["spec"] is None:

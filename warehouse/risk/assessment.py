@@ -1,4 +1,10 @@
-"""Answer a steward's question about how exposed a table's people are."""
+"""Answer a steward's question about how exposed a table's people are.
+
+The model is that of Sweeney, "k-Anonymity: A Model for Protecting Privacy" (2002). An outsider
+knows each person's *quasi-identifiers*. The rows that agree on all of them form an *equivalence
+class*, here also called a group, and the table is k-anonymous if its smallest class has k units.
+`measures.py` says how well the classes hide a sensitive value.
+"""
 
 import re
 from collections.abc import Mapping
@@ -11,12 +17,13 @@ from diffgen.errors import DataError, UsageError
 from diffgen.spelling import nearest
 from warehouse.releases.cut_sql import generalizing_sql
 from warehouse.risk import measures
-from warehouse.risk.groups import CELLS, Grouped, grouped
+from warehouse.risk.groups import CELLS, GroupedTable, group_table
 from warehouse.sources.catalog import SourceTable, find_table
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
 
+# The SQL types whose values have an order, which t-closeness then takes into account.
 ORDERED = re.compile(
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL\(.*\)|DATE|TIME[A-Z_ ]*"
 )
@@ -24,6 +31,14 @@ ORDERED = re.compile(
 
 @dataclass(frozen=True)
 class Question:
+    """What a steward asks of `diffgen risk`.
+
+    `quasi` are the quasi-identifiers. With a `person` column, people are counted in place of rows.
+    With a `release`, the columns are first generalized to its cut. `implications` is the most
+    background knowledge tried for (c,k)-safety, and `top` is the length of each list of worst
+    cases.
+    """
+
     table: str
     quasi: tuple[str, ...]
     sensitive: str | None = None
@@ -34,7 +49,12 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Group:
+class EquivalenceClass:
+    """The units that share these `values` of the quasi-identifiers.
+
+    `sensitive_values` counts their distinct values of the sensitive column, if one was named.
+    """
+
     values: dict[str, str | None]
     size: int
     sensitive_values: int | None
@@ -42,14 +62,19 @@ class Group:
 
 @dataclass(frozen=True)
 class Combination:
+    """A set of quasi-identifiers, and how many units it singles out."""
+
     columns: list[str]
     unique: int
     unique_share: float
 
 
 @dataclass(frozen=True)
-class Safety:
-    """The table is (c,k)-safe for every c above `disclosure`, with k `implications`."""
+class SafetyLevel:
+    """The most that an outsider can learn with some amount of background knowledge.
+
+    The table is (c,k)-safe for every c above `disclosure`, with k `implications`.
+    """
 
     implications: int
     disclosure: float
@@ -57,7 +82,10 @@ class Safety:
 
 @dataclass(frozen=True)
 class Risk:
-    """Counts are of rows, or of people if a person column was named. docs/risk.md has each key."""
+    """The answer to a `Question`: k-anonymity, its relatives, and the worst cases.
+
+    Counts are of rows, or of people if a person column was named. docs/risk.md has each key.
+    """
 
     table: str
     quasi: list[str]
@@ -70,13 +98,13 @@ class Risk:
     unique_share: float
     k: int
     combinations: list[Combination]
-    worst_groups: list[Group]
+    worst_groups: list[EquivalenceClass]
     l: int | None = None  # noqa: E741
     entropy_l: float | None = None
     alpha: float | None = None
     t: float | None = None
     t_distance: str | None = None
-    ck_safety: list[Safety] | None = None
+    ck_safety: list[SafetyLevel] | None = None
 
 
 def assess(warehouse: Warehouse, question: Question) -> Risk:
@@ -90,7 +118,7 @@ def assess(warehouse: Warehouse, question: Question) -> Risk:
         sensitive = sql.name(question.sensitive) if question.sensitive else "0"
         person = sql.name(question.person) if question.person else None
         quasi = _expressions(warehouse, table, question)
-        with grouped(warehouse, table.sql, quasi, sensitive, person) as groups:
+        with group_table(warehouse, table.sql, quasi, sensitive, person) as groups:
             ordered = ORDERED.fullmatch(types.get(question.sensitive, "")) is not None
             return _measure(groups, question, ordered)
     except duckdb.Error as error:
@@ -134,12 +162,12 @@ def _expressions(warehouse: Warehouse, table: SourceTable, question: Question) -
     return [cut[fold_name(name)] for name in question.quasi]
 
 
-def _measure(groups: Grouped, question: Question, ordered: bool) -> Risk:
+def _measure(groups: GroupedTable, question: Question, ordered: bool) -> Risk:
     warehouse, total = groups.warehouse, groups.units()
     if not total:
         raise DataError(f"{question.table} has no rows, so there is nothing to measure.")
     worst = measures.diversity(warehouse)
-    alone = {part: groups.singled_out(part) for part in groups.subsets()}
+    alone = {part: groups.unique_units(part) for part in groups.subsets()}
     unique = alone[tuple(range(groups.width))]
     risk = Risk(
         table=question.table,
@@ -169,11 +197,11 @@ def _measure(groups: Grouped, question: Question, ordered: bool) -> Risk:
         alpha=worst["alpha"],
         t=closeness(warehouse),
         t_distance="ordered" if ordered else "equal",
-        ck_safety=[Safety(k, disclosure) for k, disclosure in enumerate(disclosures)],
+        ck_safety=[SafetyLevel(k, disclosure) for k, disclosure in enumerate(disclosures)],
     )
 
 
-def _worst_groups(groups: Grouped, question: Question) -> list[Group]:
+def _worst_groups(groups: GroupedTable, question: Question) -> list[EquivalenceClass]:
     """The smallest, and among those the ones with the fewest sensitive values."""
     texts = ", ".join(f"q{i}::VARCHAR" for i in range(groups.width))
     rows = groups.warehouse.rows(
@@ -181,7 +209,7 @@ def _worst_groups(groups: Grouped, question: Question) -> list[Group]:
         GROUP BY g, size, {groups.keys} ORDER BY size, kinds, g LIMIT {question.top:d}"""
     )
     return [
-        Group(
+        EquivalenceClass(
             dict(zip(question.quasi, row["texts"], strict=True)),
             row["size"],
             row["kinds"] if question.sensitive else None,

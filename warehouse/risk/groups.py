@@ -1,4 +1,4 @@
-"""Reduce a table to its groups, in one pass over the source."""
+"""Reduce a table to its equivalence classes, in one pass over the source."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,11 +14,19 @@ ROWS = "temp.main.diffgen_risk_rows"
 # A row for each sensitive value of each group: the group's number g, its size, s and n.
 CELLS = "temp.main.diffgen_risk_cells"
 
+# Up to the first number of quasi-identifiers, every subset is tried, and up to the second, every
+# pair. Each subset costs a query, so higher limits would be slow.
 EVERY_SUBSET, EVERY_PAIR = 5, 8
 
 
 @dataclass(frozen=True)
-class Grouped:
+class GroupedTable:
+    """A table's equivalence classes, held in the temporary tables ROWS and CELLS.
+
+    `width` is the number of quasi-identifiers. If `by_person`, a class's size is its number of
+    people.
+    """
+
     warehouse: Warehouse
     width: int
     by_person: bool
@@ -31,8 +39,8 @@ class Grouped:
         query = f"SELECT coalesce(sum(n), 0) AS n FROM ({self._sizes(())})"
         return int(self.warehouse.rows(query)[0]["n"])
 
-    def singled_out(self, columns: Sequence[int]) -> int:
-        """The units that are alone in some group of these columns."""
+    def unique_units(self, columns: Sequence[int]) -> int:
+        """How many units are alone in some class of these columns."""
         query = f"SELECT 1 FROM ({self._sizes(columns)}) WHERE n = 1"
         if self.by_person:
             query = f"""SELECT DISTINCT who FROM (SELECT DISTINCT {_keys(columns)}, who FROM {ROWS})
@@ -54,7 +62,7 @@ class Grouped:
         return f"SELECT {keys}, sum(n)::BIGINT AS n FROM {ROWS} GROUP BY ALL"
 
     def make_cells(self) -> None:
-        """Joining groups by window keeps NULL a value like any other."""
+        """Make the table CELLS. It uses windows and no joins, so that NULL is an ordinary value."""
         keys = self.keys
         size = "count(DISTINCT who)" if self.by_person else "sum(n)"
         self.warehouse.connection.execute(
@@ -67,10 +75,13 @@ class Grouped:
 
 
 @contextmanager
-def grouped(
+def group_table(
     warehouse: Warehouse, table: str, quasi: Sequence[str], sensitive: str, person: str | None
-) -> Iterator[Grouped]:
-    """Takes SQL expressions. A person counts once for each sensitive value in each group."""
+) -> Iterator[GroupedTable]:
+    """Group a table for the length of the context. The columns are given as SQL expressions.
+
+    A person counts once for each sensitive value in each class.
+    """
     picked = [f"{expression} AS q{i}" for i, expression in enumerate(quasi)]
     picked.append(f"{sensitive} AS s")
     count = "count(*)"
@@ -85,7 +96,7 @@ def grouped(
             SELECT {"DISTINCT" if person else ""} *, {count} AS n FROM ({source})
             {"" if person else "GROUP BY ALL"}"""
         )
-        groups = Grouped(warehouse, len(quasi), person is not None)
+        groups = GroupedTable(warehouse, len(quasi), person is not None)
         groups.make_cells()
         yield groups
     finally:

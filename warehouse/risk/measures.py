@@ -1,4 +1,16 @@
-"""How well the groups hide a sensitive value, in SQL over the table of cells."""
+"""Measure how well equivalence classes hide a sensitive value, in SQL over the table CELLS.
+
+Let P be the distribution of that value within a class, and Q its distribution in the whole table.
+Each measure is that of the worst class:
+
+    distinct ℓ = the number of values with P > 0      entropy ℓ = exp(−Σ P ln P)
+    α = max P                                         t = earth mover's distance from P to Q
+
+ℓ-diversity is from Machanavajjhala, Kifer, Gehrke and Venkitasubramaniam (TKDD 2007),
+(α,k)-anonymity from Wong, Li, Fu and Wang (KDD 2006), t-closeness from Li, Li and
+Venkatasubramanian (ICDE 2007), and (c,k)-safety from Martin, Kifer, Machanavajjhala, Gehrke and
+Halpern (ICDE 2007).
+"""
 
 from typing import Any
 
@@ -11,13 +23,15 @@ from warehouse.storage.database import Warehouse
 # `mass` is a group's size, unless a person has several sensitive values in it.
 SHARES = f"""SELECT g, size, s, n, sum(n) OVER (PARTITION BY g) AS mass, n / mass AS share
     FROM {CELLS}"""
+# Results are rounded to this many places, so that floating-point error cannot put 2 just below 2.
+PLACES = 10
 
 
 def diversity(warehouse: Warehouse) -> dict[str, Any]:
     """The number of groups, then k, distinct ℓ, entropy ℓ and α, each from its worst group."""
     return warehouse.rows(
         f"""SELECT count(*) AS groups, min(size) AS k, min(kinds) AS l,
-            round(exp(min(entropy)), 10) AS entropy_l, max(top / size) AS alpha
+            round(exp(min(entropy)), {PLACES}) AS entropy_l, max(top / size) AS alpha
         FROM (
             SELECT size, count(*) AS kinds, -sum(share * ln(share)) AS entropy, max(n) AS top
             FROM ({SHARES}) GROUP BY g, size
@@ -71,7 +85,7 @@ def ordered_closeness(warehouse: Warehouse) -> float:
 
 
 def disclosures(warehouse: Warehouse, implications: int) -> list[float]:
-    """Maximum disclosure with 0, 1, ... implications. Only the groups' shapes leave SQL."""
+    """The maximum disclosure with 0, 1, ... implications. Only the classes' counts leave SQL."""
     atoms = implications + 1
     shapes = warehouse.connection.execute(
         f"""SELECT size, commonest, least(count(*), {atoms}) FROM (
@@ -85,5 +99,5 @@ def disclosures(warehouse: Warehouse, implications: int) -> list[float]:
 
 
 def _largest(warehouse: Warehouse, distances: str) -> float:
-    query = f"SELECT round(greatest(max(distance), 0), 10) AS t FROM ({distances})"
+    query = f"SELECT round(greatest(max(distance), 0), {PLACES}) AS t FROM ({distances})"
     return float(warehouse.rows(query)[0]["t"])

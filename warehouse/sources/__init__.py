@@ -1,1 +1,5 @@
-"""Find a source, read it once into codes, and count them, in DuckDB or on Spark."""
+"""This package finds a source, reads it once into integer codes, and counts those codes.
+
+`opening.py` picks the engine, `snapshot.py` reads the rows, and `counter.py` answers a method's
+questions about them. `cell_sql/` has the SQL that turns one cell into its code.
+"""

@@ -1,22 +1,30 @@
-"""Cut each person down to `max_rows`, by the same choice as diffgen/privacy/frame.py makes.
+"""Contribution bounding in SQL: keep at most `max_rows` rows of each person.
 
-A row's rank follows from its person, its content, and its number among that person's copies of it.
-Sorting whole rows is slow, and only copies need it. Without copies a person's ranks all differ, as
-the hash's modulus is prime, so a sort of those alone finds the contents to drop.
+The rows that are kept are those that `FrameCounter` keeps in NumPy. A row's rank is a hash of its
+person, its content, and its number among that person's copies of it. So the choice depends on no
+other person, and on no order of rows.
+
+Sorting whole rows is slow, and only people with identical rows need it. Without copies a person's
+ranks all differ, as the hash's modulus is prime, so a sort of the ranks alone finds the contents to
+drop.
 """
 
 from collections.abc import Sequence
 
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.schema.tables import Table
-from warehouse.sources.counter import BOUNDED, PEOPLE
+from warehouse.sources.coded_rows import BOUNDED, PEOPLE
 from warehouse.sources.engine import Engine
 
+# The temporary table of the (person, content) pairs that are dropped, or that have copies.
 SURPLUS = "diffgen_surplus"
 
 
-def bound(engine: Engine, table: Table, rows: str, codes: Sequence[str]) -> None:
-    """Keep the tables PEOPLE and BOUNDED. `rows` has the codes, the summed ticks and `person`."""
+def bound_contributions(engine: Engine, table: Table, rows: str, codes: Sequence[str]) -> None:
+    """Make the temporary tables PEOPLE, with a row for each person, and BOUNDED, the kept rows.
+
+    `rows` is a relation with the columns in `codes`, the ticks of the summed columns, and `person`.
+    """
     most, domain, columns = table.max_rows, table.domain, table.columns
     offsets = [
         f"(coalesce(t{i}, {columns[i].null_tick}) - ({columns[i].tick_edges[0]}))"

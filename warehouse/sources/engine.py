@@ -1,73 +1,92 @@
-"""What differs between the engines that read a source. Queries arrive in DuckDB's dialect."""
+"""The interface of an engine, which runs SQL over a source: DuckDB or Spark.
+
+Queries are written once, in DuckDB's dialect. An engine supplies everything that differs, so no
+caller asks which one it has.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from diffgen.arrays import Ints
 from diffgen.errors import DataError
 from diffgen.privacy.mechanisms import sample_key
-from warehouse.sources.cell_sql import SourceColumn
-from warehouse.storage.names import fold_name
+from diffgen.schema.axes import Axes
+from warehouse.sources.cell_sql import ListLookup
+from warehouse.sources.coded_rows import CodedRows
+from warehouse.sources.columns import SourceColumn
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# How much of an engine's own error the steward is shown. Spark's run to pages of stack trace.
+MAX_ERROR_CHARACTERS = 2000
+# A sampling rate is met to this many hexadecimal digits of a hash, and is rounded down.
+_HASH_DIGITS = 8
 
-def drawn_by_hash(unit: str, rate: float) -> str:
-    """A coin flip for each distinct `unit`. The engines' own generators have too short a seed."""
-    return f"substring(sha256('{sample_key()}' || {unit}), 1, 8) < '{int(rate * 2**32):08x}'"
 
+def sampled_by_hash(unit: str, rate: float) -> str:
+    """A SQL condition that each distinct `unit` passes with chance `rate`, by a secret key.
 
-def find_columns(columns: Sequence[SourceColumn], names: Sequence[str]) -> dict[str, SourceColumn]:
-    """The source's column for each of the names that it has, in whichever case."""
-    known = {fold_name(column.name): column for column in columns}
-    return {name: known[fold_name(name)] for name in names if fold_name(name) in known}
+    The engines' own random generators have too short a seed to keep a sample secret.
+    """
+    digits = f"substring(sha256('{sample_key()}' || {unit}), 1, {_HASH_DIGITS})"
+    return f"{digits} < '{int(rate * 16**_HASH_DIGITS):0{_HASH_DIGITS}x}'"
 
 
 class Engine(Protocol):
-    """`notes` say what was passed over in opening the source. They are for the steward alone."""
+    """An open source, with the means to query it and to keep temporary tables beside it.
+
+    `source` is the SQL that names its rows. `notes` say what was skipped in opening it, and are for
+    the steward alone. `lookup` is how it best finds a text in a list. `data_errors` are the
+    exceptions that a bad cell or view can raise, whose text may quote a cell.
+    """
 
     source: str
     notes: Sequence[str]
-    enums: bool
+    lookup: ListLookup
     data_errors: tuple[type[Exception], ...]
 
-    def columns(self) -> list[SourceColumn]: ...
+    def columns(self) -> list[SourceColumn]:
+        """The source's columns. No row is read."""
 
     def materialize(self, name: str, query: str) -> None:
         """Run the query now, and keep its rows under this name until the engine is closed."""
 
-    def rows(self, query: str) -> list[tuple[Any, ...]]: ...
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        """Run a query, and return its rows as tuples."""
 
     def frame(self, query: str) -> "pd.DataFrame":
-        """With the types that DuckDB gives pandas, whichever the engine is."""
+        """Run a query into a DataFrame, with the types that DuckDB would give it."""
 
-    def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]: ...
+    def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]:
+        """Run a query whose columns are all integers, and return a row of an array for each row."""
 
-    def drawn_rows(self, name: str, rate: float) -> str:
-        """A condition that each row of a kept table passes on a secret coin flip of its own."""
+    def count_marginals(
+        self, rows: CodedRows, marginals: Sequence[Axes], where: Axes
+    ) -> list[Ints]:
+        """The true counts of each marginal, over the rows that pass `where`."""
 
-    def from_hex(self, digits: str) -> str: ...
+    def sampling_condition(self, name: str, rate: float) -> str:
+        """A condition that each row of a temporary table passes on its own secret coin flip."""
 
-
-@runtime_checkable
-class InProcess(Protocol):
-    """An engine whose kept rows are in this process already, and so are cheap to fetch."""
-
-    def slices(self, name: str) -> list[str]:
-        """Conditions that divide a kept table into short runs. Each row passes exactly one."""
+    def from_hex(self, digits: str) -> str:
+        """SQL for the BIGINT that a text of hexadecimal digits stands for."""
 
 
 @contextmanager
-def reading(engine: Engine, source: str) -> Iterator[None]:
-    """An engine's errors quote cells, so their text goes to the steward alone."""
+def redacted_errors(engine: Engine, source: str) -> Iterator[None]:
+    """Turn an engine's errors, which may quote cells, into one whose message is safe to log.
+
+    The engine's own text goes into the details, which only the steward sees.
+    """
     try:
         yield
     except engine.data_errors as error:
         raise DataError(
             f"{source} raised an error as it was read. Mend the view or file.",
-            details=str(error)[:2000],
+            details=str(error)[:MAX_ERROR_CHARACTERS],
         ) from None

@@ -10,16 +10,21 @@ import numpy as np
 from diffgen.arrays import Codes, Floats, Ints
 from diffgen.schema.tables import Schema
 from warehouse.sources import cell_sql
-from warehouse.sources.engine import Engine, drawn_by_hash, find_columns
+from warehouse.sources.columns import find_columns
+from warehouse.sources.engine import Engine, sampled_by_hash
 from warehouse.sources.snapshot import Snapshot
 from warehouse.storage import sql
+
+# Larger numbers are left out of an average, as their sum could overflow.
+MAX_AVERAGED = 1e100
 
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
-    """`numbers` has each number or date by its place, exact where `codes` has only its leaf.
+    """A sample of a table's rows in memory, as codes and as exact numbers.
 
-    A date is its day number, and what is missing is NaN.
+    `codes` has each row's leaves. `numbers` has the exact values of each number or date, by the
+    column's place. A date is its day number, and a missing value is NaN.
     """
 
     codes: Codes
@@ -34,7 +39,7 @@ class Excerpt:
 
 
 def read_excerpt(engine: Engine, schema: Schema, rate: float = 1, where: str = "true") -> Excerpt:
-    """About `rate` of the units, with each `otherwise` rule applied and rows that fail left out."""
+    """Read about `rate` of the units, with each `otherwise` applied and failing rows left out."""
     domain = schema.root.domain
     frame = engine.frame(_query(engine, schema, rate, where))
     places = range(len(domain.columns))
@@ -50,15 +55,15 @@ def read_excerpt(engine: Engine, schema: Schema, rate: float = 1, where: str = "
 
 
 def clamped_averages(snapshot: Snapshot) -> dict[str, tuple[float, float]]:
-    """The average of each number under `clamp`, without its bounds and with them, in one scan."""
+    """For each number that is clamped, its average before and after the clamp, from one scan."""
     names, numbers, averages = [], [], []
-    for i, column in enumerate(snapshot.spec.columns):
+    for i, column in enumerate(snapshot.request.domain.columns):
         scale, found = column.scale, snapshot.found[column.name]
         if not scale or column.kind == "date" or column.otherwise != "clamp":
             continue
         names.append(column.name)
         numbers.append(f"{cell_sql.as_number(found.cell, found.family, column.kind)} AS x{i}")
-        usable = f"abs(x{i}) < {cell_sql.double(1e100)}"
+        usable = f"abs(x{i}) < {cell_sql.double(MAX_AVERAGED)}"
         usable += "".join(f" AND x{i} <> {cell_sql.double(m)}" for m in column.marker_numbers)
         low, high = map(cell_sql.double, (scale.low, scale.high))
         values = f"x{i}", f"least({high}, greatest({low}, x{i}))"
@@ -67,7 +72,8 @@ def clamped_averages(snapshot: Snapshot) -> dict[str, tuple[float, float]]:
         return {}
     (row,) = snapshot.engine.rows(
         f"SELECT {', '.join(averages)} FROM ("
-        f"SELECT {', '.join(numbers)} FROM {snapshot.engine.source} WHERE {snapshot.inside}) AS r"
+        f"SELECT {', '.join(numbers)} FROM {snapshot.engine.source} "
+        f"WHERE {snapshot.read_condition}) AS r"
     )
     pairs = zip(names, row[::2], row[1::2], strict=True)
     return {name: (true, clamped) for name, true, clamped in pairs if true is not None}
@@ -84,7 +90,7 @@ def _query(engine: Engine, schema: Schema, rate: float, where: str) -> str:
             read.append(f"{cell_sql.as_number(cell, family, column.kind, column.timezone)} AS n{i}")
             coded.append(f"n{i}")
             ruled.append(f"n{i}")
-        code = cell_sql.code(column, f"v{i}", family, enums=engine.enums, number=f"n{i}")
+        code = cell_sql.code(column, f"v{i}", family, lookup=engine.lookup, number=f"n{i}")
         coded.append(f"{code} AS k{i}")
         ruled.append(f"CAST({cell_sql.apply_rule(column, f'k{i}')} AS SMALLINT) AS c{i}")
     kept = [f"k{i} >= 0" for i, column in enumerate(domain.columns) if not column.fallbacks]
@@ -93,7 +99,7 @@ def _query(engine: Engine, schema: Schema, rate: float, where: str) -> str:
         person = cell_sql.person(sql.name(found[unit.person].name), found[unit.person].family)
         read.append(f"{person} AS person")
         coded += ["person", "random() AS lot"]
-        drawn = drawn_by_hash(person, rate)
+        drawn = sampled_by_hash(person, rate)
         place = "row_number() OVER (PARTITION BY person ORDER BY lot)"
         bound = f"QUALIFY {place} <= {schema.root.max_rows}"
     return f"""

@@ -1,94 +1,115 @@
-"""Open a spec's source with the engine that its `read` names."""
+"""Open a source with the engine that its `read` options name."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 
 import duckdb
 
 from diffgen.errors import DataError, DiffgenError
-from diffgen.schema.calendar import Span
-from diffgen.spec import Spec
 from warehouse.sources import parquet_scan
 from warehouse.sources.catalog import find_table
-from warehouse.sources.cell_sql import SourceColumn
-from warehouse.sources.duck import DuckEngine
+from warehouse.sources.columns import SourceColumn
+from warehouse.sources.duckdb_engine import DuckDBEngine
 from warehouse.sources.engine import Engine
-from warehouse.sources.parquet_folder import Wanted
-from warehouse.sources.places import Places
+from warehouse.sources.location import SourceLocation
 from warehouse.sources.postgres.catalog import describe
-from warehouse.sources.postgres.copying import open_postgres
-from warehouse.sources.postgres.identity import Identity
+from warehouse.sources.postgres.engine import open_postgres
+from warehouse.sources.postgres.identity import TableIdentity
+from warehouse.sources.request import ReadRequest, Source
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse, scratch_folder
 from warehouse.storage.names import canonical_name, location
 
 
-def places_of(spec: Spec) -> Places:
-    if spec.read and spec.read.postgres:
-        return Places(postgres=describe(spec.read.postgres, str(spec.read.table)).identity)
-    return Places(location(spec))
+def locate_source(source: Source) -> SourceLocation:
+    """Where a source lives. For Postgres this asks the server, and reads no row."""
+    if (read := source.read) and read.postgres:
+        return SourceLocation(postgres=describe(read.postgres, str(read.table)).identity)
+    return SourceLocation(location(read))
 
 
-def list_columns(warehouse: Warehouse, spec: Spec) -> Sequence[SourceColumn]:
-    """No row is read. Of a folder's columns, only those that the spec names have their types."""
-    if spec.read and spec.read.postgres:
-        return describe(spec.read.postgres, str(spec.read.table)).columns
-    with open_engine(warehouse, spec) as engine:
+def list_columns(warehouse: Warehouse, request: ReadRequest) -> Sequence[SourceColumn]:
+    """A source's columns, with no row read. In a folder, only the requested ones have types."""
+    if (read := request.source.read) and read.postgres:
+        return describe(read.postgres, str(read.table)).columns
+    with open_engine(warehouse, request) as engine:
         return engine.columns()
 
 
-@contextmanager
 def open_engine(
-    warehouse: Warehouse,
-    spec: Spec,
-    span: Span | None = None,
-    also: Sequence[str] = (),
-    places: Places | None = None,
-    ids: Sequence[str] = (),
-) -> Iterator[Engine]:
-    """With a `span`, files that are partitioned into other periods are not opened.
+    warehouse: Warehouse, request: ReadRequest, claimed: SourceLocation | None = None
+) -> AbstractContextManager[Engine]:
+    """Open a source for the length of a context. This is the only place that picks an engine.
 
-    `also` names columns to read beside the spec's. `places` are those that a charge will be for.
-    `ids` are columns to read as the spec's unit is, where that is yet to be chosen.
+    `claimed` is the location that a charge will be for, which the source must still have.
     """
-    read = spec.read
-    wanted = Wanted(spec, span, also)
-    if read and read.spark:
-        from warehouse.sources.spark import open_spark
+    read = request.source.read
+    if read is None:
+        return _open_table(warehouse, request.source.name)
+    if read.spark:
+        return _open_on_spark(warehouse, read.spark, read.table, request)
+    if read.postgres:
+        return _open_postgres(warehouse, request, claimed.postgres if claimed else None)
+    return _open_folder(warehouse, request)
 
-        with open_spark(read.spark, read.table, wanted) as engine:
-            if engine.uneven_depths and _charged_in_format_1(warehouse, spec):
-                raise DataError(
-                    f"The files of {spec.source} lie at different depths. For its earlier charges "
-                    "Spark read some of them alone, so the rest may be copies. Move those out of "
-                    "the folder, or put all the files at one depth.",
-                    details=engine.uneven_depths,
-                )
-            yield engine
-        return
-    # A cursor of its own, whose temporary tables go when it closes.
+
+@contextmanager
+def _open_table(warehouse: Warehouse, name: str) -> Iterator[Engine]:
+    with _own_cursor(warehouse) as cursor:
+        yield DuckDBEngine(cursor, find_table(warehouse, name).sql)
+
+
+@contextmanager
+def _open_folder(warehouse: Warehouse, request: ReadRequest) -> Iterator[Engine]:
+    with _own_cursor(warehouse) as cursor:
+        yield DuckDBEngine(cursor, *parquet_scan.folder_source(cursor, request))
+
+
+@contextmanager
+def _open_postgres(
+    warehouse: Warehouse, request: ReadRequest, claimed: TableIdentity | None
+) -> Iterator[Engine]:
+    scratch = scratch_folder(warehouse.path)
+    with _own_cursor(warehouse) as cursor, open_postgres(cursor, scratch, request) as engine:
+        if claimed and not _is_as_claimed(warehouse, claimed, engine.relation.identity):
+            raise DiffgenError(f"{request.source.name} was not the same table twice. Run it again.")
+        yield engine
+
+
+@contextmanager
+def _open_on_spark(
+    warehouse: Warehouse, address: str, table: str | None, request: ReadRequest
+) -> Iterator[Engine]:
+    from warehouse.sources.spark import open_spark
+
+    name = request.source.name
+    with open_spark(address, table, request) as engine:
+        if engine.uneven_depths and _charged_in_format_1(warehouse, name):
+            raise DataError(
+                f"The files of {name} lie at different depths. For its earlier charges "
+                "Spark read some of them alone, so the rest may be copies. Move those out of "
+                "the folder, or put all the files at one depth.",
+                details=engine.uneven_depths,
+            )
+        yield engine
+
+
+@contextmanager
+def _own_cursor(warehouse: Warehouse) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A cursor on the warehouse, whose temporary tables go when it closes."""
     cursor = warehouse.connection.cursor()
     try:
         cursor.execute(f"USE {sql.name(warehouse.catalog)}")
-        if spec.in_postgres:
-            with open_postgres(cursor, scratch_folder(warehouse.path), wanted, ids) as copied:
-                claimed = places.postgres if places else None
-                if claimed and not _is_as_claimed(warehouse, claimed, copied.relation.identity):
-                    raise DiffgenError(f"{spec.source} was not the same table twice. Run it again.")
-                yield copied
-        elif read:
-            yield DuckEngine(cursor, *parquet_scan.folder_source(cursor, wanted))
-        else:
-            yield DuckEngine(cursor, find_table(warehouse, spec.source).sql)
+        yield cursor
     finally:
         with suppress(duckdb.Error):
             cursor.close()
             warehouse.connection.execute("RESET preserve_insertion_order")
 
 
-def _is_as_claimed(warehouse: Warehouse, claimed: Identity, found: Identity) -> bool:
-    """A table may have been replaced under its name meanwhile, by one that no charge has read."""
+def _is_as_claimed(warehouse: Warehouse, claimed: TableIdentity, found: TableIdentity) -> bool:
+    """Whether the table read is the one claimed, or a new, uncharged one under the same name."""
     new = set(found.inputs) - set(claimed.inputs)
     names = {replace(address, table_oid=None) for address in claimed.inputs}
     charged = "FROM private.postgres_tables WHERE cluster = ? AND table_oid = ?"
@@ -99,6 +120,6 @@ def _is_as_claimed(warehouse: Warehouse, claimed: Identity, found: Identity) -> 
     )
 
 
-def _charged_in_format_1(warehouse: Warehouse, spec: Spec) -> bool:
+def _charged_in_format_1(warehouse: Warehouse, source: str) -> bool:
     charges = "FROM audit.ledger WHERE source = ? AND format_version IS NULL"
-    return bool(warehouse.rows(charges, canonical_name(spec.source)))
+    return bool(warehouse.rows(charges, canonical_name(source)))

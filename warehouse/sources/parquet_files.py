@@ -1,4 +1,4 @@
-"""Which files of a folder hold a source's rows. Both engines go by this alone."""
+"""Decide which files of a Parquet folder hold a source's rows. Both engines use these rules."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,6 +16,7 @@ NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 TABLE_LOGS = ("_delta_log", ".hoodie")
 # Spark goes by this log of its own streams, and lists only what that has committed.
 STREAM_LOG = "_spark_metadata"
+# How many file names a message lists.
 NAMES_SHOWN = 5
 _PARQUET_NAME = re.compile(r"[.](parquet|parq|pq)\Z", re.IGNORECASE)
 _COPY_NAME = re.compile(r"(~|[.](te?mp|bak|backup|old|orig|part|inprogress))\Z", re.IGNORECASE)
@@ -23,7 +24,10 @@ _COPY_NAME = re.compile(r"(~|[.](te?mp|bak|backup|old|orig|part|inprogress))\Z",
 
 @dataclass(frozen=True)
 class DataFile:
-    """`name` is the path below the source. `path` is how the engine knows the file."""
+    """One file of a source's folder.
+
+    `name` is the path below the source. `path` is how the engine knows the file.
+    """
 
     name: str
     path: str
@@ -53,7 +57,7 @@ def list_local(root: Path) -> tuple[list[DataFile], list[DataFile]]:
             with path.open("rb") as opened:
                 start = opened.read(len(MAGIC))
             if start:
-                files[is_other(file, start)].append(file)
+                files[is_not_parquet(file, start)].append(file)
     except OSError as error:
         raise DataError("A part of the source cannot be read.", details=str(error)) from None
     return files
@@ -69,12 +73,13 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from _walk(path) if path.is_dir() else [path]
 
 
-def is_other(file: DataFile, start: bytes) -> bool:
-    """Whether neither its name nor its first bytes say that a file is Parquet."""
+def is_not_parquet(file: DataFile, start: bytes) -> bool:
+    """Whether neither a file's name nor its first bytes say that it is Parquet."""
     return start != MAGIC and not _PARQUET_NAME.search(file.name)
 
 
 def refuse_logs(found: Iterable[str]) -> None:
+    """Refuse a folder that keeps a table format's log, if any was `found`."""
     if log := next(iter(found), None):
         raise DataError(
             f"The source is a table that keeps a log in {log}, so its folder may hold a row "
@@ -85,7 +90,7 @@ def refuse_logs(found: Iterable[str]) -> None:
 def refuse_copies(
     files: Sequence[DataFile], others: Sequence[DataFile], local_paths: Iterable[str | None]
 ) -> None:
-    """A row that is read twice is protected at twice the ε."""
+    """Refuse a folder that seems to hold a row twice, which would be protected at twice the ε."""
     refuse_logs("Iceberg's metadata" for file in others if ".metadata.json" in file.name)
     if not files:
         raise DataError("The source has no Parquet files.")
@@ -109,16 +114,19 @@ def refuse_copies(
 
 
 def _identity(path: Path) -> object:
-    """Two links to a file share its inode. A `file:` URL may name another machine's disk."""
+    """What two links to one file have in common: its inode, or else its path.
+
+    A `file:` URL may name another machine's disk, so the file need not exist here.
+    """
     status = path.stat() if path.exists() else None
     return (status.st_dev, status.st_ino) if status and status.st_ino else path
 
 
-def passed_over(others: Sequence[DataFile]) -> list[str]:
-    return [f"Passed over what is not Parquet: {listed(others)}."] if others else []
+def skipped_file_notes(others: Sequence[DataFile]) -> list[str]:
+    return [f"Passed over what is not Parquet: {list_names(others)}."] if others else []
 
 
-def listed(files: Sequence[DataFile]) -> str:
-    """Names hold the values of partitions, so they are for the steward alone."""
+def list_names(files: Sequence[DataFile]) -> str:
+    """The first few names, for the steward alone, as they hold the values of partitions."""
     more = f" and {len(files) - NAMES_SHOWN:,} more" if files[NAMES_SHOWN:] else ""
     return ", ".join(file.name for file in files[:NAMES_SHOWN]) + more

@@ -1,4 +1,4 @@
-"""Read Parquet files in DuckDB."""
+"""Open a Parquet file or folder in DuckDB."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,9 +8,10 @@ from pathlib import Path
 import duckdb
 
 from diffgen.errors import DataError
-from warehouse.sources.cell_sql import SourceColumn
-from warehouse.sources.parquet_files import DataFile, list_local, passed_over, refuse_copies
-from warehouse.sources.parquet_folder import FILE, Group, Wanted, union
+from warehouse.sources.columns import SourceColumn
+from warehouse.sources.parquet_files import DataFile, list_local, refuse_copies, skipped_file_notes
+from warehouse.sources.parquet_folder import FILE, FileGroup, union_query
+from warehouse.sources.request import ReadRequest
 from warehouse.storage import sql
 from warehouse.storage.names import fold_name
 
@@ -34,19 +35,21 @@ def file_columns(
     return found
 
 
-def folder_source(connection: duckdb.DuckDBPyConnection, wanted: Wanted) -> tuple[str, list[str]]:
+def folder_source(
+    connection: duckdb.DuckDBPyConnection, request: ReadRequest
+) -> tuple[str, list[str]]:
     """A relation over the spec's folder or file, and notes for the steward."""
-    files, others = list_local(Path(wanted.place))
+    files, others = list_local(Path(request.folder))
     refuse_copies(files, others, [file.path for file in files])
     try:
         columns = file_columns(connection, [file.path for file in files])
     except duckdb.Error as error:
         raise DataError("A file of the source does not open.", details=str(error)) from None
-    names, alike = set(wanted.names), defaultdict(list)
+    names, alike = set(request.folded_names), defaultdict(list)
     for file in files:
         alike[frozenset(c for c in columns[file.path] if fold_name(c.name) in names)].append(file)
-    groups = [Group(own, columns[own[0].path]) for own in alike.values()]
-    return f"({union(groups, wanted, _scan)})", passed_over(others)
+    groups = [FileGroup(own, columns[own[0].path]) for own in alike.values()]
+    return f"({union_query(groups, request, _scan)})", skipped_file_notes(others)
 
 
 def _scan(_: int, files: Sequence[DataFile]) -> str:

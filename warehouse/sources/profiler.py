@@ -1,7 +1,8 @@
-"""The profiling interface in DuckDB: each column as a tally of its values, one for each unit.
+"""The `Profiler` interface in DuckDB, which a discovery uses to count values with no domain.
 
-Every cell is read through its text, in one spelling, so a column's inferred type changes nothing.
-The tallies are made before the charge, and no expression over them can raise.
+Each column becomes a histogram of its values, in which a privacy unit has exactly one value. Every
+cell is read through its text, in one spelling, so a column's inferred type changes nothing. The
+histograms are made before the charge, and no expression over them can raise.
 """
 
 import math
@@ -17,18 +18,21 @@ from diffgen.schema.cell_kinds import LONGEST_VALUE, WHOLE_VALUE, CellKind
 from diffgen.schema.markers import BESIDE_FIGURES, MARKERS
 from diffgen.schema.matching import DAY, NUMBER, UNPADDED_NUMBER, fold
 from warehouse.sources import cell_sql
-from warehouse.sources.cell_sql import SourceColumn
+from warehouse.sources.columns import SourceColumn
 from warehouse.sources.engine import Engine
 from warehouse.storage import sql
 
+# The temporary tables: every cell as text, each person's number of rows, and each unit's fill level
+# in each column.
 RAW, PEOPLE, UNITS = "diffgen_raw", "diffgen_people", "diffgen_units"
-# The most that a unit has in a column, in the table UNITS.
+# The fill levels. A unit has the highest that any of its cells in the column has.
 BLANK, ZERO, VALUE = range(3)
+# What a code such as `v57.1` looks like, if it also has a digit.
 _CODE = "[a-z0-9][a-z0-9._/-]{0,19}"
 
 
 @dataclass(frozen=True)
-class Census:
+class FillCounts:
     """How many units have nothing but 0 or false in a column, and how many have another value."""
 
     zeros: int
@@ -36,49 +40,57 @@ class Census:
 
 
 class SqlProfiler:
-    """The methods that `Profiler` lacks give true answers, for the checks before the charge."""
+    """A `Profiler` that answers from temporary tables, which `take` makes from the source.
+
+    The methods that `Profiler` lacks give true answers too, and are only for the checks before the
+    charge.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.tallies: dict[str, str] = {}
+        self.histograms: dict[str, str] = {}
         self.cells: dict[str, str] = {}
         self.units = "count(*)"
 
     def take(
         self,
         columns: Mapping[str, SourceColumn],
-        wishes: Sequence[ColumnHints],
+        hints: Sequence[ColumnHints],
         person: SourceColumn | None,
     ) -> int:
-        """Read the source once. Returns the true number of rows that name nobody."""
-        engine, nobody = self.engine, 0
+        """Read the source once, and return the true number of rows that name no person."""
+        engine, rows_without_person = self.engine, 0
         # Under a collation, one row's spelling would stand for all that compare as equal.
         cells = [
             f'{cell_sql.as_text(column.cell, column.family)} COLLATE "binary" AS v{i}'
-            for i, column in enumerate(columns[wish.name] for wish in wishes)
+            for i, column in enumerate(columns[hint.name] for hint in hints)
         ]
         if person:
             cells.append(f"{cell_sql.person(sql.name(person.name), person.family)} AS person")
         engine.materialize(RAW, f"SELECT {', '.join(cells)} FROM {engine.source}")
         if person:
             engine.materialize(PEOPLE, f"SELECT count(*) AS n FROM {RAW} GROUP BY person")
-            ((nobody,),) = engine.rows(f"SELECT count(*) FROM {RAW} WHERE person IS NULL")
-        for i, wish in enumerate(wishes):
-            self.tallies[wish.name] = f"diffgen_tally{i}"
-            engine.materialize(self.tallies[wish.name], _tally(f"v{i}", wish, bool(person)))
-        self.cells = {wish.name: f"v{i}" for i, wish in enumerate(wishes)}
+            ((rows_without_person,),) = engine.rows(
+                f"SELECT count(*) FROM {RAW} WHERE person IS NULL"
+            )
+        for i, hint in enumerate(hints):
+            self.histograms[hint.name] = f"diffgen_tally{i}"
+            engine.materialize(
+                self.histograms[hint.name], _histogram_query(f"v{i}", hint, bool(person))
+            )
+        self.cells = {hint.name: f"v{i}" for i, hint in enumerate(hints)}
         self.units = "count(DISTINCT person)" if person else "count(*)"
         most, each = ("max", "GROUP BY person") if person else ("", "")
-        fills = ", ".join(f"{most}({_fill(cell)}) AS {cell}" for cell in self.cells.values())
+        fills = ", ".join(f"{most}({_fill_level(cell)}) AS {cell}" for cell in self.cells.values())
         engine.materialize(UNITS, f"SELECT {fills} FROM {RAW} {each}")
-        return int(nobody)
+        return int(rows_without_person)
 
-    def census(self, name: str) -> Census:
+    def fill_counts(self, name: str) -> FillCounts:
         counts = (f"count(*) FILTER ({self.cells[name]} = {fill})" for fill in (ZERO, VALUE))
-        return Census(*self.engine.rows(f"SELECT {', '.join(counts)} FROM {UNITS}")[0])
+        return FillCounts(*self.engine.rows(f"SELECT {', '.join(counts)} FROM {UNITS}")[0])
 
     def units_by_form(self, name: str, pattern: str) -> tuple[int, int]:
-        """The units with a cell that matches in lower case, and those with one that does not."""
+        """Count the units with a cell that matches in lower case, and with one that does not."""
         cell = f"nullif(lower(trim({self.cells[name]})), '')"
         matches = f"regexp_full_match({cell}, {sql.text(pattern)})"
         counts = f"{self.units} FILTER ({matches}), {self.units} FILTER (NOT {matches})"
@@ -88,7 +100,7 @@ class SqlProfiler:
     def holds(self, name: str, text: str) -> bool:
         """Whether any unit has this value."""
         found = f"lower(value) = lower({sql.text(text.strip())})"
-        return bool(self.engine.rows(f"FROM {self.tallies[name]} WHERE {found} LIMIT 1"))
+        return bool(self.engine.rows(f"FROM {self.histograms[name]} WHERE {found} LIMIT 1"))
 
     def fills(self, names: Sequence[str], weight: int) -> dict[str, int]:
         if not names:
@@ -112,7 +124,7 @@ class SqlProfiler:
 
     def kinds(self, name: str, early: int) -> Ints:
         is_split = f"kind IN ({CellKind.WHOLE:d}, {CellKind.CODE:d}, {CellKind.WORD:d})"
-        rows = f"FROM {self.tallies[name]} WHERE"
+        rows = f"FROM {self.histograms[name]} WHERE"
         return self._counts(
             f"""SELECT kind AS cell, n {rows} NOT {is_split}
             UNION ALL SELECT kind + 1, 1 {rows} {is_split}
@@ -133,7 +145,7 @@ class SqlProfiler:
             f"{codes} + CAST(kind <> {CellKind.CODE:d} AS INT))"
         )
         return self._counts(
-            f"SELECT {cell} AS cell, n FROM {self.tallies[name]} "
+            f"SELECT {cell} AS cell, n FROM {self.histograms[name]} "
             f"ASOF LEFT JOIN (VALUES {starts}) AS b(bin, start) ON {figure} >= start "
             f"WHERE value IS NOT NULL AND (kind <> {CellKind.MARKER:d} OR cell < {codes})",
             codes + 2,
@@ -155,7 +167,7 @@ class SqlProfiler:
                 f"CASE WHEN kind <> {CellKind.MARKER:d} AND {head} <> '' THEN {head} ELSE value END"
             )
         return (
-            f"SELECT {key} AS named, sum(n) AS n FROM {self.tallies[name]} "
+            f"SELECT {key} AS named, sum(n) AS n FROM {self.histograms[name]} "
             f"WHERE length(value) <= {LONGEST_VALUE} GROUP BY named"
         )
 
@@ -166,8 +178,11 @@ class SqlProfiler:
         return counts
 
 
-def _fill(cell: str) -> str:
-    """A file's writer puts a blank, a marker or a zero in the rows that lack a column."""
+def _fill_level(cell: str) -> str:
+    """SQL for a cell's fill level.
+
+    Where a record lacks a column, a file's writer puts a blank, a marker or a zero.
+    """
     text, blanks = f"lower(trim({cell}))", ", ".join(map(sql.text, ["", *sorted(MARKERS)]))
     return (
         f"CAST(CASE WHEN {cell} IS NULL OR {text} IN ({blanks}) THEN {BLANK} "
@@ -176,27 +191,35 @@ def _fill(cell: str) -> str:
     )
 
 
-def _value(cell: str, *, as_typed: bool = False) -> str:
-    """A text cell's one spelling, or NULL if it is blank. `as_typed` keeps 250.10 from 250.1."""
+def _canonical_value(cell: str, *, as_typed: bool = False) -> str:
+    """SQL for the one spelling of a text cell's value, or NULL if it is blank.
+
+    With `as_typed`, numbers keep their digits, so that 250.10 is not 250.1.
+    """
     folded = cell_sql.as_text(cell, "text", "folded")
     if as_typed:
         is_number = f"regexp_full_match({folded}, '{UNPADDED_NUMBER}')"
-        return f"CASE WHEN {is_number} THEN {folded} ELSE {_value(cell)} END"
+        return f"CASE WHEN {is_number} THEN {folded} ELSE {_canonical_value(cell)} END"
     long_number = f"CAST({cell_sql.text_number(folded, UNPADDED_NUMBER)} AS VARCHAR)"
     spelled = f"coalesce(nullif({cell_sql.plain_spelling(cell, 'text')}, ''), {long_number})"
     return f"CASE WHEN {folded} IN ('true', 'false') THEN {folded} ELSE {spelled} END"
 
 
-def _tally(column: str, wish: ColumnHints, by_person: bool) -> str:
-    """A person's value is the one of theirs, blanks aside, that a hash of the two puts first."""
-    stated = f"CAST([{', '.join(sql.text(fold(m)) for m in wish.markers)}] AS VARCHAR[])"
-    typed = _value("v", as_typed=True) if wish.is_text else "plain"
+def _histogram_query(column: str, hint: ColumnHints, by_person: bool) -> str:
+    """A query for a column's values, each with its number of units and its `CellKind`.
+
+    A person with several values counts for one, blanks aside: the first by a hash of person and
+    value.
+    """
+    stated = f"CAST([{', '.join(sql.text(fold(m)) for m in hint.markers)}] AS VARCHAR[])"
+    typed = _canonical_value("v", as_typed=True) if hint.is_text else "plain"
+    plain = _canonical_value("v")
     spelled = f"""
         SELECT v, n, CASE WHEN NOT list_contains(stated, lower(plain)) THEN spelled END AS value
-        FROM (SELECT v, n, {_value("v")} AS plain, {typed} AS spelled FROM (
+        FROM (SELECT v, n, {plain} AS plain, {typed} AS spelled FROM (
             SELECT {column} AS v, count(*) AS n FROM {RAW} GROUP BY v
         )), (
-            SELECT coalesce(list(lower({_value("v")})), []) AS stated FROM unnest({stated}) AS m(v)
+            SELECT coalesce(list(lower({plain})), []) AS stated FROM unnest({stated}) AS m(v)
         )
     """
     if by_person:

@@ -1,7 +1,7 @@
-"""SQL for what needs a row's exact values: rules, gaps and amounts.
+"""SQL for what needs a row's exact values: rules, gaps between dates, and amounts to sum.
 
-It reads the leaf `k{i}` and the tick `t{i}` of the column at place i. Missing has a NULL tick.
-diffgen/privacy/frame.py does the same in NumPy, and a property test holds the two together.
+It reads the leaf `k{i}` and the tick `t{i}` of the column at place i. A missing value has a NULL
+tick. `FrameCounter` does the same in NumPy, and a property test holds the two together.
 """
 
 from diffgen.schema.domain import Domain
@@ -12,19 +12,27 @@ from warehouse.sources import cell_sql
 
 
 def broken(domain: Domain, rule: Rule) -> str:
-    """A row with a value outside one of the rule's columns is that column's to drop or to fail."""
+    """The condition that a row breaks a rule.
+
+    A row with a value outside the domain of one of the rule's columns does not break it. That
+    column's own `otherwise` deals with the row.
+    """
     inside = " AND ".join(f"k{i} >= 0" for i in columns_of(rule.condition))
     return f"coalesce({inside} AND NOT {_condition(domain, rule.condition)}, false)"
 
 
 def gap_code(gap: Gap) -> str:
+    """The leaf of the number of days between a gap's two dates."""
     days = f"(t{gap.end} - t{gap.start})"
     leaf = cell_sql.leaf_of_ticks(gap.column, days)
     return f"CASE WHEN {days} IS NULL THEN {gap.column.null_code} ELSE {leaf} END"
 
 
 def band_and_offset(ticks: str, knots: Knots) -> tuple[str, str]:
-    """A row with no value is in the band after the last, with an offset of 0."""
+    """SQL for the band between two knots that a value lies in, and for how far into it.
+
+    A row with no value is in the band after the last, with an offset of 0.
+    """
     held = f"greatest({knots.ticks[0]}, least({knots.ticks[-1]}, {ticks}))"
     bands = list(enumerate(zip(knots.ticks[:-1], knots.units, strict=True)))
     places, offsets = [f"WHEN {ticks} IS NULL THEN {len(bands)}"], [f"WHEN {ticks} IS NULL THEN 0"]

@@ -1,6 +1,7 @@
-"""Read a source on Spark. Rows stay on the executors: the driver gets counts and one sample.
+"""The engine that reads a source on Spark.
 
-Only a Great Expectations suite brings raw rows to the driver, and no more than its limit.
+Rows stay on the executors, and the driver gets only counts and one sample. The exception is a Great
+Expectations suite, which brings raw rows to the driver, up to its limit.
 """
 
 import logging
@@ -17,13 +18,19 @@ import sqlglot
 from numpy.typing import DTypeLike, NDArray
 from sqlglot import exp
 
+from diffgen.arrays import Ints
 from diffgen.errors import UsageError
-from warehouse.sources.cell_sql import SourceColumn
-from warehouse.sources.engine import drawn_by_hash
-from warehouse.sources.parquet_folder import Wanted
+from diffgen.schema.axes import Axes
+from warehouse.sources.cell_sql import LIST_LOOKUP
+from warehouse.sources.coded_rows import CodedRows
+from warehouse.sources.columns import SourceColumn
+from warehouse.sources.engine import sampled_by_hash
+from warehouse.sources.request import ReadRequest
 from warehouse.sources.spark_folder import SparkFolder, frame_columns, spark_errors
+from warehouse.sources.stacking import count_stacked
 from warehouse.storage.database import OFFLINE
 
+# The session's settings while diffgen reads. The caller's own are put back afterwards.
 SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
     # Without ANSI errors, no cell can make an expression raise and be quoted in a log.
@@ -40,7 +47,10 @@ SETTINGS = {
     # The JVM does not compile a longer method, and the encoding query would make one.
     "spark.sql.codegen.hugeMethodLimit": "8000",
 }
-# What sqlglot does not translate.
+# How many marginals one query counts. The JVM compiles each query anew, so fewer is slower, and
+# many more would pass its limit on a method's length.
+MARGINALS_PER_QUERY = 16
+# Spark's names for the DuckDB functions that sqlglot does not translate.
 FUNCTIONS = {
     "list_position": "array_position",
     "array_extract": "element_at",
@@ -54,10 +64,13 @@ SMALL_LETTERS = {"\u0130": "i", "\u03a3": "\u03c3"}
 
 
 class SparkEngine:
-    enums = False
+    """An `Engine` over a Spark session, which translates each query from DuckDB's dialect.
+
+    `uneven_depths` names a file from each depth of a folder, if its files lie at several.
+    """
+
+    lookup = LIST_LOOKUP
     source = "diffgen_source"
-    # The JVM compiles each query anew. Many more would pass the limit on a method's length.
-    tables_at_once = 16
 
     def __init__(
         self, session: Any, frame: Any, notes: Sequence[str] = (), uneven_depths: str = ""
@@ -72,10 +85,10 @@ class SparkEngine:
         return frame_columns(self.table)
 
     def materialize(self, name: str, query: str) -> None:
-        """Behind a checkpoint, a lost block fails the run, and the source is never read afresh.
+        """Checkpoint the rows, so that a lost block fails the run and the source is not read again.
 
-        The cache over it holds columns, which are smaller and quicker to count than its rows. Those
-        are read only to fill the cache, so they go to disk and leave it the memory.
+        A cache over the checkpoint holds columns, which are smaller and quicker to count than rows.
+        The rows are read only to fill that cache, so they go to disk and leave it the memory.
         """
         from pyspark import StorageLevel
 
@@ -96,8 +109,13 @@ class SparkEngine:
         columns = self._run(query).toArrow().columns
         return np.array([column.to_numpy() for column in columns], dtype=dtype).T
 
-    def drawn_rows(self, name: str, rate: float) -> str:
-        return drawn_by_hash("CAST(monotonically_increasing_id() AS VARCHAR)", rate)
+    def count_marginals(
+        self, rows: CodedRows, marginals: Sequence[Axes], where: Axes
+    ) -> list[Ints]:
+        return list(count_stacked(self, rows, marginals, where, MARGINALS_PER_QUERY))
+
+    def sampling_condition(self, name: str, rate: float) -> str:
+        return sampled_by_hash("CAST(monotonically_increasing_id() AS VARCHAR)", rate)
 
     def from_hex(self, digits: str) -> str:
         return f"CAST(conv({digits}, 16, 10) AS BIGINT)"
@@ -111,6 +129,7 @@ class SparkEngine:
 
 
 def translate(query: str) -> str:
+    """Rewrite a query from DuckDB's dialect into Spark's, with the same results."""
     tree = sqlglot.parse_one(query, read="duckdb")
     for call in list(tree.find_all(exp.Anonymous, exp.Lower, exp.Chr)):
         if isinstance(call, exp.Chr):
@@ -131,7 +150,8 @@ def translate(query: str) -> str:
 
 
 @contextmanager
-def open_spark(address: str, table: str | None, wanted: Wanted) -> Iterator[SparkEngine]:
+def open_spark(address: str, table: str | None, request: ReadRequest) -> Iterator[SparkEngine]:
+    """Open a source on the Spark master or Spark Connect server at `address`."""
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     # PySpark logs each failed query's error, which may quote a cell.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
@@ -156,7 +176,7 @@ def open_spark(address: str, table: str | None, wanted: Wanted) -> Iterator[Spar
     try:
         for key, value in SETTINGS.items():
             session.conf.set(key, value)
-        with closing(_open(session, table, wanted)) as engine:
+        with closing(_open(session, table, request)) as engine:
             yield engine
     finally:
         for key, value in before.items():
@@ -165,7 +185,7 @@ def open_spark(address: str, table: str | None, wanted: Wanted) -> Iterator[Spar
             session.stop()
 
 
-def _open(session: Any, table: str | None, wanted: Wanted) -> SparkEngine:
+def _open(session: Any, table: str | None, request: ReadRequest) -> SparkEngine:
     from pyspark.errors import AnalysisException
 
     try:
@@ -173,7 +193,7 @@ def _open(session: Any, table: str | None, wanted: Wanted) -> SparkEngine:
             frame = session.table(table)
             frame.schema  # noqa: B018 - Spark Connect resolves a name only when it is used.
             return SparkEngine(session, frame)
-        folder = SparkFolder(session, wanted)
+        folder = SparkFolder(session, request)
     except AnalysisException as error:
         raise UsageError("Spark finds no source where `read` says.", details=str(error)) from None
     frame = session.sql(translate(folder.query()))

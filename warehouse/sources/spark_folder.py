@@ -1,4 +1,4 @@
-"""Open a Parquet folder on Spark, which lists it, as the folder may be out of our own reach."""
+"""Open a Parquet folder on Spark. Spark lists it too, as it may be out of this process's reach."""
 
 import re
 from collections.abc import Sequence
@@ -7,9 +7,11 @@ from urllib.parse import unquote, urlsplit
 
 from diffgen.errors import DataError
 from warehouse.sources import parquet_files
-from warehouse.sources.cell_sql import SourceColumn
+from warehouse.sources.columns import SourceColumn
+from warehouse.sources.engine import MAX_ERROR_CHARACTERS
 from warehouse.sources.parquet_files import DataFile
-from warehouse.sources.parquet_folder import FILE, Group, Wanted, union
+from warehouse.sources.parquet_folder import FILE, FileGroup, union_query
+from warehouse.sources.request import ReadRequest
 
 TYPE_NAMES = {"TIMESTAMP": "TIMESTAMP WITH TIME ZONE"}
 
@@ -27,11 +29,14 @@ def frame_columns(frame: Any) -> list[SourceColumn]:
 
 
 class SparkFolder:
-    """`DataFile.path` is a file's URL, as Spark gives it in `_metadata.file_path`."""
+    """The files of a Parquet folder as Spark sees them, in groups that it can read together.
 
-    def __init__(self, session: Any, wanted: Wanted) -> None:
-        self.session, self.wanted = session, wanted
-        self.groups: list[Group] = []
+    `DataFile.path` is a file's URL, as Spark gives it in `_metadata.file_path`.
+    """
+
+    def __init__(self, session: Any, request: ReadRequest) -> None:
+        self.session, self.request = session, request
+        self.groups: list[FileGroup] = []
         self.schemas: list[Any] = []
         self.others: list[DataFile] = []
         self.views = 0
@@ -45,31 +50,31 @@ class SparkFolder:
 
     @property
     def notes(self) -> list[str]:
-        return parquet_files.passed_over(self.others)
+        return parquet_files.skipped_file_notes(self.others)
 
     @property
     def uneven_depths(self) -> str:
         """A file from each depth, if there are several. Spark by itself would skip some."""
         examples = {file.name.count("/"): file for file in self.files}
-        return parquet_files.listed(list(examples.values())) if len(examples) > 1 else ""
+        return parquet_files.list_names(list(examples.values())) if len(examples) > 1 else ""
 
     def query(self) -> str:
-        return union(self.groups, self.wanted, self._scan)
+        return union_query(self.groups, self.request, self._scan)
 
     def _reader(self, kind: str) -> Any:
-        """This option reaches every subfolder, and takes none of them for a partition."""
+        """A reader that reaches every subfolder, and takes none of them for a partition."""
         return self.session.read.format(kind).option("recursiveFileLookup", "true")
 
     def _has(self, name: str) -> bool:
         """Whether the folder has such a file, or the table of which it is a partition."""
-        table = re.sub(r"(/[^/]+=[^/]*)+/?\Z", "", self.wanted.place)
+        table = re.sub(r"(/[^/]+=[^/]*)+/?\Z", "", self.request.folder)
         try:
             return bool(self._reader("binaryFile").load(_literal(table, name)).columns)
         except spark_errors():
             return False
 
     def _list(self) -> list[DataFile]:
-        place = self.wanted.place
+        place = self.request.folder
         root = (urlsplit(place).path if "://" in place else place).rstrip("/")
         found = self._reader("binaryFile").load(_literal(place)).where("length > 0")
         files = []
@@ -88,13 +93,13 @@ class SparkFolder:
             if len(files) > 1:
                 self._group(files[: len(files) // 2])
                 self._group(files[len(files) // 2 :])
-            elif parquet_files.is_other(files[0], self._start(files)):
+            elif parquet_files.is_not_parquet(files[0], self._start(files)):
                 self.others += files
             else:
-                details = f"  {files[0].name}: {str(error)[:2000]}"
+                details = f"  {files[0].name}: {str(error)[:MAX_ERROR_CHARACTERS]}"
                 raise DataError("A file of the source does not open.", details=details) from None
         else:
-            self.groups.append(Group(files, columns))
+            self.groups.append(FileGroup(files, columns))
             self.schemas.append(frame.schema)
 
     def _start(self, file: Sequence[DataFile]) -> bytes:

@@ -1,1 +1,1 @@
-"""The warehouse and the public file as DuckDB files: opening them, their tables and formats."""
+"""This package opens the warehouse and the public file, and defines their tables and formats."""

@@ -1,4 +1,4 @@
-"""Rows and transactions on a DuckDB connection."""
+"""Fetch rows from a DuckDB connection as dicts, and run a block in one transaction."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

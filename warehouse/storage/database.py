@@ -15,20 +15,30 @@ import duckdb
 from filelock import FileLock, Timeout
 
 from diffgen.errors import DiffgenError, UsageError
-from warehouse.storage import permissions, schema, sql
+from warehouse.storage import audit_schema, permissions, sql
 from warehouse.storage.connection import fetch, transaction
 from warehouse.storage.formats.migrations import migrate
 
+# Settings that keep DuckDB from fetching extensions over the network.
 OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+# How long to wait for another diffgen run, unless DIFFGEN_WAIT says. It is long enough for most
+# releases to finish, and short enough that a stuck one is noticed.
 WAIT_SECONDS = 900.0
+# How long to wait for any other program that holds the file, which seldom lets go by itself.
 FOREIGN_WAIT_SECONDS = 5.0
+# How often to try a file that another program holds.
+RETRY_SECONDS = 0.25
+# DuckDB's memory, unless DIFFGEN_MEMORY says. Past it, DuckDB spills to disk and slows down.
+DEFAULT_MEMORY = "1.3GB"
 
 
 @dataclass(frozen=True)
 class Warehouse:
+    """An open warehouse: the private DuckDB file that holds sources, the ledger and releases."""
+
     path: Path
     connection: duckdb.DuckDBPyConnection
     is_read_only: bool = False
@@ -51,7 +61,7 @@ class Warehouse:
 
 
 def scratch_folder(path: Path) -> Path:
-    """Where true data may spill: beside the warehouse, owner only, emptied at every opening."""
+    """The private folder beside the warehouse for temporary true data. Each opening empties it."""
     return path.with_name(path.name + ".scratch")
 
 
@@ -69,9 +79,13 @@ def require_warehouse(path: Path, *, create: bool = False) -> None:
 def open_warehouse(
     path: Path, *, create: bool = False, say: Callable[[str], None] = lambda _: None
 ) -> Iterator[Warehouse]:
+    """Lock a warehouse, bring it to the current format, and hold it open for the context.
+
+    `say` is given each message for the steward, such as that another run is being waited for.
+    """
     path = path.resolve()
     require_warehouse(path, create=create)
-    with _turn(path, say), permissions.owner_only():
+    with _exclusive_lock(path, say), permissions.owner_only():
         scratch = scratch_folder(path)
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(mode=0o700)
@@ -88,7 +102,7 @@ def open_warehouse(
 
 @contextmanager
 def read_warehouse(path: Path, *, say: Callable[[str], None]) -> Iterator[Warehouse]:
-    """A copy that cannot be written is read as it stands: in its own format, and with no lock."""
+    """Open a warehouse to read. A copy that cannot be written is not locked or migrated."""
     path = path.resolve()
     require_warehouse(path)
     if all(os.access(p, os.W_OK) and p.stat().st_mode & 0o222 for p in (path, path.parent)):
@@ -100,7 +114,7 @@ def read_warehouse(path: Path, *, say: Callable[[str], None]) -> Iterator[Wareho
         try:
             connection.execute(f"ATTACH {sql.text(str(path))} AS warehouse (READ_ONLY)")
             connection.execute("USE warehouse")
-            schema.check_version(connection, "warehouse")
+            audit_schema.check_version(connection, "warehouse")
         except duckdb.Error as error:
             raise UsageError(f"{path.name} does not open as a warehouse: {error}") from None
         yield Warehouse(path, connection, is_read_only=True)
@@ -114,7 +128,7 @@ def _wait_limit() -> float:
 
 
 @contextmanager
-def _turn(path: Path, say: Callable[[str], None]) -> Iterator[None]:
+def _exclusive_lock(path: Path, say: Callable[[str], None]) -> Iterator[None]:
     lock, limit = FileLock(path.with_name(path.name + ".lock")), _wait_limit()
     try:
         lock.acquire(timeout=0)
@@ -153,13 +167,13 @@ def _connect(path: Path) -> duckdb.DuckDBPyConnection:
                     f"{path.name} is held open by {holder[1] if holder else 'another program'}. "
                     "Close it there and run again. Analysts should open the public file."
                 ) from None
-            time.sleep(0.25)
+            time.sleep(RETRY_SECONDS)
 
 
 def _attach(path: Path) -> duckdb.DuckDBPyConnection:
     if not path.exists():
         _create(path)
-    if path.name.split(".")[0].lower() not in schema.SCHEMAS:
+    if path.name.split(".")[0].lower() not in audit_schema.SCHEMAS:
         return duckdb.connect(path, config=OFFLINE)
     # DuckDB names a catalog after its file, and `private.x` would then be ambiguous.
     connection = duckdb.connect(config=OFFLINE)
@@ -168,7 +182,7 @@ def _attach(path: Path) -> duckdb.DuckDBPyConnection:
 
 
 def _create(path: Path) -> None:
-    """A new warehouse appears whole."""
+    """Make an empty warehouse under another name and rename it, so that it appears whole."""
     draft = scratch_folder(path) / "new.duckdb"
     duckdb.connect(draft, config=OFFLINE).close()
     draft.rename(path)
@@ -179,13 +193,14 @@ def _configure(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
     connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     try:
         connection.execute(
-            f"SET memory_limit = {sql.text(os.environ.get('DIFFGEN_MEMORY', '1.3GB'))}"
+            f"SET memory_limit = {sql.text(os.environ.get('DIFFGEN_MEMORY', DEFAULT_MEMORY))}"
         )
     except duckdb.Error:
         raise UsageError("DIFFGEN_MEMORY must be a size, such as 4GB.") from None
 
 
 def is_disk_fault(error: Exception) -> bool:
+    """Whether an error comes from a disk that is full or cannot be written."""
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
     said = ("No space left", "File too large", "quota exceeded")

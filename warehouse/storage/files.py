@@ -1,4 +1,4 @@
-"""Write to a place that the user named."""
+"""Explain a failure to write to a path that the user named."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +8,8 @@ from diffgen.errors import UsageError
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """What the operating system refuses becomes an error that names the place and the cause."""
+def explaining_write_errors(path: Path) -> Iterator[None]:
+    """Turn the operating system's refusal into an error that names the path and the cause."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Which tables a source may read, so that what `load` recorded of them can be checked."""
+"""Find the tables that a source may read, so that what `load` recorded of them can be checked."""
 
 import re
 

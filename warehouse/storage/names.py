@@ -1,9 +1,9 @@
-"""One spelling for each source and each place, so that neither is charged to two budgets."""
+"""Give each source and each place one spelling, so that neither is charged to two budgets."""
 
 import re
 import string
 
-from diffgen.spec import Spec
+from diffgen.spec.document import Read
 from warehouse.storage import sql
 
 _PART = r'"(?:[^"]|"")+"|[^."]+'
@@ -12,18 +12,20 @@ _SAME_STORE = {"s3a": "s3", "s3n": "s3", "abfss": "abfs", "wasbs": "wasb"}
 
 
 def fold_name(name: str) -> str:
-    """DuckDB ignores the case of ASCII letters in names, and of no others."""
+    """A name as DuckDB compares it, which ignores the case of ASCII letters and of no others."""
     return name.translate(_ASCII_LOWER)
 
 
 def name_parts(text: str) -> list[str]:
+    """Split a qualified name such as `sales."Q1.2025"` into its unquoted parts."""
     if not re.fullmatch(rf"({_PART})(\.({_PART}))*", text.strip()):
         return [text]
     parts = re.findall(_PART, text.strip())
     return [p[1:-1].replace('""', '"') if p.startswith('"') else p.strip() for p in parts]
 
 
-def spell(parts: list[str]) -> str:
+def join_name(parts: list[str]) -> str:
+    """The one spelling of a qualified name: folded, without `main`, and quoted only if need be."""
     parts = [fold_name(part) for part in parts]
     parts = parts[1:] if parts[0] == "main" and len(parts) > 1 else parts
     return ".".join(sql.name(part) if re.search(r'[."]|^\s|\s$', part) else part for part in parts)
@@ -31,12 +33,11 @@ def spell(parts: list[str]) -> str:
 
 def canonical_name(text: str) -> str:
     """The spelling of a source that need not be in the warehouse."""
-    return spell(name_parts(text))
+    return join_name(name_parts(text))
 
 
-def location(spec: Spec) -> str:
+def location(read: Read | None) -> str:
     """Where a folder or a Spark table lives, whichever engine reads it. Empty for the warehouse."""
-    read = spec.read
     if read is None:
         return ""
     if read.parquet:
@@ -46,7 +47,7 @@ def location(spec: Spec) -> str:
 
 
 def canonical_location(text: str) -> str:
-    """A store has several schemes, and a bucket is the same whoever logs in to it."""
+    """One spelling for a location, whichever URL scheme or login reaches it."""
     url = re.fullmatch(r"parquet:([^/:]+)://([^/]*)/+(.*)", text, re.S)
     if url is None:
         return text

@@ -15,26 +15,32 @@ import duckdb
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 
-# So a file with few versions is just what it seems.
+# A name's first versions are plain tables, so that a file with few versions has no packs to puzzle
+# over. Each costs at least a block.
 PLAIN_VERSIONS = 12
-# Past this, a table fills most of its blocks.
-MOST_CELLS = 500_000
+# A table with more cells fills most of its blocks, so packing it would save little.
+MAX_PACKED_CELLS = 500_000
 PREFIX = "_pack_"
 
-# `name` and `version` of `audit.releases`, and `suffix` and `table_name` of `audit.tables`.
-Entry = Mapping[str, Any]
+# A stored table: `name` and `version` from `audit.releases`, and `suffix` and `table_name` from
+# `audit.tables`.
+TableRecord = Mapping[str, Any]
+# The length of each hash in a pack's name. Stored packs are found by it, so it cannot change.
+_HASH_DIGITS = 12
 
 
-def pack(connection: duckdb.DuckDBPyConnection, entry: Entry) -> None:
+def pack(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
     """Move a table that was just made into its pack, if it belongs in one."""
     if entry["version"] <= PLAIN_VERSIONS:
         return
     table = sql.name("released", entry["table_name"])
     columns = [row[:2] for row in connection.execute(f"DESCRIBE {table}").fetchall()]
     ((rows,),) = connection.execute(f"SELECT count(*) FROM {table}").fetchall()
-    if not 0 < rows * len(columns) <= MOST_CELLS:
+    if not 0 < rows * len(columns) <= MAX_PACKED_CELLS:
         return
-    shared = sql.name("released", f"{_family(entry['name'], entry['suffix'])}_{_tag(columns)}")
+    shared = sql.name(
+        "released", f"{_pack_prefix(entry['name'], entry['suffix'])}_{_short_hash(columns)}"
+    )
     marked = f"SELECT {entry['version']:d} AS _version, * FROM {table}"
     connection.execute(
         f"""CREATE TABLE IF NOT EXISTS {shared} AS {marked} LIMIT 0;
@@ -61,7 +67,7 @@ def packs_of(
     }
 
 
-def remove(connection: duckdb.DuckDBPyConnection, entry: Entry) -> None:
+def remove(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
     """Drop whatever there is of a table, packed or not."""
     is_view = fetch(
         connection,
@@ -89,16 +95,19 @@ def _packs(
     connection: duckdb.DuckDBPyConnection, name: str, suffixes: Iterable[str]
 ) -> dict[str, list[str]]:
     listed = connection.execute(f"SELECT table_name FROM duckdb_tables() WHERE {IN_RELEASED}")
-    tables, families = listed.fetchall(), {suffix: _family(name, suffix) for suffix in suffixes}
+    tables, families = (
+        listed.fetchall(),
+        {suffix: _pack_prefix(name, suffix) for suffix in suffixes},
+    )
     return {
         suffix: [sql.name("released", table) for (table,) in tables if table.startswith(family)]
         for suffix, family in families.items()
     }
 
 
-def _family(name: str, suffix: str) -> str:
-    return PREFIX + _tag([name.lower(), suffix])
+def _pack_prefix(name: str, suffix: str) -> str:
+    return PREFIX + _short_hash([name.lower(), suffix])
 
 
-def _tag(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
+def _short_hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:_HASH_DIGITS]

@@ -21,7 +21,7 @@ from warehouse.storage.status import PUBLISHED, versions
 
 @dataclass(frozen=True)
 class Coverage:
-    """The days of a version's rows: from `first` up to, but not including, `end`."""
+    """The days that one version's rows cover: from `first` up to, but not including, `end`."""
 
     version: int
     period: str
@@ -65,7 +65,7 @@ def shown_with(connection: duckdb.DuckDBPyConnection, name: str, new: Coverage) 
 
 
 def coverages(connection: duckdb.DuckDBPyConnection, name: str) -> list[Coverage]:
-    """Of the latest published version of each of a name's periods."""
+    """The days covered by the latest published version of each of a name's periods."""
     rows = fetch(
         connection,
         f"SELECT p.version, p.period, spec FROM ({latest_of_each_period(connection)}) p "
@@ -77,12 +77,13 @@ def coverages(connection: duckdb.DuckDBPyConnection, name: str) -> list[Coverage
 
 
 def coverage(version: int, period: str, since: date | None) -> Coverage:
+    """The days that a version of this period covers, if rows before `since` are left out."""
     span = Span.parse(period, _every(period))
     return Coverage(version, period, max(span.start, since or date.min), span.end)
 
 
 def disjoint(candidates: Iterable[Coverage]) -> list[Coverage]:
-    """In order of date."""
+    """The versions that cover the most days with no day twice, in order of date."""
     ordered = sorted(candidates, key=lambda covered: covered.end)
     ends = [covered.end for covered in ordered]
     # The best choice among the first n: its days, and a bit for each of its versions. So of two
@@ -96,6 +97,7 @@ def disjoint(candidates: Iterable[Coverage]) -> list[Coverage]:
 
 
 def _every(label: str) -> Every:
+    """The length of a period, from its stored label, which is all that an old file has of it."""
     if "Q" in label or "W" in label:
         return "quarter" if "Q" in label else "week"
     by_dashes: dict[int, Every] = {0: "year", 1: "month"}

@@ -16,9 +16,10 @@ _found: list[int] = []
 
 @contextmanager
 def owner_only() -> Iterator[None]:
-    """DuckDB makes its write-ahead log anew after each checkpoint, so only a umask can guard it.
+    """Make every new file private to its owner, for as long as the context lasts.
 
-    A umask is the whole process's, so it is put back when the last open warehouse closes.
+    DuckDB makes its write-ahead log anew after each checkpoint, so only a umask can guard it. A
+    umask is the whole process's, so it is put back when the last open warehouse closes.
     """
     with _lock:
         _found.append(os.umask(OTHERS))
@@ -37,7 +38,7 @@ def make_public_folder(folder: Path) -> None:
 
 
 def restrict(file: Path, say: Callable[[str], None]) -> None:
-    """For a file that the steward made, copied or restored."""
+    """Take others' access away from a file that the steward made, copied or restored."""
     if os.name != "posix" or not file.exists() or not file.stat().st_mode & OTHERS:
         return
     try:

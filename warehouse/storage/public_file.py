@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from diffgen.errors import DiffgenError, UsageError
-from warehouse.storage import schema, sql
+from warehouse.storage import audit_schema, sql
 from warehouse.storage.database import OFFLINE
 
 SUFFIX = ".public.duckdb"
@@ -24,11 +24,12 @@ def public_path(warehouse: Path) -> Path:
 
 
 def generations_folder(link: Path) -> Path:
+    """The folder that holds each written copy of the public file."""
     return link.with_suffix(".d")
 
 
 def stamp(link: Path) -> str:
-    """It changes whenever the file does."""
+    """A text that changes whenever the public file does."""
     status = link.stat()
     return f"{status.st_size}:{status.st_ctime_ns}:{Path(f'{link.resolve()}.wal').exists()}"
 
@@ -43,7 +44,7 @@ def open_public(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
             stack.enter_context(attached(connection, path, "public_file"))
             connection.execute("USE public_file")
             stack.callback(connection.execute, "USE memory")
-            schema.check_version(connection, "public file")
+            audit_schema.check_version(connection, "public file")
         except duckdb.Error as error:
             raise DiffgenError(
                 f"{path.name} does not open: {error}\nPut back a copy of it. If there is none, "

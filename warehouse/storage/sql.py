@@ -1,6 +1,10 @@
-"""Keep users' text as text in SQL."""
+"""Quote names and values for SQL, so that a user's text can never be run as code."""
 
 import glob
+
+# A DOUBLE holds every whole number up to this exactly, and only some beyond it.
+MAX_EXACT_DOUBLE = 2**53
+BEYOND_EXACT_DOUBLE = f"NOT BETWEEN -{MAX_EXACT_DOUBLE} AND {MAX_EXACT_DOUBLE}"
 
 
 def name(*parts: str) -> str:
@@ -14,7 +18,7 @@ def text(value: str) -> str:
 
 
 def cast(value: str, type_name: str) -> str:
-    """A float becomes a DECIMAL through its text, or 0.1 would gain digits."""
+    """A cast to a type. A float becomes a DECIMAL through its text, or 0.1 would gain digits."""
     if type_name.startswith("DECIMAL"):
         value = f"CAST({value} AS VARCHAR)"
     return f"CAST({value} AS {type_name})"
@@ -26,5 +30,5 @@ def file(path: str) -> str:
 
 
 def let(variable: str, value: str, body: str) -> str:
-    """Compute `value` once. `variable` hides any column of its name from `body`."""
+    """SQL that computes `value` once, as `variable` in `body`. It hides any column of that name."""
     return f"array_extract(list_transform([{value}], lambda {variable}: {body}), 1)"

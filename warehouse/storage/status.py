@@ -1,4 +1,4 @@
-"""Where each stored version stands: published, held, rejected or withdrawn."""
+"""Work out the status of each stored version: published, held, rejected or withdrawn."""
 
 import duckdb
 
@@ -22,7 +22,7 @@ _BEFORE_DECISIONS = f"""
 
 
 def has_decisions(connection: duckdb.DuckDBPyConnection) -> bool:
-    """A file of format 1 has no such table."""
+    """Whether a file has `audit.decisions`, which format 1 lacked."""
     found = connection.execute(
         "SELECT table_name FROM duckdb_tables() "
         "WHERE database_name = current_database() AND schema_name = 'audit'"
@@ -36,6 +36,6 @@ def versions(connection: duckdb.DuckDBPyConnection) -> str:
 
 
 def statuses(connection: duckdb.DuckDBPyConnection) -> dict[int, str]:
-    """By `release_id`."""
+    """The status of every version, by its `release_id`."""
     found = connection.execute(f"SELECT release_id, status FROM {versions(connection)}")
     return dict(found.fetchall())

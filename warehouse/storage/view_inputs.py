@@ -1,4 +1,4 @@
-"""What a view of the warehouse reads: tables, other views and files, through any macros.
+"""Find what a view of the warehouse reads: tables, other views and files, through any macros.
 
 DuckDB keeps no such list, so this walks the syntax trees that its parser gives. Unlike
 `lineage.names_read`, it takes no column, alias or table of another schema for an input.
@@ -7,13 +7,14 @@ DuckDB keeps no such list, so this walks the syntax trees that its parser gives.
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from warehouse.storage.names import canonical_location, fold_name, spell
-from warehouse.storage.schema import SCHEMAS
+from warehouse.storage.audit_schema import SCHEMAS
+from warehouse.storage.names import canonical_location, fold_name, join_name
 
 Node = dict[str, Any]
 
@@ -22,8 +23,19 @@ _READS_FILES = re.compile(r"read_\w+|parquet_scan")
 _TAKES_NAMES = ("query", "query_table")
 
 
+@dataclass
+class _Found:
+    """What a walk has reached so far. The macros are kept so that each is expanded only once."""
+
+    locations: set[str] = field(default_factory=set)
+    macros: set[str] = field(default_factory=set)
+
+
 class ViewInputs:
-    """The warehouse's definitions, read once. Inputs are locations, such as `warehouse:visits/`."""
+    """The warehouse's view and macro definitions, read once, to trace what each source reads.
+
+    An input is a location, such as `warehouse:visits/` or `parquet:/data/visits/`.
+    """
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
@@ -38,15 +50,15 @@ class ViewInputs:
             (fold_name(schema), fold_name(name)): text and _BEFORE_QUERY.sub("", text, count=1)
             for schema, name, text in rows
         }
-        self.relations = {spell(list(relation)): relation for relation in self.queries}
+        self.relations = {join_name(list(relation)): relation for relation in self.queries}
         self.macros = self._macros() if any(self.queries.values()) else []
 
     def of(self, source: str) -> set[str]:
-        """The source itself and all that it reads. Nothing, unless it is in the warehouse."""
-        found: set[str] = set()
+        """The locations of a source and all that it reads. It is empty outside the warehouse."""
+        found = _Found()
         if source in self.relations:
             self._add_relation(self.relations[source], found)
-        return {location for location in found if not location.startswith("macro:")}
+        return found.locations
 
     def _macros(self) -> list[tuple[str, str]]:
         rows = self.connection.execute(
@@ -58,13 +70,14 @@ class ViewInputs:
             for name, kind, body in rows
         ]
 
-    def _add_relation(self, relation: tuple[str, str], found: set[str]) -> None:
-        if (location := f"warehouse:{spell(list(relation)).replace('/', '%2F')}/") not in found:
-            found.add(location)
+    def _add_relation(self, relation: tuple[str, str], found: _Found) -> None:
+        location = f"warehouse:{join_name(list(relation)).replace('/', '%2F')}/"
+        if location not in found.locations:
+            found.locations.add(location)
             if query := self.queries[relation]:
                 self._add_query(query, relation[0], found)
 
-    def _add_query(self, query: str, schema: str, found: set[str]) -> None:
+    def _add_query(self, query: str, schema: str, found: _Found) -> None:
         ((text,),) = self.connection.execute("SELECT json_serialize_sql(?)", [query]).fetchall()
         tree = json.loads(text)
         if tree["error"]:
@@ -75,8 +88,11 @@ class ViewInputs:
             elif node.get("class") == "FUNCTION":
                 self._add_call(node, schema, found)
 
-    def _add_table(self, node: Node, schema: str, found: set[str]) -> None:
-        """A qualifier that is no schema is the catalog. A name that is no table is a file."""
+    def _add_table(self, node: Node, schema: str, found: _Found) -> None:
+        """Add what a FROM clause names.
+
+        A qualifier that is not a schema is the catalog, and a name that is not a table is a file.
+        """
         name, qualifier = fold_name(node["table_name"]), fold_name(node.get("schema_name", ""))
         if qualifier in SCHEMAS:
             return
@@ -85,25 +101,27 @@ class ViewInputs:
                 self._add_relation(relation, found)
                 return
         if "." in name:
-            found.add(_file_location(node["table_name"]))
+            found.locations.add(_file_location(node["table_name"]))
 
-    def _add_call(self, node: Node, schema: str, found: set[str]) -> None:
+    def _add_call(self, node: Node, schema: str, found: _Found) -> None:
         name, arguments = fold_name(node["function_name"]), node.get("arguments", [])
         bodies = [body for macro, body in self.macros if macro == name]
-        if bodies and f"macro:{name}" not in found:
-            found.add(f"macro:{name}")
+        if bodies and name not in found.macros:
+            found.macros.add(name)
             for body in bodies:
                 self._add_query(body, schema, found)
         if name in _TAKES_NAMES or any(word in body for body in bodies for word in _TAKES_NAMES):
             names = [part for n in _nodes(arguments) for part in n.get("column_names", ())]
             self._add_mentioned(" ".join([*_strings(arguments), *names]), found)
         elif _READS_FILES.fullmatch(name):
-            found.update(map(_file_location, _strings(arguments[:1])))
+            found.locations.update(map(_file_location, _strings(arguments[:1])))
         if any(_READS_FILES.search(body) for body in bodies):
-            found.update(_file_location(text) for text in _strings(arguments) if "." in text)
+            found.locations.update(
+                _file_location(text) for text in _strings(arguments) if "." in text
+            )
 
-    def _add_mentioned(self, text: str, found: set[str]) -> None:
-        """For SQL that is put together as it runs: any relation whose name it holds."""
+    def _add_mentioned(self, text: str, found: _Found) -> None:
+        """Add every relation that a text names, for SQL that is put together as it runs."""
         for relation in self.queries:
             if re.search(rf"(?<!\w){re.escape(relation[1])}(?!\w)", fold_name(text)):
                 self._add_relation(relation, found)
@@ -124,7 +142,7 @@ def _strings(tree: object) -> list[str]:
 
 
 def _file_location(pattern: str) -> str:
-    """As a `read` of that file has it. A pattern stands for all that begins as it does."""
+    """The location that a `read` of this file would have. A pattern stands for its prefix."""
     pattern = pattern.removeprefix("file://")
     if "://" not in pattern:
         pattern = str(Path(pattern).expanduser().resolve())

@@ -1,4 +1,4 @@
-"""The names that analysts use: the latest version, all periods, and the margin macro."""
+"""Write the views that analysts query: a name's latest version, its periods, and the margins."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,9 +21,10 @@ def latest_views(
     use_packs: bool = True,
     as_format_2: bool = False,
 ) -> dict[str, str | None]:
-    """Each view's query, over published versions. None marks one that no longer shows any.
+    """The query of each of a name's views, or None for a view with no published version left.
 
-    Formats 1 and 2 stacked the latest version of every period, whatever its days and types.
+    `as_format_2` gives the views of formats 1 and 2, which stacked the latest version of every
+    period, whatever its days and types.
     """
     rows = fetch(
         connection,
@@ -48,8 +49,10 @@ def latest_views(
     for suffix, entries in stacked.items():
         # No other table has types that a spec can change.
         is_typed = suffix == "_rows" and not as_format_2
-        as_text = _mixed(row_types(connection, entries, packs[suffix])) if is_typed else {}
-        parts = _parts(entries, packs[suffix] if use_packs else {}, as_text)
+        as_text = (
+            _mixed_type_columns(row_types(connection, entries, packs[suffix])) if is_typed else {}
+        )
+        parts = _union_parts(entries, packs[suffix] if use_packs else {}, as_text)
         views[f"{name}_periods{suffix}"] = _union(parts)
     taken = _taken_names(connection, name)
     return {view: query for view, query in views.items() if view.lower() not in taken}
@@ -57,7 +60,7 @@ def latest_views(
 
 def row_types(
     connection: duckdb.DuckDBPyConnection,
-    entries: Sequence[packing.Entry],
+    entries: Sequence[packing.TableRecord],
     packs: Mapping[int, str],
 ) -> dict[int, dict[str, str]]:
     """For each version's table, its columns' types by their names. A lost one has none."""
@@ -67,16 +70,17 @@ def row_types(
         home: {
             row["column_name"]: row["column_type"] for row in fetch(connection, f"DESCRIBE {home}")
         }
-        for home in {_home(entry, packs) for entry in entries} & {*plain, *packs.values()}
+        for home in {_holding_table(entry, packs) for entry in entries} & {*plain, *packs.values()}
     }
-    return {entry["version"]: described.get(_home(entry, packs), {}) for entry in entries}
+    return {entry["version"]: described.get(_holding_table(entry, packs), {}) for entry in entries}
 
 
-def _home(entry: packing.Entry, packs: Mapping[int, str]) -> str:
+def _holding_table(entry: packing.TableRecord, packs: Mapping[int, str]) -> str:
+    """The quoted name of the table that holds a version's rows: its pack, or its own."""
     return packs.get(entry["version"]) or sql.name("released", entry["table_name"])
 
 
-def _mixed(types: Mapping[int, Mapping[str, str]]) -> dict[int, list[str]]:
+def _mixed_type_columns(types: Mapping[int, Mapping[str, str]]) -> dict[int, list[str]]:
     """Each version's columns that must be read as text, as other versions have another family."""
     families = defaultdict(set)
     for name, kind in {pair for columns in types.values() for pair in columns.items()}:
@@ -88,13 +92,15 @@ def _mixed(types: Mapping[int, Mapping[str, str]]) -> dict[int, list[str]]:
     }
 
 
-def _parts(
-    entries: Sequence[packing.Entry], packs: Mapping[int, str], as_text: Mapping[int, list[str]]
+def _union_parts(
+    entries: Sequence[packing.TableRecord],
+    packs: Mapping[int, str],
+    as_text: Mapping[int, list[str]],
 ) -> list[str]:
     """A query for each plain table, and one for all that lie in the same pack."""
     homes = defaultdict(list)
     for entry in entries:
-        homes[_home(entry, packs)].append(entry)
+        homes[_holding_table(entry, packs)].append(entry)
     parts = []
     for home, inside in homes.items():
         labels, numbers = ([entry[key] for entry in inside] for key in ("period", "version"))
@@ -131,7 +137,7 @@ def _taken_names(connection: duckdb.DuckDBPyConnection, name: str) -> set[str]:
 
 
 def _union(parts: list[str]) -> str:
-    """Balanced, so that years of daily periods stay within DuckDB's limit on nesting."""
+    """Stack queries in a balanced tree, so that many periods stay within DuckDB's nesting limit."""
     if len(parts) == 1:
         return parts[0]
     half = len(parts) // 2
@@ -139,7 +145,7 @@ def _union(parts: list[str]) -> str:
 
 
 def release_names(connection: duckdb.DuckDBPyConnection, status: str | None = None) -> list[str]:
-    """All, or those with a version of this status."""
+    """The names of all releases, or of those that have a version of this status."""
     rows = fetch(connection, f"SELECT DISTINCT name, status FROM {versions(connection)}")
     return list({row["name"] for row in rows if status in (None, row["status"])})
 
@@ -155,7 +161,7 @@ def has_old_views(connection: duckdb.DuckDBPyConnection) -> bool:
 
 
 def has_wrong_views(connection: duckdb.DuckDBPyConnection) -> bool:
-    """Whether such a view has a day twice, or stacks types that do not go together."""
+    """Whether a view of format 1 or 2 has a day twice, or stacks types that do not go together."""
     return has_old_views(connection) and any(
         latest_views(connection, name) != latest_views(connection, name, as_format_2=True)
         for name in release_names(connection)
@@ -165,7 +171,7 @@ def has_wrong_views(connection: duckdb.DuckDBPyConnection) -> bool:
 def refresh_views(
     connection: duckdb.DuckDBPyConnection, names: Iterable[str] | None = None
 ) -> None:
-    """Those of some releases, or of all."""
+    """Write the views of the named releases again, or of all of them, and the audit's views."""
     for name in release_names(connection) if names is None or has_old_views(connection) else names:
         for view, query in latest_views(connection, name).items():
             quoted = sql.name("released", view)

@@ -19,14 +19,15 @@ from flows.run.callbacks import tell_steward
 from flows.run.cron import check_schedule
 from flows.run.jobs.job import HIDDEN, CheckedInput, Job, with_paths_only
 from flows.run.receipt import Receipt
-from warehouse.drafting.discovered import write_spec
-from warehouse.drafting.naming import release_name
-from warehouse.drafting.writing import local_lines
+from warehouse.drafting.discovered_spec import write_spec
+from warehouse.drafting.name_hints import release_name
+from warehouse.drafting.yaml_writer import local_lines
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import source_name
 from warehouse.ledger.claim import Claim
 from warehouse.releases.output import Output, of_discovery
 from warehouse.releases.versions import StoredRelease
+from warehouse.sources.request import Source
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import canonical_name, name_parts
 
@@ -103,7 +104,9 @@ class DiscoveryJob(Job[CheckedDiscovery]):
         """A discovery that names no unit takes the one that its budget's first charge fixed."""
         if "unit" in self.partial.keys:
             return self
-        budget = read_budgets(warehouse.connection).get(source_name(warehouse, self.spec))
+        budget = read_budgets(warehouse.connection).get(
+            source_name(warehouse, Source.of(self.spec))
+        )
         person = budget.charges[0]["unit_column"] if budget and budget.charges else None
         if person is None:
             return self
@@ -123,16 +126,16 @@ class DiscoveryJob(Job[CheckedDiscovery]):
             yield CheckedInput(checked, tuple(checked.verdicts), checked.days)
 
     def draw(self, spec: Spec, data: CheckedDiscovery) -> Output:
-        brief, meter = data.brief, Meter(Cost(spec.epsilon), delta=spec.delta)
+        plan, meter = data.plan, Meter(Cost(spec.epsilon), delta=spec.delta)
         found = discover(
-            brief.wishes,
+            plan.to_discover,
             data.profiler,
             meter,
-            with_max_rows=brief.partial.needs_max_rows,
-            choose_columns=bool(spec.delta) and brief.names_may_be_private,
-            room=brief.room,
+            with_max_rows=plan.partial.needs_max_rows,
+            choose_columns=bool(spec.delta) and plan.names_may_be_private,
+            room=plan.free_columns,
         )
-        written = write_spec(brief, found, in_words(spec.epsilon, spec.delta))
+        written = write_spec(plan, found, in_words(spec.epsilon, spec.delta))
         left_out = written.left_out
         steps = [
             replace(step, purpose=UNNAMED) if found.step_columns.get(n) in left_out else step
@@ -140,7 +143,7 @@ class DiscoveryJob(Job[CheckedDiscovery]):
         ]
         if left_out:
             lines = "\n".join(f"  {name!r}: {why.reason}." for name, why in left_out.items())
-            brief.keep_privately(lines)
+            plan.keep_privately(lines)
             tell_steward(f"For you alone: these columns were left out.\n{lines}")
         return of_discovery(written.text, written.outcomes, steps, written.advice)
 

@@ -12,10 +12,11 @@ from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
 from flows.run.arguments import as_spec
 from flows.run.periods import choose_span
-from warehouse.ledger.charges import DayReading, source_name
+from warehouse.ledger.charges import DateInterpretation, source_name
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.requests import request_digest
-from warehouse.sources.opening import places_of
+from warehouse.sources.opening import locate_source
+from warehouse.sources.request import Source
 from warehouse.storage.database import Warehouse
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class CheckedInput(Generic[Data]):
 
     data: Data
     verdicts: "tuple[Verdict, ...]"
-    days: DayReading = field(default_factory=DayReading)
+    days: DateInterpretation = field(default_factory=DateInterpretation)
     readiness: "ReadinessInput | None" = None
 
 
@@ -93,7 +94,7 @@ class Job(ABC, Generic[Data]):
         self, warehouse: Warehouse, key: str | None, period: str | None, scheduled_for: datetime
     ) -> Claim:
         """What the job asks of its source's budget, worked out from public facts alone."""
-        spec, source = self.spec, source_name(warehouse, self.spec)
+        spec, source = self.spec, source_name(warehouse, Source.of(self.spec))
         span = choose_span(spec.name, spec.period, period, scheduled_for)
         label = span.label if span else None
         return Claim(
@@ -108,7 +109,7 @@ class Job(ABC, Generic[Data]):
             span=span,
             key=key,
             digest=request_digest(spec, source, label, self.request, self.identity),
-            places=places_of(spec),
+            location=locate_source(Source.of(spec)),
             has_floor=self.needs_floor(warehouse, source, span),
         )
 

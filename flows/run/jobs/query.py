@@ -56,7 +56,7 @@ class QueryJob(CountingJob):
     def measure(self, spec: Spec, data: CountingData) -> Output:
         meter = Meter(Cost(spec.epsilon))
         answer = self.query.run(spec.table, data.counter, meter)
-        return of_answer(spec, answer, meter.steps)
+        return of_answer(spec.table, answer, meter.steps)
 
     @classmethod
     def redact(cls, parameters: Mapping[str, Any]) -> dict[str, Any]:

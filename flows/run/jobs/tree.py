@@ -45,4 +45,4 @@ class TreeJob(CountingJob):
     def measure(self, spec: Spec, data: CountingData) -> Output:
         meter = Meter(Cost(spec.epsilon))
         tree = grow_tree(spec.table, data.counter, meter, self.settings)
-        return of_tree(spec, tree, meter.steps)
+        return of_tree(spec.name, spec.table, tree, meter.steps)

@@ -11,7 +11,7 @@ from diffgen.methods.discovery.method import discover
 from diffgen.methods.discovery.records import IDENTIFIER, NEEDS_LIST, TOO_FEW, ColumnHints
 from diffgen.privacy.budget import Cost, fit_charge
 from diffgen.privacy.meter import Meter
-from warehouse.sources.duck import DuckEngine
+from warehouse.sources.duckdb_engine import DuckDBEngine
 from warehouse.sources.profiler import SqlProfiler
 
 ROWS, DELTA = 6000, Fraction("1e-12")
@@ -24,7 +24,7 @@ def run(cells, wish=None, epsilon=200, delta=DELTA, people=None):
     frame = pd.DataFrame({"x": pd.Series(cells, dtype=object).astype("str"), "who": people})
     with duckdb.connect() as connection:
         connection.register("t", frame)
-        profiler, wish = SqlProfiler(DuckEngine(connection, "t")), wish or ColumnHints("x")
+        profiler, wish = SqlProfiler(DuckDBEngine(connection, "t")), wish or ColumnHints("x")
         column, person = profiler.engine.columns()
         profiler.take({"x": column}, [wish], None if people is None else person)
         meter = Meter(Cost(Fraction(epsilon)), delta=delta)

@@ -23,7 +23,9 @@ from warehouse.releases import publish
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 owner, name = {
-    "checked": (ReleaseJob, "check"), "drawn": (ReleaseJob, "draw"), "stored": (publish, "fill")
+    "checked": (ReleaseJob, "check"),
+    "drawn": (ReleaseJob, "draw"),
+    "stored": (publish, "copy_public_data"),
 }[sys.argv.pop(1)]
 real = getattr(owner, name)
 

@@ -20,7 +20,8 @@ from flows.run.jobs import query_job, release_job
 from flows.run.session import Attempt, open_session
 from tests.support import COLUMNS, MONTHLY, STAGES, Site, people
 from warehouse.ledger import schedules
-from warehouse.sources.duck import DuckEngine
+from warehouse.sources.duckdb_engine import DuckDBEngine
+from warehouse.sources.request import ReadRequest
 from warehouse.sources.snapshot import Snapshot
 
 # At this ε the test's noise is a few hundredths of a row, so no verdict here is left to chance.
@@ -153,7 +154,9 @@ def test_a_late_month_stays_owed_and_affordable_however_often_it_is_tried(site):
         assert (stop.value.exit_code, spent(site)) == (3, EPSILON / 20)
     july = Span.parse("2024-07", "month")
     with site.opened() as warehouse:
-        assert schedules.owed(warehouse, spec_of(), july, july) == [schedules.Owed(july, 0)]
+        assert schedules.unreleased_periods(warehouse, spec_of().name, july, july) == [
+            schedules.UnreleasedPeriod(july, 0)
+        ]
     assert [c["status"] for c in steward.audit(warehouse=site.path).charges] == ["stopped"]
     budget = steward.plan(spec_of(), period="2024-07", warehouse=site.path)["budget"]
     assert (budget["left_after"], budget["runs_that_fit"]) == ("0", 1)
@@ -336,9 +339,9 @@ def test_one_unit_moves_each_margin_by_at_most_one_unit(others, own, by_person):
             connection.execute("CREATE TABLE t (person INT, seen_on DATE, age INT, job VARCHAR)")
             for person, row in rows:
                 connection.execute("INSERT INTO t VALUES (?, ?, ?, ?)", [person, *row])
-            engine = DuckEngine(connection, "t")
+            engine = DuckDBEngine(connection, "t")
             found = {column.name: column for column in engine.columns()}
-            snapshot = Snapshot(engine, spec, found, Span.parse("2024-02", "month"))
+            snapshot = Snapshot(engine, ReadRequest.of(spec, Span.parse("2024-02", "month")), found)
             snapshot.take()
             counts = snapshot.unit_counts()
         asked = (False, 0), (True, 0), (False, 1000)

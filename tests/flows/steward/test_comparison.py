@@ -9,9 +9,10 @@ from flows.steward.averages import group_averages, overall_averages
 from flows.steward.pairs import column_errors, compare_pairs
 from flows.steward.prediction import score_prediction
 from tests.support import make_spec
-from warehouse.sources.duck import DuckEngine
-from warehouse.sources.engine import find_columns
+from warehouse.sources.columns import find_columns
+from warehouse.sources.duckdb_engine import DuckDBEngine
 from warehouse.sources.excerpt import clamped_averages, read_excerpt
+from warehouse.sources.request import ReadRequest
 from warehouse.sources.snapshot import Snapshot
 
 COLUMNS = {
@@ -25,7 +26,7 @@ SPEC = make_spec(label=None, columns=COLUMNS)
 def excerpt(frame, spec=SPEC, **options):
     with duckdb.connect() as connection:
         connection.register("frame", frame)
-        return read_excerpt(DuckEngine(connection, "frame"), spec.schema, **options)
+        return read_excerpt(DuckDBEngine(connection, "frame"), spec.schema, **options)
 
 
 def visits(*groups):
@@ -162,8 +163,8 @@ def test_each_clamped_average_skips_its_own_gaps_in_one_scan(monkeypatch):
     frame = pd.DataFrame({"a": [2, 30, -1], "b": ["what", "-4", "4"], "c": [-1, np.inf, None]})
     with duckdb.connect() as connection:
         connection.register("frame", frame)
-        engine, scans = DuckEngine(connection, "frame"), []
-        snapshot = Snapshot(engine, spec, find_columns(engine.columns(), "abc"), None)
+        engine, scans = DuckDBEngine(connection, "frame"), []
+        snapshot = Snapshot(engine, ReadRequest.of(spec), find_columns(engine.columns(), "abc"))
         monkeypatch.setattr(engine, "rows", lambda q, run=engine.rows: scans.append(q) or run(q))
         assert clamped_averages(snapshot) == {"a": (16, 6), "b": (0, 2)}
     assert len(scans) == 1

@@ -16,7 +16,7 @@ from flows.cli.init import init
 from tests.downloads import download
 from warehouse.drafting import draft_spec, to_yaml
 from warehouse.drafting.bounds import number_bounds
-from warehouse.drafting.naming import names_person
+from warehouse.drafting.name_hints import names_person
 from warehouse.loading import Options, load_file
 from warehouse.storage import sql
 from warehouse.storage.database import open_warehouse

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from diffgen.errors import UsageError
-from warehouse.loading import Options, decoding, delimited, load_file, survey
+from warehouse.loading import Options, decoding, delimited, load_file, type_evidence
 from warehouse.storage.database import open_warehouse
 
 ROWS = [f"{i},{'xyz'[i % 3]},{i % 7}.5" for i in range(700)]
@@ -71,7 +71,7 @@ FIGURES = st.one_of(
 @settings(max_examples=150)
 @given(st.lists(FIGURES, min_size=1, max_size=5, unique=True))
 def test_shapes_tell_what_values_do(values):
-    by_shape = survey.survey_column([pa.array(values)])
+    by_shape = type_evidence.gather_evidence([pa.array(values)])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(survey, "_examples", lambda cells: ((v, 1) for v in cells.to_pylist()))
-        assert survey.survey_column([pa.array(values)]) == by_shape
+        patch.setattr(type_evidence, "_examples", lambda cells: ((v, 1) for v in cells.to_pylist()))
+        assert type_evidence.gather_evidence([pa.array(values)]) == by_shape

@@ -63,12 +63,12 @@ def test_other_schemas_are_out_of_reach(load):
 
 
 def test_an_interruption_while_storing_leaves_the_old_table(load, warehouse, monkeypatch):
-    def fill_and_stop(*arguments, fill=pipeline.fill, **keywords):
+    def fill_and_stop(*arguments, fill=pipeline.insert_cells, **keywords):
         fill(*arguments, **keywords)
         raise KeyboardInterrupt
 
     load("a\n1\n")
-    monkeypatch.setattr(pipeline, "fill", fill_and_stop)
+    monkeypatch.setattr(pipeline, "insert_cells", fill_and_stop)
     with pytest.raises(KeyboardInterrupt):
         load(FIRST, "replace")
     assert warehouse.rows("FROM visits") == [{"a": 1}]

@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 
 from diffgen.errors import UsageError
-from warehouse.loading import Options, load_file, spool, survey
+from warehouse.loading import Options, cell_store, load_file, type_evidence
 from warehouse.storage.database import open_warehouse
 
 CLEAN = "id,name,amount,day\n1,Zoë Müller,1234.5,2024-03-14\n2,Café,-20.25,2024-12-01\n"
@@ -210,8 +210,8 @@ def test_a_row_renames_no_column(load):
 
 
 def test_a_doubt_is_seen_below_many_words(load, monkeypatch):
-    monkeypatch.setattr(survey, "SURELY_TEXT", 7)
-    monkeypatch.setattr(spool, "BATCH_ROWS", 4)
+    monkeypatch.setattr(type_evidence, "SURELY_TEXT", 7)
+    monkeypatch.setattr(cell_store, "BATCH_ROWS", 4)
     content = "k;x\n" + "".join(f"1;{cell}\n" for cell in [*"abcdefghijklmnop", "1.000"])
     assert load(content, decimal="comma")[1].columns[1].doubt == "--decimal"
 

@@ -5,7 +5,7 @@ from datetime import date, datetime
 import pytest
 
 from diffgen.errors import UsageError
-from warehouse.loading import Options, load_file, spool
+from warehouse.loading import Options, cell_store, load_file
 from warehouse.storage.database import open_warehouse
 
 MARCH, APRIL = date(2024, 3, 14), date(2024, 4, 3)
@@ -17,9 +17,9 @@ def warehouse(tmp_path_factory):
         yield opened
 
 
-@pytest.fixture(params=[2, spool.BATCH_ROWS], ids=["many batches", "one batch"])
+@pytest.fixture(params=[2, cell_store.BATCH_ROWS], ids=["many batches", "one batch"])
 def load(warehouse, tmp_path, monkeypatch, request):
-    monkeypatch.setattr(spool, "BATCH_ROWS", request.param)
+    monkeypatch.setattr(cell_store, "BATCH_ROWS", request.param)
 
     def load(cells, beside="k", separator=";", **options):
         path = tmp_path / "file.csv"

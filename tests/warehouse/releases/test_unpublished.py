@@ -14,8 +14,8 @@ from tests.support import MONTHLY, STAGES, Site, exit_code, make_spec, people
 from warehouse.ledger import chain
 from warehouse.ledger.requests import request_digest
 from warehouse.releases import publish
+from warehouse.storage.audit_schema import AUDIT_TABLES, DETAILS
 from warehouse.storage.public_file import generations_folder
-from warehouse.storage.schema import AUDIT_TABLES, DETAILS
 
 RARE = "Zq7xKw"
 SHORT = {"columns": {"rich": {"values": ["no", "yes"]}}, "method": "paper"}
@@ -156,7 +156,9 @@ def die_withdrawing(folder, function):
     steward.withdraw("people", by="o", warehouse=Site(folder).path)
 
 
-@pytest.mark.parametrize("function", ["fill", "seal_folder", "swap_link", "remove_generations"])
+@pytest.mark.parametrize(
+    "function", ["copy_public_data", "seal_folder", "swap_link", "remove_generations"]
+)
 def test_any_command_finishes_a_withdrawal_that_was_killed(site, function):
     site.release(**LONG)
     assert exit_code(die_withdrawing, site.folder, function) == -signal.SIGKILL

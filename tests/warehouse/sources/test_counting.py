@@ -21,10 +21,12 @@ from diffgen.schema.encoding import apply_rule, encode
 from diffgen.schema.matching import FORMS
 from tests.awkward import BERLIN, CASES, leaf_names
 from tests.support import COLUMNS, make_spec, people
-from warehouse.sources import cell_sql, duck, slices
-from warehouse.sources import counter as counter_module
-from warehouse.sources.duck import DuckEngine
+from warehouse.sources import cell_sql, duckdb_counting, slices
+from warehouse.sources.columns import SourceColumn, family
+from warehouse.sources.duckdb_engine import DuckDBEngine
+from warehouse.sources.request import ReadRequest
 from warehouse.sources.snapshot import Snapshot
+from warehouse.sources.stacking import count_stacked
 
 PERSON = {"column": "person", "max_rows": 2}
 
@@ -37,8 +39,8 @@ def in_sql(column, kind, cells, zone="UTC"):
     with duckdb.connect() as connection:
         connection.execute(f"SET TimeZone = '{zone}'; CREATE TABLE t (x {kind})")
         connection.execute("INSERT INTO t VALUES " + ", ".join(["(?)"] * len(cells)), cells)
-        DuckEngine(connection, "t")
-        found = cell_sql.SourceColumn("x", kind)
+        DuckDBEngine(connection, "t")
+        found = SourceColumn("x", kind)
         code = cell_sql.apply_rule(column, cell_sql.code(column, found.cell, found.family))
         return [
             row[0] for row in connection.execute(f"SELECT {code} FROM t ORDER BY rowid").fetchall()
@@ -48,8 +50,10 @@ def in_sql(column, kind, cells, zone="UTC"):
 def sql_counter(frame, spec):
     connection = duckdb.connect()
     connection.execute("CREATE TABLE t AS FROM frame")
-    engine = DuckEngine(connection, "t")
-    snapshot = Snapshot(engine, spec, {column.name: column for column in engine.columns()}, None)
+    engine = DuckDBEngine(connection, "t")
+    snapshot = Snapshot(
+        engine, ReadRequest.of(spec), {column.name: column for column in engine.columns()}
+    )
     snapshot.take()
     return snapshot.counter()
 
@@ -111,7 +115,7 @@ def test_a_types_extremes_follow_the_columns_rule(keys, kind, cell, leaf):
 
 @pytest.mark.parametrize("kind", ["DECIMAL(38,30)", "DOUBLE", "VARCHAR"])
 def test_a_person_is_the_same_in_any_type(kind):
-    person = cell_sql.person("x", cell_sql.family(kind))
+    person = cell_sql.person("x", family(kind))
     cells = f"SELECT unnest(['17', '17.0', '99999999.00'])::{kind} AS x"
     assert duckdb.sql(f"SELECT {person} FROM ({cells})").fetchall() == [
         ("17",),
@@ -186,10 +190,11 @@ RULES = {"age": "clamp", "job": "drop", "gain": "missing", "rich": "fail"}
 LENIENT = {name: keys | {"otherwise": RULES[name]} for name, keys in COLUMNS.items()}
 
 
-class StackingEngine(DuckEngine):
+class StackingEngine(DuckDBEngine):
     """Counts as Spark does."""
 
-    tables_at_once = 3
+    def count_marginals(self, rows, marginals, where):
+        return list(count_stacked(self, rows, marginals, where, per_query=3))
 
 
 @given(ROWS, st.sampled_from(["row", PERSON]), st.randoms(use_true_random=False))
@@ -230,9 +235,9 @@ def test_people_with_and_without_copies_keep_the_same_rows_in_sql(kind, most):
 @pytest.mark.parametrize("unit", ["row", PERSON])
 @pytest.mark.parametrize("where", [(), (Axis(3, (0, 1)),)])
 def test_many_tables_are_counted_in_slices_with_each_row_once(monkeypatch, unit, where):
-    monkeypatch.setattr(counter_module, "MOST_GROUPS", 1)
-    monkeypatch.setattr(counter_module.SqlCounter, "_count", None)
-    monkeypatch.setattr(duck, "SLICE_ROWS", 170)
+    monkeypatch.setattr(duckdb_counting, "MAX_GROUPS", 1)
+    monkeypatch.setattr(duckdb_counting, "_count_grouped", None)
+    monkeypatch.setattr(duckdb_counting, "SLICE_ROWS", 170)
     monkeypatch.setattr(slices, "CACHED_ROWS", 64)
     frame = people(1000).assign(person=np.arange(1000) // 3)
     frame.loc[::7, "job"] = "pilot"

@@ -19,15 +19,18 @@ from diffgen.errors import DataError, UsageError
 from diffgen.methods.discovery.records import ColumnHints
 from diffgen.schema.cell_kinds import WHOLE_VALUE
 from tests.support import make_spec
-from warehouse.ledger import doubts
 from warehouse.loading import Options, load_file
 from warehouse.releases.output import row_type
+from warehouse.source_checks import ambiguous_columns
+from warehouse.source_checks.inferred_types import refuse_inferred_types
 from warehouse.sources import cell_sql, parquet_folder
 from warehouse.sources.catalog import find_table, has_declared_types
-from warehouse.sources.engine import find_columns
+from warehouse.sources.coded_rows import CODED
+from warehouse.sources.columns import find_columns
 from warehouse.sources.opening import open_engine
 from warehouse.sources.profiler import SqlProfiler
-from warehouse.sources.snapshot import CODED, Snapshot
+from warehouse.sources.request import ReadRequest
+from warehouse.sources.snapshot import Snapshot
 from warehouse.storage import sql
 from warehouse.storage.database import open_warehouse
 
@@ -192,8 +195,8 @@ def bring_typed(warehouse, folder, way, pair, larger):
 def discovery_values(warehouse, place):
     """Each value, once for every row that has it."""
     spec = Spec.outline({"name": "t", "source": "t", "epsilon": 1, "unit": "row", "read": place})
-    doubts.refuse_doubts_before_domains(warehouse, spec, ["x"])
-    with open_engine(warehouse, spec, also=["x"]) as engine:
+    ambiguous_columns.refuse_ambiguous_for_discovery(warehouse, ReadRequest.of(spec), ["x"])
+    with open_engine(warehouse, ReadRequest.of(spec, also=["x"])) as engine:
         profiler = SqlProfiler(engine)
         profiler.take(find_columns(engine.columns(), ["x"]), [ColumnHints("x")], None)
         values = profiler.values("x", WHOLE_VALUE)
@@ -213,13 +216,16 @@ def read(warehouse, role, place):
         keys["columns"]["x"] = role
         keys["totals"] = ["x"] if role.get("type") in ("integer", "real") else []
     spec = make_spec(source="t", label="id", read=place, **keys)
-    doubts.refuse_doubts(warehouse, spec)
-    with open_engine(warehouse, spec) as engine:
+    request = ReadRequest.of(spec)
+    with open_engine(warehouse, request) as engine:
+        ambiguous_columns.refuse_case_duplicates(warehouse, request)
+        refuse_inferred_types(warehouse, engine, request)
+        ambiguous_columns.refuse_ambiguous_columns(warehouse, request)
         found = {column.name: column for column in engine.columns()}
         kind = "date" if role == "period" else spec.columns[-1].kind
         if found["x"].family not in cell_sql.readable_families(kind):
             raise DataError("The schema check refuses this type.")
-        snapshot = Snapshot(engine, spec, found, None)
+        snapshot = Snapshot(engine, request, found)
         snapshot.take()
         if role == "period":
             rows = engine.rows(f"SELECT id, {snapshot.day} FROM {engine.source}")
@@ -284,8 +290,8 @@ def test_shared_rows_read_alike_or_one_source_is_refused(tmp_path, way):
 @pytest.mark.parametrize(
     ("way", "module", "guard"),
     [
-        ("semicolons", doubts, "refuse_doubts"),
-        ("commas", doubts, "refuse_doubts_before_domains"),
+        ("semicolons", ambiguous_columns, "refuse_ambiguous_columns"),
+        ("commas", ambiguous_columns, "refuse_ambiguous_for_discovery"),
         ("folder", parquet_folder, "_mixed_families"),
     ],
 )

@@ -46,7 +46,7 @@ def test_a_bucket_is_one_place_under_every_scheme(site, other):
 
     with site.opened() as warehouse:
         charges.set_cap(warehouse, "first", Fraction(1))
-        charges.charge(warehouse, claim("first", "s3://b/v"), charges.DayReading())
+        charges.charge(warehouse, claim("first", "s3://b/v"), charges.DateInterpretation())
         check_bindings(warehouse, claim("second", "s3://b/w"))
         with pytest.raises(SpecError, match="charged to the source first"):
             check_bindings(warehouse, claim("second", other))

@@ -25,10 +25,12 @@ from tests.support import Site, free_port, make_spec, until
 from warehouse.drafting import to_yaml
 from warehouse.ledger import charges
 from warehouse.sources import cell_sql
-from warehouse.sources.engine import find_columns
+from warehouse.sources.coded_rows import CODED
+from warehouse.sources.columns import find_columns
 from warehouse.sources.opening import open_engine
-from warehouse.sources.postgres import session
-from warehouse.sources.snapshot import CODED, Snapshot
+from warehouse.sources.postgres import transaction
+from warehouse.sources.request import ReadRequest
+from warehouse.sources.snapshot import Snapshot
 from warehouse.storage import sql
 
 pytestmark = pytest.mark.slow
@@ -79,9 +81,9 @@ def spec_of(table=READ["table"], **keys):
 
 
 def read(site, spec, cells, span=None):
-    with site.opened() as warehouse, open_engine(warehouse, spec, span) as engine:
+    with site.opened() as warehouse, open_engine(warehouse, ReadRequest.of(spec, span)) as engine:
         found = find_columns(engine.columns(), spec.source_columns)
-        Snapshot(engine, spec, found, span).take()
+        Snapshot(engine, ReadRequest.of(spec, span), found).take()
         sent = engine.rows(f"SELECT count(*) FROM {engine.source}")[0][0]
         return engine.rows(f"SELECT {cells} FROM {CODED} ORDER BY ALL"), sent
 
@@ -200,8 +202,8 @@ def test_a_connection_lost_midway_costs_nothing(site, monkeypatch, how):
     with postgres.running() as own:
         own.sql("CREATE TABLE t AS SELECT n % 2 = 0 AS ok FROM generate_series(1, 3000000) AS n")
         monkeypatch.setenv("CLINIC", own.url)
-        monkeypatch.setattr(session, "BATCH_BYTES", 10_000)
-        batches = session.Session.batches
+        monkeypatch.setattr(transaction, "BATCH_BYTES", 10_000)
+        batches = transaction.PostgresTransaction.batches
 
         def cut(self, query):
             for number, batch in enumerate(batches(self, query)):
@@ -210,7 +212,7 @@ def test_a_connection_lost_midway_costs_nothing(site, monkeypatch, how):
                     os.kill(int(pid), signal.SIGTERM if how == "ended" else signal.SIGKILL)
                 yield batch
 
-        monkeypatch.setattr(session.Session, "batches", cut)
+        monkeypatch.setattr(transaction.PostgresTransaction, "batches", cut)
         with pytest.raises(DiffgenError, match=r"was lost.*No ε was spent"):
             site.run(release_job(spec_of("t", columns={"ok": COLUMNS["ok"]})))
     assert site.charges() == []

@@ -14,6 +14,7 @@ from tests.support import Site, make_spec
 from warehouse.ledger import charges
 from warehouse.sources import cell_sql
 from warehouse.sources.opening import open_engine
+from warehouse.sources.request import ReadRequest
 
 pytestmark = pytest.mark.slow
 
@@ -45,7 +46,7 @@ def spec_of(**keys):
 def select(site, cells, spec=None, also=(), places=None):
     with (
         site.opened() as warehouse,
-        open_engine(warehouse, spec or spec_of(), None, also, places) as engine,
+        open_engine(warehouse, ReadRequest.of((spec or spec_of()), also=also), places) as engine,
     ):
         return engine.rows(f"SELECT {cells} FROM {engine.source}")
 
@@ -100,7 +101,7 @@ def test_a_table_that_is_replaced_during_a_read_is_read_whole(server, site, setu
     with site.opened() as warehouse:
         claim = release_job(spec_of()).claim(warehouse, None, None, datetime.now(UTC))
     with server.committing_once_waited_for(change):
-        assert select(site, "count(*)", places=claim.places) == [(50,)]
+        assert select(site, "count(*)", places=claim.location) == [(50,)]
 
 
 def test_a_volatile_function_reads_rows_that_move_between_tables_once(server, site):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from diffgen.methods.discovery.bounds import first_bins
 from diffgen.methods.discovery.records import ColumnHints
 from diffgen.schema.cell_kinds import WHOLE_VALUE
-from warehouse.sources.duck import DuckEngine
+from warehouse.sources.duckdb_engine import DuckDBEngine
 from warehouse.sources.profiler import SqlProfiler
 
 CELLS = st.sampled_from(
@@ -28,7 +28,7 @@ def profile(rows, by_person=True, kind="VARCHAR"):
     connection.execute(f"CREATE TABLE t (who INT, x {kind})")
     for row in rows:
         connection.execute("INSERT INTO t VALUES (?, ?)", row)
-    profiler = SqlProfiler(DuckEngine(connection, "t"))
+    profiler = SqlProfiler(DuckDBEngine(connection, "t"))
     person, column = profiler.engine.columns()
     profiler.take({"x": column}, [ColumnHints("x", markers=("-1",))], person if by_person else None)
     return profiler

@@ -23,10 +23,11 @@ from tests.awkward import CASES, leaf_names
 from tests.folders import FOLDERS, check_folder
 from tests.support import COLUMNS, free_port, make_spec
 from warehouse.sources import cell_sql
-from warehouse.sources.engine import find_columns
+from warehouse.sources.coded_rows import CODED
+from warehouse.sources.columns import find_columns
 from warehouse.sources.opening import open_engine
-from warehouse.sources.parquet_folder import Wanted
-from warehouse.sources.snapshot import CODED, Snapshot
+from warehouse.sources.request import ReadRequest
+from warehouse.sources.snapshot import Snapshot
 from warehouse.sources.spark import open_spark, translate
 
 MASTER = "local-cluster[1,2,1024]"
@@ -90,8 +91,10 @@ def test_awkward_cells(tmp_path):
     keys = {f"x{i}": c[0] for i, c in enumerate(CASES)} | {"n": {"values": list(range(longest))}}
     spec = make_spec(columns=keys, label="n", read={"parquet": tmp_path / "t.parquet"})
     columns = spec.columns[:-1]
-    with open_spark(MASTER, None, Wanted(spec)) as engine:
-        Snapshot(engine, spec, {found.name: found for found in engine.columns()}, None).take()
+    with open_spark(MASTER, None, ReadRequest.of(spec)) as engine:
+        Snapshot(
+            engine, ReadRequest.of(spec), {found.name: found for found in engine.columns()}
+        ).take()
         codes = [cell_sql.apply_rule(column, f"c{i}") for i, column in enumerate(columns)]
         rows = engine.rows(f"SELECT {', '.join(codes)} FROM {CODED} ORDER BY c{len(columns)}")
     for column, (_, _, pairs), found in zip(columns, CASES, zip(*rows, strict=True), strict=True):
@@ -100,7 +103,7 @@ def test_awkward_cells(tmp_path):
 
 def test_a_padded_cell_is_the_same_value_and_the_same_person(spark):
     spec = make_spec(columns={"x": {"values": ["a", "b"]}, "y": {"values": [0, 1]}}, label="y")
-    code = cell_sql.code(spec.columns[0], "c", "text", enums=False)
+    code = cell_sql.code(spec.columns[0], "c", "text", lookup=cell_sql.LIST_LOOKUP)
     padded = spark.createDataFrame([(f"{space}b{space}",) for space in SPACES], "c string")
     query = translate(f"SELECT {code}, {cell_sql.person('c', 'text')} FROM padded")
     padded.createOrReplaceTempView("padded")
@@ -144,22 +147,29 @@ def test_true_counts_equal_duckdbs(site, lake):
         for read in (lake, lake | {"spark": MASTER}):
             spec = make_spec(columns=columns, unit=unit, period=period, read=read)
             axes = [Axis.of(i, np.arange(c.size) % 3) for i, c in enumerate(spec.columns)]
-            with open_engine(warehouse, spec) as engine:
-                checked = check_source(engine, spec, Span.parse("2024-02", "month"))
+            with open_engine(warehouse, ReadRequest.of(spec)) as engine:
+                checked = check_source(engine, ReadRequest.of(spec, Span.parse("2024-02", "month")))
                 counter = checked.snapshot.counter()
                 counts = counter.counts([tuple(axes)], (Axis(3, (0, 1)),))[0].tolist()
                 found.append((checked.notes, counts, sorted(counter.sample(1).tolist())))
                 assert len(counter.sample(0.5)) in (0, 50, 100, 150)
-        with open_engine(warehouse, spec := make_spec(read=read)) as engine:
-            assert 700 < len(check_source(engine, spec, None).snapshot.counter().sample(0.3)) < 1100
+        with open_engine(warehouse, ReadRequest.of(spec := make_spec(read=read))) as engine:
+            assert (
+                700
+                < len(check_source(engine, ReadRequest.of(spec)).snapshot.counter().sample(0.3))
+                < 1100
+            )
     assert len(found[0][2]) == 150
     assert found[0] == found[1]
 
 
 def test_a_lost_snapshot_is_not_read_again(site, lake, spark):
     spec = make_spec(read=lake | {"spark": MASTER})
-    with site.opened() as warehouse, open_engine(warehouse, spec) as engine:
-        counter, table = check_source(engine, spec, None).snapshot.counter(), (Axis(3, (0, 1)),)
+    with site.opened() as warehouse, open_engine(warehouse, ReadRequest.of(spec)) as engine:
+        counter, table = (
+            check_source(engine, ReadRequest.of(spec)).snapshot.counter(),
+            (Axis(3, (0, 1)),),
+        )
         assert counter.counts([table])[0].sum() == 3000
         for kept in spark.sparkContext._jsc.getPersistentRDDs().values():  # noqa: SLF001
             kept.unpersist(True)
@@ -181,9 +191,9 @@ def test_rules_gaps_and_sums_equal_pandas(site):
         unit={"column": "person", "max_rows": 2},
         read={"parquet": str(site.folder / "ruled.parquet"), "spark": MASTER},
     )
-    with site.opened() as warehouse, open_engine(warehouse, spec) as engine:
+    with site.opened() as warehouse, open_engine(warehouse, ReadRequest.of(spec)) as engine:
         counters = (
-            check_source(engine, spec, None).snapshot.counter(),
+            check_source(engine, ReadRequest.of(spec)).snapshot.counter(),
             FrameCounter.of(frame, spec.schema),
         )
         ours, theirs = (
@@ -229,9 +239,12 @@ def test_a_stewards_suite_gets_the_frame_that_duckdb_gives(site, lake):
     own, frames = OwnSuite.read(Path(file)), []
     for read in (lake, lake | {"spark": MASTER}):
         spec = make_spec(source="lake", read=read)
-        with site.opened() as warehouse, open_engine(warehouse, spec, None, own.names) as engine:
+        with (
+            site.opened() as warehouse,
+            open_engine(warehouse, ReadRequest.of(spec, also=own.names)) as engine,
+        ):
             snapshot = Snapshot(
-                engine, spec, find_columns(engine.columns(), spec.column_names), None
+                engine, ReadRequest.of(spec), find_columns(engine.columns(), spec.column_names)
             )
             frames.append(own.rows(snapshot).sort_values(names, ignore_index=True))
             with pytest.raises(DataError, match=r"json: 1. \w+ on gain.$"):

@@ -1,1 +1,1 @@
-"""Read a Postgres table into DuckDB, through Arrow's driver."""
+"""This package reads a Postgres table into DuckDB, through Arrow's ADBC driver."""

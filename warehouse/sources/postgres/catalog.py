@@ -1,4 +1,4 @@
-"""What Postgres's catalog says of a table: which one it is, and its columns' declared types."""
+"""Read from Postgres's catalog which table a name stands for, and its columns' declared types."""
 
 import json
 import re
@@ -7,10 +7,10 @@ from typing import Literal
 
 from diffgen.errors import DataError, UsageError
 from diffgen.schema.sql_types import DECIMAL_DIGITS
-from warehouse.sources.cell_sql import SourceColumn
-from warehouse.sources.postgres.identity import Identity, identify
+from warehouse.sources.columns import SourceColumn
+from warehouse.sources.postgres.identity import TableIdentity, identify
 from warehouse.sources.postgres.lineage import trace
-from warehouse.sources.postgres.session import Session, read_only
+from warehouse.sources.postgres.transaction import PostgresTransaction, read_only
 from warehouse.storage import sql
 from warehouse.storage.names import fold_name, name_parts
 
@@ -58,8 +58,12 @@ Equality = Literal["text", "case", "collation", "operator"]
 
 
 @dataclass(frozen=True)
-class Attribute(SourceColumn):
-    """A NUMERIC that no DECIMAL holds is a DOUBLE, but text where every digit matters."""
+class PostgresColumn(SourceColumn):
+    """A column of a Postgres table, with the DuckDB type that it is read as.
+
+    It `is_numeric` if it is NUMERIC or money. One that no DECIMAL holds is read as a DOUBLE, or as
+    text where every digit matters. `equality` says how the database compares its cells.
+    """
 
     is_numeric: bool = False
     equality: Equality = "text"
@@ -67,55 +71,65 @@ class Attribute(SourceColumn):
 
 @dataclass(frozen=True)
 class Relation:
-    """A table or view: its quoted name, which one it is by any login, and its columns."""
+    """A Postgres table or view, as the catalog describes it.
+
+    `sql` is its quoted name, and `identity` says which table it is under any login. It
+    `calls_functions` if reading it runs a user's function.
+    """
 
     sql: str
-    identity: Identity
-    columns: list[Attribute]
+    identity: TableIdentity
+    columns: list[PostgresColumn]
     is_view: bool
     calls_functions: bool
 
 
 def describe(variable: str, table: str) -> Relation:
-    """It needs no right to read the rows, so that a stored release can still be served."""
-    with read_only(variable) as session:
-        session.run("SAVEPOINT unlocked")
+    """Describe a table without reading it.
+
+    This needs no right to read its rows, so that a stored release can still be served.
+    """
+    with read_only(variable) as transaction:
+        transaction.run("SAVEPOINT unlocked")
         try:
-            return find_relation(session, table)
+            return find_relation(transaction, table)
         except (UsageError, DataError):
-            session.run("ROLLBACK TO unlocked")
-            return _describe(session, table)
+            transaction.run("ROLLBACK TO unlocked")
+            return _describe(transaction, table)
 
 
-def find_relation(session: Session, table: str) -> Relation:
-    """It is locked first, so a table that is being replaced is described as it then stands."""
-    quoted = _look_up(session, table)[1]
-    session.lock(quoted)
-    return _describe(session, quoted)
+def find_relation(transaction: PostgresTransaction, table: str) -> Relation:
+    """Lock a table and then describe it, so that any replacement has finished first."""
+    quoted = _look_up(transaction, table)[1]
+    transaction.lock(quoted)
+    return _describe(transaction, quoted)
 
 
-def _describe(session: Session, table: str) -> Relation:
-    oid, quoted, is_view = _look_up(session, table)
-    lineage = trace(session, oid)
-    columns = [_attribute(*row) for row in session.rows(_COLUMNS, quoted)]
-    identity = identify(session, oid, lineage)
+def _describe(transaction: PostgresTransaction, table: str) -> Relation:
+    oid, quoted, is_view = _look_up(transaction, table)
+    lineage = trace(transaction, oid)
+    columns = [_column(*row) for row in transaction.rows(_COLUMNS, quoted)]
+    identity = identify(transaction, oid, lineage)
     return Relation(quoted, identity, columns, is_view, lineage.calls_functions)
 
 
-def _look_up(session: Session, table: str) -> tuple[int, str, bool]:
-    """By SQL's rules, in which only quotes keep a name's capitals, or else as it is written."""
+def _look_up(transaction: PostgresTransaction, table: str) -> tuple[int, str, bool]:
+    """A table's OID, its quoted name, and whether it is a view.
+
+    The name is tried by SQL's rules, in which only quotes keep capitals, and then as it is written.
+    """
     parts = name_parts(table)[-3:]
     by_rules = [part if sql.name(part) in table else fold_name(part) for part in parts]
     for spelling in (by_rules, parts):
-        for oid, schema, name, is_view in session.rows(_RELATION, sql.name(*spelling)):
+        for oid, schema, name, is_view in transaction.rows(_RELATION, sql.name(*spelling)):
             return oid, sql.name(schema, name), is_view
     raise UsageError(
-        f"The Postgres database in {session.variable} has no table or view {table!r}. "
+        f"The Postgres database in {transaction.variable} has no table or view {table!r}. "
         "Outside the search path, write it as schema.table."
     )
 
 
-def _attribute(
+def _column(
     name: str,
     base_type: str,
     category: str,
@@ -123,7 +137,7 @@ def _attribute(
     labels: str | None,
     is_nondeterministic: bool,
     is_ordered: bool,
-) -> Attribute:
+) -> PostgresColumn:
     type_name = _type_name(base_type, category, written)
     equality: Equality = "text"
     if base_type == "citext":
@@ -133,7 +147,7 @@ def _attribute(
     elif is_ordered and base_type not in _ONE_SPELLING and not type_name.startswith("DECIMAL"):
         equality = "operator"
     listed = tuple(json.loads(labels or "[]"))
-    return Attribute(name, type_name, listed, base_type in NUMBERS, equality)
+    return PostgresColumn(name, type_name, listed, base_type in NUMBERS, equality)
 
 
 def _type_name(name: str, category: str, written: str) -> str:

@@ -7,6 +7,7 @@ see "PostgreSQL Error Codes" in Postgres's manual. libpq gives none for a failur
 import re
 
 from diffgen.errors import DataError, DiffgenError, UsageError
+from warehouse.sources.engine import MAX_ERROR_CHARACTERS
 
 NO_PRIVILEGE = "42501"
 _LOST = "The connection to Postgres in {variable} was lost. Run it again."
@@ -56,7 +57,7 @@ def read_failure(error: Exception, variable: str) -> DiffgenError:
     state = sqlstate(error)
     in_data = DataError, "Postgres raised an error as the source was read."
     kind, message = _BY_STATE.get(state) or _BY_STATE.get(state[:2], in_data)
-    return kind(message.format(variable=variable), details=str(error)[:2000])
+    return kind(message.format(variable=variable), details=str(error)[:MAX_ERROR_CHARACTERS])
 
 
 def sqlstate(error: Exception) -> str:

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime
 from enum import Enum, auto
 
 from warehouse.sources.postgres.lineage import Lineage
-from warehouse.sources.postgres.session import Session
+from warehouse.sources.postgres.transaction import PostgresTransaction
 
 # `initdb` makes the information schema after it last changes the catalog's row for pg_largeobject.
 # `pg_upgrade` updates that row again, in each database, to carry over its frozen transaction id.
@@ -28,10 +28,11 @@ _NAMES = """
 
 
 @dataclass(frozen=True)
-class Address:
-    """Where a relation was found. `cluster` is the server's system identifier.
+class TableAddress:
+    """Where a Postgres table was found: its server, database, name and OID.
 
-    `variable` held the connection string. None stands for what format 2 did not record.
+    `cluster` is the server's system identifier, and `variable` the environment variable that held
+    the connection string. None stands for what format 2 did not record.
     """
 
     variable: str | None
@@ -47,8 +48,8 @@ class Address:
         return self.schema_name, self.table_name
 
 
-class Match(Enum):
-    """Why two addresses are taken for one table. Only the first is certain."""
+class MatchReason(Enum):
+    """A reason to take two addresses for one table. Only the first is certain."""
 
     SAME_DATABASE = auto()
     RENAMED_DATABASE = auto()
@@ -57,13 +58,18 @@ class Match(Enum):
 
 
 @dataclass(frozen=True)
-class Identity:
-    """A relation's address, those of its `Lineage`, and what is known of its server."""
+class TableIdentity:
+    """All that is known of which Postgres table a source is, to compare with earlier charges.
 
-    table: Address
-    inputs: tuple[Address, ...]
-    relatives: tuple[Address, ...]
-    ancestors: tuple[Address, ...]
+    `table` is its own address, and the next three fields hold the addresses of its `Lineage`.
+    `databases` are the names of all those on its server. The server `was_upgraded` if `pg_upgrade`
+    may have filled it.
+    """
+
+    table: TableAddress
+    inputs: tuple[TableAddress, ...]
+    relatives: tuple[TableAddress, ...]
+    ancestors: tuple[TableAddress, ...]
     databases: frozenset[str]
     was_upgraded: bool
 
@@ -71,41 +77,43 @@ class Identity:
     def cluster_made_on(self) -> date:
         return datetime.fromtimestamp(_unsigned(self.table.cluster) >> 32, UTC).date()
 
-    def match(self, own: Address, earlier: Address) -> Match | None:
+    def match(self, own: TableAddress, earlier: TableAddress) -> MatchReason | None:
         """Whether one of this identity's addresses is that of a table which was read earlier."""
         same_name, same_oid = own.name == earlier.name, own.table_oid == earlier.table_oid
         same_database = own.database_name == earlier.database_name
         database_is_gone = earlier.database_name not in self.databases
         if own.cluster == earlier.cluster:
             if same_database or own.database_oid == earlier.database_oid:
-                return Match.SAME_DATABASE if same_name or same_oid else None
+                return MatchReason.SAME_DATABASE if same_name or same_oid else None
             is_renamed = earlier.database_oid is None and database_is_gone and same_oid
-            return Match.RENAMED_DATABASE if is_renamed else None
+            return MatchReason.RENAMED_DATABASE if is_renamed else None
         is_younger = _unsigned(own.cluster) > _unsigned(earlier.cluster)
         could_be_upgrade = self.was_upgraded and is_younger
         if could_be_upgrade and same_oid and (same_database or (same_name and database_is_gone)):
-            return Match.UPGRADED
+            return MatchReason.UPGRADED
         took_its_place = could_be_upgrade or (
             own.variable == earlier.variable if earlier.variable else is_younger
         )
-        return Match.RESTORED if same_database and same_name and took_its_place else None
+        return MatchReason.RESTORED if same_database and same_name and took_its_place else None
 
 
-def identify(session: Session, oid: int, lineage: Lineage) -> Identity:
-    ((cluster, database, database_oid, was_upgraded),) = session.rows(_DATABASE)
+def identify(transaction: PostgresTransaction, oid: int, lineage: Lineage) -> TableIdentity:
+    ((cluster, database, database_oid, was_upgraded),) = transaction.rows(_DATABASE)
     listed = "{" + ",".join(map(str, lineage.relatives)) + "}"
     found = {
-        own: Address(session.variable, cluster, database, database_oid, schema, name, own)
-        for schema, name, own in session.rows(_NAMES, listed)
+        own: TableAddress(transaction.variable, cluster, database, database_oid, schema, name, own)
+        for schema, name, own in transaction.rows(_NAMES, listed)
     }
     inputs, relatives, ancestors = (
         tuple(address for own, address in found.items() if own in oids)
         for oids in (lineage.inputs, lineage.relatives, lineage.ancestors)
     )
-    databases = frozenset(name for (name,) in session.rows("SELECT datname::text FROM pg_database"))
-    return Identity(found[oid], inputs, relatives, ancestors, databases, was_upgraded)
+    databases = frozenset(
+        name for (name,) in transaction.rows("SELECT datname::text FROM pg_database")
+    )
+    return TableIdentity(found[oid], inputs, relatives, ancestors, databases, was_upgraded)
 
 
 def _unsigned(cluster: str) -> int:
-    """The high half of a system identifier is the second at which `initdb` ran."""
+    """A system identifier as an unsigned number, whose high half is when `initdb` ran."""
     return int(cluster) % 2**64

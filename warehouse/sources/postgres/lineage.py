@@ -1,10 +1,10 @@
-"""Which relations of a Postgres database have rows in common, by its catalog's dependencies."""
+"""Find which relations of a Postgres database have rows in common, from its dependencies."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from warehouse.sources.postgres.session import FIRST_USER_OID, Session
+from warehouse.sources.postgres.transaction import FIRST_USER_OID, PostgresTransaction
 
 # Each row says that one object reads another. A function is told from a relation by a negated OID.
 # The catalog has no dependencies for a function whose body is a string, so such a function is taken
@@ -45,11 +45,11 @@ _NAMED_IN_TEXT = rf"""
 
 @dataclass(frozen=True)
 class Lineage:
-    """The OIDs around one relation. The first two sets have the relation itself.
+    """The relations that share rows with one Postgres relation, by their OIDs.
 
-    `inputs` are what it reads: partitions, heirs, and all that lies under a view. `relatives` are
-    whatever reads one of those, so two partitions of one table are no relatives. `ancestors` are
-    the tables that it is a part of.
+    `inputs` are what it reads: partitions, inheriting tables, and all that lies under a view.
+    `relatives` are whatever reads one of those, so two partitions of one table are not relatives.
+    Both include the relation itself. `ancestors` are the tables that it is a part of.
     """
 
     inputs: set[int]
@@ -58,16 +58,16 @@ class Lineage:
     calls_functions: bool
 
 
-def trace(session: Session, oid: int) -> Lineage:
+def trace(transaction: PostgresTransaction, oid: int) -> Lineage:
     reads, read_by, parents = (defaultdict[int, set[int]](set) for _ in range(3))
-    for reader, read, is_part in session.rows(_READS):
+    for reader, read, is_part in transaction.rows(_READS):
         reads[reader].add(read)
         read_by[read].add(reader)
         if is_part:
             parents[read].add(reader)
     reached = _reachable([oid], reads)
     callers = [found for found in reached if found > 0 and min(reads[found], default=0) < 0]
-    for (named,) in session.rows(_NAMED_IN_TEXT, "{" + ",".join(map(str, callers)) + "}"):
+    for (named,) in transaction.rows(_NAMED_IN_TEXT, "{" + ",".join(map(str, callers)) + "}"):
         reads[oid].add(named)
         read_by[named].add(oid)
     reached = _reachable([oid], reads)

@@ -1,1 +1,1 @@
-"""What stored files mean in each format, and how a warehouse moves from one to the next."""
+"""This package reads the stored files of each format, and migrates a warehouse to the next."""

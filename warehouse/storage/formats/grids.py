@@ -1,6 +1,7 @@
-"""A stored release names its cells by their places in a grid, so it keeps that grid.
+"""Store a release's grids, and put them back into its spec when it is read.
 
-Categories need none, as the stored spec lists them in order.
+A stored release names its cells by their places in a grid, so it must keep that grid, whatever
+later versions would make of its spec. Categories need none, as the stored spec lists them in order.
 """
 
 import json
@@ -8,20 +9,24 @@ from dataclasses import replace
 from typing import Any
 
 from diffgen.schema.columns import Column
+from diffgen.schema.domain import Domain
 from diffgen.schema.taxonomy import Taxonomy
 from diffgen.spec import Spec
 from warehouse.storage.formats import grids_1
 
 
-def stored_grid(spec: Spec) -> str:
-    """For each number and date: the edges in ticks of 10 ** -decimals, and any bands' names."""
+def stored_grid(domain: Domain) -> str:
+    """The JSON of each number's and date's grid: its edges in ticks, and any bands' names.
+
+    A tick is 10 ** -decimals.
+    """
     grid = {
         column.name: {
             "decimals": column.scale.decimals,
             "edges": column.scale.edges,
             "paths": column.taxonomy and column.taxonomy.paths,
         }
-        for column in spec.domain.with_gaps.columns
+        for column in domain.with_gaps.columns
         if column.scale
     }
     return json.dumps(grid, separators=(",", ":"), ensure_ascii=False)
@@ -38,6 +43,7 @@ def stored_spec(document_json: str, grid_json: str | None) -> Spec:
 
 
 def _on(column: Column, grid: dict[str, Any]) -> Column:
+    """A column with its stored grid in place of today's."""
     if column.scale is None:
         return column
     own = grid[column.name]

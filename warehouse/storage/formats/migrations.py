@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import duckdb
 
 from diffgen.errors import UsageError
-from warehouse.storage import schema
+from warehouse.storage import audit_schema
 from warehouse.storage.connection import transaction
 from warehouse.storage.formats import charges_1, loads_1, loads_2, locations_2
 
@@ -54,8 +54,12 @@ FORMAT_1 = """
 
 
 @dataclass(frozen=True)
-class Step:
-    """`then` fills in what `statements` made. Several steps may lead to one `version`."""
+class Migration:
+    """One change to the warehouse's tables, which runs in a transaction of its own.
+
+    `statements` are its SQL, and `then` fills in what they made. Several may lead to one format
+    `version`. `name` is stored once it has run, and so cannot change.
+    """
 
     version: int
     name: str
@@ -67,16 +71,16 @@ def _draw_secret(connection: Connection) -> None:
     connection.execute("INSERT INTO private.secret VALUES (?)", [secrets.token_bytes(32)])
 
 
-STEPS = (
-    Step(2, "record migrations", "CREATE TABLE private.migrations (name VARCHAR)"),
-    Step(2, "store grids", "ALTER TABLE audit.releases ADD COLUMN grid VARCHAR"),
-    Step(
+MIGRATIONS = (
+    Migration(2, "record migrations", "CREATE TABLE private.migrations (name VARCHAR)"),
+    Migration(2, "store grids", "ALTER TABLE audit.releases ADD COLUMN grid VARCHAR"),
+    Migration(
         2,
         "number loaded tables",
         "ALTER TABLE private.loads ADD COLUMN table_id INTEGER",
         loads_1.number_tables,
     ),
-    Step(
+    Migration(
         2,
         "remember how each charge read its source",
         """ALTER TABLE audit.ledger ADD COLUMN format_version INTEGER;
@@ -84,7 +88,7 @@ STEPS = (
             date_order VARCHAR, first_year INTEGER)""",
         charges_1.reconstruct_readings,
     ),
-    Step(
+    Migration(
         2,
         "record delta and rho",
         """ALTER TABLE audit.budgets ADD COLUMN delta DOUBLE;
@@ -96,7 +100,7 @@ STEPS = (
         ALTER TABLE audit.steps ADD COLUMN rho DOUBLE;
         ALTER TABLE audit.steps ADD COLUMN rho_exact VARCHAR""",
     ),
-    Step(
+    Migration(
         2,
         "record decisions and schedules",
         """ALTER TABLE audit.releases ADD COLUMN approval VARCHAR;
@@ -110,28 +114,28 @@ STEPS = (
         CREATE TABLE private.deployed (charge_id INTEGER, flow_run_id VARCHAR,
             started_at TIMESTAMP)""",
     ),
-    Step(
+    Migration(
         2,
         "record each threshold's delta",
         """ALTER TABLE audit.steps ADD COLUMN delta DOUBLE;
         ALTER TABLE audit.steps ADD COLUMN delta_exact VARCHAR""",
     ),
-    Step(
+    Migration(
         3,
         "record readiness tests",
         """ALTER TABLE audit.ledger ADD COLUMN test_for VARCHAR;
         ALTER TABLE audit.ledger ADD COLUMN tests INTEGER[];
         CREATE TABLE private.thresholds (charge_id INTEGER, noise BIGINT, tries INTEGER)""",
     ),
-    Step(
+    Migration(
         3,
         "tag requests under a secret",
         """ALTER TABLE audit.releases ADD COLUMN request_tag VARCHAR;
         CREATE TABLE private.secret (secret BLOB)""",
         _draw_secret,
     ),
-    Step(3, "mark the names that load made up or confirmed", "", loads_2.mark_names),
-    Step(
+    Migration(3, "mark the names that load made up or confirmed", "", loads_2.mark_names),
+    Migration(
         3,
         "record Postgres tables by their addresses",
         """CREATE TABLE private.postgres_tables (charge_id INTEGER, source VARCHAR,
@@ -139,7 +143,7 @@ STEPS = (
             schema_name VARCHAR, table_name VARCHAR, table_oid BIGINT)""",
         locations_2.record_addresses,
     ),
-    Step(
+    Migration(
         3,
         "record which sources are separate",
         "ALTER TABLE audit.budgets ADD COLUMN separate_from VARCHAR",
@@ -148,18 +152,21 @@ STEPS = (
 
 
 def migrate(connection: Connection) -> None:
-    """Run under the warehouse's lock. A process killed in a step leaves that whole step to do."""
+    """Run the migrations that a warehouse lacks. The caller must hold its lock.
+
+    A process that is killed in one leaves that whole migration to do.
+    """
     try:
-        version = schema.check_version(connection, "warehouse")
+        version = audit_schema.check_version(connection, "warehouse")
     except (duckdb.CatalogException, duckdb.BinderException):
         version = 1
         with _transaction(connection):
             connection.execute(FORMAT_1)
     recorded = connection.execute("FROM private.migrations").fetchall() if version > 1 else []
     done = {name for (name,) in recorded}
-    if not done <= {step.name for step in STEPS}:
+    if not done <= {step.name for step in MIGRATIONS}:
         raise UsageError("A later diffgen has changed this warehouse's tables. Upgrade diffgen.")
-    for step in STEPS:
+    for step in MIGRATIONS:
         if step.name not in done:
             with _transaction(connection):
                 connection.execute(step.statements)

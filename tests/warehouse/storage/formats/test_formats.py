@@ -27,8 +27,8 @@ from warehouse.ledger.audit import audit_public
 from warehouse.releases.export import export_rows
 from warehouse.releases.versions import find_release
 from warehouse.storage import packing
+from warehouse.storage.audit_schema import FORMAT_VERSION
 from warehouse.storage.public_file import open_public
-from warehouse.storage.schema import FORMAT_VERSION
 
 pytestmark = pytest.mark.slow
 

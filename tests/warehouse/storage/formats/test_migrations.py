@@ -13,7 +13,7 @@ from diffgen.spec.document import ColumnKeys, Document, PeriodKeys
 from tests.support import COLUMNS, MONTHLY, Site, exit_code, make_spec
 from warehouse.ledger import chain
 from warehouse.ledger.requests import request_digest
-from warehouse.storage import schema
+from warehouse.storage import audit_schema
 from warehouse.storage.formats import grids_1, migrations
 
 # One column for each way in which format 1 made a grid.
@@ -82,23 +82,25 @@ def test_kill_9_after_every_statement(tmp_path, start):
         if code != -signal.SIGKILL:
             break
     assert code == 0
-    assert calls > 4 * len(migrations.STEPS)
+    assert calls > 4 * len(migrations.MIGRATIONS)
 
 
 def test_migrations_lead_to_the_published_tables(site):
-    for table in schema.AUDIT_TABLES:
+    for table in audit_schema.AUDIT_TABLES:
         described = site.sql(f"DESCRIBE audit.{table}")
-        assert {r["column_name"]: r["column_type"] for r in described} == schema.audit_columns(
-            table
-        )
+        assert {
+            r["column_name"]: r["column_type"] for r in described
+        } == audit_schema.audit_columns(table)
 
 
 def test_a_further_step_keeps_the_chain_and_publishes_by_name(site, monkeypatch):
     site.release()
     added = "ALTER TABLE audit.ledger ADD COLUMN later DOUBLE"
-    monkeypatch.setattr(migrations, "STEPS", (*migrations.STEPS, migrations.Step(2, "+", added)))
+    monkeypatch.setattr(
+        migrations, "MIGRATIONS", (*migrations.MIGRATIONS, migrations.Migration(2, "+", added))
+    )
     monkeypatch.setitem(
-        schema.AUDIT_TABLES, "ledger", f"later DOUBLE, {schema.AUDIT_TABLES['ledger']}"
+        audit_schema.AUDIT_TABLES, "ledger", f"later DOUBLE, {audit_schema.AUDIT_TABLES['ledger']}"
     )
     site.release()
     assert site.problems() == []

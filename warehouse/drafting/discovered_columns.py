@@ -1,0 +1,154 @@
+"""Combine what a discovery found of a column with what the steward stated, into its entry."""
+
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+from statistics import median_low
+from typing import Any
+
+from diffgen.methods.discovery.records import Bounds, Categories, ColumnHints, Discovered, LeftOut
+from diffgen.schema import limits
+from diffgen.schema.markers import is_marker
+from diffgen.schema.matching import PLAIN_NUMBER, fold
+from diffgen.schema.sql_types import decimal_places
+from diffgen.spec.document import ColumnKeys
+from warehouse.drafting.column_drafts import ColumnDraft, natural_order
+from warehouse.drafting.discovery_plan import DiscoveryPlan
+from warehouse.drafting.published_types import add_sql_type
+from warehouse.ledger.charges import today
+from warehouse.sources.columns import SourceColumn
+from warehouse.storage.names import fold_name
+
+# Markers that every number or date gets. `clamp` would count them as `min`, and in most columns
+# they are too rare to be found.
+USUAL_MARKERS = ("?", "NA", "N/A", "NULL")
+# How far past this year the bounds of a period column reach, so that a schedule keeps running.
+# Further makes its grid coarser.
+YEARS_AHEAD = 10
+PAST_STATED = "its values lie past the stated bound, so all would count as that"
+# A marker of up to this many letters stays a category, as NA may be a country.
+MAX_ABBREVIATION = 3
+# How many short stems a remark names.
+STEMS_SHOWN = 5
+# If the categories found cover less than this share of the units, a remark says so.
+MIN_SHARE_NAMED = 0.9
+# Dates whose last year is this far past their first are extended to the present year, if they end
+# within a decade of it.
+LONG_SPAN_YEARS, DECADE = 39, 10
+
+
+def discovered_column(
+    plan: DiscoveryPlan, discovered: Discovered, name: str
+) -> tuple[str, ColumnDraft | LeftOut]:
+    """A word for where a column's entry came from, and the entry or the reason to leave it out."""
+    action, stated = plan.actions[name], plan.partial.columns.get(name, {})
+    found = discovered.findings[name] if isinstance(action, ColumnHints) else action
+    declared = plan.declared.get(name)
+    if found is None:
+        return "stated", ColumnDraft(name, stated)
+    if isinstance(found, LeftOut):
+        return "left out", found
+    if isinstance(found, tuple):
+        labels = [label for label in found if label.strip()]
+        outcome, entry = "declared", ColumnDraft(name, {"values": labels, "missing": []})
+    elif isinstance(found, Categories):
+        outcome, entry = "found", _categories(name, found)
+        is_respelled = isinstance(action, ColumnHints) and not (
+            action.is_text or declared or found.stems
+        )
+        if is_respelled and any(number and number % 1 for number in map(_number, found.values)):
+            entry.remarks.append("1.10 counts as 1.1, unless the table is loaded with --text")
+    else:
+        outcome, entry = "found", _bounds(name, found, stated, declared)
+        period = plan.partial.outline.period
+        if found.kind == "date" and period and fold_name(period.column) == fold_name(name):
+            last = max(int(found.high), today().year + YEARS_AHEAD)
+            entry.keys |= {"max": f"{last:04}-12-31", "timezone": period.timezone}
+    markers = [*(ColumnKeys.model_validate(stated).missing or ()), *entry.keys.get("missing", ())]
+    entry.keys |= {key: value for key, value in stated.items() if key != "values"}
+    if "missing" in entry.keys:
+        entry.keys["missing"] = list({fold(m): m for m in reversed(markers)}.values())[::-1]
+    if "values" in entry.keys:
+        entry.keys["values"] = [value for value in entry.keys["values"] if value not in markers]
+        if not entry.keys["values"]:
+            return "left out", LeftOut("its only common values mean missing")
+    if declared and "sql_type" not in stated:
+        add_sql_type(entry, declared.type_name, declared=True, stated=True)
+    return outcome, entry
+
+
+def _number(text: str) -> float | None:
+    return float(text) if PLAIN_NUMBER.fullmatch(text) else None
+
+
+def _categories(name: str, found: Categories) -> ColumnDraft:
+    values = sorted(found.values, key=lambda text: natural_order(text, _number(text)))
+    # NA may be a country, and N an answer. As stems they would take in other codes.
+    markers = [text for text in values if is_marker(text, beside_figures=False)]
+    markers = [text for text in markers if not (text.isalpha() and len(text) <= MAX_ABBREVIATION)]
+    markers = list(filter(is_marker, values)) if found.stems else markers
+    entry = ColumnDraft(name, {"values": [text for text in values if text not in markers]})
+    entry.keys |= {"stems": "true"} if found.stems else {}
+    entry.keys |= {"missing": markers} if markers else {}
+    entry.keys["otherwise"] = "missing"
+    entry.keys |= {"sql_type": "BOOLEAN"} if entry.keys["values"] == ["false", "true"] else {}
+    if found.stems and entry.keys["values"]:
+        usual = median_low(map(len, entry.keys["values"]))
+        if short := [stem for stem in entry.keys["values"] if len(stem) < usual and stem.isalnum()]:
+            listed = " or ".join(short[:STEMS_SHOWN])
+            entry.remarks.append(f"longer codes that start with {listed} count as that")
+    if found.share_named < MIN_SHARE_NAMED:
+        entry.remarks.append(f"about {round(1 - found.share_named, 1):.0%} too rare to name")
+    return entry
+
+
+def _band_edges(stated: dict[str, Any]) -> list[Decimal]:
+    """The edges of any stated bands, which the bounds must take in."""
+    bands = ColumnKeys.model_validate(stated).bands
+    return [Decimal(edge) for edge in (bands and bands.edges) or ()]
+
+
+def _bounds(
+    name: str, found: Bounds, stated: dict[str, Any], declared: SourceColumn | None
+) -> ColumnDraft:
+    low, high = found.low, found.high
+    if found.kind == "date":
+        # A decade that has only begun may have too few dates to show.
+        if high - low >= LONG_SPAN_YEARS and 0 < today().year - high <= DECADE:
+            high = Decimal(today().year)
+        ends = [date(int(low), 1, 1).isoformat(), date(int(high), 12, 31).isoformat()]
+        is_past = stated.get("min", "") > ends[1] or stated.get("max", ends[0]) < ends[0]
+        ends = [min(ends[0], stated.get("max", ends[0])), max(ends[1], stated.get("min", ""))]
+    else:
+        least, most = Decimal(stated.get("min", low)), Decimal(stated.get("max", high))
+        is_past, low, high = least >= high or most <= low, min(low, most), max(high, least)
+        edges = _band_edges(stated)
+        low, high = min([low, *edges]), max([high, *edges])
+        ends = [f"{end.normalize() + 0:f}" for end in (low, high)]
+    entry = ColumnDraft(name, {"type": found.kind, "min": ends[0], "max": ends[1]})
+    if is_past:
+        entry.remarks.append(PAST_STATED)
+    decimals = found.decimals
+    if declared and declared.family == "decimal":
+        decimals = decimal_places(declared.type_name)
+    fits = decimals and all(Fraction(end) * 10**decimals % 1 == 0 for end in (low, high))
+    if found.kind == "real" and decimals and fits and decimals <= limits.DECIMALS and not stated:
+        entry.keys["decimals"] = str(decimals)
+    usual: tuple[str, ...] = USUAL_MARKERS
+    if declared and declared.family != "text":
+        usual = ("NaN",) if declared.family in ("double", "single") else ()
+    entry.keys["missing"] = [*usual, *found.markers]
+    if found.kind != "date":
+        entry.keys["otherwise"] = "missing" if found.has_words else "clamp"
+    elif "otherwise" not in stated:
+        entry.keys["discovered"] = "true"
+    if guessed := [marker for marker in found.markers if not is_marker(marker)]:
+        entry.remarks.append(f"{' and '.join(guessed)} taken for missing")
+    if found.has_words and found.kind == "date":
+        entry.remarks.append("it holds other text too. List that under `missing`")
+    elif found.has_words:
+        entry.remarks.append("it holds other text too, which counts as missing")
+    if declared and declared.family == "instant" and "timezone" not in stated:
+        entry.keys["timezone"] = "UTC"
+        entry.remarks.append("name the zone whose days you mean")
+    return entry

@@ -1,0 +1,140 @@
+"""Plan what a discovery does with each column, from names and declared types. No cell is read."""
+
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from diffgen.errors import UsageError
+from diffgen.methods.discovery.records import NO_ROOM, ColumnHints, LeftOut
+from diffgen.schema import limits
+from diffgen.schema.columns import Kind
+from diffgen.spec.column_builder import stated_kind
+from diffgen.spec.document import ColumnKeys
+from diffgen.spec.partial import Partial
+from diffgen.spelling import nearest
+from warehouse.drafting import name_hints
+from warehouse.sources.cell_sql import readable_families
+from warehouse.sources.columns import TEMPORAL, SourceColumn, find_columns
+from warehouse.storage.names import fold_name
+
+# What is to be done about a column: find its domain, take these labels for it, or leave it out.
+# None is for one that the steward has stated.
+ColumnAction = ColumnHints | tuple[str, ...] | LeftOut | None
+
+
+@dataclass(frozen=True)
+class DiscoveryPlan:
+    """What a discovery is to do about each of a source's columns.
+
+    `partial` is what the steward stated. `declared` has the source's columns if their names and
+    types are public, as in Postgres. `keep_privately` stores a note for the steward where it is
+    never published.
+    """
+
+    partial: Partial
+    actions: dict[str, ColumnAction]
+    declared: dict[str, SourceColumn]
+    keep_privately: Callable[[str], None] = lambda _: None
+
+    @property
+    def to_discover(self) -> list[ColumnHints]:
+        """The columns whose domains are to be found."""
+        return [action for action in self.actions.values() if isinstance(action, ColumnHints)]
+
+    @property
+    def names_may_be_private(self) -> bool:
+        """Whether column names may be data. This never depends on which columns there are."""
+        return not (self.partial.outline.in_postgres or self.partial.open_names)
+
+    @property
+    def free_columns(self) -> int:
+        """How many columns the spec can hold beside those that the steward named."""
+        stated = (hint.name for hint in self.to_discover if not hint.may_be_private)
+        return max(0, limits.COLUMNS - len({*self.partial.columns, *stated}))
+
+    def without(self, left_out: Mapping[str, LeftOut]) -> "DiscoveryPlan":
+        return replace(self, actions=self.actions | dict(left_out))
+
+
+def plan_discovery(
+    partial: Partial,
+    columns: Sequence[SourceColumn],
+    as_text: Container[str],
+    named_by_load: Container[str],
+) -> DiscoveryPlan:
+    """Choose an action for each column. If the steward lists any, the rest go unread and unnamed.
+
+    The order of `columns` must be public. `as_text` names those that were loaded with --text, and
+    `named_by_load` has the folded names that `load` made up.
+    """
+    outline, listed = partial.outline, partial.columns
+    used = partial.used_columns([column.name for column in columns])
+    named = [*listed, *filter(None, [outline.unit.person]), *used]
+    period_column = [outline.period.column] if outline.period else []
+    found = find_columns(columns, [*named, *period_column])
+    if absent := [name for name in (*named, *period_column) if name not in found]:
+        hint = nearest(absent[0], [column.name for column in columns])
+        raise UsageError(f"{outline.source} has no column {absent[0]!r}.", details=hint.strip())
+    if partial.open_names and not outline.in_postgres:
+        columns = list(dict.fromkeys(found[name] for name in named))
+    spellings = {fold_name(name): name for name in reversed(named)}
+    actions: dict[str, ColumnAction] = {}
+    declared, free_columns = dict[str, SourceColumn](), limits.COLUMNS - len({*listed, *used})
+    for column in columns:
+        is_twin = fold_name(column.name) in map(fold_name, actions)
+        name = column.name if is_twin else spellings.get(fold_name(column.name), column.name)
+        if partial.open_names and name not in named:
+            continue
+        declared |= {name: column} if outline.in_postgres else {}
+        if name in outline.column_names:
+            actions[name] = None
+        elif name == outline.unit.person:
+            actions[name] = LeftOut("it is the unit, which is never published")
+        elif name not in named and (reason := _unwanted(name, named_by_load)):
+            actions[name] = LeftOut(reason)
+        elif fault := name_hints.why_unusable(name, [*actions]):
+            actions[name] = LeftOut(fault)
+        elif name not in named and declared and free_columns <= 0:
+            actions[name] = NO_ROOM
+        else:
+            keys = ColumnKeys.model_validate(listed.get(name, {}))
+            action = _action(name, keys, declared.get(name), is_text=column.name in as_text)
+            if isinstance(action, ColumnHints) and name not in named and not declared:
+                action = replace(action, may_be_private=True)
+            actions[name], free_columns = action, free_columns - (name not in named)
+    for name in used:
+        if isinstance(why := actions.get(name), LeftOut):
+            role = "the label" if name == partial.keys.get("label") else "in the spec"
+            raise UsageError(f"{name!r} cannot be {role}: {why.reason}.")
+    return DiscoveryPlan(partial, actions, declared)
+
+
+def _unwanted(name: str, named_by_load: Container[str]) -> str:
+    """Why a column that the steward did not name is left out unread, or nothing."""
+    if fold_name(name) in named_by_load:
+        return "its file gave it no name of its own. Name it with `load --columns`, or in a view"
+    if name_hints.names_person(name) or name_hints.names_personal_detail(name):
+        return "its name is that of an identifier"
+    return ""
+
+
+def _action(
+    name: str, keys: ColumnKeys, declared: SourceColumn | None, *, is_text: bool
+) -> ColumnAction:
+    kind: Kind | None = stated_kind(keys)
+    if declared:
+        if declared.family == "other":
+            return LeftOut("its type is not text, a number or a date")
+        if kind and declared.family not in readable_families(kind):
+            raise UsageError(f"{name!r} is a {declared.type_name}, which cannot be a {kind}.")
+        labels = ("false", "true") if declared.type_name == "BOOLEAN" else declared.labels
+        if labels and not (keys.type or keys.stems):
+            return labels
+    is_stated = kind is not None
+    if declared and not kind:
+        kind = "date" if declared.family in TEMPORAL else None
+        kind = "integer" if declared.family == "whole" else kind
+    hints = name_hints.names_key(name), name_hints.names_code(name), name_hints.names_amount(name)
+    is_text = is_text or bool(declared and declared.family == "text")
+    return ColumnHints(
+        name, kind, is_stated, keys.stems, tuple(keys.missing or ()), is_text, *hints
+    )

@@ -1,0 +1,105 @@
+"""Guess what a column holds from its name, and check which names a spec can hold."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from diffgen.errors import SpecError
+from diffgen.spec import names
+
+# A column with a longer name is left out of a draft.
+MAX_NAME_LENGTH = 100
+KEYS = {"id", "nbr", "no", "nr", "num", "number", "key", "uuid", "guid", "ref", "hash"}
+PEOPLE = {
+    *("patient", "person", "customer", "cust", "user", "member", "client", "subject", "student"),
+    *("employee", "emp", "participant", "respondent", "beneficiary", "donor", "pupil", "citizen"),
+    *("individual", "subscriber", "applicant", "resident", "visitor", "household", "account"),
+}
+PERSON_KEYS = {"mrn", "ssn", "nhsnumber", "pid", "uid", "usubjid", "email", "emailaddress"}
+PERSONAL = {
+    *("name", "firstname", "lastname", "fullname", "givenname", "familyname", "surname"),
+    *("username", "phone", "phonenumber", "telephone", "address", "street", "streetaddress"),
+    *("passport", "iban", "ip", "ipaddress"),
+}
+CODES = {"id", "code", "cd", "type", "cat", "category", "class", "status"}
+AREAS = {"zip", "zipcode", "postcode", "postal", "postalcode", "plz", "fips", "zcta", "puma"}
+AMOUNTS = {"n", "num", "number", "count", "age", "days", "years", "hours", "time", "amount"}
+AMOUNTS |= {"total", "quantity", "qty", "size"}
+# How much of a table's name goes into the name of its release, which prefixes its tables.
+MAX_RELEASE_NAME = 50
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
+
+
+def names_person(name: str) -> bool:
+    """Whether a name is that of a person's id: `patient_nbr` or `mrn`, but not `patient_age`."""
+    words = _words(name)
+    joined = "".join(words)
+    if joined in PERSON_KEYS or joined in PEOPLE:
+        return True
+    if any(joined.removesuffix(key) in PEOPLE for key in KEYS):
+        return True
+    last = words[-2:]
+    return len(last) == 2 and last[0] in PEOPLE | {"id"} and last[1] in KEYS | PEOPLE - {*last[:1]}
+
+
+def names_key(name: str) -> bool:
+    """Whether a name is that of an id of anything."""
+    words = _words(name)
+    return words[-1] in KEYS or words[0] == "id" or names_person(name)
+
+
+def names_personal_detail(name: str) -> bool:
+    """Whether a name is that of a direct identifier, such as `surname` or `home_phone`."""
+    words = _words(name)
+    if words[0] in PEOPLE | {"home", "work", "contact"}:
+        words = words[1:]
+    return "".join(words) in PERSONAL | PERSON_KEYS
+
+
+def names_code(name: str) -> bool:
+    return _words(name)[-1] in CODES or names_area(name)
+
+
+def names_area(name: str) -> bool:
+    """Whether a name is that of an area's code: `Zip Code` or `home_zip5`, not `zip_population`."""
+    return last_word(name) in AREAS
+
+
+def last_word(name: str) -> str:
+    """The word for what a column holds: `hour` in `admit_hour`, `hour_of_day` and `hour_code`."""
+    words = [word.rstrip("0123456789") for word in _words(name)]
+    if "per" in words or "by" in words:
+        return ""
+    words = words[: words.index("of")] if "of" in words else words
+    return next((word for word in reversed(words) if word and word not in ("code", "cd")), "")
+
+
+def names_amount(name: str) -> bool:
+    return not AMOUNTS.isdisjoint(_words(name))
+
+
+def why_unusable(name: str, earlier: Sequence[str] = ()) -> str:
+    """Why no spec can hold a column of this name, or nothing."""
+    try:
+        names.check_column_name(name, earlier)
+    except SpecError:
+        return "a published column has that name. Rename it in a view"
+    if len(name) > MAX_NAME_LENGTH or name == "<<":
+        return "its name does not fit in a spec. Rename it in a view"
+    return ""
+
+
+def release_name(source: str) -> str:
+    """A valid name for a release, made from its table's."""
+    plain = unicodedata.normalize("NFKD", source).encode("ascii", "ignore").decode()
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", plain).strip("_-")[:MAX_RELEASE_NAME]
+    for candidate in (name, name.replace("_", "-"), f"release-{name.replace('_', '-')}"):
+        try:
+            names.check_release_name(candidate)
+        except SpecError:
+            continue
+        break
+    return candidate.rstrip("-")

@@ -1,0 +1,137 @@
+"""Write a spec as commented YAML. No text from the table can break out of its place."""
+
+import re
+import sys
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from warehouse.drafting.column_drafts import ColumnDraft
+from warehouse.drafting.draft import Draft
+from warehouse.drafting.name_hints import MAX_NAME_LENGTH
+from warehouse.drafting.unit import UnitDraft
+
+# The length at which the YAML's lines are wrapped.
+WIDTH = 100
+# Text that every YAML reader takes as text without quotes.
+BARE = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)\Z)[a-z_][\w-]*", re.I | re.ASCII)
+PREFACE = """\
+# A DRAFT, READ OFF PRIVATE DATA. Keep it as private as the table until you have reviewed it.
+#
+# A release publishes its spec, and the privacy guarantee does not cover what a spec gives away.
+# Make every list and bound below one that you could have written without seeing the rows: from a
+# codebook, a form or common knowledge. Delete the columns that analysts do not need, since each
+# one takes accuracy from the others. Then change this line to `reviewed: true`.
+# With no codebook to review it against, use `diffgen discover`, whose spec needs no review.
+reviewed: false
+"""
+EPSILON = "# What one release spends. `diffgen plan` says what that buys."
+UNQUOTED_VALUE = re.compile(r"-?(0|[1-9][0-9]*)([.][0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}|true|false")
+NO_LABEL = (
+    "# label: COLUMN  # Optional: the column whose links matter most, as analysts predict it."
+)
+COLUMNS = """\
+# Bounds are rounded outwards. Under `missing` are guesses at what marks a missing value.
+# Values that fewer than {least} {units} have are withheld: `otherwise: missing` covers them.
+# Add those that are public knowledge, and drop that key to have a stray value stop the release.
+columns:"""
+# How many other columns a comment suggests as the person.
+CANDIDATES_SHOWN = 5
+
+
+def to_yaml(draft: Draft) -> str:
+    lines = [
+        PREFACE,
+        f"name: {_quoted(draft.name)}",
+        f"source: {_quoted(draft.source)}",
+        f"epsilon: 1  {EPSILON}",
+        NO_LABEL if draft.label is None else f"label: {_quoted(draft.label)}",
+        "",
+        *_unit(draft.unit),
+        "",
+        COLUMNS.format(least=draft.min_count, units="people" if draft.unit.column else "rows"),
+    ]
+    for entry in draft.columns:
+        lines += entry_lines(entry)
+    return "\n".join([*lines, *left_out_lines(draft.left_out)]) + "\n" + local_lines(draft.local)
+
+
+def left_out_lines(reasons: Mapping[str, str]) -> list[str]:
+    lines = [f"#   {_quoted(name[:MAX_NAME_LENGTH])}: {why}." for name, why in reasons.items()]
+    return ["", "# Left out, and so never read by a release:", *lines] if lines else []
+
+
+def local_lines(keys: Mapping[str, Any]) -> str:
+    lines = "".join(f"{key_line(key, value)}\n" for key, value in keys.items())
+    return lines and f"\n# No release publishes these.\n{lines}"
+
+
+def key_line(key: str, value: Any) -> str:
+    return f"{key}: {_flow(value)}"
+
+
+def _flow(value: Any) -> str:
+    """A value in YAML's one-line style. A list's items are quoted, and a key's number is not."""
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{_quoted(key)}: {_flow(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_item, value))}]"
+    return str(value) if UNQUOTED_VALUE.fullmatch(str(value)) else _quoted(str(value))
+
+
+def _item(value: Any) -> str:
+    return _quoted(value) if isinstance(value, str) else _flow(value)
+
+
+def _quoted(text: str) -> str:
+    """A text on one line, quoted if need be so that any YAML reader takes it as this text."""
+    if BARE.fullmatch(text):
+        return text
+    if text.isprintable():
+        return "'" + text.replace("'", "''") + "'"
+    return yaml.safe_dump(text, default_style='"', width=sys.maxsize).strip()
+
+
+def _unit(unit: UnitDraft) -> list[str]:
+    said = "Whom the guarantee protects. The source's first release fixes this for good."
+    if unit.column and unit.guessed:
+        said += f" {_quoted(unit.column)} looks like a person: check that it is."
+    if unit.column:
+        said += " At most max_rows of each person's rows are used, and noise grows with it."
+    else:
+        said += " `row` is right only if nobody has two rows. If somebody may, draft again with"
+        said += " --unit COLUMN."
+    if unit.others:
+        candidates = " or ".join(map(_quoted, unit.others[:CANDIDATES_SHOWN]))
+        said += f" Could {candidates} be the person?"
+    if unit.has_gaps:
+        said += " Some rows have no person, which fails the checks: leave them out in a view."
+    value = "row"
+    if unit.column:
+        value = f"{{column: {_quoted(unit.column)}, max_rows: {unit.max_rows}}}"
+    comment = textwrap.wrap(said, WIDTH, initial_indent="# ", subsequent_indent="# ")
+    return [*comment, f"unit: {value}"]
+
+
+def entry_lines(entry: ColumnDraft) -> list[str]:
+    remark = f"  # {'; '.join(entry.remarks)}" if entry.remarks else ""
+    pairs = {key: _flow(value) for key, value in entry.keys.items()}
+    flat = ", ".join(f"{key}: {value}" for key, value in pairs.items())
+    if len(line := f"  {_quoted(entry.name)}: {{{flat}}}{remark}") <= WIDTH:
+        return [line]
+    lines = [f"  {_quoted(entry.name)}:{remark}"]
+    for key, value in entry.keys.items():
+        if not (isinstance(value, list) and value):
+            lines.append(f"    {key}: {pairs[key]}")
+            continue
+        first, *rest = map(_item, value)
+        lines.append(f"    {key}: [{first}")
+        for item in rest:
+            lines[-1] += ","
+            if len(lines[-1]) + len(item) + 2 > WIDTH:
+                lines.append("     ")
+            lines[-1] += f" {item}"
+        lines[-1] += "]"
+    return lines

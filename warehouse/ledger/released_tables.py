@@ -1,0 +1,85 @@
+"""Check each released table against the digest that its release recorded."""
+
+from typing import Any
+
+import duckdb
+
+from warehouse.ledger.chain import digest, is_as_chained
+from warehouse.storage import packing, sql
+from warehouse.storage.connection import fetch
+from warehouse.storage.status import HELD, PUBLISHED, versions
+
+
+def table_digest(connection: duckdb.DuckDBPyConnection, table: str) -> str:
+    """A hash of a released table's column names, types and rows, in whatever order they lie."""
+    quoted = sql.name("released", table)
+    columns = [row[:2] for row in connection.execute(f"DESCRIBE {quoted}").fetchall()]
+    cells = ", ".join(_cell_text(name, kind) for name, kind in columns)
+    rows = connection.execute(
+        f"SELECT sha256(string_agg(h, '' ORDER BY h)) FROM "
+        f"(SELECT sha256(concat({cells})) AS h FROM {quoted})"
+    ).fetchall()
+    return digest([columns, rows[0][0]])
+
+
+def _cell_text(name: str, kind: str) -> str:
+    """SQL that spells a cell for the hash. Text carries its length, so no two rows read alike."""
+    cell = sql.name(name)
+    if kind == "VARCHAR":
+        return f"strlen({cell}), ':', {cell}, ','"
+    return f"{cell}, ','"
+
+
+def entries(connection: duckdb.DuckDBPyConnection, where: str = "true") -> list[dict[str, Any]]:
+    """The rows of `audit.tables` that meet a condition, each joined to its version."""
+    return fetch(
+        connection,
+        f"FROM {versions(connection)} JOIN audit.tables USING (release_id) "
+        f"WHERE {where} ORDER BY release_id, table_name",
+    )
+
+
+def removed_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
+    """The names of the published tables that are gone. An unpublished one need not be there."""
+    lost = entries(connection, f"status = '{PUBLISHED}' AND table_name NOT IN {packing.PRESENT}")
+    return [entry["table_name"] for entry in lost]
+
+
+def lost_versions(connection: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
+    """The versions that await approval and have no tables, as after a restore."""
+    return fetch(
+        connection,
+        f"FROM {versions(connection)} ANTI JOIN audit.tables USING (release_id) "
+        f"WHERE status = '{HELD}' ORDER BY release_id",
+    )
+
+
+def table_damage(connection: duckdb.DuckDBPyConnection, entry: dict[str, Any]) -> str | None:
+    """Say how a table was changed since its release, or return None.
+
+    Reading a table that is gone ends the current transaction.
+    """
+    said = f"released.{entry['table_name']} was"
+    try:
+        is_same = table_digest(connection, entry["table_name"]) == entry["digest"]
+    except duckdb.CatalogException:
+        return f"{said} removed"
+    except duckdb.BinderException:
+        is_same = False
+    return None if is_same else f"{said} edited"
+
+
+def altered_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
+    """A sentence for each released table that was removed or edited."""
+    removed = [f"released.{name} was removed" for name in removed_tables(connection)]
+    present = entries(connection, f"table_name IN {packing.PRESENT}")
+    return removed + [change for entry in present if (change := table_damage(connection, entry))]
+
+
+def release_damage(connection: duckdb.DuckDBPyConnection, release_id: int) -> str | None:
+    """Say why a stored version is not fit to publish, or return None."""
+    if not is_as_chained(connection, release_id):
+        return f"release {release_id} was edited"
+    if not (own := entries(connection, f"release_id = {release_id:d}")):
+        return f"release {release_id} has lost its tables"
+    return next(filter(None, (table_damage(connection, entry) for entry in own)), None)

@@ -1,0 +1,75 @@
+"""Refuse to release a column of a table made in SQL, if its inferred type decides its codes.
+
+`CREATE TABLE t AS FROM 't.csv'` stores `yes` as true, and `14/03/2025` as a date, unless one cell
+is neither. Then all stay as typed. A spec fits only one of those two tables, and the other is
+refused here, where `otherwise` would have taken all its rows for strays.
+"""
+
+from diffgen.errors import DataError
+from diffgen.schema.columns import Column
+from warehouse.loading.history import loaded_columns
+from warehouse.sources.columns import find_columns
+from warehouse.sources.engine import Engine, redacted_errors
+from warehouse.sources.request import ReadRequest
+from warehouse.storage import sql
+from warehouse.storage.database import Warehouse
+from warehouse.storage.names import fold_name
+
+# What DuckDB reads as a boolean, beside `true` and `false`.
+BOOLEAN_WORDS = ("t", "f", "yes", "no")
+# What it may read as a date, and the one form of those that a spec reads too.
+ANY_DAY = "[0-9]{1,4}[-/. ][0-9]{1,2}[-/. ][0-9]{1,4}([ t].*)?"
+ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ t].*)?"
+
+
+def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadRequest) -> None:
+    """Refuse a column of a warehouse table whose SQL type spells cells unlike the spec does.
+
+    The columns that `load` read are left to `ambiguous_columns.py`.
+    """
+    loaded = {fold_name(column.name) for _, column in loaded_columns(warehouse, request.source)}
+    lenient = [column for column in request.domain.columns if column.otherwise != "fail"]
+    columns = [column for column in lenient if fold_name(column.name) not in loaded]
+    if request.source.read or not columns:
+        return
+    found = find_columns(engine.columns(), [column.name for column in columns])
+    for column in (column for column in columns if column.name in found):
+        stored = found[column.name].type_name
+        with redacted_errors(engine, request.source.name):
+            is_misfit = _is_misfit(engine, column, stored)
+        if is_misfit:
+            raise DataError(
+                f"The type of {column.name!r} spells its cells in another way than the spec "
+                "does, and one row may have decided that type. Bring the file in with "
+                "`diffgen load`, or cast the column in a view.",
+                details=f"  Its type is {stored}.",
+            )
+
+
+def _is_misfit(engine: Engine, column: Column, stored: str) -> bool:
+    """Whether most cells are strays as they are `stored`, and would not be in the other type."""
+    if stored == "BOOLEAN":
+        return not _matches_any(column, "true", "false") and _matches_any(column, *BOOLEAN_WORDS)
+    if stored != "VARCHAR" or not (respelled := _respelled(column)):
+        return False
+    cell = f"lower(trim({sql.name(column.name)}))"
+    ((is_most,),) = engine.rows(
+        f"SELECT 2 * count(*) FILTER ({respelled}) > count(*) "
+        f"FROM (SELECT {cell} AS v FROM {engine.source}) WHERE v <> ''"
+    )
+    return bool(is_most)
+
+
+def _matches_any(column: Column, *words: str) -> bool:
+    """Whether any of these words is one of a column's categories or markers."""
+    return not column.scale and any(column.matcher.find(word) is not None for word in words)
+
+
+def _respelled(column: Column) -> str:
+    """A condition that the text `v` is a stray, and would not be one once DuckDB had typed it."""
+    if column.kind == "date":
+        return f"regexp_full_match(v, '{ANY_DAY}') AND NOT regexp_full_match(v, '{ISO_DAY}')"
+    if _matches_any(column, "true", "false"):
+        strays = [sql.text(word) for word in BOOLEAN_WORDS if not _matches_any(column, word)]
+        return f"v IN ({', '.join(strays)})" if strays else ""
+    return ""

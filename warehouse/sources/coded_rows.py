@@ -1,0 +1,46 @@
+"""The rows of a snapshot as they are counted: which temporary table, columns and filter."""
+
+from dataclasses import dataclass, replace
+
+from diffgen.schema.axes import Axes, Axis
+from warehouse.sources import cell_sql
+
+# The temporary tables: every row's codes, the rows left after contribution bounding, and a row for
+# each person.
+CODED, BOUNDED, PEOPLE = "diffgen_coded", "diffgen_bounded", "diffgen_persons"
+
+
+@dataclass(frozen=True)
+class CodedRows:
+    """A query over a snapshot's temporary table, kept in parts so that an engine can add to it.
+
+    `codes` are the SELECT items that give column i's leaf as `c{i}`, and `ticks` those that give a
+    summed column's value as `t{i}`. Only rows that meet `condition` count.
+    """
+
+    table: str
+    codes: tuple[str, ...]
+    ticks: tuple[str, ...] = ()
+    condition: str = "true"
+
+    @property
+    def query(self) -> str:
+        """The query for all the codes."""
+        return self.select(*self.codes)
+
+    def select(self, *expressions: str) -> str:
+        return f"SELECT {', '.join(expressions)} FROM {self.table} WHERE {self.condition}"
+
+    def where(self, condition: str) -> "CodedRows":
+        """The same rows, narrowed by a further condition."""
+        return replace(self, condition=f"{self.condition} AND {condition}")
+
+
+def group_of(axis: Axis) -> str:
+    """SQL for a row's group on one axis."""
+    return cell_sql.group(axis, f"c{axis.column}")
+
+
+def passes(where: Axes) -> str:
+    """The SQL condition that a row is in group 1 of every axis of `where`."""
+    return " AND ".join(f"{group_of(axis)} = 1" for axis in where) or "true"

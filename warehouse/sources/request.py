@@ -1,0 +1,90 @@
+"""What a run asks to read: one source table, and the public facts needed to read it.
+
+Everything in this package takes these values and no `Spec`, so any table of a schema can be read
+by the same code.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from diffgen.schema.calendar import Period, Span
+from diffgen.schema.domain import Domain
+from diffgen.schema.tables import Table, Unit
+from diffgen.spec import Spec
+from diffgen.spec.document import Read
+from warehouse.storage.names import fold_name
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a table's rows are: under `name` in the warehouse, or wherever `read` says."""
+
+    name: str
+    read: Read | None = None
+
+    @classmethod
+    def of(cls, spec: Spec) -> "Source":
+        return cls(spec.source, spec.read)
+
+    @property
+    def in_postgres(self) -> bool:
+        return bool(self.read and self.read.postgres)
+
+
+@dataclass(frozen=True)
+class ReadRequest:
+    """A request to read one `table` of a schema from its `source`.
+
+    `period` says how rows are dated, and `span` is the one period to read, if not all of them. The
+    run `is_recurring` if outsiders can tell that a release is missing. `also` names further columns
+    to read, as for a suite. `ids` are columns to read as a person's id is, where the unit is yet to
+    be chosen.
+    """
+
+    source: Source
+    table: Table
+    unit: Unit
+    period: Period | None = None
+    span: Span | None = None
+    is_recurring: bool = False
+    also: Sequence[str] = ()
+    ids: Sequence[str] = ()
+
+    @classmethod
+    def of(
+        cls, spec: Spec, span: Span | None = None, also: Sequence[str] = (), ids: Sequence[str] = ()
+    ) -> "ReadRequest":
+        """The request for a spec's root table."""
+        source = Source.of(spec)
+        return cls(source, spec.table, spec.unit, spec.period, span, spec.is_recurring, also, ids)
+
+    @property
+    def domain(self) -> Domain:
+        return self.table.domain
+
+    @property
+    def source_columns(self) -> list[str]:
+        """The columns that the source must have: the table's own, the person's and the period's."""
+        roles = self.unit.person, self.period.column if self.period else None
+        return list(dict.fromkeys([*self.domain.names, *filter(None, roles)]))
+
+    @property
+    def folded_names(self) -> list[str]:
+        """Every column to read, those of `also` too, by its folded name."""
+        return list(dict.fromkeys(map(fold_name, [*self.source_columns, *self.also])))
+
+    @property
+    def folder(self) -> str:
+        """The path or URL of a Parquet source."""
+        assert self.source.read
+        return str(self.source.read.parquet)
+
+    def needs_every_digit(self, name: str) -> bool:
+        """Whether two long whole numbers in the column of this folded name must stay apart.
+
+        A DOUBLE would merge them. But one blank id makes pandas write floats, which must not hold
+        back a recurring release. Ids that are too long for those are refused once they are read.
+        """
+        exact = [c.name for c in self.domain.columns if not c.matcher.exact_as_floats]
+        person = None if self.is_recurring else self.unit.person
+        return name in map(fold_name, [*exact, person or ""])
