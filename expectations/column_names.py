@@ -86,7 +86,7 @@ def refuse_row_as_header(plan: DiscoveryPlan, profiler: SqlProfiler, *, is_loade
         forms = (
             profiler.units_by_form(name, "[-+]?[0-9][-+0-9.:e ]*|true|false") for name in names
         )
-        why = "" if any(figures > words for figures, words in forms) else "head nothing but words"
+        why = "" if any(numbers > words for numbers, words in forms) else "head nothing but words"
     if why:
         raise DataError(
             f"The column names of {outline.source} {why}, so they may be someone's row. If its "

@@ -50,6 +50,8 @@ _FIELDS = [
 ]
 # A step's scale and sensitivity are recorded as floats, so their ratio may be off by this share.
 FLOAT_TOLERANCE = 1e-12
+# The divisors of r² in the formulas above.
+GAUSSIAN_DIVISOR, EXPONENTIAL_DIVISOR = 2, 8
 
 
 def check_output(
@@ -60,7 +62,9 @@ def check_output(
     rows = [
         row for table in output.tables for row in _summaries(name + table.suffix, domain, table)
     ]
-    rows += [{"subject": step.purpose, "narrow": int(_is_narrow(step))} for step in steps]
+    rows += [
+        {"subject": step.purpose, "narrow": int(_has_too_little_noise(step))} for step in steps
+    ]
     delta_left = delta - sum(step.delta for step in steps)
     fits = bool(steps) and fit_charge([Cost(s.epsilon, s.rho) for s in steps], epsilon, delta_left)
     rows.append({"subject": "the steps", "overspent": int(not fits)})
@@ -70,13 +74,14 @@ def check_output(
     return verdicts
 
 
-def _is_narrow(step: Step) -> bool:
-    """Whether the least that its mechanism can cost, at its scale, is more than the step paid."""
+def _has_too_little_noise(step: Step) -> bool:
+    """Whether a step's mechanism, at its scale, must cost more than the step paid."""
     ratio = step.sensitivity / step.scale / (1 + FLOAT_TOLERANCE)
     if step.mechanism in ("discrete Gaussian", THRESHOLD):
-        return ratio**2 / 2 > step.rho
+        return ratio**2 / GAUSSIAN_DIVISOR > step.rho
     if step.rho:
-        return ratio**2 / (8 if step.mechanism == "exponential" else 2) > step.rho
+        divisor = EXPONENTIAL_DIVISOR if step.mechanism == "exponential" else GAUSSIAN_DIVISOR
+        return ratio**2 / divisor > step.rho
     return ratio > step.epsilon
 
 

@@ -53,7 +53,10 @@ def copied_rows(domain: Domain, ticks: Mapping[int, Ints]) -> int:
 
 
 def _choices(domain: Domain, group: Collection[int], ticks: Mapping[int, Ints]) -> Floats:
-    """For each row, at least how many equally likely values these tied columns could have had."""
+    """For each row, a lower bound on how many equally likely values a group of columns had.
+
+    The columns of a `group` are tied together by rules.
+    """
     numbers = [i for i in sorted(group) if domain.columns[i].scale]
     rows = len(ticks[min(group)])
     # A total moves values to those of other rows, and the numbers that are tied to them follow.

@@ -12,6 +12,7 @@ from diffgen.arrays import Ints
 from diffgen.schema.axes import Axis, CrossTabulator, cells
 from diffgen.schema.domain import Domain
 from diffgen.schema.group_names import labels
+from diffgen.schema.tables import Unit
 from diffgen.synthesis.links import Link, fewer_groups, full_axes
 from warehouse.releases.versions import StoredRelease
 from warehouse.sources.duckdb_engine import DuckDBEngine
@@ -35,7 +36,7 @@ def row_codes(stored: StoredRelease) -> Ints:
     """The leaves of the stored rows, or of the first few hundred thousand."""
     try:
         engine = DuckDBEngine(stored.connection, stored.first_rows)
-        return read_excerpt(engine, stored.spec.by_row().schema).codes.astype(np.int64)
+        return read_excerpt(engine, stored.spec.table, Unit()).codes.astype(np.int64)
     finally:
         stored.connection.execute("RESET preserve_insertion_order")
 

@@ -10,6 +10,7 @@ from diffgen.privacy.frame import FrameCounter
 from diffgen.schema import limits
 from diffgen.schema.axes import Axis
 from diffgen.schema.calendar import Span
+from diffgen.schema.tables import Unit
 from diffgen.spec import Spec
 from diffgen.spec.document import Read
 from expectations.rows import Leniency
@@ -73,7 +74,7 @@ def read_real_rows(
         total = int(snapshot.counter().counts([(Axis.whole(0, spec.columns[0]),)])[0].sum())
         rate = sample_size(len(spec.columns)) / max(1, total)
         with snapshot.redacted_errors():
-            rows = read_excerpt(engine, spec.schema, rate, snapshot.in_period)
+            rows = read_excerpt(engine, spec.table, spec.unit, rate, snapshot.in_period)
             notes += _clamping_notes(clamped_averages(snapshot))
     if spec.domain.checked_rules:
         rows = rows.take(
@@ -104,7 +105,7 @@ def read_synthetic_rows(warehouse: Warehouse, spec: Spec, rows: str | pd.DataFra
             cursor.register("diffgen_simulated", rows)
             rows = "diffgen_simulated"
         try:
-            return read_excerpt(DuckDBEngine(cursor, rows), spec.by_row().schema)
+            return read_excerpt(DuckDBEngine(cursor, rows), spec.table, Unit())
         finally:
             cursor.execute("RESET preserve_insertion_order")
 

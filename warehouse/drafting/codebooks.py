@@ -41,36 +41,37 @@ ROWS_PER_UNLABELLED = 100
 
 
 def draft_coded(
-    name: str, book: Codebook, profile: Callable[[str], ColumnProfile]
+    name: str, codebook: Codebook, profile: Callable[[str], ColumnProfile]
 ) -> ColumnDraft | str:
     """Draft a column that has a codebook, or say why it is left out.
 
     `profile` sums up the column's cells in the rows that meet a condition.
     """
     cell = f"CAST({sql.name(name)} AS VARCHAR)"
-    labelled = _among(cell, (_stored(book, code) for code in book.labels))
-    markers = _markers(book)
+    labelled = _among(cell, (_stored(codebook, code) for code in codebook.labels))
+    markers = _markers(codebook)
     tests = [f"regexp_full_match({cell}, '[.][A-Za-z_]')", _among(cell, markers)]
-    tests += [f"TRY_CAST({cell} AS DOUBLE) BETWEEN '{a}' AND '{b}'" for a, b in book.ranges]
+    tests += [f"TRY_CAST({cell} AS DOUBLE) BETWEEN '{a}' AND '{b}'" for a, b in codebook.ranges]
     declared = f"coalesce({' OR '.join(tests)}, false)"
     answers, plain = profile(f"NOT {declared}"), profile(f"NOT ({declared} OR {labelled})")
     if answers.filled and is_identifier(answers):
         return "it looks like an identifier"
-    if _names_categories(book, answers, plain):
-        entry: ColumnDraft | str = _listed(book, answers, plain)
+    if _names_categories(codebook, answers, plain):
+        entry: ColumnDraft | str = _listed(codebook, answers, plain)
     else:
-        codes = [code for code in _answers(book) if _looks_missing(code, book, plain)]
-        if book.in_words and plain.numbers and codes != _answers(book):
+        codes = [code for code in _answers(codebook) if _looks_missing(code, codebook, plain)]
+        if codebook.in_words and plain.numbers and codes != _answers(codebook):
             return "it has labels among its numbers. Load it again with --text to keep its codes"
-        markers += (apart := [_stored(book, code) for code in codes])
+        markers += (apart := [_stored(codebook, code) for code in codes])
         entry = draft_column(profile(f"NOT ({declared} OR {_among(cell, apart)})"))
         if apart and isinstance(entry, ColumnDraft):
             entry.remarks.append(f"{' and '.join(map(repr, apart))} taken for missing")
     if isinstance(entry, ColumnDraft):
-        _add_missing(entry, book, markers, profile(declared))
-        if book.labels and not book.in_words:
+        _add_missing(entry, codebook, markers, profile(declared))
+        if codebook.labels and not codebook.in_words:
             shown = [
-                f"{code!r} is {label[:LABEL_CHARACTERS]!r}" for code, label in book.labels.items()
+                f"{code!r} is {label[:LABEL_CHARACTERS]!r}"
+                for code, label in codebook.labels.items()
             ]
             entry.remarks.append(", ".join(shown[:LABELS_SHOWN]))
     return entry
@@ -82,9 +83,9 @@ def _among(cell: str, texts: Iterable[str]) -> str:
     return f"coalesce({cell} IN ({listed or 'NULL'}), false)"
 
 
-def _stored(book: Codebook, code: str) -> str:
+def _stored(codebook: Codebook, code: str) -> str:
     """The text that `load` stores for a code."""
-    label = book.labels.get(code, code) if book.in_words else code
+    label = codebook.labels.get(code, code) if codebook.in_words else code
     return unicodedata.normalize("NFC", label.replace("\xa0", " ").strip())
 
 
@@ -93,52 +94,52 @@ def _number(code: str) -> float | None:
     return float(number.plain) if number else None
 
 
-def _markers(book: Codebook) -> list[str]:
+def _markers(codebook: Codebook) -> list[str]:
     """The stored texts of all the codes that the file declares missing."""
-    short = (ends for ends in book.ranges if ends[1] - ends[0] <= SHORT_RANGE)
+    short = (ends for ends in codebook.ranges if ends[1] - ends[0] <= SHORT_RANGE)
     spanned = (str(n) for a, b in short for n in range(math.ceil(a), math.floor(b) + 1))
-    codes = [*book.missing, *filter(book.means_missing, book.labels), *spanned]
-    return list(filter(None, (_stored(book, code) for code in codes)))
+    codes = [*codebook.missing, *filter(codebook.means_missing, codebook.labels), *spanned]
+    return list(filter(None, (_stored(codebook, code) for code in codes)))
 
 
-def _answers(book: Codebook) -> list[str]:
+def _answers(codebook: Codebook) -> list[str]:
     """The labelled codes that do not mean missing."""
-    return [code for code in book.labels if code and not book.means_missing(code)]
+    return [code for code in codebook.labels if code and not codebook.means_missing(code)]
 
 
-def _names_categories(book: Codebook, answers: ColumnProfile, plain: ColumnProfile) -> bool:
+def _names_categories(codebook: Codebook, answers: ColumnProfile, plain: ColumnProfile) -> bool:
     """Whether the labels are the column's categories.
 
     A long list of rare labels is not, as it was more likely made from the rows than taken from a
     form.
     """
-    listed = len(_answers(book))
+    listed = len(_answers(codebook))
     if listed > LABELS_SHOWN and 2 * answers.common_rows < answers.filled:
         return False
     few = (
         plain.distinct <= FEW_CODES
-        if book.in_words
+        if codebook.in_words
         else ROWS_PER_UNLABELLED * plain.filled <= answers.filled
     )
     return few and 0 < listed < limits.LEAVES - plain.distinct
 
 
-def _listed(book: Codebook, answers: ColumnProfile, plain: ColumnProfile) -> ColumnDraft:
+def _listed(codebook: Codebook, answers: ColumnProfile, plain: ColumnProfile) -> ColumnDraft:
     """A draft with every labelled value, whether or not a row has it, in the order of the codes."""
     entry = categories(plain)
     codes = sorted(
-        [*_answers(book), *entry.keys["values"]], key=lambda c: natural_order(c, _number(c))
+        [*_answers(codebook), *entry.keys["values"]], key=lambda c: natural_order(c, _number(c))
     )
-    entry.keys["values"] = values = list(dict.fromkeys(_stored(book, code) for code in codes))
+    entry.keys["values"] = values = list(dict.fromkeys(_stored(codebook, code) for code in codes))
     entry.remarks.append("from the file's labels")
     if (rare := len(values) - len(answers.common)) > 0:
         entry.remarks.append(f"{rare} of them rare here, so check that no row gave them")
     return entry
 
 
-def _looks_missing(code: str, book: Codebook, plain: ColumnProfile) -> bool:
+def _looks_missing(code: str, codebook: Codebook, plain: ColumnProfile) -> bool:
     """Whether a labelled number seems to mean missing, though the file does not declare it so."""
-    number, label = _number(code), book.labels[code]
+    number, label = _number(code), codebook.labels[code]
     if number is None or not plain.numbers:
         return False
     if NO_ANSWER.search(label):
@@ -147,19 +148,19 @@ def _looks_missing(code: str, book: Codebook, plain: ColumnProfile) -> bool:
     if re.search("[0-9]", label):
         return False
     if number < 0 <= plain.lowest[0]:
-        return code[1:] not in book.labels
+        return code[1:] not in codebook.labels
     return number > plain.highest[0] + 1 and bool(SENTINEL.fullmatch(code))
 
 
 def _add_missing(
-    entry: ColumnDraft, book: Codebook, markers: list[str], unanswered: ColumnProfile
+    entry: ColumnDraft, codebook: Codebook, markers: list[str], unanswered: ColumnProfile
 ) -> None:
     found = [value.text.removesuffix(".0") for value in unanswered.common]
     if markers := list(dict.fromkeys([*markers, *found, *entry.keys.get("missing", ())])):
         entry.keys["missing"] = markers
         if "values" in entry.keys:
             entry.keys["values"] = [text for text in entry.keys["values"] if text not in markers]
-    wide = [(low, high) for low, high in book.ranges if high - low > SHORT_RANGE]
+    wide = [(low, high) for low, high in codebook.ranges if high - low > SHORT_RANGE]
     if wide or len(found) < unanswered.distinct:
         entry.keys["otherwise"] = "missing"
     # Bounds are rounded outwards, and must stop short of the codes that are too many to list.

@@ -71,7 +71,7 @@ def draft_column(profile: ColumnProfile) -> ColumnDraft | str:
 
 def categories(profile: ColumnProfile) -> ColumnDraft:
     """Draft a column as a list of its common values."""
-    figures = any(value.number is not None for value in profile.common)
+    numeric = any(value.number is not None for value in profile.common)
     texts = [
         value.text
         for value in sorted(profile.common, key=lambda v: natural_order(v.text, v.number))
@@ -79,7 +79,7 @@ def categories(profile: ColumnProfile) -> ColumnDraft:
     if profile.whole and not profile.is_text:
         # One blank makes pandas write whole numbers as floats.
         texts = [text.removesuffix(".0") for text in texts]
-    markers = [text for text in texts if is_marker(text, beside_figures=figures)]
+    markers = [text for text in texts if is_marker(text, beside_figures=numeric)]
     entry = ColumnDraft(profile.name, {"values": [text for text in texts if text not in markers]})
     _allow_missing(entry, profile, markers, withheld=len(profile.common) < profile.distinct)
     return entry
@@ -92,13 +92,13 @@ def natural_order(text: str, number: float | None) -> tuple[float, list[tuple[in
     return math.inf if number is None else number, key
 
 
-def _is_mostly(profile: ColumnProfile, figures: int) -> bool:
+def _is_mostly(profile: ColumnProfile, numeric: int) -> bool:
     """Whether a column is numbers, or dates, but for a few markers or slips.
 
-    `figures` is how many of its distinct values are of that kind.
+    `numeric` is how many of its distinct values are of that kind.
     """
-    words = profile.distinct - figures
-    return figures > 0 and words <= max(min(FEW_MARKERS, figures + 1), figures / NUMBERS_PER_WORD)
+    words = profile.distinct - numeric
+    return numeric > 0 and words <= max(min(FEW_MARKERS, numeric + 1), numeric / NUMBERS_PER_WORD)
 
 
 def is_identifier(profile: ColumnProfile) -> bool:

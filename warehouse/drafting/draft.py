@@ -99,9 +99,9 @@ def _in_warehouse(warehouse: Warehouse, source: str) -> _DraftSource:
     loads = load_records(warehouse, found.comment)
     stated = declared or any(load["format"] == "parquet" for load in loads)
     loaded = LoadReport.from_json(loads[-1]["reading"]).columns if loads else []
-    books = {column.name: column.codebook for column in loaded if column.codebook}
+    codebooks = {column.name: column.codebook for column in loaded if column.codebook}
     return _DraftSource(
-        found.name, found.table, found.sql, types, declared, stated, codebooks=books
+        found.name, found.table, found.sql, types, declared, stated, codebooks=codebooks
     )
 
 

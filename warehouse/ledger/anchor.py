@@ -10,6 +10,7 @@ from pathlib import Path
 from diffgen.errors import BudgetError
 from warehouse.ledger import chain
 from warehouse.storage.database import Warehouse
+from warehouse.storage.permissions import WRITABLE
 from warehouse.storage.public_file import generations_folder, open_public, public_path, stamp
 
 
@@ -19,7 +20,7 @@ def find_anchor(warehouse: Warehouse) -> Path | None:
     if link.exists():
         return link
     written = sorted(generations_folder(link).glob("*/*.duckdb"))
-    return next((path for path in reversed(written) if not path.stat().st_mode & 0o222), None)
+    return next((path for path in reversed(written) if not path.stat().st_mode & WRITABLE), None)
 
 
 def missing_anchor(warehouse: Warehouse) -> str | None:

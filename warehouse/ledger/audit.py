@@ -50,11 +50,11 @@ def list_charges(connection: duckdb.DuckDBPyConnection) -> list[Row]:
             r.release_id, r.name, r.version, r.flow_run_id, r.request, l AS whole
         FROM audit.ledger l LEFT JOIN audit.releases r USING (charge_id) ORDER BY charge_id""",
     )
-    standing, by_number = statuses(connection), {charge["charge_id"]: charge for charge in charges}
+    status_of, by_number = statuses(connection), {charge["charge_id"]: charge for charge in charges}
     for charge in charges:
         row = charge.pop("whole")
         unreleased = "stopped" if row.get("test_for") else "abandoned"
-        charge["status"] = standing.get(charge["release_id"], unreleased)
+        charge["status"] = status_of.get(charge["release_id"], unreleased)
         for test in filter(None, map(by_number.get, row.get("tests") or ())):
             test.update({key: charge[key] for key in _OF_RELEASE})
         # Formats 1 and 2 wrote the request into the ledger.

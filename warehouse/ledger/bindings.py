@@ -45,7 +45,7 @@ def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
             )
 
 
-def record_places(warehouse: Warehouse, claim: Claim) -> None:
+def record_locations(warehouse: Warehouse, claim: Claim) -> None:
     """Tie the places that the newest charge reads to its source, in that charge's transaction.
 
     A view's are recorded too, since it may be dropped or redefined.

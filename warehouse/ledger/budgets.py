@@ -65,7 +65,7 @@ class Budget:
         return max(self.cap_on(part) - taken, Fraction(0))
 
     def worst_period(self, source: str) -> Span | None:
-        """The period that `spent` is of, and the latest of equals. None if periods add up."""
+        """The period that has spent the most, or the latest of several. None if periods add up."""
         own = [charge for charge in self.charges if charge["source"] == source]
         totals = _totals_by_day(own, None, "epsilon")
         day = max(totals, key=lambda day: (totals[day], day), default=date.min)
@@ -113,7 +113,7 @@ def _worst_day(charges: Sequence[Row], within: Span | None, part: Part) -> Fract
 
 
 def _totals_by_day(charges: Sequence[Row], within: Span | None, part: Part) -> dict[date, Fraction]:
-    """The sum of the charges that cover a day, from each day on which that changes."""
+    """The sum of the charges that cover a day, for each day on which that sum changes."""
     changes: dict[date, Fraction] = defaultdict(Fraction)
     for charge in charges:
         start, end = date.min, date.max

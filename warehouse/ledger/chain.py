@@ -1,7 +1,8 @@
-"""A hash chain over the audit's history: every budget, charge, release and decision, in order.
+"""Keep a hash chain over every budget, charge, release and decision, so that an edit shows.
 
-It covers published fields alone, so an auditor can check it from the public file, and it tells
-nothing about the source.
+The chain covers published fields alone, so an auditor can check it from the public file, and it
+tells nothing about the source. A release's *details*, such as its spec, enter through its *seal*: a
+salted hash of them. So the chain checks with those details or without them.
 
 Formats 1 and 2 chained fields of a release that would let anyone test a guess at its spec. If such
 a version is not published, a public file gets only its *outline*, and a later link of the kind
@@ -75,7 +76,7 @@ def hashes(connection: duckdb.DuckDBPyConnection) -> list[str]:
 def breaks(
     connection: duckdb.DuckDBPyConnection, kinds: tuple[str, ...] = tuple(KINDS)
 ) -> list[str]:
-    """Every way in which the entries of these kinds differ from what was chained."""
+    """A sentence for each way in which the entries of these kinds differ from what was chained."""
     found, before = [], ""
     unchained = {kind: _contents(connection, kind) for kind in kinds}
     links = fetch(connection, "SELECT * FROM audit.chain ORDER BY position")
@@ -100,7 +101,7 @@ def breaks(
 def _redactions(
     connection: duckdb.DuckDBPyConnection, links: list[Row]
 ) -> tuple[dict[int, str], list[int]]:
-    """The content of each sound redaction by its release, and the releases of all the others.
+    """Sort the redactions: the hash of each valid one by its release, and the releases of the rest.
 
     A redaction replaces what was chained, so it could hide an edit. An upgrade needs just one for a
     release from before format 3's first charge: before that charge too, or after a withdrawal.

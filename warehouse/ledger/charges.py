@@ -10,7 +10,7 @@ from diffgen.spec.epsilon_delta import exact, exact_delta
 from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields
 from warehouse.ledger.anchor import require_whole_history
-from warehouse.ledger.bindings import check_bindings, read_elsewhere, record_places
+from warehouse.ledger.bindings import check_bindings, read_elsewhere, record_locations
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.readiness import open_tests
@@ -185,7 +185,7 @@ def _add_charge(
         row |= {"period_start": span.start, "period_end": span.end}
     warehouse.insert("audit.ledger", row)
     chain.append(warehouse, "charge", number)
-    record_places(warehouse, claim)
+    record_locations(warehouse, claim)
     reading = {"charge_id": number, "location": claim.location.name, **vars(days)}
     warehouse.insert("private.readings", reading)
     return number

@@ -41,7 +41,7 @@ def is_from_before(file: Path, position: int) -> bool:
 def stale_generations(
     connection: duckdb.DuckDBPyConnection, link: Path, current: Path | None
 ) -> list[Path]:
-    """The folders from before the last removal, but for that of the `current` file."""
+    """The folders written before the last withdrawal or redaction, other than the `current` one."""
     if not (position := last_removal(connection)):
         return []
     return [

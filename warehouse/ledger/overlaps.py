@@ -33,7 +33,7 @@ def check_overlaps(warehouse: Warehouse, claim: Claim) -> None:
         same = {other for other, is_this_table in charged.items() if is_this_table}
         others = set(charged) | _named_after_relatives(warehouse, location.postgres, other_budgets)
     else:
-        recorded, views = _recorded(warehouse), ViewInputs(warehouse.connection)
+        recorded, views = _charged_locations(warehouse), ViewInputs(warehouse.connection)
         own = {location.path} if location.path else views.of(source)
         others = _sources_reading(own, other_budgets, views, recorded)
         same = {other for other, path in recorded if path == location.path}
@@ -51,12 +51,12 @@ def check_overlaps(warehouse: Warehouse, claim: Claim) -> None:
 def overlapping_in_warehouse(warehouse: Warehouse, source: str, among: Collection[str]) -> set[str]:
     """Those sources that a table or view overlaps, and has not been declared separate from."""
     views = ViewInputs(warehouse.connection)
-    others = _sources_reading(views.of(source), among, views, _recorded(warehouse))
+    others = _sources_reading(views.of(source), among, views, _charged_locations(warehouse))
     return others - separate_from(warehouse, source) - {source}
 
 
 def explain(source: str, others: Collection[str], *, has_cap: bool, external: bool = False) -> str:
-    """Why a source is refused, and the two commands that settle it."""
+    """The message for a source that overlaps others, with the two commands that settle it."""
     listed = sorted(others)
     apart = [] if has_cap else ["EPSILON"]
     apart += [word for other in listed for word in ("--separate", other)]
@@ -104,8 +104,8 @@ def declare_separate(warehouse: Warehouse, source: str, others: Collection[str],
         chain.append(warehouse, "budget", number)
 
 
-def _recorded(warehouse: Warehouse) -> list[tuple[str, str]]:
-    """Each source with each location that it has been charged for."""
+def _charged_locations(warehouse: Warehouse) -> list[tuple[str, str]]:
+    """Each pair of a source and a location that it has been charged for."""
     rows = warehouse.rows("FROM private.locations")
     return [(row["source"], canonical_location(row["location"])) for row in rows]
 

@@ -62,7 +62,7 @@ def cost_of_new_test(claim: Claim, tests: dict[int, Fraction]) -> Fraction:
 
 
 def _is_outgrown(claim: Claim, tests: dict[int, Fraction]) -> bool:
-    """Whether ε has more than doubled since these, so that its share buys a sharper test."""
+    """Whether ε has grown so much since these tests that its share would buy a sharper one."""
     return OUTGROWN_FACTOR * sum(tests.values()) < claim.spec.epsilon * TEST_SHARE
 
 

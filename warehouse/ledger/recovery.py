@@ -104,7 +104,7 @@ def _copy_back(warehouse: Warehouse, damaged: list[dict[str, Any]], withheld: se
 def _damaged_tables(
     connection: duckdb.DuckDBPyConnection, published: list[dict[str, Any]], withheld: set[int]
 ) -> list[dict[str, Any]]:
-    """The tables to write again, and those to drop, as there is no sound copy of them."""
+    """The damaged tables. A published one is copied back, and any other can only be dropped."""
     unpublished = [
         entry | {"status": HELD}
         for entry in released_tables.entries(connection)

@@ -22,9 +22,10 @@ class UnreleasedPeriod:
 def begin(
     warehouse: Warehouse, name: str, period: Period, day: date, *, is_run: bool = False
 ) -> Span:
-    """Note that a schedule covers this day, and return its first period, which its first run fixes.
+    """Record that a schedule covers this day, and return the schedule's first period.
 
-    With periods of another length it begins anew, as the old ones' days have been released.
+    Its first run fixes that period for good. If the length of its periods changes, it begins anew,
+    as the days of the old ones have been released.
     """
     entry = {"name": name.lower(), "every": period.every}
     known = warehouse.rows("FROM private.schedules WHERE name = ? AND every = ?", *entry.values())
@@ -39,6 +40,7 @@ def begin(
 
 
 def end(warehouse: Warehouse, name: str) -> None:
+    """Forget the schedule of the spec with this name."""
     warehouse.connection.execute("DELETE FROM private.schedules WHERE name = ?", [name.lower()])
 
 

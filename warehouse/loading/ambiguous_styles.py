@@ -1,4 +1,4 @@
-"""Find the columns whose decimal mark or date order hangs on which rows the file happens to have.
+"""Find the columns whose decimal mark or date order depends on which rows the file has.
 
 A cell such as 1.234 or 03/04/2024 is read in a style that other cells show. Each further row can
 only rule more styles out. So if nothing in the table rules out the style that was used, then fewer

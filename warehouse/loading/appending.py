@@ -36,9 +36,9 @@ def joined_columns(earlier: LoadReport, new: LoadReport) -> list[LoadedColumn]:
 
 
 def _joined(old: LoadedColumn, new: LoadedColumn) -> LoadedColumn:
-    book = _joined_codebook(old, new)
+    codebook = _joined_codebook(old, new)
     if "empty" in (old.kind, new.kind):
-        return replace(old if new.kind == "empty" else new, name=old.name, codebook=book)
+        return replace(old if new.kind == "empty" else new, name=old.name, codebook=codebook)
     if old.kind != new.kind and {old.kind, new.kind} <= {"number", "date", "day number"}:
         raise _differs(old, f"{new.kind}s", f"{old.kind}s")
     if old.style and new.style and old.style != new.style:
@@ -66,13 +66,13 @@ def _joined(old: LoadedColumn, new: LoadedColumn) -> LoadedColumn:
         rewritten=old.rewritten or new.rewritten,
         doubt=old.doubt or new.doubt,
         was=old.type if to_text else old.was,
-        codebook=book,
+        codebook=codebook,
     )
 
 
 def _joined_codebook(old: LoadedColumn, new: LoadedColumn) -> Codebook | None:
     a, b = old.codebook, new.codebook
-    before, now = (bool(book and book.in_words) for book in (a, b))
+    before, now = (bool(codebook and codebook.in_words) for codebook in (a, b))
     if before != now and (a or old.kind not in ("empty", "text")):
         raise _differs(old, *(("codes", "labels") if before else ("labels", "codes")))
     if not (a and b):

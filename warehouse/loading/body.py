@@ -171,12 +171,12 @@ def _is_footer(record: Record, width: int, sample: list[Record], apart: bool) ->
         return False
     out_of_place = column in number_or_date_columns(sample, record)
     labelled = TOTAL.fullmatch(cells[0].rstrip(": ")) or (out_of_place and TOTAL.match(cells[0]))
-    figures_follow = all(map(is_number_or_date, cells[1:]))
+    numbers_follow = all(map(is_number_or_date, cells[1:]))
     lone = len(cells) == 1 and column == 0
-    if (labelled and figures_follow) or (lone and apart and (out_of_place or _is_prose(cells[0]))):
+    if (labelled and numbers_follow) or (lone and apart and (out_of_place or _is_prose(cells[0]))):
         return True
     sentence = ":" in cells[0] or len(cells[0].split()) >= MIN_SENTENCE_WORDS
-    total = labelled or (TOTAL.match(cells[0]) and figures_follow)
+    total = labelled or (TOTAL.match(cells[0]) and numbers_follow)
     return bool(total or (lone and (out_of_place or sentence))) and _ask_about(record)
 
 

@@ -63,7 +63,7 @@ def find_header(
             _check_header(top, below)
         is_stated = options.skip is not None or bool(given)
         report.header_is_sure = is_stated or _heads_numbers_or_dates(top, below)
-    names = _fitted(names, below)
+    names = _match_row_width(names, below)
     return names, body_rows(chain(below, records), names, below, options, report)
 
 
@@ -102,7 +102,7 @@ def _start(head: list[Record], given: list[str]) -> int:
         if not cells:
             continue
         narrow = len(cells) < full
-        above_gap = narrow and _ends_in_gap(head[index:], full)
+        above_gap = narrow and _ends_in_blank_line(head[index:], full)
         comment = cells[0].startswith("#") and len(record.cells) != width
         detail = narrow and len(cells) <= MAX_NOTE_CELLS and cells[0].endswith(":")
         index_header = len(record.cells) == 2 and not record.cells[0].strip()
@@ -132,8 +132,8 @@ def _check_title(head: list[Record], start: int) -> None:
         )
 
 
-def _ends_in_gap(records: list[Record], full: int) -> bool:
-    """Whether these begin with a few short lines and then a blank one."""
+def _ends_in_blank_line(records: list[Record], full: int) -> bool:
+    """Whether these records begin with a few short lines and then a blank one."""
     for record in records[:MAX_PREAMBLE_LINES]:
         if not record.filled:
             return True
@@ -154,10 +154,10 @@ def _check_header(top: Record, below: list[Record]) -> None:
         for row in rows
         for name, cell in zip(top.cells, row.cells, strict=True)
     )
-    above_figures = any(
+    above_numbers = any(
         not is_marker(top.cells[i].strip() or "?") for i in number_or_date_columns(rows, top)
     )
-    if (repeats and not above_figures) or any(map(is_number_or_date, top.filled)):
+    if (repeats and not above_numbers) or any(map(is_number_or_date, top.filled)):
         raise UsageError(
             f"Line {top.line} looks like data, not column names. {NO_HEADER} If this line is the "
             f"header, pass --skip {top.line - 1}; if line N is, pass --skip N-1.",
@@ -186,11 +186,11 @@ def _check_given(given: list[str], top: Record, below: list[Record], options: Op
             f"--columns names {len(given)} columns, but line {top.line} has {len(top.cells)}.",
             details=top.shown,
         )
-    figures = any(
+    has_numbers = any(
         is_number_or_date(cell) for record in below[:ROWS_COMPARED] for cell in record.filled
     )
     words = [cell for cell in top.filled if not is_number_or_date(cell) and not is_marker(cell)]
-    if options.skip is None and figures and len(words) >= len(given):
+    if options.skip is None and has_numbers and len(words) >= len(given):
         raise UsageError(
             f"Line {top.line} looks like a header, though --columns gives the names. Pass "
             f"--skip {top.line} to leave it out, or --skip {top.line - 1} to load it as a row.",
@@ -198,7 +198,7 @@ def _check_given(given: list[str], top: Record, below: list[Record], options: Op
         )
 
 
-def _fitted(names: list[str], below: list[Record]) -> list[str]:
+def _match_row_width(names: list[str], below: list[Record]) -> list[str]:
     """Allow for a separator at the end of the header alone, or of every row alone."""
     width = _usual_width(below)
     if width and not any(names[width:]) and width < len(names):

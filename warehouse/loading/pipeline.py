@@ -93,10 +93,10 @@ def _load(
         digest = describe_parquet(warehouse, path, report, earlier)
         store(warehouse, target, digest, report, partial(copy_parquet, warehouse, path=path))
         return
-    books: dict[int, Codebook] = {}
+    codebooks: dict[int, Codebook] = {}
     rows: Rows
     if report.format in READERS:
-        header, rows, books = read_statistical(path, options, report, earlier)
+        header, rows, codebooks = read_statistical(path, options, report, earlier)
     elif report.encoding is None:
         header, rows = find_header(read_excel(path, options, report), options, report, earlier)
     elif report.format == "jsonl":
@@ -107,12 +107,12 @@ def _load(
     with (folder / "spool").open("w+b") as file:
         cell_store = CellStore(file, len(header), rows)
         names, made_up = _names(header, cell_store, report)
-        worded = (names[index] for index, book in books.items() if book.in_words)
+        worded = (names[index] for index, book in codebooks.items() if book.in_words)
         options = replace(options, text=(*options.text, *worded))
         columns = infer_columns(cell_store, names, options, report, earlier)
         report.rows = cell_store.rows
         report.columns = [
-            replace(column, codebook=books.get(i), named_by_load=i in made_up)
+            replace(column, codebook=codebooks.get(i), named_by_load=i in made_up)
             for i, column in columns.items()
         ]
         insert = partial(insert_cells, warehouse, cell_store=cell_store, columns=columns)

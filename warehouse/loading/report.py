@@ -49,7 +49,7 @@ class Codebook:
         renumber the rest. What a cell holds therefore follows from its own label alone. The
         exception is a top code, such as 90 `90 or older`, which stays a number.
 
-        The `earlier` book of an old table may hold a label as `Other (2)`, and that spelling stays.
+        The `earlier` codebook of an old table may hold a label as `Other (2)`, which then stays.
         """
         stored = earlier.labels if earlier else {}
         labels = {
@@ -125,7 +125,7 @@ class LoadReport:
     separator: str | None = None
     header_line: int | None = None
     header_is_sure: bool = False
-    """Whether an option, or figures below it, showed that line to be a header and no row."""
+    """Whether an option, or numbers below it, showed that line to be a header and no row."""
     rows: int = 0
     columns: list[LoadedColumn] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -143,7 +143,7 @@ class LoadReport:
 
     @property
     def header_may_be_a_row(self) -> bool:
-        """Whether nothing told the line that names the columns from a row of words."""
+        """Whether the header could be a row of data, as nothing showed that it is not."""
         if self.header_line is None or self.header_is_sure:
             return False
         return not any(column.name_stands_out for column in self.columns)

@@ -52,8 +52,8 @@ def read_statistical(
         labels = {name: formats.value_labels.get(wanted, {}) for name, wanted in sets}
     as_codes = {name.lower() for name in (names if options.codes else options.text)}
     before = {c.name.lower(): c.codebook for c in (earlier.columns if earlier else ())}
-    as_codes |= {name for name, book in before.items() if book and book.keeps_codes}
-    books = {}
+    as_codes |= {name for name, codebook in before.items() if codebook and codebook.keeps_codes}
+    codebooks = {}
     for index, name in enumerate(names):
         numeric = about.readstat_variable_types[name] != "string"
         named = {_code(code, numeric): label for code, label in labels.get(name, {}).items()}
@@ -70,16 +70,16 @@ def read_statistical(
                 report.notes.append(
                     f"The missing range of {name!r} is not of numbers, and is lost."
                 )
-            book = Codebook(named, missing, spans)
+            codebook = Codebook(named, missing, spans)
             if name.lower() not in as_codes:
-                _check_top_codes(name, book)
-                book = book.with_words(before.get(name.lower()))
-            if book.in_words and len(set(book.labels.values())) < len(book.labels):
+                _check_top_codes(name, codebook)
+                codebook = codebook.with_words(before.get(name.lower()))
+            if codebook.in_words and len(set(codebook.labels.values())) < len(codebook.labels):
                 report.notes.append(
                     f"Some codes of {name!r} share a label, and are stored as one value. "
                     f"--text {shlex.quote(name)} keeps them apart."
                 )
-            books[index] = book
+            codebooks[index] = codebook
 
     def records() -> Iterator[Record]:
         step = CELLS_AT_ONCE // max(1, len(names))
@@ -92,21 +92,21 @@ def read_statistical(
                 seconds = part(usecols=clocks, disable_datetime_conversion=True)[0]
                 data |= {name: list(map(_duration, seconds[name])) for name in clocks}
             kinds = (about.readstat_variable_types[name] for name in names)
-            columns = list(map(_cells, names, data.values(), kinds, map(books.get, count())))
+            columns = list(map(_cells, names, data.values(), kinds, map(codebooks.get, count())))
             rows = zip(*columns, strict=True)
             yield from (Record(line, list(row)) for line, row in enumerate(rows, start + 1))
             if not columns or len(columns[0]) < step:
                 return
 
-    return names, records(), books
+    return names, records(), codebooks
 
 
-def _check_top_codes(name: str, book: Codebook) -> None:
+def _check_top_codes(name: str, codebook: Codebook) -> None:
     """Refuse a top code that directly follows another label's code.
 
     In a list that was numbered from the rows, one more label would take the top code's number.
     """
-    if any(str(int(code) - 1) in book.labels for code in book.top_codes):
+    if any(str(int(code) - 1) in codebook.labels for code in codebook.top_codes):
         raise UsageError(
             f"The labels of {name!r} may be numbers or categories. Pass --text "
             f"{shlex.quote(name)} to keep its codes, if those are the numbers."
@@ -153,8 +153,8 @@ def _code(value: object, numeric: bool) -> str:
     return f".{value}" if tagged else cell_text(value).lstrip(TYPED)
 
 
-def _cells(name: str, values: list[Any], kind: str, book: Codebook | None) -> list[str]:
-    words = book.labels if book and book.in_words else {}
+def _cells(name: str, values: list[Any], kind: str, codebook: Codebook | None) -> list[str]:
+    words = codebook.labels if codebook and codebook.in_words else {}
     texts, labels = {}, set(words.values())
     for value in set(values):
         # A Stata float holds 0.1 as 0.10000000149.

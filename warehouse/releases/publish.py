@@ -31,7 +31,7 @@ def is_current(warehouse: Warehouse) -> bool:
 
 
 def catch_up(warehouse: Warehouse) -> None:
-    """Publish what a crash left stored and not yet public, and see that no table is lost."""
+    """Publish whatever a crash left stored but not public, and refuse if a table is lost."""
     if warehouse.rows("SELECT 1 FROM audit.releases LIMIT 1") and not is_current(warehouse):
         publish(warehouse)
     if removed := removed_tables(warehouse.connection):

@@ -34,7 +34,7 @@ def store(
     )
     name, number = earlier[0]["name"] if earlier else claim.name, len(earlier) + 1
     place = {"name": name, "version": number, "period": claim.span and claim.span.label}
-    overlap = _overlap(warehouse, claim, name, number)
+    overlap = _overlap_advice(warehouse, claim, name, number)
     with warehouse.transaction():
         release_id = chain.next_id(warehouse, "release")
         warehouse.insert(
@@ -52,7 +52,8 @@ def store(
                 **request_fields(warehouse, claim, charge_id),
                 "layout": output.layout,
                 "error_margin": noise and noise.margin(),
-                "advice": "\n".join([*_left_out(claim), *overlap, *output.advice]) or None,
+                "advice": "\n".join([*_partial_period_advice(claim), *overlap, *output.advice])
+                or None,
                 "software_version": version("diffgen"),
                 "flow_run_id": flow_run_id,
                 "released_on": today(),
@@ -88,7 +89,7 @@ def store(
     return release_id
 
 
-def _left_out(claim: Claim) -> list[str]:
+def _partial_period_advice(claim: Claim) -> list[str]:
     """The advice for a period whose first days the spec's `since` leaves out."""
     period, span = claim.spec.period, claim.span
     if not (period and span) or period.first_day(span) == span.start:
@@ -96,7 +97,7 @@ def _left_out(claim: Claim) -> list[str]:
     return [f"This is only a part of {span.label}: rows dated before {period.since} are left out."]
 
 
-def _overlap(warehouse: Warehouse, claim: Claim, name: str, number: int) -> list[str]:
+def _overlap_advice(warehouse: Warehouse, claim: Claim, name: str, number: int) -> list[str]:
     """The advice for a period that shares days with published ones of another length."""
     period, span = claim.spec.period, claim.span
     if not (period and span):

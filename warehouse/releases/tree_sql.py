@@ -68,7 +68,10 @@ def _code(column: Column) -> str:
 
 
 def _text(column: Column) -> str:
-    """The cell as text that reads as it would. NaN is NULL, and no session's zone matters."""
+    """SQL for the analyst's cell as text with the same meaning, in any session's time zone.
+
+    A NaN becomes NULL.
+    """
     text = f"{sql.name(column.name)}::VARCHAR"
     nan = f"{_typed(column, 'DOUBLE|FLOAT')} AND isnan(TRY_CAST({text} AS DOUBLE))"
     moment = f"make_timestamp(epoch_us(TRY_CAST({text} AS TIMESTAMPTZ)))::VARCHAR || 'Z'"

@@ -202,7 +202,7 @@ def _measure(groups: GroupedTable, question: Question, ordered: bool) -> Risk:
 
 
 def _worst_groups(groups: GroupedTable, question: Question) -> list[EquivalenceClass]:
-    """The smallest, and among those the ones with the fewest sensitive values."""
+    """The smallest classes, and among equals those with the fewest sensitive values."""
     texts = ", ".join(f"q{i}::VARCHAR" for i in range(groups.width))
     rows = groups.warehouse.rows(
         f"""SELECT [{texts}] AS texts, size, count(*) AS kinds FROM {CELLS}

@@ -48,7 +48,11 @@ class GroupedTable:
         return int(self.warehouse.rows(f"SELECT count(*) AS n FROM ({query})")[0]["n"])
 
     def subsets(self) -> list[tuple[int, ...]]:
-        """Every subset of a few columns. Of more: each alone, all but one, and perhaps pairs."""
+        """The sets of quasi-identifiers to try.
+
+        Of a few columns, that is every subset. Of more, it is each one alone, all but one, all of
+        them, and the pairs if those are few enough.
+        """
         lengths = {1, self.width - 1, self.width} | ({2} if self.width <= EVERY_PAIR else set())
         if self.width <= EVERY_SUBSET:
             lengths = set(range(1, self.width + 1))

@@ -115,7 +115,10 @@ def _interpretation(
 
 
 def _common(clocks: dict[str, int]) -> list[str]:
-    """The commonest clock, and any of more than a few rows. One stray row must stop no period."""
+    """The clocks of many rows: the commonest, and any other with more than a few.
+
+    A rare clock is left out, as one stray row must not stop a period.
+    """
     few = TOLERATED_UNITS + TOLERATED_SHARE * sum(clocks.values())
     return [clock for clock, rows in clocks.items() if rows > few or rows == max(clocks.values())]
 

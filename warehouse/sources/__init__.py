@@ -1,5 +1,6 @@
 """This package finds a source, reads it once into integer codes, and counts those codes.
 
-`opening.py` picks the engine, `snapshot.py` reads the rows, and `counter.py` answers a method's
-questions about them. `cell_sql/` has the SQL that turns one cell into its code.
+`request.py` says what is to be read, and `opening.py` picks the engine for it. `snapshot.py` reads
+the rows, and `counter.py` answers a method's questions about them. `cell_sql/` has the SQL that
+turns one cell into its code.
 """

@@ -25,7 +25,7 @@ def bound_contributions(engine: Engine, table: Table, rows: str, codes: Sequence
 
     `rows` is a relation with the columns in `codes`, the ticks of the summed columns, and `person`.
     """
-    most, domain, columns = table.max_rows, table.domain, table.columns
+    max_rows, domain, columns = table.max_rows, table.domain, table.columns
     offsets = [
         f"(coalesce(t{i}, {columns[i].null_tick}) - ({columns[i].tick_edges[0]}))"
         for i in domain.summed
@@ -48,7 +48,7 @@ def bound_contributions(engine: Engine, table: Table, rows: str, codes: Sequence
         SURPLUS,
         f"""
         WITH crowded AS (
-            SELECT person, {salt} + 1 AS salt FROM {PEOPLE} WHERE n > {most}
+            SELECT person, {salt} + 1 AS salt FROM {PEOPLE} WHERE n > {max_rows}
         ), ranked AS (
             SELECT person, CAST(content AS INT) AS content, CAST({rank("1")} AS INT) AS own
             FROM {hashed} AS h JOIN crowded USING (person)
@@ -57,7 +57,7 @@ def bound_contributions(engine: Engine, table: Table, rows: str, codes: Sequence
                 coalesce(own = lag(own) OVER (PARTITION BY person ORDER BY own), false) AS is_copy
             FROM ranked
         )
-        SELECT person, content, is_copy FROM placed WHERE place > {most} OR is_copy
+        SELECT person, content, is_copy FROM placed WHERE place > {max_rows} OR is_copy
         """,
     )
     copied = f"(SELECT DISTINCT person, {salt} + 1 AS salt FROM {SURPLUS} WHERE is_copy) AS copied"
@@ -72,7 +72,7 @@ def bound_contributions(engine: Engine, table: Table, rows: str, codes: Sequence
                 row_number() OVER (PARTITION BY person ORDER BY {rank("copy")}, {keys}) AS place
             FROM copies
         )
-        SELECT {read} FROM placed WHERE place <= {most}
+        SELECT {read} FROM placed WHERE place <= {max_rows}
         UNION ALL
         SELECT {read} FROM {hashed} AS h
         ANTI JOIN {SURPLUS} AS s ON h.person = s.person AND h.content = s.content

@@ -77,7 +77,7 @@ def _tables(warehouse: Warehouse) -> list[SourceTable]:
 
 
 def has_declared_types(warehouse: Warehouse, table: SourceTable) -> bool:
-    """Whether the steward may have chosen the column types. Only a draft, once reviewed, uses them.
+    """Whether the steward may have chosen a table's column types, so that a draft may copy them.
 
     Those of a loaded table were inferred from cells, by `load` or by the writer of a Parquet file.
     A view may pass such types on.

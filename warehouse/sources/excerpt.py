@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from diffgen.arrays import Codes, Floats, Ints
-from diffgen.schema.tables import Schema
+from diffgen.schema.tables import Table, Unit
 from warehouse.sources import cell_sql
 from warehouse.sources.columns import find_columns
 from warehouse.sources.engine import Engine, sampled_by_hash
@@ -38,10 +38,12 @@ class Excerpt:
         return Excerpt(np.asfortranarray(self.codes[rows]), numbers)
 
 
-def read_excerpt(engine: Engine, schema: Schema, rate: float = 1, where: str = "true") -> Excerpt:
+def read_excerpt(
+    engine: Engine, table: Table, unit: Unit, rate: float = 1, where: str = "true"
+) -> Excerpt:
     """Read about `rate` of the units, with each `otherwise` applied and failing rows left out."""
-    domain = schema.root.domain
-    frame = engine.frame(_query(engine, schema, rate, where))
+    domain = table.domain
+    frame = engine.frame(_query(engine, table, unit, rate, where))
     places = range(len(domain.columns))
     codes = np.asfortranarray(frame[[f"c{i}" for i in places]].to_numpy(np.int16))
     numbers = {}
@@ -79,8 +81,8 @@ def clamped_averages(snapshot: Snapshot) -> dict[str, tuple[float, float]]:
     return {name: (true, clamped) for name, true, clamped in pairs if true is not None}
 
 
-def _query(engine: Engine, schema: Schema, rate: float, where: str) -> str:
-    domain, unit = schema.root.domain, schema.unit
+def _query(engine: Engine, table: Table, unit: Unit, rate: float, where: str) -> str:
+    domain = table.domain
     found = find_columns(engine.columns(), [*domain.names, *filter(None, [unit.person])])
     read, coded, ruled = [], [], []
     for i, column in enumerate(domain.columns):
@@ -101,7 +103,7 @@ def _query(engine: Engine, schema: Schema, rate: float, where: str) -> str:
         coded += ["person", "random() AS lot"]
         drawn = sampled_by_hash(person, rate)
         place = "row_number() OVER (PARTITION BY person ORDER BY lot)"
-        bound = f"QUALIFY {place} <= {schema.root.max_rows}"
+        bound = f"QUALIFY {place} <= {table.max_rows}"
     return f"""
         WITH diffgen_read AS MATERIALIZED (
             SELECT {", ".join(read)} FROM {engine.source}

@@ -34,7 +34,7 @@ class DataFile:
 
     @cached_property
     def partitions(self) -> Mapping[str, str | None]:
-        """The columns that its folders inside the source name, as `ward=A` does."""
+        """The value of each column that a folder in its path gives, as `ward=A` does."""
         pairs = (folder.partition("=") for folder in self.name.split("/")[:-1])
         return {
             fold_name(unquote(key)): None if value == NULL_PARTITION else unquote(value)
@@ -64,7 +64,10 @@ def list_local(root: Path) -> tuple[list[DataFile], list[DataFile]]:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Spark's rule: a name that starts with `.` or `_` is hidden, unless it names a partition."""
+    """Every file below a folder that is not hidden.
+
+    As in Spark, a name that starts with `.` or `_` is hidden, unless it names a partition.
+    """
     for path in folder.iterdir():
         name = path.name
         if name.startswith(".") or name.endswith("._COPYING_"):

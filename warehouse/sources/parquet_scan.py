@@ -19,7 +19,10 @@ from warehouse.storage.names import fold_name
 def file_columns(
     connection: duckdb.DuckDBPyConnection, paths: Sequence[str]
 ) -> dict[str, list[SourceColumn]]:
-    """Each file's own columns. DuckDB takes INT96 for a time with no zone, so it is named here."""
+    """The columns of each file, by its path.
+
+    An INT96 column keeps that type name, as DuckDB would take it for a time with no zone.
+    """
     nodes = connection.execute(
         "SELECT file_name, name, if(type = 'INT96', type, duckdb_type), coalesce(num_children, 0) "
         f"FROM parquet_schema([{', '.join(map(sql.file, paths))}]) WHERE column_id > 0 "

@@ -22,11 +22,11 @@ def read_rows(snapshot: Snapshot, columns: Mapping[str, SourceColumn], what: str
     `what` names the thing that needs them, for the error that says that there are too many.
     """
     engine, width = snapshot.engine, max(1, len(columns))
-    most = MAX_VALUES // width
+    max_rows = MAX_VALUES // width
     cells = [f"{_cell(column)} AS c{i}" for i, column in enumerate(columns.values())]
     rows = (
         f"SELECT {', '.join(cells) or '1 AS c0'} FROM {engine.source} "
-        f"WHERE {snapshot.read_condition} LIMIT {most + 1}"
+        f"WHERE {snapshot.read_condition} LIMIT {max_rows + 1}"
     )
     lengths = "".join(
         f" + coalesce(sum(length(CAST(c{i} AS VARCHAR))), 0)"
@@ -35,8 +35,12 @@ def read_rows(snapshot: Snapshot, columns: Mapping[str, SourceColumn], what: str
     )
     with snapshot.redacted_errors():
         ((count, characters),) = engine.rows(f"SELECT count(*), 0{lengths} FROM ({rows}) AS r")
-        if count > most or characters > MAX_CHARACTERS:
-            limit = f"{most:,} rows" if count > most else f"{MAX_CHARACTERS:,} characters of text"
+        if count > max_rows or characters > MAX_CHARACTERS:
+            limit = (
+                f"{max_rows:,} rows"
+                if count > max_rows
+                else f"{MAX_CHARACTERS:,} characters of text"
+            )
             source = snapshot.request.source.name
             raise UsageError(
                 f"{source} is too large for {what}, which is run in memory. For "

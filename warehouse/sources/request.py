@@ -1,7 +1,7 @@
-"""What a run asks to read: one source table, and the public facts needed to read it.
+"""Define what a run asks to read: one source table, and the public facts needed to read it.
 
-Everything in this package takes these values and no `Spec`, so any table of a schema can be read
-by the same code.
+Everything in this package takes these values and no `Spec`, so any table of a schema can be read by
+the same code.
 """
 
 from collections.abc import Sequence

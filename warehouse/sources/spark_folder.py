@@ -54,7 +54,7 @@ class SparkFolder:
 
     @property
     def uneven_depths(self) -> str:
-        """A file from each depth, if there are several. Spark by itself would skip some."""
+        """The name of a file from each depth, if there are several. Spark alone would skip some."""
         examples = {file.name.count("/"): file for file in self.files}
         return parquet_files.list_names(list(examples.values())) if len(examples) > 1 else ""
 
@@ -66,7 +66,7 @@ class SparkFolder:
         return self.session.read.format(kind).option("recursiveFileLookup", "true")
 
     def _has(self, name: str) -> bool:
-        """Whether the folder has such a file, or the table of which it is a partition."""
+        """Whether a file of this name is in the folder, or in the table that it is a part of."""
         table = re.sub(r"(/[^/]+=[^/]*)+/?\Z", "", self.request.folder)
         try:
             return bool(self._reader("binaryFile").load(_literal(table, name)).columns)

@@ -105,7 +105,10 @@ def read_warehouse(path: Path, *, say: Callable[[str], None]) -> Iterator[Wareho
     """Open a warehouse to read. A copy that cannot be written is not locked or migrated."""
     path = path.resolve()
     require_warehouse(path)
-    if all(os.access(p, os.W_OK) and p.stat().st_mode & 0o222 for p in (path, path.parent)):
+    if all(
+        os.access(p, os.W_OK) and p.stat().st_mode & permissions.WRITABLE
+        for p in (path, path.parent)
+    ):
         with open_warehouse(path, say=say) as warehouse:
             yield warehouse
         return

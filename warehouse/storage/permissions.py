@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+# The permission bits of everyone but the owner, and those that let anyone write.
 OTHERS = stat.S_IRWXG | stat.S_IRWXO
+WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 _lock = threading.Lock()
 # The umask that each open warehouse found. The first is the user's own.

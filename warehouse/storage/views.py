@@ -119,9 +119,10 @@ def _union_parts(
 
 
 def _taken_names(connection: duckdb.DuckDBPyConnection, name: str) -> set[str]:
-    """The views that this release leaves to another, as `a` does `a_links` to one of that name.
+    """The names of this release's views that belong to another release.
 
-    A table that format 1 knew comes first, and then that of the longer name.
+    The release `a` leaves `a_links` to a release that is itself named `a_links`. A table that
+    format 1 knew has the first claim, and then that of the longer name.
     """
     claims: dict[str, list[tuple[bool, int, str]]] = defaultdict(list)
     for row in fetch(

@@ -26,7 +26,7 @@ SPEC = make_spec(label=None, columns=COLUMNS)
 def excerpt(frame, spec=SPEC, **options):
     with duckdb.connect() as connection:
         connection.register("frame", frame)
-        return read_excerpt(DuckDBEngine(connection, "frame"), spec.schema, **options)
+        return read_excerpt(DuckDBEngine(connection, "frame"), spec.table, spec.unit, **options)
 
 
 def visits(*groups):

@@ -53,13 +53,13 @@ def plain_spelling(cell: str, family: Family) -> str:
     It is empty for a number that is too long or too small to be printed alike everywhere.
     """
     x, (least, most) = "diffgen_x", map(double, PLAIN_FRACTIONS)
-    figures = (
+    digits = (
         f"CASE WHEN abs({x}) < {double(float(sql.MAX_EXACT_DOUBLE))} AND {x} = floor({x}) "
         f"THEN CAST(TRY_CAST({x} AS BIGINT) AS VARCHAR) "
         f"WHEN abs({x}) >= {least} AND abs({x}) < {most} THEN CAST({x} AS VARCHAR) "
         f"WHEN {x} IS NOT NULL THEN '' END"
     )
-    number = sql.let(x, text_number(as_text(cell, family, "folded"), UNPADDED_NUMBER), figures)
+    number = sql.let(x, text_number(as_text(cell, family, "folded"), UNPADDED_NUMBER), digits)
     day = f"CAST({as_date(cell, family)} AS VARCHAR)"
     return f"coalesce({number}, {day}, {as_text(cell, family, 'trimmed')})"
 

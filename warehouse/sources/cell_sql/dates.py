@@ -14,6 +14,8 @@ from warehouse.storage import sql
 
 # Text no longer than this cannot have an offset, which rules most cells out cheaply.
 _LONGEST_UNZONED = len("2025-03-14 09:30")
+# Where each part starts in `2025-03-14 09:30:00`, counted from 1.
+_HOUR_AT, _MINUTE_AT, _SECOND_AT = 12, 15, 18
 
 
 def day_number(cell: str, family: Family, timezone: str) -> str:
@@ -59,7 +61,7 @@ def has_offset(cell: str) -> str:
 
 
 def _is_zoned(text: str) -> str:
-    """The length rules a plain date out cheaply."""
+    """Whether a text ends in an offset. Its length is tested first, as that is cheap."""
     return f"(length({text}) > {_LONGEST_UNZONED} AND {matches(text, ZONED)})"
 
 
@@ -87,11 +89,13 @@ def _text_seconds(text: str) -> str:
 
     day = f"TRY_CAST(substring({text}, 1, 10) AS DATE)"
     days = f"CAST(date_diff('day', DATE '1970-01-01', {day}) AS BIGINT)"
-    second = f"CASE WHEN substring({text}, 17, 1) = ':' THEN {digits(18)} ELSE 0 END"
+    has_second = f"substring({text}, {_SECOND_AT - 1}, 1) = ':'"
+    second = f"CASE WHEN {has_second} THEN {digits(_SECOND_AT)} ELSE 0 END"
     offset = rf"replace(regexp_extract({text}, '([+-][0-9:]+)\z', 1), ':', '')"
     # The offset as a number such as -530, which is hours and minutes.
     hhmm = f"TRY_CAST(rpad({offset}, 5, '0') AS BIGINT)"
-    minutes = f"({digits(12)} - {hhmm} // 100) * 60 + {digits(15)} - {hhmm} % 100"
+    hours = f"{digits(_HOUR_AT)} - {hhmm} // 100"
+    minutes = f"({hours}) * 60 + {digits(_MINUTE_AT)} - {hhmm} % 100"
     return f"{days} * {SECONDS_A_DAY} + ({minutes}) * 60 + {second}"
 
 

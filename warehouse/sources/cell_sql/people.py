@@ -8,7 +8,7 @@ from warehouse.sources.columns import Family
 
 
 def person(cell: str, family: Family) -> str:
-    """Who a row belongs to, as text, or NULL. 17 and 17.0 are one person, in any type."""
+    """A cell as a person's id, which is text, or NULL. 17 and 17.0 are one person, in any type."""
     text = f"trim(CAST({cell} AS VARCHAR), {SPACES_SQL})"
     if family in ("text", "decimal"):
         whole = f"regexp_extract({text}, '^{WHOLE_WITH_POINT}', 1)"

@@ -53,7 +53,10 @@ _QUOTATION = re.compile('["«»“”„「]|<<')
 
 
 def read_failure(error: Exception, variable: str) -> DiffgenError:
-    """The server's errors may quote a cell, so their text is for the steward alone."""
+    """The error to raise for one of the server's, whose text goes only into the details.
+
+    That text may quote a cell.
+    """
     state = sqlstate(error)
     in_data = DataError, "Postgres raised an error as the source was read."
     kind, message = _BY_STATE.get(state) or _BY_STATE.get(state[:2], in_data)
@@ -61,12 +64,15 @@ def read_failure(error: Exception, variable: str) -> DiffgenError:
 
 
 def sqlstate(error: Exception) -> str:
-    """Empty unless the server itself reported the error."""
+    """An error's SQLSTATE code, which is empty unless the server itself reported the error."""
     return getattr(error, "sqlstate", None) or ""
 
 
 def connection_failure(said: str, variable: str) -> DiffgenError:
-    """The driver's words can quote the password, as a host too, so none of them is kept."""
+    """The error to raise when a connection fails.
+
+    None of the driver's words is kept, as they can quote the password, even in place of a host.
+    """
     kind, cause = _connection_cause(said)
     return kind(f"Postgres cannot be reached through {variable}: {cause}.")
 

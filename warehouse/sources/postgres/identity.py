@@ -1,4 +1,4 @@
-"""Recognize a Postgres table that an earlier charge read, after whatever has befallen it since.
+"""Recognize a Postgres table that an earlier charge read, even after a renaming or a restore.
 
 No one identifier lasts. A reload keeps the name and a renaming the OID. `pg_upgrade` keeps both,
 under a new system identifier, and a restored dump keeps the names alone. Yet two servers that one

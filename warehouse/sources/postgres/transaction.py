@@ -1,4 +1,4 @@
-"""One read-only transaction in a Postgres database. The connection string never leaves this file.
+"""Hold one read-only transaction in Postgres. The connection string never leaves this module.
 
 TRUNCATE and a table's rewrite are not MVCC-safe: a snapshot from before they committed finds the
 table empty ("Caveats", in the chapter on concurrency of Postgres's manual). So the snapshot must be

@@ -86,7 +86,10 @@ def _loads(connection: duckdb.DuckDBPyConnection, source: str) -> list[Row]:
 
 
 def _ask(connection: duckdb.DuckDBPyConnection, source: str, query: str) -> list[Any] | None:
-    """Asked on a cursor of its own, since a view that fails would end the transaction."""
+    """Run a query on a source, or return None if it fails.
+
+    It has a cursor of its own, since a view that fails would end the transaction.
+    """
     ((catalog,),) = connection.execute("SELECT current_database()").fetchall()
     table = sql.name(catalog, *["main", *name_parts(source)][-2:])
     with connection.cursor() as cursor:
@@ -97,7 +100,10 @@ def _ask(connection: duckdb.DuckDBPyConnection, source: str, query: str) -> list
 
 
 def _is_later(connection: duckdb.DuckDBPyConnection, moment: datetime, charge: Row) -> bool:
-    """A charge has only a date. The public file's stamp has the time of the last publication."""
+    """Whether a moment is surely after a charge.
+
+    A charge has only a date, but the public file's stamp has the time of the last publication.
+    """
     stamps = [row["stamp"] for row in fetch(connection, "FROM private.published")]
     published = [int(stamp.split(":")[1]) / 1e9 for stamp in stamps]
     after = any(moment.replace(tzinfo=UTC).timestamp() > seconds for seconds in published)

@@ -37,12 +37,14 @@ def stored_spec(document_json: str, grid_json: str | None) -> Spec:
     document = json.loads(document_json)
     grid = grids_1.grid(document) if grid_json is None else json.loads(grid_json)
     spec = Spec.from_stored(document) if document["columns"] else Spec.outline(document)
-    columns = tuple(_on(column, grid) for column in spec.columns)
-    gaps = tuple(replace(gap, column=_on(gap.column, grid)) for gap in spec.domain.gaps)
+    columns = tuple(_with_stored_grid(column, grid) for column in spec.columns)
+    gaps = tuple(
+        replace(gap, column=_with_stored_grid(gap.column, grid)) for gap in spec.domain.gaps
+    )
     return spec.with_domain(replace(spec.domain, columns=columns, gaps=gaps))
 
 
-def _on(column: Column, grid: dict[str, Any]) -> Column:
+def _with_stored_grid(column: Column, grid: dict[str, Any]) -> Column:
     """A column with its stored grid in place of today's."""
     if column.scale is None:
         return column

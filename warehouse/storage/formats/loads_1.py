@@ -1,4 +1,4 @@
-"""Tie format 1's records of loads to their tables, and mark the columns that are in doubt."""
+"""Tie format 1's records of loads to their tables, and mark the columns that are ambiguous."""
 
 import json
 from typing import Any
@@ -14,7 +14,10 @@ STAMP_1 = "Made by diffgen load"
 
 
 def number_tables(connection: duckdb.DuckDBPyConnection) -> None:
-    """Format 1 went by a table's name, so a renamed table is known by its columns alone."""
+    """Give each loaded table a number, in its comment and in its records.
+
+    Format 1 went by a table's name, so a renamed table is recognized by its columns alone.
+    """
     loads = fetch(connection, "SELECT rowid AS place, * FROM private.loads ORDER BY rowid")
     last = {load["table_name"]: load for load in loads}
     tables = fetch(
@@ -39,7 +42,7 @@ def number_tables(connection: duckdb.DuckDBPyConnection) -> None:
             )
             connection.execute(
                 "UPDATE private.loads SET reading = ? WHERE rowid = ?",
-                [json.dumps(_with_doubts(json.loads(load["reading"]))), load["place"]],
+                [json.dumps(_mark_ambiguous_styles(json.loads(load["reading"]))), load["place"]],
             )
             connection.execute(
                 "UPDATE private.loads SET table_id = ? WHERE table_name = ?",
@@ -47,8 +50,11 @@ def number_tables(connection: duckdb.DuckDBPyConnection) -> None:
             )
 
 
-def _with_doubts(reading: Row) -> Row:
-    """The cells as written are gone, so a style is in doubt wherever its file shows another."""
+def _mark_ambiguous_styles(reading: Row) -> Row:
+    """Mark each column as ambiguous if its file shows another decimal mark or date order.
+
+    That errs towards too many, as the cells as they were written are gone.
+    """
     shown = {column["style"] for column in reading["columns"]}
     shown |= {"point"} if reading["separator"] == "comma" else set()
     rivals = {"point": "comma", "comma": "point", "dmy": "mdy", "mdy": "dmy"}

@@ -11,7 +11,10 @@ _SKIPPED = "Set aside everything up to line "
 
 
 def mark_names(connection: duckdb.DuckDBPyConnection) -> None:
-    """A `--skip 0` left no note, so such a header is not known to have been confirmed."""
+    """Record which names `load` made up, and which headers an option confirmed.
+
+    A `--skip 0` left no note, so such a header is not known to have been confirmed.
+    """
     loads = connection.execute("SELECT rowid, table_id, reading FROM private.loads ORDER BY rowid")
     made_up: dict[int, set[str]] = defaultdict(set)
     for place, table_id, text in loads.fetchall():

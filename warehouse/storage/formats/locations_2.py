@@ -1,7 +1,8 @@
-"""Format 2 kept each Postgres table as two locations, which this takes apart into addresses.
+"""Turn format 2's records of Postgres tables into addresses.
 
-They were `postgres:CLUSTER/DATABASE/SCHEMA/NAME/` and `postgres:CLUSTER/DATABASE//OID/`, for a
-table and for each of its partitions. A charge's own record had the name alone.
+Format 2 kept each table, and each of its partitions, as two locations:
+`postgres:CLUSTER/DATABASE/SCHEMA/NAME/` and `postgres:CLUSTER/DATABASE//OID/`. A charge's own
+record had the name alone.
 """
 
 from collections import defaultdict

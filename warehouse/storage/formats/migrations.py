@@ -51,6 +51,8 @@ FORMAT_1 = """
         file_digest VARCHAR, format VARCHAR, reading VARCHAR);
     INSERT INTO audit.format VALUES (1)
 """
+# The length of the key that tags requests, which is that of its HMAC's hash.
+SECRET_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Migration:
 
 
 def _draw_secret(connection: Connection) -> None:
-    connection.execute("INSERT INTO private.secret VALUES (?)", [secrets.token_bytes(32)])
+    connection.execute("INSERT INTO private.secret VALUES (?)", [secrets.token_bytes(SECRET_BYTES)])
 
 
 MIGRATIONS = (
