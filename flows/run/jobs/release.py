@@ -1,5 +1,6 @@
 """A release: noisy marginals of a source, and synthetic rows that are drawn from them."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from math import comb
@@ -11,6 +12,7 @@ from diffgen.spec import Spec
 from diffgen.spec.names import LINKS_SUFFIX
 from flows.run.arguments import AnySpec, as_spec
 from flows.run.jobs.counting import CountingData, CountingJob
+from flows.run.jobs.job import CheckedInput
 from warehouse.ledger.claim import Claim
 from warehouse.storage.database import Warehouse
 
@@ -44,6 +46,14 @@ class ReleaseJob(CountingJob):
 
     def needs_floor(self, warehouse: Warehouse, source: str, span: Span | None) -> bool:
         return True
+
+    def check(
+        self, warehouse: Warehouse, claim: Claim
+    ) -> AbstractContextManager[CheckedInput[CountingData]]:
+        """Also load the algorithm, so that a broken installation fails before the charge."""
+        import diffgen.methods.release  # noqa: F401
+
+        return super().check(warehouse, claim)
 
     def measure(self, spec: Spec, data: CountingData) -> "Output":
         # These bring in pandas, which `diffgen plan` does without.
