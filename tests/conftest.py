@@ -3,8 +3,10 @@ import os
 import shutil
 import tempfile
 from collections import defaultdict
+from pathlib import Path
 from statistics import fmean
 
+import certifi
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -17,6 +19,10 @@ HOME = tempfile.TemporaryDirectory(prefix="diffgen-tests-", ignore_cleanup_error
 os.environ["PREFECT_HOME"] = HOME.name
 # Workers inherit this from the process that starts them.
 os.environ.setdefault(support.SHARED_VARIABLE, HOME.name)
+# Each Prefect client loads every root certificate, though no test needs one. It gets the first.
+CERTIFICATE = Path(HOME.name, "root.pem")
+CERTIFICATE.write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----")[:2]))
+os.environ["PREFECT_API_SSL_CERT_FILE"] = str(CERTIFICATE)
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Spark's tests are too short to repay the JVM's optimizing compiler and parallel collector.
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from httpx import ConnectError, HTTPError
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.context import SettingsContext, get_settings_context
 from prefect.logging import get_logger, get_run_logger
 from prefect.runtime import flow_run
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
 # For a part of a run's record. More patience would lose fewer artifacts to a busy server, and hold
 # a run up for longer when the server has gone.
@@ -37,6 +37,17 @@ def server_accepts_connections() -> bool:
     return not isinstance(_health_check_error(), ConnectError)
 
 
+def retrying_at_most(retries: int) -> SettingsContext:
+    """A context in which Prefect's clients send a failed request again at most this often.
+
+    Prefect's `temporary_settings` would read and validate every setting anew, in a quarter second.
+    """
+    current = get_settings_context()
+    client = current.settings.client.model_copy(update={"max_retries": retries})
+    settings = current.settings.model_copy(update={"client": client})
+    return SettingsContext(profile=current.profile, settings=settings)
+
+
 def _health_check_error() -> Exception | None:
     with _client(retries=0, seconds=HEALTH_CHECK_TIMEOUT_SECONDS) as client:
         return client.api_healthcheck()
@@ -45,7 +56,7 @@ def _health_check_error() -> Exception | None:
 @contextmanager
 def _client(retries: int, seconds: float) -> Iterator[SyncPrefectClient]:
     with (
-        temporary_settings({PREFECT_CLIENT_MAX_RETRIES: retries}),
+        retrying_at_most(retries),
         get_client(sync_client=True, httpx_settings={"timeout": seconds}) as client,
     ):
         yield client

@@ -13,12 +13,11 @@ from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
 from httpx import HTTPError
 from prefect import Flow, Task
 from prefect.cache_policies import NO_CACHE
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 from prefect.states import Completed
 
 from diffgen.errors import DiffgenError, UsageError
 from flows.orchestration import monitoring
-from flows.orchestration.prefect_client import server_accepts_connections
+from flows.orchestration.prefect_client import retrying_at_most, server_accepts_connections
 from flows.run.callbacks import current_callbacks, using_callbacks
 from flows.run.jobs.job import Job
 from flows.run.receipt import Receipt
@@ -43,7 +42,7 @@ class _RedactingFlow(Flow[P, R]):
                 receipts.append(receipt)
                 pass_on(receipt)
                 if not server_accepts_connections():
-                    stack.enter_context(temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}))
+                    stack.enter_context(retrying_at_most(0))
 
             stack.enter_context(using_callbacks(on_receipt=keep))
             try:

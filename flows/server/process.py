@@ -3,6 +3,7 @@
 Run as a module, this is that process. It ends when its parent closes the pipe, or dies.
 """
 
+import gc
 import os
 import secrets
 import socket
@@ -167,6 +168,8 @@ def _free_port(host: str, port: int) -> int:
 
 
 def _serve(host: str, port: int, temporary: bool) -> None:
+    # Starting makes a million objects that live on, and searching them for garbage costs seconds.
+    gc.disable()
     import uvicorn
     from prefect.server.api.server import create_app
 
@@ -187,6 +190,8 @@ def _serve(host: str, port: int, temporary: bool) -> None:
         while not server.started:
             time.sleep(POLL_SECONDS)
         migrating.release()
+        gc.freeze()
+        gc.enable()
 
     def end_with_parent() -> None:
         while os.read(0, 1):

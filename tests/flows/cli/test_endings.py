@@ -6,11 +6,10 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 
 from tests import forking, support
-from tests.support import until
+from tests.support import Site, until
 
 pytestmark = pytest.mark.slow
 
@@ -93,28 +92,41 @@ def test_a_signal_that_duckdb_catches(site, prefect_server):
     assert "Stopped by a signal. ε=1 was spent" in process.communicate(timeout=120)[0]
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_server_that_goes_away(site, tmp_path, how):
-    with support.prefect_server(tmp_path / "prefect") as server:
-        process = paused_release(site, "drawn", server)
-        os.kill(server.pid, how)
-        (site.folder / "go").touch()
-        try:
-            said = process.communicate(timeout=120)[0]
-        finally:
-            process.kill()
-            psutil.Process(server.pid).kill()
+def resume(site, process):
+    (site.folder / "go").touch()
+    try:
+        return process.communicate(timeout=300)[0]
+    finally:
+        process.kill()
+
+
+def check_it_published_alone(site, process):
+    said = resume(site, process)
     assert (process.returncode, "Traceback" in said) == (0, False), said
     assert "Published people v1, at ε=1" in said
     assert "do not run it again" in said
     assert (site.charges(), site.problems()) == (["1"], [])
 
 
-def test_a_flow_returns_its_receipt_though_its_server_has_gone(site, tmp_path):
+def test_a_server_that_freezes(site, prefect_server):
+    process = paused_release(site, "drawn", prefect_server)
+    os.kill(prefect_server.pid, signal.SIGSTOP)
+    try:
+        check_it_published_alone(site, process)
+    finally:
+        os.kill(prefect_server.pid, signal.SIGCONT)
+
+
+def test_a_command_and_a_flow_give_their_result_though_the_server_is_killed(site, tmp_path_factory):
+    other = Site.create(tmp_path_factory.mktemp("other"))
     call = "import flows, os; os._exit(40 + flows.release('spec.yaml').version)"
-    with support.prefect_server(tmp_path / "prefect") as server:
-        process = paused_release(site, "drawn", server, PAUSING.replace("main()", call))
+    with support.prefect_server(site.folder / "prefect") as server:
+        flow = paused_release(other, "drawn", server, PAUSING.replace("main()", call))
+        command = paused_release(site, "drawn", server)
         os.kill(server.pid, signal.SIGKILL)
-        (site.folder / "go").touch()
-        said = process.communicate(timeout=600)[0]
-    assert process.returncode == 41, said
+        (other.folder / "go").touch()
+        try:
+            check_it_published_alone(site, command)
+        finally:
+            said = resume(other, flow)
+    assert flow.returncode == 41, said

@@ -14,9 +14,9 @@ def test_the_report_in_a_browser(tmp_path, browser, method):
     frame = people().assign(**{"<b>": pd.Series(HOSTILE * 1000)})
     frame.loc[frame["<b>"] == HOSTILE[0], "rich"] = "yes"
     site = Site.create(tmp_path, frame, cap=10**6)
-    for _ in range(2):
+    for each in ("paper", method):
         site.release(
-            method=method,
+            method=each,
             columns=COLUMNS | {"<b>": {"values": HOSTILE}},
             epsilon=1000,
             totals=[{"of": "gain", "by": ["<b>"]}],
