@@ -15,7 +15,7 @@ from warehouse.releases import publish
 from warehouse.releases.versions import find_version
 from warehouse.storage.public_file import generations_folder
 
-HOLD = {"approval": "required"}
+PLAIN, HOLD = {}, {"approval": "required"}
 # A category that no file of ours has but through this spec.
 TELLING = {"columns": COLUMNS | {"rich": {"values": ["no", "yes", "Zq7xKw"]}}, "keep": ["rich"]}
 
@@ -93,9 +93,8 @@ def test_views_show_only_what_is_published(site):
     assert steward.budgets()[0]["spent"] == 5
 
 
-def test_a_withdrawn_version_leaves_no_byte_behind(site):
-    site.release()
-    site.release(**TELLING)
+def test_a_withdrawn_version_leaves_no_byte_behind(site, start_with):
+    start_with(PLAIN, TELLING)
     links = site.public("FROM audit.chain ORDER BY position")
     assert tells(site)
     said = site.cli("withdraw", "people", "--by", "The officer")
@@ -144,9 +143,8 @@ def test_a_query_and_a_tree_are_held_too(site):
     assert statuses(site) == ["published", "held"]
 
 
-def test_the_officers_report_cannot_be_taken_for_the_analysts(site):
-    site.release()
-    site.release(**HOLD)
+def test_the_officers_report_cannot_be_taken_for_the_analysts(site, start_with):
+    start_with(PLAIN, HOLD)
     held = steward.report("people")
     assert (held.name, held.stat().st_mode & 0o777) == ("people-v2-held.html", 0o600)
     assert "diffgen approve people --version 2" in held.read_text()
@@ -159,9 +157,8 @@ def test_the_officers_report_cannot_be_taken_for_the_analysts(site):
     assert steward.evaluate("people")["version"] == 2
 
 
-def test_decisions_are_final_and_fit_their_version(site):
-    site.release()
-    site.release(**HOLD)
+def test_decisions_are_final_and_fit_their_version(site, start_with):
+    start_with(PLAIN, HOLD)
     for decide, options, words in (
         (steward.withdraw, {}, "is held.*pass --version 1"),
         (steward.approve, {"version": 1}, "published already.*pass --version 2"),
@@ -180,6 +177,14 @@ def test_decisions_are_final_and_fit_their_version(site):
     assert len(site.public("FROM audit.decisions")) == 1
 
 
+@pytest.fixture(scope="module")
+def rejected_and_held(site_after, copy_site, tmp_path_factory):
+    site = copy_site(site_after(HOLD), tmp_path_factory.mktemp("rejected"))
+    steward.reject("people", by="o", warehouse=site.path)
+    site.release(**HOLD)
+    return site
+
+
 @pytest.mark.parametrize(
     ("edit", "words"),
     [
@@ -193,10 +198,8 @@ def test_decisions_are_final_and_fit_their_version(site):
         ),
     ],
 )
-def test_an_edit_is_seen_and_publishes_nothing(site, edit, words):
-    site.release(**HOLD)
-    steward.reject("people", by="o")
-    site.release(**HOLD)
+def test_an_edit_is_seen_and_publishes_nothing(site, rejected_and_held, copy_site, edit, words):
+    copy_site(rejected_and_held, site.folder)
     site.sql(edit)
     assert words in "; ".join(site.problems())
     for attempt in (steward.publish, lambda: steward.set_budget("people", 11)):
@@ -208,8 +211,8 @@ def test_an_edit_is_seen_and_publishes_nothing(site, edit, words):
 @pytest.mark.parametrize(
     "edit", ["UPDATE released.people_v1 SET _count = _count + 1", "DELETE FROM audit.steps"]
 )
-def test_an_edited_version_cannot_be_approved(site, edit):
-    site.release(**HOLD)
+def test_an_edited_version_cannot_be_approved(site, start_with, edit):
+    start_with(HOLD)
     site.sql(edit)
     with pytest.raises(UsageError, match=r"cannot be approved: .* was edited"):
         steward.approve("people", by="o")
@@ -218,10 +221,8 @@ def test_an_edited_version_cannot_be_approved(site, edit):
     assert statuses(site) == ["rejected"]
 
 
-def test_a_restore_respects_later_decisions(site, tmp_path):
-    site.release()
-    for _ in range(3):
-        site.release(**HOLD)
+def test_a_restore_respects_later_decisions(site, start_with, tmp_path):
+    start_with(PLAIN, HOLD, HOLD, HOLD)
     backup = shutil.copy(site.path, tmp_path / "backup")
     steward.withdraw("people", version=1, by="o")
     steward.reject("people", version=2, by="o")
@@ -246,9 +247,8 @@ def test_a_restore_respects_later_decisions(site, tmp_path):
     assert site.release()["version"] == 6
 
 
-def test_a_lost_warehouse_comes_back_with_its_decisions(site):
-    site.release()
-    site.release()
+def test_a_lost_warehouse_comes_back_with_its_decisions(site, start_with):
+    start_with(PLAIN, PLAIN)
     steward.withdraw("people", by="o")
     site.path.unlink()
     steward.recover()
@@ -257,8 +257,8 @@ def test_a_lost_warehouse_comes_back_with_its_decisions(site):
     assert site.sql("FROM released.people") == site.public("FROM released.people_v1")
 
 
-def test_a_withdrawal_that_a_crash_cut_short_is_finished(site):
-    site.release(**TELLING)
+def test_a_withdrawal_that_a_crash_cut_short_is_finished(site, start_with):
+    start_with(TELLING)
     with site.opened() as warehouse:
         version = find_version(warehouse.connection, "people")
         decisions.decide(warehouse, version, "withdrawn", "o", None)
@@ -267,8 +267,8 @@ def test_a_withdrawal_that_a_crash_cut_short_is_finished(site):
     assert (tells(site), statuses(site)) == (False, ["withdrawn"])
 
 
-def test_a_withdrawal_that_cannot_be_published_says_so(site, monkeypatch):
-    site.release()
+def test_a_withdrawal_that_cannot_be_published_says_so(site, start_with, monkeypatch):
+    start_with(PLAIN)
 
     def full(_):
         raise OSError(28, "No space left on device")
@@ -278,9 +278,8 @@ def test_a_withdrawal_that_cannot_be_published_says_so(site, monkeypatch):
         steward.withdraw("people", by="o")
 
 
-def test_a_withdrawal_that_damage_held_up_goes_through_after_recover(site):
-    site.release()
-    site.release(name="other")
+def test_a_withdrawal_that_damage_held_up_goes_through_after_recover(site, start_with):
+    start_with(PLAIN, {"name": "other"})
     site.sql("UPDATE released.other_v1 SET _count = _count + 1")
     with pytest.raises(DiffgenError, match="other_v1 was edited"):
         steward.withdraw("people", by="o")
@@ -289,8 +288,8 @@ def test_a_withdrawal_that_damage_held_up_goes_through_after_recover(site):
     assert statuses(site) == ["withdrawn", "published"]
 
 
-def test_a_name_that_was_given_up_returns_with_a_withdrawal(site):
-    site.release()
+def test_a_name_that_was_given_up_returns_with_a_withdrawal(site, start_with):
+    start_with(PLAIN)
     links = site.public("FROM released.people_links")
     site.release(name="people_links", **HOLD)
     assert site.sql("FROM released.people_links") == links

@@ -10,7 +10,7 @@ from diffgen.errors import SpecError, UsageError
 from flows import steward
 from flows.run.jobs import query_job
 from tests import postgres
-from tests.support import Site, make_spec
+from tests.support import STAGES, Site, make_spec
 from warehouse.ledger import charges
 from warehouse.storage.formats.locations_2 import record_addresses
 
@@ -32,6 +32,13 @@ class Clinic:
 
     def ask(self, table="care.visits", source="first", variable="CLINIC", key=None):
         """Whether the query was charged, and not answered from what is stored."""
+        return self.site.run(self._query(table, source, variable), key=key)["charged"]
+
+    def pay(self, table, source="first"):
+        """Go as far as the charge, for a query whose answer is never asked for again."""
+        self.site.run(self._query(table, source, "CLINIC"), STAGES[:3])
+
+    def _query(self, table, source, variable):
         spec = make_spec(
             name=source,
             source=source,
@@ -39,7 +46,7 @@ class Clinic:
             columns={"ok": {"values": ["false", "true"]}},
             read={"postgres": variable, "table": table},
         )
-        return self.site.run(query_job(spec, "ok", []), key=key)["charged"]
+        return query_job(spec, "ok", [])
 
     def assert_follows(self, table="care.visits"):
         assert not self.ask(table, key="k")
@@ -198,18 +205,21 @@ def related(server):
 )
 def test_rows_in_common_are_refused_until_shared(related, clinic, first, second):
     clinic.point("CLINIC", related.url)
-    clinic.ask(first)
+    clinic.pay(first)
     with pytest.raises(SpecError, match="set second --external --shares first"):
         clinic.ask(second, "second")
     assert clinic.site.charges() == ["1"]
     steward.share_budget("second", "first", warehouse=clinic.site.path)
-    assert clinic.ask(second, "second")
+    clinic.pay(second, "second")
+    assert clinic.site.charges() == ["1", "1"]
 
 
 @pytest.mark.parametrize(("first", "second"), [("yes", "no"), ("care.visits", "parts")])
 def test_tables_that_only_meet_in_a_third_stay_apart(related, clinic, first, second):
     clinic.point("CLINIC", related.url)
-    assert [clinic.ask(first), clinic.ask(second, "second")] == [True, True]
+    clinic.pay(first)
+    clinic.pay(second, "second")
+    assert clinic.site.charges() == ["1", "1"]
 
 
 def test_a_view_is_refused_before_its_table_is_ever_charged(related, clinic):

@@ -1,26 +1,17 @@
 """`recover` mends what was changed by hand, or says that it cannot."""
 
-import shutil
-
 import pytest
 
 from diffgen.errors import DiffgenError
-from tests.support import STAGES, Site
+from tests.support import STAGES
 from warehouse.ledger.recovery import recover
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    site = Site.create(tmp_path_factory.mktemp("released"))
-    site.release()
-    return site
-
-
-@pytest.fixture
-def site(released, tmp_path):
-    return Site(shutil.copytree(released.folder, tmp_path / "copy", symlinks=True))
+@pytest.fixture(autouse=True)
+def _one_release(start_with):
+    start_with({})
 
 
 def test_a_dropped_table_stops_a_release_for_free_and_comes_back(site):

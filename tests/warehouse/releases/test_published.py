@@ -1,7 +1,6 @@
 """What analysts and auditors get."""
 
 import csv
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,7 +21,7 @@ from warehouse.storage.public_file import open_public
 
 pytestmark = pytest.mark.slow
 
-CLEAR = 100_000
+CLEAR, PLAIN = 100_000, {}
 
 
 @pytest.fixture
@@ -30,6 +29,7 @@ def rich_site(tmp_path):
     return Site.create(tmp_path, cap=10**6)
 
 
+@pytest.mark.usefixtures("hasty_fits")
 def test_the_public_file_has_released_and_audit_alone(site):
     site.sql("CREATE TABLE released.mine AS FROM people")
     site.release(method="adaptive", key="secret-key", keep=[["job", "rich"]])
@@ -99,6 +99,7 @@ def test_the_margin_macro_covers_95_percent(tmp_path):
         site.public("SELECT released.margin('absent', 1)")
 
 
+@pytest.mark.usefixtures("hasty_fits")
 def test_rows_take_their_types_from_the_spec_and_not_from_the_source(rich_site):
     rich_site.sql(
         "CREATE OR REPLACE TABLE people AS SELECT *, age % 2 = 0 AS flag, "
@@ -190,10 +191,9 @@ def test_export_refuses_by_name(site):
 
 
 @pytest.fixture(scope="module")
-def twice_released(tmp_path_factory):
-    site = Site.create(tmp_path_factory.mktemp("audited"))
-    site.release()
-    site.release(epsilon="0.5")
+def twice_released(site_after, copy_site, tmp_path_factory):
+    site = copy_site(site_after(PLAIN, {"epsilon": "0.5"}), tmp_path_factory.mktemp("audited"))
+    assert site.problems() == []
     return site
 
 
@@ -227,15 +227,14 @@ def twice_released(tmp_path_factory):
         ),
     ],
 )
-def test_the_audit_detects_tampering(twice_released, tmp_path, edit, words):
-    site = Site(shutil.copytree(twice_released.folder, tmp_path / "copy", symlinks=True))
-    assert site.problems() == []
+def test_the_audit_detects_tampering(twice_released, copy_site, tmp_path, edit, words):
+    site = copy_site(twice_released, tmp_path)
     site.sql(edit)
     assert words in "; ".join(site.problems())
 
 
-def test_an_edited_public_file_is_seen_and_mended(site):
-    site.release()
+def test_an_edited_public_file_is_seen_and_mended(site, start_with):
+    start_with(PLAIN)
     site.public_file.chmod(0o644)
     duckdb.connect(site.public_file).execute("UPDATE released.people_v1 SET _count = 1").close()
     assert "people_v1 was edited" in site.cli("audit", "--warehouse", site.public_file, code=1)
@@ -257,8 +256,8 @@ def holding(path, read_only):
 
 
 @pytest.mark.parametrize("read_only", [True, False])
-def test_an_analyst_blocks_nobody(site, read_only):
-    site.release()
+def test_an_analyst_blocks_nobody(site, start_with, read_only):
+    start_with(PLAIN)
     site.public_file.chmod(0o644)
     with holding(site.public_file, read_only):
         site.release()

@@ -1,13 +1,12 @@
 """A long series shares its tables, and every name still answers as a plain table would."""
 
-import shutil
-
 import pytest
 
 from flows import steward
 from tests.support import COLUMNS, MONTHLY, Site
 from warehouse.releases.versions import find_release
 from warehouse.storage import packing
+from warehouse.storage.connection import fetch
 from warehouse.storage.public_file import open_public
 
 PLAIN = 1
@@ -37,15 +36,22 @@ def series(tmp_path_factory):
 
 
 @pytest.fixture
-def site(series, tmp_path, monkeypatch):
-    site = Site(shutil.copytree(series.folder, tmp_path / "copy", symlinks=True))
-    monkeypatch.chdir(site.folder)
+def site(series, copy_site, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return copy_site(series, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def with_one_held(series, copy_site, tmp_path_factory):
+    site = copy_site(series, tmp_path_factory.mktemp("held"))
+    site.release(period=MONTHLY, on="2024-05", keep=["job"], approval="required")
     return site
 
 
 def everything(site):
-    names = [row["table_name"] for row in site.public("FROM audit.tables")]
-    return {name: site.public(f"FROM released.{name}") for name in names}
+    with open_public(site.public_file) as public:
+        names = [row["table_name"] for row in fetch(public, "FROM audit.tables")]
+        return {name: fetch(public, f"FROM released.{name}") for name in names}
 
 
 def test_every_name_answers_alike_packed_or_not(site, monkeypatch):
@@ -53,7 +59,8 @@ def test_every_name_answers_alike_packed_or_not(site, monkeypatch):
     packed, together = everything(site), site.public(periods)
     assert site.public("FROM duckdb_views() WHERE view_name = 'people_v2_rows'")
     assert {row["_version"] for row in together} == {1, 3, 4, 5}
-    assert all(site.sql(f"FROM released.{name}") == rows for name, rows in packed.items())
+    with site.opened() as warehouse:
+        assert {name: warehouse.rows(f"FROM released.{name}") for name in packed} == packed
     with open_public(site.public_file) as public:
         counts = [m.counts.tolist() for m in find_release(public, "people").measurements()]
     monkeypatch.setattr(packing, "PLAIN_VERSIONS", len(SERIES))
@@ -86,14 +93,14 @@ def test_a_held_or_withdrawn_version_is_in_no_public_pack(site):
         "DROP SCHEMA released CASCADE",
     ],
 )
-def test_damage_to_a_pack_is_seen_and_mended(site, edit):
-    before = site.sql("FROM released.people_periods ORDER BY ALL")
+def test_damage_to_a_pack_is_seen_and_mended(series, with_one_held, copy_site, tmp_path, edit):
+    site = copy_site(with_one_held, tmp_path)
+    before = series.sql("FROM released.people_periods ORDER BY ALL")
     with site.opened() as warehouse:
         pack = packing.packs_of(warehouse.connection, "people", [""])[""][4]
-    site.release(period=MONTHLY, on="2024-05", keep=["job"], approval="required")
     site.sql(edit.format(pack=pack))
     assert site.problems()
-    steward.recover()
+    steward.recover(warehouse=site.path)
     assert (site.problems(), site.sql("FROM released.people_periods ORDER BY ALL")) == ([], before)
 
 
