@@ -3,6 +3,7 @@ import os
 import shutil
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -11,6 +12,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import flows  # noqa: F401 - switches telemetry off before anything imports Prefect.
+from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
+from diffgen.model.config import DEFAULT_MODEL
 from tests import support, verdict_cache
 
 for name in [name for name in os.environ if name.startswith(("PREFECT_API", "DIFFGEN_WARE"))]:
@@ -24,8 +27,6 @@ CERTIFICATE = Path(HOME.name, "root.pem")
 CERTIFICATE.write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----")[:2]))
 os.environ["PREFECT_API_SSL_CERT_FILE"] = str(CERTIFICATE)
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# Spark's tests are too short to repay the JVM's optimizing compiler and parallel collector.
-os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 
 # The libraries leave a million objects, and each search of them for garbage takes half a second.
 gc.set_threshold(100_000)
@@ -44,11 +45,23 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="module")
 def _cached_verdicts(request):
-    """The tests of `expectations` watch the library itself, so they call it every time."""
+    """The tests of our own suites watch the library itself, so they call it every time."""
     with pytest.MonkeyPatch.context() as patch:
-        if not request.path.is_relative_to(support.ROOT / "tests" / "expectations"):
+        if request.path != support.ROOT / "tests" / "expectations" / "test_suites.py":
             patch.setenv(verdict_cache.FOLDER_VARIABLE, str(support.shared_folder("verdicts")))
         yield
+
+
+@pytest.fixture
+def hasty_fits(monkeypatch):
+    """Fit every model in a few steps on few rows, for a test that holds however poor the fit is."""
+    effort = replace(DEFAULT_MODEL.effort, row_range=(1500, 1500), step_range=(8, 8))
+    one_way = replace(DEFAULT_MODEL.one_way, most_steps=3, spike_passes=1, most_spikes=3)
+    # Every estimator holds these frozen values already, so they are changed in place.
+    monkeypatch.setitem(vars(DEFAULT_MODEL), "effort", effort)
+    monkeypatch.setitem(vars(DEFAULT_MODEL), "one_way", one_way)
+    monkeypatch.setitem(vars(DEFAULT_MODEL), "search", replace(DEFAULT_MODEL.search, overtime=1))
+    monkeypatch.setitem(vars(DEFAULT_ADAPTIVE), "synthetic_row_range", (1500, 1500))
 
 
 @pytest.fixture(scope="session")

@@ -52,7 +52,7 @@ def table(rows=400):
 def breaking(frame, rule):
     """Which rows DuckDB finds to break a rule, from the rule's own text."""
     types = 'start::DATE AS start, "end"::DATE AS "end", cost::DECIMAL(6,1) AS cost'
-    with duckdb.connect() as connection:
+    with duckdb.cursor() as connection:
         connection.register("frame", frame)
         query = f"SELECT ({rule}) IS FALSE FROM (SELECT * REPLACE ({types}) FROM frame)"
         return np.array([broken for (broken,) in connection.execute(query).fetchall()], dtype=bool)

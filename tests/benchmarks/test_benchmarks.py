@@ -44,6 +44,7 @@ def test_trees(monkeypatch, price):
     assert len(trees.one_split(1000, "gini", price)) == 2
 
 
+@pytest.mark.usefixtures("hasty_fits")
 def test_sql(monkeypatch):
     shrink(
         monkeypatch,
@@ -75,12 +76,14 @@ def test_speed(monkeypatch, capsys):
     assert 1.5 < float(re.search(r"AIM takes ([\d.]+) times", said)[1]) < 4
 
 
+@pytest.mark.usefixtures("hasty_fits")
 def test_trust(monkeypatch):
     shrink(monkeypatch, trust, RUNS={"1": 1})
     shares = [float(share.rstrip("%")) for share in trust.verdict_line("adult", "1")[2::2]]
     assert sum(shares) == pytest.approx(100, abs=2)
 
 
+@pytest.mark.usefixtures("hasty_fits")
 def test_which_method_shares_its_releases_with_utility(monkeypatch, tmp_path, capsys):
     shrink(monkeypatch, which_method, RUNS=2, EPSILONS=("1",), KS=(500,))
     shrink(monkeypatch, utility, RUNS={"adaptive": 1, "paper": 1}, EPSILONS=("1",))

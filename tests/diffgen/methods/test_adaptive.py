@@ -45,6 +45,7 @@ def released(frame, columns, epsilon=CLEAR, **keys):
 
 @each_label
 @pytest.mark.parametrize("delta", [0, "1e-9"])
+@pytest.mark.usefixtures("hasty_fits")
 def test_any_label_or_none_gives_a_cut_and_rows_within_the_charge(label, delta):
     release = released(with_towns(1500), COLUMNS | TOWNS, "0.7", label=label, delta=delta)
     spec, costs = release.spec, [Cost(step.epsilon, step.rho) for step in release.steps]
@@ -98,6 +99,7 @@ def test_a_later_round_of_one_fit_offers_no_link_that_was_chosen():
     assert [tables[k] for k in live] == [(a, c), (a, c, d), (b, c, d)]
 
 
+@pytest.mark.usefixtures("hasty_fits")
 def test_gaussian_noise_only_where_it_is_the_narrower():
     def mechanisms(columns):
         frame = pd.DataFrame(np.zeros((20_000, columns), dtype=int)).add_prefix("c")
@@ -170,6 +172,7 @@ def test_tables_grow_in_number_and_detail():
     assert sum(t.counts.size for t in tables[30]) > 4 * sum(t.counts.size for t in tables["0.1"])
 
 
+@pytest.mark.usefixtures("hasty_fits")
 def test_long_lists_stay_within_the_cap_on_cells(monkeypatch):
     monkeypatch.setattr("diffgen.schema.limits.MODEL_CELLS", 30_000)
     rng = np.random.default_rng(0)

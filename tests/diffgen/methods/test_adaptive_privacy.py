@@ -12,7 +12,7 @@ from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
 from tests.support import COLUMNS, make_spec, people
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("hasty_fits")]
 
 PERSON = {"column": "person", "max_rows": 2}
 DATE = {"seen_on": {"type": "date", "min": "2024-01-01", "max": "2024-06-30"}}

@@ -30,6 +30,7 @@ LABEL = {"rich": COLUMNS["rich"]}
 
 
 @each_method
+@pytest.mark.usefixtures("hasty_fits")
 def test_the_table_is_the_true_counts_of_the_generalized_rows(keys):
     frame = people()
     release = anonymize(frame, make_spec(epsilon=CLEAR, **keys))
@@ -44,6 +45,7 @@ def test_the_table_is_the_true_counts_of_the_generalized_rows(keys):
 
 @each_method
 @pytest.mark.parametrize("unit", ["row", {"column": "person", "max_rows": 2}])
+@pytest.mark.usefixtures("hasty_fits")
 def test_the_steps_spend_epsilon_exactly(keys, unit):
     spec = make_spec(epsilon="0.7", unit=unit, keep=[["job", "rich"]], **keys)
     steps = anonymize(people(), spec).steps
@@ -101,11 +103,13 @@ def test_a_label_alone_and_a_single_class(keys):
 
 @each_method
 @pytest.mark.parametrize("epsilon", ["0.000001", "1000000"])
+@pytest.mark.usefixtures("hasty_fits")
 def test_extreme_epsilons(keys, epsilon):
     assert len(anonymize(people(200), make_spec(epsilon=epsilon, **keys)).rows(7)) == 7
 
 
 @each_method
+@pytest.mark.usefixtures("hasty_fits")
 def test_the_largest_salary_appears_nowhere(keys):
     rng = np.random.default_rng(0)
     salary = np.where(rng.random(100_000) < 0.8, 65_000, rng.integers(0, 400_000, 100_000))
@@ -119,6 +123,7 @@ def test_the_largest_salary_appears_nowhere(keys):
 
 @each_method
 @pytest.mark.slow
+@pytest.mark.usefixtures("hasty_fits")
 def test_three_flat_columns_of_5000_values(keys):
     values = [f"v{i}" for i in range(5000)]
     frame = people(2000).assign(**{n: np.resize(values, 2000) for n in "abc"})
@@ -150,6 +155,7 @@ def test_adaptive_rows_keep_spikes_and_invent_no_correlation():
     assert rows["age"].corr(rows["rich"] == "yes") > 0.5
 
 
+@pytest.mark.usefixtures("hasty_fits")
 def test_kept_tables():
     frame = people()
     release = anonymize(frame, make_spec(epsilon=CLEAR, keep=[["job", "rich"], "age"]))
@@ -197,6 +203,7 @@ def written(value):
 
 
 @each_method
+@pytest.mark.usefixtures("hasty_fits")
 def test_a_release_holds_nothing_true(keys):
     frame = people().assign(job="MARKER-7f3a")
     columns = COLUMNS | {"job": COLUMNS["job"] | {"otherwise": "missing"}}
@@ -224,6 +231,7 @@ def test_bad_frames_are_refused_by_column():
 
 
 @each_method
+@pytest.mark.usefixtures("hasty_fits")
 def test_passes_do_not_grow_with_specializations(keys):
     class Counting:
         def __init__(self, counter):

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -32,12 +33,12 @@ def chance(mechanism, scores):
 
 def worst_loss(mechanism):
     """Over sources that change between tries, and a unit that moves each score either way."""
-    losses = []
+    losses, chance_of = [], cache(partial(chance, mechanism))
     for scores in product((-9, 0, 4), repeat=3):
         for moves in product((-1, 0, 1), repeat=3):
             for stops in (1, 30):
                 own, other = (
-                    chance(mechanism, [*tries[:2]] * stops + [tries[2]])
+                    chance_of((*tries[:2],) * stops + (tries[2],))
                     for tries in (scores, np.add(scores, moves))
                 )
                 losses.append(abs(math.log(own / other)))

@@ -188,6 +188,7 @@ def test_rows_that_know_nothing_of_a_group_are_moved_to_its_total():
 
 
 @pytest.mark.parametrize("keys", [{}, {"delta": "1e-6"}, {"method": "paper", "label": "y"}])
+@pytest.mark.usefixtures("hasty_fits")
 def test_sums_are_pure_and_spend_as_planned(keys):
     frame, columns = weighted(2000)
     spec = spec_of(columns, totals=["paid", {"of": "weight", "by": ["y"]}], epsilon=50, **keys)

@@ -238,7 +238,7 @@ def test_margins_cover_95_percent_exactly_computed(scale, gaussian):
 
     total = np.ones(1)
     for cells in range(1, 65):
-        total = np.convolve(total, one)
+        total = signal.fftconvolve(total, one)
         check(total, cells)
     for doubling in range(1, 9 if scale < 1 else 3):
         total = signal.fftconvolve(total, total)

@@ -11,6 +11,9 @@ from benchmarks.privacy_audit.discovery import experiment_on
 from benchmarks.privacy_audit.experiment import Experiment, bound, flawless, trials
 from benchmarks.privacy_audit.subjects import EPSILON, NEAR_TIE
 
+# A model sees only noisy counts, so no fit bears on privacy.
+pytestmark = pytest.mark.usefixtures("hasty_fits")
+
 # Fewer runs than this could not show a bound above the claim at all.
 RUNS = 200
 # The default method is slow. With a δ it differs only where there are many tables to count.

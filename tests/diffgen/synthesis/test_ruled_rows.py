@@ -30,18 +30,20 @@ def rows_under(rules, **keys):
 
 @given(st.lists(RULES, min_size=1, max_size=3))
 def test_the_papers_rows_obey_any_rules(rules):
-    rows = rows_under(rules, method="paper", label="y", totals=["cost"])
+    rows = rows_under(rules, method="paper", label="y", specializations=7, totals=["cost"])
     assert not any(breaking(rows, rule).any() for rule in rules)
 
 
 @pytest.mark.slow
 @settings(max_examples=25)
 @given(st.lists(RULES, min_size=1, max_size=3), st.sampled_from([None, "y", "end"]))
+@pytest.mark.usefixtures("hasty_fits")
 def test_the_models_rows_obey_any_rules(rules, label):
     rows = rows_under(rules, label=label, totals=[{"of": "age", "by": ["y"]}])
     assert not any(breaking(rows, rule).any() for rule in rules)
 
 
+@pytest.mark.usefixtures("hasty_fits")
 def test_without_the_rule_rows_break_it():
     frame = table()[lambda rows: ~breaking(rows, '"end" >= start')]
     assert breaking(anonymize(frame, spec_of()).rows(3000), '"end" >= start').any()
@@ -65,6 +67,7 @@ def test_an_early_column_leaves_later_ones_a_way_out():
     assert (anonymize(frame, spec).rows().age < 30).mean() == pytest.approx(0.3, abs=0.03)
 
 
+@pytest.mark.usefixtures("hasty_fits")
 def test_rules_that_the_model_cannot_meet_still_hold(monkeypatch):
     frame, spec = children()
     monkeypatch.setattr(Conditional, "_blocks", lambda _, rows, *__: np.zeros(len(rows), dtype=int))

@@ -158,6 +158,7 @@ def test_no_order_of_the_columns_comes_to_a_dead_end():
 
 
 @pytest.mark.parametrize("spoiled", [0.9, 1])
+@pytest.mark.usefixtures("hasty_fits")
 def test_rows_that_break_a_rule_are_made_up_for_by_new_ones(monkeypatch, spoiled):
     sample = LogLinearModel.sample
 
