@@ -40,7 +40,7 @@ from warehouse.ledger.budgets import read_budgets
 from warehouse.loading import Options, load_file
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import open_warehouse
-from warehouse.storage.public_file import open_public, public_path
+from warehouse.storage.public_file import attached, public_path
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = ["-m", "flows.cli"]
@@ -170,8 +170,13 @@ class Site:
             return fetch(connection, query)
 
     def public(self, query):
-        with open_public(self.public_file) as connection:
-            return fetch(connection, query)
+        """On a connection to DuckDB's default database, as a new database costs 20 ms."""
+        with duckdb.cursor() as connection, attached(connection, self.public_file, "public_file"):
+            connection.execute("USE public_file")
+            try:
+                return fetch(connection, query)
+            finally:
+                connection.execute("USE memory")
 
     def load(self, content, table="t", mode="replace", **options):
         """Load text or a frame, the frame as a Parquet file, and give a new table a cap."""

@@ -94,6 +94,7 @@ def test_queries_and_trees_are_charged_no_delta(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("hasty_fits")
 def test_a_key_holds_its_delta_and_a_restore_hands_none_back(site):
     site.release()
     backup = shutil.copy(site.path, site.folder / "backup")
@@ -139,6 +140,7 @@ def test_a_cap_lowered_below_the_spend_is_no_fault(site):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("hasty_fits")
 def test_a_warehouse_of_format_1_has_no_delta_until_it_is_given_some(tmp_path):
     site = Site.of_format(tmp_path, 1)
     assert {c["delta"] for c in steward.audit(warehouse=site.public_file).charges} == {0}

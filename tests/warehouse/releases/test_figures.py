@@ -83,6 +83,7 @@ def test_totals_and_links_are_published_and_exports_keep_to_them(ruled):
 
 
 @pytest.mark.parametrize("keys", [{}, PAPER])
+@pytest.mark.usefixtures("hasty_fits")
 def test_a_periods_rows_are_dated_inside_it(ruled, keys):
     spec = spec_of(period=MONTHLY | {"since": "2024-02-05"}, rules=[ORDERED], epsilon=100, **keys)
     ruled.run(release_job(spec), period="2024-02")

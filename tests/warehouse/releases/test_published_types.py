@@ -36,6 +36,7 @@ def types(site, name):
 
 
 @pytest.mark.parametrize("method", ["paper", "adaptive"])
+@pytest.mark.usefixtures("hasty_fits")
 def test_sql_type_holds_in_stored_and_exported_rows(site, method):
     site.load(typed_people())
     site.release(name="t", source="t", columns=TYPED, method=method)
@@ -55,6 +56,7 @@ def test_sql_type_holds_in_anonymize_and_without_it_a_category_is_text():
 
 
 @pytest.mark.parametrize("sql_type", ["DECIMAL(3,2)", None], ids=["typed", "control"])
+@pytest.mark.usefixtures("hasty_fits")
 def test_a_decimal_type_rounds_the_rows_of_anonymize(sql_type):
     columns = {"share": {"type": "real", "min": 0, "max": 1, "sql_type": sql_type}} | LABEL
     frame = people().assign(share=lambda frame: frame["age"] / 97)

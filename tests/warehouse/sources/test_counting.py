@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,6 +30,8 @@ from warehouse.sources.snapshot import Snapshot
 from warehouse.sources.stacking import count_stacked
 
 PERSON = {"column": "person", "max_rows": 2}
+# Each cursor has temporary tables of its own, and costs far less than a database does.
+DATABASE = duckdb.connect()
 
 
 def column_of(keys, method="adaptive"):
@@ -36,9 +39,13 @@ def column_of(keys, method="adaptive"):
 
 
 def in_sql(column, kind, cells, zone="UTC"):
-    with duckdb.connect() as connection:
-        connection.execute(f"SET TimeZone = '{zone}'; CREATE TABLE t (x {kind})")
-        connection.execute("INSERT INTO t VALUES " + ", ".join(["(?)"] * len(cells)), cells)
+    with DATABASE.cursor() as connection:
+        connection.execute(f"SET TimeZone = '{zone}'; CREATE TEMP TABLE t (x {kind})")
+        if kind == "VARCHAR":
+            connection.register("cells", pa.table({"x": pa.array(cells, pa.string())}))
+            connection.execute("SET preserve_insertion_order = true; INSERT INTO t FROM cells")
+        else:
+            connection.execute("INSERT INTO t VALUES " + ", ".join(["(?)"] * len(cells)), cells)
         DuckDBEngine(connection, "t")
         found = SourceColumn("x", kind)
         code = cell_sql.apply_rule(column, cell_sql.code(column, found.cell, found.family))
@@ -48,8 +55,8 @@ def in_sql(column, kind, cells, zone="UTC"):
 
 
 def sql_counter(frame, spec):
-    connection = duckdb.connect()
-    connection.execute("CREATE TABLE t AS FROM frame")
+    connection = DATABASE.cursor()
+    connection.execute("CREATE TEMP TABLE t AS FROM frame")
     engine = DuckDBEngine(connection, "t")
     snapshot = Snapshot(
         engine, ReadRequest.of(spec), {column.name: column for column in engine.columns()}
@@ -151,18 +158,31 @@ def test_numbers_take_the_same_leaf(data):
     assert in_sql(column, "VARCHAR", list(map(repr, cells))) == expected
 
 
-@given(st.lists(st.text("aAbß1.0eE-? \tÉé", max_size=4) | st.none(), min_size=1, max_size=30))
-def test_text_takes_the_same_leaf(cells):
-    for keys in (
+SHORT_TEXTS = [
+    None,
+    *("".join(text) for n in range(5) for text in itertools.product("aAbß1.0eE-? \tÉé", repeat=n)),
+]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
         {"values": ["a", "A", "b", "é", "1", "10", "0.1"], "missing": ["?"]},
         {"values": ["a", "ab", "é", "1", "10", "0.", "-"], "stems": True},
         {"type": "real", "min": -1, "max": 10, "missing": ["?", "1"]},
-    ):
-        column = column_of(keys)
-        assert (
-            in_sql(column, "VARCHAR", cells)
-            == encode(pd.Series(cells, dtype=object), column).tolist()
-        )
+    ],
+)
+def test_every_short_text_takes_the_same_leaf(keys):
+    column = column_of(keys)
+    leaves = dict(zip(SHORT_TEXTS, in_sql(column, "VARCHAR", SHORT_TEXTS), strict=True))
+
+    @given(st.lists(st.sampled_from(SHORT_TEXTS[:300]), min_size=1, max_size=30))
+    def whatever_else_the_column_holds(cells):
+        found = encode(pd.Series(cells, dtype=object), column).tolist()
+        assert found == [leaves[cell] for cell in cells]
+
+    assert encode(pd.Series(SHORT_TEXTS, dtype=object), column).tolist() == [*leaves.values()]
+    whatever_else_the_column_holds()
 
 
 LETTERS = "aAiIİ\u0131ßẞs\u017fσςΣôỘéǰJ \0\u00a0\u0301\u0302\u0307\u030c\u0323"

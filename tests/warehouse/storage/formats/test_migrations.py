@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import signal
+import zlib
 
 import duckdb
 import pytest
@@ -35,18 +36,16 @@ GRIDS = {
 }
 
 
-class Fatal:
-    """A connection whose process is killed after its nth call."""
+class Watched:
+    """A connection that tells `after` the number of each call that it has finished."""
 
-    def __init__(self, connection, calls):
-        self.connection, self.calls = connection, calls
+    def __init__(self, connection, after):
+        self.connection, self.after, self.numbers = connection, after, itertools.count(1)
 
     def __getattr__(self, name):
         def call(*arguments):
             result = getattr(self.connection, name)(*arguments)
-            self.calls -= 1
-            if not self.calls:
-                os.kill(os.getpid(), signal.SIGKILL)
+            self.after(next(self.numbers))
             return result
 
         return call
@@ -54,7 +53,22 @@ class Fatal:
 
 def die_migrating(folder, calls):
     with duckdb.connect(Site(folder).path) as connection:
-        migrations.migrate(Fatal(connection, calls))
+        migrations.migrate(
+            Watched(connection, lambda n: n == calls and os.kill(os.getpid(), signal.SIGKILL))
+        )
+
+
+def files_after_each_call(site):
+    """A checksum of what is on disk, which is all that a kill leaves, by the call's number."""
+    found = {}
+
+    def note(number):
+        files = sorted(site.folder.glob(f"{site.path.name}*"))
+        found[number] = tuple(zlib.crc32(file.read_bytes()) for file in files)
+
+    with duckdb.connect(site.path) as connection:
+        migrations.migrate(Watched(connection, note))
+    return found
 
 
 def state(site):
@@ -74,15 +88,16 @@ def test_kill_9_after_every_statement(tmp_path, start):
         (tmp_path / name).mkdir()
         return Site(tmp_path / name) if start == "empty" else Site.of_format(tmp_path / name, 1)
 
-    whole = state(fresh("whole"))
-    for calls in itertools.count(1):
+    site = fresh("whole")
+    on_disk, whole = files_after_each_call(site), state(site)
+    assert len(on_disk) > 4 * len(migrations.MIGRATIONS)
+    # Of the calls that leave the same bytes, one stands for all: the last, deepest in its step.
+    distinct = {files: calls for calls, files in on_disk.items()}.values()
+    assert len(distinct) > len(migrations.MIGRATIONS)
+    for calls in distinct:
         site = fresh(str(calls))
-        code = exit_code(die_migrating, site.folder, calls)
+        assert exit_code(die_migrating, site.folder, calls) == -signal.SIGKILL
         assert state(site) == whole, calls
-        if code != -signal.SIGKILL:
-            break
-    assert code == 0
-    assert calls > 4 * len(migrations.MIGRATIONS)
 
 
 def test_migrations_lead_to_the_published_tables(site):
