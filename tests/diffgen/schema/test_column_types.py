@@ -15,6 +15,7 @@ from diffgen.schema.column_types import COLUMN_TYPES, TypeName
 from diffgen.schema.encoding import encode
 from diffgen.spec.document import ColumnKeys
 from tests.ruled import spec_of
+from warehouse.sources.cell_sql.column_types import SQL_BY_TYPE
 
 each_type = pytest.mark.parametrize("name", COLUMN_TYPES)
 
@@ -24,8 +25,8 @@ def spec_with(name, **keys):
     return spec_of({"x": {"type": name, **bounds, **keys}}, epsilon=100)
 
 
-def test_a_spec_can_name_each_type_and_its_keys():
-    assert set(get_args(TypeName)) == set(COLUMN_TYPES)
+def test_a_spec_can_name_each_type_and_its_keys_and_sql_can_read_it():
+    assert set(get_args(TypeName)) == set(COLUMN_TYPES) == SQL_BY_TYPE.keys() - {"category"}
     assert all(own.keys <= ColumnKeys.model_fields.keys() for own in COLUMN_TYPES.values())
 
 

@@ -1,6 +1,6 @@
-"""How each type of column in a spec is read in SQL. A new column type starts here.
+"""How each type of column in a spec is read in SQL. diffgen/schema/column_types/ has the Python.
 
-A type with an order, as numbers and dates have, needs only an entry in COLUMN_TYPES: a function
+A type with an order, as numbers and dates have, needs only an entry in SQL_BY_TYPE: a function
 that puts a cell on the type's own number line. `grids.py` then finds the leaf. Write that function
 in a module of its own, as `dates.py` has `day_number`.
 """
@@ -31,7 +31,7 @@ def _plain_number(cell: str, family: Family, _timezone: str) -> str:
     return as_double(cell, family)
 
 
-COLUMN_TYPES: Mapping[Kind, ColumnTypeSql] = {
+SQL_BY_TYPE: Mapping[Kind, ColumnTypeSql] = {
     "category": ColumnTypeSql(("text", *NUMERIC, *TEMPORAL), _plain_number),
     "integer": ColumnTypeSql(("text", *NUMERIC), _plain_number),
     "real": ColumnTypeSql(("text", *NUMERIC), _plain_number),
@@ -41,9 +41,9 @@ COLUMN_TYPES: Mapping[Kind, ColumnTypeSql] = {
 
 def readable_families(kind: Kind) -> tuple[Family, ...]:
     """The families of source types that a column of this type can be read from."""
-    return COLUMN_TYPES[kind].families
+    return SQL_BY_TYPE[kind].families
 
 
 def as_number(cell: str, family: Family, kind: Kind, timezone: str = "UTC") -> str:
     """A cell as a DOUBLE on its type's number line, or NULL where it holds no such value."""
-    return COLUMN_TYPES[kind].as_number(cell, family, timezone)
+    return SQL_BY_TYPE[kind].as_number(cell, family, timezone)
