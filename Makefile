@@ -3,6 +3,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
+# The tests commit thousands of times and write some 5 GB, so they do it in memory if there is room.
+TEMP_ROOT := $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 10e6 {print "/dev/shm"}')
+PYTEST := temp=$$(mktemp -d "$(or $(TEMP_ROOT),$${TMPDIR:-/tmp})/diffgen.XXXXXX") && \
+	trap 'chmod -R u+w "$$temp"; rm -rf "$$temp"' EXIT && trap 'exit 130' INT TERM && \
+	$(BIN)/python -m pytest --basetemp "$$temp" -n 2
+
 .PHONY: install demo quick test lint pins
 
 install: .venv/.product
@@ -11,10 +17,10 @@ demo: .venv/.product
 	$(BIN)/diffgen demo
 
 quick: .venv/.tools
-	$(BIN)/python -m pytest -n 2 -m "not slow" $(TESTS)
+	$(PYTEST) -m "not slow" $(TESTS)
 
 test: .venv/.tools
-	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(TESTS)
+	$(PYTEST) --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -71,7 +71,10 @@ def site_template(tmp_path_factory):
 
 @pytest.fixture
 def site(tmp_path, site_template):
-    """A folder with a warehouse that holds the table `people`, under a cap of 10."""
+    """A folder with a warehouse that holds the table `people`, under a cap of 10.
+
+    A module that wants another gives its own `site_template`.
+    """
     shutil.copytree(site_template.folder, tmp_path, dirs_exist_ok=True)
     return support.Site(tmp_path)
 

@@ -39,8 +39,13 @@ def _run_each_once(frame, checks, result_format):
 
 
 def _digest(frame, check, result_format):
-    asked = check.dict()
+    asked = vars(check)
     named = [asked[key] for key in ("column", "column_A", "column_B") if key in asked]
-    seen = frame.filter(named) if named and not asked["row_condition"] else frame
-    question = (type(check), asked, result_format, list(seen.dtypes), seen.to_dict("split"))
+    is_local = named and not asked["row_condition"]
+    seen = [
+        (name, frame[name].dtype, frame[name].tolist())
+        for name in frame
+        if name in named or not is_local
+    ]
+    question = (type(check), asked, result_format, frame.index.tolist(), seen)
     return hashlib.sha256(repr(question).encode()).hexdigest()

@@ -66,10 +66,15 @@ def laplace(monkeypatch):
     monkeypatch.setattr(releasing, "method_of", lambda spec: StandIn(spec, concentrates=False))
 
 
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
+    return Site.create(tmp_path_factory.mktemp("site"), delta="2.5e-9")
+
+
 @pytest.fixture
-def site(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return Site.create(tmp_path, delta="2.5e-9")
+def site(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
+    return site
 
 
 def test_the_spec_spells_delta_one_way_and_refuses_what_cannot_be_used():
@@ -83,6 +88,7 @@ def test_the_spec_spells_delta_one_way_and_refuses_what_cannot_be_used():
             make_spec(delta=bad)
 
 
+@pytest.mark.usefixtures("hasty_fits")
 def test_the_default_method_is_charged_its_delta_whichever_noise_it_draws(site):
     receipt = site.release(**WITH_DELTA)
     assert (receipt["delta"], receipt["delta_exact"]) == (1e-9, "1e-9")

@@ -14,11 +14,11 @@ EPSILON, DELTA = 200, "1e-12"
 RARE = "ZQXJ-astronaut"
 
 
-@pytest.fixture
-def site(tmp_path):
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
     frame = people().assign(note=[f"Seen {n} times" for n in range(3000)])
     frame.loc[0, ["job", "age"]] = RARE, 7_654_321
-    return Site.create(tmp_path, frame, cap=1000, delta="1e-9")
+    return Site.create(tmp_path_factory.mktemp("site"), frame, cap=1000, delta="1e-9")
 
 
 def discover(site, table="people", delta=DELTA, key=None, **asked):
@@ -154,6 +154,7 @@ def test_a_held_discovery_shows_nothing_until_it_is_approved(site):
     assert b"manager" not in site.public_file.read_bytes()
     steward.approve("people_query_domains", by="The officer", warehouse=site.path)
     assert "manager" in discover(site, **asked).spec
+    assert b"manager" in site.public_file.read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -25,9 +25,9 @@ WORDS = [["Al", "cold", "Hull"], ["Bo", "gout", "Bath"]] * 200
 FIGURES = [[18 + n % 60, "fm"[n % 2]] for n in range(400)]
 
 
-@pytest.fixture
-def site(tmp_path):
-    return Site.create(tmp_path, people(300), cap=1000, delta="1e-9")
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
+    return Site.create(tmp_path_factory.mktemp("site"), people(300), cap=1000, delta="1e-9")
 
 
 def discover(site, table="t", delta=DELTA, **asked):
@@ -198,7 +198,11 @@ def test_a_table_too_small_for_any_column_says_so(site):
 
 @pytest.mark.parametrize("filled", [1, 2, 7, 30])
 @pytest.mark.parametrize("by_person", [False, True])
-def test_one_unit_moves_the_weights_no_further_than_step_0_allows(site, filled, by_person):
+def test_one_unit_moves_the_weights_no_further_than_step_0_allows(
+    site, monkeypatch, filled, by_person
+):
+    # The weights come from the rows, and planning 30 histograms would take all of the time.
+    monkeypatch.setattr("warehouse.sources.profiler._histogram_query", lambda *_: "SELECT 1")
     weight, columns = 20, [f"c{i}" for i in range(30)]
     rng = np.random.default_rng(filled)
     frame = pd.DataFrame(np.where(rng.random((50, 30)) < 0.5, "a", None), columns=columns)

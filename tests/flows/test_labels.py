@@ -22,9 +22,9 @@ def with_towns():
     return frame.assign(town=np.array(TOWNS)[frame["age"] % len(TOWNS)])
 
 
-@pytest.fixture
-def site(tmp_path):
-    return Site.create(tmp_path, with_towns(), cap=1000)
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
+    return Site.create(tmp_path_factory.mktemp("site"), with_towns(), cap=1000)
 
 
 def spec_file(site, label, **keys):

@@ -151,7 +151,7 @@ class Tape:
 
 
 def distance(name, a, b):
-    if name == "common":
+    if name == "select_keys":
         return np.linalg.norm([a.get(key, 0) - b.get(key, 0) for key in {*a, *b}])
     if name == "choose":
         return abs(np.concatenate(a) - np.concatenate(b)).max()
@@ -178,7 +178,7 @@ def publish(folder, bring, rows, rows_each, delta, tape, releases):
     unit = {"column": "who", "max_rows": rows_each} if rows_each > 1 else "row"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(np.random, "default_rng", lambda _=0: generator(0))
-        for name in ("blur", "common", "choose"):
+        for name in ("add_noise", "select_keys", "choose"):
             patch.setattr(Meter, name, tape.wrap(name))
         partial = {"read": read} if read else None
         person = "who" if rows_each > 1 else "row"

@@ -44,12 +44,12 @@ def spec_of(**keys):
     return Spec.from_dict(plain | {"columns": COLUMNS, "rules": RULES} | keys)
 
 
-@pytest.fixture
-def site(tmp_path):
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
     """Six months of about 500 rows, under a cap of just one release each."""
     frame = people()
     frame.loc[frame["age"] < 20, "age"] = 20
-    return Site.create(tmp_path, frame, cap=EPSILON)
+    return Site.create(tmp_path_factory.mktemp("site"), frame, cap=EPSILON)
 
 
 def release(site, month="2024-02", stages=STAGES, **keys):
