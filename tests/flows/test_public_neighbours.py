@@ -137,7 +137,8 @@ class Tape:
 
         def taped(meter, true, *arguments, **keys):
             answer = mechanism(meter, true, *arguments, **keys)
-            self.asked.append((name, true, keys.get("sensitivity", 1) * meter.max_rows))
+            max_rows = meter._max_rows  # noqa: SLF001 - what the method told the meter.
+            self.asked.append((name, true, keys.get("sensitivity", 1) * max_rows))
             place, step = len(self.answers), meter.steps[-1]
             earlier = self.replay.answers[place : place + 1] if self.replay else []
             if earlier and earlier[0][0] == step:
