@@ -118,9 +118,9 @@ def test_two_people_do(monkeypatch):
 def test_a_person_of_a_rare_class_moves_a_screening_score_by_most_of_what_is_allowed(monkeypatch):
     """The first count is replaced by the true one, as the noise could switch screening off."""
     base = pd.DataFrame({name: np.arange(4096) >> k & 1 for k, name in enumerate(COINS)})
-    rich = (base.coin0 == 1) & (np.arange(4096) % 7 == 0)
+    rich = (base.coin0 == 1) & (base.coin1 == 1) & (np.arange(4096) % 3 == 0)
     base = base.assign(rich=np.where(rich, "yes", "no"), person=np.arange(4096))
-    added = base[rich].iloc[[0, 0]].assign(person=-1)
+    added = base[rich].iloc[[0, 0]].assign(person=-1, coin1=0)
     spec = make_spec(unit=PERSON, columns=COINS | {"rich": COLUMNS["rich"]}, epsilon=1)
     monkeypatch.setattr(Recorder, "is_first_exact", True)
     first, second = replayed(spec, (base, pd.concat([base, added])), monkeypatch)
