@@ -15,6 +15,7 @@ from warehouse.sources.duckdb_engine import DuckDBEngine
 from warehouse.sources.profiler import SqlProfiler
 
 ROWS, DELTA = 6000, Fraction("1e-12")
+DATABASE = duckdb.connect()
 RNG = np.random.default_rng(0)
 AGES = RNG.integers(18, 91, ROWS)
 DAYS = np.datetime64("2021-01-01") + RNG.integers(0, 3 * 365, ROWS)
@@ -22,7 +23,7 @@ DAYS = np.datetime64("2021-01-01") + RNG.integers(0, 3 * 365, ROWS)
 
 def run(cells, wish=None, epsilon=200, delta=DELTA, people=None):
     frame = pd.DataFrame({"x": pd.Series(cells, dtype=object).astype("str"), "who": people})
-    with duckdb.connect() as connection:
+    with DATABASE.cursor() as connection:
         connection.register("t", frame)
         profiler, wish = SqlProfiler(DuckDBEngine(connection, "t")), wish or ColumnHints("x")
         column, person = profiler.engine.columns()

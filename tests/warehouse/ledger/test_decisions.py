@@ -203,7 +203,7 @@ def test_an_edit_is_seen_and_publishes_nothing(site, rejected_and_held, copy_sit
     site.sql(edit)
     assert words in "; ".join(site.problems())
     for attempt in (steward.publish, lambda: steward.set_budget("people", 11)):
-        with pytest.raises(DiffgenError):
+        with pytest.raises(DiffgenError, match=words.replace("2", "[12]")):
             attempt()
     assert public_tables(site) == set()
 

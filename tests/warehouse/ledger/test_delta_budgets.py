@@ -15,10 +15,15 @@ from warehouse.ledger import charges
 CHARGE = ("plan", "validate", "charge")
 
 
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
+    return Site.create(tmp_path_factory.mktemp("site"), delta="3e-9")
+
+
 @pytest.fixture
-def site(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return Site.create(tmp_path, delta="3e-9")
+def site(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
+    return site
 
 
 def charge(site, delta="1e-9", **keys):

@@ -52,7 +52,7 @@ def test_the_budget_follows_the_source_however_spelled_or_reloaded(site):
     for n, spelling in enumerate(spellings):
         site.release(CHARGE, name=f"n{n}", source=spelling, epsilon=2)
         site.sql("CREATE OR REPLACE TABLE People AS FROM people")
-    with pytest.raises(BudgetError):
+    with pytest.raises(BudgetError, match="asked 1, left 0,"):
         site.release()
 
 
@@ -73,7 +73,7 @@ def test_a_shared_budget(site):
         with pytest.raises(UsageError, match="itself"):
             charges.share(warehouse, "people", "copy")
     site.release(CHARGE, epsilon=6)
-    with pytest.raises(BudgetError):
+    with pytest.raises(BudgetError, match="asked 1, left 0,"):
         site.release(name="c", source="copy")
 
 

@@ -13,11 +13,16 @@ from tests.support import Site, make_spec, people
 from warehouse.ledger import charges
 
 
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    site = Site.create(tmp_path, people().head(50))
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
+    site = Site.create(tmp_path_factory.mktemp("site"), people().head(50))
     site.sql("CREATE TABLE others AS FROM people")
+    return site
+
+
+@pytest.fixture
+def site(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
     return site
 
 

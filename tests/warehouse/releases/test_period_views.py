@@ -21,10 +21,15 @@ CODES, WORDS = {"values": [1, 2]}, {"values": [1, 2, "refused"]}
 FLAG = {"values": ["true", "false"], "sql_type": "BOOLEAN"}
 
 
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
+    return Site.create(tmp_path_factory.mktemp("site"), people(200).assign(x="1"), cap=100)
+
+
 @pytest.fixture
-def site(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return Site.create(tmp_path, people(200).assign(x="1"), cap=100)
+def site(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
+    return site
 
 
 def release(site, on, every="month", since=None, x=None, **keys):

@@ -43,7 +43,7 @@ def test_the_public_file_has_released_and_audit_alone(site):
     types = site.public("SELECT DISTINCT data_type AS t FROM information_schema.columns")
     assert not any("TIME" in row["t"] for row in types)
     raw = site.public_file.read_bytes()
-    assert b"secret-key" not in raw
+    assert (b"secret-key" in raw, b"secret-key" in site.path.read_bytes()) == (False, True)
     assert str(site.folder).encode() not in raw
     assert site.public_file.stat().st_mode & 0o777 == 0o444
     assert site.path.stat().st_mode & 0o077 == 0

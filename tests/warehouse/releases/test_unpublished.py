@@ -23,10 +23,15 @@ LONG = SHORT | {"columns": {"rich": {"values": ["no", "yes", RARE]}}}
 HOLD = {"approval": "required"}
 
 
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
+    return Site.create(tmp_path_factory.mktemp("site"), people(200), cap=100)
+
+
 @pytest.fixture
-def site(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return Site.create(tmp_path, people(200), cap=100)
+def site(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
+    return site
 
 
 def public_audit(site):

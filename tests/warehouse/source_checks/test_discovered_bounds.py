@@ -20,9 +20,9 @@ def rows(later):
     return pd.DataFrame({"seen": days.astype(str), "sex": ["f", "m"] * (ROWS // 2)})
 
 
-@pytest.fixture
-def site(tmp_path):
-    site = Site.create(tmp_path, cap=1000)
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
+    site = Site.create(tmp_path_factory.mktemp("site"), cap=1000)
     site.load(rows(later=2))
     steward.set_budget("t", 1000, delta="1e-9", warehouse=site.path)
     return site
@@ -63,6 +63,7 @@ def test_a_scheduled_release_stops_by_its_noisy_test(site):
     site.load(rows(later=ROWS))
     with pytest.raises(DataError):
         release(site, keys)
+    assert steward.audit(warehouse=site.path).charges[-1]["status"] == "stopped"
     assert site.public("SELECT version FROM audit.releases WHERE name = 't'") == [{"version": 1}]
 
 

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 import traceback
 from datetime import date
 from fractions import Fraction
@@ -18,7 +17,7 @@ from diffgen.errors import DataError, DiffgenError, SpecError, UsageError
 from diffgen.schema.calendar import Span
 from flows import steward
 from flows.run.jobs import discovery_job, release_job
-from tests import postgres
+from tests import forking, postgres
 from tests.awkward import CASES, leaf_names
 from tests.postgres import PASSWORD
 from tests.support import Site, free_port, make_spec, until
@@ -65,13 +64,18 @@ def server():
         yield running
 
 
-@pytest.fixture
-def site(tmp_path, server, monkeypatch):
-    monkeypatch.setenv("CLINIC", server.url)
-    site = Site(tmp_path)
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("site"))
     with site.opened() as warehouse:
         for source in ("visits", "other", "care.visits"):
             charges.set_cap(warehouse, source, Fraction(10_000), Fraction("1e-9"))
+    return site
+
+
+@pytest.fixture
+def site(site, server, monkeypatch):
+    monkeypatch.setenv("CLINIC", server.url)
     return site
 
 
@@ -273,7 +277,7 @@ def test_the_password_reaches_no_file_or_prefect_record(server, site, prefect_se
     assert "no server there accepts" in said
     mistaken = "import flows, os; flows.discover('t', epsilon=1, postgres=os.environ['CLINIC'])"
     done = subprocess.run(
-        [sys.executable, "-c", mistaken],
+        [forking.python(), "-c", mistaken],
         cwd=site.folder,
         env=os.environ | {"PREFECT_API_URL": prefect_server.api},
         capture_output=True,
@@ -284,5 +288,7 @@ def test_the_password_reaches_no_file_or_prefect_record(server, site, prefect_se
     until(lambda: "environment variable" in prefect_server.logs(run["id"]))
     assert PASSWORD not in said + done.stderr
     # Another process reads them, as closing a database's file here would drop a lock on it.
-    search = ["grep", "-rl", PASSWORD, site.folder, prefect_server.home, os.environ["PREFECT_HOME"]]
-    assert subprocess.run(search, capture_output=True, text=True).stdout == ""
+    folders = site.folder, prefect_server.home, os.environ["PREFECT_HOME"]
+    for words, is_kept in ((PASSWORD, False), ("takes the name of an environment", True)):
+        found = subprocess.run(["grep", "-rl", words, *folders], capture_output=True).stdout
+        assert bool(found) == is_kept, found

@@ -28,13 +28,18 @@ def server():
         yield running
 
 
-@pytest.fixture
-def site(tmp_path, server, monkeypatch):
-    server.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public; ALTER ROLE reader RESET ALL")
-    monkeypatch.setenv("CLINIC", server.url)
-    site = Site(tmp_path)
+@pytest.fixture(scope="module")
+def site_template(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("site"))
     with site.opened() as warehouse:
         charges.set_cap(warehouse, "t", Fraction(10_000), Fraction("1e-9"))
+    return site
+
+
+@pytest.fixture
+def site(site, server, monkeypatch):
+    server.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public; ALTER ROLE reader RESET ALL")
+    monkeypatch.setenv("CLINIC", server.url)
     return site
 
 

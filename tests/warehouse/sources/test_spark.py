@@ -222,7 +222,7 @@ def test_a_whole_release_and_one_budget_for_both_engines(site, lake, spark):
     site.release(source="lake", read={"table": "visits", "spark": MASTER}, method="adaptive")
     assert 2000 < site.public("SELECT count(*) AS n FROM released.people_rows")[0]["n"] < 4000
     site.release(source="lake", read=lake)
-    with pytest.raises(BudgetError):
+    with pytest.raises(BudgetError, match="asked 1, left 0,"):
         site.release(source="lake", read=lake | {"spark": MASTER})
 
 

@@ -45,6 +45,7 @@ def site(series, copy_site, tmp_path, monkeypatch):
 def with_one_held(series, copy_site, tmp_path_factory):
     site = copy_site(series, tmp_path_factory.mktemp("held"))
     site.release(period=MONTHLY, on="2024-05", keep=["job"], approval="required")
+    assert site.problems() == []
     return site
 
 
