@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, settings
 
 import flows  # noqa: F401 - switches telemetry off before anything imports Prefect.
 from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
+from diffgen.methods.adaptive.interim_model import ROUGH_ESTIMATOR
 from diffgen.model.config import DEFAULT_MODEL
 from tests import support, verdict_cache
 
@@ -27,10 +28,24 @@ CERTIFICATE = Path(HOME.name, "root.pem")
 CERTIFICATE.write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----")[:2]))
 os.environ["PREFECT_API_SSL_CERT_FILE"] = str(CERTIFICATE)
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A warehouse waits for the disk at each commit. So tests' folders lie in memory, if there is room.
+MEMORY = Path("/dev/shm")
+if os.access(MEMORY, os.W_OK) and shutil.disk_usage(MEMORY).free > 4 * 2**30:
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(MEMORY))
 
 # The libraries leave a million objects, and each search of them for garbage takes half a second.
 gc.set_threshold(100_000)
 verdict_cache.install()
+
+WITH_ALL_THREADS = [
+    support.ROOT / "tests" / "warehouse" / part
+    for part in ("loading", "sources/test_counting.py", "sources/test_parquet_folders.py")
+]
+HASTY = {
+    "effort": replace(DEFAULT_MODEL.effort, row_range=(1500, 1500), step_range=(8, 8)),
+    "one_way": replace(DEFAULT_MODEL.one_way, most_steps=3, spike_passes=1, most_spikes=3),
+    "search": replace(DEFAULT_MODEL.search, overtime=1),
+}
 
 settings.register_profile(
     "seeded",
@@ -52,15 +67,31 @@ def _cached_verdicts(request):
         yield
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _one_duckdb_thread(request):
+    """On small tables more threads only wait for each other. Tests of readers and counts keep them.
+
+    DuckDB takes its default number from the variable in which Slurm states a job's cores.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if not any(map(request.path.is_relative_to, WITH_ALL_THREADS)):
+            patch.setenv("SLURM_CPUS_ON_NODE", "1")
+        yield
+
+
+@pytest.fixture
+def hasty_interim_fits(monkeypatch):
+    """Guide the adaptive method's choices by hasty fits, for a test of the final model alone."""
+    # Other values hold these frozen ones already, so they are changed in place.
+    monkeypatch.setitem(vars(ROUGH_ESTIMATOR), "config", replace(DEFAULT_MODEL, **HASTY))
+    monkeypatch.setitem(vars(DEFAULT_ADAPTIVE), "synthetic_row_range", (3000, 3000))
+
+
 @pytest.fixture
 def hasty_fits(monkeypatch):
     """Fit every model in a few steps on few rows, for a test that holds however poor the fit is."""
-    effort = replace(DEFAULT_MODEL.effort, row_range=(1500, 1500), step_range=(8, 8))
-    one_way = replace(DEFAULT_MODEL.one_way, most_steps=3, spike_passes=1, most_spikes=3)
-    # Every estimator holds these frozen values already, so they are changed in place.
-    monkeypatch.setitem(vars(DEFAULT_MODEL), "effort", effort)
-    monkeypatch.setitem(vars(DEFAULT_MODEL), "one_way", one_way)
-    monkeypatch.setitem(vars(DEFAULT_MODEL), "search", replace(DEFAULT_MODEL.search, overtime=1))
+    for part, config in HASTY.items():
+        monkeypatch.setitem(vars(DEFAULT_MODEL), part, config)
     monkeypatch.setitem(vars(DEFAULT_ADAPTIVE), "synthetic_row_range", (1500, 1500))
 
 

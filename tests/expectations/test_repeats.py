@@ -31,6 +31,7 @@ def with_copies(output, distinct):
 
 
 @pytest.mark.parametrize("rules", [[], ["net + tax = gross", "paid + due = gross"]])
+@pytest.mark.usefixtures("hasty_interim_fits")
 def test_copies_fail_the_check(rules):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.gamma(4, 50, (ROWS, 2)).round(2), columns=["net", "tax"])

@@ -120,6 +120,7 @@ def broken(rows, rules):
 
 
 @pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
+@pytest.mark.usefixtures("hasty_interim_fits")
 def test_rows_are_varied_and_near_the_source(seed, shape):
     frame, spec = case(shape, seed)
     rows = anonymize(frame, spec).rows(ROWS)

@@ -1,6 +1,7 @@
 """Two sums that share a column, from the source to an export."""
 
 import duckdb
+import pytest
 
 from flows import steward
 from flows.run.jobs import release_job
@@ -8,6 +9,7 @@ from tests.diffgen.synthesis.test_shared_sums import TWO, broken, case
 from tests.support import Site
 
 
+@pytest.mark.usefixtures("hasty_interim_fits")
 def test_stored_and_exported_rows_are_varied(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame, spec = case("one whole", 0)
