@@ -15,7 +15,11 @@ from warehouse.source_checks.ambiguous_columns import (
     refuse_ambiguous_columns,
     refuse_case_duplicates,
 )
-from warehouse.source_checks.discovered_bounds import refuse_outgrown_dates, refuse_truncated_sums
+from warehouse.source_checks.discovered_bounds import (
+    refuse_outgrown_dates,
+    refuse_recurring_on_discovered_bounds,
+    refuse_truncated_sums,
+)
 from warehouse.source_checks.inferred_types import refuse_inferred_types
 from warehouse.source_checks.period_days import check_period_days
 from warehouse.source_checks.rounded_numbers import refuse_rounded_numbers
@@ -50,6 +54,7 @@ def check_claim(
     own = OwnSuite.read(spec.expectations) if spec.expectations else None
     request = ReadRequest.of(spec, claim.span, own.names if own else ())
     leniency = None if exactly else Leniency(spec.lenient_columns, spec.lenient_rules)
+    refuse_recurring_on_discovered_bounds(warehouse, request, spec.document.columns)
     with open_engine(warehouse, request, claim.location) as engine:
         refuse_case_duplicates(warehouse, request)
         refuse_inferred_types(warehouse, engine, request)

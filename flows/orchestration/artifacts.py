@@ -1,16 +1,10 @@
 """Save a run's artifacts in Prefect. One that the server does not take is only a warning."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import count
 from typing import Any
-from uuid import UUID
 
-from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate
-from prefect.client.schemas.filters import ArtifactFilter
-from prefect.client.schemas.sorting import ArtifactSort
 from prefect.runtime import flow_run, task_run
 
 from diffgen.errors import DiffgenError
@@ -18,15 +12,12 @@ from flows.orchestration.prefect_client import best_effort_client
 from flows.run.messages import budget_left, outcome_of
 from flows.run.receipt import Receipt
 from flows.run.results import Charged
-from warehouse.storage.status import HELD
 
 Rows = Sequence[Mapping[str, Any]]
 # The last word of its key, its title, and its Markdown or its JSON.
 Artifact = tuple[str, str, str | dict[str, Any]]
 # The budget's artifact lists the latest charges. More would make a long series' runs heavier.
 CHARGES_SHOWN = 50
-# Receipts are read back in pages. A server refuses more than 200 at a time, by default.
-PAGE_SIZE = 100
 
 
 def save_charge(charged: Charged) -> None:
@@ -66,27 +57,6 @@ def save_result(receipt: Receipt) -> None:
 def save_failed_checks(name: str, error: DiffgenError) -> None:
     parts = [_escaped(error), *([_markdown_table(error.checks)] if error.checks else [])]
     _save(name, [("checks", "Checks failed", "\n\n".join(parts))])
-
-
-def held_versions(client: SyncPrefectClient, name: str, runs: list[UUID]) -> dict[UUID, set[int]]:
-    """The versions of a name that each of these flow runs left held, by the receipts it saved."""
-    if not runs:
-        return {}
-    receipts = ArtifactFilter.model_validate(
-        {"flow_run_id": {"any_": runs}, "key": {"any_": [_key(name, "receipt")]}}
-    )
-    held = defaultdict(set)
-    for offset in count(0, PAGE_SIZE):
-        page = client.read_artifacts(
-            artifact_filter=receipts, sort=ArtifactSort.ID_DESC, limit=PAGE_SIZE, offset=offset
-        )
-        for artifact in page:
-            receipt = artifact.data
-            if artifact.flow_run_id and isinstance(receipt, dict) and receipt["status"] == HELD:
-                held[artifact.flow_run_id].add(receipt["version"])
-        if len(page) < PAGE_SIZE:
-            break
-    return held
 
 
 def _key(name: str, last_word: str) -> str:

@@ -18,7 +18,7 @@ from flows.orchestration import artifacts
 from flows.orchestration.attempts import this_attempt
 from flows.orchestration.prefect_client import best_effort_client
 from flows.run.jobs.job import Job
-from flows.run.messages import budget_left, how_to_decide, outcome_of, title
+from flows.run.messages import budget_left, held_versions_in, how_to_decide, outcome_of, title
 from flows.run.periods import choose_span
 from flows.run.receipt import Receipt
 from flows.run.results import Charged
@@ -153,20 +153,20 @@ def _complete_decided_runs(changes: StatusChanges) -> None:
         {"state": {"name": {"any_": [AWAITING_APPROVAL.state]}}}
     )
     with best_effort_client() as client:
-        runs = {run.id: run for run in client.read_flow_runs(flow_run_filter=awaiting)}
-        for run_id, versions in artifacts.held_versions(client, changes.name, list(runs)).items():
-            statuses = {n: changes.statuses.get(n, HELD) for n in sorted(versions)}
-            if HELD in statuses.values():
+        for run in client.read_flow_runs(flow_run_filter=awaiting):
+            before = (run.state and run.state.message) or ""
+            versions = held_versions_in(before, changes.name)
+            statuses = {n: changes.statuses.get(n, HELD) for n in versions}
+            if not statuses or HELD in statuses.values():
                 continue
             words = {n: "approved" if s == PUBLISHED else s for n, s in statuses.items()}
             name, *others = set(words.values())
             decided = " ".join(f"{changes.name} v{n} was {word}." for n, word in words.items())
-            before = runs[run_id].state
             state: State[Any] = Completed(
                 name="Decided" if others else name.capitalize(),
-                message=f"{decided} The run had ended with: {before and before.message}",
+                message=f"{decided} The run had ended with: {before}",
             )
-            client.set_flow_run_state(run_id, state, force=True)
+            client.set_flow_run_state(run.id, state, force=True)
 
 
 def emit(name: str, event: str, payload: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """The sentences about a run's result that the terminal and Prefect share."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,6 +25,16 @@ def outcome_of(receipt: Receipt) -> str:
         paid = f"{cost} was spent" if receipt.charged else "It was already stored. No ε was spent"
         return f"{title(receipt)} is awaiting approval, and its tables are not published. {paid}."
     return f"{title(receipt)} was {receipt.status}, and stays unpublished. No ε was spent."
+
+
+def held_versions_in(message: str, name: str) -> list[int]:
+    """The versions of a name that a run's final message, made by `outcome_of`, says are held.
+
+    The message is the one record that Prefect stores together with the run's state. Artifacts are
+    saved apart from it, and can be lost.
+    """
+    naming = rf"(?:^| ){re.escape(name)} v([0-9]+)(?: for \S+)? is awaiting approval"
+    return [int(number) for number in re.findall(naming, message)]
 
 
 def how_to_decide(receipt: Receipt) -> str:

@@ -33,24 +33,39 @@ MAX_SHARE_OF_DATES_PAST = Fraction(1, 5)
 MAX_AMOUNTS_PAST = 5
 
 
+def refuse_recurring_on_discovered_bounds(
+    warehouse: Warehouse, request: ReadRequest, keys: Mapping[str, ColumnKeys]
+) -> None:
+    """Refuse a recurring spec that would clamp dates to such bounds, or sum within them.
+
+    It reads no row, so it can run before a source is copied or a cluster is started.
+    """
+    if not request.is_recurring:
+        return
+    period_column = fold_name(request.period.column) if request.period else None
+    for column in _clamped_dates(warehouse, request, keys):
+        if fold_name(column.name) != period_column:
+            raise SpecError(f"Later dates in {column.name!r} would be clamped. {_unclamp(column)}")
+    for column in _summed_columns(warehouse, request, keys):
+        raise SpecError(
+            f"A discovery found the bounds of {column.name!r}, and its sum would leave out "
+            f"what lies past them. {_STATE_BOUNDS} If no true value can lie past them, remove its "
+            "`otherwise`."
+        )
+
+
 def refuse_truncated_sums(
     warehouse: Warehouse, engine: Engine, request: ReadRequest, keys: Mapping[str, ColumnKeys]
 ) -> None:
     """Refuse to sum a column if more than a few of its values lie past its discovered bounds."""
-    summed = [request.domain.columns[place] for place in request.domain.summed]
-    columns = _with_discovered_otherwise(warehouse, request.source, keys, summed)
-    remedy = "State its `max`, and any `min`, from public knowledge."
-    if columns and request.is_recurring:
-        raise SpecError(
-            f"A discovery found the bounds of {columns[0].name!r}, and its sum would leave out "
-            f"what lies past them. {remedy} If no true value can lie past them, remove its "
-            "`otherwise`."
-        )
+    if request.is_recurring:
+        return
+    columns = _summed_columns(warehouse, request, keys)
     for column, (past, _) in _count_past(engine, request.source.name, columns):
         if past > MAX_AMOUNTS_PAST:
             raise DataError(
                 f"Values of {column.name!r} lie past the bounds that a discovery found, so its sum "
-                f"would be wrong by more than its margin. {remedy}",
+                f"would be wrong by more than its margin. {_STATE_BOUNDS}",
                 details=f"  {past:,} do.",
             )
 
@@ -59,14 +74,9 @@ def refuse_outgrown_dates(
     warehouse: Warehouse, engine: Engine, request: ReadRequest, keys: Mapping[str, ColumnKeys]
 ) -> None:
     """Refuse a column of dates if too many of them lie past its discovered bounds."""
-    # Before format 3, a discovery wrote `otherwise: clamp` for dates too.
-    dates = [c for c in request.domain.columns if c.kind == "date" and c.otherwise == "clamp"]
-    clamped = _with_discovered_otherwise(warehouse, request.source, keys, dates)
     if request.is_recurring:
-        period_column = fold_name(request.period.column) if request.period else None
-        for column in (column for column in clamped if fold_name(column.name) != period_column):
-            raise SpecError(f"Later dates in {column.name!r} would be clamped. {_unclamp(column)}")
         return
+    clamped = _clamped_dates(warehouse, request, keys)
     unchosen = (
         c for c in request.domain.columns if "otherwise" not in keys[c.name].model_fields_set
     )
@@ -82,6 +92,22 @@ def refuse_outgrown_dates(
 
 
 _WIDEN = "Widen its `min` or `max`, from public knowledge, to cover the dates of this release."
+_STATE_BOUNDS = "State its `max`, and any `min`, from public knowledge."
+
+
+def _summed_columns(
+    warehouse: Warehouse, request: ReadRequest, keys: Mapping[str, ColumnKeys]
+) -> list[Column]:
+    summed = [request.domain.columns[place] for place in request.domain.summed]
+    return _with_discovered_otherwise(warehouse, request.source, keys, summed)
+
+
+def _clamped_dates(
+    warehouse: Warehouse, request: ReadRequest, keys: Mapping[str, ColumnKeys]
+) -> list[Column]:
+    """Before format 3, a discovery wrote `otherwise: clamp` for dates too."""
+    dates = [c for c in request.domain.columns if c.kind == "date" and c.otherwise == "clamp"]
+    return _with_discovered_otherwise(warehouse, request.source, keys, dates)
 
 
 def _unclamp(column: Column) -> str:

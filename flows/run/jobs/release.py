@@ -1,6 +1,7 @@
 """A release: noisy marginals of a source, and synthetic rows that are drawn from them."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from math import comb
@@ -47,13 +48,13 @@ class ReleaseJob(CountingJob):
     def needs_floor(self, warehouse: Warehouse, source: str, span: Span | None) -> bool:
         return True
 
-    def check(
-        self, warehouse: Warehouse, claim: Claim
-    ) -> AbstractContextManager[CheckedInput[CountingData]]:
+    @contextmanager
+    def check(self, warehouse: Warehouse, claim: Claim) -> Iterator[CheckedInput[CountingData]]:
         """Also load the algorithm, so that a broken installation fails before the charge."""
         import diffgen.methods.release  # noqa: F401
 
-        return super().check(warehouse, claim)
+        with super().check(warehouse, claim) as checked:
+            yield checked
 
     def measure(self, spec: Spec, data: CountingData) -> "Output":
         # These bring in pandas, which `diffgen plan` does without.
@@ -89,8 +90,8 @@ class ReleaseJob(CountingJob):
             kept = sum(link.verdict == "kept" for link in links)
             lines += [
                 f"In the rows, {kept:,} of {pairs:,} pairs of columns are close to the real data, "
-                f"{len(links) - kept:,} only in wider groups, and {pairs - len(links):,} may be "
-                f"wrong. {_table_name(stored, LINKS_SUFFIX)} says which.",
+                f"{len(links) - kept:,} only in wider groups, and {pairs - len(links):,} have no "
+                f"verdict. {_table_name(stored, LINKS_SUFFIX)} says which.",
                 "Close means that, very likely, at most a tenth of the rows are in a wrong cell.",
             ]
         lines.append(
