@@ -117,15 +117,16 @@ def test_old_files_go_through_every_command(old, prefect_server):
     assert len((old.folder / "rows.csv").read_text().splitlines()) == 41
     run("report", "people")
     for decision in ("approve", "reject"):
-        assert run("release", old.write_spec("held.yaml", method="paper", approval="required"))
+        assert old.release(approval="required")["status"] == "held"
         run(decision, "people", "--by", "The officer")
     run("withdraw", "people", "--version", 2, "--by", "The officer")
-    for _ in ("extended", "written afresh"):
+    for file in ("extended", "written afresh"):
+        if file == "written afresh":
+            run("publish")
         assert run("audit", "--json")["problems"] == []
         assert old.public("FROM audit.chain ORDER BY position")[: len(links)] == links
         assert old.public("FROM released.people_v1_rows") == first
         assert old.public("FROM audit.format") == [{"version": FORMAT_VERSION}]
-        run("publish")
     assert used == {command.name for command in COMMANDS}
 
 
