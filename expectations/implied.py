@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from diffgen.schema.calendar import from_day_number
 from diffgen.schema.columns import Column, Scale
-from diffgen.schema.matching import DATE, NUMBER
+from diffgen.schema.matching import DATE
 from expectations.library import library, own_context
 from warehouse.sources.columns import NUMERIC, TEMPORAL, SourceColumn
 from warehouse.sources.request import ReadRequest
@@ -21,7 +21,6 @@ from warehouse.sources.request import ReadRequest
 # Integers in a column of text or floats are listed one by one, up to this many. More would check
 # more columns exactly, in a suite too long to read.
 MAX_LISTED = 1_000
-_WHOLE = r"[+-]?[0-9]+([.]0*)?"
 
 # An expectation's class name with its arguments but the column, or else the words for a gap.
 ExpectationOrGap = tuple[str, dict[str, Any]] | str
@@ -130,7 +129,7 @@ def _scale_in_text(column: Column, scale: Scale) -> Iterator[ExpectationOrGap]:
     if listed := _listed(scale):
         yield _in_set([*map(str, listed), *_markers(column)])
         return
-    yield _written_as({"integer": _WHOLE, "date": DATE}.get(scale.kind, NUMBER), _markers(column))
+    yield _written_as(scale.type.pattern, _markers(column))
     yield "its bounds, as the source holds it as text"
 
 

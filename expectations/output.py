@@ -10,14 +10,14 @@ For sensitivity Δ and scale s, with r = Δ / s, a step costs at least:
 
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 import pandas as pd
 
 from diffgen.errors import DiffgenError
 from diffgen.measurements.records import Total
-from diffgen.measurements.steps import THRESHOLD, Step
+from diffgen.measurements.steps import Step
 from diffgen.privacy.budget import Cost, fit_charge
 from diffgen.schema.axes import cells
 from diffgen.schema.domain import Domain, full_cut
@@ -77,12 +77,16 @@ def check_output(
 def _has_too_little_noise(step: Step) -> bool:
     """Whether a step's mechanism, at its scale, must cost more than the step paid."""
     ratio = step.sensitivity / step.scale / (1 + FLOAT_TOLERANCE)
-    if step.mechanism in ("discrete Gaussian", THRESHOLD):
-        return ratio**2 / GAUSSIAN_DIVISOR > step.rho
-    if step.rho:
-        divisor = EXPONENTIAL_DIVISOR if step.mechanism == "exponential" else GAUSSIAN_DIVISOR
-        return ratio**2 / divisor > step.rho
-    return ratio > step.epsilon
+    match step.mechanism:
+        case "discrete Gaussian" | "discrete Gaussian, with a threshold":
+            return ratio**2 / GAUSSIAN_DIVISOR > step.rho
+        case "exponential":
+            divisor = EXPONENTIAL_DIVISOR
+        case "discrete Laplace" | "permute-and-flip" | "sparse vector, with geometric noise":
+            divisor = GAUSSIAN_DIVISOR
+        case unknown:
+            assert_never(unknown)
+    return ratio**2 / divisor > step.rho if step.rho else ratio > step.epsilon
 
 
 def _summaries(subject: str, domain: Domain, table: OutputTable) -> Iterator[dict[str, Any]]:

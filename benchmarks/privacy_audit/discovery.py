@@ -59,7 +59,7 @@ class DiscoveryExperiment(Experiment):
 
     def _patches(self, side):
         if self.fault.has_no_threshold:
-            yield mock.patch.object(mechanisms, "above_threshold", _every_value)
+            yield mock.patch.object(mechanisms, "gaussian_threshold", _every_value)
         if self.fault.reads_bounds:
             real, top = bounds.first_bounds, Decimal(int(self.frames[side]["x0"].max()))
 
@@ -86,7 +86,7 @@ class DiscoveryExperiment(Experiment):
         self._evidence += log_chance(within) - log_chance(without)
 
 
-def _every_value(scale, threshold, real=mechanisms.above_threshold):
+def _every_value(scale, threshold, real=mechanisms.gaussian_threshold):
     def noisy(_, counts):
         drawn = mechanisms.integer_gaussian(scale)(list(counts.values())) if counts else []
         return {key: max(count, threshold) for key, count in zip(counts, drawn, strict=True)}

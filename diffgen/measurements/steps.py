@@ -2,10 +2,20 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Final, Literal
 
-# The names of the mechanisms that readers of steps must tell from the others.
-THRESHOLD = "discrete Gaussian, with a threshold"
-SPARSE_VECTOR = "sparse vector, with geometric noise"
+# These words are stored. expectations/output.py has the least cost of each, and mypy holds it to
+# this list.
+Mechanism = Literal[
+    "discrete Laplace",
+    "discrete Gaussian",
+    "discrete Gaussian, with a threshold",
+    "permute-and-flip",
+    "exponential",
+    "sparse vector, with geometric noise",
+]
+THRESHOLD: Final = "discrete Gaussian, with a threshold"
+SPARSE_VECTOR: Final = "sparse vector, with geometric noise"
 
 
 @dataclass(frozen=True)
@@ -18,7 +28,7 @@ class Step:
     """
 
     purpose: str
-    mechanism: str
+    mechanism: Mechanism
     epsilon: Fraction
     sensitivity: float
     scale: float

@@ -31,6 +31,7 @@ def draw_release(spec: Spec, counter: Counter) -> Release:
     release = Release(spec, measure_table(spec, counter, meter), ())
     if checking:
         codes = release.judged_rows.codes
-        release.near_pairs = check_links(spec.table, codes, release.total, counter, checking)
+        near = check_links(spec.table, codes, release.total, counter, checking)
+        release.checked_pairs = {release.estimator.revision: near}
     release.steps = tuple(meter.steps)
     return release

@@ -35,9 +35,9 @@ PSEUDO_COUNT = 0.5
 class Conditional:
     """The distribution of one column, given a row's cell in each of the axes in `given`.
 
-    `blocks` are the groups of leaves that links tell apart. `effects` has a line of log odds for
-    each cell of each of `given`, and a row's own lines add up. `counts` is the rows in each leaf.
-    What a `guard` forbids a row has no chance in it.
+    `blocks` are the groups of leaves that marginals tell apart: the common refinement of their
+    axes. `effects` has a line of log odds for each cell of each of `given`, and a row's own lines
+    add up. `counts` is the rows in each leaf. What a `guard` forbids a row has no chance in it.
     """
 
     counts: Floats

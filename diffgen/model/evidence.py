@@ -4,7 +4,8 @@ A noisy count y of variance v, against a model's count μ, costs the pseudo-Hube
 
     (μ − y)² / v / (1 + √(1 + ((μ − y)·b / v)²))
 
-which is Gaussian near y, and falls off as Laplace noise of scale b does further out.
+which is Gaussian near y, and falls off as Laplace noise of scale b does further out. A count that
+stands clear of the noise costs a scaled Poisson deviance instead, (y / v)(μ − y − y log(μ / y)).
 """
 
 from collections.abc import Sequence
@@ -50,15 +51,15 @@ class Evidence:
     tail: float
 
     @classmethod
-    def of(cls, measurement: Measurement, kept: Axes) -> "Evidence":
-        """The last of `kept` is the column's own axis. The other axes are summed away."""
-        places, noise = [measurement.axes.index(axis) for axis in kept], measurement.noise
-        summed = np.moveaxis(measurement.counts, places, range(len(kept))).reshape(cells(kept), -1)
+    def of(cls, measurement: Measurement, axes: Axes) -> "Evidence":
+        """The last of `axes` is the column's own axis. The other axes are summed away."""
+        places, noise = [measurement.axes.index(axis) for axis in axes], measurement.noise
+        summed = np.moveaxis(measurement.counts, places, range(len(axes))).reshape(cells(axes), -1)
         draws = summed.shape[1] - (0 if noise.gaussian else LAPLACE_PEAK)
         return cls(
-            kept[:-1],
-            kept[-1],
-            summed.sum(axis=1).reshape(-1, kept[-1].size).astype(float),
+            axes[:-1],
+            axes[-1],
+            summed.sum(axis=1).reshape(-1, axes[-1].size).astype(float),
             draws * noise.sd**2 + LEAST_VARIANCE,
             noise.scale * (GAUSSIAN_TAIL if noise.gaussian else 1),
         )
@@ -76,18 +77,18 @@ def evidence_of(
     """
     found = []
     for measurement in measurements:
-        axes = {axis.column: axis for axis in measurement.axes if axis.size > 1}
-        if column in axes:
-            parents = [axes[i] for i in earlier if i in axes]
+        split = {axis.column: axis for axis in measurement.axes if axis.size > 1}
+        if column in split:
+            parents = [split[i] for i in earlier if i in split]
             while len(parents) > 1 and cells(parents) > most_cells:
                 del parents[0]
-            found.append(Evidence.of(measurement, (*parents, axes[column])))
+            found.append(Evidence.of(measurement, (*parents, split[column])))
     return found
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """Noisy counts in one vector. A gap's cost is quadratic nearby, and linear in the tail."""
+    """Noisy counts in one vector. A residual's cost is quadratic nearby, and linear in the tail."""
 
     observed: Floats
     variance: Floats
@@ -108,14 +109,14 @@ class Likelihood:
         return np.flatnonzero(self.observed > CLEAR_DEVIATIONS * (self.variance**0.5 + self.tail))
 
     def cost(self, expected: Floats) -> tuple[float, Floats]:
-        """The loss, and the weights that turn each count's gap into its gradient.
+        """The loss, and the weights that turn each count's residual into its gradient.
 
         A count that stands clear of the noise is judged by its ratio, as Poisson counts are. Else
         a fit that once gave it nothing would feel no pull back.
         """
-        gap, clear = expected - self.observed, self._clear
-        stretch = np.sqrt(1 + (gap * self.tail / self.variance) ** 2)
-        costs, weights = gap**2 / self.variance / (1 + stretch), 1 / (self.variance * stretch)
+        residual, clear = expected - self.observed, self._clear
+        stretch = np.sqrt(1 + (residual * self.tail / self.variance) ** 2)
+        costs, weights = residual**2 / self.variance / (1 + stretch), 1 / (self.variance * stretch)
         observed, near = self.observed[clear], expected[clear] + 1e-9 * self.observed[clear]
         strength = observed / self.variance[clear]
         costs[clear] = strength * (near - observed - observed * np.log(near / observed))

@@ -19,9 +19,10 @@ class Model(Protocol):
         """The rows in each leaf, for those columns of which the model knows that much."""
 
     def sample(self, size: int, rng: np.random.Generator, *, quick: bool = False) -> Rows:
-        """Rows with a leaf in every column, and a tick in every column that a rule names.
+        """Rows with a leaf in every column. They may have ticks too.
 
-        The caller draws again for any row that breaks a rule. A `quick` sample may scatter more.
+        The caller draws the other ticks, and draws again for any row that breaks a rule. A
+        `quick` sample may scatter more.
         """
 
 
@@ -31,10 +32,19 @@ Fitted = TypeVar("Fitted", bound=Model)
 class Estimator(Protocol[Fitted]):
     """A way to fit a model. It sees public facts and noisy measurements, and nothing else."""
 
+    @property
+    def revision(self) -> str:
+        """Names the models that it fits. Change it whenever their rows would differ in kind.
+
+        A pickled release keeps its paid check of links only for the revision that was checked.
+        """
+
     def fit(
         self, table: Table, measurements: Measurements, warm_start: Fitted | None = None
     ) -> Fitted:
         """Fit a model of this table to the measurements that are of it.
+
+        Their axes name the columns of `table.domain.with_gaps`, which can have more than the table.
 
         `warm_start` is this estimator's fit to some of the same measurements, and may save work.
         Without one, the same measurements must give the same model, as releases store no model.

@@ -2,7 +2,9 @@
 
     P(block | row, rules) ∝ P(block | row) · (the share of the block that the row's guard allows)
 
-These are structural zeros, which differ from row to row where a rule compares two columns.
+These are structural zeros, which differ from row to row where a rule compares two columns. The
+blocks of values are then scaled back to their former total, so a narrow range makes no cell
+missing.
 """
 
 from functools import cached_property

@@ -33,7 +33,7 @@ LEAVING_LOG_ODDS = 30
 
 @dataclass(frozen=True, eq=False)
 class UniformCutModel:
-    """`counts` has the rows in each cell of the `cut`."""
+    """A distribution with these `counts` in the cells of a `cut`, and uniform within each."""
 
     domain: Domain
     cut: Axes
@@ -48,7 +48,9 @@ class UniformCutModel:
 
 
 class UniformCutEstimator:
-    """Its fit is one projection, so a warm start would save nothing."""
+    """Fits that model by one projection of the noisy counts, so a warm start saves nothing."""
+
+    revision = "uniform within the cut 1"
 
     def fit(
         self, table: Table, measurements: Measurements, warm_start: UniformCutModel | None = None

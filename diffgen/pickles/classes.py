@@ -39,6 +39,8 @@ DROPPED = (
     "Agreement Conditional Factor Guard Judge Matcher Model Node Restriction RowSource Rows "
     "Rulebook Unit Whole rows_from_cut"
 )
+# The estimators that gave format 2's verdicts. Those hold for no other.
+LOG_LINEAR_REVISION, CUT_REVISION = "log-linear 1", "uniform within the cut 1"
 
 
 def todays_class(name: str) -> type:
@@ -92,14 +94,18 @@ class _Release:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         spec, old = state["spec"], state.get("measurements") or state["_tables"]
-        vars(_become(self, Release)).update(
+        release = _become(self, Release)
+        vars(release).update(
             spec=spec,
             measurements=Measurements(found.on(spec.table) for found in old),
             steps=state["steps"],
             row_order=state["row_order"] if "row_order" in state else state["_shuffle"],
-            near_pairs=state.get("near_pairs", frozenset()),
+            checked_pairs={LOG_LINEAR_REVISION: state.get("near_pairs", frozenset())},
         )
-        if "verdicts" in state:
+        if "verdicts" in state and release.estimator.revision in (
+            LOG_LINEAR_REVISION,
+            CUT_REVISION,
+        ):
             vars(self)["verdicts"] = state["verdicts"]
 
 

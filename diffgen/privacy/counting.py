@@ -17,11 +17,11 @@ SALT_DIGITS = 7
 class Counter(Protocol):
     """A fixed table of leaf codes, already cut down to `max_rows` rows a person.
 
-    Its columns are those of the widened domain. Rows that a rule drops are gone.
+    Its columns are those of `Domain.with_gaps`. Rows that a rule drops are gone.
     """
 
-    def counts(self, tables: Sequence[Axes], where: Axes = ()) -> list[Ints]:
-        """True counts in each table's shape, of the rows in group 1 of every axis of `where`."""
+    def counts(self, marginals: Sequence[Axes], where: Axes = ()) -> list[Ints]:
+        """True counts in each marginal's shape, of the rows in group 1 of every axis of `where`."""
 
     def bands(self, by: Axes, column: int, knots: Knots, where: Axes = ()) -> tuple[Ints, Ints]:
         """The true count of rows, and sum of their offsets, for a column in `Domain.summed`.

@@ -93,11 +93,11 @@ class FrameCounter:
         values = {i: (ticks[i][kept], present[i][kept]) for i in domain.summed}
         return cls(np.asfortranarray(codes[kept]), np.arange(kept.sum()), values), kept
 
-    def counts(self, tables: Sequence[Axes], where: Axes = ()) -> list[Ints]:
+    def counts(self, marginals: Sequence[Axes], where: Axes = ()) -> list[Ints]:
         codes = self.codes
         for axis in where:
             codes = codes[axis.lookup[codes[:, axis.column]] == 1]
-        return [count_codes(codes, table) for table in tables]
+        return [count_codes(codes, axes) for axes in marginals]
 
     def bands(self, by: Axes, column: int, knots: Knots, where: Axes = ()) -> tuple[Ints, Ints]:
         (ticks, present), used = self.values[column], np.ones(len(self.codes), dtype=bool)

@@ -100,7 +100,9 @@ def key_selection(
     A unit adds to at most `distance` counts, and moves them by at most that in L2.
     """
     scale = cost.noise(distance).scale
-    while Fraction((draw := above_threshold(scale, threshold)).map((distance,) * 3)[0]) > cost.rho:
+    while (
+        Fraction((draw := gaussian_threshold(scale, threshold)).map((distance,) * 3)[0]) > cost.rho
+    ):
         scale = math.nextafter(scale, math.inf)
 
     def select(counts: Mapping[str, int]) -> dict[str, int]:
@@ -147,7 +149,7 @@ def integer_gaussian(scale: float) -> Any:
     return make_gaussian(_INTEGERS, l2_distance(T="i64"), scale)
 
 
-def above_threshold(scale: float, threshold: int) -> Any:
+def gaussian_threshold(scale: float, threshold: int) -> Any:
     counts = map_domain(atom_domain(T="i64"), atom_domain(T="i64"))
     return make_gaussian_threshold(
         counts, l02inf_distance(absolute_distance(T="i64")), scale, threshold

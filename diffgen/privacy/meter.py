@@ -17,7 +17,7 @@ from typing import Self
 from diffgen.arrays import Ints
 from diffgen.errors import DiffgenError
 from diffgen.measurements.noise import Noise
-from diffgen.measurements.steps import SPARSE_VECTOR, THRESHOLD, Step
+from diffgen.measurements.steps import SPARSE_VECTOR, THRESHOLD, Mechanism, Step
 from diffgen.privacy import mechanisms
 from diffgen.privacy.budget import Cost
 
@@ -62,7 +62,7 @@ class Meter:
     def concentrate(self, keeping: Fraction = Fraction(0)) -> None:
         """Hold all that is left as zCDP, for good. With no δ it does nothing.
 
-        That uses the δ, but for what it is `keeping` for thresholds.
+        The conversion uses all of δ except `keeping`, which is left for selecting keys.
         """
         if self.left.rho or not self.delta:
             return
@@ -87,7 +87,7 @@ class Meter:
         distance = self._for_a_unit(sensitivity)
         self._pay(cost)
         add, noise = mechanisms.additive_noise(distance, cost)
-        name = "discrete Gaussian" if noise.gaussian else "discrete Laplace"
+        name: Mechanism = "discrete Gaussian" if noise.gaussian else "discrete Laplace"
         self.steps.append(Step(purpose, name, cost.epsilon, distance, noise.scale, cost.rho))
         return add(true), noise
 
@@ -116,7 +116,7 @@ class Meter:
         select, scale = mechanisms.selection(
             distance, cost, monotonic=monotonic, exponential=exponential
         )
-        name = "exponential" if exponential or cost.rho else "permute-and-flip"
+        name: Mechanism = "exponential" if exponential or cost.rho else "permute-and-flip"
         self.steps.append(
             Step(purpose, name, cost.epsilon, distance / per_unit, scale / per_unit, cost.rho)
         )

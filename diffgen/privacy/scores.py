@@ -82,7 +82,7 @@ def misfit(true: Ints, expected: Ints, allowance: int, weight: int) -> int:
     return min(max(weight, 0), WEIGHT_UNITS) * (int(np.abs(true - expected).sum()) - allowance)
 
 
-def link(true: Ints, mix: Ints) -> int:
+def label_dependence(true: Ints, mix: Ints) -> int:
     """How far each group's classes lie from a public mix, in WEIGHT_UNITS to a row.
 
     `true` is (group, class), and `mix` sums to WEIGHT_UNITS. A row of class c moves its group's

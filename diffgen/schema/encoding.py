@@ -136,7 +136,7 @@ def _bucket(numbers: Floats, column: Column) -> Ints:
     scale = column.scale
     assert scale
     inside = (numbers >= scale.low) & (numbers <= scale.high)
-    if not scale.type.is_continuous and column.otherwise != "clamp":
+    if scale.type.is_amount and not scale.type.is_continuous and column.otherwise != "clamp":
         inside &= numbers == np.floor(numbers)
     ticks = to_ticks(scale, np.where(inside, numbers, scale.low))
     leaves = np.searchsorted(scale.edges[1:-1], ticks, side="right")

@@ -8,21 +8,14 @@ import numpy as np
 from diffgen.errors import SpecError
 from diffgen.schema.columns import Column
 from diffgen.schema.matching import PLAIN_NUMBER
+from diffgen.schema.number_sql_types import (
+    DECIMAL,
+    DECIMAL_DIGITS,
+    FLOAT_TYPES,
+    WHOLE_TYPES,
+    is_number_type,
+)
 
-# Each with the NumPy type of the same range.
-WHOLE_TYPES = {
-    "TINYINT": "int8",
-    "SMALLINT": "int16",
-    "INTEGER": "int32",
-    "BIGINT": "int64",
-    "UTINYINT": "uint8",
-    "USMALLINT": "uint16",
-    "UINTEGER": "uint32",
-    "UBIGINT": "uint64",
-}
-FLOAT_TYPES = {"FLOAT": "float32", "DOUBLE": "float64"}
-DECIMAL = re.compile(r"DECIMAL\(([0-9]{1,2}),([0-9]{1,2})\)")
-DECIMAL_DIGITS = 38
 _OTHER_TYPES = ("VARCHAR", "BOOLEAN", "DATE", "TIMESTAMP")
 _ALIASES = {"INT": "INTEGER", "REAL": "FLOAT", "TEXT": "VARCHAR", "BOOL": "BOOLEAN"}
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -41,7 +34,7 @@ def default_type(column: Column) -> str:
 
 def family(name: str) -> str:
     """Types of one family have a common type in which their values mean the same."""
-    if name in WHOLE_TYPES or name in FLOAT_TYPES or DECIMAL.fullmatch(name):
+    if is_number_type(name):
         return "number"
     return "DATE" if name == "TIMESTAMP" else name
 
@@ -84,7 +77,7 @@ def _misfit(name: str, column: Column) -> str | None:
         return None
     if not scale.type.fits_sql_type(name):
         return scale.type.plural
-    if not scale.type.is_amount:
+    if not is_number_type(name):
         return None
     if scale.type.is_continuous and name in WHOLE_TYPES:
         return f"the fractions of a `{scale.kind}`"
@@ -103,7 +96,9 @@ def _reads_back(name: str, value: str, code: int, column: Column) -> bool:
         return value.lower() in ("true", "false") and matcher.find(value.lower()) == code
     if name in ("DATE", "TIMESTAMP"):
         return value in matcher.days
-    if not PLAIN_NUMBER.fullmatch(value) or not _holds(name, Decimal(value)):
+    if not (
+        is_number_type(name) and PLAIN_NUMBER.fullmatch(value) and _holds(name, Decimal(value))
+    ):
         return False
     if name in WHOLE_TYPES and not matcher.exact_as_floats:
         return matcher.find(str(int(Decimal(value)))) == code

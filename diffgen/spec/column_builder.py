@@ -53,11 +53,11 @@ def check_open_column(name: str, keys: ColumnKeys) -> None:
     """Try its keys on a stand-in domain, so that no mistake waits until after the charge."""
     if stated_kind(keys) is None and keys.model_fields_set - {"missing"}:
         raise SpecError("say what it holds too: a `type`, or `values: []` for categories.")
-    usual = "2000-01-01" if keys.type == "date" else "0"
-    bound = next(bound for bound in (keys.min, keys.max, usual) if bound is not None)
     if keys.type is None:
         _check_open_list(name, keys)
         return
+    usual = COLUMN_TYPES[keys.type].stand_in
+    bound = next(bound for bound in (keys.min, keys.max, usual) if bound is not None)
     ends = [bound, bound]
     if keys.bands and keys.bands.edges and "bands" in COLUMN_TYPES[keys.type].keys:
         # A discovery widens the bounds that it finds, to take in the edges.

@@ -8,7 +8,8 @@ from diffgen.schema.tables import Table
 from diffgen.synthesis.config import ADVICE
 
 REMEDY = "Raise ε, release fewer columns, or release more rows at a time."
-# The variance of the square of Laplace noise, in squares of the noise's own variance.
+# The variance of the square of Laplace noise, in squares of the noise's own variance. Gaussian
+# noise has 2, and is given the same, which warns a little sooner.
 SQUARED_LAPLACE_VARIANCE = 5
 # Each variance gains this, as whole counts cannot follow a class mix to within half a row.
 ROUNDING_VARIANCE = 0.25
@@ -29,7 +30,7 @@ def advise(table: Table, measurements: Measurements, total: int) -> list[str]:
             summed_noise[f"the table of {column.name}"] = min(
                 e.axis.size * e.variance**0.5 for e in evidence
             )
-    # The mean size of Laplace noise is its deviation over √2.
+    # The mean size of Laplace noise is its deviation over √2. That of Gaussian noise is near it.
     advice = [
         f"Noise drowns most cells of {what}. Trust only its large counts."
         for what, noise in summed_noise.items()

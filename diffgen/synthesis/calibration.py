@@ -1,13 +1,14 @@
 """Calibrate the synthetic rows to the published totals, by moving some of their values.
 
 With the rows' own sums s, the noisy sums y of variance V, and a covariance C for the model's error,
-the goal is the best linear estimate, as in calibration of surveys (Deville and Särndal, 1992):
+the goal is the linear Bayes update of s by y, which is then clipped to within the margin of y:
 
     goal = s + C (C + V)⁻¹ (y − s)
 
-Rows keep equal weights, so it is their values that move. A value moves to a nearby one that another
-row has, so heaps and round figures stay as they are. Each total stands for its whole sum, so the
-rows are not drawn towards a clipped one.
+The calibration of surveys (Deville and Särndal, 1992) has the same aim, and moves weights. Here
+rows keep equal weights, and their values move. A value moves to a nearby one that another row has,
+so heaps and round figures stay as they are. Each total stands for its whole sum, so the rows are
+not drawn towards a clipped one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -46,6 +47,7 @@ class Calibration:
             # Zeros often mean "none". They move last, and only to bring a sum within its margin.
             zeros = done >= CALIBRATION.passes - CALIBRATION.passes_with_zeros
             for total, goal in goals.items():
+                # Sums are whole ticks, so they cannot come closer than half of one.
                 close = (
                     share
                     * total.margins

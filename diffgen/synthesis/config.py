@@ -49,8 +49,8 @@ class VerdictConfig:
     # Where within a cell of its grid a number lies is a guess. If two rows share such a cell more
     # often than this, a table with other cut points may be far off, and its links are only coarse.
     crowded_share: float = 0.04
-    # Noise's mean size is at most this share of its deviation. The sum of its sizes seldom passes
-    # its mean by more than so many of its own deviations. More would be surer, and vouch for less.
+    # The L1 norm of noise with deviations σ is taken to be at most `mean_noise_share` · Σσ +
+    # `noise_deviations` · √Σσ². More would be surer, and vouch for less.
     mean_noise_share: float = 0.8
     noise_deviations: float = 1.5
 

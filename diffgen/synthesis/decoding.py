@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from diffgen.arrays import Ints
 from diffgen.model.rows import Rows
 from diffgen.schema.columns import Column
-from diffgen.schema.sql_types import WHOLE_TYPES
+from diffgen.schema.number_sql_types import WHOLE_TYPES, is_number_type
 from diffgen.schema.ticks import to_numbers
 
 
@@ -43,6 +44,8 @@ def _typed(column: Column, values: "pd.Series[Any]") -> "pd.Series[Any]":
         nullable = plain.replace("uint", "UInt").replace("int", "Int").replace("bool", "boolean")
         dtype = plain if column.markers is None else nullable
         return values.astype(pd.api.types.pandas_dtype(dtype))
+    if not is_number_type(name):
+        return values
     numbers = values.astype("float64")
     return numbers.astype("float32") if name == "FLOAT" else numbers
 
@@ -50,7 +53,8 @@ def _typed(column: Column, values: "pd.Series[Any]") -> "pd.Series[Any]":
 def _values(column: Column, ticks: Ints) -> "pd.Series[Any]":
     if column.scale is None:
         return pd.Series(pd.array([*column.values, None], dtype="str").take(ticks))
-    values = pd.Series(column.scale.type.values(ticks, to_numbers(column.scale, ticks)))
+    present = np.minimum(ticks, column.null_tick - 1)
+    values = pd.Series(column.scale.type.values(present, to_numbers(column.scale, present)))
     if column.markers is None:
         return values
     nullable = values.astype("Int64") if values.dtype.kind == "i" else values

@@ -5,7 +5,8 @@ marginal y vouches for the rows' table s by the triangle inequality:
 
     ‖s − true‖₁ ≤ ‖s − y‖₁ + ‖noise‖₁
 
-The last term is bounded with high probability. Groups are merged until the bound is near enough.
+The last term is taken as its mean and an allowance. Groups are merged until the bound is near
+enough, with no correction for the groupings tried. benchmarks/trust.py measures how often it holds.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -74,9 +75,9 @@ def find_links(
     codes: Ints,
     total: int,
     measurements: Sequence[Measurement],
-    kept: Collection[Pair],
+    checked: Collection[Pair],
 ) -> list[Link]:
-    """`kept` are the pairs that a paid check found near. Noisy marginals can vouch for others."""
+    """`checked` pairs were found near by the paid check. Noisy marginals can vouch for others."""
     if not len(codes):
         return []
     full, rows = full_axes(domain, codes), CrossTabulator(codes)
@@ -85,7 +86,7 @@ def find_links(
     def in_full(a: int, b: int) -> Link:
         return Link((full[a], full[b]), "coarse" if crowded & {a, b} else "kept")
 
-    found = {pair: in_full(*pair) for pair in kept}
+    found = {pair: in_full(*pair) for pair in checked}
     for measured in measurements:
         own = sorted(
             (a for a in measured.axes if a.column in domain.own_places), key=lambda a: a.column

@@ -13,7 +13,7 @@ from diffgen.errors import UsageError
 from diffgen.measurements.records import Measurement, Measurements
 from diffgen.measurements.steps import Step
 from diffgen.model.estimators import ESTIMATORS
-from diffgen.model.interface import Model
+from diffgen.model.interface import Estimator, Model
 from diffgen.model.rows import Rows
 from diffgen.schema import limits
 from diffgen.schema.domain import full_cut
@@ -32,7 +32,7 @@ MOST_ROWS_BY_DEFAULT = 5_000_000
 # Rows are drawn in chunks of the lesser of these sizes, or of up to twice that. Larger chunks
 # are balanced better, and take more memory.
 ROWS_A_CHUNK, VALUES_A_CHUNK = 200_000, 4_000_000
-_RESULTS = ("spec", "measurements", "steps", "near_pairs", "row_order")
+_RESULTS = ("spec", "measurements", "steps", "checked_pairs", "row_order")
 
 
 class Release:
@@ -44,8 +44,9 @@ class Release:
         self.spec = spec
         self.measurements = Measurements(measurements)
         self.steps = tuple(steps)
-        # The pairs of columns that the paid check found near the source.
-        self.near_pairs: frozenset[Pair] = frozenset()
+        # The pairs of columns that the paid check found near the source, under the revision of the
+        # estimator whose rows it judged.
+        self.checked_pairs: dict[str, frozenset[Pair]] = {}
         # It only makes `rows()` repeatable. The noise was drawn before, without any seed.
         self.row_order = secrets.randbits(64)
 
@@ -97,7 +98,8 @@ class Release:
     @cached_property
     def verdicts(self) -> list[Link]:
         codes, domain = self.judged_rows.codes, self.spec.domain
-        return find_links(domain, codes, self.total, self.measurements, self.near_pairs)
+        near = self.checked_pairs.get(self.estimator.revision, ())
+        return find_links(domain, codes, self.total, self.measurements, near)
 
     @cached_property
     def links(self) -> pd.DataFrame:
@@ -130,6 +132,10 @@ class Release:
         if count < 0:
             raise UsageError("The number of rows cannot be negative.")
         return (decode(self.spec.columns, chunk) for chunk in self._chunks(count))
+
+    @property
+    def estimator(self) -> Estimator[Any]:
+        return ESTIMATORS[self.spec.method]
 
     @property
     def stored_size(self) -> int:
@@ -171,5 +177,5 @@ class Release:
 
     @cached_property
     def _model(self) -> Model:
-        model: Model = ESTIMATORS[self.spec.method].fit(self.spec.table, self.measurements)
+        model: Model = self.estimator.fit(self.spec.table, self.measurements)
         return model

@@ -23,7 +23,7 @@ _STRAY_VALUE_NOTES = {
 
 def describe(column: Column) -> str:
     if scale := column.scale:
-        kind = {"integer": "Whole numbers", "real": "Numbers", "date": "Dates"}[column.kind]
+        kind = scale.type.title
         words = f"{kind} from {scale.text(scale.edges[0])} to {scale.text(scale.edges[-1] - 1)}"
         if column.taxonomy:
             words += f", known only by {len(column.values):,} ranges such as {column.values[0]}"

@@ -82,7 +82,7 @@ def _numbers(domain: Domain, rows: Excerpt) -> dict[int, Floats]:
     return {
         i: values
         for i, values in rows.numbers.items()
-        if domain.columns[i].kind != "date" and not np.isnan(values).all()
+        if domain.columns[i].is_amount and not np.isnan(values).all()
     }
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from diffgen.arrays import Floats, Ints
-from diffgen.schema.calendar import from_day_number
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from warehouse.sources.excerpt import Excerpt
@@ -156,16 +155,17 @@ def _ranges(column: Column, released: Floats, real: Floats) -> _BinnedColumn:
 
 
 def _range_conditions(column: Column, edges: list[float]) -> list[str]:
-    name = column.name
+    name, scale = column.name, column.scale
+    assert scale
     if not edges:
         return [f"{name} is not missing"]
 
     def text(edge: float) -> str:
-        return from_day_number(int(edge)).isoformat() if column.kind == "date" else f"{edge:.12g}"
+        return f"{edge:.12g}" if scale.type.is_amount else scale.text(int(edge))
 
     inner = [
         f"{name} = {text(high)}"
-        if column.kind != "real" and high - low == 1
+        if not scale.type.is_continuous and high - low == 1
         else f"{text(low)} < {name} <= {text(high)}"
         for low, high in pairwise(edges)
     ]

@@ -4,7 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from diffgen.errors import SpecError
-from diffgen.schema.sql_types import DECIMAL, WHOLE_TYPES, default_type, fitting_type
+from diffgen.schema.number_sql_types import DECIMAL, WHOLE_TYPES
+from diffgen.schema.sql_types import default_type, fitting_type
 from diffgen.spec.column_builder import build_column
 from diffgen.spec.document import ColumnKeys
 from warehouse.drafting.column_drafts import ColumnDraft

@@ -14,7 +14,8 @@ import duckdb
 from diffgen.errors import SpecError, UsageError
 from diffgen.schema.calendar import Period
 from diffgen.schema.columns import Column
-from diffgen.schema.sql_types import WHOLE_TYPES, default_type, family, fitting_type
+from diffgen.schema.number_sql_types import WHOLE_TYPES
+from diffgen.schema.sql_types import default_type, family, fitting_type
 from warehouse.ledger.claim import Claim
 from warehouse.releases.versions import StoredRelease, release_by_id
 from warehouse.storage import packing, periods

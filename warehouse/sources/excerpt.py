@@ -61,7 +61,7 @@ def clamped_averages(snapshot: Snapshot) -> dict[str, tuple[float, float]]:
     names, numbers, averages = [], [], []
     for i, column in enumerate(snapshot.request.domain.columns):
         scale, found = column.scale, snapshot.found[column.name]
-        if not scale or column.kind == "date" or column.otherwise != "clamp":
+        if not scale or not column.is_amount or column.otherwise != "clamp":
             continue
         names.append(column.name)
         numbers.append(f"{cell_sql.as_number(found.cell, found.family, column.kind)} AS x{i}")

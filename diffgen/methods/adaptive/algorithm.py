@@ -23,7 +23,7 @@ from diffgen.methods.adaptive.config import AdaptiveConfig
 from diffgen.methods.adaptive.cut import cut_axes
 from diffgen.methods.adaptive.interim_model import InterimModel
 from diffgen.methods.adaptive.one_way import coarse_label, label_groups, one_way_marginals
-from diffgen.methods.adaptive.plan import Plan, is_one_list, most_cells, total_step
+from diffgen.methods.adaptive.plan import Plan, is_single_discrete_column, most_cells, total_step
 from diffgen.methods.adaptive.refinement import refinements_by_label, refinements_of_tails
 from diffgen.methods.planning import divide
 from diffgen.model.consistency import best_counts
@@ -31,7 +31,7 @@ from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.measuring import measure
 from diffgen.privacy.meter import Meter
-from diffgen.privacy.scores import WEIGHT_UNITS, link, misfit
+from diffgen.privacy.scores import WEIGHT_UNITS, label_dependence, misfit
 from diffgen.schema.axes import Axes, CrossTabulator, count_codes
 from diffgen.schema.tables import Table
 
@@ -56,7 +56,7 @@ def run_adaptive(
         """A cell's mean error at this cost."""
         return max(config.mean_error_share * cost.noise(table.max_rows).sd, config.least_error)
 
-    if is_one_list(table):
+    if is_single_discrete_column(table):
         count([(table.domain.leaves(table.columns[0].name),)], meter.left, "cut")
         return measured
 
@@ -117,7 +117,7 @@ def _screen(
     shares = np.rint(classes * WEIGHT_UNITS / classes.sum()).astype(np.int64)
     mix = best_counts(shares, WEIGHT_UNITS)
     by_label = (axes for axes in marginals if len(axes) > 1)
-    scores = {axes[0].column: link(count_codes(sample, axes), mix) for axes in by_label}
+    scores = {axes[0].column: label_dependence(count_codes(sample, axes), mix) for axes in by_label}
     chosen = []
     for _ in range(min(plan.screened, len(scores))):
         (pick,) = meter.choose(

@@ -70,16 +70,19 @@ def _general(interim: InterimModel, most_cells: int) -> Iterable[Axes]:
     config, columns = interim.config.candidates, interim.table.columns
     places, rng = list(interim.hierarchies), np.random.default_rng()
     largest = min(interim.snr / config.rows_per_noise, most_cells)
-    sizes = [largest / config.coarsening**level for level in range(3)]
+    fine, middle, coarse = (largest / config.coarsening**level for level in range(3))
     for i in sorted(interim.linkable):
         counts, bins = interim.leaf_counts[i], interim.config.bins
-        yield from ((refined_axis(i, columns[i], counts, int(size), bins),) for size in sizes[:2])
+        yield from (
+            (refined_axis(i, columns[i], counts, int(size), bins),) for size in (fine, middle)
+        )
         if weekdays := weekday_axis(i, columns[i]):
             size = largest / config.weekday_divisor
             yield from ((weekdays, *_finest(interim, [k], size)) for k in places if k != i)
     is_wide = len(places) > config.many_columns
+    sizes = [middle] if is_wide else [fine, middle, coarse]
     for pair in combinations(places, 2):
-        yield from (_finest(interim, pair, size) for size in (sizes[1:2] if is_wide else sizes))
+        yield from (_finest(interim, pair, size) for size in sizes)
     if not is_wide:
         lists = [levels[-1] for i, levels in interim.hierarchies.items() if columns[i].taxonomy]
         most = min(config.full_pair_factor * largest, most_cells)
@@ -154,10 +157,11 @@ def _links(axes: Axes, label: int | None) -> Iterable[tuple[int, ...]]:
 
 
 def widened(interim: InterimModel, chosen: Sequence[Axes], most_cells: int) -> list[Axes]:
-    """Add the label to each chosen marginal that can hold it, and then predictors in two halves.
+    """Add the label to each chosen marginal, and then its predictors, as far as noise allows.
 
-    A further marginal thins every marginal's share, but a further column only thins this one's
-    cells. So a few wide marginals show more of the label's links than many narrow ones.
+    Each predictor is reduced to two groups. A further marginal thins every marginal's share, but a
+    further column only thins this one's cells. So a few wide marginals show more of the label's
+    links than many narrow ones.
     """
     config, label, relevance = interim.config.candidates, interim.label, interim.relevance
     if not relevance:

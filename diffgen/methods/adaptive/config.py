@@ -3,9 +3,9 @@
 None of them bears on privacy: the meter prices whatever they ask for. They are the same for all
 data. benchmarks/sql.py and benchmarks/utility.py measure what a change does. Three ratios recur:
 
-- *Power* is the rows, in thousands, over the noise that one marginal would get for the whole
-budget. - *Capacity* is how many marginals could each have noise of a thousandth of the rows. -
-*SNR* is the rows over the mean error of one cell, in the marginals that are measured next.
+- *Strength* is the rows, in thousands, over the noise of one marginal that had the whole budget.
+- *Capacity* is how many marginals could each have noise of a thousandth of the rows.
+- *SNR*, here, is the rows over the mean error of one cell of the marginals that come next.
 """
 
 from dataclasses import dataclass
@@ -63,9 +63,9 @@ class BudgetConfig:
 class SizeConfig:
     """How many marginals are measured. More keep more links, each with wider noise."""
 
-    # Under zCDP noise grows with the root of that number, so capacity is (this · power)².
+    # Under zCDP noise grows with the root of that number, so capacity is (this · strength)².
     gaussian_capacity: float = 1.3
-    # The marginals to choose, by power, for a table of `usual_columns`.
+    # The marginals to choose, by strength, for a table of `usual_columns`.
     laplace_picks: PowerLaw = PowerLaw(8, 0.4)
     gaussian_picks: PowerLaw = PowerLaw(16, 0.57)
     # That grows with the number of columns, by this exponent.
@@ -166,8 +166,9 @@ class GroupingConfig:
     most_bins: int = 100
     # A group holds at least this many times a cell's noise. Smaller ones would be mostly noise.
     least_group_in_noise: float = 3
-    # A number is split by rank, which cross-tabs go by. In deviations of its rank, this is what its
-    # value weighs, which averages go by, and how far off missing lies.
+    # A number's splits explain the variance of its standardized rank, of its standardized value
+    # times `value_weight`, and of being missing times `missing_distance`. Ranks serve cross-tabs,
+    # and values serve averages.
     value_weight: float = 0.25
     missing_distance: float = 4
     # Groups that predict the label: how many, by SNR for each class, and their range.

@@ -15,7 +15,7 @@ from diffgen.schema.binning import weekday_axis
 from diffgen.schema.tables import Table
 
 ROUGH_ESTIMATOR = LogLinearEstimator(rough=True)
-# Every link with the label gains this, so that the strongest can divide the others.
+# Added to each column's φ with the label, so that dividing by the largest never divides by zero.
 LEAST_ASSOCIATION = 0.01
 
 
@@ -49,7 +49,7 @@ class InterimModel:
 
     @cached_property
     def atoms(self) -> list[Axis]:
-        """Each column in the groups that marginals tell apart, weekdays aside.
+        """Each column in the common refinement of its measured groupings, weekdays aside.
 
         Within such a group, the model merely guesses.
         """

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from diffgen.measurements.records import Measurement
 from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE, AdaptiveConfig
-from diffgen.methods.adaptive.plan import Plan, is_one_list, total_step
+from diffgen.methods.adaptive.plan import Plan, is_single_discrete_column, total_step
 from diffgen.methods.planning import PlannedStep
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
@@ -24,7 +24,7 @@ class Adaptive:
 
     def plan(self, budget: Cost, rows: int) -> list[PlannedStep]:
         table, config = self.table, self.config
-        if is_one_list(table):
+        if is_single_discrete_column(table):
             return [PlannedStep("counts of the cut", budget, budget)]
         first, classes = total_step(table, budget, config), 1
         if (place := table.label_place) is not None:

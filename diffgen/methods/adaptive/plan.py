@@ -2,8 +2,8 @@
 
 With n noisy rows, and noise of scale b on one marginal that had the whole budget:
 
-    power    = n / b / 1000
-    capacity = power under pure ε, and about power² under zCDP
+    strength = n / b / 1000
+    capacity = strength under pure ε, and about strength² under zCDP
 
 Capacity is how many marginals could each have noise of a thousandth of the rows. Laplace noise
 grows with their number, and Gaussian noise only with its root. Every size and share is a power law
@@ -26,8 +26,8 @@ from diffgen.schema.tables import Table
 BUDGET_PARTS = 200
 
 
-def is_one_list(table: Table) -> bool:
-    """A single column of categories needs no model: one marginal says all."""
+def is_single_discrete_column(table: Table) -> bool:
+    """One column, of categories or of declared bands, needs no model: one marginal says all."""
     return len(table.columns) == 1 and table.columns[0].taxonomy is not None
 
 
@@ -56,7 +56,7 @@ class _Problem:
     columns: int
     is_labelled: bool
     is_gaussian: bool
-    power: float
+    strength: float
     capacity: float
     minority: float
 
@@ -110,13 +110,15 @@ class Plan:
         """`classes` is the noisy rows in each of the label's groups, or in all."""
         sizes, shares = config.sizes, config.budget
         rows, scale = max(1.0, sum(classes)), budget.noise(table.max_rows).scale
-        power = rows / scale / 1000
+        strength = rows / scale / 1000
         problem = _Problem(
             columns=len(table.columns),
             is_labelled=len(classes) > 1,
             is_gaussian=bool(budget.rho),
-            power=power,
-            capacity=max(power, (sizes.gaussian_capacity * power) ** 2) if budget.rho else power,
+            strength=strength,
+            capacity=max(strength, (sizes.gaussian_capacity * strength) ** 2)
+            if budget.rho
+            else strength,
             minority=(sum(classes) - max(classes)) / scale,
         )
 
@@ -185,7 +187,7 @@ def _columns_to_screen(problem: _Problem, sizes: SizeConfig) -> int:
 
 def _marginals_to_choose(problem: _Problem, is_screened: bool, sizes: SizeConfig) -> int:
     columns = problem.columns
-    picks = (sizes.gaussian_picks if problem.is_gaussian else sizes.laplace_picks)(problem.power)
+    picks = (sizes.gaussian_picks if problem.is_gaussian else sizes.laplace_picks)(problem.strength)
     by_label = sizes.label_picks_factor if problem.is_labelled else 1
     picks *= (columns / sizes.usual_columns) ** sizes.columns_exponent * by_label
     if is_screened:

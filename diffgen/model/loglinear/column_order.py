@@ -28,8 +28,8 @@ def column_order(
 ) -> list[int]:
     """The places of all columns, starting from `first` if there is one.
 
-    A date waits for the gap that gives it, a sum for its parts, and a dependent column for the one
-    that it is `fixed_by`.
+    A date that is worked out from another date and the days between them comes after both. A sum
+    comes after its parts, and a dependent column after the one that it is `fixed_by`.
     """
     strengths = _strengths(links, len(domain.columns), config.order_noise_share)
     waits = {gap.follower: gap.place for gap in domain.gaps}

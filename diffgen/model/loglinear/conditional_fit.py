@@ -36,6 +36,11 @@ from diffgen.schema.rules.guard import Guard
 UNLINKED_STEPS, CALIBRATION_STEPS, CALIBRATED_SHARE = 12, 8, 1e-4
 # One such step changes a block's log odds by at most these, or it would overshoot.
 LONGEST_UNLINKED_STEP, LONGEST_CALIBRATION_STEP = 1, 3
+# A block keeps at least this share of its one-way count, however noisy that is, and its variance is
+# at least this, so that a block of next to no rows cannot rule the search.
+LEAST_BLOCK_SHARE, LEAST_BLOCK_VARIANCE = 0.5, 0.01
+# In judging curvature, a cell counts as holding at least this share of its noisy count.
+LEAST_FILL = 1e-3
 
 
 def fit_conditional(
@@ -153,12 +158,16 @@ class _ConditionalFit:
         # The rows must follow a marginal of `keep` to half of its deviation.
         variance = np.minimum(variance, kept_variance * np.bincount(blocks.lookup) / 4)
         slack = links.one_way_deviations * variance**0.5
-        self.bounds = np.maximum(block_counts - slack, block_counts / 2), block_counts + slack
+        self.bounds = (
+            np.maximum(block_counts - slack, block_counts * LEAST_BLOCK_SHARE),
+            block_counts + slack,
+        )
         linked = Likelihood.of(evidence, links.scatter * row_weight)
         self.likelihood = Likelihood(
             np.append(block_counts, linked.observed),
             np.append(
-                variance + links.one_way_scatter * row_weight * block_counts + 0.01, linked.variance
+                variance + links.one_way_scatter * row_weight * block_counts + LEAST_BLOCK_VARIANCE,
+                linked.variance,
             ),
             np.append(np.zeros(blocks.size), linked.tail),
         )
@@ -231,7 +240,7 @@ class _ConditionalFit:
         summed = self.summed(x)
         expected = (self.sums @ summed.ravel()).astype(float)
         level = np.maximum((expected + likelihood.observed) / 2, expected)
-        on_expected = level**2 / (expected + 1e-3 * level + 1e-9) * likelihood.cost(level)[1]
+        on_expected = level**2 / (expected + LEAST_FILL * level + 1e-9) * likelihood.cost(level)[1]
         # 1 − p, and a little more, so that a block which holds all the rows has a curvature too.
         rest = 1.02 - summed / (summed.sum(axis=1, keepdims=True) + 1e-9)
         curvature = (

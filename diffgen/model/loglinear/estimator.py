@@ -40,7 +40,12 @@ MOST_BLOCKS = 512
 
 @dataclass(frozen=True)
 class LogLinearEstimator:
-    """A `rough` one is quicker, and its model only guides a method's next choices."""
+    """Fits a Bayesian network of multinomial logistic conditionals to noisy marginals.
+
+    A `rough` one uses fewer rows and steps, and its model only guides a method's next choices.
+    """
+
+    revision = "log-linear 1"
 
     config: ModelConfig = DEFAULT_MODEL
     rough: bool = False

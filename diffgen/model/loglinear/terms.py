@@ -73,18 +73,19 @@ class Terms:
     def forward(self, x: Singles, effects: Singles) -> None:
         """Fill in the effects of these parameters."""
         for term, parameters, lines in self._terms:
-            links = x[parameters].reshape(-1, term.own.shape[1])
-            effects[lines] = (links if term.theirs is None else term.theirs @ links) @ term.own.T
+            coefficients = x[parameters].reshape(-1, term.own.shape[1])
+            by_cell = coefficients if term.theirs is None else term.theirs @ coefficients
+            effects[lines] = by_cell @ term.own.T
 
     @quiet_products
     def backward(self, on_effects: Singles, *, squared: bool = False) -> Singles:
         """A gradient on the effects, as one on the parameters. A curvature is taken `squared`."""
         found = np.empty_like(self.spreads)
         for term, parameters, lines in self._terms:
-            links = on_effects[lines] @ (term.own**2 if squared else term.own)
+            coefficients = on_effects[lines] @ (term.own**2 if squared else term.own)
             if term.theirs is not None:
-                links = (term.theirs**2 if squared else term.theirs).T @ links
-            found[parameters] = links.ravel()
+                coefficients = (term.theirs**2 if squared else term.theirs).T @ coefficients
+            found[parameters] = coefficients.ravel()
         return found
 
 

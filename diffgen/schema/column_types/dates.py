@@ -24,6 +24,9 @@ class DateType(ColumnType):
 
     keys = frozenset({"calendar", "timezone", "discovered"})
     plural = "dates"
+    title = "Dates"
+    stand_in = "2000-01-01"
+    pattern = DATE
     example = "a date such as 2024-12-31"
     example_bounds = "min: 2020-01-01, max: 2024-12-31"
     default_sql_type = "DATE"

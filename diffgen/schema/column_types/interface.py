@@ -20,16 +20,23 @@ class ColumnType(ABC):
 
     # The optional keys of a column that apply to this type.
     keys: frozenset[str]
-    # For messages: what the values are called, one such value, and a pair of bounds.
+    # For messages: what the values are called, in a sentence and at its start, one such value, and
+    # a pair of bounds.
     plural: str
+    title: str
     example: str
     example_bounds: str
+    # Any value, as a spec writes it. It stands in for a bound that a discovery has yet to find.
+    stand_in: str
+    # A regular expression for the lower-case text of a value, for a generated suite.
+    pattern: str
     # The SQL type of the released rows, unless the spec or the source names another.
     default_sql_type: str
     # An amount has a true zero. It can be added up, and the model expects it to be skewed towards
     # zero, to heap at round values, and to have tails that fall away.
     is_amount: bool
-    # Values of a continuous type lie between ticks. A cell of any other must be a whole tick.
+    # Values of a continuous type lie between ticks. In any other amount a fraction is a stray
+    # value, and any other type must read its cells as whole ticks.
     is_continuous: bool = False
 
     @abstractmethod

@@ -12,6 +12,7 @@ from diffgen.arrays import Floats, Ints
 from diffgen.schema.column_types.interface import ColumnType
 from diffgen.schema.grid import Edges, even_grid, round_grid
 from diffgen.schema.matching import NUMBER, fold
+from diffgen.schema.number_sql_types import is_number_type
 
 # `keep` and queries count a long range in at most this many round bands. More would be noisier.
 COUNTING_BANDS = 25
@@ -33,6 +34,7 @@ class _NumberType(ColumnType):
     plural = "numbers"
     example = "a number such as 120"
     example_bounds = "min: 0, max: 120"
+    stand_in = "0"
     is_amount = True
 
     def parse(self, text: str) -> Decimal:
@@ -64,13 +66,15 @@ class _NumberType(ColumnType):
         return f"{Decimal(tick).scaleb(-decimals).normalize():f}"
 
     def fits_sql_type(self, name: str) -> bool:
-        return name not in ("DATE", "TIMESTAMP", "BOOLEAN")
+        return is_number_type(name)
 
 
 class IntegerType(_NumberType):
     """Whole numbers. Each is its own tick."""
 
     keys = frozenset({"bands"})
+    title = "Whole numbers"
+    pattern = r"[+-]?[0-9]+([.]0*)?"
     default_sql_type = "BIGINT"
 
     def values(self, ticks: Ints, numbers: Floats) -> Ints:
@@ -81,6 +85,8 @@ class RealType(_NumberType):
     """Numbers with fractions. A tick is their last decimal, declared or as the bounds allow."""
 
     keys = frozenset({"bands", "decimals"})
+    title = "Numbers"
+    pattern = NUMBER
     default_sql_type = "DOUBLE"
     is_continuous = True
 

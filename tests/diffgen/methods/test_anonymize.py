@@ -179,7 +179,9 @@ def holds_only_noise(release, spec):
     rebuilt = Release(spec, tables, [Step(*astuple(step)) for step in release.steps])
     rebuilt.row_order = release.row_order
     if release.spec.method == "adaptive":
-        rebuilt.near_pairs = frozenset(release.near_pairs)
+        rebuilt.checked_pairs = {
+            name: frozenset(own) for name, own in release.checked_pairs.items()
+        }
     return written(rebuilt) == written(release)
 
 

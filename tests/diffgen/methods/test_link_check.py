@@ -68,7 +68,9 @@ def test_the_check_finds_the_link_that_was_lost():
     release = release_of(["a"], ["copy"], ["other"])
     assert set(verdicts(release_of(["a"], ["copy"], ["other"])).values()) == {"unknown"}
     counter = FrameCounter.of(source(), SPEC.schema)
-    release.near_pairs = check(release, counter, Meter(Cost(Fraction(10))))
+    release.checked_pairs = {
+        release.estimator.revision: check(release, counter, Meter(Cost(Fraction(10))))
+    }
     assert verdicts(release) == {
         ("a", "copy"): "unknown",
         ("a", "other"): "kept",

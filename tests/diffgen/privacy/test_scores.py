@@ -72,6 +72,8 @@ def test_misfit(weight):
 @pytest.mark.parametrize("mix", [(128, 128), (0, 256), (1, 255), (200, 50, 6)])
 def test_link(mix):
     moved = changes(
-        lambda every: np.array([scores.link(t, np.array(mix)) for t in every]), (2, len(mix)), 2
+        lambda every: np.array([scores.label_dependence(t, np.array(mix)) for t in every]),
+        (2, len(mix)),
+        2,
     )
     assert np.abs(moved).max() == 2 * (scores.WEIGHT_UNITS - min(mix))

@@ -1,6 +1,7 @@
 """What every column type must do. A new one is held to the same, once it is listed."""
 
 import math
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import get_args
@@ -47,8 +48,18 @@ def test_no_cell_can_raise(name):
 
 
 @each_type
-def test_released_values_lie_in_the_leaves_that_were_drawn(name):
-    spec = spec_with(name, missing=[])
+def test_a_value_matches_its_pattern_and_can_stand_in_for_a_bound(name):
+    own = COLUMN_TYPES[name]
+    assert re.fullmatch(own.pattern, own.stand_in)
+    assert not re.fullmatch(own.pattern, "word")
+    assert spec_with(name, min=own.stand_in, max=own.stand_in).columns[0].size == 1
+
+
+@each_type
+@pytest.mark.parametrize("is_typed", [False, True])
+def test_released_values_lie_in_the_leaves_that_were_drawn(name, is_typed):
+    sql_type = COLUMN_TYPES[name].default_sql_type if is_typed else None
+    spec = spec_with(name, missing=[], sql_type=sql_type)
     (column,) = spec.columns
     cells = [column.scale.text(tick) for tick in column.scale.edges[:2]]
     frame = pd.DataFrame({"x": [*cells, None] * 300})

@@ -41,9 +41,11 @@ def column_of(keys, method="adaptive"):
 def in_sql(column, kind, cells, zone="UTC"):
     with DATABASE.cursor() as connection:
         connection.execute(f"SET TimeZone = '{zone}'; CREATE TEMP TABLE t (x {kind})")
+        # An engine switches this off for the whole database.
+        connection.execute("SET preserve_insertion_order = true")
         if kind == "VARCHAR":
             connection.register("cells", pa.table({"x": pa.array(cells, pa.string())}))
-            connection.execute("SET preserve_insertion_order = true; INSERT INTO t FROM cells")
+            connection.execute("INSERT INTO t FROM cells")
         else:
             connection.execute("INSERT INTO t VALUES " + ", ".join(["(?)"] * len(cells)), cells)
         DuckDBEngine(connection, "t")

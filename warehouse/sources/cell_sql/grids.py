@@ -23,12 +23,12 @@ def grid_cases(column: Column, cell: str, family: Family, number: str) -> str:
     first, last = scale.edges[0], scale.edges[-1] - 1
     inside = f"{number} BETWEEN {double(scale.low)} AND {double(scale.high)}"
     ticks = f"floor({number})"
-    if scale.kind == "real":
+    if scale.type.is_continuous:
         ticks = bounded_ticks(scale, number)
     elif family == "whole":
         ticks = f"TRY_CAST({cell} AS BIGINT)"
         inside = f"{ticks} BETWEEN {first} AND {last}"
-    elif scale.kind == "integer" and column.otherwise != "clamp":
+    elif scale.type.is_amount and column.otherwise != "clamp":
         inside += f" AND {number} = {ticks}"
     arms.append(f"WHEN {inside} THEN {leaf_of_ticks(column, f'CAST({ticks} AS BIGINT)')}")
     # SQL sorts NaN above everything, and it is not above the bound.
@@ -38,7 +38,7 @@ def grid_cases(column: Column, cell: str, family: Family, number: str) -> str:
 
 def bounded_ticks(scale: Scale, number: str) -> str:
     """A number in ticks, clamped to the grid."""
-    if scale.kind == "real":
+    if scale.type.is_continuous:
         number = f"{number} * {double(scale.ticks_per_unit)} + {double(scale.slack)}"
     return f"greatest({scale.edges[0]}, least({scale.edges[-1] - 1}, floor({number})))"
 

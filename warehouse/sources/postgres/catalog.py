@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from diffgen.errors import DataError, UsageError
-from diffgen.schema.sql_types import DECIMAL_DIGITS
+from diffgen.schema.number_sql_types import DECIMAL_DIGITS
 from warehouse.sources.columns import SourceColumn
 from warehouse.sources.postgres.identity import TableIdentity, identify
 from warehouse.sources.postgres.lineage import trace
