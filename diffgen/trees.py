@@ -32,6 +32,8 @@ __all__ = ["DiffPC45", "DiffPID3", "SuLQID3"]
 
 
 class _PrivateTree(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A private decision tree as a scikit-learn classifier. Each subclass names its algorithm."""
+
     _algorithm: ClassVar[str]
 
     def __init__(

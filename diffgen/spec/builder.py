@@ -100,6 +100,8 @@ _SECTIONS: dict[str, type[keys.Keys]] = {
 
 @dataclass(frozen=True)
 class _Builder:
+    """Builds one spec. `origin` and `lines` place its errors, and paths start from `folder`."""
+
     origin: str
     lines: Lines
     folder: Path

@@ -35,6 +35,8 @@ Texts = Annotated[
 
 
 class Keys(BaseModel):
+    """A mapping in a spec. An unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=False)
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
@@ -45,11 +47,15 @@ class Keys(BaseModel):
 
 
 class Bands(Keys):
+    """Fixed ranges for a number."""
+
     widths: Texts | None = Field(None, description="Nested band widths, such as [20, 5].")
     edges: Texts | None = Field(None, description="Where each band starts, such as [18, 65].")
 
 
 class ColumnKeys(Keys):
+    """One column's domain."""
+
     values: list[Text] | None = Field(None, description="Every category, as public knowledge.")
     taxonomy: Any = Field(None, description="A nested mapping, or a hierarchy CSV's path.")
     prefixes: list[Annotated[int, Field(ge=1)]] | None = Field(
@@ -84,11 +90,15 @@ class ColumnKeys(Keys):
 
 
 class Person(Keys):
+    """A person as the privacy unit."""
+
     column: str = Field(min_length=1, description="The column that identifies a person.")
     max_rows: int = Field(ge=1, le=limits.ROWS_PER_PERSON, description="Rows kept of each person.")
 
 
 class RuleKeys(Keys):
+    """A condition that every row meets."""
+
     check: str = Field(description="A SQL condition over one row, such as `left >= joined`.")
     otherwise: Literal["fail", "drop"] = Field(
         "fail", description="What a row that breaks it does."
@@ -96,17 +106,23 @@ class RuleKeys(Keys):
 
 
 class TotalKeys(Keys):
+    """A sum to publish."""
+
     of: Text = Field(description="The number to add up.")
     by: Texts = Field([], description="The columns to group it by.")
     clip: Text | None = Field(None, description="The size of most values. Default: chosen.")
 
 
 class Schedule(Keys):
+    """When a release runs."""
+
     cron: str = Field(description="A cron line, such as `0 6 2 * *`.")
     timezone: str = Field("UTC", description="An IANA time zone, such as Europe/Paris.")
 
 
 class PeriodKeys(Keys):
+    """How a source is divided in time."""
+
     column: str = Field(min_length=1, description="The date that puts a row in a period.")
     every: Every = Field(description="The length of a period.")
     timezone: str = Field("UTC", description="Where a period's midnight falls.")
@@ -115,6 +131,8 @@ class PeriodKeys(Keys):
 
 
 class Read(Keys):
+    """Where a source outside the warehouse is."""
+
     parquet: str | None = Field(None, description="A Parquet folder or file.")
     table: str | None = Field(None, description="A table in Postgres, or in Spark's catalog.")
     postgres: str | None = Field(

@@ -83,6 +83,8 @@ class _Sum:
 
 @dataclass(frozen=True)
 class _Reader:
+    """Turns sqlglot's syntax tree of a rule into a `Condition` over these columns."""
+
     columns: Sequence[Column]
 
     def condition(self, node: exp.Expr) -> Condition:

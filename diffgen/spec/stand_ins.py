@@ -84,6 +84,8 @@ def _linked(each: Sequence[Use]) -> list[list[Use]]:
 
 @dataclass(frozen=True)
 class _Rehearsal:
+    """Tries a partial spec's keys on stand-in domains, of the `kinds` that each column may have."""
+
     document: Document
     kinds: Mapping[str, Sequence[Kind]]
     origin: str

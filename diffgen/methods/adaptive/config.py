@@ -223,7 +223,7 @@ class CandidateConfig:
     wide_columns: int = 5
     wide_cells: int = 600
     wide_rows_per_noise: float = 3.5
-    # Each marginal that two columns already share leaves this share of the wish to join them again.
+    # In widening, each marginal that two columns already share multiplies their score by this.
     repeat_discount: float = 0.15
 
 

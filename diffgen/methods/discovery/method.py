@@ -53,13 +53,13 @@ def discover(
     *,
     with_max_rows: bool,
     choose_columns: bool = False,
-    room: int = limits.COLUMNS,
+    most_columns: int = limits.COLUMNS,
 ) -> Discovered:
-    """Of the columns whose names may be private, at most `room` are examined."""
+    """Of the columns whose names may be private, at most `most_columns` are examined."""
     run, asked = _Discovery(profiler, meter), columns
     unstated = [column for column in asked if column.may_be_private]
     chosen = run.choose_columns(unstated) if choose_columns else unstated
-    run.found |= dict.fromkeys(chosen[room:], NO_ROOM)
+    run.found |= dict.fromkeys(chosen[most_columns:], NO_ROOM)
     columns = [column for column in asked if column not in run.found]
     max_rows = run.max_rows() if with_max_rows else None
     kinds = run.kinds(columns)

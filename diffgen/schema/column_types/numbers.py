@@ -31,6 +31,8 @@ def as_float(cell: Any) -> float:
 
 
 class _NumberType(ColumnType):
+    """What integers and reals have in common."""
+
     plural = "numbers"
     example = "a number such as 120"
     example_bounds = "min: 0, max: 120"

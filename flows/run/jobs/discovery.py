@@ -133,7 +133,7 @@ class DiscoveryJob(Job[CheckedDiscovery]):
             meter,
             with_max_rows=plan.partial.needs_max_rows,
             choose_columns=bool(spec.delta) and plan.names_may_be_private,
-            room=plan.free_columns,
+            most_columns=plan.free_columns,
         )
         written = write_spec(plan, found, in_words(spec.epsilon, spec.delta))
         left_out = written.left_out
