@@ -32,9 +32,10 @@ OTHER_WIDTHS = (NO_NOISE, 0.25, 0.5, 0.8, 1.25, 2, 4)
 PICKS_SEEN = 4
 # `finds_a_fault` looks at its evidence after so many runs on each table. Each look has a set-up.
 BATCH = 5
-# It goes on while a rival scale's log likelihood leads by more than this. With less it would seldom
-# end early, and with more it could give up on a scale that is slightly wrong.
-RIVALS_LEAD = 1
+# It goes on while a rival scale's log likelihood ratio is above these. A true rival ever falls to
+# -7 with a chance below 1e-3. A method's choices tell too little to rule a rival out, so there it
+# is enough that none leads. Lower values would take more runs.
+RIVAL_GIVEN_UP = {"counts": -7, "choices": 1}
 
 
 def trials():
@@ -134,7 +135,7 @@ class Experiment:
 
         It ends with a fault as soon as the noise is wrong, or the event has told the tables apart
         too often without a miss. It ends with none once the bound could not pass the claim even if
-        every remaining run favoured it, and no rival scale of noise is ahead of the claimed one.
+        every remaining run favoured it, and no other scale of noise still rivals the claimed one.
         """
         delta, practice = float(self.spec.delta), None
         for seen in self._growing(runs // 4):
@@ -147,9 +148,12 @@ class Experiment:
             if self.noise_is_wrong() or ((more, fewer) == (done, 0) and done >= flawless(delta)):
                 return True
             at_best = bound_from_hits(more + runs - done, fewer, runs, delta)
-            if at_best <= EPSILON and max(map(max, self.log_ratios.values())) <= RIVALS_LEAD:
+            if at_best <= EPSILON and not self._has_a_rival():
                 return False
         return at_best > EPSILON
+
+    def _has_a_rival(self):
+        return any(self.log_ratios[kind].max() > low for kind, low in RIVAL_GIVEN_UP.items())
 
     def _growing(self, runs):
         """What was seen of each table so far, after each batch of fresh runs."""
