@@ -371,7 +371,12 @@ def prefect_home(folder):
 
 
 def prefect_server(home):
-    return _running_server(prefect_home(home), PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false")
+    """It records tasks' states in batches, which is less work, so wait for them with `until`."""
+    return _running_server(
+        prefect_home(home),
+        PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
+        PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE="100",
+    )
 
 
 @contextmanager

@@ -75,7 +75,8 @@ def test_a_retried_flow_is_not_charged_again_for_its_deployment(served):
 def test_a_refusal_reads_as_one(served, browser):
     site, server = served
     run = server.finished(server.post(server.deployment("greedy") + "/create_flow_run"))
-    assert (run["state_name"], server.tasks(run["id"])) == ("Refused", {"plan": "Refused"})
+    assert run["state_name"] == "Refused"
+    until(lambda: server.tasks(run["id"]) == {"plan": "Refused"})
     page = local_page(browser)
     page.goto(f"{server.url}/v2/runs/flow-run/{run['id']}")
     page.get_by_text("asked 5").filter(visible=True).first.wait_for()
@@ -85,23 +86,22 @@ def test_a_refusal_reads_as_one(served, browser):
 def test_parameters_cannot_raise_epsilon_or_name_a_spec(served):
     """The budget could pay for all three runs, so it is not what stops the first two."""
     site, server = served
-    path = server.deployment("modest")
-    assert list(server.get(path)["parameter_openapi_schema"]["properties"]) == ["period"]
 
     def run(**parameters):
         return server.finished(
             server.start("modest", parameters=parameters, enforce_parameter_schema=False), count=0
         )
 
-    def charges():
-        return site.public("SELECT name, epsilon FROM audit.ledger WHERE source = 'spare'")
-
     site.write_spec("unserved.yaml", name="modest", source="spare", method="paper", epsilon=3)
     for name, value in (("epsilon", "2"), ("spec", str(site.folder / "unserved.yaml"))):
         assert run(**{name: value})["state_type"] == "CRASHED"
         assert f"provided with parameters ['{name}']" in (site.folder / "serve.log").read_text()
     assert run()["state_type"] == "COMPLETED"
-    assert charges() == [{"name": "modest", "epsilon": 1}]
+    assert site.public("SELECT epsilon FROM audit.ledger WHERE source = 'spare'") == [
+        {"epsilon": 1}
+    ]
+    schema = server.get(server.deployment("modest"))["parameter_openapi_schema"]
+    assert list(schema["properties"]) == ["period"]
 
 
 def test_another_site_cannot_call_the_server(served):
