@@ -111,9 +111,9 @@ def test_the_marker_stays_in_the_warehouse(tmp_path, prefect_server, monkeypatch
     site.write_suite(("column_values_to_be_in_set", {"column": "note", "value_set": ["x"]}))
     site.write_spec("suited.yaml", name="leaky", columns=lenient, expectations="suite.json")
     assert MARKER in site.cli("release", "suited.yaml", code=3)
-    # A draft's categories were read off the data.
+    # A draft's categories were read off the data. Nothing else stops this one.
     site.write_spec(
-        "draft.yaml", reviewed=False, columns=COLUMNS | {"note": {"values": [MARKER, "x"]}}
+        "draft.yaml", reviewed=False, columns=lenient | {"note": {"values": [MARKER, "x"]}}
     )
     settings = {"MARKER": MARKER, "PREFECT_RESULTS_PERSIST_BY_DEFAULT": "true"}
     settings |= {"PREFECT_LOGGING_LOG_PRINTS": "true", "PREFECT_LOGGING_LEVEL": "DEBUG"}
