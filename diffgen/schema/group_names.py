@@ -64,11 +64,21 @@ def _names(column: Column, leaves: list[int]) -> list[str]:
         if not column.scale or (len(nodes) == 1 and nodes[0].label != column.root_label):
             return [node.label for node in nodes]
     assert column.scale
-    weekly = len(leaves) > 1 and leaves == [*range(leaves[0] % 7, len(column.values), 7)]
-    if weekly and weekday_axis(0, column):
-        return [WEEKDAYS[from_day_number(column.scale.edges[leaves[0]]).weekday()]]
+    firsts = [leaf for leaf in leaves if leaf < len(WEEKDAYS)]
+    if (
+        weekday_axis(0, column)
+        and 0 < len(firsts) < len(WEEKDAYS)
+        and leaves == _weekly(column, firsts)
+    ):
+        days = (from_day_number(column.scale.edges[leaf]).weekday() for leaf in firsts)
+        return [WEEKDAYS[day] for day in sorted(days)]
     runs = np.split(leaves, np.flatnonzero(np.diff(leaves) > 1) + 1)
     return [column.scale.describe(int(run[0]), int(run[-1]) + 1) for run in runs]
+
+
+def _weekly(column: Column, firsts: Sequence[int]) -> list[int]:
+    """The leaves of a column of days that fall on the same weekdays as these of its first week."""
+    return [leaf for leaf in range(len(column.values)) if leaf % len(WEEKDAYS) in firsts]
 
 
 def _cover(node: Node, leaves: Sequence[int]) -> Iterator[Node]:

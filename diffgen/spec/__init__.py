@@ -43,8 +43,13 @@ class Spec:
     document: Document = field(repr=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle of format 1 or 2 has a label and a domain in place of the schema."""
+        """A pickle of format 1 or 2 has a label and a domain in place of the schema.
+
+        Its `min_rows` is 0 where none was written, which today would turn a floor off.
+        """
         if "schema" not in state:
+            if "min_rows" not in state["document"].model_fields_set:
+                vars(state["document"])["min_rows"] = None
             del state["label"]
             state["schema"] = schema_of(state["document"], state.pop("domain"))
         vars(self).update(state)

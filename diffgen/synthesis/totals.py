@@ -71,7 +71,8 @@ def extreme_values(domain: Domain, total: Total) -> str | None:
     return (
         f"In the sum of {title}, extreme values begin {ends}"
         f"{', or further out in some groups' if further else ''}. A margin allows for them "
-        f"unless its group has fewer than about {total.unseen_rows:,}, which noise can hide."
+        f"unless its group has fewer than about {total.unseen_rows:,} such values, which noise "
+        "can hide."
     )
 
 
@@ -79,10 +80,10 @@ def past_the_bounds(column: Column) -> str:
     """For a summed column whose stray values do not stop a run."""
     scale = column.scale
     assert scale
-    fate = "counts as the nearer of those" if column.otherwise == "clamp" else "is left out"
+    fate = "is counted as the nearer bound" if column.otherwise == "clamp" else "is left out"
     return (
         f"A sum of {column.name} covers values from {scale.text(scale.edges[0])} to "
-        f"{scale.text(scale.edges[-1] - 1)}. Any other {fate}, and no margin covers that."
+        f"{scale.text(scale.edges[-1] - 1)}. Any other value {fate}, and no margin covers that."
     )
 
 

@@ -1,6 +1,5 @@
 """The benchmarks on Adult run from end to end, at their smallest, on a made-up case."""
 
-import re
 import sys
 
 import pytest
@@ -58,22 +57,19 @@ def test_sql(monkeypatch):
 
 
 def test_speed(monkeypatch, capsys):
-    """Each side burns a known CPU time, and hands back the real rows."""
-
-    def side(seconds):
-        program = (
-            "import gzip, pathlib, sys, time\n"
-            f"while time.process_time() < {seconds}: pass\n"
-            "rows = pathlib.Path(sys.argv[1], 'train.csv.gz').read_bytes()\n"
-            "pathlib.Path(sys.argv[3]).write_bytes(gzip.decompress(rows))"
-        )
-        return [sys.executable, "-c", program]
-
-    monkeypatch.setattr(speed, "commands", lambda: {"diffgen": side(0.2), "AIM": side(0.6)})
+    """Each side hands back the real rows, under a clock that gives them 2 and 6 seconds."""
+    program = (
+        "import gzip, pathlib, sys\n"
+        "rows = pathlib.Path(sys.argv[1], 'train.csv.gz').read_bytes()\n"
+        "pathlib.Path(sys.argv[3]).write_bytes(gzip.decompress(rows))"
+    )
+    sides = dict.fromkeys(("diffgen", "AIM"), (sys.executable, "-c", program))
+    monkeypatch.setattr(speed, "commands", lambda: sides)
+    monkeypatch.setattr(speed, "children_cpu_seconds", iter([0, 2, 10, 16]).__next__)
     speed.main(["--rounds", "1"])
     said = capsys.readouterr().out
     assert said.count("| .000 |") == 2
-    assert 1.5 < float(re.search(r"AIM takes ([\d.]+) times", said)[1]) < 4
+    assert "AIM takes 3.0 times" in said
 
 
 @pytest.mark.usefixtures("hasty_fits")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from warehouse.drafting.name_hints import names_key, names_person
 from warehouse.drafting.profiling import count_values
+from warehouse.pickles import old_names
 from warehouse.storage.database import Warehouse
 
 # A column named for a person needs this many distinct values to be taken for one, unless its name
@@ -57,3 +58,6 @@ def guess_unit(warehouse: Warehouse, table: str, columns: list[str]) -> UnitDraf
     return UnitDraft(
         best, DRAFT_MAX_ROWS if repeats else 1, has_gaps=not complete, others=(*likely, *possible)
     )
+
+
+__getattr__ = old_names(__name__)

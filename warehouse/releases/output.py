@@ -93,6 +93,11 @@ def of_answer(table: Table, answer: Measurement, steps: Sequence[Step]) -> Outpu
     else:
         frame = frames.counted_frame(table.domain, answer, float(answer.counts.sum()))
         axes, advice = answer.axes, []
+        if cap := answer.marginal.weights.cap:
+            advice.append(
+                f"These counts are of at most {cap} of each person's rows, and their margin does "
+                "not cover the rest."
+            )
     tables = [
         OutputTable("", frame, answer),
         OutputTable("_cut", frames.legend_frame(table, axes)),

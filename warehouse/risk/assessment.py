@@ -15,6 +15,7 @@ import duckdb
 from diffgen.anonymity.disclosure import IMPLICATIONS
 from diffgen.errors import DataError, UsageError
 from diffgen.spelling import nearest
+from warehouse.pickles import old_names
 from warehouse.releases.cut_sql import generalizing_sql
 from warehouse.risk import measures
 from warehouse.risk.groups import CELLS, GroupedTable, group_table
@@ -216,3 +217,6 @@ def _worst_groups(groups: GroupedTable, question: Question) -> list[EquivalenceC
         )
         for row in rows
     ]
+
+
+__getattr__ = old_names(__name__)

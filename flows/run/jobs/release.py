@@ -86,22 +86,29 @@ class ReleaseJob(CountingJob):
     def describe_accuracy(stored: "StoredRelease") -> list[str]:
         """Sentences on how far to trust a published version, from what was published with it."""
         spec, links, lines = stored.spec, stored.layout.links, []
+        if spec.unit.person:
+            lines.append(
+                f"It counts at most {spec.table.max_rows} of each person's rows, so people with "
+                'more are under-counted. "True" below means true of the rows that were counted.'
+            )
         if links is not None and (pairs := comb(len(spec.columns), 2)):
             kept = sum(link.verdict == "kept" for link in links)
             lines += [
-                f"In the rows, {kept:,} of {pairs:,} pairs of columns are close to the real data, "
-                f"{len(links) - kept:,} only in wider groups, and {pairs - len(links):,} have no "
-                f"verdict. {_table_name(stored, LINKS_SUFFIX)} says which.",
-                "Close means that, very likely, at most a tenth of the rows are in a wrong cell.",
+                f"In the rows, {kept:,} of {pairs:,} pairs of columns are close to the true ones "
+                f"(`kept`). Close only in wider groups (`coarse`): {len(links) - kept:,}. "
+                f"Unchecked (`unknown`): {pairs - len(links):,}.",
+                "Close means that, very likely, at most a tenth of the rows are in a wrong cell. "
+                f"{_table_name(stored, LINKS_SUFFIX)} has each pair's verdict.",
             ]
+            if not kept:
+                lines.append(
+                    "So do not rely on the rows for questions about two columns. Ask those with "
+                    "`diffgen query`, or release fewer columns or with more ε."
+                )
         lines.append(
             f"Each _noisy_count of {_table_name(stored)} is within ±{stored.row['error_margin']:,}"
-            ", 95 times in 100. A count or an average from the rows has no margin."
+            " of the true count, 95 times in 100. A figure from the rows has no margin."
         )
-        if spec.unit.person:
-            lines.append(
-                f"Every figure counts at most {spec.table.max_rows} of each person's rows."
-            )
         return lines
 
 

@@ -46,7 +46,7 @@ def test_a_published_release(site, summary, monkeypatch, tmp_path_factory):
     assert f"{rows['n']:,} synthetic rows in released.people_v1_rows" in said["What"]
     assert str(site.public_file) in said["What"]
     assert "cap 10, spent 2, left 8" in said["Cost"]
-    assert f"within ±{result['error_margin']}," in said["Trust"]
+    assert f"within ±{result['error_margin']} of" in said["Trust"]
     verdicts = [row["verdict"] for row in site.public("FROM released.people_v1_links")]
     assert f"{verdicts.count('kept')} of {len(verdicts)} pairs" in said["Trust"]
     assert "person" not in said["Trust"]
@@ -106,9 +106,17 @@ def test_a_delta_is_in_the_cost_and_in_what_is_left(site, summary):
 def test_a_bound_on_each_persons_rows_and_the_advice_are_told(site, summary):
     result = site.release(unit={"column": "person", "max_rows": 2}, epsilon="0.001")
     said = summary(result)
-    assert "at most 2 of each person's rows" in said["Trust"]
+    assert said["Trust"].startswith("It counts at most 2 of each person's rows")
+    assert "do not rely on the rows" in said["Trust"]
     assert result["advice"]
     assert all(advice in said["Note"] for advice in result["advice"])
+
+
+def test_rows_with_a_close_pair_get_no_warning(site, summary):
+    steward.set_budget("people", 1000, warehouse=site.path)
+    columns = {name: COLUMNS[name] for name in ("job", "rich")}
+    said = summary(site.release(method="adaptive", columns=columns, epsilon=1000))["Trust"]
+    assert ("1 of 1 pairs" in said, "do not rely" in said) == (True, False)
 
 
 def test_one_column_has_no_pairs(site, summary):
