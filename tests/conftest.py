@@ -28,10 +28,6 @@ CERTIFICATE = Path(HOME.name, "root.pem")
 CERTIFICATE.write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----")[:2]))
 os.environ["PREFECT_API_SSL_CERT_FILE"] = str(CERTIFICATE)
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# A warehouse waits for the disk at each commit. So tests' folders lie in memory, if there is room.
-MEMORY = Path("/dev/shm")
-if os.access(MEMORY, os.W_OK) and shutil.disk_usage(MEMORY).free > 4 * 2**30:
-    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(MEMORY))
 
 # The libraries leave a million objects, and each search of them for garbage takes half a second.
 gc.set_threshold(100_000)

@@ -16,6 +16,7 @@ from diffgen import Release, Spec
 from diffgen.errors import DataError, SpecError
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.schema import grid, limits
+from diffgen.schema.column_types import numbers
 from diffgen.schema.group_names import labels
 from diffgen.synthesis.links import links_frame
 from flows import steward
@@ -55,7 +56,7 @@ def old(request, tmp_path):
 
 def test_an_old_public_file_reads_as_it_did_though_grids_have_changed(old, monkeypatch):
     edges = make_spec(**FIRST).columns[2].scale.edges
-    monkeypatch.setattr(grid, "round_grid", grid.even_grid)
+    monkeypatch.setattr(numbers, "round_grid", grid.even_grid)
     assert make_spec(**FIRST).columns[2].scale.edges != edges
     with open_public(old.public_file) as public:
         assert audit_public(public).problems == []
