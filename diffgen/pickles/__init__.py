@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 
-# Each package of formats 1 and 2 that is gone, with its modules that a pickle can name.
+# Each package that is gone, with its modules that a pickle can name.
 OLD_MODULES = {
     "_domain": "calendar columns cut matching spec spec_document taxonomy",
     "_noisy": "conditional legend model records release tree",
@@ -17,7 +17,7 @@ OLD_MODULES = {
     "_transformer": "",
     "_tree_labels": "",
     "domain": "axes calendar clip columns matching noise taxonomy",
-    "domain.rules": "book conditions gaps",
+    "domain.rules": "book conditions gaps guard linear lookahead",
     "results": "agreement from_cut legend links records release row_source rows transformer",
     "results.model": "conditional joint restriction",
 }

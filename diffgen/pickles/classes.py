@@ -1,4 +1,4 @@
-"""What each class in a pickle of format 1 or 2 becomes today.
+"""What each class in an earlier pickle becomes today.
 
 A class has either only moved, or changed its fields, or was part of a cache. One that has changed
 is loaded as a stand-in, which turns into today's class when it gets its state.
@@ -36,8 +36,8 @@ MOVED = {
 }
 # These were cached by a release, a domain or a column, or are now read from the spec's keys.
 DROPPED = (
-    "Agreement Conditional Factor Guard Judge Matcher Model Node Restriction RowSource Rows "
-    "Rulebook Unit Whole rows_from_cut"
+    "Agreement Bound Conditional Constraint Factor Guard Judge Matcher Model Node Restriction "
+    "RowSource Rows Rulebook Unit Whole rows_from_cut"
 )
 # The estimators that gave format 2's verdicts. Those hold for no other.
 LOG_LINEAR_REVISION, CUT_REVISION = "log-linear 1", "uniform within the cut 1"
@@ -76,9 +76,12 @@ class _Measurement:
         old = vars(self)
         noise = old["noise"] if "noise" in old else Noise(old["scale"])
         counted = Measurement(old["role"], table.marginal(old["axes"]), old["counts"], noise)
-        if "clip" not in old:
+        if "sums" not in old:
             return counted
-        return Total.of_format_2(counted, old["sums"], old["sum_noise"], **vars(old["clip"]))
+        if "clip" in old:
+            return Total.of_format_2(counted, old["sums"], old["sum_noise"], **vars(old["clip"]))
+        sums = {name: old[name] for name in ("sums", "margins", "lows", "highs", "unseen_rows")}
+        return Total(**vars(counted), **sums)
 
 
 class _Spec:

@@ -96,18 +96,19 @@ class ReleaseJob(CountingJob):
             lines += [
                 f"In the rows, {kept:,} of {pairs:,} pairs of columns are close to the true ones "
                 f"(`kept`). Close only in wider groups (`coarse`): {len(links) - kept:,}. "
-                f"Unchecked (`unknown`): {pairs - len(links):,}.",
+                f"May be wrong (`unknown`): {pairs - len(links):,}.",
                 "Close means that, very likely, at most a tenth of the rows are in a wrong cell. "
                 f"{_table_name(stored, LINKS_SUFFIX)} has each pair's verdict.",
             ]
-            if not kept:
+            if not kept and len(links) < pairs:
                 lines.append(
                     "So do not rely on the rows for questions about two columns. Ask those with "
                     "`diffgen query`, or release fewer columns or with more ε."
                 )
         lines.append(
             f"Each _noisy_count of {_table_name(stored)} is within ±{stored.row['error_margin']:,}"
-            " of the true count, 95 times in 100. A figure from the rows has no margin."
+            " of the true count, 95 times in 100. That count leaves out any rows that the spec "
+            "drops. A figure from the rows has no margin."
         )
         return lines
 

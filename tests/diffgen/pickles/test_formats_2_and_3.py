@@ -1,4 +1,4 @@
-"""Objects that format 2's own code pickled, each beside what it then answered."""
+"""Objects that earlier code pickled, each beside what it then answered."""
 
 import lzma
 import pickle
@@ -9,9 +9,13 @@ from diffgen import Release
 from tests.support import FORMATS, make_spec, people
 
 
-@pytest.fixture(scope="module")
-def old():
-    return pickle.loads(lzma.decompress((FORMATS / "2" / "objects.pickle.xz").read_bytes()))
+def objects_of(version):
+    return pickle.loads(lzma.decompress((FORMATS / version / "objects.pickle.xz").read_bytes()))
+
+
+@pytest.fixture(scope="module", params=["2", "3"])
+def old(request):
+    return objects_of(request.param)
 
 
 def test_a_spec_keeps_its_unit_and_its_bound(old):
@@ -32,6 +36,12 @@ def test_a_release_answers_as_it_did_and_draws_rows(old, method):
     } == then
     assert release.rows(50).shape == (50, len(release.spec.columns))
     assert pickle.loads(pickle.dumps(release)).rows(50).equals(release.rows(50))
+
+
+def test_a_release_keeps_each_groups_sum_and_margin_through_another_pickling():
+    release, totals = objects_of("3")["total"]
+    for opened in (release, pickle.loads(pickle.dumps(release))):
+        assert opened.totals["cost", "y"].to_dict("records") == totals
 
 
 def test_a_transformer_a_baseline_and_a_tree_map_rows_as_they_did(old):
