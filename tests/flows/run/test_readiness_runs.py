@@ -261,7 +261,7 @@ def test_one_word_among_a_parquet_files_amounts_is_one_faulty_row(site):
 
 
 @pytest.mark.parametrize(
-    ("otherwise", "fates"), [(None, ["is left out"]), ("clamp", ["counts as"]), ("fail", [])]
+    ("otherwise", "fates"), [(None, ["is left out"]), ("clamp", ["nearer bound"]), ("fail", [])]
 )
 def test_a_sum_says_where_it_ends_unless_no_value_can_lie_past_that(site, otherwise, fates):
     columns = COLUMNS | {"age": COLUMNS["age"] | {"otherwise": otherwise}}
