@@ -23,7 +23,8 @@ FLAG = {"values": ["true", "false"], "sql_type": "BOOLEAN"}
 
 @pytest.fixture(scope="module")
 def site_template(tmp_path_factory):
-    return Site.create(tmp_path_factory.mktemp("site"), people(200).assign(x="1"), cap=100)
+    """A month has so many rows that noise never takes its total to zero, which releases none."""
+    return Site.create(tmp_path_factory.mktemp("site"), people(3000).assign(x="1"), cap=100)
 
 
 @pytest.fixture
