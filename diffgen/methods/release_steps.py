@@ -53,7 +53,7 @@ class Method(Protocol):
 def method_of(spec: Spec) -> Method:
     if spec.method == "paper":
         return Paper(spec.table, spec.document.specializations or 0, spec.document.score or "max")
-    return Adaptive(spec.table.with_gaps, spec.delta)
+    return Adaptive(spec.table.view, spec.delta)
 
 
 def plan_steps(spec: Spec, rows: int) -> list[PlannedStep]:

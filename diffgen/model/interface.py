@@ -44,7 +44,7 @@ class Estimator(Protocol[Fitted]):
     ) -> Fitted:
         """Fit a model of this table to the measurements that are of it.
 
-        Their axes name the columns of `table.domain.with_gaps`, which can have more than the table.
+        Their axes name the columns of `table.domain.view`, which can have more than the table.
 
         `warm_start` is this estimator's fit to some of the same measurements, and may save work.
         Without one, the same measurements must give the same model, as releases store no model.

@@ -7,18 +7,25 @@ from diffgen.arrays import Codes, Ints
 from diffgen.schema.axes import Axes
 from diffgen.schema.knots import Knots
 
-# A person's surplus rows are dropped in the order of a hash of that person and that row alone.
-# Every engine computes it in 64-bit integers, so all of them keep the same rows.
+# Rows that tie in a person's order are sorted by a hash of that person and that row alone. Every
+# engine computes it in 64-bit integers, so all of them read the same rows. See `people.py`.
 HASH_PRIME = 2**31 - 1
 HASH_BASE = 48_271
 SALT_DIGITS = 7
 
 
 class Counter(Protocol):
-    """A fixed table of leaf codes, already cut down to `max_rows` rows a person.
+    """A fixed table of leaf codes, which answers from at most so many rows of each person.
 
-    Its columns are those of `Domain.with_gaps`. Rows that a rule drops are gone.
+    That cap is at first its table's `max_rows`. Its columns are those of `Domain.view`. Rows that a
+    rule drops are gone.
     """
+
+    def capped(self, max_rows: int) -> "Counter":
+        """The same table under another cap, lower or higher. A table of rows has none to change.
+
+        Whatever it answers must go to a meter with the same bound.
+        """
 
     def counts(self, marginals: Sequence[Axes], where: Axes = ()) -> list[Ints]:
         """True counts in each marginal's shape, of the rows in group 1 of every axis of `where`."""
@@ -59,5 +66,5 @@ class Profiler(Protocol):
 
 
 def hash_weights(columns: int) -> list[int]:
-    """A multiplier for each code and summed value, and one for a row's number among its copies."""
-    return [pow(HASH_BASE, i + 2, HASH_PRIME) for i in range(columns + 1)]
+    """A multiplier for each of a row's own codes."""
+    return [pow(HASH_BASE, i + 2, HASH_PRIME) for i in range(columns)]

@@ -1,25 +1,20 @@
 """The counting interface over a DataFrame."""
 
-import hashlib
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from decimal import Decimal
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from diffgen.arrays import Codes, Flags, Floats, Ints
 from diffgen.errors import DataError, UsageError
-from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
+from diffgen.privacy import people
 from diffgen.privacy.mechanisms import coin_flips
 from diffgen.schema.axes import Axes, cell_of, cells, count_codes, shape
 from diffgen.schema.domain import Domain
-from diffgen.schema.encoding import apply_rule, distinct_cells, find_column, read_cells, ticks_of
+from diffgen.schema.encoding import apply_rule, find_column, read_cells, ticks_of
 from diffgen.schema.knots import Knots
-from diffgen.schema.matching import WHOLE_WITH_POINT, trim
-from diffgen.schema.rules.conditions import columns_of
+from diffgen.schema.rules.conditions import Rule, columns_of
 from diffgen.schema.tables import Schema
 
 
@@ -27,17 +22,20 @@ from diffgen.schema.tables import Schema
 class FrameCounter:
     """A `Counter` over codes in memory.
 
-    `units` numbers each row's privacy unit. `values` has each summed column's ticks, and whether
-    each is present.
+    `units` numbers each row's privacy unit. `ticks` has the exact values of the columns that need
+    them, and `null_ticks` the tick of each that means missing. With a person as the unit,
+    `uncapped` has all the rows, and each one's turn.
     """
 
     codes: Codes
     units: Ints
-    values: Mapping[int, tuple[Ints, Flags]] = field(default_factory=dict)
+    ticks: Mapping[int, Ints] = field(default_factory=dict)
+    null_ticks: Mapping[int, int] = field(default_factory=dict)
+    uncapped: "tuple[FrameCounter, Ints] | None" = None
 
     @classmethod
     def of(cls, frame: pd.DataFrame, schema: Schema) -> "FrameCounter":
-        """For the root table, with each person cut down to its `max_rows`."""
+        """For the root table, under its `max_rows`."""
         domain, person = schema.root.domain, schema.unit.person
         if not isinstance(frame, pd.DataFrame):
             raise UsageError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
@@ -60,13 +58,32 @@ class FrameCounter:
         rows, kept = cls.of_codes(domain, codes, numbers)
         if person is None:
             return rows
-        people, salts = _people(find_column(frame, person), person)
-        people = people[kept]
-        offsets = [rows.values[i][0] - domain.columns[i].tick_edges[0] for i in domain.summed]
-        keys = np.column_stack([rows.codes, *offsets])
-        first = _first_rows(keys, people, salts[people], schema.root.max_rows)
-        values = {i: (ticks[first], present[first]) for i, (ticks, present) in rows.values.items()}
-        return cls(np.asfortranarray(rows.codes[first]), people[first], values)
+        assert domain.siblings
+        units, salts = (own[kept] for own in people.read_people(find_column(frame, person), person))
+        order, order_by = None, domain.siblings.order_by
+        if order_by and order_by not in domain.names:
+            order = people.read_order(find_column(frame, order_by))[kept]
+        view = cls._as_people(
+            replace(rows, units=units), domain, salts, order, np.flatnonzero(kept)
+        )
+        return view.capped(schema.root.max_rows)
+
+    def _as_people(
+        self, domain: Domain, salts: Ints, order: Ints | None, positions: Ints
+    ) -> "FrameCounter":
+        """The view of these rows, whose units are people, under a cap of one row.
+
+        A row that breaks a rule on the previous row is judged once, against the source's.
+        """
+        ordered = people.sorted_rows(domain, self.codes, self.ticks, self.units, salts, order)
+        rows, kept = self.take(ordered), np.ones(len(ordered), dtype=bool)
+        for rule in domain.pairs.rules:
+            broken = people.breaks_with_previous(domain, rule, rows.ticks, rows.units)
+            _stop_if_demanded(rule, broken, positions[ordered])
+            kept &= ~broken
+        rows, salts = rows.take(kept), salts[ordered][kept]
+        codes, turns = people.with_context(domain, rows.codes, rows.ticks, rows.units, salts)
+        return replace(rows, uncapped=(replace(rows, codes=codes), turns)).capped(1)
 
     @classmethod
     def of_codes(
@@ -79,19 +96,25 @@ class FrameCounter:
         for rule in domain.checked_rules:
             inside = np.all(codes[:, columns_of(rule.condition)] >= 0, axis=1)
             broken = domain.rulebook.breaks(rule.condition, ticks) & inside
-            if rule.otherwise == "fail" and broken.any():
-                raise DataError(
-                    f"Rows break the rule `{rule.text}`. Mend them, or give it `otherwise: drop`.",
-                    details=f"{broken.sum():,} rows, the first at position {broken.argmax()}.",
-                )
+            _stop_if_demanded(rule, broken, np.arange(len(codes)))
             kept &= ~broken
-        present = {i: own != domain.columns[i].null_tick for i, own in ticks.items()}
         for gap in domain.gaps:
-            days = gap.column.leaves_of(ticks[gap.end] - ticks[gap.start])
-            days[~(present[gap.start] & present[gap.end])] = gap.column.null_code
-            codes = np.column_stack([codes, days.astype(np.int16)])
-        values = {i: (ticks[i][kept], present[i][kept]) for i in domain.summed}
-        return cls(np.asfortranarray(codes[kept]), np.arange(kept.sum()), values), kept
+            codes = np.column_stack([codes, gap.leaves(domain.columns, ticks).astype(np.int16)])
+        null_ticks = {i: domain.columns[i].null_tick for i in ticks}
+        rows = cls(codes, np.cumsum(kept) - 1, ticks, null_ticks)
+        return rows.take(kept), kept
+
+    def take(self, rows: Ints | Flags) -> "FrameCounter":
+        ticks = {i: own[rows] for i, own in self.ticks.items()}
+        return replace(
+            self, codes=np.asfortranarray(self.codes[rows]), units=self.units[rows], ticks=ticks
+        )
+
+    def capped(self, max_rows: int) -> "FrameCounter":
+        if self.uncapped is None:
+            return self
+        rows, turns = self.uncapped
+        return replace(rows.take(turns <= max_rows), uncapped=self.uncapped)
 
     def counts(self, marginals: Sequence[Axes], where: Axes = ()) -> list[Ints]:
         codes = self.codes
@@ -100,7 +123,8 @@ class FrameCounter:
         return [count_codes(codes, axes) for axes in marginals]
 
     def bands(self, by: Axes, column: int, knots: Knots, where: Axes = ()) -> tuple[Ints, Ints]:
-        (ticks, present), used = self.values[column], np.ones(len(self.codes), dtype=bool)
+        ticks, used = self.ticks[column], np.ones(len(self.codes), dtype=bool)
+        present = ticks != self.null_ticks[column]
         for axis in where:
             used &= axis.lookup[self.codes[:, axis.column]] == 1
         starts, size = np.array(knots.ticks[:-1]), len(knots.ticks)
@@ -120,43 +144,10 @@ class FrameCounter:
         return np.asfortranarray(self.codes[drawn[self.units]])
 
 
-def _people(cells: "pd.Series[Any]", name: str) -> tuple[Ints, Ints]:
-    """Each row's person, and each person's salt."""
-    places, distinct = distinct_cells(cells)
-    texts = list(map(_person, distinct))
-    if (places < 0).any() or "" in texts:
-        raise DataError(f"A row has no person in {name!r}. Fill it in or remove the row.")
-    numbers: dict[str, int] = {}
-    people = np.array([numbers.setdefault(text, len(numbers)) for text in texts], dtype=np.int64)
-    digests = (hashlib.md5(t.encode(errors="replace"), usedforsecurity=False) for t in numbers)
-    salts = [int(digest.hexdigest()[:SALT_DIGITS], 16) + 1 for digest in digests]
-    return people[places], np.array(salts, dtype=np.int64)
-
-
-def _person(cell: object) -> str:
-    """17, 17.0 and the text `17.0` are one person."""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    text = trim(f"{cell:f}" if isinstance(cell, Decimal) else str(cell))
-    whole = re.fullmatch(WHOLE_WITH_POINT, text)
-    return whole[1] if whole else text
-
-
-def _first_rows(codes: Ints, people: Ints, salts: Ints, max_rows: int) -> Ints:
-    """`codes` has all that is read of each row, so rows that tie are alike in every pass."""
-    *weights, copy_weight = hash_weights(codes.shape[1])
-    content = np.zeros(len(codes), dtype=np.int64)
-    for own, weight in zip(codes.T, weights, strict=True):
-        content = (content + own.astype(np.int64) % HASH_PRIME * weight) % HASH_PRIME
-    by_content = np.lexsort((*codes.T[::-1], content, people))
-    copy = np.empty_like(content)
-    copy[by_content] = _rank_in_runs(people[by_content], content[by_content]) + 1
-    rank = (content + copy * copy_weight) % HASH_PRIME * salts % HASH_PRIME
-    order = np.lexsort((*codes.T[::-1], rank, people))
-    return order[_rank_in_runs(people[order]) < max_rows]
-
-
-def _rank_in_runs(*keys: Ints) -> Ints:
-    places = np.arange(len(keys[0]))
-    starts = np.any([np.diff(key, prepend=-1) != 0 for key in keys], axis=0)
-    return places - np.maximum.accumulate(np.where(starts, places, 0))
+def _stop_if_demanded(rule: Rule, broken: Flags, positions: Ints) -> None:
+    """`positions` are those of the rows in the caller's frame."""
+    if rule.otherwise == "fail" and broken.any():
+        raise DataError(
+            f"Rows break the rule `{rule.text}`. Mend them, or give it `otherwise: drop`.",
+            details=f"{broken.sum():,} rows, the first at position {positions[broken].min()}.",
+        )

@@ -13,6 +13,7 @@ from diffgen.schema.fields_only import PicklesFieldsOnly
 from diffgen.schema.rules.conditions import Rule, columns_of
 from diffgen.schema.rules.gaps import Gap, gap_rules
 from diffgen.schema.rules.rulebook import Rulebook
+from diffgen.schema.siblings import Context, Siblings, add_context, with_previous
 from diffgen.spelling import nearest
 
 
@@ -21,27 +22,40 @@ class Domain(PicklesFieldsOnly):
     """The columns and rules of one table. All else names a column by its place in `columns`.
 
     `gaps` are the days between dates that a rule orders. `summed` has the places of the numbers
-    that may be added up, as well as counted.
+    that may be added up, as well as counted. `siblings` is there if rows belong to people. Only a
+    `view` has a `context`.
     """
 
     columns: tuple[Column, ...]
     rules: tuple[Rule, ...] = ()
     gaps: tuple[Gap, ...] = ()
     summed: tuple[int, ...] = ()
+    siblings: Siblings | None = None
+    context: Context | None = None
 
     @cached_property
-    def with_gaps(self) -> "Domain":
-        """With each gap between two dates as a column, after the table's own."""
-        if not self.gaps or self.gaps[0].place < len(self.columns):
+    def view(self) -> "Domain":
+        """The table as a method sees it: its own columns, then its gaps, then a row's context."""
+        if len(self.own_places) < len(self.columns) or not (self.gaps or self.siblings):
             return self
-        columns = (*self.columns, *(gap.column for gap in self.gaps))
-        rules = (*self.rules, *gap_rules(self.gaps, self.rules))
-        return replace(self, columns=columns, rules=rules)
+        columns, context = (*self.columns, *(gap.column for gap in self.gaps)), None
+        rules, gaps = self.rules, self.gaps
+        if self.siblings:
+            columns, context, added = add_context(self.siblings, self.columns, self.gaps)
+            rules, gaps = (*rules, *added), (*context.steps, *gaps)
+        rules = (*rules, *gap_rules(gaps, rules))
+        return replace(self, columns=columns, rules=rules, gaps=gaps, context=context)
+
+    @cached_property
+    def pairs(self) -> "Domain":
+        """A row's columns and then the previous row's, with the rules that bind the two."""
+        return Domain(with_previous(self.columns), self.siblings.rules if self.siblings else ())
 
     @property
     def own_places(self) -> range:
-        """The places of the table's own columns, which a gap is not."""
-        return range(self.gaps[0].place if self.gaps else len(self.columns))
+        """The places of the table's own columns, which those that a view adds are not."""
+        end = self.context.size if self.context else len(self.columns)
+        return range(min([end, *(gap.place for gap in self.gaps)]))
 
     @cached_property
     def rulebook(self) -> Rulebook:
@@ -49,14 +63,15 @@ class Domain(PicklesFieldsOnly):
 
     @property
     def checked_rules(self) -> list[Rule]:
-        """Those that a source is checked for."""
+        """Those that each row of a source is checked for, by itself."""
         return [rule for rule in self.rules if rule.otherwise]
 
     @property
     def exact_places(self) -> list[int]:
-        """The columns that are read to the tick, for a rule, a gap or a sum."""
+        """The columns that are read to the tick, for a rule, a gap, a sum or an order."""
         ruled = (i for rule in self.checked_rules for i in columns_of(rule.condition))
-        return sorted({*ruled, *self.summed})
+        ordered = self.siblings.exact_places(self.columns) if self.siblings else ()
+        return sorted({*ruled, *self.summed, *ordered})
 
     @property
     def names(self) -> list[str]:

@@ -58,6 +58,17 @@ def round_grid(low: int, high: int) -> Edges:
     return with_edges(low, high, edges)
 
 
+def growing_grid(low: int, high: int, exact: int, steps: int) -> Edges:
+    """A cell for each count up to `exact`, and then so many `steps` to each doubling.
+
+    Every power of two ends a cell.
+    """
+    ends = (
+        2**power * (steps + k) // steps for power in range(high.bit_length()) for k in range(steps)
+    )
+    return with_edges(low, high, (end + 1 for end in (*range(exact + 1), *ends)))
+
+
 def calendar_grid(low: int, high: int, every: Every) -> Edges:
     edges = [low]
     while len(edges) <= limits.BANDS:

@@ -37,6 +37,8 @@ TIES = 1_000
 # The spec's `specializations` and `max_rows`.
 SPECIALIZATIONS = 200
 ROWS_PER_PERSON = 10_000
+# A person with more rows than this counts as having this many.
+SIBLINGS = 2**20
 
 # Synthetic rows are stored at full size up to this many. Past it they are a weighted sample, within
 # the other two limits.

@@ -9,8 +9,8 @@ from diffgen.schema.axes import Axes
 class RowWeights:
     """What each row of a source table adds to a count.
 
-    With no `cap`, every row is a unit of its own and adds 1. With one, at most that many of a
-    unit's rows add 1 each, and the others add nothing. Counts then fall short of the source's rows.
+    With no `cap`, the counts stand for every row. With one, at most that many of a unit's rows add
+    1 each, and the others add nothing. Counts then fall short of the source's rows.
     """
 
     cap: int | None = None

@@ -5,6 +5,7 @@ holds for the whole schema. Each `Table` has its own bound on the rows that one 
 """
 
 from dataclasses import dataclass, replace
+from datetime import date
 
 from diffgen.errors import SpecError
 from diffgen.schema import limits
@@ -33,11 +34,33 @@ class ForeignKey:
 
 
 @dataclass(frozen=True)
+class MadeUpIds:
+    """The released columns that hold made-up ids: the `person`'s, and those of the `row` itself.
+
+    Ids count up from `first`. They have 15 digits, so that none is taken for a real one, and a
+    spreadsheet keeps every digit.
+    """
+
+    person: str | None = None
+    row: tuple[str, ...] = ()
+    first: int = 10**14 + 1
+
+    @property
+    def names(self) -> list[str]:
+        return [*filter(None, [self.person]), *self.row]
+
+    def from_day(self, day: date) -> "MadeUpIds":
+        """Those of the period that starts on this day. No other period has any of them."""
+        return replace(self, first=MadeUpIds.first + day.toordinal() * 10**9)
+
+
+@dataclass(frozen=True)
 class Table:
     """One source table, as far as it is public.
 
     `weights` bounds what one unit adds to the table's counts. `label` names the column whose links
-    with the others matter most. Every table but the root has a `foreign_key`.
+    with the others matter most. Every table but the root has a `foreign_key`. `weight` names a
+    column of survey weights.
     """
 
     name: str
@@ -45,20 +68,29 @@ class Table:
     weights: RowWeights
     label: str | None = None
     foreign_key: ForeignKey | None = None
+    weight: str | None = None
+    ids: MadeUpIds = MadeUpIds()
 
     @property
     def max_rows(self) -> int:
-        """The contribution bound: the most rows that one unit can have counted in this table."""
+        """The contribution bound: the most rows that one unit can have counted in this table.
+
+        A spec need not state one. It is then 1, until a method has chosen its own for `capped`.
+        """
         return self.weights.cap or 1
+
+    def capped(self, max_rows: int) -> "Table":
+        """This table under another contribution bound."""
+        return replace(self, weights=RowWeights(max_rows))
 
     @property
     def columns(self) -> tuple[Column, ...]:
         return self.domain.columns
 
     @property
-    def with_gaps(self) -> "Table":
-        """The table as the model sees it, with the days between two ordered dates as a column."""
-        return replace(self, domain=self.domain.with_gaps)
+    def view(self) -> "Table":
+        """The table as a method sees it. See `Domain.view`."""
+        return replace(self, domain=self.domain.view)
 
     def marginal(self, axes: Axes, where: Axes = ()) -> Marginal:
         return Marginal(self.name, axes, self.weights, where)
@@ -119,8 +151,6 @@ class Schema:
                     f"The tables must form a tree. The first has no parent, and each other "
                     f"references one that is listed before it. {table.name!r} breaks that."
                 )
-            if (parent or self.unit.person) and table.weights.cap is None:
-                raise SpecError(f"A unit can have many rows in {table.name!r}. Bound them.")
             earlier.append(table.name)
 
     @property
@@ -132,5 +162,5 @@ class Schema:
 
     def describe_unit(self) -> str:
         """The unit and its bound, in the words that `audit.releases` records."""
-        person = self.unit.person
-        return f"{person}, at most {self.root.max_rows} rows each" if person else "row"
+        person, cap = self.unit.person, self.root.weights.cap
+        return f"{person}, at most {cap} rows each" if person and cap else person or "row"

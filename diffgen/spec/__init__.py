@@ -102,11 +102,15 @@ class Spec:
         return replace(self, schema=self.schema.with_root(replace(self.table, domain=domain)))
 
     def within(self, span: Span | None) -> "Spec":
-        """The spec of one period's release, whose rows are dated inside that period."""
+        """The spec of one period's release, whose rows are dated inside it and have its own ids."""
         period = self.period
         dates = {c.name.lower(): i for i, c in enumerate(self.columns) if c.kind == "date"}
-        if not (span and period) or (place := dates.get(period.column.lower())) is None:
+        if not (span and period):
             return self
+        table = replace(self.table, ids=self.table.ids.from_day(span.start))
+        spec = replace(self, schema=self.schema.with_root(table))
+        if (place := dates.get(period.column.lower())) is None:
+            return spec
         first, last = period.first_day(span), span.end - timedelta(1)
         text = f"{period.column} BETWEEN '{first}' AND '{last}'"
         column, days = self.columns[place], (day_number(first), day_number(last))
@@ -119,7 +123,7 @@ class Spec:
             check_can_be_met(self.columns, rules)
         except SpecError as error:
             raise SpecError(f"{self.name} allows no row in {span.label}: {error}") from None
-        return self.with_domain(replace(self.domain, rules=rules))
+        return spec.with_domain(replace(self.domain, rules=rules))
 
     def to_dict(self) -> dict[str, Any]:
         """What decides a release, with hierarchies written out. It holds no path or address.
@@ -131,10 +135,11 @@ class Spec:
         for entry, keys in zip(document.get("rules", ()), self.document.rules or (), strict=True):
             if not _has_otherwise(keys):
                 del entry["otherwise"]
+        for name, entry in document["columns"].items():
+            if not _has_otherwise(self.document.columns[name]):
+                del entry["otherwise"]
         for column in self.columns:
             entry = document["columns"][column.name]
-            if not _has_otherwise(self.document.columns[column.name]):
-                del entry["otherwise"]
             if "taxonomy" in entry and column.taxonomy:
                 entry.pop("prefixes", None)
                 entry["taxonomy"] = column.taxonomy.nested()
@@ -170,9 +175,18 @@ class Spec:
         return self.domain.names
 
     @property
+    def released_columns(self) -> list[str]:
+        """The columns of the released rows, keys included, in the order of the spec."""
+        return list(self.document.columns)
+
+    @property
     def source_columns(self) -> list[str]:
-        """Every column that a release reads: its own, the person's and the period's."""
-        roles = self.unit.person, self.period.column if self.period else None
+        """Every column that a release reads: its own, and those of the person, period and order."""
+        roles = (
+            self.unit.person,
+            self.period.column if self.period else None,
+            self.document.order_by,
+        )
         return list(dict.fromkeys([*self.column_names, *filter(None, roles)]))
 
     @property
@@ -222,7 +236,8 @@ class Spec:
     def lenient_rules(self) -> list[Rule]:
         """As `lenient_columns`, for a row that breaks a rule."""
         stated = {keys.check.strip() for keys in self.document.rules or () if _has_otherwise(keys)}
-        return [r for r in self.domain.checked_rules if self.is_recurring and r.text not in stated]
+        rules = (*self.domain.checked_rules, *self.domain.pairs.rules)
+        return [r for r in rules if self.is_recurring and r.text not in stated]
 
     @property
     def expectations(self) -> Path | None:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
@@ -13,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import ValidationError
 
 import diffgen.spec.document as keys
+import diffgen.spec.people as people
 import diffgen.spec.rule_builder as rule_builder
 from diffgen.errors import SpecError
 from diffgen.schema import limits
@@ -21,8 +22,9 @@ from diffgen.schema.calendar import check_timezone
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.marginal import RowWeights
-from diffgen.schema.rules.conditions import Rule
+from diffgen.schema.rules.conditions import Rule, columns_of
 from diffgen.schema.rules.gaps import find_gaps
+from diffgen.schema.siblings import Siblings, with_previous
 from diffgen.schema.tables import Schema, Table, Unit
 from diffgen.spec.column_builder import build_column, check_open_column, is_open
 from diffgen.spec.epsilon_delta import exact_delta, parse_delta, parse_epsilon
@@ -65,7 +67,15 @@ def schema_of(document: keys.Document, domain: Domain) -> Schema:
     """The one table that a spec names, with its unit and its bound."""
     person = document.unit
     weights = RowWeights(person.max_rows if person else None)
-    table = Table(document.source, domain, weights, document.label)
+    siblings = (domain.siblings or Siblings(person.column)) if person else None
+    table = Table(
+        document.source,
+        replace(domain, siblings=siblings),
+        weights,
+        document.label,
+        weight=document.weight,
+        ids=people.ids_of(document),
+    )
     return Schema((table,), Unit(person.column if person else None))
 
 
@@ -78,9 +88,8 @@ def as_text(value: Any) -> Any:
 
 
 _EXAMPLES = {
-    "unit": "`unit: row` or `unit: {column: patient_id, max_rows: 2}`",
+    "unit": "`unit: row` or `unit: {column: patient_id}`",
     "epsilon": "`epsilon: 1`",
-    "max_rows": "`max_rows: 2`",
     "columns": "`columns: {age: {type: integer, min: 0, max: 120}}`",
     "every": "`every: month`",
     "check": "`{check: left >= joined, otherwise: drop}`",
@@ -131,7 +140,9 @@ class _Builder:
         self._resolve_read(parsed)
         self._resolve_suite(parsed)
         parsed.rules, parsed.totals = parsed.rules or None, parsed.totals or None
-        domain = self._with_rules(parsed, Domain(self._columns(parsed, {})))
+        columns = self._columns(parsed, {})
+        domain = Domain(columns, siblings=self._siblings(parsed, columns))
+        domain = self._with_rules(parsed, domain)
         self._check_roles(parsed, domain)
         return parsed, replace(domain, summed=self._summed(parsed, domain))
 
@@ -142,7 +153,17 @@ class _Builder:
                     check_column_name(name, [other for other in parsed.columns if other != name])
                     check_open_column(name, parsed.columns.pop(name))
         parsed.method, parsed.label, parsed.keep = "adaptive", None, []
-        parsed.rules = parsed.totals = None
+        parsed.rules = parsed.totals = parsed.weight = None
+
+    def _siblings(self, parsed: keys.Document, columns: Sequence[Column]) -> Siblings | None:
+        for name, entry in parsed.columns.items():
+            with self._at("columns", name):
+                people.check_column(parsed, name, entry, is_outline=self.is_outline)
+        with self._at("order_by"):
+            people.check_order(parsed, is_outline=self.is_outline)
+        with self._at("weight"):
+            people.check_weight(parsed, columns)
+        return people.siblings_of(parsed, columns)
 
     def _where(self, place: Place) -> str:
         known = next((place[:n] for n in range(len(place), 0, -1) if place[:n] in self.lines), None)
@@ -180,14 +201,19 @@ class _Builder:
 
     def _columns(self, parsed: keys.Document, finest: Mapping[int, int]) -> tuple[Column, ...]:
         with self._at("columns"):
-            if not (parsed.columns or self.is_outline):
-                raise SpecError(f"name at least one, as in {_EXAMPLES['columns']}.")
+            if (
+                all(entry.type == "key" for entry in parsed.columns.values())
+                and not self.is_outline
+            ):
+                raise SpecError(f"name at least one that is no key, as in {_EXAMPLES['columns']}.")
             if len(parsed.columns) > limits.COLUMNS:
                 raise SpecError(f"{len(parsed.columns)} are past the limit of {limits.COLUMNS}.")
         columns: list[Column] = []
-        for name, entry in parsed.columns.items():
+        for done, (name, entry) in enumerate(parsed.columns.items()):
             with self._at("columns", name):
-                check_column_name(name, [column.name for column in columns])
+                check_column_name(name, list(parsed.columns)[:done])
+                if entry.type == "key":
+                    continue
                 even, cut = parsed.method == "paper", finest.get(len(columns))
                 # A date past discovered bounds is missing, or in a recurring spec a faulty row.
                 is_once = not (parsed.schedule or parsed.period)
@@ -202,27 +228,35 @@ class _Builder:
         # sqlglot is slow to import, and most commands need none of it.
         from diffgen.spec.rule_parser import parse_rule
 
-        columns, rules = domain.columns, list[Rule]()
+        columns, siblings, stated = domain.columns, domain.siblings, list[Rule]()
         for k, entry in enumerate(parsed.rules):
             with self._at("rules", k):
-                rules.append(
-                    Rule(entry.check.strip(), parse_rule(entry.check, columns), entry.otherwise)
-                )
+                condition = parse_rule(entry.check, columns)
+                people.check_rule(condition, columns, siblings)
+                stated.append(Rule(entry.check.strip(), condition, entry.otherwise))
+        rules = [rule for rule in stated if max(columns_of(rule.condition)) < len(columns)]
         if finest := rule_builder.shared_decimals(columns, rules):
             columns = self._columns(parsed, finest)
         for i in finest:
             with self._at("columns", columns[i].name):
                 rule_builder.check_digits(columns[i])
-        for k, rule in enumerate(rules):
+        for k, rule in enumerate(stated):
             with self._at("rules", k):
-                rule_builder.check_size(columns, rule)
+                rule_builder.check_size(with_previous(columns), rule)
         columns = rule_builder.with_edges(columns, rules)
         if not self.is_stored:
             with self._at("rules"):
                 rule_builder.check_can_be_met(columns, rules)
-        label = domain.names.index(parsed.label) if parsed.label in domain.names else None
-        gaps = find_gaps(columns, rules, label) if parsed.method == "adaptive" else []
-        return Domain(columns, tuple(rules), tuple(gaps))
+        first = domain.names.index(parsed.label) if parsed.label in domain.names else None
+        if siblings and siblings.order_by:
+            siblings = replace(siblings, rules=tuple(r for r in stated if r not in rules))
+            first = siblings.order_place(columns)
+            if siblings.rules and not self.is_stored:
+                with self._at("rules"):
+                    rule_builder.check_can_be_met(with_previous(columns), stated)
+        constant = siblings.constant if siblings else ()
+        gaps = find_gaps(columns, rules, first, constant) if parsed.method == "adaptive" else []
+        return Domain(columns, tuple(rules), tuple(gaps), siblings=siblings)
 
     def _summed(self, parsed: keys.Document, domain: Domain) -> tuple[int, ...]:
         places, suffixes = set[int](), set[str]()
@@ -323,7 +357,10 @@ class _Builder:
         with self._at("unit"):
             person = parsed.unit and parsed.unit.column
             if person and person.lower() in map(str.lower, domain.names):
-                raise SpecError(f"{person!r} identifies people. Take it out of `columns`.")
+                raise SpecError(
+                    f"{person!r} identifies people. Give it `type: key` for made-up ids, or take "
+                    "it out of `columns`."
+                )
         with self._at("keep"):
             suffixes = [keep_suffix(group) for group in parsed.keep]
             if sum(cells(domain.counting_axes(group)) for group in parsed.keep) > limits.CELLS:

@@ -41,17 +41,18 @@ def build_column(
 def is_open(keys: ColumnKeys) -> bool:
     """Whether a partial spec leaves this domain to a discovery."""
     has_bounds = keys.min is not None and keys.max is not None
-    return not (keys.values or keys.taxonomy is not None or has_bounds)
+    return not (keys.values or keys.taxonomy is not None or has_bounds or keys.type == "key")
 
 
 def stated_kind(keys: ColumnKeys) -> Kind | None:
     is_list = keys.values is not None or keys.stems is not None or keys.prefixes is not None
+    assert keys.type != "key"
     return keys.type or ("category" if is_list else None)
 
 
 def check_open_column(name: str, keys: ColumnKeys) -> None:
     """Try its keys on a stand-in domain, so that no mistake waits until after the charge."""
-    if stated_kind(keys) is None and keys.model_fields_set - {"missing"}:
+    if stated_kind(keys) is None and keys.model_fields_set - {"missing", "constant"}:
         raise SpecError("say what it holds too: a `type`, or `values: []` for categories.")
     if keys.type is None:
         _check_open_list(name, keys)
@@ -154,6 +155,7 @@ def _declared_decimals(keys: ColumnKeys, low: Decimal, high: Decimal) -> int | N
 def _scale(keys: ColumnKeys, even: bool, finest: int | None) -> tuple[Scale, Taxonomy | None]:
     kind = keys.type
     assert kind
+    assert kind != "key"
     column_type = COLUMN_TYPES[kind]
     example = f"as in `{{type: {kind}, {column_type.example_bounds}}}`"
     if keys.min is None or keys.max is None:

@@ -20,7 +20,7 @@ def _short_for(key: str) -> BeforeValidator:
 
 def _unit(value: object) -> object:
     if isinstance(value, str) and value != "row":
-        raise ValueError("must be `row`, or a person as in `{column: patient_id, max_rows: 2}`")
+        raise ValueError("must be `row`, or a person as in `{column: patient_id}`")
     return None if value == "row" else value
 
 
@@ -64,7 +64,9 @@ class ColumnKeys(Keys):
     stems: bool | None = Field(
         None, description="A code counts as the longest value that it starts with: 250.83 as 250."
     )
-    type: TypeName | None = Field(None, description="Needs min and max.")
+    type: TypeName | Literal["key"] | None = Field(
+        None, description="A number or date needs min and max. A `key` is a made-up id."
+    )
     min: Text | None = Field(None, description="The lowest value allowed, inclusive.")
     max: Text | None = Field(None, description="The highest value allowed, inclusive.")
     bands: Annotated[Bands | None, _short_for("widths")] = Field(
@@ -87,19 +89,27 @@ class ColumnKeys(Keys):
     sql_type: str | None = Field(
         None, description="The type of the released rows, such as SMALLINT or DECIMAL(8,2)."
     )
+    constant: bool | None = Field(None, description="All of a person's rows share the value.")
 
 
 class Person(Keys):
     """A person as the privacy unit."""
 
     column: str = Field(min_length=1, description="The column that identifies a person.")
-    max_rows: int = Field(ge=1, le=limits.ROWS_PER_PERSON, description="Rows kept of each person.")
+    max_rows: int | None = Field(
+        None,
+        ge=1,
+        le=limits.ROWS_PER_PERSON,
+        description="The most of a person's rows that the model reads. Default: chosen privately.",
+    )
 
 
 class RuleKeys(Keys):
     """A condition that every row meets."""
 
-    check: str = Field(description="A SQL condition over one row, such as `left >= joined`.")
+    check: str = Field(
+        description="A SQL condition such as `left >= joined`, or `day > previous(day)`."
+    )
     otherwise: Literal["fail", "drop"] = Field(
         "fail", description="What a row that breaks it does."
     )
@@ -154,6 +164,8 @@ class Document(Keys):
         description="What is protected: `row`, or a person."
     )
     label: Text | None = Field(None, description="The column whose links matter most.")
+    order_by: Text | None = Field(None, description="The column that orders a person's rows.")
+    weight: Text | None = Field(None, description="The column of survey weights.")
     method: Literal["adaptive", "paper"] = Field("adaptive", description="The algorithm.")
     specializations: int | None = Field(
         None, ge=0, le=limits.SPECIALIZATIONS, description="For `method: paper`. Default 10."

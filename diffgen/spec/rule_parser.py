@@ -17,11 +17,13 @@ from diffgen.schema.calendar import day_number
 from diffgen.schema.columns import Column
 from diffgen.schema.matching import PLAIN_NUMBER, is_day
 from diffgen.schema.rules.conditions import Compare, Condition, IsNull, Joined, Listed, Not, Term
+from diffgen.schema.siblings import with_previous
 from diffgen.spelling import nearest
 
 ALLOWED = (
     "A rule may hold comparisons, IN, BETWEEN, IS NULL, sums and differences, AND, OR and NOT. "
-    "Days between dates are `b - a`, and “if A then B” is `NOT (A) OR B`."
+    "Days between dates are `b - a`, “if A then B” is `NOT (A) OR B`, and the row before is "
+    "`previous(column)`."
 )
 _COMPARISONS: dict[type[exp.Expr], Callable[[Any, Any], bool]] = {
     exp.EQ: operator.eq,
@@ -37,6 +39,7 @@ _DAYS = {"DAY": 1, "DAYS": 1, "WEEK": 7, "WEEKS": 7}
 
 
 def parse_rule(text: str, columns: Sequence[Column]) -> Condition:
+    """A condition over `with_previous(columns)`."""
     if len(text) > limits.RULE_LENGTH:
         raise SpecError(f"this is past the limit of {limits.RULE_LENGTH:,} characters.")
     dialect, names = Dialect.get_or_raise("duckdb"), {c.name.lower() for c in columns} - _OWN_WORDS
@@ -54,7 +57,7 @@ def parse_rule(text: str, columns: Sequence[Column]) -> Condition:
         trees = dialect.parser().parse_into(exp.Condition, tokens, text)
         if len(trees) != 1 or trees[0] is None:
             raise SpecError("give one SQL condition, such as `discharged >= admitted`.")
-        return _Reader(columns).condition(trees[0])
+        return _Reader(with_previous(columns)).condition(trees[0].transform(_mark_previous))
     except SqlglotError:
         raise SpecError(
             "this is no SQL condition. Write signs as in `>=` and numbers as in 50000. Put text in "
@@ -62,6 +65,17 @@ def parse_rule(text: str, columns: Sequence[Column]) -> Condition:
         ) from None
     except RecursionError:
         raise SpecError("this is nested too deeply. Split it into several rules.") from None
+
+
+def _mark_previous(node: exp.Expr) -> exp.Expr:
+    """Turn `previous(x)` into the column x, with a mark that it is the previous row's."""
+    if not isinstance(node, exp.Anonymous) or node.name.lower() != "previous":
+        return node
+    if len(node.expressions) != 1 or not isinstance(node.expressions[0], exp.Column):
+        raise SpecError("`previous` takes the name of one column, as in `previous(discharged)`.")
+    column = node.expressions[0].copy()
+    column.meta["is_previous"] = True
+    return column
 
 
 @dataclass(frozen=True)
@@ -83,7 +97,10 @@ class _Sum:
 
 @dataclass(frozen=True)
 class _Reader:
-    """Turns sqlglot's syntax tree of a rule into a `Condition` over these columns."""
+    """Turns sqlglot's syntax tree of a rule into a `Condition` over these columns.
+
+    The second half of them are the previous row's.
+    """
 
     columns: Sequence[Column]
 
@@ -215,10 +232,10 @@ class _Reader:
         return _Sum(constant=_number(node))
 
     def _place(self, node: exp.Column) -> int:
-        names = [column.name for column in self.columns]
+        names = [column.name for column in self.columns[: len(self.columns) // 2]]
         for place, name in enumerate(names):
             if name.lower() == node.name.lower() and not node.table:
-                return place
+                return place + len(names) * ("is_previous" in node.meta)
         hint = (
             nearest(node.name, names)
             or " A rule may name only those, and text goes in single quotes."

@@ -74,7 +74,7 @@ class Release:
     @cached_property
     def counts(self) -> pd.DataFrame:
         """Every noisy table, one under the other, as in `released.NAME_counts`."""
-        return frames.counts_frame(self.spec.domain.with_gaps, self.measurements)
+        return frames.counts_frame(self.spec.domain.view, self.measurements)
 
     @cached_property
     def kept(self) -> dict[tuple[str, ...], pd.DataFrame]:
@@ -109,7 +109,7 @@ class Release:
     @cached_property
     def advice(self) -> list[str]:
         """Where noise drowns the signal, by the noisy tables, and where extreme values begin."""
-        drowned = advise(self.spec.table.with_gaps, self.measurements, self.total)
+        drowned = advise(self.spec.table.view, self.measurements, self.total)
         if self.spec.method == "adaptive" and self.spec.columns[1:] and not self.verdicts:
             drowned.append(f"Nothing vouches for any two columns of the rows together. {REMEDY}")
         return drowned + total_advice(self.spec.domain, self.measurements.sums)

@@ -35,10 +35,10 @@ def render(stored: StoredRelease, public_file: str) -> str:
     ]
     budget = read_budgets(stored.connection)[row["source"]]
     delta, steps = amount(row, "delta"), stored.records("steps")
-    total, codes, with_gaps = (
+    total, codes, view = (
         Release(spec, tables, ()).total,
         link_verdicts.row_codes(stored),
-        spec.domain.with_gaps,
+        spec.domain.view,
     )
     if (links := stored.layout.links) is None:
         links = find_links(spec.domain, codes, total, tables, ())
@@ -85,11 +85,11 @@ def render(stored: StoredRelease, public_file: str) -> str:
         whole=[column["name"] for column in cut if len(column["values"]) == 1],
         distributions={
             column.name: bars
-            for i, column in enumerate(with_gaps.columns)
-            if (bars := figures.distribution(with_gaps, tables, i))
+            for i, column in enumerate(view.columns)
+            if (bars := figures.distribution(view, tables, i))
         },
         steps=figures.step_runs(steps),
-        step_kinds=figures.step_kinds(with_gaps, tables, steps),
+        step_kinds=figures.step_kinds(view, tables, steps),
         budget=budget.describe(row["source"]),
         charges=len(budget.charges),
         history=history,

@@ -63,7 +63,7 @@ class Output:
 def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output:
     """The tables of a release. `kept_types` has the SQL types that earlier versions fixed."""
     spec, noisy, cut = release.spec, release.measurements, release.measurements.cut
-    count, wide = release.stored_size, spec.table.with_gaps
+    count, wide = release.stored_size, spec.table.view
     weight = release.total / count if count else 1.0
     chunks = (chunk.copy().assign(_weight=weight) for chunk in release.row_chunks(count))
     types = {c.name: row_type(c, (kept_types or {}).get(c.name)) for c in spec.columns}

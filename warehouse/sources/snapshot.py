@@ -50,7 +50,7 @@ class Snapshot:
         self, engine: Engine, request: ReadRequest, found: dict[str, SourceColumn]
     ) -> None:
         self.engine, self.request, self.found, self.span = engine, request, found, request.span
-        self.codes = [f"c{i}" for i in range(len(request.domain.with_gaps.columns))]
+        self.codes = [f"c{i}" for i in range(len(request.domain.view.columns))]
         self.flags = {f"b{k}": rule for k, rule in enumerate(request.domain.checked_rules)}
         # Each fault that `take` found, as a condition, and whether `otherwise: drop` covers it.
         self._unfit: dict[str, bool] = {}
@@ -203,7 +203,7 @@ class Snapshot:
     def counter(self) -> SqlCounter:
         """Apply each `otherwise`, leave out faulty rows, and cut each person to `max_rows`."""
         domain = self.request.domain
-        pairs = list(zip(domain.with_gaps.columns, self.codes, strict=True))
+        pairs = list(zip(domain.view.columns, self.codes, strict=True))
         selected = [f"{cell_sql.apply_rule(column, code)} AS {code}" for column, code in pairs]
         ticks = tuple(f"t{i}" for i in domain.summed)
         rows = CodedRows(CODED, tuple(selected), ticks, self._kept)

@@ -58,7 +58,7 @@ class LogLinearEstimator:
         A warm start keeps its fit of each column that no new measurement splits, as long as that
         column's parents stay the same and no rule names it.
         """
-        domain, config = table.domain.with_gaps, self.config
+        domain, config = table.domain.view, self.config
         measurements = measurements.of_table(table.name)
         total = max(1.0, measurements.estimate_total())
         unchanged = warm_start.unchanged_by(measurements) if warm_start else {}

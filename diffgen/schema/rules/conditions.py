@@ -6,7 +6,7 @@ true, false or null, and a comparison with a missing value is null.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import reduce
 from typing import Literal, NamedTuple
@@ -175,6 +175,18 @@ def columns_of(condition: Condition) -> list[int]:
     for atom in atoms(condition):
         places |= {t.column for t in atom.terms} if isinstance(atom, Compare) else {atom.column}
     return sorted(places)
+
+
+def renumbered(condition: Condition, places: Mapping[int, int]) -> Condition:
+    """The same condition, with each of its columns at the place that `places` gives it."""
+    if isinstance(condition, Not):
+        return Not(renumbered(condition.part, places))
+    if isinstance(condition, Joined):
+        return replace(condition, parts=tuple(renumbered(p, places) for p in condition.parts))
+    if isinstance(condition, Compare):
+        terms = tuple(replace(term, column=places[term.column]) for term in condition.terms)
+        return replace(condition, terms=terms)
+    return replace(condition, column=places[condition.column])
 
 
 def has_tie(condition: Condition) -> bool:

@@ -1,10 +1,13 @@
 """Two dates that a rule compares are modelled as one of them and the days between."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+import numpy as np
+
+from diffgen.arrays import Ints
 from diffgen.schema import grid
 from diffgen.schema.columns import Column, Scale
 from diffgen.schema.rules.conditions import (
@@ -37,40 +40,53 @@ class Gap:
     def leader(self) -> int:
         return self.start + self.end - self.follower
 
+    def leaves(self, columns: Sequence[Column], ticks: Mapping[int, Ints]) -> Ints:
+        """Its leaf in each row, given the ticks of both ends."""
+        start, end = ticks[self.start], ticks[self.end]
+        present = (start != columns[self.start].null_tick) & (end != columns[self.end].null_tick)
+        return np.where(present, self.column.leaves_of(end - start), self.column.null_code)
 
-def find_gaps(columns: Sequence[Column], rules: Sequence[Rule], first: int | None) -> list[Gap]:
-    """Each date follows at most one other, and the column `first` follows none.
 
-    Of three dates in a row, the gaps are those between neighbours.
+def find_gaps(
+    columns: Sequence[Column], rules: Sequence[Rule], first: int | None, apart: Collection[int] = ()
+) -> list[Gap]:
+    """Each date follows at most one other. The column `first` follows none.
+
+    Of three dates in a row, the gaps are those between neighbours. Columns `apart` have none.
     """
-    found = sorted({pair for rule in rules for pair in _compared_dates(columns, rule.condition)})
+    compared = {pair for rule in rules for pair in compared_dates(columns, rule.condition)}
+    found = sorted(pair for pair in compared if {*pair}.isdisjoint(apart))
     pairs = sorted(found, key=lambda pair: _is_implied(pair, found))
     ends = {end for _, end in pairs}
     roots = sorted({i for pair in pairs for i in pair}, key=lambda i: (i != first, i in ends, i))
     gaps, reached = list[Gap](), set[int]()
-    names = {column.name.lower() for column in columns}
     for root in roots:
         reached.add(root)
         while pair := next((p for p in pairs if len(reached.intersection(p)) == 1), None):
             (follower,) = set(pair) - reached
             reached.add(follower)
-            column = _days_between(*(columns[i] for i in pair))
-            while column.name.lower() in names:
-                column = replace(column, name=column.name + "′")
-            names.add(column.name.lower())
+            column = difference(*(columns[i] for i in pair))
+            column = named_apart(column, [*columns, *(gap.column for gap in gaps)])
             gaps.append(Gap(*pair, follower, len(columns) + len(gaps), column))
     return gaps
 
 
-def _compared_dates(
+def named_apart(column: Column, others: Sequence[Column]) -> Column:
+    """A derived column, with primes added to its name until no other has it."""
+    while any(column.name.lower() == other.name.lower() for other in others):
+        column = replace(column, name=column.name + "′")
+    return column
+
+
+def compared_dates(
     columns: Sequence[Column], condition: Condition, sign: int = 1
 ) -> Iterator[tuple[int, int]]:
     """The earlier and the later, as far as a comparison says. `sign` is −1 under a NOT."""
     if isinstance(condition, Not):
-        yield from _compared_dates(columns, condition.part, -sign)
+        yield from compared_dates(columns, condition.part, -sign)
     elif isinstance(condition, Joined):
         for part in condition.parts:
-            yield from _compared_dates(columns, part, sign)
+            yield from compared_dates(columns, part, sign)
     elif isinstance(condition, Compare):
         dates = [t for t in condition.terms if columns[t.column].kind == "date"]
         if sorted(term.factor for term in dates) == [-1, 1]:
@@ -89,7 +105,8 @@ def _is_implied(pair: tuple[int, int], pairs: Sequence[tuple[int, int]]) -> bool
     return pair[1] in later
 
 
-def _days_between(start: Column, end: Column) -> Column:
+def difference(start: Column, end: Column) -> Column:
+    """The column of the days, or whole numbers, from one column to another."""
     low = int(end.tick_edges[0]) - (start.null_tick - 1)
     high = end.null_tick - 1 - int(start.tick_edges[0])
     scale = Scale("integer", low, high, 0, grid.round_grid(low, high))

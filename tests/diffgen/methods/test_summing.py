@@ -121,7 +121,7 @@ def test_a_heavy_tail_is_followed_past_the_end_of_the_counts():
 def test_any_row_moves_any_weights_by_one_row(ticks):
     def weights(values):
         own, codes = np.array(values), np.zeros((len(values), 1), dtype=np.int16)
-        counter = FrameCounter(codes, np.arange(len(own)), {0: (own, own != missing)})
+        counter = FrameCounter(codes, np.arange(len(own)), {0: own}, {0: missing})
         return knot_weights(counter, (), 0, Knots(ticks))
 
     missing = ticks[-1] + 2

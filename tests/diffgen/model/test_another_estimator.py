@@ -29,7 +29,7 @@ class IndependentEstimator:
 
     def fit(self, table, measurements, warm_start=None):
         leaf_counts = {}
-        for place, column in enumerate(table.domain.with_gaps.columns):
+        for place, column in enumerate(table.domain.view.columns):
             evidence = evidence_of(measurements.of_table(table.name), place)
             finest, widths = max(evidence, key=lambda own: own.axis.size), leaf_widths(column)
             groups = finest.axis.lookup

@@ -69,7 +69,7 @@ def test_each_of_many_dates_in_order_has_a_few_constraints():
     """Their number, and not the clock, shows that the work grows only with the columns."""
     names = [f"d{k}" for k in range(40)]
     rules = [f"{a} <= {b}" for a, b in pairwise(names)]
-    domain = spec_of(dict.fromkeys(names, DAYS), rules=rules).domain.with_gaps
+    domain = spec_of(dict.fromkeys(names, DAYS), rules=rules).domain.view
     order = [0, *(i for gap in domain.gaps for i in (gap.place, gap.follower))]
     assert max(len(guard.constraints) for guard in guards(domain.rulebook, order).values()) <= 4
 

@@ -105,7 +105,7 @@ def test_a_spec_with_rules_and_totals_reads_back_from_its_json():
     }
     spec = spec_of(**keys)
     assert Spec.from_dict(spec.to_dict()).domain == spec.domain
-    assert spec.domain.with_gaps.names[-1] == "end - start"
+    assert spec.domain.view.names[-1] == "end - start"
     assert spec_of(rules=[], totals=[]).to_json() == spec_of().to_json()
 
 
@@ -120,7 +120,7 @@ def test_a_spec_with_rules_and_totals_reads_back_from_its_json():
 def test_gaps_run_forwards_between_neighbours_however_the_rules_are_written(rules):
     columns = dict.fromkeys("cab", DAYS) | {"n": COLUMNS["band"]}
     for order in (1, -1):
-        assert spec_of(columns, rules=rules[::order]).domain.with_gaps.names[4:] == [
+        assert spec_of(columns, rules=rules[::order]).domain.view.names[4:] == [
             "b - a",
             "c - b",
         ]

@@ -26,7 +26,7 @@ def stored_grid(domain: Domain) -> str:
             "edges": column.scale.edges,
             "paths": column.taxonomy and column.taxonomy.paths,
         }
-        for column in domain.with_gaps.columns
+        for column in domain.view.columns
         if column.scale
     }
     return json.dumps(grid, separators=(",", ":"), ensure_ascii=False)

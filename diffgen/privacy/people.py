@@ -1,0 +1,148 @@
+"""Put each person's rows in order, and give each row its context and its turn, in NumPy.
+
+A row's *position* is its number among its person's rows, from 0. They are sorted by `order_by`, if
+there is one, and then by a hash of the person and the row. Its *turn* says when it is read:
+
+    turn = (position + salt) mod rows + 1
+
+A cap of k reads the turns up to k. The salt is a hash of the person, so each of a person's rows is
+as likely to be read as any other, and the rows that are read stand for the rest.
+
+All of this follows from that person's rows alone. warehouse/sources has the same in SQL, and a
+property test holds the two together.
+"""
+
+import hashlib
+import math
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffgen.arrays import Codes, Flags, Ints
+from diffgen.errors import DataError
+from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
+from diffgen.schema.column_types import COLUMN_TYPES
+from diffgen.schema.domain import Domain
+from diffgen.schema.encoding import distinct_cells
+from diffgen.schema.matching import WHOLE_WITH_POINT, trim
+from diffgen.schema.rules.conditions import Rule
+from diffgen.schema.siblings import order_ranks
+
+
+def read_people(cells: "pd.Series[Any]", name: str) -> tuple[Ints, Ints]:
+    """Each row's person as a number, and that person's salt."""
+    places, distinct = distinct_cells(cells)
+    texts = list(map(_person, distinct))
+    if (places < 0).any() or "" in texts:
+        raise DataError(f"A row has no person in {name!r}. Fill it in or remove the row.")
+    numbers: dict[str, int] = {}
+    people = np.array([numbers.setdefault(text, len(numbers)) for text in texts], dtype=np.int64)
+    digests = (hashlib.md5(t.encode(errors="replace"), usedforsecurity=False) for t in numbers)
+    salts = [int(digest.hexdigest()[:SALT_DIGITS], 16) + 1 for digest in digests]
+    return people[places], np.array(salts, dtype=np.int64)[people[places]]
+
+
+def _person(cell: object) -> str:
+    """17, 17.0 and the text `17.0` are one person."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    text = trim(f"{cell:f}" if isinstance(cell, Decimal) else str(cell))
+    whole = re.fullmatch(WHOLE_WITH_POINT, text)
+    return whole[1] if whole else text
+
+
+def read_order(cells: "pd.Series[Any]") -> Ints:
+    """Ranks of an `order_by` that is not released: numbers, then times or texts, then blanks.
+
+    Which of two cells comes first follows from those two alone.
+    """
+    places, distinct = distinct_cells(cells)
+    if cells.dtype.kind in "iumM":
+        keys: list[Any] = distinct
+    else:
+        keys = list(map(_order_key, distinct))
+    ranks = {key: rank for rank, key in enumerate(sorted({*keys} - {None}))}
+    return np.array([ranks.get(key, len(ranks)) for key in (*keys, None)], dtype=np.int64)[places]
+
+
+def _order_key(cell: object) -> tuple[float, str] | None:
+    number, text = COLUMN_TYPES["real"].read(cell, "UTC"), trim(str(cell))
+    if math.isfinite(number):
+        # A double cannot tell long ids apart.
+        return number, text if abs(number) >= 2**53 else ""
+    return (math.inf, text) if text else None
+
+
+def sorted_rows(
+    domain: Domain,
+    codes: Codes,
+    ticks: Mapping[int, Ints],
+    people: Ints,
+    salts: Ints,
+    order: Ints | None,
+) -> Ints:
+    """The rows' numbers, by person and then by position.
+
+    `order` has the ranks of an `order_by` that is not released. The last keys hold all that is read
+    of a row, so rows that still tie are alike.
+    """
+    assert domain.siblings
+    own, content = codes[:, : len(domain.columns)].T, np.zeros(len(codes), dtype=np.int64)
+    for leaves, weight in zip(own, hash_weights(len(own)), strict=True):
+        content = (content + leaves.astype(np.int64) * weight) % HASH_PRIME
+    keys = [people] if order is None else [people, order]
+    if (place := domain.siblings.order_place(domain.columns)) is not None:
+        column = domain.columns[place]
+        keys.append(ticks[place] if column.scale else np.array(order_ranks(column))[own[place]])
+    keys += [ticks[i] for i in domain.siblings.tie_breakers(domain.columns)]
+    last = [content * salts % HASH_PRIME, *own, *(ticks[i] for i in domain.exact_places)]
+    return np.lexsort([*keys, *last][::-1])
+
+
+def breaks_with_previous(
+    domain: Domain, rule: Rule, ticks: Mapping[int, Ints], people: Ints
+) -> Flags:
+    """Which of these sorted rows break a rule that names the previous row."""
+    earlier = {len(domain.columns) + i: np.roll(own, 1) for i, own in ticks.items()}
+    broken = domain.pairs.rulebook.breaks(rule.condition, {**ticks, **earlier})
+    return broken & (_positions(people)[0] > 0)
+
+
+def with_context(
+    domain: Domain, codes: Codes, ticks: Mapping[int, Ints], people: Ints, salts: Ints
+) -> tuple[Codes, Ints]:
+    """The view of these sorted rows, and each row's turn."""
+    view, (positions, sizes) = domain.view, _positions(people)
+    context, columns = view.context, view.columns
+    assert context
+    found = np.empty((len(codes), len(columns)), dtype=np.int16, order="F")
+    found[:, : codes.shape[1]] = codes
+    counts = (
+        (context.size, sizes),
+        (context.before, positions),
+        (context.after, sizes - 1 - positions),
+    )
+    for place, count in counts:
+        if place is not None:
+            found[:, place] = columns[place].leaves_of(
+                np.minimum(count, columns[place].null_tick - 1)
+            )
+    exact = dict(ticks)
+    for i, place in context.previous.items():
+        found[:, place] = np.where(positions, np.roll(codes[:, i], 1), columns[place].null_code)
+        if i in ticks:
+            exact[place] = np.where(positions, np.roll(ticks[i], 1), columns[place].null_tick)
+    for step in context.steps:
+        found[:, step.place] = step.leaves(columns, exact)
+    return found, (positions + salts) % sizes + 1
+
+
+def _positions(people: Ints) -> tuple[Ints, Ints]:
+    """For sorted rows: each one's position, and its person's number of rows."""
+    starts = np.flatnonzero(np.diff(people, prepend=-1))
+    sizes = np.diff(starts, append=len(people))
+    return np.arange(len(people)) - np.repeat(starts, sizes), np.repeat(sizes, sizes)
