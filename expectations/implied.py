@@ -58,7 +58,7 @@ def implied_suite(
                     expectations.append(expectation)
         gaps += [
             f"`{rule.text}`: the suite cannot check a rule."
-            for rule in request.domain.checked_rules
+            for rule in (*request.domain.checked_rules, *request.domain.pairs.rules)
         ]
         notes = [f"What the diffgen spec {spec_name} asks of {request.source.name}.", *gaps]
         suite = library().ExpectationSuite(spec_name, expectations, notes="\n\n".join(notes))

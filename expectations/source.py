@@ -53,7 +53,7 @@ def _check_schema(
     needs: list[tuple[str, Kind]] = [
         (column.name, column.kind) for column in request.domain.columns
     ]
-    needs += [(request.unit.person, "category")] if request.unit.person else []
+    needs += [(name, "category") for name in (request.unit.person, request.hidden_order) if name]
     needs += [(request.period.column, "date")] if request.period and request.span else []
     found = find_columns(columns, [name for name, _ in needs])
     summaries = pd.DataFrame(

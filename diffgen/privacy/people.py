@@ -16,6 +16,7 @@ import hashlib
 import math
 import re
 from collections.abc import Mapping
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -25,10 +26,9 @@ import pandas as pd
 from diffgen.arrays import Codes, Flags, Ints
 from diffgen.errors import DataError
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
-from diffgen.schema.column_types import COLUMN_TYPES
 from diffgen.schema.domain import Domain
 from diffgen.schema.encoding import distinct_cells
-from diffgen.schema.matching import WHOLE_WITH_POINT, trim
+from diffgen.schema.matching import LONG_WHOLE, NUMBER, TIME, WHOLE_WITH_POINT, fold, trim
 from diffgen.schema.rules.conditions import Rule
 from diffgen.schema.siblings import order_ranks
 
@@ -56,25 +56,52 @@ def _person(cell: object) -> str:
 
 
 def read_order(cells: "pd.Series[Any]") -> Ints:
-    """Ranks of an `order_by` that is not released: numbers, then times or texts, then blanks.
+    """Ranks of an `order_by` that is not released: numbers, then times, other texts, and blanks.
 
-    Which of two cells comes first follows from those two alone.
+    Which of two cells comes first follows from those two alone, and not from their column's type.
+    So a text that spells a number or an ISO time is one. A time counts to the microsecond, and is
+    in UTC if it names no offset. Other texts go by code point, trimmed and in lower case.
     """
-    places, distinct = distinct_cells(cells)
+    if cells.dtype.kind == "M":
+        cells = pd.Series(pd.to_datetime(cells, utc=True).dt.floor("us"))
     if cells.dtype.kind in "iumM":
-        keys: list[Any] = distinct
-    else:
-        keys = list(map(_order_key, distinct))
-    ranks = {key: rank for rank, key in enumerate(sorted({*keys} - {None}))}
-    return np.array([ranks.get(key, len(ranks)) for key in (*keys, None)], dtype=np.int64)[places]
+        places, found = pd.factorize(cells, sort=True)
+        return np.where(places < 0, len(found), places).astype(np.int64)
+    places, distinct = distinct_cells(cells)
+    keys = list(map(_order_key, distinct))
+    ranks = {key: rank for rank, key in enumerate(sorted({key for key in keys if key}))}
+    return np.array([ranks[k] if k else len(ranks) for k in (*keys, None)], dtype=np.int64)[places]
 
 
-def _order_key(cell: object) -> tuple[float, str] | None:
-    number, text = COLUMN_TYPES["real"].read(cell, "UTC"), trim(str(cell))
-    if math.isfinite(number):
+def _order_key(cell: object) -> tuple[float, float, str] | None:
+    """A number, then a long whole number or a time, then a text. Infinity stands for none."""
+    if isinstance(cell, datetime) and (offset := cell.utcoffset()):
+        # An old offset may have seconds, which no text does.
+        _, micros, _ = _order_key(cell.replace(tzinfo=None)) or (0, 0, "")
+        return math.inf, micros - offset // timedelta(microseconds=1), ""
+    text = fold(str(cell.total_seconds() if isinstance(cell, timedelta) else cell))
+    if re.fullmatch(NUMBER, text):
+        number, long = float(text), re.fullmatch(LONG_WHOLE, text)
         # A double cannot tell long ids apart.
-        return number, text if abs(number) >= 2**53 else ""
-    return (math.inf, text) if text else None
+        whole = int(long[1]) if long and abs(number) >= 2**53 else math.inf
+        return number, whole, "infinity" if number == math.inf else ""
+    if (micros := _microseconds(text)) < math.inf:
+        return math.inf, micros, ""
+    return None if text in ("", "nan") else (math.inf, math.inf, text)
+
+
+def _microseconds(text: str) -> float:
+    """The whole number of them from 1970 to an ISO day or time. For other text, infinity."""
+    if not (time := re.fullmatch(TIME, text)):
+        return math.inf
+    try:
+        days = int(np.datetime64(text[:10], "D").astype(np.int64))
+    except ValueError:
+        return math.inf
+    hour, minute, second, fraction, hours, minutes = time.groups("0")
+    offset = int(hours) * 60 + int(minutes) * (-1 if hours[0] == "-" else 1)
+    seconds = ((days * 24 + int(hour)) * 60 + int(minute) - offset) * 60 + int(second)
+    return seconds * 10**6 + int(fraction[:6].ljust(6, "0"))
 
 
 def sorted_rows(

@@ -19,6 +19,14 @@ ZONED = DAY + (
     r"[ t]((?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9])?)(?:[.][0-9]+)?"
     r" ?(?:z|utc|gmt|([+-](?:[01][0-9]|2[0-3])(?::?[0-9]{2})?))"
 )
+# A day, with or without a time and an offset. The groups are the hour, minute, second, fraction of
+# a second, and the offset's hours and minutes.
+TIME = DAY + (
+    r"(?:[ t]([01][0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9])(?:[.]([0-9]+))?)?"
+    r"(?: ?(?:z|utc|gmt|([+-](?:[01][0-9]|2[0-3]))(?::?([0-9]{2}))?))?)?"
+)
+# A whole number that may have more digits than a double holds, and has no more than a decimal does.
+LONG_WHOLE = r"([+-]?[0-9]{16,38})(?:[.]0*)?"
 # A code with a leading zero is not a number: 02116 and 2116 are different categories.
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,39})([.][0-9]{1,40})?")
 # Text that `load` may store as a number, and that must therefore match as that number does.

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from diffgen.schema.axes import Axes, Axis
 from warehouse.sources import cell_sql
 
-# The temporary tables: every row's codes, the rows left after contribution bounding, and a row for
-# each person.
-CODED, BOUNDED, PEOPLE = "diffgen_coded", "diffgen_bounded", "diffgen_persons"
+# The temporary tables. CODED has every row's codes, and JUDGED adds which rules on the previous row
+# it breaks. VIEW has each kept row with its context and its turn, and PEOPLE a row for each person.
+CODED, JUDGED, VIEW, PEOPLE = "diffgen_coded", "diffgen_judged", "diffgen_view", "diffgen_persons"
 
 
 @dataclass(frozen=True)

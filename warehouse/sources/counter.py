@@ -1,7 +1,7 @@
 """The `Counter` interface in SQL: true counts, sums and samples from a snapshot of codes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,12 +17,18 @@ from warehouse.sources.engine import Engine
 class SqlCounter:
     """A `Counter` that answers from a snapshot's `rows`, on whichever engine holds them.
 
-    If it `has_people`, the privacy unit is a person, and a sample draws whole people.
+    With a person as the unit, `uncapped` has all the rows, each with its `person` and its `turn`.
+    A sample then draws whole people.
     """
 
     engine: Engine
     rows: CodedRows
-    has_people: bool
+    uncapped: CodedRows | None = None
+
+    def capped(self, max_rows: int) -> "SqlCounter":
+        if self.uncapped is None:
+            return self
+        return replace(self, rows=self.uncapped.where(f"turn <= {max_rows}"))
 
     def counts(self, marginals: Sequence[Axes], where: Axes = ()) -> list[Ints]:
         return self.engine.count_marginals(self.rows, marginals, where)
@@ -41,7 +47,7 @@ class SqlCounter:
 
     def sample(self, rate: float) -> Codes:
         rows = self.rows
-        if rate < 1 and self.has_people:
+        if rate < 1 and self.uncapped:
             drawn = self.engine.sampling_condition(PEOPLE, rate)
             rows = rows.where(f"person IN (SELECT person FROM {PEOPLE} WHERE {drawn})")
         elif rate < 1:

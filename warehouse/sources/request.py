@@ -63,9 +63,15 @@ class ReadRequest:
         return self.table.domain
 
     @property
+    def hidden_order(self) -> str | None:
+        """The column that orders a person's rows, if it is not released."""
+        name = self.domain.siblings.order_by if self.domain.siblings else None
+        return None if name in self.domain.names else name
+
+    @property
     def source_columns(self) -> list[str]:
-        """The columns that the source must have: the table's own, the person's and the period's."""
-        roles = self.unit.person, self.period.column if self.period else None
+        """The columns that the source must have: the table's own, and those with a role."""
+        roles = self.unit.person, self.period.column if self.period else None, self.hidden_order
         return list(dict.fromkeys([*self.domain.names, *filter(None, roles)]))
 
     @property

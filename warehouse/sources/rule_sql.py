@@ -18,7 +18,12 @@ def broken(domain: Domain, rule: Rule) -> str:
     column's own `otherwise` deals with the row.
     """
     inside = " AND ".join(f"k{i} >= 0" for i in columns_of(rule.condition))
-    return f"coalesce({inside} AND NOT {_condition(domain, rule.condition)}, false)"
+    return f"coalesce({inside} AND {is_false(domain, rule)}, false)"
+
+
+def is_false(domain: Domain, rule: Rule) -> str:
+    """The condition that a rule is false of a row's ticks. It is never NULL."""
+    return f"coalesce(NOT {_condition(domain, rule.condition)}, false)"
 
 
 def gap_code(gap: Gap) -> str:

@@ -8,13 +8,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 
-import numpy as np
-
 from diffgen.methods.readiness import PARTS, UnitCounts
 from diffgen.schema.rules.conditions import Rule
-from warehouse.sources import cell_sql, rule_sql
-from warehouse.sources.bounding import bound_contributions
-from warehouse.sources.coded_rows import BOUNDED, CODED, CodedRows
+from warehouse.sources import cell_sql, people_view, rule_sql
+from warehouse.sources.coded_rows import CODED, JUDGED, VIEW, CodedRows
 from warehouse.sources.columns import SourceColumn
 from warehouse.sources.counter import SqlCounter
 from warehouse.sources.engine import Engine, redacted_errors
@@ -50,8 +47,15 @@ class Snapshot:
         self, engine: Engine, request: ReadRequest, found: dict[str, SourceColumn]
     ) -> None:
         self.engine, self.request, self.found, self.span = engine, request, found, request.span
-        self.codes = [f"c{i}" for i in range(len(request.domain.view.columns))]
-        self.flags = {f"b{k}": rule for k, rule in enumerate(request.domain.checked_rules)}
+        domain = request.domain
+        self.codes = [f"c{i}" for i in range(len(domain.columns) + len(domain.gaps))]
+        self.flags = {f"b{k}": rule for k, rule in enumerate(domain.checked_rules)}
+        # A person's rows are sorted by their ticks, which are otherwise kept only to be summed.
+        self.ticks = [f"t{i}" for i in (domain.exact_places if domain.siblings else domain.summed)]
+        keys = cell_sql.order_keys(found[request.hidden_order]) if request.hidden_order else []
+        self.order = {f"o{k}": key for k, key in enumerate(keys)}
+        # The temporary table that has every row that `take` read, with all its faults.
+        self._table = CODED
         # Each fault that `take` found, as a condition, and whether `otherwise: drop` covers it.
         self._unfit: dict[str, bool] = {}
         self.numbers = {
@@ -64,7 +68,7 @@ class Snapshot:
         """Read the source into the temporary table CODED, and count its faults."""
         request = self.request
         selected = {
-            f"c{i}": f"CAST({self._code(i)} AS {_code_type(column.size)})"
+            f"c{i}": cell_sql.as_leaf(column, self._code(i))
             for i, column in enumerate(request.domain.columns)
         }
         own = self.codes[: len(request.domain.columns)]
@@ -74,18 +78,15 @@ class Snapshot:
             # A whole number tells people apart as its text does, and is quicker to group by.
             who = sql.name(column.name)
             who = who if column.family == "whole" else cell_sql.person(who, column.family)
-            selected["person"] = who
+            selected |= {"person": who, **self.order}
             faults[-2] = "person IS NULL"
         if self.span:
             selected["undated"] = f"{self.day} IS NULL"
             faults[-1] = "undated"
         with self.redacted_errors():
             self.engine.materialize(CODED, self._coded(selected))
-            named = (f"count(*) FILTER (WHERE {fault}) AS f{i}" for i, fault in enumerate(faults))
-            # The last condition lets the engine skip blocks by their least and greatest values.
-            (counts,) = self.engine.integers(
-                f"SELECT {', '.join(named)} FROM {CODED} WHERE {' OR '.join(faults)}"
-            ).tolist()
+        self._table = CODED
+        counts = self._count_each(faults)
         outside = dict(zip(request.domain.names, counts, strict=False))
         broken = dict(zip(self.flags.values(), counts[len(own) :], strict=False))
         otherwise = [c.otherwise for c in request.domain.columns] + [
@@ -96,7 +97,38 @@ class Snapshot:
             for fault, rows, fate in zip(faults, counts, [*otherwise, "fail", "fail"], strict=True)
             if rows and fate in ("fail", "drop")
         }
+        if request.domain.pairs.rules:
+            broken |= self._judge_pairs()
         return RowFaults(outside, counts[-2], counts[-1], broken)
+
+    def _judge_pairs(self) -> dict[Rule, int]:
+        """Make the temporary table JUDGED, and count the rows that break each rule on the previous.
+
+        A row is judged once, against the one before it among those that have no other fault.
+        """
+        domain = self.request.domain
+        flags = {f"p{k}": rule for k, rule in enumerate(domain.pairs.rules)}
+        others = [*self.ticks, *self.order, *self.flags, "person", *["undated"] * bool(self.span)]
+        kept = f"(SELECT {', '.join([*self._leaves, *others])} FROM {CODED} WHERE {self._kept})"
+        columns = [*self.codes, *others]
+        judged = people_view.judge_pairs(self.engine, domain, kept, [*self.order], flags, columns)
+        unjudged = ", ".join([*columns, *(f"false AS {flag}" for flag in flags)])
+        with self.redacted_errors():
+            self.engine.materialize(
+                JUDGED,
+                f"{judged} UNION ALL SELECT {unjudged} FROM {CODED} WHERE NOT ({self._kept})",
+            )
+        self._table = JUDGED
+        counts = dict(zip(flags, self._count_each([*flags]), strict=True))
+        self._unfit |= {flag: flags[flag].otherwise == "drop" for flag in flags if counts[flag]}
+        return {rule: counts[flag] for flag, rule in flags.items()}
+
+    def _count_each(self, faults: list[str]) -> list[int]:
+        named = (f"count(*) FILTER (WHERE {fault}) AS f{i}" for i, fault in enumerate(faults))
+        # The last condition lets the engine skip blocks by their least and greatest values.
+        query = f"SELECT {', '.join(named)} FROM {self._table} WHERE {' OR '.join(faults)}"
+        with self.redacted_errors():
+            return list(map(int, self.engine.integers(query)[0]))
 
     def size(self) -> int:
         """The true number of rows that `take` read, before any is dropped."""
@@ -108,7 +140,7 @@ class Snapshot:
 
     def _count(self, condition: str) -> int:
         with self.redacted_errors():
-            query = f"SELECT count(*) AS n FROM {CODED} WHERE {condition}"
+            query = f"SELECT count(*) AS n FROM {self._table} WHERE {condition}"
             return int(self.engine.integers(query)[0][0])
 
     def unit_counts(self) -> UnitCounts:
@@ -116,7 +148,7 @@ class Snapshot:
         unit, dated = self.request.unit, "NOT undated" if self.span else "true"
         tallies = (
             f"count(*) AS n, count(*) FILTER (WHERE {self._kept}) AS kept, "
-            f"count(*) FILTER (WHERE {self._faulty}) AS faulty FROM {CODED} WHERE {dated}"
+            f"count(*) FILTER (WHERE {self._faulty}) AS faulty FROM {self._table} WHERE {dated}"
         )
         alone = "person IS NULL" if unit.person else "true"
         queries = [
@@ -149,7 +181,7 @@ class Snapshot:
         return " OR ".join(f for f, is_dropped in self._unfit.items() if not is_dropped) or "false"
 
     def _coded(self, selected: dict[str, str]) -> str:
-        """The query for CODED: `selected`, and each gap, rule's verdict and summed value."""
+        """The query for CODED: `selected`, and each gap, rule's verdict and tick that is kept."""
         domain, numbers, exact = self.request.domain, [], []
         for i in domain.exact_places:
             column, found = domain.columns[i], self.found[domain.columns[i].name]
@@ -165,7 +197,7 @@ class Snapshot:
         kept = list(selected)
         kept += [f"CAST({rule_sql.gap_code(g)} AS SMALLINT) AS c{g.place}" for g in domain.gaps]
         kept += [f"{rule_sql.broken(domain, rule)} AS {flag}" for flag, rule in self.flags.items()]
-        kept += [f"t{i}" for i in domain.summed]
+        kept += self.ticks
         query = f"SELECT *, {', '.join(exact)} FROM ({query}) AS coded"
         return f"SELECT {', '.join(kept)} FROM ({query}) AS ticked"
 
@@ -201,18 +233,23 @@ class Snapshot:
             return int(self.engine.integers(query)[0][0])
 
     def counter(self) -> SqlCounter:
-        """Apply each `otherwise`, leave out faulty rows, and cut each person to `max_rows`."""
+        """Apply each `otherwise`, leave out faulty rows, and read `max_rows` of each person."""
         domain = self.request.domain
-        pairs = list(zip(domain.view.columns, self.codes, strict=True))
-        selected = [f"{cell_sql.apply_rule(column, code)} AS {code}" for column, code in pairs]
-        ticks = tuple(f"t{i}" for i in domain.summed)
-        rows = CodedRows(CODED, tuple(selected), ticks, self._kept)
-        if self.request.unit.person:
-            with_people = f"({rows.select(*selected, *ticks, 'person')})"
-            with self.redacted_errors():
-                bound_contributions(self.engine, self.request.table, with_people, self.codes)
-            rows = CodedRows(BOUNDED, tuple(self.codes), ticks)
-        return SqlCounter(self.engine, rows, has_people=bool(self.request.unit.person))
+        summed = tuple(f"t{i}" for i in domain.summed)
+        rows = CodedRows(self._table, tuple(self._leaves), summed, self._kept)
+        if not self.request.unit.person:
+            return SqlCounter(self.engine, rows)
+        kept = f"({rows.select(*rows.codes, *self.ticks, *self.order, 'person')})"
+        with self.redacted_errors():
+            people_view.make_view(self.engine, domain, kept, [*self.order])
+        view = CodedRows(VIEW, tuple(f"c{i}" for i in range(len(domain.view.columns))), summed)
+        return SqlCounter(self.engine, view, view).capped(self.request.table.max_rows)
+
+    @property
+    def _leaves(self) -> list[str]:
+        """The SELECT items that give each own column's and gap's code, after its `otherwise`."""
+        pairs = zip(self.request.domain.view.columns, self.codes, strict=False)
+        return [f"{cell_sql.apply_rule(column, code)} AS {code}" for column, code in pairs]
 
     def _code(self, position: int) -> str:
         column = self.request.domain.columns[position]
@@ -259,8 +296,3 @@ class Snapshot:
 
     def redacted_errors(self) -> AbstractContextManager[None]:
         return redacted_errors(self.engine, self.request.source.name)
-
-
-def _code_type(leaves: int) -> str:
-    """The narrowest SQL type that holds a column's codes."""
-    return "TINYINT" if leaves <= np.iinfo(np.int8).max else "SMALLINT"

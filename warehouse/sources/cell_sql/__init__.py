@@ -12,17 +12,18 @@ To add a column type, give it an entry in `column_types.py`. The other modules a
     codes.py                       A whole column's code, its `otherwise` rule and its ticks
     categories.py, grids.py        The leaf of a category, and of a number or date
     text.py, numbers.py, dates.py  One cell as text, as a number, or as a day
-    people.py                      One cell as a person's id
+    people.py, order.py            One cell as a person's id, or as its place among a person's rows
     lookups.py                     Finding a text in a list, as each engine does best
 """
 
 from warehouse.sources.cell_sql.categories import plain_spelling
-from warehouse.sources.cell_sql.codes import apply_rule, code, costly_number, group, ticks
+from warehouse.sources.cell_sql.codes import apply_rule, as_leaf, code, costly_number, group, ticks
 from warehouse.sources.cell_sql.column_types import as_number, readable_families
 from warehouse.sources.cell_sql.dates import as_date, has_offset, written_date
 from warehouse.sources.cell_sql.grids import leaf_of_ticks
 from warehouse.sources.cell_sql.lookups import ENUM_LOOKUP, LIST_LOOKUP, ListLookup
 from warehouse.sources.cell_sql.numbers import double, text_number
+from warehouse.sources.cell_sql.order import order_keys
 from warehouse.sources.cell_sql.people import person
 from warehouse.sources.cell_sql.text import as_text
 
@@ -32,6 +33,7 @@ __all__ = [
     "ListLookup",
     "apply_rule",
     "as_date",
+    "as_leaf",
     "as_number",
     "as_text",
     "code",
@@ -40,6 +42,7 @@ __all__ = [
     "group",
     "has_offset",
     "leaf_of_ticks",
+    "order_keys",
     "person",
     "plain_spelling",
     "readable_families",

@@ -49,6 +49,11 @@ def apply_rule(column: Column, code: str) -> str:
     return f"CASE {arms} ELSE {code} END"
 
 
+def as_leaf(column: Column, code: str) -> str:
+    """A code in the narrowest SQL type that holds all of its column's."""
+    return f"CAST({code} AS {'TINYINT' if column.size <= np.iinfo(np.int8).max else 'SMALLINT'})"
+
+
 def ticks(column: Column, code: str, number: str) -> str:
     """A cell's tick after the `otherwise` rule, or NULL if it has none.
 

@@ -38,7 +38,7 @@ def as_date(cell: str, family: Family, timezone: str = "UTC") -> str:
         return written
     utc = "make_timestamp(diffgen_us)"
     day = _in_zone(f"({utc} AT TIME ZONE 'UTC')", "diffgen_us", f"CAST({utc} AS DATE)", timezone)
-    day = sql.let("diffgen_us", f"({_text_seconds('diffgen_t')}) * 1000000", day)
+    day = sql.let("diffgen_us", f"({text_seconds('diffgen_t')}) * 1000000", day)
     day = f"CASE WHEN {_is_zoned('diffgen_t')} THEN {day} ELSE {_text_date('diffgen_t')} END"
     day = sql.let("diffgen_t", as_text(cell, family, "folded"), day)
     # Most cells are bare dates, which need no trimming.
@@ -78,8 +78,8 @@ def _in_zone(instant: str, micros: str, utc_day: str, timezone: str) -> str:
     return f"CASE WHEN {ordinary} THEN {local} ELSE {utc_day} END"
 
 
-def _text_seconds(text: str) -> str:
-    """The seconds from 1970 of text that matches ZONED.
+def text_seconds(text: str) -> str:
+    """The seconds from 1970 of text that has a day and a time. With no offset it is in UTC.
 
     It is parsed digit by digit, as each engine's own parser accepts different forms.
     """
