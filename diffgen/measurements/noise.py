@@ -32,6 +32,12 @@ class Noise:
         """The Laplace noise that stands for a sum of draws, whose own tails are no heavier."""
         return cls(1 / math.log1p((1 + math.sqrt(2 * variance + 1)) / variance))
 
+    def with_sd(self, sd: float) -> "Noise":
+        """Noise of the same kind, with at least this deviation."""
+        if self.gaussian and sd >= SMOOTH_SCALE:
+            return Noise(sd, gaussian=True)
+        return Noise.of_variance(sd**2)
+
     @property
     def sd(self) -> float:
         if not self.gaussian:

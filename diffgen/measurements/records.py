@@ -14,9 +14,10 @@ from diffgen.schema.domain import Domain
 from diffgen.schema.marginal import Marginal
 from diffgen.schema.sums import Sum
 
-# Why a marginal was measured: as the generalized table, as a detail for the model, or because the
-# steward asked for it under `keep` or `totals`. These words are stored.
-Role = Literal["cut", "detail", "keep", "total"]
+# Why a marginal was measured: as the generalized table, as a detail for the model, because the
+# steward asked for it under `keep` or `totals`, or to count people by their number of rows. These
+# words are stored.
+Role = Literal["cut", "detail", "keep", "total", "sizes"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +101,28 @@ class Measurements(tuple[Measurement, ...]):
     def sums(self) -> list[Total]:
         return [found for found in self if isinstance(found, Total)]
 
+    @property
+    def capped(self) -> "Measurements":
+        """The marginals of the rows that a cap on each person's let through."""
+        return Measurements(f for f in self if f.marginal.weights.cap and f.role != "sizes")
+
+    @property
+    def whole(self) -> "Measurements":
+        """The marginals that stand for every row."""
+        return Measurements(found for found in self if found.marginal.weights.cap is None)
+
+    @property
+    def total_variance(self) -> float:
+        """That of `estimate_total`."""
+        return 1 / sum(self._total_precisions)
+
+    @property
+    def _total_precisions(self) -> list[float]:
+        return [1 / (found.counts.size * found.noise.sd**2 + 1e-9) for found in self]
+
     def estimate_total(self) -> float:
         """The number of rows that were counted: the inverse-variance mean of the noisy totals."""
         if len({found.marginal.population for found in self}) != 1:
             raise DiffgenError("Only marginals of the same rows, weighted alike, share a total.")
-        precisions = [1 / (found.counts.size * found.noise.sd**2 + 1e-9) for found in self]
         totals = [found.counts.sum() for found in self]
-        return max(0.0, float(np.average(totals, weights=precisions)))
+        return max(0.0, float(np.average(totals, weights=self._total_precisions)))

@@ -16,15 +16,21 @@ import numpy as np
 from diffgen.arrays import Ints
 from diffgen.measurements.records import Measurement
 from diffgen.methods.planning import PlannedStep
+from diffgen.methods.whole_counts import measure_whole
+from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
-from diffgen.privacy.measuring import measure
+from diffgen.privacy.measuring import bounded
 from diffgen.privacy.meter import Meter
 from diffgen.privacy.scores import Score, infogain_score, max_score
 from diffgen.schema import limits
-from diffgen.schema.axes import Axis, cells
+from diffgen.schema.axes import Axes, Axis, cells
 from diffgen.schema.columns import Column
 from diffgen.schema.tables import Table
+
+# Rows are drawn from every cell of the cut. So in choosing its bound on a person's rows, the noise
+# of so many cells weighs as much as one cell's margin. Fewer would leave more rows unread.
+CELLS_PER_MARGIN = 25
 
 
 @dataclass(frozen=True)
@@ -60,19 +66,24 @@ class Paper:
         ]
 
     def run(self, counter: Counter, meter: Meter, kept: Sequence[Measurement]) -> list[Measurement]:
-        return _algorithm_1(
-            self.table,
-            counter,
-            meter.with_bound(self.table.max_rows),
-            self.rounds,
-            self.score,
-            self.choice_cost(meter.left),
+        choice = self.choice_cost(meter.left)
+        cut = _specialize(
+            self.table, *bounded(self.table, counter, meter), self.rounds, self.score, choice
         )
 
+        # 4. Count every cell of the cut, per class, with all the ε that is left.
+        sizes, weight = RowsPerPerson.of(self.table, kept), max(1, cells(cut) / CELLS_PER_MARGIN)
+        return [
+            measure_whole(
+                self.table, counter, meter, "cut", cut, meter.left, sizes, noise_weight=weight
+            )
+        ]
 
-def _algorithm_1(
+
+def _specialize(
     table: Table, counter: Counter, meter: Meter, rounds: int, criterion: str, choice: Cost
-) -> list[Measurement]:
+) -> Axes:
+    """Steps 1 to 3, which give the cut. Its last axis is the label's."""
     label, columns = table.label_axis, table.columns
     score = max_score() if criterion == "max" else infogain_score(label.size)
     counts = counter.counts([(Axis.leaves(i, columns[i]), label) for i in table.features])
@@ -123,10 +134,7 @@ def _algorithm_1(
         else:
             cut |= dict.fromkeys(children, ())
 
-    # 4. Count every cell of the cut, per class, with all the ε that is left.
-    axes = (*_axes(table, list(cut)), label)
-    used = tuple(axis for axis in axes if axis.size > 1 or axis is label)
-    return measure(table, counter, meter, "cut", [used], [meter.left])
+    return (*(axis for axis in _axes(table, list(cut)) if axis.size > 1), label)
 
 
 def _choose(meter: Meter, groups: list[Ints], cost: Cost, score: Score, why: str) -> list[int]:

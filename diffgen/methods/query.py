@@ -9,6 +9,8 @@ import numpy as np
 from diffgen.errors import UsageError
 from diffgen.measurements.records import Measurement
 from diffgen.methods.sums.method import SumMethod
+from diffgen.methods.whole_counts import QUERY_SHARES, measure_sizes, measure_whole
+from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.meter import Meter
 from diffgen.schema.axes import Axes, Axis
@@ -74,13 +76,26 @@ class Query:
 
     def run(self, table: Table, counter: Counter, meter: Meter) -> Measurement:
         """One marginal of the rows that pass every filter, with all that the meter holds."""
+        return self.measure(table, counter, meter)[-1]
+
+    def measure(self, table: Table, counter: Counter, meter: Meter) -> list[Measurement]:
+        """All that `run` measures. The answer comes last."""
+        known = measure_sizes(table, counter, meter, meter.left, QUERY_SHARES)
         if self.summed:
-            return SumMethod(table, self.summed).run(counter, meter, where=self.where)[-1]
-        (true,) = counter.counts([self.by], self.where)
-        drawn = meter.with_bound(table.max_rows).count(
-            true, meter.left, self.describe(table.domain)
+            return known + SumMethod(table, self.summed).run(counter, meter, known, self.where)
+        sizes, purpose = RowsPerPerson.of(table, known), self.describe(table.domain)
+        answer = measure_whole(
+            table,
+            counter,
+            meter,
+            "keep",
+            self.by,
+            meter.left,
+            sizes,
+            where=self.where,
+            purpose=purpose,
         )
-        return Measurement("keep", table.marginal(self.by, self.where), *drawn)
+        return [*known, answer]
 
 
 def _filter(domain: Domain, text: str) -> tuple[int, set[int]]:

@@ -1,4 +1,4 @@
-"""Plan or measure one table's marginals: those in `keep`, the method's own, and then `totals`."""
+"""Plan or measure one table's marginals: people's sizes, `keep`, the method's own, `totals`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,9 +10,10 @@ from diffgen.methods.adaptive.method import Adaptive
 from diffgen.methods.paper import Paper
 from diffgen.methods.planning import PlannedStep, divide
 from diffgen.methods.sums.method import SumMethod
+from diffgen.methods.whole_counts import measure_sizes, measure_whole, plan_sizes
+from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
-from diffgen.privacy.measuring import measure
 from diffgen.privacy.meter import Meter
 from diffgen.spec import Spec
 
@@ -47,7 +48,7 @@ class Method(Protocol):
         """The steps for about this many rows, in classes of equal size. They add up to `budget`."""
 
     def run(self, counter: Counter, meter: Meter, kept: Sequence[Measurement]) -> list[Measurement]:
-        """Spend all that the meter holds. `kept` are the marginals of `keep`, measured before."""
+        """Spend all that the meter holds. `kept` are people's sizes and `keep`, measured before."""
 
 
 def method_of(spec: Spec) -> Method:
@@ -57,7 +58,7 @@ def method_of(spec: Spec) -> Method:
 
 
 def plan_steps(spec: Spec, rows: int) -> list[PlannedStep]:
-    kept = [
+    kept = plan_sizes(spec.table, Cost(spec.epsilon), rows) + [
         PlannedStep(f"kept counts of {spec.domain.title(axes)}", cost, cost)
         for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True)
     ]
@@ -70,7 +71,10 @@ def plan_steps(spec: Spec, rows: int) -> list[PlannedStep]:
 def measure_table(spec: Spec, counter: Counter, meter: Meter) -> Measurements:
     """Spend all that the meter holds. Sums come last, as the marginals help to place clips."""
     sums = [(method, meter.set_aside(cost)) for method, cost in _sum_costs(spec)]
-    measured = measure(spec.table, counter, meter, "keep", spec.kept, _keep_costs(spec))
+    measured = measure_sizes(spec.table, counter, meter, Cost(spec.epsilon))
+    sizes = RowsPerPerson.of(spec.table, measured)
+    for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True):
+        measured.append(measure_whole(spec.table, counter, meter, "keep", axes, cost, sizes))
     measured += method_of(spec).run(counter, meter, list(measured))
     for method, own in sums:
         measured += method.run(counter, own, list(measured))

@@ -213,6 +213,39 @@ class SamplingConfig:
 
 
 @dataclass(frozen=True)
+class PeopleConfig:
+    """People's numbers of rows, and a row's context. See `rows_per_person.py` and `people.py`."""
+
+    # An octave is seen past so many deviations of its noise, and so many more for each octave that
+    # it lies past the last. Lower bars see a little further, and now and then invent heavy people.
+    seen_deviations: float = 4
+    deviations_per_octave: float = 0.7
+    # Below the first seen octave, or where a tail might have ended, this many deviations will do.
+    faint_deviations: float = 2.5
+    # An unseen octave is guessed to fall as the last did, by at least this ratio, and then by the
+    # decay as well. Higher values suit power laws, and overstate lighter tails.
+    most_tail_ratio: float = 0.5
+    tail_decay: float = 0.7
+    # A margin allows for a tail that does not decay, for as long as it has this many people.
+    least_heavy_people: float = 0.5
+    # The advice gives the people that noise could hide this many octaves past the last seen.
+    hidden_octaves: int = 4
+    # An octave of fewer people than this has none.
+    least_people: float = 0.05
+    # Within a bin, people fall off with their rows by a power of at most this.
+    steepest: float = 4
+    # The rows that a cap leaves unread are taken to be at most so many deviations past the guess.
+    unread_deviations: float = 2
+    # So many rough fits come before the last one of ordered rows. Each gives the next its previous
+    # rows, which start out unrelated to each other.
+    context_fits: int = 2
+    # So many synthetic rows give that context, and show what a cap leaves out of each cell.
+    context_rows: int = 40_000
+    # A cell's factor from read to all rows is shrunk by so many synthetic rows of the mean factor.
+    prior_rows: float = 5
+
+
+@dataclass(frozen=True)
 class ModelConfig:
     """All the tuning values of the log-linear estimator."""
 
@@ -225,4 +258,4 @@ class ModelConfig:
     sampling: SamplingConfig = SamplingConfig()
 
 
-DEFAULT_MODEL = ModelConfig()
+DEFAULT_MODEL, PEOPLE = ModelConfig(), PeopleConfig()

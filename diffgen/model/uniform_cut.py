@@ -18,6 +18,7 @@ from diffgen.model.config import DEFAULT_MODEL
 from diffgen.model.consistency import possible_counts
 from diffgen.model.exact_values import draw_ticks
 from diffgen.model.rows import Rows
+from diffgen.model.rows_per_person import estimate_rows
 from diffgen.schema.axes import Axes, Axis, joined, shape
 from diffgen.schema.domain import Domain, full_cut
 from diffgen.schema.rules.guard import guards
@@ -56,7 +57,7 @@ class UniformCutEstimator:
         self, table: Table, measurements: Measurements, warm_start: UniformCutModel | None = None
     ) -> UniformCutModel:
         own = measurements.of_table(table.name)
-        counts = possible_counts(table.domain, own.cut, own.estimate_total())
+        counts = possible_counts(table.domain, own.cut, estimate_rows(table, own))
         return UniformCutModel(table.domain, own.cut.axes, counts)
 
 

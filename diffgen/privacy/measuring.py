@@ -17,14 +17,21 @@ def measure(
     role: Role,
     marginals: Sequence[Axes],
     costs: Sequence[Cost],
+    where: Axes = (),
+    purpose: str | None = None,
 ) -> list[Measurement]:
     """A row is in every marginal, so each is a step with a cost of its own."""
     if not marginals:
         return []
-    meter, measured = meter.with_bound(table.max_rows), []
-    for axes, true, cost in zip(marginals, counter.counts(marginals), costs, strict=True):
+    (counter, meter), measured = bounded(table, counter, meter), []
+    for axes, true, cost in zip(marginals, counter.counts(marginals, where), costs, strict=True):
         names = table.domain.title(axes)
-        purpose = {"cut": "counts of the cut", "keep": f"kept counts of {names}"}
-        drawn = meter.count(true, cost, purpose.get(role, f"counts of {names}"))
-        measured.append(Measurement(role, table.marginal(axes), *drawn))
+        purposes = {"cut": "counts of the cut", "keep": f"kept counts of {names}"}
+        drawn = meter.count(true, cost, purpose or purposes.get(role, f"counts of {names}"))
+        measured.append(Measurement(role, table.marginal(axes, where), *drawn))
     return measured
+
+
+def bounded(table: Table, counter: Counter, meter: Meter) -> tuple[Counter, Meter]:
+    """A counter and a meter under one and the same bound, which is the table's."""
+    return counter.capped(table.max_rows), meter.with_bound(table.max_rows)
