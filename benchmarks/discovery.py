@@ -75,19 +75,16 @@ def beside_the_written_spec(name, runs):
 
 
 def stems_of_diagnoses(file, epsilon):
-    """A real stem is a code up to its point. A row counts by its chance of being kept."""
+    """A real stem is a code up to its point."""
     keys = discovered(file, epsilon, unit="patient_nbr", label="readmitted")
     real, spec = read_rows(file), diffgen.Spec.from_dict(keys)
     ours = diffgen.anonymize(real, spec).rows()["diag_1"].dropna().str.partition(".")[0]
     stems = real["diag_1"].str.partition(".")[0]
-    weights = (spec.table.max_rows / real.groupby("patient_nbr")["diag_1"].transform("size")).clip(
-        0, 1
-    )
-    kept = weights.groupby(stems).sum().nlargest(20)
-    errors = (ours.value_counts().reindex(kept.index, fill_value=0) / kept - 1).abs()
+    common = stems.value_counts().nlargest(20)
+    errors = (ours.value_counts().reindex(common.index, fill_value=0) / common - 1).abs()
     return {
         "stems": len(keys["columns"]["diag_1"]["values"]),
-        "named": len(ours) / weights.sum(),
+        "named": len(ours) / len(real),
         "worst": errors.max(),
         "made up": (~ours.isin(stems)).mean(),
     }

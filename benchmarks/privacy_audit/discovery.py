@@ -71,7 +71,7 @@ class DiscoveryExperiment(Experiment):
     def _found(self, profiler):
         self._evidence = 0.0
         meter = Meter(Cost(self.spec.epsilon), delta=self.spec.delta)
-        number, classes = discover(WISHES, profiler, meter, with_max_rows=False).findings.values()
+        number, classes = discover(WISHES, profiler, meter).findings.values()
         high = float(number.high) if isinstance(number, Bounds) else 0
         named = len(classes.values) if isinstance(classes, Categories) else 0
         return self._evidence > 0, high, named, round(self._evidence, 6)

@@ -49,9 +49,6 @@ class Profiler(Protocol):
     def fills(self, names: Sequence[str], weight: int) -> dict[str, int]:
         """Each column's weight. A unit gives ⌊`weight` / √k⌋ to the first k ≤ `weight` it fills."""
 
-    def people_by_rows(self, ends: Sequence[int]) -> Ints:
-        """Those with up to each of these numbers of rows and past the one before, then the rest."""
-
     def kinds(self, name: str, early: int) -> Ints:
         """By `CellKind`. One more unit raises just one count, by 1."""
 

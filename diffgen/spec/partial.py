@@ -34,11 +34,12 @@ class Partial:
 
     @property
     def open_names(self) -> list[str]:
-        return [name for name in self.columns if name not in self.outline.column_names]
+        return [name for name in self.columns if name not in self.outline.released_columns]
 
     @property
-    def needs_max_rows(self) -> bool:
-        return bool(self.outline.unit.person) and "max_rows" not in self.keys["unit"]
+    def made_up_ids(self) -> list[str]:
+        """The keys of the spec to be: those stated, and the person's if its method allows one."""
+        return stand_ins.made_up_ids(_whole(self.keys))
 
     def with_person(self, column: str) -> "Partial":
         keys = self.keys | {"unit": {"column": column}}
@@ -46,8 +47,11 @@ class Partial:
         return Partial(keys, self.local, outline, self.origin, self.lines)
 
     def used_columns(self, known: Sequence[str]) -> list[str]:
-        """Those that the label, `keep`, `totals` and rules name. `known` are the source's."""
-        known = [*self.columns, *filter(None, [self.keys.get("label")])] + (
+        """Those that the label, `weight`, `keep`, `totals` and rules name.
+
+        `known` are the source's.
+        """
+        known = [*self.columns, *filter(None, map(self.keys.get, ("label", "weight")))] + (
             [] if self.open_names else list(known)
         )
         used = (name for use in stand_ins.uses(_whole(self.keys), known) for name in use.columns)
@@ -59,9 +63,8 @@ class Partial:
 
 
 def _whole(keys: dict[str, Any]) -> dict[str, Any]:
-    """With a stand-in for what is still unknown of the unit."""
-    unit = keys.get("unit", "row")
-    return keys | {"unit": {"max_rows": "1"} | unit if isinstance(unit, dict) else unit}
+    """With a stand-in for a unit that is still unknown."""
+    return {"unit": "row"} | keys
 
 
 def read_partial(stated: AnyPartial, name: str, given: Mapping[str, Any]) -> Partial:

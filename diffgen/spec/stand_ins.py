@@ -1,4 +1,4 @@
-"""Try a partial spec's label, rules, `keep` and `totals` before its domains are known.
+"""Try a partial spec's label, `weight`, rules, `keep` and `totals` before its domains are known.
 
 Each open column gets a stand-in domain that is as generous as any that a discovery could find, of
 each kind that it could have. What fails with every stand-in would fail after the charge too.
@@ -13,12 +13,14 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+import diffgen.spec.people as people
 from diffgen.errors import SpecError
 from diffgen.schema import limits
 from diffgen.schema.columns import Kind
 from diffgen.schema.matching import PLAIN_NUMBER, fold
 from diffgen.spec.builder import read_dict
 from diffgen.spec.document import ColumnKeys, Document
+from diffgen.spec.names import check_column_name
 from diffgen.spec.yaml_text import Lines
 
 # The most choices of stand-ins to try for one group of keys. More catches more, and takes longer.
@@ -31,7 +33,7 @@ _TOKEN = re.compile(r"""'((?:[^']|'')*)'|"((?:[^"]|"")*)"|([0-9.]+(?:[eE][-+]?[0
 
 @dataclass(frozen=True)
 class Use:
-    """The label, or one entry of `rules`, `keep` or `totals`, with what it names."""
+    """The label, the weight, or one entry of `rules`, `keep` or `totals`, with what it names."""
 
     key: str
     place: int
@@ -47,6 +49,7 @@ def uses(keys: Mapping[str, Any], known: Sequence[str]) -> list[Use]:
         return tuple(dict.fromkeys(name for name in wanted if name.lower() in names))
 
     found = [Use("label", 0, among(document.label))] if document.label else []
+    found += [Use("weight", 0, among(document.weight))] if document.weight else []
     found += [Use("keep", k, among(*group)) for k, group in enumerate(document.keep)]
     for k, total in enumerate(document.totals or ()):
         clip = () if total.clip is None else (total.clip,)
@@ -60,12 +63,27 @@ def uses(keys: Mapping[str, Any], known: Sequence[str]) -> list[Use]:
     return found
 
 
+def made_up_ids(keys: Mapping[str, Any]) -> list[str]:
+    """The stated keys, after the person's, which is added wherever a spec may have it."""
+    document = Document.model_validate(keys)
+    stated = [name for name, entry in document.columns.items() if entry.type == "key"]
+    if document.unit is None or document.method == "paper":
+        return stated
+    try:
+        check_column_name(document.unit.column, stated)
+    except SpecError:
+        # It is among them already, or no published column may have its name.
+        return stated
+    return [document.unit.column, *stated]
+
+
 def rehearse(
     keys: Mapping[str, Any], kinds: Mapping[str, Sequence[Kind]], origin: str, lines: Lines
 ) -> None:
     """`kinds` has what each open column may turn out to be."""
     each = uses(keys, [*keys["columns"], *kinds])
-    rehearsal = _Rehearsal(Document.model_validate(keys), kinds, origin, lines)
+    rehearsal = _Rehearsal(Document.model_validate(keys), made_up_ids(keys), kinds, origin, lines)
+    rehearsal.check_people()
     linked = [group for group in _linked(each) if len(group) > 1]
     for group in [[use] for use in each] + linked or [[]]:
         rehearsal.check(group)
@@ -87,9 +105,23 @@ class _Rehearsal:
     """Tries a partial spec's keys on stand-in domains, of the `kinds` that each column may have."""
 
     document: Document
+    ids: Sequence[str]
     kinds: Mapping[str, Sequence[Kind]]
     origin: str
     lines: Lines
+
+    def check_people(self) -> None:
+        """An outline is checked without its method and its open columns, which bear on these."""
+        ids = dict.fromkeys(self.ids, ColumnKeys.model_validate({"type": "key"}))
+        document = self.document.model_copy(update={"columns": self.document.columns | ids})
+        try:
+            for name, entry in document.columns.items():
+                people.check_column(document, name, entry, is_outline=False)
+            people.check_order(document, is_outline=False)
+            if document.method == "paper":
+                people.check_weight(document, [])
+        except SpecError as error:
+            raise SpecError(f"{self.origin}: {error}") from None
 
     def check(self, group: Sequence[Use]) -> None:
         """Where there are too many choices to try, only a fault that they all share is refused."""
@@ -110,11 +142,15 @@ class _Rehearsal:
     def _build(self, group: Sequence[Use], columns: dict[str, Any]) -> None:
         whole = self.document.model_dump(exclude_none=True)
         keys = {key: whole[key] for key in ("name", "source", "epsilon")}
-        keys |= {"unit": whole.get("unit", "row"), "columns": columns or {"?": {"values": ["?"]}}}
+        columns = columns or {"?": {"values": ["?"]}}
+        keys |= {"unit": whole.get("unit", "row"), "order_by": whole.get("order_by")}
+        keys["columns"] = columns | {name: {"type": "key"} for name in self.ids}
         places: dict[tuple[str | int, ...], tuple[str | int, ...]] = {}
         for use in group:
             if use.key == "label":
                 keys |= {"label": whole.get("label"), "method": whole["method"]}
+            elif use.key == "weight":
+                keys["weight"] = whole["weight"]
             else:
                 entries = keys.setdefault(use.key, [])
                 places[use.key, len(entries)] = use.key, use.place
@@ -136,6 +172,8 @@ class _Rehearsal:
         if name not in self.kinds:
             yield stated.model_dump(exclude_none=True)
             return
+        if name == self.document.weight and stated.min is None:
+            stated = stated.model_copy(update={"min": "0"})
         constants = [text for use in group for text in use.constants]
         is_ruled = any(use.key == "rules" and name in use.columns for use in group)
         # A missing value breaks no comparison, and would hide rules that no other value can meet.
@@ -143,6 +181,7 @@ class _Rehearsal:
         tests_null = any("null" in rules[u.place].check.lower() for u in group if u.key == "rules")
         for kind in self.kinds[name]:
             entry: dict[str, Any] = {"missing": stated.missing or []} if tests_null else {}
+            entry["constant"] = stated.constant
             if kind == "category":
                 yield from (entry | {"values": values} for values in _lists(constants, stated))
             elif kind == "date":

@@ -54,6 +54,7 @@ def init(
             {
                 "spec": to_yaml(draft),
                 "unit": draft.unit.column or "row",
+                "order_by": draft.order_by,
                 "columns": [entry.name for entry in draft.columns],
                 "left_out": draft.left_out,
             }

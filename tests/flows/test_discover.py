@@ -37,7 +37,10 @@ def keys_of(receipt):
 def test_the_spec_is_stored_audited_and_releases_as_it_stands(site):
     first = discover(site, key="k", label="rich")
     keys = keys_of(first)
-    assert keys["unit"] == {"column": "person", "max_rows": "3"}
+    assert keys["unit"] == {"column": "person"}
+    assert keys["columns"].pop("person") == {"type": "key"}
+    assert "order_by" not in keys
+    assert not any("constant" in entry for entry in keys["columns"].values())
     assert keys["columns"]["job"]["values"] == ["clerk", "cook", "driver", "manager"]
     assert keys["columns"]["age"] | {"max": "100", "otherwise": "clamp"} == keys["columns"]["age"]
     assert keys["columns"]["gain"]["decimals"] == "2"
@@ -66,7 +69,7 @@ def test_the_audit_holds_thresholds_to_the_charge(site):
 
 def test_with_no_delta_it_says_which_columns_need_a_list(site):
     receipt = discover(site, delta=None)
-    assert list(keys_of(receipt)["columns"]) == ["age", "gain", "seen_on"]
+    assert list(keys_of(receipt)["columns"]) == ["person", "age", "gain", "seen_on"]
     assert "need a list of `values`" in receipt.advice[0]
     assert "'job': it needs a list" in left_out(site)
     assert "job" not in str([receipt.spec, receipt.steps, receipt.advice])
@@ -83,11 +86,63 @@ def test_stated_domains_are_kept_and_cost_nothing(site):
     receipt = discover(site, partial=site.folder / "part.yaml")
     spec = Spec.from_dict(keys_of(receipt))
     assert (spec.column_names, spec.document.min_rows) == (["job", "age", "rich"], 777)
+    assert keys_of(receipt)["unit"] == {"column": "person", "max_rows": "1"}
     assert (spec.columns[1].kind, spec.columns[1].scale.low) == ("real", 10)
     assert spec.columns[0].taxonomy.paths == (("Office", "clerk"), ("Manual", "cook"))
     assert not any("job" in s["purpose"] or "people" in s["purpose"] for s in receipt.steps)
     (stored,) = site.public("FROM released.staff_query_domains_spec")
     assert not any(word in stored["yaml"] for word in ("777", "job.csv", "note"))
+
+
+VISITS = {
+    "order_by": "seen_on",
+    "weight": "gain",
+    "rules": ["seen_on >= previous(seen_on)", "previous(rich) <> 'yes' OR age > 1"],
+    "columns": {
+        "visit": {"type": "key"},
+        "job": {"constant": "true"},
+        "age": {"type": "integer", "min": "0", "max": "99", "constant": "true"},
+        "gain": {},
+        "rich": {},
+        "seen_on": {},
+    },
+}
+
+
+def test_what_is_stated_of_people_passes_through(site):
+    receipt = discover(site, partial=VISITS)
+    keys = keys_of(receipt)
+    assert all(keys[key] == VISITS[key] for key in ("order_by", "weight", "rules"))
+    assert list(keys["columns"]) == ["person", *VISITS["columns"]]
+    for name, stated in VISITS["columns"].items():
+        assert keys["columns"][name] | stated == keys["columns"][name]
+    assert (keys["columns"]["gain"]["min"], list(receipt.advice)) == ("0", [])
+    assert Spec.from_dict(keys).domain.siblings.constant == (0, 1)
+
+
+def test_the_papers_method_gets_no_key(site):
+    keys = keys_of(discover(site, label="rich", partial={"method": "paper"}))
+    assert "person" not in Spec.from_dict(keys).released_columns
+
+
+@pytest.mark.parametrize(
+    ("partial", "words"),
+    [
+        ({"order_by": "absent"}, "no column 'absent'"),
+        ({"weight": "absent"}, "no column 'absent'"),
+        ({"weight": "job", "columns": {"job": {"values": []}}}, "must be an `integer` or"),
+        ({"rules": ["age >= previous(age)"]}, "needs `order_by`"),
+        (VISITS | {"rules": ["previous(age) > 1"]}, "age is `constant`"),
+        (VISITS | {"order_by": "job"}, "cannot order"),
+        (VISITS | {"label": "visit"}, "are made-up ids"),
+        ({"method": "paper", "label": "rich", "weight": "gain"}, "cannot carry `weight`"),
+        ({"method": "paper", "label": "job", "columns": {"job": {"constant": True}}}, "carry"),
+    ],
+)
+def test_a_mistake_about_people_is_refused_before_the_charge(site, partial, words):
+    with pytest.raises((SpecError, UsageError), match=words):
+        discover(site, partial=partial)
+    assert site.charges() == []
 
 
 def test_an_emptied_partial_spec_is_refused(site):

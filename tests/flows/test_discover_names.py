@@ -71,7 +71,7 @@ def test_the_unit_is_the_partial_specs_or_the_first_charges(site):
     with site.opened() as warehouse:
         assert job.with_defaults(warehouse) is job
     discover(site, "people", unit=None, partial={"unit": {"column": "Person"}})
-    assert yaml.safe_load(site.run(job)["spec"])["unit"] == {"column": "person", "max_rows": 3}
+    assert yaml.safe_load(site.run(job)["spec"])["unit"] == {"column": "person"}
 
 
 @pytest.mark.parametrize(("kind", "is_old"), [("csv", False), ("xlsx", False), ("csv", True)])

@@ -45,6 +45,15 @@ class ColumnDraft:
     keys: dict[str, Any] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
 
+    @property
+    def is_key(self) -> bool:
+        return self.keys.get("type") == "key"
+
+
+def made_up_key(name: str) -> ColumnDraft:
+    """The entry of an id, of which a release has made-up values."""
+    return ColumnDraft(name, {"type": "key"}, ["made-up ids: no real one is released"])
+
 
 def draft_column(profile: ColumnProfile) -> ColumnDraft | str:
     """Draft a column from its profile, or say why it is left out."""

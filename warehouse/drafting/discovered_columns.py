@@ -48,6 +48,8 @@ def discovered_column(
         return "stated", ColumnDraft(name, stated)
     if isinstance(found, LeftOut):
         return "left out", found
+    if isinstance(found, ColumnDraft):
+        return "made up", found
     if isinstance(found, tuple):
         labels = [label for label in found if label.strip()]
         outcome, entry = "declared", ColumnDraft(name, {"values": labels, "missing": []})
@@ -59,6 +61,8 @@ def discovered_column(
         if is_respelled and any(number and number % 1 for number in map(_number, found.values)):
             entry.remarks.append("1.10 counts as 1.1, unless the table is loaded with --text")
     else:
+        if name == plan.partial.keys.get("weight"):
+            stated = {"min": "0"} | stated
         outcome, entry = "found", _bounds(name, found, stated, declared)
         period = plan.partial.outline.period
         if found.kind == "date" and period and fold_name(period.column) == fold_name(name):
@@ -132,7 +136,8 @@ def _bounds(
     if declared and declared.family == "decimal":
         decimals = decimal_places(declared.type_name)
     fits = decimals and all(Fraction(end) * 10**decimals % 1 == 0 for end in (low, high))
-    if found.kind == "real" and decimals and fits and decimals <= limits.DECIMALS and not stated:
+    is_all_found = stated.keys() <= {"constant"}
+    if found.kind == "real" and decimals and fits and decimals <= limits.DECIMALS and is_all_found:
         entry.keys["decimals"] = str(decimals)
     usual: tuple[str, ...] = USUAL_MARKERS
     if declared and declared.family != "text":

@@ -20,7 +20,6 @@ PREFACE = """\
 # Delete the columns that analysts do not need, since each one takes accuracy from the others.
 # Add values, or change bounds, from public knowledge alone."""
 UNIT = "# Whom the guarantee protects. The discovery fixed this for good."
-MAX_ROWS = "# Counts and sums leave out a person's rows past max_rows. Noise grows with it."
 COLUMNS = """\
 # Bounds are round. A number past one counts as that bound, and a date past one is a stray.
 # Rare values are never named, and their rows count as missing.
@@ -61,7 +60,7 @@ def write_spec(plan: DiscoveryPlan, discovered: Discovered, cost: str) -> Discov
             domain, remark = json.dumps(result.keys, ensure_ascii=False), "; ".join(result.remarks)
             row = {"column_name": name, "outcome": outcome, "domain": domain}
             outcomes.append(row | {"remark": remark or None})
-    lines = [PREFACE.format(cost=cost), *_heading(plan, discovered, entries), "", COLUMNS]
+    lines = [PREFACE.format(cost=cost), *_heading(plan, entries), "", COLUMNS]
     lines += [line for entry in entries for line in yaml_writer.entry_lines(entry)]
     text = "\n".join(lines) + "\n"
     advice = [f"In {e.name!r}, {PAST_STATED}." for e in entries if PAST_STATED in e.remarks]
@@ -69,15 +68,14 @@ def write_spec(plan: DiscoveryPlan, discovered: Discovered, cost: str) -> Discov
         advice.append(
             f"The spec has no label, as that column was left out: {left_out[label].reason}."
         )
-    advice += _advice(text, list(left_out.values()), is_empty=not entries)
-    return DiscoveredSpec(text, outcomes or [NOTHING], advice, left_out)
+    is_empty = all(entry.is_key for entry in entries)
+    advice += _advice(text, list(left_out.values()), is_empty=is_empty)
+    return DiscoveredSpec(text, [NOTHING] if is_empty else outcomes, advice, left_out)
 
 
-def _heading(plan: DiscoveryPlan, discovered: Discovered, entries: list[ColumnDraft]) -> list[str]:
+def _heading(plan: DiscoveryPlan, entries: list[ColumnDraft]) -> list[str]:
     keys = {key: value for key, value in plan.partial.keys.items() if key != "columns"}
     unit = keys.pop("unit", "row")
-    if discovered.max_rows:
-        unit = unit | {"max_rows": str(discovered.max_rows)}
     if keys.get("label") not in [entry.name for entry in entries]:
         keys.pop("label", None)
     lines = [yaml_writer.key_line(key, keys.pop(key)) for key in ("name", "source")]
@@ -89,7 +87,7 @@ def _heading(plan: DiscoveryPlan, discovered: Discovered, entries: list[ColumnDr
         lines.append(
             f"{yaml_writer.key_line('keep', stems)}  # Long lists need counts of their own."
         )
-    return [*lines, "", UNIT, *[MAX_ROWS] * (unit != "row"), yaml_writer.key_line("unit", unit)]
+    return [*lines, "", UNIT, yaml_writer.key_line("unit", unit)]
 
 
 def _advice(text: str, reasons: list[LeftOut], *, is_empty: bool) -> list[str]:

@@ -12,13 +12,14 @@ from diffgen.spec.document import ColumnKeys
 from diffgen.spec.partial import Partial
 from diffgen.spelling import nearest
 from warehouse.drafting import name_hints
+from warehouse.drafting.column_drafts import ColumnDraft, made_up_key
 from warehouse.sources.cell_sql import readable_families
 from warehouse.sources.columns import TEMPORAL, SourceColumn, find_columns
 from warehouse.storage.names import fold_name
 
 # What is to be done about a column: find its domain, take these labels for it, or leave it out.
-# None is for one that the steward has stated.
-ColumnAction = ColumnHints | tuple[str, ...] | LeftOut | None
+# A key has its entry already, and None is for any other column that the steward has stated.
+ColumnAction = ColumnHints | tuple[str, ...] | LeftOut | ColumnDraft | None
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class DiscoveryPlan:
     def free_columns(self) -> int:
         """How many columns the spec can hold beside those that the steward named."""
         stated = (hint.name for hint in self.to_discover if not hint.may_be_private)
-        return max(0, limits.COLUMNS - len({*self.partial.columns, *stated}))
+        return max(
+            0, limits.COLUMNS - len({*self.partial.columns, *self.partial.made_up_ids, *stated})
+        )
 
     def without(self, left_out: Mapping[str, LeftOut]) -> "DiscoveryPlan":
         return replace(self, actions=self.actions | dict(left_out))
@@ -66,20 +69,27 @@ def plan_discovery(
     The order of `columns` must be public. `as_text` names those that were loaded with --text, and
     `named_by_load` has the folded names that `load` made up.
     """
-    outline, listed = partial.outline, partial.columns
+    outline, ids = partial.outline, partial.made_up_ids
+    listed = {name: keys for name, keys in partial.columns.items() if name not in ids}
     used = partial.used_columns([column.name for column in columns])
+    for name in used:
+        if fold_name(name) in map(fold_name, ids):
+            raise _unusable(partial, name, "its released values are made-up ids")
     named = [*listed, *filter(None, [outline.unit.person]), *used]
-    period_column = [outline.period.column] if outline.period else []
-    found = find_columns(columns, [*named, *period_column])
-    if absent := [name for name in (*named, *period_column) if name not in found]:
+    needed = [*named, *(name for name in outline.source_columns if name not in named)]
+    found = find_columns(columns, needed)
+    if absent := [name for name in needed if name not in found]:
         hint = nearest(absent[0], [column.name for column in columns])
         raise UsageError(f"{outline.source} has no column {absent[0]!r}.", details=hint.strip())
     if partial.open_names and not outline.in_postgres:
         columns = list(dict.fromkeys(found[name] for name in named))
     spellings = {fold_name(name): name for name in reversed(named)}
-    actions: dict[str, ColumnAction] = {}
-    declared, free_columns = dict[str, SourceColumn](), limits.COLUMNS - len({*listed, *used})
+    # Keys come first, so that their places do not tell whether the source has such columns.
+    actions: dict[str, ColumnAction] = {name: made_up_key(name) for name in ids}
+    declared, free_columns = dict[str, SourceColumn](), limits.COLUMNS - len({*listed, *used, *ids})
     for column in columns:
+        if fold_name(column.name) in map(fold_name, ids):
+            continue
         is_twin = fold_name(column.name) in map(fold_name, actions)
         name = column.name if is_twin else spellings.get(fold_name(column.name), column.name)
         if partial.open_names and name not in named:
@@ -97,15 +107,21 @@ def plan_discovery(
             actions[name] = NO_ROOM
         else:
             keys = ColumnKeys.model_validate(listed.get(name, {}))
+            if name == partial.keys.get("weight") and stated_kind(keys) is None:
+                keys.type = "real"
             action = _action(name, keys, declared.get(name), is_text=column.name in as_text)
             if isinstance(action, ColumnHints) and name not in named and not declared:
                 action = replace(action, may_be_private=True)
             actions[name], free_columns = action, free_columns - (name not in named)
     for name in used:
         if isinstance(why := actions.get(name), LeftOut):
-            role = "the label" if name == partial.keys.get("label") else "in the spec"
-            raise UsageError(f"{name!r} cannot be {role}: {why.reason}.")
+            raise _unusable(partial, name, why.reason)
     return DiscoveryPlan(partial, actions, declared)
+
+
+def _unusable(partial: Partial, name: str, reason: str) -> UsageError:
+    role = "the label" if name == partial.keys.get("label") else "in the spec"
+    return UsageError(f"{name!r} cannot be {role}: {reason}.")
 
 
 def _unwanted(name: str, named_by_load: Container[str]) -> str:

@@ -11,8 +11,9 @@ from diffgen.schema import limits
 from diffgen.spec import Spec
 from diffgen.spelling import nearest
 from warehouse.drafting.codebooks import draft_coded
-from warehouse.drafting.column_drafts import ColumnDraft, categories, draft_column
+from warehouse.drafting.column_drafts import ColumnDraft, categories, draft_column, made_up_key
 from warehouse.drafting.name_hints import MAX_NAME_LENGTH, names_person, release_name, why_unusable
+from warehouse.drafting.person_rows import PersonRows
 from warehouse.drafting.profiling import ColumnProfile, is_supported, profile_column
 from warehouse.drafting.published_types import add_sql_type
 from warehouse.drafting.unit import UnitDraft, given_unit, guess_unit
@@ -39,7 +40,7 @@ class Draft:
     """A spec that was read off private data, and that the steward must review.
 
     `left_out` has the reason for each column that it omits. `local` has the keys that no release
-    publishes, such as `read`.
+    publishes, such as `read`. `order_by` is a guess at the column that orders a person's rows.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Draft:
     columns: list[ColumnDraft] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     local: dict[str, Any] = field(default_factory=dict)
+    order_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -150,10 +152,10 @@ def _draft(
     draft = Draft(release_name(found.table), found.name, label, chosen, min_count)
     entries: dict[str, ColumnDraft] = {}
     bytes_left = MAX_DRAFT_BYTES
-    # The label goes first, so that no other column takes its room.
-    for name in sorted(types, key=lambda name: name != label):
+    # The label and the person go first, so that no other column takes their room.
+    for name in sorted(types, key=lambda name: name not in (label, chosen.column)):
         if name == chosen.column:
-            outcome: ColumnDraft | str = "it is the unit, which is never published"
+            outcome: ColumnDraft | str = why_unusable(name) or made_up_key(name)
         elif len(entries) == limits.COLUMNS:
             outcome = f"a spec holds at most {limits.COLUMNS} columns"
         elif name in found.labels and not why_unusable(name):
@@ -177,15 +179,27 @@ def _draft(
                 f"{name!r} cannot be the label: {draft.left_out[name]}. Choose another --label, "
                 "or none."
             )
-    if not entries:
+    if all(entry.is_key for entry in entries.values()):
         reasons = [f"  {name[:MAX_NAME_LENGTH]!r}: {why}." for name, why in draft.left_out.items()]
         raise UsageError(
             f"No column of {found.name} can be drafted. Lower --min-count, or write the spec.",
             details="\n".join(reasons),
         )
-    draft.columns = [entries[name] for name in types if name in entries]
-    for entry in draft.columns:
+    described = [entry for entry in entries.values() if not entry.is_key]
+    for entry in described:
         add_sql_type(entry, types[entry.name], declared=found.declared, stated=found.stated)
+    if chosen.column in entries:
+        people = PersonRows(warehouse, table, chosen.column)
+        draft.order_by = order_by = people.guess_order(types, entries)
+        for entry in described:
+            if people.is_constant(entry.name, order_by):
+                entry.keys["constant"] = "true"
+        # An id that orders the rows is released as a made-up one, for analysts to sort by.
+        has_room = len(entries) < limits.COLUMNS
+        if order_by in draft.left_out and has_room and not why_unusable(order_by):
+            entries[order_by] = made_up_key(order_by)
+            del draft.left_out[order_by]
+    draft.columns = [entries[name] for name in types if name in entries]
     return draft
 
 

@@ -25,6 +25,9 @@ CODES = {"id", "code", "cd", "type", "cat", "category", "class", "status"}
 AREAS = {"zip", "zipcode", "postcode", "postal", "postalcode", "plz", "fips", "zcta", "puma"}
 AMOUNTS = {"n", "num", "number", "count", "age", "days", "years", "hours", "time", "amount"}
 AMOUNTS |= {"total", "quantity", "qty", "size"}
+SEQUENCES = {"seq", "sequence", "wave", "round", "cycle", "year", "period", "order", "index"}
+EVENTS = {"visit", "stay", "encounter", "episode", "admission", "event", "session", "attempt"}
+SCRAMBLED = {"uuid", "guid", "hash"}
 # How much of a table's name goes into the name of its release, which prefixes its tables.
 MAX_RELEASE_NAME = 50
 
@@ -79,6 +82,21 @@ def last_word(name: str) -> str:
 
 def names_amount(name: str) -> bool:
     return not AMOUNTS.isdisjoint(_words(name))
+
+
+def names_sequence(name: str) -> bool:
+    """Whether a name is that of a row's place among its person's, as `wave` and `visit_no` are."""
+    words = [word for word in _words(name) if word not in KEYS]
+    return bool(words) and (words[-1] in SEQUENCES or (len(words) == 1 and words[0] in EVENTS))
+
+
+def names_scrambled(name: str) -> bool:
+    """Whether a name is that of an id whose order means nothing."""
+    return not SCRAMBLED.isdisjoint(_words(name))
+
+
+def names_age(name: str) -> bool:
+    return "age" in _words(name)
 
 
 def why_unusable(name: str, earlier: Sequence[str] = ()) -> str:

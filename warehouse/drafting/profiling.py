@@ -71,15 +71,17 @@ def is_supported(column_type: str) -> bool:
     return any(kind.fullmatch(column_type) for kind in (NUMERIC, TEMPORAL, TEXTUAL))
 
 
-def _text(column: str) -> str:
+def cell_text(column: str) -> str:
+    """SQL for a cell as trimmed text, or NULL if it is blank."""
     trimmed = cell_sql.as_text(sql.name(column), "text", "trimmed")
     return f"nullif({trimmed}, '')"
 
 
 def count_values(warehouse: Warehouse, table: str, column: str) -> tuple[int, int, int]:
     """Count a column's rows, its filled cells and its distinct values. `table` is quoted."""
-    counts = f"SELECT count(*), count(v), count(DISTINCT v) FROM (SELECT {_text(column)} AS v"
-    ((rows, filled, distinct),) = warehouse.connection.execute(f"{counts} FROM {table})").fetchall()
+    cells = f"SELECT {cell_text(column)} AS v FROM {table}"
+    counts = f"SELECT count(*), count(v), count(DISTINCT v) FROM ({cells})"
+    ((rows, filled, distinct),) = warehouse.connection.execute(counts).fetchall()
     return rows, filled, distinct
 
 
@@ -102,7 +104,7 @@ def profile_column(
         f"""
         WITH spellings AS (
             SELECT v, count(*) AS n, {"count(DISTINCT who)" if person else "count(*)"} AS people
-            FROM (SELECT {_text(name)} AS v, {who} AS who FROM {table}) GROUP BY v
+            FROM (SELECT {cell_text(name)} AS v, {who} AS who FROM {table}) GROUP BY v
         ), merged AS (
             SELECT lower(v) AS folded, first(v ORDER BY people DESC, v) AS v, sum(n) AS n,
                 max(people) >= {min_count} AND folded IS NOT NULL AS common

@@ -12,9 +12,6 @@ from warehouse.storage.database import Warehouse
 MIN_PEOPLE = 13
 # Any other repeating key with more distinct values than this is suggested as the person.
 MIN_KEYS = 200
-# The `max_rows` drafted where a person has several rows. The true maximum would give one person
-# away. More keeps more rows, and adds noise.
-DRAFT_MAX_ROWS = 2
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,6 @@ class UnitDraft:
     """
 
     column: str | None = None
-    max_rows: int = 1
     guessed: bool = True
     has_gaps: bool = False
     others: tuple[str, ...] = ()
@@ -34,10 +30,8 @@ class UnitDraft:
 
 def given_unit(warehouse: Warehouse, table: str, column: str) -> UnitDraft:
     """The unit for a column that the steward named."""
-    rows, filled, distinct = count_values(warehouse, table, column)
-    return UnitDraft(
-        column, DRAFT_MAX_ROWS if distinct < filled else 1, guessed=False, has_gaps=filled < rows
-    )
+    rows, filled, _ = count_values(warehouse, table, column)
+    return UnitDraft(column, guessed=False, has_gaps=filled < rows)
 
 
 def guess_unit(warehouse: Warehouse, table: str, columns: list[str]) -> UnitDraft:
@@ -54,10 +48,8 @@ def guess_unit(warehouse: Warehouse, table: str, columns: list[str]) -> UnitDraf
     if not likely:
         return UnitDraft(others=tuple(possible))
     best = max(likely, key=likely.__getitem__)
-    complete, repeats, _ = likely.pop(best)
-    return UnitDraft(
-        best, DRAFT_MAX_ROWS if repeats else 1, has_gaps=not complete, others=(*likely, *possible)
-    )
+    complete, _, _ = likely.pop(best)
+    return UnitDraft(best, has_gaps=not complete, others=(*likely, *possible))
 
 
 __getattr__ = old_names(__name__)

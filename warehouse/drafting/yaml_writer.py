@@ -37,6 +37,9 @@ COLUMNS = """\
 # Values that fewer than {least} {units} have are withheld: `otherwise: missing` covers them.
 # Add those that are public knowledge, and drop that key to have a stray value stop the release.
 columns:"""
+CONSTANT = """\
+# `constant` marks a column on which nearly every person's rows agree. Keep it only where you know
+# that a person has one value, since all of a released person's rows will share it."""
 # How many other columns a comment suggests as the person.
 CANDIDATES_SHOWN = 5
 
@@ -50,7 +53,9 @@ def to_yaml(draft: Draft) -> str:
         NO_LABEL if draft.label is None else f"label: {_quoted(draft.label)}",
         "",
         *_unit(draft.unit),
+        *_order_by(draft.order_by),
         "",
+        *[CONSTANT] * any("constant" in entry.keys for entry in draft.columns),
         COLUMNS.format(least=draft.min_count, units="people" if draft.unit.column else "rows"),
     ]
     for entry in draft.columns:
@@ -98,9 +103,7 @@ def _unit(unit: UnitDraft) -> list[str]:
     said = "Whom the guarantee protects. The source's first release fixes this for good."
     if unit.column and unit.guessed:
         said += f" {_quoted(unit.column)} looks like a person: check that it is."
-    if unit.column:
-        said += " At most max_rows of each person's rows are used, and noise grows with it."
-    else:
+    if not unit.column:
         said += " `row` is right only if nobody has two rows. If somebody may, draft again with"
         said += " --unit COLUMN."
     if unit.others:
@@ -108,11 +111,22 @@ def _unit(unit: UnitDraft) -> list[str]:
         said += f" Could {candidates} be the person?"
     if unit.has_gaps:
         said += " Some rows have no person, which fails the checks: leave them out in a view."
-    value = "row"
-    if unit.column:
-        value = f"{{column: {_quoted(unit.column)}, max_rows: {unit.max_rows}}}"
-    comment = textwrap.wrap(said, WIDTH, initial_indent="# ", subsequent_indent="# ")
-    return [*comment, f"unit: {value}"]
+    value = f"{{column: {_quoted(unit.column)}}}" if unit.column else "row"
+    return [*_comment(said), f"unit: {value}"]
+
+
+def _order_by(column: str | None) -> list[str]:
+    if column is None:
+        return []
+    said = (
+        f"A guess: check that {_quoted(column)} puts each person's rows in order of time. If it "
+        "does not, name a column that does, or delete this key."
+    )
+    return [*_comment(said), f"order_by: {_quoted(column)}"]
+
+
+def _comment(text: str) -> list[str]:
+    return textwrap.wrap(text, WIDTH, initial_indent="# ", subsequent_indent="# ")
 
 
 def entry_lines(entry: ColumnDraft) -> list[str]:

@@ -22,9 +22,8 @@ from warehouse.sources.columns import SourceColumn
 from warehouse.sources.engine import Engine
 from warehouse.storage import sql
 
-# The temporary tables: every cell as text, each person's number of rows, and each unit's fill level
-# in each column.
-RAW, PEOPLE, UNITS = "diffgen_raw", "diffgen_people", "diffgen_units"
+# The temporary tables: every cell as text, and each unit's fill level in each column.
+RAW, UNITS = "diffgen_raw", "diffgen_units"
 # The fill levels. A unit has the highest that any of its cells in the column has.
 BLANK, ZERO, VALUE = range(3)
 # What a code such as `v57.1` looks like, if it also has a digit.
@@ -69,7 +68,6 @@ class SqlProfiler:
             cells.append(f"{cell_sql.person(sql.name(person.name), person.family)} AS person")
         engine.materialize(RAW, f"SELECT {', '.join(cells)} FROM {engine.source}")
         if person:
-            engine.materialize(PEOPLE, f"SELECT count(*) AS n FROM {RAW} GROUP BY person")
             ((rows_without_person,),) = engine.rows(
                 f"SELECT count(*) FROM {RAW} WHERE person IS NULL"
             )
@@ -117,10 +115,6 @@ class SqlProfiler:
         for place, k, units in sums:
             weights[names[place]] += int(units) * math.isqrt(weight**2 // k)
         return dict(weights)
-
-    def people_by_rows(self, ends: Sequence[int]) -> Ints:
-        cell = " + ".join(f"CAST(n > {end:d} AS INT)" for end in ends)
-        return self._counts(f"SELECT {cell} AS cell, 1 AS n FROM {PEOPLE}", len(ends) + 1)
 
     def kinds(self, name: str, early: int) -> Ints:
         is_split = f"kind IN ({CellKind.WHOLE:d}, {CellKind.CODE:d}, {CellKind.WORD:d})"

@@ -13,8 +13,6 @@ class DiscoveryBudgetConfig:
 
     # Choosing columns, which also takes this share of the thresholds' δ. More finds emptier ones.
     columns_share: Fraction = Fraction(1, 10)
-    # Counting people by their number of rows.
-    rows_share: Fraction = Fraction(1, 50)
     # The kinds of cell in all columns. It is more with no δ, as Laplace noise grows faster with the
     # number of steps, and no list of values is to be paid for.
     kinds_share: Fraction = Fraction(1, 8)
@@ -86,8 +84,6 @@ class KindsConfig:
     distinct_share: float = 0.98
     id_spacing: int = 50
     least_long_id: int = 10**8
-    # `max_rows` is the least that keeps this share of the rows. More would widen all noise.
-    rows_kept_share: float = 0.8
 
 
 @dataclass(frozen=True)

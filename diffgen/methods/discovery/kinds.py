@@ -1,4 +1,4 @@
-"""Read noisy counts: what a column holds, and how many rows to keep of each person."""
+"""Read noisy counts: what a column holds."""
 
 from dataclasses import dataclass
 
@@ -14,8 +14,6 @@ from diffgen.schema.columns import Kind
 
 # The decimals of each kind of fraction.
 FRACTIONS = {CellKind.TENTHS: 1, CellKind.HUNDREDTHS: 2, CellKind.LONGER_FRACTION: None}
-# People are counted by their rows: 1, 2, 3, 4 to 5, and so on. The last cell is open.
-ROWS_EACH = (1, 2, 3, 5, 10, 20, 50, 100)
 
 
 @dataclass(frozen=True)
@@ -107,16 +105,3 @@ class CellKindCounts:
 
 def _clear(noisy: Ints, noise: Noise) -> Ints:
     return np.where(noisy > least_count(noise, BOUNDS.chance_in_place), noisy, 0)
-
-
-def rows_to_keep(noisy: Ints, noise: Noise) -> int:
-    """The least `max_rows` that keeps most rows."""
-    people = _clear(noisy, noise)
-    ends = np.array([0, *ROWS_EACH, 2 * ROWS_EACH[-1]])
-    rows = (ends[:-1] + 1 + ends[1:]) / 2
-    enough = (
-        m
-        for m in ROWS_EACH
-        if people @ np.minimum(rows, m) >= KINDS.rows_kept_share * (people @ rows)
-    )
-    return next(enough, ROWS_EACH[-1])

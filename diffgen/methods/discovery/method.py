@@ -20,7 +20,7 @@ from diffgen.arrays import Ints
 from diffgen.measurements.noise import Noise
 from diffgen.methods.discovery import bounds, naming
 from diffgen.methods.discovery.config import DISCOVERY_BUDGET, LISTS
-from diffgen.methods.discovery.kinds import ROWS_EACH, CellKindCounts, rows_to_keep
+from diffgen.methods.discovery.kinds import CellKindCounts
 from diffgen.methods.discovery.records import (
     IDENTIFIER,
     NEEDS_LIST,
@@ -51,7 +51,6 @@ def discover(
     profiler: Profiler,
     meter: Meter,
     *,
-    with_max_rows: bool,
     choose_columns: bool = False,
     most_columns: int = limits.COLUMNS,
 ) -> Discovered:
@@ -61,16 +60,13 @@ def discover(
     chosen = run.choose_columns(unstated) if choose_columns else unstated
     run.found |= dict.fromkeys(chosen[most_columns:], NO_ROOM)
     columns = [column for column in asked if column not in run.found]
-    max_rows = run.max_rows() if with_max_rows else None
     kinds = run.kinds(columns)
     lists = [column for column, kind in kinds.items() if kind == "category"]
     lists += run.bounds(
         {own: kind for own, kind in kinds.items() if kind != "category"}, len(lists)
     )
     run.lists(lists)
-    return Discovered(
-        {column.name: run.found[column] for column in asked}, max_rows, run.step_columns
-    )
+    return Discovered({column.name: run.found[column] for column in asked}, run.step_columns)
 
 
 class _Discovery:
@@ -109,16 +105,8 @@ class _Discovery:
         self.found |= {column: RARELY_FILLED for column in columns if column.name not in common}
         return [column for column in columns if column.name in common]
 
-    def max_rows(self) -> int:
-        """Step 1: how many of each person's rows to keep."""
-        true, cost = (
-            self.profiler.people_by_rows(ROWS_EACH),
-            self.meter.left * DISCOVERY_BUDGET.rows_share,
-        )
-        return rows_to_keep(*self.meter.count(true, cost, "people by their number of rows"))
-
     def kinds(self, columns: Sequence[ColumnHints]) -> dict[ColumnHints, Kind]:
-        """Step 2: what each column holds. Those that are left out go straight to `found`."""
+        """Step 1: what each column holds. Those that are left out go straight to `found`."""
         kinds: dict[ColumnHints, Kind] = {}
         cost = self.meter.left * (
             DISCOVERY_BUDGET.kinds_share if self.delta else DISCOVERY_BUDGET.pure_kinds_share
@@ -142,7 +130,7 @@ class _Discovery:
         return kinds
 
     def bounds(self, kinds: dict[ColumnHints, Kind], lists: int) -> list[ColumnHints]:
-        """Steps 3 and 4: bounds. It returns the numbers that are codes, or may be."""
+        """Steps 2 and 3: bounds. It returns the numbers that are codes, or may be."""
         if not kinds:
             return []
         weight = (
@@ -174,7 +162,7 @@ class _Discovery:
     def _all_sizes(
         self, kinds: dict[ColumnHints, Kind], part: Cost, shares: int
     ) -> dict[ColumnHints, tuple[Ints, Noise]]:
-        """Step 3: sizes. Second counts take at most one of so many `shares` of what is left."""
+        """Step 2: sizes. Second counts take at most one of so many `shares` of what is left."""
         counted = {column: self._sizes(column, kind, part, "") for column, kind in kinds.items()}
         faint = [
             column for column, kind in kinds.items() if bounds.is_faint(*counted[column], kind)
@@ -189,7 +177,7 @@ class _Discovery:
         return counted
 
     def _narrowed(self, ranges: dict[ColumnHints, Bounds], part: Cost) -> dict[ColumnHints, Bounds]:
-        """Step 4: count again, in finer bins, where the bounds may be far too wide."""
+        """Step 3: count again, in finer bins, where the bounds may be far too wide."""
         wide = list(ranges)
         for _ in range(DISCOVERY_BUDGET.refinements):
             wide = [column for column in wide if bounds.finer_edges(ranges[column])]
@@ -215,7 +203,7 @@ class _Discovery:
         return bounds.narrowed(found, edges, *noisy)
 
     def lists(self, columns: Sequence[ColumnHints]) -> None:
-        """Steps 5 and 6: the length of any stems, and the common values."""
+        """Steps 4 and 5: the length of any stems, and the common values."""
         if not (self.delta and columns):
             self.found |= dict.fromkeys(columns, NEEDS_LIST)
             return

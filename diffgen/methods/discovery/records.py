@@ -82,5 +82,4 @@ class Discovered:
     """
 
     findings: dict[str, Finding] = field(default_factory=dict)
-    max_rows: int | None = None
     step_columns: dict[int, str] = field(default_factory=dict)

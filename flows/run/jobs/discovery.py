@@ -68,7 +68,7 @@ def _job_for(partial: Partial, epsilon: str | float, delta: str | float | None) 
         "source": outline.source,
         "epsilon": epsilon,
         "delta": delta,
-        "unit": {"column": person, "max_rows": 1} if person else "row",
+        "unit": {"column": person} if person else "row",
         "read": partial.local.get("read"),
         "approval": outline.document.approval,
     }
@@ -131,7 +131,6 @@ class DiscoveryJob(Job[CheckedDiscovery]):
             plan.to_discover,
             data.profiler,
             meter,
-            with_max_rows=plan.partial.needs_max_rows,
             choose_columns=bool(spec.delta) and plan.names_may_be_private,
             most_columns=plan.free_columns,
         )

@@ -29,7 +29,7 @@ def run(cells, wish=None, epsilon=200, delta=DELTA, people=None):
         column, person = profiler.engine.columns()
         profiler.take({"x": column}, [wish], None if people is None else person)
         meter = Meter(Cost(Fraction(epsilon)), delta=delta)
-        return discover([wish], profiler, meter, with_max_rows=people is not None), meter
+        return discover([wish], profiler, meter), meter
 
 
 def found(*arguments, **keys):
@@ -116,7 +116,7 @@ def test_a_rare_value_is_never_named():
 def test_one_persons_many_rows_name_nothing():
     cells = ["clerk"] * 3000 + ["astronaut"] * 100
     result, _ = run(cells, people=[*np.arange(3000) // 3, *[-1] * 100])
-    assert (result.findings["x"].values, result.max_rows) == (("clerk",), 3)
+    assert result.findings["x"].values == ("clerk",)
 
 
 @pytest.mark.parametrize(

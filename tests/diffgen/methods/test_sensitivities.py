@@ -138,7 +138,7 @@ def test_one_unit_moves_the_scores_of_stems_by_all_that_is_allowed():
             profiler = SqlProfiler(DuckDBEngine(connection, "t"))
             profiler.take({"x": profiler.engine.columns()[0]}, [hints], None)
             meters.append(Recorder(spec, meters[0].answers if meters else None))
-            discover([hints], profiler, meters[-1], with_max_rows=False)
+            discover([hints], profiler, meters[-1])
     assert choices(*meters) == [1]
 
 
@@ -165,7 +165,7 @@ def test_the_weights_that_one_unit_gives_its_columns_are_what_their_threshold_al
         profiler.take(dict(zip(names, profiler.engine.columns(), strict=True)), hints, None)
         fills = profiler.fills
         profiler.fills = lambda *asked: weights.append(fills(*asked)) or weights[-1]
-        discover(hints, profiler, meter, with_max_rows=False, choose_columns=True)
+        discover(hints, profiler, meter, choose_columns=True)
     assert np.linalg.norm([*weights[0].values()]) == meter.steps[0].sensitivity
 
 

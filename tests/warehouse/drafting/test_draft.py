@@ -124,7 +124,8 @@ def test_rarity_is_counted_in_people(draft):
     columns = "if(i < 100, 0, i // 2) AS patient_id, if(i < 100, 'leprosy', 'flu') AS illness"
     text, keys = draft(columns)
     assert "leprosy" not in text
-    assert keys["columns"]["illness"] == {"values": ["flu"], "otherwise": "missing"}
+    assert keys["columns"]["illness"]["values"] == ["flu"]
+    assert keys["columns"]["illness"]["otherwise"] == "missing"
     assert "leprosy" in draft(columns, unit="row")[0]
 
 
@@ -152,11 +153,67 @@ def test_identifiers_and_free_text_are_left_out_with_a_reason(draft):
 def test_the_person_is_guessed_and_can_be_settled(draft):
     columns = "i AS encounter_id, i // 3 AS patient_nbr, i // 5 AS family, i % 8 AS ward_id"
     keys = draft(columns)[1]
-    assert keys["unit"] == {"column": "patient_nbr", "max_rows": 2}
-    assert list(keys["columns"]) == ["family", "ward_id", "y"]
+    assert keys["unit"] == {"column": "patient_nbr"}
+    assert list(keys["columns"]) == ["encounter_id", "patient_nbr", "family", "ward_id", "y"]
     assert draft(columns, unit="FAMILY")[1]["unit"]["column"] == "family"
     assert draft(columns, unit="row")[1]["unit"] == "row"
-    assert draft("i AS user_id")[1]["unit"] == {"column": "user_id", "max_rows": 1}
+    assert draft("i AS user_id")[1]["unit"] == {"column": "user_id"}
+
+
+PATIENTS = "i // 4 AS patient_id"
+DAY = "DATE '2020-01-01' + (hash(i // 4) % 300 + 9 * (i % 4))::INT"
+
+
+@pytest.mark.parametrize(
+    ("value", "is_constant"),
+    [
+        ("['f', 'm'][1 + i // 4 % 2]", True),
+        ("DATE '1950-01-01' + (hash(i // 4) % 9000)::INT", True),
+        # Slips in 2% of people, in either direction.
+        ("(hash(i // 4) + (i % 200 = 1)::INT) % 5", True),
+        # A birthday in as many, which only ever adds a year.
+        ("20 + hash(i // 4) % 60 + (i % 200 = 3)::INT", False),
+        ("if(hash(i) % 200 = 0, 'rare', 'usual')", False),
+        # As a value that one hospital records, and that changes for a third of its patients.
+        ("if(i // 4 % 20 = 0, 1 + (i % 240 = 1)::INT, 0)", False),
+        ("'same'", False),
+        ("hash(i) % 3", False),
+    ],
+)
+def test_a_column_is_constant_if_people_agree_beyond_chance(draft, value, is_constant):
+    keys = draft(f"{PATIENTS}, {DAY} AS seen, {value} AS x", rows=8000)[1]
+    assert keys["columns"]["x"].get("constant", False) is is_constant
+
+
+def test_an_age_that_creeps_is_not_constant_where_nothing_orders_the_rows(draft):
+    years = "20 + hash(i // 4) % 60 + (i % 200 = 3)::INT"
+    columns = draft(f"{PATIENTS}, {years} AS age, {years} AS x", rows=8000)[1]["columns"]
+    assert ("constant" in columns["age"], "constant" in columns["x"]) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("columns", "order_by"),
+    [
+        (f"i AS row_id, DATE '1950-01-01' + (i // 4)::INT AS born, {DAY} AS a, a + 2 AS b", "a"),
+        (f"({DAY})::TIMESTAMP + INTERVAL 3 HOUR AS seen", "seen"),
+        ("i AS row_id, 1 + i % 4 AS visit_no", "visit_no"),
+        ("i % 4 AS ward_id, i AS row_id", "row_id"),
+        ("i % 4 AS nights, uuid() AS visit_id, (hash(i) // 4)::BIGINT AS row_hash", None),
+    ],
+)
+def test_the_order_is_guessed_from_a_date_a_sequence_or_an_id(draft, columns, order_by):
+    text, keys = draft(f"{PATIENTS}, {columns}")
+    assert keys.get("order_by") == order_by
+    assert (f"check that {order_by} puts" in text) is bool(order_by)
+    made_up = [name for name, entry in keys["columns"].items() if entry == {"type": "key"}]
+    assert made_up == ["patient_id", *["row_id"] * (order_by == "row_id")]
+
+
+@pytest.mark.parametrize(("person", "unit"), [(PATIENTS, "row"), ("i AS patient_id", None)])
+def test_with_one_row_for_each_unit_nothing_is_ordered_or_constant(draft, person, unit):
+    text, _ = draft(f"{person}, {DAY} AS seen, i // 4 % 2 AS sex", unit=unit)
+    assert not any(word in text for word in ("order_by", "constant", "max_rows"))
+    assert ("type: key" in text) is (unit != "row")
 
 
 def test_names_that_suggest_a_person():
@@ -247,7 +304,7 @@ def test_the_command_prints_the_draft_alone(tmp_path):
             "diabetic_data.csv.gz",
             None,
             "readmitted",
-            {"column": "patient_nbr", "max_rows": 2},
+            {"column": "patient_nbr"},
             "admission_type_id",
             ("race", "?"),
         ),
@@ -260,7 +317,7 @@ def test_publishers_files_load_and_draft(
     _, keys = checked("raw", label)
     assert keys["unit"] == unit
     assert "values" in keys["columns"][categorical]
-    assert "encounter_id" not in keys["columns"]
+    assert keys["columns"].get("encounter_id") == (None if unit == "row" else {"type": "key"})
     column, marker = marked
     assert list(map(str, keys["columns"][column]["missing"])) == [marker]
 

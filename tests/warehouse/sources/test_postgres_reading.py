@@ -239,7 +239,7 @@ def test_one_person_in_many_spellings_is_not_discovered(server, site):
 def test_one_person_in_many_spellings_is_not_drafted(server, site, unit):
     server.sql(SPELLINGS)
     draft = steward.draft("t", unit=unit, postgres="CLINIC", warehouse=site.path)
-    assert (draft.unit.column, draft.unit.max_rows) == ("patient_id", 2)
+    assert draft.unit.column == "patient_id"
     assert draft.columns[0].keys["values"] == ["General"]
 
 
