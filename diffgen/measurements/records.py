@@ -43,6 +43,9 @@ class Total(Measurement):
     The other arrays are flat, and in ticks. A group's margin covers every value from its `lows` to
     its `highs`. Beyond those, fewer than about `unseen_rows` of its rows may have gone unseen. That
     is None for a sum of format 2, whose margin is for its noise alone.
+
+    A sum that bounds each person's total has a `last_knot`, the most that anyone counts for. Its
+    `lows` and `highs` are then of people's totals, and its `unseen_rows` are people.
     """
 
     sums: Floats
@@ -50,6 +53,7 @@ class Total(Measurement):
     lows: Ints
     highs: Ints
     unseen_rows: int | None
+    last_knot: int | None = None
 
     @classmethod
     def of_format_2(

@@ -36,6 +36,15 @@ class Counter(Protocol):
         Both have the shape of `by` and one more axis: each band, and then the rows with no value.
         """
 
+    def person_bands(
+        self, by: Axes, column: int, knots: Knots, where: Axes = ()
+    ) -> tuple[Ints, Ints]:
+        """The true shares of people's weights, and how much of them goes to the upper knot.
+
+        Both have the shape of `by` and one more axis, of bands. It reads all of a person's rows,
+        whatever the cap, and their shares add up to at most `ROW_WEIGHT`. See `person_totals.py`.
+        """
+
     def sample(self, rate: float) -> Codes:
         """The rows of each privacy unit, independently, with probability `rate`."""
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from diffgen.arrays import Codes, Flags, Floats, Ints
 from diffgen.errors import DataError, UsageError
-from diffgen.privacy import people
+from diffgen.privacy import people, person_totals
 from diffgen.privacy.mechanisms import coin_flips
 from diffgen.schema.axes import Axes, cell_of, cells, count_codes, shape
 from diffgen.schema.domain import Domain
@@ -136,6 +136,20 @@ class FrameCounter:
         np.add.at(rows, places, 1)
         np.add.at(offsets, places, offset[used])
         return rows.reshape(*shape(by), size), offsets.reshape(*shape(by), size)
+
+    def person_bands(
+        self, by: Axes, column: int, knots: Knots, where: Axes = ()
+    ) -> tuple[Ints, Ints]:
+        assert self.uncapped
+        rows = self.uncapped[0]
+        ticks = rows.ticks[column]
+        used = (ticks != 0) & (ticks != self.null_ticks[column])
+        for axis in where:
+            used &= axis.lookup[rows.codes[:, axis.column]] == 1
+        shares, uppers = person_totals.weigh_parts(
+            rows.units[used], cell_of(rows.codes, by)[used], ticks[used], cells(by), knots
+        )
+        return shares.reshape(*shape(by), -1), uppers.reshape(*shape(by), -1)
 
     def sample(self, rate: float) -> Codes:
         if rate >= 1:

@@ -27,3 +27,17 @@ def knot_weights(counter: Counter, by: Axes, column: int, knots: Knots, where: A
     weights[..., :-2] -= upper
     weights[..., 1:-1] += upper
     return weights
+
+
+def person_knot_weights(
+    counter: Counter, by: Axes, column: int, knots: Knots, where: Axes = ()
+) -> Ints:
+    """For each group, the true weight of people's totals at each knot. See `person_totals.py`.
+
+    One person moves these by at most `ROW_WEIGHT` in all. Their shares add up to no more than that,
+    and each is divided between two knots in whole numbers that are not negative.
+    """
+    shares, upper = counter.person_bands(by, column, knots, where)
+    weights: Ints = np.insert(shares - upper, shares.shape[-1], 0, axis=-1)
+    weights[..., 1:] += upper
+    return weights

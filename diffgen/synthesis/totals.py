@@ -14,7 +14,10 @@ from diffgen.synthesis.frames import cell_frame
 
 
 def total_frame(domain: Domain, total: Total) -> pd.DataFrame:
-    """A row for each group. Counts and means are of the rows that have a value."""
+    """A row for each group. Counts and means are of the rows that have a value.
+
+    With a person as the unit, the clips are of people's totals.
+    """
     scale = domain.columns[total.column].scale
     assert scale
     counts, margin = total.counts[..., 0].ravel(), total.noise.margin()
@@ -24,7 +27,12 @@ def total_frame(domain: Domain, total: Total) -> pd.DataFrame:
     )
     # A count that may be zero gives no mean.
     sure = np.where(counts > margin, counts, np.nan)
-    means = np.clip(sums / sure, lows, highs)
+    if total.last_knot is None:
+        means = np.clip(sums / sure, lows, highs)
+        lows, highs = np.maximum(lows, scale.low), np.minimum(highs, scale.high)
+    else:
+        ends = passing_ticks(domain.columns[total.column], total.column, total.marginal.where)
+        means = np.clip(sums / sure, scale.number(ends[0]), scale.number(ends[1]))
     frame = pd.DataFrame(index=range(1))
     if total.by:
         counted = Measurement("total", replace(total.marginal, axes=total.by), counts, total.noise)
@@ -36,8 +44,8 @@ def total_frame(domain: Domain, total: Total) -> pd.DataFrame:
         _margin=margin,
         _mean=means,
         _mean_margin=np.hypot(sum_margins, means * margin) / (sure - margin),
-        _clip_low=np.maximum(lows, scale.low),
-        _clip_high=np.minimum(highs, scale.high),
+        _clip_low=lows,
+        _clip_high=highs,
     )
 
 
@@ -50,6 +58,8 @@ def extreme_values(domain: Domain, total: Total) -> str | None:
     """Where the values begin that a margin could miss, or None if it can miss none."""
     column = domain.columns[total.column]
     assert column.scale
+    if total.last_knot is not None:
+        return _extreme_people(domain, total, total.last_knot)
     first, last = passing_ticks(column, total.column, total.marginal.where)
     ends = " or ".join(
         f"{side} {column.scale.text(int(end))}"
@@ -73,6 +83,21 @@ def extreme_values(domain: Domain, total: Total) -> str | None:
         f"{', or further out in some groups' if further else ''}. A margin allows for them "
         f"unless its group has fewer than about {total.unseen_rows:,} such values, which noise "
         "can hide."
+    )
+
+
+def _extreme_people(domain: Domain, total: Total, last_knot: int) -> str:
+    """No public bound holds a person's total, so there is always a place where extremes begin."""
+    scale = domain.columns[total.column].scale
+    assert scale
+    reaches = np.abs([end for ends in (total.lows, total.highs) for end in ends if end])
+    signs = ", whatever their signs," if total.lows.min() < 0 else ""
+    return (
+        f"In the sum of {total.title(domain)}, extreme people are those whose values{signs} add up "
+        f"to more than {scale.text(int(reaches.min()))}"
+        f"{', or to more still in some groups' if len(set(total.highs - total.lows)) > 1 else ''}. "
+        f"A margin allows for them unless its group has fewer than about {total.unseen_rows:,} "
+        f"such people, which noise can hide. No one counts for more than {scale.text(last_knot)}."
     )
 
 

@@ -27,7 +27,7 @@ def layout_json(tables: Sequence[Measurement], links: Sequence[Link]) -> str:
         entries.append({"role": table.role, **asdict(table.noise), "axes": _listed(table.axes)})
         if isinstance(table, Total):
             entries[-1] |= {name: getattr(table, name).tolist() for name in _TOTAL_ARRAYS}
-            entries[-1]["unseen_rows"] = table.unseen_rows
+            entries[-1] |= {"unseen_rows": table.unseen_rows, "last_knot": table.last_knot}
     axes = {axis: k for k, axis in enumerate(dict.fromkeys(a for x in links for a in x.axes))}
     pairs = [[link.verdict, *(axes[axis] for axis in link.axes)] for link in links]
     entries.append({"role": "links", "axes": _listed(list(axes)), "pairs": pairs})
@@ -71,6 +71,7 @@ class Layout:
                 yield Total.of_format_2(Measurement(*counted), sums, sum_noise, **entry["clip"])
             elif "sums" in entry:
                 sums, margins, lows, highs = (np.array(entry[name]) for name in _TOTAL_ARRAYS)
-                yield Total(*counted, sums, margins, lows, highs, entry["unseen_rows"])
+                extremes = entry["unseen_rows"], entry.get("last_knot")
+                yield Total(*counted, sums, margins, lows, highs, *extremes)
             else:
                 yield Measurement(*counted)

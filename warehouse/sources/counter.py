@@ -8,7 +8,7 @@ import numpy as np
 from diffgen.arrays import Codes, Ints
 from diffgen.schema.axes import Axes, shape
 from diffgen.schema.knots import Knots
-from warehouse.sources import rule_sql
+from warehouse.sources import person_totals, rule_sql
 from warehouse.sources.coded_rows import PEOPLE, CodedRows, group_of, passes
 from warehouse.sources.engine import Engine
 
@@ -44,6 +44,16 @@ class SqlCounter:
         rows, offsets = np.zeros((2, *shape(by), len(knots.ticks)), dtype=np.int64)
         rows[tuple(places)], offsets[tuple(places)] = counted, added
         return rows, offsets
+
+    def person_bands(
+        self, by: Axes, column: int, knots: Knots, where: Axes = ()
+    ) -> tuple[Ints, Ints]:
+        assert self.uncapped
+        query = person_totals.weigh_parts(self.uncapped, by, column, knots, where)
+        *places, shared, raised = self.engine.integers(query).T
+        shares, uppers = np.zeros((2, *shape(by), len(knots.widths)), dtype=np.int64)
+        shares[tuple(places)], uppers[tuple(places)] = shared, raised
+        return shares, uppers
 
     def sample(self, rate: float) -> Codes:
         rows = self.rows

@@ -63,20 +63,26 @@ def choose_reaches(
     scale = column.scale
     assert scale
     counts, middles = counts[: len(column.values)], scale.middles()
-    allowed, found = noise * min(groups, CLIPS.most_groups) / CLIPS.cut_off_weight, []
+    found = []
     for sign, nearest, end in ((-1, -last, -first), (1, first, last)):
         reaches = np.unique(np.clip(sign * np.array(scale.edges), max(nearest, 1), max(end, 1)))
         beyond = (sign * middles > reaches[:, None]) @ counts
-        # Cut-off and noise together are least where no more rows lie beyond than are allowed.
-        counted = reaches[beyond > allowed].size
-        guessed = np.searchsorted(reaches, _pareto_reach(reaches, beyond, allowed, noise))
-        found.append(int(reaches[min(max(counted, int(guessed)), len(reaches) - 1)]))
+        found.append(best_reach(reaches, beyond, groups, noise))
     least = round(CLIPS.other_side_share * max(found))
     below, above = (
         reach if (reach := max(own, least)) < CLIPS.worthwhile_share * end else max(end, 1)
         for own, end in zip(found, (-first, last), strict=True)
     )
     return below, above
+
+
+def best_reach(reaches: Ints, beyond: Floats, groups: int, noise: float) -> int:
+    """The best clip among these rising `reaches`, given the rows that lie `beyond` each."""
+    allowed = noise * min(groups, CLIPS.most_groups) / CLIPS.cut_off_weight
+    # Cut-off and noise together are least where no more rows lie beyond than are allowed.
+    counted = reaches[beyond > allowed].size
+    guessed = np.searchsorted(reaches, _pareto_reach(reaches, beyond, allowed, noise))
+    return int(reaches[min(max(counted, int(guessed)), len(reaches) - 1)])
 
 
 def _pareto_reach(reaches: Ints, beyond: Floats, allowed: float, noise: float) -> float:

@@ -80,4 +80,32 @@ class SumMarginConfig:
     next_knot_share: float = 0.5
 
 
+@dataclass(frozen=True)
+class PersonSumConfig:
+    """What differs with a person as the unit. See `method.py` and `person_clips.py`."""
+
+    # The shares for the histogram of people's totals, for the count of rows, and for all groups
+    # together where they are many. More for the count would narrow the mean's margin, and widen
+    # the sum's.
+    histogram_share: Fraction = Fraction(3, 20)
+    count_share: Fraction = Fraction(1, 5)
+    pooled_share: Fraction = Fraction(3, 20)
+    # Each bin of the histogram ends this many times further out than the one before. Finer bins
+    # would fit the clip more closely to totals that are alike, and hide more of a long tail.
+    bin_ratio: float = 2**0.5
+    # The histogram ends with the last run of bins whose counts, each less `drift` scales of noise,
+    # add up to `evidence` scales. With less, noise in an empty bin would more often set the clip.
+    drift: float = 1.5
+    evidence: float = 9
+    # The last knot is far past most people, so one more stands this many times past the outer one.
+    # It keeps the margin of a long tail in proportion, and noise can raise one more suspicion.
+    far_knot: int = 8
+    # The last knot is this many times the largest total that is expected, so that only people past
+    # that put much weight there. The widest margins grow in proportion.
+    headroom: int = 2
+    # Noise alone makes people seem to lie past the last knot with this chance.
+    false_overflow: float = 0.001
+
+
 SUM_BUDGET, CLIPS, SUM_MARGINS = SumBudgetConfig(), ClipConfig(), SumMarginConfig()
+PERSON_SUMS = PersonSumConfig()

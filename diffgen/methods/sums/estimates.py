@@ -10,18 +10,20 @@ The clip moves outwards, as far as the bound, when the outer weights stand clear
 takes certainty to move the estimate, and only a suspicion to make the margin cover the outer one.
 A group that may have no rows within its clip could lie wholly outside it, so its margin covers all
 values up to the bounds. This follows no paper.
+
+With a person as the unit, read "people" for "rows" here, and "a person's total" for "a value".
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from diffgen.arrays import Flags, Floats, Ints
 from diffgen.measurements.noise import NORMAL_POINT, TAIL_ALLOWANCE, Noise
-from diffgen.measurements.records import Total
+from diffgen.measurements.records import Measurement, Total
 from diffgen.methods.sums.clips import ClippedKnots
-from diffgen.methods.sums.config import SUM_MARGINS
+from diffgen.methods.sums.config import PERSON_SUMS, SUM_MARGINS
 from diffgen.schema.axes import Axes, Axis, shape
 from diffgen.schema.sums import Sum
 from diffgen.schema.tables import Table
@@ -159,24 +161,62 @@ def total_of(
     table: Table, asked: Sum, where: Axes, clipped: ClippedKnots, weights: KnotWeights
 ) -> Total:
     """The last of each group's `weights` is that of its rows with no value."""
-    column, knots = table.columns[asked.column], len(clipped.knots.ticks)
-    assert column.scale
-    presence = Axis.of(asked.column, (leaf == column.missing_code for leaf in range(column.size)))
-    present, axes = weights.at(np.arange(knots)), (*asked.by, presence)
+    knots, axes = len(clipped.knots.ticks), counted_axes(table, asked)
+    present = weights.at(np.arange(knots))
     both = np.column_stack([present.by_group.sum(axis=1), weights.by_group[:, -1]])
-    counts = np.rint(both[:, : presence.size]).astype(np.int64)
+    counts = np.rint(both[:, : axes[-1].size]).astype(np.int64).reshape(shape(axes))
     noise = Noise.of_variance(knots * weights.deviation**2)
-    found = whole_sums(clipped, present)
-    margins = found.margins
-    if column.scale.type.is_continuous and not column.scale.rounds:
+    counted = Measurement("total", table.marginal(axes, where), counts, noise)
+    return _total(table, counted, whole_sums(clipped, present), weights.unseen_rows)
+
+
+def total_of_people(
+    table: Table, counted: Measurement, clipped: ClippedKnots, weights: KnotWeights, ceiling: int
+) -> Total:
+    """From the `weights` of people's totals, and the rows as they were `counted` apart.
+
+    A total past the last knot counts as that knot. Where there clearly are such people, nothing
+    shows how far past they lie, so the margin allows for totals up to the `ceiling`.
+    """
+    found, ticks = whole_sums(clipped, weights), clipped.knots.ticks
+    beyond = sum(_overflow(weights.at(side[-2:])) for side, _ in clipped.sides if len(side))
+    found = replace(found, margins=found.margins + beyond * float(ceiling))
+    total = _total(table, counted, found, weights.unseen_rows)
+    return replace(total, last_knot=max(-ticks[0], ticks[-1]))
+
+
+def _overflow(last_two: KnotWeights) -> Floats:
+    """The most weight that each group may have past the last knot, or 0 with no clear sign of any.
+
+    A total of up to half the last knot puts no more weight there than at the knot before.
+    """
+    groups = len(last_two.by_group)
+
+    def is_clear(weights: KnotWeights) -> Flags:
+        # The difference of two Laplace draws passes z scales with a chance of (2 + z) / (4 eᶻ).
+        odds = math.log(len(weights.by_group) / PERSON_SUMS.false_overflow)
+        level = (odds + math.log((2 + odds) / 4)) * weights.deviation / math.sqrt(2)
+        return np.asarray(np.diff(weights.by_group)[:, 0] > level)
+
+    clear = is_clear(last_two)
+    if groups > 1 and not clear.all() and is_clear(last_two.together(~clear))[0]:
+        clear[:] = True
+    most = last_two.by_group[:, 1] + (NORMAL_POINT + TAIL_ALLOWANCE) * last_two.deviation
+    return np.where(clear, np.maximum(most, last_two.deviation), 0)
+
+
+def counted_axes(table: Table, asked: Sum) -> Axes:
+    """The sum's groups, and then whether a row has a value."""
+    column = table.columns[asked.column]
+    missing = (leaf == column.missing_code for leaf in range(column.size))
+    return (*asked.by, Axis.of(asked.column, missing))
+
+
+def _total(table: Table, counted: Measurement, found: WholeSums, unseen: int) -> Total:
+    scale, margins = table.columns[counted.axes[-1].column].scale, found.margins
+    assert scale
+    if scale.type.is_continuous and not scale.rounds:
         # Each value was cut to a tick as it was read.
-        margins = margins + np.maximum(counts[:, 0] + noise.margin(), 0)
-    figures = np.rint(found.sums), np.rint(margins), found.lows, found.highs
-    return Total(
-        "total",
-        table.marginal(axes, where),
-        counts.reshape(shape(axes)),
-        noise,
-        *figures,
-        weights.unseen_rows,
-    )
+        margins = margins + np.maximum(counted.counts[..., 0].ravel() + counted.noise.margin(), 0)
+    fields = counted.role, counted.marginal, counted.counts, counted.noise
+    return Total(*fields, np.rint(found.sums), np.rint(margins), found.lows, found.highs, unseen)

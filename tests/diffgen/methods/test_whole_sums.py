@@ -29,7 +29,7 @@ COSTLY = np.where(WARDS == 0, 60 * USUAL, USUAL)
 
 
 def table(x, groups=0, clip=None, **keys):
-    frame = pd.DataFrame({"x": x.clip(-BOUND, BOUND).round(2), "g": groups, "person": PLACE // 2})
+    frame = pd.DataFrame({"x": x.clip(-BOUND, BOUND).round(2), "g": groups})
     size, low = frame.g.max() + 1, -BOUND if x.min() < 0 else 0
     columns = {
         "x": {"type": "real", "min": low, "max": BOUND, "decimals": 2},
@@ -57,9 +57,6 @@ HARD = {
     ),
     "rare refunds": lambda: table(np.where(PLACE < 60, -LARGE, USUAL)),
     "a few in each of many groups": lambda: table(np.where(PLACE < 200, LARGE, USUAL), PLACE % 20),
-    "people": lambda: table(
-        np.where(PLACE < 120, LARGE, USUAL), unit={"column": "person", "max_rows": 2}
-    ),
 }
 
 
@@ -71,7 +68,7 @@ def test_the_margin_covers_what_a_clip_would_cut_off(case):
     assert (errors <= found["_sum_margin"]).sum() >= LEAST
     assert ((found["_mean"] - true.mean()).abs() > found["_mean_margin"]).sum() <= RUNS - LEAST
     # The control is the margin of a clip that suits the usual amounts.
-    assert (errors <= 3 * 2000 * spec.table.max_rows / float(spec.epsilon)).sum() < LEAST
+    assert (errors <= 3 * 2000 / float(spec.epsilon)).sum() < LEAST
 
 
 @pytest.mark.parametrize(("clip", "is_narrow"), [(None, True), (BOUND, False)])

@@ -200,7 +200,8 @@ def test_rules_gaps_and_sums_equal_pandas(site):
             [
                 sorted(c.sample(1).tolist()),
                 *(
-                    np.array(c.bands(by, 2, knots)).tolist()
+                    np.array(weigh(by, 2, knots)).tolist()
+                    for weigh in (c.bands, c.person_bands)
                     for by in ((), (spec.domain.leaves("y"),))
                 ),
             ]

@@ -1,0 +1,105 @@
+"""Where the clips and knots of people's totals go. That follows from noisy counts alone.
+
+A column's bounds do not bound a person's total. So the clips come from a noisy histogram of those
+totals, in geometric bins, and the last knot from the bounds and people's noisy numbers of rows.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from diffgen.arrays import Floats, Ints
+from diffgen.methods.sums.clips import ClippedKnots, best_reach
+from diffgen.methods.sums.config import CLIPS, PERSON_SUMS
+from diffgen.schema import limits
+from diffgen.schema.knots import Knots
+
+# No knot lies further out, so that all of them are 64-bit integers.
+FURTHEST_KNOT = 2**62
+
+
+@dataclass(frozen=True)
+class TotalRange:
+    """The range of people's totals, in a column whose values run from tick `first` to `last`."""
+
+    first: int
+    last: int
+
+    @property
+    def bound(self) -> int:
+        return max(-self.first, self.last, 1)
+
+    @property
+    def ceiling(self) -> int:
+        """The total of a person with as many rows as are ever counted, all at the bound."""
+        return self.bound * limits.SIBLINGS
+
+    @property
+    def signs(self) -> list[int]:
+        """The sides of zero that values can lie on."""
+        return [-1] * (self.first < 0) + [1] * (self.last > 0 or self.first >= 0)
+
+    @property
+    def edges(self) -> Ints:
+        """The edges of the histogram's bins on one side of zero, outwards."""
+        end = min(self.ceiling, FURTHEST_KNOT)
+        count = math.ceil(math.log(end, PERSON_SUMS.bin_ratio)) + 1
+        return np.unique(np.rint(np.geomspace(1, end, count)).astype(np.int64))
+
+    @property
+    def bins(self) -> Knots:
+        """The histogram's bins on both sides of zero, each as one band."""
+        return Knots(tuple(sorted(sign * int(edge) for sign in self.signs for edge in self.edges)))
+
+    def choose_reaches(
+        self, people: Floats, groups: int, people_noise: float, noise: float
+    ) -> dict[int, int]:
+        """The clip for each sign, from the noisy `people` in `bins`. It is 0 where none are seen.
+
+        `people_noise` is the scale of their noise, and `noise` that of the sum's weights.
+        """
+        edges, reaches = self.edges, {}
+        for sign in self.signs:
+            seen = _visible(people[::sign][1 - len(edges) :], people_noise)
+            beyond = np.append(np.cumsum(seen[::-1])[::-1], 0)
+            reaches[sign] = best_reach(edges, beyond, groups, noise) if seen.any() else 0
+        return reaches
+
+    def knots(
+        self, reaches: dict[int, int], most_rows: int, stated: int | None, groups: int
+    ) -> ClippedKnots:
+        """The knots for these clips, where hardly anyone has more than `most_rows`.
+
+        A `stated` clip is the size of an ordinary row, so no person's clip is below it.
+        """
+        outer, furthest = CLIPS.outer_knot, FURTHEST_KNOT // PERSON_SUMS.headroom
+        if not any(reaches.values()):
+            reaches = dict.fromkeys(reaches, (stated or self.bound) * most_rows)
+        least = max(round(CLIPS.other_side_share * max(reaches.values())), stated or 1)
+        below, above = (
+            min(max(reaches[sign], least), int(furthest / outer)) if sign in reaches else 0
+            for sign in (-1, 1)
+        )
+        expected = min(max(self.bound * most_rows, round(outer * max(below, above))), furthest)
+        end = PERSON_SUMS.headroom * expected
+        inner = groups > 1 and stated is None
+        clipped = ClippedKnots.of(-end * bool(below), end * bool(above), below, above, inner)
+        far = (round(PERSON_SUMS.far_knot * outer * clip) for clip in (-below, above))
+        ticks = {*clipped.knots.ticks, *(tick for tick in far if abs(tick) <= expected)}
+        return replace(clipped, knots=Knots(tuple(sorted(ticks))))
+
+
+def _visible(counts: Floats, scale: float) -> Floats:
+    """One side's noisy counts, outwards, with zeros past the last that stand clear of the noise.
+
+    That end is found by Page's cumulative sum (Biometrika, 1954), which runs inwards.
+    """
+    excess, end = 0.0, len(counts)
+    for place in reversed(range(len(counts))):
+        excess += counts[place] / scale - PERSON_SUMS.drift
+        if excess > PERSON_SUMS.evidence:
+            return np.where(np.arange(len(counts)) < end, np.maximum(counts, 0), 0)
+        if excess <= 0:
+            excess, end = 0.0, place
+    return np.zeros(len(counts))
