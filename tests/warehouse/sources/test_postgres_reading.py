@@ -240,7 +240,7 @@ def test_one_person_in_many_spellings_is_not_drafted(server, site, unit):
     server.sql(SPELLINGS)
     draft = steward.draft("t", unit=unit, postgres="CLINIC", warehouse=site.path)
     assert draft.unit.column == "patient_id"
-    assert draft.columns[0].keys["values"] == ["General"]
+    assert [entry.keys.get("values") for entry in draft.columns] == [None, ["General"]]
 
 
 def test_no_setting_changes_a_cell(server, site):
