@@ -86,6 +86,17 @@ def notes_on_otherwise(snapshot: Snapshot, faults: RowFaults) -> list[str]:
     ]
 
 
+def notes_on_order(snapshot: Snapshot) -> list[str]:
+    """A note with the true count of rows whose order may not be what the steward expects."""
+    if not (rows := snapshot.rows_ordered_as_text()):
+        return []
+    return [
+        f"{snapshot.request.hidden_order}: in {_rows(rows)} it is neither a number nor an ISO date "
+        "or time, and is sorted letter by letter. So `14/03/2025` comes before `15/01/2025`, and "
+        "`visit 10` before `visit 9`. If that is wrong, cast it in a view."
+    ]
+
+
 def describe_faults(snapshot: Snapshot, faults: RowFaults) -> list[str]:
     """Lines of true counts and values, for every fault that an exact check would stop at."""
     columns = [column for column in snapshot.request.domain.columns if column.otherwise == "fail"]

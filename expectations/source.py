@@ -8,7 +8,7 @@ from diffgen.errors import DataError
 from diffgen.schema.columns import Kind
 from diffgen.spelling import nearest
 from expectations.own_suite import OwnSuite
-from expectations.rows import Leniency, check_rows, notes_on_otherwise
+from expectations.rows import Leniency, check_rows, notes_on_order, notes_on_otherwise
 from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, as_rows, failures
 from warehouse.sources.cell_sql import readable_families
@@ -43,7 +43,7 @@ def check_source(
     own_verdicts = own.check(snapshot) if own else []
     faults = snapshot.take()
     verdicts += check_rows(snapshot, faults, leniency) + own_verdicts
-    notes = [*engine.notes, *notes_on_otherwise(snapshot, faults)]
+    notes = [*engine.notes, *notes_on_otherwise(snapshot, faults), *notes_on_order(snapshot)]
     return CheckedSource(snapshot, faults, verdicts, notes)
 
 
@@ -53,7 +53,7 @@ def _check_schema(
     needs: list[tuple[str, Kind]] = [
         (column.name, column.kind) for column in request.domain.columns
     ]
-    needs += [(name, "category") for name in (request.unit.person, request.hidden_order) if name]
+    needs += [(name, "category") for name in request.identifiers]
     needs += [(request.period.column, "date")] if request.period and request.span else []
     found = find_columns(columns, [name for name, _ in needs])
     summaries = pd.DataFrame(

@@ -28,7 +28,7 @@ from diffgen.errors import DataError
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.schema.domain import Domain
 from diffgen.schema.encoding import distinct_cells
-from diffgen.schema.matching import LONG_WHOLE, NUMBER, TIME, WHOLE_WITH_POINT, fold, trim
+from diffgen.schema.matching import CLOCK, LONG_WHOLE, NUMBER, TIME, WHOLE_WITH_POINT, fold, trim
 from diffgen.schema.rules.conditions import Rule
 from diffgen.schema.siblings import order_ranks
 
@@ -91,7 +91,12 @@ def _order_key(cell: object) -> tuple[float, float, str] | None:
 
 
 def _microseconds(text: str) -> float:
-    """The whole number of them from 1970 to an ISO day or time. For other text, infinity."""
+    """The whole number of them from 1970 to an ISO day or time. For other text, infinity.
+
+    A time of day with no date is on the first day of 1970.
+    """
+    if re.fullmatch(CLOCK, text):
+        text = f"1970-01-01 {'0' * (text[1] == ':')}{text}"
     if not (time := re.fullmatch(TIME, text)):
         return math.inf
     try:

@@ -25,6 +25,8 @@ TIME = DAY + (
     r"(?:[ t]([01][0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9])(?:[.]([0-9]+))?)?"
     r"(?: ?(?:z|utc|gmt|([+-](?:[01][0-9]|2[0-3]))(?::?([0-9]{2}))?))?)?"
 )
+# What may be a time of day with no date.
+CLOCK = "[0-9]{1,2}:[0-9][0-9a-z:.+ -]*"
 # A whole number that may have more digits than a double holds, and has no more than a decimal does.
 LONG_WHOLE = r"([+-]?[0-9]{16,38})(?:[.]0*)?"
 # A code with a leading zero is not a number: 02116 and 2116 are different categories.

@@ -8,7 +8,6 @@ import pandas as pd
 from diffgen.errors import UsageError
 from diffgen.privacy.frame import FrameCounter
 from diffgen.schema import limits
-from diffgen.schema.axes import Axis
 from diffgen.schema.calendar import Span
 from diffgen.schema.tables import Unit
 from diffgen.spec import Spec
@@ -71,7 +70,7 @@ def read_real_rows(
         require_sound_taxonomies(spec.name, spec.columns)
         checked = check_source(engine, request, leniency=leniency)
         snapshot, notes = checked.snapshot, checked.notes
-        total = int(snapshot.counter().counts([(Axis.whole(0, spec.columns[0]),)])[0].sum())
+        total = snapshot.kept_rows()
         rate = sample_size(len(spec.columns)) / max(1, total)
         with snapshot.redacted_errors():
             rows = read_excerpt(engine, spec.table, spec.unit, rate, snapshot.in_period)

@@ -49,6 +49,10 @@ def refuse_ambiguous_columns(warehouse: Warehouse, request: ReadRequest) -> None
             raise _refusal(loaded, found, "Load the table again with {}.")
         changes = partial(_would_change, column=column, exact=is_exact)
         _refuse_unchanged_cell(warehouse, table, loaded, changes)
+    if order := request.hidden_order:
+        # An order tells any two values apart.
+        for table, loaded in _guessed_columns(warehouse, request, [fold_name(order)]):
+            _refuse_unchanged_cell(warehouse, table, loaded, _could_be_rewritten)
 
 
 def refuse_case_duplicates(warehouse: Warehouse, request: ReadRequest) -> None:

@@ -8,7 +8,7 @@ refused here, where `otherwise` would have taken all its rows for strays.
 from diffgen.errors import DataError
 from diffgen.schema.columns import Column
 from warehouse.loading.history import loaded_columns
-from warehouse.sources.columns import find_columns
+from warehouse.sources.columns import SourceColumn, find_columns
 from warehouse.sources.engine import Engine, redacted_errors
 from warehouse.sources.request import ReadRequest
 from warehouse.storage import sql
@@ -29,30 +29,30 @@ def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadReq
     """
     loaded = {fold_name(column.name) for _, column in loaded_columns(warehouse, request.source)}
     lenient = [column for column in request.domain.columns if column.otherwise != "fail"]
-    columns = [column for column in lenient if fold_name(column.name) not in loaded]
+    # An `order_by` that is not released has no domain.
+    named = {c.name: c for c in lenient} | dict.fromkeys(filter(None, [request.hidden_order]))
+    columns = {name: column for name, column in named.items() if fold_name(name) not in loaded}
     if request.source.read or not columns:
         return
-    found = find_columns(engine.columns(), [column.name for column in columns])
-    for column in (column for column in columns if column.name in found):
-        stored = found[column.name].type_name
+    for name, found in find_columns(engine.columns(), [*columns]).items():
         with redacted_errors(engine, request.source.name):
-            is_misfit = _is_misfit(engine, column, stored)
+            is_misfit = _is_misfit(engine, columns[name], found)
         if is_misfit:
             raise DataError(
-                f"The type of {column.name!r} spells its cells in another way than the spec "
+                f"The type of {name!r} spells its cells in another way than the spec "
                 "does, and one row may have decided that type. Bring the file in with "
                 "`diffgen load`, or cast the column in a view.",
-                details=f"  Its type is {stored}.",
+                details=f"  Its type is {found.type_name}.",
             )
 
 
-def _is_misfit(engine: Engine, column: Column, stored: str) -> bool:
-    """Whether most cells are strays as they are `stored`, and would not be in the other type."""
-    if stored == "BOOLEAN":
+def _is_misfit(engine: Engine, column: Column | None, stored: SourceColumn) -> bool:
+    """Whether most cells are misread as they are `stored`, and would not be in the other type."""
+    if column and stored.type_name == "BOOLEAN":
         return not _matches_any(column, "true", "false") and _matches_any(column, *BOOLEAN_WORDS)
-    if stored != "VARCHAR" or not (respelled := _respelled(column)):
+    if stored.type_name != "VARCHAR" or not (respelled := _respelled(column)):
         return False
-    cell = f"lower(trim({sql.name(column.name)}))"
+    cell = f"lower(trim({sql.name(stored.name)}))"
     ((is_most,),) = engine.rows(
         f"SELECT 2 * count(*) FILTER ({respelled}) > count(*) "
         f"FROM (SELECT {cell} AS v FROM {engine.source}) WHERE v <> ''"
@@ -65,9 +65,9 @@ def _matches_any(column: Column, *words: str) -> bool:
     return not column.scale and any(column.matcher.find(word) is not None for word in words)
 
 
-def _respelled(column: Column) -> str:
-    """A condition that the text `v` is a stray, and would not be one once DuckDB had typed it."""
-    if column.kind == "date":
+def _respelled(column: Column | None) -> str:
+    """A condition that the text `v` is misread, and would not be once DuckDB had typed it."""
+    if column is None or column.kind == "date":
         return f"regexp_full_match(v, '{ANY_DAY}') AND NOT regexp_full_match(v, '{ISO_DAY}')"
     if _matches_any(column, "true", "false"):
         strays = [sql.text(word) for word in BOOLEAN_WORDS if not _matches_any(column, word)]

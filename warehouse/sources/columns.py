@@ -67,7 +67,7 @@ class SourceColumn:
         """
         cell = sql.name(self.name)
         if self.type_name.endswith("_NS"):
-            cell = f"date_trunc('second', CAST({cell} AS TIMESTAMPTZ_NS))"
+            cell = f"date_trunc('microseconds', CAST({cell} AS TIMESTAMPTZ_NS))"
         elif self.type_name != "INT96":
             return cell
         return f"CAST({cell} AS {'TIMESTAMPTZ' if self.family == 'instant' else 'TIMESTAMP'})"

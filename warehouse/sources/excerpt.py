@@ -41,7 +41,10 @@ class Excerpt:
 def read_excerpt(
     engine: Engine, table: Table, unit: Unit, rate: float = 1, where: str = "true"
 ) -> Excerpt:
-    """Read about `rate` of the units, with each `otherwise` applied and failing rows left out."""
+    """Read about `rate` of the units, with each `otherwise` applied and failing rows left out.
+
+    All of a person's rows are read, as a release's figures stand for the whole source.
+    """
     domain = table.domain
     frame = engine.frame(_query(engine, table, unit, rate, where))
     places = range(len(domain.columns))
@@ -96,18 +99,14 @@ def _query(engine: Engine, table: Table, unit: Unit, rate: float, where: str) ->
         coded.append(f"{code} AS k{i}")
         ruled.append(f"CAST({cell_sql.apply_rule(column, f'k{i}')} AS SMALLINT) AS c{i}")
     kept = [f"k{i} >= 0" for i, column in enumerate(domain.columns) if not column.fallbacks]
-    drawn, bound = f"random() < {cell_sql.double(rate)}", ""
+    drawn = f"random() < {cell_sql.double(rate)}"
     if unit.person:
         person = cell_sql.person(sql.name(found[unit.person].name), found[unit.person].family)
-        read.append(f"{person} AS person")
-        coded += ["person", "random() AS lot"]
-        drawn = sampled_by_hash(person, rate)
-        place = "row_number() OVER (PARTITION BY person ORDER BY lot)"
-        bound = f"QUALIFY {place} <= {table.max_rows}"
+        drawn, where = sampled_by_hash(person, rate), f"{where} AND {person} IS NOT NULL"
     return f"""
         WITH diffgen_read AS MATERIALIZED (
             SELECT {", ".join(read)} FROM {engine.source}
             WHERE {where} AND {drawn if rate < 1 else "true"}
         ), diffgen_leaves AS MATERIALIZED (SELECT {", ".join(coded)} FROM diffgen_read)
-        SELECT {", ".join(ruled)} FROM diffgen_leaves WHERE {" AND ".join(kept) or "true"} {bound}
+        SELECT {", ".join(ruled)} FROM diffgen_leaves WHERE {" AND ".join(kept) or "true"}
     """

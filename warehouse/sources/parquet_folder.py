@@ -128,19 +128,20 @@ def _mixed_families(
             files[SourceColumn(name, column.type_name)] += own
     if len(files) < 2:
         return set()
-    families = {column.family for column in files}
+    families, person = {column.family for column in files}, fold_name(request.unit.person or "")
     if families == {"decimal"}:
         harmless = len({column.type_name.partition(",")[2] for column in files}) == 1
-    elif families.intersection(TEMPORAL) and name == fold_name(request.unit.person or ""):
+    elif families.intersection(TEMPORAL) and name == person:
         # An id is text, and each of these types writes the same moment in its own way.
         harmless = False
     elif families == {"whole", "double"}:
         harmless = not request.needs_every_digit(name)
     elif "text" in families and len(families) > 1 and families <= {"text", "whole", "double"}:
-        # One stray word makes a file's numbers text. An amount counts the same either way, where
-        # the code or id 007 would not be 7.
-        amounts = [fold_name(column.name) for column in request.domain.columns if column.scale]
-        harmless = request.is_recurring and name in amounts
+        # One stray word makes a file's numbers text. An amount or an order counts the same either
+        # way, where the code or id 007 would not be 7.
+        amounts = [column.name for column in request.domain.columns if column.scale]
+        numbers = map(fold_name, [*amounts, request.hidden_order or ""])
+        harmless = request.is_recurring and name in numbers and name != person
     else:
         harmless = len(families) == 1 or families == {"date", "naive"}
     if not harmless:

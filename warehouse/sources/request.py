@@ -69,6 +69,11 @@ class ReadRequest:
         return None if name in self.domain.names else name
 
     @property
+    def identifiers(self) -> list[str]:
+        """The columns that have no domain, and so may hold whole numbers of any length."""
+        return [name for name in (self.unit.person, self.hidden_order) if name]
+
+    @property
     def source_columns(self) -> list[str]:
         """The columns that the source must have: the table's own, and those with a role."""
         roles = self.unit.person, self.period.column if self.period else None, self.hidden_order
@@ -92,5 +97,4 @@ class ReadRequest:
         back a recurring release. Ids that are too long for those are refused once they are read.
         """
         exact = [c.name for c in self.domain.columns if not c.matcher.exact_as_floats]
-        person = None if self.is_recurring else self.unit.person
-        return name in map(fold_name, [*exact, person or ""])
+        return name in map(fold_name, [*exact, *(() if self.is_recurring else self.identifiers)])

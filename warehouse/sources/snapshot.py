@@ -7,6 +7,7 @@ same rows, and after the charge only small integers are touched.
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 
 from diffgen.methods.readiness import PARTS, UnitCounts
 from diffgen.schema.rules.conditions import Rule
@@ -52,17 +53,27 @@ class Snapshot:
         self.flags = {f"b{k}": rule for k, rule in enumerate(domain.checked_rules)}
         # A person's rows are sorted by their ticks, which are otherwise kept only to be summed.
         self.ticks = [f"t{i}" for i in (domain.exact_places if domain.siblings else domain.summed)]
-        keys = cell_sql.order_keys(found[request.hidden_order]) if request.hidden_order else []
-        self.order = {f"o{k}": key for k, key in enumerate(keys)}
         # The temporary table that has every row that `take` read, with all its faults.
         self._table = CODED
         # Each fault that `take` found, as a condition, and whether `otherwise: drop` covers it.
         self._unfit: dict[str, bool] = {}
-        self.numbers = {
+
+    @cached_property
+    def numbers(self) -> dict[int, str]:
+        """By a column's place, its cell as a number, where that is worth computing only once."""
+        found = self.found
+        return {
             i: number
-            for i, c in enumerate(request.domain.columns)
+            for i, c in enumerate(self.request.domain.columns)
             if (number := cell_sql.costly_number(c, found[c.name].cell, found[c.name].family))
         }
+
+    @cached_property
+    def order(self) -> dict[str, str]:
+        """The sort keys of an `order_by` that is not released, by their names in CODED."""
+        name = self.request.hidden_order
+        keys = cell_sql.order_keys(self.found[name]) if name else []
+        return {f"o{k}": key for k, key in enumerate(keys)}
 
     def take(self) -> RowFaults:
         """Read the source into the temporary table CODED, and count its faults."""
@@ -133,6 +144,14 @@ class Snapshot:
     def size(self) -> int:
         """The true number of rows that `take` read, before any is dropped."""
         return self._count("true")
+
+    def kept_rows(self) -> int:
+        """The true number of rows that are not left out, under no cap."""
+        return self._count(self._kept)
+
+    def rows_ordered_as_text(self) -> int:
+        """The true number of rows whose unreleased `order_by` is neither a number nor a time."""
+        return self._count(f"{[*self.order][-1]} IS NOT NULL") if len(self.order) > 1 else 0
 
     def faulty_rows(self) -> int:
         """The true number of rows that are left out though no `otherwise` asks for that."""

@@ -183,12 +183,13 @@ def test_an_excerpt_follows_each_columns_rule():
     assert rows.numbers[1].tolist() == [2] * 4
 
 
-def test_an_excerpt_samples_whole_people_and_bounds_them():
+def test_an_excerpt_samples_whole_people_under_no_cap():
     """Of 4,000 people, a half is missed by 200 with a chance below 10⁻⁹."""
     columns = {"who": {"type": "integer", "min": 0, "max": 3999}}
     spec = make_spec(label=None, columns=columns, unit={"column": "id", "max_rows": 2})
     frame = pd.DataFrame({"id": np.arange(12_000) // 3}).assign(who=lambda rows: rows["id"])
     people, sizes = np.unique(excerpt(frame, spec, rate=0.5).numbers[0], return_counts=True)
-    assert set(sizes) == {2}
+    assert set(sizes) == {3}
     assert abs(len(people) - 2000) < 200
-    assert len(excerpt(frame, spec)) == 8000
+    assert len(excerpt(frame, spec)) == 12_000
+    assert len(excerpt(frame.assign(id=frame["id"].mask(frame["id"] < 10)), spec)) == 11_970

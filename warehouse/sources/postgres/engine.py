@@ -127,12 +127,10 @@ def _select_id(column: PostgresColumn) -> str:
 
 
 def _type_name(column: PostgresColumn, request: ReadRequest) -> str:
-    is_rounded = column.is_numeric and column.family == "double"
-    return (
-        "VARCHAR"
-        if is_rounded and request.needs_every_digit(fold_name(column.name))
-        else column.type_name
-    )
+    """A `numeric` that a double would round stays text, wherever every digit counts."""
+    name, is_rounded = fold_name(column.name), column.is_numeric and column.family == "double"
+    is_exact = request.needs_every_digit(name) or name in map(fold_name, request.identifiers)
+    return "VARCHAR" if is_rounded and is_exact else column.type_name
 
 
 def _period_filter(request: ReadRequest, columns: Sequence[PostgresColumn]) -> str:
