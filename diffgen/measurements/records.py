@@ -111,6 +111,12 @@ class Measurements(tuple[Measurement, ...]):
         return Measurements(f for f in self if f.marginal.weights.cap and f.role != "sizes")
 
     @property
+    def cap(self) -> int:
+        """The one cap of those marginals."""
+        (cap,) = {found.marginal.weights.cap or 1 for found in self.capped}
+        return cap
+
+    @property
     def whole(self) -> "Measurements":
         """The marginals that stand for every row."""
         return Measurements(found for found in self if found.marginal.weights.cap is None)

@@ -5,7 +5,8 @@ A noisy distance for every pair would cost too much. But the largest distance in
     max over the batch of ‖true counts − the rows' counts‖₁
 
 is one number, which a row moves by at most 1. Where it is small, every pair of the batch is near.
-It is the Laplace mechanism on a maximum, and follows no paper beyond that.
+It is the Laplace mechanism on a maximum, and follows no paper beyond that. Where a cap leaves
+some of people's rows unread, all of those are taken to lie in wrong cells.
 """
 
 from itertools import combinations
@@ -15,7 +16,9 @@ import numpy as np
 from diffgen.arrays import Floats, Ints
 from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
 from diffgen.methods.release_steps import LINKS_PURPOSE
+from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.privacy.counting import Counter
+from diffgen.privacy.measuring import bounded
 from diffgen.privacy.meter import Meter
 from diffgen.privacy.scores import misfit
 from diffgen.schema.axes import CrossTabulator, cells
@@ -28,20 +31,36 @@ from diffgen.synthesis.links import Pair, full_axes
 NOISE_SHARE = 0.01
 # Laplace noise is below minus this many scales one time in twenty. More would be surer.
 ALLOWANCE_SCALES = 2.3
+# The cap on a person's rows is chosen as for so many batches. More would leave more rows unread.
+BATCHES_FOR_A_CAP = 2
 # A larger table would hardly ever be near, and takes long to count.
 MOST_CELLS = 50_000
 
 
 def check_links(
-    table: Table, synthetic: Ints, total: int, counter: Counter, meter: Meter
+    table: Table,
+    synthetic: Ints,
+    total: int,
+    counter: Counter,
+    meter: Meter,
+    sizes: RowsPerPerson | None = None,
 ) -> frozenset[Pair]:
     """The pairs that are near in these `synthetic` rows, which stand for `total` real ones.
 
     It spends all that the meter holds. The batches follow from the synthetic rows alone.
     """
-    meter = meter.with_bound(table.max_rows)
-    rate = DEFAULT_ADAPTIVE.sample_rate(max(total, 1), len(table.columns))
-    rows, true, ours = total * rate, CrossTabulator(counter.sample(rate)), CrossTabulator(synthetic)
+    rate, unread, factor = DEFAULT_ADAPTIVE.sample_rate(max(total, 1), len(table.columns)), 0.0, 1.0
+    if sizes:
+        table = table.capped(
+            sizes.best_cap(BATCHES_FOR_A_CAP * ALLOWANCE_SCALES * meter.left.noise(1).scale / 2)
+        )
+        unread, factor = sizes.unread(table.max_rows), sizes.factor(table.max_rows)
+    counter, meter = bounded(table, counter, meter)
+    rows, true, ours = (
+        total * rate / factor,
+        CrossTabulator(counter.sample(rate)),
+        CrossTabulator(synthetic),
+    )
     likely_errors, distances = dict[Pair, float](), dict[Pair, int]()
     for axes in combinations(full_axes(table.domain, synthetic), 2):
         if cells(axes) <= MOST_CELLS:
@@ -60,7 +79,9 @@ def check_links(
     batches = [[pairs[k] for k in batch] for batch in places]
     worst = np.array([max((distances[pair] for pair in batch), default=0) for batch in batches])
     noisy, noise = meter.add_noise(worst, meter.left, LINKS_PURPOSE, sensitivity=len(batches))
-    near = noisy + ALLOWANCE_SCALES * noise.scale < 2 * VERDICTS.near_share * rows
+    near = noisy + ALLOWANCE_SCALES * noise.scale < 2 * rate * (
+        VERDICTS.near_share * total - unread
+    )
     return frozenset(pair for k in np.flatnonzero(near) for pair in batches[k])
 
 

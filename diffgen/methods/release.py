@@ -1,5 +1,7 @@
 """Draw a whole release: measure its marginals, and check its synthetic rows against the source."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from diffgen.errors import UsageError
@@ -13,14 +15,19 @@ from diffgen.spec import Spec
 from diffgen.synthesis.release import Release
 
 
-def anonymize(frame: pd.DataFrame, spec: Spec) -> Release:
+def anonymize(frame: pd.DataFrame | Mapping[str, pd.DataFrame], spec: Spec) -> Release:
     """Spend `spec.epsilon` on the whole frame, whatever the spec's `source` and `period` say.
 
+    The frame may come in a dict, under the name of its source.
     No ledger records it. Each call spends that ε again, and keeping count is up to you.
     """
     if not isinstance(spec, Spec):
         raise UsageError("Expected a Spec. Build one with diffgen.Spec.from_file(path).")
     spec.require_reviewed()
+    if isinstance(frame, Mapping):
+        if spec.source not in frame:
+            raise UsageError(f"Expected a DataFrame, or a dict that has one under {spec.source!r}.")
+        frame = frame[spec.source]
     return draw_release(spec, FrameCounter.of(frame, spec.schema))
 
 
@@ -31,7 +38,7 @@ def draw_release(spec: Spec, counter: Counter) -> Release:
     release = Release(spec, measure_table(spec, counter, meter), ())
     if checking:
         codes = release.judged_rows.codes
-        near = check_links(spec.table, codes, release.total, counter, checking)
+        near = check_links(spec.table, codes, release.total, counter, checking, release.sizes)
         release.checked_pairs = {release.estimator.revision: near}
     release.steps = tuple(meter.steps)
     return release

@@ -239,8 +239,11 @@ class PeopleConfig:
     # So many rough fits come before the last one of ordered rows. Each gives the next its previous
     # rows, which start out unrelated to each other.
     context_fits: int = 2
-    # So many synthetic rows give that context, and show what a cap leaves out of each cell.
+    # So many synthetic rows, or values, give that context, and show what a cap leaves of each cell.
     context_rows: int = 40_000
+    context_values: int = 2_000_000
+    # Each fit then draws so many places in a row, which relates the previous row to its parent.
+    context_shifts: int = 2
     # A cell's factor from read to all rows is shrunk by so many synthetic rows of the mean factor.
     prior_rows: float = 5
 

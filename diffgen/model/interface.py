@@ -1,7 +1,7 @@
 """What an estimator and its model must do. Nothing else in the package knows more of either."""
 
-from collections.abc import Mapping
-from typing import Protocol, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -24,6 +24,19 @@ class Model(Protocol):
         The caller draws the other ticks, and draws again for any row that breaks a rule. A
         `quick` sample may scatter more.
         """
+
+
+@runtime_checkable
+class ConditionalModel(Model, Protocol):
+    """A model that can draw a row given its parent and its previous sibling.
+
+    Its `sample` is of the rows that a cap reads.
+    """
+
+    def complete(
+        self, rows: Rows, places: Sequence[int], rng: np.random.Generator, *, quick: bool = False
+    ) -> None:
+        """Draw the parent's constant columns given its size, or a row's own given its context."""
 
 
 Fitted = TypeVar("Fitted", bound=Model)

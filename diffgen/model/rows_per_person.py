@@ -58,6 +58,11 @@ class RowsPerPerson:
         """The rows of all people."""
         return float(self.people @ ROWS)
 
+    @property
+    def log_spread(self) -> float:
+        """The standard deviation of the logarithm of a row's person's number of rows."""
+        return float(np.cov(np.log(ROWS), aweights=self.people * ROWS, ddof=0) ** 0.5)
+
     def read(self, cap: int) -> Floats:
         """The rows that a cap reads of the people in each leaf."""
         return self.people * np.minimum(ROWS, cap)
@@ -97,7 +102,7 @@ def estimate_rows(table: Table, measurements: Measurements) -> float:
     # Capped marginals count the people far better than their sizes do, and add nothing on the tail.
     estimates, variances = [sizes.total], [sizes.deviation() ** 2]
     if capped := measurements.capped:
-        cap = capped[0].marginal.weights.cap or 1
+        cap = measurements.cap
         estimates = [capped.estimate_total() * sizes.factor(cap)]
         variances = [sizes.deviation(cap) ** 2 + capped.total_variance * sizes.factor(cap) ** 2]
     if whole := measurements.whole:
@@ -149,7 +154,7 @@ def _denoised(noisy: Floats, noise: Floats) -> tuple[Floats, Floats, int]:
 
 
 def _power_law_tail(people: Floats, noise: Floats) -> Floats:
-    """The people past the last well measured octave, if the tail went on falling as it did there."""
+    """The people past the last well measured octave, if the tail fell on as it did there."""
     last = int(np.flatnonzero(people > PEOPLE.faint_deviations * noise).max(initial=0))
     if not (last and people[last - 1] and people[last + 1 :].any()):
         return np.zeros_like(people)

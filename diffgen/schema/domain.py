@@ -57,6 +57,28 @@ class Domain(PicklesFieldsOnly):
         end = self.context.size if self.context else len(self.columns)
         return range(min([end, *(gap.place for gap in self.gaps)]))
 
+    @property
+    def parent_places(self) -> list[int]:
+        """In a view, the columns that siblings share: their number, and then the constant ones."""
+        return (
+            [self.context.size, *self.siblings.constant] if self.context and self.siblings else []
+        )
+
+    @property
+    def given_places(self) -> list[int]:
+        return self.context.given if self.context else []
+
+    @property
+    def child_places(self) -> list[int]:
+        """The columns that are drawn for each row."""
+        others = {*self.parent_places, *self.given_places}
+        return [i for i in range(len(self.columns)) if i not in others]
+
+    @property
+    def drawn_places(self) -> list[int]:
+        """The columns whose distribution a method must measure, for each parent or each row."""
+        return sorted([*self.parent_places[1:], *self.child_places])
+
     @cached_property
     def rulebook(self) -> Rulebook:
         return Rulebook(self.columns, self.rules)

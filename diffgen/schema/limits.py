@@ -39,6 +39,9 @@ SPECIALIZATIONS = 200
 ROWS_PER_PERSON = 10_000
 # A person with more rows than this counts as having this many.
 SIBLINGS = 2**20
+# A synthetic person has at most so many rows, and fewer if those are drawn one after another.
+DRAWN_SIBLINGS = 20_000
+DRAWN_IN_ORDER = 2_000
 
 # Synthetic rows are stored at full size up to this many. Past it they are a weighted sample, within
 # the other two limits.

@@ -4,8 +4,10 @@ import numpy as np
 
 from diffgen.measurements.records import Measurement, Measurements
 from diffgen.model.evidence import evidence_of
+from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.schema.tables import Table
 from diffgen.synthesis.config import ADVICE
+from diffgen.synthesis.people import longest_person
 
 REMEDY = "Raise ε, release fewer columns, or release more rows at a time."
 # The variance of the square of Laplace noise, in squares of the noise's own variance. Gaussian
@@ -15,7 +17,9 @@ SQUARED_LAPLACE_VARIANCE = 5
 ROUNDING_VARIANCE = 0.25
 
 
-def advise(table: Table, measurements: Measurements, total: int) -> list[str]:
+def advise(
+    table: Table, measurements: Measurements, total: int, sizes: RowsPerPerson | None = None
+) -> list[str]:
     """The model smooths its own marginals, so those are judged by what they say of each column."""
     summed_noise: dict[str, float] = {}
     for found in measurements:
@@ -25,9 +29,10 @@ def advise(table: Table, measurements: Measurements, total: int) -> list[str]:
             what += f" (±{found.noise.margin()} each)"
             summed_noise[what] = found.counts.size * found.noise.sd
     details = measurements.with_role("detail")
-    for i, column in enumerate(table.columns):
+    factor = sizes.factor(measurements.cap) if sizes and details else 1
+    for i in table.domain.drawn_places:
         if evidence := evidence_of(details, i):
-            summed_noise[f"the table of {column.name}"] = min(
+            summed_noise[f"the table of {table.columns[i].name}"] = factor * min(
                 e.axis.size * e.variance**0.5 for e in evidence
             )
     # The mean size of Laplace noise is its deviation over √2. That of Gaussian noise is near it.
@@ -51,6 +56,25 @@ def advise(table: Table, measurements: Measurements, total: int) -> list[str]:
         advice.append(
             f"No column's link with {table.label} stands clear of the noise, so expect little of "
             f"a model trained on this release. {REMEDY}"
+        )
+    return advice
+
+
+def people_advice(table: Table, sizes: RowsPerPerson | None) -> list[str]:
+    """Where the extreme people begin, whom no margin covers."""
+    if sizes is None:
+        return []
+    advice = []
+    if sizes.hidden:
+        advice.append(
+            f"Figures stand for all of people's rows. Extreme people begin above {sizes.reach:,} "
+            f"rows each: noise can hide up to about {sizes.hidden:,} of them, so their rows are "
+            "estimated from the rest. If a few people have far more, figures fall short."
+        )
+    if table.ids.person and sizes.reach > (longest := longest_person(table.domain)):
+        advice.append(
+            f"Someone with over {longest:,} rows is released as several people, so the rows have "
+            "more people than the source."
         )
     return advice
 

@@ -33,6 +33,11 @@ class Calibration:
 
     def __init__(self, domain: Domain, totals: Sequence[Total], size: int, total: int) -> None:
         self.domain, self.totals, self.size, self.total = domain, totals, size, max(total, 1)
+        # A row's value cannot move by itself if siblings share it, or are ordered or ruled by it.
+        siblings = domain.siblings
+        self.fixed = (
+            {*siblings.constant, *siblings.exact_places(domain.columns)} if siblings else set()
+        )
         # What the chunks so far fell short by, in ticks.
         self.shortfall = {t: np.zeros(t.sums.size) for t in totals}
 
@@ -175,6 +180,8 @@ class Calibration:
         book, size = self.domain.rulebook, len(new)
         changed, left = {place: old[place]}, np.ones(size, dtype=bool)
         for option in moves(book, old, place, new):
+            if not self.fixed.isdisjoint(option):
+                continue
             works = left & ~book.broken({**old, **option}, size)
             left &= ~works
             for i, ticks in option.items():

@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from diffgen.arrays import Ints
+from diffgen.measurements.noise import NORMAL_POINT
 from diffgen.measurements.records import Measurement
 from diffgen.model.consistency import possible_counts
 from diffgen.schema.axes import Axis, shape
@@ -62,7 +64,7 @@ def titles(domain: Domain, measurements: Sequence[Measurement]) -> list[str]:
     seen: Counter[str] = Counter()
     found = []
     for measured in measurements:
-        title = plain = domain.title(measured.axes)
+        title = plain = "people by " * (measured.role == "sizes") + domain.title(measured.axes)
         while title in found:
             seen[plain] += 1
             title = f"{plain} ({seen[plain] + 1})"
@@ -70,14 +72,29 @@ def titles(domain: Domain, measurements: Sequence[Measurement]) -> list[str]:
     return found
 
 
-def counts_frame(domain: Domain, measurements: Sequence[Measurement]) -> pd.DataFrame:
-    """Many noisy tables, one under the other."""
-    frames = [
-        cell_frame(domain, measured, [axis.column for axis in measured.axes]).assign(
+def counts_frame(
+    domain: Domain,
+    measurements: Sequence[Measurement],
+    whole: Mapping[Measurement, tuple[Ints, Ints]] | None = None,
+) -> pd.DataFrame:
+    """Many noisy tables, one under the other.
+
+    With people, `whole` has each capped table's counts for all rows, and their margins. The counts
+    as they were drawn are then in `_read_count`.
+    """
+    frames, figures = [], ["_noisy_count", "_noise_sd", "_margin"]
+    for title, measured in zip(titles(domain, measurements), measurements, strict=True):
+        frame = cell_frame(domain, measured, [axis.column for axis in measured.axes]).assign(
             _table=title, _noise_sd=measured.noise.sd, _margin=measured.noise.margin()
         )
-        for title, measured in zip(titles(domain, measurements), measurements, strict=True)
-    ]
+        frame["_read_count"] = frame["_noisy_count"]
+        if whole and measured in whole:
+            counts, margins = (own.ravel() for own in whole[measured])
+            frame = frame.assign(
+                _noisy_count=counts, _margin=margins, _noise_sd=margins / NORMAL_POINT
+            )
+        frames.append(frame)
+    figures += [] if whole is None else ["_read_count"]
     stacked = pd.concat(frames, ignore_index=True)
     sizes = list(map(len, frames))
     data = {"_table": stacked["_table"]}
@@ -86,7 +103,7 @@ def counts_frame(domain: Domain, measurements: Sequence[Measurement]) -> pd.Data
         used = np.repeat([name in frame for frame in frames], sizes)
         cells = stacked.get(name, pd.Series(column.root_label, index=stacked.index))
         data[name] = cells.where(used, column.root_label).astype("str")
-    return pd.DataFrame(data | {k: stacked[k] for k in ("_noisy_count", "_noise_sd", "_margin")})
+    return pd.DataFrame(data | {k: stacked[k] for k in figures})
 
 
 def legend_frame(table: Table, axes: Sequence[Axis]) -> pd.DataFrame:

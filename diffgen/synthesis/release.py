@@ -3,27 +3,32 @@
 import secrets
 from collections.abc import Iterable, Iterator
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from diffgen.arrays import Ints
 from diffgen.errors import UsageError
 from diffgen.measurements.records import Measurement, Measurements
 from diffgen.measurements.steps import Step
 from diffgen.model.estimators import ESTIMATORS
-from diffgen.model.interface import Estimator, Model
+from diffgen.model.interface import ConditionalModel, Estimator, Model
 from diffgen.model.rows import Rows
+from diffgen.model.rows_per_person import RowsPerPerson, estimate_rows
+from diffgen.model.unread import UnreadRows
 from diffgen.schema import limits
 from diffgen.schema.domain import full_cut
 from diffgen.spec import Spec
 from diffgen.synthesis import frames
-from diffgen.synthesis.advice import REMEDY, advise
+from diffgen.synthesis.advice import REMEDY, advise, people_advice
 from diffgen.synthesis.calibration import Calibration
 from diffgen.synthesis.decoding import decode
 from diffgen.synthesis.legend import generalize, read_legends
 from diffgen.synthesis.links import Link, Pair, find_links, links_frame
+from diffgen.synthesis.people import PersonSampler
 from diffgen.synthesis.sampler import RowSampler
 from diffgen.synthesis.totals import total_advice, total_frame
 
@@ -33,6 +38,13 @@ MOST_ROWS_BY_DEFAULT = 5_000_000
 # are balanced better, and take more memory.
 ROWS_A_CHUNK, VALUES_A_CHUNK = 200_000, 4_000_000
 _RESULTS = ("spec", "measurements", "steps", "checked_pairs", "row_order")
+
+
+class Chunk(NamedTuple):
+    """Some synthetic rows, and the number of each one's person among them."""
+
+    rows: Rows
+    people: Ints
 
 
 class Release:
@@ -57,7 +69,12 @@ class Release:
     @cached_property
     def total(self) -> int:
         """The best estimate of the number of rows."""
-        return round(self.measurements.of_table(self.spec.table.name).estimate_total())
+        return round(estimate_rows(self.spec.table, self.measurements))
+
+    @cached_property
+    def sizes(self) -> RowsPerPerson | None:
+        """People by their number of rows. None for independent rows, and for formats 1 and 2."""
+        return RowsPerPerson.of(self.spec.table, self.measurements)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -74,7 +91,16 @@ class Release:
     @cached_property
     def counts(self) -> pd.DataFrame:
         """Every noisy table, one under the other, as in `released.NAME_counts`."""
-        return frames.counts_frame(self.spec.domain.view, self.measurements)
+        view, sizes = self.spec.domain.view, self.sizes
+        if sizes is None:
+            return frames.counts_frame(
+                replace(self.spec.domain, siblings=None).view, self.measurements
+            )
+        whole = {}
+        if capped := self.measurements.capped:
+            unread = UnreadRows.of(self._model, view.parent_places[0], sizes, capped.cap)
+            whole = {found: unread.as_whole(found) for found in capped}
+        return frames.counts_frame(view, self.measurements, whole)
 
     @cached_property
     def kept(self) -> dict[tuple[str, ...], pd.DataFrame]:
@@ -99,7 +125,7 @@ class Release:
     def verdicts(self) -> list[Link]:
         codes, domain = self.judged_rows.codes, self.spec.domain
         near = self.checked_pairs.get(self.estimator.revision, ())
-        return find_links(domain, codes, self.total, self.measurements, near)
+        return find_links(domain, codes, self.total, self._vouching, near)
 
     @cached_property
     def links(self) -> pd.DataFrame:
@@ -109,10 +135,14 @@ class Release:
     @cached_property
     def advice(self) -> list[str]:
         """Where noise drowns the signal, by the noisy tables, and where extreme values begin."""
-        drowned = advise(self.spec.table.view, self.measurements, self.total)
+        drowned = advise(self.spec.table.view, self.measurements, self.total, self.sizes)
         if self.spec.method == "adaptive" and self.spec.columns[1:] and not self.verdicts:
             drowned.append(f"Nothing vouches for any two columns of the rows together. {REMEDY}")
-        return drowned + total_advice(self.spec.domain, self.measurements.sums)
+        return (
+            drowned
+            + people_advice(self.spec.table, self.sizes)
+            + total_advice(self.spec.domain, self.measurements.sums)
+        )
 
     def margin(self, cells: int = 1) -> int:
         """The 95% margin for a sum of `_noisy_count` over this many rows of `table`."""
@@ -123,6 +153,10 @@ class Release:
         count = min(self.total, MOST_ROWS_BY_DEFAULT) if count is None else count
         return pd.concat(self.row_chunks(count), ignore_index=True)
 
+    def all_rows(self) -> dict[str, pd.DataFrame]:
+        """Each table's rows, under the name of its source."""
+        return {self.spec.table.name: self.rows()}
+
     def generalize(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Raw rows mapped onto the cut. They are still true rows, and not private."""
         return generalize(read_legends(self.cut), frame)
@@ -131,7 +165,23 @@ class Release:
         """The same rows as `rows(count)`, a few at a time, so that memory stays bounded."""
         if count < 0:
             raise UsageError("The number of rows cannot be negative.")
-        return (decode(self.spec.columns, chunk) for chunk in self._chunks(count))
+        ids, rows_before, people_before = self.spec.table.ids, 0, 0
+
+        def decoded(chunk: Chunk) -> pd.DataFrame:
+            nonlocal rows_before, people_before
+            made_up = dict.fromkeys(ids.row, ids.first + rows_before + np.arange(len(chunk.rows)))
+            if ids.person:
+                made_up[ids.person] = ids.first + people_before + chunk.people
+            rows_before += len(chunk.rows)
+            people_before += int(chunk.people.max(initial=-1)) + 1
+            frame = decode(self.spec.columns, chunk.rows)
+            return (
+                pd.concat([frame, pd.DataFrame(made_up)], axis=1)[self.spec.released_columns]
+                if made_up
+                else frame
+            )
+
+        return map(decoded, self._chunks(count))
 
     @property
     def estimator(self) -> Estimator[Any]:
@@ -147,30 +197,40 @@ class Release:
     @property
     def judged_rows(self) -> Rows:
         """The rows that verdicts are given on: the first chunk of `rows(stored_size)`."""
-        return self._stored_start[0]
+        return self._stored_start[0].rows
+
+    @property
+    def _vouching(self) -> Measurements:
+        """A marginal of capped rows cannot vouch for a table of all rows."""
+        return self.measurements.whole if self.sizes else self.measurements
 
     @cached_property
-    def _stored_start(self) -> tuple[Rows, Calibration]:
+    def _stored_start(self) -> tuple[Chunk, Calibration]:
         return self._start(self.stored_size)
 
-    def _start(self, count: int) -> tuple[Rows, Calibration]:
+    def _start(self, count: int) -> tuple[Chunk, Calibration]:
         """The first chunk of so many rows, and the calibration as that chunk leaves it."""
         calibration = Calibration(self.spec.domain, self.measurements.sums, count, self.total)
         return self._chunk(count, 0, calibration), calibration
 
-    def _chunks(self, count: int) -> Iterator[Rows]:
+    def _chunks(self, count: int) -> Iterator[Chunk]:
         rows, begun = self._stored_start if count == self.stored_size else self._start(count)
         yield rows
         calibration = copy(begun)
         for done in range(1, self._chunk_count(count)):
             yield self._chunk(count, done, calibration)
 
-    def _chunk(self, count: int, done: int, calibration: Calibration) -> Rows:
-        rng = np.random.default_rng([self.row_order, done])
-        sampler = RowSampler(self.spec.domain, self._model, count)
-        rows = sampler.draw((count + done) // self._chunk_count(count), rng)
+    def _chunk(self, count: int, done: int, calibration: Calibration) -> Chunk:
+        rng, domain = np.random.default_rng([self.row_order, done]), self.spec.domain
+        size = (count + done) // self._chunk_count(count)
+        if self.sizes and isinstance(self._model, ConditionalModel):
+            rows, people = PersonSampler(domain, self._model, self.sizes, count).draw(size, rng)
+            if not self.spec.table.ids.person:
+                rows = rows.take(rng.permutation(size))
+        else:
+            rows, people = RowSampler(domain, self._model, count).draw(size, rng), np.arange(size)
         calibration.apply(rows, rng)
-        return rows
+        return Chunk(rows, people)
 
     def _chunk_count(self, count: int) -> int:
         return max(1, count // min(ROWS_A_CHUNK, VALUES_A_CHUNK // len(self.spec.columns)))

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from diffgen.arrays import Ints
-from diffgen.model.config import DEFAULT_MODEL
-from diffgen.model.exact_values import draw_ticks
+from diffgen.model.context import fill_ticks
 from diffgen.model.interface import Model
 from diffgen.model.rows import Rows
 from diffgen.schema.domain import Domain
@@ -55,11 +54,7 @@ class RowSampler:
         rows = Rows(
             drawn.codes[:, : len(own)], {i: drawn.ticks[i] for i in own if i in drawn.ticks}
         )
-        for i, column in enumerate(self.domain.columns):
-            if i not in rows.ticks and (column.scale or i in self.domain.rulebook.ruled):
-                rows.ticks[i] = draw_ticks(
-                    column, rows.codes[:, i], leaf_counts.get(i), rng, DEFAULT_MODEL.sampling
-                )
+        fill_ticks(self.domain, rows, own, leaf_counts, rng)
         return rows
 
     def _with_examples(self, rows: Rows, rng: np.random.Generator) -> Rows:

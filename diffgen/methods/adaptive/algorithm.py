@@ -18,18 +18,28 @@ import numpy as np
 
 from diffgen.arrays import Codes, Floats
 from diffgen.measurements.records import Measurement, Measurements, Role
+from diffgen.methods.adaptive.anchors import anchored_marginals
 from diffgen.methods.adaptive.candidates import Round, candidates, widened
 from diffgen.methods.adaptive.config import AdaptiveConfig
 from diffgen.methods.adaptive.cut import cut_axes
 from diffgen.methods.adaptive.interim_model import InterimModel
 from diffgen.methods.adaptive.one_way import coarse_label, label_groups, one_way_marginals
-from diffgen.methods.adaptive.plan import Plan, is_single_discrete_column, most_cells, total_step
+from diffgen.methods.adaptive.plan import (
+    Plan,
+    anchor_places,
+    is_single_discrete_column,
+    model_cap,
+    most_cells,
+    total_step,
+)
 from diffgen.methods.adaptive.refinement import refinements_by_label, refinements_of_tails
 from diffgen.methods.planning import divide
+from diffgen.methods.whole_counts import measure_whole, whole_bound
 from diffgen.model.consistency import best_counts
+from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
-from diffgen.privacy.measuring import measure
+from diffgen.privacy.measuring import bounded, measure
 from diffgen.privacy.meter import Meter
 from diffgen.privacy.scores import WEIGHT_UNITS, label_dependence, misfit
 from diffgen.schema.axes import Axes, CrossTabulator, count_codes
@@ -43,8 +53,11 @@ def run_adaptive(
     kept: Sequence[Measurement],
     config: AdaptiveConfig,
 ) -> list[Measurement]:
-    """Spend all that the meter holds. `kept` were measured before, and inform every choice."""
-    meter, measured = meter.with_bound(table.max_rows), list[Measurement]()
+    """Spend all that the meter holds. `kept` were measured before."""
+    if sizes := RowsPerPerson.of(table, kept):
+        table = table.capped(model_cap(table, sizes, meter.left, config.anchors))
+    (counter, meter), measured = bounded(table, counter, meter), list[Measurement]()
+    anchors, width = anchor_places(table, sizes, config.anchors), len(table.domain.drawn_places)
 
     def count(marginals: Sequence[Axes], cost: Cost, role: Role = "detail") -> None:
         measured.extend(measure(table, counter, meter, role, marginals, divide(cost, marginals)))
@@ -64,13 +77,13 @@ def run_adaptive(
     groups = label_groups(table, config)
     count([(groups,)], total_step(table, meter.left, config).cost)
     label, classes = coarse_label(table, measured[0], error(meter.left), config)
-    plan = Plan.best(table, meter.left, meter.delta, classes.tolist(), config)
+    plan = Plan.best(table, meter.left, meter.delta, classes.tolist(), config, anchors)
     if plan.budget.rho:
         meter.concentrate()
     sample = counter.sample(plan.sample_rate)
 
     # 2. Measure every column by the label. Where ε is too thin for that, choose a few columns.
-    snr = max(1, classes.sum()) / error(plan.one_way.cost / len(table.columns))
+    snr = max(1, classes.sum()) / error(plan.one_way.cost / width)
     marginals = one_way_marginals(table, label, table.features, snr, config)
     if plan.screened:
         predictors = _screen(marginals, sample, classes, meter, plan)
@@ -89,10 +102,18 @@ def run_adaptive(
         count(marginals, each * len(marginals))
     if plan.tails:
         each = plan.tail.cost / plan.tails
-        marginals = refinements_of_tails(table.domain, known(), plan.tails, error(each), config)
+        read = known().capped if sizes else known()
+        marginals = refinements_of_tails(table.domain, read, plan.tails, error(each), config)
         count(marginals, each * len(marginals))
 
-    # 4. In rounds, choose the marginals that the model so far gets most wrong, and measure them.
+    # 4. Measure each column against what a row stands for: its person's rows, and its weight.
+    if plan.anchored.cost:
+        assert plan.anchored.each
+        warm_start = interim.model if interim else None
+        interim = InterimModel(table, known(), label, error(plan.anchored.each), config, warm_start)
+        count(anchored_marginals(interim, anchors), plan.anchored.cost)
+
+    # 5. In rounds, choose the marginals that the model so far gets most wrong, and measure them.
     choice, picks = plan.selection.cost / plan.picks, plan.picks
     each = (meter.left - plan.cut.cost) / plan.picks - choice
     for rounds in plan.rounds_by_fit:
@@ -104,10 +125,11 @@ def run_adaptive(
         count(widened(interim, chosen, most), (each + choice) * batch - choice * len(chosen))
         picks -= batch
 
-    # 5. Specialize the cut on the last model's own rows, and measure it.
+    # 6. Specialize the cut on the last model's own rows, and measure it.
     assert interim
-    count([cut_axes(interim, groups, error(meter.left))], meter.left, "cut")
-    return measured
+    bound = whole_bound(sizes, meter.left)
+    cut = cut_axes(interim, groups, error(meter.left) * bound / table.max_rows)
+    return [*measured, measure_whole(table, counter, meter, "cut", cut, meter.left, sizes)]
 
 
 def _screen(

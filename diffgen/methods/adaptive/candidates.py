@@ -42,7 +42,13 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
     config, noise = interim.config.candidates, rate * interim.noise
     synthetic = CrossTabulator(interim.synthetic)
     row_weight = rate * interim.model.total / len(interim.synthetic)
+    domain = interim.table.domain
+    given, drawn, children = {*domain.given_places}, {*domain.drawn_places}, {*domain.child_places}
     for axes, weight in _weighted(interim, most_cells).items():
+        # The model can meet a marginal only by how it draws the last of its columns.
+        places = {axis.column for axis in axes}
+        if places.isdisjoint(children if places & given else drawn):
+            continue
         expected = synthetic.counts(axes) * row_weight
         # The model smooths most noise away, above all in cells that it holds to be empty.
         noisy_cells = np.minimum(1, config.empty_cell_noise + expected / noise).sum()

@@ -244,6 +244,31 @@ class CutConfig:
 
 
 @dataclass(frozen=True)
+class AnchorConfig:
+    """What a row stands for: the cap on a person's rows, and the marginals of `anchors.py`."""
+
+    # The cap weighs the noise of a marginal of so many cells, among so many for each column,
+    # against this share of the rows that it leaves unread, which the model is taken to misplace.
+    usual_cells: float = 30
+    marginals_per_column: float = 3
+    misplaced_share: float = 0.1
+    # The share of the budget for one anchor's marginals, and for all. More undoes more of the bias.
+    share: float = 0.22
+    most_share: float = 0.33
+    # People's numbers of rows are no anchor if their logarithm varies less than this.
+    least_log_spread: float = 0.1
+    # An anchor has at most so many classes, each with this many times a cell's noise in rows.
+    classes: int = 4
+    least_class_in_noise: float = 6
+    # Beside it a column has one group for each so many times the noise in the smallest class.
+    rows_per_noise: float = 3
+    least_groups: int = 6
+    most_groups: int = 64
+    # A step and its ends have so many groups, in the marginals that are measured for it.
+    step_groups: int = 8
+
+
+@dataclass(frozen=True)
 class AdaptiveConfig:
     """All the tuning values of the adaptive method."""
 
@@ -253,6 +278,7 @@ class AdaptiveConfig:
     grouping: GroupingConfig = GroupingConfig()
     candidates: CandidateConfig = CandidateConfig()
     cut: CutConfig = CutConfig()
+    anchors: AnchorConfig = AnchorConfig()
     # Choices are scored on a sample of about this many rows, or values in a wide table. A larger
     # one would choose a little better in a huge table, and take more memory.
     sample_rows: int = 200_000

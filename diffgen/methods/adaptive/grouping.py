@@ -25,7 +25,7 @@ def hierarchy(
     """
     mass = np.bincount(atoms.lookup, counts).astype(float)
     if column.scale:
-        steps = _split_line(mass, _number_points(column.scale, atoms, counts, config), least)
+        steps = split_line(mass, _number_points(column.scale, atoms, counts, config), least)
     else:
         steps = _split_taxonomy(column, atoms, mass, least)
     found = list(islice(steps, most - 1))
@@ -51,7 +51,7 @@ def _number_points(scale: Scale, atoms: Axis, counts: Floats, config: GroupingCo
     return np.asarray(sums / np.bincount(atoms.lookup, counts)[:, None])
 
 
-def _split_line(mass: Floats, points: Floats, least: float) -> Iterator[Ints]:
+def split_line(mass: Floats, points: Floats, least: float) -> Iterator[Ints]:
     """Cut a line of points again and again, where that explains most. Yields each one's group."""
     weight = np.append(0, np.cumsum(mass))
     moment = np.vstack([np.zeros(points.shape[1]), np.cumsum(points * mass[:, None], axis=0)])
@@ -123,6 +123,6 @@ def predictive_groups(
         points[-1, -1] += config.rank_weight
     keys = np.zeros(len(mass), dtype=np.int64)
     least = mass.sum() / config.smallest_predictive_part
-    for found in islice(_split_line(mass[order], points, least), groups - 1):
+    for found in islice(split_line(mass[order], points, least), groups - 1):
         keys[order] = found
     return Axis.of(atoms.column, keys[atoms.lookup].tolist())

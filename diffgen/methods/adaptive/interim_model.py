@@ -44,7 +44,9 @@ class InterimModel:
         rows = ROUGH_ESTIMATOR.config.effort.rows_for(self.model.total, rows)
         self.synthetic = self.model.sample(rows, np.random.default_rng(), quick=True).codes
         # A date that follows from another and their gap has no links of its own.
-        followers = {gap.follower for gap in table.domain.gaps}
+        # In a first row, the end of a step follows from nothing.
+        given = table.domain.given_places
+        followers = {gap.follower for gap in table.domain.gaps if gap.leader not in given}
         self.linkable = [i for i in self.leaf_counts if i not in followers]
 
     @cached_property
@@ -58,7 +60,13 @@ class InterimModel:
         for found in self.model.measurements:
             for axis in found.axes:
                 axes[axis.column].add(axis)
-        return [joined([*own - {weekday_axis(i, columns[i])}]) for i, own in enumerate(axes)]
+        atoms = [joined([*own - {weekday_axis(i, columns[i])}]) for i, own in enumerate(axes)]
+        if context := self.table.domain.context:
+            for i in (context.size, *context.given):
+                atoms[i] = Axis.leaves(i, columns[i])
+            for i, place in context.previous.items():
+                atoms[place] = Axis.of(place, (*atoms[i].groups[: len(columns[i].values)], -1))
+        return atoms
 
     @cached_property
     def hierarchies(self) -> dict[int, list[Axis]]:

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from diffgen.measurements.records import Measurement
 from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE, AdaptiveConfig
-from diffgen.methods.adaptive.plan import Plan, is_single_discrete_column, total_step
+from diffgen.methods.adaptive.plan import Plan, anchor_places, is_single_discrete_column, total_step
 from diffgen.methods.planning import PlannedStep
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
@@ -16,7 +16,7 @@ from diffgen.schema.tables import Table
 
 @dataclass(frozen=True)
 class Adaptive:
-    """The default method, for a table whose gaps are columns. With a `delta` it may use zCDP."""
+    """The default method, for a table as its view has it. With a `delta` it may use zCDP."""
 
     table: Table
     delta: Fraction
@@ -31,7 +31,8 @@ class Adaptive:
             column, classes = table.columns[place], config.bins.merged_label_bins
             if column.taxonomy:
                 classes = min(column.size, config.sizes.planned_classes)
-        rest = Plan.best(table, budget - first.cost, self.delta, [rows / classes] * classes, config)
+        anchors, even = anchor_places(table, None, config.anchors), [rows / classes] * classes
+        rest = Plan.best(table, budget - first.cost, self.delta, even, config, anchors)
         return [first, *rest.steps]
 
     def run(self, counter: Counter, meter: Meter, kept: Sequence[Measurement]) -> list[Measurement]:

@@ -42,7 +42,7 @@ def coarse_label(
     column, bins = table.columns[groups.column], config.bins
     most = bins.merged_label_bins
     if column.taxonomy:
-        afforded = int(counts.sum() / noise / len(table.columns) / bins.snr_per_class)
+        afforded = int(counts.sum() / noise / len(table.domain.drawn_places) / bins.snr_per_class)
         most = max(bins.least_classes, afforded)
     if groups.size <= most:
         return groups, counts
@@ -63,7 +63,8 @@ def one_way_marginals(
     """A marginal for each column, and for a date's weekdays. Those in `by_label` hold the label."""
     marginals: list[Axes] = []
     rulebook, config = table.domain.rulebook, adaptive.bins
-    for i, column in enumerate(table.columns):
+    for i in table.domain.drawn_places:
+        column = table.columns[i]
         if i == table.label_place and label.size == column.size:
             continue
         classes = label.size if i in by_label else 1

@@ -16,8 +16,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
-from diffgen.methods.adaptive.config import AdaptiveConfig, BudgetConfig, SizeConfig
+from diffgen.methods.adaptive.config import AdaptiveConfig, AnchorConfig, BudgetConfig, SizeConfig
 from diffgen.methods.planning import PlannedStep
+from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.privacy.budget import Cost
 from diffgen.schema import limits
 from diffgen.schema.tables import Table
@@ -29,6 +30,21 @@ BUDGET_PARTS = 200
 def is_single_discrete_column(table: Table) -> bool:
     """One column, of categories or of declared bands, needs no model: one marginal says all."""
     return len(table.columns) == 1 and table.columns[0].taxonomy is not None
+
+
+def anchor_places(table: Table, sizes: RowsPerPerson | None, config: AnchorConfig) -> list[int]:
+    """People's number of rows, unless it is known hardly to vary, and the survey weight."""
+    places = [] if table.weight is None else [table.domain.names.index(table.weight)]
+    context = table.domain.context
+    if context and (sizes is None or sizes.log_spread > config.least_log_spread):
+        places.append(context.size)
+    return [] if places == table.domain.drawn_places else places
+
+
+def model_cap(table: Table, sizes: RowsPerPerson, budget: Cost, config: AnchorConfig) -> int:
+    """How many of a person's rows the model's marginals read, within any `max_rows`."""
+    each = budget.noise(1).sd * config.marginals_per_column * len(table.domain.drawn_places)
+    return sizes.best_cap(each * config.usual_cells / config.misplaced_share, table.weights.cap)
 
 
 def most_cells(table: Table) -> int:
@@ -79,6 +95,7 @@ class Plan:
     rounds_by_fit: list[list[int]]
     screening: PlannedStep
     one_way: PlannedStep
+    anchored: PlannedStep
     refinement: PlannedStep
     tail: PlannedStep
     selection: PlannedStep
@@ -93,26 +110,39 @@ class Plan:
         delta: Fraction,
         classes: Sequence[float],
         config: AdaptiveConfig,
+        anchors: Sequence[int] = (),
     ) -> "Plan":
         """The plan under zCDP if there is a δ, and Gaussian noise is then the narrower."""
-        pure, concentrated = cls.of(table, budget, classes, config), budget.concentrated(delta)
+        pure, concentrated = (
+            cls.of(table, budget, classes, config, anchors),
+            budget.concentrated(delta),
+        )
         share = pure.marginals.cost.epsilon / budget.epsilon / pure.picks
         gaussian, laplace = ((cost * share).noise(1).scale for cost in (concentrated, budget))
         # The deviation of Laplace noise is √2 times its scale.
         if concentrated.rho and gaussian < config.budget.gaussian_advantage * 2**0.5 * laplace:
-            return cls.of(table, concentrated, classes, config)
+            return cls.of(table, concentrated, classes, config, anchors)
         return pure
 
     @classmethod
     def of(
-        cls, table: Table, budget: Cost, classes: Sequence[float], config: AdaptiveConfig
+        cls,
+        table: Table,
+        whole: Cost,
+        classes: Sequence[float],
+        config: AdaptiveConfig,
+        anchors: Sequence[int] = (),
     ) -> "Plan":
         """`classes` is the noisy rows in each of the label's groups, or in all."""
-        sizes, shares = config.sizes, config.budget
+        sizes, shares, drawn = config.sizes, config.budget, table.domain.drawn_places
+        has_steps = bool(table.domain.context and table.domain.context.steps)
+        parts = len(anchors) + has_steps / 2
+        anchored = whole * _share(min(parts * config.anchors.share, config.anchors.most_share))
+        budget, names = whole - anchored, [table.columns[i].name for i in anchors]
         rows, scale = max(1.0, sum(classes)), budget.noise(table.max_rows).scale
         strength = rows / scale / 1000
         problem = _Problem(
-            columns=len(table.columns),
+            columns=len(drawn),
             is_labelled=len(classes) > 1,
             is_gaussian=bool(budget.rho),
             strength=strength,
@@ -124,7 +154,7 @@ class Plan:
 
         screened = _columns_to_screen(problem, sizes)
         # A release that must screen its columns has nothing to spare for second measurements.
-        numbers = [i for i, column in enumerate(table.columns) if column.scale and not screened]
+        numbers = [i for i in drawn if table.columns[i].scale and not screened]
         predictors = [i for i in numbers if problem.is_labelled and i != table.label_place]
         most_refinements = min(sizes.most_refinements, len(predictors))
         refinements = _clip(sizes.refinements(problem.capacity), 0, most_refinements)
@@ -144,14 +174,19 @@ class Plan:
         one_way -= refinement
         width, by_label = problem.columns, " by the label" if problem.is_labelled else ""
         return cls(
-            budget,
-            config.sample_rate(rows, width),
+            whole,
+            config.sample_rate(rows, len(table.columns)),
             screened,
             refinements,
             tails,
             _rounds_by_fit(picks, width, sizes),
             PlannedStep(f"choice of {screened} columns to count by the label", screening),
             PlannedStep(f"counts of each of {width} columns{by_label}", one_way, one_way / width),
+            PlannedStep(
+                f"counts of each column by {' and by '.join(names) or 'its place in the order'}",
+                anchored,
+                anchored / (width * max(len(anchors), 1)),
+            ),
             PlannedStep(
                 f"a closer look at up to {refinements} numbers",
                 refinement,

@@ -34,7 +34,8 @@ def refined_axis(place: int, column: Column, counts: Floats, bins: int, config: 
 def refinements_by_label(interim: InterimModel, most: int) -> list[Axes]:
     """The numbers most linked with the label, of those that have been measured only in bins."""
     columns, label, config = interim.table.columns, interim.label, interim.config.bins
-    numbers = (i for i in interim.relevance if columns[i].scale)
+    drawn = interim.table.domain.drawn_places
+    numbers = (i for i in interim.relevance if columns[i].scale and i in drawn)
     coarse = [i for i in numbers if interim.atoms[i].size < columns[i].size]
     bins = bins_for(interim.snr / label.size, config)
     bins = min(bins, config.most_cells_by_label // label.size // 2)
@@ -55,6 +56,8 @@ def refinements_of_tails(
     for i, counts in enumerate(ROUGH_ESTIMATOR.leaf_counts(domain, measurements)):
         column = domain.columns[i]
         evidence, present = evidence_of(measurements, i), len(column.values)
+        if i not in domain.drawn_places:
+            continue
         if column.scale is None or not column.is_amount or present <= 2 or not evidence:
             continue
         middles = column.scale.middles()

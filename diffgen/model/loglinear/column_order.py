@@ -22,11 +22,13 @@ def column_order(
     domain: Domain,
     links: Sequence[Measurement],
     leaf_counts: Sequence[Floats],
-    first: int | None,
+    label: int | None,
     fixed_by: Mapping[int, int],
     config: LinkConfig,
 ) -> list[int]:
-    """The places of all columns, starting from `first` if there is one.
+    """The places of all columns, starting from the `label` if there is one.
+
+    Before that come a parent's columns, and a row's context.
 
     A date that is worked out from another date and the days between them comes after both. A sum
     comes after its parts, and a dependent column after the one that it is `fixed_by`.
@@ -37,15 +39,17 @@ def column_order(
     numbers = (i for i in domain.rulebook.ruled if domain.columns[i].scale)
     sizes = {i: _median_magnitude(domain.columns[i], leaf_counts[i]) for i in numbers}
     ordering = Ordering(domain.rulebook, sizes)
-    order = [] if first is None else [first]
-    left = [i for i in range(len(strengths)) if i not in order]
-    while left:
-        ready = [i for i in left if waits.get(i) not in left]
+    order, parents = domain.parent_places[:1], domain.parent_places
+    given = [*domain.given_places, *(i for i in (label,) if i is not None and i not in waits)]
+    while left := [i for i in range(len(strengths)) if i not in order]:
+        if not (constant := [i for i in left if i in parents]) and given:
+            order, given = order + [i for i in given if i in left], []
+            continue
+        ready = constant or [i for i in left if waits.get(i) not in left]
         ready = ordering.ready(ready, order)
         ready = [i for i in ready if fixed_by.get(i) not in left] or ready
         ready = ordering.anchored(ready, order)
         order.append(max(ready, key=lambda i: (strengths[i, order].sum(), strengths[i].sum())))
-        left.remove(order[-1])
     return order
 
 

@@ -6,7 +6,7 @@ Read so, it shapes the draw of the city. Left to the draw of the country, it cou
 putting people in the wrong one. This follows no paper.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 
@@ -51,19 +51,19 @@ class _Dependency:
 def through_dependencies(
     links: Sequence[Measurement],
     leaf_counts: Sequence[Floats],
-    first: int | None,
+    first: Collection[int | None],
     config: DependencyConfig,
 ) -> tuple[list[Measurement], dict[int, int]]:
     """The marginals, with a dependent column's groups put in terms of the column that fixes it.
 
-    It also gives that column for each dependent one, as it must be drawn earlier. The column that
-    is drawn `first` depends on none.
+    It also gives that column for each dependent one, as it must be drawn earlier. The columns that
+    are drawn `first` depend on none.
     """
     result, fixed_by = list(links), dict[int, int]()
     found = _dependencies(links, leaf_counts[0].sum(), config)
     for dependency in sorted(found, key=lambda own: (-own.dependent.size, -own.determinant.size)):
         by, fixed = dependency.determinant.column, dependency.dependent.column
-        if fixed != first and by not in fixed_by and fixed_by.get(fixed, by) == by:
+        if fixed not in first and by not in fixed_by and fixed_by.get(fixed, by) == by:
             share = config.regrouped_share
             rewritten = [dependency.rewritten(own, leaf_counts[fixed], share) for own in result]
             if any(new is not old for new, old in zip(rewritten, result, strict=True)):

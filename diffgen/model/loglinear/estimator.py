@@ -18,10 +18,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from diffgen.arrays import Floats
+from diffgen.arrays import Floats, Ints
 from diffgen.measurements.records import Measurement, Measurements
 from diffgen.model.conditional import Conditional
-from diffgen.model.config import DEFAULT_MODEL, ModelConfig
+from diffgen.model.config import DEFAULT_MODEL, PEOPLE, ModelConfig
+from diffgen.model.context import unrelated_context
 from diffgen.model.evidence import Evidence, evidence_of
 from diffgen.model.loglinear.column_order import column_order
 from diffgen.model.loglinear.conditional_fit import fit_conditional, fit_unlinked
@@ -30,12 +31,15 @@ from diffgen.model.loglinear.network import LogLinearModel, Scope, one_thread
 from diffgen.model.loglinear.one_way import fit_one_way
 from diffgen.model.loglinear.pooling import pooled
 from diffgen.model.rows import Rows
+from diffgen.model.rows_per_person import RowsPerPerson
+from diffgen.model.unread import UnreadRows
 from diffgen.schema.domain import Domain
 from diffgen.schema.rules.guard import guards
 from diffgen.schema.tables import Table
 
 # In sharing out `most_effects`, a column is taken to have at most this many blocks.
 MOST_BLOCKS = 512
+EMPTY_LEAF_SHARE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,50 @@ class LogLinearEstimator:
         A warm start keeps its fit of each column that no new measurement splits, as long as that
         column's parents stay the same and no rule names it.
         """
-        domain, config = table.domain.view, self.config
         measurements = measurements.of_table(table.name)
+        if (sizes := RowsPerPerson.of(table, measurements)) is None:
+            return self._fit(table, measurements, warm_start)
+        return self._fit_people(table, measurements, sizes, warm_start)
+
+    def _fit_people(
+        self,
+        table: Table,
+        measurements: Measurements,
+        sizes: RowsPerPerson,
+        warm_start: LogLinearModel | None,
+    ) -> LogLinearModel:
+        """A model of the rows that the cap reads, given their people's numbers of rows.
+
+        Rough fits come first where the last needs previous rows, or must know what the steward's
+        tables of all rows say of those that are read.
+        """
+        capped, view = measurements.capped, table.domain.view
+        read = sizes.read(cap := measurements.cap)
+        if self.rough:
+            context = warm_start.context if warm_start else None
+            return self._fit(table, capped, warm_start, read, context).with_own_context()
+        rough, context = replace(self, rough=True), None
+        asked = [found for found in measurements.whole if found.role != "cut"]
+        for fits_left in reversed(range(PEOPLE.context_fits if view.given_places else bool(asked))):
+            model = LogLinearEstimator._fit(
+                rough, table, capped, None, read, context
+            ).with_own_context()
+            context = model.context
+            if asked and not fits_left:
+                unread = UnreadRows.of(model, view.parent_places[0], sizes, cap)
+                capped = Measurements([*map(unread.as_read, asked), *capped])
+        return self._fit(table, capped, None, read, context)
+
+    def _fit(
+        self,
+        table: Table,
+        measurements: Measurements,
+        warm_start: LogLinearModel | None,
+        by_size: Floats | None = None,
+        context: Rows | None = None,
+    ) -> LogLinearModel:
+        """`by_size` has the rows by their people's numbers of rows. `context` has previous rows."""
+        domain, config, rng = table.domain.view, self.config, np.random.default_rng(0)
         total = max(1.0, measurements.estimate_total())
         unchanged = warm_start.unchanged_by(measurements) if warm_start else {}
 
@@ -70,20 +116,32 @@ class LogLinearEstimator:
             else self.column_counts(domain, measurements, i)
             for i in range(len(domain.columns))
         ]
+        if by_size is not None:
+            one_way[domain.parent_places[0]] = _scaled(by_size, total)
+        if domain.given_places and context is None:
+            size = min(PEOPLE.context_rows, PEOPLE.context_values // len(domain.columns))
+            context = unrelated_context(domain, one_way, size, rng)
+        for i in domain.given_places if context else ():
+            assert context
+            one_way[i] = _scaled(np.bincount(context.codes[:, i], minlength=len(one_way[i])), total)
         counts = pooled(domain.rulebook, one_way)
 
         # 2. The order of the columns, from the marginals that link them.
         wide = [found for found in measurements if len(found.axes) > 1]
-        links, fixed_by = through_dependencies(wide, counts, table.label_place, config.dependencies)
+        first = {*domain.parent_places, *domain.given_places, table.label_place}
+        links, fixed_by = through_dependencies(wide, counts, first, config.dependencies)
         order = column_order(domain, links, counts, table.label_place, fixed_by, config.links)
         guarded = guards(domain.rulebook, order, _missing_shares(domain, counts))
 
         # 3. Each column's conditional, fitted on rows that hold the columns before it.
         size, steps = self._effort(wide, total, len(domain.columns))
-        drawn, rng = Rows.blank(size, len(domain.columns)), np.random.default_rng(0)
+        drawn = Rows.blank(size, len(domain.columns))
         conditionals, scopes = list[Conditional](), dict[int, Scope]()
         with one_thread():
             for done, i in enumerate(order):
+                if context and i in domain.given_places:
+                    drawn = context.take(np.arange(size) % len(context))
+                    continue
                 evidence, guard = self._links_of(domain, links, i, order[:done]), guarded.get(i)
                 scopes[i] = tuple((*found.parents, found.axis) for found in evidence)
                 if warm_start and i in unchanged and warm_start.scopes[i] == scopes[i]:
@@ -97,7 +155,10 @@ class LogLinearEstimator:
                     fitted = fit_unlinked(i, counts[i], drawn, guard, config)
                 fitted.draw(drawn, (), rng, in_runs=bool(domain.columns[i].scale))
                 conditionals.append(fitted)
-        return LogLinearModel(domain, total, tuple(conditionals), measurements, scopes, config)
+        given = {i: counts[i] for i in domain.given_places}
+        return LogLinearModel(
+            domain, total, tuple(conditionals), measurements, scopes, config, context, given
+        )
 
     def leaf_counts(self, domain: Domain, measurements: Measurements) -> list[Floats]:
         """Each column's rows in each of its leaves. This is the first step of a fit, alone."""
@@ -109,7 +170,7 @@ class LogLinearEstimator:
     def column_counts(self, domain: Domain, measurements: Measurements, place: int) -> Floats:
         """One column's rows in each of its leaves, by the marginals that split it."""
         total, live = max(1.0, measurements.estimate_total()), domain.rulebook.live_leaves(place)
-        evidence = evidence_of(measurements, place)
+        evidence = evidence_of(measurements, place) if place in domain.drawn_places else []
         with one_thread():
             return fit_one_way(domain.columns[place], evidence, total, live, self.config)
 
@@ -132,6 +193,11 @@ class LogLinearEstimator:
         blocks = min(domain.columns[place].size, MOST_BLOCKS)
         most_cells = self.config.effort.most_effects // (len(own) + 1) // blocks
         return [found for found in evidence_of(own, place, earlier, most_cells) if found.parents]
+
+
+def _scaled(counts: Floats | Ints, total: float) -> Floats:
+    """To this total, with next to nothing in each empty leaf, as a one-way fit would leave it."""
+    return np.asarray((counts / counts.sum() + EMPTY_LEAF_SHARE) * total)
 
 
 def _kept_variance(domain: Domain, measurements: Measurements, place: int) -> float:

@@ -1,9 +1,9 @@
 """The fitted model: a Bayesian network of conditionals, from which rows are drawn in turn."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -11,7 +11,8 @@ from threadpoolctl import ThreadpoolController
 from diffgen.arrays import Floats
 from diffgen.measurements.records import Measurements
 from diffgen.model.conditional import Conditional
-from diffgen.model.config import ModelConfig
+from diffgen.model.config import PEOPLE, ModelConfig
+from diffgen.model.context import fill_ticks, shifted
 from diffgen.model.loglinear.features import even_bins
 from diffgen.model.rows import Rows
 from diffgen.schema.axes import Axes, Axis
@@ -32,7 +33,9 @@ def one_thread() -> AbstractContextManager[object]:
 class LogLinearModel:
     """A distribution over `total` rows, with `conditionals` in the order of drawing.
 
-    `measurements` and `scopes` say what it was fitted to, so that it can be a warm start.
+    `measurements` and `scopes` say what it was fitted to, so that it can be a warm start. For
+    ordered rows, `context` is a sample of all that a row is drawn from, and `given_counts` has the
+    rows in each leaf of the columns that are never drawn.
     """
 
     domain: Domain
@@ -41,11 +44,13 @@ class LogLinearModel:
     measurements: Measurements
     scopes: Mapping[int, Scope]
     config: ModelConfig
+    context: Rows | None = None
+    given_counts: Mapping[int, Floats] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def leaf_counts(self) -> dict[int, Floats]:
         """Each column's rows in each of its leaves, in the order of drawing."""
-        return {own.blocks.column: own.counts for own in self.conditionals}
+        return {own.blocks.column: own.counts for own in self.conditionals} | {**self.given_counts}
 
     def unchanged_by(self, measurements: Measurements) -> dict[int, Conditional]:
         """The conditionals of the columns that no rule names, and no other measurement splits."""
@@ -56,20 +61,52 @@ class LogLinearModel:
         return {i: own for i, own in by_column.items() if i not in changed}
 
     def sample(self, size: int, rng: np.random.Generator, *, quick: bool = False) -> Rows:
+        if self.context is None:
+            rows, places = Rows.blank(size, len(self.domain.columns)), list(self.leaf_counts)
+        else:
+            rows = self.context.take(
+                rng.permutation(max(size, len(self.context)))[:size] % len(self.context)
+            )
+            places = self.domain.child_places
+        self.complete(rows, places, rng, quick=quick)
+        return rows
+
+    def complete(
+        self, rows: Rows, places: Sequence[int], rng: np.random.Generator, *, quick: bool = False
+    ) -> None:
         """Unless it is `quick`, unlinked columns too are kept from seeming related by chance."""
-        rows, earlier = Rows.blank(size, len(self.domain.columns)), list[Axes]()
-        config = self.config.sampling
+        earlier, config = list[Axes](), self.config.sampling
         with one_thread():
-            for conditional in self.conditionals if size else ():
+            for conditional in self.conditionals if len(rows) else ():
                 i = conditional.blocks.column
-                parents = {axis.column for axes in conditional.given for axis in axes}
-                unlinked = [] if quick else [own for own in earlier if own[0].column not in parents]
                 column = self.domain.columns[i]
-                in_runs = bool(column.scale) and (quick or size > config.many_rows)
-                conditional.draw(rows, unlinked[: config.balanced_columns], rng, in_runs=in_runs)
+                if i in places:
+                    parents = {axis.column for axes in conditional.given for axis in axes}
+                    unlinked = [own for own in earlier if own[0].column not in parents]
+                    in_runs = bool(column.scale) and (quick or len(rows) > config.many_rows)
+                    conditional.draw(
+                        rows, unlinked[: config.balanced_columns], rng, in_runs=in_runs
+                    )
+                if quick:
+                    continue
                 if column.size <= config.balanced_groups:
                     earlier.append((Axis.leaves(i, column),))
                 elif column.scale:
                     bins = self.config.links.smooth_bins
                     earlier.append((even_bins(i, column, conditional.counts, bins),))
-        return rows
+
+    def with_own_context(self) -> "LogLinearModel":
+        """With a context that this model has drawn, in place of the one that it was fitted on."""
+        if self.context is None:
+            return self
+        view, rng = self.domain, np.random.default_rng(0)
+        constant, known = view.parent_places[1:], self.context.ticks
+        rows = Rows(
+            self.context.codes.copy(order="F"), {i: known[i] for i in known.keys() - constant}
+        )
+        for places in (constant, *[view.child_places] * PEOPLE.context_shifts):
+            self.complete(rows, places, rng, quick=True)
+            fill_ticks(view, rows, places, self.leaf_counts, rng)
+            if places is not constant:
+                rows = shifted(view, rows)
+        return replace(self, context=rows)

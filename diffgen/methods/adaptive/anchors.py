@@ -1,0 +1,69 @@
+"""Marginals that say how much a row stands for, which are measured without being chosen.
+
+A row that is read stands for more rows if its person has many, and for more of the population if
+its survey weight is large. A weak link with either shifts every figure of a column the same way.
+So each column is measured against a few classes of these *anchors*, as in post-stratification.
+"""
+
+from itertools import islice
+
+import numpy as np
+
+from diffgen.methods.adaptive.grouping import split_line
+from diffgen.methods.adaptive.interim_model import InterimModel
+from diffgen.schema.axes import Axes, Axis
+
+
+def anchored_marginals(interim: InterimModel, anchors: list[int]) -> list[Axes]:
+    """Each column by each anchor. A column that starts a sequence is also counted by its place."""
+    domain, config, found = interim.table.domain, interim.config.anchors, list[Axes]()
+    for anchor in anchors:
+        if (classes := _classes(interim, anchor)).size == 1:
+            continue
+        smallest = np.bincount(classes.lookup, interim.leaf_counts[anchor]).min()
+        most = max(config.least_groups, smallest / interim.noise / config.rows_per_noise)
+        for i in domain.drawn_places:
+            if i != anchor and (axis := _grouped(interim, i, min(most, config.most_groups))):
+                found.append((axis, classes))
+    return found + _step_marginals(interim)
+
+
+def _step_marginals(interim: InterimModel) -> list[Axes]:
+    """The rows still to come must fit into the time that is left, so both bear on a step."""
+    context, config, found = interim.table.domain.context, interim.config.anchors, list[Axes]()
+    for step in context.steps if context else ():
+        assert context
+        assert context.before is not None
+        assert context.after is not None
+        is_first = Axis.of(context.before, np.arange(len(interim.leaf_counts[context.before])) > 0)
+        later = _grouped(interim, context.after, config.classes)
+        own, start, end = (
+            _grouped(interim, i, config.step_groups) for i in (step.place, step.start, step.end)
+        )
+        wanted = (own, later), (own, start), (end, later, is_first)
+        found += [tuple(filter(None, axes)) for axes in wanted if all(axes)]
+    return found
+
+
+def _classes(interim: InterimModel, anchor: int) -> Axis:
+    """The classes that best explain an anchor's logarithm, among all that the rows stand for."""
+    table, config, read = interim.table, interim.config.anchors, interim.leaf_counts[anchor]
+    column = table.columns[anchor]
+    assert column.scale
+    values = np.maximum(column.scale.middles(), 1)
+    is_weight = column.name == table.weight
+    stood_for = read[: len(values)] * (
+        values if is_weight else np.maximum(values / table.max_rows, 1)
+    )
+    classes = Axis.whole(anchor, column)
+    for keys in islice(split_line(stood_for, np.log(values)[:, None], 0), config.classes - 1):
+        finer = Axis.of(anchor, [*keys.tolist(), 0][: column.size])
+        if np.bincount(finer.lookup, read).min() < config.least_class_in_noise * interim.noise:
+            break
+        classes = finer
+    return classes
+
+
+def _grouped(interim: InterimModel, place: int, most: float) -> Axis | None:
+    fitting = [axis for axis in interim.hierarchies.get(place, ()) if axis.size <= most]
+    return fitting[-1] if fitting else None
