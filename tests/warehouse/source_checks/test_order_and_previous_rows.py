@@ -124,7 +124,7 @@ def content(*cells):
     return "person;sex;x;seq\n" + "".join(f"p;f;1;{cell}\n" for cell in cells)
 
 
-@pytest.mark.parametrize("cells", [("14/03/2025", "early", "late", "later"), ("$9", "$10", "€3")])
+@pytest.mark.parametrize("cells", [("14/03/2025", "1", "2", "3"), ("$9", "$10", "€3")])
 def test_an_order_that_load_could_not_read_is_refused(site, cells):
     site.load(content(*cells))
     with pytest.raises(DataError, match="'seq' depends on the other rows") as refusal:

@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 
 from diffgen import Spec
 from diffgen.errors import DataError, DiffgenError, SpecError, UsageError
+from diffgen.privacy.frame import FrameCounter
 from diffgen.schema.calendar import Span
 from flows import steward
 from flows.run.jobs import discovery_job, release_job
-from tests import forking, postgres
+from tests import forking, histories, postgres
 from tests.awkward import CASES, leaf_names
 from tests.postgres import PASSWORD
 from tests.support import Site, free_port, make_spec, until
@@ -155,8 +156,25 @@ def test_a_periods_filter_runs_in_postgres(site):
 
 
 def test_long_ids_stay_apart(site):
-    spec = spec_of(unit={"column": "PatientId", "max_rows": 1})
-    assert len(set(read(site, spec, "person")[0])) == 1501
+    for keys in ({}, {"schedule": "0 3 1 * *"}):
+        spec = spec_of(unit={"column": "PatientId", "max_rows": 1}, **keys)
+        assert len(set(read(site, spec, "person")[0])) == 1501
+
+
+@pytest.mark.parametrize("order_by", ["seq", "moment", "note"])
+def test_peoples_view_equals_pandas_under_every_cap(server, site, order_by):
+    frame = histories.table()
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy()
+    server.sql(
+        "DROP TABLE IF EXISTS stays; CREATE TABLE stays (person int, sex text, ward text, "
+        "grade int, visit int, cost float8, came date, went date, seq numeric, moment timestamptz, "
+        "note text); INSERT INTO stays VALUES "
+        + ", ".join(f"({', '.join(map(literal, row))})" for row in cells)
+    )
+    spec = histories.spec_of(order_by, read=READ | {"table": "stays"})
+    with site.opened() as warehouse, open_engine(warehouse, ReadRequest.of(spec)) as engine:
+        found = histories.views(histories.take(engine, spec)[0].counter())
+    assert found == histories.views(FrameCounter.of(frame, spec.schema))
 
 
 def test_init_discover_and_release(site):

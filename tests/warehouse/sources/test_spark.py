@@ -18,7 +18,7 @@ from diffgen.schema.knots import Knots
 from diffgen.schema.matching import SPACES
 from expectations.own_suite import OwnSuite
 from expectations.source import check_source
-from tests import ruled
+from tests import histories, ruled
 from tests.awkward import CASES, leaf_names
 from tests.folders import FOLDERS, check_folder
 from tests.support import COLUMNS, free_port, make_spec
@@ -209,6 +209,24 @@ def test_rules_gaps_and_sums_equal_pandas(site):
         )
     assert ours == theirs
     assert 50 < len(ours[0]) < 160
+
+
+@pytest.mark.parametrize("order_by", [None, "came", "grade", "moment", "note"])
+def test_peoples_view_equals_pandas_under_every_cap(site, order_by):
+    frame, file = histories.table(), site.folder / "stays.parquet"
+    frame.to_parquet(file)
+    spec = histories.spec_of(order_by, read={"parquet": str(file), "spark": MASTER})
+    with site.opened() as warehouse, open_engine(warehouse, ReadRequest.of(spec)) as engine:
+        found = histories.views(histories.take(engine, spec)[0].counter())
+    assert found == histories.views(FrameCounter.of(frame, spec.schema))
+
+
+def test_cells_of_an_order_rank_as_in_pandas(spark):
+    rows = [(n, text) for n, (text, _) in enumerate(histories.RANKED_TEXTS)]
+    spark.createDataFrame(rows, "n int, x string").createOrReplaceTempView("cells")
+    with open_spark(MASTER, "cells", ReadRequest.of(make_spec())) as engine:
+        ranks = histories.sql_ranks(engine, cell_sql.order_keys(engine.columns()[1]))
+    assert ranks == [rank for _, rank in histories.RANKED_TEXTS]
 
 
 def test_a_whole_release_and_one_budget_for_both_engines(site, lake, spark):
