@@ -91,13 +91,15 @@ def _extreme_people(domain: Domain, total: Total, last_knot: int) -> str:
     scale = domain.columns[total.column].scale
     assert scale
     reaches = np.abs([end for ends in (total.lows, total.highs) for end in ends if end])
+    shared = ", each counted by the share of their total that lies in it" if total.by else ""
     signs = ", whatever their signs," if total.lows.min() < 0 else ""
     return (
         f"In the sum of {total.title(domain)}, extreme people are those whose values{signs} add up "
         f"to more than {scale.text(int(reaches.min()))}"
         f"{', or to more still in some groups' if len(set(total.highs - total.lows)) > 1 else ''}. "
         f"A margin allows for them unless its group has fewer than about {total.unseen_rows:,} "
-        f"such people, which noise can hide. No one counts for more than {scale.text(last_knot)}."
+        f"such people{shared}, which noise can hide. No one counts for more than "
+        f"{scale.text(last_knot)}."
     )
 
 

@@ -67,7 +67,7 @@ def choose_reaches(
     for sign, nearest, end in ((-1, -last, -first), (1, first, last)):
         reaches = np.unique(np.clip(sign * np.array(scale.edges), max(nearest, 1), max(end, 1)))
         beyond = (sign * middles > reaches[:, None]) @ counts
-        found.append(best_reach(reaches, beyond, groups, noise))
+        found.append(best_reach(reaches, beyond, groups, noise, noise))
     least = round(CLIPS.other_side_share * max(found))
     below, above = (
         reach if (reach := max(own, least)) < CLIPS.worthwhile_share * end else max(end, 1)
@@ -76,12 +76,15 @@ def choose_reaches(
     return below, above
 
 
-def best_reach(reaches: Ints, beyond: Floats, groups: int, noise: float) -> int:
-    """The best clip among these rising `reaches`, given the rows that lie `beyond` each."""
+def best_reach(reaches: Ints, beyond: Floats, groups: int, noise: float, blur: float) -> int:
+    """The best clip among these rising `reaches`, given the rows that lie `beyond` each.
+
+    `noise` is the scale of the sum's noise, and `blur` that of the noise in `beyond`.
+    """
     allowed = noise * min(groups, CLIPS.most_groups) / CLIPS.cut_off_weight
     # Cut-off and noise together are least where no more rows lie beyond than are allowed.
     counted = reaches[beyond > allowed].size
-    guessed = np.searchsorted(reaches, _pareto_reach(reaches, beyond, allowed, noise))
+    guessed = np.searchsorted(reaches, _pareto_reach(reaches, beyond, allowed, blur))
     return int(reaches[min(max(counted, int(guessed)), len(reaches) - 1)])
 
 

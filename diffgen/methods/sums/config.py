@@ -89,7 +89,7 @@ class PersonSumConfig:
     # the sum's.
     histogram_share: Fraction = Fraction(3, 20)
     count_share: Fraction = Fraction(1, 5)
-    pooled_share: Fraction = Fraction(3, 20)
+    pooled_share: Fraction = Fraction(1, 5)
     # Each bin of the histogram ends this many times further out than the one before. Finer bins
     # would fit the clip more closely to totals that are alike, and hide more of a long tail.
     bin_ratio: float = 2**0.5
@@ -97,13 +97,25 @@ class PersonSumConfig:
     # add up to `evidence` scales. With less, noise in an empty bin would more often set the clip.
     drift: float = 1.5
     evidence: float = 9
+    # Where no run has that much, the strongest among likely totals will do if it has this.
+    faint_evidence: float = 3
+    # A tail's exponent is read as `ClipConfig` says, for this share of the histogram's noise, or
+    # for one part in so many of the people if that is less. Further in, a log-normal tail would
+    # seem to go on too far. Further out, any tail would seem to end where noise hides it.
+    tail_blur: float = 0.5
+    tail_people: float = 60
+    # People's totals have longer tails than values do, and those just past a clip are too few to
+    # be seen. A margin allows for this many deviations of them, each a whole clip further out.
+    hidden_tail: float = 0.75
     # The last knot is far past most people, so one more stands this many times past the outer one.
     # It keeps the margin of a long tail in proportion, and noise can raise one more suspicion.
     far_knot: int = 8
     # The last knot is this many times the largest total that is expected, so that only people past
     # that put much weight there. The widest margins grow in proportion.
     headroom: int = 2
-    # Noise alone makes people seem to lie past the last knot with this chance.
+    # Where people are suspected past the last knot, a margin allows for totals this many times as
+    # large. Where they are certain, it allows for any. Noise alone does that with this chance.
+    suspected_overflow: int = 64
     false_overflow: float = 0.001
 
 

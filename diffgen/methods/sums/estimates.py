@@ -15,6 +15,7 @@ With a person as the unit, read "people" for "rows" here, and "a person's total"
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -175,34 +176,43 @@ def total_of_people(
 ) -> Total:
     """From the `weights` of people's totals, and the rows as they were `counted` apart.
 
-    A total past the last knot counts as that knot. Where there clearly are such people, nothing
-    shows how far past they lie, so the margin allows for totals up to the `ceiling`.
+    A total past the last knot counts as that knot, and nothing shows how far past it lies. So a
+    sign of such people widens the margin, and a clear one makes it allow for the `ceiling`.
     """
     found, ticks = whole_sums(clipped, weights), clipped.knots.ticks
-    beyond = sum(_overflow(weights.at(side[-2:])) for side, _ in clipped.sides if len(side))
-    found = replace(found, margins=found.margins + beyond * float(ceiling))
-    total = _total(table, counted, found, weights.unseen_rows)
-    return replace(total, last_knot=max(-ticks[0], ticks[-1]))
+    last_knot, clips = max(-ticks[0], ticks[-1]), np.maximum(-found.lows, found.highs)
+    margins = found.margins + PERSON_SUMS.hidden_tail * weights.deviation * clips
+    for last_two in (weights.at(side[-2:]) for side, _ in clipped.sides if len(side)):
+        reach = np.select(
+            [_flagged(last_two, _surely_overflows), _flagged(last_two, _may_overflow)],
+            [float(max(ceiling, last_knot)), float(PERSON_SUMS.suspected_overflow * last_knot)],
+        )
+        most = np.maximum(last_two.by_group[:, 1], 0) + NORMAL_POINT * last_two.deviation
+        margins = margins + most * reach
+    total = _total(table, counted, replace(found, margins=margins), weights.unseen_rows)
+    return replace(total, last_knot=last_knot)
 
 
-def _overflow(last_two: KnotWeights) -> Floats:
-    """The most weight that each group may have past the last knot, or 0 with no clear sign of any.
+def _flagged(weights: KnotWeights, test: Callable[[KnotWeights], Flags]) -> Flags:
+    """The groups that pass a test, or all groups if the rest pass it together."""
+    flags = test(weights)
+    if len(flags) > 1 and not flags.all():
+        return flags | test(weights.together(~flags))
+    return flags
 
-    A total of up to half the last knot puts no more weight there than at the knot before.
-    """
-    groups = len(last_two.by_group)
 
-    def is_clear(weights: KnotWeights) -> Flags:
-        # The difference of two Laplace draws passes z scales with a chance of (2 + z) / (4 eᶻ).
-        odds = math.log(len(weights.by_group) / PERSON_SUMS.false_overflow)
-        level = (odds + math.log((2 + odds) / 4)) * weights.deviation / math.sqrt(2)
-        return np.asarray(np.diff(weights.by_group)[:, 0] > level)
+def _may_overflow(last_two: KnotWeights) -> Flags:
+    """A total of up to half the last knot puts no more weight there than at the knot before."""
+    before, last = last_two.by_group.T
+    return np.asarray(last > np.maximum(before, SUM_MARGINS.suspected * last_two.deviation))
 
-    clear = is_clear(last_two)
-    if groups > 1 and not clear.all() and is_clear(last_two.together(~clear))[0]:
-        clear[:] = True
-    most = last_two.by_group[:, 1] + (NORMAL_POINT + TAIL_ALLOWANCE) * last_two.deviation
-    return np.where(clear, np.maximum(most, last_two.deviation), 0)
+
+def _surely_overflows(last_two: KnotWeights) -> Flags:
+    """The difference of two Laplace draws passes z scales with a chance of (2 + z) / (4 eᶻ)."""
+    before, last = last_two.by_group.T
+    odds = math.log(len(last) / PERSON_SUMS.false_overflow)
+    scales = odds + math.log((2 + odds) / 4)
+    return np.asarray(last - before > scales * last_two.deviation / math.sqrt(2))
 
 
 def counted_axes(table: Table, asked: Sum) -> Axes:

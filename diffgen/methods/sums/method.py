@@ -145,13 +145,14 @@ class PersonSum:
         if (sizes := RowsPerPerson.of(table, known)) is None:
             raise DiffgenError("A sum of people's rows needs the count of people by their rows.")
         groups, by_person = cells(asked.by), meter.with_bound(1)
-        totals = TotalRange(*passing_ticks(table.columns[asked.column], asked.column, where))
+        ends = passing_ticks(table.columns[asked.column], asked.column, where)
+        totals = TotalRange(*ends, sizes.reach)
 
         shares = counter.person_bands((), asked.column, totals.bins, where)[0]
         people = _noisy_weights(shares, by_person, histogram).by_group
         scales = histogram.cost.noise(1).scale, add.cost.noise(1).scale
         reaches = totals.choose_reaches(people, groups, *scales)
-        clipped = totals.knots(reaches, sizes.reach, asked.reach, groups)
+        clipped = totals.knots(reaches, asked.reach, groups)
 
         axes, purpose = counted_axes(table, asked), count.purpose
         counted = measure_whole(

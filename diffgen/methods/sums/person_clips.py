@@ -21,10 +21,14 @@ FURTHEST_KNOT = 2**62
 
 @dataclass(frozen=True)
 class TotalRange:
-    """The range of people's totals, in a column whose values run from tick `first` to `last`."""
+    """The range of people's totals, in a column whose values run from tick `first` to `last`.
+
+    Noisy counts have shown no one with more than `most_rows`.
+    """
 
     first: int
     last: int
+    most_rows: int
 
     @property
     def bound(self) -> int:
@@ -59,29 +63,40 @@ class TotalRange:
 
         `people_noise` is the scale of their noise, and `noise` that of the sum's weights.
         """
-        edges, reaches = self.edges, {}
-        for sign in self.signs:
-            seen = _visible(people[::sign][1 - len(edges) :], people_noise)
-            beyond = np.append(np.cumsum(seen[::-1])[::-1], 0)
-            reaches[sign] = best_reach(edges, beyond, groups, noise) if seen.any() else 0
+        edges = self.edges
+        sides = {sign: people[::sign][1 - len(edges) :] for sign in self.signs}
+        excess = {sign: _excess(counts / people_noise) for sign, counts in sides.items()}
+        likely = edges <= min(self.bound * self.most_rows, FURTHEST_KNOT)
+        strongest = max(own[likely].max() for own in excess.values())
+        faint = np.clip(strongest, PERSON_SUMS.faint_evidence, PERSON_SUMS.evidence)
+        evidence, reaches = np.where(likely, faint, PERSON_SUMS.evidence), dict.fromkeys(sides, 0)
+        for sign, counts in sides.items():
+            if len(clear := np.flatnonzero(excess[sign] >= evidence)):
+                start = clear[excess[sign][clear].argmax()]
+                end = clear[-1] + excess[sign][clear[-1] :].argmin()
+                seen = np.zeros(len(edges))
+                seen[start:end] = np.maximum(counts[start:end], 0)
+                beyond = np.cumsum(seen[::-1])[::-1]
+                blur = min(
+                    PERSON_SUMS.tail_blur * people_noise, beyond[0] / PERSON_SUMS.tail_people
+                )
+                reaches[sign] = best_reach(edges, beyond, groups, noise, blur)
         return reaches
 
-    def knots(
-        self, reaches: dict[int, int], most_rows: int, stated: int | None, groups: int
-    ) -> ClippedKnots:
-        """The knots for these clips, where hardly anyone has more than `most_rows`.
+    def knots(self, reaches: dict[int, int], stated: int | None, groups: int) -> ClippedKnots:
+        """The knots for these clips.
 
         A `stated` clip is the size of an ordinary row, so no person's clip is below it.
         """
         outer, furthest = CLIPS.outer_knot, FURTHEST_KNOT // PERSON_SUMS.headroom
         if not any(reaches.values()):
-            reaches = dict.fromkeys(reaches, (stated or self.bound) * most_rows)
+            reaches = dict.fromkeys(reaches, (stated or self.bound) * self.most_rows)
         least = max(round(CLIPS.other_side_share * max(reaches.values())), stated or 1)
         below, above = (
             min(max(reaches[sign], least), int(furthest / outer)) if sign in reaches else 0
             for sign in (-1, 1)
         )
-        expected = min(max(self.bound * most_rows, round(outer * max(below, above))), furthest)
+        expected = min(max(self.bound * self.most_rows, round(outer * max(below, above))), furthest)
         end = PERSON_SUMS.headroom * expected
         inner = groups > 1 and stated is None
         clipped = ClippedKnots.of(-end * bool(below), end * bool(above), below, above, inner)
@@ -90,16 +105,13 @@ class TotalRange:
         return replace(clipped, knots=Knots(tuple(sorted(ticks))))
 
 
-def _visible(counts: Floats, scale: float) -> Floats:
-    """One side's noisy counts, outwards, with zeros past the last that stand clear of the noise.
+def _excess(scores: Floats) -> Floats:
+    """At each edge, the evidence of people in a run of bins from there outwards.
 
-    That end is found by Page's cumulative sum (Biometrika, 1954), which runs inwards.
+    It is Page's cumulative sum (Biometrika, 1954) of the counts in scales of noise, taken inwards.
+    A run ends at the next edge where it is zero.
     """
-    excess, end = 0.0, len(counts)
-    for place in reversed(range(len(counts))):
-        excess += counts[place] / scale - PERSON_SUMS.drift
-        if excess > PERSON_SUMS.evidence:
-            return np.where(np.arange(len(counts)) < end, np.maximum(counts, 0), 0)
-        if excess <= 0:
-            excess, end = 0.0, place
-    return np.zeros(len(counts))
+    excess = np.zeros(len(scores) + 1)
+    for place in reversed(range(len(scores))):
+        excess[place] = max(excess[place + 1] + scores[place] - PERSON_SUMS.drift, 0)
+    return excess

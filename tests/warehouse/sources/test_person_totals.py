@@ -34,7 +34,7 @@ def counters(frame):
 
 @given(
     st.lists(st.tuples(VALUES, st.integers(0, GROUPS - 1), st.integers(0, 2)), max_size=60),
-    st.sampled_from([KNOTS, Knots((-3, 20)), TotalRange(-BOUND, BOUND).bins]),
+    st.sampled_from([KNOTS, Knots((-3, 20)), TotalRange(-BOUND, BOUND, 1).bins]),
     st.sampled_from([(), BY]),
     st.sampled_from([(), EVEN_GROUPS]),
 )
