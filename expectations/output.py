@@ -20,9 +20,11 @@ from diffgen.measurements.records import Total
 from diffgen.measurements.steps import Step
 from diffgen.privacy.budget import Cost, fit_charge
 from diffgen.schema.axes import cells
-from diffgen.schema.domain import Domain, full_cut
+from diffgen.schema.domain import full_cut
 from diffgen.schema.encoding import read_cells, ticks_of
 from diffgen.schema.group_names import labels
+from diffgen.schema.tables import Table
+from expectations.people import first_rows, id_faults, sibling_faults
 from expectations.repeats import copied_rows
 from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, equal, failures, none_of
@@ -32,6 +34,8 @@ CHECKS: Checks = {
     "every cell is present once, the empty ones too": equal("cells", "expected_cells"),
     "values lie within the public domain": none_of("strays"),
     "no row breaks a rule": none_of("broken"),
+    "ids are made up, and a person's rows lie together": none_of("wrong_ids"),
+    "a person's rows agree in what is constant, and come in order": none_of("unlike"),
     "no row is a copy of another": none_of("copies"),
     "no estimate is negative": none_of("negatives"),
     "each step's noise is wide enough for its ε": none_of("narrow"),
@@ -43,6 +47,8 @@ _FIELDS = [
     "expected_cells",
     "strays",
     "broken",
+    "wrong_ids",
+    "unlike",
     "copies",
     "negatives",
     "narrow",
@@ -55,12 +61,12 @@ GAUSSIAN_DIVISOR, EXPONENTIAL_DIVISOR = 2, 8
 
 
 def check_output(
-    name: str, domain: Domain, output: Output, epsilon: Fraction, delta: Fraction
+    name: str, source: Table, output: Output, epsilon: Fraction, delta: Fraction
 ) -> list[Verdict]:
     """Return the verdicts on an output of a run that was charged ε and δ, or raise if any fails."""
     steps = output.steps
     rows = [
-        row for table in output.tables for row in _summaries(name + table.suffix, domain, table)
+        row for table in output.tables for row in _summaries(name + table.suffix, source, table)
     ]
     rows += [
         {"subject": step.purpose, "narrow": int(_has_too_little_noise(step))} for step in steps
@@ -89,11 +95,12 @@ def _has_too_little_noise(step: Step) -> bool:
     return ratio**2 / divisor > step.rho if step.rho else ratio > step.epsilon
 
 
-def _summaries(subject: str, domain: Domain, table: OutputTable) -> Iterator[dict[str, Any]]:
+def _summaries(subject: str, source: Table, table: OutputTable) -> Iterator[dict[str, Any]]:
     """The counts of faults in one output table, as rows of the frame that is validated."""
-    frame = table.frame
+    frame, domain = table.frame, source.domain
     if table.suffix == "_rows":
-        yield from ({"subject": subject} | _row_faults(domain, rows) for rows in table.frames())
+        yield from ({"subject": subject} | _row_faults(source, rows) for rows in table.frames())
+        yield {"subject": subject, "wrong_ids": id_faults(source.ids, table.frames())}
     if table.counted:
         counted = table.counted.by if isinstance(table.counted, Total) else table.counted.axes
         axes = [a for a in full_cut(domain, counted) if domain.columns[a.column].name in frame]
@@ -115,12 +122,21 @@ def _summaries(subject: str, domain: Domain, table: OutputTable) -> Iterator[dic
         }
 
 
-def _row_faults(domain: Domain, rows: pd.DataFrame) -> dict[str, int]:
+def _row_faults(source: Table, rows: pd.DataFrame) -> dict[str, int]:
     """Count the faults of synthetic rows, which are read back just as a source would be."""
-    book, strays, ticks = domain.rulebook, rows.shape[1] - len(domain.columns) - 1, {}
+    domain, ticks = source.domain, {}
+    strays = len(set(rows.columns) - {*domain.names, *source.ids.names, "_weight"})
     for i, column in enumerate(domain.columns):
         codes, numbers = read_cells(rows[column.name], column)
         strays += int((codes < 0).sum())
         ticks[i] = ticks_of(np.maximum(codes, 0), numbers, column)
-    broken = int(book.broken(ticks, len(rows)).sum())
-    return {"strays": strays, "broken": broken, "copies": copied_rows(domain, ticks)}
+    broken = int(domain.rulebook.broken(ticks, len(rows)).sum())
+    first = first_rows(source.ids, rows)
+    unlike, broken_pairs = sibling_faults(domain, ticks, first)
+    return {
+        "strays": strays,
+        "broken": broken + broken_pairs,
+        "unlike": unlike,
+        # A person's later rows follow from their first, so they are alike by right.
+        "copies": copied_rows(domain, {i: own[first] for i, own in ticks.items()}),
+    }

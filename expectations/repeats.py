@@ -60,7 +60,9 @@ def _choices(domain: Domain, group: Collection[int], ticks: Mapping[int, Ints]) 
     numbers = [i for i in sorted(group) if domain.columns[i].scale]
     rows = len(ticks[min(group)])
     # A total moves values to those of other rows, and the numbers that are tied to them follow.
-    if not numbers or not set(numbers).isdisjoint(domain.summed):
+    # An order, or a rule on the previous row, narrows a leaf in ways that are not counted here.
+    ordered = domain.siblings.exact_places(domain.columns) if domain.siblings else ()
+    if not numbers or not set(numbers).isdisjoint({*domain.summed, *ordered}):
         return np.ones(rows)
     choices = np.min([_within_leaf(domain, i, ticks[i]) for i in numbers], axis=0)
     if len(group) > 1 and (own := np.flatnonzero(choices > 1)).size:

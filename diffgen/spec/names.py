@@ -53,6 +53,14 @@ def check_summed_names(columns: Sequence[str], by: Sequence[str]) -> None:
             )
 
 
+def read_count_column(columns: Sequence[str]) -> str:
+    """`_read_count`. Format 2 let a spec's column bear that name, and ours then gains a `_`."""
+    name = "_read_count"
+    while name in map(str.lower, columns):
+        name += "_"
+    return name
+
+
 def is_variable(text: object) -> bool:
     """Whether this can name an environment variable, which no connection string can."""
     return isinstance(text, str) and bool(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text))

@@ -18,6 +18,7 @@ from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.group_names import labels
 from diffgen.schema.tables import Table
+from diffgen.spec.names import read_count_column
 
 LEGEND_TYPES = {
     "column_name": "str",
@@ -83,18 +84,19 @@ def counts_frame(
     as they were drawn are then in `_read_count`.
     """
     frames, figures = [], ["_noisy_count", "_noise_sd", "_margin"]
+    as_read = read_count_column(domain.names)
     for title, measured in zip(titles(domain, measurements), measurements, strict=True):
         frame = cell_frame(domain, measured, [axis.column for axis in measured.axes]).assign(
             _table=title, _noise_sd=measured.noise.sd, _margin=measured.noise.margin()
         )
-        frame["_read_count"] = frame["_noisy_count"]
+        frame[as_read] = frame["_noisy_count"]
         if whole and measured in whole:
             counts, margins = (own.ravel() for own in whole[measured])
             frame = frame.assign(
                 _noisy_count=counts, _margin=margins, _noise_sd=margins / NORMAL_POINT
             )
         frames.append(frame)
-    figures += [] if whole is None else ["_read_count"]
+    figures += [] if whole is None else [as_read]
     stacked = pd.concat(frames, ignore_index=True)
     sizes = list(map(len, frames))
     data = {"_table": stacked["_table"]}

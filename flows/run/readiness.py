@@ -105,8 +105,12 @@ def _explain_stop(
         f"{test.allowed_faulty_units(counts.units):,} faulty ones."
     ]
     if needs.min_rows:
-        capped = f", with at most {needs.max_rows} of each person" if person else ""
-        lines.append(f"  `min_rows` is {needs.min_rows:,}. It has {counts.rows:,} rows{capped}.")
+        has = f"{counts.rows:,} rows"
+        if person and claim.spec.table.weights.cap:
+            has += f", with at most {needs.max_rows} of each person"
+        elif person:
+            has = f"{counts.rows:,} people, which is what it counts with no `max_rows`"
+        lines.append(f"  `min_rows` is {needs.min_rows:,}. It has {has}.")
     if needs.has_floor:
         lines.append(
             f"  At this ε it takes {test.useful_units(needs, earlier_tries + 1):,} {units} to be "

@@ -169,12 +169,12 @@ def test_the_output_check_holds_steps_to_their_rho(gaussian):
     output = of_release(anonymize(people(), spec), None)
     assert all(
         verdict.passed
-        for verdict in check_output(spec.name, spec.domain, output, spec.epsilon, spec.delta)
+        for verdict in check_output(spec.name, spec.table, output, spec.epsilon, spec.delta)
     )
     with pytest.raises(DiffgenError, match="fit the charge"):
         check_output(
             spec.without_delta().name,
-            spec.without_delta().domain,
+            spec.without_delta().table,
             output,
             spec.epsilon,
             spec.without_delta().delta,
@@ -185,7 +185,7 @@ def test_the_output_check_holds_steps_to_their_rho(gaussian):
             steps[place] = replace(steps[place], **{field: getattr(steps[place], field) * factor})
             with pytest.raises(DiffgenError, match=words):
                 check_output(
-                    spec.name, spec.domain, replace(output, steps=steps), spec.epsilon, spec.delta
+                    spec.name, spec.table, replace(output, steps=steps), spec.epsilon, spec.delta
                 )
 
 

@@ -49,7 +49,7 @@ def request_digest(
     _drop_later_defaults(document, spec.document, _SPEC_1)
     for name, keys in spec.document.columns.items():
         _drop_later_defaults(document["columns"][name], keys, _COLUMN_1)
-    return digest([document, spec.column_names, period, request, identity])
+    return digest([document, spec.released_columns, period, request, identity])
 
 
 def request_fields(warehouse: Warehouse, claim: Claim, charge_id: int) -> Row:

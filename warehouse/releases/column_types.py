@@ -6,16 +6,18 @@ from a version that is not published, whose spec they would tell of.
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import duckdb
 
 from diffgen.errors import SpecError, UsageError
+from diffgen.schema import limits
 from diffgen.schema.calendar import Period
-from diffgen.schema.columns import Column
+from diffgen.schema.columns import Column, Scale
 from diffgen.schema.number_sql_types import WHOLE_TYPES
 from diffgen.schema.sql_types import default_type, family, fitting_type
+from diffgen.spec import Spec
 from warehouse.ledger.claim import Claim
 from warehouse.releases.versions import StoredRelease, release_by_id
 from warehouse.storage import packing, periods
@@ -40,7 +42,7 @@ class TypedVersion:
 
     def column(self, connection: Connection, name: str) -> Column:
         spec = release_by_id(connection, self.entry["release_id"]).spec
-        return next(c for c in spec.columns if fold_name(c.name) == fold_name(name))
+        return next(c for c in _row_columns(spec) if fold_name(c.name) == fold_name(name))
 
 
 def published_types(connection: Connection, claim: Claim) -> dict[str, str]:
@@ -52,11 +54,12 @@ def published_types(connection: Connection, claim: Claim) -> dict[str, str]:
         return {}
     spec, earlier = claim.spec, _versions(connection, claim.name)
     published = [version for version in earlier if version.entry["status"] == PUBLISHED]
-    types = {column.name: _type_of(connection, column, published) for column in spec.columns}
+    columns = _row_columns(spec)
+    types = {column.name: _type_of(connection, column, published) for column in columns}
     if claim.span:
         number = 1 + max((version.entry["version"] for version in earlier), default=0)
         covered = _coverage(number, claim.span.label, spec.period)
-        if conflict := _type_conflict(connection, spec.name, spec.columns, types, covered, earlier):
+        if conflict := _type_conflict(connection, spec.name, columns, types, covered, earlier):
             raise SpecError(
                 f"{conflict} Keep its type, with `sql_type` if need be, or give the column or the "
                 "release another name. A version that is withdrawn or rejected no longer counts."
@@ -71,15 +74,22 @@ def refuse_type_conflict(stored: StoredRelease) -> None:
     own = next((v for v in known if v.entry["release_id"] == row["release_id"]), None)
     if not (row["period"] and own and own.entry["status"] == HELD):
         return
-    types = {name: own.types[fold_name(name)] for name in stored.spec.column_names}
+    types = {name: own.types[fold_name(name)] for name in stored.spec.released_columns}
     published = [version for version in known if version.entry["status"] == PUBLISHED]
-    spec = stored.spec
+    spec, columns = stored.spec, _row_columns(stored.spec)
     covered = _coverage(row["version"], row["period"], spec.period)
-    if conflict := _type_conflict(connection, spec.name, spec.columns, types, covered, published):
+    if conflict := _type_conflict(connection, spec.name, columns, types, covered, published):
         raise UsageError(
             f"{row['name']} v{row['version']} cannot be approved. {conflict} Reject it, or "
             "withdraw the other."
         )
+
+
+def _row_columns(spec: Spec) -> list[Column]:
+    """Every column of a spec's rows. To SQL, a key is a whole number of up to 15 digits."""
+    ids = Scale("integer", 0, limits.MAGNITUDE, 0, (0, limits.MAGNITUDE + 1))
+    keys = (Column(name, None, ids, None, "fail") for name in spec.table.ids.names)
+    return [*spec.columns, *(replace(key, sql_type="BIGINT") for key in keys)]
 
 
 def _coverage(version: int, label: str, period: Period | None) -> periods.Coverage:

@@ -1,12 +1,13 @@
 """Write and read `audit.releases.layout`, which turns stored counts back into measurements.
 
 It is a list with an entry for each noisy table, and then one for the verdicts. Format 1 had only
-tables, with Laplace noise. Format 2 gave a sum one clip and one noise for all its groups.
+tables, with Laplace noise. Format 2 gave a sum one clip and one noise for all its groups. In
+both, no entry has a `cap`: every table was of the rows that the spec's `max_rows` let through.
 """
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from diffgen.arrays import Ints
 from diffgen.measurements.noise import Noise
 from diffgen.measurements.records import Measurement, Total
 from diffgen.schema.axes import Axes, Axis, cells, shape
+from diffgen.schema.marginal import RowWeights
 from diffgen.schema.tables import Table
 from diffgen.synthesis.links import Link
 
@@ -25,6 +27,7 @@ def layout_json(tables: Sequence[Measurement], links: Sequence[Link]) -> str:
     entries: list[dict[str, Any]] = []
     for table in tables:
         entries.append({"role": table.role, **asdict(table.noise), "axes": _listed(table.axes)})
+        entries[-1]["cap"] = table.marginal.weights.cap
         if isinstance(table, Total):
             entries[-1] |= {name: getattr(table, name).tolist() for name in _TOTAL_ARRAYS}
             entries[-1] |= {"unseen_rows": table.unseen_rows, "last_knot": table.last_knot}
@@ -54,6 +57,11 @@ class Layout:
         return next(axes for entry, axes in self.tables if entry["role"] == "cut")
 
     @property
+    def counts_people(self) -> bool:
+        """Whether people were counted by their rows, so that figures stand for all of those."""
+        return any(entry["role"] == "sizes" for entry, _ in self.tables)
+
+    @property
     def links(self) -> list[Link] | None:
         """The verdict on each pair of columns, or None for a release that gave none."""
         for entry, axes in self._links:
@@ -65,7 +73,9 @@ class Layout:
         parts = np.split(counts, np.cumsum([cells(axes) for _, axes in self.tables])[:-1])
         for (entry, axes), part in zip(self.tables, parts, strict=True):
             noise = Noise(entry["scale"], entry.get("gaussian", False))
-            counted = entry["role"], table.marginal(axes), part.reshape(shape(axes)), noise
+            weights = RowWeights(entry.get("cap", table.weights.cap))
+            marginal = replace(table.marginal(axes), weights=weights)
+            counted = entry["role"], marginal, part.reshape(shape(axes)), noise
             if "clip" in entry:
                 sums, sum_noise = entry["sums"], Noise(entry["sum_scale"])
                 yield Total.of_format_2(Measurement(*counted), sums, sum_noise, **entry["clip"])

@@ -1,7 +1,7 @@
 """Lay a noisy result out as the tables that will be stored and published."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -12,11 +12,13 @@ from diffgen.measurements.steps import Step
 from diffgen.methods.trees.drawing import drawing
 from diffgen.methods.trees.rules import rules
 from diffgen.methods.trees.tree import Tree
+from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.schema.columns import Column
 from diffgen.schema.sql_types import default_type
-from diffgen.schema.tables import Table
+from diffgen.schema.tables import MadeUpIds, Table
 from diffgen.spec.names import LINKS_SUFFIX, keep_suffix, total_suffix
 from diffgen.synthesis import frames
+from diffgen.synthesis.advice import people_advice
 from diffgen.synthesis.release import Release
 from diffgen.synthesis.totals import total_advice, total_frame
 from warehouse.releases.frame_buffer import FrameBuffer
@@ -85,19 +87,17 @@ def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output
     return Output(tables, release.steps, layout_json(noisy, release.verdicts), advice)
 
 
-def of_answer(table: Table, answer: Measurement, steps: Sequence[Step]) -> Output:
-    """The tables of a query's answer."""
+def of_answer(table: Table, measured: Sequence[Measurement], steps: Sequence[Step]) -> Output:
+    """The tables of a query's answer, which is the last of all that it `measured`."""
+    answer, sizes = measured[-1], RowsPerPerson.of(table, measured)
     if isinstance(answer, Total):
         frame, axes = total_frame(table.domain, answer), answer.by
         advice = total_advice(table.domain, [answer])
     else:
         frame = frames.counted_frame(table.domain, answer, float(answer.counts.sum()))
         axes, advice = answer.axes, []
-        if cap := answer.marginal.weights.cap:
-            advice.append(
-                f"These counts are of at most {cap} of each person's rows, and their margin does "
-                "not cover the rest."
-            )
+    # An answer has no rows, so nothing is said of made-up people.
+    advice = people_advice(replace(table, ids=MadeUpIds()), sizes) + advice
     tables = [
         OutputTable("", frame, answer),
         OutputTable("_cut", frames.legend_frame(table, axes)),
@@ -108,7 +108,14 @@ def of_answer(table: Table, answer: Measurement, steps: Sequence[Step]) -> Outpu
 def of_tree(name: str, table: Table, tree: Tree, steps: Sequence[Step]) -> Output:
     """The tables of a tree: its rules, and its scoring SQL and drawing."""
     model = pd.DataFrame({"sql": [scoring_sql(table, tree)], "svg": [drawing(name, table, tree)]})
-    return Output([OutputTable("", rules(table, tree)), OutputTable("_model", model)], steps)
+    tables = [OutputTable("", rules(table, tree)), OutputTable("_model", model)]
+    if table.domain.siblings is None:
+        return Output(tables, steps)
+    capped = (
+        f"A tree reads at most {table.max_rows} of each person's rows, so its counts are of those, "
+        "and not of all rows. `unit.max_rows` sets that number."
+    )
+    return Output(tables, steps, advice=[capped])
 
 
 def of_discovery(

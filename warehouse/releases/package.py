@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from diffgen.errors import UsageError
+from diffgen.spec import Spec
 from diffgen.spec.epsilon_delta import exact_delta, in_words
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.budgets import read_budgets
@@ -29,7 +30,7 @@ _TYPES = {
 _TABLES = {
     "_rows": "Synthetic rows, of which none is real. Each stands for `_weight` real rows.",
     "_cut": "What each generalized value covers.",
-    "_counts": "Every noisy count as it was drawn.",
+    "_counts": "Every noisy count, with its 95% margin.",
     "_bins": "What each value of the counts covers.",
     "_links": "For each two columns, whether the rows kept the link between them.",
     "_by_": "Noisy counts, each with its 95% margin.",
@@ -74,6 +75,9 @@ def _resource(stored: StoredRelease, table: dict[str, Any], file: Path) -> dict[
         digest = hashlib.file_digest(written, "sha256").hexdigest()
     known = (words for start, words in _TABLES.items() if table["suffix"].startswith(start))
     fields = [_field(column["column_name"], column["column_type"]) for column in columns]
+    schema: dict[str, Any] = {"fields": fields}
+    if table["suffix"] == "_rows":
+        schema = _with_roles(stored.spec, fields)
     resource = {
         "name": re.sub(r"[^a-z0-9_-]", lambda m: f".{ord(m[0]):x}", file.stem.lower()),
         "description": next(known, _MAIN.get(stored.row["kind"], "")),
@@ -83,9 +87,27 @@ def _resource(stored: StoredRelease, table: dict[str, Any], file: Path) -> dict[
         # Frictionless's validator reads no bytes of a Parquet file, and so fails any `hash`.
         "sha256": digest,
         "rows": rows,
-        "schema": {"fields": fields},
+        "schema": schema,
     }
     return resource | {key: table[key] for key in ("noise_sd", "error_margin") if table[key]}
+
+
+def _with_roles(spec: Spec, fields: list[dict[str, Any]]) -> dict[str, Any]:
+    """The schema of the synthetic rows, which says what their keys and their survey weight are."""
+    ids, order = spec.table.ids, spec.document.order_by
+    roles = dict.fromkeys(ids.row, "A made-up id of the row.")
+    if ids.person:
+        roles[ids.person] = (
+            "A made-up id of the person, which means nothing in another release. A person's rows "
+            f"lie together{f', in the order of {order}' if order else ''}."
+        )
+    if spec.table.weight:
+        roles[spec.table.weight] = "The survey weight. Times `_weight`, it gives the population."
+    described = [
+        field | ({"description": roles[field["name"]]} if field["name"] in roles else {})
+        for field in fields
+    ]
+    return {"fields": described} | ({"primaryKey": [ids.row[0]]} if ids.row else {})
 
 
 def _field(name: str, sql_type: str) -> dict[str, Any]:
@@ -99,11 +121,9 @@ def _field(name: str, sql_type: str) -> dict[str, Any]:
 def _descriptor(stored: StoredRelease, resources: list[dict[str, Any]]) -> dict[str, Any]:
     row, unit, delta = stored.row, stored.spec.unit, amount(stored.row, "delta")
     cost = in_words(amount(row, "epsilon"), delta)
-    whom = (
-        f"one person, of whom at most {stored.spec.table.max_rows} rows count"
-        if unit.person
-        else "one row"
-    )
+    whom = "one person, with all of their rows" if unit.person else "one row"
+    if stored.capped_at:
+        whom = f"one person, of whom at most {stored.capped_at} rows count"
     guarantee = (
         f"Differentially private at {cost}, for adding or removing {whom}. "
         "Other releases of the same source add to that."

@@ -15,6 +15,7 @@ from diffgen.schema import limits
 from diffgen.schema.axes import Axes
 from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
+from diffgen.spec.names import read_count_column
 from diffgen.spelling import nearest
 from warehouse.releases.layout import Layout
 from warehouse.storage import sql
@@ -60,6 +61,20 @@ class StoredRelease:
         return Layout(self.row["layout"])
 
     @property
+    def capped_at(self) -> int | None:
+        """The most rows of a person that its figures stand for. None if they stand for all.
+
+        Formats 1 and 2 did not undo the cap, and a tree does not.
+        """
+        if self.spec.unit.person is None or self.row["kind"] == "discovery":
+            return None
+        is_whole = self.layout.counts_people
+        if self.row["kind"] == "query":
+            # A query stores no layout. Only formats 1 and 2 have no tag.
+            is_whole = self.row.get("request_tag") is not None
+        return None if is_whole else self.spec.table.max_rows
+
+    @property
     def first_rows(self) -> str:
         """A subquery for as many of the synthetic rows as may be read into memory."""
         return f"(FROM {self.table('_rows')} LIMIT {limits.sample_rows(len(self.spec.columns))})"
@@ -82,8 +97,11 @@ class StoredRelease:
     def measurements(self) -> list[Measurement]:
         """The tables as they were drawn. Stored rows keep the order of their cells."""
         table = self.table("_counts" if len(self.layout.tables) > 1 else "")
-        found = self.connection.execute(f"SELECT _noisy_count FROM {table}").fetchnumpy()
-        return list(self.layout.measurements(self.spec.table, np.asarray(found["_noisy_count"])))
+        drawn = "_noisy_count"
+        if self.layout.counts_people:
+            drawn = read_count_column(self.spec.column_names)
+        found = self.connection.execute(f"SELECT {drawn} FROM {table}").fetchnumpy()
+        return list(self.layout.measurements(self.spec.table, np.asarray(found[drawn])))
 
 
 def find_version(

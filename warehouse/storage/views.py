@@ -28,7 +28,7 @@ def latest_views(
     """
     rows = fetch(
         connection,
-        "SELECT release_id, version, period, suffix, table_name, status "
+        "SELECT release_id, name, version, period, suffix, table_name, status "
         f"FROM {versions(connection)} JOIN audit.tables USING (release_id) "
         "WHERE lower(name) = lower(?) ORDER BY version",
         name,
@@ -52,7 +52,8 @@ def latest_views(
         as_text = (
             _mixed_type_columns(row_types(connection, entries, packs[suffix])) if is_typed else {}
         )
-        parts = _union_parts(entries, packs[suffix] if use_packs else {}, as_text)
+        in_order = is_typed and _has_order(connection, entries)
+        parts = _union_parts(entries, packs[suffix] if use_packs else {}, as_text, in_order)
         views[f"{name}_periods{suffix}"] = _union(parts)
     taken = _taken_names(connection, name)
     return {view: query for view, query in views.items() if view.lower() not in taken}
@@ -92,12 +93,29 @@ def _mixed_type_columns(types: Mapping[int, Mapping[str, str]]) -> dict[int, lis
     }
 
 
+def _has_order(
+    connection: duckdb.DuckDBPyConnection, entries: Sequence[packing.TableRecord]
+) -> bool:
+    """Whether any of these versions has an `order_by`, so that the order of its rows is data."""
+    ordered = fetch(
+        connection,
+        "SELECT release_id FROM audit.releases "
+        "WHERE lower(name) = lower(?) AND json_exists(spec, '$.order_by')",
+        entries[0]["name"],
+    )
+    return not {row["release_id"] for row in ordered}.isdisjoint(e["release_id"] for e in entries)
+
+
 def _union_parts(
     entries: Sequence[packing.TableRecord],
     packs: Mapping[int, str],
     as_text: Mapping[int, list[str]],
+    in_order: bool,
 ) -> list[str]:
-    """A query for each plain table, and one for all that lie in the same pack."""
+    """A query for each plain table, and one for all that lie in the same pack.
+
+    A join finds one period of a pack sooner, but need not keep its rows `in_order`.
+    """
     homes = defaultdict(list)
     for entry in entries:
         homes[_holding_table(entry, packs)].append(entry)
@@ -110,6 +128,12 @@ def _union_parts(
         if numbers[0] not in packs:
             marks = f"{sql.text(labels[0])} AS _period, {numbers[0]:d} AS _version"
             parts.append(f"SELECT {marks}, * FROM {home}")
+            continue
+        if in_order:
+            known = dict(zip(numbers, labels, strict=True))
+            listed = " ".join(known.get(number + 1, "") for number in range(max(numbers)))
+            period = f"string_split({sql.text(listed)}, ' ')[_version] AS _period"
+            parts.append(f"SELECT * FROM (SELECT {period}, * FROM {home}) WHERE _period <> ''")
             continue
         # Two long strings bind much faster than two long lists.
         marks = f"unnest(string_split({sql.text(' '.join(labels))}, ' ')) AS _period, "

@@ -55,8 +55,8 @@ class QueryJob(CountingJob):
 
     def measure(self, spec: Spec, data: CountingData) -> Output:
         meter = Meter(Cost(spec.epsilon))
-        answer = self.query.run(spec.table, data.counter, meter)
-        return of_answer(spec.table, answer, meter.steps)
+        measured = self.query.measure(spec.table, data.counter, meter)
+        return of_answer(spec.table, measured, meter.steps)
 
     @classmethod
     def redact(cls, parameters: Mapping[str, Any]) -> dict[str, Any]:

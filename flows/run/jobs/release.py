@@ -86,9 +86,9 @@ class ReleaseJob(CountingJob):
     def describe_accuracy(stored: "StoredRelease") -> list[str]:
         """Sentences on how far to trust a published version, from what was published with it."""
         spec, links, lines = stored.spec, stored.layout.links, []
-        if spec.unit.person:
+        if stored.capped_at:
             lines.append(
-                f"It counts at most {spec.table.max_rows} of each person's rows, so people with "
+                f"It counts at most {stored.capped_at} of each person's rows, so people with "
                 'more are under-counted. "True" below means true of the rows that were counted.'
             )
         if links is not None and (pairs := comb(len(spec.columns), 2)):

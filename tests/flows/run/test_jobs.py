@@ -34,7 +34,7 @@ class ClassesJob(CountingJob):
     def measure(self, spec, data):
         meter = Meter(Cost(spec.epsilon))
         query = Query.parse(spec.domain, [spec.label], [], None)
-        return of_answer(spec, query.run(spec.table, data.counter, meter), meter.steps)
+        return of_answer(spec.table, query.measure(spec.table, data.counter, meter), meter.steps)
 
     @classmethod
     def how_to_review(cls, name, version):
