@@ -1,4 +1,4 @@
-"""The tuning values of sums, each with what it trades. benchmarks/sums.py measures them.
+"""The tuning values of sums, each with what it trades. The benchmarks of sums measure them.
 
 None of them bears on privacy: a row's weight is the same wherever the knots lie.
 """
