@@ -1,7 +1,8 @@
 """What each method tells the meter of its inputs must be true of neighbouring tables.
 
 Given the same noisy answers, they must lead it through the same steps, and move no step's input
-further than that step was scaled for.
+further than that step was scaled for. Here a method runs by itself, under `max_rows`.
+tests/diffgen/privacy/test_whole_people.py has whole releases, which choose their own bounds.
 """
 
 from fractions import Fraction
@@ -12,7 +13,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from diffgen import anonymize
 from diffgen.methods.discovery.method import discover
 from diffgen.methods.discovery.records import ColumnHints
 from diffgen.methods.readiness import PARTS, ReadinessTest, SizeRequirements, UnitCounts
@@ -140,17 +140,6 @@ def test_one_unit_moves_the_scores_of_stems_by_all_that_is_allowed():
             meters.append(Recorder(spec, meters[0].answers if meters else None))
             discover([hints], profiler, meters[-1])
     assert choices(*meters) == [1]
-
-
-@pytest.mark.parametrize("method", ["adaptive", "paper"])
-@pytest.mark.parametrize(("unit", "is_scaled"), [(PERSON | {"max_rows": 7}, True), ("row", False)])
-def test_every_step_of_a_release_is_scaled_for_a_whole_person(method, unit, is_scaled):
-    """No sensitivity for one row is a multiple of seven here."""
-    totals = [{"of": "gain", "by": ["job"]}]
-    spec = make_spec(unit=unit, method=method, keep=["job"], totals=totals)
-    steps = anonymize(people(200), spec).steps
-    assert {step.sensitivity % 7 == 0 for step in steps} == {is_scaled}
-    assert {"kept", "sum", "counts"} <= {step.purpose.split()[0] for step in steps}
 
 
 @pytest.mark.parametrize("filled", [1, 4])
