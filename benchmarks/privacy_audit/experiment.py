@@ -21,9 +21,10 @@ from scipy.stats import beta
 from benchmarks.privacy_audit import chances
 from benchmarks.privacy_audit.faults import FAULTS, NO_NOISE
 from benchmarks.privacy_audit.subjects import EPSILON, PAIRS, SUBJECTS, make_spec
+from diffgen.measurements.records import Measurement
+from diffgen.privacy import measuring
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
-from diffgen.schema.axes import count_codes
 
 FALSE_ALARM = 1e-8
 # The rivals to a claimed scale of noise, as multiples of it.
@@ -56,18 +57,23 @@ class Experiment:
         self.subject, self.pair, self.fault = subject, pair, FAULTS[fault]
         self.frames = PAIRS[pair].frames()
         self.spec = make_spec(subject, pair)
-        self.codes = [FrameCounter.of(frame, self.spec.schema).codes for frame in self.frames]
+        self.counters = [FrameCounter.of(frame, self.spec.schema) for frame in self.frames]
         self.log_ratios = {kind: np.zeros(len(OTHER_WIDTHS)) for kind in ("counts", "choices")}
         self.drawn = Counter()
-        self._picks = []
+        self._picks, self._tables = [], []
 
     def observe(self, side, runs):
         """What an onlooker sees in each run, as a few numbers."""
         frame, spec, choose = self.frames[side], self.spec, Meter.choose
         if self.fault.reads_bounds:
             spec = make_spec(self.subject, self.pair, int(frame["x0"].max()))
-        reading = spec.by_row() if self.fault.keeps_all_rows else spec
-        counter = FrameCounter.of(frame, reading.schema)
+        honest = self.counters[side] if spec is self.spec else FrameCounter.of(frame, spec.schema)
+        counter = self.fault.counter(honest)
+
+        def noted(*fields):
+            """A table as it is drawn, before it is scaled up for the rows that are not read."""
+            self._tables.append(Measurement(*fields))
+            return self._tables[-1]
 
         def watched(meter, groups, *arguments, **keys):
             groups = [scores * self.fault.score_units for scores in groups]
@@ -75,27 +81,34 @@ class Experiment:
             self._weigh_choice(groups, picks, meter.steps[-1], keys.get("per_unit", 1))
             return picks
 
-        with self.fault.in_the_mechanisms(), mock.patch.object(Meter, "choose", watched):
+        with (
+            self.fault.in_the_mechanisms(),
+            self.fault.in_the_bounds(frame),
+            mock.patch.object(Meter, "choose", watched),
+            mock.patch.object(measuring, "Measurement", noted),
+        ):
             return np.array([self._seen(spec, counter, side) for _ in range(runs)])
 
     def _seen(self, spec, counter, side):
-        self._picks = []
-        evidence, shown, totals = 0.0, 0, []
-        for table in SUBJECTS[self.subject].draw(spec, counter):
-            (true,) = counter.counts([table.axes])
-            kept = (true > 0) | (not self.fault.hides_empty_cells)
+        self._picks, self._tables = [], []
+        totals = [table.counts.sum() for table in SUBJECTS[self.subject].draw(spec, counter)] or [0]
+        evidence, shown = 0.0, 0
+        for table in self._tables:
+            kept = np.ones(table.counts.shape, dtype=bool)
+            if self.fault.hides_empty_cells:
+                kept = _true_counts(counter, table) > 0
             shown += kept.sum()
-            totals.append(table.counts.sum())
             if spec is self.spec:
                 evidence += self._weigh_counts(table.counts * kept, table, side)
-        first_total = totals[0] if totals else 0
+        cap = max(map(_cap, self._tables), default=1)
         picks = [*self._picks, *[-1] * PICKS_SEEN][:PICKS_SEEN]
-        return round(evidence, 6), shown, spec.columns[0].scale.high, first_total, *picks
+        high = spec.columns[0].scale.high
+        return round(evidence, 6), shown, high, totals[0], totals[-1], cap, *picks
 
     def _weigh_counts(self, counts, table, side):
         """Returns how much likelier the counts are under the larger table, as a logarithm."""
         scale, gaussian = table.noise.scale, table.noise.gaussian
-        noises = [counts - count_codes(codes, table.axes) for codes in self.codes]
+        noises = [counts - _true_counts(counter, table) for counter in self.counters]
         self.drawn["Gaussian tables" if gaussian else "Laplace tables"] += 1
         self._weigh("counts", lambda width: chances.of_noise(noises[side], scale * width, gaussian))
         without, within = (chances.of_noise(noise, scale, gaussian) for noise in noises)
@@ -162,6 +175,15 @@ class Experiment:
             for side, own in enumerate(batches):
                 own.append(self.observe(side, min(BATCH, runs - done)))
             yield [np.vstack(own) for own in batches]
+
+
+def _cap(table):
+    return table.marginal.weights.cap or 1
+
+
+def _true_counts(counter, table):
+    """Under the bound that the table claims."""
+    return counter.capped(_cap(table)).counts([table.axes])[0]
 
 
 def best_event(practice, delta):

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from diffgen import Spec
+from diffgen.methods.query import Query
 from diffgen.methods.release_steps import measure_table
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.measuring import measure
@@ -30,6 +31,7 @@ class Pair:
     base: list
     extra: list
     by_person: bool = False
+    max_rows: int | None = 2
 
     @property
     def numbers(self):
@@ -54,18 +56,27 @@ def _near_tie():
 
 
 CROWD = [(n, n % 3, "no") for n in range(30)]
-NEAR_TIE = "a near tie"
+# Enough people with two rows that a table is mostly read under a bound above one.
+REGULARS = [(n, n % 3 + visit, "no") for n in range(100, 400) for visit in range(1 + n % 2)]
+NEAR_TIE, HEAVIEST = "a near tie", "the heaviest person"
 PAIRS = {
     "empty against one row": Pair([], [(99, 1, "no")]),
     "an outlier": Pair(CROWD, [(99, TOP, "no")]),
     "a rare class": Pair(CROWD, [(99, 0, "yes")]),
     "a person with many rows": Pair(CROWD, [(99, TOP, "yes")] * 25, by_person=True),
+    HEAVIEST: Pair(REGULARS, [(99, TOP, "yes")] * 300, by_person=True, max_rows=None),
     NEAR_TIE: _near_tie(),
 }
 
 
 def _release(spec, counter):
     return measure_table(spec, counter, Meter(Cost(spec.epsilon), delta=spec.delta))
+
+
+def _query(spec, counter):
+    """People by their number of rows, and then one table under a bound chosen from those."""
+    query = Query.parse(spec.domain, ["x0", "y"], [])
+    return query.measure(spec.table, counter, Meter(Cost(spec.epsilon)))
 
 
 def _gaussian_counts(spec, counter):
@@ -93,16 +104,18 @@ class Subject:
 
     keys: dict
     draw: Callable = _release
-    pairs: tuple = tuple(PAIRS)
+    pairs: tuple = tuple(pair for pair in PAIRS if pair != HEAVIEST)
 
 
 _PAPER = {"method": "paper", "specializations": 1}
-_NO_TIE = tuple(pair for pair in PAIRS if pair != NEAR_TIE)
+_NO_TIE = tuple(pair for pair in PAIRS if pair not in (NEAR_TIE, HEAVIEST))
 SUBJECTS = {
-    "paper, max": Subject(_PAPER | {"score": "max"}),
+    "paper, max": Subject(_PAPER | {"score": "max"}, pairs=tuple(PAIRS)),
     "paper, infogain": Subject(_PAPER | {"score": "infogain"}),
     "adaptive": Subject({}),
     "adaptive, delta": Subject({"delta": DELTA}),
+    "adaptive, ordered": Subject({"order_by": "x0"}, pairs=(HEAVIEST,)),
+    "a query": Subject({}, _query, (HEAVIEST,)),
     "counts, delta": Subject({"delta": DELTA}, _gaussian_counts, _NO_TIE),
     "a choice": Subject({}, _one_choice, (NEAR_TIE,)),
     "a choice, delta": Subject({"delta": DELTA}, _one_choice, (NEAR_TIE,)),
@@ -118,8 +131,12 @@ SUBJECTS |= DISCOVERIES
 
 @cache
 def make_spec(subject, pair, top=TOP):
-    unit = {"column": "person", "max_rows": 2} if PAIRS[pair].by_person else "row"
+    unit = (
+        {"column": "person", "max_rows": PAIRS[pair].max_rows} if PAIRS[pair].by_person else "row"
+    )
     number = {"type": "integer", "min": 0, "max": top, "bands": 4}
     columns = dict.fromkeys(PAIRS[pair].numbers, number) | {"y": {"values": ["no", "yes"]}}
+    if "order_by" in SUBJECTS[subject].keys:
+        columns["person"] = {"type": "key"}
     keys = {"name": "t", "source": "t", "epsilon": EPSILON, "unit": unit, "label": "y"}
     return Spec.from_dict(keys | SUBJECTS[subject].keys | {"columns": columns})
