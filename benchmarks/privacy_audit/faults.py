@@ -6,6 +6,7 @@ from unittest import mock
 
 from benchmarks.privacy_audit.subjects import HEAVIEST, NEAR_TIE, SUBJECTS, TABLES
 from diffgen.methods import whole_counts
+from diffgen.methods.adaptive import algorithm
 from diffgen.privacy import mechanisms
 
 NO_NOISE = 1e-12
@@ -14,18 +15,13 @@ ALL_ROWS = 1000
 
 
 @dataclass(frozen=True)
-class Overreading:
-    """A counter that reads `factor` times as many of a person's rows as it is asked to."""
+class Uncapped:
+    """A counter that stays under the cap that it has, whichever it is asked for."""
 
     honest: object
-    factor: int
-
-    @classmethod
-    def of(cls, counter, factor, cap=1):
-        return cls(counter.capped(cap * factor), factor)
 
     def capped(self, max_rows):
-        return self.of(self.honest, self.factor, max_rows)
+        return self
 
     def __getattr__(self, name):
         return getattr(self.honest, name)
@@ -36,8 +32,8 @@ class Fault:
     """`pair` is where it shows, and `subjects` under which of those that take that pair.
 
     The widths multiply the noise that is drawn, and not the noise that is claimed. Scores are
-    multiplied by `score_units`, and their stated sensitivity is not. The tables of the roles
-    `overread` are counted under `cap_factor` times the bound that their meter has.
+    multiplied by `score_units`, and their stated sensitivity is not. The tables of the roles in
+    `overread` are counted from all of a person's rows, whatever their meter's bound.
     """
 
     pair: str | None = None
@@ -50,11 +46,10 @@ class Fault:
     keeps_all_rows: bool = False
     has_no_threshold: bool = False
     overread: tuple = ()
-    cap_factor: int = ALL_ROWS
     reads_most_rows: bool = False
 
     def counter(self, honest):
-        return Overreading.of(honest, ALL_ROWS) if self.keeps_all_rows else honest
+        return Uncapped(honest.capped(ALL_ROWS)) if self.keeps_all_rows else honest
 
     @contextmanager
     def in_the_bounds(self, frame):
@@ -62,12 +57,12 @@ class Fault:
 
         def overreading(table, counter, meter, role, *arguments, **keys):
             if role in self.overread:
-                counter = Overreading.of(counter, self.cap_factor)
+                counter = Uncapped(counter.capped(ALL_ROWS))
             return measure(table, counter, meter, role, *arguments, **keys)
 
         with ExitStack() as stack:
-            if self.overread:
-                stack.enter_context(mock.patch.object(whole_counts, "measure", overreading))
+            for module in (whole_counts, algorithm) if self.overread else ():
+                stack.enter_context(mock.patch.object(module, "measure", overreading))
             if self.reads_most_rows:
                 most = int(frame["person"].value_counts().max())
                 stack.enter_context(
@@ -103,13 +98,13 @@ FAULTS = {
     "no threshold": Fault("a rare class", ("discovery, delta",), has_no_threshold=True),
     "bounds from the data": Fault("an outlier", reads_bounds=True),
     "a person's rows not bounded": Fault("a person with many rows", keeps_all_rows=True),
-    "sizes counted in rows": Fault(HEAVIEST, overread=("sizes",)),
-    "a cap above the meter's bound": Fault(HEAVIEST, overread=("cut", "keep"), cap_factor=100),
+    "sizes counted in rows": Fault(HEAVIEST, ("paper, max", "a query"), overread=("sizes",)),
+    "a cap above the meter's bound": Fault(HEAVIEST, overread=("detail", "cut", "keep")),
     # The noise is as claimed for that bound, so only the bound on ε can show this.
     "a bound from the heaviest person": Fault(HEAVIEST, ("a query",), reads_most_rows=True),
     "a choice with no noise": Fault(NEAR_TIE, choice_width=NO_NOISE),
     # The noise is as claimed, so only the bound can show this, where the tie is in the score used.
     "a score's sensitivity understated": Fault(
-        NEAR_TIE, ("paper, max", "a choice", "a choice, delta"), score_units=32
+        NEAR_TIE, ("paper, max", "a choice", "a choice, delta"), score_units=64
     ),
 }

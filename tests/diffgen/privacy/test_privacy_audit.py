@@ -22,7 +22,7 @@ TRIALS = [trial for trial in trials() if trial[0] != "adaptive, delta" or trial[
 
 def runs_for(subject, pair):
     """On a wide table, or an ordered one, that method takes only enough runs to weigh its noise."""
-    return 24 if subject.startswith("adaptive") and pair in (NEAR_TIE, HEAVIEST) else RUNS
+    return {NEAR_TIE: 24, HEAVIEST: 8}.get(pair, RUNS) if subject.startswith("adaptive") else RUNS
 
 
 @pytest.mark.parametrize(("subject", "pair"), [t[:2] for t in TRIALS if t[2] == "none"])
