@@ -86,6 +86,10 @@ def hasty_interim_fits(monkeypatch):
 @pytest.fixture
 def hasty_fits(monkeypatch):
     """Fit every model in a few steps on few rows, for a test that holds however poor the fit is."""
+    hasten_fits(monkeypatch)
+
+
+def hasten_fits(monkeypatch):
     for part, config in HASTY.items():
         monkeypatch.setitem(vars(DEFAULT_MODEL), part, config)
     monkeypatch.setitem(vars(DEFAULT_ADAPTIVE), "synthetic_row_range", (1500, 1500))

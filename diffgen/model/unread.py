@@ -57,18 +57,25 @@ class UnreadRows:
     def as_whole(self, capped: Measurement) -> tuple[Ints, Ints]:
         """A capped marginal's counts for all rows, and each one's 95% margin."""
         counts, margin = capped.counts, capped.noise.margin()
-        estimates = np.rint(counts * self.by_cell(capped.axes))
-        read, factors = self.sizes.read(self.cap), np.maximum(ROWS / self.cap, 1)
+        estimates = np.rint(counts * self.by_cell(capped.axes)).astype(np.int64)
+        return estimates, whole_margins(self.sizes, self.cap, counts, margin, estimates)
 
-        def first(rows: Ints, amounts: Floats, step: int) -> Floats:
-            """The sum of `amounts` over so many rows, from the lightest people or the heaviest."""
-            ends, sums = (np.append(0, np.cumsum(own[::step])) for own in (read, read * amounts))
-            beyond = np.maximum(rows - ends[-1], 0) * sums[-1] / ends[-1]
-            return np.asarray(np.interp(rows, ends, sums) + beyond)
 
-        high, low = first(counts + margin, factors, -1), first(counts - margin, factors, 1)
-        # A person's rows that are read lie side by side, so they may all be alike.
-        chance = np.sqrt(self.cap * first(counts + margin, factors * (factors - 1), -1))
-        doubt = NORMAL_POINT * np.hypot(chance, self.sizes.deviation(self.cap))
-        margins = np.maximum(np.maximum(high - estimates, estimates - low) + doubt, margin)
-        return estimates.astype(np.int64), np.ceil(margins).astype(np.int64)
+def whole_margins(
+    sizes: RowsPerPerson, cap: int, counts: Ints, margin: int | Ints, estimates: Ints
+) -> Ints:
+    """The 95% margins of `estimates` for all rows, where a cap read `counts` ± `margin`."""
+    read, factors = sizes.read(cap), np.maximum(ROWS / cap, 1)
+
+    def first(rows: Ints, amounts: Floats, step: int) -> Floats:
+        """The sum of `amounts` over so many rows, from the lightest people or the heaviest."""
+        ends, sums = (np.append(0, np.cumsum(own[::step])) for own in (read, read * amounts))
+        beyond = np.maximum(rows - ends[-1], 0) * sums[-1] / ends[-1]
+        return np.asarray(np.interp(rows, ends, sums) + beyond)
+
+    high, low = first(counts + margin, factors, -1), first(counts - margin, factors, 1)
+    # A person's rows that are read lie side by side, so they may all be alike.
+    chance = np.sqrt(cap * first(counts + margin, factors * (factors - 1), -1))
+    doubt = NORMAL_POINT * np.hypot(chance, sizes.deviation(cap))
+    margins = np.maximum(np.maximum(high - estimates, estimates - low) + doubt, margin)
+    return np.asarray(np.ceil(margins), dtype=np.int64)

@@ -63,12 +63,10 @@ class FrameCounter:
         order, order_by = None, domain.siblings.order_by
         if order_by and order_by not in domain.names:
             order = people.read_order(find_column(frame, order_by))[kept]
-        view = cls._as_people(
-            replace(rows, units=units), domain, salts, order, np.flatnonzero(kept)
-        )
+        view = replace(rows, units=units).as_people(domain, salts, order, np.flatnonzero(kept))
         return view.capped(schema.root.max_rows)
 
-    def _as_people(
+    def as_people(
         self, domain: Domain, salts: Ints, order: Ints | None, positions: Ints
     ) -> "FrameCounter":
         """The view of these rows, whose units are people, under a cap of one row.

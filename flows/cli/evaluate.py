@@ -27,6 +27,7 @@ def evaluate(name: str, holdout: str | None, version: int | None, as_json: bool)
         terminal.print_json(result)
         return
     click.echo("These figures come from true rows. They are private: do not publish them.")
+    _show_sizes(result["rows"], result["people"])
     _show_columns(result)
     if result["pairs"]:
         _show_pairs(result["pairs"])
@@ -36,6 +37,19 @@ def evaluate(name: str, holdout: str | None, version: int | None, as_json: bool)
         _show_prediction(result)
     if result["notes"]:
         click.echo("\n" + "\n".join(result["notes"]))
+
+
+def _show_sizes(rows: dict[str, int], people: dict[str, Any] | None) -> None:
+    lines = [["rows", f"{rows['real']:,}", f"{rows['released']:,}"]]
+    if people:
+        sides = people["real"], people["released"]
+        lines.append(["people", *(f"{side['people']:,}" for side in sides)])
+        lines.append(["rows for each person", *(f"{side['rows_each']:.2f}" for side in sides)])
+        for name in people["real"]["shares"]:
+            if any(shares := [side["shares"][name] for side in sides]):
+                lines.append([f"people with {name}", *map(_share, shares)])
+    click.echo()
+    terminal.print_table(["", "real", "released"], lines)
 
 
 def _show_columns(result: dict[str, Any]) -> None:

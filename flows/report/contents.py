@@ -21,6 +21,13 @@ _STRAY_VALUE_NOTES = {
 }
 
 
+def describe_columns(spec: Spec) -> list[tuple[str, str]]:
+    """What each column of the rows holds, keys included."""
+    words = dict.fromkeys(spec.table.ids.names, "A made-up id")
+    words |= {column.name: describe(column) for column in spec.columns}
+    return [(name, words[name]) for name in spec.released_columns]
+
+
 def describe(column: Column) -> str:
     if scale := column.scale:
         kind = scale.type.title
@@ -37,11 +44,13 @@ def describe(column: Column) -> str:
     return words + ("" if column.markers is None else ", or missing")
 
 
-def left_out(spec: Spec, period: str | None, *, was_tested: bool) -> Iterator[str]:
+def left_out(
+    spec: Spec, period: str | None, capped_at: int | None, *, was_tested: bool
+) -> Iterator[str]:
     """The source's other columns go unnamed, as nothing says that their names are public."""
     yield "Every column of the source that is not named above."
-    if spec.unit.person:
-        yield f"Each person's rows beyond {spec.table.max_rows}. Totals are of the rows kept."
+    if capped_at:
+        yield f"Each person's rows beyond {capped_at}. Totals are of the rows kept."
     if period and spec.period:
         yield f"Rows whose {spec.period.column} lies outside {period}."
     if was_tested:
@@ -52,7 +61,7 @@ def left_out(spec: Spec, period: str | None, *, was_tested: bool) -> Iterator[st
     for otherwise, words in _STRAY_VALUE_NOTES.items():
         if names := [column.name for column in spec.columns if column.otherwise == otherwise]:
             yield words.format(", ".join(names))
-    for rule in spec.domain.rules:
+    for rule in (*spec.domain.rules, *spec.domain.pairs.rules):
         if rule.otherwise == "drop":
             yield f"Rows that break the rule {rule.text}."
     if dates := [column.name for column in spec.columns if column.kind == "date"]:

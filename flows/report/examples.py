@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from diffgen.schema.columns import Column
+from diffgen.spec import Spec
 from diffgen.spec.names import LINKS_SUFFIX, total_suffix
 from diffgen.synthesis.links import Link
 from warehouse.releases.versions import StoredRelease
@@ -35,6 +36,7 @@ def example_queries(stored: StoredRelease, links: Sequence[Link]) -> dict[str, s
             f"SELECT {group}, avg({number}) AS average\nFROM {rows}\n"
             f"GROUP BY {group} ORDER BY {group};"
         )
+    queries |= _of_people(spec, rows) | _weighted(spec, rows)
     for total in spec.document.totals or ():
         title = f"The sum and mean of {' by '.join([total.of, *total.by])}, with margins"
         queries[title] = f"FROM {stored.table(total_suffix(total.of, total.by))};"
@@ -52,6 +54,46 @@ def example_queries(stored: StoredRelease, links: Sequence[Link]) -> dict[str, s
         f"SELECT column_name, value, raw_value, low, high{dates}\nFROM {stored.table('_cut')};"
     )
     return queries
+
+
+def _of_people(spec: Spec, rows: str) -> dict[str, str]:
+    ids = spec.table.ids
+    if ids.person is None:
+        return {}
+    person, shown = sql.name(ids.person), sql.name(_telling_column(spec).name)
+    queries = {
+        "People, and their rows": (
+            f"SELECT round(count(DISTINCT {person}) * avg(_weight)) AS people,\n"
+            f"  count(*) / count(DISTINCT {person}) AS rows_each\nFROM {rows};"
+        )
+    }
+    if spec.document.order_by:
+        place = sql.name(ids.row[0]) if ids.row else "_place"
+        if not ids.row:
+            rows = f"(SELECT *, row_number() OVER () AS _place FROM {rows})"
+        queries["Each person's first row"] = (
+            f"SELECT {shown}, round(sum(_weight)) AS people FROM (\n  FROM {rows}\n"
+            f"  QUALIFY row_number() OVER (PARTITION BY {person} ORDER BY {place}) = 1\n"
+            ") GROUP BY ALL ORDER BY ALL;"
+        )
+    return queries
+
+
+def _weighted(spec: Spec, rows: str) -> dict[str, str]:
+    if spec.table.weight is None:
+        return {}
+    weight = f"CAST({sql.name(spec.table.weight)} AS DOUBLE)"
+    return {
+        "The population, by the survey weight, which has no margin": (
+            f"SELECT {sql.name(_telling_column(spec).name)}, "
+            f"round(sum({weight} * _weight)) AS population\nFROM {rows}\nGROUP BY ALL ORDER BY ALL;"
+        )
+    }
+
+
+def _telling_column(spec: Spec) -> Column:
+    """A column that makes a short example: the label if it is a category, or else the smallest."""
+    return min(spec.columns, key=lambda c: (c.kind != "category", c.name != spec.label, c.size))
 
 
 def _kept_pairs(

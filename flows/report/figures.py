@@ -8,13 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from diffgen.arrays import Ints
+from diffgen.measurements.noise import NORMAL_POINT
 from diffgen.measurements.records import Measurement
 from diffgen.model.allotment import leaf_widths
+from diffgen.model.unread import whole_margins
 from diffgen.schema.axes import Axis
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.group_names import labels
 from diffgen.schema.taxonomy import Node
+from flows.report.people import CountedPeople
 from warehouse.ledger.budgets import Budget, total_spent
 
 # More bars would show a finer shape, each with more noise, and would not fit a phone.
@@ -43,9 +47,17 @@ class Bar:
     high: float
 
 
-def distribution(domain: Domain, tables: Sequence[Measurement], position: int) -> list[Bar]:
-    """Sums of noisy counts from the table that gives the most clear bars, then the most exact."""
-    column = domain.columns[position]
+def distribution(
+    domain: Domain,
+    tables: Sequence[Measurement],
+    position: int,
+    people: CountedPeople | None = None,
+) -> list[Bar]:
+    """Sums of noisy counts from the table that gives the most clear bars, then the most exact.
+
+    With `people`, a table that was drawn under a cap gives its counts for all rows.
+    """
+    column, whole = domain.columns[position], people.whole if people else {}
     candidates = [
         (t, i) for t in tables for i, axis in enumerate(t.axes) if axis.column == position
     ]
@@ -54,9 +66,12 @@ def distribution(domain: Domain, tables: Sequence[Measurement], position: int) -
 
     def quality(candidate: tuple[Measurement, int]) -> tuple[float, float]:
         table, size = candidate[0], candidate[0].axes[candidate[1]].size
-        variance = table.noise.sd**2 * table.counts.size
+        variance, rows = table.noise.sd**2 * table.counts.size, whole.get(table, table.counts).sum()
+        if people and table in whole and (cap := table.marginal.weights.cap):
+            variance *= people.sizes.factor(cap) ** 2
+            variance += (people.sizes.unread(cap) / NORMAL_POINT) ** 2
         # Each of k even bars has 1/k of the rows and of the variance, so this many are clear.
-        clear = (max(float(table.counts.sum()), 0) / CLEAR_DEVIATIONS) ** 2 / max(variance, 1)
+        clear = (max(float(rows), 0) / CLEAR_DEVIATIONS) ** 2 / max(variance, 1)
         return min(size, MAX_BARS, clear), -variance
 
     table, place = max(candidates, key=quality)
@@ -66,18 +81,28 @@ def distribution(domain: Domain, tables: Sequence[Measurement], position: int) -
     possible = domain.rulebook.possible((axis,))
     shown = Axis.of(position, np.where(possible, keys, -2)[axis.lookup].tolist())
     bar_of_group = shown.lookup[np.unique(axis.lookup, return_index=True)[1]]
-    sums = np.bincount(bar_of_group, counts.sum(axis=1)).astype(int).tolist()
-    margins = [table.noise.margin(int(n) * counts.shape[1]) for n in np.bincount(bar_of_group)]
-    top = max(1, *(count + error for count, error in zip(sums, margins, strict=True)))
+
+    def by_bar(cells: Ints) -> Ints:
+        by_group = np.moveaxis(cells, place, 0).reshape(axis.size, -1).sum(axis=1)
+        return np.bincount(bar_of_group, by_group).astype(np.int64)
+
+    sums = by_bar(whole.get(table, table.counts))
+    margins = np.array([table.noise.margin(n) for n in by_bar(np.ones_like(table.counts)).tolist()])
+    if people and table in whole and (cap := table.marginal.weights.cap):
+        margins = whole_margins(people.sizes, cap, by_bar(table.counts), margins, sums)
+    names = (name or "missing" for name in labels(column, shown))
+    found = bars(list(zip(names, sums.tolist(), margins.tolist(), strict=True)))
+    return list(compress(found, domain.rulebook.possible((shown,))))
+
+
+def bars(counts: Sequence[tuple[str, int, int]]) -> list[Bar]:
+    """The bars of one chart, from each one's label, count and margin."""
+    top = max(1, *(count + margin for _, count, margin in counts))
 
     def percent(value: int) -> float:
         return round(100 * max(value, 0) / top, 1)
 
-    bars = [
-        Bar(name or "missing", n, e, percent(n), percent(n - e), percent(n + e))
-        for name, n, e in zip(labels(column, shown), sums, margins, strict=True)
-    ]
-    return list(compress(bars, domain.rulebook.possible((shown,))))
+    return [Bar(name, n, e, percent(n), percent(n - e), percent(n + e)) for name, n, e in counts]
 
 
 def _fewer_bars(column: Column, axis: Axis, counts: Any) -> Any:

@@ -15,6 +15,7 @@ from diffgen.synthesis.links import find_links
 from diffgen.synthesis.release import Release
 from flows.report import contents, figures, link_verdicts
 from flows.report.examples import example_queries
+from flows.report.people import CountedPeople, meanings
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.audit import list_charges
 from warehouse.ledger.budgets import read_budgets
@@ -40,6 +41,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
         link_verdicts.row_codes(stored),
         spec.domain.view,
     )
+    people = CountedPeople.of(stored, tables)
     if (links := stored.layout.links) is None:
         links = find_links(spec.domain, codes, total, tables, ())
     listed = {charge["charge_id"]: charge for charge in list_charges(stored.connection)}
@@ -64,11 +66,18 @@ def render(stored: StoredRelease, public_file: str) -> str:
             json.loads(row["spec"]), sort_keys=False, allow_unicode=True, default_flow_style=None
         ),
         person=spec.unit.person,
-        max_rows=spec.table.max_rows,
+        capped_at=stored.capped_at,
+        people=people and {"count": round(total / people.rows_each), "rows": people.rows_each},
+        by_size=people and figures.bars(list(people.by_size())),
+        is_ordered=bool(spec.document.order_by),
+        meanings=list(meanings(spec)),
         total=total,
-        columns=[(column.name, contents.describe(column)) for column in spec.columns],
-        rules=[rule.text for rule in spec.domain.rules],
-        left_out=list(contents.left_out(spec, row["period"], was_tested=was_tested)),
+        columns=contents.describe_columns(spec),
+        crossed=spec.column_names,
+        rules=[rule.text for rule in (*spec.domain.rules, *spec.domain.pairs.rules)],
+        left_out=list(
+            contents.left_out(spec, row["period"], stored.capped_at, was_tested=was_tested)
+        ),
         sums=contents.sum_tables(spec.domain, tables),
         kept=spec.document.keep,
         map=link_verdicts.link_map(spec.domain, links),
@@ -84,9 +93,9 @@ def render(stored: StoredRelease, public_file: str) -> str:
         split=[column for column in cut if len(column["values"]) > 1],
         whole=[column["name"] for column in cut if len(column["values"]) == 1],
         distributions={
-            column.name: bars
-            for i, column in enumerate(view.columns)
-            if (bars := figures.distribution(view, tables, i))
+            view.columns[i].name: bars
+            for i in view.drawn_places
+            if (bars := figures.distribution(view, tables, i, people))
         },
         steps=figures.step_runs(steps),
         step_kinds=figures.step_kinds(view, tables, steps),

@@ -10,6 +10,7 @@ from flows.run.callbacks import show_progress
 from flows.run.warehouse_access import hold_warehouse
 from flows.steward.averages import group_averages, overall_averages
 from flows.steward.pairs import column_errors, compare_pairs
+from flows.steward.people import compare_people
 from flows.steward.prediction import Scores, label_notes, score_prediction
 from flows.steward.samples import (
     read_real_rows,
@@ -48,29 +49,34 @@ def _evaluate(
     span = Span.parse(period, spec.period.every) if spec.period and period else None
     name, working = stored.row["name"], show_progress
     with working(f"Reading the real rows of {spec.source}"):
-        source, notes = read_real_rows(
-            warehouse, spec_on_table(spec, spec.source, read, per_row=True, lenient=True), span
-        )
+        on_source = spec_on_table(spec, spec.source, read, lenient=True)
+        real = read_real_rows(warehouse, on_source, span, lenient=True)
+    source, notes = real.rows, real.notes
     if holdout:
         if find_table(warehouse, holdout).name == stored.row["source"]:
             raise UsageError(f"{holdout} is the source itself. Load rows that it does not hold.")
         train = source
         with working(f"Reading the held-out rows of {holdout}"):
-            test, remarks = read_real_rows(
+            held_out = read_real_rows(
                 warehouse, spec_on_table(spec, holdout, per_row=True, lenient=True)
             )
-        notes += [f"{holdout}: {remark}" for remark in remarks]
+        test = held_out.rows
+        notes += [f"{holdout}: {remark}" for remark in held_out.notes]
     else:
         train, test = split_train_test(source)
-    if spec.unit.person:
+    if stored.capped_at:
         notes.append(
             "The real figures count all of a person's rows, and the release at most "
-            f"{spec.table.max_rows}."
+            f"{stored.capped_at}."
         )
+    if spec.table.weight:
+        notes.append(f"No figure here is weighted by {spec.table.weight}, real or released.")
     with working(f"Reading the rows of {name}"):
         released = read_synthetic_rows(warehouse, spec, stored.first_rows)
     with working("Comparing counts and averages"):
         compared = {
+            "rows": {"real": real.total, "released": stored.total},
+            "people": compare_people(released, source, stored.total, real.total),
             "column_error": column_errors(spec.domain, released, source),
             "pairs": compare_pairs(spec.domain, released, source),
             "averages": overall_averages(spec.domain, released, source),

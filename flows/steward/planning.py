@@ -35,6 +35,9 @@ from warehouse.storage.names import fold_name
 
 # The adaptive method sizes its steps by the rows, which `plan` may not count. This stands in.
 ASSUMED_ROWS = 30_000
+# A release chooses its bounds on a person's rows from noisy counts. With no `max_rows`, this
+# stands in for them.
+ASSUMED_ROWS_PER_PERSON = 5
 
 
 def plan(
@@ -53,12 +56,13 @@ def plan(
     test = ReadinessTest(spec.epsilon * TEST_SHARE) if has_test(spec, requirements) else None
     tested = [PlannedStep(PURPOSE, Cost(test.epsilon))] if test else []
     rest = replace(spec, epsilon=spec.epsilon - test.epsilon) if test else spec
+    bound = (spec.table.weights.cap or ASSUMED_ROWS_PER_PERSON) if spec.unit.person else 1
     steps = [
         {
             "purpose": step.purpose,
             "epsilon": float(step.cost.epsilon),
             "rho": float(step.cost.rho) or None,
-            "margin": step.each.noise(spec.table.max_rows).margin() if step.each else None,
+            "margin": step.each.noise(bound).margin() if step.each else None,
         }
         for step in tested + plan_steps(rest, expected_rows or ASSUMED_ROWS)
     ]
@@ -74,6 +78,14 @@ def plan(
         "budget": None,
         "notes": _notes_on_test(spec.unit.person, test, requirements) if test else [],
     }
+    if spec.unit.person and not spec.table.weights.cap and requirements.min_rows and test:
+        plan["notes"].append("With no `max_rows`, `min_rows` counts people, and not their rows.")
+    if spec.unit.person:
+        plan["notes"].append(
+            f"These margins assume that nobody has more than {bound:,} row{'s' * (bound > 1)}. The "
+            "release counts people by their rows, and chooses its bounds from that. Margins grow "
+            "in step with a bound, and also cover the rows beyond it."
+        )
     if spec.method == "adaptive" and expected_rows is None:
         plan["notes"].append(
             f"The later steps follow from the noisy total. These assume {ASSUMED_ROWS:,} rows; "

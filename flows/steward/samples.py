@@ -1,14 +1,16 @@
 """Read samples of real and of synthetic rows into memory, so that they can be compared."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from diffgen.errors import UsageError
+from diffgen.privacy import people
 from diffgen.privacy.frame import FrameCounter
 from diffgen.schema import limits
 from diffgen.schema.calendar import Span
+from diffgen.schema.domain import Domain
 from diffgen.schema.tables import Unit
 from diffgen.spec import Spec
 from diffgen.spec.document import Read
@@ -32,6 +34,15 @@ TEST_SHARE = 0.25
 NOTABLE_CLAMPING = 0.01
 
 
+@dataclass(frozen=True)
+class RealSample:
+    """Some `rows` of a source that has `total` usable ones, and `notes` on how it was read."""
+
+    rows: Excerpt
+    total: int
+    notes: list[str]
+
+
 def spec_on_table(
     spec: Spec,
     table: str,
@@ -42,14 +53,17 @@ def spec_on_table(
 ) -> Spec:
     """The spec, reading another table. With `lenient`, every faulty row is dropped."""
     spec = spec.by_row() if per_row else spec
-    columns, rules = spec.columns, spec.domain.rules
+    columns, rules, siblings = spec.columns, spec.domain.rules, spec.domain.siblings
     if lenient:
         columns = tuple(
             replace(c, otherwise="drop") if c.otherwise == "fail" else c for c in columns
         )
         rules = tuple(replace(rule, otherwise="drop") for rule in spec.domain.checked_rules)
+        if siblings:
+            on_pairs = tuple(replace(rule, otherwise="drop") for rule in siblings.rules)
+            siblings = replace(siblings, rules=on_pairs)
     return replace(
-        spec.with_domain(replace(spec.domain, columns=columns, rules=rules)),
+        spec.with_domain(replace(spec.domain, columns=columns, rules=rules, siblings=siblings)),
         source=table,
         document=spec.document.model_copy(update={"read": read}),
     )
@@ -60,12 +74,14 @@ def sample_size(columns: int) -> int:
 
 
 def read_real_rows(
-    warehouse: Warehouse, spec: Spec, span: Span | None = None
-) -> tuple[Excerpt, list[str]]:
-    """A sample of the source that fits in memory, and notes on how it was read."""
+    warehouse: Warehouse, spec: Spec, span: Span | None = None, *, lenient: bool = False
+) -> RealSample:
+    """A sample of the source that fits in memory. It has all the rows of each of its people.
+
+    With `lenient`, a row with no person or no date is left out, as a recurring release leaves it.
+    """
     request = ReadRequest.of(spec, span)
-    # A period's release left out the rows with no date.
-    leniency = Leniency(spec.lenient_columns, spec.lenient_rules) if span else None
+    leniency = Leniency(spec.lenient_columns, spec.lenient_rules) if lenient else None
     with open_engine(warehouse, request) as engine:
         require_sound_taxonomies(spec.name, spec.columns)
         checked = check_source(engine, request, leniency=leniency)
@@ -75,16 +91,41 @@ def read_real_rows(
         with snapshot.redacted_errors():
             rows = read_excerpt(engine, spec.table, spec.unit, rate, snapshot.in_period)
             notes += _clamping_notes(clamped_averages(snapshot))
-    if spec.domain.checked_rules:
-        rows = rows.take(
-            np.flatnonzero(FrameCounter.of_codes(spec.domain, rows.codes, rows.numbers)[1])
-        )
+    rows = _obeying_rules(spec.domain, rows)
     if len(rows) < FEWEST_ROWS:
         within = f" in {span.label}" if span else ""
         raise UsageError(f"{spec.source} has too few usable rows{within} to judge a release by.")
     if rate < 1:
         notes.append(f"The real figures are from a sample of {len(rows):,} of {total:,} rows.")
-    return rows, notes
+    return RealSample(rows, total, notes)
+
+
+def _obeying_rules(domain: Domain, rows: Excerpt) -> Excerpt:
+    """Without the rows that a release drops for a rule, be it one on the previous row."""
+    if not (domain.checked_rules or domain.pairs.rules):
+        return rows
+    counter, kept = FrameCounter.of_codes(domain, rows.codes, rows.numbers)
+    rows = rows.take(np.flatnonzero(kept))
+    if not domain.pairs.rules or rows.people is None or rows.salts is None:
+        return rows
+    ordered = people.sorted_rows(
+        domain, counter.codes, counter.ticks, rows.people, rows.salts, rows.order
+    )
+    ticks, whose = counter.take(ordered).ticks, rows.people[ordered]
+    broken = [people.breaks_with_previous(domain, r, ticks, whose) for r in domain.pairs.rules]
+    return rows.take(ordered[~np.any(broken, axis=0)])
+
+
+def counter_of(spec: Spec, rows: Excerpt) -> FrameCounter:
+    """The counter that a release of these rows would read. It is for a public table alone."""
+    counter, kept = FrameCounter.of_codes(spec.domain, rows.codes, rows.numbers)
+    rows = rows.take(places := np.flatnonzero(kept))
+    if rows.people is None or rows.salts is None:
+        return counter
+    view = replace(counter, units=rows.people).as_people(
+        spec.domain, rows.salts, rows.order, places
+    )
+    return view.capped(spec.table.max_rows)
 
 
 def _clamping_notes(averages: dict[str, tuple[float, float]]) -> list[str]:
@@ -104,12 +145,18 @@ def read_synthetic_rows(warehouse: Warehouse, spec: Spec, rows: str | pd.DataFra
             cursor.register("diffgen_simulated", rows)
             rows = "diffgen_simulated"
         try:
-            return read_excerpt(DuckDBEngine(cursor, rows), spec.table, Unit())
+            return read_excerpt(DuckDBEngine(cursor, rows), spec.table, Unit(spec.table.ids.person))
         finally:
             cursor.execute("RESET preserve_insertion_order")
 
 
 def split_train_test(rows: Excerpt) -> tuple[Excerpt, Excerpt]:
-    order = np.random.default_rng(0).permutation(len(rows))
-    tested = round(TEST_SHARE * len(rows))
+    """Rows to train on and rows to test on. Each person is wholly on one side."""
+    rng = np.random.default_rng(0)
+    order, tested = rng.permutation(len(rows)), round(TEST_SHARE * len(rows))
+    if rows.people is not None and len(np.unique(rows.people)) > 1:
+        shuffled = rng.permutation(rows.people.max() + 1)[rows.people]
+        order = np.argsort(shuffled, kind="stable")
+        starts = np.flatnonzero(np.diff(shuffled[order])) + 1
+        tested = int(starts[np.abs(starts - tested).argmin()])
     return rows.take(order[tested:]), rows.take(order[:tested])

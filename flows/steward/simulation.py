@@ -6,7 +6,6 @@ import numpy as np
 
 from diffgen.errors import UsageError
 from diffgen.methods.release import draw_release
-from diffgen.privacy.frame import FrameCounter
 from diffgen.spec import Spec
 from flows.run.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec
 from flows.run.callbacks import show_progress
@@ -15,6 +14,7 @@ from flows.steward.averages import group_averages
 from flows.steward.pairs import column_errors, compare_pairs
 from flows.steward.prediction import label_notes, score_prediction
 from flows.steward.samples import (
+    counter_of,
     read_real_rows,
     read_synthetic_rows,
     sample_size,
@@ -50,8 +50,8 @@ def _simulate(warehouse: Warehouse, spec: Spec, table: str) -> dict[str, Any]:
             f"{name} is a private source. Choosing ε or a spec by how it does there spends privacy "
             "that no ledger sees. Simulate on a public table, such as old or made-up data."
         )
-    train, test = split_train_test(read_real_rows(warehouse, spec_on_table(spec, table))[0])
-    counter = FrameCounter.of_codes(spec.domain, train.codes, train.numbers)[0]
+    train, test = split_train_test(read_real_rows(warehouse, spec_on_table(spec, table)).rows)
+    counter = counter_of(spec, train)
     points: list[dict[str, Any]] = []
     for at_epsilon in sorted(
         [spec, *map(spec.with_epsilon, SIMULATED_EPSILONS)], key=lambda s: s.epsilon

@@ -1,6 +1,8 @@
 """A release of people, from the warehouse to the analyst: ids, order, periods and export."""
 
 import json
+import re
+from html import unescape
 
 import duckdb
 import numpy as np
@@ -8,8 +10,14 @@ import pandas as pd
 import pytest
 
 from diffgen import Spec
+from diffgen.methods.trees.settings import TreeSettings
+from flows import steward
 from flows.run.jobs import release_job
-from tests.stays import FIRST_REAL_ID, FIRST_SEQUENCE, stays, stays_document
+from flows.run.jobs.query import query_job
+from flows.run.jobs.tree import tree_job
+from flows.steward import simulation
+from tests.conftest import hasten_fits
+from tests.stays import COLUMNS, FIRST_REAL_ID, FIRST_SEQUENCE, stays, stays_document
 from tests.support import Site
 from warehouse.releases.export import export_rows, export_table
 from warehouse.releases.package import export_package
@@ -29,6 +37,7 @@ def quarters(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(packing, "PLAIN_VERSIONS", 1)
         patch.setattr("diffgen.synthesis.release.ROWS_A_CHUNK", 700)
+        hasten_fits(patch)
         for quarter in QUARTERS:
             site.run(release_job(spec), period=quarter)
     return site
@@ -95,3 +104,101 @@ def test_exports_keep_people(quarters, tmp_path):
     assert "with all of their rows" in package["privacy"]["guarantee"]
     (rows,) = (own for own in package["resources"] if own["name"] == "stays_rows")
     assert rows["schema"]["primaryKey"] == ["stay"]
+
+
+def test_evaluate_compares_with_all_rows_and_people(quarters):
+    real = stays().query("admitted < '2024-04-01'")
+    found = steward.evaluate("stays", version=1, warehouse=quarters.path)
+    assert found["rows"] == {"real": len(real), "released": pytest.approx(len(real), rel=0.3)}
+    people = found["people"]
+    assert people["real"]["people"] == real.patient.nunique()
+    assert people["real"]["shares"]["1"] == (real.patient.value_counts() == 1).mean()
+    assert people["released"]["rows_each"] == pytest.approx(people["real"]["rows_each"], rel=0.3)
+    assert not any("at most" in note for note in found["notes"])
+
+
+@pytest.fixture(scope="module")
+def weighted(tmp_path_factory):
+    """People in an order with no key for a row, under a cap of one row, and with a weight."""
+    frame = stays().assign(_read_count="x", factor=lambda rows: 1 + rows.patient % 7)
+    site = Site.create(tmp_path_factory.mktemp("weighted"), frame, cap=100)
+    columns = {name: COLUMNS[name] for name in ("patient", "sex", "outcome")}
+    columns |= {"_read_count": {"values": ["x"]}, "factor": COLUMNS["cost"] | {"max": 9}}
+    keys = {"columns": columns, "weight": "factor", "rules": ["previous(outcome) <> 'died'"]}
+    keys |= {"unit": {"column": "patient", "max_rows": 1}, "keep": [], "totals": None}
+    with pytest.MonkeyPatch.context() as patch:
+        hasten_fits(patch)
+        site.run(release_job(Spec.from_dict(stays_document(**keys))))
+    return site
+
+
+def test_counts_are_read_back_as_they_were_drawn(weighted):
+    frame = stays()
+    with open_public(weighted.public_file) as public:
+        stored = find_release(public, "stays")
+        tables = dict(zip(stored.measurements(), stored.published_counts(), strict=True))
+    assert {(t.role, t.marginal.weights.cap) for t in tables} == {
+        ("sizes", 1),
+        ("detail", 1),
+        ("cut", None),
+    }
+    table = min((t for t in tables if t.role == "detail"), key=lambda t: t.counts.size)
+    assert table.counts.sum() == pytest.approx(frame.patient.nunique(), rel=0.2)
+    assert tables[table].sum() == pytest.approx(len(frame), rel=0.3)
+
+
+@pytest.mark.parametrize("fixture", ["quarters", "weighted"])
+def test_the_report_is_of_all_rows_and_its_sql_runs(request, tmp_path, fixture):
+    site, real = request.getfixturevalue(fixture), stays()
+    real = (
+        real.query("admitted >= '2024-07-01' and admitted < '2024-10-01'")
+        if fixture == "quarters"
+        else real
+    )
+    page = steward.report("stays", tmp_path / "page.html", warehouse=site.path).read_text()
+    assert "rows of each were counted" not in page
+    assert "People, by their number of rows" in page
+    chart = page.partition("<h3>sex</h3>")[2].partition("</div>")[0]
+    bars = [int(n.replace(",", "")) for n in re.findall(r'number">(-?[\d,]+) ', chart)]
+    assert sum(bars) == pytest.approx(len(real), rel=0.3)
+    queries = dict(re.findall(r"<h3>([^<]*)</h3><pre>([^<]*)</pre>", page))
+    answers = {unescape(title): site.public(unescape(query)) for title, query in queries.items()}
+    (counted,) = answers["People, and their rows"]
+    assert sum(row["people"] for row in answers["Each person's first row"]) == counted["people"]
+    assert any("survey weight" in title for title in answers) == (fixture == "weighted")
+
+
+def test_a_query_says_where_extreme_people_begin_and_a_tree_what_it_read(tmp_path):
+    site = Site.create(tmp_path, stays())
+    spec = Spec.from_dict(stays_document(epsilon=1, label="outcome"))
+    assert "Extreme people begin above" in str(site.run(query_job(spec, "sex"))["advice"])
+    tree = site.run(tree_job(spec, TreeSettings(depth=1)))
+    assert "at most 1 of each person's rows" in str(tree["advice"])
+    with open_public(site.public_file) as public:
+        found = (find_release(public, f"stays_{k}", any_kind=True) for k in ("query", "tree"))
+        assert [stored.capped_at for stored in found] == [None, 1]
+
+
+@pytest.mark.usefixtures("hasty_fits")
+def test_plan_check_and_simulation_need_no_max_rows(tmp_path, monkeypatch):
+    site, spec = Site.create(tmp_path, stays()), Spec.from_dict(stays_document())
+    assert steward.check(spec, warehouse=site.path).rows == len(stays())
+    plan = steward.plan(spec, warehouse=site.path)
+    assert plan["left_out"] == []
+    assert any("nobody has more than 5 rows" in note for note in plan["notes"])
+
+    old = stays(800)
+    old.loc[old.index[old.patient.duplicated(keep="last")][0], "outcome"] = "died"
+    site.sql("CREATE TABLE old AS FROM people LIMIT 0")
+    with site.opened() as warehouse:
+        warehouse.connection.register("frame", old)
+        warehouse.connection.execute("INSERT INTO old FROM frame")
+    monkeypatch.setattr(simulation, "SIMULATED_EPSILONS", ())
+    monkeypatch.setattr("flows.steward.samples.TEST_SHARE", 0)
+    rules = [{"check": "previous(outcome) <> 'died'", "otherwise": "drop"}]
+    found = steward.simulate(
+        Spec.from_dict(stays_document(rules=rules)), "old", warehouse=site.path
+    )
+    # One row follows a death, and one person is set aside to test on.
+    assert len(old) - 1 - found["rows"] in set(old.patient.value_counts())
+    assert found["points"][0]["error"] < 0.3

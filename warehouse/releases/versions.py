@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
+from diffgen.arrays import Ints
 from diffgen.errors import SpecError, UsageError
 from diffgen.measurements.records import Measurement
 from diffgen.schema import limits
@@ -85,6 +86,14 @@ class StoredRelease:
         (row,) = fetch(self.connection, f"SELECT count(*) AS n FROM {self.table('_rows')}")
         return int(row["n"])
 
+    @cached_property
+    def total(self) -> int:
+        """How many real rows the synthetic ones stand for."""
+        weight = "coalesce(fsum(_weight), 0) AS n"
+        return round(
+            float(fetch(self.connection, f"SELECT {weight} FROM {self.table('_rows')}")[0]["n"])
+        )
+
     @property
     def found_spec(self) -> str:
         """The YAML that a discovery found."""
@@ -96,12 +105,18 @@ class StoredRelease:
 
     def measurements(self) -> list[Measurement]:
         """The tables as they were drawn. Stored rows keep the order of their cells."""
-        table = self.table("_counts" if len(self.layout.tables) > 1 else "")
-        drawn = "_noisy_count"
         if self.layout.counts_people:
-            drawn = read_count_column(self.spec.column_names)
-        found = self.connection.execute(f"SELECT {drawn} FROM {table}").fetchnumpy()
-        return list(self.layout.measurements(self.spec.table, np.asarray(found[drawn])))
+            return self._tables_from(read_count_column(self.spec.column_names))
+        return self._tables_from("_noisy_count")
+
+    def published_counts(self) -> list[Ints]:
+        """The `_noisy_count` of each of `measurements`, which undoes any cap on people's rows."""
+        return [table.counts for table in self._tables_from("_noisy_count")]
+
+    def _tables_from(self, column: str) -> list[Measurement]:
+        table = self.table("_counts" if len(self.layout.tables) > 1 else "")
+        found = self.connection.execute(f"SELECT {column} FROM {table}").fetchnumpy()
+        return list(self.layout.measurements(self.spec.table, np.asarray(found[column])))
 
 
 def find_version(

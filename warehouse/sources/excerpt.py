@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from diffgen.arrays import Codes, Floats, Ints
+from diffgen.privacy.people import read_people
 from diffgen.schema.tables import Table, Unit
 from warehouse.sources import cell_sql
 from warehouse.sources.columns import find_columns
@@ -25,17 +26,25 @@ class Excerpt:
 
     `codes` has each row's leaves. `numbers` has the exact values of each number or date, by the
     column's place. A date is its day number, and a missing value is NaN.
+
+    With a person as the unit, `people` numbers each row's person, who has a salt in `salts`.
+    `order` has the ranks of an `order_by` that is not released.
     """
 
     codes: Codes
     numbers: dict[int, Floats]
+    people: Ints | None = None
+    salts: Ints | None = None
+    order: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def take(self, rows: Ints) -> "Excerpt":
         numbers = {place: values[rows] for place, values in self.numbers.items()}
-        return Excerpt(np.asfortranarray(self.codes[rows]), numbers)
+        of_people = (self.people, self.salts, self.order)
+        taken = (None if own is None else own[rows] for own in of_people)
+        return Excerpt(np.asfortranarray(self.codes[rows]), numbers, *taken)
 
 
 def read_excerpt(
@@ -56,7 +65,10 @@ def read_excerpt(
             values = frame[f"n{i}"].to_numpy(np.float64, na_value=scale.low)
             values = np.clip(values, scale.low, scale.high)
             numbers[i] = np.where(codes[:, i] == column.null_code, np.nan, values)
-    return Excerpt(codes, numbers)
+    if unit.person is None:
+        return Excerpt(codes, numbers)
+    order = frame["place"].to_numpy(np.int64) if "place" in frame else None
+    return Excerpt(codes, numbers, *read_people(frame["person"], unit.person), order)
 
 
 def clamped_averages(snapshot: Snapshot) -> dict[str, tuple[float, float]]:
@@ -86,7 +98,9 @@ def clamped_averages(snapshot: Snapshot) -> dict[str, tuple[float, float]]:
 
 def _query(engine: Engine, table: Table, unit: Unit, rate: float, where: str) -> str:
     domain = table.domain
-    found = find_columns(engine.columns(), [*domain.names, *filter(None, [unit.person])])
+    order_by = domain.siblings.order_by if domain.siblings else None
+    roles = filter(None, [unit.person, order_by])
+    found = find_columns(engine.columns(), [*domain.names, *roles])
     read, coded, ruled = [], [], []
     for i, column in enumerate(domain.columns):
         cell, family = found[column.name].cell, found[column.name].family
@@ -103,6 +117,16 @@ def _query(engine: Engine, table: Table, unit: Unit, rate: float, where: str) ->
     if unit.person:
         person = cell_sql.person(sql.name(found[unit.person].name), found[unit.person].family)
         drawn, where = sampled_by_hash(person, rate), f"{where} AND {person} IS NOT NULL"
+        read.append(f"{person} AS person")
+        coded.append("person")
+        ruled.append("person")
+        # Released rows lack such a column, and lie in order as they are.
+        if order_by and order_by in found and order_by not in domain.names:
+            keys = {f"o{k}": key for k, key in enumerate(cell_sql.order_keys(found[order_by]))}
+            read += [f"{key} AS {name}" for name, key in keys.items()]
+            coded += keys
+            by = ", ".join(f"{name} NULLS LAST" for name in keys)
+            ruled.append(f"dense_rank() OVER (PARTITION BY person ORDER BY {by}) AS place")
     return f"""
         WITH diffgen_read AS MATERIALIZED (
             SELECT {", ".join(read)} FROM {engine.source}

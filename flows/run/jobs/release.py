@@ -91,6 +91,11 @@ class ReleaseJob(CountingJob):
                 f"It counts at most {stored.capped_at} of each person's rows, so people with "
                 'more are under-counted. "True" below means true of the rows that were counted.'
             )
+        if weight := spec.table.weight:
+            lines.append(
+                f"For figures of the population, weight the rows by {weight}. The noisy tables "
+                "and the verdicts are of the sample, with no weights."
+            )
         if links is not None and (pairs := comb(len(spec.columns), 2)):
             kept = sum(link.verdict == "kept" for link in links)
             lines += [
