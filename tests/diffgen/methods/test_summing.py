@@ -49,11 +49,13 @@ def test_margins_cover_95_percent(unit):
     columns = {"x": WIDE | {"min": 10, "max": 90}, "g": {"values": list(range(GROUPS))}}
     found, _, _ = asked(frame, columns, "g", unit=unit, epsilon=1)
     true = frame.groupby("g").x.agg(["sum", "count", "mean"])
+    # A margin of people's totals also allows for a tail that noise hides.
+    allowance = 1 if unit == "row" else 2
     # A mean's margin takes the noise of its sum and count as unrelated, though they partly cancel.
     for figure, margin, truth, too_narrow in (
-        ("_noisy_sum", "_sum_margin", true["sum"], 1.4),
+        ("_noisy_sum", "_sum_margin", true["sum"], 1.4 * allowance),
         ("_noisy_count", "_margin", true["count"], 1.4),
-        ("_mean", "_mean_margin", true["mean"], 3),
+        ("_mean", "_mean_margin", true["mean"], 3 * allowance),
     ):
         errors = (found[figure] - truth).abs()
         chances = [
