@@ -66,13 +66,12 @@ def distribution(
 
     def quality(candidate: tuple[Measurement, int]) -> tuple[float, float]:
         table, size = candidate[0], candidate[0].axes[candidate[1]].size
-        variance, rows = table.noise.sd**2 * table.counts.size, whole.get(table, table.counts).sum()
-        if people and table in whole and (cap := table.marginal.weights.cap):
-            variance *= people.sizes.factor(cap) ** 2
-            variance += (people.sizes.unread(cap) / NORMAL_POINT) ** 2
+        variance, unread = table.noise.sd**2 * table.counts.size, 0.0
         # Each of k even bars has 1/k of the rows and of the variance, so this many are clear.
-        clear = (max(float(rows), 0) / CLEAR_DEVIATIONS) ** 2 / max(variance, 1)
-        return min(size, MAX_BARS, clear), -variance
+        clear = (max(float(table.counts.sum()), 0) / CLEAR_DEVIATIONS) ** 2 / max(variance, 1)
+        if people and table in whole and (cap := table.marginal.weights.cap):
+            variance, unread = variance * people.sizes.factor(cap) ** 2, people.sizes.unread(cap)
+        return min(size, MAX_BARS, clear), -variance - (unread / NORMAL_POINT) ** 2
 
     table, place = max(candidates, key=quality)
     axis = table.axes[place]
