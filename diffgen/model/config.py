@@ -146,6 +146,11 @@ class LinkConfig:
     one_way_scatter: float = 0.1
     # The fitted rows of a block may lie this many deviations from its one-way count.
     one_way_deviations: float = 2
+    # The spread of a value's tendency to stay as it was. It is told value by value up to so many
+    # values, and past that for a number in so many bins. More would take longer.
+    persistence_spread: float = 2.0
+    most_persistent_values: int = 200
+    persistent_bins: int = 48
     # In ordering the columns, this share of a marginal's noise is put down to no link at all.
     order_noise_share: float = 0.6
 

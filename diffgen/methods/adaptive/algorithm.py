@@ -18,7 +18,7 @@ import numpy as np
 
 from diffgen.arrays import Codes, Floats
 from diffgen.measurements.records import Measurement, Measurements, Role
-from diffgen.methods.adaptive.anchors import anchored_marginals
+from diffgen.methods.adaptive.anchors import anchored_marginals, most_shifted
 from diffgen.methods.adaptive.candidates import Round, candidates, widened
 from diffgen.methods.adaptive.config import AdaptiveConfig
 from diffgen.methods.adaptive.cut import cut_axes
@@ -111,7 +111,12 @@ def run_adaptive(
         assert plan.anchored.each
         warm_start = interim.model if interim else None
         interim = InterimModel(table, known(), label, error(plan.anchored.each), config, warm_start)
-        count(anchored_marginals(interim, anchors), plan.anchored.cost)
+        marginals = anchored_marginals(interim, anchors)
+        again = plan.anchored.cost * config.anchors.again_share * bool(anchors)
+        count(marginals, plan.anchored.cost - again)
+        if again:
+            interim = InterimModel(table, known(), label, interim.noise, config, interim.model)
+            count(most_shifted(interim, marginals, anchors), again)
 
     # 5. In rounds, choose the marginals that the model so far gets most wrong, and measure them.
     choice, picks = plan.selection.cost / plan.picks, plan.picks

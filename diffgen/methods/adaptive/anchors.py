@@ -5,13 +5,16 @@ its survey weight is large. A weak link with either shifts every figure of a col
 So each column is measured against a few classes of these *anchors*, as in post-stratification.
 """
 
+import math
 from itertools import islice
 
 import numpy as np
 
+from diffgen.arrays import Floats
 from diffgen.methods.adaptive.grouping import split_line
 from diffgen.methods.adaptive.interim_model import InterimModel
 from diffgen.schema.axes import Axes, Axis
+from diffgen.schema.tables import Table
 
 
 def anchored_marginals(interim: InterimModel, anchors: list[int]) -> list[Axes]:
@@ -26,6 +29,27 @@ def anchored_marginals(interim: InterimModel, anchors: list[int]) -> list[Axes]:
             if i != anchor and (axis := _grouped(interim, i, min(most, config.most_groups))):
                 found.append((axis, classes))
     return found + _step_marginals(interim)
+
+
+def most_shifted(interim: InterimModel, marginals: list[Axes], anchors: list[int]) -> list[Axes]:
+    """Those of these marginals whose column the model shifts the most for what rows stand for."""
+    codes, shifts = interim.synthetic, dict[Axes, float]()
+    for axes in (axes for axes in marginals if axes[-1].column in anchors):
+        groups = axes[0].lookup[codes[:, axes[0].column]]
+        weights = _stands_for(interim.table, axes[-1].column)[codes[:, axes[-1].column]]
+        shifts[axes] = np.abs(np.bincount(groups, weights / weights.mean() - 1)).sum()
+    count = math.ceil(len(shifts) * interim.config.anchors.again_columns)
+    return sorted(shifts, key=lambda axes: -shifts[axes])[:count]
+
+
+def _stands_for(table: Table, anchor: int) -> Floats:
+    """What a row that is read stands for, by its leaf of an anchor. A missing weight is none."""
+    column = table.columns[anchor]
+    assert column.scale
+    values = np.maximum(column.scale.middles(), 1)
+    if column.name != table.weight:
+        values = np.maximum(values / table.max_rows, 1)
+    return np.append(values, 1e-9)[: column.size]
 
 
 def _step_marginals(interim: InterimModel) -> list[Axes]:
@@ -51,10 +75,7 @@ def _classes(interim: InterimModel, anchor: int) -> Axis:
     column = table.columns[anchor]
     assert column.scale
     values = np.maximum(column.scale.middles(), 1)
-    is_weight = column.name == table.weight
-    stood_for = read[: len(values)] * (
-        values if is_weight else np.maximum(values / table.max_rows, 1)
-    )
+    stood_for = (read * _stands_for(table, anchor))[: len(values)]
     classes = Axis.whole(anchor, column)
     for keys in islice(split_line(stood_for, np.log(values)[:, None], 0), config.classes - 1):
         finer = Axis.of(anchor, [*keys.tolist(), 0][: column.size])

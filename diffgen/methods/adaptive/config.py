@@ -255,6 +255,9 @@ class AnchorConfig:
     # The share of the budget for one anchor's marginals, and for all. More undoes more of the bias.
     share: float = 0.22
     most_share: float = 0.33
+    # This part of it measures again the share of the columns that an anchor shifts the most.
+    again_share: Fraction = Fraction(2, 5)
+    again_columns: float = 0.2
     # People's numbers of rows are no anchor if their logarithm varies less than this.
     least_log_spread: float = 0.1
     # An anchor has at most so many classes, each with this many times a cell's noise in rows.

@@ -23,6 +23,7 @@ from diffgen.model.config import ModelConfig, SearchConfig
 from diffgen.model.evidence import Evidence, Likelihood, student_prior
 from diffgen.model.loglinear.features import Features
 from diffgen.model.loglinear.lbfgs import minimize
+from diffgen.model.loglinear.persistence import Persistence, persistent_axis
 from diffgen.model.loglinear.terms import Terms
 from diffgen.model.membership import Bundles, Places, places_of
 from diffgen.model.restriction import MOST_NUMBERS, Restriction
@@ -123,9 +124,12 @@ class _ConditionalFit:
         position = evidence[0].axis.column
         self.counts, total = counts[position], counts[position].sum()
         axes = [e.axis for e in evidence] + ([guard.book.axis(position)] if guard else [])
+        persistent = persistent_axis(domain, evidence, self.counts, links)
+        axes += filter(None, [persistent])
         own = Features.of(domain.columns[position], axes, self.counts, links)
         self.blocks = blocks = own.levels
-        self.terms = Terms(domain, counts, evidence, own, links)
+        staying = Persistence.of(domain, evidence, blocks, self.counts) if persistent else None
+        self.terms = Terms(domain, counts, evidence, own, links, staying)
         self.given = ((), *self.terms.given)
 
         # Rows that lie in the same cells, and that the rules leave the same, are one context.

@@ -20,6 +20,7 @@ from diffgen.arrays import Floats, Singles
 from diffgen.model.config import LinkConfig
 from diffgen.model.evidence import Evidence
 from diffgen.model.loglinear.features import Features
+from diffgen.model.loglinear.persistence import Persistence
 from diffgen.model.membership import quiet_products
 from diffgen.schema.axes import Axes, Axis, cells
 from diffgen.schema.domain import Domain
@@ -56,6 +57,7 @@ class Terms:
         evidence: Sequence[Evidence],
         own: Features,
         config: LinkConfig,
+        persistence: Persistence | None = None,
     ) -> None:
         found, whole = list(_linked(domain, counts, evidence, config)), _compact(own.matrix)
         terms = [_Term(given, theirs, whole, spread) for given, theirs, spread, _ in found]
@@ -68,6 +70,12 @@ class Terms:
         self.given = tuple(term.given for term in terms)
         self.spreads = np.repeat([term.spread for term in terms], sizes).astype(np.float32)
         self._terms = list(zip(terms, _slices(sizes), _slices(map(cells, self.given)), strict=True))
+        # Its parameters and its lines of effects come last.
+        self._patterns = persistence.patterns if persistence else None
+        if persistence:
+            self.given += (persistence.given,)
+            spreads = np.full(len(persistence.patterns), config.persistence_spread, np.float32)
+            self.spreads = np.append(self.spreads, spreads)
 
     @quiet_products
     def forward(self, x: Singles, effects: Singles) -> None:
@@ -76,6 +84,8 @@ class Terms:
             coefficients = x[parameters].reshape(-1, term.own.shape[1])
             by_cell = coefficients if term.theirs is None else term.theirs @ coefficients
             effects[lines] = by_cell @ term.own.T
+        if (patterns := self._patterns) is not None:
+            effects[-patterns.shape[1] :] = np.tensordot(x[-len(patterns) :], patterns, 1)
 
     @quiet_products
     def backward(self, on_effects: Singles, *, squared: bool = False) -> Singles:
@@ -86,6 +96,9 @@ class Terms:
             if term.theirs is not None:
                 coefficients = (term.theirs**2 if squared else term.theirs).T @ coefficients
             found[parameters] = coefficients.ravel()
+        if (patterns := self._patterns) is not None:
+            own = on_effects[-patterns.shape[1] :]
+            found[-len(patterns) :] = np.tensordot(patterns**2 if squared else patterns, own, 2)
         return found
 
 
