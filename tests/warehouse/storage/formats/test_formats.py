@@ -23,6 +23,7 @@ from flows import steward
 from flows.report.page import render
 from flows.run.jobs import discovery_job, query_job, release_job, tree_job
 from tests import ruled
+from tests.stays import stays, stays_document
 from tests.support import COLUMNS, FORMATS, MONTHLY, Site, make_spec, people
 from warehouse.ledger.audit import audit_public
 from warehouse.releases.export import export_rows
@@ -45,6 +46,7 @@ FIGURES = ruled.spec_of(
     rules=[{"check": "end >= start", "otherwise": "drop"}],
     totals=[{"of": "cost", "by": ["y"]}],
 )
+STAYS = Spec.from_dict(stays_document(epsilon=8))
 LATE = release_job(make_spec(method="paper", period=MONTHLY, epsilon=2000, min_rows=10))
 since_format_2 = pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
 
@@ -163,6 +165,28 @@ def test_stored_rules_totals_and_verdicts_read_back(tmp_path, version):
         assert "end - start" in render(stored, site.public_file.name)
 
 
+@pytest.mark.usefixtures("hasty_fits")
+def test_stored_people_read_back(tmp_path):
+    site = Site.of_format(tmp_path, 3, "stays")
+    assert not site.run(release_job(STAYS), key="first")["charged"]
+    with open_public(site.public_file) as public:
+        assert audit_public(public).problems == []
+        stored = find_release(public, "stays")
+        tables, view = stored.measurements(), stored.spec.domain.view
+        assert stored.total == Release(stored.spec, tables, ()).total
+        assert "People, by their number of rows" in render(stored, site.public_file.name)
+        assert export_rows(stored, 50, tmp_path / "rows.csv") == 50
+    # A view's own columns are built afresh, so their grids must stay as they were.
+    named = {
+        (view.names[axis.column], label)
+        for table in tables
+        for axis in table.axes
+        for label in labels(view.columns[axis.column], axis)
+    }
+    bins = site.public("SELECT column_name, value FROM released.stays_bins")
+    assert named == {tuple(row.values()) for row in bins}
+
+
 @since_format_2
 def test_a_stored_discovery_is_served_again(tmp_path, version):
     site = Site.of_format(tmp_path, version, "discovery")
@@ -228,6 +252,13 @@ def pack_figures():
         pack(site, "figures")
 
 
+def pack_stays():
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site.create(Path(folder), stays(600))
+        site.run(release_job(STAYS), key="first")
+        pack(site, "stays")
+
+
 def pack_discovery():
     with tempfile.TemporaryDirectory() as folder:
         site = Site.create(Path(folder), people(600), delta="1e-8")
@@ -269,6 +300,7 @@ if __name__ == "__main__":
         (FORMATS / str(FORMAT_VERSION)).mkdir(exist_ok=True)
         pack(site, "warehouse")
     pack_figures()
+    pack_stays()
     pack_decisions()
     pack_discovery()
     pack_stopped()
