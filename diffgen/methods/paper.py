@@ -9,6 +9,7 @@ counts serves every choice.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -28,9 +29,11 @@ from diffgen.schema.axes import Axes, Axis, cells
 from diffgen.schema.columns import Column
 from diffgen.schema.tables import Table
 
-# Rows are drawn from every cell of the cut. So in choosing its bound on a person's rows, the noise
-# of so many cells weighs as much as one cell's margin. Fewer would leave more rows unread.
-CELLS_PER_MARGIN = 25
+# A cut of many cells takes a lower bound on a person's rows: its noise weighs as much as one cell's
+# margin times this share of the root of its cells. More would leave more rows unread.
+NOISE_WEIGHT = 1 / 3
+# What that leaves unread would skew the classes, so with people this share of ε counts them apart.
+CLASSES_SHARE = Fraction(1, 10)
 
 
 @dataclass(frozen=True)
@@ -55,29 +58,33 @@ class Paper:
         return budget / (2 * max(1, len(self.table.numeric_features) + 2 * self.rounds))
 
     def plan(self, budget: Cost, rows: int) -> list[PlannedStep]:
-        numbers, choice = len(self.table.numeric_features), self.choice_cost(budget)
+        classes = budget * CLASSES_SHARE * bool(self.table.domain.siblings)
+        numbers, choice = len(self.table.numeric_features), self.choice_cost(budget - classes)
         points = choice * (numbers + self.rounds if numbers else 0)
         choices = choice * self.rounds
-        left = budget - points - choices
+        left = budget - classes - points - choices
+        first = [PlannedStep(f"counts of {self.table.label}", classes, classes)] if classes else []
         return [
+            *first,
             PlannedStep("split points for numbers and dates, at most", points),
             PlannedStep(f"{self.rounds} specializations, by {self.score}", choices),
             PlannedStep("counts of the cut, with all that is left: at least", left, left),
         ]
 
     def run(self, counter: Counter, meter: Meter, kept: Sequence[Measurement]) -> list[Measurement]:
+        table, sizes, measured = self.table, RowsPerPerson.of(self.table, kept), []
+        if sizes:
+            axes, cost = (table.label_axis,), meter.left * CLASSES_SHARE
+            measured.append(measure_whole(table, counter, meter, "detail", axes, cost, sizes))
         choice = self.choice_cost(meter.left)
-        cut = _specialize(
-            self.table, *bounded(self.table, counter, meter), self.rounds, self.score, choice
-        )
+        cut = _specialize(table, *bounded(table, counter, meter), self.rounds, self.score, choice)
 
         # 4. Count every cell of the cut, per class, with all the ε that is left.
-        sizes, weight = RowsPerPerson.of(self.table, kept), max(1, cells(cut) / CELLS_PER_MARGIN)
-        return [
-            measure_whole(
-                self.table, counter, meter, "cut", cut, meter.left, sizes, noise_weight=weight
-            )
-        ]
+        weight = max(1, NOISE_WEIGHT * cells(cut) ** 0.5)
+        counts = measure_whole(
+            table, counter, meter, "cut", cut, meter.left, sizes, noise_weight=weight
+        )
+        return [*measured, counts]
 
 
 def _specialize(

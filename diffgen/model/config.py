@@ -225,6 +225,9 @@ class PeopleConfig:
     # it lies past the last. Lower bars see a little further, and now and then invent heavy people.
     seen_deviations: float = 4
     deviations_per_octave: float = 0.7
+    # Past these lower bars an octave is suspected, and margins allow for it.
+    suspected_deviations: float = 3.7
+    suspected_per_octave: float = 0.2
     # Below the first seen octave, or where a tail might have ended, this many deviations will do.
     faint_deviations: float = 2.5
     # An unseen octave is guessed to fall as the last did, by at least this ratio, and then by the

@@ -25,6 +25,7 @@ from diffgen.schema.tables import Table
 LARGEST: Ints = np.array(SIZE_EDGES[1:]) - 1
 ROWS: Floats = (np.array(SIZE_EDGES[:-1]) + LARGEST) / 2
 OCTAVES: Ints = np.ceil(np.log2(LARGEST)).astype(np.int64)
+_ENDS_OCTAVE = LARGEST == 2**OCTAVES
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,12 @@ class RowsPerPerson:
 
         Noise grows with the cap, and again as counts are scaled up for the rows that are not read.
         """
-        caps = [int(cap) for cap in LARGEST[: np.flatnonzero(self.people)[-1] + 1]]
+        is_possible = (self.people > 0) | (self.deviations[OCTAVES] > 0) & _ENDS_OCTAVE
+        caps = [
+            1,
+            *LARGEST[: np.flatnonzero(self.people)[-1] + 1].tolist(),
+            *LARGEST[is_possible].tolist(),
+        ]
         caps = list(dict.fromkeys(min(cap, most or cap) for cap in caps))
         return min(caps, key=lambda cap: row_cost * cap * self.factor(cap) + self.unread(cap))
 
@@ -145,6 +151,11 @@ def _denoised(noisy: Floats, noise: Floats) -> tuple[Floats, Floats, int]:
                 trust = guess**2 / (guess**2 + sd**2)
                 people[k] = max(guess + trust * (count - guess), 0)
                 deviations[k] = sd * trust**0.5
+            # It takes certainty to add people, and only a suspicion to widen the margins.
+            if scores[k] > PEOPLE.suspected_deviations + PEOPLE.suspected_per_octave * (
+                k - last_seen
+            ):
+                deviations[k] = max(count - people[k], sd)
     people[people < PEOPLE.least_people] = 0
     return (
         people,

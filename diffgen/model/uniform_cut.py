@@ -15,7 +15,7 @@ from diffgen.measurements.records import Measurements
 from diffgen.model.allotment import leaf_widths, leaves_within
 from diffgen.model.conditional import Conditional
 from diffgen.model.config import DEFAULT_MODEL
-from diffgen.model.consistency import possible_counts
+from diffgen.model.consistency import cut_counts
 from diffgen.model.exact_values import draw_ticks
 from diffgen.model.rows import Rows
 from diffgen.model.rows_per_person import estimate_rows
@@ -57,7 +57,7 @@ class UniformCutEstimator:
         self, table: Table, measurements: Measurements, warm_start: UniformCutModel | None = None
     ) -> UniformCutModel:
         own = measurements.of_table(table.name)
-        counts = possible_counts(table.domain, own.cut, estimate_rows(table, own))
+        counts = cut_counts(table.domain, own, estimate_rows(table, own))
         return UniformCutModel(table.domain, own.cut.axes, counts)
 
 

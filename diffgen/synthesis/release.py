@@ -14,6 +14,7 @@ from diffgen.arrays import Ints
 from diffgen.errors import UsageError
 from diffgen.measurements.records import Measurement, Measurements
 from diffgen.measurements.steps import Step
+from diffgen.model.consistency import cut_counts
 from diffgen.model.estimators import ESTIMATORS
 from diffgen.model.interface import ConditionalModel, Estimator, Model
 from diffgen.model.rows import Rows
@@ -79,7 +80,9 @@ class Release:
     @cached_property
     def table(self) -> pd.DataFrame:
         """The generalized table: a row for each cell of the cut and each class."""
-        return frames.counted_frame(self.spec.domain, self.measurements.cut, self.total)
+        frame = frames.counted_frame(self.spec.domain, self.measurements.cut, self.total)
+        frame["_count"] = cut_counts(self.spec.domain, self.measurements, self.total).ravel()
+        return frame
 
     @cached_property
     def cut(self) -> pd.DataFrame:

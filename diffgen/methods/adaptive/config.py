@@ -253,10 +253,10 @@ class AnchorConfig:
     marginals_per_column: float = 3
     misplaced_share: float = 0.1
     # The share of the budget for one anchor's marginals, and for all. More undoes more of the bias.
-    share: float = 0.22
-    most_share: float = 0.33
+    share: float = 0.38
+    most_share: float = 0.45
     # This part of it measures again the share of the columns that an anchor shifts the most.
-    again_share: Fraction = Fraction(2, 5)
+    again_share: Fraction = Fraction(1, 4)
     again_columns: float = 0.2
     # People's numbers of rows are no anchor if their logarithm varies less than this.
     least_log_spread: float = 0.1
