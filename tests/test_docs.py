@@ -83,6 +83,12 @@ def test_the_analysts_examples(tmp_path, monkeypatch):
             assert public.execute(query).fetchall(), query
         men = "FROM released.visits_rows WHERE ward = 'Maternity' AND sex = 'male'"
         assert public.execute(men).fetchall() == []
+        patients = """SELECT count(*) AS visits, count(DISTINCT (age, sex, district)) AS selves,
+            list(outcome ORDER BY visit_id)[:-2] AS earlier FROM released.visits_rows
+            GROUP BY patient_id"""
+        found = f"""SELECT max(visits) > 5, max(selves), count(*) FILTER ('died' IN earlier)
+            FROM ({patients})"""
+        assert public.execute(found).fetchall() == [(True, 1, 0)]
     steward.write_suite(spec, "implied.json")
     with own_context():
         exec(blocks("expectations.md", "python")[0], names := {})
@@ -91,6 +97,24 @@ def test_the_analysts_examples(tmp_path, monkeypatch):
         names = {}
         exec(blocks(page, "python")[0], names)
         assert len(names[result]) == pytest.approx(demo.ROWS, rel=0.2)
+
+
+@pytest.mark.slow
+def test_the_patients_tutorial(tmp_path, monkeypatch, capsys, hasty_fits):
+    """On a made-up table in the file's form."""
+    monkeypatch.chdir(tmp_path)
+    folder, site, frame = ROOT / "examples" / "patients", Site(tmp_path), downloads.diabetes()
+    spec = (folder / "spec.yaml").read_text()
+    assert all(set(b.splitlines()) <= set(spec.splitlines()) for b in blocks("patients.md", "yaml"))
+    frame.loc[frame["discharge_disposition_id"] == 11, "readmitted"] = "NO"
+    site.load(frame.to_csv(index=False), "diabetes")
+    site.run(release_job(Spec.from_file(folder / "spec.yaml").with_epsilon(5)))
+    with duckdb.connect(site.public_file, read_only=True) as public:
+        assert len(public.execute(blocks("patients.md", "sql")[0]).fetchall()) > 1
+    runpy.run_path(str(folder / "compare.py"))
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[2].startswith(f"| Stays | {len(frame):,} | ")
+    assert all(line.rsplit("|", 3)[0] in text("patients.md") for line in lines)
 
 
 @pytest.mark.slow

@@ -14,9 +14,9 @@ from flows.cli.terminal import json_option, warehouse_option
 from flows.run import jobs
 from flows.run.receipt import Receipt
 
-QUERY = """SELECT ward, count(*) AS visits, round(avg((sex = 'male')::INT), 2) AS male,
-  round(avg(age)) AS age, round(avg((readmitted = 'yes')::INT), 2) AS readmitted,
-  round(sum(own_payment))::INT AS paid
+QUERY = """SELECT ward, count(*) AS visits, count(DISTINCT patient_id) AS patients,
+  round(avg((sex = 'male')::INT), 2) AS male, round(avg(age)) AS age,
+  round(avg((readmitted = 'yes')::INT), 2) AS readmitted, round(sum(own_payment))::INT AS paid
 FROM released.visits_rows GROUP BY ward ORDER BY readmitted DESC"""
 
 
@@ -38,6 +38,7 @@ def demo(as_json: bool) -> None:
     table, spec = made_up.write_files(folder)
     click.echo(
         f"Made up {made_up.ROWS:,} hospital visits in {table}. No real person is in them.\n"
+        "Some patients come many times, and all of a patient's visits are protected together.\n"
         f"Loading them into {path}, with a budget of ε=3, and releasing {spec}.\n",
         err=as_json,
     )

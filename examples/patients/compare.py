@@ -1,0 +1,36 @@
+"""Ask the real stays and the released ones the same questions. The real answers are private."""
+
+import duckdb
+
+STAYS = """
+    SELECT *, count(*) OVER (PARTITION BY patient_nbr) AS stays,
+        row_number() OVER (PARTITION BY patient_nbr ORDER BY encounter_id) - 1 AS earlier
+    FROM {table}
+"""
+PATIENTS = "count(DISTINCT patient_nbr)"
+READMITTED = "100 * avg((readmitted = '<30')::INT)"
+QUESTIONS = {
+    "Stays": "count(*)",
+    "Patients": PATIENTS,
+    "Patients with 1 stay": f"{PATIENTS} FILTER (stays = 1)",
+    "Patients with 2 stays": f"{PATIENTS} FILTER (stays = 2)",
+    "Patients with 3 or 4": f"{PATIENTS} FILTER (stays BETWEEN 3 AND 4)",
+    "Patients with 5 to 9": f"{PATIENTS} FILTER (stays BETWEEN 5 AND 9)",
+    "Patients with 10 or more": f"{PATIENTS} FILTER (stays >= 10)",
+    "The most stays of one patient": "max(stays)",
+    "Readmitted within 30 days, % of all stays": READMITTED,
+    "Readmitted, % of first stays": f"{READMITTED} FILTER (earlier = 0)",
+    "Readmitted, % after 1 earlier stay": f"{READMITTED} FILTER (earlier = 1)",
+    "Readmitted, % after 2": f"{READMITTED} FILTER (earlier = 2)",
+    "Readmitted, % after 3 or 4": f"{READMITTED} FILTER (earlier BETWEEN 3 AND 4)",
+    "Readmitted, % after 5 or more": f"{READMITTED} FILTER (earlier >= 5)",
+}
+TABLES = ("diabetes", "released.diabetes_rows")
+
+with duckdb.connect("warehouse.duckdb", read_only=True) as warehouse:
+    print("| Question | Real | Released |\n|---|---|---|")
+    for question, answer in QUESTIONS.items():
+        queries = (f"SELECT {answer} FROM ({STAYS.format(table=table)})" for table in TABLES)
+        found = [warehouse.sql(query).fetchall()[0][0] for query in queries]
+        shown = ["" if n is None else f"{n:.1f}" if "%" in question else f"{n:,}" for n in found]
+        print(f"| {question} | {' | '.join(shown)} |")
