@@ -20,6 +20,9 @@ PREFACE = """\
 # Delete the columns that analysts do not need, since each one takes accuracy from the others.
 # Add values, or change bounds, from public knowledge alone."""
 UNIT = "# Whom the guarantee protects. The discovery fixed this for good."
+PEOPLE = """\
+# A made-up person's rows may differ in any column. Add `constant: true` to each that you know a
+# person has one value of, and `order_by: COLUMN` if their rows follow one another in time."""
 COLUMNS = """\
 # Bounds are round. A number past one counts as that bound, and a date past one is a stray.
 # Rare values are never named, and their rows count as missing.
@@ -87,7 +90,10 @@ def _heading(plan: DiscoveryPlan, entries: list[ColumnDraft]) -> list[str]:
         lines.append(
             f"{yaml_writer.key_line('keep', stems)}  # Long lists need counts of their own."
         )
-    return [*lines, "", UNIT, yaml_writer.key_line("unit", unit)]
+    lines += ["", UNIT, yaml_writer.key_line("unit", unit)]
+    has_people = unit != "row" and keys.get("method") != "paper"
+    is_described = "order_by" in keys or any("constant" in entry.keys for entry in entries)
+    return lines + [PEOPLE] * (has_people and not is_described)
 
 
 def _advice(text: str, reasons: list[LeftOut], *, is_empty: bool) -> list[str]:
