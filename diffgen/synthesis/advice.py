@@ -29,7 +29,7 @@ def advise(
             what += f" (±{found.noise.margin()} each)"
             summed_noise[what] = found.counts.size * found.noise.sd
     details = measurements.with_role("detail")
-    factor = sizes.factor(measurements.cap) if sizes and details else 1
+    factor = sizes.factor(measurements.cap) if sizes and details.capped else 1
     for i in table.domain.drawn_places:
         if evidence := evidence_of(details, i):
             summed_noise[f"the table of {table.columns[i].name}"] = factor * min(
