@@ -8,7 +8,7 @@ that of balanced sampling (Deville and Tillé, 2004), though not the method.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -20,6 +20,7 @@ from diffgen.model.config import SamplingConfig
 from diffgen.model.membership import Bundles, quiet_products
 from diffgen.model.restriction import Restriction
 from diffgen.model.rows import Rows
+from diffgen.model.steadying import steadying_shifts
 from diffgen.schema.axes import Axes, Axis, cells, joined
 from diffgen.schema.rules.guard import Guard
 
@@ -29,6 +30,8 @@ MOST_PROBABILITIES = 2_000_000
 MOST_LOG_ODDS = 40
 # An expected count gains this before it divides, so that a rare cell cannot tilt a batch far.
 PSEUDO_COUNT = 0.5
+# Fewer rows than this have no average to keep.
+FEWEST_STEADIED = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,8 @@ class Conditional:
 
     `blocks` are the groups of leaves that marginals tell apart: the common refinement of their
     axes. `effects` has a line of log odds for each cell of each of `given`, and a row's own lines
-    add up. `counts` is the rows in each leaf. What a `guard` forbids a row has no chance in it.
+    add up. `counts` is the rows in each leaf. What a `guard` forbids a row has no chance in it. Its
+    draws are held to the counts that `steady` expects, if there is one. See `steadying.py`.
     """
 
     counts: Floats
@@ -46,6 +50,7 @@ class Conditional:
     effects: Singles
     guard: Guard | None
     config: SamplingConfig
+    steady: "Conditional | None" = None
 
     @classmethod
     def unlinked(
@@ -78,6 +83,9 @@ class Conditional:
 
         `in_runs` is quicker, and suits a number, whose neighbouring blocks are much alike.
         """
+        if self.steady and len(rows) >= FEWEST_STEADIED:
+            self._steadied(self.steady, rows).draw(rows, balanced, rng, in_runs=in_runs)
+            return
         runs = None
         if in_runs and self.blocks.size > self.config.many_blocks:
             runs = _Runs(
@@ -90,6 +98,26 @@ class Conditional:
             rows.put(self.blocks.column, self.restriction.column, ticks)
         else:
             rows.codes[:, self.blocks.column] = leaves
+
+    def _steadied(self, steady: "Conditional", rows: Rows) -> "Conditional":
+        """With the further effects that these rows need, whose order must be random."""
+        rows = rows.take(slice(MOST_PROBABILITIES // self.blocks.size))
+        allowed = self.restriction.shares(rows.ticks, len(rows)) if self.restriction else None
+        own, steady_cells = (Bundles.of(rows.codes, c.given, len(rows)) for c in (self, steady))
+        shared = np.zeros((steady.blocks.size, self.blocks.size), dtype=np.float32)
+        np.add.at(shared, (steady.blocks.lookup, self.blocks.lookup), self.counts + 1e-20)
+        spread = softmax(steady_cells.by_row(steady.effects)) @ (
+            shared / shared.sum(axis=1, keepdims=True)
+        )
+        groups = np.eye(steady.blocks.size, dtype=np.float32)[shared.argmax(axis=0)]
+        chances, wanted = (
+            softmax(logits, allowed) @ groups
+            for logits in (own.by_row(self.effects), np.log(spread + 1e-30))
+        )
+        effects = np.vstack(
+            [self.effects, steadying_shifts(chances, wanted, steady_cells) @ groups.T]
+        )
+        return replace(self, given=(*self.given, *steady.given), effects=effects, steady=None)
 
     def _blocks(
         self,

@@ -239,7 +239,7 @@ class PeopleConfig:
     # The advice gives the people that noise could hide this many octaves past the last seen.
     hidden_octaves: int = 4
     # An octave of fewer people than this has none.
-    least_people: float = 0.05
+    least_people: float = 0.5
     # Within a bin, people fall off with their rows by a power of at most this.
     steepest: float = 4
     # The rows that a cap leaves unread are taken to be at most so many deviations past the guess.
@@ -252,6 +252,12 @@ class PeopleConfig:
     context_values: int = 2_000_000
     # Each fit then draws so many places in a row, which relates the previous row to its parent.
     context_shifts: int = 2
+    # Sequences are long, and are kept from drifting, if the mean row's person has this many rows.
+    # Shorter ones drift little, and would lose budget to the marginals by place.
+    long_rows: float = 3.5
+    # Quantiles of a step, each with the odds of a value that leaves the later rows less than that
+    # much each. Lower odds thin out the last days.
+    paces: tuple[tuple[float, float], ...] = ((0.5, 0.4), (0.25, 0.08), (0.1, 0.003))
     # A cell's factor from read to all rows is shrunk by so many synthetic rows of the mean factor.
     prior_rows: float = 5
 

@@ -64,6 +64,10 @@ class RowsPerPerson:
         """The standard deviation of the logarithm of a row's person's number of rows."""
         return float(np.cov(np.log(ROWS), aweights=self.people * ROWS, ddof=0) ** 0.5)
 
+    @property
+    def are_long(self) -> bool:
+        return bool(self.people @ ROWS**2 >= PEOPLE.long_rows * self.total)
+
     def read(self, cap: int) -> Floats:
         """The rows that a cap reads of the people in each leaf."""
         return self.people * np.minimum(ROWS, cap)

@@ -161,6 +161,6 @@ class Schema:
         return replace(self, tables=(root, *self.tables[1:]))
 
     def describe_unit(self) -> str:
-        """The unit and its bound, in the words that `audit.releases` records."""
+        """The unit, in the words that `audit.releases` records."""
         person, cap = self.unit.person, self.root.weights.cap
-        return f"{person}, at most {cap} rows each" if person and cap else person or "row"
+        return f"{person} (max_rows: {cap})" if person and cap else person or "row"

@@ -2,7 +2,8 @@
 
 A row that is read stands for more rows if its person has many, and for more of the population if
 its survey weight is large. A weak link with either shifts every figure of a column the same way.
-So each column is measured against a few classes of these *anchors*, as in post-stratification.
+So each column is measured against a few classes of these *anchors*, as in post-stratification. In
+long sequences a row's place is one too, as it holds each column to its course over time.
 """
 
 import math
@@ -26,7 +27,11 @@ def anchored_marginals(interim: InterimModel, anchors: list[int]) -> list[Axes]:
         smallest = np.bincount(classes.lookup, interim.leaf_counts[anchor]).min()
         most = max(config.least_groups, smallest / interim.noise / config.rows_per_noise)
         for i in domain.drawn_places:
-            if i != anchor and (axis := _grouped(interim, i, min(most, config.most_groups))):
+            if (
+                i != anchor
+                and (anchor not in domain.given_places or i in domain.child_places)
+                and (axis := _grouped(interim, i, min(most, config.most_groups)))
+            ):
                 found.append((axis, classes))
     return found + _step_marginals(interim)
 
@@ -64,7 +69,9 @@ def _step_marginals(interim: InterimModel) -> list[Axes]:
         own, start, end = (
             _grouped(interim, i, config.step_groups) for i in (step.place, step.start, step.end)
         )
-        wanted = (own, later), (own, start), (end, later, is_first)
+        wanted: list[tuple[Axis | None, ...]] = [(own, later), (own, start), (end, later, is_first)]
+        if (label := context.previous.get(interim.label.column)) and interim.label.size > 1:
+            wanted.append((own, _grouped(interim, label, config.step_groups)))
         found += [tuple(filter(None, axes)) for axes in wanted if all(axes)]
     return found
 
@@ -74,7 +81,7 @@ def _classes(interim: InterimModel, anchor: int) -> Axis:
     table, config, read = interim.table, interim.config.anchors, interim.leaf_counts[anchor]
     column = table.columns[anchor]
     assert column.scale
-    values = np.maximum(column.scale.middles(), 1)
+    values = np.maximum(column.scale.middles() + (anchor in table.domain.given_places), 1)
     stood_for = (read * _stands_for(table, anchor))[: len(values)]
     classes = Axis.whole(anchor, column)
     for keys in islice(split_line(stood_for, np.log(values)[:, None], 0), config.classes - 1):

@@ -44,14 +44,14 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
     row_weight = rate * interim.model.total / len(interim.synthetic)
     domain = interim.table.domain
     given, drawn, children = {*domain.given_places}, {*domain.drawn_places}, {*domain.child_places}
-    ends = {gap.follower for gap in domain.gaps}
+    ends, starts = {gap.follower for gap in domain.gaps}, {gap.start for gap in domain.gaps} & given
     for axes, weight in _weighted(interim, most_cells).items():
         # The model can meet a marginal only by how it draws the last of its columns.
         places = {axis.column for axis in axes}
-        # The end of a step is drawn only in a first row, which has no context to follow.
-        if places.isdisjoint(children if places & given else drawn) or (
-            places & given and places & ends
-        ):
+        if places.isdisjoint(children if places & given else drawn):
+            continue
+        # A step's end is drawn only in a first row, and its start says little that the end does not.
+        if places & starts or (places & given and places & ends):
             continue
         expected = synthetic.counts(axes) * row_weight
         # The model smooths most noise away, above all in cells that it holds to be empty.

@@ -93,6 +93,10 @@ class InterimModel:
         groups = config.predictive_groups(self.snr / self.label.size)
         groups = round(np.clip(groups, *config.predictive_group_range))
         features = [i for i in self.table.features if i in self.linkable and self.label.size > 1]
+        if context := self.table.domain.context:
+            # Most rows are often first ones, so a previous value would mostly say only that.
+            others = {place for i, place in context.previous.items() if i != self.label.column}
+            features = [i for i in features if i not in others]
         return {i: axis for i in features if (axis := self.predictive_groups(i, groups)).size > 1}
 
     @cached_property

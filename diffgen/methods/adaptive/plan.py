@@ -33,11 +33,13 @@ def is_single_discrete_column(table: Table) -> bool:
 
 
 def anchor_places(table: Table, sizes: RowsPerPerson | None, config: AnchorConfig) -> list[int]:
-    """People's number of rows, unless it is known hardly to vary, and the survey weight."""
+    """The survey weight, people's rows unless those hardly vary, and a place in a long sequence."""
     places = [] if table.weight is None else [table.domain.names.index(table.weight)]
     context = table.domain.context
     if context and (sizes is None or sizes.log_spread > config.least_log_spread):
         places.append(context.size)
+    if context and context.before is not None and sizes and sizes.are_long:
+        places.append(context.before)
     return [] if places == table.domain.drawn_places else places
 
 
@@ -136,7 +138,8 @@ class Plan:
         """`classes` is the noisy rows in each of the label's groups, or in all."""
         sizes, shares, drawn = config.sizes, config.budget, table.domain.drawn_places
         has_steps = bool(table.domain.context and table.domain.context.steps)
-        parts = len(anchors) + has_steps / 2
+        # A row's place takes half a share, and its steps a quarter.
+        parts = sum(0.5 if i in table.domain.given_places else 1 for i in anchors) + has_steps / 4
         anchored = whole * _share(min(parts * config.anchors.share, config.anchors.most_share))
         budget, names = whole - anchored, [table.columns[i].name for i in anchors]
         rows, scale = max(1.0, sum(classes)), budget.noise(table.max_rows).scale

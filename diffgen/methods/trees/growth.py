@@ -20,6 +20,7 @@ from diffgen.methods.trees.splits import fixed_split, threshold_splits
 from diffgen.methods.trees.tree import Tree, TreeNode
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
+from diffgen.privacy.measuring import bounded
 from diffgen.privacy.meter import Meter
 from diffgen.privacy.scores import Score
 from diffgen.schema.tables import Table
@@ -52,7 +53,7 @@ class _GrowingNode:
 
 def grow_tree(table: Table, counter: Counter, meter: Meter, settings: TreeSettings) -> Tree:
     """Spend all that the meter holds, with settings that have passed their `check`."""
-    meter = meter.with_bound(table.max_rows)
+    counter, meter = bounded(table, counter, meter)
     cost = settings.query_cost(table, meter.left)
 
     # 1. Count the root, and let that noisy count set the sampling rate and InfoGain's bound.
@@ -60,8 +61,8 @@ def grow_tree(table: Table, counter: Counter, meter: Meter, settings: TreeSettin
     noisy, noise = meter.count(classes.sum(keepdims=True), cost, "rows at the root")
     total = int(noisy[0])
     bound = min(SAMPLE_ROWS, int(settings.max_size or max(1, total + noise.margin())))
-    bounded = settings.score == "infogain" and settings.algorithm != "sulq-id3"
-    rate = min(1.0, (bound if bounded else SAMPLE_ROWS) / max(total, 1))
+    sized = settings.score == "infogain" and settings.algorithm != "sulq-id3"
+    rate = min(1.0, (bound if sized else SAMPLE_ROWS) / max(total, 1))
     score = tree_score(settings.score, bound)
     grower = _Grower(table, settings, counter.sample(rate), meter, cost, score)
 

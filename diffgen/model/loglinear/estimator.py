@@ -29,6 +29,7 @@ from diffgen.model.loglinear.conditional_fit import fit_conditional, fit_unlinke
 from diffgen.model.loglinear.dependencies import through_dependencies
 from diffgen.model.loglinear.network import LogLinearModel, Scope, one_thread
 from diffgen.model.loglinear.one_way import fit_one_way
+from diffgen.model.loglinear.pacing import paced
 from diffgen.model.loglinear.pooling import pooled
 from diffgen.model.rows import Rows
 from diffgen.model.rows_per_person import RowsPerPerson
@@ -46,13 +47,15 @@ EMPTY_LEAF_SHARE = 1e-12
 class LogLinearEstimator:
     """Fits a Bayesian network of multinomial logistic conditionals to noisy marginals.
 
-    A `rough` one uses fewer rows and steps, and its model only guides a method's next choices.
+    A `rough` one uses fewer rows and steps, and its model only guides a method's next choices. A
+    `static` one relates a row to the previous row only by its steps.
     """
 
     revision = "log-linear 1"
 
     config: ModelConfig = DEFAULT_MODEL
     rough: bool = False
+    static: bool = False
 
     def fit(
         self, table: Table, measurements: Measurements, warm_start: LogLinearModel | None = None
@@ -77,34 +80,34 @@ class LogLinearEstimator:
         """A model of the rows that the cap reads, given their people's numbers of rows.
 
         Rough fits come first where the last needs previous rows, or must know what the steward's
-        tables of all rows say of those that are read.
+        tables of all rows say of those that are read. A few shifts cannot carry a long sequence
+        through its course, so its previous rows are drawn each by its own place.
         """
         capped, view = measurements.capped, table.domain.view
-        read = sizes.read(cap := measurements.cap)
         if self.rough:
             context = warm_start.context if warm_start else None
-            return self._fit(table, capped, warm_start, read, context).with_own_context()
-        rough, context = replace(self, rough=True), None
+            return self._fit(table, capped, warm_start, sizes, context).with_own_context()
+        rough, context = replace(self, rough=True, static=sizes.are_long), None
         asked = [found for found in measurements.whole if found.role != "cut"]
         for fits_left in reversed(range(PEOPLE.context_fits if view.given_places else bool(asked))):
             model = LogLinearEstimator._fit(
-                rough, table, capped, None, read, context
+                rough, table, capped, None, sizes, context
             ).with_own_context()
             context = model.context
             if asked and not fits_left:
-                unread = UnreadRows.of(model, view.parent_places[0], sizes, cap)
+                unread = UnreadRows.of(model, view.parent_places[0], sizes, capped.cap)
                 capped = Measurements([*map(unread.as_read, asked), *capped])
-        return self._fit(table, capped, None, read, context)
+        return self._fit(table, capped, None, sizes, context)
 
     def _fit(
         self,
         table: Table,
         measurements: Measurements,
         warm_start: LogLinearModel | None,
-        by_size: Floats | None = None,
+        sizes: RowsPerPerson | None = None,
         context: Rows | None = None,
     ) -> LogLinearModel:
-        """`by_size` has the rows by their people's numbers of rows. `context` has previous rows."""
+        """`context` has the previous rows to fit on, if an earlier fit has drawn any."""
         domain, config, rng = table.domain.view, self.config, np.random.default_rng(0)
         total = max(1.0, measurements.estimate_total())
         unchanged = warm_start.unchanged_by(measurements) if warm_start else {}
@@ -116,8 +119,8 @@ class LogLinearEstimator:
             else self.column_counts(domain, measurements, i)
             for i in range(len(domain.columns))
         ]
-        if by_size is not None:
-            one_way[domain.parent_places[0]] = _scaled(by_size, total)
+        if sizes:
+            one_way[domain.parent_places[0]] = _scaled(sizes.read(measurements.cap), total)
         if domain.given_places and context is None:
             size = min(PEOPLE.context_rows, PEOPLE.context_values // len(domain.columns))
             context = unrelated_context(domain, one_way, size, rng)
@@ -131,28 +134,43 @@ class LogLinearEstimator:
         first = {*domain.parent_places, *domain.given_places, table.label_place}
         links, fixed_by = through_dependencies(wide, counts, first, config.dependencies)
         order = column_order(domain, links, counts, table.label_place, fixed_by, config.links)
-        guarded = guards(domain.rulebook, order, _missing_shares(domain, counts))
+        guarded = paced(
+            domain, guards(domain.rulebook, order, _missing_shares(domain, counts)), counts
+        )
 
         # 3. Each column's conditional, fitted on rows that hold the columns before it.
         size, steps = self._effort(wide, total, len(domain.columns))
         drawn = Rows.blank(size, len(domain.columns))
         conditionals, scopes = list[Conditional](), dict[int, Scope]()
+        is_steadied = bool(sizes and sizes.are_long and not self.rough)
+
+        def fit_to(i: int, evidence: list[Evidence]) -> Conditional:
+            if not evidence:
+                return fit_unlinked(i, counts[i], drawn, guarded.get(i), config)
+            kept = _kept_variance(domain, measurements, i)
+            return fit_conditional(
+                domain, counts, evidence, drawn, guarded.get(i), steps, kept, config
+            )
+
         with one_thread():
             for done, i in enumerate(order):
                 if context and i in domain.given_places:
                     drawn = context.take(np.arange(size) % len(context))
                     continue
-                evidence, guard = self._links_of(domain, links, i, order[:done]), guarded.get(i)
-                scopes[i] = tuple((*found.parents, found.axis) for found in evidence)
+                evidence = self._links_of(domain, links, i, order[:done])
+                static = evidence
+                if self.static or is_steadied:
+                    static = self._links_of(
+                        domain, links, i, _static_parents(domain, i, order[:done])
+                    )
+                evidence = static if self.static else evidence
+                scopes[i] = _scope(evidence)
                 if warm_start and i in unchanged and warm_start.scopes[i] == scopes[i]:
                     fitted = replace(unchanged[i], counts=counts[i])
-                elif evidence:
-                    kept = _kept_variance(domain, measurements, i)
-                    fitted = fit_conditional(
-                        domain, counts, evidence, drawn, guard, steps, kept, config
-                    )
                 else:
-                    fitted = fit_unlinked(i, counts[i], drawn, guard, config)
+                    fitted = fit_to(i, evidence)
+                if is_steadied and _scope(static) != scopes[i]:
+                    fitted = replace(fitted, steady=fit_to(i, static))
                 fitted.draw(drawn, (), rng, in_runs=bool(domain.columns[i].scale))
                 conditionals.append(fitted)
         given = {i: counts[i] for i in domain.given_places}
@@ -193,6 +211,18 @@ class LogLinearEstimator:
         blocks = min(domain.columns[place].size, MOST_BLOCKS)
         most_cells = self.config.effort.most_effects // (len(own) + 1) // blocks
         return [found for found in evidence_of(own, place, earlier, most_cells) if found.parents]
+
+
+def _scope(evidence: Sequence[Evidence]) -> Scope:
+    return tuple((*found.parents, found.axis) for found in evidence)
+
+
+def _static_parents(domain: Domain, place: int, earlier: list[int]) -> list[int]:
+    """Less the previous row's columns, but for a step and its end, which follow from those."""
+    context = domain.context
+    if not context or any(place in (step.place, step.end) for step in context.steps):
+        return earlier
+    return [i for i in earlier if i not in context.previous.values()]
 
 
 def _scaled(counts: Floats | Ints, total: float) -> Floats:

@@ -55,6 +55,8 @@ def test_filters_are_over_the_public_domain(text, words):
         answer([text])
 
 
-def test_the_privacy_unit_holds():
-    table, (step,) = answer([], unit={"column": "person", "max_rows": 2})
-    assert (table.counts.sum(), step.sensitivity) == (2000, 2)
+def test_a_count_is_of_all_of_peoples_rows_whatever_max_rows_says():
+    table, (*sizes, count) = answer([], unit={"column": "person", "max_rows": 2})
+    most = FRAME["person"].value_counts().max()
+    assert (table.counts.sum(), count.sensitivity, most > 2) == (len(FRAME), most, True)
+    assert [step.sensitivity for step in sizes] == [1, 1]

@@ -33,7 +33,7 @@ def fit_counts(domain, tables):
 
 
 def handed_over(tables, counts, first):
-    return through_dependencies(tables, counts, first, DEFAULT_MODEL.dependencies)
+    return through_dependencies(tables, counts, [first], DEFAULT_MODEL.dependencies)
 
 
 def noisy(codes, table, scale, rng):

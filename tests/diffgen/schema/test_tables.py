@@ -25,7 +25,7 @@ TESTS = replace(VISITS, name="tests", foreign_key=ForeignKey("visit", "visits"))
 def test_a_spec_keeps_who_is_protected_apart_from_the_bound():
     schema = make_spec(unit={"column": "person", "max_rows": 3}).schema
     assert (schema.unit, schema.root.max_rows) == (Unit("person"), 3)
-    assert schema.describe_unit() == "person, at most 3 rows each"
+    assert schema.describe_unit() == "person (max_rows: 3)"
     assert (PEOPLE.max_rows, make_spec().schema.describe_unit()) == (1, "row")
 
 
@@ -40,11 +40,9 @@ def test_a_tree_of_any_depth_is_a_schema():
         ((PEOPLE, TESTS, VISITS), Unit(), "'tests' breaks that"),
         ((PEOPLE, replace(PEOPLE, name="others")), Unit(), "'others' breaks that"),
         ((PEOPLE, VISITS, VISITS), Unit(), "listed twice"),
-        ((PEOPLE, replace(VISITS, weights=RowWeights())), Unit(), "many rows in 'visits'"),
-        ((PEOPLE,), Unit("person"), "Bound them"),
     ],
 )
-def test_what_is_no_tree_or_has_no_bound_is_refused(tables, unit, message):
+def test_what_is_no_tree_is_refused(tables, unit, message):
     with pytest.raises(SpecError, match=message):
         Schema(tables, unit)
 

@@ -1,0 +1,39 @@
+"""Leave time for the rows that are still to come.
+
+A person's number of rows is drawn first, and a step knows of it only through coarse, noisy
+marginals. So long steps would leave the last rows to pile up on the last day. A value is therefore
+less likely if, at a pace that few steps are quicker than, the later rows would not fit after it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from diffgen.arrays import Floats
+from diffgen.model.config import PEOPLE
+from diffgen.schema.domain import Domain
+from diffgen.schema.rules.conditions import Compare, Term
+from diffgen.schema.rules.guard import Guard
+from diffgen.schema.rules.lookahead import Constraint
+
+
+def paced(view: Domain, guards: Mapping[int, Guard], counts: Sequence[Floats]) -> dict[int, Guard]:
+    """These guards, with soft bounds on each step and on where a first row starts."""
+    found, context = dict(guards), view.context
+    for step in context.steps if context else ():
+        assert context
+        assert context.after is not None
+        ticks = step.column.tick_edges[: len(step.column.values)]
+        last, weights = view.columns[step.end].null_tick - 1, counts[step.place][: len(ticks)]
+        for quantile, odds in PEOPLE.paces:
+            pace = int(np.quantile(ticks, quantile, weights=weights, method="inverted_cdf"))
+            for places in ((step.start, step.place), (step.end,)) if pace > 0 else ():
+                terms = (*(Term(i, -1) for i in places), Term(context.after, -pace))
+                bound, guard = (
+                    Constraint(Compare(terms, ">=", Fraction(-last)), odds),
+                    found[places[-1]],
+                )
+                found[places[-1]] = replace(guard, constraints=[*guard.constraints, bound])
+    return found
