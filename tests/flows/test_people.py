@@ -25,6 +25,8 @@ from warehouse.releases.versions import find_release
 from warehouse.storage import packing
 from warehouse.storage.public_file import open_public
 
+pytestmark = pytest.mark.slow
+
 QUARTERS = ("2024-Q1", "2024-Q2", "2024-Q3")
 PERIOD = {"column": "admitted", "every": "quarter", "dates_never_change": True}
 
@@ -36,7 +38,7 @@ def quarters(tmp_path_factory):
     spec = Spec.from_dict(stays_document(period=PERIOD))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(packing, "PLAIN_VERSIONS", 1)
-        patch.setattr("diffgen.synthesis.release.ROWS_A_CHUNK", 700)
+        patch.setattr("diffgen.synthesis.release.ROWS_A_CHUNK", 1200)
         hasten_fits(patch)
         for quarter in QUARTERS:
             site.run(release_job(spec), period=quarter)
