@@ -61,7 +61,9 @@ def test_every_published_count_is_of_all_rows_and_a_read_count_is_not(hasty_fits
     assert (kept["_noisy_count"] - true).abs().max() <= 10
     detail = release.counts.query("_table == 'ill (2)'").set_index("ill")
     assert ((detail["_noisy_count"] - true).abs() <= detail["_margin"]).all()
-    assert abs(detail["_noisy_count"] - true)["yes"] < 1000 < abs(detail["_read_count"] - true)["yes"]
+    assert (
+        abs(detail["_noisy_count"] - true)["yes"] < 1000 < abs(detail["_read_count"] - true)["yes"]
+    )
 
 
 def test_a_model_of_capped_rows_is_not_vouched_for(hasty_fits):

@@ -37,7 +37,9 @@ def counter_of(sizes):
 
 def sizes_of(counter, epsilon):
     meter = Meter(Cost(Fraction(epsilon)))
-    return RowsPerPerson.of(SPEC.table, measure_sizes(SPEC.table, counter, meter, meter.left)), meter
+    return RowsPerPerson.of(
+        SPEC.table, measure_sizes(SPEC.table, counter, meter, meter.left)
+    ), meter
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -21,7 +21,7 @@ def test_the_package_has_every_table_and_the_guarantee(site):
     package = json.loads((folder / "datapackage.json").read_text())
     privacy = package["privacy"]
     assert (privacy["epsilon"], privacy["delta"], privacy["period"]) == (4, 0, "2024-02")
-    assert "ε=4, for adding or removing one person, of whom at most 2" in package["description"]
+    assert "ε=4, for adding or removing one person, with all of" in package["description"]
     assert str(site.folder) not in json.dumps(package)
     tables = site.public("FROM audit.tables ORDER BY ALL")
     assert len(list(folder.iterdir())) == len(tables) + 1
