@@ -6,14 +6,17 @@ from fractions import Fraction
 from typing import Protocol
 
 from diffgen.measurements.records import Measurement, Measurements
+from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
 from diffgen.methods.adaptive.method import Adaptive
+from diffgen.methods.adaptive.plan import model_cap
 from diffgen.methods.paper import Paper
 from diffgen.methods.planning import PlannedStep, divide
 from diffgen.methods.sums.method import SumMethod
-from diffgen.methods.whole_counts import measure_sizes, measure_whole, plan_sizes
+from diffgen.methods.whole_counts import measure_sizes, measure_whole, plan_sizes, whole_bound
 from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
+from diffgen.privacy.measuring import measure
 from diffgen.privacy.meter import Meter
 from diffgen.spec import Spec
 
@@ -26,6 +29,10 @@ class ReleaseShares:
 
     # All entries of `keep` together.
     keep: Fraction = Fraction(1, 4)
+    # With people, this part of an entry's goes to the model, if its bound on a person's rows
+    # is this many times the model's cap. The published table's noise grows by as much.
+    kept_for_the_model: Fraction = Fraction(1, 4)
+    kept_bound_ratio: float = 4
     # One entry of `totals`, and all of them at most. A sum that may be clipped takes more, as it
     # must also see a few large values. benchmarks/sums.py shows what that buys.
     total: Fraction = Fraction(3, 20)
@@ -73,12 +80,30 @@ def measure_table(spec: Spec, counter: Counter, meter: Meter) -> Measurements:
     sums = [(method, meter.set_aside(cost)) for method, cost in _sum_costs(spec)]
     measured = measure_sizes(spec.table, counter, meter, Cost(spec.epsilon))
     sizes = RowsPerPerson.of(spec.table, measured)
-    for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True):
-        measured.append(measure_whole(spec.table, counter, meter, "keep", axes, cost, sizes))
+    measured += _measure_kept(spec, counter, meter, sizes)
     measured += method_of(spec).run(counter, meter, list(measured))
     for method, own in sums:
         measured += method.run(counter, own, list(measured))
     return Measurements(measured)
+
+
+def _measure_kept(
+    spec: Spec, counter: Counter, meter: Meter, sizes: RowsPerPerson | None
+) -> list[Measurement]:
+    """Where a table's bound is far above the model's cap, its noise would drown a long list.
+
+    The model then gets a count of its own, under that cap.
+    """
+    measured, table, cap = list[Measurement](), spec.table, None
+    if sizes and spec.method == "adaptive":
+        cap = model_cap(table.view, sizes, meter.left, DEFAULT_ADAPTIVE.anchors)
+    for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True):
+        is_apart = cap and whole_bound(sizes, cost) >= SHARES.kept_bound_ratio * cap
+        own = cost * (SHARES.kept_for_the_model if is_apart else 0)
+        measured.append(measure_whole(table, counter, meter, "keep", axes, cost - own, sizes))
+        if cap and own:
+            measured += measure(table.capped(cap), counter, meter, "detail", [axes], [own])
+    return measured
 
 
 def links_cost(spec: Spec) -> Cost:

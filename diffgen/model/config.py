@@ -37,6 +37,14 @@ class EffortConfig:
     least_contexts: int = 200
     # A conditional holds about this many effects at most. Past that, parents are summed away.
     most_effects: int = 4_000_000
+    # With people, this many times the most rows of a fit are drawn, within so many values. They
+    # give a row its previous row, and show what a cap leaves of each cell.
+    context_multiple: float = 1.5
+    context_values: int = 2_000_000
+
+    def context_rows(self, total: float, columns: int) -> int:
+        most = min(round(self.context_multiple * self.row_range[1]), self.context_values // columns)
+        return self.rows_for(total, most)
 
     def rows_for(self, total: float, most: int) -> int:
         """How many synthetic rows stand for a table of `total` rows."""
@@ -247,9 +255,6 @@ class PeopleConfig:
     # So many rough fits come before the last one of ordered rows. Each gives the next its previous
     # rows, which start out unrelated to each other.
     context_fits: int = 2
-    # So many synthetic rows, or values, give that context, and show what a cap leaves of each cell.
-    context_rows: int = 40_000
-    context_values: int = 2_000_000
     # Each fit then draws so many places in a row, which relates the previous row to its parent.
     context_shifts: int = 2
     # Sequences are long, and are kept from drifting, if the mean row's person has this many rows.
@@ -257,7 +262,7 @@ class PeopleConfig:
     long_rows: float = 3.5
     # Quantiles of a step, each with the odds of a value that leaves the later rows less than that
     # much each. Lower odds thin out the last days.
-    paces: tuple[tuple[float, float], ...] = ((0.5, 0.4), (0.25, 0.08), (0.1, 0.003))
+    paces: tuple[tuple[float, float], ...] = ((0.5, 0.6), (0.25, 0.15), (0.1, 0.001))
     # A cell's factor from read to all rows is shrunk by so many synthetic rows of the mean factor.
     prior_rows: float = 5
 

@@ -14,7 +14,7 @@ import numpy as np
 from diffgen.arrays import Floats, Ints
 from diffgen.measurements.noise import NORMAL_POINT
 from diffgen.measurements.records import Measurement
-from diffgen.model.config import PEOPLE
+from diffgen.model.config import DEFAULT_MODEL, PEOPLE
 from diffgen.model.interface import Model
 from diffgen.model.rows_per_person import ROWS, RowsPerPerson
 from diffgen.schema.axes import Axes, cell_of, cells, shape
@@ -32,8 +32,7 @@ class UnreadRows:
 
     @classmethod
     def of(cls, model: Model, size_place: int, sizes: RowsPerPerson, cap: int) -> "UnreadRows":
-        size = max(PEOPLE.context_values // len(model.leaf_counts), 1)
-        size = min(size, PEOPLE.context_rows)
+        size = DEFAULT_MODEL.effort.context_rows(sizes.total, len(model.leaf_counts))
         codes = model.sample(size, np.random.default_rng(0), quick=True).codes
         return cls(sizes, cap, codes, np.maximum(ROWS / cap, 1)[codes[:, size_place]])
 

@@ -55,7 +55,10 @@ def run_adaptive(
 ) -> list[Measurement]:
     """Spend all that the meter holds. `kept` were measured before."""
     if sizes := RowsPerPerson.of(table, kept):
-        table = table.capped(model_cap(table, sizes, meter.left, config.anchors))
+        read = Measurements(kept).capped
+        table = table.capped(
+            read.cap if read else model_cap(table, sizes, meter.left, config.anchors)
+        )
     (counter, meter), measured = bounded(table, counter, meter), list[Measurement]()
     anchors, width = anchor_places(table, sizes, config.anchors), len(table.domain.drawn_places)
 

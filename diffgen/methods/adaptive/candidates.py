@@ -50,7 +50,7 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
         places = {axis.column for axis in axes}
         if places.isdisjoint(children if places & given else drawn):
             continue
-        # A step's end is drawn only in a first row, and its start says little that the end does not.
+        # A step's end is drawn only in a first row, and its start says little more than the end.
         if places & starts or (places & given and places & ends):
             continue
         expected = synthetic.counts(axes) * row_weight

@@ -61,8 +61,8 @@ def grow_tree(table: Table, counter: Counter, meter: Meter, settings: TreeSettin
     noisy, noise = meter.count(classes.sum(keepdims=True), cost, "rows at the root")
     total = int(noisy[0])
     bound = min(SAMPLE_ROWS, int(settings.max_size or max(1, total + noise.margin())))
-    sized = settings.score == "infogain" and settings.algorithm != "sulq-id3"
-    rate = min(1.0, (bound if sized else SAMPLE_ROWS) / max(total, 1))
+    needs_bound = settings.score == "infogain" and settings.algorithm != "sulq-id3"
+    rate = min(1.0, (bound if needs_bound else SAMPLE_ROWS) / max(total, 1))
     score = tree_score(settings.score, bound)
     grower = _Grower(table, settings, counter.sample(rate), meter, cost, score)
 

@@ -122,7 +122,7 @@ class LogLinearEstimator:
         if sizes:
             one_way[domain.parent_places[0]] = _scaled(sizes.read(measurements.cap), total)
         if domain.given_places and context is None:
-            size = min(PEOPLE.context_rows, PEOPLE.context_values // len(domain.columns))
+            size = config.effort.context_rows(total, len(domain.columns))
             context = unrelated_context(domain, one_way, size, rng)
         for i in domain.given_places if context else ():
             assert context
@@ -134,9 +134,8 @@ class LogLinearEstimator:
         first = {*domain.parent_places, *domain.given_places, table.label_place}
         links, fixed_by = through_dependencies(wide, counts, first, config.dependencies)
         order = column_order(domain, links, counts, table.label_place, fixed_by, config.links)
-        guarded = paced(
-            domain, guards(domain.rulebook, order, _missing_shares(domain, counts)), counts
-        )
+        guarded = guards(domain.rulebook, order, _missing_shares(domain, counts))
+        pacing = paced(domain, guarded, counts)
 
         # 3. Each column's conditional, fitted on rows that hold the columns before it.
         size, steps = self._effort(wide, total, len(domain.columns))
@@ -171,6 +170,8 @@ class LogLinearEstimator:
                     fitted = fit_to(i, evidence)
                 if is_steadied and _scope(static) != scopes[i]:
                     fitted = replace(fitted, steady=fit_to(i, static))
+                if i in pacing:
+                    fitted = replace(fitted, guard=pacing[i])
                 fitted.draw(drawn, (), rng, in_runs=bool(domain.columns[i].scale))
                 conditionals.append(fitted)
         given = {i: counts[i] for i in domain.given_places}

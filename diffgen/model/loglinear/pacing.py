@@ -20,11 +20,15 @@ from diffgen.schema.rules.lookahead import Constraint
 
 
 def paced(view: Domain, guards: Mapping[int, Guard], counts: Sequence[Floats]) -> dict[int, Guard]:
-    """These guards, with soft bounds on each step and on where a first row starts."""
-    found, context = dict(guards), view.context
+    """The guards of each step and its end, with soft bounds. They are for drawing alone.
+
+    A fit would make up for them, to meet the stray steps that noise shows.
+    """
+    found, context = dict[int, Guard](), view.context
     for step in context.steps if context else ():
         assert context
         assert context.after is not None
+        found |= {i: guards[i] for i in (step.place, step.end)}
         ticks = step.column.tick_edges[: len(step.column.values)]
         last, weights = view.columns[step.end].null_tick - 1, counts[step.place][: len(ticks)]
         for quantile, odds in PEOPLE.paces:

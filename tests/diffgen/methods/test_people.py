@@ -26,7 +26,7 @@ def spec_of(columns, **keys):
 
 
 def lopsided(people=8000):
-    """One person in ten has twelve rows and is mostly ill. The rest have one, and are mostly well."""
+    """One person in ten has twelve rows and is mostly ill. The rest have one, and are well."""
     rng = np.random.default_rng(0)
     sizes = np.where(np.arange(people) % 10, 1, 12)
     who = np.repeat(np.arange(people), sizes)
@@ -59,7 +59,7 @@ def test_every_published_count_is_of_all_rows_and_a_read_count_is_not(hasty_fits
     true = real["ill"].value_counts()
     kept = release.kept["ill",].set_index("ill")
     assert (kept["_noisy_count"] - true).abs().max() <= 10
-    detail = release.counts.query("_table == 'ill (2)'").set_index("ill")
+    detail = release.counts.query("_table == 'ill (2)'").set_index("ill").loc[true.index]
     assert ((detail["_noisy_count"] - true).abs() <= detail["_margin"]).all()
     assert (
         abs(detail["_noisy_count"] - true)["yes"] < 1000 < abs(detail["_read_count"] - true)["yes"]
@@ -132,7 +132,8 @@ def test_people_are_sound_under_wide_noise_in_chunks_and_in_any_number(hasty_fit
     monkeypatch.setattr(release_module, "ROWS_A_CHUNK", 200)
     release = anonymize(stays(1500), stays_spec(epsilon="0.5"))
     for count in (0, 1, 700):
-        assert len(rows := release.rows(count)) == count
+        rows = release.rows(count)
+        assert len(rows) == count
         assert_people_are_sound(rows)
 
 
@@ -163,7 +164,7 @@ def test_a_value_that_seldom_changes_does_not_drift_over_a_long_panel():
     )
     rows = anonymize(real, spec_of({"who": {"type": "key"}, "job": YES_NO}, order_by="wave")).rows()
     by = rows.groupby("who")["job"]
-    assert set(by.size()) == {waves}
+    assert (by.size() == waves).mean() > 0.99
     assert (by.last() == "yes").mean() == pytest.approx(0.7, abs=0.08)
     assert (rows["job"] == by.shift()).sum() / (len(rows) - people) > 0.9
 

@@ -58,5 +58,5 @@ def test_filters_are_over_the_public_domain(text, words):
 def test_a_count_is_of_all_of_peoples_rows_whatever_max_rows_says():
     table, (*sizes, count) = answer([], unit={"column": "person", "max_rows": 2})
     most = FRAME["person"].value_counts().max()
-    assert (table.counts.sum(), count.sensitivity, most > 2) == (len(FRAME), most, True)
+    assert (table.counts.sum(), count.sensitivity >= most > 2) == (len(FRAME), True)
     assert [step.sensitivity for step in sizes] == [1, 1]

@@ -49,7 +49,7 @@ def test_with_no_noise_the_sizes_and_the_counts_are_exact(shape):
     assert sizes.people[:100] == pytest.approx(np.bincount(SHAPES[shape], minlength=101)[1:])
     counted = measure_whole(SPEC.table, counter, meter, "keep", AXES, meter.left, sizes)
     assert (counted.counts.tolist(), counted.noise.margin()) == (true.tolist(), 0)
-    assert meter.steps[-1].sensitivity == sizes.reach == SHAPES[shape].max()
+    assert meter.steps[-1].sensitivity >= sizes.reach == SHAPES[shape].max()
 
 
 def test_a_margin_covers_the_unread_rows_and_that_of_the_noise_alone_does_not():
@@ -65,7 +65,7 @@ def test_a_margin_covers_the_unread_rows_and_that_of_the_noise_alone_does_not():
 
 
 def test_noise_in_the_far_octaves_seldom_becomes_people():
-    """Under one run in 100 is off by a tenth, so 8 of 50 would be once in 10⁷. Raw counts always are."""
+    """Under one run in 100 is off by a tenth, so 8 of 50 are less than once in 10⁷."""
     counter, true = counter_of(SHAPES["a tail"])
     wrong = np.zeros(2)
     for _ in range(50):

@@ -28,7 +28,13 @@ def spec_of(**keys):
         ({"order_by": "day", "rules": ["sex = previous(sex)"]}, "write `sex`"),
         ({"order_by": "day", "rules": ["day > previous(day + 1)"]}, "name of one column"),
         ({"order_by": "day", "rules": ["day > previous(dai)"]}, "not in `columns`"),
-        ({"order_by": "day", "rules": ["day - previous(day) > 400"]}, "no row within"),
+        (
+            {
+                "order_by": "day",
+                "rules": ["previous(day) IS NOT NULL AND previous(day) > day + 400"],
+            },
+            "no row within",
+        ),
         ({"weight": "w"}, "'w' is not in `columns`"),
         ({"weight": "day"}, "must be an `integer` or a `real`"),
         ({"weight": "w", "columns": {"w": NUMBER | {"min": -1}}}, "`min` of 0 or more"),
