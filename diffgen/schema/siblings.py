@@ -55,6 +55,10 @@ class Siblings:
         ruled = {i % len(columns) for rule in self.rules for i in columns_of(rule.condition)}
         return ruled if (order := self.order_place(columns)) is None else {order, *ruled}
 
+    def fixed_places(self, columns: Sequence[Column]) -> set[int]:
+        """The columns in which one row's value cannot change without its siblings'."""
+        return {*self.constant, *self.exact_places(columns)}
+
     def tie_breakers(self, columns: Sequence[Column]) -> list[int]:
         """The numbers and dates that a rule reads in the previous row.
 

@@ -5,6 +5,7 @@ import numpy as np
 from diffgen.measurements.records import Measurement, Measurements
 from diffgen.model.evidence import evidence_of
 from diffgen.model.rows_per_person import RowsPerPerson
+from diffgen.schema.domain import Domain
 from diffgen.schema.tables import Table
 from diffgen.synthesis.config import ADVICE
 from diffgen.synthesis.people import longest_person
@@ -77,6 +78,17 @@ def people_advice(table: Table, sizes: RowsPerPerson | None) -> list[str]:
             "more people than the source."
         )
     return advice
+
+
+def unadjusted_advice(domain: Domain) -> list[str]:
+    """For each total that the synthetic rows cannot be moved to agree with."""
+    fixed = domain.siblings.fixed_places(domain.columns) if domain.siblings else ()
+    return [
+        f"The rows are not adjusted to the sum of {domain.columns[i].name}, as a person's rows "
+        "share that column or are ordered or ruled by it. Quote the published sum."
+        for i in domain.summed
+        if i in fixed
+    ]
 
 
 def _link_with_label(found: Measurement, label_place: int) -> float:

@@ -33,11 +33,7 @@ class Calibration:
 
     def __init__(self, domain: Domain, totals: Sequence[Total], size: int, total: int) -> None:
         self.domain, self.totals, self.size, self.total = domain, totals, size, max(total, 1)
-        # A row's value cannot move by itself if siblings share it, or are ordered or ruled by it.
-        siblings = domain.siblings
-        self.fixed = (
-            {*siblings.constant, *siblings.exact_places(domain.columns)} if siblings else set()
-        )
+        self.fixed = domain.siblings.fixed_places(domain.columns) if domain.siblings else set()
         # What the chunks so far fell short by, in ticks.
         self.shortfall = {t: np.zeros(t.sums.size) for t in totals}
 

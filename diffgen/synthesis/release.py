@@ -24,7 +24,7 @@ from diffgen.schema import limits
 from diffgen.schema.domain import full_cut
 from diffgen.spec import Spec
 from diffgen.synthesis import frames
-from diffgen.synthesis.advice import REMEDY, advise, people_advice
+from diffgen.synthesis.advice import REMEDY, advise, people_advice, unadjusted_advice
 from diffgen.synthesis.calibration import Calibration
 from diffgen.synthesis.decoding import decode
 from diffgen.synthesis.legend import generalize, read_legends
@@ -144,6 +144,7 @@ class Release:
         return (
             drowned
             + people_advice(self.spec.table, self.sizes)
+            + unadjusted_advice(self.spec.domain)
             + total_advice(self.spec.domain, self.measurements.sums)
         )
 

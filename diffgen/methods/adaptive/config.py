@@ -252,8 +252,12 @@ class AnchorConfig:
     usual_cells: float = 30
     marginals_per_column: float = 3
     misplaced_share: float = 0.1
-    # The share of the budget for one anchor's marginals, and for all. More undoes more of the bias.
-    share: float = 0.38
+    # The shares of the budget for the marginals by a person's rows, by a survey weight, by a row's
+    # place and of its steps, and for all together. More undoes more bias, and keeps fewer links.
+    size_share: float = 0.38
+    weight_share: float = 0.28
+    place_share: float = 0.19
+    step_share: float = 0.1
     most_share: float = 0.45
     # This part of it measures again the share of the columns that an anchor shifts the most.
     again_share: Fraction = Fraction(1, 4)

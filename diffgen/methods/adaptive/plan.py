@@ -137,10 +137,7 @@ class Plan:
     ) -> "Plan":
         """`classes` is the noisy rows in each of the label's groups, or in all."""
         sizes, shares, drawn = config.sizes, config.budget, table.domain.drawn_places
-        has_steps = bool(table.domain.context and table.domain.context.steps)
-        # A row's place takes half a share, and its steps a quarter.
-        parts = sum(0.5 if i in table.domain.given_places else 1 for i in anchors) + has_steps / 4
-        anchored = whole * _share(min(parts * config.anchors.share, config.anchors.most_share))
+        anchored = whole * _share(_anchored_share(table, anchors, config.anchors))
         budget, names = whole - anchored, [table.columns[i].name for i in anchors]
         rows, scale = max(1.0, sum(classes)), budget.noise(table.max_rows).scale
         strength = rows / scale / 1000
@@ -242,6 +239,15 @@ def _rounds_by_fit(picks: int, columns: int, sizes: SizeConfig) -> list[list[int
     each = [(picks + k) // rounds for k in reversed(range(rounds))]
     refitted = range(rounds) if rounds <= sizes.few_rounds else sizes.refitted_rounds
     return [each[start:stop] for start, stop in pairwise([*refitted, rounds])]
+
+
+def _anchored_share(table: Table, anchors: Sequence[int], config: AnchorConfig) -> float:
+    context = table.domain.context
+    shares = (
+        {context.size: config.size_share, context.before: config.place_share} if context else {}
+    )
+    steps = config.step_share if context and context.steps else 0
+    return min(sum(shares.get(i, config.weight_share) for i in anchors) + steps, config.most_share)
 
 
 def _one_way_share(problem: _Problem, shares: BudgetConfig) -> float:

@@ -182,7 +182,9 @@ def test_a_total_moves_no_value_that_siblings_share(hasty_fits):
     real = lopsided(2000).assign(pay=lambda frame: frame["who"] % 50 * 10)
     pay = {"type": "integer", "min": 0, "max": 1000, "constant": True}
     spec = spec_of({"who": {"type": "key"}, "pay": pay, "ill": YES_NO}, totals=["pay"])
-    assert (anonymize(real, spec).rows().groupby("who")["pay"].nunique() == 1).all()
+    release = anonymize(real, spec)
+    assert (release.rows().groupby("who")["pay"].nunique() == 1).all()
+    assert any("not adjusted to the sum of pay" in line for line in release.advice)
 
 
 def test_weighted_figures_stand_for_the_population():
