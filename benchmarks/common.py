@@ -20,8 +20,19 @@ def cases_folder():
 
 def case(name):
     """The folder of a case. One that was built here must have the committed spec."""
-    folder = cases_folder() / name
-    if not all((folder / file).is_file() for file in CASE_FILES):
+    return _checked(cases_folder() / name, CASE_FILES)
+
+
+def whole_case(name):
+    """The folder of a case that holds no rows out. DIFFGEN_DATA may keep it under `related`."""
+    related = cases_folder().with_name("related") / name
+    folder = related if related.is_dir() else cases_folder() / name
+    return _checked(folder, ("spec.yaml", f"{name}.csv.gz"))
+
+
+def _checked(folder, files):
+    name = folder.name
+    if not all((folder / file).is_file() for file in files):
         unset = "" if cases_folder() == BUILT_CASES else ", and unset DIFFGEN_DATA"
         raise SystemExit(
             f"No benchmark case at {folder}. Build it from its publisher's files with "

@@ -15,6 +15,22 @@ def read_rows(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
+def read_source(case: Path) -> pd.DataFrame:
+    """The rows of a case that holds none out."""
+    return read_rows(case / f"{read_spec(case)['source']}.csv.gz")
+
+
+def typed(rows: pd.DataFrame, columns: dict) -> pd.DataFrame:
+    """Numbers as floats, categories as text, and missing as NA. Dates and keys are left out."""
+    out = {}
+    for name, column in columns.items():
+        if column.get("type") not in ("date", "key"):
+            text = rows[name].astype("string")
+            text = text.mask(text.isin([*column.get("missing", []), ""]))
+            out[name] = pd.to_numeric(text).astype(float) if "min" in column else text
+    return pd.DataFrame(out)
+
+
 def leaves(node: dict | list | str, case: Path) -> list[str]:
     if isinstance(node, str):
         with (case / node).open() as lines:

@@ -19,14 +19,17 @@ def build(name: str, recipe: Recipe, downloads: Path, folder: Path) -> tuple[int
     spec = (SPECS / f"{name}.yaml").read_bytes()
     keys = yaml.load(spec, Loader=yaml.BaseLoader)
     person = None if keys["unit"] == "row" else keys["unit"]["column"]
-    columns = [person, *keys["columns"]] if person else list(keys["columns"])
+    columns = list(dict.fromkeys(filter(None, [person, keys.get("order_by"), *keys["columns"]])))
     rows = read(recipe, downloads, recipe.file, columns)
-    if recipe.test_file:
+    if recipe.whole:
+        train, test = rows, rows[:0]
+    elif recipe.test_file:
         train, test = rows, read(recipe, downloads, recipe.test_file, columns)
     else:
         train, test = split(rows, person)
+    parts = {keys["source"]: rows} if recipe.whole else {"train": train, "test": test}
     folder.mkdir(parents=True, exist_ok=True)
-    for part, frame in (("train", train), ("test", test)):
+    for part, frame in parts.items():
         packing = {"method": "gzip", "mtime": 0}
         frame.to_csv(folder / f"{part}.csv.gz", index=False, compression=packing)
     (folder / "spec.yaml").write_bytes(spec)

@@ -13,6 +13,8 @@ class Recipe:
     file: str
     test_file: str | None = None
     """Without one, a third of the rows, or of the people, is held out."""
+    whole: bool = False
+    """No rows are held out, and the case's one file is named after its source."""
     separator: str = ","
     has_header: bool = True
     """A file without one has the spec's columns, in the spec's order."""
@@ -34,4 +36,6 @@ RECIPES = {
     "nist": Recipe(publishers.NIST, "national2019.csv", test_file="national2018.csv"),
     "nursery": Recipe(publishers.NURSERY, "nursery.data", has_header=False),
     "diabetes": Recipe(publishers.DIABETES, "diabetic_data.csv"),
+    "weighted": Recipe(publishers.NIST, "national2019.csv", test_file="national2018.csv"),
+    "stays": Recipe(publishers.DIABETES, "diabetic_data.csv", whole=True),
 }

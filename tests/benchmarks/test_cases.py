@@ -1,5 +1,7 @@
 """The command that builds the benchmarks' cases, on made-up publishers' files."""
 
+import shutil
+
 import pandas as pd
 import pytest
 import yaml
@@ -30,7 +32,8 @@ def cases(tmp_path_factory):
 
 
 def parts(case):
-    return [read_rows(case / f"{part}.csv.gz") for part in ("train", "test")]
+    names = [case.name] if RECIPES[case.name].whole else ["train", "test"]
+    return [read_rows(case / f"{name}.csv.gz") for name in names]
 
 
 def read_yaml(file):
@@ -76,6 +79,11 @@ def test_no_patient_is_on_both_sides(cases):
     assert Spec.from_file(cases / "diabetes" / "spec.yaml").unit.person == "patient_nbr"
 
 
+def test_stays_has_the_whole_file_with_its_order(cases):
+    (rows,) = parts(cases / "stays")
+    assert list(rows.encounter_id.astype(int)) == list(downloads.diabetes().encounter_id)
+
+
 def test_only_those_who_own_or_rent_are_in_acs(cases):
     acs, nist = (set(pd.concat(parts(cases / name)).OWN_RENT) for name in ("acs", "nist"))
     assert (acs, nist) == ({"1", "2"}, {"0", "1", "2"})
@@ -89,7 +97,8 @@ def test_the_census_rules_suit_their_spec():
 def test_a_built_case_is_refused_once_the_committed_spec_changes(cases, tmp_path, monkeypatch):
     monkeypatch.delenv("DIFFGEN_DATA", raising=False)
     monkeypatch.setattr(common, "BUILT_CASES", cases)
-    assert [common.case(name) for name in RECIPES] == [cases / name for name in RECIPES]
+    for name, recipe in RECIPES.items():
+        assert (common.whole_case if recipe.whole else common.case)(name) == cases / name
     edited = (common.SPECS / "bank.yaml").read_text("utf-8").replace("max: 100}", "max: 99}")
     (tmp_path / "bank.yaml").write_text(edited, "utf-8")
     monkeypatch.setattr(common, "SPECS", tmp_path)
@@ -135,3 +144,11 @@ def test_where_the_benchmarks_look(cases, monkeypatch):
     monkeypatch.setenv("DIFFGEN_DATA", str(cases.parent))
     assert common.case("bank") == cases.resolve() / "bank"
     assert common.results_folder() != results_of_built
+
+
+def test_a_whole_case_may_lie_under_related(cases, tmp_path, monkeypatch):
+    monkeypatch.setenv("DIFFGEN_DATA", str(tmp_path))
+    with pytest.raises(SystemExit, match="cases/stays"):
+        common.whole_case("stays")
+    shutil.copytree(cases / "stays", tmp_path / "related" / "stays")
+    assert common.whole_case("stays") == tmp_path.resolve() / "related" / "stays"

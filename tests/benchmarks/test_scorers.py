@@ -4,7 +4,10 @@ import pandas as pd
 import pytest
 import yaml
 
+from benchmarks.scorers import questions as questions_module
 from benchmarks.scorers.fidelity import fidelity
+from benchmarks.scorers.questions import median_errors, population, questions
+from benchmarks.scorers.related import compare
 from benchmarks.scorers.score import run_diffgen, score
 from tests.support import document
 
@@ -48,3 +51,37 @@ def test_fidelity(case):
         (1 / 3, 1, 1)
     )
     assert fidelity(ROWS.assign(age="75"), case)["totals"] == 0.5
+
+
+def test_questions_see_a_lost_half_and_a_weight_that_restores_it(monkeypatch):
+    monkeypatch.setattr(questions_module, "TRIES_PER_KIND", 30)
+    columns = {"age": {"min": 0}, "job": {}, "rich": {}, "weight": {"min": 0}}
+    spec, real = {"columns": columns, "weight": "weight"}, ROWS.assign(weight=1)
+    asked = questions(population(real, spec, real))
+
+    def errors(rows):
+        return median_errors(asked, population(rows, spec, real))
+
+    halved = dict.fromkeys(("share", "contrast", "avg"), 0) | {"count": 0.5, "sum": 0.5}
+    assert errors(real[:200]) == pytest.approx(halved)
+    assert errors(real[:200].assign(weight=2)) == pytest.approx(dict.fromkeys(halved, 0))
+    assert errors(real[:0])["avg"] == float("inf")
+
+
+def test_related():
+    columns = {"id": {"type": "key"}, "sex": {"constant": "true"}, "ward": {}}
+    spec = {"unit": {"column": "id"}, "order_by": "day", "columns": columns}
+    real = pd.DataFrame(
+        [("1", "10", "f", "b"), ("1", "9", "f", "a"), ("2", "1", "m", "a"), ("3", "1", "m", "b")],
+        columns=["id", "day", "sex", "ward"],
+    )
+
+    def errors(rows):
+        return {name: figure for name, figure in compare(rows, real, spec).items() if figure}
+
+    assert errors(real) == errors(real[::-1].drop(columns="day")) == {}
+    assert errors(real.drop(columns="day")) == {"siblings": 0.5}
+    assert errors(real.assign(id=list("1234"))) == pytest.approx(
+        {"sizes": 1 / 3, "children": 1 / 3, "across": 0.5, "siblings": 1}
+    )
+    assert errors(real.assign(sex=list("fmmm")))["broken"] == 1
