@@ -29,12 +29,13 @@ class UnreadRows:
     cap: int
     codes: Ints
     factors: Floats
+    size_place: int
 
     @classmethod
     def of(cls, model: Model, size_place: int, sizes: RowsPerPerson, cap: int) -> "UnreadRows":
         size = DEFAULT_MODEL.effort.context_rows(sizes.total, len(model.leaf_counts))
         codes = model.sample(size, np.random.default_rng(0), quick=True).codes
-        return cls(sizes, cap, codes, np.maximum(ROWS / cap, 1)[codes[:, size_place]])
+        return cls(sizes, cap, codes, np.maximum(ROWS / cap, 1)[codes[:, size_place]], size_place)
 
     def by_cell(self, axes: Axes) -> Floats:
         """Each cell's mean f."""
@@ -57,14 +58,43 @@ class UnreadRows:
         """A capped marginal's counts for all rows, and each one's 95% margin."""
         counts, margin = capped.counts, capped.noise.margin()
         estimates = np.rint(counts * self.by_cell(capped.axes)).astype(np.int64)
-        return estimates, whole_margins(self.sizes, self.cap, counts, margin, estimates)
+        place = class_place(capped.axes, self.size_place)
+        if place is None:
+            return estimates, whole_margins(self.sizes, self.cap, counts, margin, estimates)
+        by_class = [
+            whole_margins(
+                self.sizes,
+                self.cap,
+                counts.take([k], place),
+                margin,
+                estimates.take([k], place),
+                leaves,
+            )
+            for k, leaves in enumerate(capped.axes[place].members())
+        ]
+        return estimates, np.concatenate(by_class, axis=place)
+
+
+def class_place(axes: Axes, size_place: int) -> int | None:
+    """Which of a marginal's axes, if any, divides people by their number of rows."""
+    return next((k for k, axis in enumerate(axes) if axis.column == size_place), None)
 
 
 def whole_margins(
-    sizes: RowsPerPerson, cap: int, counts: Ints, margin: int | Ints, estimates: Ints
+    sizes: RowsPerPerson,
+    cap: int,
+    counts: Ints,
+    margin: int | Ints,
+    estimates: Ints,
+    leaves: list[int] | slice = slice(None),
 ) -> Ints:
-    """The 95% margins of `estimates` for all rows, where a cap read `counts` ± `margin`."""
-    read, factors = sizes.read(cap), np.maximum(ROWS / cap, 1)
+    """The 95% margins of `estimates` for all rows, where a cap read `counts` ± `margin`.
+
+    They are narrower for a class of people, whose numbers of rows lie in these `leaves`.
+    """
+    read, factors = sizes.read(cap)[leaves] + 1e-12, np.maximum(ROWS / cap, 1)[leaves]
+    # The uncertain tail lies in the class of the heaviest people.
+    tail = sizes.deviation(cap) * (ROWS[leaves].max() >= sizes.reach)
 
     def first(rows: Ints, amounts: Floats, step: int) -> Floats:
         """The sum of `amounts` over so many rows, from the lightest people or the heaviest."""
@@ -75,6 +105,6 @@ def whole_margins(
     high, low = first(counts + margin, factors, -1), first(counts - margin, factors, 1)
     # A person's rows that are read lie side by side, so they may all be alike.
     chance = np.sqrt(cap * first(counts + margin, factors * (factors - 1), -1))
-    doubt = NORMAL_POINT * np.hypot(chance, sizes.deviation(cap))
+    doubt = NORMAL_POINT * np.hypot(chance, tail)
     margins = np.maximum(np.maximum(high - estimates, estimates - low) + doubt, margin)
     return np.asarray(np.ceil(margins), dtype=np.int64)

@@ -12,7 +12,7 @@ from diffgen.arrays import Ints
 from diffgen.measurements.noise import NORMAL_POINT
 from diffgen.measurements.records import Measurement
 from diffgen.model.allotment import leaf_widths
-from diffgen.model.unread import whole_margins
+from diffgen.model.unread import class_place, whole_margins
 from diffgen.schema.axes import Axis
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
@@ -21,6 +21,8 @@ from diffgen.schema.taxonomy import Node
 from flows.report.people import CountedPeople
 from warehouse.ledger.budgets import Budget, total_spent
 
+# A table by classes of people's rows is taken to leave this share of the unread rows in doubt.
+UNREAD_WITHIN_CLASSES = 0.3
 # More bars would show a finer shape, each with more noise, and would not fit a phone.
 MAX_BARS = 14
 # Longer lists are cut or summed up past these lengths. More would say more, and bury the rest.
@@ -71,6 +73,8 @@ def distribution(
         clear = (max(float(table.counts.sum()), 0) / CLEAR_DEVIATIONS) ** 2 / max(variance, 1)
         if people and table in whole and (cap := table.marginal.weights.cap):
             variance, unread = variance * people.sizes.factor(cap) ** 2, people.sizes.unread(cap)
+            if class_place(table.axes, domain.parent_places[0]) is not None:
+                unread *= UNREAD_WITHIN_CLASSES
         return min(size, MAX_BARS, clear), -variance - (unread / NORMAL_POINT) ** 2
 
     table, place = max(candidates, key=quality)
@@ -85,10 +89,20 @@ def distribution(
         by_group = np.moveaxis(cells, place, 0).reshape(axis.size, -1).sum(axis=1)
         return np.bincount(bar_of_group, by_group).astype(np.int64)
 
-    sums = by_bar(whole.get(table, table.counts))
-    margins = np.array([table.noise.margin(n) for n in by_bar(np.ones_like(table.counts)).tolist()])
+    def noise_margins(cells: Ints) -> Ints:
+        return np.array([table.noise.margin(n) for n in by_bar(np.ones_like(cells)).tolist()])
+
+    sums, margins = by_bar(whole.get(table, table.counts)), noise_margins(table.counts)
     if people and table in whole and (cap := table.marginal.weights.cap):
         margins = whole_margins(people.sizes, cap, by_bar(table.counts), margins, sums)
+        if (k := class_place(table.axes, domain.parent_places[0])) is not None:
+            by_class = np.zeros_like(margins)
+            for group, leaves in enumerate(table.axes[k].members()):
+                read, own = (cells.take([group], k) for cells in (table.counts, whole[table]))
+                by_class += whole_margins(
+                    people.sizes, cap, by_bar(read), noise_margins(read), by_bar(own), leaves
+                )
+            margins = np.minimum(margins, by_class)
     names = (name or "missing" for name in labels(column, shown))
     found = bars(list(zip(names, sums.tolist(), margins.tolist(), strict=True)))
     return list(compress(found, domain.rulebook.possible((shown,))))
