@@ -33,13 +33,15 @@ class RowsPerPerson:
     """The `people` in each leaf of the column of their number of rows.
 
     `deviations` says how uncertain each octave's people are. None was seen with more rows than
-    `reach`, where noise could hide about `hidden` of them.
+    `reach`, where noise could hide about `hidden` of them. If no more than that were seen at all,
+    the true people may lie in any octave, and `in_doubt` is the rows of the fullest one that may.
     """
 
     people: Floats
     deviations: Floats
     reach: int
     hidden: int
+    in_doubt: float = 0
 
     @classmethod
     def of(cls, table: Table, measurements: Sequence[Measurement]) -> "RowsPerPerson | None":
@@ -52,7 +54,16 @@ class RowsPerPerson:
         people = _within_octaves(octaves, counted[-1])
         reach = int(LARGEST[(last_seen >= OCTAVES) & (people > 0)].max(initial=1))
         clear = PEOPLE.seen_deviations + PEOPLE.deviations_per_octave * PEOPLE.hidden_octaves
-        return cls(people, deviations, reach, round(clear * noise[-1]))
+        hidden, faint = round(clear * noise[-1]), noisy > PEOPLE.faint_deviations * noise
+        fullest = ((noisy + noise) * 2.0 ** np.arange(len(noisy)))[faint & (octaves < noise)].max(
+            initial=0
+        )
+        return cls(people, deviations, reach, hidden, float(fullest) * (people.sum() < hidden))
+
+    @property
+    def are_too_few(self) -> bool:
+        """Whether noise could hide more people than it shows."""
+        return bool(self.people.sum() < self.hidden)
 
     @cached_property
     def total(self) -> float:
@@ -87,7 +98,7 @@ class RowsPerPerson:
     def unread(self, cap: int) -> float:
         """The most rows that a cap is likely to leave out."""
         beyond = self.total - float(self.read(cap).sum())
-        return beyond + PEOPLE.unread_deviations * self.deviation(cap)
+        return beyond + self.in_doubt + PEOPLE.unread_deviations * self.deviation(cap)
 
     def best_cap(self, row_cost: float, most: int | None = None) -> int:
         """The cap with the least sum of unread rows and of noise, which is `row_cost` at 1.

@@ -105,6 +105,6 @@ def whole_margins(
     high, low = first(counts + margin, factors, -1), first(counts - margin, factors, 1)
     # A person's rows that are read lie side by side, so they may all be alike.
     chance = np.sqrt(cap * first(counts + margin, factors * (factors - 1), -1))
-    doubt = NORMAL_POINT * np.hypot(chance, tail)
+    doubt = NORMAL_POINT * np.hypot(chance, tail) + sizes.in_doubt
     margins = np.maximum(np.maximum(high - estimates, estimates - low) + doubt, margin)
     return np.asarray(np.ceil(margins), dtype=np.int64)

@@ -66,11 +66,17 @@ def people_advice(table: Table, sizes: RowsPerPerson | None) -> list[str]:
     if sizes is None:
         return []
     advice = []
-    if sizes.hidden:
+    if sizes.are_too_few:
+        advice.append(
+            f"There are too few people for this ε: it takes about {sizes.hidden:,} to tell how "
+            "many rows each has. Counts and sums may be far too low, by more than their margins."
+        )
+    elif sizes.hidden:
         advice.append(
             f"Figures stand for all of people's rows. Extreme people begin above {sizes.reach:,} "
-            f"rows each: noise can hide up to about {sizes.hidden:,} of them, so their rows are "
-            "estimated from the rest. If a few people have far more, figures fall short."
+            f"{'row' if sizes.reach == 1 else 'rows'} each, and are estimated from the rest: noise "
+            f"can hide fewer than about {sizes.hidden:,} people. If a few have far more rows, "
+            "figures fall short."
         )
     if table.ids.person and sizes.reach > (longest := longest_person(table.domain)):
         advice.append(

@@ -15,15 +15,15 @@ from diffgen.model.allotment import allot_within
 from diffgen.model.context import fill_ticks, placed, with_sizes
 from diffgen.model.interface import ConditionalModel
 from diffgen.model.rows import Rows
-from diffgen.model.rows_per_person import LARGEST, ROWS, RowsPerPerson
+from diffgen.model.rows_per_person import LARGEST, RowsPerPerson
 from diffgen.schema import limits
 from diffgen.schema.domain import Domain
 from diffgen.schema.siblings import SIZE_EDGES
 from diffgen.synthesis.sampler import MANY_ROWS, RowSampler
 
-# A row that breaks a rule is drawn again this often. If it still does, its person is, so many
-# times. More tries would leave fewer people cut short, and take longer.
-ROW_TRIES, PERSON_TRIES = 8, 4
+# A row that breaks a rule is drawn again this often. If it still does, its person is, so many times
+# in each round of people. More tries would leave fewer people cut short, and take longer.
+ROW_TRIES, PERSON_TRIES = 8, (3, 1, 1, 1)
 # Among fewer rows than this, chance is too coarse to be worth the time that balancing takes.
 FEW_ROWS = 500
 
@@ -45,20 +45,23 @@ class PersonSampler:
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Rows, Ints]:
         """So many rows, and each one's person, numbered from 0. A person's rows come together."""
-        sizes, lengths = self._sizes(size, rng)
-        parts, people, todo = list[Rows](), list[Ints](), np.arange(len(sizes))
-        for tries_left in reversed(range(PERSON_TRIES if size else 0)):
-            rows, own = self._draw_people(sizes[todo], lengths[todo], rng)
-            is_short = np.bincount(own, minlength=len(todo)) < lengths[todo]
-            kept = ~is_short[own] | (not tries_left)
-            parts.append(rows.take(kept))
-            people.append(todo[own[kept]])
-            if not len(todo := todo[is_short]):
-                break
+        parts, people, numbered = list[Rows](), list[Ints](), 0
+        # Those who stay cut short leave rows over, for further people.
+        for most_tries in PERSON_TRIES:
+            sizes, lengths = self._sizes(size - sum(map(len, parts)), rng)
+            todo, tries = np.arange(len(sizes)), most_tries
+            while len(todo) and (tries := tries - 1) >= 0:
+                rows, own = self._draw_people(sizes[todo], lengths[todo], rng)
+                is_short = np.bincount(own, minlength=len(todo)) < lengths[todo]
+                kept = ~is_short[own] | (not tries)
+                parts.append(rows.take(kept))
+                people.append(numbered + todo[own[kept]])
+                todo = todo[is_short]
+            numbered += len(sizes)
         if (short := size - sum(map(len, parts))) or not size:
             # The last resort is people of one row, whom no rule on siblings can bind.
             parts.append(RowSampler(self.domain, self.model, self.rows_in_all).draw(short, rng))
-            people.append(len(sizes) + np.arange(short))
+            people.append(numbered + np.arange(short))
         numbers = np.concatenate(people)
         order = np.argsort(numbers, kind="stable")
         return Rows.joined(parts).take(order), np.unique_inverse(numbers[order]).inverse_indices
@@ -68,13 +71,13 @@ class PersonSampler:
         pieces = np.ceil(LARGEST / longest_person(self.domain)).astype(np.int64)
         people = self.sizes.people * pieces
         expected = int(np.ceil(size * people.sum() / self.sizes.total))
-        leaves = np.zeros(0, dtype=np.int64)
-        while (rows := (ROWS / pieces)[leaves].sum()) < size + (LARGEST - ROWS)[leaves].sum():
+        leaves, smallest = np.zeros(0, dtype=np.int64), np.array(SIZE_EDGES[:-1])
+        while (rows := (smallest / pieces)[leaves].sum()) < size:
             wanted = np.zeros(max(expected // (50 if rows else 1), 1), dtype=np.int64)
             everyone = np.zeros(len(people), dtype=np.int64)
             leaves = np.append(leaves, allot_within(everyone, people + 1e-30, wanted, rng))
         leaves = rng.permutation(leaves)
-        sizes = rng.integers(np.array(SIZE_EDGES)[leaves], LARGEST[leaves] + 1)
+        sizes = rng.integers(smallest[leaves], LARGEST[leaves] + 1)
         lengths = np.diff(np.minimum(np.cumsum(-(-sizes // pieces[leaves])), size), prepend=0)
         return sizes[lengths > 0], lengths[lengths > 0]
 

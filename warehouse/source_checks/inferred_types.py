@@ -8,6 +8,7 @@ refused here, where `otherwise` would have taken all its rows for strays.
 from diffgen.errors import DataError
 from diffgen.schema.columns import Column
 from warehouse.loading.history import loaded_columns
+from warehouse.sources import cell_sql
 from warehouse.sources.columns import SourceColumn, find_columns
 from warehouse.sources.engine import Engine, redacted_errors
 from warehouse.sources.request import ReadRequest
@@ -34,9 +35,13 @@ def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadReq
     columns = {name: column for name, column in named.items() if fold_name(name) not in loaded}
     if request.source.read or not columns:
         return
+    person = None
+    if request.unit.person:
+        (ids,) = find_columns(engine.columns(), [request.unit.person]).values()
+        person = cell_sql.person(sql.name(ids.name), ids.family)
     for name, found in find_columns(engine.columns(), [*columns]).items():
         with redacted_errors(engine, request.source.name):
-            is_misfit = _is_misfit(engine, columns[name], found)
+            is_misfit = _is_misfit(engine, columns[name], found, person)
         if is_misfit:
             raise DataError(
                 f"The type of {name!r} spells its cells in another way than the spec "
@@ -46,17 +51,21 @@ def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadReq
             )
 
 
-def _is_misfit(engine: Engine, column: Column | None, stored: SourceColumn) -> bool:
-    """Whether most cells are misread as they are `stored`, and would not be in the other type."""
+def _is_misfit(
+    engine: Engine, column: Column | None, stored: SourceColumn, person: str | None
+) -> bool:
+    """Whether most units have a cell that is misread as `stored`, and not in the other type.
+
+    `person` is the SQL for a row's person. Most rows would not do, as one person can have those.
+    """
     if column and stored.type_name == "BOOLEAN":
         return not _matches_any(column, "true", "false") and _matches_any(column, *BOOLEAN_WORDS)
     if stored.type_name != "VARCHAR" or not (respelled := _respelled(column)):
         return False
     cell = f"lower(trim({sql.name(stored.name)}))"
-    ((is_most,),) = engine.rows(
-        f"SELECT 2 * count(*) FILTER ({respelled}) > count(*) "
-        f"FROM (SELECT {cell} AS v FROM {engine.source}) WHERE v <> ''"
-    )
+    filled = f"(SELECT {cell} AS v, {person or 'NULL'} AS who FROM {engine.source}) WHERE v <> ''"
+    units = "count(DISTINCT who)" if person else "count(*)"
+    ((is_most,),) = engine.rows(f"SELECT 2 * {units} FILTER ({respelled}) > {units} FROM {filled}")
     return bool(is_most)
 
 

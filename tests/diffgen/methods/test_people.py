@@ -170,12 +170,23 @@ def test_a_value_that_seldom_changes_does_not_drift_over_a_long_panel():
 
 
 def test_a_very_long_person_is_drawn_as_several_and_the_advice_says_so(hasty_fits, monkeypatch):
-    monkeypatch.setattr(limits, "DRAWN_IN_ORDER", 20)
-    real = pd.DataFrame({"who": np.repeat(np.arange(40), 60), "at": 0, "ill": "yes"})
+    monkeypatch.setattr(limits, "DRAWN_IN_ORDER", 10)
+    real = pd.DataFrame({"who": np.repeat(np.arange(4), 1010), "at": 0, "ill": "yes"})
     spec = spec_of({"who": {"type": "key"}, "ill": YES_NO}, order_by="at", epsilon=100_000)
     release = anonymize(real, spec)
-    assert release.rows().groupby("who").size().tolist() == [20] * 120
+    sizes = release.rows().groupby("who").size()
+    assert (sizes.max(), sizes.sum()) == (10, pytest.approx(len(real), rel=0.02))
     assert any("released as several people" in line for line in release.advice)
+
+
+def test_too_few_people_to_count_their_rows_are_said_to_be(hasty_fits):
+    """Ten people would have to be taken for 780, which is over nine deviations of the noise."""
+    real = pd.DataFrame({"who": np.repeat(np.arange(10), 100), "ill": "yes"})
+    said = [
+        any("too few people" in line for line in anonymize(real, spec).advice)
+        for spec in (spec_of({"ill": YES_NO}, epsilon=epsilon) for epsilon in ("0.1", 300))
+    ]
+    assert said == [True, False]
 
 
 def test_a_total_moves_no_value_that_siblings_share(hasty_fits):

@@ -33,6 +33,17 @@ def test_one_of_the_two_tables_is_refused(site, cells, column, fits_typed):
         release("b", *other)
 
 
+def test_one_person_with_most_of_the_rows_cannot_change_the_others_order(site):
+    days = [f"{who},{day}" for who in range(20) for day in ("15/01/2025", "14/03/2025")]
+    file = site.folder / "t.csv"
+    file.write_text("\n".join(["who,at", *days, *["99,unknown"] * 100]))
+    site.sql(f"CREATE TABLE t AS SELECT *, 'no' AS rich FROM '{file}'")
+    steward.set_budget("t", 1, warehouse=site.path)
+    columns = {"who": {"type": "key"}, "rich": COLUMNS["rich"]}
+    with pytest.raises(DataError, match="one row may have decided that type"):
+        site.release(name="t", source="t", unit={"column": "who"}, order_by="at", columns=columns)
+
+
 def test_a_parquet_column_that_took_anothers_name_is_refused(site):
     site.load(pd.DataFrame([{"Rich": "no"}, {"rich": "yes"}]))
     with pytest.raises(DataError, match="but for case"):
