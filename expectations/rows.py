@@ -5,7 +5,8 @@ says `otherwise: fail`. It leaves other faulty rows out, and the readiness test 
 """
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -18,6 +19,8 @@ from diffgen.schema.rules.conditions import Rule
 from expectations.summaries import validate
 from expectations.verdicts import Verdict, as_rows, failures, none_of
 from warehouse.sources.snapshot import RowFaults, Snapshot
+from warehouse.storage import sql
+from warehouse.storage.names import join_name, name_parts
 
 # What each `otherwise` does to a row, in words.
 _FATES = {"drop": "dropped", "missing": "read as missing", "clamp": "clamped"}
@@ -129,8 +132,8 @@ def _check_values(
     verdicts = validate("values", pd.DataFrame(rows).fillna(0), checks)
     if failed := failures(verdicts):
         raise DataError(
-            f"{request.source.name} failed its checks: {failed}. Mend the data, declare the "
-            "values, or set `missing` or `otherwise` on the column.",
+            f"{request.source.name} failed its checks: {failed}. "
+            + " ".join(_remedies(snapshot, faults, strict, with_keys)),
             details="\n".join(
                 _lines_on_missing_keys(snapshot, faults)
                 + _lines_on_strays(snapshot, faults, strict)
@@ -138,6 +141,37 @@ def _check_values(
             checks=as_rows(verdicts),
         )
     return verdicts
+
+
+def _remedies(
+    snapshot: Snapshot, faults: RowFaults, strict: Sequence[Column], with_keys: bool
+) -> Iterator[str]:
+    """What to do about each check of values that failed. It tells no more than their verdicts."""
+    request = snapshot.request
+    if any(faults.outside[column.name] for column in strict):
+        yield "Mend the data, declare the values, or set `missing` or `otherwise` on the column."
+    if with_keys and faults.without_date:
+        yield "Fill in the missing dates, or release a view without those rows."
+    if not (with_keys and faults.without_person and request.unit.person):
+        return
+    yield "Fill in the missing ids, or release a view without those rows" + (
+        "."
+        if request.source.read
+        else ": " + _view_of_known(request.source.name, request.unit.person)
+    )
+
+
+def _view_of_known(source: str, person: str) -> str:
+    """The steps to release only those rows of a warehouse's table that have a person."""
+    parts = name_parts(source)
+    view = [*parts[:-1], f"{parts[-1]}_known"]
+    view_sql, source_sql = (".".join(map(sql.name, name)) for name in (view, parts))
+    return (
+        f"run `CREATE VIEW {view_sql} AS FROM {source_sql} WHERE "
+        f"trim({sql.name(person)}::VARCHAR) <> ''` in the warehouse, then `diffgen budget set "
+        f"{shlex.join([join_name(view), '--shares', source])}`, and make that view the spec's "
+        "`source`."
+    )
 
 
 def _check_rules(source: str, faults: RowFaults, strict: Sequence[Rule]) -> list[Verdict]:

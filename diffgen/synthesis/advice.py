@@ -27,7 +27,7 @@ def advise(
         if found.role in ("cut", "keep"):
             names = table.domain.title(found.axes)
             what = "the generalized table" if found.role == "cut" else f"the table of {names}"
-            what += f" (±{found.noise.margin()} each)"
+            what += f" (±{found.noise.margin():,} each)"
             summed_noise[what] = found.counts.size * found.noise.sd
     details = measurements.with_role("detail")
     factor = sizes.factor(measurements.cap) if sizes and details.capped else 1

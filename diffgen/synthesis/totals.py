@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
 from diffgen.measurements.records import Measurement, Total
-from diffgen.schema.columns import Column
+from diffgen.schema.columns import Column, Scale
 from diffgen.schema.domain import Domain
 from diffgen.schema.sums import passing_ticks
 from diffgen.synthesis.frames import cell_frame
@@ -62,7 +63,7 @@ def extreme_values(domain: Domain, total: Total) -> str | None:
         return _extreme_people(domain, total, total.last_knot)
     first, last = passing_ticks(column, total.column, total.marginal.where)
     ends = " or ".join(
-        f"{side} {column.scale.text(int(end))}"
+        f"{side} {_in_prose(column.scale, int(end))}"
         for side, end, is_inside in (
             ("above", total.highs.min(), total.highs.min() < last),
             ("below", total.lows.max(), total.lows.max() > first),
@@ -95,12 +96,17 @@ def _extreme_people(domain: Domain, total: Total, last_knot: int) -> str:
     signs = ", whatever their signs," if total.lows.min() < 0 else ""
     return (
         f"In the sum of {total.title(domain)}, extreme people are those whose values{signs} add up "
-        f"to more than {scale.text(int(reaches.min()))}"
+        f"to more than {_in_prose(scale, int(reaches.min()))}"
         f"{', or to more still in some groups' if len(set(total.highs - total.lows)) > 1 else ''}. "
         f"A margin allows for them unless its group has fewer than about {total.unseen_rows:,} "
         f"such people{shared}, which noise can hide. No one counts for more than "
-        f"{scale.text(last_knot)}."
+        f"{_in_prose(scale, last_knot)}."
     )
+
+
+def _in_prose(scale: Scale, tick: int) -> str:
+    """A summed number, with thousands separators."""
+    return f"{Decimal(scale.text(tick)):,f}"
 
 
 def past_the_bounds(column: Column) -> str:
@@ -109,8 +115,9 @@ def past_the_bounds(column: Column) -> str:
     assert scale
     fate = "is counted as the nearer bound" if column.otherwise == "clamp" else "is left out"
     return (
-        f"A sum of {column.name} covers values from {scale.text(scale.edges[0])} to "
-        f"{scale.text(scale.edges[-1] - 1)}. Any other value {fate}, and no margin covers that."
+        f"A sum of {column.name} covers values from {_in_prose(scale, scale.edges[0])} to "
+        f"{_in_prose(scale, scale.edges[-1] - 1)}. Any other value {fate}, and no margin "
+        "covers that."
     )
 
 

@@ -52,7 +52,9 @@ def _show_plan(plan: dict[str, Any]) -> None:
         f"{plan['name']}{period} would spend {cost} of {plan['source']}, by the "
         f"{plan['method']} method. Privacy unit: {plan['unit']}.\n"
     )
-    _show_steps(plan["steps"])
+    if plan["warning"]:
+        click.secho(f"Warning: {plan['warning']}\n", bold=True)
+    _show_steps(plan["steps"], plan["assumed_rows_each"])
     if plan["left_out"] is not None:
         click.echo(f"Left out, and never read: {', '.join(plan['left_out']) or 'no column'}.")
     if budget := plan["budget"]:
@@ -64,8 +66,9 @@ def _show_plan(plan: dict[str, Any]) -> None:
         click.echo(note)
 
 
-def _show_steps(steps: list[dict[str, Any]]) -> None:
-    header = ["step", "what it buys", "ε", "95% margin per count"]
+def _show_steps(steps: list[dict[str, Any]], rows_each: int | None) -> None:
+    assuming = f", at {rows_each:,} row{'s' * (rows_each > 1)} a person" if rows_each else ""
+    header = ["step", "what it buys", "ε", f"95% margin per count{assuming}"]
     rows = [
         [n, step["purpose"], f"{step['epsilon']:.4g}", step["margin"] and f"±{step['margin']:,}"]
         for n, step in enumerate(steps, 1)

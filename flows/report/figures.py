@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from diffgen.arrays import Ints
+from diffgen.arrays import Flags, Ints
 from diffgen.measurements.noise import NORMAL_POINT
 from diffgen.measurements.records import Measurement
 from diffgen.model.allotment import leaf_widths
@@ -17,6 +17,7 @@ from diffgen.schema.axes import Axis
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.group_names import labels
+from diffgen.schema.rules.gaps import Gap
 from diffgen.schema.taxonomy import Node
 from flows.report.people import CountedPeople
 from warehouse.ledger.budgets import Budget, total_spent
@@ -81,7 +82,7 @@ def distribution(
     axis = table.axes[place]
     counts = np.moveaxis(table.counts, place, 0).reshape(axis.size, -1)
     keys = _fewer_bars(column, axis, counts.sum(axis=1))
-    possible = domain.rulebook.possible((axis,))
+    possible = _possible(domain, axis)
     shown = Axis.of(position, np.where(possible, keys, -2)[axis.lookup].tolist())
     bar_of_group = shown.lookup[np.unique(axis.lookup, return_index=True)[1]]
 
@@ -103,9 +104,45 @@ def distribution(
                     people.sizes, cap, by_bar(read), noise_margins(read), by_bar(own), leaves
                 )
             margins = np.minimum(margins, by_class)
-    names = (name or "missing" for name in labels(column, shown))
+    names = _bar_names(domain, shown)
     found = bars(list(zip(names, sums.tolist(), margins.tolist(), strict=True)))
-    return list(compress(found, domain.rulebook.possible((shown,))))
+    return list(compress(found, _possible(domain, shown)))
+
+
+def _step_at(domain: Domain, position: int) -> Gap | None:
+    steps = domain.context.steps if domain.context else ()
+    return next((step for step in steps if step.place == position), None)
+
+
+def _possible(domain: Domain, axis: Axis) -> Flags:
+    """The groups that the rules allow.
+
+    The rules on a step leave a first row free, though that has no step. So they are read for later
+    rows, and first rows are in the group of missing values.
+    """
+    if not (domain.context and _step_at(domain, axis.column)):
+        return domain.rulebook.possible((axis,))
+    before = domain.context.before
+    assert before is not None
+    is_later = Axis.of(before, [leaf > 0 for leaf in range(domain.columns[before].size)])
+    possible = domain.rulebook.possible((is_later, axis))[1]
+    possible[axis.lookup[domain.columns[axis.column].null_code]] = True
+    return np.asarray(possible)
+
+
+def _bar_names(domain: Domain, shown: Axis) -> list[str]:
+    """A step's bars are named for their possible values alone, and it is missing in a first row."""
+    column = domain.columns[shown.column]
+    if not (step := _step_at(domain, shown.column)):
+        return [name or "missing" for name in labels(column, shown)]
+    assert domain.context
+    (start,) = (own for own, earlier in domain.context.previous.items() if earlier == step.start)
+    has_blanks = any(domain.columns[i].markers is not None for i in (start, step.end))
+    first = "first row or missing" if has_blanks else "first row"
+    live = _possible(domain, Axis.leaves(shown.column, column))
+    trimmed = Axis.of(shown.column, np.where(live, shown.lookup, -1).tolist())
+    names = [(name or "missing").replace("missing", first) for name in labels(column, trimmed)]
+    return [names[trimmed.lookup[max(leaves, key=live.item)]] for leaves in shown.members()]
 
 
 def bars(counts: Sequence[tuple[str, int, int]]) -> list[Bar]:

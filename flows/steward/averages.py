@@ -27,10 +27,11 @@ def group_averages(domain: Domain, released: Excerpt, real: Excerpt) -> dict[str
     """`AVG(number) GROUP BY category` for every two such columns, or None if there are none.
 
     An `error` is in the number's real standard deviations, which no change of unit or origin moves.
-    `worst` has one group at most for each number and category.
+    `worst` has the groups that are furthest off as a share of the real average, worst first, and
+    those with the largest `error`. A share alone makes too much of an average near zero.
     """
     errors: list[float] = []
-    close, worst = 0, []
+    close, worst = 0, list[dict[str, Any]]()
     categories = {i: column for i, column in enumerate(domain.columns) if column.scale is None}
     for i, truth in _numbers(domain, real).items():
         synthetic, spread = released.numbers[i], float(np.nanstd(truth))
@@ -55,27 +56,40 @@ def group_averages(domain: Domain, released: Excerpt, real: Excerpt) -> dict[str
             close += int(
                 (np.abs(released_means - real_means) <= CLOSE_SHARE * np.abs(real_means)).sum()
             )
-            at = int(gaps.argmax())
-            worst.append(
+            groups = [
                 {
                     "number": domain.columns[i].name,
                     "by": category.name,
-                    "group": category_condition(category, int(large[at])),
-                    **_comparison(
-                        None if np.isnan(released_means[at]) else float(released_means[at]),
-                        float(real_means[at]),
-                    ),
-                    "error": float(gaps[at]),
+                    "group": category_condition(category, int(leaf)),
+                    **_comparison(None if np.isnan(mean) else float(mean), float(real_mean)),
+                    "error": float(gap),
                 }
-            )
+                for leaf, mean, real_mean, gap in zip(
+                    large, released_means, real_means, gaps, strict=True
+                )
+            ]
+            worst = _worst(worst + groups)
     if not errors:
         return None
     return {
         "count": len(errors),
         "within_10_percent": close,
         "error": float(np.mean(errors)),
-        "worst": sorted(worst, key=lambda entry: -entry["error"])[:WORST_SHOWN],
+        "worst": worst,
     }
+
+
+def _worst(groups: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    by_share = sorted(groups, key=_share_off, reverse=True)
+    by_error = sorted(by_share, key=lambda group: -group["error"])[:WORST_SHOWN]
+    return [group for n, group in enumerate(by_share) if n < WORST_SHOWN or group in by_error]
+
+
+def _share_off(group: dict[str, Any]) -> float:
+    """Infinite for a group that the release lacks, and for a real average of 0 that it misses."""
+    if group["off_by"] is None:
+        return 0.0 if group["released"] == group["real"] else np.inf
+    return float(abs(group["off_by"]))
 
 
 def _numbers(domain: Domain, rows: Excerpt) -> dict[int, Floats]:

@@ -74,18 +74,14 @@ def plan(
         "unit": spec.schema.describe_unit(),
         "period": span and span.label,
         "steps": steps,
+        "assumed_rows_each": bound if spec.unit.person else None,
+        "warning": _warning_on_margins(bound) if spec.unit.person else None,
         "left_out": None,
         "budget": None,
         "notes": _notes_on_test(spec.unit.person, test, requirements) if test else [],
     }
     if spec.unit.person and not spec.table.weights.cap and requirements.min_rows and test:
         plan["notes"].append("With no `max_rows`, `min_rows` counts people, and not their rows.")
-    if spec.unit.person:
-        plan["notes"].append(
-            f"These margins assume that nobody has more than {bound:,} row{'s' * (bound > 1)}. The "
-            "release counts people by their rows, and chooses its bounds from that. Margins grow "
-            "in step with a bound, and also cover the rows beyond it."
-        )
     if spec.method == "adaptive" and expected_rows is None:
         plan["notes"].append(
             f"The later steps follow from the noisy total. These assume {ASSUMED_ROWS:,} rows; "
@@ -111,6 +107,16 @@ def plan(
     return plan
 
 
+def _warning_on_margins(bound: int) -> str:
+    """A release takes its bounds from noisy counts of people, which a plan cannot foresee."""
+    return (
+        f"The real margins may be far wider. These hold only if nobody has more than {bound:,} "
+        f"row{'s' * (bound > 1)}. Margins grow with the rows of the heaviest people, often tenfold "
+        "or more, whatever `max_rows` says. To see what that does to the rows, run "
+        "`diffgen plan SPEC --simulate TABLE` on public or made-up data like yours."
+    )
+
+
 def _notes_on_test(
     person: str | None, test: ReadinessTest, requirements: SizeRequirements
 ) -> list[str]:
@@ -132,7 +138,7 @@ def _add_warehouse_facts(
     claim = release_job(spec).claim(warehouse, None, period, datetime.now(UTC))
     if not spec.read:
         described = warehouse.rows(f"DESCRIBE {find_table(warehouse, spec.source).sql}")
-        used = set(map(fold_name, spec.source_columns))
+        used = set(map(fold_name, (*spec.source_columns, *spec.table.ids.names)))
         names = [row["column_name"] for row in described]
         plan["left_out"] = [name for name in names if fold_name(name) not in used]
     if budget := read_budgets(warehouse.connection).get(claim.source):

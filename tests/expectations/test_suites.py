@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from fractions import Fraction
 
@@ -11,6 +12,7 @@ from expectations.output import check_output
 from expectations.summaries import validate
 from expectations.taxonomies import check_taxonomies
 from expectations.verdicts import failures, none_of
+from flows import steward
 from tests.support import COLUMNS, make_spec, people
 from warehouse.releases.output import of_release
 
@@ -42,9 +44,29 @@ def test_a_missing_or_mistyped_column(site):
     assert "age: its type is INTEGER[]" in details
 
 
-def test_a_row_with_no_person(site):
-    site.sql("UPDATE people SET person = NULL WHERE rowid = 5")
-    assert "every row has a person" in refused(site, unit={"column": "person", "max_rows": 1})[0]
+def test_a_row_with_no_person_gets_advice_that_works(site):
+    site.sql("ALTER TABLE people ALTER person TYPE VARCHAR")
+    site.sql("UPDATE people SET person = if(rowid = 5, NULL, ' ') WHERE rowid IN (5, 6)")
+    unit = {"column": "person", "max_rows": 1}
+    message, _ = refused(site, unit=unit)
+    assert "every row has a person" in message
+    assert "otherwise" not in message
+    view, command, _ = re.findall("`([^`]*)`", message)
+    site.sql(view)
+    site.cli(*command.split()[1:])
+    passed = steward.check(make_spec(source="people_known", unit=unit), warehouse=site.path)
+    assert passed.rows == len(people()) - 2
+
+
+@pytest.mark.parametrize("command", ["plan", "check"])
+def test_a_default_period_past_the_dates_suggests_naming_one(site, command):
+    columns = COLUMNS | {"seen_on": {"type": "date", "min": "2020-01-01", "max": "2020-03-31"}}
+    period = {"column": "seen_on", "every": "month", "dates_never_change": True}
+    spec = site.write_spec(columns=columns, period=period)
+    assert "`--period`" in site.cli(command, spec, code=2)
+    said = site.cli(command, spec, "--period", "2021-01", code=2)
+    assert "allows no row in 2021-01" in said
+    assert "`--period`" not in said
 
 
 def test_a_view_that_throws_does_so_before_the_charge(site):

@@ -163,6 +163,11 @@ def test_the_report_is_of_all_rows_and_its_sql_runs(request, tmp_path, fixture):
     chart = page.partition("<h3>sex</h3>")[2].partition("</div>")[0]
     bars = [int(n.replace(",", "")) for n in re.findall(r'number">(-?[\d,]+) ', chart)]
     assert sum(bars) == pytest.approx(len(real), rel=0.3)
+    if fixture == "quarters":
+        step = page.partition("<h3>admitted - previous(left)</h3>")[2].partition("</div>")[0]
+        names = re.findall(r'title="([^"]*)"', step)
+        assert names[-1].endswith("first row")
+        assert not any("-" in name or "missing" in name for name in names)
     queries = dict(re.findall(r"<h3>([^<]*)</h3><pre>([^<]*)</pre>", page))
     answers = {unescape(title): site.public(unescape(query)) for title, query in queries.items()}
     (counted,) = answers["People, and their rows"]
@@ -185,9 +190,10 @@ def test_a_query_says_where_extreme_people_begin_and_a_tree_what_it_read(tmp_pat
 def test_plan_check_and_simulation_need_no_max_rows(tmp_path, monkeypatch):
     site, spec = Site.create(tmp_path, stays()), Spec.from_dict(stays_document())
     assert steward.check(spec, warehouse=site.path).rows == len(stays())
+    site.sql("ALTER TABLE people ADD COLUMN stay INTEGER")
     plan = steward.plan(spec, warehouse=site.path)
     assert plan["left_out"] == []
-    assert any("nobody has more than 5 rows" in note for note in plan["notes"])
+    assert "nobody has more than 5 rows" in plan["warning"]
 
     old = stays(800)
     old.loc[old.index[old.patient.duplicated(keep="last")][0], "outcome"] = "died"

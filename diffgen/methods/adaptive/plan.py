@@ -181,7 +181,7 @@ class Plan:
             tails,
             _rounds_by_fit(picks, width, sizes),
             PlannedStep(f"choice of {screened} columns to count by the label", screening),
-            PlannedStep(f"counts of each of {width} columns{by_label}", one_way, one_way / width),
+            PlannedStep(f"counts of each column{by_label}", one_way, one_way / width),
             PlannedStep(
                 f"counts of each column by {' and by '.join(names) or 'its place in the order'}",
                 anchored,

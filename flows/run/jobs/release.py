@@ -7,6 +7,7 @@ from datetime import datetime
 from math import comb
 from typing import TYPE_CHECKING, Any
 
+from diffgen.errors import SpecError
 from diffgen.schema.calendar import Span
 from diffgen.schema.group_names import labels
 from diffgen.spec import Spec
@@ -43,7 +44,16 @@ class ReleaseJob(CountingJob):
     ) -> Claim:
         """The synthetic rows of a period must be dated inside it."""
         claim = super().claim(warehouse, key, period, scheduled_for)
-        return replace(claim, spec=claim.spec.within(claim.span), has_synthetic_rows=True)
+        try:
+            spec = claim.spec.within(claim.span)
+        except SpecError as error:
+            if period:
+                raise
+            raise SpecError(
+                f"{error} That is the last complete period, which is the default. Name another "
+                "with `--period`, or widen the spec's dates."
+            ) from None
+        return replace(claim, spec=spec, has_synthetic_rows=True)
 
     def needs_floor(self, warehouse: Warehouse, source: str, span: Span | None) -> bool:
         return True

@@ -69,10 +69,19 @@ def test_the_real_rows_have_no_error():
 
 def test_the_worst_group_average_stands_beside_the_real_one():
     groups = group_averages(SPEC.domain, UNLINKED, REAL)
-    worst = groups["worst"][0]
+    worst = groups["worst"][1]
     assert (worst["number"], worst["group"]) == ("cost", "sex = f")
     assert [worst[key] for key in ("real", "released", "error")] == pytest.approx([18, 14, 0.5])
     assert (groups["within_10_percent"], groups["error"]) == pytest.approx((2, 0.25))
+
+
+def test_the_worst_averages_are_those_by_share_and_those_by_deviations():
+    costs = dict(zip("abcdefgh", [1, 1, 1, 1, 1, 1, 1000, 1000], strict=True))
+    spec = make_spec(label=None, columns={"item": {"values": [*costs]}, "cost": COLUMNS["cost"]})
+    real = pd.DataFrame({"item": [*costs], "cost": [*map(float, costs.values())]})
+    released = real.assign(cost=[2.0, 3, 4, 5, 6, 7, 1200, 1000])
+    groups = group_averages(spec.domain, excerpt(released, spec), excerpt(real, spec))
+    assert [group["off_by"] for group in groups["worst"]] == pytest.approx([6, 5, 4, 3, 2, 0.2])
 
 
 def test_an_error_inside_one_cell_of_the_grid_shows():
