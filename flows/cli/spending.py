@@ -39,7 +39,7 @@ def show_result(receipt: Receipt, *, with_tables: bool = True) -> None:
         if receipt.error_margin is not None:
             lines.append(
                 f"Each _noisy_count of released.{receipt.name}_v{receipt.version} is within "
-                f"±{receipt.error_margin}, 95 times in 100."
+                f"±{receipt.error_margin:,}, 95 times in 100."
             )
         lines += [f"Tables: {', '.join(receipt.tables)}", f"Public file: {receipt.public_file}"]
     elif receipt.status == "held":

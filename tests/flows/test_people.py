@@ -200,7 +200,7 @@ def test_plan_check_and_simulation_need_no_max_rows(tmp_path, monkeypatch):
     site.sql("CREATE TABLE old AS FROM people LIMIT 0")
     with site.opened() as warehouse:
         warehouse.connection.register("frame", old)
-        warehouse.connection.execute("INSERT INTO old FROM frame")
+        warehouse.connection.execute("INSERT INTO old BY NAME FROM frame")
     monkeypatch.setattr(simulation, "SIMULATED_EPSILONS", ())
     monkeypatch.setattr("flows.steward.samples.TEST_SHARE", 0)
     rules = [{"check": "previous(outcome) <> 'died'", "otherwise": "drop"}]

@@ -72,7 +72,7 @@ def test_a_wide_bound_is_clipped_and_the_advice_says_where_extreme_values_begin(
     found, advice, _ = next(run for run in runs if run[0]["_sum_margin"][0] < 10**5)
     low, high = found.loc[0, ["_clip_low", "_clip_high"]]
     assert -(10**5) < low < 0 < high < 10**5
-    assert f"extreme values begin above {high:g} or below {low:g}." in advice[0]
+    assert f"extreme values begin above {high:,g} or below {low:,g}." in advice[0]
     assert "fewer than about 6 such" in advice[0]
 
 

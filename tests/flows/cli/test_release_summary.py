@@ -46,7 +46,7 @@ def test_a_published_release(site, summary, monkeypatch, tmp_path_factory):
     assert f"{rows['n']:,} synthetic rows in released.people_v1_rows" in said["What"]
     assert str(site.public_file) in said["What"]
     assert "cap 10, spent 2, left 8" in said["Cost"]
-    assert f"within ±{result['error_margin']} of" in said["Trust"]
+    assert f"within ±{result['error_margin']:,} of" in said["Trust"]
     verdicts = [row["verdict"] for row in site.public("FROM released.people_v1_links")]
     assert f"{verdicts.count('kept')} of {len(verdicts)} pairs" in said["Trust"]
     assert "person" not in said["Trust"]
