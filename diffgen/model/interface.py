@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
-from diffgen.arrays import Floats
+from diffgen.arrays import Floats, Ints
 from diffgen.measurements.records import Measurements
 from diffgen.model.rows import Rows
 from diffgen.schema.tables import Table
@@ -37,6 +37,9 @@ class ConditionalModel(Model, Protocol):
         self, rows: Rows, places: Sequence[int], rng: np.random.Generator, *, quick: bool = False
     ) -> None:
         """Draw the parent's constant columns given its size, or a row's own given its context."""
+
+    def direct_dates(self, rows: Rows, rng: np.random.Generator) -> dict[int, Ints]:
+        """For each date that is drawn by steps: ticks given only the parents' sizes."""
 
 
 Fitted = TypeVar("Fitted", bound=Model)

@@ -51,8 +51,10 @@ class Siblings:
         return names.index(self.order_by) if self.order_by in names else None
 
     def exact_places(self, columns: Sequence[Column]) -> set[int]:
-        """The columns that order the rows, or that a rule names in either row."""
+        """The columns that order the rows, that take steps, or that a rule names in either row."""
         ruled = {i % len(columns) for rule in self.rules for i in columns_of(rule.condition)}
+        if self.order_by:
+            ruled |= {i for i, own in enumerate(columns) if own.kind == "date"} - {*self.constant}
         return ruled if (order := self.order_place(columns)) is None else {order, *ruled}
 
     def fixed_places(self, columns: Sequence[Column]) -> set[int]:
@@ -126,7 +128,7 @@ def add_context(
     previous = {i: add(earlier[i]) for i in range(len(own)) if i not in siblings.constant}
     places = {i: i for i in range(len(own))} | {len(own) + i: k for i, k in previous.items()}
 
-    rules, stated = list[Rule](), [*siblings.rules, *_order_rules(siblings, own)]
+    rules, stated = list[Rule](), [*siblings.rules, *order_rules(siblings, own)]
     for rule in stated:
         for part in conjuncts(rule.condition):
             rules.append(Rule(rule.text, _unless_zero(before, renumbered(part, places))))
@@ -152,7 +154,7 @@ def _unless_zero(place: int, condition: Condition) -> Condition:
     return Joined("OR", (Not(Compare((Term(place),), ">", Fraction(0))), condition))
 
 
-def _order_rules(siblings: Siblings, own: Sequence[Column]) -> Iterator[Rule]:
+def order_rules(siblings: Siblings, own: Sequence[Column]) -> Iterator[Rule]:
     """A released `order_by` never falls, and its missing values come last."""
     if (place := siblings.order_place(own)) is None:
         return
@@ -174,3 +176,5 @@ def _stepped_pairs(
                 yield max(pair) - len(own), min(pair)
     if (place := siblings.order_place(own)) is not None and own[place].kind == "integer":
         yield place, place
+    # A date mostly moves forward with the order, whether or not a rule says so.
+    yield from ((i, i) for i, column in enumerate(own) if column.kind == "date")

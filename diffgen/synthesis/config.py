@@ -67,4 +67,33 @@ class AdviceConfig:
     most_named: int = 3
 
 
+@dataclass(frozen=True)
+class RetimingConfig:
+    """When people's dates are moved. See `retiming.py`. A move blurs steps, such as weeks."""
+
+    # A group has at least so many people. In a smaller one, one person's burst would be spread out.
+    least_people: int = 100
+    # It is moved if this share of its rows lies on the wrong side of some day, and more than this
+    # over the root of its people, which chance seldom passes.
+    least_distance: float = 0.04
+    chance_distance: float = 1.6
+    # Time is stretched evenly between these quantiles. More would follow chance, and blur steps.
+    quantiles: tuple[float, ...] = (
+        0,
+        0.02,
+        0.15,
+        0.3,
+        0.45,
+        0.6,
+        0.75,
+        0.85,
+        0.92,
+        0.96,
+        0.98,
+        0.99,
+        1,
+    )
+
+
 CALIBRATION, VERDICTS, ADVICE = CalibrationConfig(), VerdictConfig(), AdviceConfig()
+RETIMING = RetimingConfig()

@@ -19,6 +19,7 @@ from diffgen.model.rows_per_person import LARGEST, RowsPerPerson
 from diffgen.schema import limits
 from diffgen.schema.domain import Domain
 from diffgen.schema.siblings import SIZE_EDGES
+from diffgen.synthesis.retiming import retime
 from diffgen.synthesis.sampler import MANY_ROWS, RowSampler
 
 # A row that breaks a rule is drawn again this often. If it still does, its person is, so many times
@@ -64,7 +65,10 @@ class PersonSampler:
             people.append(numbered + np.arange(short))
         numbers = np.concatenate(people)
         order = np.argsort(numbers, kind="stable")
-        return Rows.joined(parts).take(order), np.unique_inverse(numbers[order]).inverse_indices
+        rows, numbers = Rows.joined(parts).take(order), np.unique_inverse(numbers[order])[1]
+        if size:
+            retime(self.domain, self.model, rows, numbers, rng)
+        return rows, numbers
 
     def _sizes(self, size: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
         """Each person's number of rows, and how many of those to draw, which add up to `size`."""

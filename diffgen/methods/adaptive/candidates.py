@@ -45,13 +45,14 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
     domain = interim.table.domain
     given, drawn, children = {*domain.given_places}, {*domain.drawn_places}, {*domain.child_places}
     ends, starts = {gap.follower for gap in domain.gaps}, {gap.start for gap in domain.gaps} & given
+    steps = {gap.place for gap in domain.gaps if gap.start in given}
     for axes, weight in _weighted(interim, most_cells).items():
         # The model can meet a marginal only by how it draws the last of its columns.
         places = {axis.column for axis in axes}
         if places.isdisjoint(children if places & given else drawn):
             continue
         # A step's end is drawn only in a first row, and its start says little more than the end.
-        if places & starts or (places & given and places & ends):
+        if places & starts or (places & (given | steps) and places & ends):
             continue
         expected = synthetic.counts(axes) * row_weight
         # The model smooths most noise away, above all in cells that it holds to be empty.

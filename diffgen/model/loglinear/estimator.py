@@ -23,9 +23,9 @@ from diffgen.measurements.records import Measurement, Measurements
 from diffgen.model.conditional import Conditional
 from diffgen.model.config import DEFAULT_MODEL, PEOPLE, ModelConfig
 from diffgen.model.context import unrelated_context
-from diffgen.model.evidence import Evidence, evidence_of
+from diffgen.model.evidence import evidence_of
+from diffgen.model.loglinear.column_fitter import ColumnFitter
 from diffgen.model.loglinear.column_order import column_order
-from diffgen.model.loglinear.conditional_fit import fit_conditional, fit_unlinked
 from diffgen.model.loglinear.dependencies import through_dependencies
 from diffgen.model.loglinear.network import LogLinearModel, Scope, one_thread
 from diffgen.model.loglinear.one_way import fit_one_way
@@ -38,8 +38,7 @@ from diffgen.schema.domain import Domain
 from diffgen.schema.rules.guard import guards
 from diffgen.schema.tables import Table
 
-# In sharing out `most_effects`, a column is taken to have at most this many blocks.
-MOST_BLOCKS = 512
+# The share of the rows in a leaf that has none, as a logarithm needs some.
 EMPTY_LEAF_SHARE = 1e-12
 
 
@@ -142,41 +141,32 @@ class LogLinearEstimator:
         drawn = Rows.blank(size, len(domain.columns))
         conditionals, scopes = list[Conditional](), dict[int, Scope]()
         is_steadied = bool(sizes and sizes.are_long and not self.rough)
-
-        def fit_to(i: int, evidence: list[Evidence]) -> Conditional:
-            if not evidence:
-                return fit_unlinked(i, counts[i], drawn, guarded.get(i), config)
-            kept = _kept_variance(domain, measurements, i)
-            return fit_conditional(
-                domain, counts, evidence, drawn, guarded.get(i), steps, kept, config
-            )
-
+        kept = measurements.with_role("keep")
+        fitter = ColumnFitter(domain, links, kept, counts, guarded, steps, config)
         with one_thread():
             for done, i in enumerate(order):
                 if context and i in domain.given_places:
                     drawn = context.take(np.arange(size) % len(context))
                     continue
-                evidence = self._links_of(domain, links, i, order[:done])
-                static = evidence
-                if self.static or is_steadied:
-                    static = self._links_of(
-                        domain, links, i, _static_parents(domain, i, order[:done])
-                    )
-                evidence = static if self.static else evidence
-                scopes[i] = _scope(evidence)
+                parents = fitter.parents(i, order[:done], static=self.static)
+                scopes[i] = fitter.scope(i, parents)
                 if warm_start and i in unchanged and warm_start.scopes[i] == scopes[i]:
                     fitted = replace(unchanged[i], counts=counts[i])
                 else:
-                    fitted = fit_to(i, evidence)
-                if is_steadied and _scope(static) != scopes[i]:
-                    fitted = replace(fitted, steady=fit_to(i, static))
-                if i in pacing:
-                    fitted = replace(fitted, guard=pacing[i])
+                    fitted = fitter.fit(i, parents, drawn)
+                static = fitter.parents(i, parents, static=True)
+                if is_steadied and fitter.scope(i, static) != scopes[i]:
+                    fitted = replace(fitted, steady=fitter.fit(i, static, drawn))
+                fitted = replace(fitted, guard=pacing[i]) if i in pacing else fitted
                 fitted.draw(drawn, (), rng, in_runs=bool(domain.columns[i].scale))
                 conditionals.append(fitted)
+            dates = [i for i in pacing if domain.columns[i].kind == "date" and not self.rough]
+            direct = tuple(
+                replace(fitter.fit(i, domain.parent_places[:1], drawn), guard=None) for i in dates
+            )
         given = {i: counts[i] for i in domain.given_places}
         return LogLinearModel(
-            domain, total, tuple(conditionals), measurements, scopes, config, context, given
+            domain, total, tuple(conditionals), measurements, scopes, config, context, given, direct
         )
 
     def leaf_counts(self, domain: Domain, measurements: Measurements) -> list[Floats]:
@@ -204,37 +194,10 @@ class LogLinearEstimator:
             rows, steps = rows // effort.rough_row_divisor, steps // effort.rough_step_divisor
         return effort.rows_for(total, rows), steps
 
-    def _links_of(
-        self, domain: Domain, links: Sequence[Measurement], place: int, earlier: Sequence[int]
-    ) -> list[Evidence]:
-        """What the marginals say of one column together with those before it."""
-        own = [found for found in links if any(axis.column == place for axis in found.axes)]
-        blocks = min(domain.columns[place].size, MOST_BLOCKS)
-        most_cells = self.config.effort.most_effects // (len(own) + 1) // blocks
-        return [found for found in evidence_of(own, place, earlier, most_cells) if found.parents]
-
-
-def _scope(evidence: Sequence[Evidence]) -> Scope:
-    return tuple((*found.parents, found.axis) for found in evidence)
-
-
-def _static_parents(domain: Domain, place: int, earlier: list[int]) -> list[int]:
-    """Less the previous row's columns, but for a step and its end, which follow from those."""
-    context = domain.context
-    if not context or any(place in (step.place, step.end) for step in context.steps):
-        return earlier
-    return [i for i in earlier if i not in context.previous.values()]
-
 
 def _scaled(counts: Floats | Ints, total: float) -> Floats:
     """To this total, with next to nothing in each empty leaf, as a one-way fit would leave it."""
     return np.asarray((counts / counts.sum() + EMPTY_LEAF_SHARE) * total)
-
-
-def _kept_variance(domain: Domain, measurements: Measurements, place: int) -> float:
-    """The variance of a leaf's count in the best marginal of `keep` that has its leaves."""
-    evidence, size = evidence_of(measurements.with_role("keep"), place), domain.columns[place].size
-    return min((found.variance for found in evidence if found.axis.size == size), default=np.inf)
 
 
 def _missing_shares(domain: Domain, counts: Sequence[Floats]) -> dict[int, float]:

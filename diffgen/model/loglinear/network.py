@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from diffgen.arrays import Floats
+from diffgen.arrays import Floats, Ints
 from diffgen.measurements.records import Measurements
 from diffgen.model.conditional import Conditional
 from diffgen.model.config import PEOPLE, ModelConfig
@@ -35,7 +35,8 @@ class LogLinearModel:
 
     `measurements` and `scopes` say what it was fitted to, so that it can be a warm start. For
     ordered rows, `context` is a sample of all that a row is drawn from, and `given_counts` has the
-    rows in each leaf of the columns that are never drawn.
+    rows in each leaf of the columns that are never drawn. `direct` has the conditionals of
+    `direct_dates`.
     """
 
     domain: Domain
@@ -46,6 +47,7 @@ class LogLinearModel:
     config: ModelConfig
     context: Rows | None = None
     given_counts: Mapping[int, Floats] = field(default_factory=dict)
+    direct: tuple[Conditional, ...] = ()
 
     @cached_property
     def leaf_counts(self) -> dict[int, Floats]:
@@ -94,6 +96,14 @@ class LogLinearModel:
                 elif column.scale:
                     bins = self.config.links.smooth_bins
                     earlier.append((even_bins(i, column, conditional.counts, bins),))
+
+    def direct_dates(self, rows: Rows, rng: np.random.Generator) -> dict[int, Ints]:
+        places = [conditional.blocks.column for conditional in self.direct if len(rows)]
+        with one_thread():
+            for conditional in self.direct if places else ():
+                conditional.draw(rows, (), rng, in_runs=True)
+        fill_ticks(self.domain, rows, places, self.leaf_counts, rng)
+        return {i: rows.ticks[i] for i in places}
 
     def with_own_context(self) -> "LogLinearModel":
         """With a context that this model has drawn, in place of the one that it was fitted on."""

@@ -11,8 +11,10 @@ import pandas as pd
 import pytest
 
 from diffgen import Spec, anonymize
+from diffgen.model.conditional import Conditional
 from diffgen.schema import limits
 from diffgen.schema.calendar import Span
+from diffgen.synthesis import people as people_module
 from diffgen.synthesis import release as release_module
 
 START = pd.Timestamp("2024-01-01")
@@ -167,6 +169,37 @@ def test_a_value_that_seldom_changes_does_not_drift_over_a_long_panel():
     assert (by.size() == waves).mean() > 0.99
     assert (by.last() == "yes").mean() == pytest.approx(0.7, abs=0.08)
     assert (rows["job"] == by.shift()).sum() / (len(rows) - people) > 0.9
+
+
+@pytest.mark.parametrize("is_retimed", [True, False])
+def test_rows_do_not_pile_up_on_the_last_day(is_retimed, hasty_fits, monkeypatch):
+    """Steps are made to be far too long. The last day has a 90th of the real rows."""
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(600), 20)
+    real = pd.DataFrame(
+        {"who": who, "day": START + pd.to_timedelta(rng.integers(90, size=len(who)), "D")}
+    )
+    spec = spec_of({"who": {"type": "key"}, "day": DAY | {"max": "2024-03-30"}}, order_by="day")
+    release, (step,) = anonymize(real, spec), spec.domain.view.context.steps
+    draw = Conditional.draw
+
+    def with_long_steps(self, rows, *args, **keys):
+        draw(self, rows, *args, **keys)
+        if self.blocks.column == step.place and (rows.ticks[step.start] < last + 1).all():
+            rows.put(step.place, step.column, np.minimum(last - rows.ticks[step.start], 9))
+
+    last = spec.columns[0].null_tick - 1
+    monkeypatch.setattr(Conditional, "draw", with_long_steps)
+    if not is_retimed:
+        monkeypatch.setattr(people_module, "retime", lambda *_: None)
+    rows = release.rows(6000)
+    assert ((rows["day"] == "2024-03-30").mean() < 0.1) == is_retimed
+    assert (rows.groupby("who")["day"].diff().dropna() >= pd.Timedelta(0)).all()
+
+
+def test_dates_move_forward_with_an_order_that_is_not_released():
+    real = stays(2000).reset_index(names="number")
+    rows = anonymize(real, spec_of({"who": {"type": "key"}, "came": DAY}, order_by="number")).rows()
+    assert rows.groupby("who")["came"].diff().dropna().dt.days.between(0, 30).mean() > 0.9
 
 
 def test_a_very_long_person_is_drawn_as_several_and_the_advice_says_so(hasty_fits, monkeypatch):

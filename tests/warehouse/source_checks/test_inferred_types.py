@@ -41,7 +41,14 @@ def test_one_person_with_most_of_the_rows_cannot_change_the_others_order(site):
     steward.set_budget("t", 1, warehouse=site.path)
     columns = {"who": {"type": "key"}, "rich": COLUMNS["rich"]}
     with pytest.raises(DataError, match="one row may have decided that type"):
-        site.release(name="t", source="t", unit={"column": "who"}, order_by="at", columns=columns)
+        site.release(
+            name="t",
+            source="t",
+            unit={"column": "who"},
+            order_by="at",
+            columns=columns,
+            method="adaptive",
+        )
 
 
 def test_a_parquet_column_that_took_anothers_name_is_refused(site):

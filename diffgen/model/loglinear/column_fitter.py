@@ -1,0 +1,87 @@
+"""Choose the evidence that each column's conditional is fitted to, and fit it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from diffgen.arrays import Floats
+from diffgen.measurements.records import Measurement, Measurements
+from diffgen.model.conditional import Conditional
+from diffgen.model.config import ModelConfig
+from diffgen.model.evidence import Evidence, evidence_of
+from diffgen.model.loglinear.conditional_fit import fit_conditional, fit_unlinked
+from diffgen.model.loglinear.network import Scope
+from diffgen.model.rows import Rows
+from diffgen.schema.domain import Domain
+from diffgen.schema.rules.guard import Guard
+
+# In sharing out `most_effects`, a column is taken to have at most this many blocks.
+MOST_BLOCKS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnFitter:
+    """Fits conditionals to the `links`, in about so many `steps` each.
+
+    `kept` are the marginals of `keep`, and `counts` has every column's rows in each leaf.
+    """
+
+    domain: Domain
+    links: Sequence[Measurement]
+    kept: Measurements
+    counts: Sequence[Floats]
+    guards: Mapping[int, Guard]
+    steps: int
+    config: ModelConfig
+
+    def parents(self, place: int, earlier: Sequence[int], *, static: bool = False) -> list[int]:
+        """The earlier columns that a column may depend on. If `static`, not on the previous row.
+
+        A step always may. Its end never does, as that is drawn only in a first row.
+        """
+        if (context := self.domain.context) is None:
+            return list(earlier)
+        steps, previous = {step.place for step in context.steps}, {*context.previous.values()}
+        if self._ends_a_step(place):
+            return [i for i in earlier if i not in previous | steps]
+        return [i for i in earlier if not static or place in steps or i not in previous]
+
+    def scope(self, place: int, parents: Sequence[int]) -> Scope:
+        return tuple((*found.parents, found.axis) for found in self._evidence(place, parents))
+
+    def fit(self, place: int, parents: Sequence[int], drawn: Rows) -> Conditional:
+        """On synthetic rows that hold the parents.
+
+        A step's end is fitted as if every row drew it. Else first rows would be bent to make up
+        for the errors in all later ones.
+        """
+        guard, evidence = self.guards.get(place), self._evidence(place, parents)
+        own = None if self._ends_a_step(place) else guard
+        if not evidence:
+            return replace(
+                fit_unlinked(place, self.counts[place], drawn, own, self.config), guard=guard
+            )
+        kept = self._kept_variance(place)
+        fitted = fit_conditional(
+            self.domain, self.counts, evidence, drawn, own, self.steps, kept, self.config
+        )
+        return replace(fitted, guard=guard)
+
+    def _ends_a_step(self, place: int) -> bool:
+        context = self.domain.context
+        return context is not None and any(step.end == place for step in context.steps)
+
+    def _evidence(self, place: int, parents: Sequence[int]) -> list[Evidence]:
+        """What the marginals say of one column together with these."""
+        own = [found for found in self.links if any(axis.column == place for axis in found.axes)]
+        blocks = min(self.domain.columns[place].size, MOST_BLOCKS)
+        most_cells = self.config.effort.most_effects // (len(own) + 1) // blocks
+        return [found for found in evidence_of(own, place, parents, most_cells) if found.parents]
+
+    def _kept_variance(self, place: int) -> float:
+        """The variance of a leaf's count in the best marginal of `keep` that has its leaves."""
+        evidence, size = evidence_of(self.kept, place), self.domain.columns[place].size
+        return min(
+            (found.variance for found in evidence if found.axis.size == size), default=np.inf
+        )

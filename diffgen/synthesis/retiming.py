@@ -1,0 +1,95 @@
+"""Move people's dates, in order, until they are spread over time as the source's are.
+
+Only a first row's date is drawn. The others add up steps, and so add up their errors: people with
+many rows run out of time, and pile up on the last day. So people of like size are compared with
+dates that the model draws directly. If those differ much, time is stretched until a few
+quantiles agree. That is quantile mapping, and it reverses no step.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from diffgen.arrays import Flags, Floats, Ints
+from diffgen.model.context import with_sizes
+from diffgen.model.interface import ConditionalModel
+from diffgen.model.rows import Rows
+from diffgen.schema import limits
+from diffgen.schema.domain import Domain
+from diffgen.schema.siblings import order_rules
+from diffgen.synthesis.config import RETIMING
+
+
+def retime(
+    domain: Domain, model: ConditionalModel, rows: Rows, people: Ints, rng: np.random.Generator
+) -> None:
+    """Each person's rows must lie together and in order. No one is moved against a rule."""
+    sizes = np.bincount(people)
+    positions = np.arange(len(people)) - (np.cumsum(sizes) - sizes)[people]
+    # Among the rows of one day, those that come late in their person's history stay the latest.
+    progress = (positions + rng.random(len(sizes))[people]) / sizes[people]
+    contexts = with_sizes(domain.view, np.minimum(sizes, limits.SIBLINGS)[people])
+    for place, wanted in model.direct_dates(contexts, rng).items():
+        dates, shifts = rows.ticks[place], np.zeros(len(rows), dtype=np.int64)
+        null = domain.columns[place].null_tick
+        for group in _like_sizes(sizes):
+            own = np.flatnonzero(group[people] & (dates != null))
+            own = own[np.lexsort((progress[own], dates[own]))]
+            goals = np.sort(wanted[group[people] & (wanted != null)])
+            if len(own) and len(goals) and _differ(dates[own], goals, group.sum()):
+                shifts[own] = _mapped(dates[own], goals) - dates[own]
+        _shift(domain, rows, people, place, shifts)
+
+
+def _like_sizes(sizes: Ints) -> Iterator[Flags]:
+    """People by octaves of their rows, joined from the top until each group has enough."""
+    octaves = np.ceil(np.log2(sizes)).astype(np.int64)
+    above = octaves.max(initial=0) + 1
+    for octave in reversed(range(above)):
+        group = (octaves >= octave) & (octaves < above)
+        if group.sum() >= RETIMING.least_people or (not octave and group.any()):
+            yield group
+            above = octave
+
+
+def _mapped(dates: Ints, goals: Ints) -> Ints:
+    """Sorted dates, stretched evenly between a few quantiles until those are the sorted goals'."""
+
+    def spread(days: Ints) -> Floats:
+        """Each day's rows lie evenly through it."""
+        first, after = np.searchsorted(days, days), np.searchsorted(days, days, side="right")
+        return np.asarray(days + (np.arange(len(days)) - first + 0.5) / (after - first))
+
+    ours, theirs = spread(dates), spread(goals)
+    before, after = (np.quantile(own, RETIMING.quantiles) for own in (ours, theirs))
+    return np.asarray(np.floor(np.interp(ours, before, after)), dtype=np.int64)
+
+
+def _differ(dates: Ints, goals: Ints, people: int) -> bool:
+    """Whether two sorted samples are further apart than chance, by Kolmogorov's distance."""
+    days = np.union1d(dates, goals)
+    ours, theirs = (np.searchsorted(own, days, side="right") / len(own) for own in (dates, goals))
+    allowed = max(RETIMING.least_distance, RETIMING.chance_distance / people**0.5)
+    return bool(np.abs(ours - theirs).max() > allowed)
+
+
+def _shift(domain: Domain, rows: Rows, people: Ints, place: int, shifts: Ints) -> None:
+    """Move a date, and with it those that rules tie to it within a row."""
+    assert domain.siblings
+    columns = domain.columns
+    tied = next((group for group in domain.rulebook.tied_groups if place in group), {place})
+    moved = [i for i in tied if columns[i].kind == "date" and i not in domain.siblings.constant]
+    ticks = dict(rows.ticks)
+    for i in moved:
+        first, null, old = columns[i].tick_edges[0], columns[i].null_tick, rows.ticks[i]
+        ticks[i] = np.where(old == null, null, np.clip(old + shifts, first, null - 1))
+    is_bad = domain.rulebook.broken(ticks, len(rows))
+    # A category's tick is its leaf.
+    known = {i: ticks.get(i, rows.codes[:, i]) for i in range(len(columns))}
+    pairs = known | {len(columns) + i: np.roll(own, 1) for i, own in known.items()}
+    is_later = np.diff(people, prepend=-1) == 0
+    for rule in (*domain.pairs.rules, *order_rules(domain.siblings, columns)):
+        is_bad |= is_later & domain.pairs.rulebook.breaks(rule.condition, pairs)
+    stays = np.bincount(people, is_bad)[people] > 0
+    for i in moved:
+        rows.put(i, columns[i], np.where(stays, rows.ticks[i], ticks[i]))
