@@ -92,20 +92,21 @@ def _extreme_people(domain: Domain, total: Total, last_knot: int) -> str:
     scale = domain.columns[total.column].scale
     assert scale
     reaches = np.abs([end for ends in (total.lows, total.highs) for end in ends if end])
-    shared = ", each counted by the share of their total that lies in it" if total.by else ""
+    place = " in a group" if total.by else ""
+    shared = "Someone who is in several groups counts as part of a person in each. "
     signs = ", whatever their signs," if total.lows.min() < 0 else ""
     return (
         f"In the sum of {total.title(domain)}, extreme people are those whose values{signs} add up "
         f"to more than {_in_prose(scale, int(reaches.min()))}"
         f"{', or to more still in some groups' if len(set(total.highs - total.lows)) > 1 else ''}. "
-        f"A margin allows for them unless its group has fewer than about {total.unseen_rows:,} "
-        f"such people{shared}, which noise can hide. No one counts for more than "
-        f"{_in_prose(scale, last_knot)}."
+        f"Noise can hide up to about {total.unseen_rows:,} of them{place}, and the sum may then be "
+        "off by more than its margin. If there are more, the margin allows for them. "
+        f"{shared if total.by else ''}No one counts for more than {_in_prose(scale, last_knot)}."
     )
 
 
 def _in_prose(scale: Scale, tick: int) -> str:
-    """A summed number, with thousands separators."""
+    """A tick as a number with thousands separators."""
     return f"{Decimal(scale.text(tick)):,f}"
 
 

@@ -76,13 +76,17 @@ def choose_reaches(
     return below, above
 
 
+def allowed_beyond(groups: int, noise: float) -> float:
+    """Cut-off and noise together are least where no more rows than this lie beyond the clip."""
+    return noise * min(groups, CLIPS.most_groups) / CLIPS.cut_off_weight
+
+
 def best_reach(reaches: Ints, beyond: Floats, groups: int, noise: float, blur: float) -> int:
     """The best clip among these rising `reaches`, given the rows that lie `beyond` each.
 
     `noise` is the scale of the sum's noise, and `blur` that of the noise in `beyond`.
     """
-    allowed = noise * min(groups, CLIPS.most_groups) / CLIPS.cut_off_weight
-    # Cut-off and noise together are least where no more rows lie beyond than are allowed.
+    allowed = allowed_beyond(groups, noise)
     counted = reaches[beyond > allowed].size
     guessed = np.searchsorted(reaches, _pareto_reach(reaches, beyond, allowed, blur))
     return int(reaches[min(max(counted, int(guessed)), len(reaches) - 1)])

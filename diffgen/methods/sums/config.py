@@ -97,19 +97,29 @@ class PersonSumConfig:
     # add up to `evidence` scales. With less, noise in an empty bin would more often set the clip.
     drift: float = 1.5
     evidence: float = 9
-    # Where no run has that much, the strongest among likely totals will do if it has this.
+    # Dozens of empty bins lie past the strongest run, and noise gives one of them that much about 1
+    # time in 200. So a run out there needs this. More would leave more heavy people unmeasured.
+    far_evidence: float = 13
+    # Where no run has `evidence`, the strongest among likely totals will do if it has this.
     faint_evidence: float = 3
     # A tail's exponent is read as `ClipConfig` says, for this share of the histogram's noise, or
     # for one part in so many of the people if that is less. Further in, a log-normal tail would
     # seem to go on too far. Further out, any tail would seem to end where noise hides it.
     tail_blur: float = 0.5
     tail_people: float = 60
+    # A few noisy bins at a run's end can make its tail seem endless. So no clip lies further out
+    # than under a Pareto tail of this exponent, from the last edge that has `evidence`. A lower one
+    # would cut less off the heaviest tails, and let noise set more clips.
+    heaviest_tail: float = 1.4
     # People's totals have longer tails than values do, and those just past a clip are too few to
     # be seen. A margin allows for this many deviations of them, each a whole clip further out.
     hidden_tail: float = 0.75
     # The last knot is far past most people, so one more stands this many times past the outer one.
     # It keeps the margin of a long tail in proportion, and noise can raise one more suspicion.
     far_knot: int = 8
+    # The knots past a clip can swamp a sum with noise, so its estimate takes one in only if it
+    # holds a weight that noise gives any group with this chance. The margin needs only a suspicion.
+    false_far_weight: float = 0.0001
     # The last knot is this many times the largest total that is expected, so that only people past
     # that put much weight there. The widest margins grow in proportion.
     headroom: int = 2

@@ -11,7 +11,8 @@ takes certainty to move the estimate, and only a suspicion to make the margin co
 A group that may have no rows within its clip could lie wholly outside it, so its margin covers all
 values up to the bounds. This follows no paper.
 
-With a person as the unit, read "people" for "rows" here, and "a person's total" for "a value".
+With a person as the unit, read "people" for "rows" here, and "a person's total" for "a value". The
+last knots then lie far past most people, and the estimate takes in only those that hold some.
 """
 
 import math
@@ -83,7 +84,9 @@ class WholeSums:
     highs: Ints
 
 
-def whole_sums(clipped: ClippedKnots, weights: KnotWeights) -> WholeSums:
+def whole_sums(
+    clipped: ClippedKnots, weights: KnotWeights, *, has_far_knots: bool = False
+) -> WholeSums:
     ticks, (groups, size) = np.array(clipped.knots.ticks), weights.by_group.shape
     ends = np.tile([0, size - 1], (groups, 1))
     certain, suspected = ends.copy(), ends.copy()
@@ -91,6 +94,8 @@ def whole_sums(clipped: ClippedKnots, weights: KnotWeights) -> WholeSums:
         if len(side):
             own = _suspected_clips(weights.at(side), start, clipped.has_inner_knots)
             sure = _raised_clips(weights.at(side), start, SUM_MARGINS.certain, SUM_MARGINS.certain)
+            if has_far_knots:
+                sure = np.minimum(sure, np.maximum(_furthest_held(weights.at(side)), start))
             suspected[:, end], certain[:, end] = side[own], side[np.minimum(own, sure)]
     adding = _within(suspected, size) & (ticks != 0)
     noise = weights.deviation * np.sqrt(adding.sum(axis=1))
@@ -137,6 +142,21 @@ def _raised_clips(weights: KnotWeights, start: int, level: float, level_too: flo
     return np.asarray(np.minimum(clips, weights.by_group.shape[1] - 1))
 
 
+def _furthest_held(weights: KnotWeights) -> Ints:
+    """For each group, the place of the last knot that surely holds weight, its own or all groups'.
+
+    One Laplace draw passes z scales with a chance of 1 / (2 eᶻ).
+    """
+
+    def held(own: KnotWeights) -> Flags:
+        scales = math.log(len(own.by_group) / (2 * PERSON_SUMS.false_far_weight))
+        return own.by_group > scales * own.deviation / math.sqrt(2)
+
+    groups, size = weights.by_group.shape
+    flags = held(weights) | held(weights.together(np.ones(groups, dtype=bool)))
+    return np.asarray((flags * np.arange(size)).max(axis=1))
+
+
 def _suspected_clips(weights: KnotWeights, start: int, may_lower: bool) -> Ints:
     """Each group's clip, as far out as its weights give a suspicion of values.
 
@@ -179,7 +199,7 @@ def total_of_people(
     A total past the last knot counts as that knot, and nothing shows how far past it lies. So a
     sign of such people widens the margin, and a clear one makes it allow for the `ceiling`.
     """
-    found, ticks = whole_sums(clipped, weights), clipped.knots.ticks
+    found, ticks = whole_sums(clipped, weights, has_far_knots=True), clipped.knots.ticks
     last_knot, clips = max(-ticks[0], ticks[-1]), np.maximum(-found.lows, found.highs)
     margins = found.margins + PERSON_SUMS.hidden_tail * weights.deviation * clips
     for last_two in (weights.at(side[-2:]) for side, _ in clipped.sides if len(side)):

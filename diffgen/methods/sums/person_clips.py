@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from diffgen.arrays import Floats, Ints
-from diffgen.methods.sums.clips import ClippedKnots, best_reach
+from diffgen.methods.sums.clips import ClippedKnots, allowed_beyond, best_reach
 from diffgen.methods.sums.config import CLIPS, PERSON_SUMS
 from diffgen.schema import limits
 from diffgen.schema.knots import Knots
@@ -69,18 +69,24 @@ class TotalRange:
         likely = edges <= min(self.bound * self.most_rows, FURTHEST_KNOT)
         strongest = max(own[likely].max() for own in excess.values())
         faint = np.clip(strongest, PERSON_SUMS.faint_evidence, PERSON_SUMS.evidence)
-        evidence, reaches = np.where(likely, faint, PERSON_SUMS.evidence), dict.fromkeys(sides, 0)
+        evidence = np.where(likely, faint, PERSON_SUMS.far_evidence)
+        reaches = dict.fromkeys(sides, 0)
         for sign, counts in sides.items():
             if len(clear := np.flatnonzero(excess[sign] >= evidence)):
                 start = clear[excess[sign][clear].argmax()]
-                end = clear[-1] + excess[sign][clear[-1] :].argmin()
+                last = np.flatnonzero(excess[sign] >= PERSON_SUMS.far_evidence).max(initial=start)
+                end = last + excess[sign][last:].argmin()
                 seen = np.zeros(len(edges))
                 seen[start:end] = np.maximum(counts[start:end], 0)
                 beyond = np.cumsum(seen[::-1])[::-1]
                 blur = min(
                     PERSON_SUMS.tail_blur * people_noise, beyond[0] / PERSON_SUMS.tail_people
                 )
-                reaches[sign] = best_reach(edges, beyond, groups, noise, blur)
+                firm = clear[clear <= end][-1]
+                thinning = max(beyond[firm] / allowed_beyond(groups, noise), 1)
+                furthest = float(edges[firm]) * thinning ** (1 / PERSON_SUMS.heaviest_tail)
+                usable = edges[: np.searchsorted(edges, furthest) + 1]
+                reaches[sign] = min(best_reach(edges, beyond, groups, noise, blur), int(usable[-1]))
         return reaches
 
     def knots(self, reaches: dict[int, int], stated: int | None, groups: int) -> ClippedKnots:

@@ -9,7 +9,9 @@ import pytest
 
 from diffgen.errors import DiffgenError
 from diffgen.methods.query import Query
+from diffgen.methods.sums.estimates import KnotWeights, whole_sums
 from diffgen.methods.sums.method import SumMethod
+from diffgen.methods.sums.person_clips import TotalRange
 from diffgen.methods.whole_counts import measure_sizes
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
@@ -111,6 +113,38 @@ def test_advice_speaks_of_people_and_only_an_old_sum_of_a_cap():
     assert total_frame(spec.domain, total)["_clip_high"][0] > 1000
     old = replace(total, marginal=replace(total.marginal, weights=RowWeights(2)), last_knot=None)
     assert "at most 2 of each person's rows" in total_advice(spec.domain, [old])[0]
+
+
+@pytest.mark.parametrize(("stray", "is_believed"), [(12, False), (20, True)])
+def test_one_far_bin_sets_the_clip_only_if_noise_cannot_explain_it(stray, is_believed):
+    span = TotalRange(0, 10**6, 64)
+    people = np.zeros(len(span.edges) - 1)
+    people[20:25] = 1000
+    for far in (40, 60):
+        noisy = people + stray * (np.arange(len(people)) == far)
+        assert (span.choose_reaches(noisy, 3, 1, 0.2)[1] >= span.edges[far]) == is_believed
+
+
+def test_a_noisy_bin_just_past_the_tail_does_not_make_it_endless():
+    span = TotalRange(0, 10**6, 64)
+    people = np.zeros(len(span.edges) - 1)
+    people[20:28] = 6400 / 2 ** np.arange(8)
+    plain = span.choose_reaches(people, 3, 25, 6)[1]
+    people[31] = 200
+    assert plain <= span.choose_reaches(people, 3, 25, 6)[1] < 8 * plain
+
+
+@pytest.mark.parametrize("knot", [-2, -1])
+@pytest.mark.parametrize(("stray", "is_believed"), [(5.5, False), (12, True)])
+def test_a_far_weight_widens_the_margin_before_it_moves_the_sum(knot, stray, is_believed):
+    clipped = TotalRange(0, 10**6, 64).knots({1: 10**5}, None, 3)
+    ticks = np.array(clipped.knots.ticks)
+    weights = np.tile(1000.0 * (ticks < clipped.high_clip), (3, 1))
+    ordinary = weights[0] @ ticks
+    weights[0, knot] = stray
+    found = whole_sums(clipped, KnotWeights(weights, 1), has_far_knots=True)
+    assert (found.sums[0] - ordinary > stray * ticks[knot] / 2) == is_believed
+    assert abs(found.sums[0] - weights[0] @ ticks) < found.margins[0]
 
 
 def test_no_clip_lies_below_the_stated_one():
