@@ -60,8 +60,8 @@ class FrameCounter:
             return rows
         assert domain.siblings
         units, salts = (own[kept] for own in people.read_people(find_column(frame, person), person))
-        order, order_by = None, domain.siblings.order_by
-        if order_by and order_by not in domain.names:
+        order = None
+        if order_by := people.raw_order_column(domain):
             order = people.read_order(find_column(frame, order_by))[kept]
         view = replace(rows, units=units).as_people(domain, salts, order, np.flatnonzero(kept))
         return view.capped(schema.root.max_rows)

@@ -28,7 +28,16 @@ from diffgen.errors import DataError
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.schema.domain import Domain
 from diffgen.schema.encoding import distinct_cells
-from diffgen.schema.matching import CLOCK, LONG_WHOLE, NUMBER, TIME, WHOLE_WITH_POINT, fold, trim
+from diffgen.schema.matching import (
+    CLOCK,
+    LONG_WHOLE,
+    NUMBER,
+    SHORT_HOUR,
+    TIME,
+    WHOLE_WITH_POINT,
+    fold,
+    trim,
+)
 from diffgen.schema.rules.conditions import Rule
 from diffgen.schema.siblings import order_ranks
 
@@ -55,8 +64,19 @@ def _person(cell: object) -> str:
     return whole[1] if whole else text
 
 
+def raw_order_column(domain: Domain) -> str | None:
+    """The `order_by`, if its cells are sorted as the source has them.
+
+    That is so if it is not released, or is a date, whose tick lacks the time of day.
+    """
+    if not (siblings := domain.siblings):
+        return None
+    place = siblings.order_place(domain.columns)
+    return siblings.order_by if place is None or domain.columns[place].kind == "date" else None
+
+
 def read_order(cells: "pd.Series[Any]") -> Ints:
-    """Ranks of an `order_by` that is not released: numbers, then times, other texts, and blanks.
+    """Ranks of the cells of an `order_by`: numbers, then times, other texts, and blanks.
 
     Which of two cells comes first follows from those two alone, and not from their column's type.
     So a text that spells a number or an ISO time is one. A time counts to the microsecond, and is
@@ -97,6 +117,8 @@ def _microseconds(text: str) -> float:
     """
     if re.fullmatch(CLOCK, text):
         text = f"1970-01-01 {'0' * (text[1] == ':')}{text}"
+    elif re.fullmatch(SHORT_HOUR, text):
+        text = f"{text[:11]}0{text[11:]}"
     if not (time := re.fullmatch(TIME, text)):
         return math.inf
     try:
@@ -119,17 +141,21 @@ def sorted_rows(
 ) -> Ints:
     """The rows' numbers, by person and then by position.
 
-    `order` has the ranks of an `order_by` that is not released. The last keys hold all that is read
-    of a row, so rows that still tie are alike.
+    `order` has the ranks of the cells of the `raw_order_column`, if any. For a released
+    date they only break ties, and not among missing values, whose spelling must not count. The last
+    keys hold all that is read of a row, so rows that still tie are alike.
     """
     assert domain.siblings
     own, content = codes[:, : len(domain.columns)].T, np.zeros(len(codes), dtype=np.int64)
     for leaves, weight in zip(own, hash_weights(len(own)), strict=True):
         content = (content + leaves.astype(np.int64) * weight) % HASH_PRIME
-    keys = [people] if order is None else [people, order]
+    keys = [people]
     if (place := domain.siblings.order_place(domain.columns)) is not None:
         column = domain.columns[place]
         keys.append(ticks[place] if column.scale else np.array(order_ranks(column))[own[place]])
+        if order is not None:
+            order = np.where(ticks[place] == column.null_tick, 0, order)
+    keys += [] if order is None else [order]
     keys += [ticks[i] for i in domain.siblings.tie_breakers(domain.columns)]
     last = [content * salts % HASH_PRIME, *own, *(ticks[i] for i in domain.exact_places)]
     return np.lexsort([*keys, *last][::-1])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from diffgen.arrays import Codes, Floats, Ints
-from diffgen.privacy.people import read_people
+from diffgen.privacy.people import raw_order_column, read_people
 from diffgen.schema.tables import Table, Unit
 from warehouse.sources import cell_sql
 from warehouse.sources.columns import find_columns
@@ -28,7 +28,7 @@ class Excerpt:
     column's place. A date is its day number, and a missing value is NaN.
 
     With a person as the unit, `people` numbers each row's person, who has a salt in `salts`.
-    `order` has the ranks of an `order_by` that is not released.
+    `order` has the ranks of the cells of the `raw_order_column`, if any.
     """
 
     codes: Codes
@@ -98,7 +98,7 @@ def clamped_averages(snapshot: Snapshot) -> dict[str, tuple[float, float]]:
 
 def _query(engine: Engine, table: Table, unit: Unit, rate: float, where: str) -> str:
     domain = table.domain
-    order_by = domain.siblings.order_by if domain.siblings else None
+    order_by = raw_order_column(domain)
     roles = filter(None, [unit.person, order_by])
     found = find_columns(engine.columns(), [*domain.names, *roles])
     read, coded, ruled = [], [], []
@@ -120,8 +120,8 @@ def _query(engine: Engine, table: Table, unit: Unit, rate: float, where: str) ->
         read.append(f"{person} AS person")
         coded.append("person")
         ruled.append("person")
-        # Released rows lack such a column, and lie in order as they are.
-        if order_by and order_by in found and order_by not in domain.names:
+        # Released rows may lack the column, and lie in order as they are.
+        if order_by and order_by in found:
             keys = {f"o{k}": key for k, key in enumerate(cell_sql.order_keys(found[order_by]))}
             read += [f"{key} AS {name}" for name, key in keys.items()]
             coded += keys

@@ -4,8 +4,8 @@ diffgen/privacy/people.py has the definitions, and the same in NumPy. A property
 together. Every window here is over one person's rows, so no row depends on another person.
 
 The relations that these functions read have `person`, the leaves `c{i}` of the table's own columns
-and gaps, and the ticks `t{i}` of `Domain.exact_places`. `order` names their sort keys for an
-`order_by` that is not released.
+and gaps, and the ticks `t{i}` of `Domain.exact_places`. `order` names the sort keys of the
+`raw_order_column`, if any.
 """
 
 from collections.abc import Mapping, Sequence
@@ -118,7 +118,8 @@ def _sort_keys(domain: Domain, order: Sequence[str]) -> str:
     keys, columns = [*order], domain.columns
     if (place := domain.siblings.order_place(columns)) is not None:
         ranks = f"{list(order_ranks(columns[place]))}[CAST(c{place} AS INT) + 1]"
-        keys.append(f"t{place}" if columns[place].scale else ranks)
+        within = (f"CASE WHEN t{place} IS NOT NULL THEN {key} END" for key in order)
+        keys = [f"t{place}" if columns[place].scale else ranks, *within]
     keys += [f"t{i}" for i in domain.siblings.tie_breakers(columns)]
     # With the most columns and leaves that a spec may have, the sum stays below 2 ** 53.
     terms = (f"CAST(c{i} AS BIGINT) * {w}" for i, w in enumerate(hash_weights(len(columns))))

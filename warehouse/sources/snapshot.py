@@ -10,6 +10,7 @@ from datetime import timedelta
 from functools import cached_property
 
 from diffgen.methods.readiness import PARTS, UnitCounts
+from diffgen.privacy.people import raw_order_column
 from diffgen.schema.rules.conditions import Rule
 from warehouse.sources import cell_sql, people_view, rule_sql
 from warehouse.sources.coded_rows import CODED, JUDGED, VIEW, CodedRows
@@ -70,8 +71,8 @@ class Snapshot:
 
     @cached_property
     def order(self) -> dict[str, str]:
-        """The sort keys of an `order_by` that is not released, by their names in CODED."""
-        name = self.request.hidden_order
+        """The sort keys of the `raw_order_column`, by their names in CODED."""
+        name = raw_order_column(self.request.domain)
         keys = cell_sql.order_keys(self.found[name]) if name else []
         return {f"o{k}": key for k, key in enumerate(keys)}
 
@@ -151,7 +152,8 @@ class Snapshot:
 
     def rows_ordered_as_text(self) -> int:
         """The true number of rows whose unreleased `order_by` is neither a number nor a time."""
-        return self._count(f"{[*self.order][-1]} IS NOT NULL") if len(self.order) > 1 else 0
+        is_text = self.request.hidden_order and len(self.order) > 1
+        return self._count(f"{[*self.order][-1]} IS NOT NULL") if is_text else 0
 
     def faulty_rows(self) -> int:
         """The true number of rows that are left out though no `otherwise` asks for that."""

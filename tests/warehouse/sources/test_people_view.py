@@ -18,6 +18,7 @@ from tests import histories
 from tests.histories import CAPS, ORDERS, RANKED, RANKED_TEXTS, spec_of, table, take, views
 from warehouse.sources import cell_sql
 from warehouse.sources.duckdb_engine import DuckDBEngine
+from warehouse.sources.excerpt import read_excerpt
 from warehouse.sources.opening import open_engine
 from warehouse.sources.request import ReadRequest
 
@@ -83,6 +84,50 @@ def test_a_worked_example(read):
     (view,) = views(read(pd.DataFrame(rows, columns=["person", "at", "x"]), spec), [9])
     # Each row has x, its person's rows less one, the rows before and after, and the previous x.
     assert view == [(0, 0, 0, 0, 10), (3, 2, 1, 1, 5), (4, 2, 2, 0, 3), (5, 2, 0, 2, 10)]
+
+
+def timed_spec(**keys):
+    return small_spec(
+        {"at": histories.DAYS | keys, "state": {"values": ["open", "closed"]}},
+        order_by="at",
+        rules=[{"check": "previous(state) <> 'closed'", "otherwise": "drop"}],
+    )
+
+
+def accounts(*times):
+    """Each of 40 people has a row at each time, and the last one closes their account."""
+    states = ["open"] * (len(times) - 1) + ["closed"]
+    rows = [(person, *row) for person in range(40) for row in zip(times, states, strict=True)]
+    return pd.DataFrame(rows[::-1], columns=["person", "at", "state"])
+
+
+@pytest.mark.parametrize("read", [in_numpy, in_sql])
+@pytest.mark.parametrize("dtype", [str, "datetime64[s]", "datetime64[ns, Asia/Tokyo]"])
+def test_the_time_of_day_orders_the_rows_of_a_released_day(read, dtype):
+    frame = accounts("2024-01-05 9:30:00", "2024-01-05 10:00:00", "2024-01-05 10:00:01")
+    assert len(views(read(frame.astype({"at": dtype}), timed_spec()))[-1]) == len(frame)
+    assert len(views(read(frame.assign(at="2024-01-05"), timed_spec()))[-1]) < len(frame)
+
+
+@pytest.mark.parametrize("read", [in_numpy, in_sql])
+def test_the_released_day_comes_before_the_instant(read):
+    """A time with no offset is on the day that it shows, though as UTC it is the later instant."""
+    frame = accounts("2024-01-05 23:00", "2024-01-06 01:00+09:00")
+    assert len(views(read(frame, timed_spec(timezone="Asia/Tokyo")))[-1]) == len(frame)
+
+
+@pytest.mark.parametrize("read", [in_numpy, in_sql])
+def test_the_spelling_of_a_missing_date_orders_nothing(read):
+    spec = timed_spec(missing=["?", "1900-01-01"])
+    first, second = accounts("?", "1900-01-01"), accounts("1900-01-01", "?")
+    assert views(read(first, spec)) == views(read(second, spec))
+
+
+def test_a_stewards_excerpt_has_the_time_of_day_and_no_note_speaks_of_text():
+    frame, spec = accounts("2024-01-05 09:30", "2024-01-05 10:00"), timed_spec(missing=["?"])
+    rows = read_excerpt(engine_of(frame), spec.table, spec.unit)
+    assert (rows.order - 1).tolist() == rows.codes[:, 1].tolist()
+    assert take(engine_of(frame.assign(at="?")), spec)[0].rows_ordered_as_text() == 0
 
 
 @pytest.mark.parametrize("read", [in_numpy, in_sql])

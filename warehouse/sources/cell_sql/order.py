@@ -1,4 +1,4 @@
-"""SQL that reads a cell of an `order_by` that is not released, as keys to sort by.
+"""SQL that reads a cell of an `order_by`, as keys to sort by.
 
 Numbers come first, then times, then other texts, then blanks. A cell takes the same place whether
 its column is typed or text. `read_order` in diffgen/privacy/people.py has the details.
@@ -6,7 +6,7 @@ its column is typed or text. `read_order` in diffgen/privacy/people.py has the d
 
 import math
 
-from diffgen.schema.matching import CLOCK, DAY, LONG_WHOLE, NUMBER, TIME
+from diffgen.schema.matching import CLOCK, DAY, LONG_WHOLE, NUMBER, SHORT_HOUR, TIME
 from warehouse.sources.cell_sql.dates import text_seconds
 from warehouse.sources.cell_sql.numbers import as_double, double, text_number
 from warehouse.sources.cell_sql.text import as_text, matches
@@ -65,5 +65,7 @@ def _with_day_and_time(text: str) -> str:
     padding = f"CASE WHEN substring({text}, 2, 1) = ':' THEN '0' ELSE '' END"
     return (
         f"CASE WHEN {matches(text, DAY)} THEN {text} || ' 00:00' "
+        f"WHEN {matches(text, SHORT_HOUR)} "
+        f"THEN substring({text}, 1, 11) || '0' || substring({text}, 12) "
         f"WHEN {matches(text, CLOCK)} THEN '1970-01-01 ' || {padding} || {text} ELSE {text} END"
     )
