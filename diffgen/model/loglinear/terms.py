@@ -22,6 +22,7 @@ from diffgen.model.evidence import Evidence
 from diffgen.model.loglinear.features import Features
 from diffgen.model.loglinear.persistence import Persistence
 from diffgen.model.membership import quiet_products
+from diffgen.model.rows_per_person import OCTAVES
 from diffgen.schema.axes import Axes, Axis, cells
 from diffgen.schema.domain import Domain
 
@@ -118,9 +119,13 @@ def _linked(
         ):
             wider.setdefault(pair, []).append(e.axis)
     for i, pairs in parents.items():
-        features = Features.of(
-            domain.columns[i], [theirs for theirs, _ in pairs], counts[i], config
-        )
+        seen = [theirs for theirs, _ in pairs]
+        if domain.context and i == domain.context.size:
+            # The heaviest people are too few for a class of their own, so a trend runs on to them.
+            seen.append(
+                Axis.of(i, np.minimum(OCTAVES, OCTAVES[counts[i] > 0.5].max(initial=0)).tolist())
+            )
+        features = Features.of(domain.columns[i], seen, counts[i], config)
         matrix = features.matrix
         if isinstance(matrix, np.ndarray):
             matrix = (
