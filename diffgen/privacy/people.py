@@ -32,8 +32,8 @@ from diffgen.schema.matching import (
     CLOCK,
     LONG_WHOLE,
     NUMBER,
-    SHORT_HOUR,
     TIME,
+    UNPADDED_TIME,
     WHOLE_WITH_POINT,
     fold,
     trim,
@@ -117,8 +117,8 @@ def _microseconds(text: str) -> float:
     """
     if re.fullmatch(CLOCK, text):
         text = f"1970-01-01 {'0' * (text[1] == ':')}{text}"
-    elif re.fullmatch(SHORT_HOUR, text):
-        text = f"{text[:11]}0{text[11:]}"
+    elif not re.fullmatch(TIME, text) and (parts := re.fullmatch(UNPADDED_TIME, text)):
+        text = text[:11] + ":".join(part.zfill(2) for part in parts.groups()[:3]) + parts[4]
     if not (time := re.fullmatch(TIME, text)):
         return math.inf
     try:

@@ -27,8 +27,9 @@ TIME = DAY + (
 )
 # What may be a time of day with no date.
 CLOCK = "[0-9]{1,2}:[0-9][0-9a-z:.+ -]*"
-# What may be a day and a time whose hour has one digit.
-SHORT_HOUR = DAY + "[ t][0-9]:[0-9a-z:.+ -]*"
+# What may be a day and a time such as 9:5:3, which DuckDB's reader takes for a timestamp. The
+# groups are the hour, minute, second, and the rest.
+UNPADDED_TIME = DAY + "[ t]([0-9]{1,2}):([0-9]{1,2}):?([0-9]{0,2})([0-9a-z:.+ -]*)"
 # A whole number that may have more digits than a double holds, and has no more than a decimal does.
 LONG_WHOLE = r"([+-]?[0-9]{16,38})(?:[.]0*)?"
 # A code with a leading zero is not a number: 02116 and 2116 are different categories.

@@ -6,7 +6,7 @@ its column is typed or text. `read_order` in diffgen/privacy/people.py has the d
 
 import math
 
-from diffgen.schema.matching import CLOCK, DAY, LONG_WHOLE, NUMBER, SHORT_HOUR, TIME
+from diffgen.schema.matching import CLOCK, DAY, LONG_WHOLE, NUMBER, TIME, UNPADDED_TIME
 from warehouse.sources.cell_sql.dates import text_seconds
 from warehouse.sources.cell_sql.numbers import as_double, double, text_number
 from warehouse.sources.cell_sql.text import as_text, matches
@@ -62,10 +62,12 @@ def _words(text: str) -> str:
 
 def _with_day_and_time(text: str) -> str:
     """A bare day is at midnight, and a bare time of day is on the first day of 1970."""
+    *parts, rest = (f"regexp_extract({text}, '{UNPADDED_TIME}', {k})" for k in (1, 2, 3, 4))
+    clock = " || ':' || ".join(f"lpad({part}, 2, '0')" for part in parts)
     padding = f"CASE WHEN substring({text}, 2, 1) = ':' THEN '0' ELSE '' END"
     return (
         f"CASE WHEN {matches(text, DAY)} THEN {text} || ' 00:00' "
-        f"WHEN {matches(text, SHORT_HOUR)} "
-        f"THEN substring({text}, 1, 11) || '0' || substring({text}, 12) "
+        f"WHEN {matches(text, TIME)} THEN {text} "
+        f"WHEN {matches(text, UNPADDED_TIME)} THEN substring({text}, 1, 11) || {clock} || {rest} "
         f"WHEN {matches(text, CLOCK)} THEN '1970-01-01 ' || {padding} || {text} ELSE {text} END"
     )
