@@ -61,7 +61,7 @@ class FrameCounter:
         assert domain.siblings
         units, salts = (own[kept] for own in people.read_people(find_column(frame, person), person))
         order = None
-        if order_by := people.raw_order_column(domain):
+        if order_by := domain.raw_order_column:
             order = people.read_order(find_column(frame, order_by))[kept]
         view = replace(rows, units=units).as_people(domain, salts, order, np.flatnonzero(kept))
         return view.capped(schema.root.max_rows)

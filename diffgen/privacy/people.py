@@ -64,17 +64,6 @@ def _person(cell: object) -> str:
     return whole[1] if whole else text
 
 
-def raw_order_column(domain: Domain) -> str | None:
-    """The `order_by`, if its cells are sorted as the source has them.
-
-    That is so if it is not released, or is a date, whose tick lacks the time of day.
-    """
-    if not (siblings := domain.siblings):
-        return None
-    place = siblings.order_place(domain.columns)
-    return siblings.order_by if place is None or domain.columns[place].kind == "date" else None
-
-
 def read_order(cells: "pd.Series[Any]") -> Ints:
     """Ranks of the cells of an `order_by`: numbers, then times, other texts, and blanks.
 

@@ -58,6 +58,17 @@ class Domain(PicklesFieldsOnly):
         return range(min([end, *(gap.place for gap in self.gaps)]))
 
     @property
+    def raw_order_column(self) -> str | None:
+        """The `order_by`, if its cells are sorted as the source has them.
+
+        That is so if it is not released, or is a date, whose tick lacks the time of day.
+        """
+        if not (siblings := self.siblings):
+            return None
+        place = siblings.order_place(self.columns)
+        return siblings.order_by if place is None or self.columns[place].kind == "date" else None
+
+    @property
     def parent_places(self) -> list[int]:
         """In a view, the columns that siblings share: their number, and then the constant ones."""
         return (

@@ -9,6 +9,7 @@ from diffgen.errors import DataError
 from diffgen.schema.columns import Column
 from warehouse.loading.history import loaded_columns
 from warehouse.sources import cell_sql
+from warehouse.sources.cell_sql.order import order_keys
 from warehouse.sources.columns import SourceColumn, find_columns
 from warehouse.sources.engine import Engine, redacted_errors
 from warehouse.sources.request import ReadRequest
@@ -21,6 +22,8 @@ BOOLEAN_WORDS = ("t", "f", "yes", "no")
 # What it may read as a date, and the one form of those that a spec reads too.
 ANY_DAY = "[0-9]{1,4}[-/. ][0-9]{1,2}[-/. ][0-9]{1,4}([ t].*)?"
 ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ t].*)?"
+# The types that it gives to times, some of whose spellings an order takes for mere text.
+TIME_TYPES = ("TIMESTAMPTZ", "TIMETZ")
 
 
 def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadRequest) -> None:
@@ -30,18 +33,21 @@ def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadReq
     """
     loaded = {fold_name(column.name) for _, column in loaded_columns(warehouse, request.source)}
     lenient = [column for column in request.domain.columns if column.otherwise != "fail"]
-    # An `order_by` that is not released has no domain.
-    named = {c.name: c for c in lenient} | dict.fromkeys(filter(None, [request.hidden_order]))
-    columns = {name: column for name, column in named.items() if fold_name(name) not in loaded}
+    # As an order, a column is read with no domain.
+    order = request.domain.raw_order_column
+    named: list[tuple[str, Column | None]] = [(column.name, column) for column in lenient]
+    named += [(order, None)] if order else []
+    columns = [(name, column) for name, column in named if fold_name(name) not in loaded]
     if request.source.read or not columns:
         return
     person = None
     if request.unit.person:
         (ids,) = find_columns(engine.columns(), [request.unit.person]).values()
         person = cell_sql.person(sql.name(ids.name), ids.family)
-    for name, found in find_columns(engine.columns(), [*columns]).items():
+    for name, column in columns:
+        found = find_columns(engine.columns(), [name])[name]
         with redacted_errors(engine, request.source.name):
-            is_misfit = _is_misfit(engine, columns[name], found, person)
+            is_misfit = _is_misfit(engine, column, found, person)
         if is_misfit:
             raise DataError(
                 f"The type of {name!r} spells its cells in another way than the spec "
@@ -60,12 +66,13 @@ def _is_misfit(
     """
     if column and stored.type_name == "BOOLEAN":
         return not _matches_any(column, "true", "false") and _matches_any(column, *BOOLEAN_WORDS)
-    if stored.type_name != "VARCHAR" or not (respelled := _respelled(column)):
+    if stored.type_name != "VARCHAR" or not (respelled := _respelled(column, stored)):
         return False
     cell = f"lower(trim({sql.name(stored.name)}))"
-    filled = f"(SELECT {cell} AS v, {person or 'NULL'} AS who FROM {engine.source}) WHERE v <> ''"
+    read = f"{cell} AS v, {respelled} AS is_respelled, {person or 'NULL'} AS who"
+    filled = f"(SELECT {read} FROM {engine.source}) WHERE v <> ''"
     units = "count(DISTINCT who)" if person else "count(*)"
-    ((is_most,),) = engine.rows(f"SELECT 2 * {units} FILTER ({respelled}) > {units} FROM {filled}")
+    ((is_most,),) = engine.rows(f"SELECT 2 * {units} FILTER (is_respelled) > {units} FROM {filled}")
     return bool(is_most)
 
 
@@ -74,10 +81,15 @@ def _matches_any(column: Column, *words: str) -> bool:
     return not column.scale and any(column.matcher.find(word) is not None for word in words)
 
 
-def _respelled(column: Column | None) -> str:
+def _respelled(column: Column | None, stored: SourceColumn) -> str:
     """A condition that the text `v` is misread, and would not be once DuckDB had typed it."""
-    if column is None or column.kind == "date":
-        return f"regexp_full_match(v, '{ANY_DAY}') AND NOT regexp_full_match(v, '{ISO_DAY}')"
+    is_other_day = f"regexp_full_match(v, '{ANY_DAY}') AND NOT regexp_full_match(v, '{ISO_DAY}')"
+    if column is None:
+        casts = (f"TRY_CAST({stored.cell} AS {name}) IS NOT NULL" for name in TIME_TYPES)
+        is_words = f"({order_keys(stored)[-1]}) IS NOT NULL"
+        return f"({is_other_day}) OR ({is_words} AND ({' OR '.join(casts)}))"
+    if column.kind == "date":
+        return is_other_day
     if _matches_any(column, "true", "false"):
         strays = [sql.text(word) for word in BOOLEAN_WORDS if not _matches_any(column, word)]
         return f"v IN ({', '.join(strays)})" if strays else ""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from diffgen.arrays import Codes, Floats, Ints
-from diffgen.privacy.people import raw_order_column, read_people
+from diffgen.privacy.people import read_people
 from diffgen.schema.tables import Table, Unit
 from warehouse.sources import cell_sql
 from warehouse.sources.columns import find_columns
@@ -98,7 +98,7 @@ def clamped_averages(snapshot: Snapshot) -> dict[str, tuple[float, float]]:
 
 def _query(engine: Engine, table: Table, unit: Unit, rate: float, where: str) -> str:
     domain = table.domain
-    order_by = raw_order_column(domain)
+    order_by = domain.raw_order_column
     roles = filter(None, [unit.person, order_by])
     found = find_columns(engine.columns(), [*domain.names, *roles])
     read, coded, ruled = [], [], []

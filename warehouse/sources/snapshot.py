@@ -10,7 +10,6 @@ from datetime import timedelta
 from functools import cached_property
 
 from diffgen.methods.readiness import PARTS, UnitCounts
-from diffgen.privacy.people import raw_order_column
 from diffgen.schema.rules.conditions import Rule
 from warehouse.sources import cell_sql, people_view, rule_sql
 from warehouse.sources.coded_rows import CODED, JUDGED, VIEW, CodedRows
@@ -72,7 +71,7 @@ class Snapshot:
     @cached_property
     def order(self) -> dict[str, str]:
         """The sort keys of the `raw_order_column`, by their names in CODED."""
-        name = raw_order_column(self.request.domain)
+        name = self.request.domain.raw_order_column
         keys = cell_sql.order_keys(self.found[name]) if name else []
         return {f"o{k}": key for k, key in enumerate(keys)}
 

@@ -33,8 +33,12 @@ def test_one_of_the_two_tables_is_refused(site, cells, column, fits_typed):
         release("b", *other)
 
 
-def test_one_person_with_most_of_the_rows_cannot_change_the_others_order(site):
-    days = [f"{who},{day}" for who in range(20) for day in ("15/01/2025", "14/03/2025")]
+@pytest.mark.parametrize(
+    "times",
+    [("15/01/2025", "14/03/2025"), ("2025-01-15 09:30:00 CET", "2025-01-15 09:00:00 UTC")],
+)
+def test_one_person_with_most_of_the_rows_cannot_change_the_others_order(site, times):
+    days = [f"{who},{day}" for who in range(20) for day in times]
     file = site.folder / "t.csv"
     file.write_text("\n".join(["who,at", *days, *["99,unknown"] * 100]))
     site.sql(f"CREATE TABLE t AS SELECT *, 'no' AS rich FROM '{file}'")
