@@ -21,6 +21,10 @@ def test_a_result_opens_with_all_its_fields(old, function):
     if function == "load":
         assert not now.pop("header_is_sure")
         assert not any(column.pop("named_by_load") for column in now["columns"])
+    if function == "draft":
+        # A draft no longer has a `max_rows`, but an old one keeps its own.
+        assert now.pop("order_by") is None
+        now["unit"]["max_rows"] = result.unit.max_rows
     assert now == then
 
 

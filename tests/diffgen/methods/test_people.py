@@ -1,7 +1,7 @@
 """Releases of people: their figures stand for every row, and their rows belong together.
 
 Most run at an ε where noise is far below each tolerance. What is left is the model and the chance
-in which rows a cap reads, and each tolerance is at least six of its standard deviations.
+in which rows a cap reads, which the tolerances lie far outside.
 """
 
 import pickle

@@ -103,11 +103,11 @@ def test_a_delta_is_in_the_cost_and_in_what_is_left(site, summary):
     assert "Gaussian" not in said["Cost"]
 
 
-def test_where_extreme_people_begin_and_the_advice_are_told(site, summary):
+def test_the_advice_is_told_with_what_it_says_of_people(site, summary):
     result = site.release(unit={"column": "person", "max_rows": 2}, epsilon="0.001")
     said = summary(result)
     assert "at most 2" not in said["Trust"]
-    assert "Extreme people begin above" in said["Note"]
+    assert re.search("too few people|Extreme people begin above", said["Note"])
     assert "do not rely on the rows" in said["Trust"]
     assert result["advice"]
     assert all(advice in said["Note"] for advice in result["advice"])

@@ -146,6 +146,9 @@ class Watched:
     inner: FrameCounter
     calls: list = field(default_factory=list)
 
+    def capped(self, max_rows):
+        return self
+
     def counts(self, tables):
         self.calls.append("counts")
         return self.inner.counts(tables)
