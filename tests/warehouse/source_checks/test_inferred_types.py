@@ -1,5 +1,7 @@
 """Of two tables whose inferred types differ by one row, the one that misfits is refused."""
 
+from contextlib import nullcontext
+
 import pandas as pd
 import pytest
 
@@ -53,6 +55,23 @@ def test_one_person_with_most_of_the_rows_cannot_change_the_others_order(site, t
             columns=columns,
             method="adaptive",
         )
+
+
+@pytest.mark.parametrize(
+    ("time", "is_refused"),
+    [
+        *((time, True) for time in ("9:05:00+10", "00:30:00 CET", "24:00:00")),
+        *((time, False) for time in ("9:05:00", "00:30:00+01:00", "00:30:00 Mars")),
+    ],
+)
+def test_one_time_whose_day_would_move_once_it_is_typed_is_refused(site, time, is_refused):
+    """The table also has a column named as an alias in the check might be."""
+    cells = ["2025-03-14 12:00:00"] * 20 + [f"2025-03-14 {time}"]
+    site.sql(f"CREATE TABLE t AS SELECT unnest({cells}) AS x, 'no' AS rich, 1 AS v")
+    steward.set_budget("t", 1, warehouse=site.path)
+    refusal = pytest.raises(DataError, match="one row may have decided that type")
+    with refusal if is_refused else nullcontext():
+        site.release(name="t", source="t", columns={"x": DAYS, "rich": COLUMNS["rich"]})
 
 
 def test_a_parquet_column_that_took_anothers_name_is_refused(site):
