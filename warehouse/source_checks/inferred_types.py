@@ -47,9 +47,10 @@ def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadReq
     names = dict.fromkeys([*lenient, *dict(zones), *filter(None, [order])])
     checked = [name for name in names if fold_name(name) not in loaded]
     found = find_columns(engine.columns(), [*checked, *filter(None, [request.unit.person])])
-    ids = found[request.unit.person] if request.unit.person else None
+    ids = found.get(request.unit.person or "")
     person = cell_sql.person(sql.name(ids.name), ids.family) if ids else None
-    for name in checked:
+    # A column that the source lacks is for the next check to name.
+    for name in filter(found.__contains__, checked):
         stored = found[name]
         in_most = [_respelled(lenient[name], stored)] if name in lenient else []
         in_most += [_is_other_day(stored)] if name == order else []
