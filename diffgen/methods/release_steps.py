@@ -94,8 +94,11 @@ def _measure_kept(
 
     The model then gets a count of its own, under that cap.
     """
+    if sizes is None:
+        # Independent rows need no bound for each table, so one pass counts them all.
+        return measure(spec.table, counter, meter, "keep", spec.kept, _keep_costs(spec))
     measured, table, cap = list[Measurement](), spec.table, None
-    if sizes and spec.method == "adaptive":
+    if spec.method == "adaptive":
         cap = model_cap(table.view, sizes, meter.left, DEFAULT_ADAPTIVE.anchors)
     for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True):
         is_apart = cap and whole_bound(sizes, cost) >= SHARES.kept_bound_ratio * cap
