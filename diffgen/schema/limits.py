@@ -43,8 +43,8 @@ SIBLINGS = 2**20
 DRAWN_SIBLINGS = 20_000
 DRAWN_IN_ORDER = 2_000
 
-# Synthetic rows are stored at full size up to this many. Past it they are a weighted sample, within
-# the other two limits.
+# Synthetic rows are stored at full size up to this many. Past it a sample is stored, of about
+# the lesser of the other two limits, and a view repeats that.
 STORED_ROWS = 2_500_000
 SAMPLE_ROWS = 250_000
 SAMPLE_VALUES = 5_000_000

@@ -33,8 +33,6 @@ from diffgen.synthesis.people import PersonSampler
 from diffgen.synthesis.sampler import RowSampler
 from diffgen.synthesis.totals import total_advice, total_frame
 
-# At a tiny ε the noisy total is mostly noise, and can be vast. So `rows()` stops at this many.
-MOST_ROWS_BY_DEFAULT = 5_000_000
 # Rows are drawn in chunks of the lesser of these sizes, or of up to twice that. Larger chunks
 # are balanced better, and take more memory.
 ROWS_A_CHUNK, VALUES_A_CHUNK = 200_000, 4_000_000
@@ -154,8 +152,7 @@ class Release:
 
     def rows(self, count: int | None = None) -> pd.DataFrame:
         """Synthetic rows with every column: `count` of them, or about the noisy total."""
-        count = min(self.total, MOST_ROWS_BY_DEFAULT) if count is None else count
-        return pd.concat(self.row_chunks(count), ignore_index=True)
+        return pd.concat(self.row_chunks(self.total if count is None else count), ignore_index=True)
 
     def all_rows(self) -> dict[str, pd.DataFrame]:
         """Each table's rows, under the name of its source."""
@@ -192,11 +189,23 @@ class Release:
         return ESTIMATORS[self.spec.method]
 
     @property
-    def stored_size(self) -> int:
-        """How many rows a warehouse stores: the noisy total, or past a limit a sample."""
+    def copies(self) -> int:
+        """How often a warehouse shows each row that it stores. Past a limit that is a sample."""
         if self.total <= limits.STORED_ROWS:
-            return self.total
-        return limits.sample_rows(len(self.spec.columns))
+            return 1
+        return -(-self.total // limits.sample_rows(len(self.spec.columns)))
+
+    @property
+    def stored_size(self) -> int:
+        """How many rows a warehouse stores. The last few are those that `copies` leaves over."""
+        return sum(divmod(self.total, self.copies))
+
+    def stored_chunks(self) -> Iterator[pd.DataFrame]:
+        """The rows that a warehouse stores, each with how often it is shown as its `_weight`."""
+        repeated = self.total // self.copies
+        for chunk in self.row_chunks(self.stored_size):
+            yield chunk.copy().assign(_weight=float(self.copies if repeated > 0 else 1))
+            repeated -= len(chunk)
 
     @property
     def judged_rows(self) -> Rows:
@@ -221,23 +230,29 @@ class Release:
         rows, begun = self._stored_start if count == self.stored_size else self._start(count)
         yield rows
         calibration = copy(begun)
-        for done in range(1, self._chunk_count(count)):
+        for done in range(1, len(self._chunk_sizes(count))):
             yield self._chunk(count, done, calibration)
 
     def _chunk(self, count: int, done: int, calibration: Calibration) -> Chunk:
         rng, domain = np.random.default_rng([self.row_order, done]), self.spec.domain
-        size = (count + done) // self._chunk_count(count)
+        size = self._chunk_sizes(count)[done]
         if self.sizes and isinstance(self._model, ConditionalModel):
             rows, people = PersonSampler(domain, self._model, self.sizes, count).draw(size, rng)
             if not self.spec.table.ids.person:
                 rows = rows.take(rng.permutation(size))
         else:
             rows, people = RowSampler(domain, self._model, count).draw(size, rng), np.arange(size)
-        calibration.apply(rows, rng)
+        # The few rows that are left over could not make up for what the others fell short by.
+        if not done or size >= self.copies or count != self.stored_size:
+            calibration.apply(rows, rng)
         return Chunk(rows, people)
 
-    def _chunk_count(self, count: int) -> int:
-        return max(1, count // min(ROWS_A_CHUNK, VALUES_A_CHUNK // len(self.spec.columns)))
+    def _chunk_sizes(self, count: int) -> list[int]:
+        """A sample's left-over rows are a chunk of their own, so no person is repeated in part."""
+        left_over = self.total % self.copies if count == self.stored_size else 0
+        count -= left_over
+        chunks = max(1, count // min(ROWS_A_CHUNK, VALUES_A_CHUNK // len(self.spec.columns)))
+        return [(count + done) // chunks for done in range(chunks)] + [left_over] * bool(left_over)
 
     @cached_property
     def _model(self) -> Model:

@@ -28,8 +28,8 @@ def audit(*, warehouse: AnyPath = None) -> Audit:
             tell_steward(f"Warning: {warning}")
         if not held.is_read_only and cleanup.awaits_new_views(held):
             tell_steward(
-                "Warning: a view of periods in the public file has a day twice, or types that do "
-                "not go together. `diffgen publish` mends it."
+                "Warning: a view in the public file has a day twice, types that do not go "
+                "together, or only a sample of its rows. `diffgen publish` mends it."
             )
         return audit_warehouse(held)
 

@@ -15,12 +15,12 @@ from warehouse.ledger.amounts import SYMBOLS, amount, step_cost
 from warehouse.ledger.anchor import anchor_problem, find_anchor
 from warehouse.ledger.budgets import Row, budgets_of, read_budgets, total_spent
 from warehouse.ledger.generations import stale_problems
-from warehouse.storage import packing, sql
+from warehouse.storage import packing
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import open_public, public_path
 from warehouse.storage.status import PUBLISHED, WITHDRAWN, has_decisions, statuses, versions
-from warehouse.storage.views import has_old_views, latest_views, release_names
+from warehouse.storage.views import has_old_views, latest_views, release_names, shows
 
 # The fields in which a release must equal its charge.
 _AS_CHARGED = ("source", "delta_exact")
@@ -191,24 +191,6 @@ def _altered_views(connection: duckdb.DuckDBPyConnection) -> list[str]:
         for view, query in views.items():
             if query is None:
                 found += [f"released.{view} shows what is not published"] * (view in there)
-                continue
-            shown = _summary(connection, f"FROM {sql.name('released', view)}")
-            if shown is None or shown != _summary(connection, query):
+            elif not shows(connection, view, query):
                 found.append(f"released.{view} does not show what was stored")
     return found
-
-
-def _summary(connection: duckdb.DuckDBPyConnection, query: str) -> object:
-    """A count and a hash of a query's rows, or None if it fails.
-
-    A view of format 2 may be as it was written and still fail to cast, which counts as a result of
-    its own.
-    """
-    try:
-        return connection.execute(
-            f"SELECT count(*), sum(hash(diffgen_row)) FROM ({query}) AS diffgen_row"
-        ).fetchall()
-    except duckdb.ConversionException:
-        return "types that do not go together"
-    except duckdb.Error:
-        return None

@@ -9,7 +9,7 @@ from diffgen.errors import DiffgenError
 from warehouse.ledger import chain, released_tables
 from warehouse.ledger.anchor import find_anchor
 from warehouse.ledger.audit import audit_public
-from warehouse.storage import audit_schema, packing, sql
+from warehouse.storage import audit_schema, packing
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import attached, open_public, public_path
 from warehouse.storage.status import HELD, PUBLISHED, statuses
@@ -94,9 +94,7 @@ def _copy_back(warehouse: Warehouse, damaged: list[dict[str, Any]], withheld: se
         packing.remove(connection, entry)
     for entry in damaged:
         if entry["status"] == PUBLISHED:
-            table = sql.name("released", entry["table_name"])
-            run(f"CREATE TABLE {table} AS FROM diffgen_public.{table}")
-            packing.pack(connection, entry)
+            packing.copy_from(connection, "diffgen_public", entry)
     if not released_tables.removed_tables(connection):
         refresh_views(connection)
 

@@ -5,9 +5,10 @@ from typing import Any
 import duckdb
 
 from warehouse.ledger.chain import digest, is_as_chained
-from warehouse.storage import packing, sql
+from warehouse.storage import packing, repetition, sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.status import HELD, PUBLISHED, versions
+from warehouse.storage.views import shows
 
 
 def table_digest(connection: duckdb.DuckDBPyConnection, table: str) -> str:
@@ -60,8 +61,12 @@ def table_damage(connection: duckdb.DuckDBPyConnection, entry: dict[str, Any]) -
     Reading a table that is gone ends the current transaction.
     """
     said = f"released.{entry['table_name']} was"
+    shown, stored = entry["table_name"], repetition.stored_name(connection, entry)
     try:
-        is_same = table_digest(connection, entry["table_name"]) == entry["digest"]
+        is_same = table_digest(connection, stored) == entry["digest"]
+        if is_same and stored != shown:
+            connection.execute(f"DESCRIBE {sql.name('released', shown)}")
+            is_same = shows(connection, shown, repetition.view_query(connection, entry))
     except duckdb.CatalogException:
         return f"{said} removed"
     except duckdb.BinderException:

@@ -90,7 +90,7 @@ def export_rows(stored: StoredRelease, count: int, file: Path) -> int:
     """Draw any number of rows from the published noisy tables, a chunk at a time."""
     connection = stored.connection
     release = Release(stored.spec, stored.measurements(), ())
-    types = connection.execute(f"DESCRIBE SELECT * EXCLUDE (_weight) FROM {stored.table('_rows')}")
+    types = connection.execute(f"DESCRIBE SELECT * EXCLUDE (_weight) FROM {stored.stored_rows}")
     casts = ", ".join(
         f"{sql.cast(sql.name(r[0]), r[1])} AS {sql.name(r[0])}" for r in types.fetchall()
     )

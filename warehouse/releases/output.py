@@ -32,6 +32,7 @@ class OutputTable:
 
     `counted` is the measurement behind `_noisy_count`, where all rows come from one. `types` has
     any SQL types that the frame's own do not give. A long table goes on in the frames of `more`.
+    Of a sample, each row is shown as often as its `_weight`, which is `copies` for all but a few.
     """
 
     suffix: str
@@ -39,6 +40,11 @@ class OutputTable:
     counted: Measurement | None = None
     types: Mapping[str, str] = field(default_factory=dict)
     more: Iterable[pd.DataFrame] = ()
+    copies: int = 1
+
+    @property
+    def is_sample(self) -> bool:
+        return self.copies > 1
 
     def frames(self) -> Iterator[pd.DataFrame]:
         yield self.frame
@@ -65,13 +71,13 @@ class Output:
 def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output:
     """The tables of a release. `kept_types` has the SQL types that earlier versions fixed."""
     spec, noisy, cut = release.spec, release.measurements, release.measurements.cut
-    count, wide = release.stored_size, spec.table.view
-    weight = release.total / count if count else 1.0
-    chunks = (chunk.copy().assign(_weight=weight) for chunk in release.row_chunks(count))
+    wide, chunks = spec.table.view, release.stored_chunks()
     types = {c.name: row_type(c, (kept_types or {}).get(c.name)) for c in spec.columns}
     tables = [
         OutputTable("", release.table, cut),
-        OutputTable("_rows", next(chunks), types=types, more=FrameBuffer(chunks)),
+        OutputTable(
+            "_rows", next(chunks), types=types, more=FrameBuffer(chunks), copies=release.copies
+        ),
         OutputTable("_cut", release.cut),
     ]
     if len(noisy) > 1:
@@ -83,8 +89,7 @@ def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output
     for ((of, *by), frame), total in zip(release.totals.items(), noisy.sums, strict=True):
         tables.append(OutputTable(total_suffix(of, by), frame, total))
     tables.append(OutputTable(LINKS_SUFFIX, release.links))
-    advice = [*filter(None, [sample_warning(count, release.total)]), *release.advice]
-    return Output(tables, release.steps, layout_json(noisy, release.verdicts), advice)
+    return Output(tables, release.steps, layout_json(noisy, release.verdicts), release.advice)
 
 
 def of_answer(table: Table, measured: Sequence[Measurement], steps: Sequence[Step]) -> Output:

@@ -48,7 +48,7 @@ def redact_old_versions(warehouse: Warehouse) -> None:
 
 def copy_public_data(warehouse: Warehouse, draft: Path) -> None:
     """Bring a draft up to the warehouse's history and its published tables."""
-    connection, catalog = warehouse.connection, sql.name(warehouse.catalog)
+    connection, catalog = warehouse.connection, warehouse.catalog
     # The oldest storage version lets analysts use any DuckDB since 1.0.
     options = "STORAGE_VERSION 'v1.0.0'"
     connection.execute(f"ATTACH {sql.text(str(draft))} AS diffgen_public ({options})")
@@ -60,13 +60,11 @@ def copy_public_data(warehouse: Warehouse, draft: Path) -> None:
         connection.execute("USE diffgen_public")
         with warehouse.transaction():
             for entry in added:
-                table = sql.name("released", entry["table_name"])
-                connection.execute(f"CREATE TABLE diffgen_public.{table} AS FROM {catalog}.{table}")
-                packing.pack(connection, entry)
+                packing.copy_from(connection, catalog, entry)
             refresh_views(connection, {entry["name"] for entry in added})
         connection.execute("CHECKPOINT diffgen_public")
     finally:
-        connection.execute(f"USE {catalog}; DETACH diffgen_public")
+        connection.execute(f"USE {sql.name(catalog)}; DETACH diffgen_public")
 
 
 def _sound_additions(warehouse: Warehouse) -> list[dict[str, Any]]:

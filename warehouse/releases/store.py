@@ -1,6 +1,7 @@
 """Store a run's result in the warehouse, with its audit records, in one transaction."""
 
 from importlib.metadata import version
+from typing import Any
 
 import duckdb
 
@@ -11,7 +12,7 @@ from warehouse.ledger.claim import Claim
 from warehouse.ledger.released_tables import table_digest
 from warehouse.ledger.requests import request_fields
 from warehouse.releases.output import Output, OutputTable
-from warehouse.storage import packing, periods, sql
+from warehouse.storage import packing, periods, repetition, sql
 from warehouse.storage.database import Warehouse
 from warehouse.storage.formats.grids import stored_grid
 from warehouse.storage.views import refresh_views
@@ -34,7 +35,12 @@ def store(
     )
     name, number = earlier[0]["name"] if earlier else claim.name, len(earlier) + 1
     place = {"name": name, "version": number, "period": claim.span and claim.span.label}
-    overlap = _overlap_advice(warehouse, claim, name, number)
+    advice = [
+        *_partial_period_advice(claim),
+        *_overlap_advice(warehouse, claim, name, number),
+        *_sample_advice(output, place),
+        *output.advice,
+    ]
     with warehouse.transaction():
         release_id = chain.next_id(warehouse, "release")
         warehouse.insert(
@@ -52,8 +58,7 @@ def store(
                 **request_fields(warehouse, claim, charge_id),
                 "layout": output.layout,
                 "error_margin": noise and noise.margin(),
-                "advice": "\n".join([*_partial_period_advice(claim), *overlap, *output.advice])
-                or None,
+                "advice": "\n".join(advice) or None,
                 "software_version": version("diffgen"),
                 "flow_run_id": flow_run_id,
                 "released_on": today(),
@@ -68,25 +73,41 @@ def store(
         ]
         warehouse.insert("audit.steps", *steps)
         for table in output.tables:
-            stored_as = f"{name}_v{number}{table.suffix}"
-            entry = {"table_name": stored_as, "suffix": table.suffix}
-            _create(warehouse.connection, stored_as, table)
-            warehouse.insert(
-                "audit.tables",
-                {
-                    "release_id": release_id,
-                    **entry,
-                    "noise_sd": table.noise and table.noise.sd,
-                    "error_margin": table.noise and table.noise.margin(),
-                    "digest": table_digest(warehouse.connection, stored_as),
-                },
-            )
-            packing.pack(warehouse.connection, place | entry)
+            _store_table(warehouse, {"release_id": release_id, **place}, table)
         refresh_views(warehouse.connection, [name])
         warehouse.insert("private.unannounced", {"release_id": release_id})
         chain.seal(warehouse, release_id)
         chain.append(warehouse, "release", release_id)
     return release_id
+
+
+def _store_table(warehouse: Warehouse, release: dict[str, Any], table: OutputTable) -> None:
+    connection, name = warehouse.connection, "{name}_v{version}".format_map(release) + table.suffix
+    entry = release | {"table_name": name, "suffix": table.suffix}
+    stored_as = repetition.sample_name(entry) if table.is_sample else name
+    _create(connection, stored_as, table)
+    warehouse.insert(
+        "audit.tables",
+        {
+            **{key: entry[key] for key in ("release_id", "table_name", "suffix")},
+            "noise_sd": table.noise and table.noise.sd,
+            "error_margin": table.noise and table.noise.margin(),
+            "digest": table_digest(connection, stored_as),
+        },
+    )
+    (repetition.create_view if table.is_sample else packing.pack)(connection, entry)
+
+
+def _sample_advice(output: Output, place: dict[str, Any]) -> list[str]:
+    """The advice for rows that repeat a sample, which names that sample."""
+    return [
+        f"The synthetic rows repeat a sample {table.copies:,} times, so plain SQL answers for the "
+        f"whole source, but counts move in steps of about {table.copies:,}, and a smaller group "
+        f"may be missing. Train models on released.{repetition.sample_name(place)}, which has "
+        "each row once. `diffgen export --rows` draws any number with no repeats."
+        for table in output.tables
+        if table.is_sample
+    ]
 
 
 def _partial_period_advice(claim: Claim) -> list[str]:

@@ -19,7 +19,7 @@ from diffgen.spec import Spec
 from diffgen.spec.names import read_count_column
 from diffgen.spelling import nearest
 from warehouse.releases.layout import Layout
-from warehouse.storage import sql
+from warehouse.storage import repetition, sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.formats.grids import stored_spec
 from warehouse.storage.status import HELD, PUBLISHED, REJECTED, WITHDRAWN, statuses, versions
@@ -75,24 +75,32 @@ class StoredRelease:
             is_whole = self.row.get("request_tag") is not None
         return None if is_whole else self.spec.table.max_rows
 
+    @cached_property
+    def stored_rows(self) -> str:
+        """The quoted name of the table that has each synthetic row once, with its weight."""
+        name = f"{self.row['name']}_v{self.row['version']}{repetition.ROWS_SUFFIX}"
+        entry = self.row | {"table_name": name, "suffix": repetition.ROWS_SUFFIX}
+        return sql.name("released", repetition.stored_name(self.connection, entry))
+
     @property
     def first_rows(self) -> str:
-        """A subquery for as many of the synthetic rows as may be read into memory."""
-        return f"(FROM {self.table('_rows')} LIMIT {limits.sample_rows(len(self.spec.columns))})"
+        """A subquery for as many distinct synthetic rows as may be read into memory."""
+        return f"(FROM {self.stored_rows} LIMIT {limits.sample_rows(len(self.spec.columns))})"
 
     @property
     def row_count(self) -> int:
-        """How many synthetic rows are stored."""
-        (row,) = fetch(self.connection, f"SELECT count(*) AS n FROM {self.table('_rows')}")
+        """How many synthetic rows the version shows."""
+        if self.stored_rows != self.table("_rows"):
+            return self.total
+        (row,) = fetch(self.connection, f"SELECT count(*) AS n FROM {self.stored_rows}")
         return int(row["n"])
 
     @cached_property
     def total(self) -> int:
         """How many real rows the synthetic ones stand for."""
         weight = "coalesce(fsum(_weight), 0) AS n"
-        return round(
-            float(fetch(self.connection, f"SELECT {weight} FROM {self.table('_rows')}")[0]["n"])
-        )
+        (row,) = fetch(self.connection, f"SELECT {weight} FROM {self.stored_rows}")
+        return round(float(row["n"]))
 
     @property
     def found_spec(self) -> str:

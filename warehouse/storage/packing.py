@@ -7,13 +7,13 @@ connection's current catalog.
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import duckdb
 
-from warehouse.storage import sql
+from warehouse.storage import repetition, sql
 from warehouse.storage.connection import fetch
+from warehouse.storage.repetition import TableRecord
 
 # A name's first versions are plain tables, so that a file with few versions has no packs to puzzle
 # over. Each costs at least a block.
@@ -22,9 +22,6 @@ PLAIN_VERSIONS = 12
 MAX_PACKED_CELLS = 500_000
 PREFIX = "_pack_"
 
-# A stored table: `name` and `version` from `audit.releases`, and `suffix` and `table_name` from
-# `audit.tables`.
-TableRecord = Mapping[str, Any]
 # The length of each hash in a pack's name. Stored packs are found by it, so it cannot change.
 _HASH_DIGITS = 12
 
@@ -51,6 +48,15 @@ def pack(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
     )
 
 
+def copy_from(connection: duckdb.DuckDBPyConnection, catalog: str, entry: TableRecord) -> None:
+    """Copy a table from another catalog. Of rows that repeat a sample, only that is copied."""
+    is_repeated = repetition.has_sample(connection, entry, catalog)
+    name = repetition.sample_name(entry) if is_repeated else entry["table_name"]
+    table = sql.name("released", name)
+    connection.execute(f"CREATE TABLE {table} AS FROM {sql.name(catalog)}.{table}")
+    (repetition.create_view if is_repeated else pack)(connection, entry)
+
+
 def packs_of(
     connection: duckdb.DuckDBPyConnection, name: str, suffixes: Iterable[str]
 ) -> dict[str, dict[int, str]]:
@@ -68,7 +74,7 @@ def packs_of(
 
 
 def remove(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
-    """Drop whatever there is of a table, packed or not."""
+    """Drop whatever there is of a table, packed, repeated or plain."""
     is_view = fetch(
         connection,
         f"SELECT 1 FROM duckdb_views() WHERE {IN_RELEASED} AND view_name = ?",
@@ -76,6 +82,8 @@ def remove(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
     )
     table = sql.name("released", entry["table_name"])
     connection.execute(f"DROP {'VIEW' if is_view else 'TABLE'} IF EXISTS {table}")
+    if repetition.has_sample(connection, entry):
+        connection.execute(f"DROP TABLE {sql.name('released', repetition.sample_name(entry))}")
     for shared in _packs(connection, entry["name"], [entry["suffix"]])[entry["suffix"]]:
         connection.execute(f"DELETE FROM {shared} WHERE _version = {entry['version']:d}")
         if not fetch(connection, f"SELECT 1 FROM {shared} LIMIT 1"):
@@ -83,11 +91,15 @@ def remove(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
 
 
 IN_RELEASED = "schema_name = 'released' AND database_name = current_database()"
-# The names in `released` that have rows behind them: tables, and views whose pack is there.
+# The names in `released` that have rows behind them: tables, and views whose pack or sample is.
 PRESENT = f"""(
     WITH tables AS (SELECT table_name FROM duckdb_tables() WHERE {IN_RELEASED})
     FROM tables UNION ALL SELECT view_name FROM duckdb_views() WHERE {IN_RELEASED}
-        AND regexp_extract(sql, '[.]"?({PREFIX}[0-9a-f_]+)', 1) IN (FROM tables)
+        AND (
+            regexp_extract(sql, '[.]"?({PREFIX}[0-9a-f_]+)', 1) IN (FROM tables)
+            OR regexp_extract(view_name, '^(.*_v[0-9]+){repetition.ROWS_SUFFIX}$', 1)
+                || '{repetition.SAMPLE_SUFFIX}' IN (FROM tables)
+        )
 )"""
 
 

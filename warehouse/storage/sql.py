@@ -1,6 +1,7 @@
 """Quote names and values for SQL, so that a user's text can never be run as code."""
 
 import glob
+from collections.abc import Sequence
 
 # A DOUBLE holds every whole number up to this exactly, and only some beyond it.
 MAX_EXACT_DOUBLE = 2**53
@@ -27,6 +28,14 @@ def cast(value: str, type_name: str) -> str:
 def file(path: str) -> str:
     """A literal for one file, which DuckDB would otherwise take for a pattern."""
     return text(glob.escape(path))
+
+
+def union_all(queries: Sequence[str]) -> str:
+    """Stack queries by their columns' names, in a balanced tree, as DuckDB limits nesting."""
+    if len(queries) == 1:
+        return queries[0]
+    half = len(queries) // 2
+    return f"({union_all(queries[:half])}) UNION ALL BY NAME ({union_all(queries[half:])})"
 
 
 def let(variable: str, value: str, body: str) -> str:

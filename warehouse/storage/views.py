@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
 import duckdb
 
 from diffgen.measurements import noise
 from diffgen.schema.sql_types import family
 from diffgen.spec.names import is_unreserved
-from warehouse.storage import packing, periods, sql
+from warehouse.storage import packing, periods, repetition, sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.names import fold_name
+from warehouse.storage.repetition import ROWS_SUFFIX, TableRecord
 from warehouse.storage.status import PUBLISHED, VERSIONS, versions
 
 
@@ -24,7 +26,7 @@ def latest_views(
     """The query of each of a name's views, or None for a view with no published version left.
 
     `as_format_2` gives the views of formats 1 and 2, which stacked the latest version of every
-    period, whatever its days and types.
+    period, whatever its days and types, and showed a sample as it was stored.
     """
     rows = fetch(
         connection,
@@ -40,45 +42,76 @@ def latest_views(
     left_out = set() if as_format_2 else set(periods.overlapped(connection))
     stacked = defaultdict(list)
     for row in rows:
-        if row["version"] == rows[-1]["version"]:
-            views[name + row["suffix"]] = f"SELECT * FROM {sql.name('released', row['table_name'])}"
         is_newest = row["period"] and row["version"] == newest[row["period"]]
         if is_newest and row["release_id"] not in left_out:
             stacked[row["suffix"]].append(row)
     packs = packing.packs_of(connection, name, stacked)
+    latest = [row for row in rows if row["version"] == rows[-1]["version"]]
+    shown = [*stacked.get(ROWS_SUFFIX, ()), *(r for r in latest if r["suffix"] == ROWS_SUFFIX)]
+    whole = {} if as_format_2 else _old_samples(connection, shown, packs.get(ROWS_SUFFIX, {}))
+    for row in latest:
+        views[name + row["suffix"]] = f"SELECT * FROM {_home(row, {}, whole)}"
     for suffix, entries in stacked.items():
         # No other table has types that a spec can change.
-        is_typed = suffix == "_rows" and not as_format_2
+        is_typed = suffix == ROWS_SUFFIX and not as_format_2
         as_text = (
             _mixed_type_columns(row_types(connection, entries, packs[suffix])) if is_typed else {}
         )
         in_order = is_typed and _has_order(connection, entries)
-        parts = _union_parts(entries, packs[suffix] if use_packs else {}, as_text, in_order)
-        views[f"{name}_periods{suffix}"] = _union(parts)
+        parts = _union_parts(entries, packs[suffix] if use_packs else {}, whole, as_text, in_order)
+        views[f"{name}_periods{suffix}"] = sql.union_all(parts)
     taken = _taken_names(connection, name)
     return {view: query for view, query in views.items() if view.lower() not in taken}
 
 
 def row_types(
     connection: duckdb.DuckDBPyConnection,
-    entries: Sequence[packing.TableRecord],
+    entries: Sequence[TableRecord],
     packs: Mapping[int, str],
 ) -> dict[int, dict[str, str]]:
     """For each version's table, its columns' types by their names. A lost one has none."""
-    listed = f"SELECT table_name FROM duckdb_tables() WHERE {packing.IN_RELEASED}"
-    plain = {sql.name("released", row["table_name"]) for row in fetch(connection, listed)}
     described = {
         home: {
             row["column_name"]: row["column_type"] for row in fetch(connection, f"DESCRIBE {home}")
         }
-        for home in {_holding_table(entry, packs) for entry in entries} & {*plain, *packs.values()}
+        for home in {_home(entry, packs, {}) for entry in entries} & _present(connection)
     }
-    return {entry["version"]: described.get(_holding_table(entry, packs), {}) for entry in entries}
+    return {entry["version"]: described.get(_home(entry, packs, {}), {}) for entry in entries}
 
 
-def _holding_table(entry: packing.TableRecord, packs: Mapping[int, str]) -> str:
-    """The quoted name of the table that holds a version's rows: its pack, or its own."""
-    return packs.get(entry["version"]) or sql.name("released", entry["table_name"])
+def _present(connection: duckdb.DuckDBPyConnection) -> set[str]:
+    """The quoted names that can be read. Reading a lost one would end the current transaction."""
+    listed = fetch(connection, f"FROM {packing.PRESENT}")
+    return {sql.name("released", row["table_name"]) for row in listed}
+
+
+def _home(entry: TableRecord, packs: Mapping[int, str], whole: Mapping[str, str]) -> str:
+    """SQL for what holds a version's rows: its repeated old sample, its pack, or its own table."""
+    own = sql.name("released", entry["table_name"])
+    return whole.get(entry["table_name"]) or packs.get(entry["version"]) or own
+
+
+def _old_samples(
+    connection: duckdb.DuckDBPyConnection, entries: Sequence[TableRecord], packs: Mapping[int, str]
+) -> dict[str, str]:
+    """By their tables' names, the rows at full size of those versions that have weights above 1.
+
+    Only formats 1 and 2 stored such. A version never changes, so its own name shows the sample.
+    """
+    weighted: set[tuple[str, int | None]] = set()
+    for home in {_home(entry, packs, {}) for entry in entries} & _present(connection):
+        if home in packs.values():
+            query = f"SELECT DISTINCT _version FROM {home} WHERE _weight > 1"
+        else:
+            query = f"SELECT NULL FROM (FROM {home} LIMIT 1) WHERE _weight > 1"
+        # A table that was edited by hand may have lost its weights, which the audit reports.
+        with suppress(duckdb.BinderException):
+            weighted |= {(home, version) for (version,) in connection.execute(query).fetchall()}
+    return {
+        entry["table_name"]: repetition.repeated_old_sample(connection, entry)
+        for entry in entries
+        if weighted & {(_home(entry, packs, {}), key) for key in (None, entry["version"])}
+    }
 
 
 def _mixed_type_columns(types: Mapping[int, Mapping[str, str]]) -> dict[int, list[str]]:
@@ -93,9 +126,7 @@ def _mixed_type_columns(types: Mapping[int, Mapping[str, str]]) -> dict[int, lis
     }
 
 
-def _has_order(
-    connection: duckdb.DuckDBPyConnection, entries: Sequence[packing.TableRecord]
-) -> bool:
+def _has_order(connection: duckdb.DuckDBPyConnection, entries: Sequence[TableRecord]) -> bool:
     """Whether any of these versions has an `order_by`, so that the order of its rows is data."""
     ordered = fetch(
         connection,
@@ -107,8 +138,9 @@ def _has_order(
 
 
 def _union_parts(
-    entries: Sequence[packing.TableRecord],
+    entries: Sequence[TableRecord],
     packs: Mapping[int, str],
+    whole: Mapping[str, str],
     as_text: Mapping[int, list[str]],
     in_order: bool,
 ) -> list[str]:
@@ -118,14 +150,14 @@ def _union_parts(
     """
     homes = defaultdict(list)
     for entry in entries:
-        homes[_holding_table(entry, packs)].append(entry)
+        homes[_home(entry, packs, whole)].append(entry)
     parts = []
     for home, inside in homes.items():
         labels, numbers = ([entry[key] for entry in inside] for key in ("period", "version"))
         if mixed := as_text.get(numbers[0]):
             casts = ", ".join(f"CAST({name} AS VARCHAR) AS {name}" for name in map(sql.name, mixed))
             home = f"(SELECT * REPLACE ({casts}) FROM {home})"
-        if numbers[0] not in packs:
+        if numbers[0] not in packs or inside[0]["table_name"] in whole:
             marks = f"{sql.text(labels[0])} AS _period, {numbers[0]:d} AS _version"
             parts.append(f"SELECT {marks}, * FROM {home}")
             continue
@@ -161,12 +193,41 @@ def _taken_names(connection: duckdb.DuckDBPyConnection, name: str) -> set[str]:
     return {view for view, ranks in claims.items() if max(ranks)[2] != name.lower()}
 
 
-def _union(parts: list[str]) -> str:
-    """Stack queries in a balanced tree, so that many periods stay within DuckDB's nesting limit."""
-    if len(parts) == 1:
-        return parts[0]
-    half = len(parts) // 2
-    return f"({_union(parts[:half])}) UNION ALL BY NAME ({_union(parts[half:])})"
+def shows(connection: duckdb.DuckDBPyConnection, view: str, query: str) -> bool:
+    """Whether a view of `released` gives the rows of a query.
+
+    A view may repeat a sample billions of times, so one that is that very query is not read. Two
+    versions of DuckDB may spell it differently, so any other is.
+    """
+    written = fetch(
+        connection,
+        "SELECT sql, json_deserialize_sql(json_serialize_sql(CAST(? AS VARCHAR))) AS query "
+        f"FROM duckdb_views() WHERE {packing.IN_RELEASED} AND view_name = ?",
+        query,
+        view,
+    )
+    for row in written:
+        name, _, body = row["sql"].partition(" AS ")
+        if body == f"{row['query']};" and name.replace('"', "").endswith(f"released.{view}"):
+            return True
+    shown = _summary(connection, f"FROM {sql.name('released', view)}")
+    return shown is not None and shown == _summary(connection, query)
+
+
+def _summary(connection: duckdb.DuckDBPyConnection, query: str) -> object:
+    """A count and a hash of a query's rows, or None if it fails.
+
+    A view of format 2 may be as it was written and still fail to cast, which counts as a result of
+    its own.
+    """
+    try:
+        return connection.execute(
+            f"SELECT count(*), sum(hash(diffgen_row)) FROM ({query}) AS diffgen_row"
+        ).fetchall()
+    except duckdb.ConversionException:
+        return "types that do not go together"
+    except duckdb.Error:
+        return None
 
 
 def release_names(connection: duckdb.DuckDBPyConnection, status: str | None = None) -> list[str]:
@@ -186,7 +247,7 @@ def has_old_views(connection: duckdb.DuckDBPyConnection) -> bool:
 
 
 def has_wrong_views(connection: duckdb.DuckDBPyConnection) -> bool:
-    """Whether a view of format 1 or 2 has a day twice, or stacks types that do not go together."""
+    """Whether a view of format 1 or 2 has a day twice, types that clash, or only a sample."""
     return has_old_views(connection) and any(
         latest_views(connection, name) != latest_views(connection, name, as_format_2=True)
         for name in release_names(connection)

@@ -129,11 +129,11 @@ def test_rows_are_stored_at_full_size_up_to_the_limit_and_then_it_is_said(ruled,
         monkeypatch.setattr(limits, "STORED_ROWS", limit)
         advice = ruled.run(release_job(spec_of(epsilon=10_000, **PAPER)))["advice"]
         found = ruled.public("SELECT count(*) AS n, sum(_weight) AS w FROM released.people_rows")
-        assert found == [{"n": stored, "w": 3000}]
+        assert found == [{"n": 3000, "w": 3000}]
         with using_callbacks(on_message=(said := []).append):
-            steward.export("people_rows", "rows.csv")
-        for words in ("".join(advice), "".join(said), steward.report("people").read_text()):
-            assert ("500 synthetic rows stand for about 3,000" in words) == (stored == 500)
+            assert (steward.export("people_rows", "rows.csv"), said) == (3000, [])
+        for words in ("".join(advice), steward.report("people").read_text()):
+            assert ("repeat a sample 6 times" in words) == (stored == 500)
     assert ruled.problems() == []
 
 

@@ -150,7 +150,7 @@ def test_stored_rows_are_bounded_and_export_draws_more(rich_site, monkeypatch):
     rich_site.release(method="adaptive", epsilon=CLEAR)
     assert rich_site.public(
         "SELECT count(*) AS n, sum(_weight) AS w FROM released.people_rows"
-    ) == [{"n": 500, "w": 3000}]
+    ) == [{"n": 3000, "w": 3000}]
     with open_public(rich_site.public_file) as public:
         assert {int(t.counts.sum()) for t in find_release(public, "people").measurements()} == {
             3000

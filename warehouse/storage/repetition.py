@@ -1,0 +1,117 @@
+"""Show a weighted sample of synthetic rows at full size, through a view that repeats its rows.
+
+The rows of a huge version are stored as `NAME_vN_sample`, where `_weight` says how often each one
+is shown. Its digest is of that table. `NAME_vN_rows` is then a view, in which every weight is 1.
+The view starts with each stored row once. All of this works on the connection's current catalog.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import duckdb
+
+from warehouse.storage import sql
+from warehouse.storage.connection import fetch
+
+ROWS_SUFFIX, SAMPLE_SUFFIX = "_rows", "_sample"
+# Formats 1 and 2 stored a sample even for a total that was only noise. So theirs is repeated only
+# if its total is this many margins of one count. Less would repeat more of such noise.
+CLEAR_MARGINS = 20
+
+# A stored table: `release_id`, `name` and `version` from `audit.releases`, and `suffix` and
+# `table_name` from `audit.tables`.
+TableRecord = Mapping[str, Any]
+
+
+def sample_name(entry: TableRecord) -> str:
+    """The name that a version's sample has, if it has one."""
+    return f"{entry['name']}_v{entry['version']}{SAMPLE_SUFFIX}"
+
+
+def has_sample(
+    connection: duckdb.DuckDBPyConnection, entry: TableRecord, catalog: str | None = None
+) -> bool:
+    """Whether a table is a view over a sample, in the current catalog or in another."""
+    return entry["suffix"] == ROWS_SUFFIX and bool(
+        fetch(
+            connection,
+            "SELECT 1 FROM duckdb_tables() WHERE schema_name = 'released' AND table_name = ? "
+            "AND database_name = coalesce(?, current_database())",
+            sample_name(entry),
+            catalog,
+        )
+    )
+
+
+def stored_name(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> str:
+    """The name under which a table's rows lie as they were drawn, each of them once."""
+    return sample_name(entry) if has_sample(connection, entry) else str(entry["table_name"])
+
+
+def create_view(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
+    """Give a sample that was just made its view."""
+    view = sql.name("released", entry["table_name"])
+    connection.execute(f"CREATE VIEW {view} AS {view_query(connection, entry)}")
+
+
+def view_query(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> str:
+    """The query of the view over a version's sample."""
+    sample = sql.name("released", sample_name(entry))
+    (release,) = fetch(connection, "FROM audit.releases WHERE release_id = ?", entry["release_id"])
+    columns = json.loads(release["spec"])["columns"]
+    if not (ids := [name for name, column in columns.items() if column.get("type") == "key"]):
+        return _repeated(sample)
+    spans = ", ".join(f"max({name}) - min({name}) + 1" for name in map(sql.name, ids))
+    ((most, *sizes),) = connection.execute(f"SELECT max(_weight), {spans} FROM {sample}").fetchall()
+    return _repeated_with_ids(sample, int(most), dict(zip(ids, sizes, strict=True)))
+
+
+def repeated_old_sample(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> str:
+    """A subquery for the rows that format 1 or 2 stored as a sample, at full size.
+
+    They have no ids, and share one weight that need not be whole. So the first few are shown once
+    more than the rest.
+    """
+    table = sql.name("released", entry["table_name"])
+    (found,) = fetch(
+        connection,
+        f"SELECT count(*) AS n, round(fsum(_weight)) AS total, (SELECT max(error_margin) FROM "
+        f"audit.releases WHERE release_id = {entry['release_id']:d}) AS margin FROM {table}",
+    )
+    if found["total"] < CLEAR_MARGINS * (found["margin"] or 0):
+        return table
+    copies, extra = divmod(int(found["total"]), found["n"])
+    weight = f"{copies:d} + CAST(row_number() OVER () <= {extra:d} AS BIGINT)"
+    return f"({_repeated(f'({_weighted(table, weight)})')})"
+
+
+def _repeated(sample: str) -> str:
+    """Every row once, and then each row's further copies. It is as short for any weight."""
+    further = _weighted(sample, "unnest(range(1, CAST(_weight AS BIGINT)))")
+    return _unweighted(f"{_weighted(sample, '0')} UNION ALL {further}")
+
+
+def _repeated_with_ids(sample: str, copies: int, spans: Mapping[str, int]) -> str:
+    """One copy of the sample after another, so that each person's rows stay together and in order.
+
+    A join with the copies' numbers would not keep that order. Each copy's ids lie one of their
+    `spans` past those of the last.
+    """
+    repeated = f"(FROM {sample} WHERE _weight > 1)"
+    query = sql.union_all(
+        [_weighted(repeated if number else sample, f"{number:d}") for number in range(copies)]
+    )
+    for name, span in spans.items():
+        moved = f"{sql.name(name)} + CAST(_weight AS BIGINT) * {span:d}"
+        query = f"SELECT * REPLACE ({moved} AS {sql.name(name)}) FROM ({query})"
+    return _unweighted(query)
+
+
+def _weighted(rows: str, weight: str) -> str:
+    """The rows with another `_weight`. It also carries a copy's number, as no spec can name it."""
+    return f"SELECT * REPLACE ({weight} AS _weight) FROM {rows}"
+
+
+def _unweighted(query: str) -> str:
+    return _weighted(f"({query})", "CAST(1 AS DOUBLE)")
