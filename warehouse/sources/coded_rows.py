@@ -35,6 +35,10 @@ class CodedRows:
         """The same rows, narrowed by a further condition."""
         return replace(self, condition=f"{self.condition} AND {condition}")
 
+    def capped(self, cap: int | None) -> "CodedRows":
+        """The first `cap` turns of each person. Rows that are their own units have no cap."""
+        return self if cap is None else self.where(f"turn <= {cap}")
+
 
 def group_of(axis: Axis) -> str:
     """SQL for a row's group on one axis."""

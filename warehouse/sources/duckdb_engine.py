@@ -1,44 +1,55 @@
 """The engine that reads a source in DuckDB, inside this process."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from io import BytesIO
+from typing import IO, TYPE_CHECKING, Any
 
 import duckdb
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from diffgen.arrays import Ints
 from diffgen.errors import DataError
-from diffgen.privacy.mechanisms import coin_flips
-from diffgen.schema.axes import Axes
-from warehouse.sources import duckdb_counting
 from warehouse.sources.cell_sql import ENUM_LOOKUP, ListLookup
 from warehouse.sources.coded_rows import CodedRows
 from warehouse.sources.columns import SourceColumn
+from warehouse.sources.engine import CodeStore
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# How many sampling coins are flipped at a time, which bounds the memory that they take.
-FLIPS_AT_ONCE = 1 << 22
+# How many rows of codes are stored and counted together. More would take more memory for each
+# thread, and fewer more calls.
+BLOCK_ROWS = 1 << 17
 # DuckDB groups by direct addressing, its quickest way, when the keys have up to 2 to this power
 # combinations. Each thread holds an array of that size, so more would cost memory.
 PERFECT_HASH_BITS = 20
 
 
 class DuckDBEngine:
-    """An `Engine` over a DuckDB connection, for warehouse tables and Parquet files."""
+    """An `Engine` over a DuckDB connection, for warehouse tables and Parquet files.
+
+    A snapshot's codes are written to `code_file`, or else kept in memory.
+    """
 
     lookup: ListLookup = ENUM_LOOKUP
     data_errors: tuple[type[Exception], ...] = (
         duckdb.DataError,
         duckdb.ProgrammingError,
     )
+    # A number from 0 is quicker to sort by than an id, and is the place of the person's coin.
+    person_key = "rowid"
 
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, source: str, notes: Sequence[str] = ()
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        source: str,
+        notes: Sequence[str] = (),
+        code_file: IO[bytes] | None = None,
     ) -> None:
         self.connection, self.source, self.notes = connection, source, notes
+        self._code_file = BytesIO() if code_file is None else code_file
+        # Whether each name that `materialize` made is a TABLE or a VIEW.
+        self._kinds: dict[str, str] = {}
         connection.execute("SET preserve_insertion_order = false; SET TimeZone = 'UTC'")
         connection.execute(f"SET perfect_ht_threshold = {PERFECT_HASH_BITS}")
 
@@ -48,8 +59,9 @@ class DuckDBEngine:
         except duckdb.Error as error:
             raise DataError("The source does not open.", details=str(error)) from None
 
-    def materialize(self, name: str, query: str) -> None:
-        self.connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS {query}")
+    def materialize(self, name: str, query: str, *, only_to_store: bool = False) -> None:
+        self._kinds[name] = kind = "VIEW" if only_to_store else "TABLE"
+        self.connection.execute(f"CREATE OR REPLACE TEMP {kind} {name} AS {query}")
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(query).fetchall()
@@ -61,21 +73,20 @@ class DuckDBEngine:
         columns = self.connection.execute(query).fetchnumpy().values()
         return np.array([np.asarray(column) for column in columns], dtype=dtype).T
 
-    def count_marginals(
-        self, rows: CodedRows, marginals: Sequence[Axes], where: Axes
-    ) -> list[Ints]:
-        return duckdb_counting.count_marginals(self, rows, marginals, where)
+    def store_codes(self, rows: CodedRows, *, of_people: bool) -> CodeStore:
+        """Copy the codes out, and drop the tables, so that the model's fit has their memory."""
+        # This brings in numba, which `diffgen plan` does without.
+        from warehouse.sources.code_blocks import CodeBlocks
 
-    def sampling_condition(self, name: str, rate: float) -> str:
-        """Flip the coins in NumPy, which is many times quicker than hashing every row in SQL."""
-        size = duckdb_counting.rowid_limit(self, name)
-        starts = range(0, size, FLIPS_AT_ONCE)
-        drawn = [
-            start + np.flatnonzero(coin_flips(min(FLIPS_AT_ONCE, size - start), rate))
-            for start in starts
-        ]
-        self.connection.register("diffgen_drawn", {"id": np.concatenate(drawn)})
-        return "rowid IN (SELECT id FROM diffgen_drawn)"
+        query = rows.select(*rows.codes, *(("person", "turn") if of_people else ()))
+        with self.connection.sql(query).to_arrow_reader(BLOCK_ROWS) as reader:
+            batches = (
+                {name: batch[name].to_numpy() for name in batch.column_names} for batch in reader
+            )
+            store = CodeBlocks(self._code_file, len(rows.codes), batches)
+        for name in self._kinds.keys() - ({rows.table} if rows.ticks else set()):
+            self.connection.execute(f"DROP {self._kinds.pop(name)} temp.{name}")
+        return store
 
     def from_hex(self, digits: str) -> str:
         return f"CAST('0x' || {digits} AS BIGINT)"

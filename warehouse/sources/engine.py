@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from diffgen.arrays import Ints
+from diffgen.arrays import Codes, Ints
 from diffgen.errors import DataError
 from diffgen.privacy.mechanisms import sample_key
 from diffgen.schema.axes import Axes
@@ -37,24 +37,42 @@ def sampled_by_hash(unit: str, rate: float) -> str:
     return f"{digits} < '{int(rate * 16**_HASH_DIGITS):0{_HASH_DIGITS}x}'"
 
 
+class CodeStore(Protocol):
+    """A snapshot's codes, kept where its engine counts them best. The methods are a `Counter`'s.
+
+    With a person as the unit, only the turns up to `cap` are read. With a row, `cap` is None.
+    """
+
+    def counts(self, marginals: Sequence[Axes], where: Axes, cap: int | None) -> list[Ints]:
+        """The true counts of each marginal, over the rows that pass `where`."""
+
+    def sample(self, rate: float, cap: int | None) -> Codes:
+        """The rows of each unit that passes its own secret coin flip."""
+
+
 class Engine(Protocol):
     """An open source, with the means to query it and to keep temporary tables beside it.
 
     `source` is the SQL that names its rows. `notes` say what was skipped in opening it, and are for
     the steward alone. `lookup` is how it best finds a text in a list. `data_errors` are the
-    exceptions that a bad cell or view can raise, whose text may quote a cell.
+    exceptions that a bad cell or view can raise, whose text may quote a cell. `person_key` is
+    the SQL that stands for a person in the table PEOPLE, and so in the view of their rows.
     """
 
     source: str
     notes: Sequence[str]
     lookup: ListLookup
     data_errors: tuple[type[Exception], ...]
+    person_key: str
 
     def columns(self) -> list[SourceColumn]:
         """The source's columns. No row is read."""
 
-    def materialize(self, name: str, query: str) -> None:
-        """Run the query now, and keep its rows under this name until the engine is closed."""
+    def materialize(self, name: str, query: str, *, only_to_store: bool = False) -> None:
+        """Run the query now, and keep its rows under this name until the engine is closed.
+
+        Rows that are `only_to_store` are read by `store_codes` alone, so they can wait for that.
+        """
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         """Run a query, and return its rows as tuples."""
@@ -65,13 +83,11 @@ class Engine(Protocol):
     def integers(self, query: str, dtype: DTypeLike = np.int64) -> NDArray[Any]:
         """Run a query whose columns are all integers, and return a row of an array for each row."""
 
-    def count_marginals(
-        self, rows: CodedRows, marginals: Sequence[Axes], where: Axes
-    ) -> list[Ints]:
-        """The true counts of each marginal, over the rows that pass `where`."""
+    def store_codes(self, rows: CodedRows, *, of_people: bool) -> CodeStore:
+        """Make these rows ready to count. Those `of_people` have a `person` and a `turn`.
 
-    def sampling_condition(self, name: str, rate: float) -> str:
-        """A condition that each row of a temporary table passes on its own secret coin flip."""
+        The engine may then drop its temporary tables, but for that of `rows` if it has ticks.
+        """
 
     def from_hex(self, digits: str) -> str:
         """SQL for the BIGINT that a text of hexadecimal digits stands for."""

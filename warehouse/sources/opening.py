@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 import duckdb
 
@@ -20,6 +22,9 @@ from warehouse.sources.request import ReadRequest, Source
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse, scratch_folder
 from warehouse.storage.names import canonical_name, location
+
+# A snapshot's codes stay in memory up to this size. Past it they go to the private scratch folder.
+CODE_BYTES_IN_MEMORY = 64 << 20
 
 
 def locate_source(source: Source) -> SourceLocation:
@@ -56,14 +61,14 @@ def open_engine(
 
 @contextmanager
 def _open_table(warehouse: Warehouse, name: str) -> Iterator[Engine]:
-    with _own_cursor(warehouse) as cursor:
-        yield DuckDBEngine(cursor, find_table(warehouse, name).sql)
+    with _own_cursor(warehouse) as cursor, _code_file(warehouse) as file:
+        yield DuckDBEngine(cursor, find_table(warehouse, name).sql, code_file=file)
 
 
 @contextmanager
 def _open_folder(warehouse: Warehouse, request: ReadRequest) -> Iterator[Engine]:
-    with _own_cursor(warehouse) as cursor:
-        yield DuckDBEngine(cursor, *parquet_scan.folder_source(cursor, request))
+    with _own_cursor(warehouse) as cursor, _code_file(warehouse) as file:
+        yield DuckDBEngine(cursor, *parquet_scan.folder_source(cursor, request), code_file=file)
 
 
 @contextmanager
@@ -71,7 +76,11 @@ def _open_postgres(
     warehouse: Warehouse, request: ReadRequest, claimed: TableIdentity | None
 ) -> Iterator[Engine]:
     scratch = scratch_folder(warehouse.path)
-    with _own_cursor(warehouse) as cursor, open_postgres(cursor, scratch, request) as engine:
+    with (
+        _own_cursor(warehouse) as cursor,
+        _code_file(warehouse) as file,
+        open_postgres(cursor, scratch, request, file) as engine,
+    ):
         if claimed and not _is_as_claimed(warehouse, claimed, engine.relation.identity):
             raise DiffgenError(f"{request.source.name} was not the same table twice. Run it again.")
         yield engine
@@ -106,6 +115,11 @@ def _own_cursor(warehouse: Warehouse) -> Iterator[duckdb.DuckDBPyConnection]:
         with suppress(duckdb.Error):
             cursor.close()
             warehouse.connection.execute("RESET preserve_insertion_order")
+
+
+def _code_file(warehouse: Warehouse) -> IO[bytes]:
+    """A file for a snapshot's codes, which only its owner can read, and which goes as it closes."""
+    return SpooledTemporaryFile(CODE_BYTES_IN_MEMORY, dir=str(scratch_folder(warehouse.path)))
 
 
 def _is_as_claimed(warehouse: Warehouse, claimed: TableIdentity, found: TableIdentity) -> bool:

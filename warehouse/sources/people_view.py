@@ -8,7 +8,8 @@ and gaps, and the ticks `t{i}` of `Domain.exact_places`. `order` names the sort 
 `raw_order_column`, if any.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.schema.domain import Domain
@@ -18,42 +19,74 @@ from warehouse.sources import cell_sql, rule_sql
 from warehouse.sources.coded_rows import PEOPLE, VIEW
 from warehouse.sources.engine import Engine
 
-_MAX_BIGINT = 2**63 - 1
+# The bits of a BIGINT that leave it positive.
+_WORD_BITS = 63
+
+
+@dataclass(frozen=True)
+class _PackedLeaves:
+    """A row's own leaves, packed into a few BIGINTs that sort as the leaves do, one after another.
+
+    Moving rows is most of a sort's cost, so they go through it packed. `words` has the SQL for each
+    word, and `fields` has each leaf's word, lowest bit and number of bits.
+    """
+
+    words: list[str]
+    fields: list[tuple[int, int, int]]
+
+    @classmethod
+    def of(cls, domain: Domain) -> "_PackedLeaves":
+        terms, fields, free = list[list[str]](), [], 0
+        for i, column in enumerate(domain.columns):
+            bits = column.size.bit_length()
+            if bits > free:
+                terms.append([])
+                free = _WORD_BITS
+            free -= bits
+            terms[-1].append(f"CAST(c{i} AS BIGINT) * {1 << free}")
+            fields.append((len(terms) - 1, free, bits))
+        return cls([" + ".join(word) for word in terms], fields)
+
+    def leaf(self, place: int, prefix: str = "w") -> str:
+        """SQL for a leaf, where each word is named by `prefix` and its number."""
+        word, lowest, bits = self.fields[place]
+        return f"(({prefix}{word} >> {lowest}) & {(1 << bits) - 1})"
 
 
 def make_view(engine: Engine, domain: Domain, rows: str, order: Sequence[str]) -> None:
     """Make the temporary tables PEOPLE, with a row for each person, and VIEW, with all their rows.
 
-    VIEW has the leaves of `Domain.view`, the summed columns' ticks, `person` and `turn`.
+    VIEW has the leaves of `Domain.view`, the summed columns' ticks, `turn`, and as `person` the
+    engine's `person_key`.
     """
-    view, context = domain.view, domain.view.context
+    view, context, packed = domain.view, domain.view.context, _PackedLeaves.of(domain)
     assert context
-    size = _count_leaf(view, context.size, "n")
     engine.materialize(
         PEOPLE,
-        f"SELECT person, n, {size} AS c{context.size}, "
-        f"CASE WHEN n > 1 THEN {_salt(engine)} END AS salt "
+        f"SELECT person, n, CAST(CASE WHEN n > 1 THEN {_salt(engine)} ELSE 0 END AS INT) AS salt "
         f"FROM (SELECT person, count(*) AS n FROM {rows} AS r GROUP BY person) AS counted",
     )
-    lagged = {f"c{place}": f"c{i}" for i, place in context.previous.items()}
+    people = f"SELECT person, {engine.person_key} AS who, n, salt FROM {PEOPLE}"
+    # Each key has a name, so that the columns that it is made of need not go through the sort.
+    names = {word: f"w{k}" for k, word in enumerate(packed.words)}
+    keys = {names.get(key, f"s{k}"): key for k, key in enumerate(_sort_keys(domain, order))}
+    named = ", ".join(f"{key} AS {name}" for name, key in keys.items())
+    joined = f"(SELECT *, {named} FROM {rows} AS r JOIN ({people}) AS p USING (person)) AS j"
+    lagged = {f"v{k}": f"w{k}" for k in sorted({packed.fields[i][0] for i in context.previous})}
     started = {step.start for step in context.steps}
     lagged |= {f"t{place}": f"t{i}" for i, place in context.previous.items() if place in started}
-    joined = f"{rows} AS r JOIN {PEOPLE} USING (person)"
     several = (
         f"SELECT *, row_number() OVER w - 1 AS earlier"
         f"{''.join(f', lag({own}) OVER w AS {name}' for name, own in lagged.items())} "
         f"FROM {joined} WHERE n > 1 "
-        f"WINDOW w AS (PARTITION BY person ORDER BY {_sort_keys(domain, order)})"
+        f"WINDOW w AS (PARTITION BY who ORDER BY {_nulls_last(keys)})"
     )
     # People with one row need no sort, which is most of the cost.
-    single = (
-        f"SELECT *, 0 AS earlier{''.join(f', CAST(NULL AS INT) AS {name}' for name in lagged)} "
-        f"FROM {joined} WHERE n = 1"
-    )
-    selected = ", ".join(_view_columns(view))
-    engine.materialize(
-        VIEW, " UNION ALL ".join(f"SELECT {selected} FROM ({q}) AS p" for q in (several, single))
-    )
+    nulls = "".join(f", CAST(NULL AS BIGINT) AS {name}" for name in lagged)
+    single = f"SELECT *, 0 AS earlier{nulls} FROM {joined} WHERE n = 1"
+    selected = ", ".join(_view_columns(view, packed))
+    query = " UNION ALL ".join(f"SELECT {selected} FROM ({q}) AS p" for q in (several, single))
+    engine.materialize(VIEW, query, only_to_store=not view.summed)
 
 
 def judge_pairs(
@@ -68,7 +101,7 @@ def judge_pairs(
 
     Those rules name the previous row, which a person's first row has not.
     """
-    width = len(domain.columns)
+    width, keys = len(domain.columns), _nulls_last(_sort_keys(domain, order))
     earlier = sorted({i for r in flags.values() for i in columns_of(r.condition) if i >= width})
     lags = "".join(f", lag(t{i - width}) OVER w AS t{i}" for i in earlier)
     verdicts = (
@@ -79,26 +112,28 @@ def judge_pairs(
         f"SELECT {', '.join([*columns, *verdicts])} FROM ("
         f"SELECT *, row_number() OVER w - 1 AS earlier{lags} "
         f"FROM (SELECT *, {_salt(engine)} AS salt FROM {rows} AS r) AS salted "
-        f"WINDOW w AS (PARTITION BY person ORDER BY {_sort_keys(domain, order)})) AS p"
+        f"WINDOW w AS (PARTITION BY person ORDER BY {keys})) AS p"
     )
 
 
-def _view_columns(view: Domain) -> list[str]:
+def _view_columns(view: Domain, packed: _PackedLeaves) -> list[str]:
     """The SELECT items of VIEW, from a row, its previous row, and its position `earlier` of `n`."""
     context = view.context
     assert context
     leaves = {i: f"c{i}" for i in range(len(view.columns))}
-    for place, count in ((context.before, "earlier"), (context.after, "n - 1 - earlier")):
+    leaves |= {i: packed.leaf(i) for i in range(len(packed.fields))}
+    counts = (context.size, "n"), (context.before, "earlier"), (context.after, "n - 1 - earlier")
+    for place, count in counts:
         if place is not None:
             leaves[place] = _count_leaf(view, place, count)
-    for place in context.previous.values():
-        leaves[place] = f"coalesce(c{place}, {view.columns[place].null_code})"
+    for i, place in context.previous.items():
+        leaves[place] = f"coalesce({packed.leaf(i, 'v')}, {view.columns[place].null_code})"
     leaves |= {step.place: rule_sql.gap_code(step) for step in context.steps}
     return [
         *(f"{cell_sql.as_leaf(view.columns[i], leaf)} AS c{i}" for i, leaf in leaves.items()),
         *(f"t{i}" for i in view.summed),
-        "person",
-        "CAST((earlier + coalesce(salt, 0)) % n + 1 AS BIGINT) AS turn",
+        "who AS person",
+        "CAST((earlier + salt) % n + 1 AS BIGINT) AS turn",
     ]
 
 
@@ -112,8 +147,8 @@ def _salt(engine: Engine) -> str:
     return engine.from_hex(f"substring(md5(CAST(person AS VARCHAR)), 1, {SALT_DIGITS})") + " + 1"
 
 
-def _sort_keys(domain: Domain, order: Sequence[str]) -> str:
-    """The ORDER BY of a person's rows. Rows that tie in all of it are alike."""
+def _sort_keys(domain: Domain, order: Sequence[str]) -> list[str]:
+    """What a person's rows are sorted by. Rows that tie in all of it are alike."""
     assert domain.siblings
     keys, columns = [*order], domain.columns
     if (place := domain.siblings.order_place(columns)) is not None:
@@ -123,18 +158,11 @@ def _sort_keys(domain: Domain, order: Sequence[str]) -> str:
     keys += [f"t{i}" for i in domain.siblings.tie_breakers(columns)]
     # With the most columns and leaves that a spec may have, the sum stays below 2 ** 53.
     terms = (f"CAST(c{i} AS BIGINT) * {w}" for i, w in enumerate(hash_weights(len(columns))))
-    keys.append(f"({' + '.join(terms)}) % {HASH_PRIME} * salt % {HASH_PRIME}")
-    keys += [*_packed_leaves(domain), *(f"t{i}" for i in domain.exact_places if columns[i].scale)]
-    return ", ".join(f"{key} NULLS LAST" for key in dict.fromkeys(keys))
+    keys.append(f"CAST(({' + '.join(terms)}) % {HASH_PRIME} * salt % {HASH_PRIME} AS INT)")
+    keys += _PackedLeaves.of(domain).words
+    keys += [f"t{i}" for i in domain.exact_places if columns[i].scale]
+    return list(dict.fromkeys(keys))
 
 
-def _packed_leaves(domain: Domain) -> list[str]:
-    """A few BIGINTs that sort as a row's leaves do, one after another, and far more quickly."""
-    words, reach = list[str](), _MAX_BIGINT
-    for i, column in enumerate(domain.columns):
-        if words and reach * column.size <= _MAX_BIGINT:
-            words[-1], reach = f"({words[-1]} * {column.size} + c{i})", reach * column.size
-        else:
-            words.append(f"CAST(c{i} AS BIGINT)")
-            reach = column.size
-    return words
+def _nulls_last(keys: Iterable[str]) -> str:
+    return ", ".join(f"{key} NULLS LAST" for key in keys)

@@ -253,17 +253,21 @@ class Snapshot:
             return int(self.engine.integers(query)[0][0])
 
     def counter(self) -> SqlCounter:
-        """Apply each `otherwise`, leave out faulty rows, and read `max_rows` of each person."""
-        domain = self.request.domain
+        """Apply each `otherwise`, leave out faulty rows, and read `max_rows` of each person.
+
+        Call it last, and once, as the engine may then drop the tables that `take` made.
+        """
+        engine, domain = self.engine, self.request.domain
         summed = tuple(f"t{i}" for i in domain.summed)
         rows = CodedRows(self._table, tuple(self._leaves), summed, self._kept)
         if not self.request.unit.person:
-            return SqlCounter(self.engine, rows)
+            return SqlCounter(engine, rows, engine.store_codes(rows, of_people=False))
         kept = f"({rows.select(*rows.codes, *self.ticks, *self.order, 'person')})"
-        with self.redacted_errors():
-            people_view.make_view(self.engine, domain, kept, [*self.order])
         view = CodedRows(VIEW, tuple(f"c{i}" for i in range(len(domain.view.columns))), summed)
-        return SqlCounter(self.engine, view, view).capped(self.request.table.max_rows)
+        with self.redacted_errors():
+            people_view.make_view(engine, domain, kept, [*self.order])
+            store = engine.store_codes(view, of_people=True)
+        return SqlCounter(engine, view, store, self.request.table.max_rows)
 
     @property
     def _leaves(self) -> list[str]:

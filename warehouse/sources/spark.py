@@ -18,16 +18,13 @@ import sqlglot
 from numpy.typing import DTypeLike, NDArray
 from sqlglot import exp
 
-from diffgen.arrays import Ints
 from diffgen.errors import UsageError
-from diffgen.schema.axes import Axes
 from warehouse.sources.cell_sql import LIST_LOOKUP
 from warehouse.sources.coded_rows import CodedRows
 from warehouse.sources.columns import SourceColumn
-from warehouse.sources.engine import sampled_by_hash
+from warehouse.sources.queried_codes import QueriedCodes
 from warehouse.sources.request import ReadRequest
 from warehouse.sources.spark_folder import SparkFolder, frame_columns, spark_errors
-from warehouse.sources.stacking import count_stacked
 from warehouse.storage.database import OFFLINE
 
 # The session's settings while diffgen reads. The caller's own are put back afterwards.
@@ -71,6 +68,7 @@ class SparkEngine:
 
     lookup = LIST_LOOKUP
     source = "diffgen_source"
+    person_key = "person"
 
     def __init__(
         self, session: Any, frame: Any, notes: Sequence[str] = (), uneven_depths: str = ""
@@ -84,7 +82,7 @@ class SparkEngine:
     def columns(self) -> list[SourceColumn]:
         return frame_columns(self.table)
 
-    def materialize(self, name: str, query: str) -> None:
+    def materialize(self, name: str, query: str, *, only_to_store: bool = False) -> None:
         """Checkpoint the rows, so that a lost block fails the run and the source is not read again.
 
         A cache over the checkpoint holds columns, which are smaller and quicker to count than rows.
@@ -109,13 +107,8 @@ class SparkEngine:
         columns = self._run(query).toArrow().columns
         return np.array([column.to_numpy() for column in columns], dtype=dtype).T
 
-    def count_marginals(
-        self, rows: CodedRows, marginals: Sequence[Axes], where: Axes
-    ) -> list[Ints]:
-        return list(count_stacked(self, rows, marginals, where, MARGINALS_PER_QUERY))
-
-    def sampling_condition(self, name: str, rate: float) -> str:
-        return sampled_by_hash("CAST(monotonically_increasing_id() AS VARCHAR)", rate)
+    def store_codes(self, rows: CodedRows, *, of_people: bool) -> QueriedCodes:
+        return QueriedCodes(self, rows, "monotonically_increasing_id()", MARGINALS_PER_QUERY)
 
     def from_hex(self, digits: str) -> str:
         return f"CAST(conv({digits}, 16, 10) AS BIGINT)"

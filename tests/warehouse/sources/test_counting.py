@@ -1,10 +1,12 @@
 """The DataFrame and DuckDB read every cell alike, and count alike."""
 
+import io
 import itertools
 import math
-from dataclasses import replace
+import sys
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import duckdb
@@ -21,13 +23,15 @@ from diffgen.schema.axes import Axis
 from diffgen.schema.encoding import apply_rule, encode
 from diffgen.schema.matching import FORMS
 from tests.awkward import BERLIN, CASES, leaf_names
+from tests.histories import take
 from tests.support import COLUMNS, make_spec, people
-from warehouse.sources import cell_sql, duckdb_counting, slices
+from warehouse.sources import cell_sql, code_blocks, duckdb_engine, opening
 from warehouse.sources.columns import SourceColumn, family
 from warehouse.sources.duckdb_engine import DuckDBEngine
+from warehouse.sources.queried_codes import QueriedCodes
 from warehouse.sources.request import ReadRequest
 from warehouse.sources.snapshot import Snapshot
-from warehouse.sources.stacking import count_stacked
+from warehouse.storage.database import scratch_folder
 
 PERSON = {"column": "person", "max_rows": 2}
 # Each cursor has temporary tables of its own, and costs far less than a database does.
@@ -56,10 +60,10 @@ def in_sql(column, kind, cells, zone="UTC"):
         ]
 
 
-def sql_counter(frame, spec):
+def sql_counter(frame, spec, kind=DuckDBEngine):
     connection = DATABASE.cursor()
     connection.execute("CREATE TEMP TABLE t AS FROM frame")
-    engine = DuckDBEngine(connection, "t")
+    engine = kind(connection, "t")
     snapshot = Snapshot(
         engine, ReadRequest.of(spec), {column.name: column for column in engine.columns()}
     )
@@ -212,11 +216,14 @@ RULES = {"age": "clamp", "job": "drop", "gain": "missing", "rich": "fail"}
 LENIENT = {name: keys | {"otherwise": RULES[name]} for name, keys in COLUMNS.items()}
 
 
-class StackingEngine(DuckDBEngine):
-    """Counts as Spark does."""
+class QueryingEngine(DuckDBEngine):
+    """Counts and samples as Spark does."""
 
-    def count_marginals(self, rows, marginals, where):
-        return list(count_stacked(self, rows, marginals, where, per_query=3))
+    def materialize(self, name, query, *, only_to_store=False):
+        super().materialize(name, query)
+
+    def store_codes(self, rows, *, of_people):
+        return QueriedCodes(self, rows, "rowid", per_query=3)
 
 
 @given(ROWS, st.sampled_from(["row", PERSON]), st.randoms(use_true_random=False))
@@ -228,8 +235,8 @@ def test_frame_and_duckdb_counts_agree(frame, unit, random):
     tables = [(axis,) for axis in axes] + list(itertools.combinations(axes, 3))
     ours, theirs = FrameCounter.of(frame, spec.schema), sql_counter(frame, spec)
     assert rows_of(ours) == rows_of(theirs)
-    stacked = replace(theirs, engine=StackingEngine(theirs.engine.connection, "t"))
-    for where, other in itertools.product(((), (Axis(3, (0, 1)),)), (theirs, stacked)):
+    queried = sql_counter(frame, spec, QueryingEngine)
+    for where, other in itertools.product(((), (Axis(3, (0, 1)),)), (theirs, queried)):
         for a, b in zip(ours.counts(tables, where), other.counts(tables, where), strict=True):
             np.testing.assert_array_equal(a, b)
 
@@ -256,19 +263,49 @@ def test_people_with_and_without_copies_keep_the_same_rows_in_sql(kind, most):
 
 @pytest.mark.parametrize("unit", ["row", PERSON])
 @pytest.mark.parametrize("where", [(), (Axis(3, (0, 1)),)])
-def test_many_tables_are_counted_in_slices_with_each_row_once(monkeypatch, unit, where):
-    monkeypatch.setattr(duckdb_counting, "MAX_GROUPS", 1)
-    monkeypatch.setattr(duckdb_counting, "_count_grouped", None)
-    monkeypatch.setattr(duckdb_counting, "SLICE_ROWS", 170)
-    monkeypatch.setattr(slices, "CACHED_ROWS", 64)
-    frame = people(1000).assign(person=np.arange(1000) // 3)
+def test_many_tables_are_counted_in_blocks_with_each_row_once(monkeypatch, unit, where):
+    """A block is a few of the kernel's tiles. One column needs two bytes, and one axis is whole."""
+    monkeypatch.setattr(duckdb_engine, "BLOCK_ROWS", 4096)
+    frame = people(15_000)
     frame.loc[::7, "job"] = "pilot"
     spec = make_spec(columns=LENIENT, unit=unit)
     axes = [Axis.of(i, np.arange(spec.columns[i].size) % 5) for i in (3, 0, 2)]
-    tables = list(itertools.permutations(axes, 2))
+    axes += [Axis.leaves(2, spec.columns[2]), Axis.whole(1, spec.columns[1])]
+    tables = [*itertools.permutations(axes, 2), (axes[-1],), tuple(axes)]
     ours, theirs = FrameCounter.of(frame, spec.schema), sql_counter(frame, spec)
+    assert ours.codes.max() > 255
+    assert rows_of(ours) == rows_of(theirs)
     for a, b in zip(ours.counts(tables, where), theirs.counts(tables, where), strict=True):
         np.testing.assert_array_equal(a, b)
+    assert theirs.counts([]) == []
+
+
+def test_the_kernel_is_never_given_a_code_that_its_axis_lacks():
+    with pytest.raises(ValueError, match="lacks some leaves"):
+        sql_counter(people(), make_spec()).counts([(Axis(0, (0, 1)),)])
+    with pytest.raises(ValueError, match="Only leaves"):
+        code_blocks.CodeBlocks(io.BytesIO(), 1, [{"c0": np.array([0, -1])}])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It finds open files in /proc")
+@pytest.mark.parametrize("unit", ["row", PERSON])
+def test_many_codes_go_to_a_private_nameless_file_and_duckdb_keeps_none(site, monkeypatch, unit):
+    monkeypatch.setattr(opening, "CODE_BYTES_IN_MEMORY", 1000)
+    spec = make_spec(unit=unit)
+
+    def nameless(folder):
+        links = (link for link in Path("/proc/self/fd").iterdir() if link.exists())
+        return [link for link in links if link.readlink().parent == folder]
+
+    with site.opened() as warehouse:
+        scratch = scratch_folder(warehouse.path)
+        with opening.open_engine(warehouse, ReadRequest.of(spec)) as engine:
+            counter = take(engine, spec)[0].counter()
+            assert rows_of(counter) == rows_of(FrameCounter.of(people(), spec.schema))
+            assert not engine.rows("FROM duckdb_tables() WHERE temporary")
+            (file,) = (link.stat() for link in nameless(scratch))
+            assert (file.st_nlink, file.st_mode & 0o077) == (0, 0)
+        assert not nameless(scratch)
 
 
 def test_bounding_favours_no_kind_of_row():
@@ -279,13 +316,21 @@ def test_bounding_favours_no_kind_of_row():
 
 
 @pytest.mark.parametrize(
-    "make", [lambda frame, spec: FrameCounter.of(frame, spec.schema), sql_counter]
+    "make",
+    [
+        lambda frame, spec: FrameCounter.of(frame, spec.schema),
+        sql_counter,
+        lambda frame, spec: sql_counter(frame, spec, QueryingEngine),
+    ],
 )
 @pytest.mark.parametrize(("unit", "each"), [("row", 1), (PERSON, 2)])
 @pytest.mark.slow
-def test_a_sample_draws_whole_units_independently(make, unit, each):
+def test_a_sample_draws_whole_units_independently(monkeypatch, make, unit, each):
+    """A person's two rows lie far apart in the source, and the codes fill several blocks."""
+    monkeypatch.setattr(duckdb_engine, "BLOCK_ROWS", 999)
+    monkeypatch.setattr(code_blocks, "FLIPS_AT_ONCE", 2500)
     ids = {"id": {"values": list(range(6000))}, "rich": COLUMNS["rich"]}
-    numbers = np.arange(6000 * each) // each
+    numbers = np.arange(6000 * each) % 6000
     counter = make(
         people(len(numbers)).assign(person=numbers, id=numbers), make_spec(columns=ids, unit=unit)
     )

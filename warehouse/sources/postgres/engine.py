@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 import duckdb
 
@@ -35,9 +36,13 @@ class PostgresEngine(DuckDBEngine):
     """
 
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, source: str, relation: Relation
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        source: str,
+        relation: Relation,
+        code_file: IO[bytes],
     ) -> None:
-        super().__init__(connection, source)
+        super().__init__(connection, source, code_file=code_file)
         self.relation = relation
 
     def columns(self) -> list[SourceColumn]:
@@ -52,6 +57,7 @@ def open_postgres(
     connection: duckdb.DuckDBPyConnection,
     scratch: Path,
     request: ReadRequest,
+    code_file: IO[bytes],
 ) -> Iterator[PostgresEngine]:
     """Copy the rows into a folder under `scratch`, which lasts as long as the context."""
     with TemporaryDirectory(dir=scratch) as folder:
@@ -63,7 +69,7 @@ def open_postgres(
         ]
         rows = f"read_parquet({sql.file(str(file))}, hive_partitioning = false)"
         source = f"(SELECT {', '.join(typed) or '1 AS diffgen_row'} FROM {rows})"
-        yield PostgresEngine(connection, source, relation)
+        yield PostgresEngine(connection, source, relation, code_file)
 
 
 def _pin_remaining_settings(transaction: PostgresTransaction, relation: Relation) -> None:
