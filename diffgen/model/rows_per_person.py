@@ -117,9 +117,13 @@ class RowsPerPerson:
 
 def estimate_rows(table: Table, measurements: Measurements) -> float:
     """The best estimate of the number of rows in the source."""
+    return estimate_rows_with_variance(table, measurements)[0]
+
+
+def estimate_rows_with_variance(table: Table, measurements: Measurements) -> tuple[float, float]:
     measurements = measurements.of_table(table.name)
     if (sizes := RowsPerPerson.of(table, measurements)) is None:
-        return measurements.estimate_total()
+        return measurements.estimate_total(), measurements.total_variance
     # Capped marginals count the people far better than their sizes do, and add nothing on the tail.
     estimates, variances = [sizes.total], [sizes.deviation() ** 2]
     if capped := measurements.capped:
@@ -129,7 +133,8 @@ def estimate_rows(table: Table, measurements: Measurements) -> float:
     if whole := measurements.whole:
         estimates.append(whole.estimate_total())
         variances.append(whole.total_variance)
-    return float(np.average(estimates, weights=1 / (np.array(variances) + LEAST_VARIANCE)))
+    precisions = 1 / (np.array(variances) + LEAST_VARIANCE)
+    return float(np.average(estimates, weights=precisions)), float(1 / precisions.sum())
 
 
 def _by_octave(counted: Measurements) -> tuple[Floats, Floats]:

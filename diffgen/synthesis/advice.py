@@ -8,6 +8,7 @@ from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.schema.domain import Domain
 from diffgen.schema.tables import Table
 from diffgen.synthesis.config import ADVICE
+from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.people import longest_person
 
 REMEDY = "Raise ε, release fewer columns, or release more rows at a time."
@@ -16,6 +17,14 @@ REMEDY = "Raise ε, release fewer columns, or release more rows at a time."
 SQUARED_LAPLACE_VARIANCE = 5
 # Each variance gains this, as whole counts cannot follow a class mix to within half a row.
 ROUNDING_VARIANCE = 0.25
+
+
+def all_noise_advice(total: NoisyTotal) -> str:
+    return (
+        "This release is all noise: noise drowns even the number of rows, which came out at "
+        f"{total.estimate:,} ± {total.margin:,}. Read nothing into the synthetic rows, or into how "
+        f"many there are. {REMEDY}"
+    )
 
 
 def advise(

@@ -18,17 +18,24 @@ from diffgen.model.consistency import cut_counts
 from diffgen.model.estimators import ESTIMATORS
 from diffgen.model.interface import ConditionalModel, Estimator, Model
 from diffgen.model.rows import Rows
-from diffgen.model.rows_per_person import RowsPerPerson, estimate_rows
+from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.model.unread import UnreadRows
 from diffgen.schema import limits
 from diffgen.schema.domain import full_cut
 from diffgen.spec import Spec
 from diffgen.synthesis import frames
-from diffgen.synthesis.advice import REMEDY, advise, people_advice, unadjusted_advice
+from diffgen.synthesis.advice import (
+    REMEDY,
+    advise,
+    all_noise_advice,
+    people_advice,
+    unadjusted_advice,
+)
 from diffgen.synthesis.calibration import Calibration
 from diffgen.synthesis.decoding import decode
 from diffgen.synthesis.legend import generalize, read_legends
 from diffgen.synthesis.links import Link, Pair, find_links, links_frame
+from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.people import PersonSampler
 from diffgen.synthesis.sampler import RowSampler
 from diffgen.synthesis.totals import total_advice, total_frame
@@ -66,9 +73,18 @@ class Release:
         return {name: vars(self)[name] for name in _RESULTS}
 
     @cached_property
+    def noisy_total(self) -> NoisyTotal:
+        return NoisyTotal.of(self.spec.table, self.measurements)
+
+    @property
     def total(self) -> int:
         """The best estimate of the number of rows."""
-        return round(estimate_rows(self.spec.table, self.measurements))
+        return self.noisy_total.estimate
+
+    @property
+    def row_count(self) -> int:
+        """How many synthetic rows it has: the `total`, or only a few if that is all noise."""
+        return self.noisy_total.rows
 
     @cached_property
     def sizes(self) -> RowsPerPerson | None:
@@ -124,6 +140,8 @@ class Release:
 
     @cached_property
     def verdicts(self) -> list[Link]:
+        if self.noisy_total.is_noise:
+            return []
         codes, domain = self.judged_rows.codes, self.spec.domain
         near = self.checked_pairs.get(self.estimator.revision, ())
         return find_links(domain, codes, self.total, self._vouching, near)
@@ -136,6 +154,13 @@ class Release:
     @cached_property
     def advice(self) -> list[str]:
         """Where noise drowns the signal, by the noisy tables, and where extreme values begin."""
+        if self.noisy_total.is_noise:
+            # A sum's margin still holds, so what it leaves out must still be said.
+            return [
+                all_noise_advice(self.noisy_total),
+                *people_advice(self.spec.table, self.sizes),
+                *total_advice(self.spec.domain, self.measurements.sums),
+            ]
         drowned = advise(self.spec.table.view, self.measurements, self.total, self.sizes)
         if self.spec.method == "adaptive" and self.spec.columns[1:] and not self.verdicts:
             drowned.append(f"Nothing vouches for any two columns of the rows together. {REMEDY}")
@@ -151,8 +176,9 @@ class Release:
         return self.measurements.cut.noise.margin(cells)
 
     def rows(self, count: int | None = None) -> pd.DataFrame:
-        """Synthetic rows with every column: `count` of them, or about the noisy total."""
-        return pd.concat(self.row_chunks(self.total if count is None else count), ignore_index=True)
+        """Synthetic rows with every column: `count` of them, or else `row_count`."""
+        count = self.row_count if count is None else count
+        return pd.concat(self.row_chunks(count), ignore_index=True)
 
     def all_rows(self) -> dict[str, pd.DataFrame]:
         """Each table's rows, under the name of its source."""
@@ -191,18 +217,18 @@ class Release:
     @property
     def copies(self) -> int:
         """How often a warehouse shows each row that it stores. Past a limit that is a sample."""
-        if self.total <= limits.STORED_ROWS:
+        if self.row_count <= limits.STORED_ROWS:
             return 1
-        return -(-self.total // limits.sample_rows(len(self.spec.columns)))
+        return -(-self.row_count // limits.sample_rows(len(self.spec.columns)))
 
     @property
     def stored_size(self) -> int:
         """How many rows a warehouse stores. The last few are those that `copies` leaves over."""
-        return sum(divmod(self.total, self.copies))
+        return sum(divmod(self.row_count, self.copies))
 
     def stored_chunks(self) -> Iterator[pd.DataFrame]:
         """The rows that a warehouse stores, each with how often it is shown as its `_weight`."""
-        repeated = self.total // self.copies
+        repeated = self.row_count // self.copies
         for chunk in self.row_chunks(self.stored_size):
             yield chunk.copy().assign(_weight=float(self.copies if repeated > 0 else 1))
             repeated -= len(chunk)
@@ -249,7 +275,7 @@ class Release:
 
     def _chunk_sizes(self, count: int) -> list[int]:
         """A sample's left-over rows are a chunk of their own, so no person is repeated in part."""
-        left_over = self.total % self.copies if count == self.stored_size else 0
+        left_over = self.row_count % self.copies if count == self.stored_size else 0
         count -= left_over
         chunks = max(1, count // min(ROWS_A_CHUNK, VALUES_A_CHUNK // len(self.spec.columns)))
         return [(count + done) // chunks for done in range(chunks)] + [left_over] * bool(left_over)

@@ -7,12 +7,14 @@ from typing import Any
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from diffgen.measurements.records import Measurements
 from diffgen.measurements.steps import SPARSE_VECTOR
 from diffgen.schema.domain import full_cut
 from diffgen.schema.group_names import labels
 from diffgen.spec.epsilon_delta import exact_delta
+from diffgen.synthesis.advice import all_noise_advice
 from diffgen.synthesis.links import find_links
-from diffgen.synthesis.release import Release
+from diffgen.synthesis.noisy_total import NoisyTotal
 from flows.report import contents, figures, link_verdicts
 from flows.report.examples import example_queries
 from flows.report.people import CountedPeople, meanings
@@ -36,11 +38,8 @@ def render(stored: StoredRelease, public_file: str) -> str:
     ]
     budget = read_budgets(stored.connection)[row["source"]]
     delta, steps = amount(row, "delta"), stored.records("steps")
-    total, codes, view = (
-        Release(spec, tables, ()).total,
-        link_verdicts.row_codes(stored),
-        spec.domain.view,
-    )
+    noisy_total = NoisyTotal.of(spec.table, Measurements(tables))
+    total, codes, view = stored.total, link_verdicts.row_codes(stored), spec.domain.view
     people = CountedPeople.of(stored, tables)
     if (links := stored.layout.links) is None:
         links = find_links(spec.domain, codes, total, tables, ())
@@ -52,6 +51,9 @@ def render(stored: StoredRelease, public_file: str) -> str:
     ]
     was_tested = any(step["mechanism"] == SPARSE_VECTOR for step in steps)
     advice = [sample_warning(stored.row_count, total), *(row["advice"] or "").splitlines()]
+    if noisy_total.is_noise:
+        # Formats 1 and 2 did not say so.
+        advice.insert(0, all_noise_advice(noisy_total))
     template = Environment(
         loader=PackageLoader("flows", "report"),
         autoescape=True,
@@ -72,6 +74,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
         is_ordered=bool(spec.document.order_by),
         meanings=list(meanings(spec)),
         total=total,
+        is_noise=noisy_total.is_noise,
         columns=contents.describe_columns(spec),
         crossed=spec.column_names,
         rules=[rule.text for rule in (*spec.domain.rules, *spec.domain.pairs.rules)],

@@ -60,7 +60,7 @@ def _simulate(warehouse: Warehouse, spec: Spec, table: str) -> dict[str, Any]:
             continue
         release = draw_release(at_epsilon, counter)
         rows = read_synthetic_rows(
-            warehouse, spec, release.rows(min(release.total, sample_size(len(spec.columns))))
+            warehouse, spec, release.rows(min(release.row_count, sample_size(len(spec.columns))))
         )
         pairs = compare_pairs(spec.domain, rows, train)
         averages = group_averages(spec.domain, rows, train)

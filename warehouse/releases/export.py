@@ -94,7 +94,7 @@ def export_rows(stored: StoredRelease, count: int, file: Path) -> int:
     casts = ", ".join(
         f"{sql.cast(sql.name(r[0]), r[1])} AS {sql.name(r[0])}" for r in types.fetchall()
     )
-    weight = f"CAST({release.total / max(count, 1)!r} AS DOUBLE) AS _weight"
+    weight = f"CAST({release.row_count / max(count, 1)!r} AS DOUBLE) AS _weight"
     with _staging(file) as folder:
         parts = []
         for number, chunk in enumerate(release.row_chunks(count)):
