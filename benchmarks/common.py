@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -10,6 +11,7 @@ WORK = ROOT / "benchmarks" / "work"
 BUILT_CASES = WORK / "cases"
 SPECS = ROOT / "benchmarks" / "cases" / "specs"
 IMAGES = ROOT / "docs" / "img"
+COMMAND = [sys.executable, "-m", "flows.cli"]
 CASE_FILES = ("spec.yaml", "train.csv.gz", "test.csv.gz")
 
 

@@ -5,7 +5,6 @@ commands, and the release runs against a Prefect server that is already up.
 """
 
 import json
-import os
 import resource
 import subprocess
 import sys
@@ -16,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import WORK, print_table
+from benchmarks.common import COMMAND, WORK, print_table
+from benchmarks.serving import prefect_server
 from diffgen.schema.limits import CLASSES, COLUMNS
-from tests.support import COMMAND, prefect_server
 
 METHODS = ("paper", "adaptive")
 FACTORS = 8
@@ -83,8 +82,5 @@ def main(folder, rows=30_000):
 
 
 if __name__ == "__main__":
-    WORK.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as home, prefect_server(Path(home)) as server:
-        os.environ |= {"PREFECT_API_URL": server.api, "PREFECT_HOME": home}
-        with tempfile.TemporaryDirectory(dir=WORK) as name:
-            main(Path(name), *map(int, sys.argv[1:]))
+    with prefect_server(), tempfile.TemporaryDirectory(dir=WORK) as name:
+        main(Path(name), *map(int, sys.argv[1:]))

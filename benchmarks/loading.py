@@ -10,8 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.common import WORK, case, print_table
-from tests.support import COMMAND
+from benchmarks.common import COMMAND, WORK, case, print_table
 from warehouse.storage import sql
 
 MILLION = 10**6

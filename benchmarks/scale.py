@@ -1,48 +1,75 @@
 """Time and memory as tables grow, and the fixed costs: python -m benchmarks.scale [PART...]
 
-The parts are `targets` (the default), `growth`, `history` and `fixed`. Each release is the
-real command, against a running Prefect server. The baseline is the median of three GROUPING SETS
-queries that count each column by label. Nothing is kept from one run to the next.
+The parts are `targets` (the default), `growth`, `history` and `fixed`. Each release is the real
+command, on a new warehouse and against a running Prefect server. A scan is the median of three
+GROUPING SETS queries that count each column by label. The tables are kept in benchmarks/work/scale.
 """
 
+import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
-from fractions import Fraction
-from functools import cache, partial
+from functools import cache
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 import psutil
 
-import flows  # noqa: F401 - switches telemetry off.
-from benchmarks.common import WORK, case, print_table
+from benchmarks.common import COMMAND, ROOT, WORK, case, print_table
+from benchmarks.serving import prefect_server
 from diffgen import Spec
-from tests.support import COMMAND, Site, prefect_server
-from warehouse.ledger import charges
 from warehouse.storage import sql
-from warehouse.storage.database import open_warehouse
+
+
+class Shape(NamedTuple):
+    """A table's rows and columns, and its privacy unit: `row` or `person`."""
+
+    rows: int
+    width: int = 15
+    unit: str = "row"
+
 
 MILLION = 10**6
-# Rows, columns, and whether a person is the unit.
-TARGETS = [(n * MILLION, 15, False) for n in (1, 10, 50)] + [(10 * MILLION, 15, True)]
-FURTHER = [(100 * MILLION, 15, False), (MILLION, 150, False), (10 * MILLION, 150, False)]
-FURTHER += [(MILLION, 15, True)]
 TINY = 30_000
+SHAPES = {
+    "targets": [
+        *(Shape(n * MILLION) for n in (1, 10, 50)),
+        Shape(10 * MILLION, unit="person"),
+    ],
+    "growth": [
+        Shape(100 * MILLION),
+        *(Shape(n * MILLION, 150) for n in (1, 10)),
+        Shape(MILLION, unit="person"),
+    ],
+}
 METHODS = ("adaptive", "paper")
 EMPTY_FLOW = "import flows; from prefect import flow; flow(lambda: None, name='empty')()"
 
 
-def timed(words, folder):
+def environment(folder, checkout):
+    """For a command that runs the code in `checkout`, with a Prefect home of its own."""
+    return os.environ | {"PYTHONPATH": str(checkout), "PREFECT_HOME": str(folder / "prefect")}
+
+
+def timed(words, folder, checkout=ROOT):
     """Seconds by the clock, and the peak memory in GiB of the command and its children."""
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as said:
-        process = psutil.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=said)
+        process = psutil.Popen(
+            words,
+            cwd=folder,
+            env=environment(folder, checkout),
+            stdout=subprocess.DEVNULL,
+            stderr=said,
+        )
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
@@ -53,44 +80,71 @@ def timed(words, folder):
     return time.perf_counter() - started, peak / 2**30
 
 
-@contextmanager
-def adult_shaped(rows, width=15, person=False):
-    """Adult's rows over and over. Further columns are copies, each from other rows."""
-    keys = Spec.from_file(case("adult") / "spec.yaml").to_dict()
+def _copies(keys, width):
+    """By the name of each further column, the column that it copies and from how many rows back."""
     features = [name for name in keys["columns"] if name != keys["label"]]
-    extra = {
+    return {
         f"{features[i % 14]}-{i // 14 + 1}": (features[i % 14], i // 14 + 1)
         for i in range(width - 15)
     }
-    keys["columns"] |= {name: keys["columns"][original] for name, (original, _) in extra.items()}
+
+
+def _adult_keys():
+    return Spec.from_file(case("adult") / "spec.yaml").to_dict()
+
+
+def spec_keys(shape):
+    keys = _adult_keys()
+    copies = _copies(keys, shape.width)
+    keys["columns"] |= {name: keys["columns"][original] for name, (original, _) in copies.items()}
+    return keys | ({"unit": {"column": "person", "max_rows": 2}} if shape.unit == "person" else {})
+
+
+def table_file(shape):
+    """Adult's rows over and over. Further columns are copies, each from other rows."""
+    file = WORK / "scale" / f"{shape.rows}-{shape.width}-{shape.unit}.duckdb"
+    if file.exists():
+        return file
     copies = "".join(
         f", lag({sql.name(original)}, {shift}, {sql.name(original)}) OVER () AS {sql.name(name)}"
-        for name, (original, shift) in extra.items()
+        for name, (original, shift) in _copies(_adult_keys(), shape.width).items()
     )
-    if person:
-        keys["unit"] = {"column": "person", "max_rows": 2}
     # A person has two rows on average, and many have more.
-    who = f", hash(n, place) % {rows // 2} AS person" if person else ""
-    with tempfile.TemporaryDirectory(dir=WORK) as name:
-        folder = Path(name)
-        with open_warehouse(folder / "warehouse.duckdb", create=True) as warehouse:
-            warehouse.connection.execute(
-                f"""SET memory_limit = '12GB'; SET preserve_insertion_order = false;
+    who = f", hash(n, place) % {shape.rows // 2} AS person" if shape.unit == "person" else ""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+        with duckdb.connect(draft := Path(folder, file.name)) as connection:
+            connection.execute(
+                f"""SET enable_progress_bar = false; SET preserve_insertion_order = false;
                 CREATE TEMP TABLE seed AS SELECT *{copies}, row_number() OVER () AS place
                 FROM read_csv({sql.text(str(case("adult") / "train.csv.gz"))}) LIMIT {TINY};
-                CREATE TABLE turns AS SELECT range AS n FROM range({-(-rows // TINY)});
+                CREATE TEMP TABLE turns AS SELECT range AS n FROM range({-(-shape.rows // TINY)});
                 CREATE TABLE adult AS SELECT seed.* EXCLUDE (place){who} FROM turns, seed"""
             )
-            charges.set_cap(warehouse, "adult", Fraction(1000))
+        return draft.rename(file)
+
+
+@contextmanager
+def adult_shaped(shape, checkout=ROOT):
+    """A folder with a spec for each method, and a new warehouse in that checkout's format."""
+    keys, table = spec_keys(shape), table_file(shape)
+    with tempfile.TemporaryDirectory(dir=WORK) as name:
+        folder = Path(name)
+        # Or else the release's first commit would wait for the copy to reach the disk.
+        with shutil.copyfile(table, folder / "warehouse.duckdb").open("r+b") as copy:
+            os.fsync(copy)
+        timed([*COMMAND, "budget", "set", "adult", "1000"], folder, checkout)
         for method in METHODS:
             (folder / f"{method}.yaml").write_text(json.dumps(keys | {"method": method}))
         yield folder, keys
 
 
-def baseline(folder, keys):
+@cache
+def scan(shape):
+    keys = spec_keys(shape)
     label = sql.name(keys["label"])
     sets = ", ".join(f"({sql.name(n)}, {label})" for n in keys["columns"] if n != keys["label"])
-    with duckdb.connect(folder / "warehouse.duckdb", read_only=True) as connection:
+    with duckdb.connect(table_file(shape), read_only=True) as connection:
         connection.execute("SET enable_progress_bar = false")
         query, seconds = f"SELECT count(*) FROM adult GROUP BY GROUPING SETS ({sets})", []
         for _ in range(3):
@@ -100,30 +154,48 @@ def baseline(folder, keys):
     return statistics.median(seconds)
 
 
-@cache
-def measure(rows, width, person):
-    with adult_shaped(rows, width, person) as (folder, keys):
-        found = {m: timed([*COMMAND, "release", f"{m}.yaml"], folder) for m in METHODS}
-        return found | {"baseline": baseline(folder, keys)}
+def release(shape, method, checkout):
+    with adult_shaped(shape, checkout) as (folder, _):
+        return timed([*COMMAND, "release", f"{method}.yaml"], folder, checkout)
 
 
-def compare(shapes):
-    """Each shape's seconds, less those of a tiny table with its unit, in baselines."""
-    tiny = [(TINY, 15, person) for person in sorted({person for *_, person in shapes})]
-    rows = []
-    for size, width, person in [*tiny, *shapes]:
-        found, least = measure(size, width, person), measure(TINY, 15, person)
-        row = [f"{size:,}", width, "person" if person else "row", f"{found['baseline']:.2f} s"]
-        for method in METHODS:
-            seconds, memory = found[method]
-            beyond = (seconds - least[method][0]) / found["baseline"]
-            row.append(f"{seconds:.1f} s, {beyond:.1f} baselines, {memory:.2f} GiB")
-        rows.append(row)
-        print(*row, file=sys.stderr)
-    print_table(["Rows", "Columns", "Unit", "Baseline", *METHODS], rows)
+def compare(shapes, methods, checkouts, repeats):
+    """Each release's seconds and memory, and its seconds beyond a tiny table's, in scans."""
+
+    @cache
+    def measured(shape, method, checkout):
+        seconds, memory = zip(
+            *(release(shape, method, checkout) for _ in range(repeats)), strict=True
+        )
+        return statistics.median(seconds), max(memory)
+
+    tiny = {shape.unit: Shape(TINY, unit=shape.unit) for shape in shapes}
+    # The first run after a change compiles kernels, which would flatter every difference.
+    for shape in tiny.values():
+        release(shape, methods[0], ROOT)
+    lines = []
+    for shape, method in product(dict.fromkeys([*tiny.values(), *shapes]), methods):
+        for checkout in checkouts:
+            seconds, memory = measured(shape, method, checkout)
+            beyond = seconds - measured(tiny[shape.unit], method, checkout)[0]
+            line = [f"{shape.rows:,}", shape.width, shape.unit, method, checkout.name]
+            line += [f"{seconds:.1f} s", f"{memory:.2f} GiB"]
+            is_tiny = shape == tiny[shape.unit]
+            line += ["", ""] if is_tiny else [f"{scan(shape):.2f} s", f"{beyond / scan(shape):.1f}"]
+            lines.append(line)
+            print(*line, file=sys.stderr, flush=True)
+        if len(checkouts) > 1:
+            ours, theirs = (measured(shape, method, checkout)[0] for checkout in checkouts)
+            lines[-2].append(f"{ours / theirs:.2f}")
+            lines[-1].append("")
+    header = ["Rows", "Columns", "Unit", "Method", "Code", "Time", "Peak memory", "A scan"]
+    header += [f"Scans beyond {TINY:,} rows", *(f"Ratio to {c.name}" for c in checkouts[1:])]
+    print_table(header, lines)
 
 
 def history():
+    from tests.support import Site
+
     with tempfile.TemporaryDirectory(dir=WORK) as name:
         site, seconds = Site.create(Path(name), cap=1000), []
         for _ in range(101):
@@ -142,7 +214,7 @@ def fixed():
         "diffgen plan": [*COMMAND, "plan", "adaptive.yaml"],
         "An empty Prefect flow": [sys.executable, "-c", EMPTY_FLOW],
     }
-    with adult_shaped(TINY) as (folder, _):
+    with adult_shaped(Shape(TINY)) as (folder, _):
         rows = [
             [name, f"{statistics.median(timed(words, folder)[0] for _ in range(3)):.1f} s"]
             for name, words in commands.items()
@@ -150,11 +222,40 @@ def fixed():
     print_table(["Command", "Median of three"], rows)
 
 
+def _row_count(text):
+    return int(float(text[:-1]) * MILLION) if text[-1] in "mM" else int(text)
+
+
+def _checkout(text):
+    if not Path(text, "flows", "cli").is_dir():
+        raise argparse.ArgumentTypeError(f"{text} holds no checkout of this project")
+    return Path(text).resolve()
+
+
+def main():
+    others = {"history": history, "fixed": fixed}
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("parts", nargs="*", default=["targets"], metavar="PART")
+    add("--method", choices=METHODS, help="only this method")
+    add("--unit", choices=("row", "person"), help="only this privacy unit")
+    add("--rows", nargs="+", type=_row_count, help="these sizes of 15 columns instead, as 1M 50M")
+    add("--against", type=_checkout, metavar="FOLDER", help="also run this other commit's releases")
+    add("--repeats", type=int, default=1, help="the median of so many runs of each release")
+    asked = parser.parse_args()
+    if unknown := set(asked.parts) - {*SHAPES, *others}:
+        parser.error(f"no such part: {', '.join(unknown)}")
+    shapes = [shape for part in asked.parts for shape in SHAPES.get(part, ())]
+    if asked.rows:
+        shapes = [Shape(rows, unit=asked.unit or "row") for rows in asked.rows]
+    methods = [asked.method] if asked.method else METHODS
+    with prefect_server():
+        if shapes := [shape for shape in shapes if asked.unit in (None, shape.unit)]:
+            compare(shapes, methods, [ROOT, *filter(None, [asked.against])], asked.repeats)
+        for part in asked.parts:
+            if part in others:
+                others[part]()
+
+
 if __name__ == "__main__":
-    WORK.mkdir(exist_ok=True)
-    parts = {"targets": partial(compare, TARGETS), "growth": partial(compare, FURTHER)}
-    parts |= {"history": history, "fixed": fixed}
-    with tempfile.TemporaryDirectory() as home, prefect_server(Path(home)) as server:
-        os.environ |= {"PREFECT_API_URL": server.api, "PREFECT_HOME": home}
-        for part in sys.argv[1:] or ["targets"]:
-            parts[part]()
+    main()

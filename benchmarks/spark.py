@@ -6,20 +6,18 @@ draws the synthetic rows, which stops growing, so it is given apart.
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import duckdb
 import psutil
 
-from benchmarks.common import WORK, print_table
-from benchmarks.scale import MILLION, TINY, adult_shaped
-from tests.support import COMMAND, prefect_server
+from benchmarks.common import COMMAND, print_table
+from benchmarks.scale import MILLION, TINY, Shape, adult_shaped
+from benchmarks.serving import prefect_server
 from warehouse.storage import sql
 
 
@@ -42,7 +40,7 @@ def seconds(words, folder):
 
 
 def release(rows):
-    with adult_shaped(rows) as (folder, keys):
+    with adult_shaped(Shape(rows)) as (folder, keys):
         with duckdb.connect(folder / "warehouse.duckdb", read_only=True) as connection:
             connection.execute(f"COPY adult TO {sql.text(str(folder / 'adult.parquet'))}")
         read = {"parquet": "adult.parquet", "spark": "local[*]"}
@@ -61,7 +59,5 @@ def main(rows=10 * MILLION):
 
 
 if __name__ == "__main__":
-    WORK.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as home, prefect_server(Path(home)) as server:
-        os.environ |= {"PREFECT_API_URL": server.api, "PREFECT_HOME": home}
+    with prefect_server():
         main(*map(int, sys.argv[1:]))

@@ -41,6 +41,7 @@ MODULES = (
     "tests.support",
     "uvicorn.protocols.http.auto",
     "uvicorn.protocols.websockets.auto",
+    "warehouse.sources.code_blocks",
 )
 
 
