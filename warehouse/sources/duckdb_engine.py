@@ -13,6 +13,7 @@ from warehouse.sources.cell_sql import ENUM_LOOKUP, ListLookup
 from warehouse.sources.coded_rows import CodedRows
 from warehouse.sources.columns import SourceColumn
 from warehouse.sources.engine import CodeStore
+from warehouse.storage.database import limit_memory
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,6 +87,7 @@ class DuckDBEngine:
             store = CodeBlocks(self._code_file, len(rows.codes), batches)
         for name in self._kinds.keys() - ({rows.table} if rows.ticks else set()):
             self.connection.execute(f"DROP {self._kinds.pop(name)} temp.{name}")
+        limit_memory(self.connection)
         return store
 
     def from_hex(self, digits: str) -> str:

@@ -24,7 +24,7 @@ from warehouse.storage.database import Warehouse, scratch_folder
 from warehouse.storage.names import canonical_name, location
 
 # A snapshot's codes stay in memory up to this size. Past it they go to the private scratch folder.
-CODE_BYTES_IN_MEMORY = 64 << 20
+CODE_BYTES_IN_MEMORY = 32 << 20
 
 
 def locate_source(source: Source) -> SourceLocation:

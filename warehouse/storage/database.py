@@ -194,6 +194,11 @@ def _create(path: Path) -> None:
 def _configure(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
     connection.execute(f"SET temp_directory = {sql.text(str(scratch / 'spill'))}")
     connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    limit_memory(connection)
+
+
+def limit_memory(connection: duckdb.DuckDBPyConnection) -> None:
+    """Set DuckDB's limit. That also makes it return to the system what dropped tables had used."""
     try:
         connection.execute(
             f"SET memory_limit = {sql.text(os.environ.get('DIFFGEN_MEMORY', DEFAULT_MEMORY))}"
