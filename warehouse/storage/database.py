@@ -209,7 +209,8 @@ def limit_memory(connection: duckdb.DuckDBPyConnection) -> None:
 
 def is_disk_fault(error: Exception) -> bool:
     """Whether an error comes from a disk that is full or cannot be written."""
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and error.errno:
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+    # DuckDB's errors have only their text, and through an Arrow stream they come as an OSError.
     said = ("No space left", "File too large", "quota exceeded")
-    return isinstance(error, duckdb.Error) and any(words in str(error) for words in said)
+    return isinstance(error, duckdb.Error | OSError) and any(part in str(error) for part in said)
