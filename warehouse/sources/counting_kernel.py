@@ -51,12 +51,7 @@ class MarginalKernel:
         return [part.reshape(own) for part, own in zip(parts, self._shapes, strict=True)]
 
 
-# With its types given, it is compiled on import, and so before the charge.
-@njit(
-    "void(u2[:, ::1], b1[::1], i8[::1], u2[:, ::1], i8[:, ::1], i8[::1], i8[::1], i8[::1])",
-    cache=True,
-    nogil=True,
-)
+@njit(cache=True, nogil=True)
 def _add_rows(
     codes: NDArray[np.uint16],
     counted: Flags,
@@ -86,3 +81,7 @@ def _add_rows(
             own = counts[first_cells[marginal] :]
             for row in range(rows):
                 own[places[row]] += adds[row]
+
+
+# A first call compiles the kernel. Made on import, any failure of that comes before the charge.
+MarginalKernel([]).add(np.empty((0, 0), np.uint16), np.empty(0, bool), np.empty(0, np.int64))

@@ -169,11 +169,12 @@ def test_a_person_with_more_rows_than_the_grid_has():
         assert a.sum() == rows
 
 
-def test_the_widest_table_overflows_nothing():
+@pytest.mark.parametrize("keys", [{}, {"order_by": "x7"}])
+def test_the_widest_table_overflows_nothing(keys):
     columns = {f"x{i}": {"values": list(range(1000))} for i in range(40)}
     codes = np.random.default_rng(0).choice([0, 999], (200, 40), p=[0.02, 0.98])
     frame = pd.DataFrame(codes, columns=[*columns]).assign(person=np.arange(200) % 9)
-    spec = small_spec(columns)
+    spec = small_spec(columns, **keys)
     assert views(in_sql(frame, spec)) == views(in_numpy(frame, spec))
 
 
