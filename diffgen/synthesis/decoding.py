@@ -14,14 +14,23 @@ from diffgen.schema.number_sql_types import WHOLE_TYPES, is_number_type
 from diffgen.schema.ticks import to_numbers
 
 
-def decode(columns: Sequence[Column], rows: Rows) -> pd.DataFrame:
-    """Every number and date of `rows` must have its ticks."""
-    return pd.DataFrame(
-        {
-            c.name: _typed(c, _values(c, rows.ticks[i] if c.scale else rows.codes[:, i]))
-            for i, c in enumerate(columns)
-        }
-    )
+def decode(columns: Sequence[Column], rows: Rows, *, compact: bool = False) -> pd.DataFrame:
+    """Every number and date of `rows` must have its ticks.
+
+    With `compact`, a column of words is a Categorical, which is quicker to check and to store.
+    """
+
+    def decoded(place: int, column: Column) -> "pd.Series[Any]":
+        if column.scale:
+            return _typed(column, _numbers(column, rows.ticks[place]))
+        codes = rows.codes[:, place].astype(np.int32)
+        if compact and column.sql_type in (None, "VARCHAR"):
+            codes[codes == len(column.values)] = -1
+            return pd.Series(pd.Categorical.from_codes(codes, pd.Index(column.values)))
+        values = [*column.values, *([] if column.markers is None else [None])]
+        return pd.Series(_typed(column, pd.Series(values, dtype="str")).array.take(codes))
+
+    return pd.DataFrame({c.name: decoded(i, c) for i, c in enumerate(columns)})
 
 
 def _typed(column: Column, values: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -50,9 +59,8 @@ def _typed(column: Column, values: "pd.Series[Any]") -> "pd.Series[Any]":
     return numbers.astype("float32") if name == "FLOAT" else numbers
 
 
-def _values(column: Column, ticks: Ints) -> "pd.Series[Any]":
-    if column.scale is None:
-        return pd.Series(pd.array([*column.values, None], dtype="str").take(ticks))
+def _numbers(column: Column, ticks: Ints) -> "pd.Series[Any]":
+    assert column.scale
     present = np.minimum(ticks, column.null_tick - 1)
     values = pd.Series(column.scale.type.values(present, to_numbers(column.scale, present)))
     if column.markers is None:

@@ -3,10 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from diffgen.arrays import Ints
 from diffgen.measurements.noise import NORMAL_POINT
@@ -43,8 +45,7 @@ def cell_frame(domain: Domain, measured: Measurement, columns: Sequence[int]) ->
     for i in columns:
         column = domain.columns[i]
         axis, place = split.get(i) or (Axis.whole(i, column), np.zeros_like(places[0]))
-        names = np.array(labels(column, axis), dtype=object)
-        data[column.name] = pd.Series(names[place], dtype="str")
+        data[column.name] = _texts(labels(column, axis), place)
     return pd.DataFrame(data | {"_noisy_count": measured.counts.ravel()})
 
 
@@ -83,29 +84,33 @@ def counts_frame(
     With people, `whole` has each capped table's counts for all rows, and their margins. The counts
     as they were drawn are then in `_read_count`.
     """
-    frames, figures = [], ["_noisy_count", "_noise_sd", "_margin"]
-    as_read = read_count_column(domain.names)
-    for title, measured in zip(titles(domain, measurements), measurements, strict=True):
-        frame = cell_frame(domain, measured, [axis.column for axis in measured.axes]).assign(
-            _table=title, _noise_sd=measured.noise.sd, _margin=measured.noise.margin()
-        )
-        frame[as_read] = frame["_noisy_count"]
+    sizes = [measured.counts.size for measured in measurements]
+    tables = np.repeat(np.arange(len(sizes)), sizes)
+    data: dict[str, Any] = {"_table": _texts(titles(domain, measurements), tables)}
+    # For each column, the labels of its groups in all tables, and each cell's place among those.
+    names: list[list[str | None]] = [[column.root_label] for column in domain.columns]
+    places = np.zeros((len(names), len(tables)), dtype=np.int32)
+    figures: dict[str, list[Any]] = {"_noisy_count": [], "_noise_sd": [], "_margin": []}
+    labels_of = cache(lambda axis: labels(domain.columns[axis.column], axis))
+    for measured, size, end in zip(measurements, sizes, np.cumsum(sizes), strict=True):
+        groups = np.indices(shape(measured.axes)).reshape(len(measured.axes), -1)
+        for axis, own in zip(measured.axes, groups, strict=True):
+            places[axis.column, end - size : end] = len(names[axis.column]) + own
+            names[axis.column] += labels_of(axis)
+        found: tuple[Any, ...] = measured.counts, measured.noise.sd, measured.noise.margin()
         if whole and measured in whole:
-            counts, margins = (own.ravel() for own in whole[measured])
-            frame = frame.assign(
-                _noisy_count=counts, _margin=margins, _noise_sd=margins / NORMAL_POINT
-            )
-        frames.append(frame)
-    figures += [] if whole is None else [as_read]
-    stacked = pd.concat(frames, ignore_index=True)
-    sizes = list(map(len, frames))
-    data = {"_table": stacked["_table"]}
-    for column in domain.columns:
-        name = column.name
-        used = np.repeat([name in frame for frame in frames], sizes)
-        cells = stacked.get(name, pd.Series(column.root_label, index=stacked.index))
-        data[name] = cells.where(used, column.root_label).astype("str")
-    return pd.DataFrame(data | {k: stacked[k] for k in figures})
+            counts, margins = whole[measured]
+            found = counts, margins / NORMAL_POINT, margins
+        for parts, figure in zip(figures.values(), found, strict=True):
+            parts.append(np.broadcast_to(np.ravel(figure), size))
+    if whole is not None:
+        figures[read_count_column(domain.names)] = [each.counts.ravel() for each in measurements]
+    data |= zip(domain.names, map(_texts, names, places), strict=True)
+    return pd.DataFrame(data | {name: np.concatenate(parts) for name, parts in figures.items()})
+
+
+def _texts(names: Sequence[str | None], places: NDArray[np.integer]) -> "pd.Series[Any]":
+    return pd.Series(pd.array(list(names), dtype="str").take(places))
 
 
 def legend_frame(table: Table, axes: Sequence[Axis]) -> pd.DataFrame:

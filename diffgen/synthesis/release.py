@@ -188,7 +188,7 @@ class Release:
         """Raw rows mapped onto the cut. They are still true rows, and not private."""
         return generalize(read_legends(self.cut), frame)
 
-    def row_chunks(self, count: int) -> Iterator[pd.DataFrame]:
+    def row_chunks(self, count: int, *, compact: bool = False) -> Iterator[pd.DataFrame]:
         """The same rows as `rows(count)`, a few at a time, so that memory stays bounded."""
         if count < 0:
             raise UsageError("The number of rows cannot be negative.")
@@ -201,7 +201,7 @@ class Release:
                 made_up[ids.person] = ids.first + people_before + chunk.people
             rows_before += len(chunk.rows)
             people_before += int(chunk.people.max(initial=-1)) + 1
-            frame = decode(self.spec.columns, chunk.rows)
+            frame = decode(self.spec.columns, chunk.rows, compact=compact)
             return (
                 pd.concat([frame, pd.DataFrame(made_up)], axis=1)[self.spec.released_columns]
                 if made_up
@@ -229,7 +229,7 @@ class Release:
     def stored_chunks(self) -> Iterator[pd.DataFrame]:
         """The rows that a warehouse stores, each with how often it is shown as its `_weight`."""
         repeated = self.row_count // self.copies
-        for chunk in self.row_chunks(self.stored_size):
+        for chunk in self.row_chunks(self.stored_size, compact=True):
             yield chunk.copy().assign(_weight=float(self.copies if repeated > 0 else 1))
             repeated -= len(chunk)
 

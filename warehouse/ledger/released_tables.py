@@ -4,31 +4,12 @@ from typing import Any
 
 import duckdb
 
-from warehouse.ledger.chain import digest, is_as_chained
+from warehouse.ledger.chain import is_as_chained
+from warehouse.ledger.digests import has_digest
 from warehouse.storage import packing, repetition, sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.status import HELD, PUBLISHED, versions
 from warehouse.storage.views import shows
-
-
-def table_digest(connection: duckdb.DuckDBPyConnection, table: str) -> str:
-    """A hash of a released table's column names, types and rows, in whatever order they lie."""
-    quoted = sql.name("released", table)
-    columns = [row[:2] for row in connection.execute(f"DESCRIBE {quoted}").fetchall()]
-    cells = ", ".join(_cell_text(name, kind) for name, kind in columns)
-    rows = connection.execute(
-        f"SELECT sha256(string_agg(h, '' ORDER BY h)) FROM "
-        f"(SELECT sha256(concat({cells})) AS h FROM {quoted})"
-    ).fetchall()
-    return digest([columns, rows[0][0]])
-
-
-def _cell_text(name: str, kind: str) -> str:
-    """SQL that spells a cell for the hash. Text carries its length, so no two rows read alike."""
-    cell = sql.name(name)
-    if kind == "VARCHAR":
-        return f"strlen({cell}), ':', {cell}, ','"
-    return f"{cell}, ','"
 
 
 def entries(connection: duckdb.DuckDBPyConnection, where: str = "true") -> list[dict[str, Any]]:
@@ -63,7 +44,7 @@ def table_damage(connection: duckdb.DuckDBPyConnection, entry: dict[str, Any]) -
     said = f"released.{entry['table_name']} was"
     shown, stored = entry["table_name"], repetition.stored_name(connection, entry)
     try:
-        is_same = table_digest(connection, stored) == entry["digest"]
+        is_same = has_digest(connection, stored, entry["digest"])
         if is_same and stored != shown:
             connection.execute(f"DESCRIBE {sql.name('released', shown)}")
             is_same = shows(connection, shown, repetition.view_query(connection, entry))

@@ -97,7 +97,7 @@ def export_rows(stored: StoredRelease, count: int, file: Path) -> int:
     weight = f"CAST({release.row_count / max(count, 1)!r} AS DOUBLE) AS _weight"
     with _staging(file) as folder:
         parts = []
-        for number, chunk in enumerate(release.row_chunks(count)):
+        for number, chunk in enumerate(release.row_chunks(count, compact=True)):
             parts.append(str(Path(folder, f"{number}.parquet")))
             connection.register("diffgen_chunk", chunk)
             connection.execute(

@@ -9,7 +9,7 @@ from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields, step_fields
 from warehouse.ledger.charges import today
 from warehouse.ledger.claim import Claim
-from warehouse.ledger.released_tables import table_digest
+from warehouse.ledger.digests import table_digest
 from warehouse.ledger.requests import request_fields
 from warehouse.releases.output import Output, OutputTable
 from warehouse.storage import packing, periods, repetition, sql
