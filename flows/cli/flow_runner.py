@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import flows
 from diffgen.errors import DiffgenError
 from flows.cli import terminal
+from flows.cli.slow_imports import load_great_expectations, no_garbage_search
 from flows.run.callbacks import using_callbacks
 from flows.run.receipt import Receipt
 
@@ -42,11 +43,12 @@ def run_flow(
     require_warehouse(warehouse_path(warehouse))
     check_key(key)
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    from httpx import HTTPError
-    from prefect.exceptions import TerminationSignal
+    with no_garbage_search():
+        from httpx import HTTPError
+        from prefect.exceptions import TerminationSignal
 
-    from flows.orchestration.prefect_client import server_is_healthy
-    from flows.server import connecting
+        from flows.orchestration.prefect_client import server_is_healthy
+        from flows.server import connecting
 
     run = _ObservedRun(show)
     try:
@@ -55,10 +57,9 @@ def run_flow(
                 f"{'Starting a temporary' if server else 'Calling the'} Prefect server"
             ):
                 # The slow imports are done here, while a temporary server starts.
-                from expectations.library import library
-
-                flow = getattr(flows, job.command)
-                library()
+                with no_garbage_search():
+                    flow = getattr(flows, job.command)
+                    load_great_expectations()
                 connecting.ready(server)
             with run.ending_if_server_goes(server_is_healthy):
                 try:

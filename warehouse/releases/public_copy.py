@@ -57,13 +57,15 @@ def copy_public_data(warehouse: Warehouse, draft: Path) -> None:
         added = _sound_additions(warehouse)
         with warehouse.transaction():
             _copy_history(warehouse)
-        connection.execute("USE diffgen_public")
+        # Released texts repeat, so a dictionary suits them. Trying FSST too takes a third longer.
+        connection.execute("USE diffgen_public; SET disabled_compression_methods = 'fsst'")
         with warehouse.transaction():
             for entry in added:
                 packing.copy_from(connection, catalog, entry)
             refresh_views(connection, {entry["name"] for entry in added})
-        connection.execute("CHECKPOINT diffgen_public")
+        connection.execute("RESET disabled_compression_methods; CHECKPOINT diffgen_public")
     finally:
+        connection.execute("RESET disabled_compression_methods")
         connection.execute(f"USE {sql.name(catalog)}; DETACH diffgen_public")
 
 
