@@ -18,13 +18,15 @@ def allot_within(groups: Ints, weights: Floats, rows: Ints, rng: np.random.Gener
         return members[rows]
     shares = weights / np.bincount(groups, weights)[groups]
     sizes, crowd = np.bincount(groups), np.bincount(rows, minlength=groups.max() + 1)
-    order = np.argsort(rows + rng.random(len(rows)) / 2)
-    ranks = np.empty(len(rows))
-    ranks[order] = np.arange(len(rows)) - (np.cumsum(crowd) - crowd)[rows[order]]
-    quantiles = (ranks + rng.random(len(crowd))[rows]) / crowd[rows]
-    found = np.searchsorted(np.cumsum(shares[members]), rows + quantiles, side="right")
-    ends = np.cumsum(sizes)
-    chosen: Ints = members[np.clip(found, (ends - sizes)[rows], ends[rows] - 1)]
+    order = rng.permutation(len(rows))
+    # A column's groups fit in 16 bits, which NumPy sorts in linear time.
+    order = order[np.argsort(rows.astype(np.uint16)[order], kind="stable")]
+    own, ends = rows[order], np.cumsum(sizes)
+    starts = rng.random(len(crowd)) - (np.cumsum(crowd) - crowd)
+    quantiles = (np.arange(len(rows)) + starts[own]) / crowd[own]
+    found = np.searchsorted(np.cumsum(shares[members]), own + quantiles, side="right")
+    chosen = np.empty(len(rows), dtype=np.int64)
+    chosen[order] = members[np.clip(found, (ends - sizes)[own], ends[own] - 1)]
     return chosen
 
 

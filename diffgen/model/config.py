@@ -132,9 +132,15 @@ class LinkConfig:
     rank_power: float = 0.6
     # This many upper levels of a taxonomy have features, so that their values share an effect.
     taxonomy_levels: int = 2
-    # Past this many parameters, a term has only the features that its own marginals tell apart.
-    # That is quicker, and smooths less across marginals.
-    most_parameters: int = 20_000
+    eb: bool = True
+    eb_width: float = 0.7
+    eb_power: float = 0.0
+    eb_centre: float = 0.25
+    eb_prior_terms: float = 2
+    eb_top: float = 0.7
+    eb_wider: float = 0.3
+    eb_gain: float = 1
+    eb_doubt: float = 1
     # Up to this many parents of one marginal interact in pairs. More would add many parameters.
     most_interacting_parents: int = 4
     # The synthetic rows of a fit differ from the real ones by this multiple of chance's variance.
@@ -200,23 +206,16 @@ class SearchConfig:
 class SamplingConfig:
     """How rows are drawn. See `conditional.py`. More balancing scatters less, and takes longer."""
 
-    # Each batch is this share of the rows that are left, down to a least share and a least size.
-    batch_share: float = 0.33
-    least_batch_share: float = 0.01
-    least_batch_rows: int = 150
-    # A probability is tilted by a share in this range, to make up for earlier batches. A wider
-    # range balances sooner, and bends the links more.
-    tilt_range: tuple[float, float] = (-0.9, 2)
+    # A chance grows by `lean` for each row that its cells lack, over a power of their number, and
+    # keeps at least the share `floor` of itself. More lean balances better, and blurs wide links.
+    lean: float = 0.3
+    lean_power: float = 0.5
+    floor: float = 0.1
     # A column with no links is balanced in up to this many blocks.
     unlinked_blocks: int = 16
     # A draw is balanced over this many earlier columns beside its parents, in up to so many groups.
     balanced_columns: int = 24
     balanced_groups: int = 32
-    # A number with more blocks than `many_blocks` is balanced only in about `runs` runs of them, in
-    # a quick draw and among more than `many_rows` rows, where chance hardly shows within a run.
-    many_blocks: int = 40
-    runs: int = 24
-    many_rows: int = 100_000
     # A heap is `heap_density` times as dense as the median of the `heap_window` leaves around it,
     # in a leaf no wider than `heap_width` standard deviations. Looser values put more rows on round
     # numbers, and take more peaks for heaps.

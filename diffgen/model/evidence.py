@@ -10,13 +10,13 @@ stands clear of the noise costs a scaled Poisson deviance instead, (y / v)(Î¼ âˆ
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from diffgen.arrays import Floats, Ints
+from diffgen.arrays import Floats
+from diffgen.compiling import compiled
 from diffgen.measurements.records import Measurement
 from diffgen.schema.axes import Axes, Axis, cells
 
@@ -102,11 +102,7 @@ class Likelihood:
         variance = np.repeat([e.variance for e in evidence], sizes) + slack * np.maximum(
             observed, 0
         )
-        return cls(observed, variance, np.repeat([e.tail for e in evidence], sizes))
-
-    @cached_property
-    def _clear(self) -> Ints:
-        return np.flatnonzero(self.observed > CLEAR_DEVIATIONS * (self.variance**0.5 + self.tail))
+        return cls(observed, variance, np.repeat([float(e.tail) for e in evidence], sizes))
 
     def cost(self, expected: Floats) -> tuple[float, Floats]:
         """The loss, and the weights that turn each count's residual into its gradient.
@@ -114,14 +110,27 @@ class Likelihood:
         A count that stands clear of the noise is judged by its ratio, as Poisson counts are. Else
         a fit that once gave it nothing would feel no pull back.
         """
-        residual, clear = expected - self.observed, self._clear
-        stretch = np.sqrt(1 + (residual * self.tail / self.variance) ** 2)
-        costs, weights = residual**2 / self.variance / (1 + stretch), 1 / (self.variance * stretch)
-        observed, near = self.observed[clear], expected[clear] + 1e-9 * self.observed[clear]
-        strength = observed / self.variance[clear]
-        costs[clear] = strength * (near - observed - observed * np.log(near / observed))
-        weights[clear] = strength / near
-        return float(costs.sum()), weights
+        assert expected.shape == self.observed.shape
+        weights = np.empty_like(expected)
+        return _cost(expected, self.observed, self.variance, self.tail, weights), weights
+
+
+@compiled
+def _cost(
+    expected: Floats, observed: Floats, variance: Floats, tail: Floats, weights: Floats
+) -> float:
+    cost = 0.0
+    for k in range(len(observed)):
+        if observed[k] > CLEAR_DEVIATIONS * (np.sqrt(variance[k]) + tail[k]):
+            near, strength = expected[k] + 1e-9 * observed[k], observed[k] / variance[k]
+            cost += strength * (near - observed[k] - observed[k] * np.log(near / observed[k]))
+            weights[k] = strength / near
+        else:
+            scaled = (expected[k] - observed[k]) / variance[k]
+            stretch = np.sqrt(1 + (scaled * tail[k]) ** 2)
+            cost += scaled * scaled * variance[k] / (1 + stretch)
+            weights[k] = 1 / (variance[k] * stretch)
+    return cost
 
 
 def student_prior(values: Reals, spreads: Reals) -> tuple[float, Reals]:

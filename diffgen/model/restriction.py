@@ -11,12 +11,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from diffgen.arrays import Floats, Ints
+from diffgen.arrays import Floats, Ints, Singles
 from diffgen.model.config import SamplingConfig
 from diffgen.model.exact_values import draw_ticks, ticks_within
+from diffgen.model.membership import log_odds
 from diffgen.schema.axes import Axis
 from diffgen.schema.rules.guard import Guard
 from diffgen.schema.rules.rulebook import Ticks
@@ -41,13 +41,13 @@ class Restriction:
         self.block_counts = np.bincount(blocks.lookup, self.counts)
         self.within = self.counts / self.block_counts[blocks.lookup]
 
-    def shares(self, ticks: Ticks, rows: int) -> NDArray[np.float32]:
-        """(row, block): what to multiply the chances by."""
-        shares, kinds = self.shares_by_kind(ticks, rows)
-        return shares[kinds]
+    def offsets(self, ticks: Ticks, rows: int) -> Singles:
+        """(row, block): what to add to the log odds."""
+        offsets, kinds = self.offsets_by_kind(ticks, rows)
+        return offsets.take(kinds, axis=0)
 
-    def shares_by_kind(self, ticks: Ticks, rows: int) -> tuple[NDArray[np.float32], Ints]:
-        """(kind of row, block), and each row's kind. A kind that nothing is left to gets ones.
+    def offsets_by_kind(self, ticks: Ticks, rows: int) -> tuple[Singles, Ints]:
+        """(kind of row, block), and each row's kind. A kind that nothing is left to gets zeros.
 
         The values that are left keep the chance of all values, so a narrow range does not make a
         row's cell go missing.
@@ -65,7 +65,7 @@ class Restriction:
         left = shares @ (self.block_counts * present) / (self.block_counts @ present)
         shares /= np.where(present & (left[:, None] > 0), left[:, None], 1)
         shares[~shares.any(axis=1)] = 1
-        return shares.astype(np.float32), kinds
+        return log_odds(shares), kinds
 
     def settle(self, leaves: Ints, ticks: Ticks, rng: np.random.Generator) -> Ints:
         """A tick in each row's leaf. Where the rules forbid it, an allowed one in its block."""

@@ -10,7 +10,7 @@ The ridge leaves a few rows to chance, as they have no average to keep.
 import numpy as np
 
 from diffgen.arrays import Singles
-from diffgen.model.membership import Bundles
+from diffgen.model.membership import Membership
 
 # More steps would meet the counts more closely, and take longer at every place.
 STEPS = 5
@@ -18,7 +18,7 @@ STEPS = 5
 RIDGE = 4.0
 
 
-def steadying_shifts(chances: Singles, wanted: Singles, cells: Bundles) -> Singles:
+def steadying_shifts(chances: Singles, wanted: Singles, cells: Membership) -> Singles:
     """(cell, group): the log odds that bring these rows' `chances` near those `wanted`, by cell."""
     goal = cells.by_cell(wanted)
     shifts, now = np.zeros_like(goal), chances

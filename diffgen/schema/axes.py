@@ -5,7 +5,7 @@ A *leaf* is one of a column's finest values or cells. A *cut* has an axis for ev
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -91,23 +91,3 @@ def cell_of(codes: NDArray[np.integer], axes: Sequence[Axis]) -> Ints:
 
 def count_codes(codes: NDArray[np.integer], axes: Sequence[Axis]) -> Ints:
     return np.bincount(cell_of(codes, axes), minlength=cells(axes)).reshape(shape(axes))
-
-
-class CrossTabulator:
-    """`count_codes` for many marginals of the same rows. Each axis is looked up once."""
-
-    def __init__(self, codes: NDArray[np.integer]) -> None:
-        self.codes = codes
-        self._groups = cache(lambda axis: axis.lookup.astype(np.int16).take(codes[:, axis.column]))
-
-    def places(self, axes: Axes) -> NDArray[np.integer]:
-        """As `cell_of`, for at least one axis. Narrow integers are the quicker."""
-        width = np.int16 if cells(axes) < 2**15 else np.int32
-        place: NDArray[np.integer] = self._groups(axes[0]).astype(width)
-        for axis in axes[1:]:
-            place *= axis.size
-            place += self._groups(axis)
-        return place
-
-    def counts(self, axes: Axes) -> Ints:
-        return np.bincount(self.places(axes), minlength=cells(axes)).reshape(shape(axes))

@@ -21,7 +21,8 @@ import pandas as pd
 from diffgen.arrays import Floats, Ints
 from diffgen.measurements.records import Measurement
 from diffgen.model.evidence import Evidence
-from diffgen.schema.axes import Axes, Axis, CrossTabulator, cells, joined
+from diffgen.schema.axes import Axes, Axis, cells, joined
+from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.binning import binned
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from diffgen.arrays import Ints
-from diffgen.schema.axes import Axis, CrossTabulator, cells
+from diffgen.schema.axes import Axis, cells
+from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.domain import Domain
 from diffgen.schema.group_names import labels
 from diffgen.schema.tables import Unit

@@ -12,11 +12,12 @@ True data enters through `measure`, and through `sample`, which only ever become
 follows these steps.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
-from diffgen.arrays import Codes, Floats
+from diffgen.arrays import Codes, Floats, Ints
 from diffgen.measurements.records import Measurement, Measurements, Role
 from diffgen.methods.adaptive.anchors import anchored_marginals, most_shifted
 from diffgen.methods.adaptive.candidates import Round, candidates, widened
@@ -42,7 +43,8 @@ from diffgen.privacy.counting import Counter
 from diffgen.privacy.measuring import bounded, measure
 from diffgen.privacy.meter import Meter
 from diffgen.privacy.scores import WEIGHT_UNITS, label_dependence, misfit
-from diffgen.schema.axes import Axes, CrossTabulator, count_codes
+from diffgen.schema.axes import Axes, count_codes
+from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.tables import Table
 
 
@@ -105,31 +107,30 @@ def run_adaptive(
         count(marginals, each * len(marginals))
     if plan.tails:
         each = plan.tail.cost / plan.tails
-        read = known().capped if sizes else known()
-        marginals = refinements_of_tails(table.domain, read, plan.tails, error(each), config)
+        interim = InterimModel(table, known(), label, error(each), config, interim)
+        marginals = refinements_of_tails(interim, plan.tails, error(each))
         count(marginals, each * len(marginals))
 
     # 4. Measure each column against what a row stands for: its person's rows, and its weight.
     if plan.anchored.cost:
         assert plan.anchored.each
-        warm_start = interim.model if interim else None
-        interim = InterimModel(table, known(), label, error(plan.anchored.each), config, warm_start)
+        interim = InterimModel(table, known(), label, error(plan.anchored.each), config, interim)
         marginals = anchored_marginals(interim, anchors)
         again = plan.anchored.cost * config.anchors.again_share * bool(anchors)
         count(marginals, plan.anchored.cost - again)
         if again:
-            interim = InterimModel(table, known(), label, interim.noise, config, interim.model)
+            interim = InterimModel(table, known(), label, interim.noise, config, interim)
             count(most_shifted(interim, marginals, anchors), again)
 
     # 5. In rounds, choose the marginals that the model so far gets most wrong, and measure them.
     choice, picks = plan.selection.cost / plan.picks, plan.picks
     each = (meter.left - plan.cut.cost) / plan.picks - choice
+    true = cache(CrossTabulator(sample).counts)
     for rounds in plan.rounds_by_fit:
         batch, cells_used = sum(rounds), sum(found.counts.size for found in measured)
         most = (most_cells(table) - config.cut.most_cells - cells_used) // picks
-        warm_start = interim.model if interim else None
-        interim = InterimModel(table, known(), label, error(each), config, warm_start)
-        chosen = _select(interim, most, sample, plan.sample_rate, meter, choice, rounds)
+        interim = InterimModel(table, known(), label, error(each), config, interim)
+        chosen = _select(interim, most, true, plan.sample_rate, meter, choice, rounds)
         count(widened(interim, chosen, most), (each + choice) * batch - choice * len(chosen))
         picks -= batch
 
@@ -166,17 +167,17 @@ def _screen(
 def _select(
     interim: InterimModel,
     most_cells: int,
-    sample: Codes,
+    true: Callable[[Axes], Ints],
     rate: float,
     meter: Meter,
     cost: Cost,
     rounds: Sequence[int],
 ) -> list[Axes]:
     """Choose so many marginals in each of the `rounds`, at this `cost` for each choice."""
-    true, scores = CrossTabulator(sample), dict[Axes, int]()
+    scores = dict[Axes, int]()
     for own in candidates(interim, most_cells, rate):
         weight = round(own.weight * WEIGHT_UNITS)
-        scores[own.axes] = misfit(true.counts(own.axes), own.expected, own.allowance, weight)
+        scores[own.axes] = misfit(true(own.axes), own.expected, own.allowance, weight)
     values, chosen = np.array([*scores.values()]), list[Axes]()
     for wanted in rounds:
         offers, enough = Round(interim.table, list(scores), chosen), len(chosen) + wanted

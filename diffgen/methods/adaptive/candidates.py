@@ -15,7 +15,8 @@ import numpy as np
 from diffgen.arrays import Ints
 from diffgen.methods.adaptive.interim_model import InterimModel
 from diffgen.methods.adaptive.refinement import refined_axis
-from diffgen.schema.axes import Axes, CrossTabulator, cells
+from diffgen.schema.axes import Axes, cells
+from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.binning import weekday_axis
 from diffgen.schema.tables import Table
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from diffgen.arrays import Floats, Ints
 from diffgen.methods.adaptive.config import CutConfig
 from diffgen.methods.adaptive.interim_model import InterimModel
-from diffgen.schema.axes import Axes, Axis, CrossTabulator, cells
+from diffgen.schema.axes import Axes, Axis, cells
+from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.domain import Domain
 
 

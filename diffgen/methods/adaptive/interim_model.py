@@ -9,7 +9,6 @@ from diffgen.measurements.records import Measurements
 from diffgen.methods.adaptive.config import AdaptiveConfig
 from diffgen.methods.adaptive.grouping import hierarchy, predictive_groups
 from diffgen.model.loglinear.estimator import LogLinearEstimator
-from diffgen.model.loglinear.network import LogLinearModel
 from diffgen.schema.axes import Axis, count_codes, joined
 from diffgen.schema.binning import weekday_axis
 from diffgen.schema.tables import Table
@@ -33,21 +32,30 @@ class InterimModel:
         label: Axis,
         noise: float,
         config: AdaptiveConfig,
-        warm_start: LogLinearModel | None = None,
+        earlier: "InterimModel | None" = None,
     ) -> None:
         self.table, self.label, self.noise, self.config = table, label, noise, config
-        self.model = ROUGH_ESTIMATOR.fit(table, measurements, warm_start)
+        self.model = ROUGH_ESTIMATOR.fit(table, measurements, earlier.model if earlier else None)
         self.snr = self.model.total / noise
         self.leaf_counts = self.model.leaf_counts
-        rows = int(np.clip(config.synthetic_rows_per_snr * self.snr, *config.synthetic_row_range))
-        rows = min(rows, config.synthetic_values // len(table.columns))
-        rows = ROUGH_ESTIMATOR.config.effort.rows_for(self.model.total, rows)
-        self.synthetic = self.model.sample(rows, np.random.default_rng(), quick=True).codes
+        # Groups that stay the same from round to round nest, which keeps the model small.
+        self._settled = dict[int, list[Axis]]()
+        if earlier and earlier.noise == noise and "hierarchies" in vars(earlier):
+            same = earlier.model.settled_counts(measurements, table.label_place)
+            self._settled = {i: own for i, own in earlier.hierarchies.items() if i in same}
         # A date that follows from another and their gap has no links of its own.
         # In a first row, the end of a step follows from nothing.
         given = table.domain.given_places
         followers = {gap.follower for gap in table.domain.gaps if gap.leader not in given}
         self.linkable = [i for i in self.leaf_counts if i not in followers]
+
+    @cached_property
+    def synthetic(self) -> Ints:
+        config = self.config
+        rows = int(np.clip(config.synthetic_rows_per_snr * self.snr, *config.synthetic_row_range))
+        rows = min(rows, config.synthetic_values // len(self.table.columns))
+        rows = ROUGH_ESTIMATOR.config.effort.rows_for(self.model.total, rows)
+        return self.model.sample(rows, np.random.default_rng(), quick=True).codes
 
     @cached_property
     def atoms(self) -> list[Axis]:
@@ -76,7 +84,7 @@ class InterimModel:
         for i in sorted(self.linkable):
             column, most = self.table.columns[i], int(self.snr / config.snr_per_group) + 2
             most = min(most, config.most_bins if column.scale else config.most_groups)
-            found[i] = hierarchy(column, self.atoms[i], self.leaf_counts[i], least, most, config)
+            found[i] = self._settled.get(i) or hierarchy(column, self.atoms[i], self.leaf_counts[i], least, most, config)
         return {i: levels for i, levels in found.items() if levels}
 
     def predictive_groups(self, place: int, groups: int) -> Axis:

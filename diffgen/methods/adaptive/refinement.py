@@ -7,15 +7,13 @@ rows are. All of it follows from noisy marginals.
 import numpy as np
 
 from diffgen.arrays import Floats
-from diffgen.measurements.records import Measurements
-from diffgen.methods.adaptive.config import AdaptiveConfig, BinConfig
-from diffgen.methods.adaptive.interim_model import ROUGH_ESTIMATOR, InterimModel
+from diffgen.methods.adaptive.config import BinConfig
+from diffgen.methods.adaptive.interim_model import InterimModel
 from diffgen.methods.adaptive.one_way import bins_for
 from diffgen.model.evidence import evidence_of
 from diffgen.schema.axes import Axes, Axis
 from diffgen.schema.binning import binned
 from diffgen.schema.columns import Column
-from diffgen.schema.domain import Domain
 
 
 def refined_axis(place: int, column: Column, counts: Floats, bins: int, config: BinConfig) -> Axis:
@@ -45,15 +43,14 @@ def refinements_by_label(interim: InterimModel, most: int) -> list[Axes]:
     ]
 
 
-def refinements_of_tails(
-    domain: Domain, measurements: Measurements, most: int, noise: float, adaptive: AdaptiveConfig
-) -> list[Axes]:
+def refinements_of_tails(interim: InterimModel, most: int, noise: float) -> list[Axes]:
     """The numbers whose means are the least certain. `noise` is the mean error of their next cells.
 
     A mean's uncertainty is what the rows that noise could hide in the last bin would add to it.
     """
-    config, found = adaptive.bins, []
-    for i, counts in enumerate(ROUGH_ESTIMATOR.leaf_counts(domain, measurements)):
+    config, found = interim.config.bins, []
+    domain, measurements = interim.table.domain, interim.model.measurements
+    for i, counts in interim.leaf_counts.items():
         column = domain.columns[i]
         evidence, present = evidence_of(measurements, i), len(column.values)
         if i not in domain.drawn_places:

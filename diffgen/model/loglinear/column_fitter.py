@@ -12,6 +12,7 @@ from diffgen.model.config import ModelConfig
 from diffgen.model.evidence import Evidence, evidence_of
 from diffgen.model.loglinear.conditional_fit import fit_conditional, fit_unlinked
 from diffgen.model.loglinear.network import Scope
+from diffgen.model.loglinear.strengths import LinkStrengths
 from diffgen.model.rows import Rows
 from diffgen.schema.domain import Domain
 from diffgen.schema.rules.guard import Guard
@@ -31,6 +32,7 @@ class ColumnFitter:
     links: Sequence[Measurement]
     kept: Measurements
     counts: Sequence[Floats]
+    strengths: LinkStrengths
     guards: Mapping[int, Guard]
     steps: int
     config: ModelConfig
@@ -64,7 +66,7 @@ class ColumnFitter:
             )
         kept = self._kept_variance(place)
         fitted = fit_conditional(
-            self.domain, self.counts, evidence, drawn, own, self.steps, kept, self.config
+            self.domain, self.counts, self.strengths, evidence, drawn, own, self.steps, kept, self.config
         )
         return replace(fitted, guard=guard)
 

@@ -18,14 +18,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from diffgen.arrays import Floats, Ints, Singles
-from diffgen.model.conditional import Conditional, softmax
+from diffgen.model.conditional import Conditional
 from diffgen.model.config import ModelConfig, SearchConfig
 from diffgen.model.evidence import Evidence, Likelihood, student_prior
 from diffgen.model.loglinear.features import Features
 from diffgen.model.loglinear.lbfgs import minimize
 from diffgen.model.loglinear.persistence import Persistence, persistent_axis
+from diffgen.model.loglinear.strengths import LinkStrengths
 from diffgen.model.loglinear.terms import Terms
-from diffgen.model.membership import Bundles, Places, places_of
+from diffgen.model.membership import IMPOSSIBLE, Membership, Places, line_width, softmax, through_softmax
 from diffgen.model.restriction import MOST_NUMBERS, Restriction
 from diffgen.model.rows import Rows
 from diffgen.schema.axes import cells
@@ -47,6 +48,7 @@ LEAST_FILL = 1e-3
 def fit_conditional(
     domain: Domain,
     counts: Sequence[Floats],
+    strengths: LinkStrengths,
     evidence: Sequence[Evidence],
     rows: Rows,
     guard: Guard | None,
@@ -59,7 +61,7 @@ def fit_conditional(
     `counts` has every column's rows in each leaf. `kept_variance` is that of this column's counts
     in a marginal of `keep`, or infinite.
     """
-    fit = _ConditionalFit(domain, counts, evidence, rows, guard, kept_variance, config)
+    fit = _ConditionalFit(domain, counts, strengths, evidence, rows, guard, kept_variance, config)
     x = np.zeros(len(fit.start) + len(fit.terms.spreads), dtype=np.float32)
     # At first a count is doubted by as much as the start overfills it. Near-exact zeros would
     # otherwise push so hard that a full cell is emptied with them, too far to be pulled back.
@@ -82,16 +84,16 @@ def fit_unlinked(
     weights = (np.bincount(kinds) / len(kinds)).astype(np.float32)
     effects, block_counts = alone.effects.copy(), alone.restriction.block_counts
     for _ in range(UNLINKED_STEPS):
-        drawn = weights @ softmax(np.repeat(effects, len(allowed), axis=0), allowed)
+        drawn = (weights @ softmax(effects + allowed))[: len(block_counts)]
         step = np.log(block_counts / block_counts.sum() / (drawn + 1e-30))
-        effects += np.clip(step, -LONGEST_UNLINKED_STEP, LONGEST_UNLINKED_STEP)
+        effects[0, : len(step)] += np.clip(step, -LONGEST_UNLINKED_STEP, LONGEST_UNLINKED_STEP)
     return replace(alone, effects=effects)
 
 
 def _allowed(restriction: Restriction, rows: Rows, least: int) -> tuple[Singles, Ints]:
-    """`Restriction.shares_by_kind`, for as many of the first rows as memory allows."""
+    """`Restriction.offsets_by_kind`, for as many of the first rows as memory allows."""
     size = min(len(rows), max(MOST_NUMBERS // restriction.blocks.size, least))
-    return restriction.shares_by_kind(rows.ticks_at(slice(size)), size)
+    return restriction.offsets_by_kind(rows.ticks_at(slice(size)), size)
 
 
 def _search(
@@ -114,6 +116,7 @@ class _ConditionalFit:
         self,
         domain: Domain,
         counts: Sequence[Floats],
+        strengths: LinkStrengths,
         evidence: Sequence[Evidence],
         drawn: Rows,
         guard: Guard | None,
@@ -129,7 +132,7 @@ class _ConditionalFit:
         own = Features.of(domain.columns[position], axes, self.counts, links)
         self.blocks = blocks = own.levels
         staying = Persistence.of(domain, evidence, blocks, self.counts) if persistent else None
-        self.terms = Terms(domain, counts, evidence, own, links, staying)
+        self.terms = Terms(domain, counts, evidence, own, links, strengths, staying)
         self.given = ((), *self.terms.given)
 
         # Rows that lie in the same cells, and that the rules leave the same, are one context.
@@ -139,16 +142,14 @@ class _ConditionalFit:
             restriction = Restriction(guard, blocks, self.counts, config.sampling)
             shares, kinds = _allowed(restriction, drawn, effort.least_contexts)
             allowed = shares[kinds]
-        places = places_of(drawn.codes, self.given)
-        marks = (
-            places
-            if allowed is None
-            else np.hstack([places[: len(allowed)], allowed.view(np.int32)])
-        )
+        cells_of = Membership.of(drawn.codes[: None if allowed is None else len(allowed)], self.given)
+        places = cells_of.places
+        marks = places if allowed is None else np.hstack([places, allowed.view(np.int32)])
         first, rows = _contexts(marks, max(most, effort.least_contexts))
         self.allowed = None if allowed is None else allowed[first]
-        self.rows = (rows * (total / rows.sum())).astype(np.float32)[:, None]
-        self.contexts = Bundles.of(drawn.codes[first], self.given, len(first))
+        weights = (rows * (total / rows.sum())).astype(np.float32)
+        self.contexts = Membership(places[first], cells_of.cells, weights)
+        self.width = line_width(blocks.size)
         row_weight = max(links.least_row_weight, total / rows.sum())
 
         # The blocks' own counts are known already. They are evidence too, and firm where small, so
@@ -184,7 +185,9 @@ class _ConditionalFit:
         The rows drawn so far, which each stand for `row_weight`, only roughly fill a marginal's
         parent cells. So each is scaled towards what the marginal says, as far as its noise allows.
         """
-        in_cells, first = self.contexts.by_cell(self.rows)[:, 0], self.blocks.first_leaves
+        contexts, first = self.contexts, self.blocks.first_leaves
+        weights = np.repeat(contexts.weights, len(self.given))
+        in_cells = np.bincount(contexts.places.ravel(), weights, contexts.cells)
         starts = dict(zip(self.given, np.cumsum([0, *map(cells, self.given)]), strict=False))
         levels = {axes[0].column: axes[0] for axes in self.given if len(axes) == 1}
         own = np.arange(len(first))
@@ -200,17 +203,17 @@ class _ConditionalFit:
             trust = drawn_variance / (drawn_variance + e.axis.size * e.variance)
             wanted = np.maximum(drawn + trust * (e.counts.sum(axis=1) - drawn), 0)
             to.append((done + cell[:, None] * e.axis.size + e.axis.lookup[first]).ravel())
-            source.append((lines[:, None] * len(own) + own).ravel())
+            source.append((lines[:, None] * self.width + own).ravel())
             scales.append(np.repeat((wanted / np.where(drawn, drawn, np.inf))[cell], len(own)))
             done += e.counts.size
         places = tuple(np.concatenate(own, dtype=np.int32) for own in (to, source))
         entries = np.concatenate(scales, dtype=np.float32), places
-        return csr_array(entries, shape=(done, len(in_cells) * len(own)))
+        return csr_array(entries, shape=(done, len(in_cells) * self.width))
 
     def effects(self, x: Singles) -> Singles:
         blocks = len(self.start)
-        effects = np.empty((self.contexts.parts.shape[1], blocks), dtype=np.float32)
-        effects[0] = self.start + x[:blocks]
+        effects = np.empty((self.contexts.cells, self.width), dtype=np.float32)
+        effects[0, :blocks], effects[0, blocks:] = self.start + x[:blocks], IMPOSSIBLE
         self.terms.forward(x[blocks:], effects[1:])
         return effects
 
@@ -222,22 +225,20 @@ class _ConditionalFit:
         """
         effects = self.effects(x)
         for _ in range(CALIBRATION_STEPS):
-            counts = (
-                self.rows[:, 0] @ softmax(self.contexts.by_row(effects), self.allowed).astype(float)
-                + 1e-30
-            )
+            chances = self.contexts.chances(effects, self.allowed)
+            counts = (self.contexts.weights @ chances)[: len(self.start)].astype(float) + 1e-30
             shift = np.log(np.clip(counts, *self.bounds) / counts)
             if abs(shift) @ counts < CALIBRATED_SHARE * counts.sum():
                 break
-            effects[0] += np.clip(shift, -LONGEST_CALIBRATION_STEP, LONGEST_CALIBRATION_STEP)
+            effects[0, : len(shift)] += np.clip(shift, -LONGEST_CALIBRATION_STEP, LONGEST_CALIBRATION_STEP)
         return effects
 
     def summed(self, x: Singles) -> Singles:
         """The rows that these parameters expect, by (cell, block)."""
-        return self.contexts.by_cell(self.rows * self.chances(x))
+        return self.contexts.by_cell(self.chances(x))
 
     def chances(self, x: Singles) -> Singles:
-        return softmax(self.contexts.by_row(self.effects(x)), self.allowed)
+        return self.contexts.chances(self.effects(x), self.allowed)
 
     def standard_errors(self, x: Singles, likelihood: Likelihood) -> Singles:
         """Each parameter's rough standard error, which is the unit that the search moves in."""
@@ -252,14 +253,13 @@ class _ConditionalFit:
         )
         links = self.terms.backward(curvature[1:], squared=True)
         links += student_prior(x[len(self.start) :], self.terms.spreads)[1]
-        return np.asarray(np.append(curvature.sum(axis=0) + 1, links) ** -0.5)
+        return np.asarray(np.append(curvature.sum(axis=0)[: len(self.start)] + 1, links) ** -0.5)
 
     def loss(self, x: Singles, likelihood: Likelihood) -> tuple[float, Singles]:
         # Forwards: the counts that these parameters expect.
         links = x[len(self.start) :]
         chances = self.chances(x)
-        counts = self.rows * chances
-        expected = (self.sums @ self.contexts.by_cell(counts).ravel()).astype(float)
+        expected = (self.sums @ self.contexts.by_cell(chances).ravel()).astype(float)
         cost, weights = likelihood.cost(expected)
         prior, curvature = student_prior(links, self.terms.spreads)
 
@@ -267,12 +267,10 @@ class _ConditionalFit:
         on_expected = self.sums_back @ (weights * (expected - likelihood.observed)).astype(
             np.float32
         )
-        on_counts = self.contexts.by_row(on_expected.reshape(-1, len(self.start)))
-        on_counts -= np.einsum("ij,ij->i", on_counts, chances)[:, None]
-        on_counts *= counts
-        on_effects = self.contexts.by_cell(on_counts)
+        on_chances = self.contexts.by_row(on_expected.reshape(-1, self.width))
+        on_effects = self.contexts.by_cell(through_softmax(on_chances, chances))
         on_links = self.terms.backward(on_effects[1:])
-        return cost + prior, np.append(on_effects[0], on_links + curvature * links)
+        return cost + prior, np.concatenate([on_effects[0, : len(self.start)], on_links + curvature * links])
 
 
 def _contexts(places: Places, most: int) -> tuple[Ints, Ints]:

@@ -31,6 +31,7 @@ from diffgen.model.loglinear.network import LogLinearModel, Scope, one_thread
 from diffgen.model.loglinear.one_way import fit_one_way
 from diffgen.model.loglinear.pacing import paced
 from diffgen.model.loglinear.pooling import pooled
+from diffgen.model.loglinear.strengths import LinkStrengths
 from diffgen.model.rows import Rows
 from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.model.unread import UnreadRows
@@ -110,11 +111,12 @@ class LogLinearEstimator:
         domain, config, rng = table.domain.view, self.config, np.random.default_rng(0)
         total = max(1.0, measurements.estimate_total())
         unchanged = warm_start.unchanged_by(measurements) if warm_start else {}
+        settled = warm_start.settled_counts(measurements, table.label_place) if warm_start else {}
 
         # 1. Each column's own distribution.
         one_way = [
-            unchanged[i].counts * (total / unchanged[i].counts.sum())
-            if i in unchanged
+            settled[i] * (total / settled[i].sum())
+            if i in settled
             else self.column_counts(domain, measurements, i)
             for i in range(len(domain.columns))
         ]
@@ -142,7 +144,8 @@ class LogLinearEstimator:
         conditionals, scopes = list[Conditional](), dict[int, Scope]()
         is_steadied = bool(sizes and sizes.are_long and not self.rough)
         kept = measurements.with_role("keep")
-        fitter = ColumnFitter(domain, links, kept, counts, guarded, steps, config)
+        strengths = LinkStrengths(domain, links, counts, config.links)
+        fitter = ColumnFitter(domain, links, kept, counts, strengths, guarded, steps, config)
         with one_thread():
             for done, i in enumerate(order):
                 if context and i in domain.given_places:
@@ -158,7 +161,7 @@ class LogLinearEstimator:
                 if is_steadied and fitter.scope(i, static) != scopes[i]:
                     fitted = replace(fitted, steady=fitter.fit(i, static, drawn))
                 fitted = replace(fitted, guard=pacing[i]) if i in pacing else fitted
-                fitted.draw(drawn, (), rng, in_runs=bool(domain.columns[i].scale))
+                fitted.draw(drawn, (), rng)
                 conditionals.append(fitted)
             dates = [i for i in pacing if domain.columns[i].kind == "date" and not self.rough]
             direct = tuple(

@@ -75,10 +75,10 @@ class Features:
             return cls(levels, matrix if small else csr_array(matrix), own)
         present = first < len(column.values)
         bins = groups * np.where(groups.T @ present > 0, config.bin_weight, config.missing_weight)
-        waves = _waves(np.bincount(levels.lookup, counts) / counts.sum(), present, config)
+        smooth_part = waves(np.bincount(levels.lookup, counts) / counts.sum(), present, config)
         return cls(
             levels,
-            np.hstack([bins, waves]) if small else hstack([bins, csr_array(waves)], format="csr"),
+            np.hstack([bins, smooth_part]) if small else hstack([bins, csr_array(smooth_part)], format="csr"),
             own,
         )
 
@@ -100,7 +100,7 @@ def _branches(column: Column, levels: Axis, most: int) -> list[Axis]:
     return [axis for axis in found if axis.size > 1 and joined([axis, levels]).size == levels.size]
 
 
-def _waves(mass: Floats, present: Flags, config: LinkConfig) -> Floats:
+def waves(mass: Floats, present: Flags, config: LinkConfig) -> Floats:
     """A trend and ever smaller waves over the ranks, which together are like a random walk.
 
     Rare levels get more than their share of the ranks, so that a tail has a shape too.
@@ -108,7 +108,7 @@ def _waves(mass: Floats, present: Flags, config: LinkConfig) -> Floats:
     width = np.where(present, mass + 1e-9, 0) ** config.rank_power
     ranks = np.clip((np.cumsum(width) - width / 2) / width.sum(), *RANK_RANGE)
     orders = np.arange(2, min(config.waves, present.sum() - 1) + 1)
-    waves = config.wave_weight * 2**0.5 * np.cos(np.pi * ranks[:, None] * orders) / orders
-    shapes = np.column_stack([config.trend_weight * ndtri(ranks), waves])
+    cosines = config.wave_weight * 2**0.5 * np.cos(np.pi * ranks[:, None] * orders) / orders
+    shapes = np.column_stack([config.trend_weight * ndtri(ranks), cosines])
     centre = (mass * present) @ shapes / (mass @ present + 1e-12)
     return np.asarray((shapes - centre) * present[:, None])

@@ -5,13 +5,12 @@ length t meets Wolfe's conditions. SciPy's version allows for bounds, which on l
 longer than the cost itself does.
 """
 
-from collections import deque
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.linalg.blas import saxpy
 
-from diffgen.arrays import Singles
+from diffgen.arrays import Floats, Singles
+from diffgen.compiling import compiled
 from diffgen.model.config import SearchConfig
 
 Loss = Callable[[Singles], tuple[float, Singles]]
@@ -30,23 +29,19 @@ def minimize(loss: Loss, size: int, steps: int, config: SearchConfig) -> Singles
     """From zero. `loss` gives the cost and its gradient, and has a curvature of roughly one."""
     x = np.zeros(size, dtype=np.float32)
     cost, gradient = loss(x)
-    past = deque[tuple[Singles, Singles, float]](
-        maxlen=min(max(MEMORY_NUMBERS // size // 2, 2), MEMORY_STEPS)
-    )
+    past = _Memory(size)
     costs = [cost]
     for done in range(config.overtime * steps):
         if done >= steps and _gain(costs, config.recent_steps) <= config.fast_gain:
             break
-        if not (found := _line_search(loss, x, cost, gradient, _direction(gradient, past))):
-            if not past or _is_flat(cost, gradient, config):
+        if not (found := _line_search(loss, x, cost, gradient, past.direction(gradient))):
+            if not past.steps or _is_flat(cost, gradient, config):
                 break
             # The remembered curvature misleads, so start again straight downhill.
-            past.clear()
+            past.steps = 0
             continue
         moved, cost, new_gradient = found
-        change = new_gradient - gradient
-        if (curvature := float(moved @ change)) > 0:
-            past.append((moved, change, curvature))
+        past.add(moved, new_gradient - gradient)
         x, gradient = x + moved, new_gradient
         costs.append(cost)
         # Small gains alone are no sign of a minimum: steps are short in a narrow valley too.
@@ -67,19 +62,59 @@ def _is_flat(cost: float, gradient: Singles, config: SearchConfig) -> bool:
     return float(gradient @ gradient) / 2 <= config.least_promise * max(cost, 1)
 
 
-def _direction(gradient: Singles, past: Sequence[tuple[Singles, Singles, float]]) -> Singles:
-    """Newton's step, with the curvature that past steps and their changes of gradient show."""
-    if not past:
-        return gradient / -(float(np.linalg.norm(gradient)) + 1e-30)
-    direction, shares = -gradient, []
-    for moved, change, curvature in reversed(past):
-        shares.append(float(moved @ direction) / curvature)
-        direction = saxpy(change, direction, a=-shares[-1])
-    _, change, curvature = past[-1]
-    direction *= curvature / (float(change @ change) + 1e-30)
-    for moved, change, curvature in past:
-        direction = saxpy(moved, direction, a=shares.pop() - float(change @ direction) / curvature)
-    return direction
+class _Memory:
+    """The last few `steps`, with the change of gradient and the curvature along each, in a ring."""
+
+    def __init__(self, size: int) -> None:
+        length = min(max(MEMORY_NUMBERS // size // 2, 2), MEMORY_STEPS)
+        self.moves, self.changes = np.empty((2, length, size), dtype=np.float32)
+        self.curvatures, self.shares = np.empty((2, length))
+        self.steps = 0
+
+    def add(self, moved: Singles, change: Singles) -> None:
+        if (curvature := float(moved @ change)) > 0:
+            at = self.steps % len(self.moves)
+            self.moves[at], self.changes[at], self.curvatures[at] = moved, change, curvature
+            self.steps += 1
+
+    def direction(self, gradient: Singles) -> Singles:
+        """Newton's step, with the curvature that these steps show."""
+        if not self.steps:
+            return gradient / -(float(np.linalg.norm(gradient)) + 1e-30)
+        direction, last = -gradient, (self.steps - 1) % len(self.moves)
+        scale = self.curvatures[last] / (float(self.changes[last] @ self.changes[last]) + 1e-30)
+        _two_loops(direction, self.moves, self.changes, self.curvatures, self.shares, self.steps, scale)
+        return direction
+
+
+@compiled
+def _two_loops(
+    direction: Singles,
+    moves: Singles,
+    changes: Singles,
+    curvatures: Floats,
+    shares: Floats,
+    steps: int,
+    scale: float,
+) -> None:
+    """Nocedal's recursion: back through the steps, and forwards again."""
+    oldest = max(steps - len(moves), 0)
+    for step in range(steps - 1, oldest - 1, -1):
+        at, along = step % len(moves), np.float32(0)
+        for k in range(len(direction)):
+            along += moves[at, k] * direction[k]
+        shares[at] = share = np.float32(along / curvatures[at])
+        for k in range(len(direction)):
+            direction[k] -= share * changes[at, k]
+    for k in range(len(direction)):
+        direction[k] *= scale
+    for step in range(oldest, steps):
+        at, along = step % len(moves), np.float32(0)
+        for k in range(len(direction)):
+            along += changes[at, k] * direction[k]
+        share = np.float32(shares[at] - along / curvatures[at])
+        for k in range(len(direction)):
+            direction[k] += share * moves[at, k]
 
 
 def _line_search(

@@ -56,11 +56,24 @@ class LogLinearModel:
 
     def unchanged_by(self, measurements: Measurements) -> dict[int, Conditional]:
         """The conditionals of the columns that no rule names, and no other measurement splits."""
-        others = set(measurements) ^ set(self.measurements)
-        changed = {axis.column for found in others for axis in found.axes if axis.size > 1}
+        changed = {i for found in self._differences(measurements) for i in found}
         changed.update(self.domain.rulebook.ruled)
         by_column = {own.blocks.column: own for own in self.conditionals}
         return {i: own for i, own in by_column.items() if i not in changed}
+
+    def settled_counts(self, measurements: Measurements, label: int | None) -> dict[int, Floats]:
+        """The leaf counts of the columns that no other measurement has alone, or by the label.
+
+        Wider marginals add little to what is known of one column.
+        """
+        others = (found - {label} or found for found in self._differences(measurements))
+        changed = {i for found in others if len(found) == 1 for i in found}
+        return {i: counts for i, counts in self.leaf_counts.items() if i not in changed}
+
+    def _differences(self, measurements: Measurements) -> list[set[int]]:
+        """The columns of each measurement that only this model, or only `measurements`, has."""
+        others = set(measurements) ^ set(self.measurements)
+        return [{axis.column for axis in found.axes if axis.size > 1} for found in others]
 
     def sample(self, size: int, rng: np.random.Generator, *, quick: bool = False) -> Rows:
         if self.context is None:
@@ -70,11 +83,23 @@ class LogLinearModel:
                 rng.permutation(max(size, len(self.context)))[:size] % len(self.context)
             )
             places = self.domain.child_places
-        self.complete(rows, places, rng, quick=quick)
+        self._draw(rows, places, rng, quick)
         return rows
 
     def complete(
         self, rows: Rows, places: Sequence[int], rng: np.random.Generator, *, quick: bool = False
+    ) -> None:
+        # Neighbouring rows make up for each other, and must not be siblings.
+        order = rng.permutation(len(rows))
+        shuffled, back = rows.take(order), np.argsort(order)
+        self._draw(shuffled, places, rng, quick)
+        for i in places:
+            rows.codes[:, i] = shuffled.codes[back, i]
+            if i in shuffled.ticks:
+                rows.ticks[i] = shuffled.ticks[i][back]
+
+    def _draw(
+        self, rows: Rows, places: Sequence[int], rng: np.random.Generator, quick: bool
     ) -> None:
         """Unless it is `quick`, unlinked columns too are kept from seeming related by chance."""
         earlier, config = list[Axes](), self.config.sampling
@@ -85,10 +110,7 @@ class LogLinearModel:
                 if i in places:
                     parents = {axis.column for axes in conditional.given for axis in axes}
                     unlinked = [own for own in earlier if own[0].column not in parents]
-                    in_runs = bool(column.scale) and (quick or len(rows) > config.many_rows)
-                    conditional.draw(
-                        rows, unlinked[: config.balanced_columns], rng, in_runs=in_runs
-                    )
+                    conditional.draw(rows, unlinked[: config.balanced_columns], rng)
                 if quick:
                     continue
                 if column.size <= config.balanced_groups:
@@ -101,7 +123,7 @@ class LogLinearModel:
         places = [conditional.blocks.column for conditional in self.direct if len(rows)]
         with one_thread():
             for conditional in self.direct if places else ():
-                conditional.draw(rows, (), rng, in_runs=True)
+                conditional.draw(rows, (), rng)
         fill_ticks(self.domain, rows, places, self.leaf_counts, rng)
         return {i: rows.ticks[i] for i in places}
 

@@ -16,6 +16,7 @@ from diffgen.arrays import Floats, Singles
 from diffgen.model.config import LinkConfig
 from diffgen.model.evidence import Evidence
 from diffgen.model.loglinear.features import even_bins
+from diffgen.model.membership import padded
 from diffgen.schema.axes import Axes, Axis, joined
 from diffgen.schema.domain import Domain
 
@@ -61,4 +62,4 @@ class Persistence:
             closeness = -np.log(np.abs(ranks[before] - ranks) + 1 / blocks.size)
             closeness -= (closeness @ mass)[:, None]
             patterns.append(closeness * (before >= 0) * (blocks.first_leaves < present))
-        return cls((levels,), np.array(patterns, dtype=np.float32))
+        return cls((levels,), np.array([padded(pattern) for pattern in patterns]))

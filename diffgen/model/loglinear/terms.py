@@ -8,9 +8,9 @@ Each linked earlier column has such a term. So have the parents of a wider margi
 an indicator for each of their cells.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate, combinations, pairwise
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,8 @@ from diffgen.model.config import LinkConfig
 from diffgen.model.evidence import Evidence
 from diffgen.model.loglinear.features import Features
 from diffgen.model.loglinear.persistence import Persistence
-from diffgen.model.membership import quiet_products
+from diffgen.model.loglinear.strengths import LinkStrengths
+from diffgen.model.membership import line_width
 from diffgen.model.rows_per_person import OCTAVES
 from diffgen.schema.axes import Axes, Axis, cells
 from diffgen.schema.domain import Domain
@@ -34,18 +35,14 @@ MOST_DENSE_NUMBERS = 150_000
 class _Term:
     """One term, with a parameter for each feature of `theirs` with each feature of `own`.
 
-    `theirs` is (cell of `given`, feature), or None if each cell is a feature. `own` is (block,
-    feature).
+    `theirs` is (cell, feature), or None if each cell is a feature. `own` is (feature, block). The
+    term has these `parameters` among all, and these `lines` of the effects.
     """
 
-    given: Axes
     theirs: Any
     own: Any
-    spread: float
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return cells(self.given) if self.theirs is None else self.theirs.shape[1], self.own.shape[1]
+    parameters: slice
+    lines: slice
 
 
 class Terms:
@@ -58,45 +55,42 @@ class Terms:
         evidence: Sequence[Evidence],
         own: Features,
         config: LinkConfig,
+        strengths: LinkStrengths,
         persistence: Persistence | None = None,
     ) -> None:
-        found, whole = list(_linked(domain, counts, evidence, config)), _compact(own.matrix)
-        terms = [_Term(given, theirs, whole, spread) for given, theirs, spread, _ in found]
-        if sum(np.prod(term.shape) for term in terms) > config.most_parameters:
-            terms = [
-                replace(term, own=_compact(own.within(axes)))
-                for term, (*_, axes) in zip(terms, found, strict=True)
-            ]
-        sizes = [int(np.prod(term.shape)) for term in terms]
-        self.given = tuple(term.given for term in terms)
-        self.spreads = np.repeat([term.spread for term in terms], sizes).astype(np.float32)
-        self._terms = list(zip(terms, _slices(sizes), _slices(map(cells, self.given)), strict=True))
+        self.given, self._terms = list[Axes](), list[_Term]()
+        spreads, lines, width = list[float](), 0, line_width(own.levels.size)
+        for given, theirs, axes in _linked(domain, counts, evidence, config):
+            matrix = _compact(own.within(axes).T, width)
+            size = (cells(given) if theirs is None else theirs.shape[1]) * matrix.shape[0]
+            parameters = slice(len(spreads), len(spreads) + size)
+            self._terms.append(_Term(theirs, matrix, parameters, slice(lines, lines := lines + cells(given))))
+            self.given.append(given)
+            spreads += [strengths.spread(axis.column for axis in (*given, own.levels))] * size
         # Its parameters and its lines of effects come last.
         self._patterns = persistence.patterns if persistence else None
         if persistence:
-            self.given += (persistence.given,)
-            spreads = np.full(len(persistence.patterns), config.persistence_spread, np.float32)
-            self.spreads = np.append(self.spreads, spreads)
+            self.given.append(persistence.given)
+            spreads += [config.persistence_spread] * len(persistence.patterns)
+        self.spreads = np.array(spreads, dtype=np.float32)
 
-    @quiet_products
     def forward(self, x: Singles, effects: Singles) -> None:
         """Fill in the effects of these parameters."""
-        for term, parameters, lines in self._terms:
-            coefficients = x[parameters].reshape(-1, term.own.shape[1])
+        for term in self._terms:
+            coefficients = x[term.parameters].reshape(-1, term.own.shape[0])
             by_cell = coefficients if term.theirs is None else term.theirs @ coefficients
-            effects[lines] = by_cell @ term.own.T
+            effects[term.lines] = by_cell @ term.own
         if (patterns := self._patterns) is not None:
             effects[-patterns.shape[1] :] = np.tensordot(x[-len(patterns) :], patterns, 1)
 
-    @quiet_products
     def backward(self, on_effects: Singles, *, squared: bool = False) -> Singles:
         """A gradient on the effects, as one on the parameters. A curvature is taken `squared`."""
         found = np.empty_like(self.spreads)
-        for term, parameters, lines in self._terms:
-            coefficients = on_effects[lines] @ (term.own**2 if squared else term.own)
+        for term in self._terms:
+            coefficients = on_effects[term.lines] @ (term.own**2 if squared else term.own).T
             if term.theirs is not None:
                 coefficients = (term.theirs**2 if squared else term.theirs).T @ coefficients
-            found[parameters] = coefficients.ravel()
+            found[term.parameters] = coefficients.ravel()
         if (patterns := self._patterns) is not None:
             own = on_effects[-patterns.shape[1] :]
             found[-len(patterns) :] = np.tensordot(patterns**2 if squared else patterns, own, 2)
@@ -105,8 +99,8 @@ class Terms:
 
 def _linked(
     domain: Domain, counts: Sequence[Floats], evidence: Sequence[Evidence], config: LinkConfig
-) -> Iterator[tuple[Axes, Any, float, list[Axis]]]:
-    """Each term's axes, features and spread, and this column's axes in the marginals behind it."""
+) -> Iterator[tuple[Axes, Any, list[Axis]]]:
+    """Each term's axes and features, and this column's axes in the marginals behind it."""
     parents: dict[int, list[tuple[Axis, Axis]]] = {}
     wider: dict[Axes, list[Axis]] = {}
     for e in evidence:
@@ -131,17 +125,17 @@ def _linked(
             matrix = (
                 matrix - np.bincount(features.levels.lookup, counts[i]) @ matrix / counts[i].sum()
             )
-        yield (features.levels,), _compact(matrix), config.pair_spread, [own for _, own in pairs]
+        yield (features.levels,), _compact(matrix, matrix.shape[1]), [own for _, own in pairs]
     for given, axes in wider.items():
-        yield given, None, config.triple_spread if len(given) == 2 else config.wider_spread, axes
+        yield given, None, axes
 
 
-def _compact(matrix: Any) -> Any:
-    if isinstance(matrix, np.ndarray):
-        return matrix.astype(np.float32)
+def _compact(matrix: Any, width: int) -> Any:
+    """In single precision, and padded with zeros to this width."""
+    if isinstance(matrix, np.ndarray) or np.prod(matrix.shape) <= MOST_DENSE_NUMBERS:
+        dense = np.zeros((matrix.shape[0], width), dtype=np.float32)
+        dense[:, : matrix.shape[1]] = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+        return dense
     single = csr_array(matrix, dtype=np.float32)
-    return single.toarray() if np.prod(single.shape) <= MOST_DENSE_NUMBERS else single
-
-
-def _slices(sizes: Iterable[int]) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+    single.resize((matrix.shape[0], width))
+    return single
