@@ -17,17 +17,12 @@ from dataclasses import dataclass
 class EffortConfig:
     """How much work a fit does. More follows precise counts more closely, and takes longer."""
 
-    # A fit is made on `rows_per_snr` · SNR synthetic rows, within this range.
-    rows_per_snr: float = 14
-    row_range: tuple[int, int] = (8_000, 16_000)
-    # Each column's search takes `steps_per_root_snr` · √SNR steps, within this range.
-    steps_per_root_snr: float = 2.8
-    step_range: tuple[int, int] = (60, 140)
-    # SNR counts as at most this over the number of columns, which bounds a wide table's time.
-    most_snr_times_columns: float = 120_000
-    # A rough fit, which only guides a method's next choice, divides its rows and steps by these.
-    rough_row_divisor: int = 3
-    rough_step_divisor: int = 2
+    # The synthetic rows that a fit is made on, and the most steps of each column's search.
+    rows: int = 8_000
+    steps: int = 60
+    # A rough fit, which only guides a method's next choice, has these.
+    rough_rows: int = 2_500
+    rough_steps: int = 20
     # A small table is stood for by this multiple of its rows, plus a few. More would add nothing.
     small_table_multiple: int = 4
     small_table_extra_rows: int = 500
@@ -39,11 +34,11 @@ class EffortConfig:
     most_effects: int = 4_000_000
     # With people, this many times the most rows of a fit are drawn, within so many values. They
     # give a row its previous row, and show what a cap leaves of each cell.
-    context_multiple: float = 1.5
+    context_multiple: float = 3
     context_values: int = 2_000_000
 
     def context_rows(self, total: float, columns: int) -> int:
-        most = min(round(self.context_multiple * self.row_range[1]), self.context_values // columns)
+        most = min(round(self.context_multiple * self.rows), self.context_values // columns)
         return self.rows_for(total, most)
 
     def rows_for(self, total: float, most: int) -> int:
@@ -150,14 +145,12 @@ class LinkConfig:
     least_row_weight: float = 0.3
     # The synthetic rows' count of a parent cell is also taken to be off by this share.
     parent_error: float = 0.03
-    # This share of a search's steps runs with an eased likelihood. Fewer can empty a full cell.
-    eased_share: float = 0.25
     # A block's one-way count is trusted to this share of itself, or to this multiple of the best
     # marginal's variance if that is less. Looser trust would let noise fill a tail again.
     one_way_error: float = 0.15
     one_way_variance: float = 3
     # Its variance also gains this share of chance's. With none, the search would crawl.
-    one_way_scatter: float = 0.1
+    one_way_scatter: float = 1.0
     # The fitted rows of a block may lie this many deviations from its one-way count.
     one_way_deviations: float = 2
     # The spread of a value's tendency to stay as it was. It is told value by value up to so many
@@ -193,13 +186,9 @@ class SearchConfig:
     # and the gradient promises less than `least_promise` of it. Smaller shares cost steps: on Adult
     # these end within 0.03% of the cost that all the steps reach, in two thirds of the time.
     window: int = 3
+    rescaling: int = 12
     least_gain: float = 2e-4
     least_promise: float = 1e-2
-    # A search that is far from a minimum when its steps are up may take `overtime` times as many.
-    # It is far while its last `recent_steps` gained more than `fast_gain` of the cost together.
-    overtime: int = 2
-    recent_steps: int = 7
-    fast_gain: float = 0.05
 
 
 @dataclass(frozen=True)

@@ -104,32 +104,37 @@ class Likelihood:
         )
         return cls(observed, variance, np.repeat([float(e.tail) for e in evidence], sizes))
 
-    def cost(self, expected: Floats) -> tuple[float, Floats]:
-        """The loss, and the weights that turn each count's residual into its gradient.
-
-        A count that stands clear of the noise is judged by its ratio, as Poisson counts are. Else
-        a fit that once gave it nothing would feel no pull back.
-        """
+    def cost(self, expected: Floats) -> tuple[float, Floats, Floats]:
+        """The loss, its gradient in each expected count, and a Gauss-Newton curvature there."""
         assert expected.shape == self.observed.shape
-        weights = np.empty_like(expected)
-        return _cost(expected, self.observed, self.variance, self.tail, weights), weights
+        gradient, curvature = np.empty((2, len(expected)))
+        cost = _cost(expected, self.observed, self.variance, self.tail, gradient, curvature)
+        return cost, gradient, curvature
 
 
 @compiled
 def _cost(
-    expected: Floats, observed: Floats, variance: Floats, tail: Floats, weights: Floats
+    expected: Floats,
+    observed: Floats,
+    variance: Floats,
+    tail: Floats,
+    gradient: Floats,
+    curvature: Floats,
 ) -> float:
     cost = 0.0
     for k in range(len(observed)):
-        if observed[k] > CLEAR_DEVIATIONS * (np.sqrt(variance[k]) + tail[k]):
-            near, strength = expected[k] + 1e-9 * observed[k], observed[k] / variance[k]
-            cost += strength * (near - observed[k] - observed[k] * np.log(near / observed[k]))
-            weights[k] = strength / near
+        count, sd = observed[k], np.sqrt(variance[k])
+        if count > CLEAR_DEVIATIONS * (sd + tail[k]):
+            near, precision = expected[k] + 1e-9 * count, count * count / variance[k]
+            ratio = np.log(near / count)
+            cost += precision * ratio * ratio / 2
+            gradient[k], curvature[k] = precision * ratio / near, precision / (near * near)
         else:
-            scaled = (expected[k] - observed[k]) / variance[k]
-            stretch = np.sqrt(1 + (scaled * tail[k]) ** 2)
-            cost += scaled * scaled * variance[k] / (1 + stretch)
-            weights[k] = 1 / (variance[k] * stretch)
+            residual = expected[k] - count
+            stretch = np.sqrt(1 + (residual * tail[k] / variance[k]) ** 2)
+            cost += residual * residual / (variance[k] * (1 + stretch))
+            curvature[k] = 1 / (variance[k] * stretch)
+            gradient[k] = curvature[k] * residual
     return cost
 
 

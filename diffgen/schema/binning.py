@@ -38,6 +38,12 @@ def binned(
     return Axis.of(position, np.cumsum([False, *starts, *missing]).tolist())
 
 
+def zero_leaf(column: Column) -> int | None:
+    """The leaf of an amount that holds zero alone, which often means "none"."""
+    edges = column.scale.edges if column.scale and column.is_amount else ()
+    return edges.index(0) if 0 in edges and 1 in edges else None
+
+
 def blind_axis(
     position: int, column: Column, bins: int, live: NDArray[np.bool_] | None = None
 ) -> Axis:
@@ -50,7 +56,7 @@ def blind_axis(
         return Axis.leaves(position, column)
     edges = np.array(scale.edges, dtype=float)
     length = edges[-1] - edges[0]
-    mass, zero = np.diff(edges) / length, None
+    mass = np.diff(edges) / length
     if (
         column.is_amount
         and edges[0] <= length / NEAR_ZERO_PARTS
@@ -58,11 +64,9 @@ def blind_axis(
     ):
         skewed = np.diff(np.arcsinh(edges / max(1, length / FINEST_PARTS)))
         mass = (1 - SKEWED_SHARE) * mass + SKEWED_SHARE * skewed / skewed.sum()
-        if 0 in scale.edges and 1 in scale.edges:
-            zero = scale.edges.index(0)
     if live is not None and live[: len(mass)].any():
         mass = mass * np.where(live[: len(mass)], 1, 1e-9)
-    return binned(position, column, mass, bins, zero)
+    return binned(position, column, mass, bins, zero_leaf(column))
 
 
 def counting_axis(position: int, column: Column) -> Axis:

@@ -23,8 +23,8 @@ from diffgen.methods.adaptive.anchors import anchored_marginals, most_shifted
 from diffgen.methods.adaptive.candidates import Round, candidates, widened
 from diffgen.methods.adaptive.config import AdaptiveConfig
 from diffgen.methods.adaptive.cut import cut_axes
-from diffgen.methods.adaptive.interim_model import InterimModel
-from diffgen.methods.adaptive.one_way import coarse_label, label_groups, one_way_marginals
+from diffgen.methods.adaptive.interim_model import ROUGH_ESTIMATOR, InterimModel
+from diffgen.methods.adaptive.one_way import coarse_label, label_groups, locating_marginals, one_way_marginals
 from diffgen.methods.adaptive.plan import (
     Plan,
     anchor_places,
@@ -33,7 +33,7 @@ from diffgen.methods.adaptive.plan import (
     most_cells,
     total_step,
 )
-from diffgen.methods.adaptive.refinement import refinements_by_label, refinements_of_tails
+from diffgen.methods.adaptive.refinement import refinements_of_tails
 from diffgen.methods.planning import divide
 from diffgen.methods.whole_counts import measure_whole, whole_bound
 from diffgen.model.consistency import best_counts
@@ -87,29 +87,32 @@ def run_adaptive(
         meter.concentrate()
     sample = counter.sample(plan.sample_rate)
 
-    # 2. Measure every column by the label. Where ε is too thin for that, choose a few columns.
-    snr = max(1, classes.sum()) / error(plan.one_way.cost / width)
-    marginals = one_way_marginals(table, label, table.features, snr, config)
+    # 2. See where the long numbers lie, and measure every column by the label. Where ε is too thin
+    # for that, choose a few columns.
+    rows, located = max(1, classes.sum()), dict[int, Floats]()
+    if plan.locating.cost:
+        assert plan.locating.each
+        snr = rows / error(plan.locating.each)
+        count(locating_marginals(table, plan.located, snr, config.bins), plan.locating.cost)
+        read = known().capped if sizes else known()
+        located = {i: ROUGH_ESTIMATOR.column_counts(table.domain, read, i) for i in plan.located}
+    snr = rows / error(plan.one_way.cost / width)
+    marginals = one_way_marginals(table, label, table.features, located, snr, config)
     if plan.screened:
         predictors = _screen(marginals, sample, classes, meter, plan)
-        marginals = one_way_marginals(table, label, predictors, snr, config)
+        marginals = one_way_marginals(table, label, predictors, located, snr, config)
         count([axes for axes in marginals if len(axes) > 1], plan.one_way.cost / 2)
         count([axes for axes in marginals if len(axes) == 1], plan.one_way.cost / 2)
     else:
         count(marginals, plan.one_way.cost)
 
-    # 3. Measure some numbers again: those that bear most on the label, and those with long tails.
+    # 3. Measure again the numbers whose means are the least certain.
     interim = None
-    if plan.refinements:
-        each = plan.refinement.cost / plan.refinements
-        interim = InterimModel(table, known(), label, error(each), config)
-        marginals = refinements_by_label(interim, plan.refinements)
-        count(marginals, each * len(marginals))
     if plan.tails:
         each = plan.tail.cost / plan.tails
-        interim = InterimModel(table, known(), label, error(each), config, interim)
+        interim = InterimModel(table, known(), label, error(each), config)
         marginals = refinements_of_tails(interim, plan.tails, error(each))
-        count(marginals, each * len(marginals))
+        count(marginals, plan.tail.cost)
 
     # 4. Measure each column against what a row stands for: its person's rows, and its weight.
     if plan.anchored.cost:
@@ -126,11 +129,11 @@ def run_adaptive(
     choice, picks = plan.selection.cost / plan.picks, plan.picks
     each = (meter.left - plan.cut.cost) / plan.picks - choice
     true = cache(CrossTabulator(sample).counts)
-    for rounds in plan.rounds_by_fit:
-        batch, cells_used = sum(rounds), sum(found.counts.size for found in measured)
+    for batch in plan.picks_by_fit:
+        cells_used = sum(found.counts.size for found in measured)
         most = (most_cells(table) - config.cut.most_cells - cells_used) // picks
         interim = InterimModel(table, known(), label, error(each), config, interim)
-        chosen = _select(interim, most, true, plan.sample_rate, meter, choice, rounds)
+        chosen = _select(interim, most, true, plan.sample_rate, meter, choice, batch)
         count(widened(interim, chosen, most), (each + choice) * batch - choice * len(chosen))
         picks -= batch
 
@@ -171,17 +174,16 @@ def _select(
     rate: float,
     meter: Meter,
     cost: Cost,
-    rounds: Sequence[int],
+    wanted: int,
 ) -> list[Axes]:
-    """Choose so many marginals in each of the `rounds`, at this `cost` for each choice."""
+    """Choose so many marginals, or all that are offered, at this `cost` for each choice."""
     scores = dict[Axes, int]()
     for own in candidates(interim, most_cells, rate):
         weight = round(own.weight * WEIGHT_UNITS)
         scores[own.axes] = misfit(true(own.axes), own.expected, own.allowance, weight)
     values, chosen = np.array([*scores.values()]), list[Axes]()
-    for wanted in rounds:
-        offers, enough = Round(interim.table, list(scores), chosen), len(chosen) + wanted
-        while len(offers.live) and len(chosen) < enough:
+    while len(chosen) < wanted and len((offers := Round(interim.table, [*scores], chosen)).live):
+        while len(chosen) < wanted and len(offers.live):
             (pick,) = meter.choose(
                 [values[offers.live]],
                 cost,

@@ -14,7 +14,7 @@ import numpy as np
 
 from diffgen.arrays import Ints
 from diffgen.methods.adaptive.interim_model import InterimModel
-from diffgen.methods.adaptive.refinement import refined_axis
+from diffgen.methods.adaptive.one_way import refined_axis
 from diffgen.schema.axes import Axes, cells
 from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.binning import weekday_axis

@@ -35,8 +35,8 @@ class BudgetConfig:
     one_way_share_range: tuple[float, float] = (0.1, 0.52)
     # With a label they are two-way, and take this many times as much.
     one_way_label_factor: float = 2.1
-    # Each number that is measured again by the label takes this much of the one-way share.
-    refinement_share: Fraction = Fraction(8, 100)
+    # A long number spends this much of its one-way share on a first look, which places its bins.
+    locating_share: float = 0.3
     # All long tails together, which decide the means of skewed numbers.
     tail_share: float = 0.05
     # Choosing which columns to measure by the label, where ε is too thin for all.
@@ -79,14 +79,8 @@ class SizeConfig:
     # At most so many, or one for each column, and so many for each pair of columns.
     most_picks: int = 120
     most_picks_per_pair: int = 3
-    # The rounds, by picks. More rounds choose better, and each takes a fit of the model.
-    rounds: PowerLaw = PowerLaw(0.9, 0.5)
-    # Rounds times columns is at most `most_column_fits`, but the cap on rounds stays in this range.
-    most_column_fits: int = 400
-    most_rounds_range: tuple[int, int] = (3, 8)
-    # Up to this many rounds, each has a fit of its own. Past it, only `refitted_rounds` do.
-    few_rounds: int = 5
-    refitted_rounds: tuple[int, ...] = (0, 1, 3, 5)
+    # The model is fitted again for each √picks, up to so often. More choose better, and are slower.
+    most_fits: int = 4
     # Columns are screened when the rows outside the largest class, in scales of noise, are fewer
     # than this for each column. One column is chosen for each `minority_per_screened` of those.
     thin_minority: float = 16
@@ -94,12 +88,10 @@ class SizeConfig:
     # At most so many are chosen, and at most one in so many columns.
     most_screened: int = 6
     columns_per_screened: int = 3
-    # The numbers that are measured again by the label, by capacity, and the most of them.
-    refinements: PowerLaw = PowerLaw(0.6, 0.5)
-    most_refinements: int = 3
-    # One long tail is measured again, and one more for each so much capacity, up to the most.
-    capacity_per_tail: float = 100
-    most_tails: int = 4
+    # A number with more leaves than this gets a first look.
+    long_number: int = 24
+    # Up to so many uncertain means are measured again.
+    most_tails: int = 2
     # `diffgen plan` knows no counts. It takes a label to have at most so many classes, all alike.
     planned_classes: int = 5
 

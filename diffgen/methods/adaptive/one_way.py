@@ -4,7 +4,7 @@ They are laid out before anything is known but the noisy number of rows. A numbe
 the cube root of SNR, which balances the error of binning against that of noise.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from diffgen.methods.adaptive.plan import most_cells
 from diffgen.model.allotment import leaf_widths
 from diffgen.schema import limits
 from diffgen.schema.axes import Axes, Axis, cells, joined
-from diffgen.schema.binning import blind_axis, weekday_axis
+from diffgen.schema.binning import binned, blind_axis, weekday_axis, zero_leaf
 from diffgen.schema.columns import Column
 from diffgen.schema.tables import Table
 
@@ -57,10 +57,38 @@ def bins_for(snr: float, config: BinConfig) -> int:
     return int(np.clip(config.count(snr), *config.count_range))
 
 
+def locating_marginals(table: Table, places: Sequence[int], snr: float, config: BinConfig) -> list[Axes]:
+    """Each of these numbers in a few bins, laid out blind."""
+    live = table.domain.rulebook.live_leaves
+    return [(blind_axis(i, table.columns[i], bins_for(snr, config), live(i)),) for i in places]
+
+
+def refined_axis(place: int, column: Column, counts: Floats, bins: int, config: BinConfig) -> Axis:
+    """A number in bins that are narrow where the rows are, or else the commonest categories."""
+    bins = max(bins, 2)
+    if bins >= column.size:
+        return Axis.leaves(place, column)
+    if column.scale is None:
+        rare = np.argsort(np.argsort(-counts)) >= bins
+        return Axis.of(place, np.where(rare, -1, np.arange(len(counts))).tolist())
+    mass = counts[: len(column.values)]
+    tail = mass**config.tail_exponent
+    mass = mass / mass.sum() + config.tail_weight * tail / tail.sum()
+    return binned(place, column, mass, bins, zero_leaf(column))
+
+
 def one_way_marginals(
-    table: Table, label: Axis, by_label: Collection[int], snr: float, adaptive: AdaptiveConfig
+    table: Table,
+    label: Axis,
+    by_label: Collection[int],
+    located: Mapping[int, Floats],
+    snr: float,
+    adaptive: AdaptiveConfig,
 ) -> list[Axes]:
-    """A marginal for each column, and for a date's weekdays. Those in `by_label` hold the label."""
+    """A marginal for each column, and for a date's weekdays. Those in `by_label` hold the label.
+
+    `located` has the rows in each leaf of the numbers that have had a first look.
+    """
     marginals: list[Axes] = []
     rulebook, config = table.domain.rulebook, adaptive.bins
     for i in table.domain.drawn_places:
@@ -69,7 +97,10 @@ def one_way_marginals(
             continue
         classes = label.size if i in by_label else 1
         bins = bins_for(snr / classes**config.classes_exponent, config)
-        axis = blind_axis(i, column, bins, rulebook.live_leaves(i))
+        if i in located:
+            axis = refined_axis(i, column, located[i], bins, config)
+        else:
+            axis = blind_axis(i, column, bins, rulebook.live_leaves(i))
         if i in rulebook.ruled:
             axis = joined([axis, rulebook.axis(i)])
         has_label = 1 < classes <= config.most_cells_by_label / axis.size

@@ -14,7 +14,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import pairwise
 
 from diffgen.methods.adaptive.config import AdaptiveConfig, AnchorConfig, BudgetConfig, SizeConfig
 from diffgen.methods.planning import PlannedStep
@@ -83,22 +82,22 @@ class _Problem:
 class Plan:
     """The steps after the first, with how many marginals each takes.
 
-    `screened` columns are chosen to be measured by the label, where not all can be. `refinements`
-    and `tails` are the numbers that are measured again. `rounds_by_fit` has, for each fit of the
-    model, how many marginals each round chooses by it. The step `marginals` has all that the others
-    leave, and gets what they do not use.
+    `screened` columns are chosen to be measured by the label, where not all can be. The numbers
+    in `located` are first counted coarsely, and up to `tails` are measured again. `picks_by_fit`
+    has how many marginals are chosen by each fit of the model. The step `marginals` has all that
+    the others leave, and gets what they do not use.
     """
 
     budget: Cost
     sample_rate: float
     screened: int
-    refinements: int
+    located: list[int]
     tails: int
-    rounds_by_fit: list[list[int]]
+    picks_by_fit: list[int]
+    locating: PlannedStep
     screening: PlannedStep
     one_way: PlannedStep
     anchored: PlannedStep
-    refinement: PlannedStep
     tail: PlannedStep
     selection: PlannedStep
     marginals: PlannedStep
@@ -155,15 +154,12 @@ class Plan:
         screened = _columns_to_screen(problem, sizes)
         # A release that must screen its columns has nothing to spare for second measurements.
         numbers = [i for i in drawn if table.columns[i].scale and not screened]
-        predictors = [i for i in numbers if problem.is_labelled and i != table.label_place]
-        most_refinements = min(sizes.most_refinements, len(predictors))
-        refinements = _clip(sizes.refinements(problem.capacity), 0, most_refinements)
-        most_tails = min(sizes.most_tails, len(numbers))
-        tails = _clip(1 + problem.capacity / sizes.capacity_per_tail, 0, most_tails)
+        located = [i for i in numbers if table.columns[i].size > sizes.long_number]
+        tails = min(sizes.most_tails, len(numbers))
         picks = _marginals_to_choose(problem, bool(screened), sizes)
 
         one_way = budget * _share(_one_way_share(problem, shares))
-        refinement = one_way * shares.refinement_share * refinements
+        locating = one_way * _share(shares.locating_share * len(located) / len(drawn))
         screening = budget * _share(shares.screening_share if screened else 0)
         tail = budget * _share(shares.tail_share if tails else 0)
         selection = budget * _share(_selection_share(problem, shares))
@@ -171,15 +167,16 @@ class Plan:
             shares.labelled_cut_share if problem.is_labelled else shares.cut_share
         )
         left = budget - Cost.total((screening, one_way, tail, selection, cut))
-        one_way -= refinement
+        one_way -= locating
         width, by_label = problem.columns, " by the label" if problem.is_labelled else ""
         return cls(
             whole,
             config.sample_rate(rows, len(table.columns)),
             screened,
-            refinements,
+            located,
             tails,
-            _rounds_by_fit(picks, width, sizes),
+            _picks_by_fit(picks, sizes),
+            PlannedStep("a first look at where numbers lie", locating, locating / max(len(located), 1)),
             PlannedStep(f"choice of {screened} columns to count by the label", screening),
             PlannedStep(f"counts of each column{by_label}", one_way, one_way / width),
             PlannedStep(
@@ -187,12 +184,7 @@ class Plan:
                 anchored,
                 anchored / (width * max(len(anchors), 1)),
             ),
-            PlannedStep(
-                f"a closer look at up to {refinements} numbers",
-                refinement,
-                refinement / max(refinements, 1),
-            ),
-            PlannedStep(f"a closer look at up to {tails} long tails", tail, tail / max(tails, 1)),
+            PlannedStep("a closer look at uncertain means", tail, tail / max(tails, 1)),
             PlannedStep(f"choice of {picks} tables of related columns", selection),
             PlannedStep("counts of those tables", left, left / picks),
             PlannedStep("counts of the cut", cut, cut),
@@ -201,7 +193,7 @@ class Plan:
     @property
     def picks(self) -> int:
         """How many marginals are chosen in all rounds."""
-        return sum(map(sum, self.rounds_by_fit))
+        return sum(self.picks_by_fit)
 
     @property
     def steps(self) -> list[PlannedStep]:
@@ -232,13 +224,9 @@ def _marginals_to_choose(problem: _Problem, is_screened: bool, sizes: SizeConfig
     return _clip(picks, 1, min(max(sizes.most_picks, columns), possible))
 
 
-def _rounds_by_fit(picks: int, columns: int, sizes: SizeConfig) -> list[list[int]]:
-    """Every fit fits every column, so a wide table has fewer rounds."""
-    most = _clip(sizes.most_column_fits // columns, *sizes.most_rounds_range)
-    rounds = _clip(sizes.rounds(picks), 1, most)
-    each = [(picks + k) // rounds for k in reversed(range(rounds))]
-    refitted = range(rounds) if rounds <= sizes.few_rounds else sizes.refitted_rounds
-    return [each[start:stop] for start, stop in pairwise([*refitted, rounds])]
+def _picks_by_fit(picks: int, sizes: SizeConfig) -> list[int]:
+    fits = _clip(math.isqrt(picks), 1, sizes.most_fits)
+    return [(picks + k) // fits for k in reversed(range(fits))]
 
 
 def _anchored_share(table: Table, anchors: Sequence[int], config: AnchorConfig) -> float:

@@ -9,38 +9,11 @@ import numpy as np
 from diffgen.arrays import Floats
 from diffgen.methods.adaptive.config import BinConfig
 from diffgen.methods.adaptive.interim_model import InterimModel
-from diffgen.methods.adaptive.one_way import bins_for
+from diffgen.methods.adaptive.one_way import bins_for, refined_axis
 from diffgen.model.evidence import evidence_of
 from diffgen.schema.axes import Axes, Axis
 from diffgen.schema.binning import binned
 from diffgen.schema.columns import Column
-
-
-def refined_axis(place: int, column: Column, counts: Floats, bins: int, config: BinConfig) -> Axis:
-    """A number in bins that are narrow where the rows are, or else the commonest categories."""
-    bins = max(bins, 2)
-    if bins >= column.size:
-        return Axis.leaves(place, column)
-    if column.scale is None:
-        rare = np.argsort(np.argsort(-counts)) >= bins
-        return Axis.of(place, np.where(rare, -1, np.arange(len(counts))).tolist())
-    mass = counts[: len(column.values)]
-    tail = mass**config.tail_exponent
-    return binned(place, column, mass / mass.sum() + config.tail_weight * tail / tail.sum(), bins)
-
-
-def refinements_by_label(interim: InterimModel, most: int) -> list[Axes]:
-    """The numbers most linked with the label, of those that have been measured only in bins."""
-    columns, label, config = interim.table.columns, interim.label, interim.config.bins
-    drawn = interim.table.domain.drawn_places
-    numbers = (i for i in interim.relevance if columns[i].scale and i in drawn)
-    coarse = [i for i in numbers if interim.atoms[i].size < columns[i].size]
-    bins = bins_for(interim.snr / label.size, config)
-    bins = min(bins, config.most_cells_by_label // label.size // 2)
-    return [
-        (refined_axis(i, columns[i], interim.leaf_counts[i], bins, config), label)
-        for i in coarse[:most]
-    ]
 
 
 def refinements_of_tails(interim: InterimModel, most: int, noise: float) -> list[Axes]:

@@ -41,8 +41,7 @@ LONGEST_UNLINKED_STEP, LONGEST_CALIBRATION_STEP = 1, 3
 # A block keeps at least this share of its one-way count, however noisy that is, and its variance is
 # at least this, so that a block of next to no rows cannot rule the search.
 LEAST_BLOCK_SHARE, LEAST_BLOCK_VARIANCE = 0.5, 0.01
-# In judging curvature, a cell counts as holding at least this share of its noisy count.
-LEAST_FILL = 1e-3
+COSTS=[]
 
 
 def fit_conditional(
@@ -63,13 +62,8 @@ def fit_conditional(
     """
     fit = _ConditionalFit(domain, counts, strengths, evidence, rows, guard, kept_variance, config)
     x = np.zeros(len(fit.start) + len(fit.terms.spreads), dtype=np.float32)
-    # At first a count is doubted by as much as the start overfills it. Near-exact zeros would
-    # otherwise push so hard that a full cell is emptied with them, too far to be pulled back.
-    overfilled = np.maximum(fit.sums @ fit.summed(x).ravel() - fit.likelihood.observed, 0)
-    eased = replace(fit.likelihood, variance=fit.likelihood.variance + overfilled)
-    first = config.links.eased_share
-    for likelihood, share in ((eased, first), (fit.likelihood, 1 - first)):
-        x = _search(fit, likelihood, x, round(share * steps), config.search)
+    x = minimize(fit.loss, fit.variances, x, steps, config.search)
+    COSTS.append(fit.loss(x)[0])
     return Conditional(fit.counts, fit.blocks, fit.given, fit.calibrated(x), guard, config.sampling)
 
 
@@ -94,19 +88,6 @@ def _allowed(restriction: Restriction, rows: Rows, least: int) -> tuple[Singles,
     """`Restriction.offsets_by_kind`, for as many of the first rows as memory allows."""
     size = min(len(rows), max(MOST_NUMBERS // restriction.blocks.size, least))
     return restriction.offsets_by_kind(rows.ticks_at(slice(size)), size)
-
-
-def _search(
-    fit: "_ConditionalFit", likelihood: Likelihood, start: Singles, steps: int, config: SearchConfig
-) -> Singles:
-    """Minimize from `start`, with each parameter scaled by its rough standard error."""
-    unit = fit.standard_errors(start, likelihood)
-
-    def loss(moved: Singles) -> tuple[float, Singles]:
-        cost, gradient = fit.loss(start + moved * unit, likelihood)
-        return cost, gradient * unit
-
-    return start + minimize(loss, len(start), steps, config) * unit
 
 
 class _ConditionalFit:
@@ -136,7 +117,7 @@ class _ConditionalFit:
         self.given = ((), *self.terms.given)
 
         # Rows that lie in the same cells, and that the rules leave the same, are one context.
-        most = effort.blocks_per_row * max(len(drawn), effort.row_range[0]) // blocks.size
+        most = effort.blocks_per_row * effort.rows // blocks.size
         allowed = None
         if guard:
             restriction = Restriction(guard, blocks, self.counts, config.sampling)
@@ -240,12 +221,11 @@ class _ConditionalFit:
     def chances(self, x: Singles) -> Singles:
         return self.contexts.chances(self.effects(x), self.allowed)
 
-    def standard_errors(self, x: Singles, likelihood: Likelihood) -> Singles:
-        """Each parameter's rough standard error, which is the unit that the search moves in."""
+    def variances(self, x: Singles) -> Singles:
+        """Each parameter's rough variance, which scales the search's steps."""
         summed = self.summed(x)
         expected = (self.sums @ summed.ravel()).astype(float)
-        level = np.maximum((expected + likelihood.observed) / 2, expected)
-        on_expected = level**2 / (expected + LEAST_FILL * level + 1e-9) * likelihood.cost(level)[1]
+        on_expected = expected * self.likelihood.cost(expected)[2]
         # 1 − p, and a little more, so that a block which holds all the rows has a curvature too.
         rest = 1.02 - summed / (summed.sum(axis=1, keepdims=True) + 1e-9)
         curvature = (
@@ -253,20 +233,18 @@ class _ConditionalFit:
         )
         links = self.terms.backward(curvature[1:], squared=True)
         links += student_prior(x[len(self.start) :], self.terms.spreads)[1]
-        return np.asarray(np.append(curvature.sum(axis=0)[: len(self.start)] + 1, links) ** -0.5)
+        return 1 / np.append(curvature.sum(axis=0)[: len(self.start)] + 1, links)
 
-    def loss(self, x: Singles, likelihood: Likelihood) -> tuple[float, Singles]:
+    def loss(self, x: Singles) -> tuple[float, Singles]:
         # Forwards: the counts that these parameters expect.
         links = x[len(self.start) :]
         chances = self.chances(x)
         expected = (self.sums @ self.contexts.by_cell(chances).ravel()).astype(float)
-        cost, weights = likelihood.cost(expected)
+        cost, slopes, _ = self.likelihood.cost(expected)
         prior, curvature = student_prior(links, self.terms.spreads)
 
         # Backwards: the gradient, through the softmax.
-        on_expected = self.sums_back @ (weights * (expected - likelihood.observed)).astype(
-            np.float32
-        )
+        on_expected = self.sums_back @ slopes.astype(np.float32)
         on_chances = self.contexts.by_row(on_expected.reshape(-1, self.width))
         on_effects = self.contexts.by_cell(through_softmax(on_chances, chances))
         on_links = self.terms.backward(on_effects[1:])

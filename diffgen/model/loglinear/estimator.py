@@ -139,7 +139,9 @@ class LogLinearEstimator:
         pacing = paced(domain, guarded, counts)
 
         # 3. Each column's conditional, fitted on rows that hold the columns before it.
-        size, steps = self._effort(wide, total, len(domain.columns))
+        effort = config.effort
+        size = effort.rows_for(total, effort.rough_rows if self.rough else effort.rows)
+        steps = effort.rough_steps if self.rough else effort.steps
         drawn = Rows.blank(size, len(domain.columns))
         conditionals, scopes = list[Conditional](), dict[int, Scope]()
         is_steadied = bool(sizes and sizes.are_long and not self.rough)
@@ -185,17 +187,6 @@ class LogLinearEstimator:
         evidence = evidence_of(measurements, place) if place in domain.drawn_places else []
         with one_thread():
             return fit_one_way(domain.columns[place], evidence, total, live, self.config)
-
-    def _effort(self, wide: Sequence[Measurement], total: float, columns: int) -> tuple[int, int]:
-        """The synthetic rows that the fit is made on, and the steps of each column's search."""
-        effort = self.config.effort
-        snr = total / float(np.median([found.noise.scale for found in wide] or total))
-        snr = min(snr, effort.most_snr_times_columns / columns)
-        rows = int(np.clip(effort.rows_per_snr * snr, *effort.row_range))
-        steps = int(np.clip(effort.steps_per_root_snr * snr**0.5, *effort.step_range))
-        if self.rough:
-            rows, steps = rows // effort.rough_row_divisor, steps // effort.rough_step_divisor
-        return effort.rows_for(total, rows), steps
 
 
 def _scaled(counts: Floats | Ints, total: float) -> Floats:

@@ -75,7 +75,7 @@ class Features:
             return cls(levels, matrix if small else csr_array(matrix), own)
         present = first < len(column.values)
         bins = groups * np.where(groups.T @ present > 0, config.bin_weight, config.missing_weight)
-        smooth_part = waves(np.bincount(levels.lookup, counts) / counts.sum(), present, config)
+        smooth_part = rank_waves(np.bincount(levels.lookup, counts) / counts.sum(), present, config)
         return cls(
             levels,
             np.hstack([bins, smooth_part]) if small else hstack([bins, csr_array(smooth_part)], format="csr"),
@@ -100,7 +100,7 @@ def _branches(column: Column, levels: Axis, most: int) -> list[Axis]:
     return [axis for axis in found if axis.size > 1 and joined([axis, levels]).size == levels.size]
 
 
-def waves(mass: Floats, present: Flags, config: LinkConfig) -> Floats:
+def rank_waves(mass: Floats, present: Flags, config: LinkConfig) -> Floats:
     """A trend and ever smaller waves over the ranks, which together are like a random walk.
 
     Rare levels get more than their share of the ranks, so that a tail has a shape too.

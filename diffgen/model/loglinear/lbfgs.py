@@ -16,7 +16,7 @@ from diffgen.model.config import SearchConfig
 Loss = Callable[[Singles], tuple[float, Singles]]
 # The search remembers at most this many steps, and this many numbers. More would converge in fewer
 # steps, each of them slower.
-MEMORY_STEPS, MEMORY_NUMBERS = 15, 20_000_000
+MEMORY_STEPS, MEMORY_NUMBERS = 25, 20_000_000
 # Wolfe's conditions: a step gains this share of what its gradient promised, and leaves at most this
 # share of the gradient. They are the usual values for a quasi-Newton method.
 SUFFICIENT_DECREASE, CURVATURE_CONDITION = 1e-3, 0.9
@@ -25,17 +25,19 @@ SUFFICIENT_DECREASE, CURVATURE_CONDITION = 1e-3, 0.9
 LINE_SEARCH_TRIES, GROWTH, SHRINKAGE = 20, 4, (0.1, 0.5)
 
 
-def minimize(loss: Loss, size: int, steps: int, config: SearchConfig) -> Singles:
-    """From zero. `loss` gives the cost and its gradient, and has a curvature of roughly one."""
-    x = np.zeros(size, dtype=np.float32)
+def minimize(
+    loss: Loss, variances: Callable[[Singles], Singles], x: Singles, steps: int, config: SearchConfig
+) -> Singles:
+    """From `x`. `loss` gives the cost and its gradient, and `variances` a rough inverse diagonal of
+    its curvature."""
     cost, gradient = loss(x)
-    past = _Memory(size)
+    past = _Memory(len(x))
     costs = [cost]
-    for done in range(config.overtime * steps):
-        if done >= steps and _gain(costs, config.recent_steps) <= config.fast_gain:
-            break
-        if not (found := _line_search(loss, x, cost, gradient, past.direction(gradient))):
-            if not past.steps or _is_flat(cost, gradient, config):
+    for done in range(steps):
+        if done % config.rescaling == 0:
+            scales = variances(x)
+        if not (found := _line_search(loss, x, cost, gradient, past.direction(gradient, scales))):
+            if not past.steps or _is_flat(cost, gradient, scales, config):
                 break
             # The remembered curvature misleads, so start again straight downhill.
             past.steps = 0
@@ -46,7 +48,7 @@ def minimize(loss: Loss, size: int, steps: int, config: SearchConfig) -> Singles
         costs.append(cost)
         # Small gains alone are no sign of a minimum: steps are short in a narrow valley too.
         if _gain(costs, config.window) <= config.window * config.least_gain and _is_flat(
-            cost, gradient, config
+            cost, gradient, scales, config
         ):
             break
     return x
@@ -57,9 +59,9 @@ def _gain(costs: Sequence[float], steps: int) -> float:
     return (costs[-1 - steps] - costs[-1]) / max(costs[-1], 1) if len(costs) > steps else np.inf
 
 
-def _is_flat(cost: float, gradient: Singles, config: SearchConfig) -> bool:
+def _is_flat(cost: float, gradient: Singles, scales: Singles, config: SearchConfig) -> bool:
     """Whether Newton's step would gain little. At a curvature of one it gains |gradient|² / 2."""
-    return float(gradient @ gradient) / 2 <= config.least_promise * max(cost, 1)
+    return float(gradient**2 @ scales) / 2 <= config.least_promise * max(cost, 1)
 
 
 class _Memory:
@@ -77,13 +79,13 @@ class _Memory:
             self.moves[at], self.changes[at], self.curvatures[at] = moved, change, curvature
             self.steps += 1
 
-    def direction(self, gradient: Singles) -> Singles:
-        """Newton's step, with the curvature that these steps show."""
+    def direction(self, gradient: Singles, scales: Singles) -> Singles:
+        """Newton's step, with the curvature that these steps show, and else one over `scales`."""
         if not self.steps:
-            return gradient / -(float(np.linalg.norm(gradient)) + 1e-30)
+            return gradient * scales / -(float(gradient**2 @ scales) ** 0.5 + 1e-30)
         direction, last = -gradient, (self.steps - 1) % len(self.moves)
-        scale = self.curvatures[last] / (float(self.changes[last] @ self.changes[last]) + 1e-30)
-        _two_loops(direction, self.moves, self.changes, self.curvatures, self.shares, self.steps, scale)
+        scales = scales * float(self.curvatures[last] / (self.changes[last] ** 2 @ scales + 1e-30))
+        _two_loops(direction, self.moves, self.changes, self.curvatures, self.shares, self.steps, scales)
         return direction
 
 
@@ -95,7 +97,7 @@ def _two_loops(
     curvatures: Floats,
     shares: Floats,
     steps: int,
-    scale: float,
+    scales: Singles,
 ) -> None:
     """Nocedal's recursion: back through the steps, and forwards again."""
     oldest = max(steps - len(moves), 0)
@@ -107,7 +109,7 @@ def _two_loops(
         for k in range(len(direction)):
             direction[k] -= share * changes[at, k]
     for k in range(len(direction)):
-        direction[k] *= scale
+        direction[k] *= scales[k]
     for step in range(oldest, steps):
         at, along = step % len(moves), np.float32(0)
         for k in range(len(direction)):

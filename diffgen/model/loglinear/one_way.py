@@ -145,8 +145,8 @@ class _OneWayFit:
     def _step(self, x: Floats) -> Floats:
         counts = self.counts(x)
         expected, far = self.expected(counts), counts * self.squares
-        weights, prior_weights = self.likelihood.cost(expected)[1], self._prior(x)[1]
-        residuals = np.bincount(self.group_of, weights * (expected - self.likelihood.observed))
+        (_, slopes, weights), prior_weights = self.likelihood.cost(expected), self._prior(x)[1]
+        residuals = np.bincount(self.group_of, slopes)
         weights, own = np.bincount(self.group_of, weights).astype(float), self.groups
         jacobian = csr_array((counts[own.indices], own.indices, own.indptr)) @ self.features
         gradient = residuals @ jacobian + prior_weights * x

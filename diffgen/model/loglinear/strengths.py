@@ -20,7 +20,7 @@ from diffgen.arrays import Floats
 from diffgen.measurements.records import Measurement
 from diffgen.model.config import LinkConfig
 from diffgen.model.evidence import Evidence
-from diffgen.model.loglinear.features import waves
+from diffgen.model.loglinear.features import rank_waves
 from diffgen.schema.axes import Axis
 from diffgen.schema.domain import Domain
 
@@ -107,7 +107,7 @@ class LinkStrengths:
         if column.scale and len(column.values) > 2:
             present = axis.first_leaves < len(column.values)
             features *= np.where(present, config.bin_weight, config.missing_weight)[fullest]
-            features = np.hstack([features, waves(shares, present, config)[fullest]])
+            features = np.hstack([features, rank_waves(shares, present, config)[fullest]])
         changes = own[:, None] * (features - own @ features)
         changes -= np.outer(own, own @ changes / (own @ own))
         variances, vectors = np.linalg.eigh(changes @ changes.T - np.outer(own, own))
