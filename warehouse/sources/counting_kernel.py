@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from diffgen.arrays import Flags, Ints
+from diffgen.compiling import compiled
 from diffgen.schema.axes import Axes, cells, shape
 
 # How many rows go through all the marginals together. The groups of this many stay in the
@@ -51,7 +51,7 @@ class MarginalKernel:
         return [part.reshape(own) for part, own in zip(parts, self._shapes, strict=True)]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _add_rows(
     codes: NDArray[np.uint16],
     counted: Flags,
