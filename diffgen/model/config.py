@@ -68,6 +68,9 @@ class OneWayConfig:
     # Spikes are sought in so many passes, and so many in each marginal. More would take longer.
     spike_passes: int = 2
     most_spikes: int = 200
+    phantoms: bool = True
+    end_nats: float = 0
+    unseen_deviations: float = 2
     # Each count's variance gains this share of the count, for what the fit itself gets wrong.
     misfit_variance: float = 0.01
     # Gauss-Newton takes at most so many steps, and stops at a gain of so few nats.
@@ -93,6 +96,8 @@ class CurveConfig:
     # The spreads of the first slope, and of the log counts of zero and of missing.
     slope_spread: float = 2.0
     point_mass_spread: float = 3.0
+    # Values of the other sign start out with this share of the rows.
+    mirror_share: float = 0.02
     # A range of dates counts as this many e-folds. More lets the curve bend more over time.
     date_length: float = 8
     # The rows' body lies between the first and last of these quantiles.

@@ -44,26 +44,28 @@ def zero_leaf(column: Column) -> int | None:
     return edges.index(0) if 0 in edges and 1 in edges else None
 
 
+def blind_shares(column: Column) -> Floats:
+    """Where a number may lie, by its bounds alone: evenly, but more towards zero if that is near."""
+    assert column.scale
+    edges = np.array(column.scale.edges, dtype=float)
+    length = edges[-1] - edges[0]
+    even = np.diff(edges) / length
+    if not column.is_amount or max(edges[0], -edges[-1]) > length / NEAR_ZERO_PARTS:
+        return even
+    skewed = np.diff(np.arcsinh(edges / max(1, length / FINEST_PARTS)))
+    return np.asarray((1 - SKEWED_SHARE) * even + SKEWED_SHARE * skewed / skewed.sum())
+
+
 def blind_axis(
     position: int, column: Column, bins: int, live: NDArray[np.bool_] | None = None
 ) -> Axis:
-    """Before anything is known: even bins, finer towards zero if that is near, and zero alone.
+    """Before anything is known: bins of equal `blind_shares`, and zero alone.
 
     No bin is spent on leaves that are not `live`.
     """
-    scale = column.scale
-    if scale is None or len(column.values) <= bins:
+    if column.scale is None or len(column.values) <= bins:
         return Axis.leaves(position, column)
-    edges = np.array(scale.edges, dtype=float)
-    length = edges[-1] - edges[0]
-    mass = np.diff(edges) / length
-    if (
-        column.is_amount
-        and edges[0] <= length / NEAR_ZERO_PARTS
-        and edges[-1] >= -length / NEAR_ZERO_PARTS
-    ):
-        skewed = np.diff(np.arcsinh(edges / max(1, length / FINEST_PARTS)))
-        mass = (1 - SKEWED_SHARE) * mass + SKEWED_SHARE * skewed / skewed.sum()
+    mass = blind_shares(column)
     if live is not None and live[: len(mass)].any():
         mass = mass * np.where(live[: len(mass)], 1, 1e-9)
     return binned(position, column, mass, bins, zero_leaf(column))

@@ -12,6 +12,8 @@ True data enters through `measure`, and through `sample`, which only ever become
 follows these steps.
 """
 
+import math
+from fractions import Fraction
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -111,8 +113,9 @@ def run_adaptive(
     if plan.tails:
         each = plan.tail.cost / plan.tails
         interim = InterimModel(table, known(), label, error(each), config)
-        marginals = refinements_of_tails(interim, plan.tails, error(each))
-        count(marginals, plan.tail.cost)
+        errors = refinements_of_tails(interim, plan.tails)
+        need = min(sum(errors.values()) / config.bins.tail_full, 1)
+        count(list(errors), plan.tail.cost * Fraction(math.ceil(need * 20), 20))
 
     # 4. Measure each column against what a row stands for: its person's rows, and its weight.
     if plan.anchored.cost:

@@ -31,14 +31,14 @@ class BudgetConfig:
     total_share: Fraction = Fraction(1, 200)
     classes_share: Fraction = Fraction(1, 50)
     # The one-way marginals, by capacity for each column. Where noise is wide, they matter most.
-    one_way_share: PowerLaw = PowerLaw(0.22, -0.2)
-    one_way_share_range: tuple[float, float] = (0.1, 0.52)
+    one_way_share: PowerLaw = PowerLaw(0.22, -0.35)
+    one_way_share_range: tuple[float, float] = (0.1, 0.6)
     # With a label they are two-way, and take this many times as much.
     one_way_label_factor: float = 2.1
     # A long number spends this much of its one-way share on a first look, which places its bins.
     locating_share: float = 0.3
     # All long tails together, which decide the means of skewed numbers.
-    tail_share: float = 0.05
+    tail_share: float = 0.12
     # Choosing which columns to measure by the label, where ε is too thin for all.
     screening_share: float = 0.2
     # Choosing marginals. Past a capacity of `cheap_selection_capacity` the share falls by this
@@ -120,6 +120,7 @@ class BinConfig:
     # A tail is measured again if rows that noise could hide at its end would move the mean by this
     # share. Less would spend on more tails.
     tail_error: float = 0.15
+    tail_full: float = 0.8
     # It is binned as if SNR were so many times lower, as its bins hold few rows.
     tail_snr_divisor: float = 3
     # This share of the range, at its top, is then counted alone, as capped values lie there.

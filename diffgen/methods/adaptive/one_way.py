@@ -63,6 +63,12 @@ def locating_marginals(table: Table, places: Sequence[int], snr: float, config: 
     return [(blind_axis(i, table.columns[i], bins_for(snr, config), live(i)),) for i in places]
 
 
+def valued_share(column: Column, counts: Floats) -> float:
+    """The share of a number's rows that are neither missing nor zero, which its bins divide."""
+    zero = zero_leaf(column)
+    return float((counts[: len(column.values)].sum() - (zero is not None and counts[zero])) / counts.sum())
+
+
 def refined_axis(place: int, column: Column, counts: Floats, bins: int, config: BinConfig) -> Axis:
     """A number in bins that are narrow where the rows are, or else the commonest categories."""
     bins = max(bins, 2)
@@ -96,7 +102,8 @@ def one_way_marginals(
         if i == table.label_place and label.size == column.size:
             continue
         classes = label.size if i in by_label else 1
-        bins = bins_for(snr / classes**config.classes_exponent, config)
+        spread_share = valued_share(column, located[i]) if i in located else 1
+        bins = bins_for(snr * spread_share / classes**config.classes_exponent, config)
         if i in located:
             axis = refined_axis(i, column, located[i], bins, config)
         else:

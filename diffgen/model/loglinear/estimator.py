@@ -30,6 +30,7 @@ from diffgen.model.loglinear.dependencies import through_dependencies
 from diffgen.model.loglinear.network import LogLinearModel, Scope, one_thread
 from diffgen.model.loglinear.one_way import fit_one_way
 from diffgen.model.loglinear.pacing import paced
+from diffgen.model.loglinear.phantoms import without_phantoms
 from diffgen.model.loglinear.pooling import pooled
 from diffgen.model.loglinear.strengths import LinkStrengths
 from diffgen.model.rows import Rows
@@ -120,6 +121,9 @@ class LogLinearEstimator:
             else self.column_counts(domain, measurements, i)
             for i in range(len(domain.columns))
         ]
+        if not self.rough and config.one_way.phantoms:
+            evidence = {i: evidence_of(measurements, i) for i in domain.drawn_places}
+            one_way = without_phantoms(domain.columns, one_way, evidence, config.one_way)
         if sizes:
             one_way[domain.parent_places[0]] = _scaled(sizes.read(measurements.cap), total)
         if domain.given_places and context is None:
