@@ -106,7 +106,7 @@ class Conditional:
         """A block for each row, with less scatter than chance in the cells of `balanced` too."""
         marginals, width = [*self.given, *balanced], self.effects.shape[1]
         shortfall = np.zeros((sum(map(cells, marginals)), width), dtype=np.float32)
-        lean = self.config.lean / len(marginals) ** self.config.lean_power
+        lean = self.config.lean / len(marginals) ** 0.5
         drawn, step = np.empty(len(rows), dtype=np.int64), 1 + MOST_PROBABILITIES // width
         for start in range(0, len(rows), step):
             part = slice(start, start + step)

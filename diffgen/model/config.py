@@ -54,28 +54,15 @@ class OneWayConfig:
     category_spread: float = 1.5
     group_spread: float = 0.5
     # The spread of a number's bin about its curve, and of its last bin, where capped values lie.
-    bin_spread: float = 0.2
+    bin_spread: float = 0.35
     last_bin_spread: float = 1.4
     # The spread of the whole column's count. It is wide, so that the noisy total decides.
     total_spread: float = 10.0
-    # Noise can hide rows in a tail but cannot take them away, so the likeliest fit spreads too far.
-    # A mean square e times as large therefore costs this many nats. More would cut real tails.
-    tail_penalty: float = 0.8
-    # A count that is this many deviations above the fit, and this many times it, is tried as a
-    # spike. Lower values find smaller spikes, and take noise for one more often.
-    spike_deviations: float = 2.0
-    spike_ratio: float = 2
-    # Spikes are sought in so many passes, and so many in each marginal. More would take longer.
-    spike_passes: int = 2
-    most_spikes: int = 200
-    phantoms: bool = True
-    end_nats: float = 0
+    # A category with fewer rows than so many deviations of the noise may be a phantom.
     unseen_deviations: float = 2
-    # Each count's variance gains this share of the count, for what the fit itself gets wrong.
-    misfit_variance: float = 0.01
     # Gauss-Newton takes at most so many steps, and stops at a gain of so few nats.
     most_steps: int = 30
-    least_gain: float = 0.02
+    least_gain: float = 0.05
     # No step changes a log count by more than this. Longer steps overshoot in empty tails.
     longest_step: float = 3
 
@@ -90,9 +77,6 @@ class CurveConfig:
     bend: float = 1.0
     # The curve has at most this many pieces. More would follow both detail and noise.
     pieces: int = 16
-    # Away from the median it bends upwards by only this share of `bend`. With more, a run of noise
-    # could pass for a flat tail.
-    upward_share: float = 0.3
     # The spreads of the first slope, and of the log counts of zero and of missing.
     slope_spread: float = 2.0
     point_mass_spread: float = 3.0
@@ -114,10 +98,17 @@ class CurveConfig:
 class LinkConfig:
     """The priors on links between columns. See `loglinear/conditional_fit.py`."""
 
-    # The spreads of two columns' link, of what three do only together, and of what more do.
-    pair_spread: float = 0.5
-    triple_spread: float = 0.15
-    wider_spread: float = 0.1
+    # A link's spread is estimated, as `loglinear/strengths.py` says. Before any evidence it is the
+    # usual one, give or take so many e-folds. A smaller one makes up fewer findings, and loses more.
+    usual_spread: float = 0.08
+    spread_doubt: float = 0.7
+    largest_spread: float = 0.6
+    # A column's links are taken to be usual as firmly as if so many of them had been seen to be.
+    prior_links: float = 2
+    # What columns do only together is about this share of what one fewer of them do.
+    wider_share: float = 0.3
+    eb_gain: float = 1.4
+    eb_doubt: float = 1
     # What each feature weighs beside one category. More weight shrinks it less. They are a group of
     # categories, and a number's trend, its waves, one of its bins, and its being missing.
     group_weight: float = 0.6
@@ -130,32 +121,12 @@ class LinkConfig:
     waves: int = 6
     # A level's width among the ranks is its share to this power. Less gives tails more of a shape.
     rank_power: float = 0.6
-    # This many upper levels of a taxonomy have features, so that their values share an effect.
-    taxonomy_levels: int = 2
-    eb: bool = True
-    eb_width: float = 0.7
-    eb_power: float = 0.0
-    eb_centre: float = 0.25
-    eb_prior_terms: float = 2
-    eb_top: float = 0.7
-    eb_wider: float = 0.3
-    eb_gain: float = 1
-    eb_doubt: float = 1
     # Up to this many parents of one marginal interact in pairs. More would add many parameters.
     most_interacting_parents: int = 4
-    # The synthetic rows of a fit differ from the real ones by this multiple of chance's variance.
-    # With less, a column is bent to make up for its parents' scatter, even where one fixes it.
-    scatter: float = 1.2
-    # A synthetic row counts as at least this share of a real one, in that variance.
-    least_row_weight: float = 0.3
-    # The synthetic rows' count of a parent cell is also taken to be off by this share.
-    parent_error: float = 0.03
     # A block's one-way count is trusted to this share of itself, or to this multiple of the best
     # marginal's variance if that is less. Looser trust would let noise fill a tail again.
     one_way_error: float = 0.15
     one_way_variance: float = 3
-    # Its variance also gains this share of chance's. With none, the search would crawl.
-    one_way_scatter: float = 1.0
     # The fitted rows of a block may lie this many deviations from its one-way count.
     one_way_deviations: float = 2
     # The spread of a value's tendency to stay as it was. It is told value by value up to so many
@@ -163,8 +134,6 @@ class LinkConfig:
     persistence_spread: float = 2.0
     most_persistent_values: int = 200
     persistent_bins: int = 48
-    # In ordering the columns, this share of a marginal's noise is put down to no link at all.
-    order_noise_share: float = 0.6
 
 
 @dataclass(frozen=True)
@@ -200,10 +169,9 @@ class SearchConfig:
 class SamplingConfig:
     """How rows are drawn. See `conditional.py`. More balancing scatters less, and takes longer."""
 
-    # A chance grows by `lean` for each row that its cells lack, over a power of their number, and
+    # A chance grows by `lean` for each row that its cells lack, over the root of their number, and
     # keeps at least the share `floor` of itself. More lean balances better, and blurs wide links.
-    lean: float = 0.3
-    lean_power: float = 0.5
+    lean: float = 0.5
     floor: float = 0.1
     # A column with no links is balanced in up to this many blocks.
     unlinked_blocks: int = 16

@@ -54,7 +54,8 @@ class Evidence:
     def of(cls, measurement: Measurement, axes: Axes) -> "Evidence":
         """The last of `axes` is the column's own axis. The other axes are summed away."""
         places, noise = [measurement.axes.index(axis) for axis in axes], measurement.noise
-        summed = np.moveaxis(measurement.counts, places, range(len(axes))).reshape(cells(axes), -1)
+        others = [k for k in range(len(measurement.axes)) if k not in places]
+        summed = measurement.counts.transpose(*places, *others).reshape(cells(axes), -1)
         draws = summed.shape[1] - (0 if noise.gaussian else LAPLACE_PEAK)
         return cls(
             axes[:-1],

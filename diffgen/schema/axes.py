@@ -6,6 +6,7 @@ A *leaf* is one of a column's finest values or cells. A *cut* has an axis for ev
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from math import prod
 
 import numpy as np
@@ -26,8 +27,9 @@ class Axis(PicklesFieldsOnly):
     @classmethod
     def of(cls, column: int, keys: Iterable[object]) -> "Axis":
         """Leaves with equal keys share a group. Groups are numbered as they first appear."""
-        numbers: dict[object, int] = {}
-        return cls(column, tuple(numbers.setdefault(key, len(numbers)) for key in keys))
+        keys = list(keys)
+        numbers = dict(zip(dict.fromkeys(keys), count()))
+        return cls(column, tuple(map(numbers.__getitem__, keys)))
 
     @classmethod
     def whole(cls, position: int, column: Column) -> "Axis":

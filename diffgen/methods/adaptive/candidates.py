@@ -7,8 +7,8 @@ VLDB 2022), a candidate's score is lowered by the error that measuring it would 
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise
-from math import comb
+from itertools import combinations
+from math import comb, prod
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from diffgen.schema.tables import Table
 
 # No candidate has more columns than this, beside the label.
 WIDEST = 3
+# So many candidates are judged together. More would take more memory.
+BATCH = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,21 +49,27 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
     given, drawn, children = {*domain.given_places}, {*domain.drawn_places}, {*domain.child_places}
     ends, starts = {gap.follower for gap in domain.gaps}, {gap.start for gap in domain.gaps} & given
     steps = {gap.place for gap in domain.gaps if gap.start in given}
+    offered = dict[Axes, float]()
     for axes, weight in _weighted(interim, most_cells).items():
         # The model can meet a marginal only by how it draws the last of its columns.
         places = {axis.column for axis in axes}
         if places.isdisjoint(children if places & given else drawn):
             continue
         # A step's end is drawn only in a first row, and its start says little more than the end.
-        if places & starts or (places & (given | steps) and places & ends):
-            continue
-        expected = synthetic.counts(axes) * row_weight
+        if not (places & starts or (places & (given | steps) and places & ends)):
+            offered[axes] = weight
+    for batch in (every[k : k + BATCH] for every in [[*offered]] for k in range(0, len(every), BATCH)):
+        tables = [synthetic.counts(axes) for axes in batch]
+        firsts = np.cumsum([0, *(table.size for table in tables)])[:-1]
+        expected = np.concatenate(tables, axis=None) * row_weight
         # The model smooths most noise away, above all in cells that it holds to be empty.
-        noisy_cells = np.minimum(1, config.empty_cell_noise + expected / noise).sum()
-        residual = config.residual_noise * noise * noisy_cells
-        scatter = config.residual_scatter * np.sqrt(expected * row_weight).sum()
-        allowance = round(np.hypot(residual, scatter))
-        yield Candidate(axes, weight, np.rint(expected).astype(np.int64), allowance)
+        noisy_cells = np.minimum(1, config.empty_cell_noise + expected / noise)
+        residual = config.residual_noise * noise * np.add.reduceat(noisy_cells, firsts)
+        scatter = config.residual_scatter * np.add.reduceat(np.sqrt(expected * row_weight), firsts)
+        allowances, whole = np.hypot(residual, scatter).tolist(), np.rint(expected).astype(np.int64)
+        for axes, table, first, allowance in zip(batch, tables, firsts.tolist(), allowances, strict=True):
+            own = whole[first : first + table.size].reshape(table.shape)
+            yield Candidate(axes, offered[axes], own, round(allowance))
 
 
 def _weighted(interim: InterimModel, most_cells: int) -> dict[Axes, float]:
@@ -81,7 +89,7 @@ def _general(interim: InterimModel, most_cells: int) -> Iterable[Axes]:
     """Single columns, weekdays, pairs and triples."""
     config, columns = interim.config.candidates, interim.table.columns
     places, rng = list(interim.hierarchies), np.random.default_rng()
-    largest = min(interim.snr / config.rows_per_noise, most_cells)
+    largest = min(interim.snr / config.rows_per_noise, most_cells, config.most_cells)
     fine, middle, coarse = (largest / config.coarsening**level for level in range(3))
     for i in sorted(interim.linkable):
         counts, bins = interim.leaf_counts[i], interim.config.bins
@@ -101,29 +109,21 @@ def _general(interim: InterimModel, most_cells: int) -> Iterable[Axes]:
         yield from (axes for axes in combinations(lists, 2) if cells(axes) <= most)
     triples: Iterable[Sequence[int]] = combinations(places, 3)
     if comb(len(places), 3) > config.most_triples:
-        draws = range(config.most_triples)
-        triples = (sorted(rng.choice(places, 3, replace=False).tolist()) for _ in draws)
-    least, most = config.triple_cell_range
-    for triple in triples:
-        if (size := min(largest, most) / config.coarsening ** rng.integers(2)) >= least:
+        draws = rng.random((config.most_triples, len(places))).argsort()[:, :3]
+        triples = np.sort(np.take(places, draws)).tolist()
+    for triple, is_fine in zip(triples, rng.integers(2, size=config.most_triples), strict=False):
+        if (size := fine if is_fine else middle) >= 2**WIDEST:
             yield _finest(interim, triple, size)
 
 
 def _finest(interim: InterimModel, places: Sequence[int], most_cells: float) -> Axes:
     """Specialize whichever column is coarsest, for as long as the marginal stays within size."""
-    hierarchies, columns = [interim.hierarchies[i] for i in places], interim.table.columns
-    coarseness = interim.config.candidates.number_coarseness
-    steps = sorted(
-        (coarse.size * (coarseness if columns[coarse.column].scale else 1), k, finer.size, finer)
-        for k, levels in enumerate(hierarchies)
-        for coarse, finer in pairwise(levels)
-    )
-    axes = [levels[0] for levels in hierarchies]
-    size = cells(axes)
-    for _, k, groups, finer in steps:
-        if size // axes[k].size * groups <= most_cells:
-            size, axes[k] = size // axes[k].size * groups, finer
-    return tuple(axes)
+    axes = {i: interim.hierarchies[i][0] for i in places}
+    size = prod([axis.size for axis in axes.values()])
+    for _, i, groups, finer in sorted([step for i in places for step in interim.specializations[i]]):
+        if (larger := size // axes[i].size * groups) <= most_cells:
+            size, axes[i] = larger, finer
+    return tuple(axes.values())
 
 
 class Round:

@@ -181,6 +181,7 @@ class CandidateConfig:
 
     # The finest keep this many times the noise in an average cell.
     rows_per_noise: float = 1.7
+    most_cells: int = 1500
     # Each pair is offered at several sizes, each so many times smaller than the last.
     coarsening: int = 3
     # Past this many columns only the middle size is offered, and no pair of categories in full.
@@ -190,10 +191,8 @@ class CandidateConfig:
     full_pair_factor: float = 3
     # A date's weekdays are offered with each other column, in a share of the finest size.
     weekday_divisor: float = 20
-    # Past this many triples, so many are drawn at random for each fit. Their cells lie in the
-    # range.
+    # Past this many triples, so many are drawn at random for each fit.
     most_triples: int = 800
-    triple_cell_range: tuple[int, int] = (8, 4096)
     # Merging a number's neighbours loses less than merging categories does, by about this factor.
     number_coarseness: float = 2.5
     # With a label, a marginal without it has this weight. That falls below an SNR of `ample_snr`,
@@ -286,7 +285,7 @@ class AdaptiveConfig:
     # An interim model is judged on so many synthetic rows for each unit of SNR, within the range
     # and within so many values. More would scatter less, and take longer.
     synthetic_rows_per_snr: float = 20
-    synthetic_row_range: tuple[int, int] = (12_000, 60_000)
+    synthetic_row_range: tuple[int, int] = (10_000, 30_000)
     synthetic_values: int = 3_000_000
     # A cell's mean error is this share of the noise's deviation, which lies between Laplace's share
     # and the Gaussian's. It counts as at least `least_error`, as finer marginals then gain nothing.

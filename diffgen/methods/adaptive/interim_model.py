@@ -1,6 +1,7 @@
 """A rough model of the measurements so far, and what the method's next step reads from it."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -86,6 +87,18 @@ class InterimModel:
             most = min(most, config.most_bins if column.scale else config.most_groups)
             found[i] = self._settled.get(i) or hierarchy(column, self.atoms[i], self.leaf_counts[i], least, most, config)
         return {i: levels for i, levels in found.items() if levels}
+
+    @cached_property
+    def specializations(self) -> dict[int, list[tuple[float, int, int, Axis]]]:
+        """Each step down a hierarchy: how coarse the column was, its place, and its next groups."""
+        columns, coarseness = self.table.columns, self.config.candidates.number_coarseness
+        return {
+            i: [
+                (coarse.size * (coarseness if columns[i].scale else 1), i, finer.size, finer)
+                for coarse, finer in pairwise(levels)
+            ]
+            for i, levels in self.hierarchies.items()
+        }
 
     def predictive_groups(self, place: int, groups: int) -> Axis:
         """A column in at most so many groups, which differ in the label."""

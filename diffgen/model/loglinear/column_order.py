@@ -12,7 +12,6 @@ import numpy as np
 
 from diffgen.arrays import Floats
 from diffgen.measurements.records import Measurement
-from diffgen.model.config import LinkConfig
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.rules.ordering import Ordering
@@ -24,7 +23,6 @@ def column_order(
     leaf_counts: Sequence[Floats],
     label: int | None,
     fixed_by: Mapping[int, int],
-    config: LinkConfig,
 ) -> list[int]:
     """The places of all columns, starting from the `label` if there is one.
 
@@ -33,7 +31,7 @@ def column_order(
     A date that is worked out from another date and the days between them comes after both. A sum
     comes after its parts, and a dependent column after the one that it is `fixed_by`.
     """
-    strengths = _strengths(links, len(domain.columns), config.order_noise_share)
+    strengths = _strengths(links, len(domain.columns))
     waits = {gap.follower: gap.place for gap in domain.gaps}
     waits |= {gap.place: gap.leader for gap in domain.gaps}
     numbers = (i for i in domain.rulebook.ruled if domain.columns[i].scale)
@@ -53,14 +51,14 @@ def column_order(
     return order
 
 
-def _strengths(links: Sequence[Measurement], columns: int, noise_share: float) -> Floats:
+def _strengths(links: Sequence[Measurement], columns: int) -> Floats:
     """For each two columns, their strongest link in any marginal. It is 0 where they share none."""
     strengths = np.zeros((columns, columns))
     for found in links:
         for (j, a), (k, b) in combinations(enumerate(found.axes), 2):
             pair = found.counts.sum(axis=tuple(set(range(len(found.axes))) - {j, k}))
             independent = np.outer(pair.sum(axis=1), pair.sum(axis=0) / max(1, pair.sum()))
-            noise = noise_share * found.noise.sd * (found.counts.size * pair.size) ** 0.5
+            noise = found.noise.scale * (found.counts.size * pair.size) ** 0.5
             strength = max(np.abs(pair - independent).sum() - noise, 1.0) ** 2
             strongest = max(strength, strengths[a.column, b.column])
             strengths[a.column, b.column] = strengths[b.column, a.column] = strongest

@@ -26,24 +26,22 @@ from diffgen.model.loglinear.lbfgs import minimize
 from diffgen.model.loglinear.persistence import Persistence, persistent_axis
 from diffgen.model.loglinear.strengths import LinkStrengths
 from diffgen.model.loglinear.terms import Terms
-from diffgen.model.membership import IMPOSSIBLE, Membership, Places, line_width, softmax, through_softmax
+from diffgen.model.membership import IMPOSSIBLE, Membership, Places, line_width, quiet_products, through_softmax
 from diffgen.model.restriction import MOST_NUMBERS, Restriction
 from diffgen.model.rows import Rows
 from diffgen.schema.axes import cells
 from diffgen.schema.domain import Domain
 from diffgen.schema.rules.guard import Guard
 
-# Iterative scaling brings the blocks to their one-way counts. With no links it takes this many
-# steps. After a fit it takes at most the second number, and stops when so small a share would move.
-UNLINKED_STEPS, CALIBRATION_STEPS, CALIBRATED_SHARE = 12, 8, 1e-4
-# One such step changes a block's log odds by at most these, or it would overshoot.
-LONGEST_UNLINKED_STEP, LONGEST_CALIBRATION_STEP = 1, 3
+# Iterative scaling brings the blocks to their one-way counts. It takes at most so many steps, each
+# of at most these log odds, and stops when so small a share of the rows would move.
+SCALING_STEPS, LONGEST_SCALING_STEP, SCALED_SHARE = 12, 1.5, 1e-4
 # A block keeps at least this share of its one-way count, however noisy that is, and its variance is
 # at least this, so that a block of next to no rows cannot rule the search.
 LEAST_BLOCK_SHARE, LEAST_BLOCK_VARIANCE = 0.5, 0.01
-COSTS=[]
 
 
+@quiet_products
 def fit_conditional(
     domain: Domain,
     counts: Sequence[Floats],
@@ -63,10 +61,12 @@ def fit_conditional(
     fit = _ConditionalFit(domain, counts, strengths, evidence, rows, guard, kept_variance, config)
     x = np.zeros(len(fit.start) + len(fit.terms.spreads), dtype=np.float32)
     x = minimize(fit.loss, fit.variances, x, steps, config.search)
-    COSTS.append(fit.loss(x)[0])
-    return Conditional(fit.counts, fit.blocks, fit.given, fit.calibrated(x), guard, config.sampling)
+    # In sparse marginals the empty cells weigh the most, which would move rows to the full blocks.
+    effects = _scaled(fit.effects(x), fit.contexts, fit.allowed, fit.bounds)
+    return Conditional(fit.counts, fit.blocks, fit.given, effects, guard, config.sampling)
 
 
+@quiet_products
 def fit_unlinked(
     position: int, counts: Floats, rows: Rows, guard: Guard | None, config: ModelConfig
 ) -> Conditional:
@@ -75,13 +75,24 @@ def fit_unlinked(
     if alone.restriction is None:
         return alone
     allowed, kinds = _allowed(alone.restriction, rows, config.effort.least_contexts)
-    weights = (np.bincount(kinds) / len(kinds)).astype(np.float32)
-    effects, block_counts = alone.effects.copy(), alone.restriction.block_counts
-    for _ in range(UNLINKED_STEPS):
-        drawn = (weights @ softmax(effects + allowed))[: len(block_counts)]
-        step = np.log(block_counts / block_counts.sum() / (drawn + 1e-30))
-        effects[0, : len(step)] += np.clip(step, -LONGEST_UNLINKED_STEP, LONGEST_UNLINKED_STEP)
-    return replace(alone, effects=effects)
+    wanted = alone.restriction.block_counts
+    weights = (np.bincount(kinds) * (wanted.sum() / len(kinds))).astype(np.float32)
+    contexts = Membership(np.zeros((len(weights), 1), dtype=np.int32), 1, weights)
+    return replace(alone, effects=_scaled(alone.effects, contexts, allowed, (wanted, wanted)))
+
+
+def _scaled(
+    effects: Singles, contexts: Membership, allowed: Singles | None, bounds: tuple[Floats, Floats]
+) -> Singles:
+    """The effects, shifted until each block's count lies within its bounds."""
+    effects, blocks = effects.copy(), len(bounds[0])
+    for _ in range(SCALING_STEPS):
+        counts = (contexts.weights @ contexts.chances(effects, allowed))[:blocks] + np.float64(1e-30)
+        shift = np.log(np.clip(counts, *bounds) / counts)
+        if abs(shift) @ (counts + bounds[0]) < SCALED_SHARE * counts.sum():
+            break
+        effects[0, :blocks] += np.clip(shift, -LONGEST_SCALING_STEP, LONGEST_SCALING_STEP)
+    return effects
 
 
 def _allowed(restriction: Restriction, rows: Rows, least: int) -> tuple[Singles, Ints]:
@@ -131,7 +142,7 @@ class _ConditionalFit:
         weights = (rows * (total / rows.sum())).astype(np.float32)
         self.contexts = Membership(places[first], cells_of.cells, weights)
         self.width = line_width(blocks.size)
-        row_weight = max(links.least_row_weight, total / rows.sum())
+        row_weight = total / rows.sum()
 
         # The blocks' own counts are known already. They are evidence too, and firm where small, so
         # that noise in a wider marginal cannot fill a tail again.
@@ -148,19 +159,19 @@ class _ConditionalFit:
             np.maximum(block_counts - slack, block_counts * LEAST_BLOCK_SHARE),
             block_counts + slack,
         )
-        linked = Likelihood.of(evidence, links.scatter * row_weight)
+        linked = Likelihood.of(evidence, row_weight)
         self.likelihood = Likelihood(
             np.append(block_counts, linked.observed),
             np.append(
-                variance + links.one_way_scatter * row_weight * block_counts + LEAST_BLOCK_VARIANCE,
+                variance + row_weight * block_counts + LEAST_BLOCK_VARIANCE,
                 linked.variance,
             ),
             np.append(np.zeros(blocks.size), linked.tail),
         )
-        self.sums = self._sums(evidence, row_weight, links.parent_error)
+        self.sums = self._sums(evidence, row_weight)
         self.sums_back = self.sums.T
 
-    def _sums(self, evidence: Sequence[Evidence], row_weight: float, parent_error: float) -> Any:
+    def _sums(self, evidence: Sequence[Evidence], row_weight: float) -> Any:
         """How counts by (cell, block) add up to the blocks' own, and then to each marginal's.
 
         The rows drawn so far, which each stand for `row_weight`, only roughly fill a marginal's
@@ -180,7 +191,7 @@ class _ConditionalFit:
                 cell = e.parents[0].lookup[given[0].first_leaves]
             lines = starts[given] + np.arange(len(cell))
             drawn = np.bincount(cell, in_cells[lines])
-            drawn_variance = row_weight * (drawn + row_weight) + (parent_error * drawn) ** 2
+            drawn_variance = row_weight * (drawn + row_weight)
             trust = drawn_variance / (drawn_variance + e.axis.size * e.variance)
             wanted = np.maximum(drawn + trust * (e.counts.sum(axis=1) - drawn), 0)
             to.append((done + cell[:, None] * e.axis.size + e.axis.lookup[first]).ravel())
@@ -196,22 +207,6 @@ class _ConditionalFit:
         effects = np.empty((self.contexts.cells, self.width), dtype=np.float32)
         effects[0, :blocks], effects[0, blocks:] = self.start + x[:blocks], IMPOSSIBLE
         self.terms.forward(x[blocks:], effects[1:])
-        return effects
-
-    def calibrated(self, x: Singles) -> Singles:
-        """The effects, shifted until each block's count is as near its own as the noise demands.
-
-        In sparse marginals the empty cells weigh the most, which would move rows to the full
-        blocks.
-        """
-        effects = self.effects(x)
-        for _ in range(CALIBRATION_STEPS):
-            chances = self.contexts.chances(effects, self.allowed)
-            counts = (self.contexts.weights @ chances)[: len(self.start)].astype(float) + 1e-30
-            shift = np.log(np.clip(counts, *self.bounds) / counts)
-            if abs(shift) @ counts < CALIBRATED_SHARE * counts.sum():
-                break
-            effects[0, : len(shift)] += np.clip(shift, -LONGEST_CALIBRATION_STEP, LONGEST_CALIBRATION_STEP)
         return effects
 
     def summed(self, x: Singles) -> Singles:

@@ -27,20 +27,12 @@ HUMP_MARGINALS = 3
 class Curve:
     """The spline's basis and prior. Log counts are `start` + `features` @ parameters.
 
-    `features` is (leaf, parameter). `spreads` is the prior's scale for each parameter, and
-    `upwards` its scale above zero. `distances` has each leaf's distance from the origin.
+    `features` is (leaf, parameter). `spreads` is the prior's scale for each parameter.
     """
 
     start: Floats
     features: Floats
     spreads: Floats
-    upwards: Floats
-    distances: Floats
-
-    @classmethod
-    def flat(cls, column: Column) -> "Curve":
-        size = column.size
-        return cls(np.zeros(size), np.zeros((size, 0)), np.zeros(0), np.zeros(0), np.ones(size))
 
     @classmethod
     def of(
@@ -49,7 +41,6 @@ class Curve:
         edges, present = np.array(scale.edges, dtype=float), len(column.values)
         middles = scale.middles()
         zero = [leaf for leaf in [zero_leaf(column)] if leaf is not None]
-        distances = np.ones(column.size)
         if not column.is_amount:
             ends = (edges - edges[0]) * (config.date_length / (edges[-1] - edges[0]))
             centre, decay = config.date_length / 2, 0.0
@@ -63,9 +54,6 @@ class Curve:
             unit = max((high - low) / config.body_parts, 1)
             ends = np.arcsinh((edges - 0.5 - origin) / unit)
             centre, decay = float(np.arcsinh((median - origin) / unit)), config.decay
-            distances[:present], distances[present:] = np.hypot(middles - median, high - low + 1), 0
-            distances[zero] = 0
-            distances += 1e-3
 
         at, pieces = (ends[1:] + ends[:-1]) / 2, min(config.pieces, present)
         knots = np.linspace(ends[0], ends[-1], pieces + 1)[1:-1]
@@ -99,9 +87,7 @@ class Curve:
                 *[config.point_mass_spread] * (1 + len(point_masses)),
             ]
         )
-        upwards = spreads.copy()
-        upwards[1:pieces][(abs(knots - centre) > 1) & (decay > 0)] *= config.upward_share
-        return cls(start, features, spreads, upwards, distances)
+        return cls(start, features, spreads)
 
 
 def _raked_counts(

@@ -121,7 +121,7 @@ class LogLinearEstimator:
             else self.column_counts(domain, measurements, i)
             for i in range(len(domain.columns))
         ]
-        if not self.rough and config.one_way.phantoms:
+        if not self.rough:
             evidence = {i: evidence_of(measurements, i) for i in domain.drawn_places}
             one_way = without_phantoms(domain.columns, one_way, evidence, config.one_way)
         if sizes:
@@ -138,7 +138,7 @@ class LogLinearEstimator:
         wide = [found for found in measurements if len(found.axes) > 1]
         first = {*domain.parent_places, *domain.given_places, table.label_place}
         links, fixed_by = through_dependencies(wide, counts, first, config.dependencies)
-        order = column_order(domain, links, counts, table.label_place, fixed_by, config.links)
+        order = column_order(domain, links, counts, table.label_place, fixed_by)
         guarded = guards(domain.rulebook, order, _missing_shares(domain, counts))
         pacing = paced(domain, guarded, counts)
 

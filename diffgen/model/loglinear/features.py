@@ -1,6 +1,6 @@
 """The features of one column, from which its links with other columns are built.
 
-A category has an indicator for each group that a marginal or its taxonomy makes. A number also has
+A category has an indicator for each group that a marginal makes. A number also has
 a trend, which is the normal score of its rank, and cosine waves over its ranks that fall off as
 1/k. Under independent priors those add up to about a random walk, so its links are smooth.
 """
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array, hstack
+from scipy.sparse import csr_array, hstack
 from scipy.special import ndtri
 
 from diffgen.arrays import Flags, Floats, Ints
@@ -18,22 +18,37 @@ from diffgen.model.config import LinkConfig
 from diffgen.schema.axes import Axis, joined
 from diffgen.schema.columns import Column
 
-# With more levels or groups than this, a sparse matrix is the quicker.
-MOST_DENSE_LEVELS = 256
+# A matrix of more numbers than this is quicker sparse.
+MOST_DENSE_NUMBERS = 200_000
 # Ranks stay within this range, as the normal scores of 0 and 1 are infinite.
 RANK_RANGE = 0.005, 0.995
 
 
-def distinct_groups(axes: Sequence[Axis]) -> tuple[Any, list[Ints]]:
-    """A sparse (leaf, group) with each group of any axis once, and where each axis has its own."""
-    known: dict[tuple[int, ...], int] = {}
+def distinct_groups(lookups: Sequence[Ints]) -> tuple[Any, list[Ints]]:
+    """A (member, group) with each group of any grouping once, and where each has its own groups.
+
+    A grouping gives each member's group. The matrix is sparse if large.
+    """
+    # Groups with the same members have the same sum of those members' marks.
+    marks, known = np.random.default_rng(0).random(len(lookups[0])), dict[float, int]()
     places = [
-        np.array([known.setdefault(tuple(group), len(known)) for group in axis.members()])
-        for axis in axes
+        np.array([known.setdefault(key, len(known)) for key in np.bincount(own, marks).tolist()])
+        for own in lookups
     ]
-    starts = np.cumsum([0, *map(len, known)])
-    leaves = np.fromiter((leaf for group in known for leaf in group), dtype=np.int64)
-    return csc_array((np.ones(starts[-1]), leaves, starts)).tocsr(), places
+    groups = np.concatenate([place[own] for place, own in zip(places, lookups, strict=True)])
+    members, shape = np.tile(np.arange(len(marks)), len(lookups)), (len(marks), len(known))
+    if max(shape) * len(known) > MOST_DENSE_NUMBERS:
+        return csr_array((np.ones(len(groups)), (members, groups)), shape).sign(), places
+    matrix = np.zeros(shape)
+    matrix[members, groups] = 1
+    return matrix, places
+
+
+def beside(matrix: Any, further: Floats) -> Any:
+    """With further columns, and as sparse or dense as it was."""
+    if isinstance(matrix, np.ndarray):
+        return np.hstack([matrix, further])
+    return hstack([matrix, csr_array(further)], format="csr")
 
 
 def even_bins(position: int, column: Column, counts: Floats, bins: int) -> Axis:
@@ -48,7 +63,7 @@ class Features:
     """A column's design matrix, over the `levels` that its features tell apart.
 
     `matrix` is (level, feature), with each feature scaled by its weight. It is sparse if large.
-    `groups` has the features that are each marginal's groups. The others are branches or waves.
+    `groups` has the features that are each marginal's groups. The others are waves.
     """
 
     levels: Axis
@@ -65,22 +80,12 @@ class Features:
         smooth = [even_bins(axes[0].column, column, counts, config.smooth_bins)] if ordered else []
         levels = joined([*axes, *smooth])
         first = levels.first_leaves
-        split = axes if ordered else axes + _branches(column, levels, config.taxonomy_levels)
-        groups, places = distinct_groups([Axis(0, tuple(a.lookup[first].tolist())) for a in split])
-        own = dict(zip(axes, places, strict=False))
-        small = max(groups.shape) <= MOST_DENSE_LEVELS
-        groups = groups.toarray() if small else groups
-        if not ordered:
-            matrix = groups * np.where(groups.sum(axis=0) > 1, config.group_weight, 1)
-            return cls(levels, matrix if small else csr_array(matrix), own)
-        present = first < len(column.values)
-        bins = groups * np.where(groups.T @ present > 0, config.bin_weight, config.missing_weight)
-        smooth_part = rank_waves(np.bincount(levels.lookup, counts) / counts.sum(), present, config)
-        return cls(
-            levels,
-            np.hstack([bins, smooth_part]) if small else hstack([bins, csr_array(smooth_part)], format="csr"),
-            own,
-        )
+        groups, places = distinct_groups([axis.lookup[first] for axis in axes])
+        own, present = dict(zip(axes, places, strict=True)), first < len(column.values)
+        weights = group_weights(ordered, groups.sum(axis=0), groups.T @ present > 0, config)
+        shares = np.bincount(levels.lookup, counts) / counts.sum()
+        trends = rank_waves(shares, present, config) if ordered else np.zeros((len(first), 0))
+        return cls(levels, beside(groups * weights, trends), own)
 
     def within(self, axes: Sequence[Axis]) -> Any:
         """The matrix without the groups of any other axis."""
@@ -90,14 +95,11 @@ class Features:
         return self.matrix[:, np.flatnonzero(kept)]
 
 
-def _branches(column: Column, levels: Axis, most: int) -> list[Axis]:
-    """The taxonomy's upper levels, as far as they do not cut through `levels`."""
-    if column.taxonomy is None:
-        return []
-    paths = [*column.taxonomy.paths, ()][: column.size]
-    depths = range(1, min(most + 1, max(map(len, paths))))
-    found = [Axis.of(levels.column, (path[:depth] for path in paths)) for depth in depths]
-    return [axis for axis in found if axis.size > 1 and joined([axis, levels]).size == levels.size]
+def group_weights(is_ordered: bool, sizes: Ints, present: Flags, config: LinkConfig) -> Floats:
+    """What each group's feature weighs, by how many levels it has, and whether it has a value."""
+    if is_ordered:
+        return np.where(present, config.bin_weight, config.missing_weight)
+    return np.where(sizes > 1, config.group_weight, 1)
 
 
 def rank_waves(mass: Floats, present: Flags, config: LinkConfig) -> Floats:

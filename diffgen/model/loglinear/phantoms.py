@@ -23,6 +23,8 @@ from diffgen.schema.columns import Column
 MULTIPLES = 2 ** np.arange(-12, 2.1, 0.25)
 # A set that explains the counts better by so many nats is surely there.
 SURE_NATS = 12
+# A number's end is tried where these shares of its rows lie beyond.
+END_SHARES = 2 ** np.arange(-12, -1.9, 0.5)
 # π settles within so many steps of expectation-maximization.
 EM_STEPS = 20
 
@@ -39,7 +41,7 @@ def without_phantoms(
     for i, fit in fits.items():
         is_value = np.arange(columns[i].size) < len(columns[i].values)
         if columns[i].scale:
-            found[i] = fit.within_ends(found[i], is_value, config.end_nats)
+            found[i] = fit.within_ends(found[i], is_value)
         else:
             rare = is_value & fit.are_unseen(found[i], config.unseen_deviations)
             found[i] = _scaled(found[i], rare, _median(fit.posterior(found[i], rare), 0))
@@ -89,13 +91,12 @@ class _Fit:
         prior = np.diff(np.sqrt(np.minimum(MULTIPLES * share, 1)), prepend=0)
         return np.asarray(np.exp(costs.min() - costs) * np.append(1, prior))
 
-    def within_ends(self, counts: Floats, is_value: Flags, nats: float) -> Floats:
-        """A number ends, on each side, where that explains the counts better by so many `nats`."""
+    def within_ends(self, counts: Floats, is_value: Flags) -> Floats:
+        """A number ends, on each side, where that explains the counts better."""
         order = np.flatnonzero(is_value)
         for side in (order, order[::-1]):
-            best, ends = counts, self.likelihood.cost(self._expected(counts))[0] - nats
+            best, ends = counts, self.likelihood.cost(self._expected(counts))[0]
             beyond = np.cumsum(counts[side]) / counts[side].sum()
-            # Only one end is tried in each doubling of the rows that lie beyond it.
             for end in np.unique(np.searchsorted(beyond, END_SHARES)):
                 tried = counts.copy()
                 tried[side[:end]] *= MULTIPLES[0]
@@ -104,8 +105,6 @@ class _Fit:
                     best, ends = tried, cost
             counts = best
         return counts
-
-END_SHARES = 2 ** np.arange(-12, -1.9, 0.5)
 
 def _mixed(posterior: Floats, empty: float) -> Floats:
     """The posterior, if the set is `empty` with this prior chance."""

@@ -15,6 +15,7 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
+from scipy.special import softmax
 
 from diffgen.arrays import Floats
 from diffgen.measurements.records import Measurement
@@ -29,7 +30,7 @@ MOST_GROUPS = 48
 # The spreads that are told apart, as logarithms of their share of the largest.
 LOG_SHARES = np.linspace(-5, 0, 21)
 # The columns' usual spreads settle within so many passes.
-PASSES = 12
+PASSES = 20
 
 
 class LinkStrengths:
@@ -39,48 +40,41 @@ class LinkStrengths:
         self, domain: Domain, links: Sequence[Measurement], counts: Sequence[Floats], config: LinkConfig
     ) -> None:
         self.domain, self.counts, self.config = domain, counts, config
-        self._grid = np.log(config.eb_top) + LOG_SHARES
+        self._grid = np.log(config.largest_spread) + LOG_SHARES
         self._directions = cache(self._find_directions)
         self._links = [({a.column: a for a in own.axes if a.size > 1}, own) for own in links]
-        self._log_spreads = dict[tuple[int, ...], float]()
         pairs = sorted({pair for split, _ in self._links for pair in combinations(sorted(split), 2)})
-        if pairs and config.eb:
-            self._log_spreads = dict(zip(pairs, self._pooled(pairs), strict=True))
+        self._log_spreads = dict(zip(pairs, self._pooled(pairs) if pairs else (), strict=True))
 
     def spread(self, columns: Iterable[int]) -> float:
-        columns = tuple(sorted(columns))
-        if not self.config.eb:
-            return {2: .5, 3: .15}.get(len(columns), .1)
-        return float(np.exp(self._log_spread(columns))) * self.config.eb_gain
+        return float(np.exp(self._log_spread(tuple(sorted(columns))))) * self.config.eb_gain
 
     def _log_spread(self, columns: tuple[int, ...]) -> float:
         """What columns do only together is expected to be a share of what fewer of them do."""
         if columns not in self._log_spreads:
             parts = [self._log_spread(part) for part in combinations(columns, len(columns) - 1)]
-            centre = np.array([np.mean(parts) + np.log(self.config.eb_wider)])
-            (found,) = self._estimates(self._log_likelihood(columns)[None], centre, self.config.eb_power)
-            self._log_spreads[columns] = min(found, np.log(0.2))
+            wider = np.log(self.config.wider_share)
+            found = self._estimate(self._log_likelihood(columns), np.mean(parts) + wider)
+            self._log_spreads[columns] = min(float(found), self._grid[-1] + wider)
         return self._log_spreads[columns]
 
     def _pooled(self, pairs: Sequence[tuple[int, ...]]) -> Floats:
         """Each pair's log spread. Its prior is centred on the sum of a level for each column."""
-        likelihoods, ends = np.array([self._log_likelihood(pair) for pair in pairs]), np.array(pairs)
-        usual, levels = np.log(self.config.eb_centre), np.zeros(len(self.counts))
-        weights = np.bincount(ends.ravel(), minlength=len(levels)) + self.config.eb_prior_terms
+        likelihoods, ends = np.array([self._log_likelihood(own) for own in pairs]), np.array(pairs)
+        levels, doubt = np.zeros(len(self.counts)), self.config.prior_links
+        links = np.bincount(ends.ravel(), minlength=len(levels))
         for _ in range(PASSES):
-            centres = usual + levels[ends].sum(axis=1)
-            missed = np.repeat(self._estimates(likelihoods, centres, 0) - centres, 2)
-            pull = np.bincount(ends.ravel(), missed, len(levels)) - self.config.eb_prior_terms * levels
-            levels += 0.7 * pull / weights
-        return self._estimates(likelihoods, usual + levels[ends].sum(axis=1), self.config.eb_power)
+            centres = np.log(self.config.usual_spread) + levels[ends].sum(axis=1)
+            found = self._estimate(likelihoods, centres[:, None])
+            missed = np.bincount(ends.ravel(), np.repeat(found - centres, 2), len(levels))
+            # Both of a pair's columns move at once, so each goes half of the way.
+            levels += (missed - doubt * levels) / (links + doubt) / 2
+        return found
 
-    def _estimates(self, likelihoods: Floats, centres: Floats, power: float) -> Floats:
+    def _estimate(self, likelihoods: Floats, centres: Floats | float) -> Floats:
         """The posterior mean of each log spread, under a Laplace prior about its centre."""
-        logs = likelihoods - np.abs(self._grid - centres[:, None]) / self.config.eb_width
-        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-        if power:
-            return np.log(weights @ np.exp(power * self._grid) / weights.sum(axis=1)) / power
-        return np.asarray(weights @ self._grid / weights.sum(axis=1))
+        logs = likelihoods - np.abs(self._grid - centres) / self.config.spread_doubt
+        return np.asarray(softmax(logs, axis=-1) @ self._grid)
 
     def _log_likelihood(self, columns: tuple[int, ...]) -> Floats:
         """Of each spread, by all the marginals that have these columns."""

@@ -19,16 +19,13 @@ from scipy.sparse import csr_array
 from diffgen.arrays import Floats, Singles
 from diffgen.model.config import LinkConfig
 from diffgen.model.evidence import Evidence
-from diffgen.model.loglinear.features import Features
+from diffgen.model.loglinear.features import MOST_DENSE_NUMBERS, Features
 from diffgen.model.loglinear.persistence import Persistence
 from diffgen.model.loglinear.strengths import LinkStrengths
 from diffgen.model.membership import line_width
 from diffgen.model.rows_per_person import OCTAVES
 from diffgen.schema.axes import Axes, Axis, cells
 from diffgen.schema.domain import Domain
-
-# A matrix of up to this many numbers is quicker dense.
-MOST_DENSE_NUMBERS = 150_000
 
 
 @dataclass(frozen=True, eq=False)
