@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import flows  # noqa: F401 - switches telemetry off before anything imports Prefect.
-from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
+from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE, PowerLaw
 from diffgen.methods.adaptive.interim_model import ROUGH_ESTIMATOR
 from diffgen.model.config import DEFAULT_MODEL
 from tests import support, verdict_cache
@@ -38,9 +38,8 @@ WITH_ALL_THREADS = [
     for part in ("loading", "sources/test_counting.py", "sources/test_parquet_folders.py")
 ]
 HASTY = {
-    "effort": replace(DEFAULT_MODEL.effort, row_range=(1500, 1500), step_range=(8, 8)),
-    "one_way": replace(DEFAULT_MODEL.one_way, most_steps=3, spike_passes=1, most_spikes=3),
-    "search": replace(DEFAULT_MODEL.search, overtime=1),
+    "effort": replace(DEFAULT_MODEL.effort, rows=1500, steps=8, rough_rows=500, rough_steps=4),
+    "one_way": replace(DEFAULT_MODEL.one_way, most_steps=3),
 }
 
 settings.register_profile(
@@ -80,7 +79,7 @@ def hasty_interim_fits(monkeypatch):
     """Guide the adaptive method's choices by hasty fits, for a test of the final model alone."""
     # Other values hold these frozen ones already, so they are changed in place.
     monkeypatch.setitem(vars(ROUGH_ESTIMATOR), "config", replace(DEFAULT_MODEL, **HASTY))
-    monkeypatch.setitem(vars(DEFAULT_ADAPTIVE), "synthetic_row_range", (3000, 3000))
+    monkeypatch.setitem(vars(DEFAULT_ADAPTIVE), "synthetic_rows", PowerLaw(3000, 0))
 
 
 @pytest.fixture
@@ -92,7 +91,7 @@ def hasty_fits(monkeypatch):
 def hasten_fits(monkeypatch):
     for part, config in HASTY.items():
         monkeypatch.setitem(vars(DEFAULT_MODEL), part, config)
-    monkeypatch.setitem(vars(DEFAULT_ADAPTIVE), "synthetic_row_range", (1500, 1500))
+    monkeypatch.setitem(vars(DEFAULT_ADAPTIVE), "synthetic_rows", PowerLaw(1500, 0))
 
 
 @pytest.fixture(scope="session")

@@ -22,8 +22,8 @@ from diffgen.privacy.measuring import bounded
 from diffgen.privacy.meter import Meter
 from diffgen.privacy.scores import misfit
 from diffgen.schema.axes import cells
-from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.tables import Table
+from diffgen.schema.tabulation import CrossTabulator
 from diffgen.synthesis.config import VERDICTS
 from diffgen.synthesis.links import Pair, full_axes
 

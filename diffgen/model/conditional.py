@@ -34,9 +34,9 @@ class Conditional:
     """The distribution of one column, given a row's cell in each of the axes in `given`.
 
     `blocks` are the groups of leaves that marginals tell apart: the common refinement of their
-    axes. `effects` has a padded line of log odds for each cell of each of `given`, and a row's own lines
-    add up. `counts` is the rows in each leaf. What a `guard` forbids a row has no chance in it. Its
-    draws are held to the counts that `steady` expects, if there is one. See `steadying.py`.
+    axes. `effects` has a padded line of log odds for each cell of each of `given`, and a row's own
+    lines add up. `counts` is the rows in each leaf. What a `guard` forbids a row has no chance in
+    it. Its draws are held to the counts that `steady` expects, if there is one. See `steadying.py`.
     """
 
     counts: Floats

@@ -1,13 +1,12 @@
 """The model's tuning values, each with what it trades.
 
 None of them bears on privacy, as the model sees only noisy counts. They are the same for all data.
-benchmarks/sql.py and benchmarks/utility.py measure what a change does. To try one:
+benchmarks/sql.py, utility.py and false_findings.py measure what a change does. To try one:
 
-    LogLinearEstimator(ModelConfig(links=LinkConfig(pair_spread=0.3)))
+    LogLinearEstimator(ModelConfig(links=LinkConfig(usual_spread=0.2)))
 
 A *spread* is the scale of a prior on a parameter, in log counts or log odds. A larger spread
-follows the noisy counts more closely, and so keeps more of their noise. *SNR* is the number of rows
-over the scale of the noise in one cell.
+follows the noisy counts more closely, and so keeps more of their noise.
 """
 
 from dataclasses import dataclass
@@ -21,8 +20,8 @@ class EffortConfig:
     rows: int = 8_000
     steps: int = 60
     # A rough fit, which only guides a method's next choice, has these.
-    rough_rows: int = 2_500
-    rough_steps: int = 20
+    rough_rows: int = 1_500
+    rough_steps: int = 14
     # A small table is stood for by this multiple of its rows, plus a few. More would add nothing.
     small_table_multiple: int = 4
     small_table_extra_rows: int = 500
@@ -99,7 +98,7 @@ class LinkConfig:
     """The priors on links between columns. See `loglinear/conditional_fit.py`."""
 
     # A link's spread is estimated, as `loglinear/strengths.py` says. Before any evidence it is the
-    # usual one, give or take so many e-folds. A smaller one makes up fewer findings, and loses more.
+    # usual one, give or take so many e-folds. Less makes up fewer findings, and loses more.
     usual_spread: float = 0.08
     spread_doubt: float = 0.7
     largest_spread: float = 0.6
@@ -107,8 +106,8 @@ class LinkConfig:
     prior_links: float = 2
     # What columns do only together is about this share of what one fewer of them do.
     wider_share: float = 0.3
-    eb_gain: float = 1.4
-    eb_doubt: float = 1
+    # The fit gets this many times the estimate, as it has shrunk the link once already.
+    spread_allowance: float = 1.4
     # What each feature weighs beside one category. More weight shrinks it less. They are a group of
     # categories, and a number's trend, its waves, one of its bins, and its being missing.
     group_weight: float = 0.6
@@ -157,12 +156,12 @@ class SearchConfig:
     """When L-BFGS stops. See `loglinear/lbfgs.py`."""
 
     # It has converged once the last `window` steps gained less than `least_gain` of the cost each,
-    # and the gradient promises less than `least_promise` of it. Smaller shares cost steps: on Adult
-    # these end within 0.03% of the cost that all the steps reach, in two thirds of the time.
+    # and the gradient promises less than `least_promise` of it. Smaller shares cost steps.
     window: int = 3
-    rescaling: int = 12
     least_gain: float = 2e-4
     least_promise: float = 1e-2
+    # The parameters are scaled anew after so many steps. That costs about one step.
+    rescaling: int = 12
 
 
 @dataclass(frozen=True)

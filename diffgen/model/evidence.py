@@ -5,7 +5,7 @@ A noisy count y of variance v, against a model's count μ, costs the pseudo-Hube
     (μ − y)² / v / (1 + √(1 + ((μ − y)·b / v)²))
 
 which is Gaussian near y, and falls off as Laplace noise of scale b does further out. A count that
-stands clear of the noise costs a scaled Poisson deviance instead, (y / v)(μ − y − y log(μ / y)).
+stands clear of the noise is judged by its ratio instead, at (y · log(μ / y))² / 2v.
 """
 
 from collections.abc import Sequence

@@ -84,7 +84,12 @@ class Membership:
         return softmax(logits)
 
     def balanced_picks(
-        self, chances: Singles, shortfall: Singles, lean: float, floor: float, rng: np.random.Generator
+        self,
+        chances: Singles,
+        shortfall: Singles,
+        lean: float,
+        floor: float,
+        rng: np.random.Generator,
     ) -> Ints:
         """A block for each row in turn, leaning to what its cells have drawn too seldom so far.
 
@@ -93,7 +98,9 @@ class Membership:
         """
         assert _width(chances, len(self.places)) == _width(shortfall, self.cells)
         picks, points = np.empty(len(chances), np.int64), rng.random(len(chances), np.float32)
-        _pick(self.places, chances, shortfall, lean, floor, points, np.empty_like(chances[0]), picks)
+        _pick(
+            self.places, chances, shortfall, lean, floor, points, np.empty_like(chances[0]), picks
+        )
         return picks
 
 
@@ -152,7 +159,9 @@ def _softmax(lines: Singles) -> None:
             store(lines, at, larger(load(lines, at) - top, repeated(-LOG_ODDS_RANGE - 1)))
     for at in range(0, lines.size, LANES):
         x = load(lines, at) * repeated(1 / 128)
-        odds = one + x * (one + x * (repeated(1 / 2) + x * (repeated(1 / 6) + x * repeated(1 / 24))))
+        odds = one + x * (
+            one + x * (repeated(1 / 2) + x * (repeated(1 / 6) + x * repeated(1 / 24)))
+        )
         for _ in range(7):
             odds = odds * odds
         store(lines, at, larger(odds - repeated(np.exp(-LOG_ODDS_RANGE)), zero))

@@ -45,7 +45,7 @@ def zero_leaf(column: Column) -> int | None:
 
 
 def blind_shares(column: Column) -> Floats:
-    """Where a number may lie, by its bounds alone: evenly, but more towards zero if that is near."""
+    """Where a number may lie, by its bounds alone: evenly, but more towards a zero that is near."""
     assert column.scale
     edges = np.array(column.scale.edges, dtype=float)
     length = edges[-1] - edges[0]

@@ -22,11 +22,11 @@ from diffgen.arrays import Floats, Ints
 from diffgen.measurements.records import Measurement
 from diffgen.model.evidence import Evidence
 from diffgen.schema.axes import Axes, Axis, cells, joined
-from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.binning import binned
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.group_names import labels
+from diffgen.schema.tabulation import CrossTabulator
 from diffgen.synthesis.config import VERDICTS
 
 EACH_VALUE = "each value"

@@ -10,10 +10,10 @@ import numpy as np
 
 from diffgen.arrays import Ints
 from diffgen.schema.axes import Axis, cells
-from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.domain import Domain
 from diffgen.schema.group_names import labels
 from diffgen.schema.tables import Unit
+from diffgen.schema.tabulation import CrossTabulator
 from diffgen.synthesis.links import Link, fewer_groups, full_axes
 from warehouse.releases.versions import StoredRelease
 from warehouse.sources.duckdb_engine import DuckDBEngine

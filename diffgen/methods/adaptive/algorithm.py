@@ -12,8 +12,6 @@ True data enters through `measure`, and through `sample`, which only ever become
 follows these steps.
 """
 
-import math
-from fractions import Fraction
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -22,11 +20,17 @@ import numpy as np
 from diffgen.arrays import Codes, Floats, Ints
 from diffgen.measurements.records import Measurement, Measurements, Role
 from diffgen.methods.adaptive.anchors import anchored_marginals, most_shifted
-from diffgen.methods.adaptive.candidates import Round, candidates, widened
+from diffgen.methods.adaptive.candidates import Round, candidates, with_label
 from diffgen.methods.adaptive.config import AdaptiveConfig
 from diffgen.methods.adaptive.cut import cut_axes
 from diffgen.methods.adaptive.interim_model import ROUGH_ESTIMATOR, InterimModel
-from diffgen.methods.adaptive.one_way import coarse_label, label_groups, locating_marginals, one_way_marginals
+from diffgen.methods.adaptive.means import uncertain_means
+from diffgen.methods.adaptive.one_way import (
+    coarse_label,
+    label_groups,
+    locating_marginals,
+    one_way_marginals,
+)
 from diffgen.methods.adaptive.plan import (
     Plan,
     anchor_places,
@@ -34,8 +38,8 @@ from diffgen.methods.adaptive.plan import (
     model_cap,
     most_cells,
     total_step,
+    whole_parts,
 )
-from diffgen.methods.adaptive.refinement import refinements_of_tails
 from diffgen.methods.planning import divide
 from diffgen.methods.whole_counts import measure_whole, whole_bound
 from diffgen.model.consistency import best_counts
@@ -46,8 +50,8 @@ from diffgen.privacy.measuring import bounded, measure
 from diffgen.privacy.meter import Meter
 from diffgen.privacy.scores import WEIGHT_UNITS, label_dependence, misfit
 from diffgen.schema.axes import Axes, count_codes
-from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.tables import Table
+from diffgen.schema.tabulation import CrossTabulator
 
 
 def run_adaptive(
@@ -110,12 +114,10 @@ def run_adaptive(
 
     # 3. Measure again the numbers whose means are the least certain.
     interim = None
-    if plan.tails:
-        each = plan.tail.cost / plan.tails
-        interim = InterimModel(table, known(), label, error(each), config)
-        errors = refinements_of_tails(interim, plan.tails)
-        need = min(sum(errors.values()) / config.bins.tail_full, 1)
-        count(list(errors), plan.tail.cost * Fraction(math.ceil(need * 20), 20))
+    if plan.means:
+        interim = InterimModel(table, known(), label, error(plan.mean.cost / plan.means), config)
+        errors = uncertain_means(interim, plan.means)
+        count(list(errors), plan.mean.cost * whole_parts(min(max(errors.values(), default=0), 1)))
 
     # 4. Measure each column against what a row stands for: its person's rows, and its weight.
     if plan.anchored.cost:
@@ -137,7 +139,10 @@ def run_adaptive(
         most = (most_cells(table) - config.cut.most_cells - cells_used) // picks
         interim = InterimModel(table, known(), label, error(each), config, interim)
         chosen = _select(interim, most, true, plan.sample_rate, meter, choice, batch)
-        count(widened(interim, chosen, most), (each + choice) * batch - choice * len(chosen))
+        chosen = [
+            with_label(interim, axes, min(most, config.candidates.most_cells)) for axes in chosen
+        ]
+        count(chosen, (each + choice) * batch - choice * len(chosen))
         picks -= batch
 
     # 6. Specialize the cut on the last model's own rows, and measure it.

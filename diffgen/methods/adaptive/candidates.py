@@ -16,9 +16,9 @@ from diffgen.arrays import Ints
 from diffgen.methods.adaptive.interim_model import InterimModel
 from diffgen.methods.adaptive.one_way import refined_axis
 from diffgen.schema.axes import Axes, cells
-from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.binning import weekday_axis
 from diffgen.schema.tables import Table
+from diffgen.schema.tabulation import CrossTabulator
 
 # No candidate has more columns than this, beside the label.
 WIDEST = 3
@@ -49,7 +49,7 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
     given, drawn, children = {*domain.given_places}, {*domain.drawn_places}, {*domain.child_places}
     ends, starts = {gap.follower for gap in domain.gaps}, {gap.start for gap in domain.gaps} & given
     steps = {gap.place for gap in domain.gaps if gap.start in given}
-    offered = dict[Axes, float]()
+    offered = list[tuple[Axes, float]]()
     for axes, weight in _weighted(interim, most_cells).items():
         # The model can meet a marginal only by how it draws the last of its columns.
         places = {axis.column for axis in axes}
@@ -57,31 +57,31 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
             continue
         # A step's end is drawn only in a first row, and its start says little more than the end.
         if not (places & starts or (places & (given | steps) and places & ends)):
-            offered[axes] = weight
-    for batch in (every[k : k + BATCH] for every in [[*offered]] for k in range(0, len(every), BATCH)):
-        tables = [synthetic.counts(axes) for axes in batch]
-        firsts = np.cumsum([0, *(table.size for table in tables)])[:-1]
+            offered.append((axes, weight))
+    for start in range(0, len(offered), BATCH):
+        batch = offered[start : start + BATCH]
+        tables = [synthetic.counts(axes) for axes, _ in batch]
+        edges = np.cumsum([0, *(table.size for table in tables)])
         expected = np.concatenate(tables, axis=None) * row_weight
-        # The model smooths most noise away, above all in cells that it holds to be empty.
-        noisy_cells = np.minimum(1, config.empty_cell_noise + expected / noise)
-        residual = config.residual_noise * noise * np.add.reduceat(noisy_cells, firsts)
-        scatter = config.residual_scatter * np.add.reduceat(np.sqrt(expected * row_weight), firsts)
-        allowances, whole = np.hypot(residual, scatter).tolist(), np.rint(expected).astype(np.int64)
-        for axes, table, first, allowance in zip(batch, tables, firsts.tolist(), allowances, strict=True):
-            own = whole[first : first + table.size].reshape(table.shape)
-            yield Candidate(axes, offered[axes], own, round(allowance))
+        scatter = np.add.reduceat(np.sqrt(expected * row_weight), edges[:-1])
+        left = np.hypot(
+            config.residual_noise * noise * np.diff(edges), config.residual_scatter * scatter
+        )
+        parts = np.split(np.rint(expected).astype(np.int64), edges[1:-1])
+        for (axes, weight), table, part, allowance in zip(batch, tables, parts, left, strict=True):
+            yield Candidate(axes, weight, part.reshape(table.shape), round(allowance))
 
 
 def _weighted(interim: InterimModel, most_cells: int) -> dict[Axes, float]:
     """The general candidates, and then each two predictors by the label, with their weights."""
     config, relevance = interim.config.candidates, interim.relevance
-    plain = config.unlabelled_weight * min(1, interim.snr / config.ample_snr) if relevance else 1
-    found = dict.fromkeys(_general(interim, most_cells), plain)
+    found = dict.fromkeys(
+        _general(interim, most_cells), config.unlabelled_weight if relevance else 1
+    )
     for a, b in combinations(relevance, 2):
         axes = (interim.predictors[a], interim.predictors[b], interim.label)
         if cells(axes) <= most_cells:
-            weight = config.labelled_weight(relevance[a] * relevance[b])
-            found[axes] = min(max(weight, config.least_labelled_weight * plain), 1)
+            found[axes] = config.labelled_weight(relevance[a] * relevance[b])
     return found
 
 
@@ -120,7 +120,8 @@ def _finest(interim: InterimModel, places: Sequence[int], most_cells: float) -> 
     """Specialize whichever column is coarsest, for as long as the marginal stays within size."""
     axes = {i: interim.hierarchies[i][0] for i in places}
     size = prod([axis.size for axis in axes.values()])
-    for _, i, groups, finer in sorted([step for i in places for step in interim.specializations[i]]):
+    steps = [step for i in places for step in interim.specializations[i]]
+    for _, i, groups, finer in sorted(steps):
         if (larger := size // axes[i].size * groups) <= most_cells:
             size, axes[i] = larger, finer
     return tuple(axes.values())
@@ -168,39 +169,9 @@ def _links(axes: Axes, label: int | None) -> Iterable[tuple[int, ...]]:
     return combinations(own, min(len(own), 2))
 
 
-def widened(interim: InterimModel, chosen: Sequence[Axes], most_cells: int) -> list[Axes]:
-    """Add the label to each chosen marginal, and then its predictors, as far as noise allows.
-
-    Each predictor is reduced to two groups. A further marginal thins every marginal's share, but a
-    further column only thins this one's cells. So a few wide marginals show more of the label's
-    links than many narrow ones.
-    """
-    config, label, relevance = interim.config.candidates, interim.label, interim.relevance
-    if not relevance:
-        return list(chosen)
-    halves = {i: axis for i in relevance if (axis := interim.predictive_groups(i, 2)).size > 1}
-    # How many marginals each two columns share.
-    shared = np.zeros((len(interim.table.columns),) * 2)
-    for axes in (*(found.axes for found in interim.model.measurements), *chosen):
-        members = [axis.column for axis in axes]
-        shared[np.ix_(members, members)] += 1
-    result, most = [], min(interim.snr / config.wide_rows_per_noise, config.wide_cells, most_cells)
-    for axes in chosen:
-        if all(axis.column != label.column for axis in axes) and cells(axes) * label.size <= most:
-            axes = (*axes, label)
-        members = [axis.column for axis in axes[:-1]]
-        while (
-            axes[-1] == label
-            and 1 < len(members) < config.wide_columns
-            and 2 * cells(axes) <= most
-            and (others := [i for i in halves if i not in members])
-        ):
-            weights = np.sqrt([relevance.get(i, 0) for i in members])
-            novelty = {i: weights @ config.repeat_discount ** shared[i, members] for i in others}
-            best = max(others, key=lambda i: relevance[i] ** 0.5 * novelty[i])
-            shared[best, members] += 1
-            shared[members, best] += 1
-            members.append(best)
-            axes = (*axes[:-1], halves[best], label)
-        result.append(axes)
-    return result
+def with_label(interim: InterimModel, axes: Axes, most_cells: int) -> Axes:
+    """A chosen marginal with the label added, if its cells then still stand clear of the noise."""
+    label, most = interim.label, interim.snr / interim.config.candidates.labelled_rows_per_noise
+    if label.size == 1 or any(axis.column == label.column for axis in axes):
+        return axes
+    return (*axes, label) if cells(axes) * label.size <= min(most, most_cells) else axes

@@ -8,19 +8,25 @@ data. benchmarks/sql.py and benchmarks/utility.py measure what a change does. Th
 - *SNR*, here, is the rows over the mean error of one cell of the marginals that come next.
 """
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 
 
 @dataclass(frozen=True)
 class PowerLaw:
-    """The rule y = `factor` · x ^ `exponent`."""
+    """The rule y = `factor` · x ^ `exponent`, held between `least` and `most`."""
 
     factor: float
     exponent: float
+    least: float = 0
+    most: float = math.inf
 
     def __call__(self, x: float) -> float:
-        return float(self.factor * x**self.exponent)
+        return self.clipped(self.factor * x**self.exponent)
+
+    def clipped(self, y: float) -> float:
+        return float(min(max(y, self.least), self.most))
 
 
 @dataclass(frozen=True)
@@ -31,26 +37,17 @@ class BudgetConfig:
     total_share: Fraction = Fraction(1, 200)
     classes_share: Fraction = Fraction(1, 50)
     # The one-way marginals, by capacity for each column. Where noise is wide, they matter most.
-    one_way_share: PowerLaw = PowerLaw(0.22, -0.35)
-    one_way_share_range: tuple[float, float] = (0.1, 0.6)
+    one_way_share: PowerLaw = PowerLaw(0.21, -0.42, 0.1, 0.6)
     # With a label they are two-way, and take this many times as much.
     one_way_label_factor: float = 2.1
     # A long number spends this much of its one-way share on a first look, which places its bins.
     locating_share: float = 0.3
-    # All long tails together, which decide the means of skewed numbers.
-    tail_share: float = 0.12
+    # The most that uncertain means take. They get all of it if one may be off by its own size.
+    mean_share: float = 0.12
     # Choosing which columns to measure by the label, where ε is too thin for all.
     screening_share: float = 0.2
-    # Choosing marginals. Past a capacity of `cheap_selection_capacity` the share falls by this
-    # exponent, down to the least, as choices come cheap where noise is narrow.
-    selection_share: float = 0.12
-    cheap_selection_capacity: float = 30
-    selection_exponent: float = -0.3
-    least_selection_share: float = 0.02
-    # A label itself points at marginals. So below this capacity, where choices cannot tell links
-    # apart, their share falls in proportion, to no less than this part of itself.
-    labelled_selection_capacity: float = 35
-    least_labelled_selection: float = 0.5
+    # Choosing marginals, by capacity. Choices come cheap where noise is narrow.
+    selection_share: PowerLaw = PowerLaw(0.33, -0.3, 0.02, 0.12)
     # The generalized table. It adds little to the model, but is published.
     cut_share: float = 0.02
     labelled_cut_share: float = 0.05
@@ -91,7 +88,7 @@ class SizeConfig:
     # A number with more leaves than this gets a first look.
     long_number: int = 24
     # Up to so many uncertain means are measured again.
-    most_tails: int = 2
+    most_means: int = 2
     # `diffgen plan` knows no counts. It takes a label to have at most so many classes, all alike.
     planned_classes: int = 5
 
@@ -100,11 +97,8 @@ class SizeConfig:
 class BinConfig:
     """The bins of single columns. Finer bins show more shape, and gather more noise."""
 
-    # A number's bins, by SNR, and their range.
-    count: PowerLaw = PowerLaw(5, 1 / 3)
-    count_range: tuple[int, int] = (4, 200)
-    # By the label, SNR is first divided by the number of classes to this power.
-    classes_exponent: float = 1.4
+    # A number's bins, by SNR for each class of the label.
+    count: PowerLaw = PowerLaw(5, 1 / 3, 4, 200)
     # A column's marginal by the label has at most this many cells, or is measured without it.
     most_cells_by_label: int = 4_000
     # A label that is a number is first counted in this many bins, and then merged into a few.
@@ -113,14 +107,13 @@ class BinConfig:
     # A label keeps one class for each so much SNR for each column, and at least the second number.
     snr_per_class: float = 120
     least_classes: int = 5
-    # In a second measurement, bins follow the rows, and this much weight follows their power
+    # Once a number is located, its bins follow the rows, and this much weight follows their power
     # `tail_exponent`. More gives the tails finer bins, and the body coarser ones.
     tail_weight: float = 0.7
     tail_exponent: float = 0.3
-    # A tail is measured again if rows that noise could hide at its end would move the mean by this
-    # share. Less would spend on more tails.
-    tail_error: float = 0.15
-    tail_full: float = 0.8
+    # A number is measured again if rows that noise could hide at its end would move its mean by
+    # this share. Less would spend on more numbers.
+    uncertain_mean: float = 0.15
     # It is binned as if SNR were so many times lower, as its bins hold few rows.
     tail_snr_divisor: float = 3
     # This share of the range, at its top, is then counted alone, as capped values lie there.
@@ -131,46 +124,16 @@ class BinConfig:
 class GroupingConfig:
     """How a column's leaves are grouped in marginals of several columns."""
 
-    # The numbers of groups that are offered. More sizes would fit better, and add candidates.
-    sizes: tuple[int, ...] = (
-        2,
-        3,
-        4,
-        5,
-        6,
-        8,
-        10,
-        12,
-        16,
-        20,
-        25,
-        32,
-        40,
-        50,
-        64,
-        100,
-        160,
-        256,
-        512,
-    )
     # A column has at most one group for each so much SNR, plus two, and at most these.
     snr_per_group: float = 4
     most_groups: int = 512
     most_bins: int = 100
     # A group holds at least this many times a cell's noise. Smaller ones would be mostly noise.
     least_group_in_noise: float = 3
-    # A number's splits explain the variance of its standardized rank, of its standardized value
-    # times `value_weight`, and of being missing times `missing_distance`. Ranks serve cross-tabs,
-    # and values serve averages.
-    value_weight: float = 0.25
-    missing_distance: float = 4
-    # Groups that predict the label: how many, by SNR for each class, and their range.
-    predictive_groups: PowerLaw = PowerLaw(0.9, 0.28)
-    predictive_group_range: tuple[int, int] = (2, 8)
+    # Groups that predict the label: how many, by SNR for each class.
+    predictive_groups: PowerLaw = PowerLaw(0.9, 0.28, 2, 8)
     # A value's class shares are shrunk by this many rows of the overall mix, or noise would decide.
     prior_rows: float = 5
-    # Its rank weighs this much beside them. More keeps groups even, and separates classes less.
-    rank_weight: float = 0.5
     # No such group holds less than one in so many of the rows.
     smallest_predictive_part: float = 100
 
@@ -181,6 +144,7 @@ class CandidateConfig:
 
     # The finest keep this many times the noise in an average cell.
     rows_per_noise: float = 1.7
+    # They have at most so many cells. More would take longer, and be past what the fit resolves.
     most_cells: int = 1500
     # Each pair is offered at several sizes, each so many times smaller than the last.
     coarsening: int = 3
@@ -192,31 +156,21 @@ class CandidateConfig:
     # A date's weekdays are offered with each other column, in a share of the finest size.
     weekday_divisor: float = 20
     # Past this many triples, so many are drawn at random for each fit.
-    most_triples: int = 800
+    most_triples: int = 400
     # Merging a number's neighbours loses less than merging categories does, by about this factor.
     number_coarseness: float = 2.5
-    # With a label, a marginal without it has this weight. That falls below an SNR of `ample_snr`,
-    # as the few marginals must then serve the label.
+    # With a label, a marginal without it has this weight, and a pair with it weighs by the product
+    # of its columns' links with it. The first serves SQL, and the second a classifier.
     unlabelled_weight: float = 0.5
-    ample_snr: float = 300
-    # A pair with the label weighs by the product of its columns' links with it, and at least this
-    # share of a marginal without it.
-    labelled_weight: PowerLaw = PowerLaw(2, 0.65)
-    least_labelled_weight: float = 0.7
+    labelled_weight: PowerLaw = PowerLaw(2, 0.65, most=1)
     # Only so many columns, those most linked with the label, are offered with it in such pairs.
     most_predictors: int = 24
-    # The error that measuring would leave: this share of the noise in a full cell, a part of that
-    # in an empty one, and a share of the synthetic rows' own scatter. More favours small marginals.
-    residual_noise: float = 0.35
-    empty_cell_noise: float = 0.3
+    # The error that measuring would leave: this share of the noise in each cell, and a share of the
+    # synthetic rows' own scatter. More favours small marginals.
+    residual_noise: float = 0.25
     residual_scatter: float = 0.4
-    # A chosen marginal is widened up to so many columns and cells, with this many times the noise
-    # in an average cell.
-    wide_columns: int = 5
-    wide_cells: int = 600
-    wide_rows_per_noise: float = 3.5
-    # In widening, each marginal that two columns already share multiplies their score by this.
-    repeat_discount: float = 0.15
+    # A chosen marginal gets the label too, if an average cell keeps this many times the noise.
+    labelled_rows_per_noise: float = 3.5
 
 
 @dataclass(frozen=True)
@@ -282,11 +236,10 @@ class AdaptiveConfig:
     # one would choose a little better in a huge table, and take more memory.
     sample_rows: int = 200_000
     sample_values: int = 10_000_000
-    # An interim model is judged on so many synthetic rows for each unit of SNR, within the range
-    # and within so many values. More would scatter less, and take longer.
-    synthetic_rows_per_snr: float = 20
-    synthetic_row_range: tuple[int, int] = (10_000, 30_000)
-    synthetic_values: int = 3_000_000
+    # An interim model is judged on so many synthetic rows, by SNR, and within so many values. More
+    # would scatter less, and take longer.
+    synthetic_rows: PowerLaw = PowerLaw(20, 1, 6_000, 24_000)
+    synthetic_values: int = 1_500_000
     # A cell's mean error is this share of the noise's deviation, which lies between Laplace's share
     # and the Gaussian's. It counts as at least `least_error`, as finer marginals then gain nothing.
     mean_error_share: float = 0.75

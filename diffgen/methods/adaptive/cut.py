@@ -15,8 +15,8 @@ from diffgen.arrays import Floats, Ints
 from diffgen.methods.adaptive.config import CutConfig
 from diffgen.methods.adaptive.interim_model import InterimModel
 from diffgen.schema.axes import Axes, Axis, cells
-from diffgen.schema.tabulation import CrossTabulator
 from diffgen.schema.domain import Domain
+from diffgen.schema.tabulation import CrossTabulator
 
 
 def cut_axes(interim: InterimModel, label_groups: Axis, noise: float) -> Axes:

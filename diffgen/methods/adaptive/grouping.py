@@ -1,6 +1,6 @@
 """Group one column's leaves from the top down, by what the model so far says of it.
 
-A number is cut where that explains the most variance of its rank and value, as a regression tree
+A number is cut where that explains the most variance of its rank, as a regression tree
 is (Breiman and others, 1984). A category splits off the node of its taxonomy that most raises
 Σ √(rows in a group), which favours groups of even size.
 """
@@ -13,42 +13,35 @@ import numpy as np
 from diffgen.arrays import Floats, Ints
 from diffgen.methods.adaptive.config import GroupingConfig
 from diffgen.schema.axes import Axis
-from diffgen.schema.columns import Column, Scale
+from diffgen.schema.columns import Column
+
+# The numbers of groups that a hierarchy has: each about a quarter more than the last.
+SIZES = {round(1.25**power) for power in range(3, 30)}
 
 
-def hierarchy(
-    column: Column, atoms: Axis, counts: Floats, least: float, most: int, config: GroupingConfig
-) -> list[Axis]:
+def hierarchy(column: Column, atoms: Axis, counts: Floats, least: float, most: int) -> list[Axis]:
     """Ever finer axes, each nested in the last, up to `most` groups of at least `least` rows.
 
     `counts` is the rows in each leaf. No axis cuts through a group of `atoms`.
     """
     mass = np.bincount(atoms.lookup, counts).astype(float)
     if column.scale:
-        steps = split_line(mass, _number_points(column.scale, atoms, counts, config), least)
+        steps = split_line(mass, _ranks(column, atoms, mass), least)
     else:
         steps = _split_taxonomy(column, atoms, mass, least)
     found = list(islice(steps, most - 1))
     return [
         Axis.of(atoms.column, keys[atoms.lookup].tolist())
         for size, keys in enumerate(found, 2)
-        if size in config.sizes or keys is found[-1]
+        if size in SIZES or keys is found[-1]
     ]
 
 
-def _number_points(scale: Scale, atoms: Axis, counts: Floats, config: GroupingConfig) -> Floats:
-    """Where each atom lies by rank, which cross-tabs go by, and by value, which averages go by."""
-    values = scale.middles()
-    present = len(values)
-    mass = counts[:present] / counts[:present].sum()
-    values -= mass @ values
-    # The rank, the value and being missing. An even spread over a range of 1 has variance 1/12.
-    points = np.zeros((len(counts), 3))
-    points[:present, 0] = (np.cumsum(mass) - mass / 2 - 0.5) * 12**0.5
-    points[:present, 1] = config.value_weight * values / (mass @ values**2 + 1e-9) ** 0.5
-    points[present:, 2] = config.missing_distance
-    sums = np.column_stack([np.bincount(atoms.lookup, counts * point) for point in points.T])
-    return np.asarray(sums / np.bincount(atoms.lookup, counts)[:, None])
+def _ranks(column: Column, atoms: Axis, mass: Floats) -> Floats:
+    """Each atom's rank among the values, from 0 to 1, and whether it is missing."""
+    present = atoms.first_leaves < len(column.values)
+    ranks = (np.cumsum(mass) - mass / 2) / (mass @ present)
+    return np.column_stack([np.where(present, ranks, 0.5), ~present])
 
 
 def split_line(mass: Floats, points: Floats, least: float) -> Iterator[Ints]:
@@ -116,13 +109,8 @@ def predictive_groups(
         centred = rates - mass @ rates / mass.sum()
         direction = np.linalg.svd(centred * np.sqrt(mass)[:, None], full_matrices=False)[2][0]
         order = np.argsort(centred @ direction, kind="stable")
-    # Explaining the rank too keeps groups even where the classes are alike.
-    rank = (np.cumsum(mass[order]) - mass[order] / 2) / mass.sum()
-    points = np.column_stack([rates[order], config.rank_weight * rank])
-    if column.scale and column.markers is not None:
-        points[-1, -1] += config.rank_weight
     keys = np.zeros(len(mass), dtype=np.int64)
     least = mass.sum() / config.smallest_predictive_part
-    for found in islice(split_line(mass[order], points, least), groups - 1):
+    for found in islice(split_line(mass[order], rates[order], least), groups - 1):
         keys[order] = found
     return Axis.of(atoms.column, keys[atoms.lookup].tolist())

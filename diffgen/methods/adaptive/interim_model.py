@@ -10,6 +10,7 @@ from diffgen.measurements.records import Measurements
 from diffgen.methods.adaptive.config import AdaptiveConfig
 from diffgen.methods.adaptive.grouping import hierarchy, predictive_groups
 from diffgen.model.loglinear.estimator import LogLinearEstimator
+from diffgen.model.loglinear.network import LogLinearModel
 from diffgen.schema.axes import Axis, count_codes, joined
 from diffgen.schema.binning import weekday_axis
 from diffgen.schema.tables import Table
@@ -23,7 +24,7 @@ class InterimModel:
     """The fit that guides one step's choices, with `synthetic` rows drawn from it.
 
     `label` is the label's groups, or one group if there is no label. `noise` is the mean error of a
-    cell in the next marginals, and `snr` the rows over that.
+    cell in the next marginals, and `snr` the rows over that. It starts from an `earlier` one.
     """
 
     def __init__(
@@ -36,7 +37,8 @@ class InterimModel:
         earlier: "InterimModel | None" = None,
     ) -> None:
         self.table, self.label, self.noise, self.config = table, label, noise, config
-        self.model = ROUGH_ESTIMATOR.fit(table, measurements, earlier.model if earlier else None)
+        warm_start = earlier.model if earlier else None
+        self.model: LogLinearModel = ROUGH_ESTIMATOR.fit(table, measurements, warm_start)
         self.snr = self.model.total / noise
         self.leaf_counts = self.model.leaf_counts
         # Groups that stay the same from round to round nest, which keeps the model small.
@@ -53,8 +55,9 @@ class InterimModel:
     @cached_property
     def synthetic(self) -> Ints:
         config = self.config
-        rows = int(np.clip(config.synthetic_rows_per_snr * self.snr, *config.synthetic_row_range))
-        rows = min(rows, config.synthetic_values // len(self.table.columns))
+        rows = min(
+            int(config.synthetic_rows(self.snr)), config.synthetic_values // len(self.table.columns)
+        )
         rows = ROUGH_ESTIMATOR.config.effort.rows_for(self.model.total, rows)
         return self.model.sample(rows, np.random.default_rng(), quick=True).codes
 
@@ -85,7 +88,9 @@ class InterimModel:
         for i in sorted(self.linkable):
             column, most = self.table.columns[i], int(self.snr / config.snr_per_group) + 2
             most = min(most, config.most_bins if column.scale else config.most_groups)
-            found[i] = self._settled.get(i) or hierarchy(column, self.atoms[i], self.leaf_counts[i], least, most, config)
+            found[i] = self._settled.get(i) or hierarchy(
+                column, self.atoms[i], self.leaf_counts[i], least, most
+            )
         return {i: levels for i, levels in found.items() if levels}
 
     @cached_property
@@ -111,8 +116,7 @@ class InterimModel:
     def predictors(self) -> dict[int, Axis]:
         """Each feature in predictive groups, few enough for two to be measured by the label."""
         config = self.config.grouping
-        groups = config.predictive_groups(self.snr / self.label.size)
-        groups = round(np.clip(groups, *config.predictive_group_range))
+        groups = round(config.predictive_groups(self.snr / self.label.size))
         features = [i for i in self.table.features if i in self.linkable and self.label.size > 1]
         if context := self.table.domain.context:
             # Most rows are often first ones, so a previous value would mostly say only that.

@@ -1,7 +1,8 @@
 """The adaptive method's first marginals: each column alone, or by the label.
 
-They are laid out before anything is known but the noisy number of rows. A number's bins grow with
-the cube root of SNR, which balances the error of binning against that of noise.
+A long number is first counted cheaply, in bins that are laid out blind. Its real bins then follow
+its rows, however loose its bounds are. Their number grows with the cube root of SNR, which balances
+the error of binning against that of noise.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -48,25 +49,22 @@ def coarse_label(
         return groups, counts
     widths = leaf_widths(column)
     leaves = widths * ((counts + 1e-3) / np.bincount(groups.lookup, widths))[groups.lookup]
-    label = (groups, *hierarchy(column, groups, leaves, 0, most, config.grouping))[-1]
+    label = (groups, *hierarchy(column, groups, leaves, 0, most))[-1]
     return label, np.bincount(label.lookup[groups.first_leaves], counts).astype(float)
 
 
-def bins_for(snr: float, config: BinConfig) -> int:
-    """How many bins a number gets, whose rows are `snr` times the noise in a bin."""
-    return int(np.clip(config.count(snr), *config.count_range))
-
-
-def locating_marginals(table: Table, places: Sequence[int], snr: float, config: BinConfig) -> list[Axes]:
+def locating_marginals(
+    table: Table, places: Sequence[int], snr: float, config: BinConfig
+) -> list[Axes]:
     """Each of these numbers in a few bins, laid out blind."""
     live = table.domain.rulebook.live_leaves
-    return [(blind_axis(i, table.columns[i], bins_for(snr, config), live(i)),) for i in places]
+    return [(blind_axis(i, table.columns[i], int(config.count(snr)), live(i)),) for i in places]
 
 
 def valued_share(column: Column, counts: Floats) -> float:
     """The share of a number's rows that are neither missing nor zero, which its bins divide."""
-    zero = zero_leaf(column)
-    return float((counts[: len(column.values)].sum() - (zero is not None and counts[zero])) / counts.sum())
+    valued, zero = counts[: len(column.values)].sum(), zero_leaf(column)
+    return max(float((valued if zero is None else valued - counts[zero]) / counts.sum()), 0)
 
 
 def refined_axis(place: int, column: Column, counts: Floats, bins: int, config: BinConfig) -> Axis:
@@ -103,7 +101,7 @@ def one_way_marginals(
             continue
         classes = label.size if i in by_label else 1
         spread_share = valued_share(column, located[i]) if i in located else 1
-        bins = bins_for(snr * spread_share / classes**config.classes_exponent, config)
+        bins = int(config.count(snr * spread_share / classes))
         if i in located:
             axis = refined_axis(i, column, located[i], bins, config)
         else:

@@ -83,7 +83,7 @@ class Plan:
     """The steps after the first, with how many marginals each takes.
 
     `screened` columns are chosen to be measured by the label, where not all can be. The numbers
-    in `located` are first counted coarsely, and up to `tails` are measured again. `picks_by_fit`
+    in `located` are first counted coarsely, and up to `means` are measured again. `picks_by_fit`
     has how many marginals are chosen by each fit of the model. The step `marginals` has all that
     the others leave, and gets what they do not use.
     """
@@ -92,13 +92,13 @@ class Plan:
     sample_rate: float
     screened: int
     located: list[int]
-    tails: int
+    means: int
     picks_by_fit: list[int]
     locating: PlannedStep
     screening: PlannedStep
     one_way: PlannedStep
     anchored: PlannedStep
-    tail: PlannedStep
+    mean: PlannedStep
     selection: PlannedStep
     marginals: PlannedStep
     cut: PlannedStep
@@ -136,7 +136,7 @@ class Plan:
     ) -> "Plan":
         """`classes` is the noisy rows in each of the label's groups, or in all."""
         sizes, shares, drawn = config.sizes, config.budget, table.domain.drawn_places
-        anchored = whole * _share(_anchored_share(table, anchors, config.anchors))
+        anchored = whole * whole_parts(_anchored_share(table, anchors, config.anchors))
         budget, names = whole - anchored, [table.columns[i].name for i in anchors]
         rows, scale = max(1.0, sum(classes)), budget.noise(table.max_rows).scale
         strength = rows / scale / 1000
@@ -155,18 +155,18 @@ class Plan:
         # A release that must screen its columns has nothing to spare for second measurements.
         numbers = [i for i in drawn if table.columns[i].scale and not screened]
         located = [i for i in numbers if table.columns[i].size > sizes.long_number]
-        tails = min(sizes.most_tails, len(numbers))
+        means = min(sizes.most_means, len(numbers))
         picks = _marginals_to_choose(problem, bool(screened), sizes)
 
-        one_way = budget * _share(_one_way_share(problem, shares))
-        locating = one_way * _share(shares.locating_share * len(located) / len(drawn))
-        screening = budget * _share(shares.screening_share if screened else 0)
-        tail = budget * _share(shares.tail_share if tails else 0)
-        selection = budget * _share(_selection_share(problem, shares))
-        cut = budget * _share(
+        one_way = budget * whole_parts(_one_way_share(problem, shares))
+        locating = one_way * whole_parts(shares.locating_share * len(located) / len(drawn))
+        screening = budget * whole_parts(shares.screening_share if screened else 0)
+        mean = budget * whole_parts(shares.mean_share if means else 0)
+        selection = budget * whole_parts(shares.selection_share(problem.capacity))
+        cut = budget * whole_parts(
             shares.labelled_cut_share if problem.is_labelled else shares.cut_share
         )
-        left = budget - Cost.total((screening, one_way, tail, selection, cut))
+        left = budget - Cost.total((screening, one_way, mean, selection, cut))
         one_way -= locating
         width, by_label = problem.columns, " by the label" if problem.is_labelled else ""
         return cls(
@@ -174,9 +174,11 @@ class Plan:
             config.sample_rate(rows, len(table.columns)),
             screened,
             located,
-            tails,
+            means,
             _picks_by_fit(picks, sizes),
-            PlannedStep("a first look at where numbers lie", locating, locating / max(len(located), 1)),
+            PlannedStep(
+                "a first look at where numbers lie", locating, locating / max(len(located), 1)
+            ),
             PlannedStep(f"choice of {screened} columns to count by the label", screening),
             PlannedStep(f"counts of each column{by_label}", one_way, one_way / width),
             PlannedStep(
@@ -184,7 +186,7 @@ class Plan:
                 anchored,
                 anchored / (width * max(len(anchors), 1)),
             ),
-            PlannedStep("a closer look at uncertain means", tail, tail / max(tails, 1)),
+            PlannedStep("a closer look at uncertain means", mean, mean / max(means, 1)),
             PlannedStep(f"choice of {picks} tables of related columns", selection),
             PlannedStep("counts of those tables", left, left / picks),
             PlannedStep("counts of the cut", cut, cut),
@@ -240,21 +242,13 @@ def _anchored_share(table: Table, anchors: Sequence[int], config: AnchorConfig) 
 
 def _one_way_share(problem: _Problem, shares: BudgetConfig) -> float:
     share = shares.one_way_share(problem.capacity / problem.columns)
-    share *= shares.one_way_label_factor if problem.is_labelled else 1
-    least, most = shares.one_way_share_range
-    return min(max(share, least), most)
+    return shares.one_way_share.clipped(
+        share * (shares.one_way_label_factor if problem.is_labelled else 1)
+    )
 
 
-def _selection_share(problem: _Problem, shares: BudgetConfig) -> float:
-    cheapness = (problem.capacity / shares.cheap_selection_capacity) ** shares.selection_exponent
-    share: float = shares.selection_share * min(1, cheapness)
-    if problem.is_labelled:
-        usefulness = problem.capacity / shares.labelled_selection_capacity
-        share *= min(max(usefulness, shares.least_labelled_selection), 1)
-    return max(share, shares.least_selection_share)
-
-
-def _share(share: float) -> Fraction:
+def whole_parts(share: float) -> Fraction:
+    """A share of a budget, as a short exact fraction."""
     return Fraction(round(share * BUDGET_PARTS), BUDGET_PARTS)
 
 

@@ -23,7 +23,7 @@ MOST_BLOCKS = 512
 
 @dataclass(frozen=True, eq=False)
 class ColumnFitter:
-    """Fits conditionals to the `links`, in about so many `steps` each.
+    """Fits conditionals to the `links`, in at most so many `steps` each.
 
     `kept` are the marginals of `keep`, and `counts` has every column's rows in each leaf.
     """
@@ -66,7 +66,15 @@ class ColumnFitter:
             )
         kept = self._kept_variance(place)
         fitted = fit_conditional(
-            self.domain, self.counts, self.strengths, evidence, drawn, own, self.steps, kept, self.config
+            self.domain,
+            self.counts,
+            self.strengths,
+            evidence,
+            drawn,
+            own,
+            self.steps,
+            kept,
+            self.config,
         )
         return replace(fitted, guard=guard)
 

@@ -6,8 +6,8 @@ It is a multinomial logistic regression, whose data are counts and not rows:
     μ(cell, group) = Σ P(group | row), over the synthetic rows in that cell of the parents
 
 The fit maximizes the posterior. The likelihood of `evidence.py` compares μ with the noisy counts,
-and a heavy-tailed prior keeps the effects small. The synthetic rows, drawn from the model so far,
-stand for the real ones.
+and a heavy-tailed prior, whose scale `strengths.py` estimates, keeps the effects small. The
+synthetic rows, drawn from the model so far, stand for the real ones.
 """
 
 from collections.abc import Sequence
@@ -19,14 +19,21 @@ from scipy.sparse import csr_array
 
 from diffgen.arrays import Floats, Ints, Singles
 from diffgen.model.conditional import Conditional
-from diffgen.model.config import ModelConfig, SearchConfig
+from diffgen.model.config import ModelConfig
 from diffgen.model.evidence import Evidence, Likelihood, student_prior
 from diffgen.model.loglinear.features import Features
 from diffgen.model.loglinear.lbfgs import minimize
 from diffgen.model.loglinear.persistence import Persistence, persistent_axis
 from diffgen.model.loglinear.strengths import LinkStrengths
 from diffgen.model.loglinear.terms import Terms
-from diffgen.model.membership import IMPOSSIBLE, Membership, Places, line_width, quiet_products, through_softmax
+from diffgen.model.membership import (
+    IMPOSSIBLE,
+    Membership,
+    Places,
+    line_width,
+    quiet_products,
+    through_softmax,
+)
 from diffgen.model.restriction import MOST_NUMBERS, Restriction
 from diffgen.model.rows import Rows
 from diffgen.schema.axes import cells
@@ -53,7 +60,7 @@ def fit_conditional(
     kept_variance: float,
     config: ModelConfig,
 ) -> Conditional:
-    """Fit the column that the `evidence` is of, in about so many `steps`.
+    """Fit the column that the `evidence` is of, in at most so many `steps`.
 
     `counts` has every column's rows in each leaf. `kept_variance` is that of this column's counts
     in a marginal of `keep`, or infinite.
@@ -75,7 +82,7 @@ def fit_unlinked(
     if alone.restriction is None:
         return alone
     allowed, kinds = _allowed(alone.restriction, rows, config.effort.least_contexts)
-    wanted = alone.restriction.block_counts
+    wanted = alone.restriction.block_counts.astype(float)
     weights = (np.bincount(kinds) * (wanted.sum() / len(kinds))).astype(np.float32)
     contexts = Membership(np.zeros((len(weights), 1), dtype=np.int32), 1, weights)
     return replace(alone, effects=_scaled(alone.effects, contexts, allowed, (wanted, wanted)))
@@ -87,7 +94,8 @@ def _scaled(
     """The effects, shifted until each block's count lies within its bounds."""
     effects, blocks = effects.copy(), len(bounds[0])
     for _ in range(SCALING_STEPS):
-        counts = (contexts.weights @ contexts.chances(effects, allowed))[:blocks] + np.float64(1e-30)
+        chances = contexts.chances(effects, allowed)
+        counts = (contexts.weights @ chances)[:blocks].astype(float) + 1e-30
         shift = np.log(np.clip(counts, *bounds) / counts)
         if abs(shift) @ (counts + bounds[0]) < SCALED_SHARE * counts.sum():
             break
@@ -132,17 +140,18 @@ class _ConditionalFit:
         allowed = None
         if guard:
             restriction = Restriction(guard, blocks, self.counts, config.sampling)
-            shares, kinds = _allowed(restriction, drawn, effort.least_contexts)
-            allowed = shares[kinds]
-        cells_of = Membership.of(drawn.codes[: None if allowed is None else len(allowed)], self.given)
+            offsets, kinds = _allowed(restriction, drawn, effort.least_contexts)
+            allowed, drawn = offsets[kinds], drawn.take(slice(len(kinds)))
+        cells_of = Membership.of(drawn.codes, self.given)
         places = cells_of.places
         marks = places if allowed is None else np.hstack([places, allowed.view(np.int32)])
         first, rows = _contexts(marks, max(most, effort.least_contexts))
         self.allowed = None if allowed is None else allowed[first]
-        weights = (rows * (total / rows.sum())).astype(np.float32)
+        # The synthetic rows differ from the real ones by chance, which adds to every variance.
+        row_weight = total / rows.sum()
+        weights = (rows * row_weight).astype(np.float32)
         self.contexts = Membership(places[first], cells_of.cells, weights)
         self.width = line_width(blocks.size)
-        row_weight = total / rows.sum()
 
         # The blocks' own counts are known already. They are evidence too, and firm where small, so
         # that noise in a wider marginal cannot fill a tail again.
@@ -162,10 +171,7 @@ class _ConditionalFit:
         linked = Likelihood.of(evidence, row_weight)
         self.likelihood = Likelihood(
             np.append(block_counts, linked.observed),
-            np.append(
-                variance + row_weight * block_counts + LEAST_BLOCK_VARIANCE,
-                linked.variance,
-            ),
+            np.append(variance + row_weight * block_counts + LEAST_BLOCK_VARIANCE, linked.variance),
             np.append(np.zeros(blocks.size), linked.tail),
         )
         self.sums = self._sums(evidence, row_weight)
@@ -228,7 +234,7 @@ class _ConditionalFit:
         )
         links = self.terms.backward(curvature[1:], squared=True)
         links += student_prior(x[len(self.start) :], self.terms.spreads)[1]
-        return 1 / np.append(curvature.sum(axis=0)[: len(self.start)] + 1, links)
+        return np.reciprocal(np.append(curvature.sum(axis=0)[: len(self.start)] + 1, links))
 
     def loss(self, x: Singles) -> tuple[float, Singles]:
         # Forwards: the counts that these parameters expect.
@@ -243,7 +249,9 @@ class _ConditionalFit:
         on_chances = self.contexts.by_row(on_expected.reshape(-1, self.width))
         on_effects = self.contexts.by_cell(through_softmax(on_chances, chances))
         on_links = self.terms.backward(on_effects[1:])
-        return cost + prior, np.concatenate([on_effects[0, : len(self.start)], on_links + curvature * links])
+        return cost + prior, np.concatenate(
+            [on_effects[0, : len(self.start)], on_links + curvature * links]
+        )
 
 
 def _contexts(places: Places, most: int) -> tuple[Ints, Ints]:

@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from diffgen.arrays import Floats, Ints
-from diffgen.measurements.records import Measurement, Measurements
+from diffgen.measurements.records import Measurements
 from diffgen.model.conditional import Conditional
 from diffgen.model.config import DEFAULT_MODEL, PEOPLE, ModelConfig
 from diffgen.model.context import unrelated_context
@@ -63,8 +63,8 @@ class LogLinearEstimator:
     ) -> LogLinearModel:
         """The label, if there is one, is drawn first.
 
-        A warm start keeps its fit of each column that no new measurement splits, as long as that
-        column's parents stay the same and no rule names it.
+        A warm start keeps each column's own distribution until that is measured alone again. It keeps
+        the conditional of a column that no new measurement splits, and that has the same parents.
         """
         measurements = measurements.of_table(table.name)
         if (sizes := RowsPerPerson.of(table, measurements)) is None:
@@ -150,7 +150,7 @@ class LogLinearEstimator:
         conditionals, scopes = list[Conditional](), dict[int, Scope]()
         is_steadied = bool(sizes and sizes.are_long and not self.rough)
         kept = measurements.with_role("keep")
-        strengths = LinkStrengths(domain, links, counts, config.links)
+        strengths = LinkStrengths(domain, links, counts, size, config.links)
         fitter = ColumnFitter(domain, links, kept, counts, strengths, guarded, steps, config)
         with one_thread():
             for done, i in enumerate(order):
@@ -176,13 +176,6 @@ class LogLinearEstimator:
         given = {i: counts[i] for i in domain.given_places}
         return LogLinearModel(
             domain, total, tuple(conditionals), measurements, scopes, config, context, given, direct
-        )
-
-    def leaf_counts(self, domain: Domain, measurements: Measurements) -> list[Floats]:
-        """Each column's rows in each of its leaves. This is the first step of a fit, alone."""
-        places = range(len(domain.columns))
-        return pooled(
-            domain.rulebook, [self.column_counts(domain, measurements, i) for i in places]
         )
 
     def column_counts(self, domain: Domain, measurements: Measurements, place: int) -> Floats:

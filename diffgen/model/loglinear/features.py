@@ -82,7 +82,10 @@ class Features:
         first = levels.first_leaves
         groups, places = distinct_groups([axis.lookup[first] for axis in axes])
         own, present = dict(zip(axes, places, strict=True)), first < len(column.values)
-        weights = group_weights(ordered, groups.sum(axis=0), groups.T @ present > 0, config)
+        if ordered:
+            weights = np.where(groups.T @ present > 0, config.bin_weight, config.missing_weight)
+        else:
+            weights = np.where(groups.sum(axis=0) > 1, config.group_weight, 1)
         shares = np.bincount(levels.lookup, counts) / counts.sum()
         trends = rank_waves(shares, present, config) if ordered else np.zeros((len(first), 0))
         return cls(levels, beside(groups * weights, trends), own)
@@ -93,13 +96,6 @@ class Features:
         kept[np.concatenate([*self.groups.values()])] = False
         kept[np.concatenate([self.groups[axis] for axis in axes])] = True
         return self.matrix[:, np.flatnonzero(kept)]
-
-
-def group_weights(is_ordered: bool, sizes: Ints, present: Flags, config: LinkConfig) -> Floats:
-    """What each group's feature weighs, by how many levels it has, and whether it has a value."""
-    if is_ordered:
-        return np.where(present, config.bin_weight, config.missing_weight)
-    return np.where(sizes > 1, config.group_weight, 1)
 
 
 def rank_waves(mass: Floats, present: Flags, config: LinkConfig) -> Floats:

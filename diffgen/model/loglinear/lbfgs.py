@@ -26,10 +26,13 @@ LINE_SEARCH_TRIES, GROWTH, SHRINKAGE = 20, 4, (0.1, 0.5)
 
 
 def minimize(
-    loss: Loss, variances: Callable[[Singles], Singles], x: Singles, steps: int, config: SearchConfig
+    loss: Loss,
+    variances: Callable[[Singles], Singles],
+    x: Singles,
+    steps: int,
+    config: SearchConfig,
 ) -> Singles:
-    """From `x`. `loss` gives the cost and its gradient, and `variances` a rough inverse diagonal of
-    its curvature."""
+    """From `x`. `loss` gives the cost and its gradient, and `variances` one over its curvature."""
     cost, gradient = loss(x)
     past = _Memory(len(x))
     costs = [cost]
@@ -60,7 +63,7 @@ def _gain(costs: Sequence[float], steps: int) -> float:
 
 
 def _is_flat(cost: float, gradient: Singles, scales: Singles, config: SearchConfig) -> bool:
-    """Whether Newton's step would gain little. At a curvature of one it gains |gradient|² / 2."""
+    """Whether Newton's step would gain little. `scales` are one over the curvature."""
     return float(gradient**2 @ scales) / 2 <= config.least_promise * max(cost, 1)
 
 
@@ -85,7 +88,9 @@ class _Memory:
             return gradient * scales / -(float(gradient**2 @ scales) ** 0.5 + 1e-30)
         direction, last = -gradient, (self.steps - 1) % len(self.moves)
         scales = scales * float(self.curvatures[last] / (self.changes[last] ** 2 @ scales + 1e-30))
-        _two_loops(direction, self.moves, self.changes, self.curvatures, self.shares, self.steps, scales)
+        _two_loops(
+            direction, self.moves, self.changes, self.curvatures, self.shares, self.steps, scales
+        )
         return direction
 
 

@@ -4,7 +4,7 @@
 
 The fit maximizes the posterior, by Gauss-Newton steps. The likelihood is that of `evidence.py`, and
 each θ has a heavy-tailed prior that keeps it small. Only a number has a curve, which bends
-downwards where no marginal says otherwise. So a long, empty tail gets next to nothing, whatever
+downwards where no marginal says otherwise. So a long, empty tail gets little, whatever
 noise fell there. This is penalized likelihood density estimation (Good and Gaskins, 1971).
 """
 
@@ -65,9 +65,7 @@ class _OneWayFit:
             curve = Curve.of(column, column.scale, evidence, model.curve)
             spreads[:] = config.bin_spread
             last = len(column.values) - 1
-            ends = [
-                own[e.axis.groups[last]] for e, own in zip(evidence, feature_of, strict=True)
-            ]
+            ends = [own[e.axis.groups[last]] for e, own in zip(evidence, feature_of, strict=True)]
             spreads[min(ends, key=lambda group: sizes[group])] = config.last_bin_spread
             for e, own in zip(evidence, feature_of, strict=True):
                 # Groups that come round again and again, as weekdays do, are categories.
@@ -102,7 +100,9 @@ class _OneWayFit:
         for _ in range(self.config.most_steps):
             step = self._step(x, *slopes)
             step *= min(1, self.config.longest_step / (np.abs(self.features @ step).max() + 1e-9))
-            while (after := self._posterior(x - step))[0] > cost and abs(step).max() > SHORTEST_STEP:
+            while (after := self._posterior(x - step))[0] > cost and abs(
+                step
+            ).max() > SHORTEST_STEP:
                 step /= 2
             x, before, (cost, *slopes) = x - step, cost, after
             if before - cost < self.config.least_gain:

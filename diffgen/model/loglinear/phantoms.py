@@ -106,6 +106,7 @@ class _Fit:
             counts = best
         return counts
 
+
 def _mixed(posterior: Floats, empty: float) -> Floats:
     """The posterior, if the set is `empty` with this prior chance."""
     weights = np.append(empty * posterior[0], (1 - empty) * posterior[1:])
@@ -113,7 +114,7 @@ def _mixed(posterior: Floats, empty: float) -> Floats:
 
 
 def _median(posterior: Floats, empty: float) -> float:
-    place = np.searchsorted(np.cumsum(_mixed(posterior, empty)), 0.5)
+    place = int(np.searchsorted(np.cumsum(_mixed(posterior, empty)), 0.5))
     return float(MULTIPLES[max(place - 1, 0)])
 
 

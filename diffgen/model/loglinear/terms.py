@@ -61,7 +61,9 @@ class Terms:
             matrix = _compact(own.within(axes).T, width)
             size = (cells(given) if theirs is None else theirs.shape[1]) * matrix.shape[0]
             parameters = slice(len(spreads), len(spreads) + size)
-            self._terms.append(_Term(theirs, matrix, parameters, slice(lines, lines := lines + cells(given))))
+            self._terms.append(
+                _Term(theirs, matrix, parameters, slice(lines, lines := lines + cells(given)))
+            )
             self.given.append(given)
             spreads += [strengths.spread(axis.column for axis in (*given, own.levels))] * size
         # Its parameters and its lines of effects come last.

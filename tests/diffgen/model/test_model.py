@@ -29,7 +29,8 @@ def fit(domain, tables, first, warm_start=None):
 
 
 def fit_counts(domain, tables):
-    return LogLinearEstimator().leaf_counts(domain, Measurements(tables))
+    found = fit(domain, tables, None).leaf_counts
+    return [found[i] for i in range(len(found))]
 
 
 def handed_over(tables, counts, first):

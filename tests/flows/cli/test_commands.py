@@ -160,7 +160,7 @@ def test_a_release_takes_the_steps_of_its_plan(site, monkeypatch, method, strays
     keys |= {"specializations": 2} if method == "paper" else {}
     with monkeypatch.context() as patch:
         if strays:
-            patch.setattr("diffgen.methods.adaptive.plan._share", lambda _: Fraction(1, 11))
+            patch.setattr("diffgen.methods.adaptive.plan.whole_parts", lambda _: Fraction(1, 11))
             patch.setattr(paper.Paper, "choice_cost", lambda _, budget: budget / 9)
         site.release(**keys)
     # The adaptive method's shares follow from its first noisy count.
