@@ -38,7 +38,9 @@ WITH_ALL_THREADS = [
     for part in ("loading", "sources/test_counting.py", "sources/test_parquet_folders.py")
 ]
 HASTY = {
-    "effort": replace(DEFAULT_MODEL.effort, rows=1500, steps=8, rough_rows=500, rough_steps=4),
+    "effort": replace(
+        DEFAULT_MODEL.effort, rows=1500, steps=(8, 8), rough_rows=500, rough_steps=(4, 4)
+    ),
     "one_way": replace(DEFAULT_MODEL.one_way, most_steps=3),
 }
 

@@ -16,12 +16,13 @@ from dataclasses import dataclass
 class EffortConfig:
     """How much work a fit does. More follows precise counts more closely, and takes longer."""
 
-    # The synthetic rows that a fit is made on, and the most steps of each column's search.
+    # The synthetic rows that a fit is made on, and the steps of each column's search: the
+    # usual number, and the most for one that is still far from its minimum.
     rows: int = 8_000
-    steps: int = 60
+    steps: tuple[int, int] = (60, 200)
     # A rough fit, which only guides a method's next choice, has these.
     rough_rows: int = 1_500
-    rough_steps: int = 14
+    rough_steps: tuple[int, int] = (14, 20)
     # A small table is stood for by this multiple of its rows, plus a few. More would add nothing.
     small_table_multiple: int = 4
     small_table_extra_rows: int = 500
@@ -76,6 +77,9 @@ class CurveConfig:
     bend: float = 1.0
     # The curve has at most this many pieces. More would follow both detail and noise.
     pieces: int = 16
+    # Away from the median it bends upwards by only this share of `bend`. With more, a run of noise
+    # could pass for a flat tail.
+    upward_share: float = 0.3
     # The spreads of the first slope, and of the log counts of zero and of missing.
     slope_spread: float = 2.0
     point_mass_spread: float = 3.0
@@ -160,6 +164,10 @@ class SearchConfig:
     window: int = 3
     least_gain: float = 2e-4
     least_promise: float = 1e-2
+    # It is far from a minimum while a count costs this much on average. Noise alone costs a half.
+    misfit: float = 1.5
+    # No step moves a parameter further. A longer one can empty a full cell beyond recall.
+    longest_move: float = 0.5
     # The parameters are scaled anew after so many steps. That costs about one step.
     rescaling: int = 12
 

@@ -17,6 +17,7 @@ from diffgen.model.conditional import Conditional
 from diffgen.model.config import DEFAULT_MODEL
 from diffgen.model.consistency import cut_counts
 from diffgen.model.exact_values import draw_ticks
+from diffgen.model.membership import IMPOSSIBLE, padded
 from diffgen.model.rows import Rows
 from diffgen.model.rows_per_person import estimate_rows
 from diffgen.schema.axes import Axes, Axis, joined, shape
@@ -107,7 +108,7 @@ def _mended(domain: Domain, axes: Sequence[Axis], broken: Rows, rng: np.random.G
         blocks, widths = joined([axes[i], domain.rulebook.axis(i)]), leaf_widths(domain.columns[i])
         away = axes[i].lookup[blocks.first_leaves] != np.arange(axes[i].size)[:, None]
         effects = np.log(np.bincount(blocks.lookup, widths)) - LEAVING_LOG_ODDS * away
-        given, odds = ((axes[i],),), effects.astype(np.float32)
+        given, odds = ((axes[i],),), padded(effects, IMPOSSIBLE)
         conditional = Conditional(widths, blocks, given, odds, guarded[i], DEFAULT_MODEL.sampling)
         conditional.draw(rows, (), rng)
     return rows

@@ -51,7 +51,7 @@ def blind_shares(column: Column) -> Floats:
     length = edges[-1] - edges[0]
     even = np.diff(edges) / length
     if not column.is_amount or max(edges[0], -edges[-1]) > length / NEAR_ZERO_PARTS:
-        return even
+        return np.asarray(even)
     skewed = np.diff(np.arcsinh(edges / max(1, length / FINEST_PARTS)))
     return np.asarray((1 - SKEWED_SHARE) * even + SKEWED_SHARE * skewed / skewed.sum())
 

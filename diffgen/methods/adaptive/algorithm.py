@@ -139,9 +139,7 @@ def run_adaptive(
         most = (most_cells(table) - config.cut.most_cells - cells_used) // picks
         interim = InterimModel(table, known(), label, error(each), config, interim)
         chosen = _select(interim, most, true, plan.sample_rate, meter, choice, batch)
-        chosen = [
-            with_label(interim, axes, min(most, config.candidates.most_cells)) for axes in chosen
-        ]
+        chosen = [with_label(interim, axes, most) for axes in chosen]
         count(chosen, (each + choice) * batch - choice * len(chosen))
         picks -= batch
 

@@ -89,7 +89,9 @@ def _general(interim: InterimModel, most_cells: int) -> Iterable[Axes]:
     """Single columns, weekdays, pairs and triples."""
     config, columns = interim.config.candidates, interim.table.columns
     places, rng = list(interim.hierarchies), np.random.default_rng()
-    largest = min(interim.snr / config.rows_per_noise, most_cells, config.most_cells)
+    largest = min(
+        interim.snr / config.rows_per_noise, most_cells / config.full_pair_factor, config.most_cells
+    )
     fine, middle, coarse = (largest / config.coarsening**level for level in range(3))
     for i in sorted(interim.linkable):
         counts, bins = interim.leaf_counts[i], interim.config.bins
@@ -105,7 +107,7 @@ def _general(interim: InterimModel, most_cells: int) -> Iterable[Axes]:
         yield from (_finest(interim, pair, size) for size in sizes)
     if not is_wide:
         lists = [levels[-1] for i, levels in interim.hierarchies.items() if columns[i].taxonomy]
-        most = min(config.full_pair_factor * largest, most_cells)
+        most = min(config.full_pair_factor * interim.snr / config.rows_per_noise, most_cells)
         yield from (axes for axes in combinations(lists, 2) if cells(axes) <= most)
     triples: Iterable[Sequence[int]] = combinations(places, 3)
     if comb(len(places), 3) > config.most_triples:

@@ -144,8 +144,8 @@ class CandidateConfig:
 
     # The finest keep this many times the noise in an average cell.
     rows_per_noise: float = 1.7
-    # They have at most so many cells. More would take longer, and be past what the fit resolves.
-    most_cells: int = 1500
+    # They have at most so many cells. A fit has too few rows to resolve more.
+    most_cells: int = 4096
     # Each pair is offered at several sizes, each so many times smaller than the last.
     coarsening: int = 3
     # Past this many columns only the middle size is offered, and no pair of categories in full.

@@ -23,7 +23,7 @@ MOST_BLOCKS = 512
 
 @dataclass(frozen=True, eq=False)
 class ColumnFitter:
-    """Fits conditionals to the `links`, in at most so many `steps` each.
+    """Fits conditionals to the `links`, each in a number of `steps` within this range.
 
     `kept` are the marginals of `keep`, and `counts` has every column's rows in each leaf.
     """
@@ -34,7 +34,7 @@ class ColumnFitter:
     counts: Sequence[Floats]
     strengths: LinkStrengths
     guards: Mapping[int, Guard]
-    steps: int
+    steps: tuple[int, int]
     config: ModelConfig
 
     def parents(self, place: int, earlier: Sequence[int], *, static: bool = False) -> list[int]:

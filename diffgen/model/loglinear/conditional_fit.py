@@ -56,18 +56,19 @@ def fit_conditional(
     evidence: Sequence[Evidence],
     rows: Rows,
     guard: Guard | None,
-    steps: int,
+    steps: tuple[int, int],
     kept_variance: float,
     config: ModelConfig,
 ) -> Conditional:
-    """Fit the column that the `evidence` is of, in at most so many `steps`.
+    """Fit the column that the `evidence` is of, in a number of `steps` within this range.
 
     `counts` has every column's rows in each leaf. `kept_variance` is that of this column's counts
     in a marginal of `keep`, or infinite.
     """
     fit = _ConditionalFit(domain, counts, strengths, evidence, rows, guard, kept_variance, config)
     x = np.zeros(len(fit.start) + len(fit.terms.spreads), dtype=np.float32)
-    x = minimize(fit.loss, fit.variances, x, steps, config.search)
+    enough = config.search.misfit * len(fit.likelihood.observed)
+    x = minimize(fit.loss, fit.variances, x, steps, enough, config.search)
     # In sparse marginals the empty cells weigh the most, which would move rows to the full blocks.
     effects = _scaled(fit.effects(x), fit.contexts, fit.allowed, fit.bounds)
     return Conditional(fit.counts, fit.blocks, fit.given, effects, guard, config.sampling)

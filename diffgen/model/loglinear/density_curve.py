@@ -27,12 +27,14 @@ HUMP_MARGINALS = 3
 class Curve:
     """The spline's basis and prior. Log counts are `start` + `features` @ parameters.
 
-    `features` is (leaf, parameter). `spreads` is the prior's scale for each parameter.
+    `features` is (leaf, parameter). `spreads` is the prior's scale for each parameter, and
+    `upwards` its scale above zero.
     """
 
     start: Floats
     features: Floats
     spreads: Floats
+    upwards: Floats
 
     @classmethod
     def of(
@@ -87,7 +89,9 @@ class Curve:
                 *[config.point_mass_spread] * (1 + len(point_masses)),
             ]
         )
-        return cls(start, features, spreads)
+        upwards = spreads.copy()
+        upwards[1:pieces][(abs(knots - centre) > 1) & (decay > 0)] *= config.upward_share
+        return cls(start, features, spreads, upwards)
 
 
 def _raked_counts(

@@ -63,8 +63,8 @@ class LogLinearEstimator:
     ) -> LogLinearModel:
         """The label, if there is one, is drawn first.
 
-        A warm start keeps each column's own distribution until that is measured alone again. It keeps
-        the conditional of a column that no new measurement splits, and that has the same parents.
+        A warm start keeps each column's own distribution until that is measured alone again. It
+        keeps the conditional of a column that no new measurement splits, if its parents stay.
         """
         measurements = measurements.of_table(table.name)
         if (sizes := RowsPerPerson.of(table, measurements)) is None:

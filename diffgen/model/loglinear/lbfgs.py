@@ -5,6 +5,7 @@ length t meets Wolfe's conditions. SciPy's version allows for bounds, which on l
 longer than the cost itself does.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -29,17 +30,25 @@ def minimize(
     loss: Loss,
     variances: Callable[[Singles], Singles],
     x: Singles,
-    steps: int,
+    steps: tuple[int, int],
+    enough: float,
     config: SearchConfig,
 ) -> Singles:
-    """From `x`. `loss` gives the cost and its gradient, and `variances` one over its curvature."""
+    """From `x`. `loss` gives the cost and its gradient, and `variances` one over its curvature.
+
+    It takes up to the first number of `steps`, or the second while the cost is above `enough`.
+    """
     cost, gradient = loss(x)
     past = _Memory(len(x))
     costs = [cost]
-    for done in range(steps):
+    for done in range(steps[1]):
+        if done >= steps[0] and cost < enough:
+            break
         if done % config.rescaling == 0:
             scales = variances(x)
-        if not (found := _line_search(loss, x, cost, gradient, past.direction(gradient, scales))):
+        direction = past.direction(gradient, scales)
+        longest = config.longest_move / (float(abs(direction).max()) + 1e-30)
+        if not (found := _line_search(loss, x, cost, gradient, direction, longest)):
             if not past.steps or _is_flat(cost, gradient, scales, config):
                 break
             # The remembered curvature misleads, so start again straight downhill.
@@ -85,7 +94,7 @@ class _Memory:
     def direction(self, gradient: Singles, scales: Singles) -> Singles:
         """Newton's step, with the curvature that these steps show, and else one over `scales`."""
         if not self.steps:
-            return gradient * scales / -(float(gradient**2 @ scales) ** 0.5 + 1e-30)
+            return gradient * scales / -(math.sqrt(gradient**2 @ scales) + 1e-30)
         direction, last = -gradient, (self.steps - 1) % len(self.moves)
         scales = scales * float(self.curvatures[last] / (self.changes[last] ** 2 @ scales + 1e-30))
         _two_loops(
@@ -125,18 +134,20 @@ def _two_loops(
 
 
 def _line_search(
-    loss: Loss, x: Singles, cost: float, gradient: Singles, direction: Singles
+    loss: Loss, x: Singles, cost: float, gradient: Singles, direction: Singles, longest: float
 ) -> tuple[Singles, float, Singles] | None:
     """A move along the direction, with the cost and gradient after it. None if no move gains."""
     if not (promise := float(gradient @ direction)) < 0:
         return None
-    short, length, long, found = 0.0, 1.0, np.inf, None
+    short, length, long, found = 0.0, min(1.0, longest), np.inf, None
     for _ in range(LINE_SEARCH_TRIES):
         moved = length * direction
         after, new_gradient = loss(x + moved)
         if after <= cost + SUFFICIENT_DECREASE * length * promise:
             short, found = length, (moved, after, new_gradient)
-            if long < np.inf or new_gradient @ direction >= CURVATURE_CONDITION * promise:
+            if long < np.inf or length * GROWTH > longest:
+                break
+            if new_gradient @ direction >= CURVATURE_CONDITION * promise:
                 break
             length *= GROWTH
         elif short:

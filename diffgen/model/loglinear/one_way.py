@@ -60,7 +60,7 @@ class _OneWayFit:
         groups, feature_of = distinct_groups([e.axis.lookup for e in evidence])
         sizes = groups.sum(axis=0)
         spreads = np.where(sizes > 1, config.group_spread, config.category_spread)
-        curve = Curve(np.zeros(column.size), np.zeros((column.size, 0)), np.zeros(0))
+        curve = Curve(np.zeros(column.size), np.zeros((column.size, 0)), *np.zeros((2, 0)))
         if column.scale and len(column.values) > 2:
             curve = Curve.of(column, column.scale, evidence, model.curve)
             spreads[:] = config.bin_spread
@@ -73,6 +73,7 @@ class _OneWayFit:
                     spreads[own] = config.category_spread
         spreads[0] = config.total_spread
         self.spreads = np.append(spreads, curve.spreads)
+        self.upwards = np.append(spreads, curve.upwards)
         start = curve.start + LEAST_LOG_COUNT * ~live
         self.start, self.live = (
             start - np.logaddexp.reduce(start) + np.log(evidence[0].counts[0]),
@@ -89,7 +90,7 @@ class _OneWayFit:
     def _posterior(self, x: Floats) -> tuple[float, Floats, Floats, Floats]:
         """The cost, its gradient and curvature in each group's count, and the prior's curvature."""
         cost, *slopes = self.likelihood.cost((self.groups @ self.counts(x))[self.group_of])
-        prior, firmness = student_prior(x, self.spreads)
+        prior, firmness = student_prior(x, np.where(x > 0, self.upwards, self.spreads))
         gradient, curvature = (np.bincount(self.group_of, own).astype(float) for own in slopes)
         return cost + prior, gradient, curvature, firmness
 

@@ -24,7 +24,7 @@ MULTIPLES = 2 ** np.arange(-12, 2.1, 0.25)
 # A set that explains the counts better by so many nats is surely there.
 SURE_NATS = 12
 # A number's end is tried where these shares of its rows lie beyond.
-END_SHARES = 2 ** np.arange(-12, -1.9, 0.5)
+END_SHARES = 2 ** np.arange(-16, -1.9, 0.5)
 # π settles within so many steps of expectation-maximization.
 EM_STEPS = 20
 
@@ -41,7 +41,7 @@ def without_phantoms(
     for i, fit in fits.items():
         is_value = np.arange(columns[i].size) < len(columns[i].values)
         if columns[i].scale:
-            found[i] = fit.within_ends(found[i], is_value)
+            found[i] = fit.within_ends(found[i], len(columns[i].values))
         else:
             rare = is_value & fit.are_unseen(found[i], config.unseen_deviations)
             found[i] = _scaled(found[i], rare, _median(fit.posterior(found[i], rare), 0))
@@ -69,7 +69,7 @@ class _Fit:
     def are_unseen(self, counts: Floats, deviations: float) -> Flags:
         """The leaves with fewer rows than so many deviations of the best count of single leaves."""
         finest = max(self.evidence, key=lambda e: (e.axis.size, -e.variance))
-        return counts < deviations * finest.variance**0.5
+        return np.less(counts, deviations * finest.variance**0.5)
 
     def posterior(self, counts: Floats, leaves: Flags) -> Floats:
         """The likelihood of no rows in these leaves, and then of each of `MULTIPLES` by its prior.
@@ -91,19 +91,17 @@ class _Fit:
         prior = np.diff(np.sqrt(np.minimum(MULTIPLES * share, 1)), prepend=0)
         return np.asarray(np.exp(costs.min() - costs) * np.append(1, prior))
 
-    def within_ends(self, counts: Floats, is_value: Flags) -> Floats:
-        """A number ends, on each side, where that explains the counts better."""
-        order = np.flatnonzero(is_value)
+    def within_ends(self, counts: Floats, values: int) -> Floats:
+        """A number, of so many leaves with a value, ends where that explains the counts best."""
+        order = np.arange(values)
         for side in (order, order[::-1]):
-            best, ends = counts, self.likelihood.cost(self._expected(counts))[0]
             beyond = np.cumsum(counts[side]) / counts[side].sum()
-            for end in np.unique(np.searchsorted(beyond, END_SHARES)):
-                tried = counts.copy()
+            tries = [counts]
+            for end in np.unique(beyond.searchsorted(END_SHARES)):
+                tries.append(tried := counts.copy())
                 tried[side[:end]] *= MULTIPLES[0]
                 tried[side] *= counts[side].sum() / tried[side].sum()
-                if (cost := self.likelihood.cost(self._expected(tried))[0]) < ends:
-                    best, ends = tried, cost
-            counts = best
+            counts = min(tries, key=lambda own: self.likelihood.cost(self._expected(own))[0])
         return counts
 
 

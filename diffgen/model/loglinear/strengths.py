@@ -56,7 +56,7 @@ class LinkStrengths:
             self._log_spreads.update(zip(pairs, self._pooled(pairs), strict=True))
 
     def spread(self, columns: Iterable[int]) -> float:
-        """For a fit. That doubts a count for its own rows' scatter too, which must shrink nothing."""
+        """A fit doubts a count for its own rows' scatter too, which must shrink nothing."""
         link, config = tuple(sorted(columns)), self.config
         noise = min(own.counts.size * own.noise.sd**2 for own, _ in self._measured(link))
         scatter = self._total**2 / self.rows / (noise + LEAST_VARIANCE)

@@ -76,18 +76,17 @@ def test_a_hierarchy_over_runs_that_cut_through_the_taxonomy():
     (column,) = make_spec(columns={"y": {"taxonomy": taxonomy}}, label=None).columns
     atoms, rng = Axis.of(0, (np.arange(102) * 50 // 102).tolist()), np.random.default_rng(0)
     for _ in range(30):
-        levels = hierarchy(
-            column, atoms, rng.exponential(size=102), 0, 50, DEFAULT_ADAPTIVE.grouping
-        )
+        levels = hierarchy(column, atoms, rng.exponential(size=102), 0, 50)
         assert levels[-1] == atoms
         assert all(joined([coarse, fine]) == fine for coarse, fine in pairwise(levels))
 
 
-@pytest.mark.parametrize(("rows", "rounds"), [(30_000, [1] * 4), (10**7, [1, 2, 2, 3])])
-def test_only_a_large_release_has_rounds_that_share_a_fit(rows, rounds):
+@pytest.mark.parametrize(("rows", "fits"), [(1_000, 2), (30_000, 4), (10**7, 4)])
+def test_the_choices_share_a_few_fits_evenly(rows, fits):
     spec = make_spec(columns={f"c{i}": {"values": [0, 1]} for i in range(15)}, label=None)
     plan = Plan.of(spec.table, Cost(Fraction(1)), [rows], DEFAULT_ADAPTIVE)
-    assert list(map(len, plan.rounds_by_fit)) == rounds
+    assert len(plan.picks_by_fit) == fits
+    assert np.ptp(plan.picks_by_fit) <= 1
     assert plan.selection.purpose.startswith(f"choice of {plan.picks} ")
 
 

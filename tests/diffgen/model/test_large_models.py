@@ -1,26 +1,36 @@
 """The parts that make a large model quick, each against the plain way."""
 
-from itertools import combinations
+from dataclasses import replace
+from itertools import combinations, permutations
 
 import numpy as np
 import pytest
 from scipy.optimize import rosen, rosen_der
+from scipy.special import softmax
 
 from diffgen.measurements.noise import Noise
 from diffgen.measurements.records import Measurement, Measurements
 from diffgen.model.conditional import Conditional
-from diffgen.model.config import DEFAULT_MODEL, LinkConfig, ModelConfig
+from diffgen.model.config import DEFAULT_MODEL
 from diffgen.model.loglinear import features, terms
 from diffgen.model.loglinear.estimator import LogLinearEstimator
 from diffgen.model.loglinear.lbfgs import minimize
-from diffgen.model.membership import Bundles
+from diffgen.model.membership import IMPOSSIBLE, Membership, log_odds, padded, through_softmax
 from diffgen.model.rows import Rows
 from diffgen.schema.axes import Axis, cell_of, cells, count_codes
+from diffgen.schema.tabulation import CrossTabulator
 from tests.support import make_spec
 
 
 def descend(loss, size, steps):
-    return minimize(loss, size, steps, DEFAULT_MODEL.search)
+    return minimize(
+        loss,
+        np.ones_like,
+        np.zeros(size, dtype="f"),
+        (steps, steps),
+        0,
+        replace(DEFAULT_MODEL.search, longest_move=1e3),
+    )
 
 
 def distance(a, b):
@@ -29,7 +39,7 @@ def distance(a, b):
 
 def test_descent_follows_a_curved_valley():
     def loss(x):
-        return 1e4 * float(rosen(x)), 1e4 * rosen_der(x)
+        return 1e4 * float(rosen(x)), (1e4 * rosen_der(x)).astype("f")
 
     assert descend(loss, 6, 200) == pytest.approx(np.ones(6), abs=0.01)
     assert descend(loss, 6, 3) != pytest.approx(np.ones(6), abs=0.01)
@@ -53,45 +63,68 @@ def test_descent_stays_where_no_step_gains(slope):
     assert not descend(loss, 3, 10).any()
 
 
-@pytest.mark.parametrize(("most", "fewer"), [(0, False), (200, True)])
-def test_bundles_give_the_sums_of_their_tables(most, fewer):
+@pytest.mark.parametrize("blocks", [1, 3, 8, 21])
+def test_the_kernels_give_what_plain_matrices_do(blocks):
     rng = np.random.default_rng(0)
-    codes, picks = rng.integers(6, size=(5000, 4)), rng.integers(3, size=5000)
+    codes, weights = rng.integers(6, size=(501, 4)), rng.random(501, dtype="f")
     axes = [Axis.of(i, np.arange(6) // (1 + i % 2)) for i in range(4)]
     tables = [(), *combinations(axes, 2), *combinations(axes, 1)]
     member = np.hstack([np.eye(cells(table))[cell_of(codes, table)] for table in tables])
-    bundles, lines = Bundles.of(codes, tables, most), rng.random((member.shape[1], 3))
-    assert (bundles.places.shape[1] < len(tables)) == fewer
-    np.testing.assert_allclose(bundles.by_row(lines), member @ lines)
-    np.testing.assert_allclose(bundles.by_cell(np.eye(3)[picks]), member.T @ np.eye(3)[picks])
-    np.testing.assert_array_equal(bundles.counts(picks, 3), member.T @ np.eye(3)[picks])
+    ours = replace(Membership.of(codes, tables), weights=weights)
+    effects, gradient = rng.normal(0, 3, (ours.cells, blocks)), rng.normal(size=(501, blocks))
+    chances, plain = ours.chances(padded(effects, IMPOSSIBLE)), softmax(member @ effects, axis=1)
+    back = plain * (gradient - (gradient * plain).sum(axis=1, keepdims=True))
+    for found, wanted in (
+        (ours.by_row(padded(effects)), member @ effects),
+        (chances, plain),
+        (ours.by_cell(chances), member.T * weights @ plain),
+        (through_softmax(padded(gradient), chances), back),
+    ):
+        np.testing.assert_allclose(found, padded(wanted), atol=1e-3)
 
 
-def test_a_draw_in_runs_keeps_links_within_a_run():
-    parent, blocks = Axis(0, (0, 1)), Axis.of(1, range(90))
-    odds = np.where(np.arange(90) % 2 == np.arange(2)[:, None], 1.0, 0.1) * np.arange(1, 91)
+@pytest.mark.parametrize("lines", [np.zeros((1, 8), "f"), np.zeros((2, 5), "f")])
+def test_the_kernels_get_no_lines_that_they_would_read_past(lines):
+    with pytest.raises(AssertionError):
+        Membership.of(np.zeros((3, 1), dtype=int), [(Axis(0, (0, 1)),)]).by_row(lines)
+
+
+def test_many_marginals_are_counted_as_one_is():
+    codes = np.random.default_rng(0).integers(300, size=(2000, 4))
+    axes = [Axis.of(i, np.arange(300) // width) for i, width in enumerate((1, 7, 100, 300))]
+    tabulator = CrossTabulator(codes)
+    for table in (own for size in range(5) for own in permutations(axes, size)):
+        np.testing.assert_array_equal(
+            tabulator.counts(table), count_codes(codes, table), strict=True
+        )
+    with pytest.raises(IndexError):
+        CrossTabulator(codes + 1).counts(axes[:1])
+
+
+def drawn_given_a_parent(odds, size, config=DEFAULT_MODEL.sampling):
+    parent, blocks = Axis.of(0, range(len(odds))), Axis.of(1, range(odds.shape[1]))
+    rows, rng = Rows.blank(size, 2), np.random.default_rng(0)
+    rows.codes[:, 0] = rng.permutation(size) % len(odds)
+    counts = odds.sum(axis=0) + 1e-9
+    Conditional(counts, blocks, ((parent,),), log_odds(odds), None, config).draw(rows, (), rng)
+    return count_codes(rows.codes, (parent, blocks))
+
+
+def test_a_balanced_draw_scatters_less_than_chance_and_draws_nothing_impossible():
+    odds = np.where(np.arange(90) % 2 == np.arange(2)[:, None], 1.0, 0.1) * np.arange(90)
     odds /= odds.sum(axis=1, keepdims=True)
-    rows = Rows.blank(60_000, 2)
-    rows.codes[::2, 0] = 1
-    conditional = Conditional(
-        odds.sum(axis=0),
-        blocks,
-        ((parent,),),
-        np.log(odds, dtype="f"),
-        None,
-        DEFAULT_MODEL.sampling,
-    )
-    conditional.draw(rows, (), np.random.default_rng(0), in_runs=True)
-    drawn = count_codes(rows.codes, (parent, blocks))
-    assert distance(drawn, odds) < 0.03 < distance(drawn, odds[::-1])
+    ours = drawn_given_a_parent(odds, 60_000)
+    chance = drawn_given_a_parent(odds, 60_000, replace(DEFAULT_MODEL.sampling, lean=0))
+    assert distance(ours, odds) < 0.004 < distance(chance, odds) < 0.03
+    assert not ours[:, 0].any()
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-def test_terms_with_only_their_own_features_fit_every_table(monkeypatch, sparse):
-    estimator = LogLinearEstimator(ModelConfig(links=LinkConfig(most_parameters=0)))
+def test_dense_and_sparse_terms_fit_every_table(monkeypatch, sparse):
+    estimator = LogLinearEstimator()
     if sparse:
         monkeypatch.setattr(terms, "MOST_DENSE_NUMBERS", 0)
-        monkeypatch.setattr(features, "MOST_DENSE_LEVELS", 0)
+        monkeypatch.setattr(features, "MOST_DENSE_NUMBERS", 0)
     four = {"values": [*range(4)]}
     columns = {"a": four, "b": four, "n": {"type": "integer", "min": 0, "max": 59}}
     source = make_spec(columns=columns, label="a").table
