@@ -27,7 +27,7 @@ class EffortConfig:
     small_table_multiple: int = 4
     small_table_extra_rows: int = 500
     # A fit holds this many probabilities for each row, so a column of many blocks uses fewer rows.
-    blocks_per_row: int = 16
+    blocks_per_row: int = 32
     # It tells apart at least this many kinds of row, however many blocks there are.
     least_contexts: int = 200
     # A conditional holds about this many effects at most. Past that, parents are summed away.

@@ -24,7 +24,7 @@ class CrossTabulator:
             return count_codes(self.codes, axes)
         shape = [axis.size for axis in axes]
         counts = np.zeros((*shape, 1, 1, 1)[:3], dtype=np.int64)
-        first, second, third, *_ = *map(self._groups, axes), *[self._zeros] * 3
+        first, second, third = ([*map(self._groups, axes)] + [self._zeros] * 3)[:3]
         _count(first, second, third, counts)
         return counts.reshape(shape)
 

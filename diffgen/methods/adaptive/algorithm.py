@@ -101,7 +101,9 @@ def run_adaptive(
         snr = rows / error(plan.locating.each)
         count(locating_marginals(table, plan.located, snr, config.bins), plan.locating.cost)
         read = known().capped if sizes else known()
-        located = {i: ROUGH_ESTIMATOR.column_counts(table.domain, read, i) for i in plan.located}
+        total = max(1.0, read.estimate_total())
+        for i in plan.located:
+            located[i] = ROUGH_ESTIMATOR.column_counts(table.domain, read, i, total)
     snr = rows / error(plan.one_way.cost / width)
     marginals = one_way_marginals(table, label, table.features, located, snr, config)
     if plan.screened:

@@ -39,15 +39,17 @@ def column_order(
     ordering = Ordering(domain.rulebook, sizes)
     order, parents = domain.parent_places[:1], domain.parent_places
     given = [*domain.given_places, *(i for i in (label,) if i is not None and i not in waits)]
-    while left := [i for i in range(len(strengths)) if i not in order]:
+    in_all = strengths.sum(axis=1).tolist()
+    while left := sorted({*range(len(strengths))} - {*order}):
         if not (constant := [i for i in left if i in parents]) and given:
             order, given = order + [i for i in given if i in left], []
             continue
-        ready = constant or [i for i in left if waits.get(i) not in left]
+        ready = constant or [i for i in left if i not in waits or waits[i] not in left]
         ready = ordering.ready(ready, order)
-        ready = [i for i in ready if fixed_by.get(i) not in left] or ready
+        ready = [i for i in ready if i not in fixed_by or fixed_by[i] not in left] or ready
         ready = ordering.anchored(ready, order)
-        order.append(max(ready, key=lambda i: (strengths[i, order].sum(), strengths[i].sum())))
+        so_far = strengths[:, order].sum(axis=1).tolist()
+        order.append(max(ready, key=lambda i: (so_far[i], in_all[i])))
     return order
 
 

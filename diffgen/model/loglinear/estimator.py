@@ -118,7 +118,7 @@ class LogLinearEstimator:
         one_way = [
             settled[i] * (total / settled[i].sum())
             if i in settled
-            else self.column_counts(domain, measurements, i)
+            else self.column_counts(domain, measurements, i, total)
             for i in range(len(domain.columns))
         ]
         if not self.rough:
@@ -178,9 +178,11 @@ class LogLinearEstimator:
             domain, total, tuple(conditionals), measurements, scopes, config, context, given, direct
         )
 
-    def column_counts(self, domain: Domain, measurements: Measurements, place: int) -> Floats:
+    def column_counts(
+        self, domain: Domain, measurements: Measurements, place: int, total: float
+    ) -> Floats:
         """One column's rows in each of its leaves, by the marginals that split it."""
-        total, live = max(1.0, measurements.estimate_total()), domain.rulebook.live_leaves(place)
+        live = domain.rulebook.live_leaves(place)
         evidence = evidence_of(measurements, place) if place in domain.drawn_places else []
         with one_thread():
             return fit_one_way(domain.columns[place], evidence, total, live, self.config)

@@ -10,6 +10,7 @@ and gets its posterior median. For missing, π is estimated from all the table's
 the empirical Bayes thresholding of Johnstone and Silverman (2004).
 """
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -69,7 +70,7 @@ class _Fit:
     def are_unseen(self, counts: Floats, deviations: float) -> Flags:
         """The leaves with fewer rows than so many deviations of the best count of single leaves."""
         finest = max(self.evidence, key=lambda e: (e.axis.size, -e.variance))
-        return np.less(counts, deviations * finest.variance**0.5)
+        return counts < deviations * math.sqrt(finest.variance)
 
     def posterior(self, counts: Floats, leaves: Flags) -> Floats:
         """The likelihood of no rows in these leaves, and then of each of `MULTIPLES` by its prior.

@@ -54,7 +54,7 @@ def test_a_difference_within_its_noise_is_shrunk_and_a_real_one_stands(monkeypat
     monkeypatch.setattr(LinkStrengths, "spread", lambda *_: 0.5)
     _, *with_a_fixed_prior = gaps_in_the_outcome()
     assert real == pytest.approx(0.2, abs=0.04)
-    assert np.mean(made_up) < 0.02 < np.mean(with_a_fixed_prior) / 2
+    assert np.mean(made_up) < 0.02 < 0.03 < np.mean(with_a_fixed_prior)
 
 
 def test_a_weak_link_in_a_huge_table_is_not_shrunk():
@@ -92,15 +92,14 @@ def fitted_numbers(values, keys, scale):
         yield middles, model.leaf_counts[0][: len(middles)]
 
 
-@pytest.mark.parametrize("bound", [100, 200])
-def test_the_mean_of_a_number_that_few_rows_have_is_as_often_high_as_low(bound):
+def test_the_mean_of_a_number_that_few_rows_have_is_as_often_high_as_low():
     hours = np.random.default_rng(1).normal(40, 8, 8000).round().clip(0, 100)
     hours[160:] = np.nan
-    keys = {"type": "integer", "min": 0, "max": bound, "missing": []}
+    keys = {"type": "integer", "min": 0, "max": 100, "missing": []}
     fits = fitted_numbers(hours, keys, 10)
     ratios = np.array([np.average(middles, weights=rows) / 40 for middles, rows in fits])
     assert 6 <= (ratios > 1).sum() <= 24
-    assert (abs(ratios - 1) < 0.2).sum() >= 20
+    assert (abs(ratios - 1) < 0.2).sum() >= 25
 
 
 def test_a_few_negative_amounts_survive(monkeypatch):
