@@ -11,6 +11,7 @@ BANK = "https://archive.ics.uci.edu/dataset/222/bank+marketing"
 DIABETES = "https://archive.ics.uci.edu/dataset/296/diabetes+130-us+hospitals+for+years+1999-2008"
 NURSERY = "https://archive.ics.uci.edu/dataset/76/nursery"
 NIST = "https://github.com/usnistgov/SDNist, under BenchmarkData/ACSDataExcerpts"
+R_DATASETS = "https://vincentarelbundock.github.io/Rdatasets, under AER and ISLR"
 DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
 
 

@@ -69,12 +69,12 @@ def line(name, epsilon, who, release, nist=None):
     return [name, epsilon, who, *figures, score, f"{mean.seconds:.0f}" if mean.seconds else ""]
 
 
-def lines(name, nist):
+def lines(name, nist, with_aim=True):
     for epsilon in EPSILONS[name]:
         for who, (_, epsilons) in OURS.items():
             if epsilon in epsilons:
                 yield line(name, epsilon, who, lambda w=who, e=epsilon: ours(w, name, e), nist)
-        if epsilon == "1":
+        if epsilon == "1" and with_aim:
             yield line(name, epsilon, "AIM, δ", lambda: aim(name), nist)
     yield line(name, "", "Other real rows", lambda: [(read_rows(case(name) / "test.csv.gz"), 0)])
 
@@ -83,6 +83,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", default=list(EPSILONS))
     parser.add_argument("--nist", type=Path, metavar="FOLDER")
+    parser.add_argument("--no-peers", action="store_true", help="leave AIM out")
     args = parser.parse_args()
     if unknown := set(args.cases) - set(EPSILONS):
         parser.error(
@@ -90,7 +91,7 @@ def main():
         )
     for name in args.cases:
         case(name)
-    rows = [row for name in args.cases for row in lines(name, args.nist)]
+    rows = [row for name in args.cases for row in lines(name, args.nist, not args.no_peers)]
     print_table(["Case", "ε", "Who", *MEASURES, "NIST", "CPU s"], rows)
 
 

@@ -1,10 +1,11 @@
 """Both methods beside AIM, MST and the real rows: python -m benchmarks.utility [CASE...]
 
-The peers take about 90 minutes in all. Results are kept in benchmarks/work, so delete those that a
+The peers take about 90 minutes in all, and `--no-peers` leaves them out.
+Results are kept in benchmarks/work, so delete those that a
 change outdates.
 """
 
-import sys
+import argparse
 
 import pandas as pd
 
@@ -16,8 +17,9 @@ from benchmarks.scorers.score import run_diffgen, score
 
 CASES = ("adult", "bank", "acs", "nursery", "diabetes", *made_up.SHAPES)
 WITH_PEERS = ("adult", "bank", "acs", "nursery")
+WITH_MST = ("adult", "nursery")
 EPSILONS = ("1", "0.1")
-RUNS = {"adaptive": 8, "paper": 3}
+RUNS = {"adaptive": 6, "paper": 3}
 
 
 def folder(name):
@@ -57,7 +59,7 @@ def cell(scores):
     ).lstrip("0")
 
 
-def table(names):
+def table(names, with_peers):
     rows = []
     for name in names:
         for epsilon in EPSILONS:
@@ -66,8 +68,8 @@ def table(names):
                     name,
                     epsilon,
                     cell(ours("adaptive", name, epsilon)),
-                    cell(aim(name, epsilon)) if name in WITH_PEERS else "",
-                    cell(peer("mst", name, epsilon)) if name in ("adult", "nursery") else "",
+                    cell(aim(name, epsilon)) if with_peers and name in WITH_PEERS else "",
+                    cell(peer("mst", name, epsilon)) if with_peers and name in WITH_MST else "",
                     # On a made-up case its noisy total can be below zero, which leaves no rows.
                     cell(ours("paper", name, epsilon)) if name not in made_up.SHAPES else "",
                     cell(real(name)).rpartition(" / ")[0],
@@ -76,15 +78,20 @@ def table(names):
     print_table(["Case", "ε", "adaptive", "AIM", "MST", "paper", "Real rows"], rows)
 
 
-def main(names):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", default=CASES)
+    parser.add_argument("--no-peers", action="store_true")
+    args = parser.parse_args()
+    names = args.cases
     if unknown := set(names) - set(CASES):
         raise SystemExit(
             f"No such case: {', '.join(sorted(unknown))}. Choose from {', '.join(CASES)}."
         )
     for name in names:
         folder(name)  # A missing case stops the run now, and not an hour into it.
-    table(names)
+    table(names, not args.no_peers)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or CASES)
+    main()

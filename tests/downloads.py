@@ -11,6 +11,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from diffgen import Spec
 from tests.support import ROOT
@@ -182,6 +183,18 @@ def nursery():
     return rows.assign(classification=rows["health"].replace("recommended", "very_recom"))
 
 
+def r_table(case):
+    """As R writes a data frame: with its rows' numbers first. No column bears on another."""
+    draw, spec = Draws(3, ROWS // 3), ROOT / "benchmarks" / "cases" / "specs" / f"{case}.yaml"
+    rows = pd.DataFrame(
+        {
+            name: draw.words(" ".join(keys.get("values") or (keys["min"], keys["max"])))
+            for name, keys in yaml.load(spec.read_text(), yaml.BaseLoader)["columns"].items()
+        }
+    )
+    return rows.to_csv(index_label="rownames")
+
+
 def adult_text(rows, end=""):
     """No header, a space after each comma, and a blank last line."""
     lines = [", ".join(map(str, row)) + end for row in rows.itertuples(index=False)]
@@ -220,6 +233,8 @@ FILES = {
     "national2018.csv": lambda: acs(2018).to_csv(index=False),
     "national2019.csv": lambda: acs(2019).to_csv(index=False),
     "diabetic_data.csv.gz": lambda: gzip.compress(diabetes_text().encode()),
+    "HMDA.csv": lambda: r_table("hmda"),
+    "Caravan.csv": lambda: r_table("caravan"),
     "nursery.data": lambda: nursery().to_csv(index=False, header=False) + "\n",
 }
 

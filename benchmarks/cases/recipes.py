@@ -37,5 +37,7 @@ RECIPES = {
     "nursery": Recipe(publishers.NURSERY, "nursery.data", has_header=False),
     "diabetes": Recipe(publishers.DIABETES, "diabetic_data.csv"),
     "weighted": Recipe(publishers.NIST, "national2019.csv", test_file="national2018.csv"),
+    "hmda": Recipe(publishers.R_DATASETS, "HMDA.csv"),
+    "caravan": Recipe(publishers.R_DATASETS, "Caravan.csv"),
     "stays": Recipe(publishers.DIABETES, "diabetic_data.csv", whole=True),
 }

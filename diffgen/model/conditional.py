@@ -24,7 +24,7 @@ from diffgen.schema.axes import Axes, Axis, cells, joined
 from diffgen.schema.rules.guard import Guard
 
 # The most probabilities, rows times blocks, that are held at once. More would take more memory.
-MOST_PROBABILITIES = 500_000
+MOST_PROBABILITIES = 200_000
 # Fewer rows than this have no average to keep.
 FEWEST_STEADIED = 30
 

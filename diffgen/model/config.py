@@ -140,22 +140,6 @@ class LinkConfig:
 
 
 @dataclass(frozen=True)
-class DependencyConfig:
-    """When one column is taken to fix another. See `loglinear/dependencies.py`.
-
-    Looser values find more dependencies, and hide more of the real exceptions to them.
-    """
-
-    # In deviations of the noise: a cell that surely holds rows, and the rows allowed outside those.
-    sure_deviations: float = 4
-    stray_deviations: float = 3
-    # Noise may hide exceptions up to this share of the rows outside the largest dependent group.
-    hidden_share: float = 0.06
-    # This share of those rows may change groups when a marginal is put in the other column's terms.
-    regrouped_share: float = 0.03
-
-
-@dataclass(frozen=True)
 class SearchConfig:
     """When L-BFGS stops. See `loglinear/lbfgs.py`."""
 
@@ -243,7 +227,6 @@ class ModelConfig:
     one_way: OneWayConfig = OneWayConfig()
     curve: CurveConfig = CurveConfig()
     links: LinkConfig = LinkConfig()
-    dependencies: DependencyConfig = DependencyConfig()
     search: SearchConfig = SearchConfig()
     sampling: SamplingConfig = SamplingConfig()
 

@@ -1,10 +1,24 @@
 """The benchmarks on Adult run from end to end, at their smallest, on a made-up case."""
 
+import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
-from benchmarks import common, paper, speed, sql, trees, trust, utility, which_method
+from benchmarks import (
+    against,
+    common,
+    false_findings,
+    paper,
+    small_tables,
+    speed,
+    sql,
+    trees,
+    trust,
+    utility,
+    which_method,
+)
 from benchmarks.cases.building import build
 from benchmarks.cases.recipes import RECIPES
 from tests.downloads import download
@@ -54,6 +68,37 @@ def test_sql(monkeypatch):
     pairs = {who: float(figure) for _, _, who, figure, *_ in sql.lines("adult", None)}
     assert list(pairs) == [*sql.OURS, "AIM, δ", "Other real rows"]
     assert all(0 < figure < 1 for figure in pairs.values())
+
+
+@pytest.mark.usefixtures("hasty_fits")
+def test_false_findings(capsys):
+    false_findings.main(["adult", "--runs", "1"])
+    lines = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[2:]]
+    assert [line[1] for line in lines] == ["Yes", "No", ""]
+    assert all(0 < float(line[2]) < float(line[3]) for line in lines)
+
+
+def test_a_difference_is_of_a_groups_rate_from_that_of_all_rows():
+    real = pd.DataFrame({"group": [0] * 50 + [1] * 49 + [2], "y": [1] * 10 + [0] * 90})
+    assert false_findings.differences(real, real, "y", []).tolist() == pytest.approx([10, 10])
+
+
+@pytest.mark.usefixtures("hasty_fits")
+def test_small_tables(tmp_path, capsys):
+    build("hmda", RECIPES["hmda"], download("HMDA.csv", tmp_path).parent, tmp_path / "cases/hmda")
+    small_tables.main(["hmda", "--runs", "1"])
+    lines = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[2:]]
+    pairs = {who: float(figure) for _, who, figure, *_ in lines}
+    assert pairs["Shuffled"] < min(pairs["diffgen"], pairs["Apart"])
+
+
+def test_against_times_the_other_checkouts_own_code(monkeypatch, tmp_path):
+    (tmp_path / "diffgen.py").write_text("raise SystemExit(7)")
+    keys = {"name": "a", "source": "a", "epsilon": 1, "unit": "row"}
+    work = pd.DataFrame({"x": [0, 1]}), keys | {"columns": {"x": {"values": [0, 1]}}}
+    shrink(monkeypatch, against, WORK={"tiny": (lambda: work, 1)})
+    with pytest.raises(subprocess.CalledProcessError, match="status 7"):
+        against.line("tiny", tmp_path)
 
 
 def test_speed(monkeypatch, capsys):

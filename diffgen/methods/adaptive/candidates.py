@@ -172,8 +172,8 @@ def _links(axes: Axes, label: int | None) -> Iterable[tuple[int, ...]]:
 
 
 def with_label(interim: InterimModel, axes: Axes, most_cells: int) -> Axes:
-    """A chosen marginal with the label added, if its cells then still stand clear of the noise."""
+    """A chosen link with the label added, if its cells then still stand clear of the noise."""
     label, most = interim.label, interim.snr / interim.config.candidates.labelled_rows_per_noise
-    if label.size == 1 or any(axis.column == label.column for axis in axes):
+    if label.size == 1 or len(axes) == 1 or any(axis.column == label.column for axis in axes):
         return axes
     return (*axes, label) if cells(axes) * label.size <= min(most, most_cells) else axes

@@ -115,7 +115,9 @@ class SumMethod:
         if not self.chooses_clip:
             reach = max(self.asked.reach or max(-first, last), first, -last, 1)
             return ClippedKnots.of(first, last, reach, reach)
-        counts = LogLinearEstimator().column_counts(self.table.domain, Measurements(known), place)
+        measured = Measurements(known)
+        total = max(1.0, measured.estimate_total())
+        counts = LogLinearEstimator().column_counts(self.table.domain, measured, place, total)
         reaches = choose_reaches(column, counts, first, last, groups, noise_scale)
         return ClippedKnots.of(first, last, *reaches, inner=groups > 1)
 
