@@ -6,8 +6,9 @@ draws has a lighter tail. A total T is *clear* if
     T ≥ σ · max(LEAST_DEVIATIONS, ln(T) / √2)
 
 So the more rows a total would have us draw, the surer it must be: noise alone passes the bar with
-a chance below 1 / T. With a person as the unit, T counts people, since a few with very many rows
-can leave the rows uncertain where the people are plain. All of this reads noisy counts alone.
+a chance below 1 / T. With a person as the unit it is enough that the people are clear, by their own
+σ, since a few with very many rows can leave the rows uncertain where the people are plain. All of
+this reads noisy counts alone.
 """
 
 import math
@@ -39,14 +40,10 @@ class NoisyTotal:
     @classmethod
     def of(cls, table: Table, measurements: Measurements) -> "NoisyTotal":
         rows, variance = estimate_rows_with_variance(table, measurements)
-        units, sd = rows, variance**0.5
-        if sizes := RowsPerPerson.of(table, measurements):
-            units = float(sizes.people.sum())
-            sd = min(math.hypot(*sizes.deviations), sd * units / max(rows, 1))
-        # With half a unit more, an exact count of none is not noise.
-        units += 0.5
-        bar = max(LEAST_DEVIATIONS, math.log(units) / 2**0.5)
-        return cls(round(rows), variance**0.5, units < bar * sd)
+        sd = variance**0.5
+        sizes = RowsPerPerson.of(table, measurements)
+        has_people = sizes and _is_clear(float(sizes.people.sum()), math.hypot(*sizes.deviations))
+        return cls(round(rows), sd, not (has_people or _is_clear(rows, sd)))
 
     @property
     def margin(self) -> int:
@@ -56,3 +53,9 @@ class NoisyTotal:
     def rows(self) -> int:
         """How many synthetic rows stand for the source."""
         return min(self.estimate, NOISE_ROWS) if self.is_noise else self.estimate
+
+
+def _is_clear(total: float, sd: float) -> bool:
+    # With half a unit more, an exact count of none is not noise.
+    total += 0.5
+    return total >= sd * max(LEAST_DEVIATIONS, math.log(total) / 2**0.5)

@@ -6,8 +6,10 @@ import pytest
 
 from diffgen import Release, anonymize
 from diffgen.measurements.noise import Noise
-from diffgen.measurements.records import Measurement
+from diffgen.measurements.records import Measurement, Measurements
+from diffgen.model.rows_per_person import OCTAVES
 from diffgen.schema.axes import Axis
+from diffgen.synthesis.noisy_total import NoisyTotal
 from flows import steward
 from flows.cli.release_summary import show_release
 from tests.support import MONTHLY, Site, as_receipt, make_spec, people
@@ -46,6 +48,19 @@ def test_in_python(method, unit):
         release = anonymize(people(), make_spec(method=method, unit=unit, epsilon=epsilon))
         assert (SAID in "".join(release.advice)) == is_noise
         assert (len(release.rows()) <= 1000) == is_noise
+
+
+@pytest.mark.parametrize(("rows", "is_noise"), [(6e6, True), (2e7, True), (2e8, False)])
+def test_rows_must_be_clear_by_themselves_where_noise_hides_every_person(rows, is_noise):
+    table = make_spec(method="paper", unit={"column": "person"}).table
+    octaves = Axis.of(table.domain.view.context.size, OCTAVES.tolist())
+    by_size, counts = table.view.capped(1).marginal((octaves,)), np.full(octaves.size, -(10**9))
+    counts[0] = 0
+    sizes = Measurement("sizes", by_size, counts, Noise.of_variance(3e7**2))
+    marginal = table.capped(1).marginal((Axis.whole(0, table.columns[0]),))
+    cut = Measurement("cut", marginal, np.array([int(rows)]), Noise.of_variance(2.5e6**2))
+    total = NoisyTotal.of(table, Measurements([sizes, cut]))
+    assert (total.estimate, total.is_noise) == (pytest.approx(rows, rel=0.05), is_noise)
 
 
 def test_a_few_people_with_many_rows_are_not_noise():
