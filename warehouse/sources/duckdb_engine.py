@@ -1,6 +1,7 @@
 """The engine that reads a source in DuckDB, inside this process."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from io import BytesIO
 from typing import IO, TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from warehouse.sources.cell_sql import ENUM_LOOKUP, ListLookup
 from warehouse.sources.coded_rows import CodedRows
 from warehouse.sources.columns import SourceColumn
 from warehouse.sources.engine import CodeStore
-from warehouse.storage.database import limit_memory
+from warehouse.storage.database import is_disk_fault, limit_memory
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,15 +81,29 @@ class DuckDBEngine:
         from warehouse.sources.code_blocks import CodeBlocks
 
         query = rows.select(*rows.codes, *(("person", "turn") if of_people else ()))
-        with self.connection.sql(query).to_arrow_reader(BLOCK_ROWS) as reader:
-            batches = (
-                {name: batch[name].to_numpy() for name in batch.column_names} for batch in reader
-            )
+        with closing(self._batches(query)) as batches:
             store = CodeBlocks(self._code_file, len(rows.codes), batches)
         for name in self._kinds.keys() - ({rows.table} if rows.ticks else set()):
             self.connection.execute(f"DROP {self._kinds.pop(name)} temp.{name}")
         limit_memory(self.connection)
         return store
+
+    def _batches(self, query: str) -> Generator[dict[str, NDArray[Any]], None, None]:
+        """A query's columns, a block at a time.
+
+        Arrow turns an error in mid-stream into an OSError with DuckDB's text, which may quote a
+        cell. It is raised as one of `data_errors` instead, so that callers redact it.
+        """
+        try:
+            with self.connection.sql(query).to_arrow_reader(BLOCK_ROWS) as reader:
+                for batch in reader:
+                    yield {name: batch[name].to_numpy() for name in batch.column_names}
+        except OSError as error:
+            if is_disk_fault(error):
+                raise
+            if str(error).startswith("Out of Memory Error"):
+                raise duckdb.OutOfMemoryException(str(error)) from None
+            raise duckdb.DataError(str(error)) from None
 
     def from_hex(self, digits: str) -> str:
         return f"CAST('0x' || {digits} AS BIGINT)"

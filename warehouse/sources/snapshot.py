@@ -261,7 +261,8 @@ class Snapshot:
         summed = tuple(f"t{i}" for i in domain.summed)
         rows = CodedRows(self._table, tuple(self._leaves), summed, self._kept)
         if not self.request.unit.person:
-            return SqlCounter(engine, rows, engine.store_codes(rows, of_people=False))
+            with self.redacted_errors():
+                return SqlCounter(engine, rows, engine.store_codes(rows, of_people=False))
         kept = f"({rows.select(*rows.codes, *self.ticks, *self.order, 'person')})"
         view = CodedRows(VIEW, tuple(f"c{i}" for i in range(len(domain.view.columns))), summed)
         with self.redacted_errors():
