@@ -18,6 +18,9 @@ ROWS_SUFFIX, SAMPLE_SUFFIX = "_rows", "_sample"
 # Formats 1 and 2 stored a sample even for a total that was only noise. So theirs is repeated only
 # if its total is this many margins of one count. Less would repeat more of such noise.
 CLEAR_MARGINS = 20
+# Up to this many copies with ids follow one another whole, so that the ids count up. DuckDB takes
+# more than linear time to plan that: over a second for 400.
+STACKED_COPIES = 64
 
 # A stored table: `release_id`, `name` and `version` from `audit.releases`, and `suffix` and
 # `table_name` from `audit.tables`.
@@ -59,12 +62,18 @@ def view_query(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> str
     """The query of the view over a version's sample."""
     sample = sql.name("released", sample_name(entry))
     (release,) = fetch(connection, "FROM audit.releases WHERE release_id = ?", entry["release_id"])
-    columns = json.loads(release["spec"])["columns"]
-    if not (ids := [name for name, column in columns.items() if column.get("type") == "key"]):
-        return _repeated(sample)
+    spec = json.loads(release["spec"])
+    if not (ids := [name for name, keys in spec["columns"].items() if keys.get("type") == "key"]):
+        return _unweighted(_row_by_row(sample))
     spans = ", ".join(f"max({name}) - min({name}) + 1" for name in map(sql.name, ids))
     ((most, *sizes),) = connection.execute(f"SELECT max(_weight), {spans} FROM {sample}").fetchall()
-    return _repeated_with_ids(sample, int(most), dict(zip(ids, sizes, strict=True)))
+    if most <= STACKED_COPIES:
+        query = _stacked(sample, int(most))
+    elif spec.get("order_by") and (person := spec["unit"]["column"]) in ids:
+        query = _person_by_person(sample, person, int(most))
+    else:
+        query = _row_by_row(sample)
+    return _unweighted(_with_own_ids(query, dict(zip(ids, sizes, strict=True))))
 
 
 def repeated_old_sample(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> str:
@@ -83,29 +92,48 @@ def repeated_old_sample(connection: duckdb.DuckDBPyConnection, entry: TableRecor
         return table
     copies, extra = divmod(int(found["total"]), found["n"])
     weight = f"{copies:d} + CAST(row_number() OVER () <= {extra:d} AS BIGINT)"
-    return f"({_repeated(f'({_weighted(table, weight)})')})"
+    return f"({_unweighted(_row_by_row(f'({_weighted(table, weight)})'))})"
 
 
-def _repeated(sample: str) -> str:
+def _row_by_row(sample: str) -> str:
     """Every row once, and then each row's further copies. It is as short for any weight."""
     further = _weighted(sample, "unnest(range(1, CAST(_weight AS BIGINT)))")
-    return _unweighted(f"{_weighted(sample, '0')} UNION ALL {further}")
+    return f"{_weighted(sample, '0')} UNION ALL {further}"
 
 
-def _repeated_with_ids(sample: str, copies: int, spans: Mapping[str, int]) -> str:
+def _stacked(sample: str, copies: int) -> str:
     """One copy of the sample after another, so that each person's rows stay together and in order.
 
-    A join with the copies' numbers would not keep that order. Each copy's ids lie one of their
-    `spans` past those of the last.
+    A join with the copies' numbers would not keep that order.
     """
     repeated = f"(FROM {sample} WHERE _weight > 1)"
-    query = sql.union_all(
+    return sql.union_all(
         [_weighted(repeated if number else sample, f"{number:d}") for number in range(copies)]
     )
+
+
+def _person_by_person(sample: str, person: str, copies: int) -> str:
+    """Every row once, and then each person's further copies, with their rows together and in order.
+
+    It is as short for any number of copies, but reads every column of the sample.
+    """
+    placed = _weighted(f"{sample} WHERE _weight > 1", "row_number() OVER ()")
+    people = (
+        f"SELECT list(diffgen_row ORDER BY _weight) AS history FROM ({placed}) AS diffgen_row "
+        f"GROUP BY {sql.name(person)} ORDER BY min(_weight)"
+    )
+    copied = f"SELECT history, unnest(range(1, {copies:d})) AS number FROM ({people})"
+    rows = f"SELECT unnest(history) AS fields, number FROM ({copied})"
+    further = f"SELECT fields.* REPLACE (number AS _weight) FROM ({rows})"
+    return f"{_weighted(sample, '0')} UNION ALL {further}"
+
+
+def _with_own_ids(query: str, spans: Mapping[str, int]) -> str:
+    """Move each copy's ids one of their `spans` past those of the last."""
     for name, span in spans.items():
         moved = f"{sql.name(name)} + CAST(_weight AS BIGINT) * {span:d}"
         query = f"SELECT * REPLACE ({moved} AS {sql.name(name)}) FROM ({query})"
-    return _unweighted(query)
+    return query
 
 
 def _weighted(rows: str, weight: str) -> str:

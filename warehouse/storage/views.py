@@ -98,6 +98,10 @@ def _old_samples(
 
     Only formats 1 and 2 stored such. A version never changes, so its own name shows the sample.
     """
+    # A view over a sample has no such weights, and may be slow to plan.
+    entries = [
+        e for e in entries if e["version"] in packs or not repetition.has_sample(connection, e)
+    ]
     weighted: set[tuple[str, int | None]] = set()
     for home in {_home(entry, packs, {}) for entry in entries} & _present(connection):
         if home in packs.values():

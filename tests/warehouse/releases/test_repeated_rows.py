@@ -14,7 +14,7 @@ from flows import steward
 from flows.run.jobs import release_job
 from tests.stays import stays, stays_document
 from tests.support import MONTHLY, Site, make_spec, people
-from warehouse.storage import packing
+from warehouse.storage import packing, repetition
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("hasty_fits")]
 
@@ -57,7 +57,11 @@ def test_plain_sql_and_weighted_sql_agree_under_every_name(site):
     assert [r["rows"] for r in package["resources"] if r["name"] == "people_rows"] == [3000]
 
 
-def test_repeated_people_are_whole_and_in_order_and_have_ids_of_their_own(tmp_path):
+@pytest.mark.parametrize("is_stacked", [True, False])
+def test_repeated_people_are_whole_and_in_order_and_have_ids_of_their_own(
+    tmp_path, monkeypatch, is_stacked
+):
+    monkeypatch.setattr(repetition, "STACKED_COPIES", 64 if is_stacked else 1)
     source = stays(1000)
     (tmp_path / "stays").mkdir()
     site = Site.create(tmp_path / "stays", source, cap=10**8)
@@ -66,8 +70,10 @@ def test_repeated_people_are_whole_and_in_order_and_have_ids_of_their_own(tmp_pa
         pd.DataFrame(site.public(f"FROM released.stays_{n}")) for n in ("rows", "v1_sample")
     )
     assert len(rows) == sample["_weight"].sum() == pytest.approx(len(source), rel=0.01)
-    assert (np.diff(rows.stay) > 0).all()
-    assert (np.diff(rows.patient) >= 0).all()
+    assert rows.stay.is_unique
+    assert rows.stay.is_monotonic_increasing == rows.patient.is_monotonic_increasing == is_stacked
+    assert (np.diff(rows.stay)[np.diff(rows.patient) == 0] > 0).all()
+    assert np.count_nonzero(np.diff(rows.patient)) == rows.patient.nunique() - 1
     assert (sample.groupby("patient")["_weight"].nunique() == 1).all()
 
     def histories(frame):
@@ -79,6 +85,15 @@ def test_repeated_people_are_whole_and_in_order_and_have_ids_of_their_own(tmp_pa
     steward.export("stays_rows", "rows.parquet", warehouse=site.path)
     assert duckdb.sql("FROM 'rows.parquet'").df().stay.tolist() == rows.stay.tolist()
     assert site.problems() == []
+
+
+def test_a_view_with_ids_is_as_short_for_any_number_of_copies(site, monkeypatch):
+    monkeypatch.setattr(limits, "SAMPLE_ROWS", 6)
+    site.release(epsilon=EXACT, columns={"n": {"type": "key"}, "rich": {"values": ["no", "yes"]}})
+    (view,) = site.public("SELECT sql FROM duckdb_views() WHERE view_name = 'people_v1_rows'")
+    assert view["sql"].count("UNION") == 1
+    ids = "SELECT count(*) AS n, count(DISTINCT n) AS ids FROM released.people_rows"
+    assert (site.public(ids), site.problems()) == ([{"n": 3000, "ids": 3000}], [])
 
 
 def test_periods_mix_samples_with_packs_through_every_decision(site, monkeypatch):
