@@ -2,11 +2,16 @@
 
 `CREATE TABLE t AS FROM 't.csv'` stores `yes` as true, and `14/03/2025` as a date, unless one cell
 is neither. Then all stay as typed. A spec fits only one of those two tables, and the other is
-refused here, where `otherwise` would have taken all its rows for strays.
+refused here, where `otherwise` would have taken all its rows for strays. Likewise one time with a
+UTC offset makes instants of all the times that have none, which can move their days.
 """
 
+from dataclasses import dataclass
+
 from diffgen.errors import DataError
+from diffgen.schema.calendar import SECONDS_A_DAY
 from diffgen.schema.columns import Column
+from diffgen.schema.matching import ENDLESS
 from warehouse.loading.history import loaded_columns
 from warehouse.sources import cell_sql
 from warehouse.sources.cell_sql.order import order_keys
@@ -18,7 +23,7 @@ from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
 
 # What DuckDB reads as a boolean, beside `true` and `false`.
-BOOLEAN_WORDS = ("t", "f", "yes", "no")
+BOOLEAN_WORDS = {"t": "true", "f": "false", "yes": "true", "no": "false"}
 # What it may read as a date, and the one form of those that a spec reads too.
 ANY_DAY = "[0-9]{1,4}[-/. ][0-9]{1,2}[-/. ][0-9]{1,4}([ t].*)?"
 ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ t].*)?"
@@ -32,6 +37,25 @@ _READINGS: tuple[tuple[str, Family], ...] = (
 )
 
 
+@dataclass(frozen=True)
+class _Units:
+    """Builds SQL aggregates that count a source's units: its rows, or each distinct `person`."""
+
+    person: str | None
+
+    def count(self, condition: str) -> str:
+        counted = f"DISTINCT {self.person}" if self.person else "*"
+        return f"count({counted}) FILTER ({condition})"
+
+    def most(self, condition: str) -> str:
+        """Whether most units have such a cell. Most rows may all belong to one person."""
+        return f"2 * {self.count(condition)} > {self.count('true')}"
+
+
+def _any(condition: str) -> str:
+    return f"count(*) FILTER ({condition}) > 0"
+
+
 def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadRequest) -> None:
     """Refuse a column of a warehouse table whose SQL type spells cells unlike the spec does.
 
@@ -40,51 +64,114 @@ def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadReq
     if request.source.read:
         return
     loaded = {fold_name(column.name) for _, column in loaded_columns(warehouse, request.source)}
-    domain, period, order = request.domain, request.period, request.domain.raw_order_column
-    lenient = {column.name: column for column in domain.columns if column.otherwise != "fail"}
-    zones = [(column.name, column.timezone) for column in domain.columns if column.kind == "date"]
-    zones += [(period.column, period.timezone)] if period else []
-    names = dict.fromkeys([*lenient, *dict(zones), *filter(None, [order])])
-    checked = [name for name in names if fold_name(name) not in loaded]
-    found = find_columns(engine.columns(), [*checked, *filter(None, [request.unit.person])])
+    checked = [name for name in request.source_columns if fold_name(name) not in loaded]
+    found = find_columns(engine.columns(), request.source_columns)
     ids = found.get(request.unit.person or "")
-    person = cell_sql.person(sql.name(ids.name), ids.family) if ids else None
+    units = _Units(cell_sql.person(sql.name(ids.name), ids.family) if ids else None)
     # A column that the source lacks is for the next check to name.
     for name in filter(found.__contains__, checked):
         stored = found[name]
-        in_most = [_respelled(lenient[name], stored)] if name in lenient else []
-        in_most += [_is_other_day(stored)] if name == order else []
-        in_any = [_moves_day(stored, zone) for dated, zone in zones if dated == name]
-        in_any += [_is_time_as_words(stored)] if name == order else []
-        with redacted_errors(engine, request.source.name):
-            is_misfit = _is_misfit(engine, stored, in_most, in_any, person)
-        if is_misfit or (name in lenient and _lost_its_words(lenient[name], stored)):
+        details = f"  Its type is {stored.type_name}."
+        if _holds_any(engine, request, stored, _spelling_tests(request, name, stored, units)):
             raise DataError(
                 f"The type of {name!r} spells its cells in another way than the spec "
                 "does, and one row may have decided that type. Bring the file in with "
                 "`diffgen load`, or cast the column in a view.",
-                details=f"  Its type is {stored.type_name}.",
+                details=details,
+            )
+        tests = [t for zone in _zones(request, name) for t in _clock_tests(stored, zone, units)]
+        if _holds_any(engine, request, stored, tests):
+            raise DataError(
+                f"The days of {name!r} in the spec's `timezone` depend on whether its type has a "
+                "zone, and one row may have decided that type. If its cells are local times or "
+                "dates, cast it to DATE or TIMESTAMP_MS, in the table or in a view. Or bring the "
+                "file in with `diffgen load`.",
+                details=details,
             )
 
 
-def _is_misfit(
-    engine: Engine, stored: SourceColumn, in_most: list[str], in_any: list[str], person: str | None
+def _holds_any(
+    engine: Engine, request: ReadRequest, stored: SourceColumn, tests: list[str]
 ) -> bool:
-    """Whether a text column has cells that are misread, and would not be once DuckDB had typed it.
-
-    DuckDB types a column only if all cells share one spelling of a day or a boolean, so such a
-    condition must hold `in_most` units. Most rows would not do, as one person can have those. It
-    takes times in mixed spellings, so one of those counts `in_any` cell.
-    """
-    most, some = (" OR ".join(filter(None, own)) or "false" for own in (in_most, in_any))
-    if stored.type_name != "VARCHAR" or most == some == "false":
+    """Whether any of these aggregates is true of a column. Cells that fit any date are left out."""
+    if not tests:
         return False
-    units = f"count(DISTINCT {person})" if person else "count(*)"
-    ((is_misfit,),) = engine.rows(
-        f"SELECT 2 * {units} FILTER ({most}) > {units} OR count(*) FILTER ({some}) > 0 "
-        f"FROM {engine.source} WHERE {_folded(stored)} <> ''"
-    )
-    return bool(is_misfit)
+    neutral = ", ".join(map(sql.text, ("", *ENDLESS)))
+    where = f"{_folded(stored)} NOT IN ({neutral})" if stored.type_name == "VARCHAR" else "true"
+    query = f"SELECT ({') OR ('.join(tests)}) FROM {engine.source} WHERE {where}"
+    with redacted_errors(engine, request.source.name):
+        return bool(engine.rows(query)[0][0])
+
+
+def _zones(request: ReadRequest, name: str) -> list[str]:
+    """The time zones in which a column's days are read: its own, and the period's."""
+    zones = [c.timezone for c in request.domain.columns if c.name == name and c.kind == "date"]
+    zones += [request.period.timezone] if request.period and request.period.column == name else []
+    return list(dict.fromkeys(zones))
+
+
+def _spelling_tests(
+    request: ReadRequest, name: str, stored: SourceColumn, units: _Units
+) -> list[str]:
+    """Aggregates that find cells which are read in one way as text, and in another once typed.
+
+    DuckDB types days such as `14/03/2025` only if all cells share that format, so those must fill
+    most units. It takes other days, times and booleans in mixed spellings, so one of those counts.
+    """
+    column = next((column for column in request.domain.columns if column.name == name), None)
+    # Otherwise a stray cell stops the run, with a message that shows it.
+    is_lenient = request.is_recurring or bool(column and column.otherwise != "fail")
+    if column and is_lenient and _lost_its_words(column, stored):
+        return [_any("true")]
+    if stored.type_name != "VARCHAR":
+        return []
+    zones, is_order = _zones(request, name), name == request.domain.raw_order_column
+    tests = [_any(_moves_day(stored, zone, or_gains_one=is_lenient)) for zone in zones]
+    tests += [units.most(_is_other_day(stored))] if is_order or (zones and is_lenient) else []
+    tests += [_any(_is_time_as_words(stored))] if is_order else []
+    return tests + (_boolean_tests(column, stored, units, is_lenient) if column else [])
+
+
+def _boolean_tests(
+    column: Column, stored: SourceColumn, units: _Units, is_lenient: bool
+) -> list[str]:
+    """Aggregates that find a word such as `yes`, which would get another code as a boolean."""
+    if not _matches_any(column, "true", "false"):
+        return []
+    find = column.matcher.find
+    recoded = [word for word, value in BOOLEAN_WORDS.items() if find(word) != find(value)]
+    strays = [word for word in recoded if find(word) is None]
+    counted = [word for word in recoded if is_lenient or word not in strays]
+    keeps_text = f"NOT {_is_one_of(stored, [*BOOLEAN_WORDS, 'true', 'false'])}"
+    tests = []
+    if counted:
+        tests.append(f"{_any(_is_one_of(stored, counted))} AND {units.count(keeps_text)} <= 1")
+    if strays and is_lenient:
+        tests.append(units.most(_is_one_of(stored, strays)))
+    return tests
+
+
+def _clock_tests(stored: SourceColumn, timezone: str, units: _Units) -> list[str]:
+    """Aggregates that find a day which depends on whether the column's type has a zone.
+
+    One cell with an offset makes DuckDB read all those with none as UTC. The table then looks like
+    one of true instants, so it is the neighbour with local times that must be refused. Bare dates
+    are the exception: they show as midnights in UTC, so there the instants are refused.
+    """
+    is_inferred = stored.type_name in ("VARCHAR", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE")
+    if timezone == "UTC" or not is_inferred:
+        return []
+    instant = f"TRY_CAST({stored.cell} AS TIMESTAMPTZ)"
+    day = f"({cell_sql.as_date(stored.cell, stored.family, timezone)})"
+    has_time = f"epoch_us({instant}) % {SECONDS_A_DAY * 10**6} <> 0"
+    tests = []
+    if stored.family != "instant":
+        would_move = f"{day} <> {cell_sql.as_date(instant, 'instant', timezone)}"
+        tests.append(f"{_any(would_move)} AND {_any(has_time)}")
+    if stored.family != "naive":
+        has_moved = f"NOT ({has_time}) AND {day} <> {cell_sql.as_date(instant, 'instant')}"
+        tests.append(f"{_any(has_moved)} AND {units.count(has_time)} <= 1")
+    return tests
 
 
 def _lost_its_words(column: Column, stored: SourceColumn) -> bool:
@@ -102,14 +189,8 @@ def _folded(stored: SourceColumn) -> str:
     return f"lower(trim({sql.name(stored.name)}))"
 
 
-def _respelled(column: Column, stored: SourceColumn) -> str:
-    """A condition that a cell is a stray as text, and not as a date or a boolean."""
-    if column.kind == "date":
-        return _is_other_day(stored)
-    if _matches_any(column, "true", "false"):
-        strays = [sql.text(word) for word in BOOLEAN_WORDS if not _matches_any(column, word)]
-        return f"{_folded(stored)} IN ({', '.join(strays)})" if strays else ""
-    return ""
+def _is_one_of(stored: SourceColumn, words: list[str]) -> str:
+    return f"{_folded(stored)} IN ({', '.join(map(sql.text, words))})"
 
 
 def _is_other_day(stored: SourceColumn) -> str:
@@ -117,14 +198,21 @@ def _is_other_day(stored: SourceColumn) -> str:
     return f"({is_day} AND NOT {is_iso})"
 
 
-def _moves_day(stored: SourceColumn, timezone: str) -> str:
-    """A condition that a cell's day as text is not its day as a timestamp, as for `00:30 CET`."""
+def _moves_day(stored: SourceColumn, timezone: str, *, or_gains_one: bool) -> str:
+    """A condition that a cell's day as text is not its day as a timestamp, as for `00:30 CET`.
+
+    With `or_gains_one` it also holds for a cell that is no day as text, such as `2025-3-14`.
+    """
     instant, naive, text = (
         cell_sql.as_date(f"TRY_CAST({stored.cell} AS {name})", family, timezone)
         for name, family in _READINGS
     )
     is_zoned = f"regexp_matches({_folded(stored)}, '{ANY_ZONE}')"
-    return f"(CASE WHEN {is_zoned} THEN {instant} ELSE {naive} END) <> ({text})"
+    typed = f"(CASE WHEN {is_zoned} THEN {instant} ELSE {naive} END)"
+    if not or_gains_one:
+        return f"{typed} <> ({text})"
+    is_day = f"{typed} BETWEEN DATE '0001-01-01' AND DATE '9999-12-31'"
+    return f"{is_day} AND {typed} IS DISTINCT FROM ({text})"
 
 
 def _is_time_as_words(stored: SourceColumn) -> str:

@@ -2,12 +2,17 @@
 
 from contextlib import nullcontext
 
+import duckdb
 import pandas as pd
 import pytest
 
+from diffgen import Spec
 from diffgen.errors import DataError
 from flows import steward
 from tests.support import COLUMNS
+from warehouse.source_checks import inferred_types
+from warehouse.sources.duckdb_engine import DuckDBEngine
+from warehouse.sources.request import ReadRequest
 
 DAYS = {"type": "date", "min": "2025-01-01", "max": "2025-12-31"}
 
@@ -72,6 +77,104 @@ def test_one_time_whose_day_would_move_once_it_is_typed_is_refused(site, time, i
     refusal = pytest.raises(DataError, match="one row may have decided that type")
     with refusal if is_refused else nullcontext():
         site.release(name="t", source="t", columns={"x": DAYS, "rich": COLUMNS["rich"]})
+
+
+@pytest.fixture
+def refuses(tmp_path, monkeypatch):
+    """Whether a spec of these keys is refused the table that DuckDB makes of these cells."""
+    monkeypatch.setattr(inferred_types, "loaded_columns", lambda *_: ())
+
+    def is_refused(cells, **keys):
+        file = tmp_path / "t.csv"
+        file.write_text("x,n\n" + "".join(f"{cell},1\n" for cell in cells))
+        spec = Spec.from_dict({"name": "t", "source": "t", "epsilon": 1, "unit": "row"} | keys)
+        with duckdb.connect() as connection:
+            engine = DuckDBEngine(connection, "t")
+            connection.execute(f"CREATE TABLE t AS SELECT x, 'no' AS rich FROM '{file}'")
+            try:
+                inferred_types.refuse_inferred_types(None, engine, ReadRequest.of(spec))
+            except DataError:
+                return True
+        return False
+
+    return is_refused
+
+
+def dated(timezone="UTC"):
+    return {"columns": {"x": DAYS | {"otherwise": "missing", "timezone": timezone}}}
+
+
+def listed(*values, **keys):
+    return {"columns": {"x": {"values": list(values)} | keys}}
+
+
+def in_periods(timezone="UTC"):
+    period = {"column": "x", "every": "month", "timezone": timezone, "dates_never_change": True}
+    return {"columns": {"rich": COLUMNS["rich"]}, "period": period}
+
+
+DAY, LATE, ZONED = "2025-03-01", "2025-03-01 23:30:00", "2025-03-01 10:00:00+01:00"
+PARIS, NEW_YORK = "Europe/Paris", "America/New_York"
+SCHEDULED = {"schedule": "0 6 2 * *"}
+
+
+@pytest.mark.parametrize(
+    ("shared", "added", "keys", "refused"),
+    [
+        ([LATE], ZONED, dated(PARIS), "without"),
+        ([LATE], ZONED, in_periods(PARIS), "without"),
+        ([ZONED, LATE], "x", dated(PARIS), "with"),
+        ([DAY], ZONED, dated(NEW_YORK), "with"),
+        ([f"{DAY} 00:00:00"], ZONED, dated(NEW_YORK), "with"),
+        ([f"{DAY} 00:00:00 UTC"], "x", dated(NEW_YORK), "with"),
+        ([ZONED, DAY], "x", dated(NEW_YORK), "with"),
+        ([f"{DAY} 10:00:00 {PARIS}"], "x", dated(), "with"),
+        ([DAY, DAY, "2025-3-1"], "x", dated(), "with"),
+        ([DAY, DAY, "2025-3-1"], "x", in_periods(), "with"),
+        (["14/03/2025", "infinity", "infinity"], "x", dated(), "with"),
+        (["14/03/2025"], "x", {"columns": {"x": DAYS}} | SCHEDULED, "with"),
+        (["14/03/2025"], "x", in_periods(), "with"),
+        (["yes", "no"], "x", listed("no", "yes") | SCHEDULED, "without"),
+        (["yes", "no"], "x", listed("false", "true") | SCHEDULED, "with"),
+        (["true", "false", "yes"], "x", listed("false", "true", otherwise="missing"), "with"),
+        (["true", "yes"], "x", listed("true", "yes", "x"), "with"),
+    ],
+)
+def test_of_neighbours_that_read_shared_rows_differently_one_is_refused(
+    refuses, shared, added, keys, refused
+):
+    tables = {"without": shared * 20, "with": [added, *shared * 20]}
+    assert [name for name, cells in tables.items() if refuses(cells, **keys)] == [refused]
+
+
+@pytest.mark.parametrize("stray", [[], ["x"]])
+@pytest.mark.parametrize(
+    ("cells", "timezone"),
+    [
+        ([DAY, "infinity"], "UTC"),
+        ([DAY], NEW_YORK),
+        ([f"{DAY} 00:00:00"], NEW_YORK),
+        ([LATE], "UTC"),
+        ([LATE, ZONED], "UTC"),
+        ([f"{DAY} 12:00:00"], PARIS),
+        ([ZONED, f"{LATE}Z"], PARIS),
+        ([ZONED, f"{DAY} 00:00:00Z"], NEW_YORK),
+    ],
+)
+def test_ordinary_days_and_times_pass(refuses, cells, timezone, stray):
+    for keys in (dated(timezone), in_periods(timezone)):
+        assert not refuses(cells * 20 + stray, **keys)
+
+
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP_MS"])
+def test_local_times_pass_once_they_are_cast_as_the_refusal_says(site, kind):
+    site.sql(f"CREATE TABLE t AS SELECT TIMESTAMP '{LATE}' AS x, 'no' AS rich FROM range(50)")
+    steward.set_budget("t", 1, warehouse=site.path)
+    columns = dated(PARIS)["columns"] | {"rich": COLUMNS["rich"]}
+    with pytest.raises(DataError, match=kind):
+        site.release(name="t", source="t", columns=columns)
+    site.sql(f"ALTER TABLE t ALTER x TYPE {kind}")
+    assert site.release(name="t", source="t", columns=columns)["charged"]
 
 
 def test_a_parquet_column_that_took_anothers_name_is_refused(site):
