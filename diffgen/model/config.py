@@ -22,12 +22,12 @@ class EffortConfig:
     steps: tuple[int, int] = (60, 200)
     # A rough fit, which only guides a method's next choice, has these.
     rough_rows: int = 1_500
-    rough_steps: tuple[int, int] = (14, 20)
+    rough_steps: tuple[int, int] = (20, 40)
     # A small table is stood for by this multiple of its rows, plus a few. More would add nothing.
     small_table_multiple: int = 4
     small_table_extra_rows: int = 500
     # A fit holds this many probabilities for each row, so a column of many blocks uses fewer rows.
-    blocks_per_row: int = 32
+    blocks_per_row: int = 24
     # It tells apart at least this many kinds of row, however many blocks there are.
     least_contexts: int = 200
     # A conditional holds about this many effects at most. Past that, parents are summed away.
@@ -140,6 +140,22 @@ class LinkConfig:
 
 
 @dataclass(frozen=True)
+class DependencyConfig:
+    """When one column is taken to fix another. See `loglinear/dependencies.py`.
+
+    Looser values find more dependencies, and hide more of the real exceptions to them.
+    """
+
+    # In deviations of the noise: a cell that surely holds rows, and the rows allowed outside those.
+    sure_deviations: float = 4
+    stray_deviations: float = 3
+    # Noise may hide exceptions up to this share of the rows outside the largest dependent group.
+    hidden_share: float = 0.06
+    # This share of those rows may change groups when a marginal is put in the other column's terms.
+    regrouped_share: float = 0.03
+
+
+@dataclass(frozen=True)
 class SearchConfig:
     """When L-BFGS stops. See `loglinear/lbfgs.py`."""
 
@@ -150,8 +166,6 @@ class SearchConfig:
     least_promise: float = 1e-2
     # It is far from a minimum while a count costs this much on average. Noise alone costs a half.
     misfit: float = 1.5
-    # No step moves a parameter further. A longer one can empty a full cell beyond recall.
-    longest_move: float = 0.5
     # The parameters are scaled anew after so many steps. That costs about one step.
     rescaling: int = 12
 
@@ -227,6 +241,7 @@ class ModelConfig:
     one_way: OneWayConfig = OneWayConfig()
     curve: CurveConfig = CurveConfig()
     links: LinkConfig = LinkConfig()
+    dependencies: DependencyConfig = DependencyConfig()
     search: SearchConfig = SearchConfig()
     sampling: SamplingConfig = SamplingConfig()
 

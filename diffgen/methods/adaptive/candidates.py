@@ -89,9 +89,7 @@ def _general(interim: InterimModel, most_cells: int) -> Iterable[Axes]:
     """Single columns, weekdays, pairs and triples."""
     config, columns = interim.config.candidates, interim.table.columns
     places, rng = list(interim.hierarchies), np.random.default_rng()
-    largest = min(
-        interim.snr / config.rows_per_noise, most_cells / config.full_pair_factor, config.most_cells
-    )
+    largest = min(interim.snr / config.rows_per_noise, most_cells, config.most_cells(len(columns)))
     fine, middle, coarse = (largest / config.coarsening**level for level in range(3))
     for i in sorted(interim.linkable):
         counts, bins = interim.leaf_counts[i], interim.config.bins

@@ -144,8 +144,8 @@ class CandidateConfig:
 
     # The finest keep this many times the noise in an average cell.
     rows_per_noise: float = 1.7
-    # They have at most so many cells. A fit has too few rows to resolve more.
-    most_cells: int = 4096
+    # They have at most so many cells, by the table's columns. A fit could not resolve more.
+    most_cells: PowerLaw = PowerLaw(15_000, -1, 500, 4096)
     # Each pair is offered at several sizes, each so many times smaller than the last.
     coarsening: int = 3
     # Past this many columns only the middle size is offered, and no pair of categories in full.

@@ -5,7 +5,7 @@ column is always the one most strongly linked with those before it. A link's str
 L1 distance of a noisy two-way marginal from independence, less what noise would give.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -22,13 +22,14 @@ def column_order(
     links: Sequence[Measurement],
     leaf_counts: Sequence[Floats],
     label: int | None,
+    fixed_by: Mapping[int, int],
 ) -> list[int]:
     """The places of all columns, starting from the `label` if there is one.
 
     Before that come a parent's columns, and a row's context.
 
     A date that is worked out from another date and the days between them comes after both. A sum
-    comes after its parts.
+    comes after its parts, and a dependent column after the one that it is `fixed_by`.
     """
     strengths = _strengths(links, len(domain.columns))
     waits = {gap.follower: gap.place for gap in domain.gaps}
@@ -45,6 +46,7 @@ def column_order(
             continue
         ready = constant or [i for i in left if i not in waits or waits[i] not in left]
         ready = ordering.ready(ready, order)
+        ready = [i for i in ready if i not in fixed_by or fixed_by[i] not in left] or ready
         ready = ordering.anchored(ready, order)
         so_far = strengths[:, order].sum(axis=1).tolist()
         order.append(max(ready, key=lambda i: (so_far[i], in_all[i])))

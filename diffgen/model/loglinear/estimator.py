@@ -26,6 +26,7 @@ from diffgen.model.context import unrelated_context
 from diffgen.model.evidence import evidence_of
 from diffgen.model.loglinear.column_fitter import ColumnFitter
 from diffgen.model.loglinear.column_order import column_order
+from diffgen.model.loglinear.dependencies import through_dependencies
 from diffgen.model.loglinear.network import LogLinearModel, Scope, one_thread
 from diffgen.model.loglinear.one_way import fit_one_way
 from diffgen.model.loglinear.pacing import paced
@@ -134,8 +135,10 @@ class LogLinearEstimator:
         counts = pooled(domain.rulebook, one_way)
 
         # 2. The order of the columns, from the marginals that link them.
-        links = [found for found in measurements if len(found.axes) > 1]
-        order = column_order(domain, links, counts, table.label_place)
+        wide = [found for found in measurements if len(found.axes) > 1]
+        first = {*domain.parent_places, *domain.given_places, table.label_place}
+        links, fixed_by = through_dependencies(wide, counts, first, config.dependencies)
+        order = column_order(domain, links, counts, table.label_place, fixed_by)
         guarded = guards(domain.rulebook, order, _missing_shares(domain, counts))
         pacing = paced(domain, guarded, counts)
 

@@ -47,8 +47,7 @@ def minimize(
         if done % config.rescaling == 0:
             scales = variances(x)
         direction = past.direction(gradient, scales)
-        longest = config.longest_move / (float(abs(direction).max()) + 1e-30)
-        if not (found := _line_search(loss, x, cost, gradient, direction, longest)):
+        if not (found := _line_search(loss, x, cost, gradient, direction)):
             if not past.steps or _is_flat(cost, gradient, scales, config):
                 break
             # The remembered curvature misleads, so start again straight downhill.
@@ -59,9 +58,8 @@ def minimize(
         x, gradient = x + moved, new_gradient
         costs.append(cost)
         # Small gains alone are no sign of a minimum: steps are short in a narrow valley too.
-        if _gain(costs, config.window) <= config.window * config.least_gain and _is_flat(
-            cost, gradient, scales, config
-        ):
+        is_slow = _gain(costs, config.window) <= config.window * config.least_gain
+        if is_slow and cost < enough and _is_flat(cost, gradient, scales, config):
             break
     return x
 
@@ -134,20 +132,18 @@ def _two_loops(
 
 
 def _line_search(
-    loss: Loss, x: Singles, cost: float, gradient: Singles, direction: Singles, longest: float
+    loss: Loss, x: Singles, cost: float, gradient: Singles, direction: Singles
 ) -> tuple[Singles, float, Singles] | None:
     """A move along the direction, with the cost and gradient after it. None if no move gains."""
     if not (promise := float(gradient @ direction)) < 0:
         return None
-    short, length, long, found = 0.0, min(1.0, longest), np.inf, None
+    short, length, long, found = 0.0, 1.0, np.inf, None
     for _ in range(LINE_SEARCH_TRIES):
         moved = length * direction
         after, new_gradient = loss(x + moved)
         if after <= cost + SUFFICIENT_DECREASE * length * promise:
             short, found = length, (moved, after, new_gradient)
-            if long < np.inf or length * GROWTH > longest:
-                break
-            if new_gradient @ direction >= CURVATURE_CONDITION * promise:
+            if long < np.inf or new_gradient @ direction >= CURVATURE_CONDITION * promise:
                 break
             length *= GROWTH
         elif short:

@@ -23,14 +23,8 @@ from tests.support import make_spec
 
 
 def descend(loss, size, steps):
-    return minimize(
-        loss,
-        np.ones_like,
-        np.zeros(size, dtype="f"),
-        (steps, steps),
-        0,
-        replace(DEFAULT_MODEL.search, longest_move=1e3),
-    )
+    start = np.zeros(size, dtype="f")
+    return minimize(loss, np.ones_like, start, (steps, steps), np.inf, DEFAULT_MODEL.search)
 
 
 def distance(a, b):

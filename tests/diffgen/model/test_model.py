@@ -8,7 +8,9 @@ import pytest
 
 from diffgen.measurements.noise import Noise
 from diffgen.measurements.records import Measurement, Measurements
+from diffgen.model.config import DEFAULT_MODEL
 from diffgen.model.evidence import evidence_of
+from diffgen.model.loglinear.dependencies import through_dependencies
 from diffgen.model.loglinear.estimator import LogLinearEstimator
 from diffgen.privacy.frame import FrameCounter
 from diffgen.schema.axes import Axis, count_codes
@@ -29,6 +31,10 @@ def fit(domain, tables, first, warm_start=None):
 def fit_counts(domain, tables):
     found = fit(domain, tables, None).leaf_counts
     return [found[i] for i in range(len(found))]
+
+
+def handed_over(tables, counts, first):
+    return through_dependencies(tables, counts, [first], DEFAULT_MODEL.dependencies)
 
 
 def noisy(codes, table, scale, rng):
@@ -137,17 +143,33 @@ def test_too_many_parent_cells_are_summed_away():
     assert (evidence.counts == 3).all()
 
 
-def test_a_country_stays_with_its_city_and_keeps_its_own_links():
+def towns(strays):
+    """A job that depends on the country, which the city fixes but for a share of `strays`."""
     sizes, rng = {"job": 4, "country": 4, "city": 12}, np.random.default_rng(0)
     columns = {name: {"values": [f"v{k}" for k in range(size)]} for name, size in sizes.items()}
     domain, city = make_spec(columns=columns, label=None).domain, rng.integers(12, size=12_000)
-    job = np.where(rng.random(len(city)) < 0.3, rng.integers(4, size=len(city)), city % 4)
-    codes = np.column_stack([job, city % 4, city])
+    country, job = (rng.integers(4, size=len(city)) for _ in range(2))
+    country = np.where(rng.random(len(city)) < strays, country, city % 4)
+    codes = np.column_stack([np.where(rng.random(len(city)) < 0.3, job, country), country, city])
     axes = [Axis.leaves(i, column) for i, column in enumerate(domain.columns)]
-    tables = [noisy(codes, tuple(table), 3, rng) for table in (axes[:2], axes[1:])]
+    return domain, codes, [noisy(codes, tuple(table), 3, rng) for table in (axes[:2], axes[1:])]
+
+
+def test_a_fixed_column_hands_its_tables_to_the_one_that_fixes_it():
+    domain, codes, tables = towns(strays=0)
+    links, fixed_by = handed_over(tables, fit_counts(domain, tables), first=0)
+    assert fixed_by == {1: 2}
+    assert [axis.column for axis in links[0].axes] == [0, 2]
+    assert abs(links[0].counts - count_codes(codes, links[0].axes)).max() < 30
     job, country, city = fit(domain, tables, 0).sample(12_000, np.random.default_rng(0)).codes.T
     assert (country != city % 4).mean() < 0.01
     assert (job == country).mean() == pytest.approx(0.775, abs=0.01)
+
+
+@pytest.mark.parametrize(("strays", "first"), [(0.05, 0), (0, 1)])
+def test_a_column_with_exceptions_or_drawn_first_keeps_its_tables(strays, first):
+    domain, _, tables = towns(strays)
+    assert handed_over(tables, fit_counts(domain, tables), first) == (tables, {})
 
 
 @pytest.mark.parametrize(("role", "is_near"), [("keep", True), ("detail", False)])
