@@ -20,6 +20,8 @@ class EffortConfig:
     # usual number, and the most for one that is still far from its minimum.
     rows: int = 8_000
     steps: tuple[int, int] = (60, 200)
+    # A table of fewer columns than this has time for more steps in each, in proportion.
+    narrow_columns: int = 12
     # A rough fit, which only guides a method's next choice, has these.
     rough_rows: int = 1_500
     rough_steps: tuple[int, int] = (20, 40)
@@ -36,6 +38,10 @@ class EffortConfig:
     # give a row its previous row, and show what a cap leaves of each cell.
     context_multiple: float = 3
     context_values: int = 2_000_000
+
+    def steps_for(self, columns: int) -> tuple[int, int]:
+        usual, most = self.steps
+        return max(usual, usual * self.narrow_columns // columns), most
 
     def context_rows(self, total: float, columns: int) -> int:
         most = min(round(self.context_multiple * self.rows), self.context_values // columns)

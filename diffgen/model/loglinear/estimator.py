@@ -145,7 +145,7 @@ class LogLinearEstimator:
         # 3. Each column's conditional, fitted on rows that hold the columns before it.
         effort = config.effort
         size = effort.rows_for(total, effort.rough_rows if self.rough else effort.rows)
-        steps = effort.rough_steps if self.rough else effort.steps
+        steps = effort.rough_steps if self.rough else effort.steps_for(len(domain.columns))
         drawn = Rows.blank(size, len(domain.columns))
         conditionals, scopes = list[Conditional](), dict[int, Scope]()
         is_steadied = bool(sizes and sizes.are_long and not self.rough)
