@@ -5,7 +5,7 @@ It is a multinomial logistic regression, whose data are counts and not rows:
     P(block | row) = softmax(shift(block) + Σ effect(the row's cell in a term, block))
     μ(cell, group) = Σ P(group | row), over the synthetic rows in that cell of the parents
 
-The fit maximizes the posterior. The likelihood of `evidence.py` compares μ with the noisy counts,
+The fit maximizes the posterior. The loss of `likelihood.py` compares μ with the noisy counts,
 and a heavy-tailed prior, whose scale `strengths.py` estimates, keeps the effects small. The
 synthetic rows, drawn from the model so far, stand for the real ones.
 """
@@ -20,9 +20,10 @@ from scipy.sparse import csr_array
 from diffgen.arrays import Floats, Ints, Singles
 from diffgen.model.conditional import Conditional
 from diffgen.model.config import ModelConfig
-from diffgen.model.evidence import Evidence, Likelihood, student_prior
+from diffgen.model.evidence import Evidence
 from diffgen.model.loglinear.features import Features
 from diffgen.model.loglinear.lbfgs import minimize
+from diffgen.model.loglinear.likelihood import Likelihood, student_prior
 from diffgen.model.loglinear.persistence import Persistence, persistent_axis
 from diffgen.model.loglinear.strengths import LinkStrengths
 from diffgen.model.loglinear.terms import Terms

@@ -2,7 +2,7 @@
 
     log count(leaf) = curve(leaf) + Σ θ(group), over each marginal's group that holds the leaf
 
-The fit maximizes the posterior, by Gauss-Newton steps. The likelihood is that of `evidence.py`, and
+The fit maximizes the posterior, by Gauss-Newton steps. The loss is that of `likelihood.py`, and
 each θ has a heavy-tailed prior that keeps it small. Only a number has a curve, which bends
 downwards where no marginal says otherwise. So a long, empty tail gets little, whatever
 noise fell there. This is penalized likelihood density estimation (Good and Gaskins, 1971).
@@ -19,9 +19,10 @@ from scipy.sparse.linalg import LinearOperator, cg
 from diffgen.arrays import Flags, Floats
 from diffgen.model.allotment import leaf_widths
 from diffgen.model.config import ModelConfig
-from diffgen.model.evidence import Evidence, Likelihood, student_prior
+from diffgen.model.evidence import Evidence
 from diffgen.model.loglinear.density_curve import Curve
 from diffgen.model.loglinear.features import beside, distinct_groups
+from diffgen.model.loglinear.likelihood import Likelihood, student_prior
 from diffgen.schema.axes import Axis
 from diffgen.schema.columns import Column
 

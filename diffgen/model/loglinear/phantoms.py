@@ -17,7 +17,8 @@ import numpy as np
 
 from diffgen.arrays import Flags, Floats
 from diffgen.model.config import OneWayConfig
-from diffgen.model.evidence import Evidence, Likelihood
+from diffgen.model.evidence import Evidence
+from diffgen.model.loglinear.likelihood import Likelihood
 from diffgen.schema.columns import Column
 
 # The multiples of a set's fitted rows that are tried. The first stands for none.
