@@ -23,7 +23,8 @@ from warehouse.ledger.claim import Claim
 from warehouse.loading import LoadReport
 from warehouse.loading.history import kept_as_text, loaded_files
 from warehouse.source_checks.ambiguous_columns import refuse_ambiguous_for_discovery
-from warehouse.source_checks.inferred_types import ANY_DAY, BOOLEAN_WORDS, ISO_DAY
+from warehouse.source_checks.inferred_types import BOOLEAN_WORDS
+from warehouse.source_checks.respelled_values import ANY_DAY, ISO_DAY
 from warehouse.source_checks.rounded_numbers import refuse_rounded_numbers
 from warehouse.sources.columns import SourceColumn, find_columns
 from warehouse.sources.engine import redacted_errors

@@ -2,8 +2,8 @@
 
 `CREATE TABLE t AS FROM 't.csv'` stores `yes` as true, and `14/03/2025` as a date, unless one cell
 is neither. Then all stay as typed. A spec fits only one of those two tables, and the other is
-refused here, where `otherwise` would have taken all its rows for strays. Likewise one time with a
-UTC offset makes instants of all the times that have none, which can move their days.
+refused here, where `otherwise` would have taken all its rows for strays. Likewise one cell can keep
+as text the times that DuckDB would have made into instants, which can move their days.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,11 @@ from diffgen.schema.calendar import SECONDS_A_DAY
 from diffgen.schema.columns import Column
 from diffgen.schema.matching import ENDLESS
 from warehouse.loading.history import loaded_columns
+from warehouse.source_checks.respelled_values import (
+    casts_to_day,
+    has_respelled_values,
+    is_other_day,
+)
 from warehouse.sources import cell_sql
 from warehouse.sources.cell_sql.order import order_keys
 from warehouse.sources.columns import Family, SourceColumn, find_columns
@@ -24,9 +29,6 @@ from warehouse.storage.names import fold_name
 
 # What DuckDB reads as a boolean, beside `true` and `false`.
 BOOLEAN_WORDS = {"t": "true", "f": "false", "yes": "true", "no": "false"}
-# What it may read as a date, and the one form of those that a spec reads too.
-ANY_DAY = "[0-9]{1,4}[-/. ][0-9]{1,2}[-/. ][0-9]{1,4}([ t].*)?"
-ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ t].*)?"
 # The types that it gives to times, and the end of a time that names its zone in any way.
 TIME_TYPES = ("TIMESTAMPTZ", "TIMETZ")
 ANY_ZONE = ":[0-9.]+ *[a-z+-].*$"
@@ -72,7 +74,7 @@ def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadReq
     for name in filter(found.__contains__, checked):
         stored = found[name]
         details = f"  Its type is {stored.type_name}."
-        if _holds_any(engine, request, stored, _spelling_tests(request, name, stored, units)):
+        if _is_misspelled(engine, request, name, stored, units):
             raise DataError(
                 f"The type of {name!r} spells its cells in another way than the spec "
                 "does, and one row may have decided that type. Bring the file in with "
@@ -82,10 +84,10 @@ def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadReq
         tests = [t for zone in _zones(request, name) for t in _clock_tests(stored, zone, units)]
         if _holds_any(engine, request, stored, tests):
             raise DataError(
-                f"The days of {name!r} in the spec's `timezone` depend on whether its type has a "
-                "zone, and one row may have decided that type. If its cells are local times or "
-                "dates, cast it to DATE or TIMESTAMP_MS, in the table or in a view. Or bring the "
-                "file in with `diffgen load`.",
+                f"The days of {name!r} in the spec's `timezone` depend on whether it is stored as "
+                "text, and one row may have decided that type. Bring the file in with "
+                "`diffgen load`. Or, if its cells are dates or local times, cast it to DATE or "
+                "TIMESTAMP, in the table or in a view.",
                 details=details,
             )
 
@@ -110,33 +112,52 @@ def _zones(request: ReadRequest, name: str) -> list[str]:
     return list(dict.fromkeys(zones))
 
 
-def _spelling_tests(
-    request: ReadRequest, name: str, stored: SourceColumn, units: _Units
-) -> list[str]:
-    """Aggregates that find cells which are read in one way as text, and in another once typed.
-
-    DuckDB types days such as `14/03/2025` only if all cells share that format, so those must fill
-    most units. It takes other days, times and booleans in mixed spellings, so one of those counts.
-    """
+def _is_misspelled(
+    engine: Engine, request: ReadRequest, name: str, stored: SourceColumn, units: _Units
+) -> bool:
+    """Whether a column misfits the spec, where a neighbour of another type would fit it."""
     column = next((column for column in request.domain.columns if column.name == name), None)
     # Otherwise a stray cell stops the run, with a message that shows it.
     is_lenient = request.is_recurring or bool(column and column.otherwise != "fail")
-    if column and is_lenient and _lost_its_words(column, stored):
-        return [_any("true")]
+    tests = _time_tests(request, name, stored, units, is_lenient)
+    if column:
+        if is_lenient and _lost_its_words(column, stored):
+            tests.append(_any("true"))
+        tests += _boolean_tests(column, stored, units, is_lenient)
+        with redacted_errors(engine, request.source.name):
+            if has_respelled_values(engine, column, stored, units.person, is_lenient=is_lenient):
+                return True
+    return _holds_any(engine, request, stored, tests)
+
+
+def _time_tests(
+    request: ReadRequest, name: str, stored: SourceColumn, units: _Units, is_lenient: bool
+) -> list[str]:
+    """Aggregates that find days and times which are read in one way as text, and another if typed.
+
+    DuckDB types days such as `14/03/2025` only if all cells share that format, so those must fill
+    most units. It takes other days and times in mixed spellings, so one of those counts.
+    """
     if stored.type_name != "VARCHAR":
         return []
     zones, is_order = _zones(request, name), name == request.domain.raw_order_column
-    tests = [_any(_moves_day(stored, zone, or_gains_one=is_lenient)) for zone in zones]
-    tests += [units.most(_is_other_day(stored))] if is_order or (zones and is_lenient) else []
-    tests += [_any(_is_time_as_words(stored))] if is_order else []
-    return tests + (_boolean_tests(column, stored, units, is_lenient) if column else [])
+    moves = [_moves_day(stored, zone, or_gains_one=is_lenient) for zone in zones]
+    tests = [f"{_any(move)} AND {_is_nearly_dated(stored, units)}" for move in moves]
+    if is_order or (zones and is_lenient):
+        tests.append(units.most(is_other_day(_folded(stored))))
+    return tests + ([_any(_is_time_as_words(stored))] if is_order else [])
+
+
+def _is_nearly_dated(stored: SourceColumn, units: _Units) -> str:
+    """An aggregate: whether at most one unit has a cell that keeps days and times as text."""
+    return f"{units.count(f'NOT {casts_to_day(stored.cell)}')} <= 1"
 
 
 def _boolean_tests(
     column: Column, stored: SourceColumn, units: _Units, is_lenient: bool
 ) -> list[str]:
     """Aggregates that find a word such as `yes`, which would get another code as a boolean."""
-    if not _matches_any(column, "true", "false"):
+    if stored.type_name != "VARCHAR" or not _matches_any(column, "true", "false"):
         return []
     find = column.matcher.find
     recoded = [word for word, value in BOOLEAN_WORDS.items() if find(word) != find(value)]
@@ -152,26 +173,23 @@ def _boolean_tests(
 
 
 def _clock_tests(stored: SourceColumn, timezone: str, units: _Units) -> list[str]:
-    """Aggregates that find a day which depends on whether the column's type has a zone.
+    """Aggregates that find a text whose day would move if its column were typed with a zone.
 
-    One cell with an offset makes DuckDB read all those with none as UTC. The table then looks like
-    one of true instants, so it is the neighbour with local times that must be refused. Bare dates
-    are the exception: they show as midnights in UTC, so there the instants are refused.
+    One cell with an offset makes DuckDB read all those with none as UTC. A TIMESTAMP or TIMESTAMPTZ
+    column passes, as nothing tells it from a declared one. docs/privacy.md states that limit.
     """
-    is_inferred = stored.type_name in ("VARCHAR", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE")
-    if timezone == "UTC" or not is_inferred:
+    if timezone == "UTC" or stored.type_name != "VARCHAR":
         return []
     instant = f"TRY_CAST({stored.cell} AS TIMESTAMPTZ)"
     day = f"({cell_sql.as_date(stored.cell, stored.family, timezone)})"
     has_time = f"epoch_us({instant}) % {SECONDS_A_DAY * 10**6} <> 0"
-    tests = []
-    if stored.family != "instant":
-        would_move = f"{day} <> {cell_sql.as_date(instant, 'instant', timezone)}"
-        tests.append(f"{_any(would_move)} AND {_any(has_time)}")
-    if stored.family != "naive":
-        has_moved = f"NOT ({has_time}) AND {day} <> {cell_sql.as_date(instant, 'instant')}"
-        tests.append(f"{_any(has_moved)} AND {units.count(has_time)} <= 1")
-    return tests
+    would_move = f"{day} <> {cell_sql.as_date(instant, 'instant', timezone)}"
+    has_moved = f"NOT ({has_time}) AND {day} <> {cell_sql.as_date(instant, 'instant')}"
+    tests = (
+        f"{_any(would_move)} AND {_any(has_time)}",
+        f"{_any(has_moved)} AND {units.count(has_time)} <= 1",
+    )
+    return [f"{test} AND {_is_nearly_dated(stored, units)}" for test in tests]
 
 
 def _lost_its_words(column: Column, stored: SourceColumn) -> bool:
@@ -191,11 +209,6 @@ def _folded(stored: SourceColumn) -> str:
 
 def _is_one_of(stored: SourceColumn, words: list[str]) -> str:
     return f"{_folded(stored)} IN ({', '.join(map(sql.text, words))})"
-
-
-def _is_other_day(stored: SourceColumn) -> str:
-    is_day, is_iso = (f"regexp_full_match({_folded(stored)}, '{p}')" for p in (ANY_DAY, ISO_DAY))
-    return f"({is_day} AND NOT {is_iso})"
 
 
 def _moves_day(stored: SourceColumn, timezone: str, *, or_gains_one: bool) -> str:

@@ -6,13 +6,14 @@ The view starts with each stored row once. All of this works on the connection's
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import duckdb
 
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
+from warehouse.storage.names import fold_name
 
 ROWS_SUFFIX, SAMPLE_SUFFIX = "_rows", "_sample"
 # Formats 1 and 2 stored a sample even for a total that was only noise. So theirs is repeated only
@@ -69,8 +70,8 @@ def view_query(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> str
     ((most, *sizes),) = connection.execute(f"SELECT max(_weight), {spans} FROM {sample}").fetchall()
     if most <= STACKED_COPIES:
         query = _stacked(sample, int(most))
-    elif spec.get("order_by") and (person := spec["unit"]["column"]) in ids:
-        query = _person_by_person(sample, person, int(most))
+    elif spec.get("order_by") and fold_name(spec["unit"]["column"]) in map(fold_name, ids):
+        query = _person_by_person(sample, spec["columns"], spec["unit"]["column"], int(most))
     else:
         query = _row_by_row(sample)
     return _unweighted(_with_own_ids(query, dict(zip(ids, sizes, strict=True))))
@@ -112,14 +113,18 @@ def _stacked(sample: str, copies: int) -> str:
     )
 
 
-def _person_by_person(sample: str, person: str, copies: int) -> str:
+def _person_by_person(sample: str, columns: Collection[str], person: str, copies: int) -> str:
     """Every row once, and then each person's further copies, with their rows together and in order.
 
     It is as short for any number of copies, but reads every column of the sample.
     """
+    # A column of the same name would be taken for the row.
+    row = "diffgen_row"
+    while row in map(fold_name, columns):
+        row += "_"
     placed = _weighted(f"{sample} WHERE _weight > 1", "row_number() OVER ()")
     people = (
-        f"SELECT list(diffgen_row ORDER BY _weight) AS history FROM ({placed}) AS diffgen_row "
+        f"SELECT list({row} ORDER BY _weight) AS history FROM ({placed}) AS {row} "
         f"GROUP BY {sql.name(person)} ORDER BY min(_weight)"
     )
     copied = f"SELECT history, unnest(range(1, {copies:d})) AS number FROM ({people})"

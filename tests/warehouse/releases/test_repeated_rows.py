@@ -87,6 +87,29 @@ def test_repeated_people_are_whole_and_in_order_and_have_ids_of_their_own(
     assert site.problems() == []
 
 
+@pytest.mark.parametrize(("unit", "other"), [("Patient", "ward"), ("patient", "Diffgen_Row")])
+def test_people_stay_together_whatever_the_columns_are_named(unit, other):
+    spec = {
+        "unit": {"column": unit},
+        "order_by": other,
+        "columns": {"patient": {"type": "key"}, other: {"type": "integer"}},
+    }
+    entry = {"release_id": 1, "name": "t", "version": 1}
+    with duckdb.connect() as connection:
+        connection.execute("CREATE SCHEMA audit; CREATE SCHEMA released")
+        connection.execute(
+            "CREATE TABLE audit.releases AS SELECT 1 AS release_id, ? AS spec", [json.dumps(spec)]
+        )
+        connection.execute(
+            f"CREATE TABLE released.t_v1_sample AS SELECT range // 3 AS patient, "
+            f"range % 3 AS {other}, 70::DOUBLE AS _weight FROM range(6)"
+        )
+        rows = connection.execute(repetition.view_query(connection, entry)).fetchall()
+    assert [row[1] for row in rows] == [0, 1, 2] * 140
+    assert sorted(row[0] for row in rows[::3]) == list(range(140))
+    assert all(row[0] == rows[k - k % 3][0] for k, row in enumerate(rows))
+
+
 def test_a_view_with_ids_is_as_short_for_any_number_of_copies(site, monkeypatch):
     monkeypatch.setattr(limits, "SAMPLE_ROWS", 6)
     site.release(epsilon=EXACT, columns={"n": {"type": "key"}, "rich": {"values": ["no", "yes"]}})

@@ -1,6 +1,7 @@
 """Of two tables whose inferred types differ by one row, the one that misfits is refused."""
 
 from contextlib import nullcontext
+from itertools import count
 
 import duckdb
 import pandas as pd
@@ -84,13 +85,13 @@ def refuses(tmp_path, monkeypatch):
     """Whether a spec of these keys is refused the table that DuckDB makes of these cells."""
     monkeypatch.setattr(inferred_types, "loaded_columns", lambda *_: ())
 
-    def is_refused(cells, **keys):
+    def is_refused(cells, people=None, **keys):
         file = tmp_path / "t.csv"
-        file.write_text("x,n\n" + "".join(f"{cell},1\n" for cell in cells))
+        file.write_text("x,n\n" + "".join(map("{},{}\n".format, cells, people or count())))
         spec = Spec.from_dict({"name": "t", "source": "t", "epsilon": 1, "unit": "row"} | keys)
         with duckdb.connect() as connection:
             engine = DuckDBEngine(connection, "t")
-            connection.execute(f"CREATE TABLE t AS SELECT x, 'no' AS rich FROM '{file}'")
+            connection.execute(f"CREATE TABLE t AS SELECT *, 'no' AS rich FROM '{file}'")
             try:
                 inferred_types.refuse_inferred_types(None, engine, ReadRequest.of(spec))
             except DataError:
@@ -116,16 +117,18 @@ def in_periods(timezone="UTC"):
 DAY, LATE, ZONED = "2025-03-01", "2025-03-01 23:30:00", "2025-03-01 10:00:00+01:00"
 PARIS, NEW_YORK = "Europe/Paris", "America/New_York"
 SCHEDULED = {"schedule": "0 6 2 * *"}
+WHOLE = {"type": "integer", "min": 0, "max": 99}
+
+
+def scheduled(*values):
+    return listed(*values) | SCHEDULED
 
 
 @pytest.mark.parametrize(
     ("shared", "added", "keys", "refused"),
     [
-        ([LATE], ZONED, dated(PARIS), "without"),
-        ([LATE], ZONED, in_periods(PARIS), "without"),
+        ([ZONED, LATE], "x", in_periods(PARIS), "with"),
         ([ZONED, LATE], "x", dated(PARIS), "with"),
-        ([DAY], ZONED, dated(NEW_YORK), "with"),
-        ([f"{DAY} 00:00:00"], ZONED, dated(NEW_YORK), "with"),
         ([f"{DAY} 00:00:00 UTC"], "x", dated(NEW_YORK), "with"),
         ([ZONED, DAY], "x", dated(NEW_YORK), "with"),
         ([f"{DAY} 10:00:00 {PARIS}"], "x", dated(), "with"),
@@ -138,6 +141,24 @@ SCHEDULED = {"schedule": "0 6 2 * *"}
         (["yes", "no"], "x", listed("false", "true") | SCHEDULED, "with"),
         (["true", "false", "yes"], "x", listed("false", "true", otherwise="missing"), "with"),
         (["true", "yes"], "x", listed("true", "yes", "x"), "with"),
+        *(
+            row
+            for keys in (lambda *values: listed(*values, otherwise="missing"), scheduled)
+            for row in (
+                (["10:30"], "x", keys("10:30", "11:30"), "without"),
+                (["14/03/2025"], "x", keys("14/03/2025", "b"), "without"),
+                (["2025-03-14T10:00:00"], "x", keys("2025-03-14T10:00:00", "b"), "without"),
+                ([ZONED], "x", keys(ZONED, "b"), "without"),
+                (["0x10"], "x", keys("0x10", "b"), "without"),
+                (["10:30"], "x", keys("10:30:00", "b"), "with"),
+                (["2025-3-14"], "x", keys("2025-03-14", "b"), "with"),
+                (["03/04/2025", "03/14/2025"], "x", keys("2025-03-04", "b"), "with"),
+                (["0x10"], "x", keys("16", "b"), "with"),
+            )
+        ),
+        (["10:30"], "x", listed("10:30", "10:30:00", "x"), "with"),
+        (["0x10"], "x", {"columns": {"x": WHOLE | {"otherwise": "missing"}}}, "with"),
+        (["0b11", "7"], "x", {"columns": {"x": WHOLE}} | SCHEDULED, "with"),
     ],
 )
 def test_of_neighbours_that_read_shared_rows_differently_one_is_refused(
@@ -166,14 +187,58 @@ def test_ordinary_days_and_times_pass(refuses, cells, timezone, stray):
         assert not refuses(cells * 20 + stray, **keys)
 
 
-@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP_MS"])
+@pytest.mark.parametrize(("cell", "timezone"), [(LATE, PARIS), (f"{DAY} 00:00:00+00:00", NEW_YORK)])
+def test_typed_times_pass_in_any_zone(refuses, cell, timezone):
+    for keys in (dated(timezone), in_periods(timezone)):
+        assert not refuses([cell] * 20, **keys)
+
+
+@pytest.mark.parametrize("stray", [[], ["x"]])
+@pytest.mark.parametrize(
+    ("cells", "keys"),
+    [
+        (["10:30:00"], scheduled("10:30:00", "11:30:00")),
+        ([DAY, "2025-03-02"], scheduled(DAY, "2025-03-02")),
+        ([LATE], scheduled(DAY, "99/99/9999")),
+        ([DAY], listed(DAY, "b", missing=["01/01/1900"], otherwise="missing")),
+        (["1.2.3", "1.10.12"], scheduled("1.2.3", "1.10.12")),
+        (["7", "16"], scheduled("007", "7", "16")),
+        (["7", "16"], {"columns": {"x": WHOLE | {"missing": ["0xFF"]}}} | SCHEDULED),
+    ],
+)
+def test_ordinary_categories_and_numbers_pass(refuses, cells, keys, stray):
+    assert not refuses(cells * 20 + stray, **keys)
+
+
+@pytest.mark.parametrize(
+    ("cells", "keys"),
+    [
+        ([DAY, "2025-03-02", "2025-3-1"], in_periods()),
+        ([DAY, DAY, "1900/01/01"], {"columns": {"x": DAYS | {"missing": ["1900/01/01", "n/a"]}}}),
+        ([ZONED, LATE], in_periods(PARIS)),
+        ([f"{DAY} 00:00:00 UTC"], dated(NEW_YORK)),
+        (["2025-3-1"], listed(DAY, "b")),
+        (["0x10"], {"columns": {"x": WHOLE}}),
+    ],
+)
+def test_text_passes_if_two_units_keep_it_so(refuses, cells, keys):
+    cells, keys = cells * 20 + ["n/a", "n/a"], keys | SCHEDULED
+    assert refuses(cells[:-1], **keys)
+    assert not refuses(cells, **keys)
+    keys |= {"unit": {"column": "n", "max_rows": 2}}
+    assert not refuses(cells, **keys)
+    assert refuses(cells, people=[*range(len(cells) - 2), 99, 99], **keys)
+
+
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP"])
 def test_local_times_pass_once_they_are_cast_as_the_refusal_says(site, kind):
-    site.sql(f"CREATE TABLE t AS SELECT TIMESTAMP '{LATE}' AS x, 'no' AS rich FROM range(50)")
+    site.sql(f"CREATE TABLE t AS SELECT '{DAY} 23:59:59.9996' AS x, 'no' AS rich FROM range(50)")
     steward.set_budget("t", 1, warehouse=site.path)
     columns = dated(PARIS)["columns"] | {"rich": COLUMNS["rich"]}
-    with pytest.raises(DataError, match=kind):
+    with pytest.raises(DataError, match="cast it to DATE or TIMESTAMP,"):
         site.release(name="t", source="t", columns=columns)
     site.sql(f"ALTER TABLE t ALTER x TYPE {kind}")
+    assert site.sql("SELECT DISTINCT x::DATE::VARCHAR AS day FROM t") == [{"day": DAY}]
     assert site.release(name="t", source="t", columns=columns)["charged"]
 
 
