@@ -132,8 +132,10 @@ def _is_nearly_typed(
         f"FROM (SELECT {stored.cell} AS cell, {person or 'NULL'} AS person FROM {engine.source}) "
         f"WHERE {_FOLDED} NOT IN ({neutral}) AND NOT ({inference.takes})"
     )
-    if person is None:
-        return len(engine.rows(f"SELECT 1 {odd} LIMIT 2")) <= 1
+    # Rows are counted first, as reading ids is slow.
+    is_one_row = len(engine.rows(f"SELECT 1 {odd} LIMIT 2")) <= 1
+    if is_one_row or person is None:
+        return is_one_row
     first = f"SELECT person {odd} AND person IS NOT NULL LIMIT 1"
     return not engine.rows(f"SELECT 1 {odd} AND person <> ({first}) LIMIT 1")
 
@@ -148,9 +150,9 @@ def _recodes(
     if not column.scale:
         before, after = (cell_sql.apply_rule(column, code) for code in (before, after))
     pairs = (
-        f"SELECT cell, unnest([{', '.join(inference.values)}]) AS typed FROM (SELECT DISTINCT cell "
-        f"FROM ({cells})) WHERE regexp_full_match({_FOLDED}, '{inference.respells}') "
-        f"AND {inference.takes}"
+        f"WITH diffgen_cells AS MATERIALIZED (SELECT DISTINCT cell FROM ({cells})) "
+        f"SELECT cell, unnest([{', '.join(inference.values)}]) AS typed FROM diffgen_cells "
+        f"WHERE regexp_full_match({_FOLDED}, '{inference.respells}') AND {inference.takes}"
     )
     typed = f"({pairs}) WHERE typed IS NOT NULL"
     codes = f"SELECT {before} AS as_text, {after} AS as_typed FROM {typed}"
