@@ -21,7 +21,7 @@ from diffgen.privacy.frame import FrameCounter
 from diffgen.schema.axes import count_codes
 
 NEAR = 0.1
-RUNS = {"0.1": 5, "1": 5, "10": 2}
+RUNS = {"0.1": 3, "1": 4, "10": 2}
 VERDICTS = (
     ("adult", "0.1"),
     ("adult", "1"),

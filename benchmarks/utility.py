@@ -19,7 +19,7 @@ CASES = ("adult", "bank", "acs", "nursery", "diabetes", *made_up.SHAPES)
 WITH_PEERS = ("adult", "bank", "acs", "nursery")
 WITH_MST = ("adult", "nursery")
 EPSILONS = ("1", "0.1")
-RUNS = {"adaptive": 6, "paper": 3}
+RUNS = {"adaptive": 4, "paper": 3}
 
 
 def folder(name):

@@ -48,7 +48,7 @@ RELEASES = {
 @pytest.fixture(autouse=True)
 def _few_fits(hasty_fits, monkeypatch):
     """One round of choices is enough here. test_sensitivities.py replays many."""
-    sizes = replace(DEFAULT_ADAPTIVE.sizes, most_rounds_range=(1, 1))
+    sizes = replace(DEFAULT_ADAPTIVE.sizes, most_fits=1)
     monkeypatch.setitem(vars(DEFAULT_ADAPTIVE), "sizes", sizes)
 
 
