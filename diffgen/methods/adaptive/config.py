@@ -85,8 +85,10 @@ class SizeConfig:
     # At most so many are chosen, and at most one in so many columns.
     most_screened: int = 6
     columns_per_screened: int = 3
-    # A number with more leaves than this gets a first look.
+    # A number with more leaves than this gets a first look. With a label, that takes this much
+    # capacity for each column: below it, the look would cost a classifier more than it gains.
     long_number: int = 24
+    locating_capacity: float = 0.4
     # Up to so many uncertain means are measured again.
     most_means: int = 2
     # `diffgen plan` knows no counts. It takes a label to have at most so many classes, all alike.

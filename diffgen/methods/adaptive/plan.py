@@ -154,7 +154,8 @@ class Plan:
         screened = _columns_to_screen(problem, sizes)
         # A release that must screen its columns has nothing to spare for second measurements.
         numbers = [i for i in drawn if table.columns[i].scale and not screened]
-        located = [i for i in numbers if table.columns[i].size > sizes.long_number]
+        is_thin = problem.is_labelled and problem.capacity < sizes.locating_capacity * len(drawn)
+        located = [i for i in numbers if table.columns[i].size > sizes.long_number and not is_thin]
         means = min(sizes.most_means, len(numbers))
         picks = _marginals_to_choose(problem, bool(screened), sizes)
 
