@@ -63,11 +63,17 @@ def choose_reaches(
     scale = column.scale
     assert scale
     counts, middles = counts[: len(column.values)], scale.middles()
-    found = []
+    found, usual = [], []
     for sign, nearest, end in ((-1, -last, -first), (1, first, last)):
         reaches = np.unique(np.clip(sign * np.array(scale.edges), max(nearest, 1), max(end, 1)))
         beyond = (sign * middles > reaches[:, None]) @ counts
         found.append(best_reach(reaches, beyond, groups, noise, noise))
+        allowed = allowed_beyond(groups, noise)
+        usual.append(_pareto_reach(reaches, beyond, allowed, CLIPS.tail_span * noise))
+    # A clip amid a few dozen large values would leave too few past it to be seen. So it goes no
+    # further than the tail of the many values would, on its own side or else on the other.
+    limits = (own or max(usual) or math.inf for own in usual)
+    found = [max(round(min(both)), 1) for both in zip(found, limits, strict=True)]
     least = round(CLIPS.other_side_share * max(found))
     below, above = (
         reach if (reach := max(own, least)) < CLIPS.worthwhile_share * end else max(end, 1)

@@ -104,7 +104,7 @@ def test_the_clip_follows_the_counts():
     counts = np.append(np.where((middles > 0) & (middles < 400), 1000.0, 0), 0)
     choose = partial(choose_reaches, column, counts, -(10**8), 10**8, 1)
     below, above = choose(noise=1)
-    assert (390_00 <= above <= 500_00, below) == (True, above // 4)
+    assert (390_00 <= above <= 500_00, below) == (True, round(above / 4))
     counts[-2] = 50
     assert choose(noise=1)[1] == 10**8
     assert choose(noise=1000)[1] <= 800_00
