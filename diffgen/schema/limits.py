@@ -37,6 +37,8 @@ TIES = 1_000
 # The spec's `specializations` and `max_rows`.
 SPECIALIZATIONS = 200
 ROWS_PER_PERSON = 10_000
+# The spec's `replicates`.
+REPLICATES = 100
 # A person with more rows than this counts as having this many.
 SIBLINGS = 2**20
 # A synthetic person has at most so many rows, and fewer if those are drawn one after another.

@@ -154,6 +154,10 @@ class Spec:
         return parse_delta(self.document.delta or 0)
 
     @property
+    def replicates(self) -> int:
+        return self.document.replicates
+
+    @property
     def table(self) -> Table:
         """The table that `source` and `columns` describe."""
         return self.schema.root

@@ -180,6 +180,9 @@ class Document(Keys):
     totals: Annotated[
         list[Annotated[TotalKeys, _short_for("of")]] | None, BeforeValidator(_listed)
     ] = Field(None, max_length=limits.TOTALS, description="Sums to publish, with their margins.")
+    replicates: int = Field(
+        20, ge=0, le=limits.REPLICATES, description="How many to publish, for margins. 0 for none."
+    )
     schedule: Annotated[Schedule | None, _short_for("cron")] = Field(
         None, description="When `diffgen serve` runs the release."
     )

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from diffgen.arrays import Ints
 from diffgen.errors import UsageError
 from diffgen.measurements.records import Measurement, Measurements
 from diffgen.measurements.steps import Step
@@ -32,7 +31,7 @@ from diffgen.synthesis.advice import (
     unadjusted_advice,
 )
 from diffgen.synthesis.calibration import Calibration
-from diffgen.synthesis.decoding import decode
+from diffgen.synthesis.chunks import Chunk, Copies, Numbering, StoredChunk
 from diffgen.synthesis.legend import generalize, read_legends
 from diffgen.synthesis.links import Link, Pair, find_links, links_frame
 from diffgen.synthesis.noisy_total import NoisyTotal
@@ -44,13 +43,6 @@ from diffgen.synthesis.totals import total_advice, total_frame
 # are balanced better, and take more memory.
 ROWS_A_CHUNK, VALUES_A_CHUNK = 200_000, 4_000_000
 _RESULTS = ("spec", "measurements", "steps", "checked_pairs", "row_order")
-
-
-class Chunk(NamedTuple):
-    """Some synthetic rows, and the number of each one's person among them."""
-
-    rows: Rows
-    people: Ints
 
 
 class Release:
@@ -192,23 +184,26 @@ class Release:
         """The same rows as `rows(count)`, a few at a time, so that memory stays bounded."""
         if count < 0:
             raise UsageError("The number of rows cannot be negative.")
-        ids, rows_before, people_before = self.spec.table.ids, 0, 0
+        numbering = Numbering(self.spec)
+        return (numbering.decoded(chunk, compact=compact) for chunk in self._chunks(count))
 
-        def decoded(chunk: Chunk) -> pd.DataFrame:
-            nonlocal rows_before, people_before
-            made_up = dict.fromkeys(ids.row, ids.first + rows_before + np.arange(len(chunk.rows)))
-            if ids.person:
-                made_up[ids.person] = ids.first + people_before + chunk.people
-            rows_before += len(chunk.rows)
-            people_before += int(chunk.people.max(initial=-1)) + 1
-            frame = decode(self.spec.columns, chunk.rows, compact=compact)
-            return (
-                pd.concat([frame, pd.DataFrame(made_up)], axis=1)[self.spec.released_columns]
-                if made_up
-                else frame
-            )
+    @property
+    def margin_factor(self) -> float | None:
+        """A figure's 95% margin is this times the root mean square of its replicates' changes."""
+        return 3.0 if self.spec.replicates else None
 
-        return map(decoded, self._chunks(count))
+    @property
+    def empty_margin(self) -> float | None:
+        """The least margin of a count of rows: about what a group that seems empty may hold."""
+        return 10.0 if self.spec.replicates else None
+
+    def replicates(self) -> Iterator[pd.DataFrame]:
+        """Each replicate's rows in turn. They differ from `rows()` as those do from the source."""
+        if self.margin_factor is None:
+            raise UsageError("This release has no replicates, and so no margins.")
+        chunks, copies = zip(*self._copied_chunks(), strict=True)
+        pool, each = Chunk.joined(chunks), np.vstack(copies).T
+        return (Numbering(self.spec).decoded(pool.repeated(own)) for own in each)
 
     @property
     def estimator(self) -> Estimator[Any]:
@@ -226,12 +221,25 @@ class Release:
         """How many rows a warehouse stores. The last few are those that `copies` leaves over."""
         return sum(divmod(self.row_count, self.copies))
 
-    def stored_chunks(self) -> Iterator[pd.DataFrame]:
-        """The rows that a warehouse stores, each with how often it is shown as its `_weight`."""
-        repeated = self.row_count // self.copies
-        for chunk in self.row_chunks(self.stored_size, compact=True):
-            yield chunk.copy().assign(_weight=float(self.copies if repeated > 0 else 1))
-            repeated -= len(chunk)
+    def stored_chunks(self) -> Iterator[StoredChunk]:
+        """The rows that a warehouse stores. The last are spare rows, whose `_weight` is 0."""
+        numbering, done = Numbering(self.spec), 0
+        for chunk, copies in self._copied_chunks():
+            is_repeated, is_spare = done < self.row_count // self.copies, done >= self.stored_size
+            weight = self.copies if is_repeated else 0 if is_spare and len(chunk.rows) else 1
+            rows = numbering.decoded(chunk, compact=True).copy().assign(_weight=float(weight))
+            yield StoredChunk(rows, copies)
+            done += len(rows)
+
+    def _copied_chunks(self) -> Iterator[tuple[Chunk, Copies]]:
+        """The stored chunks and then the spare rows, with each row's copies in each replicate."""
+        rng, count = np.random.default_rng(self.row_order), self.spec.replicates
+        for chunk in self._chunks(self.stored_size):
+            drawn = rng.poisson(self.copies, (len(chunk.rows), count))[chunk.people]
+            yield chunk, drawn.astype(np.uint32)
+        if count:
+            spare = self._start(200)[0]
+            yield spare, rng.poisson(0.1, (200, count))[spare.people].astype(np.uint32)
 
     @property
     def judged_rows(self) -> Rows:
@@ -265,7 +273,8 @@ class Release:
         if self.sizes and isinstance(self._model, ConditionalModel):
             rows, people = PersonSampler(domain, self._model, self.sizes, count).draw(size, rng)
             if not self.spec.table.ids.person:
-                rows = rows.take(rng.permutation(size))
+                order = rng.permutation(size)
+                rows, people = rows.take(order), people[order]
         else:
             rows, people = RowSampler(domain, self._model, count).draw(size, rng), np.arange(size)
         # The few rows that are left over could not make up for what the others fell short by.

@@ -71,7 +71,8 @@ class Output:
 def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output:
     """The tables of a release. `kept_types` has the SQL types that earlier versions fixed."""
     spec, noisy, cut = release.spec, release.measurements, release.measurements.cut
-    wide, chunks = spec.table.view, release.stored_chunks()
+    wide, stored = spec.table.view, release.stored_chunks()
+    chunks = (own.rows for own in stored if not (own.rows["_weight"] == 0).any())
     types = {c.name: row_type(c, (kept_types or {}).get(c.name)) for c in spec.columns}
     tables = [
         OutputTable("", release.table, cut),

@@ -1,0 +1,70 @@
+"""Synthetic rows a chunk at a time, and the made-up ids that count on from chunk to chunk."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from diffgen.arrays import Ints
+from diffgen.model.rows import Rows
+from diffgen.spec import Spec
+from diffgen.synthesis.decoding import decode
+
+# How often each replicate shows each row, as (row, replicate).
+Copies = NDArray[np.uint32]
+
+
+class Chunk(NamedTuple):
+    """Some synthetic rows, and the number of each one's person among them, from 0.
+
+    A row with no siblings is a person by itself.
+    """
+
+    rows: Rows
+    people: Ints
+
+    @classmethod
+    def joined(cls, chunks: Sequence["Chunk"]) -> "Chunk":
+        before = np.cumsum([0, *(chunk.people_count for chunk in chunks)])
+        people = [chunk.people + first for chunk, first in zip(chunks, before, strict=False)]
+        return cls(Rows.joined([chunk.rows for chunk in chunks]), np.concatenate(people))
+
+    @property
+    def people_count(self) -> int:
+        return int(self.people.max(initial=-1)) + 1
+
+    def repeated(self, copies: Copies) -> "Chunk":
+        """Each row so many times. A person is copied whole, and each copy is another person."""
+        rows = np.repeat(np.arange(len(copies)), copies)
+        number = np.arange(len(rows)) - (np.cumsum(copies, dtype=np.int64) - copies)[rows]
+        people = np.unique_inverse(number * self.people_count + self.people[rows])[1]
+        order = np.argsort(people, kind="stable")
+        return Chunk(self.rows.take(rows[order]), people[order])
+
+
+class StoredChunk(NamedTuple):
+    """Some `rows` as a warehouse stores them, each with how often it is shown as its `_weight`."""
+
+    rows: pd.DataFrame
+    copies: Copies
+
+
+class Numbering:
+    """Decodes one table's chunks in turn, and gives their rows and people made-up ids."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec, self._rows_before, self._people_before = spec, 0, 0
+
+    def decoded(self, chunk: Chunk, *, compact: bool = False) -> pd.DataFrame:
+        ids, size = self.spec.table.ids, len(chunk.rows)
+        made_up = dict.fromkeys(ids.row, ids.first + self._rows_before + np.arange(size))
+        if ids.person:
+            made_up[ids.person] = ids.first + self._people_before + chunk.people
+        self._rows_before += size
+        self._people_before += chunk.people_count
+        frame = decode(self.spec.columns, chunk.rows, compact=compact)
+        if not made_up:
+            return frame
+        return pd.concat([frame, pd.DataFrame(made_up)], axis=1)[self.spec.released_columns]
