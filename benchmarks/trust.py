@@ -58,7 +58,7 @@ def distances(name, release, rows, real):
     tables = Tables(as_codes(truth, truth, numeric), as_codes(ours, truth, numeric))
     found = {(a, b): [v, tables.distance((a, b))] for a, b, v in release.links.iloc[:, :3].values}
     codes = [FrameCounter.of(frame, release.spec.schema).codes for frame in (real, rows)]
-    for link in (link for link in release.verdicts if link.verdict == "coarse"):
+    for link in (link for link in release.link_verdicts if link.verdict == "coarse"):
         true, shown = (count_codes(own, link.axes) / len(own) for own in codes)
         found[tuple(domain.names[i] for i in link.pair)][1] = np.abs(true - shown).sum() / 2
     return list(found.values())

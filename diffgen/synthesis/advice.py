@@ -11,7 +11,6 @@ from diffgen.synthesis.config import ADVICE
 from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.people import longest_person
 
-REMEDY = "Raise ε, release fewer columns, or release more rows at a time."
 # The variance of the square of Laplace noise, in squares of the noise's own variance. Gaussian
 # noise has 2, and is given the same, which warns a little sooner.
 SQUARED_LAPLACE_VARIANCE = 5
@@ -23,7 +22,7 @@ def all_noise_advice(total: NoisyTotal) -> str:
     return (
         "This release is all noise: noise drowns even the number of rows, which came out at "
         f"{total.estimate:,} ± {total.margin:,}. Read nothing into the synthetic rows, or into how "
-        f"many there are. {REMEDY}"
+        "many there are."
     )
 
 
@@ -52,7 +51,7 @@ def advise(
         if noise / 2**0.5 > ADVICE.drowned_share * total
     ]
     if 2 * len(advice) >= len(summed_noise):
-        return [f"Noise drowns the signal: it rivals the counts themselves. {REMEDY}"]
+        return ["Noise drowns the signal: it rivals the counts themselves."]
     if (unnamed := len(advice) - ADVICE.most_named) > 0:
         advice[ADVICE.most_named :] = [f"The same holds for {unnamed} more tables."]
     links = [
@@ -65,7 +64,7 @@ def advise(
     if links and max(max(links), sum(links) / len(links) ** 0.5) < ADVICE.clear_deviations:
         advice.append(
             f"No column's link with {table.label} stands clear of the noise, so expect little of "
-            f"a model trained on this release. {REMEDY}"
+            "a model trained on this release."
         )
     return advice
 

@@ -56,6 +56,31 @@ class VerdictConfig:
 
 
 @dataclass(frozen=True)
+class ReleaseVerdictConfig:
+    """What a release is said to be good for. See `verdict.py`."""
+
+    # A count is of use if its margin is within this share of it, and a share if its margin is
+    # within this. Tighter tolerances would name larger groups.
+    count_tolerance: float = 0.2
+    share_tolerance: float = 0.1
+    # A release that serves only groups past this share of its rows is said to serve none.
+    large_group: float = 0.25
+    # A column is split into at most so many groups. More would reach smaller sizes.
+    groups: int = 12
+    # A share is asked for only if at least this much of all rows lies on each of its sides.
+    least_share: float = 0.1
+    # A size is judged by the groups of up to so many times that size, and by no fewer than these.
+    # More of either is steadier, and more hopeful.
+    size_range: float = 2
+    least_questions: int = 7
+    # Triples of columns are tried until so many rows have been visited, within this range, and in
+    # at most so many replicates. More is steadier, and slower.
+    row_visits: int = 4_000_000
+    triples: tuple[int, int] = (15, 120)
+    replicates: int = 20
+
+
+@dataclass(frozen=True)
 class AdviceConfig:
     """When the steward is warned of noise. Lower values warn sooner, and more often needlessly."""
 
@@ -96,4 +121,4 @@ class RetimingConfig:
 
 
 CALIBRATION, VERDICTS, ADVICE = CalibrationConfig(), VerdictConfig(), AdviceConfig()
-RETIMING = RetimingConfig()
+RETIMING, RELEASE_VERDICT = RetimingConfig(), ReleaseVerdictConfig()

@@ -22,14 +22,8 @@ from diffgen.model.unread import UnreadRows
 from diffgen.schema import limits
 from diffgen.schema.domain import full_cut
 from diffgen.spec import Spec
-from diffgen.synthesis import frames
-from diffgen.synthesis.advice import (
-    REMEDY,
-    advise,
-    all_noise_advice,
-    people_advice,
-    unadjusted_advice,
-)
+from diffgen.synthesis import frames, verdict
+from diffgen.synthesis.advice import advise, all_noise_advice, people_advice, unadjusted_advice
 from diffgen.synthesis.calibration import Calibration
 from diffgen.synthesis.chunks import Chunk, Copies, Numbering, StoredChunk
 from diffgen.synthesis.legend import generalize, read_legends
@@ -131,7 +125,7 @@ class Release:
         }
 
     @cached_property
-    def verdicts(self) -> list[Link]:
+    def link_verdicts(self) -> list[Link]:
         if self.noisy_total.is_noise:
             return []
         codes, domain = self.judged_rows.codes, self.spec.domain
@@ -141,7 +135,7 @@ class Release:
     @cached_property
     def links(self) -> pd.DataFrame:
         """A verdict on the rows for each two columns, as in `released.NAME_links`."""
-        return links_frame(self.spec.domain, self.verdicts)
+        return links_frame(self.spec.domain, self.link_verdicts)
 
     @cached_property
     def advice(self) -> list[str]:
@@ -154,14 +148,27 @@ class Release:
                 *total_advice(self.spec.domain, self.measurements.sums),
             ]
         drowned = advise(self.spec.table.view, self.measurements, self.total, self.sizes)
-        if self.spec.method == "adaptive" and self.spec.columns[1:] and not self.verdicts:
-            drowned.append(f"Nothing vouches for any two columns of the rows together. {REMEDY}")
         return (
             drowned
             + people_advice(self.spec.table, self.sizes)
             + unadjusted_advice(self.spec.domain)
             + total_advice(self.spec.domain, self.measurements.sums)
         )
+
+    @cached_property
+    def verdict(self) -> str:
+        """In a sentence or two: what can be asked of it, of how small a group, and what helps."""
+        if self.noisy_total.is_noise:
+            return verdict.ALL_NOISE
+        if self.spec.method == "paper":
+            return verdict.paper_verdict(self.margin(), self.total)
+        if self.margin_factor is None or self.empty_margin is None:
+            return verdict.NO_REPLICATES
+        chunk, copies = next(self._copied_chunks())
+        sample = verdict.ReplicatedRows(
+            chunk.rows, self.copies, copies, self.row_count, self.margin_factor, self.empty_margin
+        )
+        return verdict.rows_verdict(self.spec.table, sample)
 
     def margin(self, cells: int = 1) -> int:
         """The 95% margin for a sum of `_noisy_count` over this many rows of `table`."""

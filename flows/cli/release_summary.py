@@ -1,4 +1,4 @@
-"""Print how `diffgen release` ended: what was published, its cost, its accuracy, and what next.
+"""Print how `diffgen release` ended: its verdict, what was published, its cost, and what next.
 
 All of it comes from the receipt and the public file, so it tells nothing of the true rows.
 """
@@ -25,6 +25,8 @@ CUT_CHARACTERS_SHOWN = 140
 
 def show_release(receipt: Receipt, warehouse: Path | None, *, with_next_step: bool = True) -> None:
     """`warehouse` is the one that the command was given, which the next command needs too."""
+    if receipt.verdict:
+        click.secho(f"{receipt.verdict}\n", bold=True)
     if receipt.cut:
         _show_tables(receipt, receipt.cut)
     contents, accuracy = _contents_and_accuracy(receipt)
@@ -51,7 +53,7 @@ def _contents_and_accuracy(receipt: Receipt) -> tuple[list[str], list[str]]:
     if receipt.status == HELD:
         return (
             ["Nothing yet. Its tables stay in the warehouse until an officer approves them."],
-            ["Its report gives the margins, and which columns can be trusted together."],
+            ["Its report opens with a verdict on what can be asked of it."],
         )
     if receipt.status == PUBLISHED:
         with open_public(receipt.public_file) as public:

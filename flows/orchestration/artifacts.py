@@ -38,6 +38,7 @@ def save_result(receipt: Receipt) -> None:
         "public file": receipt.public_file,
     }
     summary = _markdown_table([{"": key, "this version": value} for key, value in facts.items()])
+    said = "\n\n".join(map(_escaped, filter(None, [receipt.verdict, outcome_of(receipt)])))
     tables = (
         ("checks", "Checks passed", receipt.checks),
         ("cut", "The cut", cut),
@@ -49,7 +50,7 @@ def save_result(receipt: Receipt) -> None:
             *((key, title, _markdown_table(rows)) for key, title, rows in tables if rows),
             *([] if receipt.charged else [_budget_artifact(receipt.budget, receipt.charges)]),
             ("receipt", "Receipt", receipt.to_dict()),
-            ("summary", "What this run did", f"{_escaped(outcome_of(receipt))}\n\n{summary}"),
+            ("summary", "What this run did", f"{said}\n\n{summary}"),
         ],
     )
 

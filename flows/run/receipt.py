@@ -12,7 +12,7 @@ class Receipt:
     But for the public file's path, each field is published, or is a check's verdict. `epsilon` and
     `delta` are what this version cost, and `charged` is false if an earlier run paid that. Unless
     `status` is `published`, there are no `tables`, and nothing that follows from the spec or the
-    data. Only a release has a `cut`, and only a discovery has a `spec`.
+    data. Only a release has a `cut` and a `verdict`, and only a discovery has a `spec`.
     """
 
     name: str
@@ -41,11 +41,11 @@ class Receipt:
     status: str
     charges: list[dict[str, Any]] = field(repr=False)
     spec: str | None = field(default=None, repr=False)
+    verdict: str | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values, as `--json` prints them: no `charges`, or empty `cut` or `spec`."""
+        """Plain JSON values, as `--json` prints them. No `charges`, or what its kind lacks."""
         values = asdict(replace(self, charges=[])) | {"public_file": str(self.public_file)}
         del values["charges"]
-        return {
-            name: value for name, value in values.items() if name not in ("cut", "spec") or value
-        }
+        optional = ("cut", "spec", "verdict")
+        return {name: value for name, value in values.items() if name not in optional or value}

@@ -90,7 +90,7 @@ def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output
     for ((of, *by), frame), total in zip(release.totals.items(), noisy.sums, strict=True):
         tables.append(OutputTable(total_suffix(of, by), frame, total))
     tables.append(OutputTable(LINKS_SUFFIX, release.links))
-    return Output(tables, release.steps, layout_json(noisy, release.verdicts), release.advice)
+    return Output(tables, release.steps, layout_json(noisy, release.link_verdicts), release.advice)
 
 
 def of_answer(table: Table, measured: Sequence[Measurement], steps: Sequence[Step]) -> Output:

@@ -77,7 +77,7 @@ class ReleaseJob(CountingJob):
     def receipt_fields(cls, stored: "StoredRelease") -> dict[str, Any]:
         columns = stored.spec.columns
         cut = {columns[a.column].name: list(labels(columns[a.column], a)) for a in stored.cut}
-        return {"cut": cut}
+        return {"cut": cut, "verdict": stored.row.get("verdict")}
 
     @classmethod
     def how_to_review(cls, name: str, version: int) -> str:

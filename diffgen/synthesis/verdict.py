@@ -1,0 +1,213 @@
+"""The verdict on a release: what can be asked of it, down to what size of group, and what helps.
+
+It puts ordinary questions to the synthetic rows and to their replicates: how many rows a group has,
+and what share of them lie on one side of another column. A group is picked by one column, or by
+two. The verdict names the least size from which the median margin stays within a tolerance. It
+reads nothing true, and so costs nothing.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from diffgen.arrays import Floats, Ints
+from diffgen.model.rows import Rows
+from diffgen.schema.axes import Axis
+from diffgen.schema.columns import Column
+from diffgen.schema.tables import Table
+from diffgen.synthesis.chunks import Copies
+from diffgen.synthesis.config import RELEASE_VERDICT as CONFIG
+from diffgen.synthesis.links import fewer_groups
+
+ALL_NOISE = (
+    "This release is all noise, and good only for trying out queries. It takes far more ε, or far "
+    "more rows at a time."
+)
+NO_REPLICATES = (
+    "This release has no replicates, so a figure from its rows has no margin, and may be far off. "
+    "Quote its noisy tables, or release with `replicates` above 0."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class ReplicatedRows:
+    """Some of a release's `total` rows. Each is shown `weight` times, or `copies` times."""
+
+    rows: Rows
+    weight: int
+    copies: Copies
+    total: int
+    margin_factor: float
+    empty_margin: float
+
+
+class TrialMargins(NamedTuple):
+    """For some questions of one kind: the rows in each one's group, and its margin."""
+
+    sizes: Floats
+    margins: Floats
+
+    @classmethod
+    def joined(cls, parts: list["TrialMargins"]) -> "TrialMargins":
+        both = np.hstack([np.zeros((2, 0)), *map(np.array, parts)])
+        return cls(*both[:, np.argsort(both[0])])
+
+    def usual(self, size: float) -> float:
+        """The median margin among the groups that are this large, and not much larger."""
+        first, end = np.searchsorted(self.sizes, [size, CONFIG.size_range * size])
+        return float(np.median(self.margins[first : max(end, first + CONFIG.least_questions)]))
+
+    def least_size(self, tolerance: float, total: int) -> int | None:
+        """The least round size from which on the usual margin is within the tolerance.
+
+        None if that leaves only groups that are a large part of all rows.
+        """
+        least = None
+        for size in _round_sizes(min(self.sizes.max(initial=0), CONFIG.large_group * total)):
+            if self.usual(size) > tolerance:
+                break
+            least = size
+            if size <= self.sizes[0]:
+                break
+        return least
+
+
+def paper_verdict(margin: int, total: int) -> str:
+    """The paper's method measures one table, each of whose noisy counts has this margin."""
+    least = math.ceil(margin / CONFIG.count_tolerance)
+    if least > CONFIG.large_group * total:
+        return (
+            f"This release is good for little: each count of its generalized table is only within "
+            f"±{margin:,}, of {total:,} rows in all. Raise ε, or release more rows at a time."
+        )
+    return (
+        f"This release is good for the counts of its generalized table, to within "
+        f"±{CONFIG.count_tolerance:.0%} in cells of {max(least, 1):,} rows or more, and its rows "
+        "know nothing finer than its tables. For other questions, use `method: adaptive`."
+    )
+
+
+def rows_verdict(table: Table, sample: ReplicatedRows) -> str:
+    """The verdict on synthetic rows that have replicates."""
+    if not len(sample.rows):
+        return "This release has no rows, so nothing can be asked of it. Release more at a time."
+    counts, shares, overall = _trial_margins(table, sample)
+    of_all = f"its {sample.total:,} rows"
+    fewer_columns = ", release fewer columns" * (len(table.columns) > 2)
+    if (whole := float(np.median(overall.margins))) > CONFIG.share_tolerance:
+        times = math.ceil(whole / CONFIG.share_tolerance)
+        return (
+            f"This release is good for little but trying out queries: even a share of all {of_all} "
+            f"has a margin of about {_points(whole)}. For {_points(CONFIG.share_tolerance)}, "
+            f"expect to need {times} times the ε or the rows, or more"
+            f"{', unless you release fewer columns' * bool(fewer_columns)}."
+        )
+    uses = {
+        f"counts (to about ±{CONFIG.count_tolerance:.0%})": counts.least_size(
+            CONFIG.count_tolerance, sample.total
+        ),
+        f"shares (to about {_points(CONFIG.share_tolerance)})": shares.least_size(
+            CONFIG.share_tolerance, sample.total
+        ),
+    }
+    if not any(uses.values()):
+        return (
+            f"This release is good only for one column at a time, over all {of_all} (a share to "
+            f"about {_points(whole)}), and not for smaller groups or comparing them. For those, "
+            f"raise ε{fewer_columns}, or release more rows at a time."
+        )
+    good_for = ", and for ".join(
+        f"{use} in groups of {size:,} rows or more" for use, size in uses.items() if size
+    )
+    if len(shares.sizes) and not all(uses.values()):
+        lacking = "shares within a group" if next(iter(uses.values())) else "a group's count"
+        good_for += f", but not for {lacking}"
+    return (
+        f"This release of {sample.total:,} rows is good for {good_for}. For smaller groups, raise "
+        f"ε{fewer_columns}, or name the counts and sums that matter in `keep` and `totals`."
+    )
+
+
+def _trial_margins(
+    table: Table, sample: ReplicatedRows
+) -> tuple[TrialMargins, TrialMargins, TrialMargins]:
+    """The relative margins of groups' counts, and those of shares: in groups, and of all rows."""
+    counts, shares, overall = (list[TrialMargins]() for _ in range(3))
+    rows, columns = sample.rows, table.columns
+    weights = _weights(table, sample)
+    triples = list(_triples(len(columns), len(rows)))
+    used = {i for triple in triples for i in triple}
+    groups = {i: _groups(i, columns[i], rows.codes[:, i], CONFIG.groups) for i in used}
+    halves = {i: _groups(i, columns[i], rows.codes[:, i], 2) == 0 for i in used}
+    # Nearly all rows on one side would make a share look sure, however poor the release.
+    even = {i for i in used if abs(halves[i].mean() - 0.5) <= 0.5 - CONFIG.least_share} or used
+
+    def margins(figures: Floats) -> Floats:
+        changes = figures[:, 1:] - figures[:, :1]
+        return np.asarray(sample.margin_factor * np.sqrt((changes**2).mean(axis=1)))
+
+    for a, b, c in triples:
+        shape = (groups[a].max() + 1, groups[b].max() + 1, 2)
+        cells = (groups[a] * shape[1] + groups[b]) * 2 + halves[c]
+        members = csc_array(
+            (np.ones(len(rows), np.float32), cells, np.arange(len(rows) + 1)),
+            (math.prod(shape), len(rows)),
+        )
+        both = (members @ weights).astype(float).reshape(*shape, -1)
+        for by, sums in (((), both.sum(axis=(0, 1))), ((b,), both.sum(axis=0)), ((a, b), both)):
+            sums = sums.reshape(-1, *both.shape[2:])
+            sums = sums[sums[:, :, -1].sum(axis=1) > 0]
+            sizes = sums[:, :, -1].sum(axis=1) * sample.total / len(rows)
+            whole = sums[:, :, :-1].sum(axis=1) + 1e-9
+            if by:
+                relative = np.maximum(margins(whole) / whole[:, 0], sample.empty_margin / sizes)
+                counts.append(TrialMargins(sizes, relative))
+            if c in even and c not in by:
+                found = TrialMargins(sizes, margins(sums[:, 1, :-1] / whole))
+                (shares if by else overall).append(found)
+    return TrialMargins.joined(counts), TrialMargins.joined(shares), TrialMargins.joined(overall)
+
+
+def _weights(table: Table, sample: ReplicatedRows) -> Floats:
+    """For each row: its weight in the release, then in each replicate, and last a plain 1."""
+    copies = sample.copies[:, : CONFIG.replicates]
+    weights = np.ones((len(copies), copies.shape[1] + 2), np.float32)
+    np.divide(copies, sample.weight, out=weights[:, 1:-1], dtype=np.float32)
+    if table.weight:
+        place = table.domain.names.index(table.weight)
+        ticks = sample.rows.ticks[place]
+        weights[:, :-1] *= (ticks * (ticks != table.columns[place].null_tick))[:, None]
+    return np.asarray(weights)
+
+
+def _triples(columns: int, rows: int) -> Iterator[tuple[int, int, int]]:
+    """Two columns that pick a group, and one to take a share of. They differ if there are three."""
+    rng = np.random.default_rng(0)
+    wanted = min(int(np.clip(CONFIG.row_visits // rows, *CONFIG.triples)), columns**3)
+    while wanted:
+        order = rng.permutation(columns)
+        for i in range(min(columns, wanted)):
+            a, b, c = order[np.arange(i, i + 3) % columns].tolist()
+            yield a, b, c
+            wanted -= 1
+
+
+def _groups(place: int, column: Column, leaves: Ints, most: int) -> Ints:
+    """Each row's group: a range of a number, or one of the commonest values, or the rest."""
+    mass = np.bincount(leaves, minlength=column.size).astype(float)
+    return fewer_groups(column, Axis.leaves(place, column), mass, most)[leaves]
+
+
+def _round_sizes(most: float) -> list[int]:
+    """Of 10, 20, 30, 50, 100 and so on, those up to `most`, from the largest down."""
+    sizes = (digit * 10**power for power in range(15, 0, -1) for digit in (5, 3, 2, 1))
+    return [size for size in sizes if size <= most]
+
+
+def _points(share: float) -> str:
+    points = math.ceil(round(100 * share, 6)) or 1
+    return f"±{points} point{'s' * (points > 1)}"
