@@ -14,6 +14,9 @@ from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.marginal import Marginal, RowWeights
 
+# How many made-up ids a period has for each of its days.
+IDS_A_DAY = 10**9
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -51,7 +54,7 @@ class MadeUpIds:
 
     def from_day(self, day: date) -> "MadeUpIds":
         """Those of the period that starts on this day. No other period has any of them."""
-        return replace(self, first=MadeUpIds.first + day.toordinal() * 10**9)
+        return replace(self, first=MadeUpIds.first + day.toordinal() * IDS_A_DAY)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The names of published tables and columns, and which of a spec's names would collide."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from diffgen.errors import SpecError
 
@@ -16,7 +16,9 @@ RESERVED_COLUMNS = (
     "_version",
 )
 SUM_COLUMNS = ("_noisy_sum", "_sum_margin", "_mean", "_mean_margin", "_clip_low", "_clip_high")
-SUM_PREFIX, LINKS_SUFFIX = "_sum_", "_links"
+SUM_PREFIX, LINKS_SUFFIX, REPLICATES_SUFFIX = "_sum_", "_links", "_replicates"
+# Format 2 let a spec's column bear this name. Such a release publishes no replicates.
+REPLICATE_COLUMN = "_replicate"
 _RESERVED_NAME = re.compile(r"_(rows|cut|counts|bins|periods|query|tree)$|_(v\d+|tree|query)(_|$)")
 
 
@@ -55,7 +57,11 @@ def check_summed_names(columns: Sequence[str], by: Sequence[str]) -> None:
 
 def read_count_column(columns: Sequence[str]) -> str:
     """`_read_count`. Format 2 let a spec's column bear that name, and ours then gains a `_`."""
-    name = "_read_count"
+    return unused_name("_read_count", columns)
+
+
+def unused_name(name: str, columns: Collection[str]) -> str:
+    """A name in lower case, followed by as many `_` as tell it from all of these columns."""
     while name in map(str.lower, columns):
         name += "_"
     return name
@@ -81,7 +87,7 @@ def is_unreserved(suffix: str) -> bool:
 
     Format 1 had no such tables, and its names stay valid.
     """
-    return suffix == LINKS_SUFFIX or suffix.startswith(SUM_PREFIX)
+    return suffix in (LINKS_SUFFIX, REPLICATES_SUFFIX) or suffix.startswith(SUM_PREFIX)
 
 
 def _word(name: str) -> str:

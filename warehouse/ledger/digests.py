@@ -2,7 +2,8 @@
 
 A digest is the SHA-256 of the columns' names and types, and of three hashes for each column: of
 which cells are NULL, of the lengths of its texts, and of its values. It follows the rows' order,
-which is data. Formats 1 and 2 hashed the text of each row, which takes five times as long.
+which is data. A column of lists is hashed as two: their lengths, and all their values.
+Formats 1 and 2 hashed the text of each row, which takes five times as long.
 """
 
 import hashlib
@@ -23,20 +24,26 @@ PREFIX = "columns:"
 _NUMBERS = {"BIGINT": "<i8", "INTEGER": "<i4", "SMALLINT": "<i2", "DOUBLE": "<f8", "DATE": "<i4"}
 # The values that are read at a time. More would take more memory, and no digest depends on it.
 VALUES_AT_ONCE = 1_000_000
+# About how many values a list counts for in that.
+_LIST_SIZE = 20
 
 
 def table_digest(connection: duckdb.DuckDBPyConnection, table: str) -> str:
     """A hash of a released table's column names, types and rows."""
     quoted = sql.name("released", table)
     columns = _columns(connection, quoted)
-    cells = ", ".join(
-        sql.name(name) if kind in _NUMBERS else f"CAST({sql.name(name)} AS VARCHAR)"
-        for name, kind in columns
-    )
-    hashes = [[hashlib.sha256() for _ in range(3)] for _ in columns]
+    cells = ", ".join(_hashed_cell(name, kind) for name, kind in columns)
+    flat = [own for _, kind in columns for own in _flat_kinds(kind)]
+    hashes = [[hashlib.sha256() for _ in range(3)] for _ in flat]
     rows = connection.sql(f"SELECT {cells} FROM {quoted}")
-    for batch in rows.to_arrow_reader(VALUES_AT_ONCE // len(columns)):
-        for (_, kind), column, own in zip(columns, batch.columns, hashes, strict=True):
+    lists = len(flat) - len(columns)
+    for batch in rows.to_arrow_reader(
+        max(1, VALUES_AT_ONCE // (len(columns) + lists * _LIST_SIZE))
+    ):
+        arrays = []
+        for (_, kind), column in zip(columns, batch.columns, strict=True):
+            arrays += [column.value_lengths(), column.flatten()] if _is_list(kind) else [column]
+        for kind, column, own in zip(flat, arrays, hashes, strict=True):
             for running, part in zip(own, _parts(column, kind), strict=True):
                 running.update(part)
     return PREFIX + digest([columns, [[part.hexdigest() for part in own] for own in hashes]])
@@ -50,6 +57,20 @@ def has_digest(connection: duckdb.DuckDBPyConnection, table: str, recorded: str 
 
 def _columns(connection: duckdb.DuckDBPyConnection, quoted: str) -> list[tuple[Any, ...]]:
     return [row[:2] for row in connection.execute(f"DESCRIBE {quoted}").fetchall()]
+
+
+def _hashed_cell(name: str, kind: str) -> str:
+    if kind.removesuffix("[]") in _NUMBERS:
+        return sql.name(name)
+    return f"CAST({sql.name(name)} AS VARCHAR{'[]' * _is_list(kind)})"
+
+
+def _flat_kinds(kind: str) -> list[str]:
+    return ["INTEGER", kind.removesuffix("[]")] if _is_list(kind) else [kind]
+
+
+def _is_list(kind: str) -> bool:
+    return kind.endswith("[]")
 
 
 def _parts(column: "pa.Array", kind: str) -> tuple[Any, Any, Any]:

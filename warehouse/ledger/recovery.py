@@ -9,7 +9,7 @@ from diffgen.errors import DiffgenError
 from warehouse.ledger import chain, released_tables
 from warehouse.ledger.anchor import find_anchor
 from warehouse.ledger.audit import audit_public
-from warehouse.storage import audit_schema, packing
+from warehouse.storage import audit_schema, stored_tables
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import attached, open_public, public_path
 from warehouse.storage.status import HELD, PUBLISHED, statuses
@@ -91,10 +91,10 @@ def _copy_back(warehouse: Warehouse, damaged: list[dict[str, Any]], withheld: se
                 f"INSERT INTO audit.{table} BY NAME FROM diffgen_public.audit.{table} WHERE {taken}"
             )
     for entry in damaged:
-        packing.remove(connection, entry)
+        stored_tables.remove(connection, entry)
     for entry in damaged:
         if entry["status"] == PUBLISHED:
-            packing.copy_from(connection, "diffgen_public", entry)
+            stored_tables.copy_from(connection, "diffgen_public", entry)
     if not released_tables.removed_tables(connection):
         refresh_views(connection)
 

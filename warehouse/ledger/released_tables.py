@@ -6,7 +6,7 @@ import duckdb
 
 from warehouse.ledger.chain import is_as_chained
 from warehouse.ledger.digests import has_digest
-from warehouse.storage import packing, repetition, sql
+from warehouse.storage import sql, stored_tables
 from warehouse.storage.connection import fetch
 from warehouse.storage.status import HELD, PUBLISHED, versions
 from warehouse.storage.views import shows
@@ -23,7 +23,9 @@ def entries(connection: duckdb.DuckDBPyConnection, where: str = "true") -> list[
 
 def removed_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
     """The names of the published tables that are gone. An unpublished one need not be there."""
-    lost = entries(connection, f"status = '{PUBLISHED}' AND table_name NOT IN {packing.PRESENT}")
+    lost = entries(
+        connection, f"status = '{PUBLISHED}' AND table_name NOT IN {stored_tables.PRESENT}"
+    )
     return [entry["table_name"] for entry in lost]
 
 
@@ -42,12 +44,12 @@ def table_damage(connection: duckdb.DuckDBPyConnection, entry: dict[str, Any]) -
     Reading a table that is gone ends the current transaction.
     """
     said = f"released.{entry['table_name']} was"
-    shown, stored = entry["table_name"], repetition.stored_name(connection, entry)
+    shown, stored = entry["table_name"], stored_tables.stored_name(connection, entry)
     try:
         is_same = has_digest(connection, stored, entry["digest"])
         if is_same and stored != shown:
             connection.execute(f"DESCRIBE {sql.name('released', shown)}")
-            is_same = shows(connection, shown, repetition.view_query(connection, entry))
+            is_same = shows(connection, shown, stored_tables.view_query(connection, entry))
     except duckdb.CatalogException:
         return f"{said} removed"
     except duckdb.BinderException:
@@ -58,7 +60,7 @@ def table_damage(connection: duckdb.DuckDBPyConnection, entry: dict[str, Any]) -
 def altered_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
     """A sentence for each released table that was removed or edited."""
     removed = [f"released.{name} was removed" for name in removed_tables(connection)]
-    present = entries(connection, f"table_name IN {packing.PRESENT}")
+    present = entries(connection, f"table_name IN {stored_tables.PRESENT}")
     return removed + [change for entry in present if (change := table_damage(connection, entry))]
 
 

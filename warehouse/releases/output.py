@@ -16,7 +16,7 @@ from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.schema.columns import Column
 from diffgen.schema.sql_types import default_type
 from diffgen.schema.tables import MadeUpIds, Table
-from diffgen.spec.names import LINKS_SUFFIX, keep_suffix, total_suffix
+from diffgen.spec.names import LINKS_SUFFIX, REPLICATE_COLUMN, keep_suffix, total_suffix
 from diffgen.synthesis import frames
 from diffgen.synthesis.advice import people_advice
 from diffgen.synthesis.release import Release
@@ -24,6 +24,12 @@ from diffgen.synthesis.totals import total_advice, total_frame
 from warehouse.releases.frame_buffer import FrameBuffer
 from warehouse.releases.layout import layout_json
 from warehouse.releases.tree_sql import scoring_sql
+from warehouse.releases.weights import ReplicateWeights
+
+_NAME_TAKEN = (
+    f"No replicates are published, and so no margins, as the rows have a column {REPLICATE_COLUMN} "
+    "of their own. Rename it in a view."
+)
 
 
 @dataclass(frozen=True)
@@ -66,12 +72,14 @@ class Output:
     steps: Sequence[Step]
     layout: str | None = None
     advice: Sequence[str] = ()
+    replicates: ReplicateWeights | None = None
+    verdict: str | None = None
 
 
 def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output:
     """The tables of a release. `kept_types` has the SQL types that earlier versions fixed."""
     spec, noisy, cut = release.spec, release.measurements, release.measurements.cut
-    wide, stored = spec.table.view, release.stored_chunks()
+    wide, stored = spec.table.view, FrameBuffer(release.stored_chunks())
     chunks = (own.rows for own in stored if not (own.rows["_weight"] == 0).any())
     types = {c.name: row_type(c, (kept_types or {}).get(c.name)) for c in spec.columns}
     tables = [
@@ -90,7 +98,12 @@ def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output
     for ((of, *by), frame), total in zip(release.totals.items(), noisy.sums, strict=True):
         tables.append(OutputTable(total_suffix(of, by), frame, total))
     tables.append(OutputTable(LINKS_SUFFIX, release.links))
-    return Output(tables, release.steps, layout_json(noisy, release.link_verdicts), release.advice)
+    layout, advice, replicates = layout_json(noisy, release.link_verdicts), release.advice, None
+    if spec.replicates and REPLICATE_COLUMN in map(str.lower, spec.released_columns):
+        advice = [*advice, _NAME_TAKEN]
+    elif (factor := release.margin_factor) is not None:
+        replicates = ReplicateWeights(spec, stored, types, factor, release.empty_margin)
+    return Output(tables, release.steps, layout, advice, replicates, release.verdict)
 
 
 def of_answer(table: Table, measured: Sequence[Measurement], steps: Sequence[Step]) -> Output:

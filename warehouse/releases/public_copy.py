@@ -8,7 +8,7 @@ from typing import Any
 
 from diffgen.errors import DiffgenError
 from warehouse.ledger import chain, released_tables
-from warehouse.storage import audit_schema, packing, sql
+from warehouse.storage import audit_schema, sql, stored_tables
 from warehouse.storage.database import Warehouse
 from warehouse.storage.status import PUBLISHED, VERSIONS
 from warehouse.storage.views import refresh_views
@@ -61,7 +61,7 @@ def copy_public_data(warehouse: Warehouse, draft: Path) -> None:
         connection.execute("USE diffgen_public; SET disabled_compression_methods = 'fsst'")
         with warehouse.transaction():
             for entry in added:
-                packing.copy_from(connection, catalog, entry)
+                stored_tables.copy_from(connection, catalog, entry)
             refresh_views(connection, {entry["name"] for entry in added})
         connection.execute("RESET disabled_compression_methods; CHECKPOINT diffgen_public")
     finally:

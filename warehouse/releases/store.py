@@ -1,10 +1,13 @@
 """Store a run's result in the warehouse, with its audit records, in one transaction."""
 
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from typing import Any
 
 import duckdb
 
+from diffgen.measurements.noise import Noise
+from diffgen.spec.names import REPLICATES_SUFFIX
 from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields, step_fields
 from warehouse.ledger.charges import today
@@ -12,9 +15,11 @@ from warehouse.ledger.claim import Claim
 from warehouse.ledger.digests import table_digest
 from warehouse.ledger.requests import request_fields
 from warehouse.releases.output import Output, OutputTable
-from warehouse.storage import packing, periods, repetition, sql
+from warehouse.releases.weights import ReplicateWeights
+from warehouse.storage import periods, repetition, sql, stored_tables
 from warehouse.storage.database import Warehouse
 from warehouse.storage.formats.grids import stored_grid
+from warehouse.storage.replicates import weights_name
 from warehouse.storage.views import refresh_views
 
 # The SQL type for each kind of NumPy dtype.
@@ -29,7 +34,7 @@ def store(
     flow_run_id: str | None,
 ) -> int:
     """Store a result as the next version of its name, and return its `release_id`."""
-    spec, noise = claim.spec, output.tables[0].noise
+    spec, noise, weights = claim.spec, output.tables[0].noise, output.replicates
     earlier = warehouse.rows(
         "SELECT name FROM audit.releases WHERE lower(name) = lower(?)", claim.name
     )
@@ -64,6 +69,9 @@ def store(
                 "released_on": today(),
                 "grid": stored_grid(spec.domain),
                 "approval": spec.document.approval,
+                "margin_factor": weights and weights.margin_factor,
+                "empty_margin": weights and weights.empty_margin,
+                "verdict": output.verdict,
             },
         )
         steps = [
@@ -72,8 +80,11 @@ def store(
             for n, step in enumerate(output.steps, 1)
         ]
         warehouse.insert("audit.steps", *steps)
+        release = {"release_id": release_id, **place}
         for table in output.tables:
-            _store_table(warehouse, {"release_id": release_id, **place}, table)
+            _store_table(warehouse, release, table)
+        if weights:
+            _store_replicates(warehouse, release, weights)
         refresh_views(warehouse.connection, [name])
         warehouse.insert("private.unannounced", {"release_id": release_id})
         chain.seal(warehouse, release_id)
@@ -82,20 +93,45 @@ def store(
 
 
 def _store_table(warehouse: Warehouse, release: dict[str, Any], table: OutputTable) -> None:
-    connection, name = warehouse.connection, "{name}_v{version}".format_map(release) + table.suffix
-    entry = release | {"table_name": name, "suffix": table.suffix}
-    stored_as = repetition.sample_name(entry) if table.is_sample else name
-    _create(connection, stored_as, table)
+    entry, frame = _entry(release, table.suffix), table.frame
+    stored_as = repetition.sample_name(entry) if table.is_sample else entry["table_name"]
+    types = {
+        name: table.types.get(name) or _SQL_TYPES[frame[name].dtype.kind] for name in frame.columns
+    }
+    places = [f"c{i}" for i in range(len(types))]
+    parts = (part.set_axis(places, axis=1) for part in table.frames())
+    _create(warehouse.connection, stored_as, types, parts)
+    _record(warehouse, entry, stored_as, table.noise)
+
+
+def _store_replicates(
+    warehouse: Warehouse, release: dict[str, Any], weights: ReplicateWeights
+) -> None:
+    entry = _entry(release, REPLICATES_SUFFIX)
+    _create(warehouse.connection, weights_name(entry), weights.types, weights.parts())
+    _record(warehouse, entry, weights_name(entry), None)
+
+
+def _entry(release: dict[str, Any], suffix: str) -> dict[str, Any]:
+    name = "{name}_v{version}".format_map(release) + suffix
+    return release | {"table_name": name, "suffix": suffix}
+
+
+def _record(
+    warehouse: Warehouse, entry: dict[str, Any], stored_as: str, noise: Noise | None
+) -> None:
+    """List a table that was just made in `audit.tables`, and give it its final form."""
+    connection = warehouse.connection
     warehouse.insert(
         "audit.tables",
         {
             **{key: entry[key] for key in ("release_id", "table_name", "suffix")},
-            "noise_sd": table.noise and table.noise.sd,
-            "error_margin": table.noise and table.noise.margin(),
+            "noise_sd": noise and noise.sd,
+            "error_margin": noise and noise.margin(),
             "digest": table_digest(connection, stored_as),
         },
     )
-    (repetition.create_view if table.is_sample else packing.pack)(connection, entry)
+    stored_tables.finish(connection, entry, stored_as)
 
 
 def _sample_advice(output: Output, place: dict[str, Any]) -> list[str]:
@@ -137,18 +173,20 @@ def _overlap_advice(warehouse: Warehouse, claim: Claim, name: str, number: int) 
     ]
 
 
-def _create(connection: duckdb.DuckDBPyConnection, name: str, table: OutputTable) -> None:
-    frame = table.frame
-    types = {
-        name: table.types.get(name) or _SQL_TYPES[frame[name].dtype.kind] for name in frame.columns
-    }
+def _create(
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    types: Mapping[str, str],
+    parts: Iterable[object],
+) -> None:
+    """Make a table from frames or Arrow tables, whose columns are named `c0`, `c1` and so on."""
     casts = ", ".join(
         f"{sql.cast(f'c{i}', kind)} AS {sql.name(name)}"
         for i, (name, kind) in enumerate(types.items())
     )
-    quoted, places = sql.name("released", name), [f"c{i}" for i in range(frame.shape[1])]
-    for done, part in enumerate(table.frames()):
-        connection.register("diffgen_frame", part.set_axis(places, axis=1))
+    quoted = sql.name("released", name)
+    for done, part in enumerate(parts):
+        connection.register("diffgen_frame", part)
         try:
             writing = f"INSERT INTO {quoted}" if done else f"CREATE TABLE {quoted} AS"
             connection.execute(f"{writing} SELECT {casts} FROM diffgen_frame")

@@ -19,7 +19,7 @@ from diffgen.spec import Spec
 from diffgen.spec.names import read_count_column
 from diffgen.spelling import nearest
 from warehouse.releases.layout import Layout
-from warehouse.storage import repetition, sql
+from warehouse.storage import repetition, sql, stored_tables
 from warehouse.storage.connection import fetch
 from warehouse.storage.formats.grids import stored_spec
 from warehouse.storage.status import HELD, PUBLISHED, REJECTED, WITHDRAWN, statuses, versions
@@ -80,7 +80,7 @@ class StoredRelease:
         """The quoted name of the table that has each synthetic row once, with its weight."""
         name = f"{self.row['name']}_v{self.row['version']}{repetition.ROWS_SUFFIX}"
         entry = self.row | {"table_name": name, "suffix": repetition.ROWS_SUFFIX}
-        return sql.name("released", repetition.stored_name(self.connection, entry))
+        return sql.name("released", stored_tables.stored_name(self.connection, entry))
 
     @property
     def first_rows(self) -> str:

@@ -24,7 +24,8 @@ AUDIT_TABLES = {
         unit VARCHAR, period VARCHAR, spec VARCHAR, request VARCHAR, request_digest VARCHAR,
         layout VARCHAR, error_margin BIGINT, advice VARCHAR, software_version VARCHAR,
         flow_run_id VARCHAR, released_on DATE, grid VARCHAR, delta DOUBLE, delta_exact VARCHAR,
-        approval VARCHAR, salt VARCHAR, seal VARCHAR, request_tag VARCHAR""",
+        approval VARCHAR, salt VARCHAR, seal VARCHAR, request_tag VARCHAR, margin_factor DOUBLE,
+        empty_margin DOUBLE, verdict VARCHAR""",
     "steps": """release_id INTEGER, step INTEGER, purpose VARCHAR, mechanism VARCHAR,
         epsilon DOUBLE, epsilon_exact VARCHAR, sensitivity DOUBLE, scale DOUBLE, rho DOUBLE,
         rho_exact VARCHAR, delta DOUBLE, delta_exact VARCHAR""",
@@ -44,11 +45,13 @@ ENTRY_KEYS = {
     "decisions": "decision_id",
     "chain": "position",
 }
+# The fields of `audit.releases` that say how good its rows are. Formats 1 and 2 had none.
+ACCURACY_FIELDS = ("margin_factor", "empty_margin", "verdict")
 # What a release says of its spec and its source: these fields, and its rows of `steps` and
 # `tables`. A public file has them only for a version that is published. For any other, `seal`
 # stands in the chain. A row of format 2, which has no `request_tag`, sealed fewer of them.
 DETAILS_2 = ("spec", "grid", "layout", "advice", "error_margin", "salt")
-DETAILS = (*DETAILS_2, "method", "unit", "request", "request_digest")
+DETAILS = (*DETAILS_2, "method", "unit", "request", "request_digest", *ACCURACY_FIELDS)
 
 
 def audit_columns(table: str) -> dict[str, str]:

@@ -7,11 +7,11 @@ connection's current catalog.
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import duckdb
 
-from warehouse.storage import repetition, sql
+from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.repetition import TableRecord
 
@@ -21,13 +21,19 @@ PLAIN_VERSIONS = 12
 # A table with more cells fills most of its blocks, so packing it would save little.
 MAX_PACKED_CELLS = 500_000
 PREFIX = "_pack_"
+IN_RELEASED = "schema_name = 'released' AND database_name = current_database()"
 
 # The length of each hash in a pack's name. Stored packs are found by it, so it cannot change.
 _HASH_DIGITS = 12
 
 
-def pack(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
-    """Move a table that was just made into its pack, if it belongs in one."""
+def pack(
+    connection: duckdb.DuckDBPyConnection, entry: TableRecord, traits: Sequence[str] = ()
+) -> None:
+    """Move a table that was just made into its pack, if it belongs in one.
+
+    A pack's tables have the same columns, and the same `traits`.
+    """
     if entry["version"] <= PLAIN_VERSIONS:
         return
     table = sql.name("released", entry["table_name"])
@@ -35,26 +41,20 @@ def pack(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
     ((rows,),) = connection.execute(f"SELECT count(*) FROM {table}").fetchall()
     if not 0 < rows * len(columns) <= MAX_PACKED_CELLS:
         return
-    shared = sql.name(
-        "released", f"{_pack_prefix(entry['name'], entry['suffix'])}_{_short_hash(columns)}"
-    )
+    family = _pack_prefix(entry["name"], entry["suffix"])
+    shared = sql.name("released", f"{family}_{_short_hash([*columns, *traits])}")
     marked = f"SELECT {entry['version']:d} AS _version, * FROM {table}"
     connection.execute(
         f"""CREATE TABLE IF NOT EXISTS {shared} AS {marked} LIMIT 0;
         INSERT INTO {shared} {marked};
         DROP TABLE {table};
-        CREATE VIEW {table} AS SELECT * EXCLUDE (_version) FROM {shared}
-            WHERE _version = {entry["version"]:d}"""
+        CREATE VIEW {table} AS {view_query(shared, entry["version"])}"""
     )
 
 
-def copy_from(connection: duckdb.DuckDBPyConnection, catalog: str, entry: TableRecord) -> None:
-    """Copy a table from another catalog. Of rows that repeat a sample, only that is copied."""
-    is_repeated = repetition.has_sample(connection, entry, catalog)
-    name = repetition.sample_name(entry) if is_repeated else entry["table_name"]
-    table = sql.name("released", name)
-    connection.execute(f"CREATE TABLE {table} AS FROM {sql.name(catalog)}.{table}")
-    (repetition.create_view if is_repeated else pack)(connection, entry)
+def view_query(shared: str, version: int) -> str:
+    """The query for one version's rows in a pack."""
+    return f"SELECT * EXCLUDE (_version) FROM {shared} WHERE _version = {version:d}"
 
 
 def packs_of(
@@ -73,34 +73,12 @@ def packs_of(
     }
 
 
-def remove(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
-    """Drop whatever there is of a table, packed, repeated or plain."""
-    is_view = fetch(
-        connection,
-        f"SELECT 1 FROM duckdb_views() WHERE {IN_RELEASED} AND view_name = ?",
-        entry["table_name"],
-    )
-    table = sql.name("released", entry["table_name"])
-    connection.execute(f"DROP {'VIEW' if is_view else 'TABLE'} IF EXISTS {table}")
-    if repetition.has_sample(connection, entry):
-        connection.execute(f"DROP TABLE {sql.name('released', repetition.sample_name(entry))}")
+def unpack(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
+    """Delete a table's rows from any pack that has them."""
     for shared in _packs(connection, entry["name"], [entry["suffix"]])[entry["suffix"]]:
         connection.execute(f"DELETE FROM {shared} WHERE _version = {entry['version']:d}")
         if not fetch(connection, f"SELECT 1 FROM {shared} LIMIT 1"):
             connection.execute(f"DROP TABLE {shared}")
-
-
-IN_RELEASED = "schema_name = 'released' AND database_name = current_database()"
-# The names in `released` that have rows behind them: tables, and views whose pack or sample is.
-PRESENT = f"""(
-    WITH tables AS (SELECT table_name FROM duckdb_tables() WHERE {IN_RELEASED})
-    FROM tables UNION ALL SELECT view_name FROM duckdb_views() WHERE {IN_RELEASED}
-        AND (
-            regexp_extract(sql, '[.]"?({PREFIX}[0-9a-f_]+)', 1) IN (FROM tables)
-            OR regexp_extract(view_name, '^(.*_v[0-9]+){repetition.ROWS_SUFFIX}$', 1)
-                || '{repetition.SAMPLE_SUFFIX}' IN (FROM tables)
-        )
-)"""
 
 
 def _packs(

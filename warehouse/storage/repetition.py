@@ -11,6 +11,7 @@ from typing import Any
 
 import duckdb
 
+from diffgen.spec.names import unused_name
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.names import fold_name
@@ -48,33 +49,39 @@ def has_sample(
     )
 
 
-def stored_name(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> str:
-    """The name under which a table's rows lie as they were drawn, each of them once."""
-    return sample_name(entry) if has_sample(connection, entry) else str(entry["table_name"])
+def spec_of(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> dict[str, Any]:
+    """The spec of a table's version, as it was stored."""
+    query = f"SELECT spec FROM audit.releases WHERE release_id = {entry['release_id']:d}"
+    return dict(json.loads(fetch(connection, query)[0]["spec"]))
 
 
-def create_view(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> None:
-    """Give a sample that was just made its view."""
-    view = sql.name("released", entry["table_name"])
-    connection.execute(f"CREATE VIEW {view} AS {view_query(connection, entry)}")
+def id_columns(spec: Mapping[str, Any]) -> list[str]:
+    return [name for name, keys in spec["columns"].items() if keys.get("type") == "key"]
+
+
+def ordered_person(spec: Mapping[str, Any]) -> str | None:
+    """The column of people's ids, if there is one and the order of their rows is data."""
+    if not spec.get("order_by"):
+        return None
+    person = fold_name(spec["unit"]["column"])
+    return next((name for name in id_columns(spec) if fold_name(name) == person), None)
 
 
 def view_query(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> str:
     """The query of the view over a version's sample."""
     sample = sql.name("released", sample_name(entry))
-    (release,) = fetch(connection, "FROM audit.releases WHERE release_id = ?", entry["release_id"])
-    spec = json.loads(release["spec"])
-    if not (ids := [name for name, keys in spec["columns"].items() if keys.get("type") == "key"]):
-        return _unweighted(_row_by_row(sample))
+    spec = spec_of(connection, entry)
+    if not (ids := id_columns(spec)):
+        return unweighted(row_by_row(sample))
     spans = ", ".join(f"max({name}) - min({name}) + 1" for name in map(sql.name, ids))
     ((most, *sizes),) = connection.execute(f"SELECT max(_weight), {spans} FROM {sample}").fetchall()
     if most <= STACKED_COPIES:
         query = _stacked(sample, int(most))
-    elif spec.get("order_by") and fold_name(spec["unit"]["column"]) in map(fold_name, ids):
-        query = _person_by_person(sample, spec["columns"], spec["unit"]["column"], int(most))
+    elif person := ordered_person(spec):
+        query = _person_by_person(sample, spec["columns"], person, int(most))
     else:
-        query = _row_by_row(sample)
-    return _unweighted(_with_own_ids(query, dict(zip(ids, sizes, strict=True))))
+        query = row_by_row(sample)
+    return unweighted(with_own_ids(query, dict(zip(ids, map(str, sizes), strict=True))))
 
 
 def repeated_old_sample(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> str:
@@ -93,13 +100,13 @@ def repeated_old_sample(connection: duckdb.DuckDBPyConnection, entry: TableRecor
         return table
     copies, extra = divmod(int(found["total"]), found["n"])
     weight = f"{copies:d} + CAST(row_number() OVER () <= {extra:d} AS BIGINT)"
-    return f"({_unweighted(_row_by_row(f'({_weighted(table, weight)})'))})"
+    return f"({unweighted(row_by_row(f'({weighted(table, weight)})'))})"
 
 
-def _row_by_row(sample: str) -> str:
+def row_by_row(sample: str) -> str:
     """Every row once, and then each row's further copies. It is as short for any weight."""
-    further = _weighted(sample, "unnest(range(1, CAST(_weight AS BIGINT)))")
-    return f"{_weighted(sample, '0')} UNION ALL {further}"
+    further = weighted(sample, "unnest(range(1, CAST(_weight AS BIGINT)))")
+    return f"{weighted(sample, '0')} UNION ALL {further}"
 
 
 def _stacked(sample: str, copies: int) -> str:
@@ -109,7 +116,7 @@ def _stacked(sample: str, copies: int) -> str:
     """
     repeated = f"(FROM {sample} WHERE _weight > 1)"
     return sql.union_all(
-        [_weighted(repeated if number else sample, f"{number:d}") for number in range(copies)]
+        [weighted(repeated if number else sample, f"{number:d}") for number in range(copies)]
     )
 
 
@@ -119,10 +126,8 @@ def _person_by_person(sample: str, columns: Collection[str], person: str, copies
     It is as short for any number of copies, but reads every column of the sample.
     """
     # A column of the same name would be taken for the row.
-    row = "diffgen_row"
-    while row in map(fold_name, columns):
-        row += "_"
-    placed = _weighted(f"{sample} WHERE _weight > 1", "row_number() OVER ()")
+    row = unused_name("diffgen_row", columns)
+    placed = weighted(f"{sample} WHERE _weight > 1", "row_number() OVER ()")
     people = (
         f"SELECT list({row} ORDER BY _weight) AS history FROM ({placed}) AS {row} "
         f"GROUP BY {sql.name(person)} ORDER BY min(_weight)"
@@ -130,21 +135,21 @@ def _person_by_person(sample: str, columns: Collection[str], person: str, copies
     copied = f"SELECT history, unnest(range(1, {copies:d})) AS number FROM ({people})"
     rows = f"SELECT unnest(history) AS fields, number FROM ({copied})"
     further = f"SELECT fields.* REPLACE (number AS _weight) FROM ({rows})"
-    return f"{_weighted(sample, '0')} UNION ALL {further}"
+    return f"{weighted(sample, '0')} UNION ALL {further}"
 
 
-def _with_own_ids(query: str, spans: Mapping[str, int]) -> str:
-    """Move each copy's ids one of their `spans` past those of the last."""
+def with_own_ids(query: str, spans: Mapping[str, str]) -> str:
+    """Move each copy's ids past those of the last. `spans` has SQL for how far."""
     for name, span in spans.items():
-        moved = f"{sql.name(name)} + CAST(_weight AS BIGINT) * {span:d}"
+        moved = f"{sql.name(name)} + CAST(_weight AS BIGINT) * {span}"
         query = f"SELECT * REPLACE ({moved} AS {sql.name(name)}) FROM ({query})"
     return query
 
 
-def _weighted(rows: str, weight: str) -> str:
+def weighted(rows: str, weight: str) -> str:
     """The rows with another `_weight`. It also carries a copy's number, as no spec can name it."""
     return f"SELECT * REPLACE ({weight} AS _weight) FROM {rows}"
 
 
-def _unweighted(query: str) -> str:
-    return _weighted(f"({query})", "CAST(1 AS DOUBLE)")
+def unweighted(query: str) -> str:
+    return weighted(f"({query})", "CAST(1 AS DOUBLE)")

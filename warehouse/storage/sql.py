@@ -21,7 +21,7 @@ def text(value: str) -> str:
 def cast(value: str, type_name: str) -> str:
     """A cast to a type. A float becomes a DECIMAL through its text, or 0.1 would gain digits."""
     if type_name.startswith("DECIMAL"):
-        value = f"CAST({value} AS VARCHAR)"
+        value = f"CAST({value} AS VARCHAR{'[]' * type_name.endswith('[]')})"
     return f"CAST({value} AS {type_name})"
 
 

@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import duckdb
 
 from diffgen.measurements import noise
 from diffgen.schema.sql_types import family
-from diffgen.spec.names import is_unreserved
-from warehouse.storage import packing, periods, repetition, sql
+from diffgen.spec.names import REPLICATES_SUFFIX, is_unreserved
+from warehouse.storage import packing, periods, repetition, sql, stored_tables
 from warehouse.storage.connection import fetch
 from warehouse.storage.names import fold_name
 from warehouse.storage.repetition import ROWS_SUFFIX, TableRecord
+from warehouse.storage.replicates import WeightsLayout, weights_name
 from warehouse.storage.status import PUBLISHED, VERSIONS, versions
 
 
@@ -25,6 +27,7 @@ def latest_views(
 ) -> dict[str, str | None]:
     """The query of each of a name's views, or None for a view with no published version left.
 
+    Replicates are too many rows to compare, so their view uses packs whatever `use_packs` says.
     `as_format_2` gives the views of formats 1 and 2, which stacked the latest version of every
     period, whatever its days and types, and showed a sample as it was stored.
     """
@@ -51,15 +54,23 @@ def latest_views(
     whole = {} if as_format_2 else _old_samples(connection, shown, packs.get(ROWS_SUFFIX, {}))
     for row in latest:
         views[name + row["suffix"]] = f"SELECT * FROM {_home(row, {}, whole)}"
+    with_rows, replicated = stacked.get(ROWS_SUFFIX, []), stacked.pop(REPLICATES_SUFFIX, [])
+    # No other tables have types that a spec can change, or an order.
+    as_text, in_order = {}, False
+    if with_rows and not as_format_2:
+        as_text = _mixed_type_columns(row_types(connection, with_rows, packs[ROWS_SUFFIX]))
+        in_order = _has_order(connection, with_rows)
     for suffix, entries in stacked.items():
-        # No other table has types that a spec can change.
-        is_typed = suffix == ROWS_SUFFIX and not as_format_2
-        as_text = (
-            _mixed_type_columns(row_types(connection, entries, packs[suffix])) if is_typed else {}
+        own_packs, is_rows = packs[suffix] if use_packs else {}, suffix == ROWS_SUFFIX
+        parts = _union_parts(
+            _by_home(entries, own_packs, whole), as_text if is_rows else {}, in_order and is_rows
         )
-        in_order = is_typed and _has_order(connection, entries)
-        parts = _union_parts(entries, packs[suffix] if use_packs else {}, whole, as_text, in_order)
         views[f"{name}_periods{suffix}"] = sql.union_all(parts)
+    # Replicates that lacked some periods would give wrong margins, with nothing to show it.
+    if replicated and len(replicated) == len(with_rows):
+        homes = _replicate_homes(connection, replicated, packs[REPLICATES_SUFFIX])
+        parts = _union_parts(homes, as_text, in_order)
+        views[f"{name}_periods{REPLICATES_SUFFIX}"] = sql.union_all(parts)
     taken = _taken_names(connection, name)
     return {view: query for view, query in views.items() if view.lower() not in taken}
 
@@ -81,7 +92,7 @@ def row_types(
 
 def _present(connection: duckdb.DuckDBPyConnection) -> set[str]:
     """The quoted names that can be read. Reading a lost one would end the current transaction."""
-    listed = fetch(connection, f"FROM {packing.PRESENT}")
+    listed = fetch(connection, f"FROM {stored_tables.PRESENT}")
     return {sql.name("released", row["table_name"]) for row in listed}
 
 
@@ -141,27 +152,55 @@ def _has_order(connection: duckdb.DuckDBPyConnection, entries: Sequence[TableRec
     return not {row["release_id"] for row in ordered}.isdisjoint(e["release_id"] for e in entries)
 
 
+class _Home(NamedTuple):
+    """SQL for what holds the rows of some versions. A pack tells them apart by `_version`."""
+
+    rows: str
+    entries: list[TableRecord]
+    is_pack: bool
+
+
+def _by_home(
+    entries: Sequence[TableRecord], packs: Mapping[int, str], whole: Mapping[str, str]
+) -> list[_Home]:
+    homes = defaultdict(list)
+    for entry in entries:
+        homes[_home(entry, packs, whole)].append(entry)
+    return [_Home(rows, inside, rows in packs.values()) for rows, inside in homes.items()]
+
+
+def _replicate_homes(
+    connection: duckdb.DuckDBPyConnection, entries: Sequence[TableRecord], packs: Mapping[int, str]
+) -> list[_Home]:
+    """The replicates of some versions, each of which gets as many as the one with the most."""
+    (most,) = fetch(
+        connection,
+        "SELECT max(CAST(spec ->> 'replicates' AS INTEGER)) AS n FROM audit.releases "
+        "WHERE release_id IN (SELECT unnest(CAST(? AS INTEGER[])))",
+        str([entry["release_id"] for entry in entries]),
+    )
+    weights = [{**entry, "table_name": weights_name(entry)} for entry in entries]
+    homes = []
+    for home in _by_home(weights, packs, {}):
+        layout = WeightsLayout.of_version(connection, home.entries[0])
+        homes.append(home._replace(rows=f"({layout.query(home.rows, most['n'])})"))
+    return homes
+
+
 def _union_parts(
-    entries: Sequence[TableRecord],
-    packs: Mapping[int, str],
-    whole: Mapping[str, str],
-    as_text: Mapping[int, list[str]],
-    in_order: bool,
+    homes: Iterable[_Home], as_text: Mapping[int, list[str]], in_order: bool
 ) -> list[str]:
     """A query for each plain table, and one for all that lie in the same pack.
 
     A join finds one period of a pack sooner, but need not keep its rows `in_order`.
     """
-    homes = defaultdict(list)
-    for entry in entries:
-        homes[_home(entry, packs, whole)].append(entry)
     parts = []
-    for home, inside in homes.items():
+    for home, inside, is_pack in homes:
         labels, numbers = ([entry[key] for entry in inside] for key in ("period", "version"))
         if mixed := as_text.get(numbers[0]):
             casts = ", ".join(f"CAST({name} AS VARCHAR) AS {name}" for name in map(sql.name, mixed))
             home = f"(SELECT * REPLACE ({casts}) FROM {home})"
-        if numbers[0] not in packs or inside[0]["table_name"] in whole:
+        if not is_pack:
             marks = f"{sql.text(labels[0])} AS _period, {numbers[0]:d} AS _version"
             parts.append(f"SELECT {marks}, * FROM {home}")
             continue

@@ -150,6 +150,13 @@ MIGRATIONS = (
         "record which sources are separate",
         "ALTER TABLE audit.budgets ADD COLUMN separate_from VARCHAR",
     ),
+    Migration(
+        3,
+        "record margins and verdicts",
+        """ALTER TABLE audit.releases ADD COLUMN margin_factor DOUBLE;
+        ALTER TABLE audit.releases ADD COLUMN empty_margin DOUBLE;
+        ALTER TABLE audit.releases ADD COLUMN verdict VARCHAR""",
+    ),
 )
 
 
