@@ -13,10 +13,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from flows.asking import ask, estimate
     from flows.run.receipt import Receipt
     from flows.spending import discover, query, release, tree
 
-__all__ = ["Receipt", "discover", "query", "release", "tree"]
+__all__ = ["Receipt", "ask", "discover", "estimate", "query", "release", "tree"]
+
+_HOMES = {"Receipt": "flows.run.receipt", "ask": "flows.asking", "estimate": "flows.asking"}
 
 TELEMETRY_OFF = {
     "DO_NOT_TRACK": "1",
@@ -35,5 +38,4 @@ def __getattr__(name: str) -> object:
     """Prefect is imported on first use, so that a command which needs none starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'flows' has no attribute {name!r}")
-    module = "flows.run.receipt" if name == "Receipt" else "flows.spending"
-    return getattr(import_module(module), name)
+    return getattr(import_module(_HOMES.get(name, "flows.spending")), name)

@@ -8,6 +8,7 @@ import click
 
 from diffgen.errors import DiffgenError
 from flows.cli import (
+    ask,
     budget,
     check,
     decisions,
@@ -33,7 +34,7 @@ OBJECTS_PER_COLLECTION = 100_000
 
 COMMANDS = (
     *(demo.demo, load.load, budget.budget, discover.discover, init.init, check.check, plan.plan),
-    spending.release,
+    *(spending.release, ask.ask),
     *(serve.serve, published.export, published.report, evaluate.evaluate, spending.query),
     *(spending.tree, risk.risk, decisions.approve, decisions.reject, decisions.withdraw),
     *(history.audit, history.publish, history.recover, schema.schema),

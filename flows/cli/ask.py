@@ -1,0 +1,100 @@
+"""The command `ask`, and how figures are printed beside their margins."""
+
+import json
+import math
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from flows.cli import terminal
+from flows.cli.terminal import json_option, warehouse_option
+
+if TYPE_CHECKING:
+    from warehouse.asking.answering import Answer
+
+# A margin is shown to this many digits, and its figure to the same place.
+MARGIN_DIGITS = 2
+# How many digits a figure keeps where its margin says nothing of them.
+PLAIN_DIGITS = 6
+DROWNED = "~"
+
+
+@click.command()
+@click.argument("query", metavar="SQL")
+@warehouse_option
+@json_option
+def ask(query: str, as_json: bool) -> None:
+    """Run a SELECT on the released rows, and give each figure with its 95% margin.
+
+    It reads only the public file, and costs nothing. With - for SQL, it reads standard input.
+    """
+    from flows.run.arguments import warehouse_path
+    from warehouse.asking.opening import ask_file
+    from warehouse.storage.public_file import public_path
+
+    query = click.get_text_stream("stdin").read() if query == "-" else query
+    found = ask_file(public_path(warehouse_path(terminal.warehouse())), query, as_objects=True)
+    if as_json:
+        rows = [_json_ready(row) for row in found.frame.to_dict("records")]
+        terminal.print_json({"rows": rows, "margins": found.margins, "notes": found.notes})
+    else:
+        _print(found)
+
+
+def rounded(value: float | Decimal, margin: float) -> tuple[str, str]:
+    """A figure and its margin as text, to the places that the margin justifies.
+
+    The margin is rounded up. A whole number keeps its units, and gains no decimals.
+    """
+    is_whole = isinstance(value, int)
+    if not (0 < margin < math.inf and math.isfinite(value)):
+        plain = f"{value:,}" if is_whole else f"{float(value):,.{PLAIN_DIGITS}g}"
+        return plain, f"{margin:.{MARGIN_DIGITS}g}"
+    places = MARGIN_DIGITS - 1 - math.floor(math.log10(margin))
+    places = min(places, 0) if is_whole else places
+    step = Decimal(1).scaleb(-places)
+    widened = math.ceil(Decimal(f"{margin:.12g}") / step) * step
+    # Rounding must not make a figure that is there look like none.
+    shown = round(Decimal(value) / step) * step or (round(value) if places < 0 else 0)
+    return f"{shown:z,.{max(places, 0)}f}", f"{widened:,.{max(places, 0)}f}"
+
+
+def is_drowned(value: float | Decimal, margin: float) -> bool:
+    """Whether a figure cannot be told from 0."""
+    return margin > 0 and not abs(float(value)) > margin
+
+
+def _print(found: "Answer") -> None:
+    rows, any_drowned = [], False
+    for row in found.frame.to_dict("records"):
+        cells = {name: "NULL" if value is None else value for name, value in row.items()}
+        for figure, margin in found.margins.items():
+            value = 0 if row[figure] is None else row[figure]
+            text, margin_text = rounded(value, row[margin])
+            cells[margin] = f"±{margin_text}"
+            if row[figure] is not None:
+                drowned = is_drowned(value, row[margin])
+                cells[figure], any_drowned = DROWNED * drowned + text, any_drowned or drowned
+        rows.append(list(cells.values()))
+    terminal.print_table([_printable(name) for name in found.frame.columns], rows)
+    legend = [f"{DROWNED} marks a figure that noise drowns: its margin is as large as itself."]
+    for note in legend * any_drowned + found.notes:
+        terminal.say(f"Note: {_printable(note)}")
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _json_ready(value: Any) -> Any:
+    """JSON has no NaN or infinity, so those become text. So does a decimal that no float holds."""
+    if isinstance(value, dict):
+        return {str(key): _json_ready(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_json_ready(each) for each in value]
+    if isinstance(value, Decimal):
+        return float(value) if Decimal(repr(float(value))) == value else str(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return value

@@ -1,0 +1,151 @@
+"""The least margin that a term can have, whatever the replicates say.
+
+Replicates reweight rows, so they cannot move a mean on which all of a group's rows agree. But any
+group may really hold E rows more or fewer than it seems to, where E is the release's
+`empty_margin`, and those may be like any rows of the table. For a group of n rows that gives:
+
+    a count       E
+    a sum         E × the size of a typical value
+    a mean        min(1, E / n) × the distance from it to a typical value, or for a share to 0 or 1
+    a quantile    the quantiles at its level ± the margin of the share of rows below it, as in
+                  Woodruff (1952), "Confidence intervals for medians and other position measures"
+    a rank        the number of places over which the ranked figures' margins overlap
+    any other     infinite, if n ≤ E
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from copy import deepcopy
+from typing import NamedTuple
+
+import duckdb
+import numpy as np
+
+from diffgen.arrays import Floats
+from warehouse.asking import syntax
+from warehouse.asking.replicating import with_rows_from
+from warehouse.asking.syntax import Node, build
+from warehouse.asking.tables import PublishedTables
+from warehouse.asking.terms import RANK_STEPS, Term, TermKind, levels_around
+
+# A typical value lies within this many root mean squares of a group's mean. More would cover small
+# groups better in a column with a long tail, and widen their margins in every other.
+TYPICAL_DISTANCE = 2.0
+
+
+class ValueSpread(NamedTuple):
+    """How the values that an aggregate reads lie in the whole table. NaN stands for unknown."""
+
+    low: float = np.nan
+    high: float = np.nan
+    mean: float = np.nan
+    variance: float = np.nan
+    # The root mean square of those that are not 0.
+    size: float = np.nan
+
+
+_SPREAD = "[min($1), max($1), avg($1), var_pop($1), sqrt(avg($1 * $1) FILTER ($1 <> 0))]"
+
+
+def spreads_of(tables: PublishedTables, terms: Mapping[str, Term]) -> dict[str, ValueSpread]:
+    """The spread of each sum's and mean's values, in one pass for all of one SELECT."""
+    by_source: dict[int, dict[str, Term]] = defaultdict(dict)
+    for name, term in terms.items():
+        if term.kind in (TermKind.SUM, TermKind.MEAN):
+            by_source[id(term.source)][name] = term
+    found = {}
+    for batch in by_source.values():
+        if (spreads := _measured(tables, batch)) is None:
+            spreads = {}
+            for name, term in batch.items():
+                spreads |= _measured(tables, {name: term}) or {name: ValueSpread()}
+        found |= spreads
+    return found
+
+
+def _measured(tables: PublishedTables, terms: Mapping[str, Term]) -> dict[str, ValueSpread] | None:
+    query = deepcopy(next(iter(terms.values())).source or {})
+    query = syntax.select([], query["from_table"]) | {"where_clause": query["where_clause"]}
+    for node in syntax.walk(query):
+        # The WHERE of a join may be what joins it.
+        if "where_clause" in node and node["from_table"]["type"] != "JOIN":
+            node["where_clause"] = None
+    for term in terms.values():
+        argument = term.argument or {}
+        has_subquery = any(node.get("class") == "SUBQUERY" for node in syntax.walk(argument))
+        value = "CAST($1 AS DOUBLE)" if has_subquery else "TRY(CAST($1 AS DOUBLE))"
+        query["select_list"].append(build(_SPREAD, build(value, argument)))
+    with suppress(duckdb.BinderException, duckdb.DataError):
+        # A sample's `_weight` is no value of a row, so its rows are read at full size.
+        text = with_rows_from(tables, query, lambda replicates: f"FROM {replicates.rows}")
+        (row,) = tables.connection.execute(text).fetchall()
+        return {
+            name: _with_unseen(ValueSpread(*np.array(numbers, float)), term.argument or {})
+            for (name, term), numbers in zip(terms.items(), row, strict=True)
+        }
+    return None
+
+
+def _with_unseen(spread: ValueSpread, argument: Node) -> ValueSpread:
+    """A condition that no row meets, or that all do, could still give its other value."""
+    if spread.low != spread.high:
+        return spread
+    possible = [0.0, 1.0] if argument["class"] == "CAST" and spread.low in (0, 1) else []
+    if argument["class"] == "CASE":
+        results = [*(check["then_expr"] for check in argument["case_checks"]), argument["else_expr"]]
+        with suppress(KeyError, ValueError):
+            possible = [float(result["literal"]["text"] or spread.low) for result in results]
+    if not possible:
+        return spread
+    low, high = min(possible), max(possible)
+    return spread._replace(low=low, high=high, size=max(-low, high) or np.nan)
+
+
+def sum_floor(values: Floats, sizes: Floats, spread: ValueSpread, empty: float) -> Floats:
+    own = np.abs(values) / np.where(sizes > 0, sizes, np.nan)
+    return _known(empty * np.fmax(np.where(own > 0, own, np.nan), spread.size))
+
+
+def mean_floor(values: Floats, sizes: Floats, spread: ValueSpread, empty: float) -> Floats:
+    reach = np.maximum(spread.high - values, values - spread.low)
+    # Only a variable with two values has the greatest variance that its mean and range allow.
+    greatest = (spread.high - spread.mean) * (spread.mean - spread.low)
+    if not np.isclose(spread.variance, greatest, rtol=1e-6, atol=0):
+        typical = np.sqrt(spread.variance + (values - spread.mean) ** 2)
+        reach = np.minimum(reach, TYPICAL_DISTANCE * typical)
+    return _known(np.minimum(1, empty / sizes) * reach)
+
+
+def smooth_floor(sizes: Floats, empty: float) -> Floats:
+    return np.where(sizes > empty, 0.0, np.inf)
+
+
+def shares_below(around: Floats, level: float, values: Floats) -> Floats:
+    """For each row, the shares of its group that are below a value, and at or below it."""
+    levels = levels_around(level)
+    edges = np.concatenate([[0], (levels[1:] + levels[:-1]) / 2, [1]])
+    shares = [edges[test(around, values[:, None]).sum(axis=1)] for test in (np.less, np.less_equal)]
+    return np.where(np.isnan(around[:, :1]), np.nan, np.column_stack(shares))
+
+
+def quantile_floor(
+    values: Floats, sizes: Floats, around: Floats, level: float, margins: Floats, empty: float
+) -> Floats:
+    """`margins` are those of `shares_below` the quantile, by the formula."""
+    levels, rows = levels_around(level), np.arange(len(values))
+    low = level - np.maximum(margins[:, 0], (1 - level) * empty / sizes)
+    high = level + np.maximum(margins[:, 1], level * empty / sizes)
+    below, above = (np.abs(levels - each[:, None]).argmin(axis=1) for each in (low, high))
+    floor = np.maximum(values - around[rows, below], around[rows, above] - values)
+    return _known(np.where((low > 0) & (high < 1), floor, np.inf))
+
+
+def rank_floor(gaps: Floats, sizes: Floats, margins: Floats) -> Floats:
+    """`margins` are those of the ranked figure. Its neighbours' are taken to be the same."""
+    places = np.where(gaps > 2 * margins[:, None], np.array(RANK_STEPS) - 1.0, np.inf).min(axis=1)
+    return _known(np.minimum(places, sizes - 1))
+
+
+def _known(floors: Floats) -> Floats:
+    return np.where(np.isnan(floors), np.inf, floors)

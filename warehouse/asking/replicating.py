@@ -1,0 +1,146 @@
+"""Run a traced query on each replicate, and match the rows that it gives with the answer's."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from diffgen.arrays import Floats
+from diffgen.margins import margin
+from warehouse.asking import syntax
+from warehouse.asking.normalizing import PUBLISHED, tables_read
+from warehouse.asking.relaxing import OUTER_JOINS
+from warehouse.asking.syntax import PREFIX, Node
+from warehouse.asking.tables import PublishedTables, ReplicateSet
+
+KEY, LABEL = f"{PREFIX}key", f"{PREFIX}label"
+_NUMBER = f"{PREFIX}replicate"
+# The errors that a replicate's values can cause, such as the logarithm of a count of 0.
+_UNDEFINED = (duckdb.DataError, duckdb.InvalidInputException)
+
+
+def with_rows_from(
+    tables: PublishedTables, tree: Node, stand_in: Callable[[ReplicateSet], str | None]
+) -> str:
+    """A query's SQL, with each table of rows replaced by the query that `stand_in` gives, if any."""
+
+    def swap(node: Node) -> Node | None:
+        replicates = node.get(PUBLISHED) and tables.replicates_of(node[PUBLISHED])
+        if not (replicates and (query := stand_in(replicates))):
+            return None
+        alias, columns = syntax.alias_of(node), node["column_name_alias"]
+        return syntax.subquery(syntax.parse(query), alias, columns) | {"sample": node["sample"]}
+
+    return syntax.unparse(syntax.rewritten(tree, swap))
+
+
+@dataclass
+class Replication:
+    """The margins, by the formula, of some numbers that are read from each row of an answer.
+
+    `readout` gives the SQL that reads a query's `KEY`, its `LABEL` and further columns. `numbers`
+    turns those, for the answer's rows, into an array of (row, number). `answer` is the readout of
+    the answer itself.
+    """
+
+    tables: PublishedTables
+    query: Node
+    relaxed_query: Callable[[], Node]
+    readout: Callable[[str], str]
+    numbers: Callable[[pd.DataFrame], Floats]
+    answer: pd.DataFrame
+    # The labels of rows that the answer lacks, with how many replicates gave each.
+    other_labels: Counter[str] = field(default_factory=Counter)
+    notes: dict[str, None] = field(default_factory=dict)
+
+    @cached_property
+    def sets(self) -> list[ReplicateSet]:
+        found = map(self.tables.replicates_of, tables_read(self.query))
+        return list(dict.fromkeys(each for each in found if each))
+
+    def margins(self) -> Floats:
+        """Each release's part is found alone. Their sum holds however their errors are related."""
+        total = np.where(np.isfinite(self._released), 0.0, np.inf)
+        for replicates in self.sets:
+            total += margin(list(self._changes(replicates)), replicates.factor)
+            if replicates.lacking:
+                total[self._reads_lacking_versions(replicates)] = np.inf
+        return total
+
+    @cached_property
+    def _released(self) -> Floats:
+        return self.numbers(self.answer)
+
+    @cached_property
+    def _relaxed(self) -> tuple[Node, Floats]:
+        """The relaxed query, and its numbers on the released rows."""
+        query = self.relaxed_query()
+        return query, self._run(syntax.unparse(query), is_relaxed=True)[0]
+
+    def _changes(self, replicates: ReplicateSet) -> Iterator[Floats]:
+        """Each replicate's θᵣ − θ. A row that it lacks is read from the relaxed query."""
+        rows = f"SELECT * EXCLUDE (_replicate) FROM {replicates.replicates} "
+        stand_in = {replicates: rows + f"WHERE _replicate = {_NUMBER}"}
+        written, relaxed = with_rows_from(self.tables, self.query, stand_in.get), ""
+        for number in map(str, range(1, replicates.count + 1)):
+            values, is_lacking = self._run(written.replace(_NUMBER, number))
+            with np.errstate(invalid="ignore"):
+                changes = values - self._released
+                if is_lacking.any():
+                    query, released = self._relaxed
+                    relaxed = relaxed or with_rows_from(self.tables, query, stand_in.get)
+                    values, _ = self._run(relaxed.replace(_NUMBER, number), is_relaxed=True)
+                    changes[is_lacking] = (values - released)[is_lacking]
+            yield changes
+
+    def _reads_lacking_versions(self, replicates: ReplicateSet) -> Floats:
+        """Which rows of the answer change without the periods that have no replicates."""
+        others = f"FROM {replicates.rows} WHERE _version NOT IN {list(replicates.lacking)}"
+        query = with_rows_from(self.tables, self.query, {replicates: others}.get)
+        values, _ = self._run(query, is_relaxed=False, counts_others=False)
+        differs = ~np.isclose(values, self._released, rtol=1e-9, atol=0, equal_nan=True).all(axis=1)
+        if differs.any():
+            self.notes[
+                f"Some periods have no replicates, such as that of v{replicates.lacking[-1]}, so a "
+                "figure that reads them has no margin. Leave them out, by `_period` or `_version`."
+            ] = None
+        return differs
+
+    def _run(
+        self, query: str, *, is_relaxed: bool = False, counts_others: bool = True
+    ) -> tuple[Floats, Floats]:
+        """A query's numbers for each row of the answer, and which of those rows it lacks."""
+        # The relaxed form of a query that joins may not bind, and then says nothing.
+        failures = (*_UNDEFINED, duckdb.BinderException) if is_relaxed else _UNDEFINED
+        try:
+            found = self.tables.connection.sql(f"SELECT DISTINCT * FROM ({self.readout(query)})").df()
+        except failures as error:
+            self.notes[f"The query fails on a replicate: {str(error).splitlines()[0]}"] = None
+            return np.full_like(self._released, np.nan), np.zeros(len(self.answer), bool)
+        matched = self._matched(found)
+        is_lacking = matched[KEY].isna().to_numpy()
+        if counts_others and not is_relaxed:
+            self.other_labels.update(set(found[LABEL].dropna()) - set(self.answer[LABEL]))
+        return np.where(is_lacking[:, None], np.nan, self.numbers(matched)), is_lacking
+
+    def _matched(self, found: pd.DataFrame) -> pd.DataFrame:
+        """Its row for each of the answer's, or one of NULLs where it has none or several."""
+        rows = _places(found, KEY, self.answer[KEY])
+        if self._has_outer_join and self.answer[LABEL].is_unique:
+            # A row that found no partner in the answer has another key once it finds one.
+            rows = np.where(rows < 0, _places(found, LABEL, self.answer[LABEL]), rows)
+        return found.reindex(rows).reset_index(drop=True)
+
+    @cached_property
+    def _has_outer_join(self) -> bool:
+        return any(node.get("join_type") in OUTER_JOINS for node in syntax.walk(self.query))
+
+
+def _places(found: pd.DataFrame, by: str, wanted: "pd.Series[str]") -> Floats:
+    """Where each wanted value lies in a column, or -1 if it is not there just once."""
+    single = found[by].drop_duplicates(keep=False)
+    return np.append(single.index, -1)[pd.Index(single).get_indexer(pd.Index(wanted))]

@@ -1,0 +1,130 @@
+"""The tables that a query may read, and the replicates that stand in for those of rows."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import duckdb
+
+from diffgen.errors import UsageError
+from diffgen.spelling import nearest
+from warehouse.storage import sql
+from warehouse.storage.connection import fetch
+from warehouse.storage.names import fold_name
+from warehouse.storage.periods import latest_of_each_period, overlapped
+from warehouse.storage.status import PUBLISHED, versions
+
+# The tables of `released` that only describe a release, and hold no noisy count or sum.
+_DESCRIPTIVE = ("_cut", "_bins", "_links")
+_OTHER_SCHEMAS = ("audit", "information_schema")
+
+
+@dataclass(frozen=True)
+class ReplicateSet:
+    """The replicates of one version, or of all the versions that a view of periods shows.
+
+    `rows` and `replicates` are quoted names. `ids` are the folded names of the made-up ids.
+    `lacking` are the versions among those periods that have no replicates.
+    """
+
+    rows: str
+    replicates: str
+    count: int
+    factor: float
+    empty_margin: float
+    ids: frozenset[str] = frozenset()
+    lacking: tuple[int, ...] = ()
+
+
+class PublishedTables:
+    """What the current catalog of a connection has published."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+        listed = connection.execute(
+            "SELECT schema_name, table_name FROM ("
+            "SELECT database_name, schema_name, table_name FROM duckdb_tables() UNION ALL "
+            "SELECT database_name, schema_name, view_name FROM duckdb_views()"
+            ") WHERE database_name = current_database() AND schema_name = 'released'"
+        ).fetchall()
+        self.names = {fold_name(name) for _, name in listed}
+
+    def find(self, schema: str, name: str) -> str | None:
+        """The folded name of a table of `released`, or None for one of the audit's."""
+        if fold_name(schema) in _OTHER_SCHEMAS:
+            return None
+        if fold_name(schema) in ("", "released") and fold_name(name) in self.names:
+            return fold_name(name)
+        self._refuse_unpublished(name)
+        shown = sorted(each for each in self.names if not each.startswith("_"))
+        raise UsageError(
+            f"No table named {'.'.join(filter(None, [schema, name]))!r} is published."
+            f"{nearest(name, shown)} `ask` reads only the schemas `released` and `audit`."
+        )
+
+    def is_noisy(self, table: str) -> bool:
+        """Whether a table's figures have an error that no replicates show."""
+        return table not in self._shown and not table.endswith(_DESCRIPTIVE)
+
+    def replicates_of(self, table: str) -> ReplicateSet | None:
+        """None for a table that is not of rows. Rows that have no replicates are refused."""
+        if table not in self._shown:
+            return None
+        stem, shown = self._shown[table]
+        having = [row for row in shown if row.get("margin_factor") is not None]
+        if not having:
+            which = f"v{shown[0]['version']}" if len(shown) == 1 else "in any of its periods"
+            raise UsageError(
+                f"{shown[0]['name']} {which} has no replicates, so no margin can be given. It was "
+                "released with `replicates: 0`, or by an earlier diffgen. Its rows can still be "
+                "read in DuckDB, and its noisy tables have margins of their own."
+            )
+        return ReplicateSet(
+            rows=sql.name("released", f"{stem}_rows"),
+            replicates=sql.name("released", f"{stem}_replicates"),
+            count=min(row["replicates"] for row in having),
+            factor=max(row["margin_factor"] for row in having),
+            empty_margin=max(row["empty_margin"] for row in having),
+            ids=frozenset(fold_name(name) for row in having for name in row["ids"] or ()),
+            lacking=tuple(row["version"] for row in shown if row.get("margin_factor") is None),
+        )
+
+    @cached_property
+    def _shown(self) -> dict[str, tuple[str, list[dict[str, Any]]]]:
+        """For each name of a table of rows, the stem of its replicates' name, and its versions."""
+        published = fetch(
+            self.connection,
+            f"""SELECT release_id, name, version, COLUMNS('^(margin_factor|empty_margin|kind)$'),
+                coalesce(CAST(spec ->> 'replicates' AS INTEGER), 20) AS replicates,
+                list_filter(json_keys(spec, 'columns'), lambda key: json_extract_string(
+                    spec, '/columns/' || replace(replace(key, '~', '~0'), '/', '~1') || '/type'
+                ) = 'key') AS ids
+            FROM audit.releases WHERE kind = 'release' AND release_id IN (
+                SELECT release_id FROM {versions(self.connection)} WHERE status = '{PUBLISHED}'
+            ) ORDER BY version""",
+        )
+        latest = fetch(self.connection, latest_of_each_period(self.connection))
+        in_periods = {row["release_id"] for row in latest} - set(overlapped(self.connection))
+        shown, periods = {}, defaultdict(list)
+        for row in published:
+            name = fold_name(row["name"])
+            stem = f"{name}_v{row['version']}"
+            for table in (f"{name}_rows", f"{stem}_rows", f"{stem}_sample"):
+                shown[table] = stem, [row]
+            if row["release_id"] in in_periods:
+                periods[f"{name}_periods"].append(row)
+        return shown | {f"{stem}_rows": (stem, rows) for stem, rows in periods.items()}
+
+    def _refuse_unpublished(self, table: str) -> None:
+        """Say so if the table would be of a version that is held, rejected or withdrawn."""
+        known = fetch(self.connection, f"SELECT DISTINCT name FROM {versions(self.connection)}")
+        for name in sorted((row["name"] for row in known), key=len, reverse=True):
+            if found := re.fullmatch(rf"{re.escape(name)}(?:_v(\d+))?(?:_.*)?", table, re.I):
+                # This imports the model, which only an error is worth waiting for.
+                from warehouse.releases.versions import find_version
+
+                number = int(found[1]) if found[1] else None
+                find_version(self.connection, name, number, among=(PUBLISHED,))
+                return
