@@ -51,8 +51,6 @@ class PublicFile:
             connection.execute(f"ATTACH '{path}' AS file")
             create_public_schemas(connection, "file")
             connection.execute(f"USE file; INSERT INTO audit.format VALUES ({FORMAT_VERSION})")
-            for name in ("margin_factor", "empty_margin"):
-                connection.execute(f"ALTER TABLE audit.releases ADD IF NOT EXISTS {name} DOUBLE")
 
     def run(self, query, **frames):
         with duckdb.connect(self.path) as connection:
@@ -77,7 +75,8 @@ class PublicFile:
             self.run(
                 f"""CREATE TABLE {name}_v{version}_{suffix} AS SELECT * REPLACE (day::DATE AS day,
                     cost::DECIMAL(9, 2) AS cost), 1::DOUBLE AS _weight FROM frame;
-                CREATE OR REPLACE VIEW {name}_{suffix} AS FROM released.{name}_v{version}_{suffix}""",
+                CREATE OR REPLACE VIEW {name}_{suffix} AS
+                    FROM released.{name}_v{version}_{suffix}""",
                 frame=frame,
             )
         return self

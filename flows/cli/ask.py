@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +34,7 @@ def ask(query: str, as_json: bool) -> None:
     from warehouse.asking.opening import ask_file
     from warehouse.storage.public_file import public_path
 
-    query = click.get_text_stream("stdin").read() if query == "-" else query
+    query = sys.stdin.read() if query == "-" else query
     found = ask_file(public_path(warehouse_path(terminal.warehouse())), query, as_objects=True)
     if as_json:
         rows = [_json_ready(row) for row in found.frame.to_dict("records")]

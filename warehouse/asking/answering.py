@@ -93,26 +93,30 @@ def _answer(tables: PublishedTables, text: str, as_objects: bool) -> Answer:
         columns.append(frame[name])
         if at in places:
             columns.append(pd.Series(margins[:, places.index(at)], name=given[places.index(at)]))
-    notes = [*judge.notes, *runs.notes, *_other_groups(runs)]
+    notes = [*judge.notes, *runs.notes, *(_other_groups(runs) if traced.is_of_groups else ())]
     notes += [
         f"The margin of `{names[at]}` is `{name}`, as the query has a `{usual}` of its own."
         for at, name, usual in zip(places, given, wanted, strict=True)
         if name != usual
     ]
     if others := [f"`{names[at]}`" for at in figures if at not in places]:
-        notes.append(f"Only a number gets a margin, so {', '.join(others)} may be off by any amount.")
+        notes.append(
+            f"Only a number gets a margin, so {', '.join(others)} may be off by any amount."
+        )
     paired = {names[at]: name for at, name in zip(places, given, strict=True)}
     return Answer(pd.concat(columns, axis=1), paired, notes)
 
 
 def _frame(result: duckdb.DuckDBPyRelation, names: Sequence[str], as_objects: bool) -> pd.DataFrame:
     if not as_objects:
-        return result.df().set_axis(list(names), axis=1)
+        return pd.DataFrame(result.df()).set_axis(list(names), axis=1)
     columns = [
-        f"CAST(#{at} AS VARCHAR)" if str(kind).startswith(("DATE", "TIME", "INTERVAL")) else f"#{at}"
+        f"CAST(#{at} AS VARCHAR)"
+        if str(kind).startswith(("DATE", "TIME", "INTERVAL"))
+        else f"#{at}"
         for at, kind in enumerate(result.types, 1)
     ]
-    rows = result.query("result", f"SELECT {', '.join(columns)} FROM result").fetchall()
+    rows = result.project(", ".join(columns)).fetchall()
     return pd.DataFrame(rows, columns=list(names), dtype=object)
 
 

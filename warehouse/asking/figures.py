@@ -101,7 +101,9 @@ class FigureMargins:
         def change(node: Node) -> Node | None:
             if node.get("class") == "COLUMN_REF":
                 term = self.terms.get(node["column_names"][0])
-                is_total = term and term.is_zero_if_empty and node["column_names"][0] in self.numeric
+                is_total = (
+                    term and term.is_zero_if_empty and node["column_names"][0] in self.numeric
+                )
                 return build("coalesce($1, 0)", node) if is_total else None
             if node.get("class") == "FUNCTION" and node["function_name"] in _ROUNDINGS:
                 inner = syntax.arguments_of(node)[:1]
@@ -135,9 +137,7 @@ class FigureMargins:
             f"coalesce(CAST({name or 'NULL'} AS DOUBLE), {form})"
             for (name, _), form in zip(self.figures, unrounded, strict=True)
         ]
-        # The sizes tell whether a figure reads the periods that have no replicates.
-        sizes = [f"CAST({term.size} AS DOUBLE)" for term in self.terms.values() if term.size]
-        numbers = [f"{each} AS n{at}" for at, each in enumerate(values + unrounded + sizes)]
+        numbers = [f"{each} AS n{at}" for at, each in enumerate(values + unrounded)]
         around = [str(self.terms[name].around) for name in self.quantiles]
         return ", ".join([f"{self.traced.key} AS {KEY}", f"{label} AS {LABEL}", *numbers, *around])
 
@@ -145,7 +145,7 @@ class FigureMargins:
         return f"SELECT {self._read_columns} FROM ({query}) AS answer({', '.join(self.names)})"
 
     def _numbers(self, read: pd.DataFrame) -> Floats:
-        """The figures, their unrounded forms, the sizes, and the shares below each quantile."""
+        """The figures, their unrounded forms, and the shares below each quantile."""
         parts = [read.filter(regex=r"^n\d+$").to_numpy(float, na_value=np.nan)]
         for name in self.quantiles:
             around, level = self._around(name, read), self.terms[name].level
@@ -160,7 +160,8 @@ class FigureMargins:
         columns = [f"CAST({n} AS DOUBLE) AS {n}" for n in numbers if n in self.numeric]
         columns += {term.around for term in terms if term.around}
         columns += {f"{t.branch} IS NULL AS {t.branch}" for t in terms if t.branch}
-        return self.connection.sql(f"SELECT {', '.join(['1', *columns])} FROM {ANSWER}").df()
+        query = f"SELECT {', '.join(['1', *columns])} FROM {ANSWER}"
+        return pd.DataFrame(self.connection.sql(query).df())
 
     def _values(self, name: str | None) -> Floats:
         return self._hidden[name].to_numpy(float, na_value=np.nan)
@@ -174,11 +175,10 @@ class FigureMargins:
                 around[at] = np.ma.filled(values, np.nan)
         return around
 
-    def _floors(self, further_margins: Floats, empty: float) -> dict[str, Floats]:
-        """The floor of each term but the ranks. `further_margins` end in the quantiles' shares."""
+    def _floors(self, shares: Floats, empty: float) -> dict[str, Floats]:
+        """The floor of each term but the ranks. `shares` has the margins of `shares_below`."""
         numeric = {name: term for name, term in self.terms.items() if name in self.numeric}
         spreads, rows = floors.spreads_of(self.tables, numeric), len(self._hidden)
-        shares = further_margins[:, further_margins.shape[1] - 2 * len(self.quantiles) :]
         found = {}
         for name, term in self.terms.items():
             sizes = np.nan_to_num(self._values(term.size)) if term.size else np.full(rows, np.inf)

@@ -54,7 +54,7 @@ def spreads_of(tables: PublishedTables, terms: Mapping[str, Term]) -> dict[str, 
     for name, term in terms.items():
         if term.kind in (TermKind.SUM, TermKind.MEAN):
             by_source[id(term.source)][name] = term
-    found = {}
+    found: dict[str, ValueSpread] = {}
     for batch in by_source.values():
         if (spreads := _measured(tables, batch)) is None:
             spreads = {}
@@ -93,7 +93,10 @@ def _with_unseen(spread: ValueSpread, argument: Node) -> ValueSpread:
         return spread
     possible = [0.0, 1.0] if argument["class"] == "CAST" and spread.low in (0, 1) else []
     if argument["class"] == "CASE":
-        results = [*(check["then_expr"] for check in argument["case_checks"]), argument["else_expr"]]
+        results = [
+            *(check["then_expr"] for check in argument["case_checks"]),
+            argument["else_expr"],
+        ]
         with suppress(KeyError, ValueError):
             possible = [float(result["literal"]["text"] or spread.low) for result in results]
     if not possible:

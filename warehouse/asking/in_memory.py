@@ -23,12 +23,13 @@ def open_release(release: "Release") -> Iterator[duckdb.DuckDBPyConnection]:
         connection.execute("SET temp_directory = ''; CREATE SCHEMA released; CREATE SCHEMA audit")
         connection.execute(
             "CREATE TABLE audit.releases AS SELECT 1 AS release_id, 'release' AS kind, ? AS name, "
-            "1 AS version, CAST(NULL AS VARCHAR) AS period, current_date AS released_on, ? AS spec, "
-            "CAST(? AS DOUBLE) AS margin_factor, CAST(? AS DOUBLE) AS empty_margin",
+            "1 AS version, CAST(NULL AS VARCHAR) AS period, current_date AS released_on, "
+            "? AS spec, CAST(? AS DOUBLE) AS margin_factor, CAST(? AS DOUBLE) AS empty_margin",
             [name, release.spec.to_json(), release.margin_factor, release.empty_margin],
         )
         rows, replicates, latest = (
-            sql.name("released", name + suffix) for suffix in ("_v1_rows", "_v1_replicates", "_rows")
+            sql.name("released", name + suffix)
+            for suffix in ("_v1_rows", "_v1_replicates", "_rows")
         )
         connection.register("frame", release.rows())
         # pandas gives categories as ENUMs, whose order is not that of published text.
@@ -41,7 +42,9 @@ def open_release(release: "Release") -> Iterator[duckdb.DuckDBPyConnection]:
         selected = f"{columns}, CAST(1 AS DOUBLE) AS _weight"
         connection.execute(f"CREATE TABLE {rows} AS SELECT {selected} FROM frame")
         connection.execute(f"CREATE VIEW {latest} AS FROM {rows}")
-        connection.execute(f"CREATE TABLE {replicates} AS SELECT *, 0 AS _replicate FROM {rows} LIMIT 0")
+        connection.execute(
+            f"CREATE TABLE {replicates} AS SELECT *, 0 AS _replicate FROM {rows} LIMIT 0"
+        )
         for number, frame in enumerate(release.replicates() if release.margin_factor else (), 1):
             connection.register("frame", frame)
             connection.execute(f"INSERT INTO {replicates} SELECT {selected}, {number} FROM frame")

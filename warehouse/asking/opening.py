@@ -15,7 +15,7 @@ from warehouse.storage.public_file import open_public
 
 
 def lock_down(connection: duckdb.DuckDBPyConnection) -> None:
-    """Keep a whole database from files, extensions and Python's variables, for as long as it lives."""
+    """Keep a whole database from files, extensions and Python's variables, for good."""
     connection.execute(
         "SET GLOBAL python_enable_replacements = false; SET enable_external_access = false; "
         "SET allowed_configs = ['enable_progress_bar']; SET lock_configuration = true"
@@ -41,16 +41,12 @@ def estimate_in_file(path: Path, statistic: Statistic, table: str, *, counts: bo
         name = name if name.lower().endswith(("_rows", "_sample")) else f"{name}_rows"
         if not (found := tables.replicates_of(tables.find("released", name) or "")):
             raise UsageError(f"{table} is not a release or a table of its rows.")
-        if found.lacking:
-            raise UsageError(
-                f"Some periods of {table} have no replicates, such as that of "
-                f"v{found.lacking[-1]}. Name one version, as in `NAME_v2_rows`."
-            )
 
         def replicate(number: int) -> pd.DataFrame:
-            return connection.sql(
+            frame: pd.DataFrame = connection.sql(
                 f"SELECT * EXCLUDE (_replicate) FROM {found.replicates} WHERE _replicate = {number}"
             ).df()
+            return frame
 
         rows, each = connection.sql(f"FROM {found.rows}").df(), range(1, found.count + 1)
         empty = found.empty_margin if counts else None

@@ -1,6 +1,6 @@
-"""Turn a PIVOT into the GROUP BY that it stands for, so that it has the same columns on any rows."""
+"""Turn a PIVOT into the GROUP BY that it stands for, which has the same columns on any rows."""
 
-from itertools import accumulate, product
+from itertools import accumulate, pairwise, product
 
 import duckdb
 
@@ -38,7 +38,7 @@ def with_value_lists(text: str) -> str:
         if not (ons := [i for i in ons if i < stop]):
             continue
         cuts = [ons[-1], *(i for i in own if ons[-1] < i < stop and words[i] == ","), stop]
-        for first, last in zip(cuts, cuts[1:], strict=False):
+        for first, last in pairwise(cuts):
             if last > first + 1 and not any(words[i] == "in" for i in own if first < i < last):
                 after = starts[last] if last < len(starts) else len(raw)
                 inserts += [(starts[first + 1], "("), (after, f"\n) IN {_ALL_VALUES} ")]
@@ -53,8 +53,8 @@ def as_group_by(connection: duckdb.DuckDBPyConnection, pivot: Node) -> Node:
     for axis in pivot["pivots"]:
         if axis["pivot_enum"] == _ALL_VALUES:
             values = _values(connection, axis["pivot_expressions"][0], source)
-            entries = [{"values": [], "star_expr": value, "alias": ""} for value in values]
-            axis.update(pivot_enum="", entries=entries)
+            listed = [{"values": [], "star_expr": value, "alias": ""} for value in values]
+            axis.update(pivot_enum="", entries=listed)
     names = syntax.column_names(connection, syntax.select(source=pivot))
     cells = []
     for *entries, figure in product(*(a["entries"] for a in pivot["pivots"]), pivot["aggregates"]):

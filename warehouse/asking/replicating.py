@@ -1,7 +1,7 @@
 """Run a traced query on each replicate, and match the rows that it gives with the answer's."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from diffgen.arrays import Floats
+from diffgen.arrays import Flags, Floats, Ints
 from diffgen.margins import margin
 from warehouse.asking import syntax
 from warehouse.asking.normalizing import PUBLISHED, tables_read
@@ -26,7 +26,7 @@ _UNDEFINED = (duckdb.DataError, duckdb.InvalidInputException)
 def with_rows_from(
     tables: PublishedTables, tree: Node, stand_in: Callable[[ReplicateSet], str | None]
 ) -> str:
-    """A query's SQL, with each table of rows replaced by the query that `stand_in` gives, if any."""
+    """A query's SQL, with each table of rows replaced by any query that `stand_in` gives."""
 
     def swap(node: Node) -> Node | None:
         replicates = node.get(PUBLISHED) and tables.replicates_of(node[PUBLISHED])
@@ -67,8 +67,6 @@ class Replication:
         total = np.where(np.isfinite(self._released), 0.0, np.inf)
         for replicates in self.sets:
             total += margin(list(self._changes(replicates)), replicates.factor)
-            if replicates.lacking:
-                total[self._reads_lacking_versions(replicates)] = np.inf
         return total
 
     @cached_property
@@ -97,33 +95,20 @@ class Replication:
                     changes[is_lacking] = (values - released)[is_lacking]
             yield changes
 
-    def _reads_lacking_versions(self, replicates: ReplicateSet) -> Floats:
-        """Which rows of the answer change without the periods that have no replicates."""
-        others = f"FROM {replicates.rows} WHERE _version NOT IN {list(replicates.lacking)}"
-        query = with_rows_from(self.tables, self.query, {replicates: others}.get)
-        values, _ = self._run(query, is_relaxed=False, counts_others=False)
-        differs = ~np.isclose(values, self._released, rtol=1e-9, atol=0, equal_nan=True).all(axis=1)
-        if differs.any():
-            self.notes[
-                f"Some periods have no replicates, such as that of v{replicates.lacking[-1]}, so a "
-                "figure that reads them has no margin. Leave them out, by `_period` or `_version`."
-            ] = None
-        return differs
-
-    def _run(
-        self, query: str, *, is_relaxed: bool = False, counts_others: bool = True
-    ) -> tuple[Floats, Floats]:
+    def _run(self, query: str, *, is_relaxed: bool = False) -> tuple[Floats, Flags]:
         """A query's numbers for each row of the answer, and which of those rows it lacks."""
         # The relaxed form of a query that joins may not bind, and then says nothing.
         failures = (*_UNDEFINED, duckdb.BinderException) if is_relaxed else _UNDEFINED
         try:
-            found = self.tables.connection.sql(f"SELECT DISTINCT * FROM ({self.readout(query)})").df()
+            found = self.tables.connection.sql(
+                f"SELECT DISTINCT * FROM ({self.readout(query)})"
+            ).df()
         except failures as error:
             self.notes[f"The query fails on a replicate: {str(error).splitlines()[0]}"] = None
             return np.full_like(self._released, np.nan), np.zeros(len(self.answer), bool)
         matched = self._matched(found)
         is_lacking = matched[KEY].isna().to_numpy()
-        if counts_others and not is_relaxed:
+        if not is_relaxed:
             self.other_labels.update(set(found[LABEL].dropna()) - set(self.answer[LABEL]))
         return np.where(is_lacking[:, None], np.nan, self.numbers(matched)), is_lacking
 
@@ -140,7 +125,7 @@ class Replication:
         return any(node.get("join_type") in OUTER_JOINS for node in syntax.walk(self.query))
 
 
-def _places(found: pd.DataFrame, by: str, wanted: "pd.Series[str]") -> Floats:
+def _places(found: pd.DataFrame, by: str, wanted: "pd.Series[str]") -> Ints:
     """Where each wanted value lies in a column, or -1 if it is not there just once."""
     single = found[by].drop_duplicates(keep=False)
-    return np.append(single.index, -1)[pd.Index(single).get_indexer(pd.Index(wanted))]
+    return np.append(single.index, -1).take(pd.Index(single).get_indexer(pd.Index(wanted)))

@@ -127,7 +127,8 @@ def text(value: str) -> Node:
 
 def called(call: Node, function: str, arguments: Sequence[Node]) -> Node:
     """Another function with the same filter and window."""
-    changed = named(call, "") | {"function_name": function, "schema": "", "catalog": ""}
+    changed = named(call, "")
+    changed.update(function_name=function, schema="", catalog="")
     changed["qualified_name"] = {"path": [function]}
     changed["arguments"] = [{"name": "", "expression": named(each, "")} for each in arguments]
     if "order_bys" in changed:

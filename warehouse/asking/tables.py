@@ -26,7 +26,6 @@ class ReplicateSet:
     """The replicates of one version, or of all the versions that a view of periods shows.
 
     `rows` and `replicates` are quoted names. `ids` are the folded names of the made-up ids.
-    `lacking` are the versions among those periods that have no replicates.
     """
 
     rows: str
@@ -35,7 +34,6 @@ class ReplicateSet:
     factor: float
     empty_margin: float
     ids: frozenset[str] = frozenset()
-    lacking: tuple[int, ...] = ()
 
 
 class PublishedTables:
@@ -73,22 +71,25 @@ class PublishedTables:
         if table not in self._shown:
             return None
         stem, shown = self._shown[table]
-        having = [row for row in shown if row.get("margin_factor") is not None]
-        if not having:
-            which = f"v{shown[0]['version']}" if len(shown) == 1 else "in any of its periods"
+        if lacking := [row for row in shown if row.get("margin_factor") is None]:
+            others = "Ask each of its other periods by its version, as in `NAME_v2_rows`."
             raise UsageError(
-                f"{shown[0]['name']} {which} has no replicates, so no margin can be given. It was "
-                "released with `replicates: 0`, or by an earlier diffgen. Its rows can still be "
-                "read in DuckDB, and its noisy tables have margins of their own."
+                f"{lacking[-1]['name']} v{lacking[-1]['version']} has no replicates, so its rows "
+                "have no margins. It was released with `replicates: 0`, or by an earlier diffgen. "
+                + (others if len(lacking) < len(shown) else "Its noisy tables have their own.")
+            )
+        if f"{stem}_replicates_rows" in self._shown:
+            raise UsageError(
+                f"Another release is named {stem}_replicates, so these replicates have no view. "
+                "Ask each period by its version, as in `NAME_v2_rows`."
             )
         return ReplicateSet(
             rows=sql.name("released", f"{stem}_rows"),
             replicates=sql.name("released", f"{stem}_replicates"),
-            count=min(row["replicates"] for row in having),
-            factor=max(row["margin_factor"] for row in having),
-            empty_margin=max(row["empty_margin"] for row in having),
-            ids=frozenset(fold_name(name) for row in having for name in row["ids"] or ()),
-            lacking=tuple(row["version"] for row in shown if row.get("margin_factor") is None),
+            count=max(row["replicates"] for row in shown),
+            factor=max(row["margin_factor"] for row in shown),
+            empty_margin=max(row["empty_margin"] for row in shown),
+            ids=frozenset(fold_name(name) for row in shown for name in row["ids"] or ()),
         )
 
     @cached_property

@@ -60,7 +60,18 @@ _COUNTS = ("count", "count_star", "count_if", "countif", "regr_count", "approx_c
 _SUMS = ("sum", "fsum", "kahan_sum", "sumkahan")
 _MEANS = ("avg", "mean", "favg", "geomean", "geometric_mean", "weighted_avg", "wavg")
 _QUANTILES = ("median", "quantile", "quantile_cont", "quantile_disc", "approx_quantile")
-_SMOOTH = ("corr", "covar_", "regr_", "stddev", "var", "sem", "skewness", "kurtosis", "entropy", "mad")
+_SMOOTH = (
+    "corr",
+    "covar_",
+    "regr_",
+    "stddev",
+    "var",
+    "sem",
+    "skewness",
+    "kurtosis",
+    "entropy",
+    "mad",
+)
 _RANKS = ("rank", "dense_rank", "rank_dense", "row_number")
 _DISTINCT = (
     "A count of distinct values is of those that the rows can hold. Its margin does not cover "

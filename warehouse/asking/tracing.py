@@ -72,7 +72,9 @@ class Tracer:
 
     def has_error(self, tree: object) -> bool:
         """Whether a tree reads a table that only estimates its source."""
-        return any(self.tables.replicates_of(t) or self.tables.is_noisy(t) for t in tables_read(tree))
+        return any(
+            self.tables.replicates_of(t) or self.tables.is_noisy(t) for t in tables_read(tree)
+        )
 
     def reads_noisy(self, tree: object) -> bool:
         return any(map(self.tables.is_noisy, tables_read(tree)))
@@ -292,7 +294,9 @@ class _SelectTracer:
     def _source_column(self, node: Node) -> TracedColumn | None:
         names = [fold_name(name) for name in node["column_names"]]
         qualified = [s for alias, s in self.sources if names[1:] and fold_name(alias) == names[0]]
-        sources, name = (qualified, names[1]) if qualified else ([s for _, s in self.sources], names[0])
+        sources, name = (
+            (qualified, names[1]) if qualified else ([s for _, s in self.sources], names[0])
+        )
         return next((c for s in sources for c in s.columns if fold_name(c.name) == name), None)
 
     def _is_free_name(self, node: Node) -> bool:
@@ -324,7 +328,9 @@ class _SelectTracer:
             return self._subquery(node)
         if node["class"] == "COLUMN_REF":
             found = self._source_column(node)
-            is_key = any(g["class"] == "COLUMN_REF" and self._column(g) is found for g in self.groups)
+            is_key = any(
+                g["class"] == "COLUMN_REF" and self._column(g) is found for g in self.groups
+            )
             if found and (is_key or not self.is_grouped):
                 return None if self.is_grouped else found.formula
             alias = self.aliases.get(_name_of(node))
@@ -411,7 +417,9 @@ class _SelectTracer:
             term = terms.rank(call, ranked, self._hide)
         else:
             is_of_counts = any(map(self._is_count, arguments[:1]))
-            term = terms.term_of_groups(call, is_of_counts=is_of_counts, is_of_figures=any(arguments))
+            term = terms.term_of_groups(
+                call, is_of_counts=is_of_counts, is_of_figures=any(arguments)
+            )
         return self._term(call, term)
 
     def _subquery(self, node: Node) -> Node | None:
