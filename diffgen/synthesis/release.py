@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from diffgen.errors import UsageError
+from diffgen.margins import Estimate, Statistic, estimate_from
 from diffgen.measurements.records import Measurement, Measurements
 from diffgen.measurements.steps import Step
 from diffgen.model.consistency import cut_counts
@@ -211,6 +212,16 @@ class Release:
         chunks, copies = zip(*self._copied_chunks(), strict=True)
         pool, each = Chunk.joined(chunks), np.vstack(copies).T
         return (Numbering(self.spec).decoded(pool.repeated(own)) for own in each)
+
+    def estimate(self, function: Statistic, *, counts: bool = False) -> Estimate:
+        """The `value` of any function of the rows, and its 95% `margin` in the same shape.
+
+        It may give a number, an array, a Series or a DataFrame, which are matched by their labels.
+        A figure that some replicate lacks has an infinite margin. If the figures are `counts` of
+        rows, it is 0 there instead, and no margin is below `empty_margin`.
+        """
+        replicates, empty = self.replicates(), self.empty_margin if counts else None
+        return estimate_from(function, self.rows(), replicates, self.margin_factor or 0, empty)
 
     @property
     def estimator(self) -> Estimator[Any]:

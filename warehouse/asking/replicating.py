@@ -128,4 +128,5 @@ class Replication:
 def _places(found: pd.DataFrame, by: str, wanted: "pd.Series[str]") -> Ints:
     """Where each wanted value lies in a column, or -1 if it is not there just once."""
     single = found[by].drop_duplicates(keep=False)
-    return np.append(single.index, -1).take(pd.Index(single).get_indexer(pd.Index(wanted)))
+    places = np.append(single.index, -1)[pd.Index(single).get_indexer(pd.Index(wanted))]
+    return np.asarray(places, np.int64)
