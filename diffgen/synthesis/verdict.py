@@ -24,8 +24,8 @@ from diffgen.synthesis.config import RELEASE_VERDICT as CONFIG
 from diffgen.synthesis.links import fewer_groups
 
 ALL_NOISE = (
-    "This release is all noise, and good only for trying out queries. It takes far more ε, or far "
-    "more rows at a time."
+    "This release is good only for trying out queries, as its rows are all noise. To learn "
+    "anything would take far more ε, or far more rows at a time."
 )
 NO_REPLICATES = (
     "This release has no replicates, so a figure from its rows has no margin, and may be far off. "

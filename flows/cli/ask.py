@@ -40,7 +40,7 @@ def ask(query: str, as_json: bool) -> None:
         rows = [_json_ready(row) for row in found.frame.to_dict("records")]
         terminal.print_json({"rows": rows, "margins": found.margins, "notes": found.notes})
     else:
-        _print(found)
+        show_answer(found)
 
 
 def rounded(value: float | Decimal, margin: float) -> tuple[str, str]:
@@ -66,7 +66,7 @@ def is_drowned(value: float | Decimal, margin: float) -> bool:
     return margin > 0 and not abs(float(value)) > margin
 
 
-def _print(found: "Answer") -> None:
+def show_answer(found: "Answer") -> None:
     rows, any_drowned = [], False
     for row in found.frame.to_dict("records"):
         cells = {name: "NULL" if value is None else value for name, value in row.items()}

@@ -9,14 +9,14 @@ import click
 
 from flows import steward
 from flows.cli import terminal
+from flows.cli.ask import show_answer
 from flows.cli.flow_runner import run_flow
 from flows.cli.terminal import json_option, warehouse_option
 from flows.run import jobs
 from flows.run.receipt import Receipt
 
 QUERY = """SELECT ward, count(*) AS visits, count(DISTINCT patient_id) AS patients,
-  round(avg((sex = 'male')::INT), 2) AS male, round(avg(age)) AS age,
-  round(avg((readmitted = 'yes')::INT), 2) AS readmitted, round(sum(own_payment))::INT AS paid
+  avg((readmitted = 'yes')::INT) AS readmitted, sum(own_payment) AS paid
 FROM released.visits_rows GROUP BY ward ORDER BY readmitted DESC"""
 
 
@@ -51,18 +51,16 @@ def demo(as_json: bool) -> None:
 
 def _show(folder: Path, path: Path, as_json: bool, receipt: Receipt) -> None:
     from flows.cli.release_summary import show_release
-    from warehouse.storage.connection import fetch
-    from warehouse.storage.public_file import open_public
+    from warehouse.asking.opening import ask_file
 
     page = steward.report("visits", folder / "visits.html", warehouse=path)
-    with open_public(receipt.public_file) as public:
-        rows = fetch(public, QUERY)
     if as_json:
         terminal.print_json(receipt.to_dict() | {"report": page, "query": QUERY})
         return
     click.echo()
     show_release(receipt, path, with_next_step=False)
-    click.echo(f"\nAn analyst opens the public file in DuckDB. Try this SQL there:\n\n{QUERY};\n")
-    terminal.print_table(list(rows[0]), [list(row.values()) for row in rows])
-    click.echo(f"\nOpen {page} for the report. Then try:")
-    click.echo(f"  diffgen audit --warehouse {shlex.quote(str(path))}")
+    where = f"--warehouse {shlex.quote(str(path))}"
+    click.echo("\nAn analyst asks in SQL, and gets each figure with its 95% margin:")
+    click.echo(f'\ndiffgen ask {where} "{QUERY}"\n')
+    show_answer(ask_file(receipt.public_file, QUERY, as_objects=True))
+    click.echo(f"\nOpen {page} for the report. Then try:\n  diffgen audit {where}")

@@ -1,5 +1,6 @@
 """`diffgen plan`: what a release would spend and buy."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 from diffgen.spec.epsilon_delta import in_words
 from flows import steward
 from flows.cli import terminal
+from flows.cli.forecast import show_forecast
 from flows.cli.simulation import show_simulation
 from flows.cli.terminal import json_option, spec_argument, warehouse_option
 
@@ -22,6 +24,12 @@ from flows.cli.terminal import json_option, spec_argument, warehouse_option
 @click.option(
     "--simulate", metavar="TABLE", help="Try a range of ε on TABLE, which you declare public."
 )
+@click.option(
+    "--ask", "query", metavar="SQL", help="Forecast this question's margins at several ε."
+)
+@click.option(
+    "--epsilons", metavar="E,E,...", help="For --ask. Default: a quarter to four times the spec's."
+)
 @warehouse_option
 @json_option
 def plan(
@@ -30,19 +38,34 @@ def plan(
     period: str | None,
     expected_rows: int | None,
     simulate: str | None,
+    query: str | None,
+    epsilons: str | None,
     as_json: bool,
 ) -> None:
     """Say what a release would spend and buy. Free, and from public facts alone."""
+    if epsilons is not None and query is None:
+        raise click.UsageError("--epsilons goes with --ask.")
     spec, warehouse = terminal.read_spec(spec_file, epsilon), terminal.warehouse()
     result = steward.plan(spec, period=period, expected_rows=expected_rows, warehouse=warehouse)
     if simulate:
         result["simulation"] = steward.simulate(spec, simulate, warehouse=warehouse)
+    if query is not None:
+        result["forecast"] = steward.forecast(
+            spec,
+            sys.stdin.read() if query == "-" else query,
+            epsilons=None if epsilons is None else epsilons.split(","),
+            period=period,
+            expected_rows=expected_rows,
+            warehouse=warehouse,
+        )
     if as_json:
         terminal.print_json(result)
         return
     _show_plan(result)
     if simulate:
         show_simulation(result["simulation"])
+    if query is not None:
+        show_forecast(result["forecast"])
 
 
 def _show_plan(plan: dict[str, Any]) -> None:

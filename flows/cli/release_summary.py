@@ -90,11 +90,13 @@ def _use_of_delta(steps: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _next_steps(receipt: Receipt, warehouse: Path | None) -> list[str]:
-    which = f"{receipt.name} --version {receipt.version}"
-    if warehouse:
-        which += f" --warehouse {shlex.quote(str(warehouse))}"
+    where = f" --warehouse {shlex.quote(str(warehouse))}" if warehouse else ""
+    which = f"{receipt.name} --version {receipt.version}{where}"
     if receipt.status == PUBLISHED:
-        return [f"`diffgen report {which}` writes a page about it for analysts."]
+        query = f"SELECT count(*) AS n FROM released.{receipt.name}_v{receipt.version}_rows"
+        asking = [f'`diffgen ask "{query}"{where}` asks a first question.']
+        reporting = [f"`diffgen report {which}` writes a page about it for analysts."]
+        return reporting if receipt.margin_factor is None else asking + reporting
     if receipt.status == HELD:
         return [
             f"`diffgen report {which}` writes that report, for the officer.",

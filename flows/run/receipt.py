@@ -12,7 +12,8 @@ class Receipt:
     But for the public file's path, each field is published, or is a check's verdict. `epsilon` and
     `delta` are what this version cost, and `charged` is false if an earlier run paid that. Unless
     `status` is `published`, there are no `tables`, and nothing that follows from the spec or the
-    data. Only a release has a `cut` and a `verdict`, and only a discovery has a `spec`.
+    data. Only a release has a `cut`, a `verdict` and a `margin_factor`, and only a discovery has a
+    `spec`.
     """
 
     name: str
@@ -42,10 +43,11 @@ class Receipt:
     charges: list[dict[str, Any]] = field(repr=False)
     spec: str | None = field(default=None, repr=False)
     verdict: str | None = field(default=None, repr=False)
+    margin_factor: float | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, as `--json` prints them. No `charges`, or what its kind lacks."""
         values = asdict(replace(self, charges=[])) | {"public_file": str(self.public_file)}
         del values["charges"]
-        optional = ("cut", "spec", "verdict")
+        optional = ("cut", "spec", "verdict", "margin_factor")
         return {name: value for name, value in values.items() if name not in optional or value}

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from flows.steward.checking import check, write_docs, write_suite
     from flows.steward.decisions import approve, reject, withdraw
     from flows.steward.evaluation import evaluate
+    from flows.steward.forecasting import forecast
     from flows.steward.history import audit, publish, recover
     from flows.steward.planning import plan
     from flows.steward.published import export, export_all, report
@@ -27,6 +28,7 @@ __all__ = [
     "evaluate",
     "export",
     "export_all",
+    "forecast",
     "load",
     "plan",
     "publish",
@@ -49,6 +51,7 @@ _MODULES = {
     "checking": ("check", "write_docs", "write_suite"),
     "decisions": ("approve", "reject", "withdraw"),
     "evaluation": ("evaluate",),
+    "forecasting": ("forecast",),
     "history": ("audit", "publish", "recover"),
     "planning": ("plan",),
     "published": ("export", "export_all", "report"),

@@ -112,8 +112,8 @@ def _warning_on_margins(bound: int) -> str:
     return (
         f"The real margins may be far wider. These hold only if nobody has more than {bound:,} "
         f"row{'s' * (bound > 1)}. Margins grow with the rows of the heaviest people, often tenfold "
-        "or more, whatever `max_rows` says. To see what that does to the rows, run "
-        "`diffgen plan SPEC --simulate TABLE` on public or made-up data like yours."
+        "or more, whatever `max_rows` says. To see what that does to the rows, add "
+        "`--ask SQL`, or `--simulate TABLE` on public or made-up data like yours."
     )
 
 

@@ -128,6 +128,11 @@ def counter_of(spec: Spec, rows: Excerpt) -> FrameCounter:
     return view.capped(spec.table.max_rows)
 
 
+def lenient_counter(spec: Spec, rows: pd.DataFrame) -> FrameCounter:
+    """As `counter_of`, for public rows in a frame. One that the spec would stop at is dropped."""
+    return FrameCounter.of(rows, spec_on_table(spec, spec.source, lenient=True).schema)
+
+
 def _clamping_notes(averages: dict[str, tuple[float, float]]) -> list[str]:
     return [
         f"{name}: its real figures above are clamped, as a release's are. Clamping takes its "

@@ -77,7 +77,7 @@ class ReleaseJob(CountingJob):
     def receipt_fields(cls, stored: "StoredRelease") -> dict[str, Any]:
         columns = stored.spec.columns
         cut = {columns[a.column].name: list(labels(columns[a.column], a)) for a in stored.cut}
-        return {"cut": cut, "verdict": stored.row.get("verdict")}
+        return {"cut": cut} | {name: stored.row.get(name) for name in ("verdict", "margin_factor")}
 
     @classmethod
     def how_to_review(cls, name: str, version: int) -> str:
@@ -106,24 +106,19 @@ class ReleaseJob(CountingJob):
                 f"For figures of the population, weight the rows by {weight}. The noisy tables "
                 "and the verdicts are of the sample, with no weights."
             )
+        if stored.row.get("margin_factor") is None:
+            lines.append("A figure from the rows has no margin, as there are no replicates.")
+        else:
+            lines.append("`diffgen ask` gives any figure from the rows with its 95% margin.")
         if links is not None and (pairs := comb(len(spec.columns), 2)):
             kept = sum(link.verdict == "kept" for link in links)
-            lines += [
-                f"In the rows, {kept:,} of {pairs:,} pairs of columns are close to the true ones "
-                f"(`kept`). Close only in wider groups (`coarse`): {len(links) - kept:,}. "
-                f"May be wrong (`unknown`): {pairs - len(links):,}.",
-                "Close means that, very likely, at most a tenth of the rows are in a wrong cell. "
-                f"{_table_name(stored, LINKS_SUFFIX)} has each pair's verdict.",
-            ]
-            if not kept and len(links) < pairs:
-                lines.append(
-                    "So do not rely on the rows for questions about two columns. Ask those with "
-                    "`diffgen query`, or release fewer columns or with more ε."
-                )
+            lines.append(
+                f"In the rows, {kept:,} of {pairs:,} pairs of columns are close to the true ones. "
+                f"{_table_name(stored, LINKS_SUFFIX)} says which."
+            )
         lines.append(
             f"Each _noisy_count of {_table_name(stored)} is within ±{stored.row['error_margin']:,}"
-            " of the true count, 95 times in 100. That count leaves out any rows that the spec "
-            "drops. A figure from the rows has no margin."
+            " of the true count, 95 times in 100. No figure counts rows that the spec drops."
         )
         return lines
 

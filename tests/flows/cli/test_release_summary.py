@@ -15,11 +15,12 @@ from tests.support import COLUMNS, MONTHLY, Site, as_receipt
 
 @pytest.fixture
 def summary(site, capsys):
-    """The headline, and the text under each heading."""
+    """The headline, and the text under each heading. Any verdict must come before all else."""
 
     def show(result):
         show_release(as_receipt(result), site.path)
-        printed = capsys.readouterr().out.rpartition("\n\n")[2]
+        before, _, printed = capsys.readouterr().out.rpartition("\n\n")
+        assert before.partition("\n")[0] == result.get("verdict", "")
         headline, *parts = re.split(r"^  (\w+): +", printed, flags=re.M)
         return {"headline": headline.strip()} | dict(zip(parts[::2], parts[1::2], strict=True))
 
@@ -50,6 +51,8 @@ def test_a_published_release(site, summary, monkeypatch, tmp_path_factory):
     verdicts = [row["verdict"] for row in site.public("FROM released.people_v1_links")]
     assert f"{verdicts.count('kept')} of {len(verdicts)} pairs" in said["Trust"]
     assert "person" not in said["Trust"]
+    assert site.public("SELECT verdict FROM audit.releases") == [{"verdict": result["verdict"]}]
+    assert ("diffgen ask" in said["Trust"], "diffgen ask" in said["Next"]) == (True, True)
     monkeypatch.chdir(elsewhere := tmp_path_factory.mktemp("elsewhere"))
     run_next_commands(said)
     assert (elsewhere / "people.html").exists()
@@ -69,7 +72,8 @@ def test_a_replay_costs_nothing_and_points_to_its_own_version(site, summary):
 def test_a_held_release_tells_nothing_of_its_tables_and_leads_to_approval(
     site, summary, monkeypatch
 ):
-    said = summary(site.release(approval="required"))
+    said = summary(result := site.release(approval="required"))
+    assert not {"verdict", "margin_factor"} & result.keys()
     assert "awaiting approval" in said["headline"]
     assert said["What"].startswith("Nothing yet.")
     assert "stays spent" in said["Cost"]
@@ -108,16 +112,15 @@ def test_the_advice_is_told_with_what_it_says_of_people(site, summary):
     said = summary(result)
     assert "at most 2" not in said["Trust"]
     assert re.search("too few people|Extreme people begin above", said["Note"])
-    assert "do not rely on the rows" in said["Trust"]
+    assert "groups of" not in result["verdict"]
     assert result["advice"]
     assert all(advice in said["Note"] for advice in result["advice"])
 
 
-def test_rows_with_a_close_pair_get_no_warning(site, summary):
-    steward.set_budget("people", 1000, warehouse=site.path)
-    columns = {name: COLUMNS[name] for name in ("job", "rich")}
-    said = summary(site.release(method="adaptive", columns=columns, epsilon=1000))["Trust"]
-    assert ("1 of 1 pairs" in said, "do not rely" in said) == (True, False)
+def test_rows_with_no_replicates_are_not_sent_to_ask(site, summary):
+    said = summary(site.release(replicates=0))
+    assert "has no margin" in said["Trust"]
+    assert "diffgen ask" not in said["Trust"] + said["Next"]
 
 
 def test_one_column_has_no_pairs(site, summary):

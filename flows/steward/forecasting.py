@@ -1,0 +1,183 @@
+"""Forecast a question's margins at several ε, by releasing a public stand-in for the source.
+
+Nothing true is read, nothing is charged, and nothing is written.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import duckdb
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from diffgen.errors import UsageError
+from diffgen.methods.release import draw_release
+from diffgen.spec import Spec
+from diffgen.spec.epsilon_delta import LARGEST, parse_epsilon
+from flows.run.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, warehouse_path
+from flows.run.callbacks import show_progress
+from flows.steward.samples import lenient_counter
+from flows.steward.stand_in_source import StandInSource, find_stand_in
+from warehouse.asking.answering import Answer, answer
+from warehouse.asking.in_memory import open_release
+from warehouse.storage import sql as quoting
+from warehouse.storage.public_file import public_path
+
+# The multiples of the spec's ε that are tried beside it, at one release apiece.
+MULTIPLES = (Fraction(1, 4), Fraction(1, 2), 2, 4)
+
+# A row of an answer: the text of its other columns, and how many rows before it have the same.
+RowKey = tuple[str, int]
+
+
+def forecast(
+    spec: AnySpec,
+    sql: str,
+    *,
+    epsilons: Sequence[str | float] | None = None,
+    epsilon: AnyEpsilon = None,
+    period: str | None = None,
+    expected_rows: int | None = None,
+    warehouse: AnyPath = None,
+) -> dict[str, Any]:
+    """The margins that `ask` would give for this SQL, at the spec's ε and at each of `epsilons`.
+
+    Each of `figures` has its `group`, its `name`, its `value` in the stand-in, and a margin for
+    each ε. That is None where the figure would be missing, or nothing would bound it.
+    """
+    spec = as_spec(spec, epsilon)
+    if not spec.replicates:
+        raise UsageError(f"{spec.name} has `replicates: 0`, so its rows would have no margins.")
+    if expected_rows is not None and expected_rows < 1:
+        raise UsageError("`expected_rows` must be at least 1.")
+    others = map(parse_epsilon, epsilons) if epsilons else (spec.epsilon * k for k in MULTIPLES)
+    tried = sorted({spec.epsilon, *others})
+    stand_in = find_stand_in(spec, public_path(warehouse_path(warehouse)), period, expected_rows)
+    # The stand-in is the one version that there is, and the one period.
+    tables = rf"\b{re.escape(spec.name)}_(v\d+|periods)_rows\b"
+    query = re.sub(tables, f"{spec.name}_rows", sql, flags=re.IGNORECASE)
+    counter = lenient_counter(stand_in.spec, stand_in.rows)
+    answers, powers = list[Answer](), dict[str, float]()
+    for own in tried:
+        with show_progress(f"Releasing a stand-in at ε={float(own):g}"):
+            # To count each row `scale` times is to divide the noise by that.
+            scaled = min(own * stand_in.scale, Fraction(LARGEST))
+            release = draw_release(replace(stand_in.spec, epsilon=scaled), counter)
+            with open_release(release) as connection:
+                answers.append(_with_figures(answer(connection, query, as_objects=True)))
+                if stand_in.scale > 1 and own == tried[-1]:
+                    powers = _powers(connection, stand_in.spec, query, answers[-1])
+    factors = {name: float(stand_in.scale) ** power for name, power in powers.items()}
+    return {
+        "sql": sql,
+        "epsilon": float(spec.epsilon),
+        "epsilons": list(map(float, tried)),
+        "rows": stand_in.total,
+        "earlier_release": stand_in.earlier,
+        "figures": _figures(answers, factors),
+        "assumed": [*stand_in.assumed, *_caveats(stand_in)],
+    }
+
+
+def _with_figures(found: Answer) -> Answer:
+    if not found.margins:
+        raise UsageError(
+            "The question has no figure to put a margin on. Ask the released rows for a count, a "
+            "sum, an average or another aggregate."
+        )
+    return found
+
+
+def _rows_by_key(found: Answer) -> dict[RowKey, dict[Any, Any]]:
+    rows, seen = {}, Counter[str]()
+    for row in found.frame.to_dict("records"):
+        group = repr(_group(found, row))
+        rows[group, seen[group]] = row
+        seen[group] += 1
+    return rows
+
+
+def _group(found: Answer, row: dict[Any, Any]) -> dict[str, Any]:
+    figures = {*found.margins, *found.margins.values()}
+    return {name: value for name, value in row.items() if name not in figures}
+
+
+def _powers(
+    connection: duckdb.DuckDBPyConnection, spec: Spec, query: str, once: Answer
+) -> dict[str, float]:
+    """The power of the number of rows that each figure grows with: 1 for a sum, 0 for a mean.
+
+    It is found by asking again with each row twice, and so leaves the connection's rows doubled.
+    """
+    table = quoting.name("released", f"{spec.name}_v1_rows")
+    new_ids = ", ".join(f"-{name} AS {name}" for name in map(quoting.name, spec.table.ids.names))
+    copied = f"* REPLACE ({new_ids})" if new_ids else "*"
+    connection.execute(f"INSERT INTO {table} SELECT {copied} FROM {table}")
+    before, after = map(_rows_by_key, (once, answer(connection, query, as_objects=True)))
+    powers = {}
+    for name in once.margins:
+        pairs = [(row[name], after[key][name]) for key, row in before.items() if key in after]
+        ratios = [abs(float(new) / float(old)) for old, new in pairs if old and new]
+        if ratios := list(filter(math.isfinite, ratios)):
+            powers[name] = round(2 * math.log2(np.median(ratios))) / 2
+        else:
+            # Nothing but zeros. Whole ones are taken for counts.
+            powers[name] = float(all(isinstance(old, int) for old, _ in pairs))
+    return powers
+
+
+def _figures(answers: Sequence[Answer], factors: dict[str, float]) -> list[dict[str, Any]]:
+    """The groups and values are those of the last answer, which is nearest to the stand-in's."""
+    last, keyed = answers[-1], list(map(_rows_by_key, answers))
+    figures = []
+    for key, row in keyed[-1].items():
+        for name, margin in last.margins.items():
+            factor, value = factors.get(name, 1), row[name]
+            margins = [
+                own[key][margin] * factor if own.get(key, {}).get(name) is not None else math.inf
+                for own in keyed
+            ]
+            if isinstance(value, int):
+                value = round(value * factor)
+            elif value is not None:
+                value = float(value) * factor if math.isfinite(value) else None
+            group = _group(last, row)
+            figures.append(
+                {"group": group, "name": name, "value": value, "margins": _falling(margins)}
+            )
+    return figures
+
+
+def _falling(margins: Sequence[float]) -> list[float | None]:
+    """Each margin is from one release, so one that rises with ε is pooled with its neighbour."""
+    known = np.isfinite(pooled := np.array(margins, dtype=float))
+    pooled[known] = isotonic_regression(pooled[known], increasing=False).x
+    return [float(own) if math.isfinite(own) else None for own in pooled]
+
+
+def _caveats(stand_in: StandInSource) -> list[str]:
+    """In which direction the forecast is likely to err. docs/commands.md has the measurements."""
+    if stand_in.earlier:
+        caveats = [
+            "Those rows lack the links that their release lost, so the forecast is too hopeful, "
+            "and the more so past that release's ε."
+        ]
+    else:
+        caveats = [
+            "Its values, and the sizes of its groups, are made up too. So read a margin beside its "
+            "value, and expect real ones from half as wide to twice as wide."
+        ]
+    if stand_in.scale > 1:
+        caveats.append(
+            f"To be quick, {len(stand_in.rows):,} rows stood for all, with noise and figures "
+            "scaled to match. That overstates the margins of small groups, and a threshold on a "
+            "count or a sum, as in HAVING, is not scaled."
+        )
+    if stand_in.spec.period:
+        caveats.append("The forecast is of one period.")
+    return caveats

@@ -1,0 +1,92 @@
+"""The verdict on a release follows its margins."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from diffgen import anonymize
+from diffgen.model.rows import Rows
+from diffgen.synthesis import verdict
+from tests.support import COLUMNS, make_spec, people
+
+pytestmark = pytest.mark.usefixtures("hasty_fits")
+
+SKEWED = 1 / np.arange(1, 11) ** 1.5
+
+
+def table_of(columns):
+    values = {"values": list("abcdefghij")}
+    return make_spec(columns={f"c{i}": values for i in range(columns)}, label=None).table
+
+
+def bootstrapped(rows, columns, factor, weight=1):
+    """A count of n stored rows then has a margin of `factor` · √n of them."""
+    rng = np.random.default_rng(0)
+    codes = rng.choice(10, (rows, columns), p=SKEWED / SKEWED.sum())
+    copies = weight * rng.poisson(1, (rows, 20)).astype(np.uint32)
+    return verdict.ReplicatedRows(Rows(codes), weight, copies, rows * weight, factor, 0)
+
+
+def sizes_in(said):
+    return [int(n.replace(",", "")) for n in re.findall(r"groups of ([\d,]+) rows", said)]
+
+
+@pytest.mark.parametrize(("factor", "weight"), [(2.6, 1), (5.4, 1), (2.6, 1000)])
+def test_it_names_the_sizes_at_which_margins_come_within_their_tolerance(factor, weight):
+    said = verdict.rows_verdict(table_of(5), bootstrapped(40_000, 5, factor, weight))
+    # factor / √n is 20% for a count, and factor / 2√n is 10 points for an even share.
+    exact = 25 * factor**2 * weight
+    assert [0.6 < size / exact < 1.6 for size in sizes_in(said)] == [True, True]
+
+
+def test_a_count_is_no_surer_than_an_empty_cell():
+    sample = replace(bootstrapped(40_000, 5, 0.1), empty_margin=150)
+    counts, shares = sizes_in(verdict.rows_verdict(table_of(5), sample))
+    assert counts >= 500 > shares
+
+
+def test_a_poor_release_is_told_so():
+    said = verdict.rows_verdict(table_of(5), bootstrapped(300, 5, 9))
+    assert "good for little" in said
+    assert "3 times the ε or the rows" in said
+    said = verdict.rows_verdict(table_of(5), bootstrapped(300, 5, 3))
+    assert "only for one column at a time" in said
+
+
+def test_a_survey_weight_widens_the_margins():
+    columns = {f"c{i}": {"values": list("abcdefghij")} for i in range(4)}
+    columns["w"] = {"type": "integer", "min": 1, "max": 100}
+    sample = bootstrapped(40_000, 5, 3)
+    sample.rows.ticks[4] = np.where(np.arange(40_000) % 5, 1, 100)
+    plain, weighted = (
+        sizes_in(verdict.rows_verdict(make_spec(columns=columns, label=None, **keys).table, sample))
+        for keys in ({}, {"weight": "w"})
+    )
+    assert weighted[0] > 2 * plain[0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "said", "unsaid"),
+    [
+        ({"epsilon": 20}, "shares (to about ±10 points) in groups of", "little"),
+        ({"epsilon": 20, "columns": {"rich": COLUMNS["rich"]}}, "good for counts", "fewer columns"),
+        ({"epsilon": "0.000001"}, "all noise", "groups of"),
+        ({"epsilon": 20, "replicates": 0}, "no replicates", "groups of"),
+        ({"epsilon": 20, "method": "paper"}, "counts of its generalized table", "groups of"),
+    ],
+)
+def test_each_kind_of_release_has_a_sentence_or_two(keys, said, unsaid):
+    found = anonymize(people(), make_spec(**{"method": "adaptive"} | keys)).verdict
+    assert (said in found, unsaid in found) == (True, False)
+    assert found.count(". ") <= 1
+
+
+def test_a_small_file_at_a_small_epsilon_is_not_said_to_serve_groups():
+    assert "groups of" not in anonymize(people(300), make_spec(epsilon=0.3)).verdict
+
+
+def test_the_papers_method_is_judged_by_its_table():
+    assert "cells of 60 rows or more" in verdict.paper_verdict(12, 1000)
+    assert "good for little" in verdict.paper_verdict(12, 100)
