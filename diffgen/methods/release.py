@@ -6,13 +6,15 @@ import pandas as pd
 
 from diffgen.errors import UsageError
 from diffgen.methods.link_check import check_links
-from diffgen.methods.release_steps import links_cost, measure_table
+from diffgen.methods.release_steps import distance_cost, links_cost, measure_table
+from diffgen.methods.row_distance import measure_distance
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
 from diffgen.spec import Spec
 from diffgen.synthesis.release import Release
+from diffgen.synthesis.replicates.distance import Distance
 
 
 def anonymize(frame: pd.DataFrame | Mapping[str, pd.DataFrame], spec: Spec) -> Release:
@@ -35,10 +37,13 @@ def draw_release(spec: Spec, counter: Counter) -> Release:
     """Spend the spec's whole budget on the rows that the counter holds."""
     meter = Meter(Cost(spec.epsilon), delta=spec.delta)
     checking = meter.set_aside(cost) if (cost := links_cost(spec)) else None
+    sizing = meter.set_aside(cost) if (cost := distance_cost(spec)) else None
     release = Release(spec, measure_table(spec, counter, meter), ())
     if checking:
-        codes = release.judged_rows.codes
+        codes = release.first_chunk.rows.codes
         near = check_links(spec.table, codes, release.total, counter, checking, release.sizes)
         release.checked_pairs = {release.estimator.revision: near}
+    unmeasured = Distance(release.estimator.revision)
+    release.distance = measure_distance(release, counter, sizing) if sizing else unmeasured
     release.steps = tuple(meter.steps)
     return release

@@ -21,6 +21,7 @@ from diffgen.privacy.meter import Meter
 from diffgen.spec import Spec
 
 LINKS_PURPOSE = "check of the rows' two-column tables"
+DISTANCE_PURPOSE = "the rows' distance from the source, for their margins"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class ReleaseShares:
     all_totals: Fraction = Fraction(3, 10)
     # The check of the rows' links. More would vouch for more pairs.
     link_check: Fraction = Fraction(1, 50)
+    # The distance that sizes the replicates. More would narrow the margins of small sources.
+    distance: Fraction = Fraction(3, 200)
     # Entries divide their share by this power of their cells. It gives the least sum of squared
     # errors over all cells.
     cells_exponent: float = 1 / 3
@@ -70,7 +73,9 @@ def plan_steps(spec: Spec, rows: int) -> list[PlannedStep]:
         for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True)
     ]
     last = [step for method, cost in _sum_costs(spec) for step in method.plan(cost)]
-    last = [step for step in (*last, PlannedStep(LINKS_PURPOSE, links_cost(spec))) if step.cost]
+    last.append(PlannedStep(LINKS_PURPOSE, links_cost(spec)))
+    last.append(PlannedStep(DISTANCE_PURPOSE, distance_cost(spec)))
+    last = [step for step in last if step.cost]
     left = Cost(spec.epsilon) - Cost.total(step.cost for step in (*kept, *last))
     return kept + method_of(spec).plan(left, rows) + last
 
@@ -113,6 +118,10 @@ def links_cost(spec: Spec) -> Cost:
     """The paper's method spends as it was published, and so nothing on this."""
     is_checked = spec.method == "adaptive" and len(spec.columns) > 1
     return Cost(spec.epsilon) * (SHARES.link_check if is_checked else 0)
+
+
+def distance_cost(spec: Spec) -> Cost:
+    return Cost(spec.epsilon) * (SHARES.distance if spec.replicates and links_cost(spec) else 0)
 
 
 def _keep_costs(spec: Spec) -> list[Cost]:

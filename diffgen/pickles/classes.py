@@ -104,6 +104,7 @@ class _Release:
             steps=state["steps"],
             row_order=state["row_order"] if "row_order" in state else state["_shuffle"],
             checked_pairs={LOG_LINEAR_REVISION: state.get("near_pairs", frozenset())},
+            distance=None,
         )
         if "verdicts" in state and release.estimator.revision in (
             LOG_LINEAR_REVISION,

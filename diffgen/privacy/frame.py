@@ -11,6 +11,7 @@ from diffgen.errors import DataError, UsageError
 from diffgen.privacy import people, person_totals
 from diffgen.privacy.mechanisms import coin_flips
 from diffgen.schema.axes import Axes, cell_of, cells, count_codes, shape
+from diffgen.schema.context_codes import with_context
 from diffgen.schema.domain import Domain
 from diffgen.schema.encoding import apply_rule, find_column, read_cells, ticks_of
 from diffgen.schema.knots import Knots
@@ -80,7 +81,8 @@ class FrameCounter:
             _stop_if_demanded(rule, broken, positions[ordered])
             kept &= ~broken
         rows, salts = rows.take(kept), salts[ordered][kept]
-        codes, turns = people.with_context(domain, rows.codes, rows.ticks, rows.units, salts)
+        codes = with_context(domain, rows.codes, rows.ticks, rows.units)
+        turns = people.turns(rows.units, salts)
         return replace(rows, uncapped=(replace(rows, codes=codes), turns)).capped(1)
 
     @classmethod

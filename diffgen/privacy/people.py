@@ -1,4 +1,4 @@
-"""Put each person's rows in order, and give each row its context and its turn, in NumPy.
+"""Put each person's rows in order, and give each row its turn, in NumPy.
 
 A row's *position* is its number among its person's rows, from 0. They are sorted by `order_by`, if
 there is one, and then by a hash of the person and the row. Its *turn* says when it is read:
@@ -26,6 +26,7 @@ import pandas as pd
 from diffgen.arrays import Codes, Flags, Ints
 from diffgen.errors import DataError
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
+from diffgen.schema.context_codes import positions_and_sizes
 from diffgen.schema.domain import Domain
 from diffgen.schema.encoding import distinct_cells
 from diffgen.schema.matching import (
@@ -156,40 +157,10 @@ def breaks_with_previous(
     """Which of these sorted rows break a rule that names the previous row."""
     earlier = {len(domain.columns) + i: np.roll(own, 1) for i, own in ticks.items()}
     broken = domain.pairs.rulebook.breaks(rule.condition, {**ticks, **earlier})
-    return broken & (_positions(people)[0] > 0)
+    return broken & (positions_and_sizes(people)[0] > 0)
 
 
-def with_context(
-    domain: Domain, codes: Codes, ticks: Mapping[int, Ints], people: Ints, salts: Ints
-) -> tuple[Codes, Ints]:
-    """The view of these sorted rows, and each row's turn."""
-    view, (positions, sizes) = domain.view, _positions(people)
-    context, columns = view.context, view.columns
-    assert context
-    found = np.empty((len(codes), len(columns)), dtype=np.int16, order="F")
-    found[:, : codes.shape[1]] = codes
-    counts = (
-        (context.size, sizes),
-        (context.before, positions),
-        (context.after, sizes - 1 - positions),
-    )
-    for place, count in counts:
-        if place is not None:
-            found[:, place] = columns[place].leaves_of(
-                np.minimum(count, columns[place].null_tick - 1)
-            )
-    exact = dict(ticks)
-    for i, place in context.previous.items():
-        found[:, place] = np.where(positions, np.roll(codes[:, i], 1), columns[place].null_code)
-        if i in ticks:
-            exact[place] = np.where(positions, np.roll(ticks[i], 1), columns[place].null_tick)
-    for step in context.steps:
-        found[:, step.place] = step.leaves(columns, exact)
-    return found, (positions + salts) % sizes + 1
-
-
-def _positions(people: Ints) -> tuple[Ints, Ints]:
-    """For sorted rows: each one's position, and its person's number of rows."""
-    starts = np.flatnonzero(np.diff(people, prepend=-1))
-    sizes = np.diff(starts, append=len(people))
-    return np.arange(len(people)) - np.repeat(starts, sizes), np.repeat(sizes, sizes)
+def turns(people: Ints, salts: Ints) -> Ints:
+    """Of sorted rows."""
+    positions, sizes = positions_and_sizes(people)
+    return (positions + salts) % sizes + 1

@@ -43,6 +43,8 @@ class VerdictConfig:
 
     # A two-way table is near if at most this share of its rows would have to change cells.
     near_share: float = 0.1
+    # A larger table would hardly ever be near, and takes long to count.
+    most_cells: int = 50_000
     # In full, a number stands in about this many bins of equal weight. More would be near less
     # often.
     full_bins: int = 12
@@ -120,5 +122,102 @@ class RetimingConfig:
     )
 
 
+@dataclass(frozen=True)
+class ReplicateConfig:
+    """How large the replicates are. See `replicates/`. benchmarks/margins.py set these."""
+
+    # The paid distance is a mean over at most so many tables, and is taken with this many
+    # deviations of its noise, in quadrature. More would widen the margins of small sources.
+    compared_tables: int = 64
+    distance_deviations: float = 2
+    # Random links move those tables by this multiple of the distance, before raking. It is far
+    # above 1 because real errors gather in a few strong links that were missed, and those are what
+    # analysts ask about. More covers more of them, and widens every other margin.
+    distance_multiple: float = 5.5
+    # A margin is this much wider than Student's t, as Laplace noise has heavier tails.
+    tail_allowance: float = 1.15
+    # The reach keeps the spread of the weights at about this, unless it would be less than the
+    # least. A wider spread leaves more rows, and more small groups, out of each replicate.
+    weight_spread: float = 1.5
+    least_reach: float = 0.15
+    # At least so many replicates are drawn, as raking takes each cell's variance from them.
+    least_drawn: int = 20
+    # Raking passes over all marginals so often, in the first chunk and in later ones. Fewer passes
+    # leave the margins of measured cells wider.
+    sweeps: int = 8
+    later_sweeps: int = 3
+    # One step multiplies a cell by at most 1 and this.
+    longest_step: float = 3
+    # How hard rounding leans against its scatter. More would bend the weights' links.
+    lean: float = 4
+
+
+@dataclass(frozen=True)
+class EffectConfig:
+    """The replicates' random effects, as spreads of log weights. See `random_effects.py`."""
+
+    # A number is divided at so many quantiles, beside its leaves. More would take longer.
+    number_levels: int = 49
+    # A measured group's share varies by this multiple of its noise, up to this spread.
+    noise_multiple: float = 2
+    group_spread: float = 1.0
+    # Within a group: the spread of one value, and of a number's slope from end to end.
+    level_spread: float = 0.5
+    slope_spread: float = 1.0
+    # Each person's own. It is that of two independent samples: the source, and the released rows.
+    scatter: float = 1.4
+    # The links are a sum of products, each of so many sums of scores.
+    products: tuple[int, ...] = (2, 2, 2, 2)
+    # A value's score has the spread (its share + `rare_share`) ** -`rarity_power`. A higher power
+    # widens the margins of rare groups, and narrows those of large ones.
+    rare_share: float = 0.01
+    rarity_power: float = 0.4
+    # A number's scores are those, and a random walk, by these weights. The walk's steps have the
+    # variance of their shares to a power, so that a tail has a shape too.
+    rough_weight: float = 0.8
+    walk_weight: float = 3
+    walk_power: float = 0.6
+    # A person's links are the mean of their rows', times their number to this power. At 0.5 all
+    # people would vary alike.
+    size_power: float = 0.25
+
+
+@dataclass(frozen=True)
+class SpareRowConfig:
+    """The rows that only replicates show. See `replicates/spare_rows.py`."""
+
+    # They are this share of a chunk, within this range. More cover more empty cells, in more space.
+    share: float = 0.25
+    count_range: tuple[int, int] = (200, 20_000)
+    # A rare value may hide so many deviations of its noise.
+    hidden_deviations: float = 0.5
+    # A number's leaf may hide this share of the rows around it, within this share of all leaves.
+    near_share: float = 0.3
+    near_leaves: float = 0.03
+
+    def count(self, rows: int) -> int:
+        least, most = self.count_range
+        return min(max(round(self.share * rows), least), most)
+
+
+@dataclass(frozen=True)
+class PilingConfig:
+    """The replicates of `method: paper`. See `replicates/piling.py`."""
+
+    # Spare rows take this share of a cell, and this share of their values are piled. The reach is
+    # less than the product, as a value is the pile in only a few replicates.
+    spare_share: float = 0.5
+    piled_share: float = 0.5
+    reach: float = 0.15
+    # All replicates together have as many spare rows as a chunk has rows, within this range.
+    count_range: tuple[int, int] = (2_000, 20_000)
+
+    def rows_each(self, rows: int, replicates: int) -> int:
+        least, most = self.count_range
+        return min(max(rows, least), most) // replicates
+
+
+REPLICATES, EFFECTS = ReplicateConfig(), EffectConfig()
+SPARE_ROWS, PILING = SpareRowConfig(), PilingConfig()
 CALIBRATION, VERDICTS, ADVICE = CalibrationConfig(), VerdictConfig(), AdviceConfig()
 RETIMING, RELEASE_VERDICT = RetimingConfig(), ReleaseVerdictConfig()

@@ -17,7 +17,6 @@ from diffgen.measurements.steps import Step
 from diffgen.model.consistency import cut_counts
 from diffgen.model.estimators import ESTIMATORS
 from diffgen.model.interface import ConditionalModel, Estimator, Model
-from diffgen.model.rows import Rows
 from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.model.unread import UnreadRows
 from diffgen.schema import limits
@@ -31,13 +30,19 @@ from diffgen.synthesis.legend import generalize, read_legends
 from diffgen.synthesis.links import Link, Pair, find_links, links_frame
 from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.people import PersonSampler
+from diffgen.synthesis.replicates.distance import Distance
+from diffgen.synthesis.replicates.interface import Replicator, margin_factor
+from diffgen.synthesis.replicates.piling import Piling
+from diffgen.synthesis.replicates.reweighting import Reweighting
 from diffgen.synthesis.sampler import RowSampler
 from diffgen.synthesis.totals import total_advice, total_frame
 
 # Rows are drawn in chunks of the lesser of these sizes, or of up to twice that. Larger chunks
 # are balanced better, and take more memory.
 ROWS_A_CHUNK, VALUES_A_CHUNK = 200_000, 4_000_000
-_RESULTS = ("spec", "measurements", "steps", "checked_pairs", "row_order")
+# Replicates take their spare rows, and what they know of each column, from at least so many rows.
+FEWEST_DONORS = 200
+_RESULTS = ("spec", "measurements", "steps", "checked_pairs", "distance", "row_order")
 
 
 class Release:
@@ -52,6 +57,8 @@ class Release:
         # The pairs of columns that the paid check found near the source, under the revision of the
         # estimator whose rows it judged.
         self.checked_pairs: dict[str, frozenset[Pair]] = {}
+        # What sizes the replicates. A release that did not measure it has none.
+        self.distance: Distance | None = None
         # It only makes `rows()` repeatable. The noise was drawn before, without any seed.
         self.row_order = secrets.randbits(64)
 
@@ -129,7 +136,7 @@ class Release:
     def link_verdicts(self) -> list[Link]:
         if self.noisy_total.is_noise:
             return []
-        codes, domain = self.judged_rows.codes, self.spec.domain
+        codes, domain = self.first_chunk.rows.codes, self.spec.domain
         near = self.checked_pairs.get(self.estimator.revision, ())
         return find_links(domain, codes, self.total, self._vouching, near)
 
@@ -198,12 +205,15 @@ class Release:
     @property
     def margin_factor(self) -> float | None:
         """A figure's 95% margin is this times the root mean square of its replicates' changes."""
-        return 3.0 if self.spec.replicates else None
+        replicator = self._replicator
+        return margin_factor(self.spec.replicates, replicator.reach) if replicator else None
 
     @property
     def empty_margin(self) -> float | None:
         """The least margin of a count of rows: about what a group that seems empty may hold."""
-        return 10.0 if self.spec.replicates else None
+        if (factor := self.margin_factor) is None:
+            return None
+        return max(factor * self.copies, self.margin() if self.spec.method == "paper" else 0)
 
     def replicates(self) -> Iterator[pd.DataFrame]:
         """Each replicate's rows in turn. They differ from `rows()` as those do from the source."""
@@ -251,18 +261,36 @@ class Release:
 
     def _copied_chunks(self) -> Iterator[tuple[Chunk, Copies]]:
         """The stored chunks and then the spare rows, with each row's copies in each replicate."""
-        rng, count = np.random.default_rng(self.row_order), self.spec.replicates
-        for chunk in self._chunks(self.stored_size):
-            drawn = rng.poisson(self.copies, (len(chunk.rows), count))[chunk.people]
-            yield chunk, drawn.astype(np.uint32)
-        if count:
-            spare = self._start(200)[0]
-            yield spare, rng.poisson(0.1, (200, count))[spare.people].astype(np.uint32)
+        replicator, chunks = self._replicator, self._chunks(self.stored_size)
+        if replicator is None:
+            yield from ((chunk, np.zeros((len(chunk.rows), 0), np.uint32)) for chunk in chunks)
+            return
+        yield next(chunks), replicator.first_copies
+        repeated = self.row_count // self.copies - len(self.first_chunk.rows)
+        for done, chunk in enumerate(chunks, 1):
+            rng = np.random.default_rng([self.row_order, done, 1])
+            yield chunk, replicator.copies(chunk, self.copies if repeated > 0 else 1, rng)
+            repeated -= len(chunk.rows)
+        if len(replicator.spare.rows):
+            yield replicator.spare, replicator.spare_copies
+
+    @cached_property
+    def _replicator(self) -> Replicator | None:
+        table, count, distance = self.spec.table, self.spec.replicates, self.distance
+        if not (count and distance and distance.revision == self.estimator.revision):
+            return None
+        first, rng = self.first_chunk, np.random.default_rng([self.row_order, 0, 1])
+        if self.spec.method == "paper":
+            return Piling(table, self.measurements, count, first, self.copies, rng)
+        donors = first if len(first.rows) >= FEWEST_DONORS else self._start(FEWEST_DONORS)[0]
+        return Reweighting(
+            table, self.measurements, distance, count, first, self.copies, donors, rng
+        )
 
     @property
-    def judged_rows(self) -> Rows:
-        """The rows that verdicts are given on: the first chunk of `rows(stored_size)`."""
-        return self._stored_start[0].rows
+    def first_chunk(self) -> Chunk:
+        """The first chunk of `rows(stored_size)`. Paid checks compare it with the source."""
+        return self._stored_start[0]
 
     @property
     def _vouching(self) -> Measurements:

@@ -46,7 +46,7 @@ def release_of(*tables, scale=0.1):
 
 
 def check(release, counter, meter):
-    return check_links(SPEC.table, release.judged_rows.codes, release.total, counter, meter)
+    return check_links(SPEC.table, release.first_chunk.rows.codes, release.total, counter, meter)
 
 
 def verdicts(release):
@@ -58,7 +58,7 @@ def test_verdicts_are_given_on_the_first_of_the_stored_rows(monkeypatch):
     drawn, draw = [], RowSampler.draw
     monkeypatch.setattr(RowSampler, "draw", lambda *own: drawn.append(own[1]) or draw(*own))
     release = release_of(["a", "copy"], ["other"])
-    judged, rows = decode(SPEC.columns, release.judged_rows), release.rows()
+    judged, rows = decode(SPEC.columns, release.first_chunk.rows), release.rows()
     assert (len(drawn), sum(drawn)) == (3, len(rows))
     assert judged.equals(rows[: len(judged)])
     assert rows.equals(release.rows())

@@ -1,0 +1,50 @@
+"""Pay to learn how far the synthetic rows lie from the real ones, which sizes the replicates.
+
+    Σ over K two-way tables of ‖true counts − the rows' counts‖₁
+
+is one number, which a row moves by at most K. This is the Laplace mechanism on that sum. The tables
+and the rows' counts follow from noisy results alone.
+"""
+
+import numpy as np
+
+from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
+from diffgen.methods.release_steps import DISTANCE_PURPOSE
+from diffgen.privacy.counting import Counter
+from diffgen.privacy.measuring import bounded
+from diffgen.privacy.meter import Meter
+from diffgen.privacy.scores import misfit
+from diffgen.schema.axes import cell_of, cells
+from diffgen.schema.tabulation import CrossTabulator
+from diffgen.synthesis.release import Release
+from diffgen.synthesis.replicates.distance import Distance, compared_tables
+
+# In choosing the cap on a person's rows, a deviation of the noise counts for so many unread rows.
+# More would give a surer distance, of fewer of the heavy people's rows.
+NOISE_WEIGHT = 50
+
+
+def measure_distance(release: Release, counter: Counter, meter: Meter) -> Distance:
+    """It spends all that the meter holds."""
+    table, sizes, total = release.spec.table, release.sizes, release.total
+    rows, people = release.first_chunk
+    rate = DEFAULT_ADAPTIVE.sample_rate(max(total, 1), len(table.columns))
+    if sizes:
+        table = table.capped(sizes.best_cap(NOISE_WEIGHT * meter.left.noise(1).sd))
+    counter, meter = bounded(table, counter, meter)
+    read = np.minimum(table.max_rows / np.bincount(people)[people], 1)
+    read *= rate * total / max(len(rows), 1)
+
+    true, summed = CrossTabulator(counter.sample(rate)), 0
+    tables = compared_tables(table.domain, rows.codes)
+    for axes in tables:
+        expected = np.rint(np.bincount(cell_of(rows.codes, axes), read, cells(axes)))
+        summed += misfit(true.counts(axes).ravel(), expected.astype(np.int64), 0, weight=1)
+    count = max(len(tables), 1)
+    (noisy,), noise = meter.add_noise(
+        np.array([summed]), meter.left, DISTANCE_PURPOSE, sensitivity=count
+    )
+    unit = count * max(float(read.sum()), 1)
+    return Distance(
+        release.estimator.revision, float(noisy / unit), noise.sd / unit, table.max_rows
+    )

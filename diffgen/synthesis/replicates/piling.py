@@ -1,0 +1,108 @@
+"""The replicates of `method: paper`, whose rows say nothing of where they lie within their cell.
+
+A cell of the cut gets its noisy count again, with fresh noise. Within it the source may be piled on
+any one value, so each replicate picks one in every group of every column: for a number, one of its
+ends, and for a category, each value in turn. Some of the cell's rows give way to spare rows that
+have those values. So a figure of the cut has the margin of its noise, and any finer figure has one
+of about its own size.
+"""
+
+import numpy as np
+
+from diffgen.arrays import Floats, Ints
+from diffgen.measurements.records import Measurements
+from diffgen.model.consistency import best_counts, cut_counts
+from diffgen.model.membership import padded
+from diffgen.model.rows import Rows
+from diffgen.model.uniform_cut import UniformCutModel
+from diffgen.schema.axes import Axis, cell_of
+from diffgen.schema.columns import Column
+from diffgen.schema.domain import full_cut
+from diffgen.schema.tables import Table
+from diffgen.synthesis.chunks import Chunk, Copies
+from diffgen.synthesis.config import PILING
+from diffgen.synthesis.noisy_total import NoisyTotal
+from diffgen.synthesis.replicates.pool import Pool
+from diffgen.synthesis.replicates.spare_rows import put_leaves
+from diffgen.synthesis.replicates.tallies import Tally, rounded
+from diffgen.synthesis.sampler import RowSampler
+
+
+class Piling:
+    """So many replicates of a release whose `first` chunk it shows `weight` times."""
+
+    reach = PILING.reach
+
+    def __init__(
+        self,
+        table: Table,
+        measurements: Measurements,
+        count: int,
+        first: Chunk,
+        weight: int,
+        rng: np.random.Generator,
+    ) -> None:
+        cut, total = measurements.cut, NoisyTotal.of(table, measurements)
+        self._table, self._cut, self._count = table, cut.axes, count
+        best = cut_counts(table.domain, measurements, total.estimate)
+        released = best.reshape(-1, 1) * (total.rows / max(total.estimate, 1))
+
+        # Cells are drawn by the roots of their counts, so that small ones get spare rows too.
+        roots = np.rint(np.sqrt(best + cut.noise.sd + 1) * 100).astype(np.int64)
+        size = count * PILING.rows_each(len(first.rows), count)
+        model = UniformCutModel(table.domain, cut.axes, roots)
+        rows = RowSampler(table.domain, model, size).draw(size, rng)
+        owners = np.arange(size) % count
+        self.spare = Chunk(self._piled(rows, owners, rng), np.arange(size))
+
+        places, crowds = cell_of(rows.codes, cut.axes), np.zeros((best.size, count))
+        np.add.at(crowds, (places, owners), 1)
+        goals = (1 - self.reach) * np.repeat(released, count, axis=1)
+        for goal, has_rows in zip(goals.T, (released + crowds > 0).T, strict=True):
+            noisy = np.rint(rng.normal(cut.counts.ravel()[has_rows], cut.noise.sd)).astype(np.int64)
+            goal[has_rows] += self.reach * best_counts(noisy, rng.normal(total.estimate, total.sd))
+        given_way = goals * np.where(released > 0, PILING.spare_share, 1) * (crowds > 0)
+        self._weights = (goals - given_way) / np.maximum(released, 1)
+        weights = np.zeros((size, count))
+        weights[np.arange(size), owners] = given_way[places, owners] / crowds[places, owners]
+        self.spare_copies = self._rounded(self.spare, weights, rng)
+        self.first_copies = self.copies(first, weight, rng)
+
+    def copies(self, chunk: Chunk, weight: int, rng: np.random.Generator) -> Copies:
+        return self._rounded(
+            chunk, weight * self._weights[cell_of(chunk.rows.codes, self._cut)], rng
+        )
+
+    def _rounded(self, chunk: Chunk, weights: Floats, rng: np.random.Generator) -> Copies:
+        pool = Pool.of(self._table, chunk)
+        cut = Tally.of(pool, self._cut, pool.read(None))
+        return rounded(pool, padded(weights), [cut], rng)[:, : self._count]
+
+    def _piled(self, rows: Rows, owners: Ints, rng: np.random.Generator) -> Rows:
+        """Some of each row's values move to its replicate's pile, unless that breaks a rule."""
+        domain = self._table.domain
+        for axis in full_cut(domain, self._cut):
+            i, moved = axis.column, rows.take(np.arange(len(rows)))
+            which = rng.random(len(rows)) < PILING.piled_share
+            groups = axis.lookup[rows.codes[which, i]]
+            leaves = _piles(domain.columns[i], axis, groups, owners[which], self._count, rng)
+            put_leaves(domain, moved, i, which, leaves, rng)
+            kept = ~domain.rulebook.broken(moved.ticks, len(rows))
+            rows.codes[kept, i] = moved.codes[kept, i]
+            if i in rows.ticks:
+                rows.ticks[i][kept] = moved.ticks[i][kept]
+        return rows
+
+
+def _piles(
+    column: Column, axis: Axis, groups: Ints, owners: Ints, count: int, rng: np.random.Generator
+) -> Ints:
+    """A leaf of each row's group. A group of more values than replicates has several piles."""
+    members, sizes = np.argsort(axis.lookup, kind="stable"), np.bincount(axis.lookup)
+    size, turns = sizes[groups], rng.permutation(count)[owners]
+    if column.scale:
+        # The lowest value, the highest, and the one before, as the last may be missing.
+        places = np.choose(turns % 4, [0 * size, size - 1, 0 * size, np.maximum(size - 2, 0)])
+    else:
+        places = (turns + count * rng.integers(-(-size // count))) % size
+    return np.asarray(members[(np.cumsum(sizes) - sizes)[groups] + places])

@@ -1,0 +1,92 @@
+"""Random effects: the ways in which the source may differ from the rows, before any marginal.
+
+A replicate weighs a row x by
+
+    exp(k · own(x)) · g(k · (a · links(x) + scatter)),    g(f) = f + √(1 + f²)
+
+`own` has an effect for each column's value, and `links` one for each two columns' values together.
+Rather than a table for every pair, that is a few products of sums of random scores, as in a
+factorization machine (Rendle, 2010). The scatter is each person's own. Its g is about 1 + f, stays
+positive, and does not let a few rows take all the weight, as an exponential would.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from diffgen.arrays import Floats, Singles
+from diffgen.model.membership import Membership
+from diffgen.synthesis.config import EFFECTS
+from diffgen.synthesis.replicates.levels import Levels
+from diffgen.synthesis.replicates.pool import Pool
+
+
+class Effects(NamedTuple):
+    """A line of each kind for each person. The `links` are of no particular size."""
+
+    own: Singles
+    links: Singles
+
+    def weights(self, reach: float, link_size: float, rng: np.random.Generator) -> Singles:
+        """They average 1 in each replicate."""
+        scatter = rng.standard_normal(self.links.shape, dtype=np.float32)
+        linear = reach * link_size * self.links + reach * EFFECTS.scatter * scatter
+        found = (np.sqrt(1 + linear * linear) + linear + 1e-6) * np.exp(reach * self.own)
+        return np.asarray(found / found.mean(axis=0, dtype=float), dtype=np.float32)
+
+
+class RandomEffects:
+    """The effects of these columns, in each of `width` replicates."""
+
+    def __init__(self, columns: Sequence[Levels], width: int, rng: np.random.Generator) -> None:
+        def scores() -> Singles:
+            each = [_scores(own, width, rng) / len(columns) ** 0.5 for own in columns]
+            return np.vstack(each, dtype=np.float32)
+
+        self.columns = columns
+        self._own = np.vstack([_own_effects(own, width, rng) for own in columns], dtype=np.float32)
+        self._products = [[scores() for _ in range(order)] for order in EFFECTS.products]
+
+    def of(self, pool: Pool) -> Effects:
+        firsts = np.cumsum([0, *(len(own.edges) for own in self.columns)])
+        places = [own.of_rows(pool) + k for own, k in zip(self.columns, firsts, strict=False)]
+        rows = Membership(np.stack(places, 1, dtype=np.int32), firsts[-1], pool.read(None))
+        products = (reduce(np.multiply, map(rows.by_row, own)) for own in self._products)
+        links = pool.by_person(reduce(np.add, products))
+        links *= pool.sizes[:, None] ** EFFECTS.size_power
+        return Effects(pool.by_person(rows.by_row(self._own)), links)
+
+
+def _own_effects(levels: Levels, width: int, rng: np.random.Generator) -> Floats:
+    """A measured group may be off by its noise. How its rows lie within it is a guess."""
+    groups, count = levels.groups, levels.finest.size
+    shares = np.bincount(groups, levels.shares, count) + 1e-12
+    spreads = np.minimum(EFFECTS.noise_multiple * levels.noise / shares, EFFECTS.group_spread)
+    parts = levels.shares / shares[groups]
+    within = EFFECTS.level_spread * rng.standard_normal((len(groups), width))
+    if levels.is_ordered:
+        order, ranks = np.argsort(groups, kind="stable"), np.empty(len(groups))
+        ranks[order] = np.cumsum(parts[order]) - parts[order] / 2
+        within += ranks[:, None] * rng.normal(0, EFFECTS.slope_spread, (count, width))[groups]
+    means = np.zeros((count, width))
+    np.add.at(means, groups, parts[:, None] * within)
+    between = spreads[:, None] * rng.standard_normal((count, width))
+    # A level with no rows has only spare ones, and no mean to be held to.
+    return np.asarray(np.where(parts[:, None] > 0, within - means[groups], 0) + between[groups])
+
+
+def _scores(levels: Levels, width: int, rng: np.random.Generator) -> Floats:
+    """Centred scores, larger for rare values. A number's also follow a random walk."""
+    shares = levels.shares
+    spreads = (shares + EFFECTS.rare_share) ** -EFFECTS.rarity_power
+    found = spreads[:, None] * rng.standard_normal((len(shares), width))
+    if levels.is_ordered:
+        present = levels.leaves < len(levels.column.values)
+        steps, mass = shares**EFFECTS.walk_power * present, shares * present
+        steps = np.sqrt(steps / (steps.sum() + 1e-12))[:, None] * rng.standard_normal(found.shape)
+        walk = steps.cumsum(axis=0)
+        walk -= mass @ walk / (mass.sum() + 1e-12)
+        found[present] = (EFFECTS.rough_weight * found + EFFECTS.walk_weight * walk)[present]
+    return np.asarray(found - shares @ found)

@@ -1,0 +1,58 @@
+"""Spare rows: rows that only replicates show, so that a value which seems absent has a margin.
+
+Weights alone cannot put rows where the release has none. So each spare row is a synthetic row with
+one value changed, to one that is rare enough for noise to hide. It is a person by itself.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from diffgen.arrays import Flags, Floats, Ints
+from diffgen.model.config import DEFAULT_MODEL
+from diffgen.model.exact_values import draw_ticks
+from diffgen.model.rows import Rows
+from diffgen.schema.domain import Domain
+from diffgen.synthesis.config import SPARE_ROWS
+from diffgen.synthesis.replicates.levels import Levels
+
+
+def spare_rows(
+    domain: Domain, donors: Rows, columns: Sequence[Levels], rng: np.random.Generator
+) -> tuple[Rows, float]:
+    """The rows, which obey the rules, and the share of the source that each may stand for."""
+    hidden = [_hidden(columns[i]) * domain.rulebook.live_leaves(i) for i in domain.own_places]
+    shares, count = np.array([own.sum() for own in hidden]), SPARE_ROWS.count(len(donors))
+    rows = donors.take(rng.integers(len(donors), size=count))
+    changed = rng.choice(len(shares), count, p=shares / shares.sum())
+    for i, own in enumerate(hidden):
+        leaves = rng.choice(len(own), np.count_nonzero(changed == i), p=own / own.sum())
+        put_leaves(domain, rows, i, changed == i, leaves, rng)
+    return rows.take(~domain.rulebook.broken(rows.ticks, count)), float(shares.sum() / count)
+
+
+def put_leaves(
+    domain: Domain, rows: Rows, place: int, which: Flags, leaves: Ints, rng: np.random.Generator
+) -> None:
+    """Give some of the rows these leaves of one column, and new ticks within them."""
+    rows.codes[which, place] = leaves
+    if place in rows.ticks:
+        column, config = domain.columns[place], DEFAULT_MODEL.sampling
+        rows.ticks[place][which] = draw_ticks(column, leaves, None, rng, config)
+
+
+def _hidden(levels: Levels) -> Floats:
+    """The share of the rows that noise may hide in each leaf that has few.
+
+    Bounds are often far too wide, so a number is only taken to lie near the rows' own values.
+    """
+    column, groups = levels.column, levels.finest.lookup
+    shares, values = np.bincount(levels.leaves, levels.shares, column.size), len(column.values)
+    most = np.full(column.size, 1 / column.size)
+    if levels.is_ordered:
+        nearby = gaussian_filter1d(shares[:values], 1 + SPARE_ROWS.near_leaves * values)
+        most[:values] = SPARE_ROWS.near_share * nearby
+    hidden = SPARE_ROWS.hidden_deviations * levels.noise / np.bincount(groups)[groups]
+    hidden = np.minimum(hidden, most) + 1e-15
+    return np.asarray(hidden / (1 + (shares / hidden) ** 2))
