@@ -24,11 +24,13 @@ from diffgen.schema.domain import full_cut
 from diffgen.schema.encoding import read_cells, ticks_of
 from diffgen.schema.group_names import labels
 from diffgen.schema.tables import Table
+from diffgen.spec.names import REPLICATES_SUFFIX
 from expectations.people import first_rows, id_faults, sibling_faults
 from expectations.repeats import copied_rows
 from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, equal, failures, none_of
 from warehouse.releases.output import Output, OutputTable
+from warehouse.releases.weights import ReplicateWeights
 
 CHECKS: Checks = {
     "every cell is present once, the empty ones too": equal("cells", "expected_cells"),
@@ -36,6 +38,7 @@ CHECKS: Checks = {
     "no row breaks a rule": none_of("broken"),
     "ids are made up, and a person's rows lie together": none_of("wrong_ids"),
     "a person's rows agree in what is constant, and come in order": none_of("unlike"),
+    "replicates copy people whole, and have a margin factor": none_of("uneven"),
     "no row is a copy of another": none_of("copies"),
     "no estimate is negative": none_of("negatives"),
     "each step's noise is wide enough for its ε": none_of("narrow"),
@@ -49,6 +52,7 @@ _FIELDS = [
     "broken",
     "wrong_ids",
     "unlike",
+    "uneven",
     "copies",
     "negatives",
     "narrow",
@@ -68,6 +72,9 @@ def check_output(
     rows = [
         row for table in output.tables for row in _summaries(name + table.suffix, source, table)
     ]
+    if output.replicates:
+        faults = _replicate_faults(source, output.replicates)
+        rows += [{"subject": name + REPLICATES_SUFFIX} | found for found in faults]
     rows += [
         {"subject": step.purpose, "narrow": int(_has_too_little_noise(step))} for step in steps
     ]
@@ -120,6 +127,21 @@ def _summaries(subject: str, source: Table, table: OutputTable) -> Iterator[dict
             "strays": strays,
             "negatives": int((frame["_count"] < 0).sum()) if "_count" in frame else 0,
         }
+
+
+def _replicate_faults(source: Table, weights: ReplicateWeights) -> Iterator[dict[str, int]]:
+    """Count the faults of the replicates' weights, and of the spare rows that only they have."""
+    yield {"wrong_ids": id_faults(source.ids, (rows for rows, _ in weights.chunks))}
+    yield {"uneven": int(not 0 < weights.margin_factor < np.inf)}
+    for rows, copies in weights.chunks:
+        if copies.shape != (len(rows), weights.spec.replicates) or copies.dtype.kind != "u":
+            yield {"uneven": 1}
+            continue
+        later = np.flatnonzero(~first_rows(source.ids, rows))
+        yield {"uneven": int((copies[later] != copies[later - 1]).any(axis=1).sum())}
+        if (rows["_weight"] == 0).any():
+            # Spare rows are picked for their cells, so they may be alike by more than chance.
+            yield _row_faults(source, rows) | {"copies": 0}
 
 
 def _row_faults(source: Table, rows: pd.DataFrame) -> dict[str, int]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import NonNegativeInt
 
 from diffgen.errors import UsageError
+from diffgen.spec.names import REPLICATES_SUFFIX
 from flows.report.page import render
 from flows.run.arguments import AnyPath, type_checked, warehouse_path
 from flows.run.callbacks import show_progress, tell_steward
@@ -47,6 +48,7 @@ def export(
             written = export_table(public, name, version, file)
             weight = table_weight(public, name, version)
         else:
+            _refuse_drawing_replicates(name, release_names(public))
             stored = find_release(public, name.removesuffix("_rows"), version)
             with show_progress(f"Drawing {rows:,} rows"):
                 written = export_rows(stored, rows, file)
@@ -54,6 +56,14 @@ def export(
     if weight is not None and (warning := sample_warning(written, round(weight))):
         tell_steward(warning)
     return written
+
+
+def _refuse_drawing_replicates(name: str, releases: list[str]) -> None:
+    if name.endswith(REPLICATES_SUFFIX) and name.lower() not in map(str.lower, releases):
+        raise UsageError(
+            f"Replicates belong to the stored rows, so none can be drawn. Export {name} without "
+            "`--rows`."
+        )
 
 
 @type_checked

@@ -10,17 +10,18 @@ import duckdb
 
 from diffgen.errors import DiffgenError
 from diffgen.privacy.budget import fit_charge
+from diffgen.spec.names import REPLICATES_SUFFIX
 from warehouse.ledger import chain, released_tables
 from warehouse.ledger.amounts import SYMBOLS, amount, step_cost
 from warehouse.ledger.anchor import anchor_problem, find_anchor
 from warehouse.ledger.budgets import Row, budgets_of, read_budgets, total_spent
 from warehouse.ledger.generations import stale_problems
-from warehouse.storage import packing
+from warehouse.storage import packing, replicates
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import open_public, public_path
 from warehouse.storage.status import PUBLISHED, WITHDRAWN, has_decisions, statuses, versions
-from warehouse.storage.views import has_old_views, latest_views, release_names, shows
+from warehouse.storage.views import has_old_views, latest_views, release_names, shows, written_views
 
 # The fields in which a release must equal its charge.
 _AS_CHARGED = ("source", "delta_exact")
@@ -183,14 +184,25 @@ def _past_caps(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) ->
 def _altered_views(connection: duckdb.DuckDBPyConnection) -> list[str]:
     """The views in `released` that no longer show the stored versions."""
     found = []
-    listed = f"SELECT view_name FROM duckdb_views() WHERE {packing.IN_RELEASED}"
-    there = {row["view_name"] for row in fetch(connection, listed)}
-    is_old = has_old_views(connection)
+    written, is_old = written_views(connection), has_old_views(connection)
     for name in release_names(connection):
         views = latest_views(connection, name, use_packs=False, as_format_2=is_old)
+        views |= _packed_weights(connection, name)
         for view, query in views.items():
             if query is None:
-                found += [f"released.{view} shows what is not published"] * (view in there)
-            elif not shows(connection, view, query):
+                found += [f"released.{view} shows what is not published"] * (view in written)
+            elif not shows(connection, view, query, written):
                 found.append(f"released.{view} does not show what was stored")
     return found
+
+
+def _packed_weights(connection: duckdb.DuckDBPyConnection, name: str) -> dict[str, str]:
+    """The query of each view of weights that lie in a pack.
+
+    A digest covers such a view, and the replicates of all periods read the pack itself.
+    """
+    packs = packing.packs_of(connection, name, [REPLICATES_SUFFIX])[REPLICATES_SUFFIX]
+    return {
+        replicates.weights_name({"name": name, "version": number}): packing.view_query(pack, number)
+        for number, pack in packs.items()
+    }

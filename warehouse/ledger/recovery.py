@@ -13,7 +13,7 @@ from warehouse.storage import audit_schema, stored_tables
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import attached, open_public, public_path
 from warehouse.storage.status import HELD, PUBLISHED, statuses
-from warehouse.storage.views import refresh_views
+from warehouse.storage.views import refresh_views, written_views
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,9 @@ def _damaged_tables(
         for entry in released_tables.entries(connection)
         if entry["release_id"] in withheld
     ]
+    written = written_views(connection)
     return [
         entry
         for entry in (*published, *unpublished)
-        if released_tables.table_damage(connection, entry)
+        if released_tables.table_damage(connection, entry, written)
     ]

@@ -1,5 +1,6 @@
 """Check each released table against the digest that its release recorded."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import duckdb
@@ -9,7 +10,7 @@ from warehouse.ledger.digests import has_digest
 from warehouse.storage import sql, stored_tables
 from warehouse.storage.connection import fetch
 from warehouse.storage.status import HELD, PUBLISHED, versions
-from warehouse.storage.views import shows
+from warehouse.storage.views import shows, written_views
 
 
 def entries(connection: duckdb.DuckDBPyConnection, where: str = "true") -> list[dict[str, Any]]:
@@ -38,10 +39,12 @@ def lost_versions(connection: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]
     )
 
 
-def table_damage(connection: duckdb.DuckDBPyConnection, entry: dict[str, Any]) -> str | None:
+def table_damage(
+    connection: duckdb.DuckDBPyConnection, entry: dict[str, Any], written: Mapping[str, str]
+) -> str | None:
     """Say how a table was changed since its release, or return None.
 
-    Reading a table that is gone ends the current transaction.
+    `written` is from `written_views`. Reading a table that is gone ends the current transaction.
     """
     said = f"released.{entry['table_name']} was"
     shown, stored = entry["table_name"], stored_tables.stored_name(connection, entry)
@@ -49,7 +52,7 @@ def table_damage(connection: duckdb.DuckDBPyConnection, entry: dict[str, Any]) -
         is_same = has_digest(connection, stored, entry["digest"])
         if is_same and stored != shown:
             connection.execute(f"DESCRIBE {sql.name('released', shown)}")
-            is_same = shows(connection, shown, stored_tables.view_query(connection, entry))
+            is_same = shows(connection, shown, stored_tables.view_query(connection, entry), written)
     except duckdb.CatalogException:
         return f"{said} removed"
     except duckdb.BinderException:
@@ -61,7 +64,8 @@ def altered_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
     """A sentence for each released table that was removed or edited."""
     removed = [f"released.{name} was removed" for name in removed_tables(connection)]
     present = entries(connection, f"table_name IN {stored_tables.PRESENT}")
-    return removed + [change for entry in present if (change := table_damage(connection, entry))]
+    written = written_views(connection)
+    return removed + list(filter(None, (table_damage(connection, e, written) for e in present)))
 
 
 def release_damage(connection: duckdb.DuckDBPyConnection, release_id: int) -> str | None:
@@ -70,4 +74,5 @@ def release_damage(connection: duckdb.DuckDBPyConnection, release_id: int) -> st
         return f"release {release_id} was edited"
     if not (own := entries(connection, f"release_id = {release_id:d}")):
         return f"release {release_id} has lost its tables"
-    return next(filter(None, (table_damage(connection, entry) for entry in own)), None)
+    written = written_views(connection)
+    return next(filter(None, (table_damage(connection, entry, written) for entry in own)), None)

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from diffgen.errors import UsageError
+from diffgen.spec.names import REPLICATE_COLUMN
 from diffgen.synthesis.release import Release
 from warehouse.releases.versions import StoredRelease, find_release
 from warehouse.storage import sql
@@ -39,7 +40,9 @@ def table_weight(
 ) -> float | None:
     """How many real rows a table of synthetic ones stands for. None for any other table."""
     table = _find_table(connection, name, version)
-    if "_weight" not in (row["column_name"] for row in fetch(connection, f"DESCRIBE FROM {table}")):
+    columns = [row[:2] for row in connection.execute(f"DESCRIBE FROM {table}").fetchall()]
+    # Replicates have weights of 1, and the table behind them has lists.
+    if ("_weight", "DOUBLE") not in columns or columns[-1][0] == REPLICATE_COLUMN:
         return None
     (row,) = fetch(connection, f"SELECT coalesce(fsum(_weight), 0) AS weight FROM {table}")
     return float(row["weight"])

@@ -8,10 +8,11 @@ from typing import Any
 
 from diffgen.errors import DiffgenError
 from warehouse.ledger import chain, released_tables
+from warehouse.releases.comments import write_comments
 from warehouse.storage import audit_schema, sql, stored_tables
 from warehouse.storage.database import Warehouse
 from warehouse.storage.status import PUBLISHED, VERSIONS
-from warehouse.storage.views import refresh_views
+from warehouse.storage.views import refresh_views, written_views
 
 # The versions whose details may be seen.
 _PUBLISHED_IDS = f"(SELECT release_id FROM ({VERSIONS}) WHERE status = '{PUBLISHED}')"
@@ -62,7 +63,8 @@ def copy_public_data(warehouse: Warehouse, draft: Path) -> None:
         with warehouse.transaction():
             for entry in added:
                 stored_tables.copy_from(connection, catalog, entry)
-            refresh_views(connection, {entry["name"] for entry in added})
+            views = refresh_views(connection, {entry["name"] for entry in added})
+            write_comments(connection, added, views)
         connection.execute("RESET disabled_compression_methods; CHECKPOINT diffgen_public")
     finally:
         connection.execute("RESET disabled_compression_methods")
@@ -77,8 +79,9 @@ def _sound_additions(warehouse: Warehouse) -> list[dict[str, Any]]:
         if not chain.is_as_chained(connection, row["release_id"]):
             raise damage_error(f"release {row['release_id']} was edited")
     added = released_tables.entries(connection, f"status = '{PUBLISHED}' AND {new}")
+    written = written_views(connection)
     for entry in added:
-        if change := released_tables.table_damage(connection, entry):
+        if change := released_tables.table_damage(connection, entry, written):
             raise damage_error(change)
     return added
 

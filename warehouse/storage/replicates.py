@@ -9,6 +9,7 @@ then keeps those rows together and in order with no sort.
 digest is of the weights, which need no other table, so that a query reads just one.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -44,7 +45,7 @@ class WeightsLayout:
     count: int
 
     @classmethod
-    def of_spec(cls, spec: dict[str, Any]) -> Self:
+    def of_spec(cls, spec: Mapping[str, Any]) -> Self:
         ids, person = repetition.id_columns(spec), repetition.ordered_person(spec)
         return cls(tuple(spec["columns"]), tuple(ids), person, spec["replicates"])
 

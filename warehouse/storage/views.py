@@ -69,7 +69,8 @@ def latest_views(
     # Replicates that lacked some periods would give wrong margins, with nothing to show it.
     if replicated and len(replicated) == len(with_rows):
         homes = _replicate_homes(connection, replicated, packs[REPLICATES_SUFFIX])
-        parts = _union_parts(homes, as_text, in_order)
+        # The public file spells a join in its own way, and the audit must know this view's SQL.
+        parts = _union_parts(homes, as_text, in_order=True)
         views[f"{name}_periods{REPLICATES_SUFFIX}"] = sql.union_all(parts)
     taken = _taken_names(connection, name)
     return {view: query for view, query in views.items() if view.lower() not in taken}
@@ -236,23 +237,25 @@ def _taken_names(connection: duckdb.DuckDBPyConnection, name: str) -> set[str]:
     return {view for view, ranks in claims.items() if max(ranks)[2] != name.lower()}
 
 
-def shows(connection: duckdb.DuckDBPyConnection, view: str, query: str) -> bool:
-    """Whether a view of `released` gives the rows of a query.
+def written_views(connection: duckdb.DuckDBPyConnection) -> dict[str, str]:
+    """The SQL that made each view of `released`. In a long series, listing them takes a while."""
+    listed = f"SELECT view_name, sql FROM duckdb_views() WHERE {packing.IN_RELEASED}"
+    return dict(connection.execute(listed).fetchall())
+
+
+def shows(
+    connection: duckdb.DuckDBPyConnection, view: str, query: str, written: Mapping[str, str]
+) -> bool:
+    """Whether a view of `released` gives the rows of a query. `written` is from `written_views`.
 
     A view may repeat a sample billions of times, so one that is that very query is not read. Two
     versions of DuckDB may spell it differently, so any other is.
     """
-    written = fetch(
-        connection,
-        "SELECT sql, json_deserialize_sql(json_serialize_sql(CAST(? AS VARCHAR))) AS query "
-        f"FROM duckdb_views() WHERE {packing.IN_RELEASED} AND view_name = ?",
-        query,
-        view,
-    )
-    for row in written:
-        name, _, body = row["sql"].partition(" AS ")
-        if body == f"{row['query']};" and name.replace('"', "").endswith(f"released.{view}"):
-            return True
+    spelling = f"SELECT json_deserialize_sql(json_serialize_sql({sql.text(query)}))"
+    ((spelled,),) = connection.execute(spelling).fetchall()
+    name, _, body = written.get(view, "").partition(" AS ")
+    if body == f"{spelled};" and name.replace('"', "").endswith(f"released.{view}"):
+        return True
     shown = _summary(connection, f"FROM {sql.name('released', view)}")
     return shown is not None and shown == _summary(connection, query)
 
@@ -299,8 +302,12 @@ def has_wrong_views(connection: duckdb.DuckDBPyConnection) -> bool:
 
 def refresh_views(
     connection: duckdb.DuckDBPyConnection, names: Iterable[str] | None = None
-) -> None:
-    """Write the views of the named releases again, or of all of them, and the audit's views."""
+) -> dict[str, str]:
+    """Write the views of the named releases again, or of all of them, and the audit's views.
+
+    It returns the name of the release behind each view that it wrote in `released`.
+    """
+    written: dict[str, str] = {}
     for name in release_names(connection) if names is None or has_old_views(connection) else names:
         for view, query in latest_views(connection, name).items():
             quoted = sql.name("released", view)
@@ -309,6 +316,7 @@ def refresh_views(
                 if query
                 else f"DROP VIEW IF EXISTS {quoted}"
             )
+            written |= {view: name} if query else {}
     connection.execute(f"CREATE OR REPLACE VIEW audit.versions AS {VERSIONS}")
     connection.execute(
         "CREATE OR REPLACE VIEW audit.periods AS "
@@ -317,6 +325,7 @@ def refresh_views(
     )
     connection.execute(_NOISE_VIEW)
     connection.execute(_MARGIN_MACRO)
+    return written
 
 
 # The noise in a cell of each table, under every name that the table goes by.
