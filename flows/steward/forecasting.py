@@ -58,9 +58,24 @@ def forecast(
     others = map(parse_epsilon, epsilons) if epsilons else (spec.epsilon * k for k in MULTIPLES)
     tried = sorted({spec.epsilon, *others})
     stand_in = find_stand_in(spec, public_path(warehouse_path(warehouse)), period, expected_rows)
+    return {
+        "sql": sql,
+        "epsilon": float(spec.epsilon),
+        "epsilons": list(map(float, tried)),
+        "rows": stand_in.total,
+        "earlier_release": stand_in.earlier,
+        "figures": forecast_figures(stand_in, sql, tried),
+        "assumed": [*stand_in.assumed, *_caveats(stand_in)],
+    }
+
+
+def forecast_figures(
+    stand_in: StandInSource, sql: str, tried: Sequence[Fraction]
+) -> list[dict[str, Any]]:
+    """Release the stand-in at each of these rising ε, and ask each release."""
     # The stand-in is the one version that there is, and the one period.
-    tables = rf"\b{re.escape(spec.name)}_(v\d+|periods)_rows\b"
-    query = re.sub(tables, f"{spec.name}_rows", sql, flags=re.IGNORECASE)
+    name = stand_in.spec.name
+    query = re.sub(rf"(?i)\b{re.escape(name)}_(v\d+|periods)_rows\b", f"{name}_rows", sql)
     counter = lenient_counter(stand_in.spec, stand_in.rows)
     answers, powers = list[Answer](), dict[str, float]()
     for own in tried:
@@ -72,16 +87,7 @@ def forecast(
                 answers.append(_with_figures(answer(connection, query, as_objects=True)))
                 if stand_in.scale > 1 and own == tried[-1]:
                     powers = _powers(connection, stand_in.spec, query, answers[-1])
-    factors = {name: float(stand_in.scale) ** power for name, power in powers.items()}
-    return {
-        "sql": sql,
-        "epsilon": float(spec.epsilon),
-        "epsilons": list(map(float, tried)),
-        "rows": stand_in.total,
-        "earlier_release": stand_in.earlier,
-        "figures": _figures(answers, factors),
-        "assumed": [*stand_in.assumed, *_caveats(stand_in)],
-    }
+    return _figures(answers, {own: float(stand_in.scale) ** k for own, k in powers.items()})
 
 
 def _with_figures(found: Answer) -> Answer:
