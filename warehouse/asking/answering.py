@@ -14,7 +14,7 @@ from warehouse.asking.normalizing import normalized
 from warehouse.asking.replicating import Replication
 from warehouse.asking.syntax import Node
 from warehouse.asking.tables import PublishedTables
-from warehouse.asking.tracing import Tracer
+from warehouse.asking.tracing import UNCLEAR_COLUMNS, Tracer
 from warehouse.storage import sql
 from warehouse.storage.names import fold_name
 
@@ -71,7 +71,7 @@ def _answer(tables: PublishedTables, text: str, as_objects: bool) -> Answer:
     if not any(is_number(types[at]) for at in figures if at < len(types)):
         return Answer(_frame(plain, names, as_objects), {}, [_NO_FIGURES])
     if len(traced.columns) != len(names):
-        raise UsageError("`ask` cannot tell this query's columns apart. Select each by its name.")
+        raise UsageError(UNCLEAR_COLUMNS)
 
     stored = stored_names(traced)
     connection.execute(
@@ -135,6 +135,6 @@ def _unique(names: Iterable[str]) -> list[str]:
 def _other_groups(runs: Replication) -> list[str]:
     if not (labels := [label for label, _ in runs.other_labels.most_common() if label]):
         return []
-    named = ", ".join(labels[:NAMED_GROUPS]) + (", ..." if labels[NAMED_GROUPS:] else "")
+    named = "; ".join(labels[:NAMED_GROUPS]) + ("; ..." if labels[NAMED_GROUPS:] else "")
     rows = "1 row" if len(labels) == 1 else f"{len(labels):,} rows"
     return [f"The real answer may have other rows. Replicates give {rows} that this lacks: {named}"]

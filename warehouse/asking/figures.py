@@ -85,7 +85,7 @@ class FigureMargins:
         # With no replicates at all, every term is uncovered.
         empty = max((each.empty_margin for each in runs.sets), default=np.inf)
         with np.errstate(all="ignore"):
-            least = self._floors(found[:, 2 * count :], empty)
+            least = self._floors(found[:, 2 * count :], empty, runs.row_weight)
             # A figure that is ranked by comes after the rank.
             for at in reversed(range(count)):
                 for name in set(terms_in(self.figures[at][1])) & self.ranked.keys():
@@ -131,7 +131,8 @@ class FigureMargins:
     @cached_property
     def _read_columns(self) -> str:
         keys = [n for n, c in zip(self.names, self.traced.columns, strict=False) if not c.formula]
-        label = f"CAST(row({', '.join(keys)}) AS VARCHAR)" if keys else "''"
+        texts = [f"coalesce(CAST({key} AS VARCHAR), 'NULL')" for key in keys]
+        label = f"concat_ws(' / ', {', '.join(texts)})" if keys else "''"
         unrounded = [_as_double(form) for form in self._unrounded]
         values = [
             f"coalesce(CAST({name or 'NULL'} AS DOUBLE), {form})"
@@ -175,8 +176,9 @@ class FigureMargins:
                 around[at] = np.ma.filled(values, np.nan)
         return around
 
-    def _floors(self, shares: Floats, empty: float) -> dict[str, Floats]:
+    def _floors(self, shares: Floats, empty_margin: float, weight: float) -> dict[str, Floats]:
         """The floor of each term but the ranks. `shares` has the margins of `shares_below`."""
+        empty = empty_margin / weight
         numeric = {name: term for name, term in self.terms.items() if name in self.numeric}
         spreads, rows = floors.spreads_of(self.tables, numeric), len(self._hidden)
         found = {}
@@ -185,7 +187,7 @@ class FigureMargins:
             if term.kind in (TermKind.UNCOVERED, TermKind.PERSONAL):
                 found[name] = np.full(rows, np.inf)
             elif term.kind is TermKind.COUNT:
-                found[name] = np.full(rows, empty)
+                found[name] = np.full(rows, empty_margin)
             elif name in spreads:
                 floor = floors.sum_floor if term.kind is TermKind.SUM else floors.mean_floor
                 found[name] = floor(self._values(name), sizes, spreads[name], empty)

@@ -24,7 +24,6 @@ import numpy as np
 
 from diffgen.arrays import Floats
 from warehouse.asking import syntax
-from warehouse.asking.replicating import with_rows_from
 from warehouse.asking.syntax import Node, build
 from warehouse.asking.tables import PublishedTables
 from warehouse.asking.terms import RANK_STEPS, Term, TermKind, levels_around
@@ -43,9 +42,10 @@ class ValueSpread(NamedTuple):
     variance: float = np.nan
     # The root mean square of those that are not 0.
     size: float = np.nan
+    rows: float = 0
 
 
-_SPREAD = "[min($1), max($1), avg($1), var_pop($1), sqrt(avg($1 * $1) FILTER ($1 <> 0))]"
+_SPREAD = "[min($1), max($1), avg($1), var_pop($1), sqrt(avg($1 * $1) FILTER ($1 <> 0)), count($1)]"
 
 
 def spreads_of(tables: PublishedTables, terms: Mapping[str, Term]) -> dict[str, ValueSpread]:
@@ -72,19 +72,27 @@ def _measured(tables: PublishedTables, terms: Mapping[str, Term]) -> dict[str, V
         if "where_clause" in node and node["from_table"]["type"] != "JOIN":
             node["where_clause"] = None
     for term in terms.values():
-        argument = term.argument or {}
+        argument = _unfiltered(term)
         has_subquery = any(node.get("class") == "SUBQUERY" for node in syntax.walk(argument))
         value = "CAST($1 AS DOUBLE)" if has_subquery else "TRY(CAST($1 AS DOUBLE))"
         query["select_list"].append(build(_SPREAD, build(value, argument)))
     with suppress(duckdb.BinderException, duckdb.DataError):
-        # A sample's `_weight` is no value of a row, so its rows are read at full size.
-        text = with_rows_from(tables, query, lambda replicates: f"FROM {replicates.rows}")
-        (row,) = tables.connection.execute(text).fetchall()
+        (row,) = tables.connection.execute(syntax.unparse(query)).fetchall()
         return {
-            name: _with_unseen(ValueSpread(*np.array(numbers, float)), term.argument or {})
+            name: _with_unseen(ValueSpread(*np.array(numbers, float)), _unfiltered(term))
             for (name, term), numbers in zip(terms.items(), row, strict=True)
         }
     return None
+
+
+def _unfiltered(term: Term) -> Node:
+    """The values that an aggregate reads, without a `CASE WHEN ... THEN x END` that picks some."""
+    argument = term.argument or {}
+    if argument["class"] != "CASE" or len(argument["case_checks"]) > 1:
+        return argument
+    otherwise = argument["else_expr"].get("literal", {}).get("text")
+    is_filter = otherwise == "" or (otherwise == "0" and term.kind is TermKind.SUM)
+    return argument["case_checks"][0]["then_expr"] if is_filter else argument
 
 
 def _with_unseen(spread: ValueSpread, argument: Node) -> ValueSpread:
@@ -111,6 +119,8 @@ def sum_floor(values: Floats, sizes: Floats, spread: ValueSpread, empty: float) 
 
 
 def mean_floor(values: Floats, sizes: Floats, spread: ValueSpread, empty: float) -> Floats:
+    if spread.rows <= empty:
+        return np.full(len(values), np.inf)
     reach = np.maximum(spread.high - values, values - spread.low)
     # Only a variable with two values has the greatest variance that its mean and range allow.
     greatest = (spread.high - spread.mean) * (spread.mean - spread.low)

@@ -27,6 +27,12 @@ def drop_filters(query: Node, uses_figure: Callable[[Node], bool]) -> None:
     query.update(having=None, qualify=None, modifiers=[])
 
 
+def keep_to_released_rows(tree: Node) -> None:
+    """Have a part of a query read the released rows, whichever replicate the rest reads."""
+    for node in syntax.walk(tree):
+        node.pop(PUBLISHED, None)
+
+
 def keep_released_groups(query: Node) -> None:
     """Add the released rows to what a GROUP BY reads, and keep its aggregates from them."""
     source = query["from_table"]
@@ -40,8 +46,7 @@ def keep_released_groups(query: Node) -> None:
         | {"where_clause": deepcopy(where)}
         for flag in ("true", "false")
     ]
-    for node in syntax.walk(both[1]):
-        node.pop(PUBLISHED, None)
+    keep_to_released_rows(both[1])
     query["from_table"] = syntax.subquery(syntax.union_all(both), alias)
     for call in syntax.aggregates_in(query["select_list"]):
         syntax.add_filter(call, syntax.column(_IS_READ))

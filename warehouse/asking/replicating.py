@@ -23,17 +23,17 @@ _NUMBER = f"{PREFIX}replicate"
 _UNDEFINED = (duckdb.DataError, duckdb.InvalidInputException)
 
 
-def with_rows_from(
-    tables: PublishedTables, tree: Node, stand_in: Callable[[ReplicateSet], str | None]
-) -> str:
-    """A query's SQL, with each table of rows replaced by any query that `stand_in` gives."""
+def _on_replicate(tables: PublishedTables, tree: Node, replicates: ReplicateSet) -> str:
+    """A query's SQL, with the replicate `_NUMBER` of one set in the place of its rows."""
+    rows = (
+        f"SELECT * EXCLUDE (_replicate) FROM {replicates.replicates} WHERE _replicate = {_NUMBER}"
+    )
 
     def swap(node: Node) -> Node | None:
-        replicates = node.get(PUBLISHED) and tables.replicates_of(node[PUBLISHED])
-        if not (replicates and (query := stand_in(replicates))):
+        if not node.get(PUBLISHED) or tables.replicates_of(node[PUBLISHED]) != replicates:
             return None
         alias, columns = syntax.alias_of(node), node["column_name_alias"]
-        return syntax.subquery(syntax.parse(query), alias, columns) | {"sample": node["sample"]}
+        return syntax.subquery(syntax.parse(rows), alias, columns) | {"sample": node["sample"]}
 
     return syntax.unparse(syntax.rewritten(tree, swap))
 
@@ -62,6 +62,12 @@ class Replication:
         found = map(self.tables.replicates_of, tables_read(self.query))
         return list(dict.fromkeys(each for each in found if each))
 
+    @property
+    def row_weight(self) -> float:
+        """How many real rows each row that the query reads stands for, at least."""
+        read = filter(self.tables.replicates_of, set(tables_read(self.query)))
+        return min(map(self.tables.weight_of, read), default=1.0)
+
     def margins(self) -> Floats:
         """Each release's part is found alone. Their sum holds however their errors are related."""
         total = np.where(np.isfinite(self._released), 0.0, np.inf)
@@ -81,16 +87,14 @@ class Replication:
 
     def _changes(self, replicates: ReplicateSet) -> Iterator[Floats]:
         """Each replicate's θᵣ − θ. A row that it lacks is read from the relaxed query."""
-        rows = f"SELECT * EXCLUDE (_replicate) FROM {replicates.replicates} "
-        stand_in = {replicates: rows + f"WHERE _replicate = {_NUMBER}"}
-        written, relaxed = with_rows_from(self.tables, self.query, stand_in.get), ""
+        written, relaxed = _on_replicate(self.tables, self.query, replicates), ""
         for number in map(str, range(1, replicates.count + 1)):
             values, is_lacking = self._run(written.replace(_NUMBER, number))
             with np.errstate(invalid="ignore"):
                 changes = values - self._released
                 if is_lacking.any():
                     query, released = self._relaxed
-                    relaxed = relaxed or with_rows_from(self.tables, query, stand_in.get)
+                    relaxed = relaxed or _on_replicate(self.tables, query, replicates)
                     values, _ = self._run(relaxed.replace(_NUMBER, number), is_relaxed=True)
                     changes[is_lacking] = (values - released)[is_lacking]
             yield changes

@@ -66,6 +66,13 @@ class PublishedTables:
         """Whether a table's figures have an error that no replicates show."""
         return table not in self._shown and not table.endswith(_DESCRIPTIVE)
 
+    def weight_of(self, table: str) -> float:
+        """How many rows one row of a table of rows stands for."""
+        if not table.endswith("_sample"):
+            return 1.0
+        query = f"SELECT coalesce(max(_weight), 1) FROM {sql.name('released', table)}"
+        return float(self.connection.execute(query).fetchall()[0][0])
+
     def replicates_of(self, table: str) -> ReplicateSet | None:
         """None for a table that is not of rows. Rows that have no replicates are refused."""
         if table not in self._shown:

@@ -4,9 +4,10 @@ The figure `round(100 * count(*) FILTER (x) / count(*))` has two terms. Each is 
 as a hidden column, and the figure's *formula* is the same expression over those columns.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import count
 
 import numpy as np
 
@@ -51,6 +52,19 @@ class Term:
     level: float = 0.5
     ranked: Node | None = None
     branch: str | None = None
+
+
+class TermRegister(dict[str, Term]):
+    """A query's terms by the names of their hidden columns, and the source of new names."""
+
+    def __init__(self) -> None:
+        self._numbers = count()
+
+    def new_name(self) -> str:
+        return f"{syntax.PREFIX}{next(self._numbers)}"
+
+    def of(self, formula: Node | None) -> list[Term]:
+        return [self[name] for name in terms_in(formula) if name in self]
 
 
 # Adds a hidden column for an expression, and gives its name.
@@ -112,20 +126,25 @@ def term_of_rows(call: Node, source: Node, hide: Hide, *, is_of_ids: bool) -> Te
     return Term(kind, name in _SUMS, argument=arguments[0], source=source, size=size)
 
 
-def term_of_groups(call: Node, *, is_of_counts: bool, is_of_figures: bool) -> Term:
-    """The term for an aggregate or a window of groups, such as the mean of the wards' counts."""
-    name = call["function_name"]
+def term_of_groups(
+    call: Node, inner: Sequence[Term], added_up: Callable[[str], str], *, is_bare: bool
+) -> Term:
+    """The term for an aggregate or a window of a figure, such as the mean of the wards' counts.
+
+    `inner` are that figure's terms, and `is_bare` says that it is just one. `added_up` hides the sum
+    of a hidden column over the same groups.
+    """
+    name, kind = call["function_name"], inner[0].kind if is_bare else None
     is_total = name in (*_COUNTS, *_SUMS)
-    is_mean = name in (*_MEANS, *_QUANTILES)
-    is_pick = name in ("min", "max", "first", "last", "any_value", "lag", "lead") or (
-        name.endswith("_value")
-    )
-    if name in _COUNTS or (is_of_counts and (is_total or is_mean or is_pick)):
+    is_located = name in (*_SUMS, *_MEANS, *_QUANTILES, "min", "max", "lag", "lead")
+    if name in _COUNTS or (kind is TermKind.COUNT and is_located):
         return Term(TermKind.COUNT, is_total)
-    is_window = call["class"] == "WINDOW" and name not in syntax.aggregate_names()
-    if is_total or is_mean or is_window or name.startswith(_SMOOTH) or (is_pick and is_of_figures):
-        return Term(TermKind.SMOOTH, is_total)
-    return _extreme(name)
+    if kind is TermKind.SUM and name in _SUMS:
+        return replace(inner[0], size=added_up(str(inner[0].size)), branch=None)
+    if not (is_located or name.startswith(_SMOOTH)):
+        return _extreme(name)
+    sizes = [t.size for t in inner if t.size and t.kind not in (TermKind.SUM, TermKind.RANK)]
+    return Term(TermKind.SMOOTH, is_total, size=added_up(sizes[0]) if sizes else None)
 
 
 def is_rank(call: Node) -> bool:
