@@ -3,16 +3,18 @@
 import json
 import re
 import runpy
+import shlex
 
 import duckdb
 import pytest
 import yaml
+from click.testing import CliRunner
 
 from diffgen import Spec
 from diffgen.spec.document import ColumnKeys, Document
 from expectations.library import own_context
 from flows import demo, steward
-from flows.cli.main import COMMANDS
+from flows.cli.main import COMMANDS, cli
 from flows.run.jobs import release_job
 from tests import downloads
 from tests.support import ROOT, Site, make_spec, python_files
@@ -95,8 +97,23 @@ def test_the_analysts_examples(tmp_path, monkeypatch):
     assert names["result"].success
     for page, result in (("analysts.md", "predicted"), ("commands.md", "rows")):
         names = {}
-        exec(blocks(page, "python")[0], names)
+        exec(blocks(page, "python")[-1], names)
         assert len(names[result]) == pytest.approx(demo.ROWS, rel=0.2)
+    check_the_margins_of_the_analysts_examples(site)
+
+
+def check_the_margins_of_the_analysts_examples(site):
+    """The page's plain SQL gives the margins that its command does, in groups this large."""
+    names = {}
+    for example in blocks("analysts.md", "python")[:-1]:
+        exec(example, names)
+    assert 0 < names["answer"].rate_margin.min() < 1
+    assert 0 < names["margin"].max() < 10
+    command = shlex.split(blocks("analysts.md", "sh")[0])
+    asked = json.loads(CliRunner().invoke(cli, [*command[1:], "--json"]).stdout)["rows"]
+    (by_group,) = (query for query in blocks("analysts.md", "sql") if "empty_margin" in query)
+    plain = {row["ward"]: row for row in site.public(by_group)}
+    assert asked == [pytest.approx(plain[row["ward"]]) for row in asked] != []
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from warehouse.asking.replicating import KEY, LABEL, Replication
 from warehouse.asking.syntax import PREFIX, Node, build
 from warehouse.asking.tables import PublishedTables
 from warehouse.asking.terms import RANK_STEPS, Term, TermKind, levels_around, terms_in
-from warehouse.asking.tracing import TracedQuery
+from warehouse.asking.traced import TracedQuery
 from warehouse.storage import sql
 
 # The temporary table that holds the answer, with its hidden columns.

@@ -131,8 +131,8 @@ def term_of_groups(
 ) -> Term:
     """The term for an aggregate or a window of a figure, such as the mean of the wards' counts.
 
-    `inner` are that figure's terms, and `is_bare` says that it is just one. `added_up` hides the sum
-    of a hidden column over the same groups.
+    `inner` are that figure's terms, and `is_bare` says that it is just one. `added_up` hides the
+    sum of a hidden column over the same groups.
     """
     name, kind = call["function_name"], inner[0].kind if is_bare else None
     is_total = name in (*_COUNTS, *_SUMS)

@@ -83,7 +83,7 @@ class Tracer:
         return replace(traced, hidden=list(hidden), key=key)
 
     def _fix_chosen_groups(self, query: Node, read: FromClause, selected: object) -> None:
-        """Have each subquery that only chooses groups, such as the five largest, keep its choice."""
+        """Have each subquery that only chooses groups, such as the top five, keep its choice."""
         used = [source for source, column in read.found_in(selected) if column.formula]
         nodes = syntax.sources_in(query["from_table"])
         for node, (_, source) in zip(nodes, read.sources, strict=True):

@@ -11,8 +11,10 @@ def public(tmp_path_factory):
     rows = stays()
     file = PublicFile(tmp_path_factory.mktemp("asking") / "w.public.duckdb")
     file.add("t", rows, resampled(rows)).add("steady", rows, [rows, rows[1:]])
-    file.run("""CREATE TABLE t_by_ward AS SELECT ward, count(*) AS _noisy_count FROM t_rows GROUP BY 1;
-        CREATE TABLE t_cut AS FROM (VALUES ('young', 0, 50), ('old', 50, 100)) v(value, low, high)""")
+    file.run("""CREATE TABLE t_by_ward AS
+            SELECT ward, count(*) AS _noisy_count FROM t_rows GROUP BY 1;
+        CREATE TABLE t_cut AS
+            FROM (VALUES ('young', 0, 50), ('old', 50, 100)) v(value, low, high)""")
     return file
 
 

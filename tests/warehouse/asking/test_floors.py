@@ -41,7 +41,7 @@ def test_any_group_may_hold_a_few_more_rows(ask, figure, times):
         "SELECT avg(age) FILTER (ward = 'rare') AS x FROM steady_rows",
         "SELECT avg(CASE WHEN ward = 'rare' THEN age END) AS x FROM steady_rows",
         "WITH few AS (FROM steady_rows WHERE ward = 'rare') SELECT avg(age) AS x FROM few",
-        "SELECT x FROM (SELECT ward, avg(age) AS x FROM steady_rows GROUP BY 1) WHERE ward = 'rare'",
+        "FROM (SELECT ward, avg(age) AS x FROM steady_rows GROUP BY 1) WHERE ward = 'rare'",
         "SELECT min(m) AS x FROM (SELECT ward, avg(age) AS m FROM steady_rows GROUP BY 1)",
     ],
     ids=range(6),

@@ -15,9 +15,10 @@ QUERIES = {
     "FROM big SELECT age // 30 AS band, count(*) n GROUP BY band": ".x",
     'SELECT nights, "AGE" > 50, sum(age) FROM BIG GROUP BY 1, 2 -- a remark': "..x",
     "SELECT sex, nights, grouping(sex), count(*) FROM big GROUP BY ROLLUP (sex, nights)": "...x",
-    "SELECT count(*) FILTER (smokes) / count(*), avg(age) FILTER (smokes) - avg(age) FROM big": "xx",
+    "SELECT count(*) FILTER (smokes) / count(*) FROM big": "x",
+    "SELECT avg(age) FILTER (smokes) - avg(age) FROM big": "x",
     "SELECT count(DISTINCT person), regr_slope(cost, age), stddev(age), age.sum() FROM big": "xxxx",
-    "SELECT nights, count(*) / nights, sum(age::HUGEINT) * 1e20::HUGEINT FROM big GROUP BY 1": ".xx",
+    "SELECT nights, count(*) / nights, sum(age) * 1e20::HUGEINT FROM big GROUP BY 1": ".xx",
     "SELECT ward, count(*) AS n, n / 2, ln(n) FROM big GROUP BY ward": ".xxx",
     """SELECT nights, 100 * count(*) / sum(count(*)) OVER (), sum(sum(cost)) OVER (ORDER BY nights),
         avg(age) - lag(avg(age)) OVER (ORDER BY nights) FROM big GROUP BY 1""": ".xxx",
@@ -27,7 +28,8 @@ QUERIES = {
     f"SELECT avg(n), max(n), sum(n), min(m) FROM ({BY_WARD})": "xxxx",
     f"FROM ({BY_WARD}) a JOIN ({BY_WARD}) b USING (ward)": ".xxxx",
     f"SELECT ward, age, age - m FROM big JOIN ({BY_WARD}) USING (ward) WHERE age = 7": "..x",
-    "SELECT k, count(*) FROM (SELECT count(*) FILTER (smokes) k FROM big GROUP BY person) GROUP BY k": ".x",
+    """SELECT k, count(*) FROM (SELECT count(*) FILTER (smokes) k FROM big GROUP BY person)
+        GROUP BY k""": ".x",
     "SELECT avg(oldest) FROM (SELECT max(age) AS oldest FROM big GROUP BY person)": "x",
     "SELECT a.sex, b.sex, count(*) FROM big a, big b WHERE a.person = b.person GROUP BY ALL": "..x",
     "SELECT value, count(*) FROM big JOIN t_cut ON low <= age AND age < high GROUP BY 1": ".x",
@@ -35,7 +37,8 @@ QUERIES = {
     "SELECT sex, t, count(*) / t FROM big, (SELECT count(*) t FROM big) GROUP BY sex, t": ".xx",
     "SELECT sex, count(*) / max(t) FROM big, (SELECT count(*) t FROM big) GROUP BY sex": ".x",
     "SELECT w, (SELECT avg(age) FROM big WHERE ward = w) FROM (VALUES ('A'), ('B')) v(w)": ".x",
-    "SELECT sex, count(*) n FROM big GROUP BY 1 UNION SELECT 'all', avg(age) FROM big ORDER BY n": ".x",
+    """SELECT sex, count(*) n FROM big GROUP BY 1
+        UNION SELECT 'all', avg(age) FROM big ORDER BY n""": ".x",
     "SELECT count(*) n, 'a' k FROM big UNION ALL BY NAME SELECT 'b' k, sum(age) n FROM big": "x.",
     "PIVOT big ON sex USING count(*), avg(age) AS age GROUP BY _weight": ".xxxx",
     "PIVOT (SELECT sex, age // 50 * 8 + 2 AS band FROM big) ON band": ".xx",
@@ -200,7 +203,8 @@ def test_versions_samples_periods_and_several_releases(tmp_path):
     rows, file = stays(), PublicFile(tmp_path / "w.public.duckdb")
     file.add("t", rows, [rows[10:], rows[20:]], factor=3, period="2024-01")
     file.add("t", rows, [rows[30:]] * 3, version=2, factor=8, period="2024-02")
-    file.run("""CREATE VIEW t_v2_sample AS SELECT * REPLACE (2993.0 AS _weight) FROM t_v2_rows LIMIT 1;
+    file.run("""CREATE VIEW t_v2_sample AS
+            SELECT * REPLACE (2993.0 AS _weight) FROM t_v2_rows LIMIT 1;
         CREATE VIEW t_periods_rows AS FROM t_v1_rows UNION ALL FROM t_v2_rows;
         CREATE VIEW t_periods_replicates AS FROM t_v1_replicates UNION ALL FROM t_v2_replicates
         UNION ALL SELECT * REPLACE (3 AS _replicate) FROM t_v1_replicates WHERE _replicate = 1""")
