@@ -10,14 +10,11 @@ import click
 
 from flows.cli import terminal
 from flows.cli.terminal import json_option, warehouse_option
+from flows.report.rounding import is_drowned, rounded
 
 if TYPE_CHECKING:
     from warehouse.asking.answering import Answer
 
-# A margin is shown to this many digits, and its figure to the same place.
-MARGIN_DIGITS = 2
-# How many digits a figure keeps where its margin says nothing of them.
-PLAIN_DIGITS = 6
 DROWNED = "~"
 
 
@@ -41,29 +38,6 @@ def ask(query: str, as_json: bool) -> None:
         terminal.print_json({"rows": rows, "margins": found.margins, "notes": found.notes})
     else:
         show_answer(found)
-
-
-def rounded(value: float | Decimal, margin: float) -> tuple[str, str]:
-    """A figure and its margin as text, to the places that the margin justifies.
-
-    The margin is rounded up. A whole number keeps its units, and gains no decimals.
-    """
-    is_whole = isinstance(value, int)
-    if not (0 < margin < math.inf and math.isfinite(value)):
-        plain = f"{value:,}" if is_whole else f"{float(value):,.{PLAIN_DIGITS}g}"
-        return plain, f"{margin:.{MARGIN_DIGITS}g}"
-    places = MARGIN_DIGITS - 1 - math.floor(math.log10(margin))
-    places = min(places, 0) if is_whole else places
-    step = Decimal(1).scaleb(-places)
-    widened = math.ceil(Decimal(f"{margin:.12g}") / step) * step
-    # Rounding must not make a figure that is there look like none.
-    shown = round(Decimal(value) / step) * step or (round(value) if places < 0 else 0)
-    return f"{shown:z,.{max(places, 0)}f}", f"{widened:,.{max(places, 0)}f}"
-
-
-def is_drowned(value: float | Decimal, margin: float) -> bool:
-    """Whether a figure cannot be told from 0."""
-    return margin > 0 and not abs(float(value)) > margin
 
 
 def show_answer(found: "Answer") -> None:

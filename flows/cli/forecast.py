@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from flows.cli import terminal
-from flows.cli.ask import DROWNED, is_drowned, rounded
+from flows.cli.ask import DROWNED
+from flows.report.rounding import is_drowned, rounded
 
 # Of a grouped answer, so many rows are listed for each figure. `--json` has them all.
 GROUPS_SHOWN = 12

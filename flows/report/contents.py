@@ -1,6 +1,7 @@
 """Describe what a release holds and what it leaves out, from its spec and its noisy tables."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,8 @@ from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.spec import Spec
 from diffgen.synthesis.totals import extreme_values, total_frame
+from flows.report.display_names import group_names, shortened
+from flows.report.rounding import shown_figure
 
 # A category's values, and a total's groups, that the page lists. More would make it longer to read.
 VALUES_SHOWN = 8
@@ -41,7 +44,7 @@ def describe(column: Column) -> str:
         )
         if column.stems:
             words += ", each with the longer codes that start with it"
-    return words + ("" if column.markers is None else ", or missing")
+    return words + ("" if column.markers is None else ", or no value (NULL)")
 
 
 def left_out(
@@ -71,24 +74,29 @@ def left_out(
 def sum_tables(domain: Domain, tables: Sequence[Measurement]) -> list[dict[str, Any]]:
     found = []
     for total in (table for table in tables if isinstance(table, Total)):
-        frame, width = total_frame(domain, total), len(total.by)
-        rows = [
+        frame = total_frame(domain, total)
+        names = [group_names(domain.columns[axis.column], axis) for axis in total.by]
+        # A total's rows are its cells in order. Each name is cut alone, so that all of them show.
+        groups, labels = product(*names), product(*map(shortened, names))
+        rows: list[dict[str, Any]] = [
             {
-                "group": ", ".join("missing" if pd.isna(v) else v for v in row.iloc[:width])
-                or "All",
-                "sum": _figure(row["_noisy_sum"]),
-                "sum_margin": _figure(row["_sum_margin"]),
-                "mean": _figure(row["_mean"]),
-                "mean_margin": _figure(row["_mean_margin"]),
+                "group": ", ".join(group) or "All",
+                "label": ", ".join(label) or "All",
+                "sum": shown_figure(row["_noisy_sum"], row["_sum_margin"]),
+                "mean": pd.notna(row["_mean"]) and shown_figure(row["_mean"], row["_mean_margin"]),
             }
-            for _, row in frame.head(GROUPS_SHOWN).iterrows()
+            for group, label, row in zip(
+                groups, labels, frame.head(GROUPS_SHOWN).to_dict("records"), strict=False
+            )
         ]
-        extreme, more = extreme_values(domain, total), len(frame) - len(rows)
-        found.append({"title": total.title(domain), "rows": rows, "extreme": extreme, "more": more})
+        shown = [row[kind] for row in rows for kind in ("sum", "mean") if row[kind]]
+        found.append(
+            {
+                "title": total.title(domain),
+                "rows": rows,
+                "has_drowned": any(figure.is_drowned for figure in shown),
+                "extreme": extreme_values(domain, total),
+                "more": len(frame) - len(rows),
+            }
+        )
     return found
-
-
-def _figure(number: float) -> str:
-    if pd.isna(number):
-        return ""
-    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

@@ -1,11 +1,14 @@
 """Write the report's example queries, over pairs of columns that the rows are known to keep."""
 
+import shlex
 from collections.abc import Sequence
 
 from diffgen.schema.columns import Column
 from diffgen.spec import Spec
-from diffgen.spec.names import LINKS_SUFFIX, total_suffix
+from diffgen.spec.names import LINKS_SUFFIX, REPLICATES_SUFFIX, total_suffix
 from diffgen.synthesis.links import Link
+from flows.report.group_tables import rows_table
+from flows.report.groupings import plain_name
 from warehouse.releases.versions import StoredRelease
 from warehouse.storage import sql
 
@@ -19,7 +22,7 @@ def example_queries(stored: StoredRelease, links: Sequence[Link]) -> dict[str, s
     crossed = _names(next((pair for pair in pairs if pair[1].kind == "category"), ends[-1:]))
     by, name = _names(ends), sql.text(f"{stored.row['name']}_v{stored.row['version']}")
     queries = {
-        "Counts, each with its 95% margin": (
+        "Counts of the generalized table, each with its 95% margin": (
             f"SELECT {by}, sum(_noisy_count) AS n,\n  released.margin({name}, count(*)) AS margin\n"
             f"FROM {stored.table()}\nGROUP BY {by} ORDER BY {by};"
         ),
@@ -32,10 +35,12 @@ def example_queries(stored: StoredRelease, links: Sequence[Link]) -> dict[str, s
         group, number = (sql.name(column.name) for column in pair)
         if pair[1].sql_type == "VARCHAR":
             number = f"CAST({number} AS DOUBLE)"
-        queries["An average by group, which has no margin"] = (
+        queries["An average by group"] = (
             f"SELECT {group}, avg({number}) AS average\nFROM {rows}\n"
             f"GROUP BY {group} ORDER BY {group};"
         )
+    if stored.row.get("margin_factor") is not None:
+        queries["A count's margin from the replicates, in plain SQL"] = _by_replicates(stored)
     queries |= _of_people(spec, rows) | _weighted(spec, rows)
     for total in spec.document.totals or ():
         title = f"The sum and mean of {' by '.join([total.of, *total.by])}, with margins"
@@ -54,6 +59,31 @@ def example_queries(stored: StoredRelease, links: Sequence[Link]) -> dict[str, s
         f"SELECT column_name, value, raw_value, low, high{dates}\nFROM {stored.table('_cut')};"
     )
     return queries
+
+
+def ask_command(stored: StoredRelease, public_file: str) -> str:
+    """A shell command that asks for the counts of one column, with their margins."""
+    column = plain_name(_telling_column(stored.spec).name)
+    query = f"SELECT {column}, count(*) AS n FROM {rows_table(stored)} GROUP BY 1 ORDER BY 1"
+    return shlex.join(["diffgen", "ask", query, "--warehouse", public_file])
+
+
+def _by_replicates(stored: StoredRelease) -> str:
+    """A replicate that lacks a group counts as 0 there."""
+    column, release = sql.name(_telling_column(stored.spec).name), stored.row["release_id"]
+    return f"""WITH answer AS (
+  SELECT {column} AS value, count(*) AS n FROM {stored.table("_rows")} GROUP BY 1
+), again AS (
+  SELECT {column} AS value, _replicate, count(*) AS n
+  FROM {stored.table(REPLICATES_SUFFIX)} GROUP BY 1, 2
+)
+SELECT answer.value, answer.n, greatest(empty_margin,
+  margin_factor * sqrt(avg(pow(coalesce(again.n, 0) - answer.n, 2)))) AS margin
+FROM answer
+CROSS JOIN range(1, {stored.spec.replicates + 1}) AS numbers(number)
+JOIN audit.releases ON release_id = {release}
+LEFT JOIN again ON _replicate = number AND again.value IS NOT DISTINCT FROM answer.value
+GROUP BY 1, 2, empty_margin, margin_factor ORDER BY 1;"""
 
 
 def _of_people(spec: Spec, rows: str) -> dict[str, str]:
@@ -84,7 +114,7 @@ def _weighted(spec: Spec, rows: str) -> dict[str, str]:
         return {}
     weight = f"CAST({sql.name(spec.table.weight)} AS DOUBLE)"
     return {
-        "The population, by the survey weight, which has no margin": (
+        "The population, by the survey weight": (
             f"SELECT {sql.name(_telling_column(spec).name)}, "
             f"round(sum({weight} * _weight)) AS population\nFROM {rows}\nGROUP BY ALL ORDER BY ALL;"
         )

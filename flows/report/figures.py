@@ -19,7 +19,9 @@ from diffgen.schema.domain import Domain
 from diffgen.schema.group_names import labels
 from diffgen.schema.rules.gaps import Gap
 from diffgen.schema.taxonomy import Node
+from flows.report.display_names import group_names
 from flows.report.people import CountedPeople
+from flows.report.rounding import ShownFigure, shown_figure
 from warehouse.ledger.budgets import Budget, total_spent
 
 # A table by classes of people's rows is taken to leave this share of the unread rows in doubt.
@@ -43,8 +45,7 @@ class Bar:
     """
 
     label: str
-    count: int
-    margin: int
+    figure: ShownFigure
     length: float
     low: float
     high: float
@@ -134,7 +135,7 @@ def _bar_names(domain: Domain, shown: Axis) -> list[str]:
     """A step's bars are named for their possible values alone, and it is missing in a first row."""
     column = domain.columns[shown.column]
     if not (step := _step_at(domain, shown.column)):
-        return [name or "missing" for name in labels(column, shown)]
+        return group_names(column, shown)
     assert domain.context
     (start,) = (own for own, earlier in domain.context.previous.items() if earlier == step.start)
     has_blanks = any(domain.columns[i].markers is not None for i in (start, step.end))
@@ -152,7 +153,10 @@ def bars(counts: Sequence[tuple[str, int, int]]) -> list[Bar]:
     def percent(value: int) -> float:
         return round(100 * max(value, 0) / top, 1)
 
-    return [Bar(name, n, e, percent(n), percent(n - e), percent(n + e)) for name, n, e in counts]
+    return [
+        Bar(name, shown_figure(n, margin), percent(n), percent(n - margin), percent(n + margin))
+        for name, n, margin in counts
+    ]
 
 
 def _fewer_bars(column: Column, axis: Axis, counts: Any) -> Any:

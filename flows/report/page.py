@@ -10,13 +10,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from diffgen.measurements.records import Measurements
 from diffgen.measurements.steps import SPARSE_VECTOR
 from diffgen.schema.domain import full_cut
-from diffgen.schema.group_names import labels
 from diffgen.spec.epsilon_delta import exact_delta
 from diffgen.synthesis.advice import all_noise_advice
 from diffgen.synthesis.links import find_links
 from diffgen.synthesis.noisy_total import NoisyTotal
+from diffgen.synthesis.verdict import NO_REPLICATES
 from flows.report import contents, figures, link_verdicts
-from flows.report.examples import example_queries
+from flows.report.display_names import group_names, shortened
+from flows.report.examples import ask_command, example_queries
+from flows.report.group_tables import GroupTables
 from flows.report.people import CountedPeople, meanings
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.audit import list_charges
@@ -31,7 +33,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
     cut: list[dict[str, Any]] = [
         {
             "name": column.name,
-            "values": [value or "missing" for value in labels(column, axis)],
+            "values": group_names(column, axis),
             "tree": column.taxonomy and figures.taxonomy_picture(column.taxonomy.root, axis),
         }
         for column, axis in zip(spec.columns, full_cut(spec.domain, stored.cut), strict=True)
@@ -50,10 +52,10 @@ def render(stored: StoredRelease, public_file: str) -> str:
         for charge in figures.budget_history(budget, row["charge_id"], statuses)
     ]
     was_tested = any(step["mechanism"] == SPARSE_VECTOR for step in steps)
-    advice = [sample_warning(stored.row_count, total), *(row["advice"] or "").splitlines()]
-    if noisy_total.is_noise:
-        # Formats 1 and 2 did not say so.
-        advice.insert(0, all_noise_advice(noisy_total))
+    # Formats 1 and 2 did not say that a release was all noise.
+    warnings = [all_noise_advice(noisy_total)] if noisy_total.is_noise else []
+    warnings += filter(None, [sample_warning(stored.row_count, total)])
+    advice = [line for line in (row["advice"] or "").splitlines() if line not in warnings]
     template = Environment(
         loader=PackageLoader("flows", "report"),
         autoescape=True,
@@ -63,6 +65,11 @@ def render(stored: StoredRelease, public_file: str) -> str:
     ).get_template("page.html")
     return template.render(
         release=row,
+        verdict=row.get("verdict"),
+        has_margins=row.get("margin_factor") is not None,
+        NO_REPLICATES=NO_REPLICATES,
+        weight=spec.table.weight,
+        shortened=shortened,
         is_held=stored.status == HELD,
         whole_spec=yaml.safe_dump(
             json.loads(row["spec"]), sort_keys=False, allow_unicode=True, default_flow_style=None
@@ -82,16 +89,13 @@ def render(stored: StoredRelease, public_file: str) -> str:
             contents.left_out(spec, row["period"], stored.capped_at, was_tested=was_tested)
         ),
         sums=contents.sum_tables(spec.domain, tables),
-        kept=spec.document.keep,
         map=link_verdicts.link_map(spec.domain, links),
-        cross_tabs=link_verdicts.cross_tabs(spec.domain, links, codes, total)
-        | {"table": stored.table("_rows")},
-        first_pair=link_verdicts.first_pair(links),
-        tabs_from=len(codes) if len(codes) != total else None,
+        tables=GroupTables(stored, links, codes, is_noise=noisy_total.is_noise),
         odds=_odds(row["epsilon"]),
         delta=exact_delta(delta) if delta else None,
         rho=sum(step.get("rho") or 0 for step in steps),
         all_odds=_odds(float(budget.spent)),
+        warnings=warnings,
         advice=list(dict.fromkeys(filter(None, advice))),
         split=[column for column in cut if len(column["values"]) > 1],
         whole=[column["name"] for column in cut if len(column["values"]) == 1],
@@ -106,8 +110,9 @@ def render(stored: StoredRelease, public_file: str) -> str:
         charges=len(budget.charges),
         history=history,
         has_periods=any(charge["period_start"] for charge in budget.charges),
-        tables=[table["table_name"] for table in stored.records("tables")],
+        table_names=[table["table_name"] for table in stored.records("tables")],
         queries=example_queries(stored, links),
+        ask_command=ask_command(stored, public_file),
         public_file=public_file,
     )
 

@@ -58,12 +58,13 @@ def meanings(spec: Spec) -> Iterator[str]:
     for name in ids.row:
         yield f"{name} is a made-up id of the row."
     if constant := [name for name, entry in spec.document.columns.items() if entry.constant]:
-        yield f"All of a person's rows have the same {' and '.join(constant)}."
+        listed = " and ".join(filter(None, [", ".join(constant[:-1]), constant[-1]]))
+        yield f"All of a person's rows have the same {listed}."
     if order:
         hidden = "" if order in spec.column_names else ", which is not released"
         yield f"Each person's rows lie together, in the order of {order}{hidden}."
     if weight:
         yield (
             f"{weight} is a survey weight: weight the rows by it for figures of the population. "
-            "The counts, sums and verdicts on this page are of the sample, with no weights."
+            "The figures by group do so. The noisy counts, sums and verdicts are of the sample."
         )

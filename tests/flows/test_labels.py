@@ -79,9 +79,9 @@ def test_from_a_release_to_its_report(site, prefect_server, browser, label):
     page = local_page(browser, viewport={"width": 360, "height": 740})
     page.goto((site.folder / "people.html").as_uri())
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert set(WITH_TOWNS) <= set(page.locator(".card:has(.error) h3").all_inner_texts())
+    assert set(WITH_TOWNS) <= set(page.locator(".card:has(.error) h3").all_text_contents())
     assert page.locator("#cross-tab td.number").count() >= 4
-    for query in page.locator("pre").all_inner_texts():
+    for query in page.locator("pre:not(#ask-command)").all_text_contents():
         assert site.public(query)
 
 

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from flows import steward
+from tests.flows.report.reading import assert_as_asked, assert_as_queried, choose, unfold
 from tests.support import COLUMNS, STAGES, Site, local_page, people
 
 pytestmark = pytest.mark.slow
@@ -28,17 +29,15 @@ def test_the_report_in_a_browser(tmp_path, browser, method):
     page = local_page(browser, viewport={"width": 360, "height": 740})
     page.goto((tmp_path / "people.html").as_uri())
     assert page.locator("h2").all_inner_texts() == [
+        "Figures by group",
+        "Sums",
+        "SQL to copy",
         "What this is",
         "What was left out",
-        "What it can answer",
-        "SQL to copy",
-        "Sums",
-        "Distributions",
         "The guarantee",
-        "The cut",
-        "What the ε bought",
-        "The budget over time",
+        "How it was made",
     ]
+    unfold(page)
     assert HOSTILE[0] in page.inner_text("main")
     assert page.evaluate("window.hacked") is None
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
@@ -46,26 +45,18 @@ def test_the_report_in_a_browser(tmp_path, browser, method):
     assert page.locator(".wide .fill").count() == 2
     assert page.outside == []
 
-    page.select_option("#down", "<b>")
-    page.select_option("#across", "rich")
-    verdict = site.public("FROM released.people_links WHERE column_a = 'rich'")[0]["verdict"]
-    assert page.locator("[data-verdict]:visible b").inner_text() == f"{verdict}."
-    if verdict == "kept":
-        shown = [
-            int(n.replace(",", "")) for n in page.locator("#cross-tab td.number").all_inner_texts()
-        ]
-        assert sorted(filter(None, shown)) == sorted(
-            r["n"] for r in site.public(page.inner_text("#pair-sql"))
-        )
-    assert verdict == "kept" or method == "paper"
+    has_margins = site.public("FROM audit.releases ORDER BY version")[-1]["margin_factor"]
+    for view in (("Counts", "<b>", "rich"), ("Shares", "rich", "<b>")):
+        choose(page, *view)
+        (assert_as_asked if has_margins else assert_as_queried)(page, site)
     page.locator("#map").click()
-    assert page.input_value("#down") != "<b>"
+    assert page.input_value("#across") != "4"
     assert page.evaluate("window.hacked") is None
     page.get_by_role("link", name="SQL").click()
     assert page.locator("#sql").bounding_box()["y"] < 100
     page.locator("button").first.click()
     assert page.evaluate("getSelection().toString()").startswith("SELECT")
-    for query in page.locator("pre").all_inner_texts():
+    for query in page.locator("pre:not(#ask-command)").all_inner_texts():
         assert site.public(query)
 
 
@@ -86,6 +77,7 @@ def test_the_budget_under_periods_and_an_abandoned_charge(site):
     for words in (
         "each period has the cap to itself",
         "low_date",
+        "people_periods_rows",
         "Dates from 2024-01-01 to 2024-06-30",
     ):
         assert words in page()

@@ -50,7 +50,7 @@ def test_plain_sql_and_weighted_sql_agree_under_every_name(site):
             assert first == ask("SELECT * EXCLUDE (_weight) FROM released.people_v1_sample")
     assert site.problems() == []
     assert steward.evaluate("people")["rows"] == {"real": 3000, "released": 3000}
-    assert "Scaled up from 432" in steward.report("people").read_text()
+    assert "a sample 7 times" in steward.report("people").read_text()
     for file in ("rows.csv", "rows.parquet"):
         assert steward.export("people_rows", file, version=1) == 3000
     package = json.loads(steward.export_all("people", "all")[-1].read_text())
