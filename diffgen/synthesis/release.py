@@ -17,6 +17,7 @@ from diffgen.measurements.steps import Step
 from diffgen.model.consistency import cut_counts
 from diffgen.model.estimators import ESTIMATORS
 from diffgen.model.interface import ConditionalModel, Estimator, Model
+from diffgen.model.rows import Rows
 from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.model.unread import UnreadRows
 from diffgen.schema import limits
@@ -170,11 +171,17 @@ class Release:
             return verdict.ALL_NOISE
         if self.spec.method == "paper":
             return verdict.paper_verdict(self.margin(), self.total)
-        if self.margin_factor is None or self.empty_margin is None:
+        replicator, factor, empty = self._replicator, self.margin_factor, self.empty_margin
+        if replicator is None or factor is None or empty is None:
             return verdict.NO_REPLICATES
-        chunk, copies = next(self._copied_chunks())
+        first, spare = self.first_chunk.rows, replicator.spare.rows
         sample = verdict.ReplicatedRows(
-            chunk.rows, self.copies, copies, self.row_count, self.margin_factor, self.empty_margin
+            rows=Rows.joined([first, spare]),
+            shown=np.repeat([self.copies, 0], [len(first), len(spare)]),
+            copies=np.vstack([replicator.first_copies, replicator.spare_copies]),
+            total=self.row_count,
+            margin_factor=factor,
+            empty_margin=empty,
         )
         return verdict.rows_verdict(self.spec.table, sample)
 

@@ -35,10 +35,13 @@ NO_REPLICATES = (
 
 @dataclass(frozen=True, eq=False)
 class ReplicatedRows:
-    """Some of a release's `total` rows. Each is shown `weight` times, or `copies` times."""
+    """Some of a release's `total` rows, and its spare ones.
+
+    Each is `shown` so many times in the release, and has so many `copies` in each replicate.
+    """
 
     rows: Rows
-    weight: int
+    shown: Ints
     copies: Copies
     total: int
     margin_factor: float
@@ -93,7 +96,7 @@ def paper_verdict(margin: int, total: int) -> str:
 
 def rows_verdict(table: Table, sample: ReplicatedRows) -> str:
     """The verdict on synthetic rows that have replicates."""
-    if not len(sample.rows):
+    if not sample.shown.any():
         return "This release has no rows, so nothing can be asked of it. Release more at a time."
     counts, shares, overall = _trial_margins(table, sample)
     of_all = f"its {sample.total:,} rows"
@@ -161,7 +164,7 @@ def _trial_margins(
         for by, sums in (((), both.sum(axis=(0, 1))), ((b,), both.sum(axis=0)), ((a, b), both)):
             sums = sums.reshape(-1, *both.shape[2:])
             sums = sums[sums[:, :, -1].sum(axis=1) > 0]
-            sizes = sums[:, :, -1].sum(axis=1) * sample.total / len(rows)
+            sizes = sums[:, :, -1].sum(axis=1) * sample.total / sample.shown.sum()
             whole = sums[:, :, :-1].sum(axis=1) + 1e-9
             if by:
                 relative = np.maximum(margins(whole) / whole[:, 0], sample.empty_margin / sizes)
@@ -173,10 +176,9 @@ def _trial_margins(
 
 
 def _weights(table: Table, sample: ReplicatedRows) -> Floats:
-    """For each row: its weight in the release, then in each replicate, and last a plain 1."""
-    copies = sample.copies[:, : CONFIG.replicates]
-    weights = np.ones((len(copies), copies.shape[1] + 2), np.float32)
-    np.divide(copies, sample.weight, out=weights[:, 1:-1], dtype=np.float32)
+    """For each row: its weight in the release, in each replicate, and with no survey weight."""
+    parts = sample.shown, sample.copies[:, : CONFIG.replicates], sample.shown
+    weights = np.hstack([own.reshape(len(own), -1) for own in parts], dtype=np.float32)
     if table.weight:
         place = table.domain.names.index(table.weight)
         ticks = sample.rows.ticks[place]

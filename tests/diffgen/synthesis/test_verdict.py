@@ -26,7 +26,8 @@ def bootstrapped(rows, columns, factor, weight=1):
     rng = np.random.default_rng(0)
     codes = rng.choice(10, (rows, columns), p=SKEWED / SKEWED.sum())
     copies = weight * rng.poisson(1, (rows, 20)).astype(np.uint32)
-    return verdict.ReplicatedRows(Rows(codes), weight, copies, rows * weight, factor, 0)
+    shown = np.full(rows, weight)
+    return verdict.ReplicatedRows(Rows(codes), shown, copies, rows * weight, factor, 0)
 
 
 def sizes_in(said):
@@ -39,6 +40,12 @@ def test_it_names_the_sizes_at_which_margins_come_within_their_tolerance(factor,
     # factor / √n is 20% for a count, and factor / 2√n is 10 points for an even share.
     exact = 25 * factor**2 * weight
     assert [0.6 < size / exact < 1.6 for size in sizes_in(said)] == [True, True]
+
+
+def test_spare_rows_make_up_for_what_replicates_take_from_the_others():
+    sample = bootstrapped(40_000, 5, 3)
+    shown = np.repeat([2, 0], 20_000)
+    assert len(sizes_in(verdict.rows_verdict(table_of(5), replace(sample, shown=shown)))) == 2
 
 
 def test_a_count_is_no_surer_than_an_empty_cell():
