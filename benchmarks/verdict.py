@@ -14,7 +14,6 @@ import diffgen
 from benchmarks.common import case, print_table
 from benchmarks.reading import read_rows, read_spec, typed
 from benchmarks.scorers.questions import condition, group
-from diffgen.synthesis.config import RELEASE_VERDICT
 
 # A case, how many of its rows to take, and ε.
 TRIALS = ("hmda:300:1", "hmda::1", "hmda::5", "nursery::1", "acs::1", "nist::1", "bank::5")
@@ -43,12 +42,12 @@ def errors(both, is_real, kind, least, most):
 
 def claims(verdict, rows):
     """Each one's kind, its tolerance, and the least and most rows of the groups to ask about."""
-    tolerances = {"counts": RELEASE_VERDICT.count_tolerance}
-    for kind, size in re.findall(r"(counts|shares) \(.*?\) in groups of ([\d,]+)", verdict):
+    pattern = r"(counts|shares) \(to about ±(\d+).*?\) in groups of ([\d,]+)"
+    for kind, tolerance, size in (found := re.findall(pattern, verdict)):
         least = int(size.replace(",", ""))
-        yield kind, tolerances.get(kind, RELEASE_VERDICT.share_tolerance), least, 2 * least
-    if "groups of" not in verdict and (found := re.search(r"±(\d+) point", verdict)):
-        yield "shares", int(found[1]) / 100, rows, rows
+        yield kind, int(tolerance) / 100, least, 2 * least
+    if not found and (points := re.search(r"±(\d+) point", verdict)):
+        yield "shares", int(points[1]) / 100, rows, rows
 
 
 def main():

@@ -65,6 +65,8 @@ class ReleaseVerdictConfig:
     # within this. Tighter tolerances would name larger groups.
     count_tolerance: float = 0.2
     share_tolerance: float = 0.1
+    # Where no group's shares are that sure, the verdict settles for this.
+    rough_share_tolerance: float = 0.2
     # A release that serves only groups past this share of its rows is said to serve none.
     large_group: float = 0.25
     # A column is split into at most so many groups. More would reach smaller sizes.

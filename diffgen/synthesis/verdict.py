@@ -64,13 +64,19 @@ class TrialMargins(NamedTuple):
         first, end = np.searchsorted(self.sizes, [size, CONFIG.size_range * size])
         return float(np.median(self.margins[first : max(end, first + CONFIG.least_questions)]))
 
-    def least_size(self, tolerance: float, total: int) -> int | None:
-        """The least round size from which on the usual margin is within the tolerance.
+    def round_sizes(self, total: int) -> list[int]:
+        """Of 10, 20, 30, 50, 100 and so on, those that groups reach, from the largest down.
 
-        None if that leaves only groups that are a large part of all rows.
+        None is a large part of all rows.
         """
+        most = min(self.sizes.max(initial=0), CONFIG.large_group * total)
+        sizes = (digit * 10**power for power in range(15, 0, -1) for digit in (5, 3, 2, 1))
+        return [size for size in sizes if size <= most]
+
+    def least_size(self, tolerance: float, total: int) -> int | None:
+        """The least round size from which on the usual margin is within the tolerance."""
         least = None
-        for size in _round_sizes(min(self.sizes.max(initial=0), CONFIG.large_group * total)):
+        for size in self.round_sizes(total):
             if self.usual(size) > tolerance:
                 break
             least = size
@@ -99,39 +105,45 @@ def rows_verdict(table: Table, sample: ReplicatedRows) -> str:
     if not sample.shown.any():
         return "This release has no rows, so nothing can be asked of it. Release more at a time."
     counts, shares, overall = _trial_margins(table, sample)
-    of_all = f"its {sample.total:,} rows"
-    fewer_columns = ", release fewer columns" * (len(table.columns) > 2)
+    total, is_wide = sample.total, len(table.columns) > 2
     if (whole := float(np.median(overall.margins))) > CONFIG.share_tolerance:
-        times = math.ceil(whole / CONFIG.share_tolerance)
         return (
-            f"This release is good for little but trying out queries: even a share of all {of_all} "
-            f"has a margin of about {_points(whole)}. For {_points(CONFIG.share_tolerance)}, "
-            f"expect to need {times} times the ε or the rows, or more"
-            f"{', unless you release fewer columns' * bool(fewer_columns)}."
+            "This release is good for little but trying out queries: even a share of all its "
+            f"{total:,} rows has a margin of about {_points(whole)}. {_remedy(whole, is_wide)}"
         )
-    uses = {
-        f"counts (to about ±{CONFIG.count_tolerance:.0%})": counts.least_size(
-            CONFIG.count_tolerance, sample.total
-        ),
-        f"shares (to about {_points(CONFIG.share_tolerance)})": shares.least_size(
-            CONFIG.share_tolerance, sample.total
-        ),
-    }
-    if not any(uses.values()):
+    uses = [
+        (f"shares (to about {_points(tolerance)})", size)
+        for tolerance in (CONFIG.share_tolerance, CONFIG.rough_share_tolerance)
+        if (size := shares.least_size(tolerance, total))
+    ][:1]
+    if not uses and (sizes := shares.round_sizes(total)):
+        usual = shares.usual(sizes[0])
         return (
-            f"This release is good only for one column at a time, over all {of_all} (a share to "
-            f"about {_points(whole)}), and not for smaller groups or comparing them. For those, "
-            f"raise ε{fewer_columns}, or release more rows at a time."
+            f"This release is good only for one column at a time: a share of all its {total:,} "
+            f"rows has a margin of about {_points(whole)}, but one within a group of {sizes[0]:,} "
+            f"has {_points(usual)}. {_remedy(usual, is_wide)}"
         )
-    good_for = ", and for ".join(
-        f"{use} in groups of {size:,} rows or more" for use, size in uses.items() if size
-    )
-    if len(shares.sizes) and not all(uses.values()):
-        lacking = "shares within a group" if next(iter(uses.values())) else "a group's count"
-        good_for += f", but not for {lacking}"
+    if size := counts.least_size(CONFIG.count_tolerance, total):
+        uses.insert(0, (f"counts (to about ±{CONFIG.count_tolerance:.0%})", size))
+    if not uses:
+        return (
+            f"This release is good only for shares of all its {total:,} rows, to about "
+            f"{_points(whole)}. For smaller groups, raise ε, or release more rows at a time."
+        )
+    good_for = ", and for ".join(f"{use} in groups of {n:,} rows or more" for use, n in uses)
     return (
-        f"This release of {sample.total:,} rows is good for {good_for}. For smaller groups, raise "
-        f"ε{fewer_columns}, or name the counts and sums that matter in `keep` and `totals`."
+        f"This release of {total:,} rows is good for {good_for}. For groups half that size, try "
+        f"twice the ε or more{', release fewer columns' * is_wide}, or list the counts and sums "
+        "that matter in `keep` and `totals`."
+    )
+
+
+def _remedy(margin: float, is_wide: bool) -> str:
+    """Noise is in inverse proportion to ε and to the rows, and the model's error falls slower."""
+    return (
+        f"To bring that to {_points(CONFIG.share_tolerance)}, expect to need "
+        f"{math.ceil(margin / CONFIG.share_tolerance):,} times the ε or the rows, or more"
+        f"{', unless you release fewer columns' * is_wide}."
     )
 
 
@@ -202,12 +214,6 @@ def _groups(place: int, column: Column, leaves: Ints, most: int) -> Ints:
     """Each row's group: a range of a number, or one of the commonest values, or the rest."""
     mass = np.bincount(leaves, minlength=column.size).astype(float)
     return fewer_groups(column, Axis.leaves(place, column), mass, most)[leaves]
-
-
-def _round_sizes(most: float) -> list[int]:
-    """Of 10, 20, 30, 50, 100 and so on, those up to `most`, from the largest down."""
-    sizes = (digit * 10**power for power in range(15, 0, -1) for digit in (5, 3, 2, 1))
-    return [size for size in sizes if size <= most]
 
 
 def _points(share: float) -> str:

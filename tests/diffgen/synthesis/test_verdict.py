@@ -54,12 +54,19 @@ def test_a_count_is_no_surer_than_an_empty_cell():
     assert counts >= 500 > shares
 
 
-def test_a_poor_release_is_told_so():
+def test_a_poor_release_is_told_so(monkeypatch):
     said = verdict.rows_verdict(table_of(5), bootstrapped(300, 5, 9))
     assert "good for little" in said
     assert "3 times the ε or the rows" in said
-    said = verdict.rows_verdict(table_of(5), bootstrapped(300, 5, 3))
+    monkeypatch.setattr(verdict, "CONFIG", replace(verdict.CONFIG, large_group=0.05))
+    said = verdict.rows_verdict(table_of(5), bootstrapped(4000, 5, 9))
     assert "only for one column at a time" in said
+    assert "within a group of 200 has" in said
+
+
+def test_rough_shares_are_named_where_none_are_sure():
+    said = verdict.rows_verdict(table_of(5), bootstrapped(1000, 5, 4.5))
+    assert "shares (to about ±20 points) in groups of" in said
 
 
 def test_a_survey_weight_widens_the_margins():
