@@ -11,11 +11,11 @@ import numpy as np
 
 from diffgen.arrays import Floats, Ints
 from diffgen.measurements.records import Measurements
-from diffgen.model.consistency import best_counts, cut_counts
+from diffgen.model.consistency import best_counts
 from diffgen.model.membership import padded
 from diffgen.model.rows import Rows
 from diffgen.model.uniform_cut import UniformCutModel
-from diffgen.schema.axes import Axis, cell_of
+from diffgen.schema.axes import Axis, cell_of, count_codes
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import full_cut
 from diffgen.schema.tables import Table
@@ -44,39 +44,42 @@ class Piling:
     ) -> None:
         cut, total = measurements.cut, NoisyTotal.of(table, measurements)
         self._table, self._cut, self._count = table, cut.axes, count
-        best = cut_counts(table.domain, measurements, total.estimate)
-        released = best.reshape(-1, 1) * (total.rows / max(total.estimate, 1))
+        # Rules and totals move some rows out of their cells, so the rows themselves are counted.
+        counted = count_codes(first.rows.codes, cut.axes)
+        released = counted.reshape(-1, 1) * (total.rows / max(len(first.rows), 1))
 
         # Cells are drawn by the roots of their counts, so that small ones get spare rows too.
-        roots = np.rint(np.sqrt(best + cut.noise.sd + 1) * 100).astype(np.int64)
+        roots = np.rint(np.sqrt(released.reshape(counted.shape) + cut.noise.sd + 1) * 100).astype(
+            np.int64
+        )
         size = count * PILING.rows_each(len(first.rows), count)
         model = UniformCutModel(table.domain, cut.axes, roots)
         rows = RowSampler(table.domain, model, size).draw(size, rng)
         owners = np.arange(size) % count
         self.spare = Chunk(self._piled(rows, owners, rng), np.arange(size))
 
-        places, crowds = cell_of(rows.codes, cut.axes), np.zeros((best.size, count))
+        places, crowds = cell_of(rows.codes, cut.axes), np.zeros((counted.size, count))
         np.add.at(crowds, (places, owners), 1)
         goals = (1 - self.reach) * np.repeat(released, count, axis=1)
         for goal, has_rows in zip(goals.T, (released + crowds > 0).T, strict=True):
             noisy = np.rint(rng.normal(cut.counts.ravel()[has_rows], cut.noise.sd)).astype(np.int64)
             goal[has_rows] += self.reach * best_counts(noisy, rng.normal(total.estimate, total.sd))
         given_way = goals * np.where(released > 0, PILING.spare_share, 1) * (crowds > 0)
-        self._weights = (goals - given_way) / np.maximum(released, 1)
+        self._staying = (goals - given_way) / max(total.rows, 1)
         weights = np.zeros((size, count))
         weights[np.arange(size), owners] = given_way[places, owners] / crowds[places, owners]
         self.spare_copies = self._rounded(self.spare, weights, rng)
         self.first_copies = self.copies(first, weight, rng)
 
     def copies(self, chunk: Chunk, weight: int, rng: np.random.Generator) -> Copies:
-        return self._rounded(
-            chunk, weight * self._weights[cell_of(chunk.rows.codes, self._cut)], rng
-        )
+        places = cell_of(chunk.rows.codes, self._cut)
+        stands_for = weight * len(places) / np.bincount(places)[places]
+        return self._rounded(chunk, self._staying[places] * stands_for[:, None], rng)
 
     def _rounded(self, chunk: Chunk, weights: Floats, rng: np.random.Generator) -> Copies:
         pool = Pool.of(self._table, chunk)
-        cut = Tally.of(pool, self._cut, pool.read(None))
-        return rounded(pool, padded(weights), [cut], rng)[:, : self._count]
+        balanced = [Tally.of(pool, axes, pool.read(None)) for axes in (self._cut, ())]
+        return rounded(pool, padded(weights), balanced, rng)[:, : self._count]
 
     def _piled(self, rows: Rows, owners: Ints, rng: np.random.Generator) -> Rows:
         """Some of each row's values move to its replicate's pile, unless that breaks a rule."""
