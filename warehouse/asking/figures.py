@@ -17,7 +17,7 @@ from warehouse.asking import floors, syntax
 from warehouse.asking.replicating import KEY, LABEL, Replication
 from warehouse.asking.syntax import PREFIX, Node, build
 from warehouse.asking.tables import PublishedTables
-from warehouse.asking.terms import RANK_STEPS, Term, TermKind, levels_around, terms_in
+from warehouse.asking.terms import RANK_STEPS, FigureTerm, TermKind, levels_around, terms_in
 from warehouse.asking.traced import TracedQuery
 from warehouse.storage import sql
 
@@ -52,7 +52,7 @@ class FigureMargins:
         self,
         tables: PublishedTables,
         traced: TracedQuery,
-        terms: Mapping[str, Term],
+        terms: Mapping[str, FigureTerm],
         places: Sequence[int],
     ) -> None:
         self.tables, self.connection, self.traced = tables, tables.connection, traced
@@ -61,7 +61,7 @@ class FigureMargins:
         self.numeric = {n for n, t in zip(self.names, types, strict=True) if is_number(str(t))}
         # Each figure's own column and its formula. One that is only ranked by has no column.
         self.figures = [(self.names[at], traced.columns[at].formula or {}) for at in places]
-        self.terms: dict[str, Term] = {}
+        self.terms: dict[str, FigureTerm] = {}
         self.ranked: dict[str, int] = {}
         for _, formula in self.figures:
             for name in (n for n in terms_in(formula) if n in terms and n not in self.terms):

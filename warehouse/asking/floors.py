@@ -26,7 +26,7 @@ from diffgen.arrays import Floats
 from warehouse.asking import syntax
 from warehouse.asking.syntax import Node, build
 from warehouse.asking.tables import PublishedTables
-from warehouse.asking.terms import RANK_STEPS, Term, TermKind, levels_around
+from warehouse.asking.terms import RANK_STEPS, FigureTerm, TermKind, levels_around
 
 # A typical value lies within this many root mean squares of a group's mean. More would cover small
 # groups better in a column with a long tail, and widen their margins in every other.
@@ -48,9 +48,9 @@ class ValueSpread(NamedTuple):
 _SPREAD = "[min($1), max($1), avg($1), var_pop($1), sqrt(avg($1 * $1) FILTER ($1 <> 0)), count($1)]"
 
 
-def spreads_of(tables: PublishedTables, terms: Mapping[str, Term]) -> dict[str, ValueSpread]:
+def spreads_of(tables: PublishedTables, terms: Mapping[str, FigureTerm]) -> dict[str, ValueSpread]:
     """The spread of each sum's and mean's values, in one pass for all of one SELECT."""
-    by_source: dict[int, dict[str, Term]] = defaultdict(dict)
+    by_source: dict[int, dict[str, FigureTerm]] = defaultdict(dict)
     for name, term in terms.items():
         if term.kind in (TermKind.SUM, TermKind.MEAN):
             by_source[id(term.source)][name] = term
@@ -64,7 +64,9 @@ def spreads_of(tables: PublishedTables, terms: Mapping[str, Term]) -> dict[str, 
     return found
 
 
-def _measured(tables: PublishedTables, terms: Mapping[str, Term]) -> dict[str, ValueSpread] | None:
+def _measured(
+    tables: PublishedTables, terms: Mapping[str, FigureTerm]
+) -> dict[str, ValueSpread] | None:
     query = deepcopy(next(iter(terms.values())).source or {})
     query = syntax.select([], query["from_table"]) | {"where_clause": query["where_clause"]}
     for node in syntax.walk(query):
@@ -85,7 +87,7 @@ def _measured(tables: PublishedTables, terms: Mapping[str, Term]) -> dict[str, V
     return None
 
 
-def _unfiltered(term: Term) -> Node:
+def _unfiltered(term: FigureTerm) -> Node:
     """The values that an aggregate reads, without a `CASE WHEN ... THEN x END` that picks some."""
     argument = term.argument or {}
     if argument["class"] != "CASE" or len(argument["case_checks"]) > 1:

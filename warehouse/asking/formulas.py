@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from warehouse.asking import syntax, terms
 from warehouse.asking.syntax import Node, build
-from warehouse.asking.terms import Term, TermKind, TermRegister, terms_in
+from warehouse.asking.terms import FigureTerm, TermKind, TermRegister, terms_in
 from warehouse.asking.traced import FromClause, Trace, TracedColumn, has_error, reads_noisy
 from warehouse.storage.names import fold_name
 
@@ -119,7 +119,7 @@ class SelectFormulas:
             # By itself it may be worked out for rows that a CASE kept it from.
             node = build("TRY($1)", node)
         self.depends_on.append(node)
-        return self._term(node, terms.uncovered(_NOISY) if is_noisy else Term(TermKind.EXACT))
+        return self._term(node, terms.uncovered(_NOISY) if is_noisy else FigureTerm(TermKind.EXACT))
 
     def _aggregate(self, call: Node) -> Node | None:
         if not has_error(self.read.tables, self._input_of(call)):
@@ -164,13 +164,13 @@ class SelectFormulas:
             return self._term(call, self._of_rows(call))
         if terms.is_rank(call) and orders and (ranked := placing[0][1]):
             return self._term(call, terms.rank(call, ranked, self.hide))
-        return self._term(call, Term(TermKind.SMOOTH))
+        return self._term(call, FigureTerm(TermKind.SMOOTH))
 
     def _subquery(self, node: Node) -> Node | None:
         if node["subquery_type"] != "SCALAR":
             tested = self._formula(node["child"]) if node["child"] else None
             return tested and self._term(
-                node, self._uncovered(node, [tested]) or Term(TermKind.SMOOTH)
+                node, self._uncovered(node, [tested]) or FigureTerm(TermKind.SMOOTH)
             )
         traced = self.trace(inner := deepcopy(node["subquery"]["node"]))
         if not traced.has_figures:
@@ -180,7 +180,7 @@ class SelectFormulas:
             self.hidden[name] = syntax.scalar(syntax.select([syntax.column(name)], source))
         return traced.columns[0].formula
 
-    def _term(self, expression: Node, term: Term) -> Node:
+    def _term(self, expression: Node, term: FigureTerm) -> Node:
         name = self.hide(expression)
         self.register[name] = term
         return syntax.column(name)
@@ -190,20 +190,20 @@ class SelectFormulas:
 
     def _uncovered(
         self, call: Node, figures: Sequence[Node | None], *, is_personal: bool = False
-    ) -> Term | None:
+    ) -> FigureTerm | None:
         """The term for a function of some figures, if its error cannot be known."""
         if reads_noisy(self.read.tables, self._input_of(call)):
             return terms.uncovered(_NOISY)
         for term in (term for formula in figures for term in self.register.of(formula)):
             if term.kind is TermKind.UNCOVERED:
                 return terms.uncovered(term.caveat)
-        return Term(TermKind.PERSONAL, caveat=_PERSONAL) if is_personal else None
+        return FigureTerm(TermKind.PERSONAL, caveat=_PERSONAL) if is_personal else None
 
-    def _of_rows(self, call: Node) -> Term:
+    def _of_rows(self, call: Node) -> FigureTerm:
         is_of_ids = any(column.is_id for column in self.read.columns_in(call["arguments"]))
         return terms.term_of_rows(call, self.query, self.hide, is_of_ids=is_of_ids)
 
-    def _of_groups(self, call: Node, argument: Node, known: dict[str, Node]) -> Term:
+    def _of_groups(self, call: Node, argument: Node, known: dict[str, Node]) -> FigureTerm:
         def added_up(name: str) -> str:
             return self.hide(syntax.called(call, "sum", [known.get(name) or syntax.column(name)]))
 

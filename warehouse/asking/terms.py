@@ -33,7 +33,7 @@ class TermKind(Enum):
 
 
 @dataclass
-class Term:
+class FigureTerm:
     """One hidden column of a query. Its other fields of text name further hidden columns.
 
     `size` counts the rows that it read. `around` has a quantile's values at `levels_around` its
@@ -54,7 +54,7 @@ class Term:
     branch: str | None = None
 
 
-class TermRegister(dict[str, Term]):
+class TermRegister(dict[str, FigureTerm]):
     """A query's terms by the names of their hidden columns, and the source of new names."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class TermRegister(dict[str, Term]):
     def new_name(self) -> str:
         return f"{syntax.PREFIX}{next(self._numbers)}"
 
-    def of(self, formula: Node | None) -> list[Term]:
+    def of(self, formula: Node | None) -> list[FigureTerm]:
         return [self[name] for name in terms_in(formula) if name in self]
 
 
@@ -104,17 +104,17 @@ def levels_around(level: float) -> Floats:
     return np.unique(np.clip(level + steps * np.abs(steps), 0, 1))
 
 
-def uncovered(caveat: str) -> Term:
-    return Term(TermKind.UNCOVERED, caveat=caveat)
+def uncovered(caveat: str) -> FigureTerm:
+    return FigureTerm(TermKind.UNCOVERED, caveat=caveat)
 
 
-def term_of_rows(call: Node, source: Node, hide: Hide, *, is_of_ids: bool) -> Term:
+def term_of_rows(call: Node, source: Node, hide: Hide, *, is_of_ids: bool) -> FigureTerm:
     """The term for an aggregate of rows or of people, which may be over a window."""
     name, arguments = call["function_name"], syntax.arguments_of(call)
     if name in _COUNTS:
         is_distinct = call["distinct"] or name == "approx_count_distinct"
         caveat = _DISTINCT if is_distinct and not is_of_ids else ""
-        return Term(TermKind.COUNT, is_zero_if_empty=True, caveat=caveat)
+        return FigureTerm(TermKind.COUNT, is_zero_if_empty=True, caveat=caveat)
     if name in _QUANTILES:
         return _quantile(call, hide)
     if name not in (*_SUMS, *_MEANS) and not name.startswith(_SMOOTH):
@@ -123,12 +123,12 @@ def term_of_rows(call: Node, source: Node, hide: Hide, *, is_of_ids: bool) -> Te
     counted = ("regr_count", arguments) if is_paired else ("count", arguments[:1])
     kind = TermKind.SUM if name in _SUMS else TermKind.MEAN if name in _MEANS else TermKind.SMOOTH
     size = hide(syntax.called(call, *counted))
-    return Term(kind, name in _SUMS, argument=arguments[0], source=source, size=size)
+    return FigureTerm(kind, name in _SUMS, argument=arguments[0], source=source, size=size)
 
 
 def term_of_groups(
-    call: Node, inner: Sequence[Term], added_up: Callable[[str], str], *, is_bare: bool
-) -> Term:
+    call: Node, inner: Sequence[FigureTerm], added_up: Callable[[str], str], *, is_bare: bool
+) -> FigureTerm:
     """The term for an aggregate or a window of a figure, such as the mean of the wards' counts.
 
     `inner` are that figure's terms, and `is_bare` says that it is just one. `added_up` hides the
@@ -138,20 +138,20 @@ def term_of_groups(
     is_total = name in (*_COUNTS, *_SUMS)
     is_located = name in (*_SUMS, *_MEANS, *_QUANTILES, "min", "max", "lag", "lead")
     if name in _COUNTS or (kind is TermKind.COUNT and is_located):
-        return Term(TermKind.COUNT, is_total)
+        return FigureTerm(TermKind.COUNT, is_total)
     if kind is TermKind.SUM and name in _SUMS:
         return replace(inner[0], size=added_up(str(inner[0].size)), branch=None)
     if not (is_located or name.startswith(_SMOOTH)):
         return _extreme(name)
     sizes = [t.size for t in inner if t.size and t.kind not in (TermKind.SUM, TermKind.RANK)]
-    return Term(TermKind.SMOOTH, is_total, size=added_up(sizes[0]) if sizes else None)
+    return FigureTerm(TermKind.SMOOTH, is_total, size=added_up(sizes[0]) if sizes else None)
 
 
 def is_rank(call: Node) -> bool:
     return call["class"] == "WINDOW" and call["function_name"] in _RANKS
 
 
-def rank(call: Node, ranked: Node, hide: Hide) -> Term:
+def rank(call: Node, ranked: Node, hide: Hide) -> FigureTerm:
     """The term for a rank by a figure, whose formula is `ranked`."""
     value = build("TRY_CAST($1 AS DOUBLE)", call["orders"][0]["expression"])
     window = {key: call[key] for key in ("partitions", "orders")}
@@ -165,17 +165,17 @@ def rank(call: Node, ranked: Node, hide: Hide) -> Term:
     ]
     around = hide(build(f"[{syntax.places(len(gaps))}]", *gaps))
     size = hide(build("count(*) OVER ()") | {"partitions": call["partitions"]})
-    return Term(TermKind.RANK, ranked=ranked, around=around, size=size)
+    return FigureTerm(TermKind.RANK, ranked=ranked, around=around, size=size)
 
 
-def _extreme(name: str) -> Term:
+def _extreme(name: str) -> FigureTerm:
     return uncovered(
         f"`{name}` has no margin that can be known. It rests on single rows or values, and "
         "replicates only reweight the rows that there are."
     )
 
 
-def _quantile(call: Node, hide: Hide) -> Term:
+def _quantile(call: Node, hide: Hide) -> FigureTerm:
     arguments, orders = syntax.arguments_of(call), call.get("order_bys", {}).get("orders")
     is_descending = bool(orders) and orders[0]["type"] == "DESCENDING"
     if orders and len(arguments) == 1 and call["function_name"] != "median":
@@ -188,7 +188,7 @@ def _quantile(call: Node, hide: Hide) -> Term:
     level = 1 - abs(level) if is_descending or level < 0 else level
     size = hide(syntax.called(call, "count", arguments[:1]))
     if call["class"] == "WINDOW":
-        return Term(TermKind.SMOOTH, size=size) if 0 < level < 1 else _extreme("quantile")
+        return FigureTerm(TermKind.SMOOTH, size=size) if 0 < level < 1 else _extreme("quantile")
     # One sort is quicker than DuckDB's search for each level.
     levels = [float(each) for each in levels_around(level)]
     around = build(
@@ -198,7 +198,7 @@ def _quantile(call: Node, hide: Hide) -> Term:
         syntax.called(call, "list", [build("TRY_CAST($1 AS DOUBLE)", arguments[0])]),
         syntax.called(call, "count", arguments[:1]),
     )
-    return Term(TermKind.QUANTILE, size=size, around=hide(around), level=level)
+    return FigureTerm(TermKind.QUANTILE, size=size, around=hide(around), level=level)
 
 
 def terms_in(formula: Node | None) -> list[str]:

@@ -210,11 +210,12 @@ def test_versions_samples_periods_and_several_releases(tmp_path):
         UNION ALL SELECT * REPLACE (3 AS _replicate) FROM t_v1_replicates WHERE _replicate = 1""")
     first, second = by_formula([10, 20], 3), 8 * 30
     size = "(SELECT sum(_weight) FROM {})".format
-    query = f"""SELECT {size("t_v1_rows")} a, {size("T_ROWS")} b, {size("t_v2_sample")} c,
+    query = f"""SELECT {size("t_v1_rows")} a, {size("T_ROWS")} b,
         {size("t_v2_rows")} - {size("released.t_v1_rows")} d, {size("t_periods_rows")} e"""
     margins = ask_file(file.path, query).frame.filter(like="_margin").iloc[0]
-    expected = [first, second, second, first + second, by_formula([40, 50, 40], 8)]
+    expected = [first, second, first + second, by_formula([40, 50, 40], 8)]
     assert list(margins) == pytest.approx(expected)
+    assert ask_file(file.path, f"SELECT {size('t_v2_sample')} c").frame.c_margin[0] == second
     file.add("t", rows, [], version=3, period="2024-03")
     with pytest.raises(UsageError, match=r"t v3 has no replicates.*other periods"):
         ask_file(file.path, "SELECT count(*) FROM t_periods_rows")
