@@ -71,12 +71,13 @@ def spreads_of(stored: StoredRelease, amounts: Sequence[Amount]) -> dict[Amount,
                 f"max({x})",
                 f"weighted_avg(pow({x} - CAST('{mean!r}' AS DOUBLE), 2), _weight)",
                 f"sqrt(weighted_avg(pow(nullif({x}, 0), 2), _weight))",
+                f"coalesce(sum(_weight) FILTER ({x} IS NOT NULL), 0)",
             )
         ]
-    ).reshape(-1, 4)
+    ).reshape(-1, 5)
     return {
-        amount: ValueSpread(low, high, mean, variance, size)
-        for amount, mean, (low, high, variance, size) in zip(amounts, means, others, strict=True)
+        amount: ValueSpread(low, high, mean, *rest)
+        for amount, mean, (low, high, *rest) in zip(amounts, means, others, strict=True)
     }
 
 
@@ -100,26 +101,30 @@ class TalliedRelease:
         return max(float(margin(rows[1:] - rows[0], self.factor or np.inf)), self.empty)
 
     def counts(self, by: tuple[Grouping, ...]) -> GroupFigures:
-        return self._figures(self._counted(by)[1], self._count_floor(by))
+        _, counts, sizes = self._counted(by)
+        return self._figures(counts, self._count_floor(counts[0], sizes[0]))
 
     def shares_of_all(self, by: Grouping) -> GroupFigures:
         """Each group's count over the sum of all of them, in percent."""
-        counts = self._counted((by,))[1]
-        total, floor = counts[0].sum(), self._count_floor((by,))
-        if not self.weight:
-            # The sum of counts has a count's floor too.
-            lessened = counts[0] / max(total - self.empty, 0) - counts[0] / total
-            floor = np.fmax(floor, lessened * total)
-        shares = 100 * counts / counts.sum(axis=1, keepdims=True)
-        return self._figures(shares, 100 * floor / total, DROWNED_POINTS)
+        _, counts, sizes = self._counted((by,))
+        total = counts[0].sum(keepdims=True)
+        # Either the group's count or the total may be off by its floor.
+        lessened = total - self._count_floor(total, sizes[0].sum(keepdims=True))
+        floor = np.fmax(
+            self._count_floor(counts[0], sizes[0]) / total,
+            counts[0] / np.maximum(lessened, 0) - counts[0] / total,
+        )
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        return self._figures(100 * shares, 100 * floor, DROWNED_POINTS)
 
     def shares_within(self, by: tuple[Grouping, Grouping], axis: int) -> GroupFigures:
         """Percentages that add up to 100 along one axis of a table."""
         rows, counts, _ = self._counted(by)
         shares = 100 * counts / counts.sum(axis=axis + 1, keepdims=True)
-        sizes = rows[0].sum(axis=axis, keepdims=True)
-        floor = mean_floor(shares[0], sizes, _SHARE_SPREAD, self.empty)
-        return self._figures(shares, floor, DROWNED_POINTS)
+        sizes = np.broadcast_to(rows[0].sum(axis=axis, keepdims=True), rows[0].shape)
+        spread = _SHARE_SPREAD._replace(rows=rows[0].sum())
+        floor = mean_floor(shares[0].ravel(), sizes.ravel(), spread, self.empty)
+        return self._figures(shares, floor.reshape(sizes.shape), DROWNED_POINTS)
 
     def means(self, by: Grouping, amount: Amount) -> GroupFigures:
         """A mean is drowned too once its margin passes the number's own standard deviation."""
@@ -131,11 +136,10 @@ class TalliedRelease:
     def _counted(self, by: tuple[Grouping, ...]) -> list[Floats]:
         return [self.sums[tally] for tally in count_tallies(by, self.weight)]
 
-    def _count_floor(self, by: tuple[Grouping, ...]) -> Floats:
-        _, counts, sizes = self._counted(by)
+    def _count_floor(self, counts: Floats, sizes: Floats) -> Floats:
         if self.weight:
-            return sum_floor(counts[0], sizes[0], self.spreads[self.weight], self.empty)
-        return np.full(counts[0].shape, self.empty)
+            return sum_floor(counts, sizes, self.spreads[self.weight], self.empty)
+        return np.full(counts.shape, self.empty)
 
     def _figures(self, figures: Floats, floor: Floats, too_wide: float = np.inf) -> GroupFigures:
         values = figures[0]

@@ -23,7 +23,11 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("hasty_fits")]
 
 TOWNS = [f"town's {i}" for i in range(30)]
 DAYS = {"type": "date", "min": "2024-01-01", "max": "2024-06-30"}
-MORE = {"town": {"values": TOWNS, "missing": True}, "seen_on": DAYS, "order": {"values": [1, 2, 3]}}
+MORE = {
+    "town": {"values": TOWNS, "missing": ["n/a"]},
+    "seen_on": DAYS,
+    "order": {"values": [1, 2, 3]},
+}
 ADAPTIVE = {"method": "adaptive", "columns": COLUMNS | MORE, "epsilon": 10, "replicates": 5}
 VIEWS = [
     ("Counts", "town"),

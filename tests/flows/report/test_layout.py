@@ -48,7 +48,7 @@ def awkward(tmp_path_factory):
     columns = {
         "department": {"values": DEPARTMENTS},
         "code": {"values": CODES},
-        "status": {"values": ["missing", "found"], "missing": True},
+        "status": {"values": ["missing", "found"], "missing": ["n/a"]},
         TAX: AMOUNT,
         RENT: AMOUNT,
     }
