@@ -39,7 +39,7 @@ def test_the_public_file_has_released_and_audit_alone(site):
         f"people{version}{suffix}"
         for version in ("", "_v1")
         for suffix in ("", "_rows", "_cut", "_counts", "_bins", "_by_job_rich", "_links")
-    }
+    } | {"people_replicates", "people_v1_replicates", "people_v1_weights"}
     types = site.public("SELECT DISTINCT data_type AS t FROM information_schema.columns")
     assert not any("TIME" in row["t"] for row in types)
     raw = site.public_file.read_bytes()

@@ -10,6 +10,7 @@ import pytest
 from diffgen import Release, Spec, anonymize
 from diffgen.errors import UsageError
 from diffgen.schema import limits
+from diffgen.synthesis.chunks import StoredChunk
 from flows import steward
 from flows.run.jobs import release_job
 from tests.stays import stays, stays_document
@@ -170,14 +171,15 @@ def test_damage_to_a_sample_or_its_view_is_found_and_mended(site, damage, said):
 
 def test_a_sample_that_format_2_packed_is_repeated_too(site, monkeypatch):
     def as_format_2(release):
-        yield release.rows(200).assign(_weight=release.total / 200)
+        rows = release.rows(200).assign(_weight=release.total / 200)
+        yield StoredChunk(rows, np.zeros((200, 0), np.uint32))
 
     monkeypatch.setattr(packing, "PLAIN_VERSIONS", 0)
     monkeypatch.setattr(Release, "stored_chunks", as_format_2)
     monkeypatch.setattr(Release, "copies", 1)
     days = people().seen_on.dt.month.value_counts()
     for month in ("2024-01", "2024-02"):
-        site.release(epsilon=EXACT, period=MONTHLY, on=month)
+        site.release(epsilon=EXACT, period=MONTHLY, on=month, replicates=0)
     for name, size in (("people_rows", days[2]), ("people_periods_rows", days[1] + days[2])):
         assert site.public(SIZE + name) == [{"n": size, "w": size}]
     assert site.public(f"{SIZE}people_v2_rows") == [{"n": 200, "w": pytest.approx(days[2])}]

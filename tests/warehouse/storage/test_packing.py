@@ -31,7 +31,9 @@ def _packing_early():
 def series(tmp_path_factory):
     site = Site.create(tmp_path_factory.mktemp("series"))
     for month, columns in SERIES:
-        site.release(period=MONTHLY, on=month, columns=columns, keep=["job"], epsilon=4)
+        site.release(
+            period=MONTHLY, on=month, columns=columns, keep=["job"], epsilon=4, replicates=2
+        )
     return site
 
 
@@ -52,7 +54,12 @@ def with_one_held(series, copy_site, tmp_path_factory):
 def everything(site):
     with open_public(site.public_file) as public:
         names = [row["table_name"] for row in fetch(public, "FROM audit.tables")]
-        return {name: fetch(public, f"FROM released.{name}") for name in names}
+        return {name: fetch(public, rows_of(name)) for name in names}
+
+
+def rows_of(name):
+    """The order of rows is data, but for replicates with no `order_by`."""
+    return f"FROM released.{name}" + " ORDER BY ALL" * name.endswith("_replicates")
 
 
 def test_every_name_answers_alike_packed_or_not(site, monkeypatch):
@@ -61,7 +68,7 @@ def test_every_name_answers_alike_packed_or_not(site, monkeypatch):
     assert site.public("FROM duckdb_views() WHERE view_name = 'people_v2_rows'")
     assert {row["_version"] for row in together} == {1, 3, 4, 5}
     with site.opened() as warehouse:
-        assert {name: warehouse.rows(f"FROM released.{name}") for name in packed} == packed
+        assert {name: warehouse.rows(rows_of(name)) for name in packed} == packed
     with open_public(site.public_file) as public:
         counts = [m.counts.tolist() for m in find_release(public, "people").measurements()]
     monkeypatch.setattr(packing, "PLAIN_VERSIONS", len(SERIES))
