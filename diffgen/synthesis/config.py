@@ -132,10 +132,15 @@ class ReplicateConfig:
     # deviations of its noise, in quadrature. More would widen the margins of small sources.
     compared_tables: int = 64
     distance_deviations: float = 2
-    # Random links move those tables by this multiple of the distance, before raking. It is far
-    # above 1 because real errors gather in a few strong links that were missed, and those are what
-    # analysts ask about. More covers more of them, and widens every other margin.
-    distance_multiple: float = 5.5
+    # At full reach, replicates lie this multiple of that distance from the rows. It is above 1 as
+    # real errors gather in a few strong links that were missed, and those are what analysts ask
+    # about. More covers more of them, and widens every other margin.
+    distance_multiple: float = 1.7
+    # Links are first tried at a size that gives this multiple before raking. That size is then
+    # multiplied by this power of what the trial fell short by, within this range.
+    first_multiple: float = 6.5
+    correction_power: float = 1.5
+    correction_range: tuple[float, float] = (0.5, 2.5)
     # A margin is this much wider than Student's t, as Laplace noise has heavier tails.
     tail_allowance: float = 1.15
     # The reach keeps the spread of the weights at about this, unless it would be less than the
@@ -169,7 +174,7 @@ class EffectConfig:
     # Each person's own. It is that of two independent samples: the source, and the released rows.
     scatter: float = 1.4
     # The links are a sum of products, each of so many sums of scores.
-    products: tuple[int, ...] = (2, 2, 2, 2)
+    products: tuple[int, ...] = (2, 2, 2, 2, 3, 3)
     # A value's score has the spread (its share + `rare_share`) ** -`rarity_power`. A higher power
     # widens the margins of rare groups, and narrows those of large ones.
     rare_share: float = 0.01

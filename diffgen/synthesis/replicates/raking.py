@@ -125,7 +125,7 @@ class Raking:
         return [aim.tally for aim in self._aims if aim.target.summed is None]
 
     def rake(self, weights: Singles, reach: float, sweeps: int) -> None:
-        """In place."""
+        """In place. The weights may be those of the first few replicates alone."""
         cells = [self._start(aim, weights, reach) for aim in self._aims]
         for _ in range(sweeps):
             for aim, (goal, firmness, moved) in zip(self._aims, cells, strict=True):
@@ -143,7 +143,8 @@ class Raking:
         target, released = aim.target, aim.released
         # What the release lacks altogether only spare rows can hold, and one pool has them all.
         share = np.where(self._has_spare_rows & (released == 0), 1, self._share)
-        noisy, noise = share * (target.noisy + target.fresh), share * target.deviations
+        noisy = share * (target.noisy + target.fresh[:, : weights.shape[1]])
+        noise = share * target.deviations
         doubt = np.mean((aim.tally.sums(weights) - released) ** 2, axis=1, keepdims=True)
         doubt += (reach * target.doubt) ** 2 * (released**2 + noise**2)
         firmness = (reach * noise) ** 2 / (doubt + 1e-6)

@@ -4,8 +4,8 @@ A replicate weighs a row x by
 
     exp(k · own(x)) · g(k · (a · links(x) + scatter)),    g(f) = f + √(1 + f²)
 
-`own` has an effect for each column's value, and `links` one for each two columns' values together.
-Rather than a table for every pair, that is a few products of sums of random scores, as in a
+`own` has an effect for each column's value, and `links` one for the values of each two or three
+together. Rather than a table for each, that is a few products of sums of random scores, as in a
 factorization machine (Rendle, 2010). The scatter is each person's own. Its g is about 1 + f, stays
 positive, and does not let a few rows take all the weight, as an exponential would.
 """
@@ -28,12 +28,16 @@ class Effects(NamedTuple):
 
     own: Singles
     links: Singles
+    scatter: Singles
 
-    def weights(self, reach: float, link_size: float, rng: np.random.Generator) -> Singles:
+    def first(self, count: int) -> "Effects":
+        """Those of the first few replicates."""
+        return Effects(*(np.ascontiguousarray(lines[:, :count]) for lines in self))
+
+    def weights(self, reach: float, link_size: float) -> Singles:
         """They average 1 in each replicate."""
-        scatter = rng.standard_normal(self.links.shape, dtype=np.float32)
-        linear = reach * link_size * self.links + reach * EFFECTS.scatter * scatter
-        found = (np.sqrt(1 + linear * linear) + linear + 1e-6) * np.exp(reach * self.own)
+        linear = reach * link_size * self.links + reach * EFFECTS.scatter * self.scatter
+        found = np.exp(np.arcsinh(linear) + reach * self.own)
         return np.asarray(found / found.mean(axis=0, dtype=float), dtype=np.float32)
 
 
@@ -49,14 +53,15 @@ class RandomEffects:
         self._own = np.vstack([_own_effects(own, width, rng) for own in columns], dtype=np.float32)
         self._products = [[scores() for _ in range(order)] for order in EFFECTS.products]
 
-    def of(self, pool: Pool) -> Effects:
+    def of(self, pool: Pool, rng: np.random.Generator) -> Effects:
         firsts = np.cumsum([0, *(len(own.edges) for own in self.columns)])
         places = [own.of_rows(pool) + k for own, k in zip(self.columns, firsts, strict=False)]
         rows = Membership(np.stack(places, 1, dtype=np.int32), firsts[-1], pool.read(None))
         products = (reduce(np.multiply, map(rows.by_row, own)) for own in self._products)
         links = pool.by_person(reduce(np.add, products))
         links *= pool.sizes[:, None] ** EFFECTS.size_power
-        return Effects(pool.by_person(rows.by_row(self._own)), links)
+        scatter = rng.standard_normal(links.shape, dtype=np.float32)
+        return Effects(pool.by_person(rows.by_row(self._own)), links, scatter)
 
 
 def _own_effects(levels: Levels, width: int, rng: np.random.Generator) -> Floats:

@@ -10,12 +10,17 @@ Links as large as they may be would leave most rows with no weight, so all effec
 *reach* below 1, and the margin's factor undoes that. benchmarks/margins.py measures the result.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from diffgen.arrays import Ints
+from diffgen.arrays import Ints, Singles
 from diffgen.measurements.records import Measurements
+from diffgen.model.lanes import LANES
 from diffgen.model.membership import line_width
 from diffgen.model.rows_per_person import RowsPerPerson
+from diffgen.schema.axes import Axes
 from diffgen.schema.tables import Table
 from diffgen.synthesis.chunks import Chunk, Copies
 from diffgen.synthesis.config import EFFECTS, REPLICATES
@@ -24,7 +29,7 @@ from diffgen.synthesis.replicates.distance import Distance, compared_tables
 from diffgen.synthesis.replicates.levels import Levels
 from diffgen.synthesis.replicates.pool import Pool
 from diffgen.synthesis.replicates.raking import Raking, targets_of
-from diffgen.synthesis.replicates.random_effects import RandomEffects
+from diffgen.synthesis.replicates.random_effects import Effects, RandomEffects
 from diffgen.synthesis.replicates.spare_rows import spare_rows
 from diffgen.synthesis.replicates.tallies import Tally, rounded
 
@@ -58,43 +63,81 @@ class Reweighting:
         width = line_width(max(count, REPLICATES.least_drawn))
         self._effects = RandomEffects(columns, width, rng)
         self._targets = list(targets_of(measurements, total, sample.places, width, rng))
-        self._size_links(sample, distance)
 
         both = Chunk.joined([first, self.spare])
         shown = np.where(np.arange(both.people_count) < first.people_count, weight, 0)
-        copies = self._copies(both, shown, self.reach * share * rows, REPLICATES.sweeps, rng)
+        pool = self._weighable(both, shown, share * rows, rng)
+        tables = compared_tables(table.domain, first.rows.codes)
+        self._link_size, self.reach = _sized(pool, tables, distance)
+        copies = self._copies(pool, REPLICATES.sweeps, rng)[both.people]
         self.first_copies, self.spare_copies = np.split(copies, [len(first.rows)])
 
     def copies(self, chunk: Chunk, weight: int, rng: np.random.Generator) -> Copies:
-        shown = np.full(chunk.people_count, weight)
-        return self._copies(chunk, shown, 0, REPLICATES.later_sweeps, rng)
+        pool = self._weighable(chunk, np.full(chunk.people_count, weight), 0, rng)
+        return self._copies(pool, REPLICATES.later_sweeps, rng)[chunk.people]
 
-    def _size_links(self, pool: Pool, distance: Distance) -> None:
-        """Set the links' size, at which they move the compared tables by a multiple of `distance`.
-
-        The reach is then what keeps the weights' spread within bounds.
-        """
-        links, read = self._effects.of(pool).links, pool.read(distance.cap)
-        links -= links.mean(axis=0)
-        spread = float(links.std()) + 1e-9
-        tables = compared_tables(self._table.domain, pool.codes.astype(np.int64))
-        moved = [abs(Tally.of(pool, axes, read).sums(links)).sum(axis=0).mean() for axes in tables]
-        wanted = REPLICATES.distance_multiple * distance.likely * float(read.sum())
-        self._link_size = wanted / (float(np.mean(moved)) + 1e-6) if tables else 0
-        reach = REPLICATES.weight_spread / float(
-            np.hypot(self._link_size * spread, EFFECTS.scatter)
-        )
-        self.reach = min(max(reach, REPLICATES.least_reach), 1)
-
-    def _copies(
-        self, chunk: Chunk, shown: Ints, spare_weight: float, sweeps: int, rng: np.random.Generator
-    ) -> Copies:
-        """`shown` has how often the release shows each person, which for a spare one is never."""
+    def _weighable(
+        self, chunk: Chunk, shown: Ints, spare_weight: float, rng: np.random.Generator
+    ) -> "_WeighablePool":
         pool = Pool.of(self._table, chunk)
-        weights = self._effects.of(pool).weights(self.reach, self._link_size, rng)
-        weights *= np.where(shown, shown, spare_weight).astype(np.float32)[:, None]
         share = float(shown @ pool.sizes) / self._rows if self._rows else 1
         raking = Raking(self._table.domain, pool, shown, share, self._targets)
-        raking.rake(weights, self.reach, sweeps)
-        whole = rounded(pool, weights, raking.tallies, rng)
-        return whole[chunk.people, : self._count]
+        return _WeighablePool(pool, shown, spare_weight, self._effects.of(pool, rng), raking)
+
+    def _copies(self, own: "_WeighablePool", sweeps: int, rng: np.random.Generator) -> Copies:
+        """Of each person."""
+        weights = own.weights(self._link_size, self.reach, sweeps)
+        return rounded(own.pool, weights, own.raking.tallies, rng)[:, : self._count]
+
+
+class _WeighablePool(NamedTuple):
+    """A pool with its random effects and its raking.
+
+    `shown` has how often the release shows each person. It never shows a spare one, who starts out
+    with `spare_weight`, at full reach.
+    """
+
+    pool: Pool
+    shown: Ints
+    spare_weight: float
+    effects: Effects
+    raking: Raking
+
+    def weights(self, link_size: float, reach: float, sweeps: int) -> Singles:
+        weights = self.effects.weights(reach, link_size)
+        weights *= np.where(self.shown, self.shown, reach * self.spare_weight)[:, None]
+        self.raking.rake(weights, reach, sweeps)
+        return weights
+
+
+def _sized(
+    whole: _WeighablePool, tables: Sequence[Axes], distance: Distance
+) -> tuple[float, float]:
+    """The links' size and the reach, at which replicates lie a multiple of `distance` away.
+
+    A first size follows from the links alone. A few replicates are then tried at that size, as
+    raking takes out much of the links where many marginals were measured, and adds its noise.
+    """
+    own = whole._replace(effects=whole.effects.first(LANES))
+    read, shown = own.pool.read(distance.cap), own.shown[:, None].astype(np.float32)
+    tallies = [Tally.of(own.pool, axes, read) for axes in tables]
+    if not (tallies and shown.any()):
+        return 0, _reach(0)
+    wanted = distance.likely * float(np.repeat(own.shown, own.pool.sizes) @ read)
+
+    def distances(changes: Singles) -> float:
+        moved = [abs(tally.sums(changes)).sum(axis=0).mean() for tally in tallies]
+        return (float(np.mean(moved)) + 1e-6) / (wanted + 1e-6)
+
+    links = own.effects.links - own.effects.links.mean(axis=0)
+    spread, size = float(links.std()), REPLICATES.first_multiple / distances(shown * links)
+    tried = own.weights(size, reach := _reach(size * spread), REPLICATES.later_sweeps)
+    shortfall = REPLICATES.distance_multiple * reach / distances(tried - shown)
+    size *= float(np.clip(shortfall**REPLICATES.correction_power, *REPLICATES.correction_range))
+    return size, _reach(size * spread)
+
+
+def _reach(link_spread: float) -> float:
+    """The one that keeps the weights' spread within bounds."""
+    reach = REPLICATES.weight_spread / float(np.hypot(link_spread, EFFECTS.scatter))
+    return min(max(reach, REPLICATES.least_reach), 1)
