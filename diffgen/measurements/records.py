@@ -85,6 +85,20 @@ class Total(Measurement):
         return Sum(self.column, self.by).title(domain)
 
 
+@dataclass(frozen=True)
+class Distance:
+    """How far the synthetic rows lie from the source: a noisy mean over some two-way tables.
+
+    It is their L1 distance as a `share` of the rows that `cap` reads, with noise of deviation `sd`.
+    It holds only for rows of the estimator's `revision`. Where none is paid for, it is zero.
+    """
+
+    revision: str
+    share: float = 0
+    sd: float = 0
+    cap: int = 1
+
+
 class Measurements(tuple[Measurement, ...]):
     """Noisy marginals, in the order in which they were measured. An estimator sees nothing else."""
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from diffgen.errors import UsageError
+from diffgen.measurements.records import Distance
 from diffgen.methods.link_check import check_links
 from diffgen.methods.release_steps import distance_cost, links_cost, measure_table
 from diffgen.methods.row_distance import measure_distance
@@ -14,7 +15,6 @@ from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
 from diffgen.spec import Spec
 from diffgen.synthesis.release import Release
-from diffgen.synthesis.replicates.distance import Distance
 
 
 def anonymize(frame: pd.DataFrame | Mapping[str, pd.DataFrame], spec: Spec) -> Release:

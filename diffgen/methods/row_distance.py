@@ -8,6 +8,7 @@ and the rows' counts follow from noisy results alone.
 
 import numpy as np
 
+from diffgen.measurements.records import Distance
 from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
 from diffgen.methods.release_steps import DISTANCE_PURPOSE
 from diffgen.privacy.counting import Counter
@@ -17,7 +18,7 @@ from diffgen.privacy.scores import misfit
 from diffgen.schema.axes import cell_of, cells
 from diffgen.schema.tabulation import CrossTabulator
 from diffgen.synthesis.release import Release
-from diffgen.synthesis.replicates.distance import Distance, compared_tables
+from diffgen.synthesis.replicates.distance import compared_tables
 
 # In choosing the cap on a person's rows, a deviation of the noise counts for so many unread rows.
 # More would give a surer distance, of fewer of the heavy people's rows.

@@ -12,7 +12,7 @@ import pandas as pd
 
 from diffgen.errors import UsageError
 from diffgen.margins import Estimate, Statistic, estimate_from
-from diffgen.measurements.records import Measurement, Measurements
+from diffgen.measurements.records import Distance, Measurement, Measurements
 from diffgen.measurements.steps import Step
 from diffgen.model.consistency import cut_counts
 from diffgen.model.estimators import ESTIMATORS
@@ -31,7 +31,6 @@ from diffgen.synthesis.legend import generalize, read_legends
 from diffgen.synthesis.links import Link, Pair, find_links, links_frame
 from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.people import PersonSampler
-from diffgen.synthesis.replicates.distance import Distance
 from diffgen.synthesis.replicates.interface import Replicator, margin_factor
 from diffgen.synthesis.replicates.piling import Piling
 from diffgen.synthesis.replicates.reweighting import Reweighting

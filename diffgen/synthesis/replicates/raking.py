@@ -72,6 +72,8 @@ def targets_of(
         if axes := tuple(axis for axis in found.axes if axis.column in places):
             counts = Evidence.of(found, axes).counts
             deviation = found.noise.sd * (found.counts.size / counts.size) ** 0.5
+            # A count far below zero is no surer of an empty cell, under Laplace noise.
+            counts = np.maximum(counts, 0)
             yield replace(target(axes, counts, deviation), cap=found.marginal.weights.cap)
         if isinstance(found, Total):
             sums = target(found.by, found.sums, found.margins / NORMAL_POINT)

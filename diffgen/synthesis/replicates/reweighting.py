@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from diffgen.arrays import Ints, Singles
-from diffgen.measurements.records import Measurements
+from diffgen.measurements.records import Distance, Measurements
 from diffgen.model.lanes import LANES
 from diffgen.model.membership import line_width
 from diffgen.model.rows_per_person import RowsPerPerson
@@ -25,7 +25,7 @@ from diffgen.schema.tables import Table
 from diffgen.synthesis.chunks import Chunk, Copies
 from diffgen.synthesis.config import EFFECTS, REPLICATES
 from diffgen.synthesis.noisy_total import NoisyTotal
-from diffgen.synthesis.replicates.distance import Distance, compared_tables
+from diffgen.synthesis.replicates.distance import compared_tables, likely_share
 from diffgen.synthesis.replicates.levels import Levels
 from diffgen.synthesis.replicates.pool import Pool
 from diffgen.synthesis.replicates.raking import Raking, targets_of
@@ -123,7 +123,7 @@ def _sized(
     tallies = [Tally.of(own.pool, axes, read) for axes in tables]
     if not (tallies and shown.any()):
         return 0, _reach(0)
-    wanted = distance.likely * float(np.repeat(own.shown, own.pool.sizes) @ read)
+    wanted = likely_share(distance) * float(np.repeat(own.shown, own.pool.sizes) @ read)
 
     def distances(changes: Singles) -> float:
         moved = [abs(tally.sums(changes)).sum(axis=0).mean() for tally in tallies]

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from diffgen import CutTransformer, Release, anonymize
 from diffgen.errors import DataError, SpecError
-from diffgen.measurements.records import Measurement, Measurements
+from diffgen.measurements.records import Distance, Measurement, Measurements
 from diffgen.measurements.steps import Step
 from diffgen.methods.release import draw_release
 from diffgen.methods.release_steps import method_of, plan_steps
@@ -177,7 +177,7 @@ def holds_only_noise(release, spec):
         Measurement(t.role, t.marginal, t.counts.copy(), t.noise) for t in release.measurements
     ]
     rebuilt = Release(spec, tables, [Step(*astuple(step)) for step in release.steps])
-    rebuilt.row_order = release.row_order
+    rebuilt.row_order, rebuilt.distance = release.row_order, Distance(*astuple(release.distance))
     if release.spec.method == "adaptive":
         rebuilt.checked_pairs = {
             name: frozenset(own) for name, own in release.checked_pairs.items()

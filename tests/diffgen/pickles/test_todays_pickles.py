@@ -30,7 +30,8 @@ def test_a_release_that_has_drawn_rows_pickles_no_model_and_no_cache():
         *("Release", "Measurements", "Measurement", "Total", "Marginal", "Noise", "Step"),
         *("Spec", "Document", "ColumnKeys", "Bands", "RuleKeys", "TotalKeys"),
         *("Schema", "Unit", "Table", "RowWeights", "Domain", "Column", "Scale", "Taxonomy", "Axis"),
-        *("Rule", "Compare", "Term", "Gap", "MadeUpIds"),
+        *("Rule", "Compare", "Term", "Gap", "MadeUpIds", "Distance"),
     }
     again = pickle.loads(data)
     assert (again.rows().equals(rows), again.links.equals(links)) == (True, True)
+    assert next(again.replicates()).equals(next(release.replicates()))

@@ -15,7 +15,7 @@ from diffgen import Spec
 from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
 from diffgen.methods.query import Query
 from diffgen.methods.release import draw_release
-from diffgen.methods.release_steps import LINKS_PURPOSE
+from diffgen.methods.release_steps import DISTANCE_PURPOSE, LINKS_PURPOSE
 from diffgen.methods.trees.growth import grow_tree
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.methods.whole_counts import FIRST_PURPOSE, SECOND_PURPOSE
@@ -152,7 +152,8 @@ def tree(spec, counter):
 def test_no_person_moves_a_step_of_a_release_past_its_sensitivity(name, monkeypatch):
     replay = Replay(spec_of(**RELEASES[name]), draw_release, monkeypatch)
     assert [step.purpose for step in replay.steps[:2]] == [FIRST_PURPOSE, SECOND_PURPOSE]
-    assert (replay.steps[-1].purpose == LINKS_PURPOSE) == (replay.spec.method == "adaptive")
+    is_checked = [step.purpose for step in replay.steps[-2:]] == [LINKS_PURPOSE, DISTANCE_PURPOSE]
+    assert is_checked == (replay.spec.method == "adaptive")
     assert any(step.rho for step in replay.steps) == bool(replay.spec.delta)
     # Rows in order take the longest to model.
     for kind in [*ADDED][bool(replay.spec.document.order_by) :]:
