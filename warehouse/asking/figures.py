@@ -188,14 +188,16 @@ class FigureMargins:
                 found[name] = np.full(rows, np.inf)
             elif term.kind is TermKind.COUNT:
                 found[name] = np.full(rows, empty_margin)
+            elif name in self.quantiles:
+                at, around = 2 * self.quantiles.index(name), self._around(name, self._hidden)
+                values, own = self._values(name), shares[:, at : at + 2]
+                found[name] = np.maximum(
+                    floors.quantile_floor(values, sizes, around, term.level, own, empty),
+                    floors.step_floor(values, spreads[name]),
+                )
             elif name in spreads:
                 floor = floors.sum_floor if term.kind is TermKind.SUM else floors.mean_floor
                 found[name] = floor(self._values(name), sizes, spreads[name], empty)
-            elif name in self.quantiles:
-                at, around = 2 * self.quantiles.index(name), self._around(name, self._hidden)
-                found[name] = floors.quantile_floor(
-                    self._values(name), sizes, around, term.level, shares[:, at : at + 2], empty
-                )
             elif term.size:
                 found[name] = floors.smooth_floor(sizes, empty)
         return found
@@ -254,7 +256,7 @@ class FigureMargins:
 
         self.connection.register(_FLOORS, moved)
         try:
-            found = self.connection.sql(
+            found = self.connection.execute(
                 f"SELECT {with_term('up')} AS up, {with_term('down')} AS down "
                 f"FROM {ANSWER} POSITIONAL JOIN {sql.name(_FLOORS)}"
             ).df()

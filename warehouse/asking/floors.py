@@ -31,6 +31,9 @@ from warehouse.asking.terms import RANK_STEPS, FigureTerm, TermKind, levels_arou
 # A typical value lies within this many root mean squares of a group's mean. More would cover small
 # groups better in a column with a long tail, and widen their margins in every other.
 TYPICAL_DISTANCE = 2.0
+# A quantile's level moves by this much of the margin of a share, as seldom more than one end of a
+# run of equal values is in doubt. More covers hardly more medians, and makes many a step wider.
+LEVEL_SHARE = 0.65
 
 
 class ValueSpread(NamedTuple):
@@ -43,16 +46,22 @@ class ValueSpread(NamedTuple):
     # The root mean square of those that are not 0.
     size: float = np.nan
     rows: float = 0
+    # The least gap between two percentiles that differ. It is found only for a quantile.
+    step: float = np.nan
 
 
-_SPREAD = "[min($1), max($1), avg($1), var_pop($1), sqrt(avg($1 * $1) FILTER ($1 <> 0)), count($1)]"
+_SPREAD = "min($1), max($1), avg($1), var_pop($1), sqrt(avg(nullif($1, 0) ** 2)), count($1)"
+_PERCENTILES = f"quantile_disc($1, CAST('{[each / 100 for each in range(1, 100)]}' AS DOUBLE[]))"
+_STEP = f"""list_min(list_transform(
+    list_zip({_PERCENTILES}[2:], {_PERCENTILES}), lambda pair: nullif(pair[1] - pair[2], 0)
+))"""
 
 
 def spreads_of(tables: PublishedTables, terms: Mapping[str, FigureTerm]) -> dict[str, ValueSpread]:
-    """The spread of each sum's and mean's values, in one pass for all of one SELECT."""
+    """The spread of each sum's, mean's and quantile's values, in one pass for all of one SELECT."""
     by_source: dict[int, dict[str, FigureTerm]] = defaultdict(dict)
     for name, term in terms.items():
-        if term.kind in (TermKind.SUM, TermKind.MEAN):
+        if term.kind in (TermKind.SUM, TermKind.MEAN, TermKind.QUANTILE):
             by_source[id(term.source)][name] = term
     found: dict[str, ValueSpread] = {}
     for batch in by_source.values():
@@ -77,7 +86,8 @@ def _measured(
         argument = _unfiltered(term)
         has_subquery = any(node.get("class") == "SUBQUERY" for node in syntax.walk(argument))
         value = "CAST($1 AS DOUBLE)" if has_subquery else "TRY(CAST($1 AS DOUBLE))"
-        query["select_list"].append(build(_SPREAD, build(value, argument)))
+        listed = f"[{_SPREAD}, {_STEP}]" if term.kind is TermKind.QUANTILE else f"[{_SPREAD}]"
+        query["select_list"].append(build(listed, build(value, argument)))
     with suppress(duckdb.BinderException, duckdb.DataError):
         (row,) = tables.connection.execute(syntax.unparse(query)).fetchall()
         return {
@@ -149,11 +159,19 @@ def quantile_floor(
 ) -> Floats:
     """`margins` are those of `shares_below` the quantile, by the formula."""
     levels, rows = levels_around(level), np.arange(len(values))
-    low = level - np.maximum(margins[:, 0], (1 - level) * empty / sizes)
-    high = level + np.maximum(margins[:, 1], level * empty / sizes)
+    low = level - np.maximum(LEVEL_SHARE * margins[:, 0], (1 - level) * empty / sizes)
+    high = level + np.maximum(LEVEL_SHARE * margins[:, 1], level * empty / sizes)
     below, above = (np.abs(levels - each[:, None]).argmin(axis=1) for each in (low, high))
     floor = np.maximum(values - around[rows, below], around[rows, above] - values)
     return _known(np.where((low > 0) & (high < 1), floor, np.inf))
+
+
+def step_floor(values: Floats, spread: ValueSpread) -> Floats:
+    """Rows may be piled on round values where the real ones lie between them.
+
+    A quantile is then known only to a step. Whole numbers in steps of 1 are exact, and so is 0.
+    """
+    return np.where((values == 0) | (spread.step == 1), 0.0, np.nan_to_num(spread.step))
 
 
 def rank_floor(gaps: Floats, sizes: Floats, margins: Floats) -> Floats:

@@ -104,7 +104,7 @@ class Replication:
         # The relaxed form of a query that joins may not bind, and then says nothing.
         failures = (*_UNDEFINED, duckdb.BinderException) if is_relaxed else _UNDEFINED
         try:
-            found = self.tables.connection.sql(
+            found = self.tables.connection.execute(
                 f"SELECT DISTINCT * FROM ({self.readout(query)})"
             ).df()
         except failures as error:

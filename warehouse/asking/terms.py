@@ -116,7 +116,7 @@ def term_of_rows(call: Node, source: Node, hide: Hide, *, is_of_ids: bool) -> Fi
         caveat = _DISTINCT if is_distinct and not is_of_ids else ""
         return FigureTerm(TermKind.COUNT, is_zero_if_empty=True, caveat=caveat)
     if name in _QUANTILES:
-        return _quantile(call, hide)
+        return _quantile(call, source, hide)
     if name not in (*_SUMS, *_MEANS) and not name.startswith(_SMOOTH):
         return _extreme(name)
     is_paired = name.startswith(("corr", "covar_", "regr_"))
@@ -175,7 +175,7 @@ def _extreme(name: str) -> FigureTerm:
     )
 
 
-def _quantile(call: Node, hide: Hide) -> FigureTerm:
+def _quantile(call: Node, source: Node, hide: Hide) -> FigureTerm:
     arguments, orders = syntax.arguments_of(call), call.get("order_bys", {}).get("orders")
     is_descending = bool(orders) and orders[0]["type"] == "DESCENDING"
     if orders and len(arguments) == 1 and call["function_name"] != "median":
@@ -198,7 +198,8 @@ def _quantile(call: Node, hide: Hide) -> FigureTerm:
         syntax.called(call, "list", [build("TRY_CAST($1 AS DOUBLE)", arguments[0])]),
         syntax.called(call, "count", arguments[:1]),
     )
-    return FigureTerm(TermKind.QUANTILE, size=size, around=hide(around), level=level)
+    read = FigureTerm(TermKind.QUANTILE, argument=arguments[0], source=source, size=size)
+    return replace(read, around=hide(around), level=level)
 
 
 def terms_in(formula: Node | None) -> list[str]:

@@ -68,13 +68,18 @@ def test_a_median_is_sure_only_well_within_a_run_of_equal_values(tmp_path):
         return ROWS[:1000].assign(nights=1 + (np.arange(1000) >= count))
 
     file = PublicFile(tmp_path / "w.public.duckdb")
-    for name, ones in (("near", 550), ("far", 650)):
+    for name, ones in (("near", 530), ("far", 650)):
         file.add(name, with_ones(ones), [with_ones(ones - 20), with_ones(ones + 20)])
     figures = """median(nights), quantile_disc(nights, 0.5), 2 * median(nights),
         percentile_disc(0.5) WITHIN GROUP (ORDER BY nights DESC)"""
     for name, expected in (("near", [1, 1, 2, 1]), ("far", [0] * 4)):
         found = ask_file(file.path, f"SELECT {figures} FROM {name}_rows").frame
         assert list(found.filter(like="_margin").iloc[0]) == expected
+
+
+def test_a_median_of_round_values_is_known_only_to_their_step(ask):
+    figures = ["median(nights)", "median(50 * nights)", "median(50 * nights - 100)"]
+    assert [margin(ask, figure) for figure in figures] == [0, 50, 0]
 
 
 def test_a_rank_is_sure_only_where_its_neighbours_are_far(ask):
