@@ -16,7 +16,7 @@ from flows import steward
 from flows.cli.ask import rounded
 from flows.cli.main import cli
 from tests.replicated import PublicFile, resampled, stays
-from tests.support import ROOT, Site, make_spec, people
+from tests.support import MONTHLY, ROOT, Site, make_spec, people
 from warehouse.asking.in_memory import ask_release
 
 MEAN = "SELECT avg(age) AS x FROM people_rows"
@@ -47,6 +47,18 @@ def test_ask_estimate_and_plain_sql_agree_without_the_warehouse(site):
     for name in ("people", "released.People_v1_rows"):
         found = flows.estimate(lambda rows: rows.age.mean(), name, warehouse=site.public_file)
         assert found == pytest.approx((asked.x, plain["margin"]))
+
+
+def test_periods_are_asked_together_as_each_is_alone(site):
+    for month in ("2024-01", "2024-02"):
+        site.release(on=month, period=MONTHLY, replicates=3)
+    query = "SELECT _period, count(*) AS n FROM people_periods_rows GROUP BY 1 ORDER BY 1"
+    together = flows.ask(query, warehouse=site.path)
+    for version, row in enumerate(together.itertuples(), 1):
+        alone = flows.ask(f"SELECT count(*) AS n FROM people_v{version}_rows", warehouse=site.path)
+        assert row.n == alone.n[0]
+        assert alone.n_margin[0] * (1 - 1e-9) <= row.n_margin < np.inf
+    assert len(together) == 2
 
 
 def test_versions_that_give_no_margins_say_why(site):

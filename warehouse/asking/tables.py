@@ -82,7 +82,8 @@ class PublishedTables:
             others = "Ask each of its other periods by its version, as in `NAME_v2_rows`."
             raise UsageError(
                 f"{lacking[-1]['name']} v{lacking[-1]['version']} has no replicates, so its rows "
-                "have no margins. It was released with `replicates: 0`, or by an earlier diffgen. "
+                "have no margins. It was released with `replicates: 0`, with a column named "
+                "`_replicate`, or by an earlier diffgen. "
                 + (others if len(lacking) < len(shown) else "Its noisy tables have their own.")
             )
         if f"{stem}_replicates_rows" in self._shown:
