@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from diffgen.arrays import Ints
+from diffgen.arrays import Flags, Ints
 from diffgen.schema.axes import Axis
 from diffgen.synthesis.links import Link, fewer_groups
 from flows.report import estimates
@@ -29,13 +29,15 @@ from warehouse.releases.versions import StoredRelease
 VALUES_ALONE, VALUES_CROSSED = 60, 25
 # A number gets a range for every so many `empty_margin`s of rows, between these two numbers of
 # ranges. More ranges would show a finer shape, of which more is drowned.
-EMPTY_MARGINS_A_RANGE, RANGES = 10, (3, 8)
+EMPTY_MARGINS_A_RANGE, RANGES = 40, (3, 8)
 # The figures of all cross-tabs and means, which set the page's size, and their stored rows added
 # up, which set the time to make it. Past either, the page has only the SQL of further tables.
 PAGE_FIGURES, ROW_VISITS = 120_000, 300_000_000
-# The page opens on a cross-tab only if this share of its counts stand clear of the noise. It
-# prefers one that fits a phone: with this many lines, and at most this many columns.
-CLEAR_SHARE, PHONE_LINES, PHONE_COLUMNS = 0.8, range(3, 11), 3
+# The page opens on a cross-tab only if most of its counts are clear: this share of them have a
+# margin under this part of themselves. Looser values would open on tables that say less.
+CLEAR_SHARE, CLEAR_MARGIN = 0.8, 0.25
+# It prefers a table that fits a phone: with this many lines, and at most this many columns.
+PHONE_LINES, PHONE_COLUMNS = range(3, 11), 3
 
 
 @dataclass(frozen=True)
@@ -97,16 +99,12 @@ class GroupTables:
     def first(self) -> tuple[int, ...]:
         """The columns that the page opens on: a clear, small table, by the label if it can be."""
 
-        def appeal(choice: tuple[tuple[int, ...], GroupFigures]) -> tuple[float, ...]:
-            places, counts = choice
-            link = self._links.get((min(places), max(places)))
-            clear = 1 - float(counts.is_drowned.mean())
-            if self._factor is None and places[1:]:
-                clear = float(bool(link and link.verdict == "kept"))
-            lines, *across = counts.values.shape
+        def appeal(choice: tuple[tuple[int, ...], Flags]) -> tuple[float, ...]:
+            places, is_clear = choice
+            clear, (lines, *across) = float(is_clear.mean()), is_clear.shape
             return (
                 min(clear, CLEAR_SHARE),
-                min(counts.values.shape) > 1 and max(across, default=0) <= PHONE_COLUMNS,
+                min(is_clear.shape) > 1 and max(across, default=0) <= PHONE_COLUMNS,
                 len(places),
                 lines in PHONE_LINES,
                 places[-1] == self._label,
@@ -114,7 +112,7 @@ class GroupTables:
                 clear,
             )
 
-        return max(self._counts_each_way(), key=appeal)[0]
+        return max(self._clear_counts(), key=appeal)[0]
 
     @property
     def content(self) -> dict[str, Any]:
@@ -163,7 +161,8 @@ class GroupTables:
 
     def _new_grouping(self, axis: Axis) -> Grouping:
         column = self._columns[axis.column]
-        return grouping(column, axis, self._types[column.name])
+        possible = self._stored.spec.domain.rulebook.possible((Axis.leaves(axis.column, column),))
+        return grouping(column, axis, self._types[column.name], possible)
 
     def _mass(self, place: int) -> Ints:
         return np.bincount(self._codes[:, place], minlength=self._columns[place].size)
@@ -249,11 +248,18 @@ class GroupTables:
                     kinds["shareDown"] = tallied.shares_within((first, last), 0)
         return found
 
-    def _counts_each_way(self) -> Iterator[tuple[tuple[int, ...], GroupFigures]]:
+    def _clear_counts(self) -> Iterator[tuple[tuple[int, ...], Flags]]:
+        """For each table of counts, either way round, which are clear: by margin, or by verdict."""
         for plan in self._plans:
             if counts := self._figures[plan.key].get("count"):
-                yield plan.places, counts
-                yield plan.places[::-1], GroupFigures(counts.values.T, None, counts.is_drowned.T)
+                if counts.margins is None:
+                    link = self._links.get((plan.places[0], plan.places[-1]))
+                    is_kept = len(plan.places) == 1 or bool(link and link.verdict == "kept")
+                    is_clear = np.full(counts.values.shape, is_kept)
+                else:
+                    is_clear = counts.margins < CLEAR_MARGIN * counts.values
+                yield plan.places, is_clear
+                yield plan.places[::-1], is_clear.T
 
     def _cells(self, plan: PlannedTable) -> dict[str, Any]:
         """Each kind's cells as one text, line by line, and each axis's groups with no rows."""

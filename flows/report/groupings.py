@@ -13,7 +13,7 @@ from itertools import pairwise
 import duckdb
 import numpy as np
 
-from diffgen.arrays import Ints
+from diffgen.arrays import Flags, Ints
 from diffgen.schema.axes import Axis, joined
 from diffgen.schema.binning import weekday_axis, zero_leaf
 from diffgen.schema.calendar import from_day_number
@@ -114,11 +114,12 @@ def _roundness(scale: Scale, tick: int) -> float:
     return len(str(tick)) - len(digits) + 0.5 * digits.endswith("5")
 
 
-def grouping(column: Column, axis: Axis, stored_type: str) -> Grouping:
+def grouping(column: Column, axis: Axis, stored_type: str, possible: Flags) -> Grouping:
+    """A range is named for its `possible` leaves, so a period's dates lie within the period."""
     if not column.scale:
         axis = _merged_last(column, axis)
     value, members = typed_value(column, stored_type), axis.members()
-    names = _names(column, axis)
+    names = _names(column, axis, possible)
     tests = conditions = [_condition(column, value, leaves) for leaves in members]
     if column.scale and _is_ranges(column, axis):
         # Earlier branches have taken the lower values.
@@ -155,7 +156,7 @@ def _is_ranges(column: Column, axis: Axis) -> bool:
     return bool(is_apart and (np.diff(axis.lookup) >= 0).all())
 
 
-def _names(column: Column, axis: Axis) -> list[str | None]:
+def _names(column: Column, axis: Axis, possible: Flags) -> list[str | None]:
     members, names = axis.members(), list[str | None]()
     merged = [leaves for leaves in members if len(leaves) > 1]
     for name, leaves in zip(group_names(column, axis), members, strict=True):
@@ -164,7 +165,8 @@ def _names(column: Column, axis: Axis) -> list[str | None]:
             continue
         is_rest = merged == [leaves] and column.missing_code not in leaves
         if column.scale and not column.taxonomy and _is_ranges(column, axis):
-            name = _range_name(column.scale, leaves[0], leaves[-1] + 1)
+            named = [leaf for leaf in leaves if possible[leaf]] or leaves
+            name = _range_name(column.scale, named[0], named[-1] + 1)
         elif not column.scale and is_rest and len(leaves) > NAMES_IN_A_GROUP:
             name = unused(f"{len(leaves):,} other values", column.values)
         names.append(unused(name, [missing_name(column), *filter(None, names)]))

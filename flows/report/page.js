@@ -159,6 +159,11 @@ function barDrawer(kind, cells) {
 }
 
 function drawTable(table, { kind, sides: [down, across], cells }) {
+  if (across) {
+    const above = add(table, "tr", "", "above");
+    add(above, "td");
+    add(above, "th", across.name).colSpan = across.shown.length;
+  }
   const head = add(table, "tr");
   fitWords(add(head, "th", down.name, "corner"));
   if (across) {
@@ -212,6 +217,7 @@ function showVerdict({ key, sides, counts }) {
 function showLegend({ kind, cells }) {
   const known = (cells ?? []).flat().filter(Boolean);
   const drowned = known.filter((cell) => cell.isDrowned).length;
+  byId("legend").hidden = !cells;
   byId("mostly-drowned").hidden = drowned <= known.length / 2;
   byId("endless").hidden = known.every((cell) => cell.reach < Infinity);
   byId("drowned-rule").textContent = {

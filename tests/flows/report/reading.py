@@ -10,7 +10,7 @@ from warehouse.storage.public_file import open_public
 
 PHONE, DESKTOP = 360, 1200
 
-_LINES = """() => [...document.querySelectorAll("#cross-tab tr")].slice(1).map((line) => [
+_LINES = """() => [...document.querySelectorAll("#cross-tab tr:has([scope=row])")].map((line) => [
   line.firstChild.matches(".no-value") ? null : line.firstChild.title,
   [...line.querySelectorAll("td.number")].map(
     (cell) => [cell.textContent, Boolean(cell.querySelector(".drowned"))]),
@@ -56,7 +56,7 @@ def _by_group(page, rows):
 
 
 def _is_near(text, value):
-    """Whether it is the value, rounded to its last digit or to three digits."""
+    """Whether it is the value, rounded to its last digit."""
     place = 10.0 ** -len(text.partition(".")[2])
     return abs(float(text.replace(",", "")) - float(value)) <= 0.501 * place
 

@@ -60,7 +60,7 @@ def test_the_first_and_last_value_of_each_leaf_fall_in_its_group(keys, missing):
         weekday_axis(0, column),
     ]
     for axis in filter(None, axes):
-        groups = grouping(column, axis, stored_type)
+        groups = grouping(column, axis, stored_type, np.ones(column.size, bool))
         found = connection.sql(
             f"SELECT {groups.number}, [{', '.join(groups.conditions)}], {groups.select} FROM t"
         ).fetchall()
@@ -71,8 +71,8 @@ def test_the_first_and_last_value_of_each_leaf_fall_in_its_group(keys, missing):
         assert len(set(zip(numbers, names, strict=True))) == len(set(names)) == axis.size
 
 
-def test_ranges_are_round_and_many_zeros_stand_alone():
+def test_ranges_are_round_and_end_where_the_rules_do_and_many_zeros_stand_alone():
     column = column_of({"type": "integer", "min": 0, "max": 100})
     mass = np.array([500] + [10] * 79 + [0] * 21)
-    groups = grouping(column, readable_axis(0, column, mass, 25, 5), "BIGINT")
-    assert groups.names == ("0", "1 to 19", "20 to 39", "40 to 59", "60 to 100")
+    groups = grouping(column, readable_axis(0, column, mass, 25, 5), "BIGINT", np.arange(101) <= 90)
+    assert groups.names == ("0", "1 to 19", "20 to 39", "40 to 59", "60 to 90")

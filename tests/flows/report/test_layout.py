@@ -65,8 +65,8 @@ def awkward(tmp_path_factory):
 def test_many_values_and_long_ones_leave_the_figures_in_sight(awkward, browser, width):
     page = open_report(browser, awkward, width=width)
     choose(page, "Counts", "code", "department")
-    assert page.locator("#cross-tab tr").first.bounding_box()["height"] < 100
-    assert page.locator("#cross-tab th").nth(25).inner_text() == "16 other values"
+    assert page.locator("#cross-tab tr:has(.corner)").bounding_box()["height"] < 100
+    assert page.locator("#cross-tab [scope=col]").nth(24).inner_text() == "16 other values"
     for table in (page.locator("#cross-tab"), page.locator(".sums table").first):
         assert table.evaluate(ON_TOP) == [True] * 3
     unfold(page)
