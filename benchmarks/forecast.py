@@ -17,9 +17,9 @@ import diffgen
 from benchmarks.common import case, print_table
 from benchmarks.reading import read_rows
 from flows.steward.forecasting import forecast_figures
-from flows.steward.stand_in_source import find_stand_in
+from flows.steward.stand_in_source import find_stand_in, roughened
 
-CASES = ("hmda", "acs", "bank")
+CASES = ("hmda", "acs", "adult")
 EPSILONS = (Fraction(1), Fraction(4))
 QUESTIONS = 12
 
@@ -58,6 +58,7 @@ def main():
         made_up = find_stand_in(spec, Path("absent.public.duckdb"), None, len(rows))
         real = margins(replace(made_up, rows=rows), sql)
         released = diffgen.anonymize(rows, spec).rows()
+        released = roughened(spec, released, np.arange(len(released)), len(released))[0]
         earlier = replace(made_up, rows=released, total=len(released), earlier=name)
         for title, stand_in in (("Earlier release", earlier), ("Made up", made_up)):
             ratios = (margins(stand_in, sql) / real).groupby(level=0)

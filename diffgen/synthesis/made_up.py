@@ -2,7 +2,8 @@
 
 They come from a Bayesian network that is drawn at random, and not fitted. Each column has uneven
 shares, and random log-linear links with a few columns before it. Even shares and no links would be
-far easier to release than any real table, and a forecast from them far too hopeful.
+far easier to release than any real table, and a forecast from them far too hopeful. An
+earlier release's rows are too easy as well, and `tilted_weights` gives those such links.
 """
 
 from collections.abc import Sequence
@@ -40,15 +41,20 @@ class MadeUpConfig:
     # deviation. More of any gives wider margins.
     parents: int = 3
     groups: int = 6
-    link_deviation: float = 0.7
+    link_deviation: float = 0.6
     # A category's k-th commonest value has a share of k to the minus this.
-    zipf_power: float = 1.0
+    zipf_power: float = 1.5
     # A number follows a beta distribution over its range. Long ranges are mostly loose bounds on a
     # skewed amount. This share is spread evenly, so that a rule can demand any value.
     short_beta: tuple[float, float] = (1.3, 2.5)
     long_beta: tuple[float, float] = (1.2, 10)
     even_share: float = 0.001
     missing_odds: float = 0.1
+    # A release's rows are tilted by links with so many earlier columns each. The log weights have
+    # this deviation, and are clipped at so many deviations.
+    tilted_parents: int = 8
+    tilt_deviation: float = 0.9
+    tilt_clip: float = 2.5
     # People with k rows are as common as k to the minus this, up to so many or the `max_rows`.
     size_power: float = 2
     most_rows_each: int = 20
@@ -70,6 +76,23 @@ def made_up_sizes(table: Table) -> RowsPerPerson:
     most = max(table.max_rows, MADE_UP.most_rows_each)
     people = (most >= ROWS) * ROWS**-MADE_UP.size_power
     return RowsPerPerson(people / people.sum(), np.zeros(OCTAVES[-1] + 1), most, 0)
+
+
+def tilted_weights(columns: Sequence[Column], codes: Ints, rng: np.random.Generator) -> Floats:
+    """Weights that give a release's rows random links, in place of those that it lost."""
+    logs, groups = np.zeros(len(codes)), list[Ints]()
+    for i, column in enumerate(columns):
+        mass = np.bincount(codes[:, i], minlength=column.size).astype(float)
+        own = fewer_groups(column, Axis.leaves(i, column), mass, MADE_UP.groups)[codes[:, i]]
+        for k in rng.permutation(i)[: MADE_UP.tilted_parents]:
+            effects = rng.standard_normal((groups[k].max() + 1, own.max() + 1))
+            # With no main effects among these rows, each column stays about as it was.
+            effects -= np.average(effects, axis=0, weights=np.bincount(groups[k]))
+            effects -= np.average(effects, axis=1, weights=np.bincount(own), keepdims=True)
+            logs += effects[groups[k], own]
+        groups.append(own)
+    logs = np.clip(logs / (logs.std() + 1e-9), -MADE_UP.tilt_clip, MADE_UP.tilt_clip)
+    return np.asarray(np.exp(MADE_UP.tilt_deviation * logs))
 
 
 @dataclass(frozen=True, eq=False)

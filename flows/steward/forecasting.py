@@ -170,13 +170,14 @@ def _caveats(stand_in: StandInSource) -> list[str]:
     """In which direction the forecast is likely to err. docs/commands.md has the measurements."""
     if stand_in.earlier:
         caveats = [
-            "Those rows lack the links that their release lost, so the forecast is too hopeful, "
-            "and the more so past that release's ε."
+            "Those rows lack the links that their release lost, which would make the forecast too "
+            "hopeful. So they were given random ones. Real margins may be half or twice as wide."
         ]
     else:
         caveats = [
-            "Its values, and the sizes of its groups, are made up too. So read a margin beside its "
-            "value, and expect real ones from half as wide to twice as wide."
+            "Its values, and the sizes of its groups, are made up too, so read a margin beside its "
+            "value. Real ones may be three times as wide or as narrow, and for amounts far more. A "
+            "group that is really smaller than here has a wider margin on its shares and means."
         ]
     if stand_in.scale > 1:
         caveats.append(

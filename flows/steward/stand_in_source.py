@@ -18,9 +18,10 @@ from diffgen.errors import SpecError
 from diffgen.model.rows_per_person import ROWS, RowsPerPerson
 from diffgen.schema import limits
 from diffgen.schema.calendar import Span
+from diffgen.schema.encoding import read_cells
 from diffgen.spec import Spec
 from diffgen.synthesis.decoding import decode
-from diffgen.synthesis.made_up import made_up_rows, made_up_sizes
+from diffgen.synthesis.made_up import made_up_rows, made_up_sizes, tilted_weights
 from diffgen.synthesis.verdict import ALL_NOISE
 from flows.run.periods import choose_span
 from flows.steward.planning import ASSUMED_ROWS
@@ -56,7 +57,7 @@ class StandInSource:
     @property
     def scale(self) -> Fraction:
         """How many of the source's rows each one stands for."""
-        return Fraction(self.total, len(self.rows))
+        return Fraction(self.total, _size(self.spec, self.total))
 
 
 def find_stand_in(
@@ -112,23 +113,39 @@ def _from_release(
         f"The source is like the published rows of {earlier}{of_period}, and has {total:,} rows"
         f"{'' if expected_rows else ', as that does'}."
     ]
-    people = np.arange(len(released))
-    if (person := spec.unit.person) and fold_name(person) in released:
-        people = pd.factorize(released[fold_name(person)], use_na_sentinel=False)[0]
-    elif person:
+    person, people = spec.unit.person, np.arange(len(released))
+    if has_ids := person and fold_name(person) in released:
+        people = pd.factorize(released[fold_name(person or "")], use_na_sentinel=False)[0]
+    rows = released[list(map(fold_name, spec.column_names))].set_axis(spec.column_names, axis=1)
+    rows, people = roughened(spec, rows, people, size)
+    if person and not has_ids:
         sizes = None
         if theirs.unit == spec.unit:
             sizes = RowsPerPerson.of(theirs.table, stored.measurements())
-        people = _random_people(sizes or made_up_sizes(spec.table), len(released))
+        people = _random_people(sizes or made_up_sizes(spec.table), len(rows))
         how_many = "as many each as it found" if sizes else _rows_each(spec)
         assumed.append(f"Those rows name no people, so they were dealt out at random: {how_many}.")
-    # A larger source repeats the rows, and each copy of a person is another person.
-    copy, places = np.divmod(np.arange(size), len(released))
-    rows = released[list(map(fold_name, spec.column_names))].set_axis(spec.column_names, axis=1)
-    rows = _with_people(spec, rows.take(places), copy * len(released) + people[places])
-    if len(lenient_counter(spec, rows).capped(limits.SIBLINGS).codes) < LEAST_KEPT_SHARE * size:
+    rows = _with_people(spec, rows, people)
+    if len(lenient_counter(spec, rows).capped(limits.SIBLINGS).codes) < LEAST_KEPT_SHARE * len(
+        rows
+    ):
         return None
     return StandInSource(spec, rows, total, earlier, assumed)
+
+
+def roughened(spec: Spec, rows: pd.DataFrame, people: Ints, size: int) -> tuple[pd.DataFrame, Ints]:
+    """About `size` rows and their people, drawn from a release's so that they gain random links.
+
+    A person is drawn whole, and each copy of one is another person.
+    """
+    rng = np.random.default_rng(0)
+    codes = np.column_stack([read_cells(rows[c.name], c)[0] for c in spec.columns]).clip(0)
+    weights = tilted_weights(spec.columns, codes, rng)
+    expected = np.bincount(people, weights) / np.bincount(people) * size / weights.sum()
+    copies = np.diff(np.ceil(np.cumsum(expected)), prepend=0).astype(np.int64)[people]
+    places = np.repeat(np.arange(len(rows)), copies)
+    number = np.arange(len(places)) - (np.cumsum(copies) - copies)[places]
+    return rows.take(places), number * len(rows) + people[places]
 
 
 def _made_up(spec: Spec, expected_rows: int | None) -> StandInSource:

@@ -7,7 +7,7 @@ import pytest
 from diffgen import Spec
 from diffgen.schema.calendar import Span
 from diffgen.synthesis.chunks import Numbering
-from diffgen.synthesis.made_up import made_up_rows
+from diffgen.synthesis.made_up import made_up_rows, tilted_weights
 from tests.support import COLUMNS, MONTHLY, ROOT, make_spec
 
 
@@ -47,6 +47,15 @@ def test_shares_are_uneven_and_columns_are_linked():
     assert (
         np.abs(both - np.outer(both.sum(axis=1), both.sum(axis=0))).sum() > 0.05
     )  # Chance gives 0.02.
+
+
+def test_a_tilt_links_columns_and_leaves_each_about_as_it_was():
+    spec = make_spec(columns={name: {"values": list("abcd")} for name in "xy"}, label=None)
+    codes = np.indices((4, 4)).reshape(2, -1).T
+    both = tilted_weights(spec.columns, codes, np.random.default_rng(0)).reshape(4, 4)
+    both /= both.sum()
+    assert np.abs(both - 1 / 16).sum() > 0.4
+    assert max(np.abs(both.sum(axis=k) - 1 / 4).sum() for k in (0, 1)) < 0.25
 
 
 @pytest.mark.parametrize("count", [1, 7])
