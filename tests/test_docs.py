@@ -131,7 +131,7 @@ def test_the_patients_tutorial(tmp_path, monkeypatch, capsys, hasty_fits):
     runpy.run_path(str(folder / "compare.py"))
     lines = capsys.readouterr().out.splitlines()
     assert lines[2].startswith(f"| Stays | {len(frame):,} | ")
-    assert all(line.rsplit("|", 3)[0] in text("patients.md") for line in lines)
+    assert all(line.rsplit("|", 5)[0] in text("patients.md") for line in lines)
 
 
 @pytest.mark.slow
@@ -147,5 +147,5 @@ def test_the_census_tutorial(tmp_path, monkeypatch, capsys):
     site.run(release_job(Spec.from_dict(keys | {"epsilon": 1000})))
     runpy.run_path(str(folder / "compare.py"))
     lines = capsys.readouterr().out.splitlines()
-    assert "| Married children | 0 | 0 |" in lines
-    assert all(line.rsplit("|", 3)[0] in text("census.md") for line in lines)
+    assert any(line.startswith("| Married children | 0 | 0 | ±") for line in lines)
+    assert all(line.rsplit("|", 5)[0] in text("census.md") for line in lines)

@@ -1,6 +1,10 @@
 """Ask the real table and the released rows the same questions. The real answers are private."""
 
+import math
+
 import duckdb
+
+import flows
 
 QUESTIONS = {
     "People": "count(*)",
@@ -21,13 +25,17 @@ QUESTIONS = {
 }
 # The file writes N for missing, so these columns were loaded as text.
 NUMBERS = ", ".join(f"TRY_CAST({c} AS DOUBLE) AS {c}" for c in ("MSP", "EDU", "PINCP", "DPHY"))
-TABLES = (f"(SELECT * REPLACE ({NUMBERS}) FROM census)", "released.census_rows")
+FIGURES = ", ".join(f"{answer} AS q{n}" for n, answer in enumerate(QUESTIONS.values()))
 
 with duckdb.connect("warehouse.duckdb", read_only=True) as warehouse:
-    print("| Question | Real | Released |\n|---|---|---|")
-    for question, answer in QUESTIONS.items():
-        found = [
-            warehouse.sql(f"SELECT {answer} FROM {table}").fetchall()[0][0] for table in TABLES
-        ]
-        shown = [f"{n:.1f}" if "%" in question else f"{n:,.0f}" for n in found]
-        print(f"| {question} | {' | '.join(shown)} |")
+    source = f"(SELECT * REPLACE ({NUMBERS}) FROM census)"
+    real = warehouse.sql(f"SELECT {FIGURES} FROM {source}").df().astype(float).iloc[0]
+released = flows.ask(f"SELECT {FIGURES} FROM released.census_rows").astype(float).iloc[0]
+
+print("| Question | Real | Released | Margin | Within it |\n|---|---|---|---|---|")
+for n, question in enumerate(QUESTIONS):
+    true, found, margin = real[f"q{n}"], released[f"q{n}"], released[f"q{n}_margin"]
+    form = ".1f" if "%" in question else ",.0f"
+    within = "yes" if abs(found - true) <= margin else "**no**"
+    judged = f"±{margin:{form}} | {within}" if math.isfinite(margin) else "unbounded | "
+    print(f"| {question} | {true:{form}} | {found:{form}} | {judged} |")

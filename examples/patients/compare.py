@@ -1,6 +1,10 @@
 """Ask the real stays and the released ones the same questions. The real answers are private."""
 
+import math
+
 import duckdb
+
+import flows
 
 STAYS = """
     SELECT *, count(*) OVER (PARTITION BY patient_nbr) AS stays,
@@ -25,12 +29,17 @@ QUESTIONS = {
     "Readmitted, % after 3 or 4": f"{READMITTED} FILTER (earlier BETWEEN 3 AND 4)",
     "Readmitted, % after 5 or more": f"{READMITTED} FILTER (earlier >= 5)",
 }
-TABLES = ("diabetes", "released.diabetes_rows")
+FIGURES = ", ".join(f"{answer} AS q{n}" for n, answer in enumerate(QUESTIONS.values()))
+QUERY = f"SELECT {FIGURES} FROM ({STAYS})"
 
 with duckdb.connect("warehouse.duckdb", read_only=True) as warehouse:
-    print("| Question | Real | Released |\n|---|---|---|")
-    for question, answer in QUESTIONS.items():
-        queries = (f"SELECT {answer} FROM ({STAYS.format(table=table)})" for table in TABLES)
-        found = [warehouse.sql(query).fetchall()[0][0] for query in queries]
-        shown = ["" if n is None else f"{n:.1f}" if "%" in question else f"{n:,}" for n in found]
-        print(f"| {question} | {' | '.join(shown)} |")
+    real = warehouse.sql(QUERY.format(table="diabetes")).df().astype(float).iloc[0]
+released = flows.ask(QUERY.format(table="released.diabetes_rows")).astype(float).iloc[0]
+
+print("| Question | Real | Released | Margin | Within it |\n|---|---|---|---|---|")
+for n, question in enumerate(QUESTIONS):
+    true, found, margin = real[f"q{n}"], released[f"q{n}"], released[f"q{n}_margin"]
+    form = ".1f" if "%" in question else ",.0f"
+    within = "yes" if abs(found - true) <= margin else "**no**"
+    judged = f"±{margin:{form}} | {within}" if math.isfinite(margin) else "unbounded | "
+    print(f"| {question} | {true:{form}} | {found:{form}} | {judged} |")
