@@ -305,16 +305,18 @@ def test_replicates_are_exported_whole_and_a_large_package_has_their_weights(
     assert copies.sum(0).tolist() == expected
 
 
-def split_person(rows, copies):
-    copies = copies.copy()
-    copies[np.flatnonzero(rows.patient.duplicated())[:1]] += 1
-    return rows, copies
+def test_weights_that_split_a_person_are_stopped(stays_output):
+    spec, output = stays_output
+    (rows, copies), *others = output.replicates.chunks
+    copies[np.flatnonzero(rows.patient.duplicated())[0]] += 1
+    spoiled = replace(output.replicates, chunks=[(rows, copies), *others])
+    with pytest.raises(DiffgenError, match="copy people whole"):
+        check_output("stays", spec.table, replace(output, replicates=spoiled), spec.epsilon, 0)
 
 
 @pytest.mark.parametrize(
     ("spoil", "said"),
     [
-        (split_person, "copy people whole"),
         (lambda rows, copies: (rows, copies[:, 1:]), "copy people whole"),
         (lambda rows, copies: (rows.assign(cost=-5), copies), "public domain"),
         (lambda rows, copies: (rows.assign(left=rows.admitted.min()), copies), "breaks a rule"),
