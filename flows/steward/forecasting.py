@@ -167,23 +167,23 @@ def _falling(margins: Sequence[float]) -> list[float | None]:
 
 
 def _caveats(stand_in: StandInSource) -> list[str]:
-    """In which direction the forecast is likely to err. docs/commands.md has the measurements."""
+    """In which direction the forecast is likely to err. benchmarks/forecast.py measures it."""
     if stand_in.earlier:
         caveats = [
-            "Those rows lack the links that their release lost, which would make the forecast too "
-            "hopeful. So they were given random ones. Real margins may be half or twice as wide."
+            "Those rows lack the links that their release lost, so they were given random ones. "
+            "The forecast may still be too hopeful: real margins can be up to twice as wide."
         ]
     else:
         caveats = [
             "Its values, and the sizes of its groups, are made up too, so read a margin beside its "
-            "value. Real ones may be three times as wide or as narrow, and for amounts far more. A "
-            "group that is really smaller than here has a wider margin on its shares and means."
+            "value. The forecast is likely to be too hopeful: real margins can be three times as "
+            "wide, most of all in rare groups, and those of amounts far wider or narrower."
         ]
     if stand_in.scale > 1:
         caveats.append(
             f"To be quick, {len(stand_in.rows):,} rows stood for all, with noise and figures "
-            "scaled to match. That overstates the margins of small groups, and a threshold on a "
-            "count or a sum, as in HAVING, is not scaled."
+            "scaled to match. That overstates the margins that are narrowest, or of small groups. "
+            "A threshold on a count or a sum, as in HAVING, is not scaled."
         )
     if stand_in.spec.period:
         caveats.append("The forecast is of one period.")
