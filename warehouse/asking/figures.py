@@ -80,12 +80,12 @@ class FigureMargins:
         answer = self.connection.sql(self._readout(f"FROM {ANSWER}")).df()
         runs = Replication(self.tables, query, relaxed_query, self._readout, self._numbers, answer)
         count, numbers, found = len(self.figures), self._numbers(answer), runs.margins()
-        values, unrounded = numbers[:, :count], numbers[:, count : 2 * count]
-        margins = found[:, count : 2 * count].copy()
+        values, unrounded = numbers[:, :count], numbers[:, count:]
+        margins = found[:, count:].copy()
         # With no replicates at all, every term is uncovered.
         empty = max((each.empty_margin for each in runs.sets), default=np.inf)
         with np.errstate(all="ignore"):
-            least = self._floors(found[:, 2 * count :], empty, runs.row_weight)
+            least = self._floors(empty, runs.row_weight)
             # A figure that is ranked by comes after the rank.
             for at in reversed(range(count)):
                 for name in set(terms_in(self.figures[at][1])) & self.ranked.keys():
@@ -139,19 +139,14 @@ class FigureMargins:
             for (name, _), form in zip(self.figures, unrounded, strict=True)
         ]
         numbers = [f"{each} AS n{at}" for at, each in enumerate(values + unrounded)]
-        around = [str(self.terms[name].around) for name in self.quantiles]
-        return ", ".join([f"{self.traced.key} AS {KEY}", f"{label} AS {LABEL}", *numbers, *around])
+        return ", ".join([f"{self.traced.key} AS {KEY}", f"{label} AS {LABEL}", *numbers])
 
     def _readout(self, query: str) -> str:
         return f"SELECT {self._read_columns} FROM ({query}) AS answer({', '.join(self.names)})"
 
     def _numbers(self, read: pd.DataFrame) -> Floats:
-        """The figures, their unrounded forms, and the shares below each quantile."""
-        parts = [read.filter(regex=r"^n\d+$").to_numpy(float, na_value=np.nan)]
-        for name in self.quantiles:
-            around, level = self._around(name, read), self.terms[name].level
-            parts.append(floors.shares_below(around, level, self._values(name)))
-        return np.hstack(parts)
+        """The figures, and then their unrounded forms."""
+        return read.filter(regex=r"^n\d+$").to_numpy(float, na_value=np.nan)
 
     @cached_property
     def _hidden(self) -> pd.DataFrame:
@@ -167,17 +162,17 @@ class FigureMargins:
     def _values(self, name: str | None) -> Floats:
         return self._hidden[name].to_numpy(float, na_value=np.nan)
 
-    def _around(self, name: str, read: pd.DataFrame) -> Floats:
+    def _around(self, name: str) -> Floats:
         term = self.terms[name]
         width = len(RANK_STEPS if term.kind is TermKind.RANK else levels_around(term.level))
-        around = np.full((len(read), width), np.nan)
-        for at, values in enumerate(read[term.around]):
+        around = np.full((len(self._hidden), width), np.nan)
+        for at, values in enumerate(self._hidden[term.around]):
             if np.ndim(values):
                 around[at] = np.ma.filled(values, np.nan)
         return around
 
-    def _floors(self, shares: Floats, empty_margin: float, weight: float) -> dict[str, Floats]:
-        """The floor of each term but the ranks. `shares` has the margins of `shares_below`."""
+    def _floors(self, empty_margin: float, weight: float) -> dict[str, Floats]:
+        """The floor of each term but the ranks."""
         empty = empty_margin / weight
         numeric = {name: term for name, term in self.terms.items() if name in self.numeric}
         spreads, rows = floors.spreads_of(self.tables, numeric), len(self._hidden)
@@ -189,10 +184,9 @@ class FigureMargins:
             elif term.kind is TermKind.COUNT:
                 found[name] = np.full(rows, empty_margin)
             elif name in self.quantiles:
-                at, around = 2 * self.quantiles.index(name), self._around(name, self._hidden)
-                values, own = self._values(name), shares[:, at : at + 2]
+                values, around = self._values(name), self._around(name)
                 found[name] = np.maximum(
-                    floors.quantile_floor(values, sizes, around, term.level, own, empty),
+                    floors.quantile_floor(values, sizes, around, term.level, empty),
                     floors.step_floor(values, spreads[name]),
                 )
             elif name in spreads:
@@ -203,7 +197,7 @@ class FigureMargins:
         return found
 
     def _rank_floor(self, name: str, ranked_margins: Floats) -> Floats:
-        gaps, sizes = self._around(name, self._hidden), self._values(self.terms[name].size)
+        gaps, sizes = self._around(name), self._values(self.terms[name].size)
         return floors.rank_floor(gaps, sizes, ranked_margins)
 
     def _widened(

@@ -7,8 +7,7 @@ group may really hold E rows more or fewer than it seems to, where E is the rele
     a count       E
     a sum         E × the size of a typical value
     a mean        min(1, E / n) × the distance from it to a typical value, or for a share to 0 or 1
-    a quantile    the quantiles at its level ± the margin of the share of rows below it, as in
-                  Woodruff (1952), "Confidence intervals for medians and other position measures"
+    a quantile    as far as E more rows, all above it or all below, would move it
     a rank        the number of places over which the ranked figures' margins overlap
     any other     infinite, if n ≤ E
 """
@@ -31,9 +30,6 @@ from warehouse.asking.terms import RANK_STEPS, FigureTerm, TermKind, levels_arou
 # A typical value lies within this many root mean squares of a group's mean. More would cover small
 # groups better in a column with a long tail, and widen their margins in every other.
 TYPICAL_DISTANCE = 2.0
-# A quantile's level moves by this much of the margin of a share, as seldom more than one end of a
-# run of equal values is in doubt. More covers hardly more medians, and makes many a step wider.
-LEVEL_SHARE = 0.65
 
 
 class ValueSpread(NamedTuple):
@@ -146,21 +142,12 @@ def smooth_floor(sizes: Floats, empty: float) -> Floats:
     return np.where(sizes > empty, 0.0, np.inf)
 
 
-def shares_below(around: Floats, level: float, values: Floats) -> Floats:
-    """For each row, the shares of its group that are below a value, and at or below it."""
-    levels = levels_around(level)
-    edges = np.concatenate([[0], (levels[1:] + levels[:-1]) / 2, [1]])
-    shares = [edges[test(around, values[:, None]).sum(axis=1)] for test in (np.less, np.less_equal)]
-    return np.where(np.isnan(around[:, :1]), np.nan, np.column_stack(shares))
-
-
 def quantile_floor(
-    values: Floats, sizes: Floats, around: Floats, level: float, margins: Floats, empty: float
+    values: Floats, sizes: Floats, around: Floats, level: float, empty: float
 ) -> Floats:
-    """`margins` are those of `shares_below` the quantile, by the formula."""
+    """`around` has the quantiles at the `levels_around` this one."""
     levels, rows = levels_around(level), np.arange(len(values))
-    low = level - np.maximum(LEVEL_SHARE * margins[:, 0], (1 - level) * empty / sizes)
-    high = level + np.maximum(LEVEL_SHARE * margins[:, 1], level * empty / sizes)
+    low, high = level - (1 - level) * empty / sizes, level + level * empty / sizes
     below, above = (np.abs(levels - each[:, None]).argmin(axis=1) for each in (low, high))
     floor = np.maximum(values - around[rows, below], around[rows, above] - values)
     return _known(np.where((low > 0) & (high < 1), floor, np.inf))

@@ -19,11 +19,11 @@ from diffgen.schema.axes import Axis, cell_of, count_codes
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import full_cut
 from diffgen.schema.tables import Table
+from diffgen.schema.ticks import published_ticks
 from diffgen.synthesis.chunks import Chunk, Copies
 from diffgen.synthesis.config import PILING
 from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.replicates.pool import Pool
-from diffgen.synthesis.replicates.spare_rows import put_leaves
 from diffgen.synthesis.replicates.tallies import Tally, rounded
 from diffgen.synthesis.sampler import RowSampler
 
@@ -85,24 +85,37 @@ class Piling:
         """Some of each row's values move to its replicate's pile, unless that breaks a rule."""
         domain = self._table.domain
         for axis in full_cut(domain, self._cut):
-            i, moved = axis.column, rows.take(np.arange(len(rows)))
+            i, column = axis.column, domain.columns[axis.column]
+            moved = rows.take(np.arange(len(rows)))
             which = rng.random(len(rows)) < PILING.piled_share
             groups = axis.lookup[rows.codes[which, i]]
-            leaves = _piles(domain.columns[i], axis, groups, owners[which], self._count, rng)
-            put_leaves(domain, moved, i, which, leaves, rng)
+            turns = rng.permutation(self._count)[owners] + self._shifts(rows, owners, rng)
+            leaves = _piles(column, axis, groups, turns[which], self._count, rng)
+            moved.codes[which, i] = leaves
+            if i in rows.ticks:
+                # Real piles, such as of zeros, lie on a leaf's round lower edge.
+                edges = column.tick_edges[leaves]
+                moved.ticks[i][which] = published_ticks(column, edges) if column.scale else edges
             kept = ~domain.rulebook.broken(moved.ticks, len(rows))
             rows.codes[kept, i] = moved.codes[kept, i]
             if i in rows.ticks:
                 rows.ticks[i][kept] = moved.ticks[i][kept]
         return rows
 
+    def _shifts(self, rows: Rows, owners: Ints, rng: np.random.Generator) -> Ints:
+        """In every other replicate the piles vary with a column of the cut, as a link would."""
+        split = [axis for axis in self._cut if axis.size > 1] or self._cut
+        groups = np.array([axis.lookup[rows.codes[:, axis.column]] for axis in split])
+        chosen = rng.permutation(self._count)[owners]
+        return np.asarray(groups[chosen // 2 % len(split), np.arange(len(rows))] * (chosen % 2))
+
 
 def _piles(
-    column: Column, axis: Axis, groups: Ints, owners: Ints, count: int, rng: np.random.Generator
+    column: Column, axis: Axis, groups: Ints, turns: Ints, count: int, rng: np.random.Generator
 ) -> Ints:
     """A leaf of each row's group. A group of more values than replicates has several piles."""
     members, sizes = np.argsort(axis.lookup, kind="stable"), np.bincount(axis.lookup)
-    size, turns = sizes[groups], rng.permutation(count)[owners]
+    size = sizes[groups]
     if column.scale:
         # The lowest value, the highest, and the one before, as the last may be missing.
         places = np.choose(turns % 4, [0 * size, size - 1, 0 * size, np.maximum(size - 2, 0)])

@@ -8,11 +8,15 @@ A replicate weighs a row x by
 together. Rather than a table for each, that is a few products of sums of random scores, as in a
 factorization machine (Rendle, 2010). The scatter is each person's own. Its g is about 1 + f, stays
 positive, and does not let a few rows take all the weight, as an exponential would.
+
+A link that one month's release misses, the next is likely to miss too, and adding up months does
+not average that away. So half of the effects are *lasting*: the same in every release.
 """
 
 from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -45,13 +49,19 @@ class RandomEffects:
     """The effects of these columns, in each of `width` replicates."""
 
     def __init__(self, columns: Sequence[Levels], width: int, rng: np.random.Generator) -> None:
-        def scores() -> Singles:
-            each = [_scores(own, width, rng) / len(columns) ** 0.5 for own in columns]
-            return np.vstack(each, dtype=np.float32)
+        def scores(product: int, factor: int) -> Singles:
+            each = (
+                _scores(own, width, _lasting(own, product, factor) if product % 2 else rng)
+                for own in columns
+            )
+            return np.vstack([own / len(columns) ** 0.5 for own in each], dtype=np.float32)
 
         self.columns = columns
         self._own = np.vstack([_own_effects(own, width, rng) for own in columns], dtype=np.float32)
-        self._products = [[scores() for _ in range(order)] for order in EFFECTS.products]
+        self._products = [
+            [scores(product, factor) for factor in range(order)]
+            for product, order in enumerate(EFFECTS.products)
+        ]
 
     def of(self, pool: Pool, rng: np.random.Generator) -> Effects:
         firsts = np.cumsum([0, *(len(own.edges) for own in self.columns)])
@@ -64,13 +74,24 @@ class RandomEffects:
         return Effects(pool.by_person(rows.by_row(self._own)), links, scatter)
 
 
+def _lasting(levels: Levels, *keys: int) -> np.random.Generator:
+    """A generator that gives a column of this name the same numbers in every release."""
+    return np.random.default_rng([crc32(levels.column.name.encode(errors="replace")), *keys])
+
+
+def _by_leaf(levels: Levels, width: int, rng: np.random.Generator) -> Floats:
+    """A line of standard normals for each leaf. A replicate's do not depend on the width."""
+    return rng.spawn(1)[0].standard_normal((width, levels.column.size)).T
+
+
 def _own_effects(levels: Levels, width: int, rng: np.random.Generator) -> Floats:
     """A measured group may be off by its noise. How its rows lie within it is a guess."""
     groups, count = levels.groups, levels.finest.size
     shares = np.bincount(groups, levels.shares, count) + 1e-12
     spreads = np.minimum(EFFECTS.noise_multiple * levels.noise / shares, EFFECTS.group_spread)
     parts = levels.shares / shares[groups]
-    within = EFFECTS.level_spread * rng.standard_normal((len(groups), width))
+    lasting = _by_leaf(levels, width, _lasting(levels))[levels.leaves]
+    within = EFFECTS.level_spread * (lasting + rng.standard_normal(lasting.shape)) / 2**0.5
     if levels.is_ordered:
         order, ranks = np.argsort(groups, kind="stable"), np.empty(len(groups))
         ranks[order] = np.cumsum(parts[order]) - parts[order] / 2
@@ -84,14 +105,14 @@ def _own_effects(levels: Levels, width: int, rng: np.random.Generator) -> Floats
 
 def _scores(levels: Levels, width: int, rng: np.random.Generator) -> Floats:
     """Centred scores, larger for rare values. A number's also follow a random walk."""
-    shares = levels.shares
+    shares = np.bincount(levels.leaves, levels.shares, levels.column.size)
     spreads = (shares + EFFECTS.rare_share) ** -EFFECTS.rarity_power
-    found = spreads[:, None] * rng.standard_normal((len(shares), width))
+    found = spreads[:, None] * _by_leaf(levels, width, rng)
     if levels.is_ordered:
-        present = levels.leaves < len(levels.column.values)
+        present = np.arange(len(shares)) < len(levels.column.values)
         steps, mass = shares**EFFECTS.walk_power * present, shares * present
-        steps = np.sqrt(steps / (steps.sum() + 1e-12))[:, None] * rng.standard_normal(found.shape)
+        steps = np.sqrt(steps / (steps.sum() + 1e-12))[:, None] * _by_leaf(levels, width, rng)
         walk = steps.cumsum(axis=0)
         walk -= mass @ walk / (mass.sum() + 1e-12)
         found[present] = (EFFECTS.rough_weight * found + EFFECTS.walk_weight * walk)[present]
-    return np.asarray(found - shares @ found)
+    return np.asarray(found - shares @ found)[levels.leaves]

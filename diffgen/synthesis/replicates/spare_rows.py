@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from diffgen.arrays import Flags, Floats, Ints
+from diffgen.arrays import Floats
 from diffgen.model.config import DEFAULT_MODEL
 from diffgen.model.exact_values import draw_ticks
 from diffgen.model.rows import Rows
@@ -26,20 +26,12 @@ def spare_rows(
     shares, count = np.array([own.sum() for own in hidden]), SPARE_ROWS.count(len(donors))
     rows = donors.take(rng.integers(len(donors), size=count))
     changed = rng.choice(len(shares), count, p=shares / shares.sum())
-    for i, own in enumerate(hidden):
-        leaves = rng.choice(len(own), np.count_nonzero(changed == i), p=own / own.sum())
-        put_leaves(domain, rows, i, changed == i, leaves, rng)
+    for i, (column, own) in enumerate(zip(domain.columns, hidden, strict=True)):
+        which = np.flatnonzero(changed == i)
+        rows.codes[which, i] = leaves = rng.choice(column.size, len(which), p=own / own.sum())
+        if i in rows.ticks:
+            rows.ticks[i][which] = draw_ticks(column, leaves, None, rng, DEFAULT_MODEL.sampling)
     return rows.take(~domain.rulebook.broken(rows.ticks, count)), float(shares.sum() / count)
-
-
-def put_leaves(
-    domain: Domain, rows: Rows, place: int, which: Flags, leaves: Ints, rng: np.random.Generator
-) -> None:
-    """Give some of the rows these leaves of one column, and new ticks within them."""
-    rows.codes[which, place] = leaves
-    if place in rows.ticks:
-        column, config = domain.columns[place], DEFAULT_MODEL.sampling
-        rows.ticks[place][which] = draw_ticks(column, leaves, None, rng, config)
 
 
 def _hidden(levels: Levels) -> Floats:

@@ -71,12 +71,26 @@ def count(release, condition, rows=ROWS):
 
 
 def test_a_link_that_was_never_measured_is_within_its_margin():
-    error, margin = count(release_of(ALONE), "a == 'w' and b == 'w'")
-    assert 600 < error < margin
+    error, margin = count(release_of(ALONE), "a == 'w' and b == 'x'")
+    assert 200 < error < margin
     # The control: it is the paid distance that makes the margin so wide.
     blind = release_of(ALONE)
     blind.distance = replace(blind.distance, share=0)
-    assert count(blind, "a == 'w' and b == 'w'")[1] < error / 2
+    assert count(blind, "a == 'w' and b == 'x'")[1] < error / 2
+
+
+def test_a_link_that_every_period_misses_does_not_average_away():
+    def changes(release):
+        counts = [len(own.query(cell)) for own in (release.rows(), *release.replicates())]
+        return release.margin_factor * (np.array(counts[1:]) - counts[0])
+
+    cell, rng = "a == 'w' and b == 'w'", np.random.default_rng(0)
+    releases = (release_of(ALONE, seed, replicates=40) for seed in range(8))
+    periods = np.array([*map(changes, releases)])
+    one, together = (np.sqrt(np.mean(own**2)) for own in (periods, periods.mean(axis=0)))
+    assert 0.5 * one < together < 0.9 * one
+    # The control: replicates that have nothing to do with each other.
+    assert np.sqrt(np.mean(rng.permuted(periods, axis=1).mean(axis=0) ** 2)) < 0.5 * one
 
 
 def test_a_measured_cell_has_about_the_margin_of_its_noise():

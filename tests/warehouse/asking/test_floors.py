@@ -62,14 +62,14 @@ def test_rounding_hides_no_change(ask):
 
 
 def test_a_median_is_sure_only_well_within_a_run_of_equal_values(tmp_path):
-    """Replicates move the share of ones by 0.02, and so never past a half. Its margin is 0.08."""
+    """No replicate moves the median, but a few more rows above it would."""
 
     def with_ones(count):
         return ROWS[:1000].assign(nights=1 + (np.arange(1000) >= count))
 
     file = PublicFile(tmp_path / "w.public.duckdb")
-    for name, ones in (("near", 530), ("far", 650)):
-        file.add(name, with_ones(ones), [with_ones(ones - 20), with_ones(ones + 20)])
+    for name, ones in (("near", 502), ("far", 650)):
+        file.add(name, with_ones(ones), [with_ones(ones - 1), with_ones(ones + 1)])
     figures = """median(nights), quantile_disc(nights, 0.5), 2 * median(nights),
         percentile_disc(0.5) WITHIN GROUP (ORDER BY nights DESC)"""
     for name, expected in (("near", [1, 1, 2, 1]), ("far", [0] * 4)):
