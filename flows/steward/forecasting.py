@@ -55,6 +55,8 @@ def forecast(
         raise UsageError(f"{spec.name} has `replicates: 0`, so its rows would have no margins.")
     if expected_rows is not None and expected_rows < 1:
         raise UsageError("`expected_rows` must be at least 1.")
+    if isinstance(epsilons, str | float | int):
+        raise UsageError("`epsilons` is a list, as in [0.5, 2].")
     others = map(parse_epsilon, epsilons) if epsilons else (spec.epsilon * k for k in MULTIPLES)
     tried = sorted({spec.epsilon, *others})
     stand_in = find_stand_in(spec, public_path(warehouse_path(warehouse)), period, expected_rows)
@@ -77,17 +79,26 @@ def forecast_figures(
     name = stand_in.spec.name
     query = re.sub(rf"(?i)\b{re.escape(name)}_(v\d+|periods)_rows\b", f"{name}_rows", sql)
     counter = lenient_counter(stand_in.spec, stand_in.rows)
-    answers, powers = list[Answer](), dict[str, float]()
+    answers, powers = list[Answer | None](), dict[str, float]()
     for own in tried:
         with show_progress(f"Releasing a stand-in at ε={float(own):g}"):
             # To count each row `scale` times is to divide the noise by that.
             scaled = min(own * stand_in.scale, Fraction(LARGEST))
             release = draw_release(replace(stand_in.spec, epsilon=scaled), counter)
+            if release.noisy_total.is_noise:
+                answers.append(None)
+                continue
             with open_release(release) as connection:
-                answers.append(_with_figures(answer(connection, query, as_objects=True)))
+                found = _with_figures(answer(connection, query, as_objects=True))
                 if stand_in.scale > 1 and own == tried[-1]:
-                    powers = _powers(connection, stand_in.spec, query, answers[-1])
-    return _figures(answers, {own: float(stand_in.scale) ** k for own, k in powers.items()})
+                    powers = _powers(connection, stand_in.spec, query, found)
+            answers.append(found)
+    if (last := answers[-1]) is None:
+        raise UsageError(
+            f"A release of {stand_in.total:,} rows would be all noise, even at "
+            f"ε={float(tried[-1]):g}. Try a larger ε, or more rows."
+        )
+    return _figures(last, answers, {own: float(stand_in.scale) ** k for own, k in powers.items()})
 
 
 def _with_figures(found: Answer) -> Answer:
@@ -137,9 +148,14 @@ def _powers(
     return powers
 
 
-def _figures(answers: Sequence[Answer], factors: dict[str, float]) -> list[dict[str, Any]]:
-    """The groups and values are those of the last answer, which is nearest to the stand-in's."""
-    last, keyed = answers[-1], list(map(_rows_by_key, answers))
+def _figures(
+    last: Answer, answers: Sequence[Answer | None], factors: dict[str, float]
+) -> list[dict[str, Any]]:
+    """The groups and values are those of the `last` answer, which is nearest to the stand-in's.
+
+    A release that is all noise has no answer.
+    """
+    keyed = [_rows_by_key(own) if own else {} for own in answers]
     figures = []
     for key, row in keyed[-1].items():
         for name, margin in last.margins.items():

@@ -43,6 +43,11 @@ def test_margins_fall_as_epsilon_rises(forecast):
     assert "made up from the spec" in found["assumed"][0]
 
 
+def test_an_epsilon_that_gives_only_noise_has_no_margin(forecast):
+    (figure,) = forecast(epsilons=["0.000001"], expected_rows=1000)["figures"]
+    assert [margin is None for margin in figure["margins"]] == [True, False]
+
+
 def test_it_needs_no_warehouse_and_writes_nothing(site, forecast):
     site.release(epsilon=5)
     site.path.write_bytes(b"Whoever opens this as a warehouse fails.")
@@ -109,6 +114,8 @@ def test_a_huge_table_is_scaled_from_a_sample(forecast, monkeypatch):
         ({"sql": "SELECT count(*) FROM main.people"}, "is published"),
         ({"sql": "SELECT sum(absent) FROM released.people_rows"}, "absent"),
         ({"expected_rows": 0}, "at least 1"),
+        ({"epsilons": "25"}, "is a list"),
+        ({"epsilon": "0.000001", "epsilons": None}, "all noise"),
     ],
 )
 def test_refusals(forecast, options, said):
