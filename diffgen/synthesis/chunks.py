@@ -44,6 +44,14 @@ class Chunk(NamedTuple):
         return Chunk(self.rows.take(rows[order]), people[order])
 
 
+class CopiedChunk(NamedTuple):
+    """A chunk, how often the release shows each of its rows, and how often each replicate does."""
+
+    chunk: Chunk
+    weight: int
+    copies: Copies
+
+
 class StoredChunk(NamedTuple):
     """Some `rows` as a warehouse stores them, each with how often it is shown as its `_weight`."""
 

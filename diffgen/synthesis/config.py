@@ -149,14 +149,20 @@ class ReplicateConfig:
     least_reach: float = 0.15
     # At least so many replicates are drawn, as raking takes each cell's variance from them.
     least_drawn: int = 20
-    # Raking passes over all marginals so often, in the first chunk and in later ones. Fewer passes
-    # leave the margins of measured cells wider.
-    sweeps: int = 8
-    later_sweeps: int = 3
+    # Raking passes over all marginals as often as takes it through so many rows, within this range.
+    # Fewer passes leave the margins of measured cells wider.
+    swept_rows: int = 400_000
+    sweep_range: tuple[int, int] = (2, 8)
     # One step multiplies a cell by at most 1 and this.
     longest_step: float = 3
     # How hard rounding leans against its scatter. More would bend the weights' links.
     lean: float = 4
+    # It does so in this many marginals, of the fewest cells. More would take longer.
+    balanced_marginals: int = 40
+
+    def sweeps_for(self, rows: int) -> int:
+        least, most = self.sweep_range
+        return min(max(self.swept_rows // max(rows, 1), least), most)
 
 
 @dataclass(frozen=True)

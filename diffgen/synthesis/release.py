@@ -26,12 +26,12 @@ from diffgen.spec import Spec
 from diffgen.synthesis import frames, verdict
 from diffgen.synthesis.advice import advise, all_noise_advice, people_advice, unadjusted_advice
 from diffgen.synthesis.calibration import Calibration
-from diffgen.synthesis.chunks import Chunk, Copies, Numbering, StoredChunk
+from diffgen.synthesis.chunks import Chunk, CopiedChunk, Numbering, StoredChunk
 from diffgen.synthesis.legend import generalize, read_legends
 from diffgen.synthesis.links import Link, Pair, find_links, links_frame
 from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.people import PersonSampler
-from diffgen.synthesis.replicates.interface import Replicator, margin_factor
+from diffgen.synthesis.replicates.interface import Replicator, margin_factor, with_copies
 from diffgen.synthesis.replicates.piling import Piling
 from diffgen.synthesis.replicates.reweighting import Reweighting
 from diffgen.synthesis.sampler import RowSampler
@@ -225,7 +225,7 @@ class Release:
         """Each replicate's rows in turn. They differ from `rows()` as those do from the source."""
         if self.margin_factor is None:
             raise UsageError("This release has no replicates, and so no margins.")
-        chunks, copies = zip(*self._copied_chunks(), strict=True)
+        chunks, _, copies = zip(*self._copied_chunks(), strict=True)
         pool, each = Chunk.joined(chunks), np.vstack(copies).T
         return (Numbering(self.spec).decoded(pool.repeated(own)) for own in each)
 
@@ -257,28 +257,26 @@ class Release:
 
     def stored_chunks(self) -> Iterator[StoredChunk]:
         """The rows that a warehouse stores. The last are spare rows, whose `_weight` is 0."""
-        numbering, done = Numbering(self.spec), 0
-        for chunk, copies in self._copied_chunks():
-            is_repeated, is_spare = done < self.row_count // self.copies, done >= self.stored_size
-            weight = self.copies if is_repeated else 0 if is_spare and len(chunk.rows) else 1
+        numbering = Numbering(self.spec)
+        for chunk, weight, copies in self._copied_chunks():
             rows = numbering.decoded(chunk, compact=True).copy().assign(_weight=float(weight))
             yield StoredChunk(rows, copies)
-            done += len(rows)
 
-    def _copied_chunks(self) -> Iterator[tuple[Chunk, Copies]]:
+    def _copied_chunks(self) -> Iterator[CopiedChunk]:
         """The stored chunks and then the spare rows, with each row's copies in each replicate."""
-        replicator, chunks = self._replicator, self._chunks(self.stored_size)
-        if replicator is None:
-            yield from ((chunk, np.zeros((len(chunk.rows), 0), np.uint32)) for chunk in chunks)
-            return
-        yield next(chunks), replicator.first_copies
-        repeated = self.row_count // self.copies - len(self.first_chunk.rows)
-        for done, chunk in enumerate(chunks, 1):
-            rng = np.random.default_rng([self.row_order, done, 1])
-            yield chunk, replicator.copies(chunk, self.copies if repeated > 0 else 1, rng)
+        chunks = self._weighted_chunks()
+        if self._replicator:
+            return with_copies(self._replicator, chunks, self.row_order)
+        return (
+            CopiedChunk(own, weight, np.zeros((len(own.rows), 0), "u4")) for own, weight in chunks
+        )
+
+    def _weighted_chunks(self) -> Iterator[tuple[Chunk, int]]:
+        """The stored chunks, each with how often the release shows its rows."""
+        repeated = self.row_count // self.copies
+        for chunk in self._chunks(self.stored_size):
+            yield chunk, self.copies if repeated > 0 else 1
             repeated -= len(chunk.rows)
-        if len(replicator.spare.rows):
-            yield replicator.spare, replicator.spare_copies
 
     @cached_property
     def _replicator(self) -> Replicator | None:

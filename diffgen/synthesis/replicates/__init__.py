@@ -1,4 +1,4 @@
 """Replicates: the released rows, reweighted to differ from themselves as from the source.
 
-Start at `replicator.py`. All of it reads noisy results alone, and so costs no privacy.
+Start at `reweighting.py`. All of it reads noisy results alone, and so costs no privacy.
 """

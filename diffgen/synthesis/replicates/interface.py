@@ -1,11 +1,13 @@
 """What a way to make replicates must give, and the factor that turns their scatter into margins."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
 from scipy.special import stdtrit
 
-from diffgen.synthesis.chunks import Chunk, Copies
+from diffgen.synthesis.chunks import Chunk, CopiedChunk, Copies
 from diffgen.synthesis.config import REPLICATES
 
 
@@ -22,6 +24,29 @@ class Replicator(Protocol):
 
     def copies(self, chunk: Chunk, weight: int, rng: np.random.Generator) -> Copies:
         """For a chunk after the first, whose rows the release shows `weight` times each."""
+
+
+def with_copies(
+    replicator: Replicator, chunks: Iterator[tuple[Chunk, int]], seed: int
+) -> Iterator[CopiedChunk]:
+    """The chunks, which come with their weights, and then the spare rows.
+
+    Each is weighed on another thread while the next is drawn.
+    """
+
+    def copied(number: int, chunk: Chunk, weight: int) -> CopiedChunk:
+        rng = np.random.default_rng([seed, number, 1])
+        copies = replicator.copies(chunk, weight, rng) if number else replicator.first_copies
+        return CopiedChunk(chunk, weight, copies)
+
+    with ThreadPoolExecutor(1) as thread:
+        waiting = thread.submit(copied, 0, *next(chunks))
+        for number, own in enumerate(chunks, 1):
+            done, waiting = waiting, thread.submit(copied, number, *own)
+            yield done.result()
+        yield waiting.result()
+    if len(replicator.spare.rows):
+        yield CopiedChunk(replicator.spare, 0, replicator.spare_copies)
 
 
 def margin_factor(replicates: int, reach: float) -> float:

@@ -1,11 +1,14 @@
 """The rows that replicates weigh, as the marginals saw the source's: by person, in the view."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from diffgen.arrays import Codes, Ints, Singles
+from diffgen.model.membership import Places
+from diffgen.schema.axes import Axes, Axis
 from diffgen.schema.context_codes import with_context
 from diffgen.schema.tables import Table
 from diffgen.synthesis.chunks import Chunk
@@ -46,6 +49,19 @@ class Pool:
     def sizes(self) -> Ints:
         """Each person's number of rows."""
         return np.diff(self.starts)
+
+    @cached_property
+    def _groups(self) -> Callable[[Axis], Places]:
+        codes = self.codes
+        return cache(lambda axis: axis.lookup.astype(np.int32).take(codes[:, axis.column]))
+
+    def cells_of(self, axes: Axes) -> Places:
+        """Each row's place among a marginal's cells. Each axis is looked up once."""
+        places = np.zeros(len(self), dtype=np.int32)
+        for axis in axes:
+            places *= axis.size
+            places += self._groups(axis)
+        return places
 
     def read(self, cap: int | None) -> Singles:
         """For each row, the chance that this cap on its person's rows reads it."""

@@ -69,12 +69,12 @@ class Reweighting:
         pool = self._weighable(both, shown, share * rows, rng)
         tables = compared_tables(table.domain, first.rows.codes)
         self._link_size, self.reach = _sized(pool, tables, distance)
-        copies = self._copies(pool, REPLICATES.sweeps, rng)[both.people]
+        copies = self._copies(pool, rng)[both.people]
         self.first_copies, self.spare_copies = np.split(copies, [len(first.rows)])
 
     def copies(self, chunk: Chunk, weight: int, rng: np.random.Generator) -> Copies:
         pool = self._weighable(chunk, np.full(chunk.people_count, weight), 0, rng)
-        return self._copies(pool, REPLICATES.later_sweeps, rng)[chunk.people]
+        return self._copies(pool, rng)[chunk.people]
 
     def _weighable(
         self, chunk: Chunk, shown: Ints, spare_weight: float, rng: np.random.Generator
@@ -84,9 +84,9 @@ class Reweighting:
         raking = Raking(self._table.domain, pool, shown, share, self._targets)
         return _WeighablePool(pool, shown, spare_weight, self._effects.of(pool, rng), raking)
 
-    def _copies(self, own: "_WeighablePool", sweeps: int, rng: np.random.Generator) -> Copies:
+    def _copies(self, own: "_WeighablePool", rng: np.random.Generator) -> Copies:
         """Of each person."""
-        weights = own.weights(self._link_size, self.reach, sweeps)
+        weights = own.weights(self._link_size, self.reach, REPLICATES.sweeps_for(len(own.pool)))
         return rounded(own.pool, weights, own.raking.tallies, rng)[:, : self._count]
 
 
@@ -131,7 +131,7 @@ def _sized(
 
     links = own.effects.links - own.effects.links.mean(axis=0)
     spread, size = float(links.std()), REPLICATES.first_multiple / distances(shown * links)
-    tried = own.weights(size, reach := _reach(size * spread), REPLICATES.later_sweeps)
+    tried = own.weights(size, reach := _reach(size * spread), REPLICATES.sweep_range[0])
     shortfall = REPLICATES.distance_multiple * reach / distances(tried - shown)
     size *= float(np.clip(shortfall**REPLICATES.correction_power, *REPLICATES.correction_range))
     return size, _reach(size * spread)

@@ -12,7 +12,7 @@ from diffgen.arrays import Ints, Singles
 from diffgen.compiling import compiled
 from diffgen.model.lanes import LANES, larger, load, repeated, store
 from diffgen.model.membership import Places
-from diffgen.schema.axes import Axes, cell_of, cells
+from diffgen.schema.axes import Axes, cells
 from diffgen.synthesis.config import REPLICATES
 from diffgen.synthesis.replicates.pool import Pool
 
@@ -32,7 +32,7 @@ class Tally:
     @classmethod
     def of(cls, pool: Pool, axes: Axes, values: Singles) -> "Tally":
         assert len(values) == len(pool)
-        return cls(pool.starts, cell_of(pool.codes, axes).astype(np.int32), cells(axes), values)
+        return cls(pool.starts, pool.cells_of(axes), cells(axes), values)
 
     def sums(self, weights: Singles) -> Singles:
         """Under each replicate's `weights` of the people."""
@@ -60,11 +60,11 @@ def rounded(
     Those with the most rows go first, so that the others can make up for them.
     """
     assert (len(weights), weights.shape[1] % LANES) == (len(pool.sizes), 0)
+    balanced = sorted(balanced, key=lambda tally: tally.cells)[: REPLICATES.balanced_marginals]
     firsts = np.cumsum([0, *(tally.cells for tally in balanced)], dtype=np.int32)
-    places = np.column_stack([own.places + k for own, k in zip(balanced, firsts, strict=False)])
+    places = np.array([own.places + k for own, k in zip(balanced, firsts, strict=False)]).T.copy()
     lost = np.zeros((firsts[-1], weights.shape[1]), dtype=np.float32)
-    order = rng.permutation(len(weights))
-    order = order[np.argsort(-pool.sizes[order], kind="stable")]
+    order = np.argsort(-pool.sizes, kind="stable")
     found, points = np.empty(weights.shape, np.uint32), rng.random(weights.shape, np.float32)
     lean = REPLICATES.lean / len(balanced) ** 0.5
     _round(order, pool.starts, places, weights, points, lean, lost, np.empty_like(lost[0]), found)
