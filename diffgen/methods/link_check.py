@@ -34,6 +34,8 @@ NOISE_SHARE = 0.01
 ALLOWANCE_SCALES = 2.3
 # The cap on a person's rows is chosen as for so many batches. More would leave more rows unread.
 BATCHES_FOR_A_CAP = 2
+# A larger table would hardly ever be near, and takes long to count.
+MOST_CELLS = 50_000
 
 
 def check_links(
@@ -62,7 +64,7 @@ def check_links(
     )
     likely_errors, distances = dict[Pair, float](), dict[Pair, int]()
     for axes in combinations(full_axes(table.domain, synthetic), 2):
-        if cells(axes) <= VERDICTS.most_cells:
+        if cells(axes) <= MOST_CELLS:
             pair = axes[0].column, axes[1].column
             shares = ours.counts(axes) / max(len(synthetic), 1)
             likely_errors[pair] = _likely_error(shares)

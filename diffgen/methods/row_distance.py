@@ -41,11 +41,10 @@ def measure_distance(release: Release, counter: Counter, meter: Meter) -> Distan
     for axes in tables:
         expected = np.rint(np.bincount(cell_of(rows.codes, axes), read, cells(axes)))
         summed += misfit(true.counts(axes).ravel(), expected.astype(np.int64), 0, weight=1)
-    count = max(len(tables), 1)
     (noisy,), noise = meter.add_noise(
-        np.array([summed]), meter.left, DISTANCE_PURPOSE, sensitivity=count
+        np.array([summed]), meter.left, DISTANCE_PURPOSE, sensitivity=len(tables)
     )
-    unit = count * max(float(read.sum()), 1)
+    unit = len(tables) * max(float(read.sum()), 1)
     return Distance(
         release.estimator.revision, float(noisy / unit), noise.sd / unit, table.max_rows
     )

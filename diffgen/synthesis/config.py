@@ -43,8 +43,6 @@ class VerdictConfig:
 
     # A two-way table is near if at most this share of its rows would have to change cells.
     near_share: float = 0.1
-    # A larger table would hardly ever be near, and takes long to count.
-    most_cells: int = 50_000
     # In full, a number stands in about this many bins of equal weight. More would be near less
     # often.
     full_bins: int = 12
@@ -132,6 +130,8 @@ class ReplicateConfig:
     # deviations of its noise, in quadrature. More would widen the margins of small sources.
     compared_tables: int = 64
     distance_deviations: float = 2
+    # In those tables a long list has its commonest values, and the rest, in this many groups.
+    compared_groups: int = 200
     # At full reach, replicates lie this multiple of that distance from the rows. It is above 1 as
     # real errors gather in a few strong links that were missed, and those are what analysts ask
     # about. More covers more of them, and widens every other margin.

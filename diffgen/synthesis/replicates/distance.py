@@ -6,10 +6,10 @@ import numpy as np
 
 from diffgen.arrays import Ints
 from diffgen.measurements.records import Distance
-from diffgen.schema.axes import Axes, cells
+from diffgen.schema.axes import Axes, Axis, count_codes
 from diffgen.schema.domain import Domain
-from diffgen.synthesis.config import REPLICATES, VERDICTS
-from diffgen.synthesis.links import full_axes
+from diffgen.synthesis.config import REPLICATES
+from diffgen.synthesis.links import fewer_groups, full_axes
 
 
 def likely_share(distance: Distance) -> float:
@@ -20,7 +20,11 @@ def likely_share(distance: Distance) -> float:
 
 def compared_tables(domain: Domain, codes: Ints) -> list[Axes]:
     """Some two-way tables, which follow from these synthetic rows alone."""
-    pairs = combinations(full_axes(domain, codes), 2)
-    small: list[Axes] = [axes for axes in pairs if cells(axes) <= VERDICTS.most_cells]
-    order = np.random.default_rng(0).permutation(len(small))
-    return [small[k] for k in order[: REPLICATES.compared_tables]]
+    axes = []
+    for axis in full_axes(domain, codes):
+        mass = count_codes(codes, (axis,)).astype(float)
+        keys = fewer_groups(domain.columns[axis.column], axis, mass, REPLICATES.compared_groups)
+        axes.append(Axis.of(axis.column, keys[axis.lookup].tolist()))
+    pairs = list[Axes](combinations(axes, 2))
+    order = np.random.default_rng(0).permutation(len(pairs))
+    return [pairs[k] for k in order[: REPLICATES.compared_tables]]

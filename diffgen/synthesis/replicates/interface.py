@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from diffgen.synthesis.chunks import Chunk, CopiedChunk, Copies
 from diffgen.synthesis.config import REPLICATES
+from diffgen.synthesis.noisy_total import LEAST_DEVIATIONS, NOISE_ROWS, NoisyTotal
 
 
 class Replicator(Protocol):
@@ -47,6 +48,12 @@ def with_copies(
         yield waiting.result()
     if len(replicator.spare.rows):
         yield CopiedChunk(replicator.spare, 0, replicator.spare_copies)
+
+
+def bounded_reach(reach: float, total: NoisyTotal) -> float:
+    """A release that is all noise has few rows. Its replicates must not have vastly more."""
+    far = total.estimate + LEAST_DEVIATIONS * total.sd
+    return min(reach, NOISE_ROWS / far) if total.is_noise else reach
 
 
 def margin_factor(replicates: int, reach: float) -> float:

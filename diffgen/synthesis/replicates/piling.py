@@ -23,6 +23,7 @@ from diffgen.schema.ticks import published_ticks
 from diffgen.synthesis.chunks import Chunk, Copies
 from diffgen.synthesis.config import PILING
 from diffgen.synthesis.noisy_total import NoisyTotal
+from diffgen.synthesis.replicates.interface import bounded_reach
 from diffgen.synthesis.replicates.pool import Pool
 from diffgen.synthesis.replicates.tallies import Tally, rounded
 from diffgen.synthesis.sampler import RowSampler
@@ -30,8 +31,6 @@ from diffgen.synthesis.sampler import RowSampler
 
 class Piling:
     """So many replicates of a release whose `first` chunk it shows `weight` times."""
-
-    reach = PILING.reach
 
     def __init__(
         self,
@@ -44,6 +43,7 @@ class Piling:
     ) -> None:
         cut, total = measurements.cut, NoisyTotal.of(table, measurements)
         self._table, self._cut, self._count = table, cut.axes, count
+        self.reach = bounded_reach(PILING.reach, total)
         # Rules and totals move some rows out of their cells, so the rows themselves are counted.
         counted = count_codes(first.rows.codes, cut.axes)
         released = counted.reshape(-1, 1) * (total.rows / max(len(first.rows), 1))

@@ -30,8 +30,9 @@ from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.replicates.pool import Pool
 from diffgen.synthesis.replicates.tallies import LEAST_FACTOR, Tally
 
-# The lever of a person whom a target spares. With less, a table of only such people moves slowly.
-SPARED_LEVER = 0.05
+# The number of rows is least sure among the heaviest people, so those past this quantile of the
+# rows bear most of a change in it. Others have at least this lever, in case there are none.
+HEAVY_QUANTILE, LEAST_LEVER = 0.97, 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Target:
 
     It counts the rows that `cap` reads, or adds up the column at the place `summed`. Beside their
     random effects, the rows' figures are doubted by the share `doubt`. It moves mostly the people
-    who have more rows than `spared`, if that is set.
+    who have far more rows than `spared`, if that is set.
     """
 
     axes: Axes
@@ -68,8 +69,8 @@ def targets_of(
             axes, noisy, deviations, deviations * rng.standard_normal((len(noisy), width))
         )
 
-    # Those that come last end nearest to their goals, and the smallest are the most asked about.
-    for found in sorted(measurements, key=lambda own: -len(own.axes)):
+    # Those that come last end nearest to their goals, so the most precise do.
+    for found in sorted(measurements, key=lambda own: -own.counts.size * own.noise.sd**2):
         if axes := tuple(axis for axis in found.axes if axis.column in places):
             counts = Evidence.of(found, axes).counts
             deviation = found.noise.sd * (found.counts.size / counts.size) ** 0.5
@@ -97,6 +98,13 @@ class _Aim(NamedTuple):
     released: Floats
 
 
+def _heavy_levers(pool: Pool, cap: int) -> Singles:
+    """For each row, up to 1: its person's rows past the cap, as a share of a heavy person's."""
+    unread = np.repeat(np.maximum(pool.sizes - cap, 0), pool.sizes)
+    heavy = max(float(np.quantile(unread, HEAVY_QUANTILE)), 1)
+    return np.asarray(np.minimum(unread / heavy, 1) ** 2 + LEAST_LEVER, dtype=np.float32)
+
+
 class Raking:
     """The `targets` on one pool, which holds this `share` of the released rows.
 
@@ -112,7 +120,7 @@ class Raking:
         for target in targets:
             values, levers = read(target.cap), read(1)
             if target.spared:
-                levers = levers * (1 - read(target.spared) + SPARED_LEVER)
+                levers = levers * _heavy_levers(pool, target.spared)
             if (place := target.summed) is not None:
                 ticks = pool.ticks[place]
                 values = (ticks * (ticks != domain.columns[place].null_tick)).astype(np.float32)

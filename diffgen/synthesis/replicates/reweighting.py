@@ -26,6 +26,7 @@ from diffgen.synthesis.chunks import Chunk, Copies
 from diffgen.synthesis.config import EFFECTS, REPLICATES
 from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.replicates.distance import compared_tables, likely_share
+from diffgen.synthesis.replicates.interface import bounded_reach
 from diffgen.synthesis.replicates.levels import Levels
 from diffgen.synthesis.replicates.pool import Pool
 from diffgen.synthesis.replicates.raking import Raking, targets_of
@@ -68,7 +69,8 @@ class Reweighting:
         shown = np.where(np.arange(both.people_count) < first.people_count, weight, 0)
         pool = self._weighable(both, shown, share * rows, rng)
         tables = compared_tables(table.domain, first.rows.codes)
-        self._link_size, self.reach = _sized(pool, tables, distance)
+        self._link_size, reach = _sized(pool, tables, distance)
+        self.reach = bounded_reach(reach, total)
         copies = self._copies(pool, rng)[both.people]
         self.first_copies, self.spare_copies = np.split(copies, [len(first.rows)])
 

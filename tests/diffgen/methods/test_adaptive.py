@@ -104,8 +104,10 @@ def test_gaussian_noise_only_where_it_is_the_narrower():
         frame = pd.DataFrame(np.zeros((20_000, columns), dtype=int)).add_prefix("c")
         spec = make_spec(columns=alike(frame, {"values": [0, 1]}), label=None, delta="1e-9")
         steps = draw_release(spec, FrameCounter.of(frame, spec.schema)).steps
-        assert {(steps[k].mechanism, steps[k].rho) for k in (0, -1)} == {("discrete Laplace", 0)}
-        return {step.mechanism for step in steps[1:-1]}
+        assert {(steps[k].mechanism, steps[k].rho) for k in (0, -2, -1)} == {
+            ("discrete Laplace", 0)
+        }
+        return {step.mechanism for step in steps[1:-2]}
 
     assert mechanisms(2) == {"discrete Laplace", "permute-and-flip"}
     assert mechanisms(14) == {"discrete Gaussian", "exponential"}

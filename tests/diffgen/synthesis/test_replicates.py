@@ -44,18 +44,18 @@ def source(rows=ROWS):
     return pd.DataFrame({"a": a, "b": b, "c": c, "rare": rare, "age": age})
 
 
-def release_of(tables, seed=0, rows=ROWS, hidden=None, **keys):
+def release_of(tables, seed=0, rows=ROWS, hidden=None, scale=SCALE, **keys):
     """From these tables with seeded noise. The noise of the first takes away its `hidden` cell."""
     spec, rng, measured = spec_of(COLUMNS, **keys), np.random.default_rng(seed), []
     counter = FrameCounter.of(source(rows), spec.schema)
     for names in tables:
         axes = tuple(map(spec.domain.leaves, names))
         (true,) = counter.counts([axes])
-        noisy = true + np.rint(rng.laplace(0, SCALE, true.shape)).astype(np.int64)
+        noisy = true + np.rint(rng.laplace(0, scale, true.shape)).astype(np.int64)
         if hidden is not None and not measured:
             noisy[hidden] = -2 * SCALE
         role = "detail" if measured else "cut"
-        measured.append(Measurement(role, spec.table.marginal(axes), noisy, Noise(SCALE)))
+        measured.append(Measurement(role, spec.table.marginal(axes), noisy, Noise(scale)))
     release = Release(spec, measured, ())
     release.row_order = seed
     release.distance = measure_distance(release, counter, Meter(Cost(Fraction(10**6))))
@@ -176,6 +176,15 @@ def test_a_source_of_next_to_no_rows_has_replicates_too(rows, keys):
     release = anonymize(source(rows), spec_of(**{"columns": COLUMNS} | keys))
     assert len(list(release.replicates())) == 20
     assert 2 < release.margin_factor <= release.empty_margin < np.inf
+
+
+@pytest.mark.usefixtures("hasty_fits")
+@pytest.mark.parametrize("keys", [{}, {"method": "paper", "label": "b"}])
+def test_a_release_of_noise_has_a_vast_margin_and_small_replicates(keys):
+    release = release_of([["a", "b"]], scale=10**7, **keys)
+    assert release.noisy_total.is_noise
+    assert max(map(len, release.replicates())) < 5000
+    assert count(release, "age >= 0")[1] > release.noisy_total.sd / 2
 
 
 @pytest.mark.usefixtures("hasty_fits")
