@@ -6,6 +6,7 @@ are kept in benchmarks/work, so delete those that a change outdates.
 """
 
 import argparse
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -92,13 +93,19 @@ def coefficients(release, real):
     return np.column_stack([fitted(real), *release.estimate(fitted)]).tolist()
 
 
-def trial(name, epsilon):
+@cache
+def prepared(name):
     keys, rows = read_spec(case(name)), read_rows(case(name) / "train.csv.gz")
-    release = anonymize(rows, Spec.from_dict(keys | {"epsilon": epsilon}, case(name)))
     real = typed(rows, keys["columns"])
+    return keys, rows, real, questions(real)
+
+
+def trial(name, epsilon):
+    keys, rows, real, asked = prepared(name)
+    release = anonymize(rows, Spec.from_dict(keys | {"epsilon": epsilon}, case(name)))
     return {
         "factor": release.margin_factor,
-        "answers": answers(release, questions(real)),
+        "answers": answers(release, asked),
         "coefficients": coefficients(release, real),
     }
 

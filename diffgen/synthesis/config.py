@@ -207,6 +207,10 @@ class SpareRowConfig:
     # A number's leaf may hide this share of the rows around it, within this share of all leaves.
     near_share: float = 0.3
     near_leaves: float = 0.03
+    # Past the rows' last value up to this share may hide, on average so far beyond it, as a share
+    # of its distance from the median. More would widen the margins of sums.
+    tail_share: float = 0.0005
+    tail_length: float = 0.3
 
     def count(self, rows: int) -> int:
         least, most = self.count_range

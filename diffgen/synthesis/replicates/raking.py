@@ -69,8 +69,8 @@ def targets_of(
             axes, noisy, deviations, deviations * rng.standard_normal((len(noisy), width))
         )
 
-    # Those that come last end nearest to their goals, so the most precise do.
-    for found in sorted(measurements, key=lambda own: -own.counts.size * own.noise.sd**2):
+    # Those that come last end nearest to their goals, and the smallest are the most asked about.
+    for found in sorted(measurements, key=lambda own: (own.role == "sizes", -len(own.axes))):
         if axes := tuple(axis for axis in found.axes if axis.column in places):
             counts = Evidence.of(found, axes).counts
             deviation = found.noise.sd * (found.counts.size / counts.size) ** 0.5

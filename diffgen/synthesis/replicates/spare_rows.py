@@ -13,6 +13,7 @@ from diffgen.arrays import Floats
 from diffgen.model.config import DEFAULT_MODEL
 from diffgen.model.exact_values import draw_ticks
 from diffgen.model.rows import Rows
+from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.synthesis.config import SPARE_ROWS
 from diffgen.synthesis.replicates.levels import Levels
@@ -37,7 +38,8 @@ def spare_rows(
 def _hidden(levels: Levels) -> Floats:
     """The share of the rows that noise may hide in each leaf that has few.
 
-    Bounds are often far too wide, so a number is only taken to lie near the rows' own values.
+    Bounds are often far too wide, so a number is only taken to lie near the rows' own values, or
+    in a short tail past them.
     """
     column, groups = levels.column, levels.finest.lookup
     shares, values = np.bincount(levels.leaves, levels.shares, column.size), len(column.values)
@@ -45,6 +47,19 @@ def _hidden(levels: Levels) -> Floats:
     if levels.is_ordered:
         nearby = gaussian_filter1d(shares[:values], 1 + SPARE_ROWS.near_leaves * values)
         most[:values] = SPARE_ROWS.near_share * nearby
-    hidden = SPARE_ROWS.hidden_deviations * levels.noise / np.bincount(groups)[groups]
-    hidden = np.minimum(hidden, most) + 1e-15
+    noise = SPARE_ROWS.hidden_deviations * levels.noise
+    hidden = np.minimum(noise / np.bincount(groups)[groups], most) + 1e-15
+    if levels.is_ordered and shares[:values].any():
+        hidden[:values] += min(noise, SPARE_ROWS.tail_share) * _tails(column, shares[:values])
     return np.asarray(hidden / (1 + (shares / hidden) ** 2))
+
+
+def _tails(column: Column, shares: Floats) -> Floats:
+    """An exponential tail past each end of a number's rows, as a share in each leaf."""
+    edges, filled = column.tick_edges[: len(shares) + 1].astype(float), np.flatnonzero(shares)
+    median = edges[np.searchsorted(np.cumsum(shares), shares.sum() / 2)] + 0.5
+    found = np.zeros(len(shares))
+    for end in (edges[filled[0]], edges[filled[-1] + 1]):
+        beyond = np.maximum((edges - end) / (SPARE_ROWS.tail_length * (end - median)), 0)
+        found += abs(np.diff(np.exp(-beyond)))
+    return found

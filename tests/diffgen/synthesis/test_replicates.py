@@ -119,6 +119,13 @@ def test_a_value_that_noise_hid_comes_back_in_replicates():
     assert 15 < error < margin < 10 * SCALE
 
 
+def test_a_tail_past_the_last_row_has_a_margin_that_fades():
+    release = release_of(ALONE)
+    last = release.rows().age.max()
+    near, far = (count(release, f"age > {last + years}")[1] for years in (0, 30))
+    assert near > 5 > far
+
+
 @pytest.mark.parametrize("sampled", [False, True])
 def test_margins_are_those_of_the_whole_however_it_is_stored(sampled, monkeypatch):
     whole = count(release_of(ALONE), "a == 'w' and b == 'w'")[1]

@@ -174,7 +174,7 @@ def test_a_release_takes_the_steps_of_its_plan(site, monkeypatch, method, strays
     planned = ends(plan["steps"])
     if method == "adaptive":
         # Choosing tables and counting them take turns.
-        del planned[-4]
+        del planned[-5]
     assert (set(planned) <= set(ends(site.public("FROM audit.steps ORDER BY step")))) != strays
 
 
