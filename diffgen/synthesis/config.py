@@ -129,7 +129,7 @@ class ReplicateConfig:
     # The paid distance is a mean over at most so many tables, and is taken with this many
     # deviations of its noise, in quadrature. More would widen the margins of small sources.
     compared_tables: int = 64
-    distance_deviations: float = 2
+    distance_deviations: float = 2.5
     # In those tables a long list has its commonest values, and the rest, in this many groups.
     compared_groups: int = 200
     # At full reach, replicates lie this multiple of that distance from the rows. It is above 1 as
