@@ -42,7 +42,7 @@ def errors(both, is_real, kind, least, most):
 
 def claims(verdict, rows):
     """Each one's kind, its tolerance, and the least and most rows of the groups to ask about."""
-    pattern = r"(counts|shares) \(to about ±(\d+).*?\) in groups of ([\d,]+)"
+    pattern = r"(counts|shares) \(typically to ±(\d+).*?\) in groups of ([\d,]+)"
     for kind, tolerance, size in (found := re.findall(pattern, verdict)):
         least = int(size.replace(",", ""))
         yield kind, int(tolerance) / 100, least, 2 * least

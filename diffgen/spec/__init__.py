@@ -19,6 +19,7 @@ from diffgen.schema.tables import Schema, Table, Unit
 from diffgen.spec.builder import read_dict, read_file, read_outline, read_stored, schema_of
 from diffgen.spec.document import ColumnKeys, Document, Read, RuleKeys, Schedule
 from diffgen.spec.epsilon_delta import exact, parse_delta, parse_epsilon
+from diffgen.spec.names import REPLICATE_COLUMN
 from diffgen.spec.rule_builder import check_can_be_met
 from diffgen.spec.sums import sum_of
 from diffgen.spec.yaml_text import Lines
@@ -155,7 +156,9 @@ class Spec:
 
     @property
     def replicates(self) -> int:
-        return self.document.replicates
+        """How many a release draws: none, if a column has the name that would number them."""
+        is_name_taken = REPLICATE_COLUMN in map(str.lower, self.released_columns)
+        return 0 if is_name_taken else self.document.replicates
 
     @property
     def table(self) -> Table:

@@ -81,10 +81,10 @@ def people_advice(table: Table, sizes: RowsPerPerson | None) -> list[str]:
         )
     elif sizes.hidden:
         advice.append(
-            f"Figures stand for all of people's rows. Extreme people begin above {sizes.reach:,} "
-            f"{'row' if sizes.reach == 1 else 'rows'} each, and are estimated from the rest: noise "
-            f"can hide fewer than about {sizes.hidden:,} people. If a few have far more rows, "
-            "figures fall short."
+            f"Figures stand for all of people's rows. But extreme people, with more than "
+            f"{sizes.reach:,} {'row' if sizes.reach == 1 else 'rows'} each, are too few to count: "
+            f"noise can hide up to about {sizes.hidden:,} of them, so their rows are estimated. If "
+            "some have far more rows than that, counts and sums are too low."
         )
     if table.ids.person and sizes.reach > (longest := longest_person(table.domain)):
         advice.append(

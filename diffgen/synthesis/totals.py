@@ -101,7 +101,8 @@ def _extreme_people(domain: Domain, total: Total, last_knot: int) -> str:
         f"{', or to more still in some groups' if len(set(total.highs - total.lows)) > 1 else ''}. "
         f"Noise can hide up to about {total.unseen_rows:,} of them{place}, and the sum may then be "
         "off by more than its margin. If there are more, the margin allows for them. "
-        f"{shared if total.by else ''}No one counts for more than {_in_prose(scale, last_knot)}."
+        f"{shared if total.by else ''}The sum leaves out whatever one person has beyond "
+        f"{_in_prose(scale, last_knot)}."
     )
 
 

@@ -29,7 +29,7 @@ ALL_NOISE = (
 )
 NO_REPLICATES = (
     "This release has no replicates, so a figure from its rows has no margin, and may be far off. "
-    "Quote its noisy tables, or release with `replicates` above 0."
+    "Quote its noisy tables, or ask its publisher for a release with `replicates`."
 )
 
 
@@ -91,59 +91,61 @@ def paper_verdict(margin: int, total: int) -> str:
     if least > CONFIG.large_group * total:
         return (
             f"This release is good for little: each count of its generalized table is only within "
-            f"±{margin:,}, of {total:,} rows in all. Raise ε, or release more rows at a time."
+            f"±{margin:,}, of {total:,} rows in all. Its publisher could raise ε, or release more "
+            "rows at a time."
         )
     return (
         f"This release is good for the counts of its generalized table, to within "
         f"±{CONFIG.count_tolerance:.0%} in cells of {max(least, 1):,} rows or more, and its rows "
-        "know nothing finer than its tables. For other questions, use `method: adaptive`."
+        "know nothing finer than its tables. For other questions, its publisher could use "
+        "`method: adaptive`."
     )
 
 
 def rows_verdict(table: Table, sample: ReplicatedRows) -> str:
     """The verdict on synthetic rows that have replicates."""
     if not sample.shown.any():
-        return "This release has no rows, so nothing can be asked of it. Release more at a time."
+        return "This release has no rows, so nothing can be asked of it."
     counts, shares, overall = _trial_margins(table, sample)
     total, is_wide = sample.total, len(table.columns) > 2
     if (whole := float(np.median(overall.margins))) > CONFIG.share_tolerance:
         return (
             "This release is good for little but trying out queries: even a share of all its "
-            f"{total:,} rows has a margin of about {_points(whole)}. {_remedy(whole, is_wide)}"
+            f"rows has a margin of about {_points(whole)}. {_remedy(whole, is_wide)}"
         )
     uses = [
-        (f"shares (to about {_points(tolerance)})", size)
+        (f"shares (typically to {_points(tolerance)})", size)
         for tolerance in (CONFIG.share_tolerance, CONFIG.rough_share_tolerance)
         if (size := shares.least_size(tolerance, total))
     ][:1]
     if not uses and (sizes := shares.round_sizes(total)):
         usual = shares.usual(sizes[0])
         return (
-            f"This release is good only for one column at a time: a share of all its {total:,} "
+            "This release is good only for one column at a time: a share of all its "
             f"rows has a margin of about {_points(whole)}, but one within a group of {sizes[0]:,} "
             f"has {_points(usual)}. {_remedy(usual, is_wide)}"
         )
     if size := counts.least_size(CONFIG.count_tolerance, total):
-        uses.insert(0, (f"counts (to about ±{CONFIG.count_tolerance:.0%})", size))
+        uses.insert(0, (f"counts (typically to ±{CONFIG.count_tolerance:.0%})", size))
     if not uses:
         return (
-            f"This release is good only for shares of all its {total:,} rows, to about "
-            f"{_points(whole)}. For smaller groups, raise ε, or release more rows at a time."
+            f"This release is good only for shares of all its rows, typically to {_points(whole)}. "
+            "For smaller groups, its publisher could raise ε, or release more rows at a time."
         )
     good_for = ", and for ".join(f"{use} in groups of {n:,} rows or more" for use, n in uses)
     return (
-        f"This release of {total:,} rows is good for {good_for}. For groups half that size, try "
-        f"twice the ε or more{', release fewer columns' * is_wide}, or list the counts and sums "
-        "that matter in `keep` and `totals`."
+        f"This release is good for {good_for}. For groups half that size, its publisher could "
+        f"spend twice the ε or more{', release fewer columns' * is_wide}, or measure the counts "
+        "and sums that matter directly, with `keep` and `totals`."
     )
 
 
 def _remedy(margin: float, is_wide: bool) -> str:
     """Noise is in inverse proportion to ε and to the rows, and the model's error falls slower."""
     return (
-        f"To bring that to {_points(CONFIG.share_tolerance)}, expect to need "
+        f"To bring that to {_points(CONFIG.share_tolerance)}, its publisher would need about "
         f"{math.ceil(margin / CONFIG.share_tolerance):,} times the ε or the rows, or more"
-        f"{', unless you release fewer columns' * is_wide}."
+        f"{', unless they release fewer columns' * is_wide}."
     )
 
 

@@ -49,7 +49,8 @@ def show_answer(found: "Answer") -> None:
             text, margin_text = rounded(value, row[margin])
             cells[margin] = f"±{margin_text}"
             if row[figure] is not None:
-                drowned = is_drowned(value, row[margin])
+                # An infinite margin is one that is not known, and a note says why.
+                drowned = row[margin] < math.inf and is_drowned(value, row[margin])
                 cells[figure], any_drowned = DROWNED * drowned + text, any_drowned or drowned
         rows.append(list(cells.values()))
     terminal.print_table([_printable(name) for name in found.frame.columns], rows)

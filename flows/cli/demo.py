@@ -61,6 +61,7 @@ def _show(folder: Path, path: Path, as_json: bool, receipt: Receipt) -> None:
     show_release(receipt, path, with_next_step=False)
     where = f"--warehouse {shlex.quote(str(path))}"
     click.echo("\nAn analyst asks in SQL, and gets each figure with its 95% margin:")
-    click.echo(f'\ndiffgen ask {where} "{QUERY}"\n')
+    public = shlex.quote(str(path.with_name(receipt.public_file.name)))
+    click.echo(f'\ndiffgen ask --warehouse {public} "{QUERY}"\n')
     show_answer(ask_file(receipt.public_file, QUERY, as_objects=True))
     click.echo(f"\nOpen {page} for the report. Then try:\n  diffgen audit {where}")

@@ -46,11 +46,9 @@ def plan(
     if epsilons is not None and query is None:
         raise click.UsageError("--epsilons goes with --ask.")
     spec, warehouse = terminal.read_spec(spec_file, epsilon), terminal.warehouse()
-    result = steward.plan(spec, period=period, expected_rows=expected_rows, warehouse=warehouse)
-    if simulate:
-        result["simulation"] = steward.simulate(spec, simulate, warehouse=warehouse)
+    forecast, earlier = None, None
     if query is not None:
-        result["forecast"] = steward.forecast(
+        forecast = steward.forecast(
             spec,
             sys.stdin.read() if query == "-" else query,
             epsilons=None if epsilons is None else epsilons.split(","),
@@ -58,6 +56,18 @@ def plan(
             expected_rows=expected_rows,
             warehouse=warehouse,
         )
+        if expected_rows is None and (earlier := forecast["earlier_release"]):
+            expected_rows = forecast["rows"]
+    result = steward.plan(spec, period=period, expected_rows=expected_rows, warehouse=warehouse)
+    if earlier and spec.method == "adaptive":
+        result["notes"].append(
+            f"The later steps follow from the noisy total. These assume {expected_rows:,} rows, as "
+            f"{earlier} has; --expected-rows changes that."
+        )
+    if simulate:
+        result["simulation"] = steward.simulate(spec, simulate, warehouse=warehouse)
+    if forecast:
+        result["forecast"] = forecast
     if as_json:
         terminal.print_json(result)
         return

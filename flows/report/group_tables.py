@@ -148,6 +148,10 @@ class GroupTables:
             "groupings": [self._described(*key) for key in numbers],
             "tables": tables,
             "verdicts": {f"{a},{b}": link.verdict for (a, b), link in self._links.items()},
+            "doubts": {
+                f"{a},{b}": doubt
+                for (a, b), doubt in stored.layout.doubtful_pairs(stored.spec.domain).items()
+            },
         }
 
     def _value(self, place: int) -> str:

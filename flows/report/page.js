@@ -214,10 +214,18 @@ function showVerdict({ key, sides, counts }) {
   byId("lopsided").hidden = !counts || verdict === "unknown" || !isLopsided(counts);
 }
 
+// Says so if the rows may have lost the link between the table's two columns.
+function showDoubt({ key }) {
+  const places = key.split(/[,:]/).sort((a, b) => a - b);
+  for (const line of document.querySelectorAll("[data-doubt]")) {
+    line.hidden = line.dataset.doubt !== data.doubts[places.join(",")];
+  }
+}
+
 function showLegend({ kind, cells }) {
   const known = (cells ?? []).flat().filter(Boolean);
   const drowned = known.filter((cell) => cell.isDrowned).length;
-  byId("legend").hidden = !cells;
+  byId("legend").hidden = !drowned;
   byId("mostly-drowned").hidden = drowned <= known.length / 2;
   byId("endless").hidden = known.every((cell) => cell.reach < Infinity);
   byId("drowned-rule").textContent = {
@@ -249,6 +257,7 @@ function showTable() {
   byId("table-sql").open ||= !chosen.cells;
   byId("table-sql").querySelector("button").textContent = "Copy";
   if (byId("legend")) showLegend(chosen);
+  showDoubt(chosen);
   if (byId("lopsided")) showVerdict(chosen);
   const [down, across] = chosen.sides.map((side) => side.place);
   byId("chosen")?.setAttribute("transform", `translate(${across ?? down} ${down})`);

@@ -52,7 +52,10 @@ def forecast(
     """
     spec = as_spec(spec, epsilon)
     if not spec.replicates:
-        raise UsageError(f"{spec.name} has `replicates: 0`, so its rows would have no margins.")
+        raise UsageError(
+            f"{spec.name} has `replicates: 0` or a column named `_replicate`, so its rows would "
+            "have no margins."
+        )
     if expected_rows is not None and expected_rows < 1:
         raise UsageError("`expected_rows` must be at least 1.")
     if isinstance(epsilons, str | float | int):

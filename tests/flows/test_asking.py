@@ -95,7 +95,7 @@ def test_the_table_is_rounded_and_marks_what_noise_drowns(public):
     lines = [line.split() for line in result.stdout.splitlines()]
     assert lines[0] == ["ward", "n", "n_margin", "m", "m_margin"]
     assert lines[2] == ["A", "1,200", "±120", "48.0", "±2.1"]
-    assert (lines[-2][0], lines[-1]) == ("NULL", ["rare", "~3", "±6", "~40", "±inf"])
+    assert (lines[-2][0], lines[-1]) == ("NULL", ["rare", "~3", "±6", "40", "±inf"])
     assert "noise drowns" in result.stderr
     assert "spare" in result.stderr
 

@@ -178,7 +178,7 @@ def test_the_report_is_of_all_rows_and_its_sql_runs(request, tmp_path, fixture):
 def test_a_query_says_where_extreme_people_begin_and_a_tree_what_it_read(tmp_path):
     site = Site.create(tmp_path, stays())
     spec = Spec.from_dict(stays_document(epsilon=1, label="outcome"))
-    assert "Extreme people begin above" in str(site.run(query_job(spec, "sex"))["advice"])
+    assert "extreme people, with more than" in str(site.run(query_job(spec, "sex"))["advice"])
     tree = site.run(tree_job(spec, TreeSettings(depth=1)))
     assert "at most 1 of each person's rows" in str(tree["advice"])
     with open_public(site.public_file) as public:

@@ -9,11 +9,13 @@ import pandas as pd
 
 from diffgen.errors import UsageError
 from warehouse.asking import syntax
+from warehouse.asking.doubtful_links import link_notes
 from warehouse.asking.figures import ANSWER, FigureMargins, is_number, stored_names
-from warehouse.asking.normalizing import normalized
+from warehouse.asking.normalizing import normalized, tables_read
 from warehouse.asking.replicating import Replication
 from warehouse.asking.syntax import Node
 from warehouse.asking.tables import PublishedTables
+from warehouse.asking.traced import TracedQuery
 from warehouse.asking.tracing import UNCLEAR_COLUMNS, Tracer
 from warehouse.storage import sql
 from warehouse.storage.names import fold_name
@@ -21,9 +23,11 @@ from warehouse.storage.names import fold_name
 # How many of the groups that only replicates have are named in a note.
 NAMED_GROUPS = 3
 
-_NO_FIGURES = (
-    "This answer has no margins, as no column is a number that sums up the released rows. A single "
-    "row is made up, and stands for nobody."
+_NO_FIGURES = "This answer has no margins, as no column is a number that sums up the released rows."
+_SINGLE_ROWS = "A single row is made up, and stands for nobody."
+_HIDDEN_FIGURE = (
+    "Its order, or its choice of rows, rests on a figure that is not shown, and that noise may "
+    "decide. Select that figure too, to see its margin."
 )
 
 
@@ -63,13 +67,23 @@ def _answer(tables: PublishedTables, text: str, as_objects: bool) -> Answer:
     connection, tree = tables.connection, normalized(tables, text)
     if connection.extract_statements(text)[0].type != duckdb.StatementType.SELECT:
         text = syntax.unparse(tree)
-    plain = connection.sql(text)
+    hints = [
+        f"`{table}` is a release's generalized table: it has a row for each cell, with a noisy "
+        f"count. Did you mean {table}_rows?"
+        for table in dict.fromkeys(tables_read(tree))
+        if tables.is_generalized(table)
+    ]
+    try:
+        plain = connection.sql(text)
+    except duckdb.BinderException as error:
+        raise UsageError("\n".join([f"The query failed. {error}", *hints])) from None
     names, types = _unique(plain.columns), [str(each) for each in plain.types]
     tracer, query = Tracer(tables), deepcopy(tree)
     traced = tracer.trace(query)
     figures = [at for at, column in enumerate(traced.columns) if column.formula]
     if not any(is_number(types[at]) for at in figures if at < len(types)):
-        return Answer(_frame(plain, names, as_objects), {}, [_NO_FIGURES])
+        notes = hints + _without_figures(tables, tree, traced)
+        return Answer(_frame(plain, names, as_objects), {}, notes)
     if len(traced.columns) != len(names):
         raise UsageError(UNCLEAR_COLUMNS)
 
@@ -93,18 +107,38 @@ def _answer(tables: PublishedTables, text: str, as_objects: bool) -> Answer:
         columns.append(frame[name])
         if at in places:
             columns.append(pd.Series(margins[:, places.index(at)], name=given[places.index(at)]))
-    notes = [*judge.notes, *runs.notes, *(_other_groups(runs) if traced.is_of_groups else ())]
+    notes = hints + link_notes(tables, judge.terms.values())
+    notes += [*judge.notes, *runs.notes, *(_other_groups(runs) if traced.is_of_groups else ())]
     notes += [
         f"The margin of `{names[at]}` is `{name}`, as the query has a `{usual}` of its own."
         for at, name, usual in zip(places, given, wanted, strict=True)
         if name != usual
     ]
-    if others := [f"`{names[at]}`" for at in figures if at not in places]:
-        notes.append(
-            f"Only a number gets a margin, so {', '.join(others)} may be off by any amount."
-        )
+    if others := [names[at] for at in figures if at not in places]:
+        notes.append(_not_numbers(others))
     paired = {names[at]: name for at, name in zip(places, given, strict=True)}
     return Answer(pd.concat(columns, axis=1), paired, notes)
+
+
+def _without_figures(tables: PublishedTables, tree: Node, traced: TracedQuery) -> list[str]:
+    """Why an answer has no margins, if it is of the released rows at all."""
+    nodes = list(syntax.walk(tree))
+    if any("show_type" in node for node in nodes):
+        return []
+    if texts := [column.name for column in traced.columns if column.formula]:
+        return [f"This answer has no margins. {_not_numbers(texts)}"]
+    if not any(map(tables.replicates_of, tables_read(tree))):
+        return []
+    if not traced.is_of_groups:
+        return [f"{_NO_FIGURES} {_SINGLE_ROWS}"]
+    if any(map(syntax.is_aggregate, nodes)):
+        return [f"{_NO_FIGURES} {_HIDDEN_FIGURE}"]
+    return [_NO_FIGURES]
+
+
+def _not_numbers(names: Sequence[str]) -> str:
+    listed = ", ".join(f"`{name}`" for name in names)
+    return f"Only a number gets a margin, so {listed} may be off by any amount."
 
 
 def _frame(result: duckdb.DuckDBPyRelation, names: Sequence[str], as_objects: bool) -> pd.DataFrame:

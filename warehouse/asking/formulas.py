@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from warehouse.asking import syntax, terms
 from warehouse.asking.syntax import Node, build
-from warehouse.asking.terms import FigureTerm, TermKind, TermRegister, terms_in
+from warehouse.asking.terms import FigureTerm, Origins, TermKind, TermRegister, terms_in
 from warehouse.asking.traced import FromClause, Trace, TracedColumn, has_error, reads_noisy
 from warehouse.storage.names import fold_name
 
@@ -45,12 +45,24 @@ class SelectFormulas:
         self.hidden: dict[str, Node] = {}
         self.depends_on: list[Node] = []
         self._aliases: dict[str, Node | None] = {}
+        conditions = self._origins([query["from_table"], query["where_clause"]])
+        self._filtered_by = conditions.union(*(source.picked_by for _, source in read.sources))
+
+    @property
+    def picked_by(self) -> Origins:
+        choices = [self.groups, self.query["having"], self.query["qualify"]]
+        return self._filtered_by | self._origins(choices)
+
+    def _origins(self, tree: object) -> Origins:
+        return self.read.origins_in(tree, self.query["select_list"])
 
     def column(self, item: Node) -> TracedColumn:
         """The next item of the select list."""
         name = item["alias"] or item.get("column_names", [""])[-1] or syntax.expression_sql(item)
         formula = self._aliases[fold_name(item["alias"])] = self._formula(item)
-        return replace(self.read.column(item), name=name, formula=formula)
+        return replace(
+            self.read.column(item), name=name, formula=formula, origins=self._origins(item)
+        )
 
     def hide(self, expression: Node) -> str:
         name = self.register.new_name()
@@ -181,8 +193,10 @@ class SelectFormulas:
         return traced.columns[0].formula
 
     def _term(self, expression: Node, term: FigureTerm) -> Node:
-        name = self.hide(expression)
-        self.register[name] = term
+        name, sets = self.hide(expression), self.query["group_sets"]
+        keys = [[self.groups[at] for at in each] for each in sets] if sets[1:] else [self.groups]
+        relates = [self._filtered_by | self._origins([expression, each]) for each in keys]
+        self.register[name] = replace(term, relates=() if term.kind is TermKind.EXACT else relates)
         return syntax.column(name)
 
     def _input_of(self, call: Node) -> list[Node]:

@@ -66,6 +66,14 @@ class PublishedTables:
         """Whether a table's figures have an error that no replicates show."""
         return table not in self._shown and not table.endswith(_DESCRIPTIVE)
 
+    def is_generalized(self, table: str) -> bool:
+        """Whether it is a release's generalized table, which bears the release's own name."""
+        return f"{table}_rows" in self._shown
+
+    def releases_with_layout(self, table: str) -> list[int]:
+        """The `release_id` of each version that a table of rows shows, if its layout is stored."""
+        return [row["release_id"] for row in self._shown[table][1] if row.get("layout")]
+
     def weight_of(self, table: str) -> float:
         """How many rows one row of a table of rows stands for."""
         if not table.endswith("_sample"):
@@ -105,7 +113,8 @@ class PublishedTables:
         """For each name of a table of rows, the stem of its replicates' name, and its versions."""
         published = fetch(
             self.connection,
-            f"""SELECT release_id, name, version, COLUMNS('^(margin_factor|empty_margin|kind)$'),
+            f"""SELECT release_id, name, version,
+                COLUMNS('^(margin_factor|empty_margin|kind|layout)$'),
                 coalesce(CAST(spec ->> 'replicates' AS INTEGER), 20) AS replicates,
                 list_filter(json_keys(spec, 'columns'), lambda key: json_extract_string(
                     spec, '/columns/' || replace(replace(key, '~', '~0'), '/', '~1') || '/type'

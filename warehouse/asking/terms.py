@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,13 +33,24 @@ class TermKind(Enum):
     PERSONAL = auto()
 
 
+class Origin(NamedTuple):
+    """A column of a table of rows that some value depends on. Both names are folded."""
+
+    table: str
+    column: str
+
+
+Origins = frozenset[Origin]
+
+
 @dataclass
 class FigureTerm:
     """One hidden column of a query. Its other fields of text name further hidden columns.
 
     `size` counts the rows that it read. `around` has a quantile's values at `levels_around` its
     `level`, or the gaps from a rank's `ranked` figure to those `RANK_STEPS` places away. `branch`
-    is NULL in the rows that come from another part of a UNION.
+    is NULL in the rows that come from another part of a UNION. `relates` has the columns that it
+    reads together, once for each grouping set.
     """
 
     kind: TermKind
@@ -52,6 +64,7 @@ class FigureTerm:
     level: float = 0.5
     ranked: Node | None = None
     branch: str | None = None
+    relates: Sequence[Origins] = ()
 
 
 class TermRegister(dict[str, FigureTerm]):

@@ -8,6 +8,7 @@ from warehouse.asking import syntax
 from warehouse.asking.normalizing import tables_read
 from warehouse.asking.syntax import Node
 from warehouse.asking.tables import PublishedTables
+from warehouse.asking.terms import Origins
 from warehouse.storage.names import fold_name
 
 
@@ -19,6 +20,7 @@ class TracedColumn:
     formula: Node | None = None
     is_id: bool = False
     is_noisy: bool = False
+    origins: Origins = frozenset()
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,14 @@ class TracedQuery:
     """What a table or a query gives: its own `columns`, and then the `hidden` ones.
 
     `key` is among those if it has figures. `is_of_groups` says that each row stands for a group,
-    and not for one row or person.
+    and not for one row or person. `picked_by` has the columns that decide which rows it has.
     """
 
     columns: Sequence[TracedColumn]
     hidden: Sequence[str] = ()
     key: str | None = None
     is_of_groups: bool = False
+    picked_by: Origins = frozenset()
 
     @property
     def has_figures(self) -> bool:
@@ -95,6 +98,13 @@ class FromClause:
         is_id = is_same and not syntax.aggregates_in(node) and any(c.is_id for c in within)
         is_noisy = any(column.is_noisy for column in within) or reads_noisy(self.tables, node)
         return TracedColumn("", None, is_id, is_noisy)
+
+    def origins_in(self, tree: object, items: Sequence[Node] = ()) -> Origins:
+        """The columns of rows that a tree reads, also through the aliases of a select list."""
+        free = set(map(self.alias_named, syntax.walk(tree, into_subqueries=False)))
+        used = [item for item in items if fold_name(item["alias"]) in free]
+        found = Origins().union(*(column.origins for column in self.columns_in(tree)))
+        return found | self.origins_in(used, [i for i in items if i not in used]) if used else found
 
     def alias_named(self, node: Node) -> str | None:
         """A name that the FROM clause lacks, which may be an alias in the select list."""

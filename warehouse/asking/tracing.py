@@ -17,7 +17,7 @@ from warehouse.asking.formulas import SelectFormulas
 from warehouse.asking.normalizing import PUBLISHED, tables_read
 from warehouse.asking.syntax import Node, build
 from warehouse.asking.tables import PublishedTables
-from warehouse.asking.terms import TermRegister
+from warehouse.asking.terms import Origin, TermRegister
 from warehouse.asking.traced import FromClause, TracedColumn, TracedQuery, has_error, reads_noisy
 from warehouse.asking.unions import trace_union
 from warehouse.storage.names import fold_name
@@ -60,7 +60,7 @@ class Tracer:
         columns = [formulas.column(item) for item in items]
         distinct = [m for m in query["modifiers"] if m.get("distinct_on_targets") == []]
         is_of_groups = not any(c.is_id for c in columns) if distinct else formulas.is_of_groups
-        traced = TracedQuery(columns, is_of_groups=is_of_groups)
+        traced = TracedQuery(columns, is_of_groups=is_of_groups, picked_by=formulas.picked_by)
         if not (needs_key or traced.has_figures):
             syntax.become(query, original)
             return traced
@@ -121,6 +121,10 @@ class Tracer:
         ids, is_noisy = replicates.ids if replicates else (), reads_noisy(self.tables, source)
         names = self._names(query) or source.get("column_name_alias", [])
         columns = [TracedColumn(name, None, fold_name(name) in ids, is_noisy) for name in names]
+        for at, column in enumerate(columns):
+            if replicates and not column.is_id:
+                origin = Origin(source[PUBLISHED], fold_name(column.name))
+                columns[at] = replace(column, origins=frozenset([origin]))
         return TracedQuery(columns, is_of_groups=not has_error(self.tables, source))
 
     def _names(self, query: Node) -> list[str]:

@@ -6,7 +6,7 @@ from copy import deepcopy
 from diffgen.errors import UsageError
 from warehouse.asking import syntax
 from warehouse.asking.syntax import Node, build
-from warehouse.asking.terms import TermRegister
+from warehouse.asking.terms import Origins, TermRegister
 from warehouse.asking.traced import Trace, TracedColumn, TracedQuery
 from warehouse.storage.names import fold_name
 
@@ -18,9 +18,11 @@ def trace_union(
     children = query["children"]
     looks = [trace(deepcopy(child)) for child in children]
     by_name = query["setop_type"] == "UNION_BY_NAME"
+    picked_by = Origins().union(*(look.picked_by for look in looks))
     if not needs_key and not any(look.has_figures for look in looks):
         columns = [_merged(each, []) for each in _side_by_side(looks, by_name)]
-        return TracedQuery(columns, is_of_groups=all(look.is_of_groups for look in looks))
+        is_of_groups = all(look.is_of_groups for look in looks)
+        return TracedQuery(columns, is_of_groups=is_of_groups, picked_by=picked_by)
     if not query["setop_type"].startswith("UNION"):
         raise UsageError(f"`ask` cannot carry margins through {query['setop_type']}.")
     parts = [trace(child, needs_key=True) for child in children]
@@ -37,7 +39,9 @@ def trace_union(
         ]
     keys = [str(part.key) for part in parts]
     columns = [_merged(each, keys) for each in _side_by_side(parts, by_name)]
-    traced = TracedQuery(columns, [*hidden, key], key, all(p.is_of_groups for p in parts))
+    traced = TracedQuery(
+        columns, [*hidden, key], key, all(p.is_of_groups for p in parts), picked_by
+    )
     is_distinct, query["setop_all"] = not query["setop_all"], True
     if is_relaxed:
         query["modifiers"] = []
@@ -82,4 +86,5 @@ def _merged(columns: Sequence[TracedColumn], keys: Sequence[str]) -> TracedColum
                 *(syntax.column(key), column.formula, formula or build("NULL")),
             )
     is_id, is_noisy = any(c.is_id for c in columns), any(c.is_noisy for c in columns)
-    return TracedColumn(columns[0].name, formula, is_id, is_noisy)
+    origins = Origins().union(*(column.origins for column in columns))
+    return TracedColumn(columns[0].name, formula, is_id, is_noisy, origins)

@@ -8,6 +8,7 @@ both, no entry has a `cap`: every table was of the rows that the spec's `max_row
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from diffgen.arrays import Ints
 from diffgen.measurements.noise import Noise
 from diffgen.measurements.records import Measurement, Total
 from diffgen.schema.axes import Axes, Axis, cells, shape
+from diffgen.schema.domain import Domain
 from diffgen.schema.marginal import RowWeights
 from diffgen.schema.tables import Table
 from diffgen.synthesis.links import Link
@@ -67,6 +69,27 @@ class Layout:
         for entry, axes in self._links:
             return [Link((axes[a], axes[b]), verdict) for verdict, a, b in entry["pairs"]]
         return None
+
+    def doubtful_pairs(self, domain: Domain) -> dict[tuple[int, int], str]:
+        """The places of two columns whose link the rows may have lost, and why. None is `kept`.
+
+        A pair is "unmeasured" if no table splits both columns. Two numbers that one does split are
+        linked only "in ranges". A sum is of its own column, and two dates' gap is their link.
+        """
+        sure = {link.pair for link in self.links or () if link.verdict == "kept"}
+        together = set[tuple[int, int]]()
+        for entry, axes in self.tables:
+            split = {axis.column for axis in axes if axis.size > 1}
+            split |= {axes[-1].column} if "sums" in entry else set()
+            together.update(combinations(sorted(split), 2))
+            gaps = [(gap.start, gap.end) for gap in domain.gaps if gap.place in split]
+            sure.update((min(ends), max(ends)) for ends in gaps)
+        return {
+            pair: "in ranges" if pair in together else "unmeasured"
+            for pair in combinations(domain.own_places, 2)
+            if pair not in sure
+            and (pair not in together or all(domain.columns[place].scale for place in pair))
+        }
 
     def measurements(self, table: Table, counts: Ints) -> Iterator[Measurement]:
         """Split `counts`, the cells of all tables one after the other, into measurements."""

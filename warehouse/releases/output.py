@@ -99,7 +99,7 @@ def of_release(release: Release, kept_types: Mapping[str, str] | None) -> Output
         tables.append(OutputTable(total_suffix(of, by), frame, total))
     tables.append(OutputTable(LINKS_SUFFIX, release.links))
     layout, advice, replicates = layout_json(noisy, release.link_verdicts), release.advice, None
-    if spec.replicates and REPLICATE_COLUMN in map(str.lower, spec.released_columns):
+    if spec.document.replicates and not spec.replicates:
         advice = [*advice, _NAME_TAKEN]
     elif (factor := release.margin_factor) is not None:
         replicates = ReplicateWeights(spec, stored, types, factor, release.empty_margin)

@@ -13,6 +13,10 @@ from warehouse.storage import audit_schema, sql
 from warehouse.storage.database import OFFLINE
 
 SUFFIX = ".public.duckdb"
+# A name proves nothing, as a link or a copy of the warehouse can bear any.
+_PRIVATE_SCHEMA = (
+    "FROM duckdb_schemas() WHERE database_name = 'public_file' AND lower(schema_name) = 'private'"
+)
 
 
 def public_path(warehouse: Path) -> Path:
@@ -51,6 +55,11 @@ def open_public(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
                 f"and the warehouse is not a restored backup, remove it and "
                 f"{generations_folder(path).name}, then run `diffgen publish`."
             ) from None
+        if connection.execute(_PRIVATE_SCHEMA).fetchall():
+            raise UsageError(
+                f"{path.name} is not a public file: it has the schema `private`, as a warehouse "
+                "does. Do not hand it out. Use the public file that lies beside the warehouse."
+            )
         yield connection
 
 

@@ -113,7 +113,8 @@ class ReleaseJob(CountingJob):
         if links is not None and (pairs := comb(len(spec.columns), 2)):
             kept = sum(link.verdict == "kept" for link in links)
             lines.append(
-                f"In the rows, {kept:,} of {pairs:,} pairs of columns are close to the true ones. "
+                f"A check confirmed {kept:,} of {pairs:,} pairs of columns as close to the true "
+                f"ones{', and the rest may or may not be' * (kept < pairs)}. "
                 f"{_table_name(stored, LINKS_SUFFIX)} says which."
             )
         lines.append(

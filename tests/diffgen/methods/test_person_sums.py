@@ -109,7 +109,7 @@ def test_advice_speaks_of_people_and_only_an_old_sum_of_a_cap():
     (total,) = totals(frame, spec, 1000, runs=1)
     (line,) = total_advice(spec.domain, [total])
     assert "extreme people" in line
-    assert f"No one counts for more than {total.last_knot // 100:,}" in line
+    assert f"one person has beyond {total.last_knot // 100:,}" in line
     assert total_frame(spec.domain, total)["_clip_high"][0] > 1000
     old = replace(total, marginal=replace(total.marginal, weights=RowWeights(2)), last_knot=None)
     assert "at most 2 of each person's rows" in total_advice(spec.domain, [old])[0]

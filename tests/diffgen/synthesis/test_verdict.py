@@ -66,7 +66,7 @@ def test_a_poor_release_is_told_so(monkeypatch):
 
 def test_rough_shares_are_named_where_none_are_sure():
     said = verdict.rows_verdict(table_of(5), bootstrapped(1000, 5, 4.5))
-    assert "shares (to about ±20 points) in groups of" in said
+    assert "shares (typically to ±20 points) in groups of" in said
 
 
 def test_a_survey_weight_widens_the_margins():
@@ -84,7 +84,7 @@ def test_a_survey_weight_widens_the_margins():
 @pytest.mark.parametrize(
     ("keys", "said", "unsaid"),
     [
-        ({"epsilon": 20}, "shares (to about ±10 points) in groups of", "little"),
+        ({"epsilon": 20}, "shares (typically to ±10 points) in groups of", "little"),
         ({"epsilon": 20, "columns": {"rich": COLUMNS["rich"]}}, "good for counts", "fewer columns"),
         ({"epsilon": "0.000001"}, "all noise", "groups of"),
         ({"epsilon": 20, "replicates": 0}, "no replicates", "groups of"),

@@ -25,6 +25,7 @@ def test_the_demo_starts_its_own_server_and_exits_cleanly(tmp_path):
     said = Site(tmp_path).cli("demo", env={"PREFECT_HOME": str(tmp_path / "prefect")}, fresh=True)
     for words in ("Made up", "Published visits v1", "cap 3, spent 1, left 2", "SELECT ward"):
         assert words in said
+    assert re.search(r"diffgen ask --warehouse \S*warehouse\.public\.duckdb", said)
     assert not re.search("warning|error", said, re.IGNORECASE)
     with sqlite3.connect(tmp_path / "prefect" / "prefect.db") as prefect:
         tasks = prefect.execute("SELECT name, state_type FROM task_run").fetchall()

@@ -111,7 +111,7 @@ def test_the_advice_is_told_with_what_it_says_of_people(site, summary):
     result = site.release(unit={"column": "person", "max_rows": 2}, epsilon="0.001")
     said = summary(result)
     assert "at most 2" not in said["Trust"]
-    assert re.search("too few people|Extreme people begin above", said["Note"])
+    assert re.search("too few people|extreme people, with more than", said["Note"])
     assert "groups of" not in result["verdict"]
     assert result["advice"]
     assert all(advice in said["Note"] for advice in result["advice"])

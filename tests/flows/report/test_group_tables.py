@@ -81,7 +81,18 @@ def test_each_figure_and_margin_is_what_ask_gives(towns, browser):
     assert "noise drowns" in page.inner_text("#legend")
     choose(page, "Counts", "rich")
     assert page.locator("#cross-tab .drowned").count() == 0
+    assert page.locator("#legend:visible, [data-doubt]:visible").count() == 0
     assert "no margin" not in page.text_content("main")
+
+
+def test_a_pair_that_was_never_measured_is_marked(towns, browser):
+    towns.release(method="paper", columns=COLUMNS | MORE, specializations=1, replicates=5)
+    page = open_report(browser, towns)
+    doubts = page.evaluate("data.doubts")
+    names = page.locator("#down option").all_inner_texts()
+    pair = next(key for key, doubt in doubts.items() if doubt == "unmeasured")
+    choose(page, "Counts", *(names[int(place)] for place in reversed(pair.split(","))))
+    assert "never measured" in page.inner_text("[data-doubt]:visible")
 
 
 def test_a_group_that_a_replicate_lacks(towns, browser, monkeypatch):

@@ -139,3 +139,20 @@ def test_the_command(site):
     assert "goes with --ask" in plan("--epsilons", "1").stderr
     assert plan("--ask", COUNT, "--epsilons", "1,x").exit_code
     assert site.charges() == []
+
+
+def test_the_steps_assume_the_rows_of_the_forecast(site):
+    site.release(epsilon=5)
+    spec = str(site.folder / site.write_spec(method="adaptive"))
+    words = ["--warehouse", str(site.path), "--ask", COUNT, "--epsilons", "1", "--json"]
+    found = json.loads(CliRunner().invoke(cli, ["plan", spec, *words]).stdout)
+    assert f"These assume {found['forecast']['rows']:,} rows" in " ".join(found["notes"])
+
+
+def test_a_column_named_replicate_pays_for_no_replicates():
+    def purposes(name):
+        spec = make_spec(method="adaptive", columns=COLUMNS | {name: COLUMNS["rich"]})
+        assert spec.to_dict()["replicates"] == 20
+        return {step["purpose"] for step in steward.plan(spec, warehouse="absent")["steps"]}
+
+    assert len(purposes("other") - purposes("_Replicate")) == 1

@@ -184,8 +184,6 @@ def test_a_margin_gives_way_to_a_column_of_its_name(ask):
         "SELECT age, row_number() OVER () FROM t_rows LIMIT 3",
         "SELECT DISTINCT nights FROM t_rows",
         "SELECT median(day) FROM t_rows",
-        "SELECT count(*) FROM audit.releases",
-        "DESCRIBE t_rows",
     ],
 )
 def test_an_answer_with_no_figures_says_so(ask, connection, query):
