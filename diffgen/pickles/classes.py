@@ -110,7 +110,7 @@ class _Release:
             LOG_LINEAR_REVISION,
             CUT_REVISION,
         ):
-            vars(self)["verdicts"] = state["verdicts"]
+            vars(self)["link_verdicts"] = state["verdicts"]
 
 
 def _become(instance: object, todays: type) -> Any:

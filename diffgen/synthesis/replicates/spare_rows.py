@@ -42,7 +42,8 @@ def _hidden(levels: Levels) -> Floats:
     in a short tail past them.
     """
     column, groups = levels.column, levels.finest.lookup
-    shares, values = np.bincount(levels.leaves, levels.shares, column.size), len(column.values)
+    shares = np.bincount(levels.leaves, levels.shares, column.size).astype(float)
+    values = len(column.values)
     most = np.full(column.size, 1 / column.size)
     if levels.is_ordered:
         nearby = gaussian_filter1d(shares[:values], 1 + SPARE_ROWS.near_leaves * values)
