@@ -33,7 +33,7 @@ def about_a_shape(kind, real, rng):
     names = list(rng.choice(scorer.numbers(real), 1 + (kind == "slope"), replace=False))
     where, inside = scorer.group(real, real.columns.difference(names), 2, rng)
     values, spreads = real.loc[inside, names].dropna().to_numpy(), real[names].std().to_numpy()
-    if len(values) < scorer.SMALLEST_GROUP or not values.std(axis=0).all():
+    if len(values) < scorer.SMALLEST_GROUP or not np.ptp(values, axis=0).all():
         return None
     if kind == "median":
         sql = f'median("{names[0]}"::DOUBLE) FILTER ({where})'
@@ -73,7 +73,7 @@ def coefficients(release, real):
 
     def feature(rows, name):
         if name not in ranked:
-            return (rows[name].astype("string") == real[name].mode()[0]).to_numpy(float, na_value=0)
+            return rows[name].astype("string").isin(real[name].mode()[:1]).to_numpy(float)
         values = rows[name].to_numpy(float, na_value=np.nan)
         return np.searchsorted(ranked[name], np.nan_to_num(values, nan=ranked[name][0]), "right")
 
