@@ -130,18 +130,18 @@ def _summaries(subject: str, source: Table, table: OutputTable) -> Iterator[dict
 
 
 def _replicate_faults(source: Table, weights: ReplicateWeights) -> Iterator[dict[str, int]]:
-    """Count the faults of the replicates' weights, and of the spare rows that only they have."""
-    yield {"wrong_ids": id_faults(source.ids, (rows for rows, _ in weights.chunks))}
+    """Count the faults of the replicates' weights, and of the rows that only they have."""
+    yield {"wrong_ids": id_faults(source.ids, (own.rows for own in weights.chunks))}
     yield {"uneven": int(not 0 < weights.margin_factor < np.inf)}
-    for rows, copies in weights.chunks:
+    for rows, copies, heaped in weights.chunks:
         if copies.shape != (len(rows), weights.spec.replicates) or copies.dtype.kind != "u":
             yield {"uneven": 1}
             continue
         later = np.flatnonzero(~first_rows(source.ids, rows))
         yield {"uneven": int((copies[later] != copies[later - 1]).any(axis=1).sum())}
-        if (rows["_weight"] == 0).any():
-            # Spare rows are picked for their cells, so they may be alike by more than chance.
-            yield _row_faults(source, rows) | {"copies": 0}
+        # Spare rows and heaped ones may be alike by more than chance.
+        if (own := rows if (rows["_weight"] == 0).any() else heaped) is not None:
+            yield _row_faults(source, own.reset_index(drop=True)) | {"copies": 0}
 
 
 def _row_faults(source: Table, rows: pd.DataFrame) -> dict[str, int]:

@@ -44,19 +44,47 @@ class Chunk(NamedTuple):
         return Chunk(self.rows.take(rows[order]), people[order])
 
 
+class HeapedRows(NamedTuple):
+    """The `rows` that replicates show in the stead of those at these `places` of a chunk."""
+
+    places: Ints
+    rows: Rows
+
+
 class CopiedChunk(NamedTuple):
     """A chunk, how often the release shows each of its rows, and how often each replicate does."""
 
     chunk: Chunk
     weight: int
     copies: Copies
+    heaped: HeapedRows | None = None
+
+    @property
+    def replicated(self) -> Chunk:
+        """The chunk with the values that replicates show."""
+        if self.heaped is None:
+            return self.chunk
+        rows = self.chunk.rows.take(np.arange(len(self.copies)))
+        for place, ticks in self.heaped.rows.ticks.items():
+            rows.ticks[place][self.heaped.places] = ticks
+        return Chunk(rows, self.chunk.people)
 
 
 class StoredChunk(NamedTuple):
-    """Some `rows` as a warehouse stores them, each with how often it is shown as its `_weight`."""
+    """Some `rows` as a warehouse stores them, each with how often it is shown as its `_weight`.
+
+    `heaped` has some of them again, under the same index, with the values that replicates show.
+    """
 
     rows: pd.DataFrame
     copies: Copies
+    heaped: pd.DataFrame | None = None
+
+    @property
+    def replicated(self) -> pd.DataFrame:
+        if self.heaped is None:
+            return self.rows
+        return pd.concat([self.rows.drop(self.heaped.index), self.heaped]).sort_index()
 
 
 class Numbering:
@@ -76,3 +104,11 @@ class Numbering:
         if not made_up:
             return frame
         return pd.concat([frame, pd.DataFrame(made_up)], axis=1)[self.spec.released_columns]
+
+    def stored(self, copied: CopiedChunk) -> StoredChunk:
+        rows = self.decoded(copied.chunk, compact=True).copy().assign(_weight=float(copied.weight))
+        if copied.heaped is None or not len(places := copied.heaped.places):
+            return StoredChunk(rows, copied.copies)
+        heaped = decode(self.spec.columns, copied.heaped.rows, compact=True).set_axis(places)
+        others = rows.drop(columns=heaped.columns).iloc[places]
+        return StoredChunk(rows, copied.copies, pd.concat([heaped, others], axis=1)[rows.columns])

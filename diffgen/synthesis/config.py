@@ -143,6 +143,9 @@ class ReplicateConfig:
     correction_range: tuple[float, float] = (0.5, 2.5)
     # A margin is this much wider than Student's t, as Laplace noise has heavier tails.
     tail_allowance: float = 1.15
+    # A margin covers this multiple of the change that would come of heaping every value on its
+    # leaf's edge. Less would narrow the margins of continuous numbers, and miss round ones.
+    heap_multiple: float = 1.2
     # The reach keeps the spread of the weights at about this, unless it would be less than the
     # least. A wider spread leaves more rows, and more small groups, out of each replicate.
     weight_spread: float = 1.5
@@ -177,6 +180,8 @@ class EffectConfig:
     # Within a group: the spread of one value, and of a number's slope from end to end.
     level_spread: float = 0.5
     slope_spread: float = 1.0
+    # Of a date's day of the week. Less would not cover a source that has no rows at weekends.
+    weekday_spread: float = 0.75
     # Each person's own. It is that of two independent samples: the source, and the released rows.
     scatter: float = 1.4
     # The links are a sum of products, each of so many sums of scores.

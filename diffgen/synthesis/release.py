@@ -225,8 +225,9 @@ class Release:
         """Each replicate's rows in turn. They differ from `rows()` as those do from the source."""
         if self.margin_factor is None:
             raise UsageError("This release has no replicates, and so no margins.")
-        chunks, _, copies = zip(*self._copied_chunks(), strict=True)
-        pool, each = Chunk.joined(chunks), np.vstack(copies).T
+        chunks = list(self._copied_chunks())
+        pool = Chunk.joined([own.replicated for own in chunks])
+        each = np.vstack([own.copies for own in chunks]).T
         return (Numbering(self.spec).decoded(pool.repeated(own)) for own in each)
 
     def estimate(self, function: Statistic, *, counts: bool = False) -> Estimate:
@@ -257,16 +258,13 @@ class Release:
 
     def stored_chunks(self) -> Iterator[StoredChunk]:
         """The rows that a warehouse stores. The last are spare rows, whose `_weight` is 0."""
-        numbering = Numbering(self.spec)
-        for chunk, weight, copies in self._copied_chunks():
-            rows = numbering.decoded(chunk, compact=True).copy().assign(_weight=float(weight))
-            yield StoredChunk(rows, copies)
+        return map(Numbering(self.spec).stored, self._copied_chunks())
 
     def _copied_chunks(self) -> Iterator[CopiedChunk]:
         """The stored chunks and then the spare rows, with each row's copies in each replicate."""
         chunks = self._weighted_chunks()
         if self._replicator:
-            return with_copies(self._replicator, chunks, self.row_order)
+            return with_copies(self._replicator, self.spec.domain, chunks, self.row_order)
         return (
             CopiedChunk(own, weight, np.zeros((len(own.rows), 0), "u4")) for own, weight in chunks
         )

@@ -100,12 +100,12 @@ def test_the_default_method_is_charged_its_delta_whichever_noise_it_draws(site):
 
 def test_gaussian_noise_is_stored_restored_and_told(site, gaussian, capsys):
     receipt = site.release(**WITH_DELTA, keep=["job"])
-    kept, *rest, check = site.public("FROM audit.steps ORDER BY step")
-    assert {(step["mechanism"], step["rho"]) for step in (kept, check)} == {
+    kept, *rest, links, distance = site.public("FROM audit.steps ORDER BY step")
+    assert {(step["mechanism"], step["rho"]) for step in (kept, links, distance)} == {
         ("discrete Laplace", None)
     }
     assert {step["mechanism"] for step in rest} == {"exponential", "discrete Gaussian"}
-    rho = Cost(Fraction("0.73")).concentrated(DELTA).rho
+    rho = Cost(Fraction("0.715")).concentrated(DELTA).rho
     assert sum(Fraction(step["rho_exact"]) for step in rest) == rho
     cut = Noise(rest[-1]["scale"], gaussian=True)
     with open_public(site.public_file) as public:
@@ -153,7 +153,7 @@ def test_the_margin_macro_covers_95_percent_of_gaussian_sums(tmp_path, gaussian,
         "SELECT sum(_noisy_count) AS n, released.margin('people', count(*)) AS margin "
         "FROM released.people GROUP BY a"
     )
-    noise = (Cost(epsilon * Fraction("0.98")).concentrated(DELTA) * Fraction("0.9")).noise(1)
+    noise = (Cost(epsilon * Fraction("0.965")).concentrated(DELTA) * Fraction("0.9")).noise(1)
     assert {row["margin"] for row in sums} == {noise.margin(5)}
 
     def too_few(narrowing):
@@ -179,7 +179,7 @@ def test_the_output_check_holds_steps_to_their_rho(gaussian):
             spec.epsilon,
             spec.without_delta().delta,
         )
-    for place in (0, -2):
+    for place in (0, -3):
         for field, factor, words in (("scale", 0.99, "wide enough"), ("rho", 2, "fit the charge")):
             steps = list(output.steps)
             steps[place] = replace(steps[place], **{field: getattr(steps[place], field) * factor})
@@ -217,7 +217,7 @@ def planned(site, **keys):
 
 def test_the_plan_explains_rho(site, gaussian):
     found = steward.plan(make_spec(**WITH_DELTA, keep=["job"]))
-    kept, cut, _ = found["steps"]
+    kept, cut, _, _ = found["steps"]
     assert (kept["rho"], kept["margin"]) == (None, Noise(4).margin())
     assert cut["margin"] == Noise(1 / math.sqrt(2 * cut["rho"]), gaussian=True).margin()
     assert (found["delta"], found["budget"]["runs_that_fit"]) == (1e-9, 2)

@@ -7,7 +7,7 @@ group may really hold E rows more or fewer than it seems to, where E is the rele
     a count       E
     a sum         E × the size of a typical value
     a mean        min(1, E / n) × the distance from it to a typical value, or for a share to 0 or 1
-    a quantile    as far as E more rows, all above it or all below, would move it
+    a quantile    as far as E × max(1, 0.15 √n) more rows, all on one side of it, would move it
     a rank        the number of places over which the ranked figures' margins overlap
     any other     infinite, if n ≤ E
 """
@@ -30,6 +30,10 @@ from warehouse.asking.terms import RANK_STEPS, FigureTerm, TermKind, levels_arou
 # A typical value lies within this many root mean squares of a group's mean. More would cover small
 # groups better in a column with a long tail, and widen their margins in every other.
 TYPICAL_DISTANCE = 2.0
+# A replicate moves a quantile's rank only part of the way, which within a run of equal values does
+# not move the quantile at all. So the floor grows with this times the root of the group's size.
+# More would be a step off less often, and give a whole step's margin to many that are exact.
+QUANTILE_GROWTH = 0.15
 
 
 class ValueSpread(NamedTuple):
@@ -147,7 +151,8 @@ def quantile_floor(
 ) -> Floats:
     """`around` has the quantiles at the `levels_around` this one."""
     levels, rows = levels_around(level), np.arange(len(values))
-    low, high = level - (1 - level) * empty / sizes, level + level * empty / sizes
+    added = empty * np.maximum(1, QUANTILE_GROWTH * np.sqrt(sizes)) / sizes
+    low, high = level - (1 - level) * added, level + level * added
     below, above = (np.abs(levels - each[:, None]).argmin(axis=1) for each in (low, high))
     floor = np.maximum(values - around[rows, below], around[rows, above] - values)
     return _known(np.where((low > 0) & (high < 1), floor, np.inf))

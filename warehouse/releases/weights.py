@@ -47,7 +47,8 @@ class ReplicateWeights:
         """The table, a chunk at a time. Its columns are those of `types`, by their places."""
         layout = self.layout
         step, shift = self._id_spacing() if layout.ids else (0, 0)
-        for rows, copies in self.chunks:
+        for chunk in self.chunks:
+            rows, copies = chunk.replicated, chunk.copies
             columns = [
                 pa.array(rows[name] + shift if name in layout.ids else rows[name], from_pandas=True)
                 for name in layout.columns
@@ -62,7 +63,7 @@ class ReplicateWeights:
 
     def _id_spacing(self) -> tuple[int, int]:
         """How far apart the ids of two copies lie, and how far all ids move to stay in a period."""
-        sizes = [(len(copies), int(copies.max(initial=0))) for _, copies in self.chunks]
+        sizes = [(len(own.copies), int(own.copies.max(initial=0))) for own in self.chunks]
         step, most = sum(rows for rows, _ in sizes), max(copies for _, copies in sizes)
         first = self.spec.table.ids.first
         is_cramped = first != MadeUpIds.first and step * most > IDS_A_DAY

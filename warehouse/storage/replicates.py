@@ -1,9 +1,9 @@
 """Show a version's replicates through a view over their weights.
 
 A replicate shows each stored row a whole number of times. So `NAME_vN_weights` holds each row once,
-and then the spare rows, with `_weight` as a list: how often each replicate shows it. With
-`order_by` it holds each person once, and every column is a list of their rows' values. The view
-then keeps those rows together and in order with no sort.
+with any heaped values, and then the spare rows. Its `_weight` is a list: how often each replicate
+shows it. With `order_by` it holds each person once, and every column is a list of their rows'
+values. The view then keeps those rows together and in order with no sort.
 
 `NAME_vN_replicates` is the view. A copy's ids lie one `_id_step` past those of the last copy. The
 digest is of the weights, which need no other table, so that a query reads just one.

@@ -7,9 +7,11 @@ from typing import Protocol
 import numpy as np
 from scipy.special import stdtrit
 
+from diffgen.schema.domain import Domain
 from diffgen.synthesis.chunks import Chunk, CopiedChunk, Copies
 from diffgen.synthesis.config import REPLICATES
 from diffgen.synthesis.noisy_total import LEAST_DEVIATIONS, NOISE_ROWS, NoisyTotal
+from diffgen.synthesis.replicates.heaping import heaped_rows
 
 
 class Replicator(Protocol):
@@ -28,7 +30,7 @@ class Replicator(Protocol):
 
 
 def with_copies(
-    replicator: Replicator, chunks: Iterator[tuple[Chunk, int]], seed: int
+    replicator: Replicator, domain: Domain, chunks: Iterator[tuple[Chunk, int]], seed: int
 ) -> Iterator[CopiedChunk]:
     """The chunks, which come with their weights, and then the spare rows.
 
@@ -38,7 +40,8 @@ def with_copies(
     def copied(number: int, chunk: Chunk, weight: int) -> CopiedChunk:
         rng = np.random.default_rng([seed, number, 1])
         copies = replicator.copies(chunk, weight, rng) if number else replicator.first_copies
-        return CopiedChunk(chunk, weight, copies)
+        factor = margin_factor(copies.shape[1], replicator.reach)
+        return CopiedChunk(chunk, weight, copies, heaped_rows(domain, chunk, factor, rng))
 
     with ThreadPoolExecutor(1) as thread:
         waiting = thread.submit(copied, 0, *next(chunks))

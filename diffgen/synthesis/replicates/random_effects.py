@@ -4,10 +4,11 @@ A replicate weighs a row x by
 
     exp(k · own(x)) · g(k · (a · links(x) + scatter)),    g(f) = f + √(1 + f²)
 
-`own` has an effect for each column's value, and `links` one for the values of each two or three
-together. Rather than a table for each, that is a few products of sums of random scores, as in a
-factorization machine (Rendle, 2010). The scatter is each person's own. Its g is about 1 + f, stays
-positive, and does not let a few rows take all the weight, as an exponential would.
+`own` has an effect for each column's value and each date's day of the week, and `links` one for the
+values of each two or three columns together. Rather than a table for each, that is a few products
+of sums of random scores, as in a factorization machine (Rendle, 2010). The scatter is each person's
+own. Its g is about 1 + f, stays positive, and does not let a few rows take all the weight, as an
+exponential would.
 
 A link that one month's release misses, the next is likely to miss too, and adding up months does
 not average that away. So half of the effects are *lasting*: the same in every release.
@@ -58,6 +59,9 @@ class RandomEffects:
 
         self.columns = columns
         self._own = np.vstack([_own_effects(own, width, rng) for own in columns], dtype=np.float32)
+        self._weekdays = {
+            own: _weekday_effects(own, width) for own in columns if own.column.kind == "date"
+        }
         self._products = [
             [scores(product, factor) for factor in range(order)]
             for product, order in enumerate(EFFECTS.products)
@@ -71,7 +75,12 @@ class RandomEffects:
         links = pool.by_person(reduce(np.add, products))
         links *= pool.sizes[:, None] ** EFFECTS.size_power
         scatter = rng.standard_normal(links.shape, dtype=np.float32)
-        return Effects(pool.by_person(rows.by_row(self._own)), links, scatter)
+        values = rows.by_row(self._own)
+        for levels, effects in self._weekdays.items():
+            # A view's date of the previous row has no ticks, and needs no effect of its own.
+            if (days := pool.ticks.get(levels.place)) is not None:
+                values += effects[days % 7] * (days != levels.column.null_tick)[:, None]
+        return Effects(pool.by_person(values), links, scatter)
 
 
 def _lasting(levels: Levels, *keys: int) -> np.random.Generator:
@@ -101,6 +110,12 @@ def _own_effects(levels: Levels, width: int, rng: np.random.Generator) -> Floats
     between = spreads[:, None] * rng.standard_normal((count, width))
     # A level with no rows has only spare ones, and no mean to be held to.
     return np.asarray(np.where(parts[:, None] > 0, within - means[groups], 0) + between[groups])
+
+
+def _weekday_effects(levels: Levels, width: int) -> Singles:
+    """By day number modulo 7, where 2 and 3 are the weekend. They last, as a source's week does."""
+    signs = _lasting(levels, 7).choice([-1, 1], (width, 6)).T
+    return np.asarray(EFFECTS.weekday_spread * signs[[0, 1, 2, 2, 3, 4, 5]], dtype=np.float32)
 
 
 def _scores(levels: Levels, width: int, rng: np.random.Generator) -> Floats:

@@ -23,6 +23,7 @@ from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
 from diffgen.schema import limits
 from diffgen.synthesis import release as release_module
+from diffgen.synthesis.config import EFFECTS, REPLICATES
 from tests.ruled import spec_of
 
 ROWS, SCALE = 12_000, 20
@@ -31,6 +32,7 @@ COLUMNS = dict.fromkeys("abc", LETTERS) | {
     "rare": {"values": ["usual", "seldom", "never"]},
     "age": {"type": "integer", "min": 0, "max": 99},
 }
+WEIGHED = {"a": LETTERS, "kilos": {"type": "real", "min": 0, "max": 200}}
 ALONE = [[name] for name in COLUMNS]
 
 
@@ -41,12 +43,14 @@ def source(rows=ROWS):
     b, c = np.where(rng.random((2, rows)) < 1 / 3, a, [b, c])
     age = rng.integers(20, 30, rows) + 10 * (a == "w") * (rng.random(rows) < 1 / 3)
     rare = np.where(np.arange(rows) < 25, "seldom", "usual")
-    return pd.DataFrame({"a": a, "b": b, "c": c, "rare": rare, "age": age})
+    day = rng.choice(pd.bdate_range("2020-01-01", "2022-12-31"), rows)
+    columns = {"a": a, "b": b, "c": c, "rare": rare, "age": age}
+    return pd.DataFrame(columns | {"day": day, "kilos": rng.binomial(100, 0.7, rows)})
 
 
-def release_of(tables, seed=0, rows=ROWS, hidden=None, scale=SCALE, **keys):
+def release_of(tables, seed=0, rows=ROWS, hidden=None, scale=SCALE, columns=COLUMNS, **keys):
     """From these tables with seeded noise. The noise of the first takes away its `hidden` cell."""
-    spec, rng, measured = spec_of(COLUMNS, **keys), np.random.default_rng(seed), []
+    spec, rng, measured = spec_of(columns, **keys), np.random.default_rng(seed), []
     counter = FrameCounter.of(source(rows), spec.schema)
     for names in tables:
         axes = tuple(map(spec.domain.leaves, names))
@@ -124,6 +128,43 @@ def test_a_tail_past_the_last_row_has_a_margin_that_fades():
     last = release.rows().age.max()
     near, far = (count(release, f"age > {last + years}")[1] for years in (0, 30))
     assert near > 5 > far
+
+
+def test_whole_values_of_a_real_column_are_within_the_margin(monkeypatch):
+    """The rows spread each kilo over its leaf, so hardly any is 70 exactly."""
+    release = release_of([["a"], ["kilos"]], columns=WEIGHED)
+    for condition in ("kilos <= 70", "kilos == 70"):
+        error, margin = count(release, condition)
+        assert ROWS / 20 < error < margin < 2 * error
+    # The control: weights alone do not cover it.
+    monkeypatch.setitem(vars(REPLICATES), "heap_multiple", 0)
+    error, margin = count(release, "kilos <= 70")
+    assert margin < error / 2
+
+
+def test_heaped_values_obey_the_rules():
+    columns = WEIGHED | {"age": COLUMNS["age"]}
+    rules = [{"check": "kilos > age + 45", "otherwise": "drop"}]
+    release = release_of([[name] for name in columns], columns=columns, rules=rules)
+    own = next(release.replicates())
+    assert len(own.query("age + 45 < kilos < age + 46")) > 100
+    assert (own.kilos > own.age + 45).all()
+    assert (own.kilos % 1 == 0).sum() > 3 * (release.rows().kilos % 1 == 0).sum()
+
+
+def test_a_source_with_no_weekends_is_within_the_margin(monkeypatch):
+    """Counts by month say nothing of the days of the week."""
+    months = {"type": "date", "min": "2020-01-01", "max": "2022-12-31", "calendar": ["month"]}
+    columns = {"a": LETTERS, "day": months}
+
+    def counted(days):
+        return count(release_of([["a"], ["day"]], columns=columns), f"day.dt.day_of_week {days}")
+
+    for error, margin in map(counted, ("== 6", ">= 5")):
+        assert ROWS / 10 < error < margin
+    # The control: replicates with no effects of those days.
+    monkeypatch.setitem(vars(EFFECTS), "weekday_spread", 0)
+    assert counted(">= 5")[1] < error / 2
 
 
 @pytest.mark.parametrize("sampled", [False, True])

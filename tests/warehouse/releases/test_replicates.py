@@ -12,6 +12,7 @@ from diffgen import Release, Spec, anonymize
 from diffgen.errors import DiffgenError, UsageError
 from diffgen.schema import limits, tables
 from diffgen.schema.tables import MadeUpIds
+from diffgen.synthesis.chunks import StoredChunk
 from expectations.output import check_output
 from flows import steward
 from flows.run.jobs import release_job
@@ -307,9 +308,9 @@ def test_replicates_are_exported_whole_and_a_large_package_has_their_weights(
 
 def test_weights_that_split_a_person_are_stopped(stays_output):
     spec, output = stays_output
-    (rows, copies), *others = output.replicates.chunks
+    (rows, copies, heaped), *others = output.replicates.chunks
     copies[np.flatnonzero(rows.patient.duplicated())[0]] += 1
-    spoiled = replace(output.replicates, chunks=[(rows, copies), *others])
+    spoiled = replace(output.replicates, chunks=[StoredChunk(rows, copies, heaped), *others])
     with pytest.raises(DiffgenError, match="copy people whole"):
         check_output("stays", spec.table, replace(output, replicates=spoiled), spec.epsilon, 0)
 
@@ -327,8 +328,17 @@ def test_faulty_spare_rows_or_weights_are_stopped(stays_output, spoil, said):
     spec, output = stays_output
     *chunks, spare = output.replicates.chunks
     assert set(spare.rows["_weight"]) == {0}
-    spoiled = replace(output.replicates, chunks=[*chunks, spoil(*spare)])
+    spoiled = replace(output.replicates, chunks=[*chunks, StoredChunk(*spoil(*spare[:2]))])
     with pytest.raises(DiffgenError, match=said):
+        check_output("stays", spec.table, replace(output, replicates=spoiled), spec.epsilon, 0)
+
+
+def test_faulty_heaped_rows_are_stopped(stays_output):
+    spec, output = stays_output
+    first, *others = output.replicates.chunks
+    first = first._replace(heaped=first.heaped.assign(cost=-5))
+    spoiled = replace(output.replicates, chunks=[first, *others])
+    with pytest.raises(DiffgenError, match="public domain"):
         check_output("stays", spec.table, replace(output, replicates=spoiled), spec.epsilon, 0)
 
 

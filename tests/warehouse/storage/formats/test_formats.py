@@ -12,8 +12,9 @@ from unittest.mock import patch
 import duckdb
 import pytest
 
+import flows
 from diffgen import Release, Spec
-from diffgen.errors import DataError, SpecError
+from diffgen.errors import DataError, SpecError, UsageError
 from diffgen.methods.trees.settings import TreeSettings
 from diffgen.schema import grid, limits
 from diffgen.schema.column_types import numbers
@@ -86,6 +87,16 @@ def test_an_old_public_file_is_read_and_audited_unchanged(old):
     assert old.public_file.read_bytes() == before
 
 
+def test_only_a_version_of_format_3_has_margins(old):
+    query = "SELECT count(*) AS n FROM people_rows"
+    if old.public("FROM audit.format")[0]["version"] >= 3:
+        answer = flows.ask(query, warehouse=old.public_file)
+        assert abs(answer.n[0] - 600) <= answer.n_margin[0] < 100
+    else:
+        with pytest.raises(UsageError, match="no replicates"):
+            flows.ask(query, warehouse=old.public_file)
+
+
 def test_old_files_go_through_every_command(old, prefect_server):
     from flows.cli.main import COMMANDS
 
@@ -119,6 +130,7 @@ def test_old_files_go_through_every_command(old, prefect_server):
     run("export", "people", "rows.csv", "--version", 1, "--rows", 40)
     assert len((old.folder / "rows.csv").read_text().splitlines()) == 41
     run("report", "people")
+    assert "n_margin" in run("ask", "SELECT count(*) AS n FROM people_v2_rows")
     for decision in ("approve", "reject"):
         assert old.release(approval="required")["status"] == "held"
         run(decision, "people", "--by", "The officer")
