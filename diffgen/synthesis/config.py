@@ -180,8 +180,10 @@ class EffectConfig:
     # Within a group: the spread of one value, and of a number's slope from end to end.
     level_spread: float = 0.5
     slope_spread: float = 1.0
-    # Of a date's day of the week. Less would not cover a source that has no rows at weekends.
-    weekday_spread: float = 0.75
+    # Of a date's weekend, and of each other day. Less would not cover a source that has no rows at
+    # weekends, and more would add to the scatter of every figure.
+    weekend_spread: float = 1.3
+    weekday_spread: float = 0.3
     # Each person's own. It is that of two independent samples: the source, and the released rows.
     scatter: float = 1.4
     # The links are a sum of products, each of so many sums of scores.

@@ -114,8 +114,9 @@ def _own_effects(levels: Levels, width: int, rng: np.random.Generator) -> Floats
 
 def _weekday_effects(levels: Levels, width: int) -> Singles:
     """By day number modulo 7, where 2 and 3 are the weekend. They last, as a source's week does."""
-    signs = _lasting(levels, 7).choice([-1, 1], (width, 6)).T
-    return np.asarray(EFFECTS.weekday_spread * signs[[0, 1, 2, 2, 3, 4, 5]], dtype=np.float32)
+    spreads = [EFFECTS.weekend_spread, *[EFFECTS.weekday_spread] * 5]
+    effects = _lasting(levels, 7).choice([-1, 1], (width, len(spreads))) * spreads
+    return np.asarray(effects.T[[1, 2, 0, 0, 3, 4, 5]], dtype=np.float32)
 
 
 def _scores(levels: Levels, width: int, rng: np.random.Generator) -> Floats:

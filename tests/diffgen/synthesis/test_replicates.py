@@ -162,8 +162,8 @@ def test_a_source_with_no_weekends_is_within_the_margin(monkeypatch):
 
     for error, margin in map(counted, ("== 6", ">= 5")):
         assert ROWS / 10 < error < margin
-    # The control: replicates with no effects of those days.
-    monkeypatch.setitem(vars(EFFECTS), "weekday_spread", 0)
+    # The control: replicates with no effect of the weekend.
+    monkeypatch.setitem(vars(EFFECTS), "weekend_spread", 0)
     assert counted(">= 5")[1] < error / 2
 
 
