@@ -90,7 +90,9 @@ def _copies(keys, width):
 
 
 def _adult_keys():
-    return Spec.from_file(case("adult") / "spec.yaml").to_dict()
+    """Without `replicates`, which is at its default, and which another commit may not know."""
+    keys = Spec.from_file(case("adult") / "spec.yaml").to_dict()
+    return {key: value for key, value in keys.items() if key != "replicates"}
 
 
 def spec_keys(shape):
