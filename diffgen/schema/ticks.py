@@ -1,6 +1,7 @@
 """Between a number and its tick, as it is read and as it is published."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from diffgen.arrays import Floats, Ints
 from diffgen.schema.columns import Column, Scale
@@ -22,14 +23,24 @@ def published_ticks(column: Column, ticks: Ints) -> Ints:
     """The nearest ticks that read back as themselves once they are published."""
     scale, present = column.scale, ticks != column.null_tick
     assert scale
-    if column.sql_type == "FLOAT":
-        singles = to_numbers(scale, ticks).astype(np.float32).astype(str).astype(float)
-        ticks = np.where(present, to_ticks(scale, singles), ticks)
+    if is_single := column.sql_type == "FLOAT":
+        ticks = np.where(present, _ticks_of_singles(scale, to_numbers(scale, ticks)), ticks)
     # A value that happens to be a missing marker, such as 999, would be read back as missing. It
     # moves up past any run of markers, or down from one at the top.
     for step in (1, -1):
         for _ in column.marker_numbers:
             marked = present & np.isin(to_numbers(scale, ticks), column.marker_numbers)
-            moved = np.clip(ticks + step, scale.edges[0], scale.edges[-1] - 1)
-            ticks = np.where(marked, moved, ticks)
+            moved = ticks[marked] + step
+            if is_single:
+                # The next tick may be published as the same FLOAT.
+                singles = to_numbers(scale, ticks[marked]).astype(np.float32)
+                beyond = _ticks_of_singles(scale, np.nextafter(singles, np.float32(step * np.inf)))
+                moved = step * np.maximum(step * moved, step * beyond)
+            ticks = ticks.copy()
+            ticks[marked] = np.clip(moved, scale.edges[0], scale.edges[-1] - 1)
     return ticks
+
+
+def _ticks_of_singles(scale: Scale, numbers: NDArray[np.floating]) -> Ints:
+    """A FLOAT is read as the shortest decimal that gives it."""
+    return to_ticks(scale, numbers.astype(np.float32).astype(str).astype(float))

@@ -43,7 +43,7 @@ class Effects(NamedTuple):
         """They average 1 in each replicate."""
         linear = reach * link_size * self.links + reach * EFFECTS.scatter * self.scatter
         found = np.exp(np.arcsinh(linear) + reach * self.own)
-        return np.asarray(found / found.mean(axis=0, dtype=float), dtype=np.float32)
+        return np.asarray(found * len(found) / found.sum(axis=0, dtype=float), dtype=np.float32)
 
 
 class RandomEffects:

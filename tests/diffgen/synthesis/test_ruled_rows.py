@@ -14,6 +14,7 @@ from diffgen.errors import SpecError
 from diffgen.model.conditional import Conditional
 from diffgen.model.loglinear.estimator import LogLinearEstimator
 from diffgen.schema.rules.guard import guards
+from diffgen.schema.ticks import published_ticks, to_numbers, to_ticks
 from tests.ruled import COLUMNS, DAYS, RULES, breaking, spec_of, table
 
 CLEAR = 1000
@@ -119,6 +120,18 @@ def test_rules_hold_in_a_float_and_beside_a_marker():
     rows = anonymize(frame, spec).rows(2000)
     assert rows.x.astype(float).between(900_000.01, 900_000.3, inclusive="neither").all()
     assert rows.n.max() <= 4
+
+
+@pytest.mark.parametrize("top", [99, 128])
+def test_a_float_is_never_published_as_its_missing_marker(top):
+    """Replicates heap values on round edges, and one tick past 99 is still 99 as a FLOAT."""
+    column = {"type": "real", "min": 0, "max": top, "sql_type": "FLOAT", "missing": [99]}
+    frame = pd.DataFrame({"x": np.linspace(top - 40.1, top - 0.1, 3000)})
+    release = anonymize(frame, spec_of({"x": column}, epsilon=CLEAR))
+    (x,) = release.spec.columns
+    marker = to_ticks(x.scale, np.array([99.0]))
+    assert 0 < abs(np.float32(to_numbers(x.scale, published_ticks(x, marker))[0]) - 99) < 1e-4
+    assert not any((rows.x == 99).any() for rows in release.replicates())
 
 
 def test_a_cell_that_a_rule_forbids_has_no_estimate():
