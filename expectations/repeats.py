@@ -19,6 +19,7 @@ from diffgen.arrays import Floats, Ints
 from diffgen.model.exact_values import EXTRA_DIGITS
 from diffgen.schema.domain import Domain
 from diffgen.schema.rules.guard import guards
+from diffgen.schema.ticks import published_ticks
 
 # The three allowances above. Larger ones make a false alarm rarer, which would waste a charge, and
 # let more copying pass.
@@ -94,6 +95,8 @@ def _within_leaf(domain: Domain, place: int, ticks: Ints) -> Floats:
         choices /= np.maximum(np.abs(ticks) * np.finfo(np.float32).eps, 1)
     if column.kind == "real" and not column.scale.rounds:
         choices = np.minimum(choices, 10**EXTRA_DIGITS)
-    # A value that is a missing marker moves to the next one.
+    # A value that is a missing marker moves to the next one, and so may a heap at an end.
     choices /= 1 + len(column.marker_numbers)
-    return np.where((low < ticks) & (ticks < after - 1), np.maximum(choices, 1), 1)
+    first, last = (published_ticks(column, end) for end in (low, after - 1))
+    is_inside = (np.maximum(low, first) < ticks) & (ticks < np.minimum(after - 1, last))
+    return np.where(is_inside, np.maximum(choices, 1), 1)

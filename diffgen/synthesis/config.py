@@ -143,8 +143,8 @@ class ReplicateConfig:
     correction_range: tuple[float, float] = (0.5, 2.5)
     # A margin is this much wider than Student's t, as Laplace noise has heavier tails.
     tail_allowance: float = 1.15
-    # A margin covers this multiple of the change that would come of heaping every value on its
-    # leaf's edge. Less would narrow the margins of continuous numbers, and miss round ones.
+    # A margin covers this multiple of the change that would come of heaping every value at an
+    # end of its leaf. Less would narrow the margins of continuous numbers, and miss round ones.
     heap_multiple: float = 1.2
     # The reach keeps the spread of the weights at about this, unless it would be less than the
     # least. A wider spread leaves more rows, and more small groups, out of each replicate.

@@ -51,6 +51,11 @@ ALIKE = {
     "categories": ({"kind": KINDS}, {"kind": KIND}, {}),
     "a spike": ({"x": np.where(KINDS == "a", 0, 500.0)}, {"x": MONEY}, {}),
     "an odd spike": ({"n": np.full(ROWS, 1234)}, {"n": COUNT}, {}),
+    "a spike beside a marker": (
+        {"x": np.where(KINDS == "a", 0, 500.01)},
+        {"x": {"type": "real", "min": 0, "max": 20_000, "missing": [500], "sql_type": "FLOAT"}},
+        {},
+    ),
     "one day": ({"day": np.full(ROWS, np.datetime64("2024-02-14"))}, {"day": DAYS}, {}),
     "a total": ({"n": np.full(ROWS, 19_999)}, {"n": COUNT}, {"totals": ["n"]}),
     "fixed by rules": (

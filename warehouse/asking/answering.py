@@ -1,6 +1,6 @@
 """Answer one query, with a margin after each figure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -67,12 +67,7 @@ def _answer(tables: PublishedTables, text: str, as_objects: bool) -> Answer:
     connection, tree = tables.connection, normalized(tables, text)
     if connection.extract_statements(text)[0].type != duckdb.StatementType.SELECT:
         text = syntax.unparse(tree)
-    hints = [
-        f"`{table}` is a release's generalized table: it has a row for each cell, with a noisy "
-        f"count. Did you mean {table}_rows?"
-        for table in dict.fromkeys(tables_read(tree))
-        if tables.is_generalized(table)
-    ]
+    hints = list(_table_hints(tables, tree))
     try:
         plain = connection.sql(text)
     except duckdb.BinderException as error:
@@ -118,6 +113,19 @@ def _answer(tables: PublishedTables, text: str, as_objects: bool) -> Answer:
         notes.append(_not_numbers(others))
     paired = {names[at]: name for at, name in zip(places, given, strict=True)}
     return Answer(pd.concat(columns, axis=1), paired, notes)
+
+
+def _table_hints(tables: PublishedTables, tree: Node) -> Iterator[str]:
+    """Where a query may have named another table than it means."""
+    for table in dict.fromkeys(tables_read(tree)):
+        if tables.is_generalized(table):
+            yield (
+                f"`{table}` is a release's generalized table: it has a row for each cell, with a "
+                f"noisy count. Did you mean {table}_rows?"
+            )
+        if period := tables.only_period(table):
+            name = table.removesuffix("_rows")
+            yield f"`{table}` has only the period {period}. {name}_periods_rows has them all."
 
 
 def _without_figures(tables: PublishedTables, tree: Node, traced: TracedQuery) -> list[str]:
@@ -170,5 +178,5 @@ def _other_groups(runs: Replication) -> list[str]:
     if not (labels := [label for label, _ in runs.other_labels.most_common() if label]):
         return []
     named = "; ".join(labels[:NAMED_GROUPS]) + ("; ..." if labels[NAMED_GROUPS:] else "")
-    rows = "1 row" if len(labels) == 1 else f"{len(labels):,} rows"
-    return [f"The real answer may have other rows. Replicates give {rows} that this lacks: {named}"]
+    count = f"{len(labels):,} of them" if labels[1:] else "one"
+    return [f"The real answer may have groups that this lacks. Replicates give {count}: {named}"]

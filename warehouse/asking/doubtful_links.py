@@ -17,8 +17,8 @@ _NOTES = {
         "strong direct link would lie outside the margin."
     ),
     "in ranges": (
-        "The release measured {} only in ranges, and did not confirm the link. The rows may show "
-        "it as weaker than it is, by more than the margin."
+        "The release measured {} only in ranges or groups of values, and did not confirm the link. "
+        "The rows may show it as weaker than it is, by more than the margin."
     ),
 }
 

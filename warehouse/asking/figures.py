@@ -185,9 +185,13 @@ class FigureMargins:
                 found[name] = np.full(rows, empty_margin)
             elif name in self.quantiles:
                 values, around = self._values(name), self._around(name)
-                found[name] = np.maximum(
-                    floors.quantile_floor(values, sizes, around, term.level, empty),
-                    floors.step_floor(values, spreads[name]),
+                cells = self.tables.cell_edges(*term.origin) if term.origin else ()
+                found[name] = np.maximum.reduce(
+                    [
+                        floors.quantile_floor(values, sizes, around, term.level, empty),
+                        floors.step_floor(values, spreads[name]),
+                        floors.heap_floor(values, cells),
+                    ]
                 )
             elif name in spreads:
                 floor = floors.sum_floor if term.kind is TermKind.SUM else floors.mean_floor

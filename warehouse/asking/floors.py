@@ -13,7 +13,7 @@ group may really hold E rows more or fewer than it seems to, where E is the rele
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from typing import NamedTuple
@@ -164,6 +164,19 @@ def step_floor(values: Floats, spread: ValueSpread) -> Floats:
     A quantile is then known only to a step. Whole numbers in steps of 1 are exact, and so is 0.
     """
     return np.where((values == 0) | (spread.step == 1), 0.0, np.nan_to_num(spread.step))
+
+
+def heap_floor(values: Floats, cells: Iterable[tuple[Floats, Floats]]) -> Floats:
+    """A quantile on the lower edge of one of its column's `cells` may lie anywhere in that cell.
+
+    The rows put a cell's spike on that edge, wherever the real one is.
+    """
+    floor = np.zeros(len(values))
+    for least, greatest in cells:
+        cell = np.searchsorted((least[:-1] + least[1:]) / 2, np.nan_to_num(values))
+        is_on_edge = np.isclose(values, least[cell], rtol=1e-6, atol=0)
+        floor = np.maximum(floor, is_on_edge * (greatest - least)[cell])
+    return floor
 
 
 def rank_floor(gaps: Floats, sizes: Floats, margins: Floats) -> Floats:

@@ -215,7 +215,9 @@ class SelectFormulas:
 
     def _of_rows(self, call: Node) -> FigureTerm:
         is_of_ids = any(column.is_id for column in self.read.columns_in(call["arguments"]))
-        return terms.term_of_rows(call, self.query, self.hide, is_of_ids=is_of_ids)
+        term = terms.term_of_rows(call, self.query, self.hide, is_of_ids=is_of_ids)
+        origins = self._origins(term.argument)
+        return replace(term, origin=min(origins)) if len(origins) == 1 else term
 
     def _of_groups(self, call: Node, argument: Node, known: dict[str, Node]) -> FigureTerm:
         def added_up(name: str) -> str:

@@ -10,6 +10,7 @@ from warehouse.asking.answering import Answer, answer
 from warehouse.asking.opening import lock_down
 from warehouse.storage import sql
 from warehouse.storage.database import OFFLINE
+from warehouse.storage.formats.grids import stored_grid
 
 if TYPE_CHECKING:
     from diffgen import Release
@@ -18,14 +19,16 @@ if TYPE_CHECKING:
 @contextmanager
 def open_release(release: "Release") -> Iterator[duckdb.DuckDBPyConnection]:
     """A locked connection for `answer`, which holds a release's rows and all its replicates."""
-    name = release.spec.name
+    spec, margins = release.spec, (release.margin_factor, release.empty_margin)
+    name = spec.name
     with duckdb.connect(config=OFFLINE) as connection:
         connection.execute("SET temp_directory = ''; CREATE SCHEMA released; CREATE SCHEMA audit")
         connection.execute(
             "CREATE TABLE audit.releases AS SELECT 1 AS release_id, 'release' AS kind, ? AS name, "
             "1 AS version, CAST(NULL AS VARCHAR) AS period, current_date AS released_on, "
-            "? AS spec, CAST(? AS DOUBLE) AS margin_factor, CAST(? AS DOUBLE) AS empty_margin",
-            [name, release.spec.to_json(), release.margin_factor, release.empty_margin],
+            "? AS spec, ? AS grid, CAST(? AS DOUBLE) AS margin_factor, "
+            "CAST(? AS DOUBLE) AS empty_margin",
+            [name, spec.to_json(), stored_grid(spec.domain), *margins],
         )
         rows, replicates, latest = (
             sql.name("released", name + suffix)

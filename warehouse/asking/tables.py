@@ -1,13 +1,17 @@
 """The tables that a query may read, and the replicates that stand in for those of rows."""
 
+import json
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import duckdb
+import numpy as np
 
+from diffgen.arrays import Floats
 from diffgen.errors import UsageError
 from diffgen.spelling import nearest
 from warehouse.storage import sql
@@ -74,6 +78,22 @@ class PublishedTables:
         """The `release_id` of each version that a table of rows shows, if its layout is stored."""
         return [row["release_id"] for row in self._shown[table][1] if row.get("layout")]
 
+    def cell_edges(self, table: str, column: str) -> Iterator[tuple[Floats, Floats]]:
+        """The least and the greatest value in each cell of a number's grid, in each version."""
+        for grid in {row.get("grid") or "{}" for row in self._shown[table][1]}:
+            for name, own in json.loads(grid).items():
+                if fold_name(name) == column:
+                    edges, ticks = np.array(own["edges"], float), 10.0 ** own["decimals"]
+                    yield edges[:-1] / ticks, (edges[1:] - 1) / ticks
+
+    def only_period(self, table: str) -> str | None:
+        """The period that a name with no version shows, if others are published beside it."""
+        series = self._shown.get(f"{table.removesuffix('_rows')}_periods_rows")
+        if table in self._shown and series and len(series[1]) > 1:
+            period: str | None = self._shown[table][1][0]["period"]
+            return period
+        return None
+
     def weight_of(self, table: str) -> float:
         """How many rows one row of a table of rows stands for."""
         if not table.endswith("_sample"):
@@ -114,7 +134,7 @@ class PublishedTables:
         published = fetch(
             self.connection,
             f"""SELECT release_id, name, version,
-                COLUMNS('^(margin_factor|empty_margin|kind|layout)$'),
+                COLUMNS('^(margin_factor|empty_margin|kind|layout|grid|period)$'),
                 coalesce(CAST(spec ->> 'replicates' AS INTEGER), 20) AS replicates,
                 list_filter(json_keys(spec, 'columns'), lambda key: json_extract_string(
                     spec, '/columns/' || replace(replace(key, '~', '~0'), '/', '~1') || '/type'

@@ -50,7 +50,7 @@ class FigureTerm:
     `size` counts the rows that it read. `around` has a quantile's values at `levels_around` its
     `level`, or the gaps from a rank's `ranked` figure to those `RANK_STEPS` places away. `branch`
     is NULL in the rows that come from another part of a UNION. `relates` has the columns that it
-    reads together, once for each grouping set.
+    reads together, once for each grouping set. `origin` is the column of its argument, if just one.
     """
 
     kind: TermKind
@@ -65,6 +65,7 @@ class FigureTerm:
     ranked: Node | None = None
     branch: str | None = None
     relates: Sequence[Origins] = ()
+    origin: Origin | None = None
 
 
 class TermRegister(dict[str, FigureTerm]):

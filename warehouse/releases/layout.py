@@ -73,22 +73,26 @@ class Layout:
     def doubtful_pairs(self, domain: Domain) -> dict[tuple[int, int], str]:
         """The places of two columns whose link the rows may have lost, and why. None is `kept`.
 
-        A pair is "unmeasured" if no table splits both columns. Two numbers that one does split are
-        linked only "in ranges". A sum is of its own column, and two dates' gap is their link.
+        A pair is "unmeasured" if no table splits both columns. It is linked only "in ranges" if it
+        is of two numbers, or if every such table lumps some of its categories together. A sum is of
+        its own column, and two dates' gap is their link.
         """
         sure = {link.pair for link in self.links or () if link.verdict == "kept"}
-        together = set[tuple[int, int]]()
+        together, columns = set[tuple[int, int]](), domain.view.columns
         for entry, axes in self.tables:
             split = {axis.column for axis in axes if axis.size > 1}
             split |= {axes[-1].column} if "sums" in entry else set()
+            numbers = {place for place in split if columns[place].scale}
+            exact = {axis.column for axis in axes if axis.size == columns[axis.column].size}
+            pairs = combinations(sorted(split & (exact | numbers)), 2)
             together.update(combinations(sorted(split), 2))
+            sure.update(pair for pair in pairs if not numbers.issuperset(pair))
             gaps = [(gap.start, gap.end) for gap in domain.gaps if gap.place in split]
             sure.update((min(ends), max(ends)) for ends in gaps)
         return {
             pair: "in ranges" if pair in together else "unmeasured"
             for pair in combinations(domain.own_places, 2)
             if pair not in sure
-            and (pair not in together or all(domain.columns[place].scale for place in pair))
         }
 
     def measurements(self, table: Table, counts: Ints) -> Iterator[Measurement]:

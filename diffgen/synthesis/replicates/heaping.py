@@ -1,14 +1,17 @@
-"""Heap some of the replicates' numbers on round values, as no marginal sees within a leaf.
+"""Move some of the replicates' numbers within their leaves, where no marginal can see.
 
 The rows spread a leaf's values over its width, while the source may have them all on its round
-lower edge: a real column may hold whole numbers, and a date the first of each month. Weights cannot
-move rows there. So replicates show a share of the people with their values rounded down, and the
-margin's factor scales that up to the case where everyone's are.
+lower edge: a real column may hold whole numbers, and a date the first of each month. And where the
+rows do heap on that edge, the source's spike may lie anywhere in the leaf. Weights cannot move rows
+like that. So replicates show a share of the people with their values at the leaf's other end, and
+the margin's factor scales that up to the case where everyone's are.
 """
 
 import numpy as np
 
+from diffgen.arrays import Ints
 from diffgen.model.rows import Rows
+from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.ticks import published_ticks
 from diffgen.synthesis.chunks import Chunk, HeapedRows
@@ -18,21 +21,29 @@ from diffgen.synthesis.config import REPLICATES
 def heaped_rows(
     domain: Domain, chunk: Chunk, margin_factor: float, rng: np.random.Generator
 ) -> HeapedRows:
-    """A person keeps all their values of a column if one, rounded, would break a rule."""
+    """A person keeps all their values of a column if one, moved, would break a rule."""
     heapable = _heapable_places(domain)
     share = REPLICATES.heap_multiple / margin_factor if heapable else 0
     chosen = np.flatnonzero((rng.random(chunk.people_count) < share)[chunk.people])
     rows, people = chunk.rows.take(chosen), chunk.people[chosen]
     for place in heapable:
-        column, ticks = domain.columns[place], rows.ticks[place]
-        edges = published_ticks(column, column.tick_edges[rows.codes[:, place]])
+        ticks, ends = rows.ticks[place], _other_ends(domain.columns[place], place, chunk.rows)
+        moved = ends[rows.codes[:, place]]
         # The leaf after zero starts at one tick, which is no round value.
-        rounded = np.where(edges == 1, ticks, edges)
+        moved = np.where(moved == 1, ticks, moved)
         if place in domain.rulebook.ruled:
-            broken = domain.rulebook.broken(rows.ticks | {place: rounded}, len(rows))
-            rounded = np.where(np.isin(people, people[broken]), ticks, rounded)
-        rows = Rows(rows.codes, rows.ticks | {place: rounded})
+            broken = domain.rulebook.broken(rows.ticks | {place: moved}, len(rows))
+            moved = np.where(np.isin(people, people[broken]), ticks, moved)
+        rows = Rows(rows.codes, rows.ticks | {place: moved})
     return HeapedRows(chosen, rows)
+
+
+def _other_ends(column: Column, place: int, rows: Rows) -> Ints:
+    """Each leaf's first tick, or its last if most of its rows have the first."""
+    edges, leaves = column.tick_edges, rows.codes[:, place]
+    first, last = (published_ticks(column, ends) for ends in (edges[:-1], edges[1:] - 1))
+    is_heaped = np.bincount(leaves, (rows.ticks[place] == first[leaves]) - 0.5, column.size) > 0
+    return np.where(is_heaped, last, first)
 
 
 def _heapable_places(domain: Domain) -> list[int]:

@@ -44,8 +44,10 @@ def source(rows=ROWS):
     age = rng.integers(20, 30, rows) + 10 * (a == "w") * (rng.random(rows) < 1 / 3)
     rare = np.where(np.arange(rows) < 25, "seldom", "usual")
     day = rng.choice(pd.bdate_range("2020-01-01", "2022-12-31"), rows)
+    kilos = rng.binomial(100, 0.7, rows)
+    miles = np.where(rng.random(rows) < 0.2, 1069, rng.integers(5000, size=rows))
     columns = {"a": a, "b": b, "c": c, "rare": rare, "age": age}
-    return pd.DataFrame(columns | {"day": day, "kilos": rng.binomial(100, 0.7, rows)})
+    return pd.DataFrame(columns | {"day": day, "kilos": kilos, "miles": miles})
 
 
 def release_of(tables, seed=0, rows=ROWS, hidden=None, scale=SCALE, columns=COLUMNS, **keys):
@@ -140,6 +142,15 @@ def test_whole_values_of_a_real_column_are_within_the_margin(monkeypatch):
     monkeypatch.setitem(vars(REPLICATES), "heap_multiple", 0)
     error, margin = count(release, "kilos <= 70")
     assert margin < error / 2
+
+
+def test_a_spike_that_the_rows_put_on_a_round_value_is_within_the_margin(monkeypatch):
+    columns = {"a": LETTERS, "miles": {"type": "integer", "min": 0, "max": 10_000}}
+    release = release_of([["a"], ["miles"]], scale=2, columns=columns)
+    error, margin = count(release, "miles > 1060")
+    assert ROWS / 8 < error < margin < 2 * error
+    monkeypatch.setitem(vars(REPLICATES), "heap_multiple", 0)
+    assert count(release, "miles > 1060")[1] < error / 2
 
 
 def test_heaped_values_obey_the_rules():

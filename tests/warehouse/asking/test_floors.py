@@ -1,5 +1,7 @@
 """A figure that replicates cannot move never looks sure. Those of `steady` move next to nothing."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -80,6 +82,19 @@ def test_a_median_is_sure_only_well_within_a_run_of_equal_values(tmp_path):
 def test_a_median_of_round_values_is_known_only_to_their_step(ask):
     figures = ["median(nights)", "median(50 * nights)", "median(50 * nights - 100)"]
     assert [margin(ask, figure) for figure in figures] == [0, 50, 0]
+
+
+def test_a_median_on_the_edge_of_a_cell_is_known_only_to_that_cell(tmp_path):
+    """Half of the rows are 50 and a night is 2, but the grid tells only the nights apart."""
+    rows = ROWS.assign(age=ROWS.age.where(ROWS.index % 2 == 0, 50))
+    file = PublicFile(tmp_path / "w.public.duckdb").add("t", rows, [rows, rows[1:]])
+    edges = {"Age": [0, 50, 60, 100], "nights": [1, 2, 3, 4]}
+    grid = {name: {"decimals": 0, "edges": own} for name, own in edges.items()}
+    file.run(f"UPDATE audit.releases SET grid = '{json.dumps(grid)}'")
+    query = (
+        "SELECT median(age), median(a::DOUBLE), median(nights) FROM (SELECT *, age a FROM t_rows)"
+    )
+    assert list(ask_file(file.path, query).frame.filter(like="_margin").iloc[0]) == [9, 9, 0]
 
 
 def test_a_rank_is_sure_only_where_its_neighbours_are_far(ask):

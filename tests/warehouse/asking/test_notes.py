@@ -19,11 +19,13 @@ COLUMNS = {
     "age": NUMBER,
     "nights": NUMBER,
     "cost": NUMBER,
+    "day": {"values": ["a", "b", "c"]},
 }
 WARD, SEX, AGE, NIGHTS, COST = ([place, [0, 1]] for place in range(5))
 LAYOUT = [
     {"role": "detail", "axes": [WARD, SEX, [2, [0, 0]]]},
     {"role": "detail", "axes": [NIGHTS, COST]},
+    {"role": "detail", "axes": [WARD, [5, [0, 1, 1]]]},
     {"role": "total", "axes": [WARD, [4, [0, 0]]], "sums": []},
     {"role": "links", "axes": [SEX, AGE, NIGHTS], "pairs": [["kept", 0, 1], ["coarse", 0, 2]]},
 ]
@@ -86,6 +88,11 @@ def test_only_a_few_pairs_are_named(notes):
 def test_two_numbers_that_were_measured_and_not_confirmed(notes):
     said = notes("SELECT regr_slope(cost, nights) FROM t_rows")
     assert said.startswith("The release measured `nights` with `cost` only in ranges")
+
+
+def test_categories_that_were_measured_only_in_groups(notes):
+    said = notes("SELECT ward, day, count(*) FROM t_rows GROUP BY ALL")
+    assert said.startswith("The release measured `ward` with `day` only in ranges or groups")
 
 
 def test_the_generalized_table_is_not_the_rows(notes):

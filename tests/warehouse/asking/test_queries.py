@@ -159,7 +159,7 @@ def test_a_group_that_a_replicate_lacks_is_empty_there(tmp_path):
 def test_groups_that_only_replicates_have_are_noted(ask):
     found = ask("SELECT ward, count(*) FROM t_rows GROUP BY 1")
     assert "spare" not in list(found.frame.ward)
-    assert [note for note in found.notes if note.endswith("lacks: spare")]
+    assert [note for note in found.notes if note.endswith("give one: spare")]
     assert ask("SELECT sex, count(*) FROM t_rows GROUP BY 1").notes == []
 
 
@@ -214,6 +214,9 @@ def test_versions_samples_periods_and_several_releases(tmp_path):
     expected = [first, second, first + second, by_formula([40, 50, 40], 8)]
     assert list(margins) == pytest.approx(expected)
     assert ask_file(file.path, f"SELECT {size('t_v2_sample')} c").frame.c_margin[0] == second
+    for table, is_noted in (("t_rows", True), ("t_v2_rows", False), ("t_periods_rows", False)):
+        notes = " ".join(ask_file(file.path, f"SELECT count(*) FROM {table}").notes)
+        assert ("only the period 2024-02. t_periods_rows has" in notes) == is_noted
     file.add("t", rows, [], version=3, period="2024-03")
     with pytest.raises(UsageError, match=r"t v3 has no replicates.*other periods"):
         ask_file(file.path, "SELECT count(*) FROM t_periods_rows")
