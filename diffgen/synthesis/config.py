@@ -135,10 +135,10 @@ class ReplicateConfig:
     # At full reach, replicates lie this multiple of that distance from the rows. It is above 1 as
     # real errors gather in a few strong links that were missed, and those are what analysts ask
     # about. More covers more of them, and widens every other margin.
-    distance_multiple: float = 1.85
+    distance_multiple: float = 1.75
     # Links are first tried at a size that gives this multiple before raking. That size is then
     # multiplied by this power of what the trial fell short by, within this range.
-    first_multiple: float = 7.1
+    first_multiple: float = 6.7
     correction_power: float = 1.5
     correction_range: tuple[float, float] = (0.5, 2.5)
     # A margin is this much wider than Student's t, as Laplace noise has heavier tails.

@@ -7,7 +7,7 @@ group may really hold E rows more or fewer than it seems to, where E is the rele
     a count       E
     a sum         E × the size of a typical value
     a mean        min(1, E / n) × the distance from it to a typical value, or for a share to 0 or 1
-    a quantile    as far as E × max(1, 0.15 √n) more rows, all on one side of it, would move it
+    a quantile    as far as E × max(1, 0.1 √n) more rows, all on one side of it, would move it
     a rank        the number of places over which the ranked figures' margins overlap
     any other     infinite, if n ≤ E
 """
@@ -33,7 +33,7 @@ TYPICAL_DISTANCE = 2.0
 # A replicate moves a quantile's rank only part of the way, which within a run of equal values does
 # not move the quantile at all. So the floor grows with this times the root of the group's size.
 # More would be a step off less often, and give a whole step's margin to many that are exact.
-QUANTILE_GROWTH = 0.15
+QUANTILE_GROWTH = 0.1
 
 
 class ValueSpread(NamedTuple):

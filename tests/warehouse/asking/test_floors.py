@@ -70,7 +70,7 @@ def test_a_median_is_sure_only_well_within_a_run_of_equal_values(tmp_path):
         return ROWS[:1000].assign(nights=1 + (np.arange(1000) >= count))
 
     file = PublicFile(tmp_path / "w.public.duckdb")
-    for name, ones in (("near", 510), ("far", 650)):
+    for name, ones in (("near", 507), ("far", 650)):
         file.add(name, with_ones(ones), [with_ones(ones - 1), with_ones(ones + 1)])
     figures = """median(nights), quantile_disc(nights, 0.5), 2 * median(nights),
         percentile_disc(0.5) WITHIN GROUP (ORDER BY nights DESC)"""
