@@ -81,10 +81,18 @@ def test_a_survey_weight_widens_the_margins():
     assert weighted[0] > 2 * plain[0]
 
 
+# No model can miss their one link, so the verdict does not vary.
+TWO_LISTS = {name: COLUMNS[name] for name in ("job", "rich")}
+
+
 @pytest.mark.parametrize(
     ("keys", "said", "unsaid"),
     [
-        ({"epsilon": 20}, "shares (typically to ±10 points) in groups of", "little"),
+        (
+            {"epsilon": 100, "columns": TWO_LISTS},
+            "shares (typically to ±10 points) in groups of",
+            "little",
+        ),
         ({"epsilon": 20, "columns": {"rich": COLUMNS["rich"]}}, "good for counts", "fewer columns"),
         ({"epsilon": "0.000001"}, "all noise", "groups of"),
         ({"epsilon": 20, "replicates": 0}, "no replicates", "groups of"),
