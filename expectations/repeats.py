@@ -95,8 +95,9 @@ def _within_leaf(domain: Domain, place: int, ticks: Ints) -> Floats:
         choices /= np.maximum(np.abs(ticks) * np.finfo(np.float32).eps, 1)
     if column.kind == "real" and not column.scale.rounds:
         choices = np.minimum(choices, 10**EXTRA_DIGITS)
-    # A value that is a missing marker moves to the next one, and so may a heap at an end.
+    # A value that is a missing marker moves to the next one.
     choices /= 1 + len(column.marker_numbers)
+    # So does a heap at an end that is a marker, or that a FLOAT cannot hold.
     first, last = (published_ticks(column, end) for end in (low, after - 1))
     is_inside = (np.maximum(low, first) < ticks) & (ticks < np.minimum(after - 1, last))
     return np.where(is_inside, np.maximum(choices, 1), 1)
