@@ -22,7 +22,8 @@ from diffgen.errors import UsageError
 # A margin below this share of its figure is only the rounding of floating-point sums.
 ROUNDING_ERROR = 1e-11
 
-Statistic = Callable[[pd.DataFrame], Any]
+# It takes a DataFrame of rows, or a dict that has one for each of several tables.
+Statistic = Callable[[Any], Any]
 
 
 class Estimate(NamedTuple):
@@ -50,8 +51,8 @@ def is_unmoved(values: Floats, margins: Floats) -> Flags:
 
 def estimate_from(
     statistic: Statistic,
-    rows: pd.DataFrame,
-    replicates: Iterable[pd.DataFrame],
+    rows: object,
+    replicates: Iterable[object],
     factor: float,
     empty_margin: float | None = None,
 ) -> Estimate:

@@ -9,6 +9,7 @@ For sensitivity Δ and scale s, with r = Δ / s, a step costs at least:
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, assert_never
 
@@ -23,8 +24,9 @@ from diffgen.schema.axes import cells
 from diffgen.schema.domain import full_cut
 from diffgen.schema.encoding import read_cells, ticks_of
 from diffgen.schema.group_names import labels
-from diffgen.schema.tables import Table
-from diffgen.spec.names import REPLICATES_SUFFIX
+from diffgen.schema.tables import MadeUpIds, Schema, Table
+from diffgen.spec.names import REPLICATES_SUFFIX, split_suffix
+from expectations.families import KEY_CHECKS, KEY_FIELDS, key_faults
 from expectations.people import first_rows, id_faults, sibling_faults
 from expectations.repeats import copied_rows
 from expectations.summaries import validate
@@ -65,23 +67,31 @@ GAUSSIAN_DIVISOR, EXPONENTIAL_DIVISOR = 2, 8
 
 
 def check_output(
-    name: str, source: Table, output: Output, epsilon: Fraction, delta: Fraction
+    name: str, schema: Schema, output: Output, epsilon: Fraction, delta: Fraction
 ) -> list[Verdict]:
     """Return the verdicts on an output of a run that was charged ε and δ, or raise if any fails."""
     steps = output.steps
     rows = [
-        row for table in output.tables for row in _summaries(name + table.suffix, source, table)
+        row
+        for table in output.tables
+        if table.position is not None
+        for row in _summaries(name + table.suffix, schema.tables[table.position], table)
     ]
-    if output.replicates:
-        faults = _replicate_faults(source, output.replicates)
-        rows += [{"subject": name + REPLICATES_SUFFIX} | found for found in faults]
+    for weights in output.replicates:
+        faults = _replicate_faults(schema.tables[weights.spec.position], weights)
+        rows += [
+            {"subject": name + weights.spec.prefix + REPLICATES_SUFFIX} | own for own in faults
+        ]
+    is_related = len(schema.tables) > 1
+    rows += key_faults(name, schema, output) if is_related else []
     rows += [
         {"subject": step.purpose, "narrow": int(_has_too_little_noise(step))} for step in steps
     ]
     delta_left = delta - sum(step.delta for step in steps)
     fits = bool(steps) and fit_charge([Cost(s.epsilon, s.rho) for s in steps], epsilon, delta_left)
     rows.append({"subject": "the steps", "overspent": int(not fits)})
-    verdicts = validate("output", pd.DataFrame(rows, columns=_FIELDS).fillna(0), CHECKS)
+    summaries = pd.DataFrame(rows, columns=[*_FIELDS, *KEY_FIELDS]).fillna(0)
+    verdicts = validate("output", summaries, {**CHECKS, **(KEY_CHECKS if is_related else {})})
     if failed := failures(verdicts):
         raise DiffgenError(f"The output failed its checks, and was not stored: {failed}.")
     return verdicts
@@ -105,9 +115,9 @@ def _has_too_little_noise(step: Step) -> bool:
 def _summaries(subject: str, source: Table, table: OutputTable) -> Iterator[dict[str, Any]]:
     """The counts of faults in one output table, as rows of the frame that is validated."""
     frame, domain = table.frame, source.domain
-    if table.suffix == "_rows":
+    if split_suffix(table.suffix)[1] == "_rows":
         yield from ({"subject": subject} | _row_faults(source, rows) for rows in table.frames())
-        yield {"subject": subject, "wrong_ids": id_faults(source.ids, table.frames())}
+        yield {"subject": subject, "wrong_ids": id_faults(_counted_ids(source), table.frames())}
     if table.counted:
         counted = table.counted.by if isinstance(table.counted, Total) else table.counted.axes
         axes = [a for a in full_cut(domain, counted) if domain.columns[a.column].name in frame]
@@ -129,9 +139,14 @@ def _summaries(subject: str, source: Table, table: OutputTable) -> Iterator[dict
         }
 
 
+def _counted_ids(source: Table) -> MadeUpIds:
+    """Those that count up. A reference skips the parents that have no rows."""
+    return replace(source.ids, person=None) if source.foreign_key else source.ids
+
+
 def _replicate_faults(source: Table, weights: ReplicateWeights) -> Iterator[dict[str, int]]:
     """Count the faults of the replicates' weights, and of the rows that only they have."""
-    yield {"wrong_ids": id_faults(source.ids, (own.rows for own in weights.chunks))}
+    yield {"wrong_ids": id_faults(_counted_ids(source), (own.rows for own in weights.chunks))}
     yield {"uneven": int(not 0 < weights.margin_factor < np.inf)}
     for rows, copies, heaped in weights.chunks:
         if copies.shape != (len(rows), weights.spec.replicates) or copies.dtype.kind != "u":
@@ -147,7 +162,8 @@ def _replicate_faults(source: Table, weights: ReplicateWeights) -> Iterator[dict
 def _row_faults(source: Table, rows: pd.DataFrame) -> dict[str, int]:
     """Count the faults of synthetic rows, which are read back just as a source would be."""
     domain, ticks = source.domain, {}
-    strays = len(set(rows.columns) - {*domain.names, *source.ids.names, "_weight"})
+    aggregates = (own.column.name for own in source.aggregates)
+    strays = len(set(rows.columns) - {*domain.names, *source.ids.names, *aggregates, "_weight"})
     for i, column in enumerate(domain.columns):
         codes, numbers = read_cells(rows[column.name], column)
         strays += int((codes < 0).sum())

@@ -123,7 +123,7 @@ def _check_values(
         {"subject": n, "outside": faults.outside[n] * (n in names)} for n in request.domain.names
     ]
     checks = {"values lie within the taxonomy or bounds": none_of("outside")}
-    if with_keys and request.unit.person:
+    if with_keys and request.unit.person and not request.domain.relatives:
         rows.append({"subject": request.unit.person, "nobody": faults.without_person})
         checks["every row has a person"] = none_of("nobody")
     if with_keys and request.period and snapshot.span:

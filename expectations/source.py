@@ -7,13 +7,21 @@ import pandas as pd
 from diffgen.errors import DataError
 from diffgen.schema.columns import Kind
 from diffgen.spelling import nearest
+from expectations.keys import check_keys, describe_key_faults, notes_on_keys
 from expectations.own_suite import OwnSuite
-from expectations.rows import Leniency, check_rows, notes_on_order, notes_on_otherwise
+from expectations.rows import (
+    Leniency,
+    check_rows,
+    describe_faults,
+    notes_on_order,
+    notes_on_otherwise,
+)
 from expectations.summaries import validate
 from expectations.verdicts import Checks, Verdict, as_rows, failures
 from warehouse.sources.cell_sql import readable_families
 from warehouse.sources.columns import SourceColumn, find_columns
 from warehouse.sources.engine import Engine
+from warehouse.sources.family_snapshot import FamilySnapshot
 from warehouse.sources.request import ReadRequest
 from warehouse.sources.snapshot import RowFaults, Snapshot
 
@@ -30,20 +38,39 @@ class CheckedSource:
     verdicts: list[Verdict]
     notes: list[str]
 
+    def describe_faults(self) -> list[str]:
+        """Lines of true counts and values, for every fault that an exact check would stop at."""
+        lines = describe_faults(self.snapshot, self.faults)
+        if not isinstance(self.snapshot, FamilySnapshot):
+            return lines
+        lines += describe_key_faults(self.snapshot, self.faults)
+        return [f"In {self.snapshot.request.table.name}:", *lines] if lines else []
+
 
 def check_source(
     engine: Engine,
     request: ReadRequest,
     own: OwnSuite | None = None,
     leniency: Leniency | None = None,
+    parent: CheckedSource | None = None,
 ) -> CheckedSource:
-    """Take a snapshot of a source, and check it. With no `leniency`, one faulty row fails."""
+    """Take a snapshot of a source, and check it. With no `leniency`, one faulty row fails.
+
+    A child table needs its `parent`, which is on the same engine.
+    """
     found, verdicts = _check_schema(engine.columns(), request)
     snapshot = Snapshot(engine, request, found)
+    if request.domain.relatives:
+        above = parent.snapshot if parent else None
+        assert above is None or isinstance(above, FamilySnapshot)
+        snapshot = FamilySnapshot(engine, request, found, above)
     own_verdicts = own.check(snapshot) if own else []
     faults = snapshot.take()
-    verdicts += check_rows(snapshot, faults, leniency) + own_verdicts
     notes = [*engine.notes, *notes_on_otherwise(snapshot, faults), *notes_on_order(snapshot)]
+    if isinstance(snapshot, FamilySnapshot):
+        verdicts += check_keys(snapshot, faults, exactly=leniency is None)
+        notes = [f"{request.table.name}: {n}" for n in (*notes, *notes_on_keys(snapshot, faults))]
+    verdicts += check_rows(snapshot, faults, leniency) + own_verdicts
     return CheckedSource(snapshot, faults, verdicts, notes)
 
 

@@ -12,11 +12,14 @@ import numpy as np
 import pandas as pd
 
 from diffgen import Spec
+from diffgen.measurements.records import Measurements
 from diffgen.methods.query import Query
-from diffgen.methods.release_steps import measure_table
+from diffgen.methods.release_steps import measure_tables
+from diffgen.model.estimators import ESTIMATORS
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.measuring import measure
 from diffgen.privacy.meter import Meter
+from diffgen.synthesis.family_sampler import TableModels
 
 EPSILON = 2
 # The largest that a spec may name, at which Gaussian noise is soonest the narrower.
@@ -70,7 +73,8 @@ PAIRS = {
 
 
 def _release(spec, counter):
-    return measure_table(spec, counter, Meter(Cost(spec.epsilon), delta=spec.delta))
+    models = TableModels(spec.schema, ESTIMATORS[spec.method], Measurements())
+    return measure_tables(spec, [counter], Meter(Cost(spec.epsilon), delta=spec.delta), models)
 
 
 def _query(spec, counter):

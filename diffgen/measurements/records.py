@@ -15,9 +15,9 @@ from diffgen.schema.marginal import Marginal
 from diffgen.schema.sums import Sum
 
 # Why a marginal was measured: as the generalized table, as a detail for the model, because the
-# steward asked for it under `keep` or `totals`, or to count people by their number of rows. These
-# words are stored.
-Role = Literal["cut", "detail", "keep", "total", "sizes"]
+# steward asked for it under `keep` or `totals`, to count people by their number of rows, or to
+# count a table's rows by their number of children. These words are stored.
+Role = Literal["cut", "detail", "keep", "total", "sizes", "children"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,24 +1,45 @@
-"""Plan or measure one table's marginals: people's sizes, `keep`, the method's own, `totals`."""
+"""Plan or measure a release's marginals: sizes, `keep`, the method's own, and `totals`.
+
+Each table of a tree has a share of the budget, and is measured after its parent.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Protocol
 
 from diffgen.measurements.records import Measurement, Measurements
-from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
+from diffgen.methods.adaptive.config import CHILD_ADAPTIVE, DEFAULT_ADAPTIVE, AdaptiveConfig
 from diffgen.methods.adaptive.method import Adaptive
 from diffgen.methods.adaptive.plan import model_cap
 from diffgen.methods.paper import Paper
 from diffgen.methods.planning import PlannedStep, divide
 from diffgen.methods.sums.method import SumMethod
-from diffgen.methods.whole_counts import measure_sizes, measure_whole, plan_sizes, whole_bound
-from diffgen.model.rows_per_person import RowsPerPerson
+from diffgen.methods.table_shares import TABLE_SHARES, gains_from_zcdp, with_shares
+from diffgen.methods.whole_counts import (
+    measure_children,
+    measure_sizes,
+    measure_whole,
+    plan_children,
+    plan_sizes,
+    whole_bound,
+)
+from diffgen.model.rows import Rows
+from diffgen.model.rows_per_person import RowsPerPerson, with_children
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.measuring import measure
 from diffgen.privacy.meter import Meter
 from diffgen.spec import Spec
+
+
+class ParentSource(Protocol):
+    """Gives synthetic parents for a table, from the `measurements` of the tables before it."""
+
+    measurements: Measurements
+
+    def parents(self, position: int) -> Rows | None: ...
+
 
 LINKS_PURPOSE = "check of the rows' two-column tables"
 DISTANCE_PURPOSE = "the rows' distance from the source, for their margins"
@@ -61,39 +82,136 @@ class Method(Protocol):
         """Spend all that the meter holds. `kept` are people's sizes and `keep`, measured before."""
 
 
-def method_of(spec: Spec) -> Method:
+def method_of(spec: Spec, parents: Rows | None = None) -> Method:
     if spec.method == "paper":
         return Paper(spec.table, spec.document.specializations or 0, spec.document.score or "max")
-    return Adaptive(spec.table.view, spec.delta)
+    return Adaptive(spec.table.view, spec.delta, _config_of(spec), parents)
+
+
+def _config_of(spec: Spec) -> AdaptiveConfig:
+    return CHILD_ADAPTIVE if spec.position else DEFAULT_ADAPTIVE
 
 
 def plan_steps(spec: Spec, rows: int) -> list[PlannedStep]:
-    kept = plan_sizes(spec.table, Cost(spec.epsilon), rows) + [
+    """For so many rows in the root, and as many units in each table below it."""
+    before, methods, after = list[PlannedStep](), list[Cost](), list[PlannedStep]()
+    for own in (specs := with_shares(spec)):
+        first, last = _plan_around_method(own, rows)
+        methods.append(Cost(own.epsilon) - Cost.total(step.cost for step in (*first, *last)))
+        before, after = before + _of_table(own, first), after + _of_table(own, last)
+    if not spec.has_tables:
+        return before + method_of(spec).plan(methods[0], rows) + after
+    left = Cost.total(methods)
+    whole = left.concentrated(spec.delta) if gains_from_zcdp(spec, left) else left
+    for own, cost in zip(specs, methods, strict=True):
+        share = whole * (cost.epsilon / left.epsilon)
+        before += _of_table(own, method_of(own.without_delta()).plan(share, rows))
+    return before + after
+
+
+def _plan_around_method(spec: Spec, rows: int) -> tuple[list[PlannedStep], list[PlannedStep]]:
+    """One table's steps before its method's, and those after."""
+    first = [] if _is_below_root(spec) else plan_sizes(spec.table, Cost(spec.epsilon), rows)
+    first += plan_children(spec.table, _children_budget(spec), rows)
+    first += [
         PlannedStep(f"kept counts of {spec.domain.title(axes)}", cost, cost)
         for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True)
     ]
     last = [step for method, cost in _sum_costs(spec) for step in method.plan(cost)]
     last.append(PlannedStep(LINKS_PURPOSE, links_cost(spec)))
     last.append(PlannedStep(DISTANCE_PURPOSE, distance_cost(spec)))
-    last = [step for step in last if step.cost]
-    left = Cost(spec.epsilon) - Cost.total(step.cost for step in (*kept, *last))
-    return kept + method_of(spec).plan(left, rows) + last
+    return first, [step for step in last if step.cost]
 
 
-def measure_table(spec: Spec, counter: Counter, meter: Meter) -> Measurements:
-    """Spend all that the meter holds. Sums come last, as the marginals help to place clips."""
-    sums = [(method, meter.set_aside(cost)) for method, cost in _sum_costs(spec)]
-    measured = measure_sizes(spec.table, counter, meter, Cost(spec.epsilon))
-    sizes = RowsPerPerson.of(spec.table, measured)
-    measured += _measure_kept(spec, counter, meter, sizes)
-    measured += method_of(spec).run(counter, meter, list(measured))
-    for method, own in sums:
-        measured += method.run(counter, own, list(measured))
-    return Measurements(measured)
+def _of_table(spec: Spec, steps: Sequence[PlannedStep]) -> list[PlannedStep]:
+    return [replace(step, purpose=step_prefix(spec) + step.purpose) for step in steps]
+
+
+def step_prefix(spec: Spec) -> str:
+    """What the purposes of one table's steps begin with."""
+    return f"{spec.table.name}: " if spec.domain.relatives else ""
+
+
+def measure_tables(
+    spec: Spec, counters: Sequence[Counter], meter: Meter, models: ParentSource
+) -> Measurements:
+    """Spend all that the meter holds, which is the spec's ε less the checks of the rows.
+
+    Sums come last in each table, as the marginals help to place clips. With a δ, the methods of a
+    tree share one ρ, after all the pure counts that size them.
+    """
+    specs, measured, budgets = with_shares(spec), list[Measurement](), list[Fraction]()
+    meters = [meter.labelled(step_prefix(own)) for own in specs]
+    sums = [
+        [(method, paying.set_aside(cost)) for method, cost in _sum_costs(own)]
+        for own, paying in zip(specs, meters, strict=True)
+    ]
+    for own, counter, paying in zip(specs, counters, meters, strict=True):
+        aside = [links_cost(own), distance_cost(own), *(cost for _, cost in _sum_costs(own))]
+        others = paying.left - (Cost(own.epsilon) - Cost.total(aside))
+        measured += _measure_first(own, counter, paying, others, Measurements(measured))
+        budgets.append((paying.left - others).epsilon)
+
+    if spec.has_tables:
+        if gains_from_zcdp(spec, meter.left):
+            meter.concentrate()
+        shares = [meter.left * (budget / sum(budgets)) for budget in budgets]
+        meters = [paying.set_aside(share) for paying, share in zip(meters, shares, strict=True)]
+    for own, counter, paying, methods in zip(specs, counters, meters, sums, strict=True):
+        models.measurements = Measurements(measured)
+        known = list(models.measurements.of_table(own.table.name))
+        first = len(known)
+        known += _method_under(own, models).run(counter, paying, list(known))
+        for method, summing in methods:
+            known += method.run(counter, summing, list(known))
+        measured += known[first:]
+    models.measurements = Measurements(measured)
+    return models.measurements
+
+
+def _method_under(spec: Spec, models: ParentSource) -> Method:
+    return method_of(spec, models.parents(spec.position)) if spec.position else method_of(spec)
+
+
+def _measure_first(
+    spec: Spec, counter: Counter, meter: Meter, others: Cost, above: Measurements
+) -> list[Measurement]:
+    """One table's counts before its method's. The meter also holds the budget of `others`."""
+    table = spec.table
+    if _is_below_root(spec):
+        measured = _sizes_from_root(spec, above)
+    else:
+        measured = measure_sizes(table, counter, meter, Cost(spec.epsilon))
+    sizes, cap = RowsPerPerson.of(table, measured), None
+    if sizes and spec.method == "adaptive":
+        cap = model_cap(table.view, sizes, meter.left - others, _config_of(spec).anchors)
+    read = table.capped(cap) if cap else table
+    measured += measure_children(read, counter, meter, _children_budget(spec))
+    return measured + _measure_kept(spec, counter, meter, sizes, cap)
+
+
+def _is_below_root(spec: Spec) -> bool:
+    """Whether the table's parent is the root."""
+    return bool(spec.domain.relatives and spec.domain.relatives.depth == 1)
+
+
+def _sizes_from_root(spec: Spec, above: Measurements) -> list[Measurement]:
+    """The root's rows by their children in a table are its units by their rows, at no cost."""
+    view, root = spec.table.view.capped(1), spec.schema.root
+    assert view.domain.context
+    place = root.domain.view.child_count_places[spec.schema.children_of(0).index(spec.position)]
+    counted = above.of_table(root.name).with_role("children")
+    marginal, size = view.marginal(()), view.domain.context.size
+    return [with_children(own, marginal, size) for own in counted if own.axes[0].column == place]
+
+
+def _children_budget(spec: Spec) -> Cost:
+    """What the counts of a table's children take their shares of."""
+    return Cost(spec.epsilon) * TABLE_SHARES.children_multiple
 
 
 def _measure_kept(
-    spec: Spec, counter: Counter, meter: Meter, sizes: RowsPerPerson | None
+    spec: Spec, counter: Counter, meter: Meter, sizes: RowsPerPerson | None, cap: int | None
 ) -> list[Measurement]:
     """Where a table's bound is far above the model's cap, its noise would drown a long list.
 
@@ -102,9 +220,7 @@ def _measure_kept(
     if sizes is None:
         # Independent rows need no bound for each table, so one pass counts them all.
         return measure(spec.table, counter, meter, "keep", spec.kept, _keep_costs(spec))
-    measured, table, cap = list[Measurement](), spec.table, None
-    if spec.method == "adaptive":
-        cap = model_cap(table.view, sizes, meter.left, DEFAULT_ADAPTIVE.anchors)
+    measured, table = list[Measurement](), spec.table
     for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True):
         is_apart = cap and whole_bound(sizes, cost) >= SHARES.kept_bound_ratio * cap
         own = cost * (SHARES.kept_for_the_model if is_apart else 0)
@@ -115,13 +231,17 @@ def _measure_kept(
 
 
 def links_cost(spec: Spec) -> Cost:
-    """The paper's method spends as it was published, and so nothing on this."""
-    is_checked = spec.method == "adaptive" and len(spec.columns) > 1
+    """The paper's method spends as it was published, and so nothing on this.
+
+    Nor does a child table, in which so small a share could vouch for next to nothing.
+    """
+    is_checked = spec.method == "adaptive" and len(spec.columns) > 1 and not spec.position
     return Cost(spec.epsilon) * (SHARES.link_check if is_checked else 0)
 
 
 def distance_cost(spec: Spec) -> Cost:
-    return Cost(spec.epsilon) * (SHARES.distance if spec.replicates and links_cost(spec) else 0)
+    has_pairs = links_cost(spec) or spec.domain.relatives
+    return Cost(spec.epsilon) * (SHARES.distance if spec.replicates and has_pairs else 0)
 
 
 def _keep_costs(spec: Spec) -> list[Cost]:

@@ -31,10 +31,6 @@ from diffgen.schema.tables import Table
 
 # One cell's margin, in deviations of its noise.
 MARGIN_DEVIATIONS = NORMAL_POINT + TAIL_ALLOWANCE
-FIRST_PURPOSE, SECOND_PURPOSE = (
-    "people by their number of rows",
-    "people by their number of rows, in finer bins",
-)
 
 
 @dataclass(frozen=True)
@@ -63,7 +59,7 @@ def plan_sizes(table: Table, budget: Cost, people: int) -> list[PlannedStep]:
     if table.domain.siblings is None:
         return []
     first, second = budget * RELEASE_SHARES.first, RELEASE_SHARES.second(budget, people)
-    return [PlannedStep(FIRST_PURPOSE, first), PlannedStep(SECOND_PURPOSE, second)]
+    return list(map(PlannedStep, _purposes(table), (first, second)))
 
 
 def measure_sizes(
@@ -75,20 +71,66 @@ def measure_sizes(
     """
     if (context := table.domain.view.context) is None:
         return []
-    people = table.view.capped(1)
+    purposes = _purposes(table)
+    return _by_octaves(table.view.capped(1), counter, meter, context.size, purposes, budget, shares)
+
+
+def plan_children(table: Table, budget: Cost, rows: int) -> list[PlannedStep]:
+    view, steps = table.domain.view, list[PlannedStep]()
+    for place in view.child_count_places:
+        each = budget / len(view.child_count_places)
+        costs = each * RELEASE_SHARES.first, RELEASE_SHARES.second(each, rows)
+        steps += map(PlannedStep, _purposes(table, view.columns[place].name), costs)
+    return steps
+
+
+def measure_children(
+    table: Table, counter: Counter, meter: Meter, budget: Cost
+) -> list[Measurement]:
+    """Count the rows that the table's cap reads by their children, as people are by their rows."""
+    view, measured = table.view, list[Measurement]()
+    for place in (places := view.domain.child_count_places):
+        purposes, each = _purposes(table, view.columns[place].name), budget / len(places)
+        measured += _by_octaves(view, counter, meter, place, purposes, each, RELEASE_SHARES)
+    return measured
+
+
+def _purposes(table: Table, counted: str | None = None) -> tuple[str, str]:
+    if counted:
+        first = f"rows by their {counted}"
+    else:
+        first = f"{'units' if table.foreign_key else 'people'} by their number of rows"
+    return first, f"{first}, in finer bins"
+
+
+def _by_octaves(
+    view: Table,
+    counter: Counter,
+    meter: Meter,
+    place: int,
+    purposes: tuple[str, str],
+    budget: Cost,
+    shares: SizeShares,
+) -> list[Measurement]:
+    """Count by the octaves of a number of rows, and then in as many bins as each can fill.
+
+    A number of children may be none, which is a group of its own.
+    """
+    childless = int(place in view.domain.child_count_places)
 
     def count(keys: Sequence[object], cost: Cost, purpose: str) -> Measurement:
-        axes = (Axis.of(context.size, keys),)
-        return measure(people, counter, meter, "sizes", [axes], [cost], purpose=purpose)[0]
+        axes = (Axis.of(place, [*[None] * childless, *keys]),)
+        role: Role = "children" if childless else "sizes"
+        return measure(view, counter, meter, role, [axes], [cost], purpose=purpose)[0]
 
-    first = count(OCTAVES.tolist(), budget * shares.first, FIRST_PURPOSE)
-    cost = shares.second(budget, float(first.counts.sum()))
-    sure = first.counts - first.noise.margin()
-    bins = np.maximum(sure // max(shares.bin_deviations * cost.noise(1).sd, 1e-9), 1)
+    first = count(OCTAVES.tolist(), budget * shares.first, purposes[0])
+    cost = shares.second(budget, float(first.counts.sum()) / view.max_rows)
+    sure = first.counts[childless:] - first.noise.margin()
+    bins = np.maximum(sure // max(shares.bin_deviations * cost.noise(view.max_rows).sd, 1e-9), 1)
     leaves = np.bincount(OCTAVES)
     within = (np.arange(len(OCTAVES)) - (np.cumsum(leaves) - leaves)[OCTAVES]) / leaves[OCTAVES]
     keys = zip(OCTAVES.tolist(), np.floor(within * bins[OCTAVES]).tolist(), strict=True)
-    return [first, count(list(keys), cost, SECOND_PURPOSE)]
+    return [first, count(list(keys), cost, purposes[1])]
 
 
 def whole_bound(sizes: RowsPerPerson | None, cost: Cost, noise_weight: float = 1) -> int:

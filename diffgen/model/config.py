@@ -195,6 +195,9 @@ class SamplingConfig:
     heap_density: float = 1.3
     heap_window: int = 7
     heap_width: float = 0.2
+    # A leaf that is this many times as dense is a heap up to this greater width.
+    spike_density: float = 4
+    spike_width: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -229,6 +232,11 @@ class PeopleConfig:
     context_fits: int = 2
     # Each fit then draws so many places in a row, which relates the previous row to its parent.
     context_shifts: int = 2
+    # In a child table, whole runs of siblings are drawn instead, in so many fits, if this share of
+    # the rows lies in runs of at most this length. Longer ones would take too long.
+    simulated_fits: int = 4
+    simulated_share: float = 0.9
+    longest_simulated: int = 60
     # Sequences are long, and are kept from drifting, if the mean row's person has this many rows.
     # Shorter ones drift little, and would lose budget to the marginals by place.
     long_rows: float = 3.5

@@ -48,16 +48,15 @@ def heaped_shares(scale: Scale, counts: Floats, config: SamplingConfig) -> Float
     """The share of each leaf's rows that take its round lower edge, and do not spread over it.
 
     Reported amounts heap at round numbers, and a leaf far fuller than those around it is such a
-    heap. A leaf that is wide beside the column's spread may just be its peak, so that is spread.
+    heap. A leaf that is wide beside the column's spread may just be its peak, so that is spread,
+    unless it is too full for any smooth peak.
     """
     edges = np.array(scale.edges, dtype=float)
     widths, mass = np.diff(edges), counts[: len(edges) - 1]
     density = mass / widths
     usual = median_filter(density, size=config.heap_window, mode="mirror")
     spread = np.cov(edges[:-1], aweights=mass, ddof=0) ** 0.5
-    heap = (
-        (density > config.heap_density * usual)
-        & (widths < config.heap_width * spread)
-        & scale.type.is_amount
-    )
+    is_heap = (density > config.heap_density * usual) & (widths < config.heap_width * spread)
+    is_spike = (density > config.spike_density * usual) & (widths < config.spike_width * spread)
+    heap = (is_heap | is_spike) & scale.type.is_amount
     return np.where(heap, 1 - usual / density, 0)

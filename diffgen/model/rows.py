@@ -32,6 +32,15 @@ class Rows:
     def ticks_at(self, rows: Ints | NDArray[np.bool_] | slice) -> dict[int, Ints]:
         return {i: ticks[rows] for i, ticks in self.ticks.items()}
 
+    def exact(self, place: int) -> Ints:
+        """A column's ticks. A category's are its leaves."""
+        return self.ticks.get(place, self.codes[:, place])
+
+    def select(self, places: Sequence[int]) -> "Rows":
+        """These columns alone, numbered anew."""
+        ticks = {k: self.ticks[i] for k, i in enumerate(places) if i in self.ticks}
+        return Rows(np.asfortranarray(self.codes[:, places]), ticks)
+
     def take(self, rows: Ints | NDArray[np.bool_] | slice) -> "Rows":
         return Rows(np.asfortranarray(self.codes[rows]), self.ticks_at(rows))
 

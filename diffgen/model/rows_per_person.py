@@ -8,7 +8,7 @@ count. This follows no paper.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,8 @@ from diffgen.measurements.records import Measurement, Measurements
 from diffgen.model.config import PEOPLE
 from diffgen.model.consistency import best_counts
 from diffgen.model.evidence import LEAST_VARIANCE
+from diffgen.schema.axes import Axis
+from diffgen.schema.marginal import Marginal
 from diffgen.schema.siblings import SIZE_EDGES
 from diffgen.schema.tables import Table
 
@@ -47,8 +49,11 @@ class RowsPerPerson:
     def of(cls, table: Table, measurements: Sequence[Measurement]) -> "RowsPerPerson | None":
         """None if they were not counted: in a table of rows, or a release of format 1 or 2."""
         counted = Measurements(measurements).of_table(table.name).with_role("sizes")
-        if not counted:
-            return None
+        return cls.counted_by(counted) if counted else None
+
+    @classmethod
+    def counted_by(cls, counted: Measurements) -> "RowsPerPerson":
+        """From counts whose one axis groups the leaves of a person's number of rows."""
         noisy, noise = _by_octave(counted)
         octaves, deviations, last_seen = _denoised(noisy, noise)
         people = _within_octaves(octaves, counted[-1])
@@ -113,6 +118,28 @@ class RowsPerPerson:
         ]
         caps = list(dict.fromkeys(min(cap, most or cap) for cap in caps))
         return min(caps, key=lambda cap: row_cost * cap * self.factor(cap) + self.unread(cap))
+
+
+def with_children(counted: Measurement, marginal: Marginal, place: int) -> Measurement:
+    """A count of parents by their children, less those with none, as one of people by their rows.
+
+    It becomes a count of the column at this `place`, in a marginal like this one.
+    """
+    axes = (Axis.of(place, counted.axes[0].groups[1:]),)
+    return Measurement("sizes", replace(marginal, axes=axes), counted.counts[1:], counted.noise)
+
+
+def parents_by_children(measurements: Measurements, place: int) -> Floats:
+    """The rows in each leaf of the number of children at this place of a view.
+
+    Where those with none do not stand clear of the noise, every row is taken to have some.
+    """
+    counted = [own for own in measurements.with_role("children") if own.axes[0].column == place]
+    sizes = RowsPerPerson.counted_by(Measurements(with_children(c, c.marginal, 0) for c in counted))
+    precisions = np.array([1 / (own.noise.sd**2 + 1e-9) for own in counted])
+    childless = np.average([own.counts[0] for own in counted], weights=precisions)
+    is_clear = childless * precisions.sum() ** 0.5 > PEOPLE.faint_deviations
+    return np.append(childless * is_clear, sizes.people)
 
 
 def estimate_rows(table: Table, measurements: Measurements) -> float:

@@ -105,6 +105,8 @@ class _Release:
             row_order=state["row_order"] if "row_order" in state else state["_shuffle"],
             checked_pairs={LOG_LINEAR_REVISION: state.get("near_pairs", frozenset())},
             distance=None,
+            child_distances=(),
+            public_tables={},
         )
         if "verdicts" in state and release.estimator.revision in (
             LOG_LINEAR_REVISION,

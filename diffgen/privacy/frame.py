@@ -36,8 +36,20 @@ class FrameCounter:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, schema: Schema) -> "FrameCounter":
-        """For the root table, under its `max_rows`."""
+        """For a schema of one table, under its `max_rows`. `families.py` reads a tree."""
         domain, person = schema.root.domain, schema.unit.person
+        assert len(schema.tables) == 1
+        rows, kept = cls.of_rows(frame, domain)
+        if person is None:
+            return rows
+        units, salts = (own[kept] for own in people.read_people(find_column(frame, person), person))
+        order = people.read_order_of(frame, domain, kept)
+        view = replace(rows, units=units).as_people(domain, salts, order, np.flatnonzero(kept))
+        return view.capped(schema.root.max_rows)
+
+    @classmethod
+    def of_rows(cls, frame: pd.DataFrame, domain: Domain) -> tuple["FrameCounter", Flags]:
+        """Each row as its own unit, and which were kept."""
         if not isinstance(frame, pd.DataFrame):
             raise UsageError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
         codes = np.empty((len(frame), len(domain.columns)), dtype=np.int16, order="F")
@@ -56,34 +68,40 @@ class FrameCounter:
                 "set `missing` or `otherwise` there. This error's `details` has examples.",
                 details="\n".join(f"{name}: {values}" for name, values in strays.items()),
             )
-        rows, kept = cls.of_codes(domain, codes, numbers)
-        if person is None:
-            return rows
-        assert domain.siblings
-        units, salts = (own[kept] for own in people.read_people(find_column(frame, person), person))
-        order = None
-        if order_by := domain.raw_order_column:
-            order = people.read_order(find_column(frame, order_by))[kept]
-        view = replace(rows, units=units).as_people(domain, salts, order, np.flatnonzero(kept))
-        return view.capped(schema.root.max_rows)
+        return cls.of_codes(domain, codes, numbers)
 
     def as_people(
         self, domain: Domain, salts: Ints, order: Ints | None, positions: Ints
     ) -> "FrameCounter":
-        """The view of these rows, whose units are people, under a cap of one row.
+        """The view of these rows, whose units are people, under a cap of one row."""
+        ordered = self.in_order(domain, salts, order, positions)
+        rows = self.take(ordered)
+        codes = with_context(domain, rows.codes, rows.ticks, rows.units)
+        return replace(rows, codes=codes).with_turns(people.turns(rows.units, salts[ordered]))
+
+    def in_order(
+        self,
+        domain: Domain,
+        salts: Ints,
+        order: Ints | None,
+        positions: Ints,
+        keys: Ints | None = None,
+    ) -> Ints:
+        """The numbers of the rows that stay, sorted as `people.sorted_rows` has them.
 
         A row that breaks a rule on the previous row is judged once, against the source's.
         """
-        ordered = people.sorted_rows(domain, self.codes, self.ticks, self.units, salts, order)
+        ordered = people.sorted_rows(domain, self.codes, self.ticks, self.units, salts, order, keys)
         rows, kept = self.take(ordered), np.ones(len(ordered), dtype=bool)
         for rule in domain.pairs.rules:
             broken = people.breaks_with_previous(domain, rule, rows.ticks, rows.units)
-            _stop_if_demanded(rule, broken, positions[ordered])
+            stop_if_demanded(rule, broken, positions[ordered])
             kept &= ~broken
-        rows, salts = rows.take(kept), salts[ordered][kept]
-        codes = with_context(domain, rows.codes, rows.ticks, rows.units)
-        turns = people.turns(rows.units, salts)
-        return replace(rows, uncapped=(replace(rows, codes=codes), turns)).capped(1)
+        return ordered[kept]
+
+    def with_turns(self, turns: Ints) -> "FrameCounter":
+        """These rows under a cap of one, which `capped` can change."""
+        return replace(self, uncapped=(self, turns)).capped(1)
 
     @classmethod
     def of_codes(
@@ -96,7 +114,7 @@ class FrameCounter:
         for rule in domain.checked_rules:
             inside = np.all(codes[:, columns_of(rule.condition)] >= 0, axis=1)
             broken = domain.rulebook.breaks(rule.condition, ticks) & inside
-            _stop_if_demanded(rule, broken, np.arange(len(codes)))
+            stop_if_demanded(rule, broken, np.arange(len(codes)))
             kept &= ~broken
         for gap in domain.gaps:
             codes = np.column_stack([codes, gap.leaves(domain.columns, ticks).astype(np.int16)])
@@ -158,7 +176,7 @@ class FrameCounter:
         return np.asfortranarray(self.codes[drawn[self.units]])
 
 
-def _stop_if_demanded(rule: Rule, broken: Flags, positions: Ints) -> None:
+def stop_if_demanded(rule: Rule, broken: Flags, positions: Ints) -> None:
     """`positions` are those of the rows in the caller's frame."""
     if rule.otherwise == "fail" and broken.any():
         raise DataError(

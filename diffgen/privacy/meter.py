@@ -10,7 +10,7 @@ or at ρ / `max_rows`². A meter draws nothing until it has been given that boun
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Self
 
@@ -38,6 +38,7 @@ class Meter:
         self.steps: list[Step] = []
         self._balance = _Balance(budget)
         self._max_rows: int | None = None
+        self._prefix = ""
 
     @property
     def left(self) -> Cost:
@@ -52,10 +53,16 @@ class Meter:
         bounded._max_rows = max_rows  # noqa: SLF001
         return bounded
 
+    def labelled(self, prefix: str) -> Self:
+        """This meter, with this text before the purpose of each step."""
+        labelled = copy(self)
+        labelled._prefix = prefix  # noqa: SLF001
+        return labelled
+
     def set_aside(self, cost: Cost) -> "Meter":
-        """A meter for this much of the budget, which no δ reaches. It records its steps here."""
+        """A meter for this much of the budget, which has no δ to convert. It records here."""
         self._pay(cost)
-        aside = Meter(cost)
+        aside = Meter(cost).labelled(self._prefix)
         aside.steps = self.steps
         return aside
 
@@ -88,7 +95,7 @@ class Meter:
         self._pay(cost)
         add, noise = mechanisms.additive_noise(distance, cost)
         name: Mechanism = "discrete Gaussian" if noise.gaussian else "discrete Laplace"
-        self.steps.append(Step(purpose, name, cost.epsilon, distance, noise.scale, cost.rho))
+        self._record(Step(purpose, name, cost.epsilon, distance, noise.scale, cost.rho))
         return add(true), noise
 
     def choose(
@@ -117,7 +124,7 @@ class Meter:
             distance, cost, monotonic=monotonic, exponential=exponential
         )
         name: Mechanism = "exponential" if exponential or cost.rho else "permute-and-flip"
-        self.steps.append(
+        self._record(
             Step(purpose, name, cost.epsilon, distance / per_unit, scale / per_unit, cost.rho)
         )
         return [select(scores) for scores in groups]
@@ -148,7 +155,7 @@ class Meter:
         least = self.threshold(cost, delta, sensitivity=sensitivity)
         select, scale = mechanisms.key_selection(distance, cost, least)
         purpose = f"{purpose}, from a noisy count of {least}"
-        self.steps.append(Step(purpose, THRESHOLD, cost.epsilon, distance, scale, cost.rho, delta))
+        self._record(Step(purpose, THRESHOLD, cost.epsilon, distance, scale, cost.rho, delta))
         return select(counts)
 
     def sparse_vector(
@@ -174,9 +181,12 @@ class Meter:
             self._pay(cost)
             scale = mechanisms.additive_noise(distance, cost)[1].scale
             shown = distance / per_unit, scale / per_unit
-            self.steps.append(Step(f"{purpose}: its {part}", SPARSE_VECTOR, cost.epsilon, *shown))
+            self._record(Step(f"{purpose}: its {part}", SPARSE_VECTOR, cost.epsilon, *shown))
             scales.append(scale)
         return mechanisms.SparseVector(*scales)
+
+    def _record(self, step: Step) -> None:
+        self.steps.append(replace(step, purpose=self._prefix + step.purpose))
 
     def _for_a_unit(self, row_sensitivity: int) -> int:
         if self._max_rows is None:

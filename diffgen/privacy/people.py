@@ -15,7 +15,7 @@ property test holds the two together.
 import hashlib
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -28,7 +28,7 @@ from diffgen.errors import DataError
 from diffgen.privacy.counting import HASH_PRIME, SALT_DIGITS, hash_weights
 from diffgen.schema.context_codes import positions_and_sizes
 from diffgen.schema.domain import Domain
-from diffgen.schema.encoding import distinct_cells
+from diffgen.schema.encoding import distinct_cells, find_column
 from diffgen.schema.matching import (
     CLOCK,
     LONG_WHOLE,
@@ -45,15 +45,24 @@ from diffgen.schema.siblings import order_ranks
 
 def read_people(cells: "pd.Series[Any]", name: str) -> tuple[Ints, Ints]:
     """Each row's person as a number, and that person's salt."""
+    people, texts = read_ids(cells)
+    if (people < 0).any():
+        raise DataError(f"A row has no person in {name!r}. Fill it in or remove the row.")
+    return people, salts_of(texts)[people]
+
+
+def read_ids(cells: "pd.Series[Any]") -> tuple[Ints, list[str]]:
+    """Each cell's place among the distinct ids, or -1 for a blank, and those ids by code point."""
     places, distinct = distinct_cells(cells)
     texts = list(map(_person, distinct))
-    if (places < 0).any() or "" in texts:
-        raise DataError(f"A row has no person in {name!r}. Fill it in or remove the row.")
-    numbers: dict[str, int] = {}
-    people = np.array([numbers.setdefault(text, len(numbers)) for text in texts], dtype=np.int64)
-    digests = (hashlib.md5(t.encode(errors="replace"), usedforsecurity=False) for t in numbers)
-    salts = [int(digest.hexdigest()[:SALT_DIGITS], 16) + 1 for digest in digests]
-    return people[places], np.array(salts, dtype=np.int64)[people[places]]
+    numbers = {text: k for k, text in enumerate(sorted({*texts} - {""}))}
+    found = np.array([numbers.get(text, -1) for text in (*texts, "")], dtype=np.int64)
+    return found[places], list(numbers)
+
+
+def salts_of(ids: Sequence[str]) -> Ints:
+    digests = (hashlib.md5(text.encode(errors="replace"), usedforsecurity=False) for text in ids)
+    return np.array([int(own.hexdigest()[:SALT_DIGITS], 16) + 1 for own in digests], np.int64)
 
 
 def _person(cell: object) -> str:
@@ -63,6 +72,12 @@ def _person(cell: object) -> str:
     text = trim(f"{cell:f}" if isinstance(cell, Decimal) else str(cell))
     whole = re.fullmatch(WHOLE_WITH_POINT, text)
     return whole[1] if whole else text
+
+
+def read_order_of(frame: pd.DataFrame, domain: Domain, rows: Flags | Ints) -> Ints | None:
+    """The ranks of these rows in the `raw_order_column`, if there is one."""
+    name = domain.raw_order_column
+    return read_order(find_column(frame, name))[rows] if name else None
 
 
 def read_order(cells: "pd.Series[Any]") -> Ints:
@@ -128,12 +143,14 @@ def sorted_rows(
     people: Ints,
     salts: Ints,
     order: Ints | None,
+    row_keys: Ints | None = None,
 ) -> Ints:
     """The rows' numbers, by person and then by position.
 
     `order` has the ranks of the cells of the `raw_order_column`, if any. For a released
     date they only break ties, and not among missing values, whose spelling must not count. The last
-    keys hold all that is read of a row, so rows that still tie are alike.
+    keys hold all that is read of a row, so rows that still tie are alike. Rows that have children
+    may differ in those, so the ranks of their own `row_keys` come last.
     """
     assert domain.siblings
     own, content = codes[:, : len(domain.columns)].T, np.zeros(len(codes), dtype=np.int64)
@@ -148,6 +165,7 @@ def sorted_rows(
     keys += [] if order is None else [order]
     keys += [ticks[i] for i in domain.siblings.tie_breakers(domain.columns)]
     last = [content * salts % HASH_PRIME, *own, *(ticks[i] for i in domain.exact_places)]
+    last += [] if row_keys is None else [row_keys]
     return np.lexsort([*keys, *last][::-1])
 
 

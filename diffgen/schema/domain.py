@@ -10,6 +10,7 @@ from diffgen.schema.axes import Axes, Axis, cells
 from diffgen.schema.binning import counting_axis
 from diffgen.schema.columns import Column
 from diffgen.schema.fields_only import PicklesFieldsOnly
+from diffgen.schema.relatives import RelativePlaces, Relatives, add_relatives
 from diffgen.schema.rules.conditions import Rule, columns_of
 from diffgen.schema.rules.gaps import Gap, gap_rules
 from diffgen.schema.rules.rulebook import Rulebook
@@ -22,8 +23,9 @@ class Domain(PicklesFieldsOnly):
     """The columns and rules of one table. All else names a column by its place in `columns`.
 
     `gaps` are the days between dates that a rule orders. `summed` has the places of the numbers
-    that may be added up, as well as counted. `siblings` is there if rows belong to people. Only a
-    `view` has a `context`.
+    that may be added up, as well as counted. `siblings` is there if rows belong to people or to the
+    rows of a parent table, and `relatives` if the table is one of a tree. Only a `view` has a
+    `context` and `relative_places`.
     """
 
     columns: tuple[Column, ...]
@@ -32,19 +34,38 @@ class Domain(PicklesFieldsOnly):
     summed: tuple[int, ...] = ()
     siblings: Siblings | None = None
     context: Context | None = None
+    relatives: Relatives | None = None
+    relative_places: RelativePlaces | None = None
 
     @cached_property
     def view(self) -> "Domain":
-        """The table as a method sees it: its own columns, then its gaps, then a row's context."""
-        if len(self.own_places) < len(self.columns) or not (self.gaps or self.siblings):
+        """The table as a method sees it: its own columns, its gaps, its relatives, its context."""
+        siblings, relatives = self.siblings, self.relatives
+        if len(self.own_places) < len(self.columns) or not (self.gaps or siblings or relatives):
             return self
-        columns, context = (*self.columns, *(gap.column for gap in self.gaps)), None
-        rules, gaps = self.rules, self.gaps
-        if self.siblings:
-            columns, context, added = add_context(self.siblings, self.columns, self.gaps)
+        columns = (*self.columns, *(gap.column for gap in self.gaps))
+        rules, gaps, context, places = self.rules, self.gaps, None, None
+        if relatives:
+            settled = {gap.follower for gap in gaps}
+            if siblings:
+                settled |= {*siblings.constant}
+                settled |= {i for i, name in enumerate(self.names) if name == siblings.order_by}
+            columns, places, added = add_relatives(relatives, columns, len(self.columns), settled)
+            rules, gaps = (*rules, *added), (*places.gaps, *gaps)
+        if siblings:
+            unit = "unit" if relatives and relatives.depth > 1 else siblings.parent
+            columns, context, added = add_context(siblings, self.columns, columns, gaps, unit)
             rules, gaps = (*rules, *added), (*context.steps, *gaps)
         rules = (*rules, *gap_rules(gaps, rules))
-        return replace(self, columns=columns, rules=rules, gaps=gaps, context=context)
+        return replace(
+            self, columns=columns, rules=rules, gaps=gaps, context=context, relative_places=places
+        )
+
+    @cached_property
+    def with_ancestors(self) -> "Domain":
+        """A row's columns and then those that it inherits, with the rules that bind the two."""
+        relatives = self.relatives or Relatives()
+        return Domain((*self.columns, *relatives.inherited), relatives.rules)
 
     @cached_property
     def pairs(self) -> "Domain":
@@ -55,6 +76,7 @@ class Domain(PicklesFieldsOnly):
     def own_places(self) -> range:
         """The places of the table's own columns, which those that a view adds are not."""
         end = self.context.size if self.context else len(self.columns)
+        end = self.relative_places.child_counts.start if self.relative_places else end
         return range(min([end, *(gap.place for gap in self.gaps)]))
 
     @property
@@ -69,11 +91,32 @@ class Domain(PicklesFieldsOnly):
         return siblings.order_by if place is None or self.columns[place].kind == "date" else None
 
     @property
+    def child_count_places(self) -> list[int]:
+        """In a view, a row's number of rows in each child table."""
+        return [*self.relative_places.child_counts] if self.relative_places else []
+
+    @property
+    def inherited_places(self) -> list[int]:
+        """In a view, the columns of a row's ancestors, which are never drawn."""
+        return [*self.relative_places.inherited] if self.relative_places else []
+
+    @property
+    def constant_places(self) -> list[int]:
+        """In a view, the table's own columns that siblings share."""
+        return [*self.siblings.constant] if self.context and self.siblings else []
+
+    @property
     def parent_places(self) -> list[int]:
-        """In a view, the columns that siblings share: their number, and then the constant ones."""
-        return (
-            [self.context.size, *self.siblings.constant] if self.context and self.siblings else []
-        )
+        """In a view, all that siblings share. The unit's number of rows comes first."""
+        size = [self.context.size] if self.context else []
+        return [*size, *self.inherited_places, *self.constant_places]
+
+    @property
+    def siblings_place(self) -> int:
+        """In a view with a context, the number of rows of the same parent."""
+        assert self.context
+        inherited = self.relative_places.siblings if self.relative_places else None
+        return self.context.size if inherited is None else inherited
 
     @property
     def given_places(self) -> list[int]:
@@ -88,7 +131,12 @@ class Domain(PicklesFieldsOnly):
     @property
     def drawn_places(self) -> list[int]:
         """The columns whose distribution a method must measure, for each parent or each row."""
-        return sorted([*self.parent_places[1:], *self.child_places])
+        return sorted([*self.constant_places, *self.child_places])
+
+    @property
+    def binned_places(self) -> list[int]:
+        """Those of them that are first measured alone. Numbers of children are counted apart."""
+        return [i for i in self.drawn_places if i not in self.child_count_places]
 
     @cached_property
     def rulebook(self) -> Rulebook:
@@ -104,7 +152,18 @@ class Domain(PicklesFieldsOnly):
         """The columns that are read to the tick, for a rule, a gap, a sum or an order."""
         ruled = (i for rule in self.checked_rules for i in columns_of(rule.condition))
         ordered = self.siblings.exact_places(self.columns) if self.siblings else ()
-        return sorted({*ruled, *self.summed, *ordered})
+        return sorted({*ruled, *self.summed, *ordered, *self.related_places})
+
+    @property
+    def related_places(self) -> set[int]:
+        """The table's own columns that a rule reads together with another table's."""
+        return self.relatives.exact_places(len(self.own_places)) if self.relatives else set()
+
+    @property
+    def fixed_places(self) -> set[int]:
+        """The columns in which one row's value cannot change without another row's."""
+        shared = self.siblings.fixed_places(self.columns) if self.siblings else set()
+        return shared | self.related_places
 
     @property
     def names(self) -> list[str]:

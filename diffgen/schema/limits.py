@@ -10,6 +10,11 @@ SPEC_DEPTH = 40
 # The columns of a table, and the classes of a label that is predicted.
 COLUMNS = 200
 CLASSES = 50
+# The tables of a spec: those under `tables`, and those under `public_tables`. A table's columns
+# count towards COLUMNS together with its ancestors'.
+TABLES = 20
+# The rows of a public table. Each key is a value of the columns that refer to it.
+PUBLIC_ROWS = 10_000
 # One column: its values, which 16 bits must hold, the levels of their taxonomy, and its bands.
 LEAVES = 10_000
 TAXONOMY_DEPTH = 16
@@ -50,6 +55,8 @@ DRAWN_IN_ORDER = 2_000
 STORED_ROWS = 2_500_000
 SAMPLE_ROWS = 250_000
 SAMPLE_VALUES = 5_000_000
+# In a tree those count the rows of all tables, but a sample or a chunk has at least so many units.
+SAMPLE_UNITS = 2_000
 
 
 def sample_rows(columns: int) -> int:

@@ -1,8 +1,8 @@
 """Siblings: the rows of one parent, and the columns that place a row among them.
 
-A person is a parent with no table of its own. Its columns are its number of rows, and those that
-are `constant`. A method sees a *view* of the table, in which each row also has its `Context`. That
-follows from the parent's own rows alone, so tables that are neighbours have views that are.
+A parent is a row of another table, or a person, whose only columns are its number of rows and those
+that are `constant`. A method sees a *view* of the table, in which each row also has its `Context`.
+That follows from the unit's own rows alone, so tables that are neighbours have views that are.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -75,9 +75,9 @@ class Siblings:
 class Context:
     """The places of the columns that a view adds for siblings.
 
-    `size` is the parent's number of rows. With an order, `before` and `after` count the siblings on
-    each side, and `previous` has, by a column's place, that of its value one row earlier. Each of
-    the `steps` is a gap from one of those to a column of this row.
+    `size` is the unit's number of rows in the table. With an order, `before` and `after` count the
+    siblings on each side, and `previous` has, by a column's place, that of its value one row
+    earlier. Each of the `steps` is a gap from one of those to a column of this row.
     """
 
     size: int
@@ -111,16 +111,23 @@ def order_ranks(column: Column) -> tuple[int, ...]:
 
 
 def add_context(
-    siblings: Siblings, own: Sequence[Column], gaps: Sequence[Gap]
+    siblings: Siblings,
+    own: Sequence[Column],
+    so_far: Sequence[Column],
+    gaps: Sequence[Gap],
+    unit: str,
 ) -> tuple[tuple[Column, ...], Context, list[Rule]]:
-    """All the columns of a view, the places of its context, and the rules that the context adds."""
-    columns = [*own, *(gap.column for gap in gaps)]
+    """All the columns of a view, the places of its context, and the rules that the context adds.
+
+    The view has the columns `so_far`, among them its `gaps`. `unit` says whose rows are counted.
+    """
+    columns = [*so_far]
 
     def add(column: Column) -> int:
         columns.append(named_apart(column, columns))
         return len(columns) - 1
 
-    size = add(_counting(f"rows of the {siblings.parent}", SIZE_EDGES))
+    size = add(_counting(f"rows of the {unit}", SIZE_EDGES))
     if siblings.order_by is None:
         return tuple(columns), Context(size), []
     before, after = (add(_counting(f"{side} rows", PLACE_EDGES)) for side in ("earlier", "later"))

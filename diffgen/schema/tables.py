@@ -7,22 +7,28 @@ holds for the whole schema. Each `Table` has its own bound on the rows that one 
 from dataclasses import dataclass, replace
 from datetime import date
 
+import numpy as np
+
+from diffgen.arrays import Flags, Floats
 from diffgen.errors import SpecError
 from diffgen.schema import limits
 from diffgen.schema.axes import Axes, Axis
-from diffgen.schema.columns import Column
+from diffgen.schema.columns import Column, Otherwise
 from diffgen.schema.domain import Domain
 from diffgen.schema.marginal import Marginal, RowWeights
 
 # How many made-up ids a period has for each of its days.
 IDS_A_DAY = 10**9
+# A source's own sum may be off by this share of itself, as one that is kept in a FLOAT is.
+SUM_PRECISION = 1e-6
 
 
 @dataclass(frozen=True)
 class Unit:
     """The privacy unit: what is added or removed between two neighbouring sources.
 
-    It is one row of the root table. With `person`, it is all the rows that share that column.
+    It is one row of the root table. With `person`, it is all the rows that share that column. In a
+    tree that is the root's key, and the unit takes in every row below those.
     """
 
     person: str | None = None
@@ -30,17 +36,54 @@ class Unit:
 
 @dataclass(frozen=True)
 class ForeignKey:
-    """The `column` of a child table that holds the key of a row of its `parent` table."""
+    """The `column` of a child table that holds the key of a row of its `parent` table.
+
+    `otherwise` says what an orphan does, if the spec states that.
+    """
 
     column: str
     parent: str
+    otherwise: Otherwise | None = None
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """A released `column` that is worked out from a row's children in the table `child`.
+
+    It is the sum of their column `summed`, or else their number.
+    """
+
+    column: Column
+    child: str
+    summed: str | None = None
+
+    @property
+    def tolerance(self) -> float:
+        """How far a source's own figure may be off, beside SUM_PRECISION: half a cent, if real."""
+        return 0.0051 if self.column.kind == "real" else 0
+
+    def differs(self, stated: Floats, worked_out: Floats) -> Flags:
+        return np.asarray(abs(stated - worked_out) > self.tolerance + SUM_PRECISION * abs(stated))
+
+    @property
+    def meaning(self) -> str:
+        summed = f"the sum of {self.child}.{self.summed}"
+        return summed if self.summed else f"the number of rows in {self.child}"
+
+    @property
+    def mismatch(self) -> str:
+        return (
+            f"In the source, {self.column.name} is not always {self.meaning}, which is what would "
+            "be released. Mend it, or give it a `type`, `min` and `max` instead."
+        )
 
 
 @dataclass(frozen=True)
 class MadeUpIds:
     """The released columns that hold made-up ids: the `person`'s, and those of the `row` itself.
 
-    Ids count up from `first`. They have 15 digits, so that none is taken for a real one, and a
+    In a child table the `person` is the parent, whose key that column then holds. Ids count up from
+    `first`. They have 15 digits, so that none is taken for a real one, and a
     spreadsheet keeps every digit.
     """
 
@@ -62,8 +105,9 @@ class Table:
     """One source table, as far as it is public.
 
     `weights` bounds what one unit adds to the table's counts. `label` names the column whose links
-    with the others matter most. Every table but the root has a `foreign_key`. `weight` names a
-    column of survey weights.
+    with the others matter most. Every table but the root has a `foreign_key`, and every parent a
+    `key` that it refers to. `weight` names a column of survey weights. `lookups` refer to public
+    tables.
     """
 
     name: str
@@ -73,6 +117,9 @@ class Table:
     foreign_key: ForeignKey | None = None
     weight: str | None = None
     ids: MadeUpIds = MadeUpIds()
+    key: str | None = None
+    aggregates: tuple[Aggregate, ...] = ()
+    lookups: tuple[ForeignKey, ...] = ()
 
     @property
     def max_rows(self) -> int:
@@ -137,7 +184,7 @@ class Table:
 class Schema:
     """Tables in a tree of keys, with the unit that is protected in all of them.
 
-    The root comes first, and every other table after its parent. A spec has one table.
+    The root comes first, and every other table after its parent. Most often there is just one.
     """
 
     tables: tuple[Table, ...]
@@ -160,8 +207,27 @@ class Schema:
     def root(self) -> Table:
         return self.tables[0]
 
-    def with_root(self, root: Table) -> "Schema":
-        return replace(self, tables=(root, *self.tables[1:]))
+    @property
+    def names(self) -> list[str]:
+        return [table.name for table in self.tables]
+
+    def parent_of(self, position: int) -> int:
+        """The position of the parent of a table that is not the root."""
+        foreign_key = self.tables[position].foreign_key
+        assert foreign_key
+        return self.names.index(foreign_key.parent)
+
+    def links_to_root(self, position: int) -> list[ForeignKey]:
+        """A table's foreign key, then its parent's, and so on."""
+        link = self.tables[position].foreign_key
+        return [link, *self.links_to_root(self.parent_of(position))] if link else []
+
+    def children_of(self, position: int) -> list[int]:
+        """The positions of a table's child tables, in the order of its counts of them."""
+        return [k for k in range(1, len(self.tables)) if self.parent_of(k) == position]
+
+    def with_table(self, position: int, table: Table) -> "Schema":
+        return replace(self, tables=(*self.tables[:position], table, *self.tables[position + 1 :]))
 
     def describe_unit(self) -> str:
         """The unit, in the words that `audit.releases` records."""

@@ -16,10 +16,11 @@ from diffgen.schema.domain import Domain
 from diffgen.schema.rules.conditions import IsNull, Not, Rule, between
 from diffgen.schema.sums import Sum
 from diffgen.schema.tables import Schema, Table, Unit
+from diffgen.spec import tree
 from diffgen.spec.builder import read_dict, read_file, read_outline, read_stored, schema_of
-from diffgen.spec.document import ColumnKeys, Document, Read, RuleKeys, Schedule
+from diffgen.spec.document import ColumnKeys, Document, Read, RuleKeys, Schedule, TableKeys
 from diffgen.spec.epsilon_delta import exact, parse_delta, parse_epsilon
-from diffgen.spec.names import REPLICATE_COLUMN
+from diffgen.spec.names import REPLICATE_COLUMN, table_suffix
 from diffgen.spec.rule_builder import check_can_be_met
 from diffgen.spec.sums import sum_of
 from diffgen.spec.yaml_text import Lines
@@ -34,6 +35,9 @@ class Spec:
 
     Build one with `from_file` or `from_dict`. docs/spec.md lists the keys. `document` has them as
     they were written, and `schema` has the tables that they describe.
+
+    `source`, `columns` and the like are those of one table: the one at `position` in the schema.
+    That is the root, except in `table_specs`.
     """
 
     name: str
@@ -42,6 +46,7 @@ class Spec:
     method: str
     schema: Schema = field(repr=False)
     document: Document = field(repr=False)
+    position: int = field(default=0, repr=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle of format 1 or 2 has a label and a domain in place of the schema.
@@ -83,9 +88,51 @@ class Spec:
         )
 
     @classmethod
-    def _of(cls, keys: Document, domain: Domain) -> "Spec":
-        epsilon = parse_epsilon(keys.epsilon)
-        return cls(keys.name, keys.source, epsilon, keys.method, schema_of(keys, domain), keys)
+    def _of(cls, keys: Document, schema: Schema) -> "Spec":
+        return cls(keys.name, keys.source, parse_epsilon(keys.epsilon), keys.method, schema, keys)
+
+    @property
+    def table_specs(self) -> list["Spec"]:
+        """A spec for each private table, parents first. A child's has its parent as its person."""
+        specs = [self]
+        for position, table in enumerate(self.schema.tables[1:] if self.has_tables else (), 1):
+            assert table.foreign_key
+            keys = tree.table_document(self.document, table.name, table.foreign_key)
+            specs.append(replace(self, source=keys.source, document=keys, position=position))
+        return specs
+
+    @property
+    def has_tables(self) -> bool:
+        """Whether this is the root of a tree of private tables."""
+        return bool(self.document.tables)
+
+    @property
+    def prefix(self) -> str:
+        """What follows the release's name in those of this table's: `_orders`, or nothing."""
+        return table_suffix(self.table.name) if self.position else ""
+
+    def root_alone(self) -> "Spec":
+        """The spec of the root table with no other, for what reads one table, as a query does.
+
+        It lacks the columns that follow from other tables, or take their values from one.
+        """
+        if not (self.has_tables or self.document.public_tables):
+            return self
+        keys = self.to_dict() | self.document.model_dump(include=set(LOCAL_KEYS), exclude_none=True)
+        keys |= {"tables": None, "public_tables": None}
+        if self.has_tables:
+            keys["unit"]["max_rows"] = 1
+        for name, entry in self.document.columns.items():
+            keys["columns"][name].pop("references", None)
+            if entry.is_aggregate or tree.is_unread_lookup(entry):
+                del keys["columns"][name]
+        return Spec.from_dict(keys)
+
+    def with_keys(self, document: Document) -> "Spec":
+        """The spec that these keys, which are a copy of its own with some changes, now describe."""
+        written = {"unit": "row"} | document.model_dump(exclude_unset=True, exclude_none=True)
+        self._write_out_hierarchies(written)
+        return replace(Spec.from_dict(written), epsilon=self.epsilon)
 
     def with_epsilon(self, epsilon: str | float) -> "Spec":
         return replace(self, epsilon=parse_epsilon(epsilon))
@@ -100,7 +147,8 @@ class Spec:
         return replace(self, schema=schema_of(document, self.domain), document=document)
 
     def with_domain(self, domain: Domain) -> "Spec":
-        return replace(self, schema=self.schema.with_root(replace(self.table, domain=domain)))
+        table = replace(self.table, domain=domain)
+        return replace(self, schema=self.schema.with_table(self.position, table))
 
     def within(self, span: Span | None) -> "Spec":
         """The spec of one period's release, whose rows are dated inside it and have its own ids."""
@@ -108,8 +156,8 @@ class Spec:
         dates = {c.name.lower(): i for i, c in enumerate(self.columns) if c.kind == "date"}
         if not (span and period):
             return self
-        table = replace(self.table, ids=self.table.ids.from_day(span.start))
-        spec = replace(self, schema=self.schema.with_root(table))
+        tables = (replace(own, ids=own.ids.from_day(span.start)) for own in self.schema.tables)
+        spec = replace(self, schema=replace(self.schema, tables=tuple(tables)))
         if (place := dates.get(period.column.lower())) is None:
             return spec
         first, last = period.first_day(span), span.end - timedelta(1)
@@ -133,19 +181,23 @@ class Spec:
         `otherwise` only where the spec does, as writing `fail` out changes what a run does.
         """
         document = self.document.model_dump(exclude_none=True, exclude=set(LOCAL_KEYS))
-        for entry, keys in zip(document.get("rules", ()), self.document.rules or (), strict=True):
-            if not _has_otherwise(keys):
-                del entry["otherwise"]
-        for name, entry in document["columns"].items():
-            if not _has_otherwise(self.document.columns[name]):
-                del entry["otherwise"]
-        for column in self.columns:
-            entry = document["columns"][column.name]
-            if "taxonomy" in entry and column.taxonomy:
-                entry.pop("prefixes", None)
-                entry["taxonomy"] = column.taxonomy.nested()
+        for key in ("tables", "public_tables"):
+            for table in document.get(key, {}).values():
+                table.pop("read", None)
+        _drop_unstated(document, self.document)
+        for name, stated in (self.document.tables or {}).items():
+            _drop_unstated(document["tables"][name], stated)
+        self._write_out_hierarchies(document)
         unit = document.get("unit", "row")
         return document | {"source": self.source, "epsilon": exact(self.epsilon), "unit": unit}
+
+    def _write_out_hierarchies(self, document: dict[str, Any]) -> None:
+        for spec in self.table_specs:
+            written = document["tables"][spec.table.name] if spec.position else document
+            for column in spec.columns:
+                if spec.document.columns[column.name].taxonomy is not None and column.taxonomy:
+                    written["columns"][column.name].pop("prefixes", None)
+                    written["columns"][column.name]["taxonomy"] = column.taxonomy.nested()
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), ensure_ascii=False)
@@ -157,13 +209,13 @@ class Spec:
     @property
     def replicates(self) -> int:
         """How many a release draws: none, if a column has the name that would number them."""
-        is_name_taken = REPLICATE_COLUMN in map(str.lower, self.released_columns)
-        return 0 if is_name_taken else self.document.replicates
+        names = (name.lower() for spec in self.table_specs for name in spec.released_columns)
+        return 0 if REPLICATE_COLUMN in names else self.document.replicates
 
     @property
     def table(self) -> Table:
         """The table that `source` and `columns` describe."""
-        return self.schema.root
+        return self.schema.tables[self.position]
 
     @property
     def domain(self) -> Domain:
@@ -198,7 +250,9 @@ class Spec:
 
     @property
     def unit(self) -> Unit:
-        return self.schema.unit
+        """In the spec of a child table, its parent."""
+        foreign_key = self.table.foreign_key
+        return Unit(foreign_key.column) if foreign_key else self.schema.unit
 
     @property
     def kept(self) -> list[Axes]:
@@ -210,8 +264,9 @@ class Spec:
 
     @property
     def period(self) -> Period | None:
+        """A child table has none, as its rows go with their root row."""
         period = self.document.period
-        if period is None:
+        if period is None or self.position:
             return None
         since = None if period.since is None else date.fromisoformat(period.since)
         return Period(period.column, period.every, period.timezone, since)
@@ -243,7 +298,8 @@ class Spec:
     def lenient_rules(self) -> list[Rule]:
         """As `lenient_columns`, for a row that breaks a rule."""
         stated = {keys.check.strip() for keys in self.document.rules or () if _has_otherwise(keys)}
-        rules = (*self.domain.checked_rules, *self.domain.pairs.rules)
+        domain = self.domain
+        rules = (*domain.checked_rules, *domain.with_ancestors.rules, *domain.pairs.rules)
         return [r for r in rules if self.is_recurring and r.text not in stated]
 
     @property
@@ -257,6 +313,16 @@ class Spec:
                 "private data, and a release publishes them. Check that each is public knowledge, "
                 "then set `reviewed: true`."
             )
+
+
+def _drop_unstated(written: dict[str, Any], stated: Document | TableKeys) -> None:
+    """Take each `otherwise` that is only the default out of one table's keys."""
+    for entry, keys in zip(written.get("rules", ()), stated.rules or (), strict=True):
+        if not _has_otherwise(keys):
+            del entry["otherwise"]
+    for name, entry in written["columns"].items():
+        if not _has_otherwise(stated.columns[name]):
+            del entry["otherwise"]
 
 
 def _has_otherwise(keys: ColumnKeys | RuleKeys) -> bool:

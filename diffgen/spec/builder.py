@@ -1,4 +1,4 @@
-"""Check a spec's keys, and build its domain. Every error names the key, and its line in a file."""
+"""Check a spec's keys, and build its schema. Every error names the key, and its line in a file."""
 
 import posixpath
 import re
@@ -15,6 +15,7 @@ from pydantic import ValidationError
 import diffgen.spec.document as keys
 import diffgen.spec.people as people
 import diffgen.spec.rule_builder as rule_builder
+import diffgen.spec.tree as tree
 from diffgen.errors import SpecError
 from diffgen.schema import limits
 from diffgen.schema.axes import cells
@@ -22,10 +23,12 @@ from diffgen.schema.calendar import check_timezone
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.marginal import RowWeights
-from diffgen.schema.rules.conditions import Rule, columns_of
+from diffgen.schema.relatives import Relatives
+from diffgen.schema.rules.conditions import Rule, columns_of, renumbered
 from diffgen.schema.rules.gaps import find_gaps
 from diffgen.schema.siblings import Siblings, with_previous
-from diffgen.schema.tables import Schema, Table, Unit
+from diffgen.schema.tables import ForeignKey, Schema, Table, Unit
+from diffgen.spec.aggregates import build_aggregate
 from diffgen.spec.column_builder import build_column, check_open_column, is_open
 from diffgen.spec.epsilon_delta import exact_delta, parse_delta, parse_epsilon
 from diffgen.spec.names import (
@@ -41,40 +44,40 @@ from diffgen.spec.yaml_text import Lines, Place, parse_yaml
 from diffgen.spelling import nearest
 
 
-def read_file(file: Path) -> tuple[keys.Document, Domain]:
+def read_file(file: Path) -> tuple[keys.Document, Schema]:
     document, lines = parse_yaml(read_text(file), file.name)
     return _Builder(file.name, lines, file.resolve().parent).build(document)
 
 
 def read_dict(
     document: Mapping[str, Any], folder: Path, origin: str = "The spec", lines: Lines | None = None
-) -> tuple[keys.Document, Domain]:
+) -> tuple[keys.Document, Schema]:
     return _Builder(origin, lines or {}, folder.resolve()).build(as_text(document))
 
 
 def read_outline(
     document: Mapping[str, Any], folder: Path, origin: str, lines: Lines
-) -> tuple[keys.Document, Domain]:
+) -> tuple[keys.Document, Schema]:
     """Columns with no full domain are checked and set aside, with the keys that may name them."""
     return _Builder(origin, lines, folder.resolve(), is_outline=True).build(as_text(document))
 
 
-def read_stored(document: Mapping[str, Any]) -> tuple[keys.Document, Domain]:
+def read_stored(document: Mapping[str, Any]) -> tuple[keys.Document, Schema]:
     return _Builder("The stored spec", {}, Path.cwd(), is_stored=True).build(as_text(document))
 
 
 def schema_of(document: keys.Document, domain: Domain) -> Schema:
-    """The one table that a spec names, with its unit and its bound."""
+    """The schema of the one table that `source` names, with its unit and its bound."""
     person = document.unit
-    weights = RowWeights(person.max_rows if person else None)
     siblings = (domain.siblings or Siblings(person.column)) if person else None
     table = Table(
         document.source,
-        replace(domain, siblings=siblings),
-        weights,
+        domain if document.tables else replace(domain, siblings=siblings),
+        RowWeights(person.max_rows if person and not document.tables else None),
         document.label,
         weight=document.weight,
         ids=people.ids_of(document),
+        lookups=tree.lookups_of(document),
     )
     return Schema((table,), Unit(person.column if person else None))
 
@@ -94,6 +97,7 @@ _EXAMPLES = {
     "every": "`every: month`",
     "check": "`{check: left >= joined, otherwise: drop}`",
     "of": "`{of: cost, by: [ward]}`",
+    "key": "`products: {key: product_id}`",
 }
 _READS = ({"parquet"}, {"parquet", "spark"}, {"table", "spark"}, {"table", "postgres"})
 _SECTIONS: dict[str, type[keys.Keys]] = {
@@ -104,20 +108,26 @@ _SECTIONS: dict[str, type[keys.Keys]] = {
     "columns": keys.ColumnKeys,
     "rules": keys.RuleKeys,
     "totals": keys.TotalKeys,
+    "tables": keys.TableKeys,
+    "public_tables": keys.PublicTableKeys,
 }
 
 
 @dataclass(frozen=True)
 class _Builder:
-    """Builds one spec. `origin` and `lines` place its errors, and paths start from `folder`."""
+    """Builds one spec. `origin` and `lines` place its errors, and paths start from `folder`.
+
+    The keys of the table that it is building lie under `prefix`.
+    """
 
     origin: str
     lines: Lines
     folder: Path
     is_outline: bool = False
     is_stored: bool = False
+    prefix: Place = ()
 
-    def build(self, document: Any) -> tuple[keys.Document, Domain]:
+    def build(self, document: Any) -> tuple[keys.Document, Schema]:
         if not isinstance(document, dict):
             raise SpecError(f"{self.origin} is not a spec: it must be a mapping of keys.")
         try:
@@ -134,17 +144,104 @@ class _Builder:
             delta = parse_delta(0 if parsed.delta is None else parsed.delta)
             parsed.delta = exact_delta(delta) if delta else None
         self._check_method(parsed)
+        parsed.tables, parsed.public_tables = parsed.tables or None, parsed.public_tables or None
+        foreign_keys = tree.foreign_keys(parsed, self._at)
+        tree.check_root(parsed, self._at)
         if self.is_outline:
             self._set_aside(parsed)
         self._check_times(parsed)
-        self._resolve_read(parsed)
+        self._resolve_reads(parsed)
         self._resolve_suite(parsed)
         parsed.rules, parsed.totals = parsed.rules or None, parsed.totals or None
+        return parsed, self._schema(parsed, foreign_keys)
+
+    def _schema(self, parsed: keys.Document, foreign_keys: Mapping[str, ForeignKey]) -> Schema:
+        """A table inherits from those above it, and then learns what those below it need."""
+
+        def children(name: str) -> tuple[str, ...]:
+            return tuple(child for child, own in foreign_keys.items() if own.parent == name)
+
+        relatives = Relatives(children=children(parsed.source)) if foreign_keys else None
+        schema = schema_of(parsed, self._domain(parsed, relatives))
+        key = parsed.unit.column if parsed.unit and foreign_keys else None
+        spelled = next(
+            (name for name in parsed.columns if key and name.lower() == key.lower()), None
+        )
+        tables = {parsed.source: replace(schema.root, key=spelled)}
+        for name, foreign_key in foreign_keys.items():
+            builder = replace(self, prefix=("tables", name))
+            tables[name] = builder._child_table(  # noqa: SLF001
+                parsed, name, foreign_key, tables[foreign_key.parent], children(name)
+            )
+        for name in reversed(tables):
+            builder = replace(self, prefix=tree.place_of(parsed, name))
+            below = [tables[child] for child in children(name)]
+            columns = tree.columns_by_table(parsed)[name]
+            tables[name] = builder._with_children(tables[name], columns, below)  # noqa: SLF001
+        self._check_total_names(parsed)
+        return replace(schema, tables=tuple(tables.values()))
+
+    def _check_total_names(self, parsed: keys.Document) -> None:
+        suffixes = set[str]()
+        below = [(name, table.totals) for name, table in (parsed.tables or {}).items()]
+        for name, totals in [(None, parsed.totals), *below]:
+            for k, total in enumerate(totals or ()):
+                with self._at(*(("tables", name) if name else ()), "totals", k):
+                    if (suffix := total_suffix(total.of, total.by, name)) in suffixes:
+                        raise SpecError(
+                            "two entries would be published under one name. Remove one."
+                        )
+                suffixes.add(suffix)
+
+    def _domain(self, parsed: keys.Document, relatives: Relatives | None) -> Domain:
         columns = self._columns(parsed, {})
-        domain = Domain(columns, siblings=self._siblings(parsed, columns))
+        domain = Domain(columns, siblings=self._siblings(parsed, columns), relatives=relatives)
         domain = self._with_rules(parsed, domain)
         self._check_roles(parsed, domain)
-        return parsed, replace(domain, summed=self._summed(parsed, domain))
+        return replace(domain, summed=self._summed(parsed, domain))
+
+    def _child_table(
+        self,
+        root: keys.Document,
+        name: str,
+        foreign_key: ForeignKey,
+        parent: Table,
+        children: tuple[str, ...],
+    ) -> Table:
+        assert root.tables
+        above, stated = parent.domain.relatives, root.tables[name]
+        assert above
+        inherited = above.lineage(parent.name, parent.columns)
+        siblings = len(parent.columns) + above.children.index(name)
+        with self._at("columns"):
+            key = tree.key_of(name, stated.columns) if children else None
+            if (width := len(stated.columns) + len(inherited)) > limits.COLUMNS:
+                raise SpecError(
+                    f"with its ancestors' they are {width}, past the limit of {limits.COLUMNS}."
+                )
+        parsed = tree.table_document(root, name, foreign_key)
+        domain = self._domain(parsed, Relatives(above.depth + 1, children, inherited, siblings))
+        stated.order_by, stated.rules, stated.totals = parsed.order_by, parsed.rules, parsed.totals
+        return replace(schema_of(parsed, domain).root, name=name, foreign_key=foreign_key, key=key)
+
+    def _with_children(
+        self, table: Table, columns: Mapping[str, keys.ColumnKeys], children: Sequence[Table]
+    ) -> Table:
+        """With its aggregates, and with the places that the rules of the tables below it read."""
+        aggregates = []
+        for name, entry in columns.items():
+            with self._at("columns", name):
+                aggregates += [build_aggregate(name, entry, children)] if entry.is_aggregate else []
+        if not (relatives := table.domain.relatives):
+            return table
+        read = {
+            place
+            for child in children
+            if child.domain.relatives
+            for place in child.domain.relatives.exact_inherited(len(child.columns))
+        }
+        domain = replace(table.domain, relatives=replace(relatives, read_below=(*sorted(read),)))
+        return replace(table, domain=domain, aggregates=tuple(aggregates))
 
     def _set_aside(self, parsed: keys.Document) -> None:
         for name, entry in list(parsed.columns.items()):
@@ -166,6 +263,7 @@ class _Builder:
         return people.siblings_of(parsed, columns)
 
     def _where(self, place: Place) -> str:
+        place = (*self.prefix, *place)
         known = next((place[:n] for n in range(len(place), 0, -1) if place[:n] in self.lines), None)
         line = f" line {self.lines[known]}" if known else ""
         return f"{self.origin}{line}, {'.'.join(map(str, place))}"
@@ -180,16 +278,18 @@ class _Builder:
     def _explain(self, error: Mapping[str, Any]) -> str:
         place, kind = error["loc"], error["type"]
         key = str(place[-1])
+        # Within one of the `tables`, the keys are as at the top.
+        inner = place[2:] if place[0] in ("tables", "public_tables") and len(place) > 3 else place
         if kind == "extra_forbidden" and re.search(r"://|password *=", key):
             place = place[:-1]
             problem = "a key holds a connection string. Put that in an environment variable."
-        elif kind == "extra_forbidden" and place[0] == "rules" and not key.isidentifier():
+        elif kind == "extra_forbidden" and inner[0] == "rules" and not key.isidentifier():
             problem = "YAML reads a comma or a colon here as its own. Put the rule in quotes."
         elif kind == "extra_forbidden" and re.fullmatch(r"[0-9]+\)", key):
             problem = "between braces a comma ends a value. Quote it: `sql_type: 'DECIMAL(8,2)'`."
         elif kind == "extra_forbidden":
-            model = _SECTIONS[place[0]] if len(place) > 1 else keys.Document
-            known = list((keys.Bands if place[2:-1] == ("bands",) else model).model_fields)
+            model = _SECTIONS[inner[0]] if len(inner) > 1 else keys.Document
+            known = list((keys.Bands if inner[2:-1] == ("bands",) else model).model_fields)
             problem = f"unknown key.{nearest(key, known) or ' Known: ' + ', '.join(known) + '.'}"
         elif kind == "missing":
             problem = f"this key is required, as in {_EXAMPLES.get(key, f'`{key}: ...`')}."
@@ -201,10 +301,8 @@ class _Builder:
 
     def _columns(self, parsed: keys.Document, finest: Mapping[int, int]) -> tuple[Column, ...]:
         with self._at("columns"):
-            if (
-                all(entry.type == "key" for entry in parsed.columns.values())
-                and not self.is_outline
-            ):
+            made_up = (e.type == "key" or e.is_aggregate for e in parsed.columns.values())
+            if all(made_up) and not self.is_outline:
                 raise SpecError(f"name at least one that is no key, as in {_EXAMPLES['columns']}.")
             if len(parsed.columns) > limits.COLUMNS:
                 raise SpecError(f"{len(parsed.columns)} are past the limit of {limits.COLUMNS}.")
@@ -212,8 +310,11 @@ class _Builder:
         for done, (name, entry) in enumerate(parsed.columns.items()):
             with self._at("columns", name):
                 check_column_name(name, list(parsed.columns)[:done])
-                if entry.type == "key":
+                if entry.type == "key" or entry.is_aggregate:
                     continue
+                if tree.is_unread_lookup(entry):
+                    stand_in = {"values": tree.STAND_IN_VALUES, "sql_type": None}
+                    entry = entry.model_copy(update=stand_in)
                 even, cut = parsed.method == "paper", finest.get(len(columns))
                 # A date past discovered bounds is missing, or in a recurring spec a faulty row.
                 is_once = not (parsed.schedule or parsed.period)
@@ -229,43 +330,49 @@ class _Builder:
         from diffgen.spec.rule_parser import parse_rule
 
         columns, siblings, stated = domain.columns, domain.siblings, list[Rule]()
+        width, inherited = len(columns), domain.with_ancestors.columns[len(columns) :]
         for k, entry in enumerate(parsed.rules):
             with self._at("rules", k):
-                condition = parse_rule(entry.check, columns)
+                condition = parse_rule(entry.check, columns, inherited)
                 people.check_rule(condition, columns, siblings)
                 stated.append(Rule(entry.check.strip(), condition, entry.otherwise))
-        rules = [rule for rule in stated if max(columns_of(rule.condition)) < len(columns)]
-        if finest := rule_builder.shared_decimals(columns, rules):
+        # Rules name the row alone, the previous row too, or an ancestor too.
+        rules, paired, related = (
+            [rule for rule in stated if min(max(columns_of(rule.condition)) // width, 2) == kind]
+            for kind in range(3)
+        )
+        places = {i: i if i < width else i - width for i in range(2 * width + len(inherited))}
+        related = [replace(rule, condition=renumbered(rule.condition, places)) for rule in related]
+        finest = rule_builder.shared_decimals((*columns, *inherited), [*rules, *related])
+        with self._at("rules"):
+            rule_builder.check_kept_digits((*columns, *inherited), finest, width)
+        if finest := {i: decimals for i, decimals in finest.items() if i < width}:
             columns = self._columns(parsed, finest)
         for i in finest:
             with self._at("columns", columns[i].name):
                 rule_builder.check_digits(columns[i])
         for k, rule in enumerate(stated):
             with self._at("rules", k):
-                rule_builder.check_size(with_previous(columns), rule)
-        columns = rule_builder.with_edges(columns, rules)
+                rule_builder.check_size((*with_previous(columns), *inherited), rule)
+        columns = rule_builder.with_edges((*columns, *inherited), [*rules, *related])[:width]
         if not self.is_stored:
             with self._at("rules"):
-                rule_builder.check_can_be_met(columns, rules)
+                rule_builder.check_can_be_met((*columns, *inherited), [*rules, *related])
+                if paired:
+                    rule_builder.check_can_be_met(with_previous(columns), [*rules, *paired])
         first = domain.names.index(parsed.label) if parsed.label in domain.names else None
         if siblings and siblings.order_by:
-            siblings = replace(siblings, rules=tuple(r for r in stated if r not in rules))
-            first = siblings.order_place(columns)
-            if siblings.rules and not self.is_stored:
-                with self._at("rules"):
-                    rule_builder.check_can_be_met(with_previous(columns), stated)
+            siblings, first = replace(siblings, rules=tuple(paired)), siblings.order_place(columns)
         constant = siblings.constant if siblings else ()
         gaps = find_gaps(columns, rules, first, constant) if parsed.method == "adaptive" else []
-        return Domain(columns, tuple(rules), tuple(gaps), siblings=siblings)
+        relatives = domain.relatives and replace(domain.relatives, rules=tuple(related))
+        return Domain(columns, tuple(rules), tuple(gaps), siblings=siblings, relatives=relatives)
 
     def _summed(self, parsed: keys.Document, domain: Domain) -> tuple[int, ...]:
-        places, suffixes = set[int](), set[str]()
+        places = set[int]()
         for k, total in enumerate(parsed.totals or ()):
             with self._at("totals", k):
                 places.add(sum_of(domain, total.of, total.by, total.clip).column)
-                if (suffix := total_suffix(total.of, total.by)) in suffixes:
-                    raise SpecError("two entries would be published under one name. Remove one.")
-                suffixes.add(suffix)
         return tuple(sorted(places))
 
     def _check_method(self, parsed: keys.Document) -> None:
@@ -311,10 +418,19 @@ class _Builder:
                     f"{parsed.period.column!r} never changes, add `dates_never_change: true`."
                 )
 
-    def _resolve_read(self, parsed: keys.Document) -> None:
-        if not (read := parsed.read):
+    def _resolve_reads(self, parsed: keys.Document) -> None:
+        self._resolve_read(parsed.read)
+        for name, public in (parsed.public_tables or {}).items():
+            self._resolve_read(public.read, "public_tables", name)
+        for name, table in (parsed.tables or {}).items():
+            self._resolve_read(table.read, "tables", name)
+            with self._at("tables", name, "read"):
+                tree.check_one_engine(parsed, name, table)
+
+    def _resolve_read(self, read: keys.Read | None, *place: str) -> None:
+        if not read:
             return
-        with self._at("read"):
+        with self._at(*place, "read"):
             given = {key for key, value in read if value}
             if given not in _READS:
                 raise SpecError(

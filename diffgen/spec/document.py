@@ -1,5 +1,6 @@
 """The keys that a spec may hold. The JSON Schema for editors is made from these models."""
 
+from itertools import product
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
@@ -90,6 +91,15 @@ class ColumnKeys(Keys):
         None, description="The type of the released rows, such as SMALLINT or DECIMAL(8,2)."
     )
     constant: bool | None = Field(None, description="All of a person's rows share the value.")
+    references: Text | None = Field(
+        None, description="The table whose key this holds: the parent, or a public table."
+    )
+    count: Text | None = Field(None, description="A child table, whose rows this counts.")
+    sum: Text | None = Field(None, description="A child table's column, as in `lines.amount`.")
+
+    @property
+    def is_aggregate(self) -> bool:
+        return self.count is not None or self.sum is not None
 
 
 class Person(Keys):
@@ -151,6 +161,43 @@ class Read(Keys):
     spark: str | None = Field(None, description="A Spark master, or an sc:// address.")
 
 
+Rules = Annotated[list[Annotated[RuleKeys, _short_for("check")]] | None, BeforeValidator(_listed)]
+Totals = Annotated[list[Annotated[TotalKeys, _short_for("of")]] | None, BeforeValidator(_listed)]
+
+
+class TableKeys(Keys):
+    """A table below the root. One of its columns `references` its parent."""
+
+    source: str | None = Field(
+        None, min_length=1, description="A table or view. Default: this table's name."
+    )
+    read: Read | None = Field(None, description="Where it is. Default: beside the root.")
+    order_by: Text | None = Field(None, description="The column that orders a parent's rows.")
+    max_rows: int | None = Field(
+        None,
+        ge=1,
+        le=limits.ROWS_PER_PERSON,
+        description="The most of a unit's rows that the model reads. Default: chosen privately.",
+    )
+    rules: Rules = Field(
+        None, max_length=limits.RULES, description="Conditions, which may name `parent.column`."
+    )
+    totals: Totals = Field(
+        None, max_length=limits.TOTALS, description="Sums to publish, with their margins."
+    )
+    columns: dict[str, ColumnKeys] = Field(description="Every column to release, and its domain.")
+
+
+class PublicTableKeys(Keys):
+    """A lookup table that is public knowledge. It is published whole, with no noise."""
+
+    key: Text = Field(description="The column that other tables refer to.")
+    source: str | None = Field(
+        None, min_length=1, description="A table or view. Default: this table's name."
+    )
+    read: Read | None = Field(None, description="Where it is. Default: beside the root.")
+
+
 class Document(Keys):
     """A diffgen release spec."""
 
@@ -174,12 +221,12 @@ class Document(Keys):
     keep: Annotated[list[Texts], BeforeValidator(_listed)] = Field(
         [], max_length=limits.KEEPS, description="Columns, or lists of them, to count by."
     )
-    rules: Annotated[
-        list[Annotated[RuleKeys, _short_for("check")]] | None, BeforeValidator(_listed)
-    ] = Field(None, max_length=limits.RULES, description="Conditions that every row meets.")
-    totals: Annotated[
-        list[Annotated[TotalKeys, _short_for("of")]] | None, BeforeValidator(_listed)
-    ] = Field(None, max_length=limits.TOTALS, description="Sums to publish, with their margins.")
+    rules: Rules = Field(
+        None, max_length=limits.RULES, description="Conditions that every row meets."
+    )
+    totals: Totals = Field(
+        None, max_length=limits.TOTALS, description="Sums to publish, with their margins."
+    )
     replicates: int = Field(
         20, ge=0, le=limits.REPLICATES, description="How many to publish, for margins. 0 for none."
     )
@@ -199,6 +246,16 @@ class Document(Keys):
     )
     reviewed: bool = Field(True, description="False on a draft, which cannot be released.")
     columns: dict[str, ColumnKeys] = Field(description="Every column to release, and its domain.")
+    tables: dict[str, TableKeys] | None = Field(
+        None, max_length=limits.TABLES, description="Related tables, by their sources' names."
+    )
+    public_tables: dict[str, PublicTableKeys] | None = Field(
+        None, max_length=limits.TABLES, description="Lookup tables, to publish as they are."
+    )
+
+
+# The keys whose entries may be bare texts.
+_LISTS = ("rules", "totals")
 
 
 def json_schema() -> dict[str, Any]:
@@ -207,8 +264,8 @@ def json_schema() -> dict[str, Any]:
     keys["unit"]["anyOf"][1] = {"const": "row"}
     keys["schedule"]["anyOf"].append({"type": "string"})
     keys["keep"] = {"anyOf": [keys["keep"], {"type": "string"}]}
-    for key in ("rules", "totals"):
-        entries = keys[key]["anyOf"][0]
+    for table, key in product((keys, schema["$defs"]["TableKeys"]["properties"]), _LISTS):
+        entries = table[key]["anyOf"][0]
         entries["items"] = {"anyOf": [entries["items"], {"type": "string"}]}
     column["bands"]["anyOf"].append({"type": "number"})
     column["calendar"]["anyOf"].append(column["calendar"]["anyOf"][0]["items"])

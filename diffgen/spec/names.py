@@ -19,6 +19,9 @@ SUM_COLUMNS = ("_noisy_sum", "_sum_margin", "_mean", "_mean_margin", "_clip_low"
 SUM_PREFIX, LINKS_SUFFIX, REPLICATES_SUFFIX = "_sum_", "_links", "_replicates"
 # Format 2 let a spec's column bear this name. Such a release publishes no replicates.
 REPLICATE_COLUMN = "_replicate"
+_OF_RELATED_TABLE = re.compile(
+    r"(?!_by_|_sum_)(_.+)(_(?:rows|sample|replicates|weights|counts|bins))"
+)
 _RESERVED_NAME = re.compile(r"_(rows|cut|counts|bins|periods|query|tree)$|_(v\d+|tree|query)(_|$)")
 
 
@@ -32,6 +35,22 @@ def check_release_name(name: str) -> None:
         raise SpecError(
             f"{name!r} would collide with the tables published for {name[: clash.start()]!r}. "
             f"Choose a name without `{clash[0]}`."
+        )
+
+
+def check_table_name(name: str, earlier: Sequence[str]) -> None:
+    """A further table's name becomes part of those of its published tables."""
+    if not re.search(r"\w", name) or "\0" in name:
+        raise SpecError("a table needs a name.")
+    if start := re.match(r"(by|sum|periods|v\d+)(_|$)", _word(name)):
+        raise SpecError(
+            f"a name that starts with `{start[1]}` would collide with other published tables. Give "
+            f"it another, with `source: {name}`."
+        )
+    if clash := next((other for other in earlier if _word(other) == _word(name)), None):
+        raise SpecError(
+            f"{name!r} and {clash!r} would be published under one name. Give one another name, "
+            "with its own as `source`."
         )
 
 
@@ -77,9 +96,21 @@ def keep_suffix(columns: Sequence[str]) -> str:
     return "_by_" + "_".join(map(_word, columns))
 
 
-def total_suffix(of: str, by: Sequence[str]) -> str:
-    """`_sum_cost_by_ward` for the total of cost by ward."""
-    return f"{SUM_PREFIX}{_word(of)}{keep_suffix(by) if by else ''}"
+def total_suffix(of: str, by: Sequence[str], table: str | None = None) -> str:
+    """`_sum_cost_by_ward` for the total of cost by ward. A child `table` is named before `of`."""
+    summed = f"{table}_{of}" if table else of
+    return f"{SUM_PREFIX}{_word(summed)}{keep_suffix(by) if by else ''}"
+
+
+def table_suffix(table: str) -> str:
+    """`_orders`, which begins the suffix of each published table of `orders`."""
+    return f"_{_word(table)}"
+
+
+def split_suffix(suffix: str) -> tuple[str, str]:
+    """A related table's `table_suffix`, and the rest: `_orders` and `_rows`. The root has none."""
+    related = _OF_RELATED_TABLE.fullmatch(suffix)
+    return (related[1], related[2]) if related else ("", suffix)
 
 
 def is_unreserved(suffix: str) -> bool:
@@ -87,7 +118,8 @@ def is_unreserved(suffix: str) -> bool:
 
     Format 1 had no such tables, and its names stay valid.
     """
-    return suffix in (LINKS_SUFFIX, REPLICATES_SUFFIX) or suffix.startswith(SUM_PREFIX)
+    is_later = suffix in (LINKS_SUFFIX, REPLICATES_SUFFIX) or suffix.startswith(SUM_PREFIX)
+    return is_later or bool(split_suffix(suffix)[0])
 
 
 def _word(name: str) -> str:

@@ -12,13 +12,15 @@ from diffgen.spelling import nearest
 
 
 def ids_of(document: Document) -> MadeUpIds:
+    """The root of a tree has one row for each unit, so its key is that of a row."""
     names = [name for name, entry in document.columns.items() if entry.type == "key"]
-    person = next((name for name in names if _is_person(document, name)), None)
+    people = (name for name in names if _is_person(document, name) and not document.tables)
+    person = next(people, None)
     return MadeUpIds(person, tuple(name for name in names if name != person))
 
 
 def siblings_of(document: Document, columns: Sequence[Column]) -> Siblings | None:
-    if document.unit is None:
+    if document.unit is None or document.tables:
         return None
     constant = (i for i, column in enumerate(columns) if document.columns[column.name].constant)
     return Siblings(document.unit.column, tuple(constant), document.order_by)
@@ -64,7 +66,14 @@ def check_weight(document: Document, columns: Sequence[Column]) -> None:
 
 
 def check_rule(condition: Condition, columns: Sequence[Column], siblings: Siblings | None) -> None:
-    for place in (i - len(columns) for i in columns_of(condition) if i >= len(columns)):
+    places, width = columns_of(condition), len(columns)
+    if min(places) >= 2 * width:
+        raise SpecError(
+            "this names no column of its own table. Give it to the table that it names."
+        )
+    for place in (i - width for i in places if width <= i < 2 * width):
+        if max(places) >= 2 * width:
+            raise SpecError("a rule may name the previous row or an ancestor, but not both.")
         if not (siblings and siblings.order_by):
             raise SpecError("`previous` needs `order_by`, which says what the previous row is.")
         if place in siblings.constant:

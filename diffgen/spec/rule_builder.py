@@ -1,6 +1,6 @@
 """Fit a spec's columns to its rules, and refuse rules that no row can meet."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from diffgen.errors import SpecError
@@ -28,6 +28,16 @@ def shared_decimals(columns: Sequence[Column], rules: Sequence[Rule]) -> dict[in
         for group in filter(None, groups):
             decimals |= dict.fromkeys(group, min(decimals[i] for i in group))
     return {i: decimals[i] for group in groups for i in group}
+
+
+def check_kept_digits(columns: Sequence[Column], decimals: Mapping[int, int], width: int) -> None:
+    """A rule may cut a table's `width` own reals to fewer `decimals`, but not an ancestor's."""
+    for i, wanted in decimals.items():
+        if i >= width and (scale := columns[i].scale) and scale.decimals != wanted:
+            raise SpecError(
+                f"a rule compares {columns[i].name} with a wider real, so the two would be read "
+                "to different digits. Give both `decimals`."
+            )
 
 
 def check_digits(column: Column) -> None:

@@ -38,11 +38,12 @@ _OWN_WORDS = {"and", "or", "not", "in", "is", "null", "between", "true", "false"
 _DAYS = {"DAY": 1, "DAYS": 1, "WEEK": 7, "WEEKS": 7}
 
 
-def parse_rule(text: str, columns: Sequence[Column]) -> Condition:
-    """A condition over `with_previous(columns)`."""
+def parse_rule(text: str, columns: Sequence[Column], inherited: Sequence[Column] = ()) -> Condition:
+    """A condition over `with_previous(columns)`, and then the `inherited` columns of ancestors."""
     if len(text) > limits.RULE_LENGTH:
         raise SpecError(f"this is past the limit of {limits.RULE_LENGTH:,} characters.")
-    dialect, names = Dialect.get_or_raise("duckdb"), {c.name.lower() for c in columns} - _OWN_WORDS
+    words = [*(c.name for c in columns), *(word for c in inherited for word in c.name.split("."))]
+    dialect, names = Dialect.get_or_raise("duckdb"), {word.lower() for word in words} - _OWN_WORDS
     try:
         tokens = dialect.tokenize(text)
         # A column may be named like a word of SQL, such as `order`, unless it types a constant.
@@ -57,7 +58,8 @@ def parse_rule(text: str, columns: Sequence[Column]) -> Condition:
         trees = dialect.parser().parse_into(exp.Condition, tokens, text)
         if len(trees) != 1 or trees[0] is None:
             raise SpecError("give one SQL condition, such as `discharged >= admitted`.")
-        return _Reader(with_previous(columns)).condition(trees[0].transform(_mark_previous))
+        reader = _Reader((*with_previous(columns), *inherited), len(columns))
+        return reader.condition(trees[0].transform(_mark_previous))
     except SqlglotError:
         raise SpecError(
             "this is no SQL condition. Write signs as in `>=` and numbers as in 50000. Put text in "
@@ -99,10 +101,11 @@ class _Sum:
 class _Reader:
     """Turns sqlglot's syntax tree of a rule into a `Condition` over these columns.
 
-    The second half of them are the previous row's.
+    The first `width` are the row's own, as many again the previous row's, and the rest inherited.
     """
 
     columns: Sequence[Column]
+    width: int
 
     def condition(self, node: exp.Expr) -> Condition:
         node = node.unnest() if isinstance(node, exp.Paren) else node
@@ -232,14 +235,19 @@ class _Reader:
         return _Sum(constant=_number(node))
 
     def _place(self, node: exp.Column) -> int:
-        names = [column.name for column in self.columns[: len(self.columns) // 2]]
+        names = [column.name for column in self.columns[: self.width]]
         for place, name in enumerate(names):
             if name.lower() == node.name.lower() and not node.table:
-                return place + len(names) * ("is_previous" in node.meta)
+                return place + self.width * ("is_previous" in node.meta)
+        inherited = [column.name for column in self.columns[2 * self.width :]]
+        written = ".".join(part.name for part in node.parts)
+        for place, name in enumerate(inherited if node.table else ()):
+            if f".{name.lower()}".endswith(f".{written.lower()}"):
+                return 2 * self.width + place
+        same = [name for name in inherited if name.lower().endswith(f".{node.name.lower()}")]
         hint = (
-            nearest(node.name, names)
-            or " A rule may name only those, and text goes in single quotes."
-        )
+            f" Did you mean {same[0]}?" if same else nearest(written, [*names, *inherited])
+        ) or " A rule may name only those that have a domain, and text goes in single quotes."
         raise SpecError(f"{_shown(node)} is not in `columns`.{hint}")
 
 

@@ -18,11 +18,11 @@ SQUARED_LAPLACE_VARIANCE = 5
 ROUNDING_VARIANCE = 0.25
 
 
-def all_noise_advice(total: NoisyTotal) -> str:
+def all_noise_advice(total: NoisyTotal, *, is_whole: bool = True) -> str:
     return (
-        "This release is all noise: noise drowns even the number of rows, which came out at "
-        f"{total.estimate:,} ± {total.margin:,}. Read nothing into the synthetic rows, or into how "
-        "many there are."
+        f"This {'release' if is_whole else 'table'} is all noise: noise drowns even the number of "
+        f"rows, which came out at {total.estimate:,} ± {total.margin:,}. Read nothing into the "
+        "synthetic rows, or into how many there are."
     )
 
 
@@ -39,7 +39,7 @@ def advise(
             summed_noise[what] = found.counts.size * found.noise.sd
     details = measurements.with_role("detail")
     factor = sizes.factor(measurements.cap) if sizes and details.capped else 1
-    for i in table.domain.drawn_places:
+    for i in table.domain.binned_places:
         if evidence := evidence_of(details, i):
             summed_noise[f"the table of {table.columns[i].name}"] = factor * min(
                 e.axis.size * e.variance**0.5 for e in evidence
@@ -94,14 +94,31 @@ def people_advice(table: Table, sizes: RowsPerPerson | None) -> list[str]:
     return advice
 
 
+def children_advice(table: Table, sizes: RowsPerPerson | None) -> list[str]:
+    """As `people_advice`, for the units that have rows in a child table."""
+    if sizes is None or not sizes.hidden:
+        return []
+    if sizes.are_too_few:
+        return [
+            f"Too few units have rows here for this ε: it takes about {sizes.hidden:,} to tell how "
+            "many each has. Counts and sums may be far too low, by more than their margins."
+        ]
+    return [
+        f"Figures stand for all of {table.name}. But extreme units, with more than "
+        f"{sizes.reach:,} {'row' if sizes.reach == 1 else 'rows'} here, are too few to count: "
+        f"noise can hide up to about {sizes.hidden:,} of them, so their rows are estimated. If "
+        "some have far more rows than that, counts and sums are too low."
+    ]
+
+
 def unadjusted_advice(domain: Domain) -> list[str]:
     """For each total that the synthetic rows cannot be moved to agree with."""
-    fixed = domain.siblings.fixed_places(domain.columns) if domain.siblings else ()
+    sharers = "related rows" if domain.relatives else "a person's rows"
     return [
-        f"The rows are not adjusted to the sum of {domain.columns[i].name}, as a person's rows "
+        f"The rows are not adjusted to the sum of {domain.columns[i].name}, as {sharers} "
         "share that column or are ordered or ruled by it. Quote the published sum."
         for i in domain.summed
-        if i in fixed
+        if i in domain.fixed_places
     ]
 
 

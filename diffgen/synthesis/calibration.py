@@ -33,13 +33,17 @@ class Calibration:
 
     def __init__(self, domain: Domain, totals: Sequence[Total], size: int, total: int) -> None:
         self.domain, self.totals, self.size, self.total = domain, totals, size, max(total, 1)
-        self.fixed = domain.siblings.fixed_places(domain.columns) if domain.siblings else set()
+        self.fixed = domain.fixed_places
         # What the chunks so far fell short by, in ticks.
         self.shortfall = {t: np.zeros(t.sums.size) for t in totals}
 
-    def apply(self, rows: Rows, rng: np.random.Generator) -> None:
-        """Every summed column of `rows` must have its ticks."""
-        share, goals, pools = len(rows) / self.total, dict[Total, Floats](), dict[int, Ints]()
+    def apply(self, rows: Rows, rng: np.random.Generator, share: float | None = None) -> None:
+        """Every summed column of `rows` must have its ticks.
+
+        They stand for this `share` of the source, or else for that of their number.
+        """
+        share = len(rows) / self.total if share is None else share
+        goals, pools = dict[Total, Floats](), dict[int, Ints]()
         for place in {total.column for total in self.totals if self._present(rows, total).any()}:
             own = [total for total in self.totals if total.column == place]
             goals |= zip(own, self._goals(rows, own, share), strict=True)

@@ -1,4 +1,4 @@
-"""Synthetic rows a chunk at a time, and the made-up ids that count on from chunk to chunk."""
+"""Synthetic rows of one table, a chunk at a time: as they are drawn, replicated and stored."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from diffgen.arrays import Ints
 from diffgen.model.rows import Rows
-from diffgen.spec import Spec
-from diffgen.synthesis.decoding import decode
 
 # How often each replicate shows each row, as (row, replicate).
 Copies = NDArray[np.uint32]
@@ -19,7 +17,7 @@ Copies = NDArray[np.uint32]
 class Chunk(NamedTuple):
     """Some synthetic rows, and the number of each one's person among them, from 0.
 
-    A row with no siblings is a person by itself.
+    A row with no siblings is a person by itself. In a child table, the person is the parent's row.
     """
 
     rows: Rows
@@ -85,30 +83,3 @@ class StoredChunk(NamedTuple):
         if self.heaped is None:
             return self.rows
         return pd.concat([self.rows.drop(self.heaped.index), self.heaped]).sort_index()
-
-
-class Numbering:
-    """Decodes one table's chunks in turn, and gives their rows and people made-up ids."""
-
-    def __init__(self, spec: Spec) -> None:
-        self.spec, self._rows_before, self._people_before = spec, 0, 0
-
-    def decoded(self, chunk: Chunk, *, compact: bool = False) -> pd.DataFrame:
-        ids, size = self.spec.table.ids, len(chunk.rows)
-        made_up = dict.fromkeys(ids.row, ids.first + self._rows_before + np.arange(size))
-        if ids.person:
-            made_up[ids.person] = ids.first + self._people_before + chunk.people
-        self._rows_before += size
-        self._people_before += chunk.people_count
-        frame = decode(self.spec.columns, chunk.rows, compact=compact)
-        if not made_up:
-            return frame
-        return pd.concat([frame, pd.DataFrame(made_up)], axis=1)[self.spec.released_columns]
-
-    def stored(self, copied: CopiedChunk) -> StoredChunk:
-        rows = self.decoded(copied.chunk, compact=True).copy().assign(_weight=float(copied.weight))
-        if copied.heaped is None or not len(places := copied.heaped.places):
-            return StoredChunk(rows, copied.copies)
-        heaped = decode(self.spec.columns, copied.heaped.rows, compact=True).set_axis(places)
-        others = rows.drop(columns=heaped.columns).iloc[places]
-        return StoredChunk(rows, copied.copies, pd.concat([heaped, others], axis=1)[rows.columns])

@@ -104,6 +104,8 @@ class RetimingConfig:
     # over the root of its people, which chance seldom passes.
     least_distance: float = 0.04
     chance_distance: float = 1.6
+    # Where a rule on an ancestor bars a move, half of it is tried, up to so many times in all.
+    halvings: int = 3
     # Time is stretched evenly between these quantiles. More would follow chance, and blur steps.
     quantiles: tuple[float, ...] = (
         0,
@@ -218,6 +220,10 @@ class SpareRowConfig:
     # of its distance from the median. More would widen the margins of sums.
     tail_share: float = 0.0005
     tail_length: float = 0.3
+    # In a tree a spare row brings its whole family, and none is larger than this quantile of them.
+    # Together they start out with at most this share of the weight of the others.
+    family_quantile: float = 0.9
+    most_family_weight: float = 0.1
 
     def count(self, rows: int) -> int:
         least, most = self.count_range
@@ -241,7 +247,19 @@ class PilingConfig:
         return min(max(rows, least), most) // replicates
 
 
+@dataclass(frozen=True)
+class FamilyConfig:
+    """How the tables of a tree are drawn. See `family_sampler.py`."""
+
+    # A child table is fitted under so many synthetic roots, or under those that have so many rows
+    # in a table between. More would show rare parents more often, and take longer.
+    sampled_rows: int = 40_000
+    most_sampled_children: int = 100_000
+    # Numbers of children move if their sum is off by more than this share of the total's margin.
+    margin_share: float = 0.6
+
+
 REPLICATES, EFFECTS = ReplicateConfig(), EffectConfig()
-SPARE_ROWS, PILING = SpareRowConfig(), PilingConfig()
+SPARE_ROWS, PILING, FAMILIES = SpareRowConfig(), PilingConfig(), FamilyConfig()
 CALIBRATION, VERDICTS, ADVICE = CalibrationConfig(), VerdictConfig(), AdviceConfig()
 RETIMING, RELEASE_VERDICT = RetimingConfig(), ReleaseVerdictConfig()

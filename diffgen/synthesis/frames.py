@@ -64,9 +64,9 @@ def counted_frame(domain: Domain, measured: Measurement, total: float) -> pd.Dat
 def titles(domain: Domain, measurements: Sequence[Measurement]) -> list[str]:
     """`age by income`, and `age by income (2)` for a second look."""
     seen: Counter[str] = Counter()
-    found = []
+    found, counted = [], "units by " if domain.relatives else "people by "
     for measured in measurements:
-        title = plain = "people by " * (measured.role == "sizes") + domain.title(measured.axes)
+        title = plain = counted * (measured.role == "sizes") + domain.title(measured.axes)
         while title in found:
             seen[plain] += 1
             title = f"{plain} ({seen[plain] + 1})"

@@ -2,8 +2,6 @@
 
 import secrets
 from collections.abc import Iterable, Iterator
-from copy import copy
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,37 +14,44 @@ from diffgen.measurements.records import Distance, Measurement, Measurements
 from diffgen.measurements.steps import Step
 from diffgen.model.consistency import cut_counts
 from diffgen.model.estimators import ESTIMATORS
-from diffgen.model.interface import ConditionalModel, Estimator, Model
-from diffgen.model.rows import Rows
+from diffgen.model.interface import Estimator
 from diffgen.model.rows_per_person import RowsPerPerson
-from diffgen.model.unread import UnreadRows
-from diffgen.schema import limits
 from diffgen.schema.domain import full_cut
 from diffgen.spec import Spec
 from diffgen.synthesis import frames, verdict
-from diffgen.synthesis.advice import advise, all_noise_advice, people_advice, unadjusted_advice
-from diffgen.synthesis.calibration import Calibration
-from diffgen.synthesis.chunks import Chunk, CopiedChunk, Numbering, StoredChunk
+from diffgen.synthesis.chunking import Chunking
+from diffgen.synthesis.chunks import Chunk, CopiedChunk, StoredChunk
+from diffgen.synthesis.families import Families
+from diffgen.synthesis.family_sampler import TableModels
 from diffgen.synthesis.legend import generalize, read_legends
 from diffgen.synthesis.links import Link, Pair, find_links, links_frame
 from diffgen.synthesis.noisy_total import NoisyTotal
-from diffgen.synthesis.people import PersonSampler
-from diffgen.synthesis.replicates.interface import Replicator, margin_factor, with_copies
+from diffgen.synthesis.numbering import Numbering
+from diffgen.synthesis.replicates.interface import Replicator, by_table, margin_factor, with_copies
 from diffgen.synthesis.replicates.piling import Piling
 from diffgen.synthesis.replicates.reweighting import Reweighting
-from diffgen.synthesis.sampler import RowSampler
-from diffgen.synthesis.totals import total_advice, total_frame
+from diffgen.synthesis.table_release import TableRelease
 
-# Rows are drawn in chunks of the lesser of these sizes, or of up to twice that. Larger chunks
-# are balanced better, and take more memory.
-ROWS_A_CHUNK, VALUES_A_CHUNK = 200_000, 4_000_000
 # Replicates take their spare rows, and what they know of each column, from at least so many rows.
 FEWEST_DONORS = 200
-_RESULTS = ("spec", "measurements", "steps", "checked_pairs", "distance", "row_order")
+_RESULTS = (
+    "spec",
+    "measurements",
+    "steps",
+    "checked_pairs",
+    "distance",
+    "child_distances",
+    "public_tables",
+    "row_order",
+)
 
 
 class Release:
-    """What `anonymize` returns. It holds nothing true, so all of it may be shared."""
+    """What `anonymize` returns. It holds nothing private, so all of it may be shared.
+
+    With related tables, `table`, `counts`, `rows` and the like are of the root. `all_rows` has
+    every table's rows, and `tables` every table's noisy counts and sums.
+    """
 
     def __init__(
         self, spec: Spec, measurements: Iterable[Measurement], steps: Iterable[Step]
@@ -57,8 +62,11 @@ class Release:
         # The pairs of columns that the paid check found near the source, under the revision of the
         # estimator whose rows it judged.
         self.checked_pairs: dict[str, frozenset[Pair]] = {}
-        # What sizes the replicates. A release that did not measure it has none.
+        # What sizes the replicates, for the root and for each table below it. A release that did
+        # not measure it has none.
         self.distance: Distance | None = None
+        self.child_distances: tuple[Distance, ...] = ()
+        self.public_tables: dict[str, pd.DataFrame] = {}
         # It only makes `rows()` repeatable. The noise was drawn before, without any seed.
         self.row_order = secrets.randbits(64)
 
@@ -67,8 +75,17 @@ class Release:
         return {name: vars(self)[name] for name in _RESULTS}
 
     @cached_property
+    def tables(self) -> dict[str, TableRelease]:
+        """Each private table's `counts`, `totals` and `advice`, by its name, the root's first."""
+        return {spec.table.name: TableRelease(spec, self.models) for spec in self.spec.table_specs}
+
+    @property
+    def _root(self) -> TableRelease:
+        return self.tables[self.spec.table.name]
+
+    @property
     def noisy_total(self) -> NoisyTotal:
-        return NoisyTotal.of(self.spec.table, self.measurements)
+        return self._root.noisy_total
 
     @property
     def total(self) -> int:
@@ -80,16 +97,15 @@ class Release:
         """How many synthetic rows it has: the `total`, or only a few if that is all noise."""
         return self.noisy_total.rows
 
-    @cached_property
+    @property
     def sizes(self) -> RowsPerPerson | None:
-        """People by their number of rows. None for independent rows, and for formats 1 and 2."""
-        return RowsPerPerson.of(self.spec.table, self.measurements)
+        return self._root.sizes
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """The generalized table: a row for each cell of the cut and each class."""
         frame = frames.counted_frame(self.spec.domain, self.measurements.cut, self.total)
-        frame["_count"] = cut_counts(self.spec.domain, self.measurements, self.total).ravel()
+        frame["_count"] = cut_counts(self.spec.domain, self._root.own, self.total).ravel()
         return frame
 
     @cached_property
@@ -99,19 +115,10 @@ class Release:
             self.spec.table, full_cut(self.spec.domain, self.measurements.cut.axes)
         )
 
-    @cached_property
+    @property
     def counts(self) -> pd.DataFrame:
         """Every noisy table, one under the other, as in `released.NAME_counts`."""
-        view, sizes = self.spec.domain.view, self.sizes
-        if sizes is None:
-            return frames.counts_frame(
-                replace(self.spec.domain, siblings=None).view, self.measurements
-            )
-        whole = {}
-        if capped := self.measurements.capped:
-            unread = UnreadRows.of(self._model, view.parent_places[0], sizes, capped.cap)
-            whole = {found: unread.as_whole(found) for found in capped}
-        return frames.counts_frame(view, self.measurements, whole)
+        return self._root.counts
 
     @cached_property
     def kept(self) -> dict[tuple[str, ...], pd.DataFrame]:
@@ -122,23 +129,21 @@ class Release:
             for group, found in zip(self.spec.document.keep, kept, strict=True)
         }
 
-    @cached_property
+    @property
     def totals(self) -> dict[tuple[str, ...], pd.DataFrame]:
         """The table for each entry of the spec's `totals`, under its `of` and then its `by`."""
-        return {
-            (entry.of, *entry.by): total_frame(self.spec.domain, total)
-            for entry, total in zip(
-                self.spec.document.totals or (), self.measurements.sums, strict=True
-            )
-        }
+        return self._root.totals
 
     @cached_property
     def link_verdicts(self) -> list[Link]:
+        """A marginal of capped rows cannot vouch for a table of all rows."""
         if self.noisy_total.is_noise:
             return []
-        codes, domain = self.first_chunk.rows.codes, self.spec.domain
+        codes, own = self.first_chunk.rows.codes, self._root.own
         near = self.checked_pairs.get(self.estimator.revision, ())
-        return find_links(domain, codes, self.total, self._vouching, near)
+        return find_links(
+            self.spec.domain, codes, self.total, own.whole if self.sizes else own, near
+        )
 
     @cached_property
     def links(self) -> pd.DataFrame:
@@ -148,41 +153,36 @@ class Release:
     @cached_property
     def advice(self) -> list[str]:
         """Where noise drowns the signal, by the noisy tables, and where extreme values begin."""
-        if self.noisy_total.is_noise:
-            # A sum's margin still holds, so what it leaves out must still be said.
-            return [
-                all_noise_advice(self.noisy_total),
-                *people_advice(self.spec.table, self.sizes),
-                *total_advice(self.spec.domain, self.measurements.sums),
-            ]
-        drowned = advise(self.spec.table.view, self.measurements, self.total, self.sizes)
-        return (
-            drowned
-            + people_advice(self.spec.table, self.sizes)
-            + unadjusted_advice(self.spec.domain)
-            + total_advice(self.spec.domain, self.measurements.sums)
-        )
+        if not self.spec.has_tables or self.noisy_total.is_noise:
+            return self._root.advice
+        return [f"{name}: {line}" for name, own in self.tables.items() for line in own.advice]
 
     @cached_property
     def verdict(self) -> str:
-        """In a sentence or two: what can be asked of it, of how small a group, and what helps."""
+        """In a few sentences: what can be asked of it, of how small a group, and what helps."""
         if self.noisy_total.is_noise:
             return verdict.ALL_NOISE
         if self.spec.method == "paper":
             return verdict.paper_verdict(self.margin(), self.total)
-        replicator, factor, empty = self._replicator, self.margin_factor, self.empty_margin
-        if replicator is None or factor is None or empty is None:
+        replicator, factor = self._replicator, self.margin_factor
+        if replicator is None or factor is None:
             return verdict.NO_REPLICATES
-        first, spare = self.first_chunk.rows, replicator.spare.rows
-        sample = verdict.ReplicatedRows(
-            rows=Rows.joined([first, spare]),
-            shown=np.repeat([self.copies, 0], [len(first), len(spare)]),
-            copies=np.vstack([replicator.first_copies, replicator.spare_copies]),
-            total=self.row_count,
-            margin_factor=factor,
-            empty_margin=empty,
-        )
-        return verdict.rows_verdict(self.spec.table, sample)
+        both = Families.joined([self.first_families, replicator.spare])
+        copies = np.vstack([replicator.first_copies, replicator.spare_copies])
+        shown = np.where(np.arange(len(copies)) < self.first_families.unit_count, self.copies, 0)
+        samples = [
+            verdict.ReplicatedRows(
+                chunk.rows, shown[units], copies[units], own.noisy_total.rows, factor, empty
+            )
+            for chunk, units, own, empty in zip(
+                both.chunks, both.units, self.tables.values(), self.empty_margins, strict=True
+            )
+        ]
+        if not self.spec.has_tables:
+            return verdict.rows_verdict(self.spec.table, samples[0])
+        tables = zip(samples, self.tables.values(), strict=True)
+        clear = [None if own.noisy_total.is_noise else sample for sample, own in tables]
+        return verdict.tree_verdict(self.spec.schema.tables, clear)
 
     def margin(self, cells: int = 1) -> int:
         """The 95% margin for a sum of `_noisy_count` over this many rows of `table`."""
@@ -193,9 +193,11 @@ class Release:
         count = self.row_count if count is None else count
         return pd.concat(self.row_chunks(count), ignore_index=True)
 
-    def all_rows(self) -> dict[str, pd.DataFrame]:
-        """Each table's rows, under the name of its source."""
-        return {self.spec.table.name: self.rows()}
+    def all_rows(self, count: int | None = None) -> dict[str, pd.DataFrame]:
+        """Each table's rows, by its name. Their keys join, and `count` is that of the root's."""
+        chunks = list(self.table_chunks(self.row_count if count is None else count))
+        tables = [pd.concat(parts, ignore_index=True) for parts in zip(*chunks, strict=True)]
+        return self._by_name(tables)
 
     def generalize(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Raw rows mapped onto the cut. They are still true rows, and not private."""
@@ -203,10 +205,18 @@ class Release:
 
     def row_chunks(self, count: int, *, compact: bool = False) -> Iterator[pd.DataFrame]:
         """The same rows as `rows(count)`, a few at a time, so that memory stays bounded."""
+        return (tables[0] for tables in self.table_chunks(count, compact=compact))
+
+    def table_chunks(self, count: int, *, compact: bool = False) -> Iterator[list[pd.DataFrame]]:
+        """As `row_chunks`, with the rows of each private table."""
         if count < 0:
             raise UsageError("The number of rows cannot be negative.")
         numbering = Numbering(self.spec)
-        return (numbering.decoded(chunk, compact=compact) for chunk in self._chunks(count))
+        return (numbering.decoded(own, compact=compact) for own in self._chunking.chunks(count))
+
+    def _by_name(self, tables: list[pd.DataFrame]) -> dict[str, pd.DataFrame]:
+        public = {name: frame.copy() for name, frame in self.public_tables.items()}
+        return dict(zip(self.tables, tables, strict=True)) | public
 
     @property
     def margin_factor(self) -> float | None:
@@ -217,127 +227,99 @@ class Release:
     @property
     def empty_margin(self) -> float | None:
         """The least margin of a count of rows: about what a group that seems empty may hold."""
-        if (factor := self.margin_factor) is None:
-            return None
-        return max(factor * self.copies, self.margin() if self.spec.method == "paper" else 0)
+        return self.empty_margins[0] if self.empty_margins else None
 
-    def replicates(self) -> Iterator[pd.DataFrame]:
-        """Each replicate's rows in turn. They differ from `rows()` as those do from the source."""
+    @property
+    def empty_margins(self) -> list[float]:
+        """That of each table. In a child table, a unit that goes unseen has several rows."""
+        if (factor := self.margin_factor) is None:
+            return []
+        least = max(factor * self.copies, self.margin() if self.spec.method == "paper" else 0)
+        return [least * own.rows_per_unit for own in self.tables.values()]
+
+    def replicates(self) -> Iterator[Any]:
+        """Each replicate's rows in turn. They differ from ours as ours do from the source.
+
+        Each is a DataFrame like `rows()`. With several tables it is a dict, like `all_rows()`.
+        """
         if self.margin_factor is None:
             raise UsageError("This release has no replicates, and so no margins.")
-        chunks = list(self._copied_chunks())
-        pool = Chunk.joined([own.replicated for own in chunks])
-        each = np.vstack([own.copies for own in chunks]).T
-        return (Numbering(self.spec).decoded(pool.repeated(own)) for own in each)
+        chunks, schema = list(self._copied_chunks()), self.spec.schema
+        parts = [Families(schema, tuple(own.replicated for own in tables)) for tables in chunks]
+        pool = Families.joined(parts)
+        each = np.zeros((pool.unit_count, self.spec.replicates), dtype=np.uint32)
+        each[pool.root.people] = np.vstack([tables[0].copies for tables in chunks])
+        decoded = (Numbering(self.spec).decoded(pool.repeated(own)) for own in each.T)
+        return (self._by_name(own) if self._has_several_tables else own[0] for own in decoded)
+
+    @property
+    def _has_several_tables(self) -> bool:
+        return bool(self.spec.has_tables or self.public_tables)
 
     def estimate(self, function: Statistic, *, counts: bool = False) -> Estimate:
         """The `value` of any function of the rows, and its 95% `margin` in the same shape.
 
-        It may give a number, an array, a Series or a DataFrame, which are matched by their labels.
-        A figure that some replicate lacks has an infinite margin. If the figures are `counts` of
-        rows, it is 0 there instead, and no margin is below `empty_margin`.
+        The function takes what `replicates` gives. It may give a number, an array, a Series or a
+        DataFrame, which are matched by their labels. A figure that some replicate lacks has an
+        infinite margin. If the figures are `counts` of rows, it is 0 there instead, and no margin
+        is below the largest of `empty_margins`.
         """
-        replicates, empty = self.replicates(), self.empty_margin if counts else None
-        return estimate_from(function, self.rows(), replicates, self.margin_factor or 0, empty)
+        replicates, empty = self.replicates(), max(self.empty_margins) if counts else None
+        rows = self.all_rows() if self._has_several_tables else self.rows()
+        return estimate_from(function, rows, replicates, self.margin_factor or 0, empty)
 
     @property
     def estimator(self) -> Estimator[Any]:
         return ESTIMATORS[self.spec.method]
 
+    @cached_property
+    def models(self) -> TableModels:
+        return TableModels(self.spec.schema, self.estimator, self.measurements)
+
+    @cached_property
+    def _chunking(self) -> Chunking:
+        return Chunking(self.models, self.row_order)
+
     @property
     def copies(self) -> int:
         """How often a warehouse shows each row that it stores. Past a limit that is a sample."""
-        if self.row_count <= limits.STORED_ROWS:
-            return 1
-        return -(-self.row_count // limits.sample_rows(len(self.spec.columns)))
+        return self._chunking.copies
 
     @property
     def stored_size(self) -> int:
-        """How many rows a warehouse stores. The last few are those that `copies` leaves over."""
-        return sum(divmod(self.row_count, self.copies))
+        return self._chunking.stored_size
 
-    def stored_chunks(self) -> Iterator[StoredChunk]:
-        """The rows that a warehouse stores. The last are spare rows, whose `_weight` is 0."""
-        return map(Numbering(self.spec).stored, self._copied_chunks())
-
-    def _copied_chunks(self) -> Iterator[CopiedChunk]:
-        """The stored chunks and then the spare rows, with each row's copies in each replicate."""
-        chunks = self._weighted_chunks()
-        if self._replicator:
-            return with_copies(self._replicator, self.spec.domain, chunks, self.row_order)
-        return (
-            CopiedChunk(own, weight, np.zeros((len(own.rows), 0), "u4")) for own, weight in chunks
-        )
-
-    def _weighted_chunks(self) -> Iterator[tuple[Chunk, int]]:
-        """The stored chunks, each with how often the release shows its rows."""
-        repeated = self.row_count // self.copies
-        for chunk in self._chunks(self.stored_size):
-            yield chunk, self.copies if repeated > 0 else 1
-            repeated -= len(chunk.rows)
-
-    @cached_property
-    def _replicator(self) -> Replicator | None:
-        table, count, distance = self.spec.table, self.spec.replicates, self.distance
-        if not (count and distance and distance.revision == self.estimator.revision):
-            return None
-        first, rng = self.first_chunk, np.random.default_rng([self.row_order, 0, 1])
-        if self.spec.method == "paper":
-            return Piling(table, self.measurements, count, first, self.copies, rng)
-        donors = first if len(first.rows) >= FEWEST_DONORS else self._start(FEWEST_DONORS)[0]
-        return Reweighting(
-            table, self.measurements, distance, count, first, self.copies, donors, rng
-        )
+    @property
+    def first_families(self) -> Families:
+        """The first chunk of `all_rows(stored_size)`. Paid checks compare it with the source."""
+        return self._chunking.first
 
     @property
     def first_chunk(self) -> Chunk:
-        """The first chunk of `rows(stored_size)`. Paid checks compare it with the source."""
-        return self._stored_start[0]
+        return self.first_families.root
 
-    @property
-    def _vouching(self) -> Measurements:
-        """A marginal of capped rows cannot vouch for a table of all rows."""
-        return self.measurements.whole if self.sizes else self.measurements
+    def stored_chunks(self) -> Iterator[list[StoredChunk]]:
+        """Each table's rows as a warehouse stores them. The last are spare, of `_weight` 0."""
+        return map(Numbering(self.spec).stored, self._copied_chunks())
 
-    @cached_property
-    def _stored_start(self) -> tuple[Chunk, Calibration]:
-        return self._start(self.stored_size)
-
-    def _start(self, count: int) -> tuple[Chunk, Calibration]:
-        """The first chunk of so many rows, and the calibration as that chunk leaves it."""
-        calibration = Calibration(self.spec.domain, self.measurements.sums, count, self.total)
-        return self._chunk(count, 0, calibration), calibration
-
-    def _chunks(self, count: int) -> Iterator[Chunk]:
-        rows, begun = self._stored_start if count == self.stored_size else self._start(count)
-        yield rows
-        calibration = copy(begun)
-        for done in range(1, len(self._chunk_sizes(count))):
-            yield self._chunk(count, done, calibration)
-
-    def _chunk(self, count: int, done: int, calibration: Calibration) -> Chunk:
-        rng, domain = np.random.default_rng([self.row_order, done]), self.spec.domain
-        size = self._chunk_sizes(count)[done]
-        if self.sizes and isinstance(self._model, ConditionalModel):
-            rows, people = PersonSampler(domain, self._model, self.sizes, count).draw(size, rng)
-            if not self.spec.table.ids.person:
-                order = rng.permutation(size)
-                rows, people = rows.take(order), people[order]
-        else:
-            rows, people = RowSampler(domain, self._model, count).draw(size, rng), np.arange(size)
-        # The few rows that are left over could not make up for what the others fell short by.
-        if not done or size >= self.copies or count != self.stored_size:
-            calibration.apply(rows, rng)
-        return Chunk(rows, people)
-
-    def _chunk_sizes(self, count: int) -> list[int]:
-        """A sample's left-over rows are a chunk of their own, so no person is repeated in part."""
-        left_over = self.row_count % self.copies if count == self.stored_size else 0
-        count -= left_over
-        chunks = max(1, count // min(ROWS_A_CHUNK, VALUES_A_CHUNK // len(self.spec.columns)))
-        return [(count + done) // chunks for done in range(chunks)] + [left_over] * bool(left_over)
+    def _copied_chunks(self) -> Iterator[list[CopiedChunk]]:
+        """The stored chunks and then the spare rows, with each row's copies in each replicate."""
+        chunks = self._chunking.weighted_chunks()
+        if self._replicator:
+            return with_copies(self._replicator, chunks, self.row_order)
+        return (
+            by_table(own, weight, np.zeros((own.unit_count, 0), "u4")) for own, weight in chunks
+        )
 
     @cached_property
-    def _model(self) -> Model:
-        model: Model = self.estimator.fit(self.spec.table, self.measurements)
-        return model
+    def _replicator(self) -> Replicator | None:
+        count, distance = self.spec.replicates, self.distance
+        if not (count and distance and distance.revision == self.estimator.revision):
+            return None
+        first, rng = self.first_families, np.random.default_rng([self.row_order, 0, 1])
+        if self.spec.method == "paper":
+            return Piling(self.measurements, count, first, self.copies, rng)
+        is_enough = len(first.root.rows) >= FEWEST_DONORS
+        donors = first if is_enough else next(self._chunking.chunks(FEWEST_DONORS))
+        distances = [distance, *self.child_distances]
+        return Reweighting(self.measurements, distances, count, first, self.copies, donors, rng)

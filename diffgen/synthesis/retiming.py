@@ -6,7 +6,7 @@ dates that the model draws directly. If those differ much, time is stretched unt
 quantiles agree. That is quantile mapping, and it reverses no step.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -21,14 +21,25 @@ from diffgen.synthesis.config import RETIMING
 
 
 def retime(
-    domain: Domain, model: ConditionalModel, rows: Rows, people: Ints, rng: np.random.Generator
+    domain: Domain,
+    model: ConditionalModel,
+    rows: Rows,
+    people: Ints,
+    rng: np.random.Generator,
+    contexts: Rows | None = None,
 ) -> None:
-    """Each person's rows must lie together and in order. No one is moved against a rule."""
+    """Each person's rows must lie together and in order. No one is moved against a rule.
+
+    In a child table the people are parents, and `contexts` has what each row inherits.
+    """
     sizes = np.bincount(people)
     positions = np.arange(len(people)) - (np.cumsum(sizes) - sizes)[people]
     # Among the rows of one day, those that come late in their person's history stay the latest.
     progress = (positions + rng.random(len(sizes))[people]) / sizes[people]
-    contexts = with_sizes(domain.view, np.minimum(sizes, limits.SIBLINGS)[people])
+    if contexts is None:
+        contexts = with_sizes(domain.view, np.minimum(sizes, limits.SIBLINGS)[people])
+    places = enumerate(domain.view.inherited_places, len(domain.columns))
+    inherited = {k: contexts.ticks[i] for k, i in places if i in contexts.ticks}
     for place, wanted in model.direct_dates(contexts, rng).items():
         dates, shifts = rows.ticks[place], np.zeros(len(rows), dtype=np.int64)
         null = domain.columns[place].null_tick
@@ -38,7 +49,9 @@ def retime(
             goals = np.sort(wanted[group[people] & (wanted != null)])
             if len(own) and len(goals) and _differ(dates[own], goals, group.sum()):
                 shifts[own] = _mapped(dates[own], goals) - dates[own]
-        _shift(domain, rows, people, place, shifts)
+        # An ancestor's date can bar the whole way, and leave room for a part of it.
+        for _ in range(RETIMING.halvings if domain.with_ancestors.rules else 1):
+            shifts = shifts * _shift(domain, rows, people, place, shifts, inherited) // 2
 
 
 def _like_sizes(sizes: Ints) -> Iterator[Flags]:
@@ -73,8 +86,15 @@ def _differ(dates: Ints, goals: Ints, people: int) -> bool:
     return bool(np.abs(ours - theirs).max() > allowed)
 
 
-def _shift(domain: Domain, rows: Rows, people: Ints, place: int, shifts: Ints) -> None:
-    """Move a date, and with it those that rules tie to it within a row."""
+def _shift(
+    domain: Domain,
+    rows: Rows,
+    people: Ints,
+    place: int,
+    shifts: Ints,
+    inherited: Mapping[int, Ints],
+) -> Flags:
+    """Move a date, and with it those that rules tie to it within a row. Says which rows stay."""
     assert domain.siblings
     columns = domain.columns
     tied = next((group for group in domain.rulebook.tied_groups if place in group), {place})
@@ -87,9 +107,12 @@ def _shift(domain: Domain, rows: Rows, people: Ints, place: int, shifts: Ints) -
     # A category's tick is its leaf.
     known = {i: ticks.get(i, rows.codes[:, i]) for i in range(len(columns))}
     pairs = known | {len(columns) + i: np.roll(own, 1) for i, own in known.items()}
+    for rule in domain.with_ancestors.rules:
+        is_bad |= domain.with_ancestors.rulebook.breaks(rule.condition, {**known, **inherited})
     is_later = np.diff(people, prepend=-1) == 0
     for rule in (*domain.pairs.rules, *order_rules(domain.siblings, columns)):
         is_bad |= is_later & domain.pairs.rulebook.breaks(rule.condition, pairs)
     stays = np.bincount(people, is_bad)[people] > 0
     for i in moved:
         rows.put(i, columns[i], np.where(stays, rows.ticks[i], ticks[i]))
+    return stays

@@ -25,7 +25,10 @@ MANY_ROWS = 250_000
 
 @dataclass(frozen=True, eq=False)
 class RowSampler:
-    """Draws chunks of one table's rows, which come to `rows_in_all`."""
+    """Draws chunks of one table's rows, which come to `rows_in_all`.
+
+    In a tree, each row's numbers of children come after its own columns.
+    """
 
     domain: Domain
     model: Model
@@ -50,12 +53,10 @@ class RowSampler:
 
     def _with_ticks(self, size: int, rng: np.random.Generator) -> Rows:
         drawn = self.model.sample(size, rng, quick=self.rows_in_all > MANY_ROWS)
-        own, leaf_counts = self.domain.own_places, self.model.leaf_counts
-        rows = Rows(
-            drawn.codes[:, : len(own)], {i: drawn.ticks[i] for i in own if i in drawn.ticks}
-        )
-        fill_ticks(self.domain, rows, own, leaf_counts, rng)
-        return rows
+        view, leaf_counts = self.domain.view, self.model.leaf_counts
+        fill_ticks(self.domain, drawn, self.domain.own_places, leaf_counts, rng)
+        fill_ticks(view, drawn, view.child_count_places, leaf_counts, rng)
+        return drawn.select([*view.own_places, *view.child_count_places])
 
     def _with_examples(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """The last resort: the search that showed, before the charge, that rows can be found."""

@@ -7,7 +7,7 @@ reads nothing true, and so costs nothing.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -104,14 +104,34 @@ def paper_verdict(margin: int, total: int) -> str:
 
 def rows_verdict(table: Table, sample: ReplicatedRows) -> str:
     """The verdict on synthetic rows that have replicates."""
+    finding, remedy = _judged(table, sample)
+    return f"This release {finding} {remedy}".rstrip()
+
+
+def tree_verdict(tables: Sequence[Table], samples: Sequence[ReplicatedRows | None]) -> str:
+    """The verdict on each table of a tree. One that is all noise has no sample."""
+    findings = (
+        f"The table {table.name} {_judged(table, sample)[0] if sample else 'is all noise.'}"
+        for table, sample in zip(tables, samples, strict=True)
+    )
+    return (
+        f"{' '.join(findings)} A figure over a join is less sure than one from its deepest table. "
+        "For narrower margins, its publisher could spend more ε, release fewer tables or columns, "
+        "or measure the sums that matter directly, with `totals`."
+    )
+
+
+def _judged(table: Table, sample: ReplicatedRows) -> tuple[str, str]:
+    """The rest of a sentence on what the rows are good for, and a sentence on what would help."""
     if not sample.shown.any():
-        return "This release has no rows, so nothing can be asked of it."
+        return "has no rows, so nothing can be asked of it.", ""
     counts, shares, overall = _trial_margins(table, sample)
     total, is_wide = sample.total, len(table.columns) > 2
     if (whole := float(np.median(overall.margins))) > CONFIG.share_tolerance:
         return (
-            "This release is good for little but trying out queries: even a share of all its "
-            f"rows has a margin of about {_points(whole)}. {_remedy(whole, is_wide)}"
+            "is good for little but trying out queries: even a share of all its rows has a margin "
+            f"of about {_points(whole)}.",
+            _remedy(whole, is_wide),
         )
     uses = [
         (f"shares (typically to {_points(tolerance)})", size)
@@ -121,22 +141,23 @@ def rows_verdict(table: Table, sample: ReplicatedRows) -> str:
     if not uses and (sizes := shares.round_sizes(total)):
         usual = shares.usual(sizes[0])
         return (
-            "This release is good only for one column at a time: a share of all its "
-            f"rows has a margin of about {_points(whole)}, but one within a group of {sizes[0]:,} "
-            f"has {_points(usual)}. {_remedy(usual, is_wide)}"
+            "is good only for one column at a time: a share of all its rows has a margin of about "
+            f"{_points(whole)}, but one within a group of {sizes[0]:,} has {_points(usual)}.",
+            _remedy(usual, is_wide),
         )
     if size := counts.least_size(CONFIG.count_tolerance, total):
         uses.insert(0, (f"counts (typically to ±{CONFIG.count_tolerance:.0%})", size))
     if not uses:
         return (
-            f"This release is good only for shares of all its rows, typically to {_points(whole)}. "
-            "For smaller groups, its publisher could raise ε, or release more rows at a time."
+            f"is good only for shares of all its rows, typically to {_points(whole)}.",
+            "For smaller groups, its publisher could raise ε, or release more rows at a time.",
         )
     good_for = ", and for ".join(f"{use} in groups of {n:,} rows or more" for use, n in uses)
     return (
-        f"This release is good for {good_for}. For groups half that size, its publisher could "
-        f"spend twice the ε or more{', release fewer columns' * is_wide}, or measure the counts "
-        "and sums that matter directly, with `keep` and `totals`."
+        f"is good for {good_for}.",
+        "For groups half that size, its publisher could spend twice the ε or more"
+        f"{', release fewer columns' * is_wide}, or measure the counts and sums that matter "
+        "directly, with `keep` and `totals`.",
     )
 
 

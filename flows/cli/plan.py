@@ -97,6 +97,8 @@ def _show_plan(plan: dict[str, Any]) -> None:
         click.echo(f"Runs that fit: {budget['runs_that_fit']}, this one included{period}.")
     for note in plan["notes"]:
         click.echo(note)
+    if len(plan["commands"]) > 1:
+        click.echo("\n  ".join(["\nTo set the budget up:", *plan["commands"]]))
 
 
 def _show_steps(steps: list[dict[str, Any]], rows_each: int | None) -> None:

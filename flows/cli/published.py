@@ -22,6 +22,9 @@ def export(
 ) -> None:
     """Write a published table, such as adult or adult_rows, as .csv, .csv.gz or .parquet.
 
+    `export NAME FILE.duckdb` writes a release's rows as a database, with the source's table names
+    and with primary and foreign keys.
+
     A tree, such as adult_tree, can also be written as its drawing (.svg) or its scoring SQL (.sql).
 
     `export NAME --all FOLDER` writes a whole release as Parquet, with a datapackage.json that

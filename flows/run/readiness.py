@@ -4,12 +4,12 @@ diffgen/methods/readiness.py has the test itself. This module charges it, keeps 
 between tries, and tells the steward alone what the rows were like.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from diffgen.errors import DataError
 from diffgen.methods.readiness import PARTS, ReadinessTest, SizeRequirements, UnitCounts, has_test
 from diffgen.spec.epsilon_delta import exact
-from expectations.rows import describe_faults
 from expectations.source import CheckedSource
 from expectations.verdicts import Verdict, as_rows
 from flows.run.callbacks import tell_steward
@@ -33,17 +33,18 @@ class ReadinessInput:
 
 
 def prepare_readiness_test(
-    warehouse: Warehouse, claim: Claim, source: CheckedSource
+    warehouse: Warehouse, claim: Claim, sources: Sequence[CheckedSource]
 ) -> ReadinessInput | None:
     """None for a run that takes no test. Faulty rows are recorded whether it takes one or not."""
     if not claim.spec.is_recurring:
         return None
-    if lines := describe_faults(source.snapshot, source.faults):
-        _record_faults(warehouse, claim, source.snapshot.faulty_rows(), "\n".join(lines))
+    if lines := [line for source in sources for line in source.describe_faults()]:
+        rows = sum(source.snapshot.faulty_rows() for source in sources)
+        _record_faults(warehouse, claim, rows, "\n".join(lines))
     requirements = SizeRequirements.of(claim.spec, has_floor=claim.has_floor)
     if not has_test(claim.spec, requirements):
         return None
-    return ReadinessInput(requirements, source.snapshot.unit_counts())
+    return ReadinessInput(requirements, sources[0].snapshot.unit_counts())
 
 
 def _record_faults(warehouse: Warehouse, claim: Claim, rows: int, details: str) -> None:
@@ -52,6 +53,8 @@ def _record_faults(warehouse: Warehouse, claim: Claim, rows: int, details: str) 
         f"{rows:,} faulty row{'s are' if rows > 1 else ' is'} left out of {claim.name}"
         f"{_for_period(claim)}."
     )
+    if not rows:
+        message = f"The tables of {claim.name} have faults{_for_period(claim)}."
     record_finding(warehouse, claim.name, message, details)
     tell_steward(
         f"For you alone: {message} `diffgen check` shows the faults, as does `private.findings` "
@@ -98,17 +101,21 @@ def _explain_stop(
 ) -> str:
     """The true counts behind a stop, for the steward alone."""
     counts, needs, person = given.counts, given.requirements, claim.spec.unit.person
-    units = "people" if person else "rows"
+    units = "units" if claim.spec.has_tables else "people" if person else "rows"
     lines = [
         f"  It holds {counts.units:,} {units}{_for_period(claim)}. Of those {counts.kept:,} could "
         f"be released, and {counts.faulty_parts / PARTS:,.0f} are faulty. The test allows about "
         f"{test.allowed_faulty_units(counts.units):,} faulty ones."
     ]
+    if claim.spec.has_tables:
+        lines.append(
+            "  Those that could be released are counted in the table where they are fewest."
+        )
     if needs.min_rows:
         has = f"{counts.rows:,} rows"
         if person and claim.spec.table.weights.cap:
             has += f", with at most {needs.max_rows} of each person"
-        elif person:
+        elif person and not claim.spec.has_tables:
             has = f"{counts.rows:,} people, which is what it counts with no `max_rows`"
         lines.append(f"  `min_rows` is {needs.min_rows:,}. It has {has}.")
     if needs.has_floor:

@@ -101,7 +101,7 @@ def check_output(drawn: Drawn) -> Checked:
     paid = drawn.paid.read()
     verdicts = output_checks.check_output(
         paid.claim.spec.name,
-        paid.claim.spec.table,
+        paid.claim.spec.schema,
         paid.output,
         paid.claim.spec.epsilon,
         paid.claim.spec.delta,

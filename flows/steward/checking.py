@@ -57,9 +57,9 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
             _noting_what_a_release_would_do(spec.is_recurring),
             check_claim(held, claim) as checked,
         ):
-            verdicts, notes = checked.source.verdicts, checked.source.notes
-            rows = checked.source.snapshot.size()
-            readiness = prepare_readiness_test(held, claim, checked.source)
+            verdicts, notes = checked.verdicts, checked.notes
+            rows = checked.root.snapshot.size()
+            readiness = prepare_readiness_test(held, claim, checked.sources)
     if readiness and (readiness.requirements.has_floor or readiness.requirements.min_rows):
         notes += _chance_of_a_stop(spec.epsilon, readiness)
     elif not rows:
@@ -80,7 +80,7 @@ def _noting_what_a_release_would_do(is_recurring: bool) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        if is_recurring and any(c["suite"] in ("values", "rules") for c in error.checks):
+        if is_recurring and any(c["suite"] in ("values", "rules", "keys") for c in error.checks):
             error.details += (
                 "\n  A release leaves such rows out, and stops only for many, or where the spec "
                 "says `otherwise: fail`."

@@ -15,7 +15,7 @@ from diffgen.methods.readiness import (
     SizeRequirements,
     has_test,
 )
-from diffgen.methods.release_steps import plan_steps
+from diffgen.methods.release_steps import plan_steps, step_prefix
 from diffgen.privacy.budget import Cost
 from diffgen.spec import Spec
 from diffgen.spec.epsilon_delta import exact, exact_delta
@@ -30,6 +30,7 @@ from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.readiness import open_tests
 from warehouse.sources.catalog import find_table, look_up_table
+from warehouse.sources.request import Source
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
 
@@ -56,13 +57,15 @@ def plan(
     test = ReadinessTest(spec.epsilon * TEST_SHARE) if has_test(spec, requirements) else None
     tested = [PlannedStep(PURPOSE, Cost(test.epsilon))] if test else []
     rest = replace(spec, epsilon=spec.epsilon - test.epsilon) if test else spec
-    bound = (spec.table.weights.cap or ASSUMED_ROWS_PER_PERSON) if spec.unit.person else 1
+    people = [own for own in spec.table_specs if own.unit.person and not own.has_tables]
+    bounds = {step_prefix(own): own.table.weights.cap or ASSUMED_ROWS_PER_PERSON for own in people}
+    bound = max(bounds.values(), default=1)
     steps = [
         {
             "purpose": step.purpose,
             "epsilon": float(step.cost.epsilon),
             "rho": float(step.cost.rho) or None,
-            "margin": step.each.noise(bound).margin() if step.each else None,
+            "margin": step.each.noise(_bound_of(step, bounds)).margin() if step.each else None,
         }
         for step in tested + plan_steps(rest, expected_rows or ASSUMED_ROWS)
     ]
@@ -78,9 +81,10 @@ def plan(
         "warning": _warning_on_margins(bound) if spec.unit.person else None,
         "left_out": None,
         "budget": None,
+        "commands": [],
         "notes": _notes_on_test(spec.unit.person, test, requirements) if test else [],
     }
-    if spec.unit.person and not spec.table.weights.cap and requirements.min_rows and test:
+    if spec in people and not spec.table.weights.cap and requirements.min_rows and test:
         plan["notes"].append("With no `max_rows`, `min_rows` counts people, and not their rows.")
     if spec.method == "adaptive" and expected_rows is None:
         plan["notes"].append(
@@ -100,11 +104,19 @@ def plan(
         plan["notes"].append(f"There is no warehouse at {path}, so no budget is shown.")
         return plan
     with hold_warehouse(path) as held:
-        if spec.read or look_up_table(held, spec.source):
-            _add_warehouse_facts(plan, held, spec, period)
+        sources = [Source.of(own) for own in spec.table_specs]
+        sources += [Source.of_public(spec, name) for name in spec.document.public_tables or ()]
+        if lacking := [
+            own.name for own in sources if not (own.read or look_up_table(held, own.name))
+        ]:
+            plan["notes"].append(f"{path.name} has no table {' or '.join(lacking)} yet.")
         else:
-            plan["notes"].append(f"{path.name} has no table {spec.source} yet.")
+            _add_warehouse_facts(plan, held, spec, period)
     return plan
+
+
+def _bound_of(step: PlannedStep, bounds: dict[str, int]) -> int:
+    return next((own for prefix, own in bounds.items() if step.purpose.startswith(prefix)), 1)
 
 
 def _warning_on_margins(bound: int) -> str:
@@ -137,11 +149,10 @@ def _add_warehouse_facts(
 ) -> None:
     claim = release_job(spec).claim(warehouse, None, period, datetime.now(UTC))
     if not spec.read:
-        described = warehouse.rows(f"DESCRIBE {find_table(warehouse, spec.source).sql}")
-        used = set(map(fold_name, (*spec.source_columns, *spec.table.ids.names)))
-        names = [row["column_name"] for row in described]
-        plan["left_out"] = [name for name in names if fold_name(name) not in used]
-    if budget := read_budgets(warehouse.connection).get(claim.source):
+        plan["left_out"] = [name for own in spec.table_specs for name in _left_out(warehouse, own)]
+    budgets = read_budgets(warehouse.connection)
+    plan["commands"] = charges.missing_commands(budgets, claim)
+    if budget := budgets.get(claim.source):
         paid = sum(open_tests(warehouse, claim).values(), Fraction(0))
         plan["budget"] = budget.describe(claim.source) | _left_before_and_after(budget, claim, paid)
         if claim.span and not spec.unit.person:
@@ -152,6 +163,17 @@ def _add_warehouse_facts(
         charges.check_affordable(warehouse, claim)
     except (BudgetError, UsageError) as refusal:
         plan["notes"].append(f"This run would be refused. {refusal}")
+
+
+def _left_out(warehouse: Warehouse, spec: Spec) -> list[str]:
+    if spec.read:
+        return []
+    described = warehouse.rows(f"DESCRIBE {find_table(warehouse, spec.source).sql}")
+    used = set(map(fold_name, (*spec.source_columns, *spec.released_columns)))
+    table = f"{spec.table.name}." if spec.domain.relatives else ""
+    return [
+        table + row["column_name"] for row in described if fold_name(row["column_name"]) not in used
+    ]
 
 
 def _left_before_and_after(budget: Budget, claim: Claim, paid: Fraction) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from flows.run.arguments import AnyPath, type_checked, warehouse_path
 from flows.run.callbacks import show_progress, tell_steward
 from flows.run.warehouse_access import hold_warehouse
 from warehouse.ledger.anchor import require_whole_history
+from warehouse.releases.database_export import export_database
 from warehouse.releases.export import (
     export_rows,
     export_spec,
@@ -37,13 +38,19 @@ def export(
     version: int | None = None,
     warehouse: AnyPath = None,
 ) -> int:
-    """Write a published table, or with `rows` that many synthetic ones. Returns their number."""
+    """Write a published table, or with `rows` that many synthetic ones. Returns their number.
+
+    A `.duckdb` file gets the rows of all a release's tables, under their sources' names.
+    """
     file = Path(file)
     with open_public(public_path(warehouse_path(warehouse))) as public:
         if file.suffix.lower() in (".svg", ".sql"):
             return export_tree(find_release(public, name, version, any_kind=True), file)
         if file.suffix.lower() in (".yaml", ".yml"):
             return export_spec(find_release(public, name, version, any_kind=True), file)
+        if file.suffix.lower() == ".duckdb":
+            with show_progress(f"Writing {file.name}"):
+                return export_database(find_release(public, name, version), rows, file)
         if rows is None:
             written = export_table(public, name, version, file)
             weight = table_weight(public, name, version)

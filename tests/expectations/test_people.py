@@ -17,7 +17,7 @@ SPEC = Spec.from_dict(stays_document(order_by="cost", rules=["previous(outcome) 
 def output_of(frame, spec):
     with pytest.MonkeyPatch.context() as patch:
         hasten_fits(patch)
-        patch.setattr("diffgen.synthesis.release.ROWS_A_CHUNK", 1000)
+        patch.setattr("diffgen.synthesis.chunking.ROWS_A_CHUNK", 1000)
         return of_release(anonymize(frame, spec), None)
 
 

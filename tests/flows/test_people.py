@@ -38,7 +38,7 @@ def quarters(tmp_path_factory):
     spec = Spec.from_dict(stays_document(period=PERIOD))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(packing, "PLAIN_VERSIONS", 1)
-        patch.setattr("diffgen.synthesis.release.ROWS_A_CHUNK", 1200)
+        patch.setattr("diffgen.synthesis.chunking.ROWS_A_CHUNK", 1200)
         hasten_fits(patch)
         for quarter in QUARTERS:
             site.run(release_job(spec), period=quarter)

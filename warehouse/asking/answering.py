@@ -123,9 +123,8 @@ def _table_hints(tables: PublishedTables, tree: Node) -> Iterator[str]:
                 f"`{table}` is a release's generalized table: it has a row for each cell, with a "
                 f"noisy count. Did you mean {table}_rows?"
             )
-        if period := tables.only_period(table):
-            name = table.removesuffix("_rows")
-            yield f"`{table}` has only the period {period}. {name}_periods_rows has them all."
+        if found := tables.only_period(table):
+            yield f"`{table}` has only the period {found[0]}. {found[1]} has them all."
 
 
 def _without_figures(tables: PublishedTables, tree: Node, traced: TracedQuery) -> list[str]:

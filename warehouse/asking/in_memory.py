@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
+from diffgen.spec.names import REPLICATES_SUFFIX, table_suffix
 from warehouse.asking.answering import Answer, answer
 from warehouse.asking.opening import lock_down
 from warehouse.storage import sql
@@ -13,6 +14,8 @@ from warehouse.storage.database import OFFLINE
 from warehouse.storage.formats.grids import stored_grid
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from diffgen import Release
 
 
@@ -28,32 +31,52 @@ def open_release(release: "Release") -> Iterator[duckdb.DuckDBPyConnection]:
             "1 AS version, CAST(NULL AS VARCHAR) AS period, current_date AS released_on, "
             "? AS spec, ? AS grid, CAST(? AS DOUBLE) AS margin_factor, "
             "CAST(? AS DOUBLE) AS empty_margin",
-            [name, spec.to_json(), stored_grid(spec.domain), *margins],
+            [name, spec.to_json(), stored_grid(spec), *margins],
         )
-        rows, replicates, latest = (
-            sql.name("released", name + suffix)
-            for suffix in ("_v1_rows", "_v1_replicates", "_rows")
-        )
-        connection.register("frame", release.rows())
-        # pandas gives categories as ENUMs, whose order is not that of published text.
-        columns = ", ".join(
-            f"CAST({sql.name(column)} AS VARCHAR) AS {sql.name(column)}"
-            if kind.startswith(("ENUM", '"NULL"'))
-            else sql.name(column)
-            for column, kind, *_ in connection.execute("DESCRIBE frame").fetchall()
-        )
-        selected = f"{columns}, CAST(1 AS DOUBLE) AS _weight"
-        connection.execute(f"CREATE TABLE {rows} AS SELECT {selected} FROM frame")
-        connection.execute(f"CREATE VIEW {latest} AS FROM {rows}")
         connection.execute(
-            f"CREATE TABLE {replicates} AS SELECT *, 0 AS _replicate FROM {rows} LIMIT 0"
+            "CREATE TABLE audit.tables AS SELECT 1 AS release_id, unnest(?) AS suffix, "
+            "unnest(CAST(? AS DOUBLE[])) AS empty_margin",
+            [[own.prefix + REPLICATES_SUFFIX for own in spec.table_specs], release.empty_margins],
         )
-        for number, frame in enumerate(release.replicates() if release.margin_factor else (), 1):
-            connection.register("frame", frame)
-            connection.execute(f"INSERT INTO {replicates} SELECT {selected}, {number} FROM frame")
+        prefixes = {own.table.name: own.prefix for own in spec.table_specs}
+        for table, frame in release.all_rows().items():
+            weight = ", CAST(1 AS DOUBLE) AS _weight" if table in prefixes else ""
+            _add_rows(connection, name, prefixes.get(table, table_suffix(table)), frame, weight)
+        for number, drawn in enumerate(release.replicates() if release.margin_factor else (), 1):
+            for table, prefix in prefixes.items():
+                connection.register("frame", drawn[table] if isinstance(drawn, dict) else drawn)
+                replicates = sql.name("released", f"{name}_v1{prefix}{REPLICATES_SUFFIX}")
+                connection.execute(f"INSERT INTO {replicates} SELECT *, 1, {number} FROM frame")
         connection.unregister("frame")
         lock_down(connection)
         yield connection
+
+
+def _add_rows(
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    prefix: str,
+    frame: "pd.DataFrame",
+    weight: str,
+) -> None:
+    """Make a table of rows under both its names, and an empty one for its replicates."""
+    rows, replicates, latest = (
+        sql.name("released", f"{name}{version}{prefix}{suffix}")
+        for version, suffix in (("_v1", "_rows"), ("_v1", REPLICATES_SUFFIX), ("", "_rows"))
+    )
+    connection.register("frame", frame)
+    # pandas gives categories as ENUMs, whose order is not that of published text.
+    columns = ", ".join(
+        f"CAST({sql.name(column)} AS VARCHAR) AS {sql.name(column)}"
+        if kind.startswith(("ENUM", '"NULL"'))
+        else sql.name(column)
+        for column, kind, *_ in connection.execute("DESCRIBE frame").fetchall()
+    )
+    connection.execute(
+        f"""CREATE TABLE {rows} AS SELECT {columns}{weight} FROM frame;
+        CREATE VIEW {latest} AS FROM {rows};
+        CREATE TABLE {replicates} AS SELECT *, 0 AS _replicate FROM {rows} LIMIT 0"""
+    )
 
 
 def ask_release(release: "Release", query: str) -> Answer:

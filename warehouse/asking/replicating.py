@@ -23,15 +23,14 @@ _NUMBER = f"{PREFIX}replicate"
 _UNDEFINED = (duckdb.DataError, duckdb.InvalidInputException)
 
 
-def _on_replicate(tables: PublishedTables, tree: Node, replicates: ReplicateSet) -> str:
-    """A query's SQL, with the replicate `_NUMBER` of one set in the place of its rows."""
-    rows = (
-        f"SELECT * EXCLUDE (_replicate) FROM {replicates.replicates} WHERE _replicate = {_NUMBER}"
-    )
+def _on_replicate(tables: PublishedTables, tree: Node, stem: str) -> str:
+    """A query's SQL, with the replicate `_NUMBER` in the place of all one release's rows."""
 
     def swap(node: Node) -> Node | None:
-        if not node.get(PUBLISHED) or tables.replicates_of(node[PUBLISHED]) != replicates:
+        own = node.get(PUBLISHED) and tables.replicates_of(node[PUBLISHED])
+        if not own or own.stem != stem:
             return None
+        rows = f"SELECT * EXCLUDE (_replicate) FROM {own.replicates} WHERE _replicate = {_NUMBER}"
         alias, columns = syntax.alias_of(node), node["column_name_alias"]
         return syntax.subquery(syntax.parse(rows), alias, columns) | {"sample": node["sample"]}
 
@@ -71,7 +70,7 @@ class Replication:
     def margins(self) -> Floats:
         """Each release's part is found alone. Their sum holds however their errors are related."""
         total = np.where(np.isfinite(self._released), 0.0, np.inf)
-        for replicates in self.sets:
+        for replicates in {own.stem: own for own in self.sets}.values():
             total += margin(list(self._changes(replicates)), replicates.factor)
         return total
 
@@ -87,14 +86,14 @@ class Replication:
 
     def _changes(self, replicates: ReplicateSet) -> Iterator[Floats]:
         """Each replicate's θᵣ − θ. A row that it lacks is read from the relaxed query."""
-        written, relaxed = _on_replicate(self.tables, self.query, replicates), ""
+        written, relaxed = _on_replicate(self.tables, self.query, replicates.stem), ""
         for number in map(str, range(1, replicates.count + 1)):
             values, is_lacking = self._run(written.replace(_NUMBER, number))
             with np.errstate(invalid="ignore"):
                 changes = values - self._released
                 if is_lacking.any():
                     query, released = self._relaxed
-                    relaxed = relaxed or _on_replicate(self.tables, query, replicates)
+                    relaxed = relaxed or _on_replicate(self.tables, query, replicates.stem)
                     values, _ = self._run(relaxed.replace(_NUMBER, number), is_relaxed=True)
                     changes[is_lacking] = (values - released)[is_lacking]
             yield changes

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,12 +12,14 @@ import numpy as np
 
 from diffgen.arrays import Floats
 from diffgen.errors import UsageError
+from diffgen.spec.names import split_suffix, table_suffix
 from diffgen.spelling import nearest
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.names import fold_name
 from warehouse.storage.periods import latest_of_each_period, overlapped
 from warehouse.storage.status import PUBLISHED, versions
+from warehouse.storage.table_specs import CHILD_GRIDS, id_columns, public_keys, tables_by_prefix
 
 # The tables of `released` that only describe a release, and hold no noisy count or sum.
 _DESCRIPTIVE = ("_cut", "_bins", "_links")
@@ -27,17 +28,31 @@ _OTHER_SCHEMAS = ("audit", "information_schema")
 
 @dataclass(frozen=True)
 class ReplicateSet:
-    """The replicates of one version, or of all the versions that a view of periods shows.
+    """One table's replicates in one version, or in all the versions that a view of periods shows.
 
-    `rows` and `replicates` are quoted names. `ids` are the folded names of the made-up ids.
+    `rows` and `replicates` are quoted names. `ids` are the folded names of the made-up ids. Related
+    tables have one `stem`, such as `shop_v2`, and their replicates of one number join.
     """
 
+    stem: str
     rows: str
     replicates: str
     count: int
     factor: float
     empty_margin: float
     ids: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class ShownRows:
+    """What a table of rows shows: the table of this `Spec.prefix`, in each of some `versions`.
+
+    Those are rows of `audit.releases`, each with its spec's `keys` for that table.
+    """
+
+    stem: str
+    prefix: str
+    versions: list[dict[str, Any]]
 
 
 class PublishedTables:
@@ -68,31 +83,37 @@ class PublishedTables:
 
     def is_noisy(self, table: str) -> bool:
         """Whether a table's figures have an error that no replicates show."""
-        return table not in self._shown and not table.endswith(_DESCRIPTIVE)
+        is_exact = table.endswith(_DESCRIPTIVE) or table in self._public
+        return table not in self.shown and not is_exact
 
     def is_generalized(self, table: str) -> bool:
         """Whether it is a release's generalized table, which bears the release's own name."""
-        return f"{table}_rows" in self._shown
-
-    def releases_with_layout(self, table: str) -> list[int]:
-        """The `release_id` of each version that a table of rows shows, if its layout is stored."""
-        return [row["release_id"] for row in self._shown[table][1] if row.get("layout")]
+        return f"{table}_rows" in self.shown
 
     def cell_edges(self, table: str, column: str) -> Iterator[tuple[Floats, Floats]]:
         """The least and the greatest value in each cell of a number's grid, in each version."""
-        for grid in {row.get("grid") or "{}" for row in self._shown[table][1]}:
-            for name, own in json.loads(grid).items():
+        shown = self.shown[table]
+        for text in {row.get("grid") or "{}" for row in shown.versions}:
+            grid = json.loads(text)
+            below = {table_suffix(name): own for name, own in grid.pop(CHILD_GRIDS, {}).items()}
+            for name, own in below.get(shown.prefix, grid).items():
                 if fold_name(name) == column:
                     edges, ticks = np.array(own["edges"], float), 10.0 ** own["decimals"]
                     yield edges[:-1] / ticks, (edges[1:] - 1) / ticks
 
-    def only_period(self, table: str) -> str | None:
-        """The period that a name with no version shows, if others are published beside it."""
-        series = self._shown.get(f"{table.removesuffix('_rows')}_periods_rows")
-        if table in self._shown and series and len(series[1]) > 1:
-            period: str | None = self._shown[table][1][0]["period"]
-            return period
-        return None
+    def only_period(self, table: str) -> tuple[str, str] | None:
+        """The period that a name with no version shows, if others are published beside it.
+
+        It comes with the name of the table that has them all.
+        """
+        if not (shown := self.shown.get(table)):
+            return None
+        name, suffix = fold_name(shown.versions[0]["name"]), f"{shown.prefix}_rows"
+        series = self.shown.get(every := f"{name}_periods{suffix}")
+        is_one = table == name + suffix and series and len(series.versions) > 1
+        return (
+            (shown.versions[0]["period"], every) if is_one and shown.versions[0]["period"] else None
+        )
 
     def weight_of(self, table: str) -> float:
         """How many rows one row of a table of rows stands for."""
@@ -103,9 +124,10 @@ class PublishedTables:
 
     def replicates_of(self, table: str) -> ReplicateSet | None:
         """None for a table that is not of rows. Rows that have no replicates are refused."""
-        if table not in self._shown:
+        if table not in self.shown:
             return None
-        stem, shown = self._shown[table]
+        found = self.shown[table]
+        stem, shown = found.stem + found.prefix, found.versions
         if lacking := [row for row in shown if row.get("margin_factor") is None]:
             others = "Ask each of its other periods by its version, as in `NAME_v2_rows`."
             raise UsageError(
@@ -114,46 +136,79 @@ class PublishedTables:
                 "`_replicate`, or by an earlier diffgen. "
                 + (others if len(lacking) < len(shown) else "Its noisy tables have their own.")
             )
-        if f"{stem}_replicates_rows" in self._shown:
+        if f"{stem}_replicates_rows" in self.shown:
             raise UsageError(
                 f"Another release is named {stem}_replicates, so these replicates have no view. "
                 "Ask each period by its version, as in `NAME_v2_rows`."
             )
         return ReplicateSet(
+            stem=found.stem,
             rows=sql.name("released", f"{stem}_rows"),
             replicates=sql.name("released", f"{stem}_replicates"),
-            count=max(row["replicates"] for row in shown),
+            count=max(row["keys"].get("replicates", 0) for row in shown),
             factor=max(row["margin_factor"] for row in shown),
-            empty_margin=max(row["empty_margin"] for row in shown),
-            ids=frozenset(fold_name(name) for row in shown for name in row["ids"] or ()),
+            empty_margin=max(self._empty_margin(row, found.prefix) for row in shown),
+            ids=frozenset(fold_name(name) for row in shown for name in id_columns(row["keys"])),
+        )
+
+    def _empty_margin(self, version: dict[str, Any], prefix: str) -> float:
+        return float(
+            self._of_children[version["release_id"], prefix] if prefix else version["empty_margin"]
         )
 
     @cached_property
-    def _shown(self) -> dict[str, tuple[str, list[dict[str, Any]]]]:
-        """For each name of a table of rows, the stem of its replicates' name, and its versions."""
-        published = fetch(
+    def _of_children(self) -> dict[tuple[int, str], float]:
+        """The empty margin of each related table, by its `release_id` and its prefix."""
+        rows = fetch(self.connection, "FROM audit.tables WHERE empty_margin IS NOT NULL")
+        return {(r["release_id"], split_suffix(r["suffix"])[0]): r["empty_margin"] for r in rows}
+
+    @cached_property
+    def _published(self) -> list[dict[str, Any]]:
+        """Each published version of a release, oldest first, with its spec parsed."""
+        rows = fetch(
             self.connection,
-            f"""SELECT release_id, name, version,
-                COLUMNS('^(margin_factor|empty_margin|kind|layout|grid|period)$'),
-                coalesce(CAST(spec ->> 'replicates' AS INTEGER), 20) AS replicates,
-                list_filter(json_keys(spec, 'columns'), lambda key: json_extract_string(
-                    spec, '/columns/' || replace(replace(key, '~', '~0'), '/', '~1') || '/type'
-                ) = 'key') AS ids
+            f"""SELECT release_id, name, version, spec,
+                COLUMNS('^(margin_factor|empty_margin|kind|layout|grid|period)$')
             FROM audit.releases WHERE kind = 'release' AND release_id IN (
                 SELECT release_id FROM {versions(self.connection)} WHERE status = '{PUBLISHED}'
             ) ORDER BY version""",
         )
+        specs = {text: json.loads(text) for text in {row["spec"] for row in rows}}
+        return [row | {"spec": specs[row["spec"]]} for row in rows]
+
+    @cached_property
+    def _public(self) -> set[str]:
+        """Each name of a public table."""
+        return {
+            f"{fold_name(row['name'])}{version}{prefix}_rows"
+            for row in self._published
+            for prefix in public_keys(row["spec"])
+            for version in ("", f"_v{row['version']}", "_periods")
+        } - self.shown.keys()
+
+    @cached_property
+    def shown(self) -> dict[str, ShownRows]:
+        """By each name of a table of synthetic rows. A release's own name has the first claim."""
         latest = fetch(self.connection, latest_of_each_period(self.connection))
         in_periods = {row["release_id"] for row in latest} - set(overlapped(self.connection))
-        shown, periods = {}, defaultdict(list)
-        for row in published:
+        shown: dict[str, ShownRows] = {}
+        for row in sorted(self._published, key=lambda row: len(row["name"])):
             name = fold_name(row["name"])
-            stem = f"{name}_v{row['version']}"
-            for table in (f"{name}_rows", f"{stem}_rows", f"{stem}_sample"):
-                shown[table] = stem, [row]
-            if row["release_id"] in in_periods:
-                periods[f"{name}_periods"].append(row)
-        return shown | {f"{stem}_rows": (stem, rows) for stem, rows in periods.items()}
+            stem, series = f"{name}_v{row['version']}", f"{name}_periods"
+            for prefix, keys in tables_by_prefix(row["spec"]).items():
+                own = row | {"keys": keys}
+                for table in (
+                    f"{name}{prefix}_rows",
+                    f"{stem}{prefix}_rows",
+                    f"{stem}{prefix}_sample",
+                ):
+                    shown[table] = ShownRows(stem, prefix, [own])
+                if row["release_id"] in in_periods:
+                    periods = shown.setdefault(
+                        f"{series}{prefix}_rows", ShownRows(series, prefix, [])
+                    )
+                    periods.versions.append(own)
+        return shown
 
     def _refuse_unpublished(self, table: str) -> None:
         """Say so if the table would be of a version that is held, rejected or withdrawn."""

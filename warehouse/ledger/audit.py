@@ -10,7 +10,6 @@ import duckdb
 
 from diffgen.errors import DiffgenError
 from diffgen.privacy.budget import fit_charge
-from diffgen.spec.names import REPLICATES_SUFFIX
 from warehouse.ledger import chain, released_tables
 from warehouse.ledger.amounts import SYMBOLS, amount, step_cost
 from warehouse.ledger.anchor import anchor_problem, find_anchor
@@ -201,8 +200,17 @@ def _packed_weights(connection: duckdb.DuckDBPyConnection, name: str) -> dict[st
 
     A digest covers such a view, and the replicates of all periods read the pack itself.
     """
-    packs = packing.packs_of(connection, name, [REPLICATES_SUFFIX])[REPLICATES_SUFFIX]
+    entries = fetch(
+        connection,
+        "SELECT DISTINCT suffix FROM audit.releases JOIN audit.tables USING (release_id) "
+        "WHERE lower(name) = lower(?)",
+        name,
+    )
+    suffixes = [entry["suffix"] for entry in entries if replicates.is_replicates(entry)]
     return {
-        replicates.weights_name({"name": name, "version": number}): packing.view_query(pack, number)
+        replicates.weights_name({"name": name, "version": number, "suffix": suffix}): (
+            packing.view_query(pack, number)
+        )
+        for suffix, packs in packing.packs_of(connection, name, suffixes).items()
         for number, pack in packs.items()
     }

@@ -13,7 +13,9 @@ from warehouse.ledger.anchor import require_whole_history
 from warehouse.ledger.bindings import check_bindings, read_elsewhere, record_locations
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.overlaps import budget_command
 from warehouse.ledger.readiness import open_tests
+from warehouse.ledger.units import child_sources
 from warehouse.sources.catalog import find_table
 from warehouse.sources.request import Source
 from warehouse.storage.audit_schema import FORMAT_VERSION
@@ -67,7 +69,8 @@ def share(warehouse: Warehouse, source: str, other: str) -> None:
     if own and own.owner == joined.owner:
         return
     _refuse_leaving(own, source)
-    if len({c["unit_column"] for c in (*(own.charges if own else ()), *joined.charges)}) > 1:
+    ours, theirs = ({c["unit_column"] for c in b.charges} if b else set() for b in (own, joined))
+    if theirs and not ours <= theirs:
         raise UsageError(f"{source} and {other} were charged for different privacy units.")
     _record(warehouse, {"source": source, "shares": joined.owner})
 
@@ -91,7 +94,13 @@ def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
     """Return the claim's budget, or refuse the claim if that cannot pay for it."""
     require_whole_history(warehouse)
     check_bindings(warehouse, claim)
-    budget = read_budgets(warehouse.connection).get(claim.source)
+    budgets = read_budgets(warehouse.connection)
+    if claim.children and (commands := missing_commands(budgets, claim)):
+        raise BudgetError(
+            f"Related tables share one budget, and those of {claim.spec.name} do not yet. Run "
+            f"{', and '.join(f'`{command}`' for command in commands)}."
+        )
+    budget = budgets.get(claim.source)
     asked = claim.spec.epsilon - sum(open_tests(warehouse, claim).values())
     left = budget.left_for(claim.source, claim.span) if budget else Fraction(0)
     if budget and asked <= left:
@@ -115,6 +124,18 @@ def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
         )
         + f" the cap with {_raise_cap_command(budget)}."
     )
+
+
+def missing_commands(budgets: Mapping[str, Budget], claim: Claim) -> list[str]:
+    """The commands that would give all of a claim's sources one budget."""
+    root, *children = claim.sources
+    budget, caps = budgets.get(root.name), ["EPSILON", *["--delta", "D"] * bool(claim.spec.delta)]
+    commands = [] if budget else [budget_command(root.name, caps, external=root.is_external)]
+    return commands + [
+        budget_command(own.name, ["--shares", root.name], external=own.is_external)
+        for own in children
+        if not (budget and own.name in budget.members)
+    ]
 
 
 def _check_delta(budget: Budget, claim: Claim) -> None:
@@ -177,6 +198,7 @@ def _add_charge(
         **fields,
         "name": spec.name.lower(),
         "unit_column": spec.unit.person and fold_name(spec.unit.person),
+        "child_sources": child_sources(claim),
         "charged_on": today(),
         "format_version": FORMAT_VERSION,
     }
@@ -185,9 +207,11 @@ def _add_charge(
         row |= {"period_start": span.start, "period_end": span.end}
     warehouse.insert("audit.ledger", row)
     chain.append(warehouse, "charge", number)
-    record_locations(warehouse, claim)
+    for source in claim.sources:
+        record_locations(warehouse, source, number)
     reading = {"charge_id": number, "location": claim.location.name, **vars(days)}
-    warehouse.insert("private.readings", reading)
+    below = [source.location.name for source in claim.children]
+    warehouse.insert("private.readings", reading | {"child_locations": below or None})
     return number
 
 

@@ -13,7 +13,7 @@ from diffgen.errors import SpecError, UsageError
 from warehouse.ledger import chain, postgres_tables
 from warehouse.ledger.anchor import require_whole_history
 from warehouse.ledger.budgets import read_budgets
-from warehouse.ledger.claim import Claim
+from warehouse.ledger.claim import Claim, ClaimedSource
 from warehouse.sources.catalog import look_up_table
 from warehouse.sources.postgres.identity import TableIdentity
 from warehouse.storage.database import Warehouse
@@ -23,29 +23,51 @@ from warehouse.storage.view_inputs import ViewInputs
 
 def check_overlaps(warehouse: Warehouse, claim: Claim) -> None:
     """Refuse a claim on rows that another budget pays for."""
-    source, location = claim.source, claim.location
     budgets = read_budgets(warehouse.connection)
-    other_budgets = set(budgets) - set(budgets[source].members if source in budgets else ())
-    if not other_budgets:
-        return
+    members = budgets[claim.source].members if claim.source in budgets else ()
+    other_budgets = set(budgets) - {*members, *(own.name for own in claim.children)}
+    for own in claim.sources if other_budgets else ():
+        others, same = _overlaps(warehouse, own, other_budgets)
+        if same:
+            raise SpecError(
+                f"What `read` points at is charged to the source {min(same)}. Name that as "
+                f"`source`, or run {_command(own.name, ['--shares', min(same)], external=True)}."
+            )
+        if others := others - separate_from(warehouse, own.name):
+            has_cap = own.name in budgets
+            raise SpecError(explain(own.name, others, has_cap=has_cap, external=own.is_external))
+
+
+def refuse_private(warehouse: Warehouse, table: str, source: ClaimedSource) -> None:
+    """Refuse to publish as it is a `table` that reads rows for which a budget pays."""
+    if private := overlapping(warehouse, source, set(read_budgets(warehouse.connection))):
+        raise SpecError(
+            f"{table} is listed under `public_tables`, and would be published with no noise. But "
+            f"it reads {min(private)}, which has a privacy budget. If that is private, list it "
+            "under `tables`."
+        )
+
+
+def overlapping(warehouse: Warehouse, source: ClaimedSource, among: set[str]) -> set[str]:
+    """Those of these sources that read any of the same rows, whatever has been declared."""
+    return set.union(*_overlaps(warehouse, source, among), among & {source.name})
+
+
+def _overlaps(
+    warehouse: Warehouse, source: ClaimedSource, among: set[str]
+) -> tuple[set[str], set[str]]:
+    """Those of these sources that overlap it, and those that were charged for its very place."""
+    name, location = source.name, source.location
     if location.postgres:
-        charged = postgres_tables.charged_sources(warehouse, source, location.postgres)
+        charged = postgres_tables.charged_sources(warehouse, name, location.postgres)
         same = {other for other, is_this_table in charged.items() if is_this_table}
-        others = set(charged) | _named_after_relatives(warehouse, location.postgres, other_budgets)
+        others = set(charged) | _named_after_relatives(warehouse, location.postgres, among)
     else:
         recorded, views = _charged_locations(warehouse), ViewInputs(warehouse.connection)
-        own = {location.path} if location.path else views.of(source)
-        others = _sources_reading(own, other_budgets, views, recorded)
+        own = {location.path} if location.path else views.of(name)
+        others = _sources_reading(own, among, views, recorded)
         same = {other for other, path in recorded if path == location.path}
-    if same & other_budgets:
-        other = min(same & other_budgets)
-        raise SpecError(
-            f"What `read` points at is charged to the source {other}. Name that as `source`, or "
-            f"run {_command(source, ['--shares', other], external=True)}."
-        )
-    if others := (others & other_budgets) - separate_from(warehouse, source):
-        has_cap = source in budgets
-        raise SpecError(explain(source, others, has_cap=has_cap, external=bool(claim.spec.read)))
+    return others & among, same & among
 
 
 def overlapping_in_warehouse(warehouse: Warehouse, source: str, among: Collection[str]) -> set[str]:
@@ -148,6 +170,9 @@ def _named_after_relatives(
     return {other for other in unplaced if not look_up_table(warehouse, other)}
 
 
+def budget_command(source: str, words: list[str], *, external: bool) -> str:
+    return f"diffgen budget set {shlex.join([source, *['--external'] * external, *words])}"
+
+
 def _command(source: str, words: list[str], *, external: bool) -> str:
-    words = [source, *(["--external"] if external else []), *words]
-    return f"`diffgen budget set {shlex.join(words)}`"
+    return f"`{budget_command(source, words, external=external)}`"

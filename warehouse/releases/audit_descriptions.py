@@ -37,6 +37,8 @@ COLUMNS = {
     "set_on": "The day of the change.",
     "purpose": "What it was spent on.",
     "unit_column": "The column that names the protected person. NULL if each row is protected.",
+    "child_sources": "The related tables that it read too, as JSON. Each has the references that "
+    "lead from its rows to their unit.",
     "period_column": "The column that dates each row, for a charge to one period.",
     "period_timezone": "The zone in which an instant becomes a date.",
     "period_start": "The first day that the charge covers.",
@@ -77,6 +79,8 @@ COLUMNS = {
     "suffix": "What follows the version in that name.",
     "noise_sd": "The standard deviation of one noisy count.",
     "digest": "A hash of what is stored for the table.",
+    "tables.empty_margin": "For the replicates of one of several related tables, its own.",
+    "id_step": "Where related tables repeat a sample, how far apart two copies' keys lie.",
     "decision_id": "The decision's number.",
     "decision": "approved, rejected or withdrawn.",
     "decided_by": "Who decided.",

@@ -41,24 +41,30 @@ class TypedVersion:
     types: Mapping[str, str]
 
     def column(self, connection: Connection, name: str) -> Column:
-        spec = release_by_id(connection, self.entry["release_id"]).spec
+        tables = release_by_id(connection, self.entry["release_id"]).spec.table_specs
+        spec = next(own for own in tables if own.prefix + "_rows" == self.entry["suffix"])
         return next(c for c in _row_columns(spec) if fold_name(c.name) == fold_name(name))
 
 
-def published_types(connection: Connection, claim: Claim) -> dict[str, str]:
-    """The SQL type of each column of a claim's rows.
+def published_types(connection: Connection, claim: Claim, spec: Spec) -> dict[str, str]:
+    """The SQL type of each column of a claim's rows, in the table that `spec` describes.
 
     A type that the view over all of the name's periods could not hold is refused.
     """
     if not claim.has_synthetic_rows:
         return {}
-    spec, earlier = claim.spec, _versions(connection, claim.name)
+    earlier = _versions(connection, claim.name, spec)
     published = [version for version in earlier if version.entry["status"] == PUBLISHED]
     columns = _row_columns(spec)
     types = {column.name: _type_of(connection, column, published) for column in columns}
+    for lookup in spec.table.lookups:
+        public = claim.public_tables[lookup.parent]
+        types[lookup.column] = (
+            spec.document.columns[lookup.column].sql_type or public.types[public.key]
+        )
     if claim.span:
         number = 1 + max((version.entry["version"] for version in earlier), default=0)
-        covered = _coverage(number, claim.span.label, spec.period)
+        covered = _coverage(number, claim.span.label, claim.spec.period)
         if conflict := _type_conflict(connection, spec.name, columns, types, covered, earlier):
             raise SpecError(
                 f"{conflict} Keep its type, with `sql_type` if need be, or give the column or the "
@@ -69,15 +75,20 @@ def published_types(connection: Connection, claim: Claim) -> dict[str, str]:
 
 def refuse_type_conflict(stored: StoredRelease) -> None:
     """Refuse to approve a held version whose types conflict with those published since."""
+    for table in stored.tables if stored.row["period"] else ():
+        _refuse_conflict_in(table, stored.spec.period)
+
+
+def _refuse_conflict_in(stored: StoredRelease, period: Period | None) -> None:
     row, connection = stored.row, stored.connection
-    known = _versions(connection, row["name"])
+    known = _versions(connection, row["name"], stored.spec)
     own = next((v for v in known if v.entry["release_id"] == row["release_id"]), None)
-    if not (row["period"] and own and own.entry["status"] == HELD):
+    if not (own and own.entry["status"] == HELD):
         return
     types = {name: own.types[fold_name(name)] for name in stored.spec.released_columns}
     published = [version for version in known if version.entry["status"] == PUBLISHED]
     spec, columns = stored.spec, _row_columns(stored.spec)
-    covered = _coverage(row["version"], row["period"], spec.period)
+    covered = _coverage(row["version"], row["period"], period)
     if conflict := _type_conflict(connection, spec.name, columns, types, covered, published):
         raise UsageError(
             f"{row['name']} v{row['version']} cannot be approved. {conflict} Reject it, or "
@@ -89,24 +100,27 @@ def _row_columns(spec: Spec) -> list[Column]:
     """Every column of a spec's rows. To SQL, a key is a whole number of up to 15 digits."""
     ids = Scale("integer", 0, limits.MAGNITUDE, 0, (0, limits.MAGNITUDE + 1))
     keys = (Column(name, None, ids, None, "fail") for name in spec.table.ids.names)
-    return [*spec.columns, *(replace(key, sql_type="BIGINT") for key in keys)]
+    aggregates = (own.column for own in spec.table.aggregates)
+    return [*spec.columns, *aggregates, *(replace(key, sql_type="BIGINT") for key in keys)]
 
 
 def _coverage(version: int, label: str, period: Period | None) -> periods.Coverage:
     return periods.coverage(version, label, period.since if period else None)
 
 
-def _versions(connection: Connection, name: str) -> list[TypedVersion]:
-    """A name's versions that are published or held, newest first."""
+def _versions(connection: Connection, name: str, spec: Spec) -> list[TypedVersion]:
+    """A name's versions of this spec's table that are published or held, newest first."""
+    suffix = spec.prefix + "_rows"
     entries = fetch(
         connection,
         f"FROM ({VERSIONS}) JOIN audit.tables USING (release_id) WHERE lower(name) = lower(?) "
-        "AND suffix = '_rows' AND status IN (?, ?) ORDER BY version DESC",
+        "AND suffix = ? AND status IN (?, ?) ORDER BY version DESC",
         name,
+        suffix,
         PUBLISHED,
         HELD,
     )
-    types = row_types(connection, entries, packing.packs_of(connection, name, ["_rows"])["_rows"])
+    types = row_types(connection, entries, packing.packs_of(connection, name, [suffix])[suffix])
     return [
         TypedVersion(
             entry, {fold_name(name): kind for name, kind in types[entry["version"]].items()}
@@ -160,7 +174,8 @@ def _type_conflict(
                 return (
                     f"{column.name!r} would be {own} for {period}, and is {said} in "
                     f"{entry['name']} v{entry['version']} for {entry['period']}. "
-                    f"released.{entry['name']}_periods_rows cannot hold both as they are."
+                    f"released.{entry['name']}_periods{entry['suffix']} cannot hold both "
+                    "as they are."
                 )
     return None
 

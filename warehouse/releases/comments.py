@@ -11,13 +11,14 @@ from typing import Any
 
 import duckdb
 
-from diffgen.spec.names import REPLICATES_SUFFIX
+from diffgen.spec.names import REPLICATES_SUFFIX, split_suffix
 from warehouse.ledger import released_tables
 from warehouse.releases import audit_descriptions, descriptions
 from warehouse.storage import packing, sql, stored_tables
 from warehouse.storage.connection import fetch
-from warehouse.storage.repetition import ROWS_SUFFIX, TableRecord
+from warehouse.storage.repetition import ROWS_SUFFIX
 from warehouse.storage.status import PUBLISHED
+from warehouse.storage.table_specs import TableRecord, public_keys
 
 _PACK = "The rows behind the views of a long series. Query those views instead."
 
@@ -82,12 +83,13 @@ class _Writer:
     def on_version(self, entry: TableRecord) -> None:
         stem = f"{entry['name']}_v{entry['version']}"
         stored = stored_tables.stored_name(self.connection, entry).removeprefix(stem)
+        release = self._release(entry)
         for suffix in dict.fromkeys([entry["suffix"], stored]):
             if entry["version"] > packing.PLAIN_VERSIONS:
-                text = descriptions.of_table(entry["kind"], suffix)
+                text = descriptions.of_table(entry["kind"], suffix, json.loads(release["spec"]))
                 self.comment("released", stem + suffix, text, {})
             else:
-                self._in_full(stem, suffix, self._release(entry), "This version never changes.")
+                self._in_full(stem, suffix, release, "This version never changes.")
 
     def on_latest(self, entry: TableRecord) -> None:
         scope = f"This is the latest published version, v{entry['version']}."
@@ -97,8 +99,11 @@ class _Writer:
         (widest,) = fetch(
             self.connection,
             "SELECT CASE WHEN count(margin_factor) = count(*) THEN max(margin_factor) END "
-            "AS margin_factor, max(empty_margin) AS empty_margin, NULL AS verdict "
-            "FROM audit.periods p JOIN audit.releases USING (release_id) WHERE p.name = ?",
+            "AS margin_factor, NULL AS verdict, "
+            "max(coalesce(t.empty_margin, r.empty_margin)) AS empty_margin "
+            "FROM audit.periods p JOIN audit.releases r USING (release_id) "
+            "LEFT JOIN (FROM audit.tables WHERE suffix = ?) t USING (release_id) WHERE p.name = ?",
+            entry["suffix"],
             entry["name"],
         )
         scope = "This has the latest version of each period, and no day twice."
@@ -108,18 +113,21 @@ class _Writer:
     def _release(self, entry: TableRecord) -> dict[str, Any]:
         return fetch(
             self.connection,
-            "SELECT kind, spec, margin_factor, empty_margin, verdict FROM audit.releases "
-            f"WHERE release_id = {entry['release_id']:d}",
+            "SELECT kind, spec, margin_factor, coalesce(?, empty_margin) AS empty_margin, verdict "
+            f"FROM audit.releases WHERE release_id = {entry['release_id']:d}",
+            entry["empty_margin"],
         )[0]
 
     def _in_full(self, stem: str, suffix: str, release: Mapping[str, Any], scope: str) -> None:
-        kind = release["kind"]
-        sentences = [
-            descriptions.of_table(kind, suffix),
-            scope,
-            *_on_margins(stem, suffix, release),
-        ]
-        columns = descriptions.of_columns(kind, suffix, json.loads(release["spec"]))
+        kind, spec, (prefix, rest) = (
+            release["kind"],
+            json.loads(release["spec"]),
+            split_suffix(suffix),
+        )
+        sentences = [descriptions.of_table(kind, suffix, spec), scope]
+        if prefix not in public_keys(spec):
+            sentences += _on_margins(stem + prefix, rest, release)
+        columns = descriptions.of_columns(kind, suffix, spec)
         self.comment("released", stem + suffix, " ".join(sentences), columns)
 
     def comment(self, schema: str, name: str, text: str, columns: Mapping[str, str]) -> None:

@@ -6,8 +6,8 @@ A description follows from a version's published record alone.
 from collections.abc import Mapping
 from typing import Any
 
-from diffgen.spec.names import REPLICATE_COLUMN, REPLICATES_SUFFIX
-from warehouse.storage import repetition, sql
+from diffgen.spec.names import REPLICATE_COLUMN, REPLICATES_SUFFIX, split_suffix
+from warehouse.storage import sql, table_specs
 from warehouse.storage.names import fold_name
 from warehouse.storage.repetition import ROWS_SUFFIX, SAMPLE_SUFFIX
 from warehouse.storage.replicates import WEIGHTS_SUFFIX, WeightsLayout
@@ -96,19 +96,28 @@ _RULES = {
 _GROUP = "A group of this column's values. `Any` means all of them, and NULL means missing."
 
 
-def of_table(kind: str, suffix: str) -> str:
+def of_table(kind: str, suffix: str, spec: Mapping[str, Any]) -> str:
+    """`spec` is as it was stored."""
+    prefix, suffix = split_suffix(suffix)
+    if prefix in table_specs.public_keys(spec):
+        return "A table that the steward declared public. It is a true copy, with no noise."
     known = (words for start, words in _TABLES.items() if suffix.startswith(start))
     return next(known, _MAIN.get(kind, ""))
 
 
 def of_columns(kind: str, suffix: str, spec: Mapping[str, Any]) -> dict[str, str]:
-    """The description of each column that a table may have. `spec` is as it was stored."""
+    """The description of each column that a table may have."""
+    (prefix, suffix), tables = split_suffix(suffix), table_specs.tables_by_prefix(spec)
+    if key := table_specs.public_keys(spec).get(prefix):
+        return {key: "The key that other tables refer to."}
     if suffix in _FIXED:
         return _RESERVED | _FIXED[suffix]
+    groups = dict.fromkeys((name for own in tables.values() for name in own["columns"]), _GROUP)
+    spec = tables[prefix]
     if kind not in ("release", "query"):
         return _RESERVED | (_RULES if kind == "tree" else {})
     if suffix not in (ROWS_SUFFIX, SAMPLE_SUFFIX, REPLICATES_SUFFIX, WEIGHTS_SUFFIX):
-        return _RESERVED | _COUNTS | dict.fromkeys(spec["columns"], _GROUP)
+        return _RESERVED | _COUNTS | groups
     plain = dict.fromkeys(spec["columns"], "A synthetic value of the source's column.")
     described = _RESERVED | plain | of_roles(spec)
     if suffix == REPLICATES_SUFFIX:
@@ -123,15 +132,24 @@ def of_columns(kind: str, suffix: str, spec: Mapping[str, Any]) -> dict[str, str
 
 
 def of_roles(spec: Mapping[str, Any]) -> dict[str, str]:
-    """The description of each column of the rows that is an id, a constant or a survey weight."""
+    """The description of each column of the rows that is more than a synthetic value."""
     unit, order, roles = spec["unit"], spec.get("order_by"), {}
     person = fold_name(unit["column"]) if isinstance(unit, dict) else None
     for name, keys in spec["columns"].items():
         if keys.get("constant"):
             roles[name] = "A synthetic value, which all of a person's rows share."
-    for name in repetition.id_columns(spec):
+        if counted := keys.get("count"):
+            roles[name] = f"The number of this row's rows in {counted}."
+        if summed := keys.get("sum"):
+            roles[name] = f"The sum of this row's {summed}."
+        if public := keys.get("references"):
+            roles[name] = f"A synthetic value, which is a key of {public}."
+    for name in table_specs.id_columns(spec):
         roles[name] = "A made-up id of the row."
-        if fold_name(name) == person:
+        if parent := spec["columns"][name].get("references"):
+            roles[name] = f"The made-up key of this row's parent in {parent}."
+            roles[name] += f" A parent's rows lie together, in the order of {order}." * bool(order)
+        elif fold_name(name) == person and "tables" not in spec:
             roles[name] = "A made-up id of the person, which means nothing in another release."
             roles[name] += f" A person's rows lie together, in the order of {order}." * bool(order)
     if weight := spec.get("weight"):

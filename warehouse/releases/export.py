@@ -1,6 +1,7 @@
 """Write published data to CSV or Parquet. It reads the public file alone."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -90,24 +91,41 @@ def _readable(connection: duckdb.DuckDBPyConnection, table: str) -> str:
 
 
 def export_rows(stored: StoredRelease, count: int, file: Path) -> int:
-    """Draw any number of rows from the published noisy tables, a chunk at a time."""
-    connection = stored.connection
-    release = Release(stored.spec, stored.measurements(), ())
-    types = connection.execute(f"DESCRIBE SELECT * EXCLUDE (_weight) FROM {stored.stored_rows}")
-    casts = ", ".join(
-        f"{sql.cast(sql.name(r[0]), r[1])} AS {sql.name(r[0])}" for r in types.fetchall()
-    )
-    weight = f"CAST({release.row_count / max(count, 1)!r} AS DOUBLE) AS _weight"
+    """Draw any number of rows from the published noisy tables."""
     with _staging(file) as folder:
-        parts = []
-        for number, chunk in enumerate(release.row_chunks(count, compact=True)):
-            parts.append(str(Path(folder, f"{number}.parquet")))
+        rows = drawn_rows(stored, count, Path(folder))[stored.spec.table.name]
+        return _write(stored.connection, f"FROM {rows}", Path(folder), file)
+
+
+def drawn_rows(stored: StoredRelease, count: int, folder: Path) -> dict[str, str]:
+    """Draw `count` of the root's rows into files, a chunk at a time. Returns SQL for each table."""
+    connection, tables = stored.connection, stored.tables
+    release = Release(stored.spec, [each for own in tables for each in own.measurements()], ())
+    weight = f"CAST({release.row_count / max(count, 1)!r} AS DOUBLE) AS _weight"
+    casts, parts = list(map(_casts, tables)), defaultdict(list)
+    for number, chunks in enumerate(release.table_chunks(count, compact=True)):
+        for own, columns, chunk in zip(tables, casts, chunks, strict=True):
+            part = str(folder / f"{own.position}_{number}.parquet")
             connection.register("diffgen_chunk", chunk)
             connection.execute(
-                f"COPY (SELECT {casts}, {weight} FROM diffgen_chunk) TO {sql.text(parts[-1])}"
+                f"COPY (SELECT {columns}, {weight} FROM diffgen_chunk) TO {sql.text(part)}"
             )
-        query = f"FROM read_parquet([{', '.join(map(sql.file, parts))}], hive_partitioning = false)"
-        return _write(connection, query, Path(folder), file)
+            parts[own.spec.table.name].append(sql.file(part))
+    return {
+        name: f"read_parquet([{', '.join(files)}], hive_partitioning = false)"
+        for name, files in parts.items()
+    }
+
+
+def _casts(stored: StoredRelease) -> str:
+    """The SELECT items that give drawn rows the types of the stored ones."""
+    columns = stored.connection.execute(
+        f"DESCRIBE SELECT * EXCLUDE (_weight) FROM {stored.stored_rows}"
+    )
+    return ", ".join(
+        f"{sql.cast(sql.name(name), kind)} AS {sql.name(name)}"
+        for name, kind, *_ in columns.fetchall()
+    )
 
 
 def export_tree(stored: StoredRelease, file: Path) -> int:
@@ -130,7 +148,7 @@ def export_spec(stored: StoredRelease, file: Path) -> int:
 def _staging(file: Path) -> TemporaryDirectory[str]:
     """A temporary folder beside the file, from which the finished export is renamed."""
     if not file.name.lower().endswith(tuple(FORMATS)):
-        raise UsageError(f"{file.name} must end in one of {', '.join(FORMATS)}.")
+        raise UsageError(f"{file.name} must end in one of {', '.join(FORMATS)}, .duckdb.")
     try:
         return TemporaryDirectory(dir=file.parent, prefix=".diffgen-")
     except OSError as error:

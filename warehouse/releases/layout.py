@@ -1,6 +1,7 @@
 """Write and read `audit.releases.layout`, which turns stored counts back into measurements.
 
-It is a list with an entry for each noisy table, and then one for the verdicts. Format 1 had only
+It is a list with an entry for each noisy table, and then one for the verdicts. That of a child
+table names it as its `table`. Format 1 had only
 tables, with Laplace noise. Format 2 gave a sum one clip and one noise for all its groups. In
 both, no entry has a `cap`: every table was of the rows that the spec's `max_rows` let through.
 """
@@ -25,11 +26,13 @@ from diffgen.synthesis.links import Link
 _TOTAL_ARRAYS = ("sums", "margins", "lows", "highs")
 
 
-def layout_json(tables: Sequence[Measurement], links: Sequence[Link]) -> str:
+def layout_json(root: str, tables: Sequence[Measurement], links: Sequence[Link]) -> str:
     entries: list[dict[str, Any]] = []
     for table in tables:
         entries.append({"role": table.role, **asdict(table.noise), "axes": _listed(table.axes)})
         entries[-1]["cap"] = table.marginal.weights.cap
+        if table.marginal.table != root:
+            entries[-1]["table"] = table.marginal.table
         if isinstance(table, Total):
             entries[-1] |= {name: getattr(table, name).tolist() for name in _TOTAL_ARRAYS}
             entries[-1] |= {"unseen_rows": table.unseen_rows, "last_knot": table.last_knot}
@@ -46,10 +49,12 @@ def _listed(axes: Sequence[Axis]) -> list[Any]:
 class Layout:
     """A stored release's layout, parsed: each table's axes and noise, and the link verdicts."""
 
-    def __init__(self, text: str | None) -> None:
+    def __init__(self, text: str | None, child: str | None = None) -> None:
+        """Of the root table, or else of the `child` table of that name."""
         entries = [
             (entry, tuple(Axis(column, tuple(groups)) for column, groups in entry["axes"]))
             for entry in json.loads(text or "[]")
+            if entry.get("table") == child
         ]
         self.tables = [(entry, axes) for entry, axes in entries if entry["role"] != "links"]
         self._links = [(entry, axes) for entry, axes in entries if entry["role"] == "links"]
@@ -75,10 +80,13 @@ class Layout:
 
         A pair is "unmeasured" if no table splits both columns. It is linked only "in ranges" if it
         is of two numbers, or if every such table lumps some of its categories together. A sum is of
-        its own column, and two dates' gap is their link.
+        its own column, and two dates' gap is their link. A child table's columns are also paired
+        with those that its view inherits.
         """
         sure = {link.pair for link in self.links or () if link.verdict == "kept"}
         together, columns = set[tuple[int, int]](), domain.view.columns
+        relatives = domain.view.relative_places
+        all_gaps = [*domain.gaps, *(relatives.gaps if relatives else ())]
         for entry, axes in self.tables:
             split = {axis.column for axis in axes if axis.size > 1}
             split |= {axes[-1].column} if "sums" in entry else set()
@@ -87,12 +95,12 @@ class Layout:
             pairs = combinations(sorted(split & (exact | numbers)), 2)
             together.update(combinations(sorted(split), 2))
             sure.update(pair for pair in pairs if not numbers.issuperset(pair))
-            gaps = [(gap.start, gap.end) for gap in domain.gaps if gap.place in split]
+            gaps = [(gap.start, gap.end) for gap in all_gaps if gap.place in split]
             sure.update((min(ends), max(ends)) for ends in gaps)
         return {
             pair: "in ranges" if pair in together else "unmeasured"
-            for pair in combinations(domain.own_places, 2)
-            if pair not in sure
+            for pair in combinations([*domain.own_places, *domain.view.inherited_places], 2)
+            if pair not in sure and pair[0] in domain.own_places
         }
 
     def measurements(self, table: Table, counts: Ints) -> Iterator[Measurement]:

@@ -9,11 +9,12 @@ from typing import Any
 
 from diffgen.errors import UsageError
 from diffgen.spec.epsilon_delta import exact_delta, in_words
-from diffgen.spec.names import REPLICATE_COLUMN, REPLICATES_SUFFIX
+from diffgen.spec.names import REPLICATE_COLUMN, REPLICATES_SUFFIX, split_suffix
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.budgets import read_budgets
 from warehouse.releases import descriptions
 from warehouse.releases.export import export_table
+from warehouse.releases.keys import keyed_tables
 from warehouse.releases.versions import StoredRelease
 from warehouse.storage.connection import fetch
 from warehouse.storage.files import explaining_write_errors
@@ -56,18 +57,20 @@ def export_package(stored: StoredRelease, folder: Path) -> list[Path]:
 
 def _resource(stored: StoredRelease, table: dict[str, Any], folder: Path) -> dict[str, Any]:
     row, suffix, margins = stored.row, table["suffix"], {}
-    if suffix == REPLICATES_SUFFIX:
-        margins = {key: row[key] for key in ("margin_factor", "empty_margin")}
-        margins["margin"] = descriptions.margin_rule(row["margin_factor"], row["empty_margin"])
-        if stored.total * stored.spec.replicates > WHOLE_REPLICATES:
-            suffix = WEIGHTS_SUFFIX
+    prefix, rest = split_suffix(suffix)
+    if rest == REPLICATES_SUFFIX:
+        factor, empty = row["margin_factor"], table["empty_margin"] or row["empty_margin"]
+        margins = {"margin_factor": factor, "empty_margin": empty}
+        margins["margin"] = descriptions.margin_rule(factor, empty)
+        if sum(own.total for own in stored.tables) * stored.spec.replicates > WHOLE_REPLICATES:
+            suffix = prefix + WEIGHTS_SUFFIX
     file = folder / f"{row['name']}{suffix}.parquet"
     rows = export_table(stored.connection, f"{row['name']}_v{row['version']}{suffix}", None, file)
     with file.open("rb") as written:
         digest = hashlib.file_digest(written, "sha256").hexdigest()
     resource = {
-        "name": re.sub(r"[^a-z0-9_-]", lambda m: f".{ord(m[0]):x}", file.stem.lower()),
-        "description": descriptions.of_table(row["kind"], suffix),
+        "name": _resource_name(file.stem),
+        "description": descriptions.of_table(row["kind"], suffix, json.loads(row["spec"])),
         "path": file.name,
         "format": "parquet",
         "mediatype": "application/vnd.apache.parquet",
@@ -80,6 +83,10 @@ def _resource(stored: StoredRelease, table: dict[str, Any], folder: Path) -> dic
     return resource | {key: table[key] for key in ("noise_sd", "error_margin") if table[key]}
 
 
+def _resource_name(table: str) -> str:
+    return re.sub(r"[^a-z0-9_-]", lambda found: f".{ord(found[0]):x}", table.lower())
+
+
 def _schema(stored: StoredRelease, suffix: str) -> dict[str, Any]:
     """A table's columns, each with what it holds, and any key."""
     known = descriptions.of_columns(stored.row["kind"], suffix, json.loads(stored.row["spec"]))
@@ -89,10 +96,18 @@ def _schema(stored: StoredRelease, suffix: str) -> dict[str, Any]:
             f"DESCRIBE {stored.table(suffix)}"
         ).fetchall()
     ]
-    if suffix not in ("_rows", REPLICATES_SUFFIX) or not (ids := stored.spec.table.ids.row):
+    prefix, rest = split_suffix(suffix)
+    keyed = next((own for own in keyed_tables(stored.spec) if own.prefix == prefix), None)
+    if rest not in ("_rows", REPLICATES_SUFFIX) or keyed is None:
         return {"fields": fields}
-    key = [REPLICATE_COLUMN, ids[0]] if suffix == REPLICATES_SUFFIX else [ids[0]]
-    return {"fields": fields, "primaryKey": key}
+    schema: dict[str, Any] = {"fields": fields}
+    if keyed.key:
+        schema["primaryKey"] = [REPLICATE_COLUMN] * (rest == REPLICATES_SUFFIX) + [keyed.key]
+    for column, parent in keyed.references.items() if rest == "_rows" else ():
+        resource = _resource_name(f"{stored.row['name']}{parent.prefix}_rows")
+        reference = {"resource": resource, "fields": [parent.key]}
+        schema.setdefault("foreignKeys", []).append({"fields": [column], "reference": reference})
+    return schema
 
 
 def _field(name: str, sql_type: str) -> dict[str, Any]:
@@ -107,6 +122,8 @@ def _descriptor(stored: StoredRelease, resources: list[dict[str, Any]]) -> dict[
     row, unit, delta = stored.row, stored.spec.unit, amount(stored.row, "delta")
     cost = in_words(amount(row, "epsilon"), delta)
     whom = "one person, with all of their rows" if unit.person else "one row"
+    if stored.spec.has_tables:
+        whom = f"one row of {stored.spec.source}, with all the rows below it"
     if stored.capped_at:
         whom = f"one person, of whom at most {stored.capped_at} rows count"
     guarantee = (

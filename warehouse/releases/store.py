@@ -6,7 +6,6 @@ from typing import Any
 
 import duckdb
 
-from diffgen.measurements.noise import Noise
 from diffgen.spec.names import REPLICATES_SUFFIX
 from warehouse.ledger import chain
 from warehouse.ledger.amounts import charge_fields, step_fields
@@ -34,7 +33,7 @@ def store(
     flow_run_id: str | None,
 ) -> int:
     """Store a result as the next version of its name, and return its `release_id`."""
-    spec, noise, weights = claim.spec, output.tables[0].noise, output.replicates
+    spec, noise, weights = claim.spec, output.tables[0].noise, next(iter(output.replicates), None)
     earlier = warehouse.rows(
         "SELECT name FROM audit.releases WHERE lower(name) = lower(?)", claim.name
     )
@@ -67,7 +66,7 @@ def store(
                 "software_version": version("diffgen"),
                 "flow_run_id": flow_run_id,
                 "released_on": today(),
-                "grid": stored_grid(spec.domain),
+                "grid": stored_grid(spec),
                 "approval": spec.document.approval,
                 "margin_factor": weights and weights.margin_factor,
                 "empty_margin": weights and weights.empty_margin,
@@ -82,9 +81,9 @@ def store(
         warehouse.insert("audit.steps", *steps)
         release = {"release_id": release_id, **place}
         for table in output.tables:
-            _store_table(warehouse, release, table)
-        if weights:
-            _store_replicates(warehouse, release, weights)
+            _store_table(warehouse, release, table, output.id_step)
+        for own in output.replicates:
+            _store_replicates(warehouse, release, own)
         refresh_views(warehouse.connection, [name])
         warehouse.insert("private.unannounced", {"release_id": release_id})
         chain.seal(warehouse, release_id)
@@ -92,7 +91,9 @@ def store(
     return release_id
 
 
-def _store_table(warehouse: Warehouse, release: dict[str, Any], table: OutputTable) -> None:
+def _store_table(
+    warehouse: Warehouse, release: dict[str, Any], table: OutputTable, id_step: int | None
+) -> None:
     entry, frame = _entry(release, table.suffix), table.frame
     stored_as = repetition.sample_name(entry) if table.is_sample else entry["table_name"]
     types = {
@@ -101,15 +102,20 @@ def _store_table(warehouse: Warehouse, release: dict[str, Any], table: OutputTab
     places = [f"c{i}" for i in range(len(types))]
     parts = (part.set_axis(places, axis=1) for part in table.frames())
     _create(warehouse.connection, stored_as, types, parts)
-    _record(warehouse, entry, stored_as, table.noise)
+    noise = table.noise
+    figures = {"noise_sd": noise and noise.sd, "error_margin": noise and noise.margin()}
+    _record(
+        warehouse, entry, stored_as, figures | {"id_step": id_step if table.is_sample else None}
+    )
 
 
 def _store_replicates(
     warehouse: Warehouse, release: dict[str, Any], weights: ReplicateWeights
 ) -> None:
-    entry = _entry(release, REPLICATES_SUFFIX)
+    entry = _entry(release, weights.spec.prefix + REPLICATES_SUFFIX)
     _create(warehouse.connection, weights_name(entry), weights.types, weights.parts())
-    _record(warehouse, entry, weights_name(entry), None)
+    empty_margin = weights.empty_margin if weights.spec.domain.relatives else None
+    _record(warehouse, entry, weights_name(entry), {"empty_margin": empty_margin})
 
 
 def _entry(release: dict[str, Any], suffix: str) -> dict[str, Any]:
@@ -118,7 +124,7 @@ def _entry(release: dict[str, Any], suffix: str) -> dict[str, Any]:
 
 
 def _record(
-    warehouse: Warehouse, entry: dict[str, Any], stored_as: str, noise: Noise | None
+    warehouse: Warehouse, entry: dict[str, Any], stored_as: str, figures: Mapping[str, object]
 ) -> None:
     """List a table that was just made in `audit.tables`, and give it its final form."""
     connection = warehouse.connection
@@ -126,8 +132,7 @@ def _record(
         "audit.tables",
         {
             **{key: entry[key] for key in ("release_id", "table_name", "suffix")},
-            "noise_sd": noise and noise.sd,
-            "error_margin": noise and noise.margin(),
+            **figures,
             "digest": table_digest(connection, stored_as),
         },
     )
@@ -142,7 +147,7 @@ def _sample_advice(output: Output, place: dict[str, Any]) -> list[str]:
         f"may be missing. Train models on released.{repetition.sample_name(place)}, which has "
         "each row once. `diffgen export --rows` draws any number with no repeats."
         for table in output.tables
-        if table.is_sample
+        if table.is_sample and not table.position
     ]
 
 

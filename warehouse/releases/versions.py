@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,15 +29,31 @@ from warehouse.storage.status import HELD, PUBLISHED, REJECTED, WITHDRAWN, statu
 class StoredRelease:
     """One stored version of a release, query, tree or discovery, in a warehouse or a public file.
 
-    `row` is its row of `audit.releases`.
+    `row` is its row of `audit.releases`. With related tables, its rows, spec and counts are those
+    of the one at `position`.
     """
 
     connection: duckdb.DuckDBPyConnection
     row: dict[str, Any]
+    position: int = 0
+
+    @cached_property
+    def tables(self) -> list["StoredRelease"]:
+        """The same version as each of its private tables sees it, the root first."""
+        below = self.spec.table_specs[1:]
+        return [self, *(replace(self, position=own.position) for own in below)]
+
+    @property
+    def prefix(self) -> str:
+        return self.spec.prefix if self.position else ""
 
     def table(self, suffix: str = "") -> str:
         """The quoted name of one of its tables."""
-        return sql.name("released", f"{self.row['name']}_v{self.row['version']}{suffix}")
+        return sql.name("released", self._entry(suffix)["table_name"])
+
+    def _entry(self, suffix: str) -> dict[str, Any]:
+        name = f"{self.row['name']}_v{self.row['version']}{self.prefix}{suffix}"
+        return self.row | {"table_name": name, "suffix": self.prefix + suffix}
 
     def records(self, table: str) -> list[dict[str, Any]]:
         """This release's rows of `audit.steps` or `audit.tables`."""
@@ -54,12 +70,12 @@ class StoredRelease:
         if spec.period and self.row["period"] and self.row["kind"] == "release":
             # Format 1 could release a period that its dates' bounds left out.
             with suppress(SpecError):
-                return spec.within(Span.parse(self.row["period"], spec.period.every))
-        return spec
+                spec = spec.within(Span.parse(self.row["period"], spec.period.every))
+        return spec.table_specs[self.position]
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.row["layout"])
+        return Layout(self.row["layout"], self.spec.table.name if self.position else None)
 
     @property
     def capped_at(self) -> int | None:
@@ -67,7 +83,7 @@ class StoredRelease:
 
         Formats 1 and 2 did not undo the cap, and a tree does not.
         """
-        if self.spec.unit.person is None or self.row["kind"] == "discovery":
+        if self.spec.unit.person is None or self.row["kind"] == "discovery" or self.spec.has_tables:
             return None
         is_whole = self.layout.counts_people
         if self.row["kind"] == "query":
@@ -78,8 +94,7 @@ class StoredRelease:
     @cached_property
     def stored_rows(self) -> str:
         """The quoted name of the table that has each synthetic row once, with its weight."""
-        name = f"{self.row['name']}_v{self.row['version']}{repetition.ROWS_SUFFIX}"
-        entry = self.row | {"table_name": name, "suffix": repetition.ROWS_SUFFIX}
+        entry = self._entry(repetition.ROWS_SUFFIX)
         return sql.name("released", stored_tables.stored_name(self.connection, entry))
 
     @property
@@ -122,7 +137,7 @@ class StoredRelease:
         return [table.counts for table in self._tables_from("_noisy_count")]
 
     def _tables_from(self, column: str) -> list[Measurement]:
-        table = self.table("_counts" if len(self.layout.tables) > 1 else "")
+        table = self.table("_counts" if len(self.layout.tables) > 1 or self.position else "")
         found = self.connection.execute(f"SELECT {column} FROM {table}").fetchnumpy()
         return list(self.layout.measurements(self.spec.table, np.asarray(found[column])))
 

@@ -18,21 +18,22 @@ _MORE_IDS = 1000
 
 @dataclass(frozen=True)
 class ReplicateWeights:
-    """A release's replicates, ready to be stored, and the figures that turn them into margins.
+    """One table's replicates, ready to be stored, and the figures that turn them into margins.
 
     `chunks` has the stored rows and then the spare ones, and can be iterated any number of times.
-    `row_types` has the SQL type of each column but the ids.
+    `row_types` has the SQL type of each column but the ids. `spec` is that of the table.
     """
 
     spec: Spec
     chunks: Iterable[StoredChunk]
     row_types: Mapping[str, str]
     margin_factor: float
-    empty_margin: float | None
+    empty_margin: float
+    id_spacing: tuple[int, int]
 
     @property
     def layout(self) -> WeightsLayout:
-        return WeightsLayout.of_spec(self.spec.to_dict())
+        return WeightsLayout.of_spec(self.spec.document.model_dump(exclude_none=True))
 
     @property
     def types(self) -> dict[str, str]:
@@ -45,8 +46,7 @@ class ReplicateWeights:
 
     def parts(self) -> Iterator[pa.Table]:
         """The table, a chunk at a time. Its columns are those of `types`, by their places."""
-        layout = self.layout
-        step, shift = self._id_spacing() if layout.ids else (0, 0)
+        layout, (step, shift) = self.layout, self.id_spacing
         for chunk in self.chunks:
             rows, copies = chunk.replicated, chunk.copies
             columns = [
@@ -61,13 +61,19 @@ class ReplicateWeights:
             columns += [pa.array(np.full(len(copies), step))] * bool(layout.ids)
             yield pa.table({f"c{place}": column for place, column in enumerate(columns)})
 
-    def _id_spacing(self) -> tuple[int, int]:
-        """How far apart the ids of two copies lie, and how far all ids move to stay in a period."""
-        sizes = [(len(own.copies), int(own.copies.max(initial=0))) for own in self.chunks]
-        step, most = sum(rows for rows, _ in sizes), max(copies for _, copies in sizes)
-        first = self.spec.table.ids.first
-        is_cramped = first != MadeUpIds.first and step * most > IDS_A_DAY
-        return step, (first - 1) * (_MORE_IDS - 1) * is_cramped
+
+def id_spacing(ids: MadeUpIds, tables: Iterable[Iterable[StoredChunk]]) -> tuple[int, int]:
+    """How far apart the ids of two copies lie, and how far all ids move to stay in a period.
+
+    It is the same for all the `tables` of a release, so that their keys go on joining.
+    """
+    step = most = 0
+    for chunks in tables if ids.names else ():
+        sizes = [(len(own.copies), int(own.copies.max(initial=0))) for own in chunks]
+        step = max(step, sum(rows for rows, _ in sizes))
+        most = max(most, *(copies for _, copies in sizes))
+    is_cramped = ids.first != MadeUpIds.first and step * most > IDS_A_DAY
+    return step, (ids.first - 1) * (_MORE_IDS - 1) * is_cramped
 
 
 def _lists(values: "pa.Array | pa.ChunkedArray", starts: Ints) -> pa.Array:

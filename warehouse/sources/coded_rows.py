@@ -8,6 +8,8 @@ from warehouse.sources import cell_sql
 # The temporary tables. CODED has every row's codes, and JUDGED adds which rules on the previous row
 # it breaks. VIEW has each kept row with its context and its turn, and PEOPLE a row for each person.
 CODED, JUDGED, VIEW, PEOPLE = "diffgen_coded", "diffgen_judged", "diffgen_view", "diffgen_persons"
+# In a tree, LINKED adds what each row has of its parent, and KEYS has what each key hands down.
+LINKED, KEYS = "diffgen_linked", "diffgen_keys"
 
 
 @dataclass(frozen=True)
@@ -15,13 +17,15 @@ class CodedRows:
     """A query over a snapshot's temporary table, kept in parts so that an engine can add to it.
 
     `codes` are the SELECT items that give column i's leaf as `c{i}`, and `ticks` those that give a
-    summed column's value as `t{i}`. Only rows that meet `condition` count.
+    summed column's value as `t{i}`. Only rows that meet `condition` count. The table `people` has a
+    row for each person or unit that they may have.
     """
 
     table: str
     codes: tuple[str, ...]
     ticks: tuple[str, ...] = ()
     condition: str = "true"
+    people: str = PEOPLE
 
     @property
     def query(self) -> str:

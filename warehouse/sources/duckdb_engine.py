@@ -1,7 +1,7 @@
 """The engine that reads a source in DuckDB, inside this process."""
 
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from io import BytesIO
 from typing import IO, TYPE_CHECKING, Any
 
@@ -104,6 +104,13 @@ class DuckDBEngine:
             if str(error).startswith("Out of Memory Error"):
                 raise duckdb.OutOfMemoryException(str(error)) from None
             raise duckdb.DataError(str(error)) from None
+
+    @contextmanager
+    def one_moment(self) -> Iterator[None]:
+        """One transaction. What fails in it is left to go with the connection."""
+        self.connection.begin()
+        yield
+        self.connection.commit()
 
     def from_hex(self, digits: str) -> str:
         return f"CAST('0x' || {digits} AS BIGINT)"

@@ -5,7 +5,7 @@ caller asks which one it has.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -88,6 +88,9 @@ class Engine(Protocol):
 
         The engine may then drop its temporary tables, but for that of `rows` if it has ticks.
         """
+
+    def one_moment(self) -> AbstractContextManager[object]:
+        """Within it, this engine and those opened with it see their sources as of one moment."""
 
     def from_hex(self, digits: str) -> str:
         """SQL for the BIGINT that a text of hexadecimal digits stands for."""

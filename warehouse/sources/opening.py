@@ -1,7 +1,7 @@
 """Open a source with the engine that its `read` options name."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -42,66 +42,81 @@ def list_columns(warehouse: Warehouse, request: ReadRequest) -> Sequence[SourceC
         return engine.columns()
 
 
+@contextmanager
 def open_engine(
     warehouse: Warehouse, request: ReadRequest, claimed: SourceLocation | None = None
-) -> AbstractContextManager[Engine]:
-    """Open a source for the length of a context. This is the only place that picks an engine.
+) -> Iterator[Engine]:
+    """As `open_engines`, for one source."""
+    with open_engines(warehouse, [request], [claimed] if claimed else ()) as (engine,):
+        yield engine
 
-    `claimed` is the location that a charge will be for, which the source must still have.
+
+def open_engines(
+    warehouse: Warehouse, requests: Sequence[ReadRequest], claimed: Sequence[SourceLocation] = ()
+) -> AbstractContextManager[Sequence[Engine]]:
+    """Open sources for the length of a context. This is the only place that picks an engine.
+
+    They share one connection, so any one's queries can read the others' temporary tables. `claimed`
+    are the locations that a charge will be for, which the sources must still have.
     """
-    read = request.source.read
-    if read is None:
-        return _open_table(warehouse, request.source.name)
-    if read.spark:
-        return _open_on_spark(warehouse, read.spark, read.table, request)
-    if read.postgres:
-        return _open_postgres(warehouse, request, claimed.postgres if claimed else None)
-    return _open_folder(warehouse, request)
+    read = requests[0].source.read
+    if read and read.spark:
+        return _open_on_spark(warehouse, read.spark, requests)
+    if read and read.postgres:
+        return _open_postgres(warehouse, requests, claimed)
+    return _open_in_duckdb(warehouse, requests)
 
 
 @contextmanager
-def _open_table(warehouse: Warehouse, name: str) -> Iterator[Engine]:
-    with _own_cursor(warehouse) as cursor, _code_file(warehouse) as file:
-        yield DuckDBEngine(cursor, find_table(warehouse, name).sql, code_file=file)
-
-
-@contextmanager
-def _open_folder(warehouse: Warehouse, request: ReadRequest) -> Iterator[Engine]:
-    with _own_cursor(warehouse) as cursor, _code_file(warehouse) as file:
-        yield DuckDBEngine(cursor, *parquet_scan.folder_source(cursor, request), code_file=file)
+def _open_in_duckdb(
+    warehouse: Warehouse, requests: Sequence[ReadRequest]
+) -> Iterator[list[Engine]]:
+    with _own_cursor(warehouse) as cursor, _code_files(warehouse, len(requests)) as files:
+        yield [
+            DuckDBEngine(cursor, *parquet_scan.folder_source(cursor, request), code_file=file)
+            if request.source.read
+            else DuckDBEngine(
+                cursor, find_table(warehouse, request.source.name).sql, code_file=file
+            )
+            for request, file in zip(requests, files, strict=True)
+        ]
 
 
 @contextmanager
 def _open_postgres(
-    warehouse: Warehouse, request: ReadRequest, claimed: TableIdentity | None
-) -> Iterator[Engine]:
+    warehouse: Warehouse, requests: Sequence[ReadRequest], claimed: Sequence[SourceLocation]
+) -> Iterator[Sequence[Engine]]:
     scratch = scratch_folder(warehouse.path)
     with (
         _own_cursor(warehouse) as cursor,
-        _code_file(warehouse) as file,
-        open_postgres(cursor, scratch, request, file) as engine,
+        _code_files(warehouse, len(requests)) as files,
+        open_postgres(cursor, scratch, requests, files) as engines,
     ):
-        if claimed and not _is_as_claimed(warehouse, claimed, engine.relation.identity):
-            raise DiffgenError(f"{request.source.name} was not the same table twice. Run it again.")
-        yield engine
+        for request, engine, place in zip(requests, engines, claimed, strict=False):
+            if place.postgres and not _is_as_claimed(
+                warehouse, place.postgres, engine.relation.identity
+            ):
+                name = request.source.name
+                raise DiffgenError(f"{name} was not the same table twice. Run it again.")
+        yield engines
 
 
 @contextmanager
 def _open_on_spark(
-    warehouse: Warehouse, address: str, table: str | None, request: ReadRequest
-) -> Iterator[Engine]:
+    warehouse: Warehouse, address: str, requests: Sequence[ReadRequest]
+) -> Iterator[Sequence[Engine]]:
     from warehouse.sources.spark import open_spark
 
-    name = request.source.name
-    with open_spark(address, table, request) as engine:
-        if engine.uneven_depths and _charged_in_format_1(warehouse, name):
-            raise DataError(
-                f"The files of {name} lie at different depths. For its earlier charges "
-                "Spark read some of them alone, so the rest may be copies. Move those out of "
-                "the folder, or put all the files at one depth.",
-                details=engine.uneven_depths,
-            )
-        yield engine
+    with open_spark(address, requests) as engines:
+        for name, engine in zip((own.source.name for own in requests), engines, strict=True):
+            if engine.uneven_depths and _charged_in_format_1(warehouse, name):
+                raise DataError(
+                    f"The files of {name} lie at different depths. For its earlier charges "
+                    "Spark read some of them alone, so the rest may be copies. Move those out of "
+                    "the folder, or put all the files at one depth.",
+                    details=engine.uneven_depths,
+                )
+        yield engines
 
 
 @contextmanager
@@ -117,9 +132,13 @@ def _own_cursor(warehouse: Warehouse) -> Iterator[duckdb.DuckDBPyConnection]:
             warehouse.connection.execute("RESET preserve_insertion_order")
 
 
-def _code_file(warehouse: Warehouse) -> IO[bytes]:
-    """A file for a snapshot's codes, which only its owner can read, and which goes as it closes."""
-    return SpooledTemporaryFile(CODE_BYTES_IN_MEMORY, dir=str(scratch_folder(warehouse.path)))
+@contextmanager
+def _code_files(warehouse: Warehouse, count: int) -> Iterator[list[IO[bytes]]]:
+    """Files for snapshots' codes, which only their owner can read, and which go as they close."""
+    scratch = str(scratch_folder(warehouse.path))
+    with ExitStack() as files:
+        each = (SpooledTemporaryFile(CODE_BYTES_IN_MEMORY, dir=scratch) for _ in range(count))  # noqa: SIM115
+        yield list(map(files.enter_context, each))
 
 
 def _is_as_claimed(warehouse: Warehouse, claimed: TableIdentity, found: TableIdentity) -> bool:

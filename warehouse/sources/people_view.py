@@ -1,7 +1,7 @@
 """Put each person's rows in order, and give each row its context and its turn, in SQL.
 
 diffgen/privacy/people.py has the definitions, and the same in NumPy. A property test holds the two
-together. Every window here is over one person's rows, so no row depends on another person.
+together. Every window here is over one unit's rows, so no row depends on another unit.
 
 The relations that these functions read have `person`, the leaves `c{i}` of the table's own columns
 and gaps, and the ticks `t{i}` of `Domain.exact_places`. `order` names the sort keys of the
@@ -18,6 +18,7 @@ from diffgen.schema.siblings import order_ranks
 from warehouse.sources import cell_sql, rule_sql
 from warehouse.sources.coded_rows import PEOPLE, VIEW
 from warehouse.sources.engine import Engine
+from warehouse.sources.request import ReadRequest
 
 # The bits of a BIGINT that leave it positive.
 _WORD_BITS = 63
@@ -53,20 +54,44 @@ class _PackedLeaves:
         return f"(({prefix}{word} >> {lowest}) & {(1 << bits) - 1})"
 
 
-def make_view(engine: Engine, domain: Domain, rows: str, order: Sequence[str]) -> None:
+@dataclass(frozen=True)
+class Ancestors:
+    """Where a child table's view gets the rest from: the views of its `parent` and of the `root`.
+
+    Both have each row's key as `row_key`. `lineage` has the parent's places that are inherited.
+    """
+
+    parent: str
+    root: str
+    lineage: Sequence[int]
+
+
+def make_view(
+    engine: Engine,
+    request: ReadRequest,
+    rows: str,
+    order: Sequence[str],
+    ancestors: Ancestors | None = None,
+) -> None:
     """Make the temporary tables PEOPLE, with a row for each person, and VIEW, with all their rows.
 
     VIEW has the leaves of `Domain.view`, the summed columns' ticks, `turn`, and as `person` the
-    engine's `person_key`.
+    engine's `person_key`. A child table's `rows` have their parent as `person`, their `unit`, and
+    their numbers of children. In its VIEW, `person` stands for the unit.
     """
+    domain, table = request.domain, request.temporary(PEOPLE)
     view, context, packed = domain.view, domain.view.context, _PackedLeaves.of(domain)
     assert context
-    engine.materialize(
-        PEOPLE,
-        f"SELECT person, n, CAST(CASE WHEN n > 1 THEN {_salt(engine)} ELSE 0 END AS INT) AS salt "
-        f"FROM (SELECT person, count(*) AS n FROM {rows} AS r GROUP BY person) AS counted",
-    )
-    people = f"SELECT person, {engine.person_key} AS who, n, salt FROM {PEOPLE}"
+    salt = f"CAST(CASE WHEN n > 1 THEN {_salt(engine)} ELSE 0 END AS INT) AS salt"
+    if ancestors:
+        engine.materialize(table, _parents(engine, rows, salt, ancestors.root))
+        further = "unit_key, unit_rows, skipped + unit_salt AS turn_salt"
+    else:
+        counted = f"SELECT person, count(*) AS n FROM {rows} AS r GROUP BY person"
+        engine.materialize(table, f"SELECT person, n, {salt} FROM ({counted}) AS counted")
+        further = f"{engine.person_key} AS unit_key, n AS unit_rows, salt AS turn_salt"
+    people = f"SELECT person, {engine.person_key} AS who, n, salt, {further} FROM {table}"
+
     # Each key has a name, so that the columns that it is made of need not go through the sort.
     names = {word: f"w{k}" for k, word in enumerate(packed.words)}
     keys = {names.get(key, f"s{k}"): key for k, key in enumerate(_sort_keys(domain, order))}
@@ -84,9 +109,31 @@ def make_view(engine: Engine, domain: Domain, rows: str, order: Sequence[str]) -
     # People with one row need no sort, which is most of the cost.
     nulls = "".join(f", CAST(NULL AS BIGINT) AS {name}" for name in lagged)
     single = f"SELECT *, 0 AS earlier{nulls} FROM {joined} WHERE n = 1"
-    selected = ", ".join(_view_columns(view, packed))
-    query = " UNION ALL ".join(f"SELECT {selected} FROM ({q}) AS p" for q in (several, single))
-    engine.materialize(VIEW, query, only_to_store=not view.summed)
+    selected, inherited = ", ".join(_view_columns(view, packed)), ""
+    if ancestors:
+        pairs = zip(ancestors.lineage, view.inherited_places, strict=True)
+        columns = ", ".join(f"c{theirs} AS c{ours}" for theirs, ours in pairs)
+        lineage = f"SELECT row_key AS person, {columns} FROM {ancestors.parent}"
+        inherited = f" JOIN ({lineage}) AS l USING (person)"
+    parts = (f"SELECT {selected} FROM ({part}) AS p{inherited}" for part in (several, single))
+    is_read_again = bool(view.summed or view.child_count_places)
+    query = " UNION ALL ".join(parts)
+    engine.materialize(request.temporary(VIEW), query, only_to_store=not is_read_again)
+
+
+def _parents(engine: Engine, rows: str, salt: str, root: str) -> str:
+    """The query for each parent's rows, its unit's, and those `skipped` for earlier parents."""
+    units = (
+        f"SELECT person AS unit, {engine.person_key} AS unit_key, {_salt(engine)} AS unit_salt "
+        f"FROM {root}"
+    )
+    counted = f"SELECT person, unit, count(*) AS n FROM {rows} AS r GROUP BY person, unit"
+    return (
+        f"SELECT person, n, {salt}, unit_key, unit_salt, "
+        "CAST(sum(n) OVER (PARTITION BY unit) AS BIGINT) AS unit_rows, "
+        "CAST(sum(n) OVER (PARTITION BY unit ORDER BY person) - n AS BIGINT) AS skipped "
+        f"FROM ({counted}) AS counted JOIN ({units}) AS units USING (unit)"
+    )
 
 
 def judge_pairs(
@@ -122,22 +169,27 @@ def _view_columns(view: Domain, packed: _PackedLeaves) -> list[str]:
     assert context
     leaves = {i: f"c{i}" for i in range(len(view.columns))}
     leaves |= {i: packed.leaf(i) for i in range(len(packed.fields))}
-    counts = (context.size, "n"), (context.before, "earlier"), (context.after, "n - 1 - earlier")
+    counts = (
+        (context.size, "unit_rows"),
+        (context.before, "earlier"),
+        (context.after, "n - 1 - earlier"),
+    )
     for place, count in counts:
         if place is not None:
-            leaves[place] = _count_leaf(view, place, count)
+            leaves[place] = count_leaf(view, place, count)
     for i, place in context.previous.items():
         leaves[place] = f"coalesce({packed.leaf(i, 'v')}, {view.columns[place].null_code})"
     leaves |= {step.place: rule_sql.gap_code(step) for step in context.steps}
     return [
         *(f"{cell_sql.as_leaf(view.columns[i], leaf)} AS c{i}" for i, leaf in leaves.items()),
         *(f"t{i}" for i in view.summed),
-        "who AS person",
-        "CAST((earlier + salt) % n + 1 AS BIGINT) AS turn",
+        *(["row_key"] if view.child_count_places else []),
+        "unit_key AS person",
+        "CAST((earlier + turn_salt) % unit_rows + 1 AS BIGINT) AS turn",
     ]
 
 
-def _count_leaf(view: Domain, place: int, count: str) -> str:
+def count_leaf(view: Domain, place: int, count: str) -> str:
     """The leaf of a number of rows. One that is past the grid takes the last."""
     column = view.columns[place]
     return cell_sql.leaf_of_ticks(column, f"least({count}, {column.null_tick - 1})")
@@ -161,6 +213,8 @@ def _sort_keys(domain: Domain, order: Sequence[str]) -> list[str]:
     keys.append(f"CAST(({' + '.join(terms)}) % {HASH_PRIME} * salt % {HASH_PRIME} AS INT)")
     keys += _PackedLeaves.of(domain).words
     keys += [f"t{i}" for i in domain.exact_places if columns[i].scale]
+    # Rows that are otherwise alike may differ in their children.
+    keys += ["row_key"] if domain.relatives and domain.relatives.children else []
     return list(dict.fromkeys(keys))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from diffgen.arrays import Codes, Ints
 from diffgen.schema.axes import Axes, cells, shape
-from warehouse.sources.coded_rows import PEOPLE, CodedRows, group_of, passes
+from warehouse.sources.coded_rows import CodedRows, group_of, passes
 from warehouse.sources.engine import Engine, sampled_by_hash
 
 
@@ -40,7 +40,7 @@ class QueriedCodes:
         rows = self.rows.capped(cap)
         if rate < 1:
             drawn = sampled_by_hash(f"CAST({self.row_id} AS VARCHAR)", rate)
-            people = f"person IN (SELECT {self.engine.person_key} FROM {PEOPLE} WHERE {drawn})"
+            people = f"person IN (SELECT {self.engine.person_key} FROM {rows.people} WHERE {drawn})"
             rows = rows.where(drawn if cap is None else people)
         return np.asfortranarray(self.engine.integers(rows.query, np.int16))
 

@@ -12,6 +12,7 @@ from diffgen.schema.domain import Domain
 from diffgen.schema.tables import Table, Unit
 from diffgen.spec import Spec
 from diffgen.spec.document import Read
+from diffgen.spec.tree import read_of
 from warehouse.storage.names import fold_name
 
 
@@ -26,6 +27,12 @@ class Source:
     def of(cls, spec: Spec) -> "Source":
         return cls(spec.source, spec.read)
 
+    @classmethod
+    def of_public(cls, spec: Spec, table: str) -> "Source":
+        """That of one of the spec's `public_tables`."""
+        keys = (spec.document.public_tables or {})[table]
+        return cls(keys.source or table, read_of(spec.document, table, keys))
+
     @property
     def in_postgres(self) -> bool:
         return bool(self.read and self.read.postgres)
@@ -38,7 +45,7 @@ class ReadRequest:
     `period` says how rows are dated, and `span` is the one period to read, if not all of them. The
     run `is_recurring` if outsiders can tell that a release is missing. `also` names further columns
     to read, as for a suite. `ids` are columns to read as a person's id is, where the unit is yet to
-    be chosen.
+    be chosen. `position` is the table's in its schema, and `unit` a child table's parent.
     """
 
     source: Source
@@ -49,14 +56,27 @@ class ReadRequest:
     is_recurring: bool = False
     also: Sequence[str] = ()
     ids: Sequence[str] = ()
+    position: int = 0
 
     @classmethod
     def of(
         cls, spec: Spec, span: Span | None = None, also: Sequence[str] = (), ids: Sequence[str] = ()
     ) -> "ReadRequest":
-        """The request for a spec's root table."""
-        source = Source.of(spec)
-        return cls(source, spec.table, spec.unit, spec.period, span, spec.is_recurring, also, ids)
+        """The request for a spec's own table, which is the root unless it is in `table_specs`.
+
+        In a tree, a key that nothing refers to and any aggregates are read if the source has them.
+        """
+        table, period = spec.table, spec.period
+        if table.domain.relatives:
+            also = [*also, *table.ids.row, *(own.column.name for own in table.aggregates)]
+            ids = [*ids, *table.ids.row]
+        span = span if period else None
+        source, is_recurring = Source.of(spec), spec.is_recurring
+        return cls(source, table, spec.unit, period, span, is_recurring, also, ids, spec.position)
+
+    def temporary(self, name: str) -> str:
+        """The name of this table's own temporary table of that kind."""
+        return f"{name}_{self.position}" if self.position else name
 
     @property
     def domain(self) -> Domain:
@@ -71,13 +91,14 @@ class ReadRequest:
     @property
     def identifiers(self) -> list[str]:
         """The columns that have no domain, and so may hold whole numbers of any length."""
-        return [name for name in (self.unit.person, self.hidden_order) if name]
+        roles = self.unit.person, self.hidden_order, self.table.key if self.position else None
+        return [name for name in dict.fromkeys(roles) if name]
 
     @property
     def source_columns(self) -> list[str]:
         """The columns that the source must have: the table's own, and those with a role."""
         roles = self.unit.person, self.period.column if self.period else None, self.hidden_order
-        return list(dict.fromkeys([*self.domain.names, *filter(None, roles)]))
+        return list(dict.fromkeys([*self.domain.names, *filter(None, roles), *self.identifiers]))
 
     @property
     def folded_names(self) -> list[str]:

@@ -21,6 +21,11 @@ def broken(domain: Domain, rule: Rule) -> str:
     return f"coalesce({inside} AND {is_false(domain, rule)}, false)"
 
 
+def own_places(rule: Rule, width: int) -> list[int]:
+    """The columns that a rule on ancestors reads of the table's own `width`."""
+    return [i for i in columns_of(rule.condition) if i < width]
+
+
 def is_false(domain: Domain, rule: Rule) -> str:
     """The condition that a rule is false of a row's ticks. It is never NULL."""
     return f"coalesce(NOT {_condition(domain, rule.condition)}, false)"

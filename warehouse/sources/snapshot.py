@@ -5,12 +5,13 @@ same rows, and after the charge only small integers are touched.
 """
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 
 from diffgen.methods.readiness import PARTS, UnitCounts
 from diffgen.schema.rules.conditions import Rule
+from diffgen.schema.tables import Aggregate
 from warehouse.sources import cell_sql, people_view, rule_sql
 from warehouse.sources.coded_rows import CODED, JUDGED, VIEW, CodedRows
 from warehouse.sources.columns import SourceColumn
@@ -21,6 +22,7 @@ from warehouse.storage import sql
 
 # How many of a column's values outside its domain the steward is shown.
 STRAYS_SHOWN = 10
+_NOBODY = "person IS NULL"
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,20 @@ class RowFaults:
     """True counts of the rows that do not fit the spec. They are for the steward alone.
 
     `outside` counts the values outside each column's domain, and `broken` the rows that break each
-    rule.
+    rule. In a tree, `orphans` have no parent, `without_key` and `repeated` rows have no key of
+    their own, and `cut_off` ones lie under such a row or one that is left out. `mismatched` counts
+    the rows that differ from each aggregate.
     """
 
     outside: dict[str, int]
     without_person: int
     without_date: int
     broken: dict[Rule, int]
+    orphans: int = 0
+    without_key: int = 0
+    repeated: int = 0
+    cut_off: int = 0
+    mismatched: dict[Aggregate, int] = field(default_factory=dict)
 
 
 class Snapshot:
@@ -52,9 +61,10 @@ class Snapshot:
         self.codes = [f"c{i}" for i in range(len(domain.columns) + len(domain.gaps))]
         self.flags = {f"b{k}": rule for k, rule in enumerate(domain.checked_rules)}
         # A person's rows are sorted by their ticks, which are otherwise kept only to be summed.
-        self.ticks = [f"t{i}" for i in (domain.exact_places if domain.siblings else domain.summed)]
+        exact = domain.exact_places if domain.siblings or domain.relatives else domain.summed
+        self.ticks = [f"t{i}" for i in exact]
         # The temporary table that has every row that `take` read, with all its faults.
-        self._table = CODED
+        self._table = request.temporary(CODED)
         # Each fault that `take` found, as a condition, and whether `otherwise: drop` covers it.
         self._unfit: dict[str, bool] = {}
 
@@ -77,40 +87,59 @@ class Snapshot:
 
     def take(self) -> RowFaults:
         """Read the source into the temporary table CODED, and count its faults."""
+        request, domain = self.request, self.request.domain
+        self._table = request.temporary(CODED)
+        with self.redacted_errors():
+            self.engine.materialize(self._table, self._coded(self._selected()))
+            self._link()
+        own = self.codes[: len(domain.columns)]
+        fates: dict[str, str] = {
+            f"{k} < 0": c.otherwise for k, c in zip(own, domain.columns, strict=True)
+        }
+        fates |= {flag: str(rule.otherwise) for flag, rule in self.flags.items()}
+        fates |= self._key_faults()
+        counts = dict(zip(fates, self._count_each([*fates]), strict=False))
+        self._unfit = {
+            fault: fate == "drop"
+            for fault, fate in fates.items()
+            if counts[fault] and fate in ("fail", "drop")
+        }
+        outside = {name: counts[f"{k} < 0"] for k, name in zip(own, domain.names, strict=True)}
+        broken = {rule: counts[flag] for flag, rule in self.flags.items()}
+        broken |= self._judge_pairs() if domain.pairs.rules else {}
+        faults = RowFaults(outside, counts.get(_NOBODY, 0), counts.get("undated", 0), broken)
+        return self._with_key_faults(faults, counts)
+
+    def _selected(self) -> dict[str, str]:
+        """The SQL for each column of CODED that follows from one cell."""
         request = self.request
         selected = {
             f"c{i}": cell_sql.as_leaf(column, self._code(i))
             for i, column in enumerate(request.domain.columns)
         }
-        own = self.codes[: len(request.domain.columns)]
-        faults = [*(f"{code} < 0" for code in own), *self.flags, "false", "false"]
         if request.unit.person:
             column = self.found[request.unit.person]
             # A whole number tells people apart as its text does, and is quicker to group by.
             who = sql.name(column.name)
             who = who if column.family == "whole" else cell_sql.person(who, column.family)
             selected |= {"person": who, **self.order}
-            faults[-2] = "person IS NULL"
-        if self.span:
-            selected["undated"] = f"{self.day} IS NULL"
-            faults[-1] = "undated"
-        with self.redacted_errors():
-            self.engine.materialize(CODED, self._coded(selected))
-        self._table = CODED
-        counts = self._count_each(faults)
-        outside = dict(zip(request.domain.names, counts, strict=False))
-        broken = dict(zip(self.flags.values(), counts[len(own) :], strict=False))
-        otherwise = [c.otherwise for c in request.domain.columns] + [
-            r.otherwise for r in self.flags.values()
-        ]
-        self._unfit = {
-            fault: fate == "drop"
-            for fault, rows, fate in zip(faults, counts, [*otherwise, "fail", "fail"], strict=True)
-            if rows and fate in ("fail", "drop")
-        }
-        if request.domain.pairs.rules:
-            broken |= self._judge_pairs()
-        return RowFaults(outside, counts[-2], counts[-1], broken)
+        return selected | ({"undated": f"{self.day} IS NULL"} if self.span else {})
+
+    def _link(self) -> None:
+        """A table that stands alone has nothing to join."""
+
+    def _key_faults(self) -> dict[str, str]:
+        """Each condition for a row to lack its place, with what that does to the row."""
+        faults = [_NOBODY] * bool(self.request.unit.person) + ["undated"] * bool(self.span)
+        return dict.fromkeys(faults, "fail")
+
+    def _with_key_faults(self, faults: RowFaults, counts: dict[str, int]) -> RowFaults:
+        return faults
+
+    @property
+    def _carried(self) -> list[str]:
+        """The columns beside the leaves that JUDGED must keep."""
+        return [*self.ticks, *self.order, *self.flags, "person", *["undated"] * bool(self.span)]
 
     def _judge_pairs(self) -> dict[Rule, int]:
         """Make the temporary table JUDGED, and count the rows that break each rule on the previous.
@@ -119,22 +148,23 @@ class Snapshot:
         """
         domain = self.request.domain
         flags = {f"p{k}": rule for k, rule in enumerate(domain.pairs.rules)}
-        others = [*self.ticks, *self.order, *self.flags, "person", *["undated"] * bool(self.span)]
-        kept = f"(SELECT {', '.join([*self._leaves, *others])} FROM {CODED} WHERE {self._kept})"
+        others, rows, judged_table = self._carried, self._table, self.request.temporary(JUDGED)
+        kept = f"(SELECT {', '.join([*self._leaves, *others])} FROM {rows} WHERE {self._kept})"
         columns = [*self.codes, *others]
         judged = people_view.judge_pairs(self.engine, domain, kept, [*self.order], flags, columns)
         unjudged = ", ".join([*columns, *(f"false AS {flag}" for flag in flags)])
         with self.redacted_errors():
             self.engine.materialize(
-                JUDGED,
-                f"{judged} UNION ALL SELECT {unjudged} FROM {CODED} WHERE NOT ({self._kept})",
+                judged_table,
+                f"{judged} UNION ALL SELECT {unjudged} FROM {rows} WHERE NOT ({self._kept})",
             )
-        self._table = JUDGED
+        self._table = judged_table
         counts = dict(zip(flags, self._count_each([*flags]), strict=True))
         self._unfit |= {flag: flags[flag].otherwise == "drop" for flag in flags if counts[flag]}
         return {rule: counts[flag] for flag, rule in flags.items()}
 
     def _count_each(self, faults: list[str]) -> list[int]:
+        faults = faults or ["false"]
         named = (f"count(*) FILTER (WHERE {fault}) AS f{i}" for i, fault in enumerate(faults))
         # The last condition lets the engine skip blocks by their least and greatest values.
         query = f"SELECT {', '.join(named)} FROM {self._table} WHERE {' OR '.join(faults)}"
@@ -252,6 +282,10 @@ class Snapshot:
             query = f"SELECT count(*) AS n FROM {self.engine.source} WHERE {condition}"
             return int(self.engine.integers(query)[0][0])
 
+    def counters(self) -> list[SqlCounter]:
+        """One for each table of the schema."""
+        return [self.counter()]
+
     def counter(self) -> SqlCounter:
         """Apply each `otherwise`, leave out faulty rows, and read `max_rows` of each person.
 
@@ -266,7 +300,7 @@ class Snapshot:
         kept = f"({rows.select(*rows.codes, *self.ticks, *self.order, 'person')})"
         view = CodedRows(VIEW, tuple(f"c{i}" for i in range(len(domain.view.columns))), summed)
         with self.redacted_errors():
-            people_view.make_view(engine, domain, kept, [*self.order])
+            people_view.make_view(engine, self.request, kept, [*self.order])
             store = engine.store_codes(view, of_people=True)
         return SqlCounter(engine, view, store, self.request.table.max_rows)
 

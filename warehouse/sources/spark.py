@@ -8,7 +8,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from typing import Any
 
 import duckdb
@@ -67,13 +67,17 @@ class SparkEngine:
     """
 
     lookup = LIST_LOOKUP
-    source = "diffgen_source"
     person_key = "person"
 
     def __init__(
-        self, session: Any, frame: Any, notes: Sequence[str] = (), uneven_depths: str = ""
+        self,
+        session: Any,
+        frame: Any,
+        source: str,
+        notes: Sequence[str] = (),
+        uneven_depths: str = "",
     ) -> None:
-        self.session, self.table = session, frame
+        self.session, self.table, self.source = session, frame, source
         self.notes, self.uneven_depths = notes, uneven_depths
         self.data_errors = spark_errors()
         self.kept: list[Any] = []
@@ -110,6 +114,10 @@ class SparkEngine:
     def store_codes(self, rows: CodedRows, *, of_people: bool) -> QueriedCodes:
         return QueriedCodes(self, rows, "monotonically_increasing_id()", MARGINALS_PER_QUERY)
 
+    def one_moment(self) -> AbstractContextManager[object]:
+        """Spark has no transaction over several tables. Each is read once, as it then is."""
+        return nullcontext()
+
     def from_hex(self, digits: str) -> str:
         return f"CAST(conv({digits}, 16, 10) AS BIGINT)"
 
@@ -143,8 +151,8 @@ def translate(query: str) -> str:
 
 
 @contextmanager
-def open_spark(address: str, table: str | None, request: ReadRequest) -> Iterator[SparkEngine]:
-    """Open a source on the Spark master or Spark Connect server at `address`."""
+def open_spark(address: str, requests: Sequence[ReadRequest]) -> Iterator[list[SparkEngine]]:
+    """Open sources on the Spark master or Spark Connect server at `address`."""
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     # PySpark logs each failed query's error, which may quote a cell.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
@@ -169,8 +177,8 @@ def open_spark(address: str, table: str | None, request: ReadRequest) -> Iterato
     try:
         for key, value in SETTINGS.items():
             session.conf.set(key, value)
-        with closing(_open(session, table, request)) as engine:
-            yield engine
+        with ExitStack() as engines:
+            yield [engines.enter_context(closing(_open(session, own))) for own in requests]
     finally:
         for key, value in before.items():
             session.conf.set(key, value)
@@ -178,16 +186,18 @@ def open_spark(address: str, table: str | None, request: ReadRequest) -> Iterato
             session.stop()
 
 
-def _open(session: Any, table: str | None, request: ReadRequest) -> SparkEngine:
+def _open(session: Any, request: ReadRequest) -> SparkEngine:
     from pyspark.errors import AnalysisException
 
+    assert request.source.read
+    table, source = request.source.read.table, request.temporary("diffgen_source")
     try:
         if table:
             frame = session.table(table)
             frame.schema  # noqa: B018 - Spark Connect resolves a name only when it is used.
-            return SparkEngine(session, frame)
+            return SparkEngine(session, frame, source)
         folder = SparkFolder(session, request)
     except AnalysisException as error:
         raise UsageError("Spark finds no source where `read` says.", details=str(error)) from None
     frame = session.sql(translate(folder.query()))
-    return SparkEngine(session, frame, folder.notes, folder.uneven_depths)
+    return SparkEngine(session, frame, source, folder.notes, folder.uneven_depths)

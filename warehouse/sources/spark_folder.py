@@ -111,7 +111,7 @@ class SparkFolder:
     def _scan(self, group: int, files: Sequence[DataFile]) -> str:
         frame = self._reader("parquet").schema(self.schemas[group]).load(_paths(files))
         self.views += 1
-        view = f"diffgen_files_{self.views}"
+        view = self.request.temporary(f"diffgen_files_{self.views}_of")
         frame.withColumn(
             FILE, frame.metadataColumn("_metadata")["file_path"]
         ).createOrReplaceTempView(view)

@@ -13,7 +13,7 @@ import duckdb
 
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
-from warehouse.storage.repetition import TableRecord
+from warehouse.storage.table_specs import TableRecord
 
 # A name's first versions are plain tables, so that a file with few versions has no packs to puzzle
 # over. Each costs at least a block.

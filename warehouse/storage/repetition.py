@@ -5,16 +5,20 @@ is shown. Its digest is of that table. `NAME_vN_rows` is then a view, in which e
 The view starts with each stored row once. All of this works on the connection's current catalog.
 """
 
-import json
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import duckdb
 
-from diffgen.spec.names import unused_name
+from diffgen.spec.names import split_suffix, unused_name
 from warehouse.storage import sql
 from warehouse.storage.connection import fetch
-from warehouse.storage.names import fold_name
+from warehouse.storage.table_specs import (
+    TableRecord,
+    id_columns,
+    ordered_person,
+    spec_of,
+    whole_spec,
+)
 
 ROWS_SUFFIX, SAMPLE_SUFFIX = "_rows", "_sample"
 # Formats 1 and 2 stored a sample even for a total that was only noise. So theirs is repeated only
@@ -24,21 +28,22 @@ CLEAR_MARGINS = 20
 # more than linear time to plan that: over a second for 400.
 STACKED_COPIES = 64
 
-# A stored table: `release_id`, `name` and `version` from `audit.releases`, and `suffix` and
-# `table_name` from `audit.tables`.
-TableRecord = Mapping[str, Any]
+
+def is_rows(entry: TableRecord) -> bool:
+    return split_suffix(entry["suffix"])[1] == ROWS_SUFFIX
 
 
 def sample_name(entry: TableRecord) -> str:
-    """The name that a version's sample has, if it has one."""
-    return f"{entry['name']}_v{entry['version']}{SAMPLE_SUFFIX}"
+    """The name that the sample behind a table of rows has, if it has one."""
+    prefix = split_suffix(entry.get("suffix", ""))[0]
+    return f"{entry['name']}_v{entry['version']}{prefix}{SAMPLE_SUFFIX}"
 
 
 def has_sample(
     connection: duckdb.DuckDBPyConnection, entry: TableRecord, catalog: str | None = None
 ) -> bool:
     """Whether a table is a view over a sample, in the current catalog or in another."""
-    return entry["suffix"] == ROWS_SUFFIX and bool(
+    return is_rows(entry) and bool(
         fetch(
             connection,
             "SELECT 1 FROM duckdb_tables() WHERE schema_name = 'released' AND table_name = ? "
@@ -49,24 +54,6 @@ def has_sample(
     )
 
 
-def spec_of(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> dict[str, Any]:
-    """The spec of a table's version, as it was stored."""
-    query = f"SELECT spec FROM audit.releases WHERE release_id = {entry['release_id']:d}"
-    return dict(json.loads(fetch(connection, query)[0]["spec"]))
-
-
-def id_columns(spec: Mapping[str, Any]) -> list[str]:
-    return [name for name, keys in spec["columns"].items() if keys.get("type") == "key"]
-
-
-def ordered_person(spec: Mapping[str, Any]) -> str | None:
-    """The column of people's ids, if there is one and the order of their rows is data."""
-    if not spec.get("order_by"):
-        return None
-    person = fold_name(spec["unit"]["column"])
-    return next((name for name in id_columns(spec) if fold_name(name) == person), None)
-
-
 def view_query(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> str:
     """The query of the view over a version's sample."""
     sample = sql.name("released", sample_name(entry))
@@ -74,7 +61,13 @@ def view_query(connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> str
     if not (ids := id_columns(spec)):
         return unweighted(row_by_row(sample))
     spans = ", ".join(f"max({name}) - min({name}) + 1" for name in map(sql.name, ids))
-    ((most, *sizes),) = connection.execute(f"SELECT max(_weight), {spans} FROM {sample}").fetchall()
+    ((most, *sizes),) = connection.execute(
+        f"SELECT coalesce(max(_weight), 1), {spans} FROM {sample}"
+    ).fetchall()
+    # The keys of related tables must all move alike, to go on joining.
+    if "tables" in whole_spec(connection, entry):
+        steps = "SELECT max(id_step) AS step FROM audit.tables WHERE release_id = ?"
+        sizes = [fetch(connection, steps, entry["release_id"])[0]["step"]] * len(ids)
     if most <= STACKED_COPIES:
         query = _stacked(sample, int(most))
     elif person := ordered_person(spec):

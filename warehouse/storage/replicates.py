@@ -15,20 +15,21 @@ from typing import Any, Self
 
 import duckdb
 
-from diffgen.spec.names import REPLICATE_COLUMN, REPLICATES_SUFFIX, unused_name
-from warehouse.storage import repetition, sql
-from warehouse.storage.repetition import TableRecord
+from diffgen.spec.names import REPLICATE_COLUMN, REPLICATES_SUFFIX, split_suffix, unused_name
+from warehouse.storage import repetition, sql, table_specs
+from warehouse.storage.table_specs import TableRecord
 
 WEIGHTS_SUFFIX = "_weights"
 
 
 def is_replicates(entry: TableRecord) -> bool:
-    return bool(entry["suffix"] == REPLICATES_SUFFIX)
+    return split_suffix(entry["suffix"])[1] == REPLICATES_SUFFIX
 
 
 def weights_name(entry: TableRecord) -> str:
-    """The name of the table that holds a version's replicates, if it has any."""
-    return f"{entry['name']}_v{entry['version']}{WEIGHTS_SUFFIX}"
+    """The name of the table that holds a table of replicates."""
+    prefix = split_suffix(entry["suffix"])[0]
+    return f"{entry['name']}_v{entry['version']}{prefix}{WEIGHTS_SUFFIX}"
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,12 @@ class WeightsLayout:
 
     @classmethod
     def of_spec(cls, spec: Mapping[str, Any]) -> Self:
-        ids, person = repetition.id_columns(spec), repetition.ordered_person(spec)
+        ids, person = table_specs.id_columns(spec), table_specs.ordered_person(spec)
         return cls(tuple(spec["columns"]), tuple(ids), person, spec["replicates"])
 
     @classmethod
     def of_version(cls, connection: duckdb.DuckDBPyConnection, entry: TableRecord) -> Self:
-        return cls.of_spec(repetition.spec_of(connection, entry))
+        return cls.of_spec(table_specs.spec_of(connection, entry))
 
     @property
     def step_column(self) -> str:

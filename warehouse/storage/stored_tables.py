@@ -11,7 +11,8 @@ from diffgen.spec.names import REPLICATES_SUFFIX
 from warehouse.storage import packing, repetition, replicates, sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.packing import IN_RELEASED
-from warehouse.storage.repetition import ROWS_SUFFIX, SAMPLE_SUFFIX, TableRecord
+from warehouse.storage.repetition import ROWS_SUFFIX, SAMPLE_SUFFIX
+from warehouse.storage.table_specs import TableRecord
 
 # The names in `released` that have rows behind them: tables, and views whose source is there.
 PRESENT = f"""(
@@ -22,9 +23,9 @@ PRESENT = f"""(
         WHERE regexp_extract(sql, '[.]"?({packing.PREFIX}[0-9a-f_]+)', 1) IN (FROM tables)
     )
     FROM stored UNION SELECT view_name FROM views
-    WHERE regexp_extract(view_name, '^(.*_v[0-9]+){ROWS_SUFFIX}$', 1)
+    WHERE regexp_extract(view_name, '^(.*_v[0-9]+(_.+)?){ROWS_SUFFIX}$', 1)
             || '{SAMPLE_SUFFIX}' IN (FROM tables)
-        OR regexp_extract(view_name, '^(.*_v[0-9]+){REPLICATES_SUFFIX}$', 1)
+        OR regexp_extract(view_name, '^(.*_v[0-9]+(_.+)?){REPLICATES_SUFFIX}$', 1)
             || '{replicates.WEIGHTS_SUFFIX}' IN (FROM stored)
 )"""
 

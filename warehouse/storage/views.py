@@ -9,13 +9,14 @@ import duckdb
 
 from diffgen.measurements import noise
 from diffgen.schema.sql_types import family
-from diffgen.spec.names import REPLICATES_SUFFIX, is_unreserved
+from diffgen.spec.names import REPLICATES_SUFFIX, is_unreserved, split_suffix
 from warehouse.storage import packing, periods, repetition, sql, stored_tables
 from warehouse.storage.connection import fetch
 from warehouse.storage.names import fold_name
-from warehouse.storage.repetition import ROWS_SUFFIX, TableRecord
+from warehouse.storage.repetition import ROWS_SUFFIX
 from warehouse.storage.replicates import WeightsLayout, weights_name
 from warehouse.storage.status import PUBLISHED, VERSIONS, versions
+from warehouse.storage.table_specs import TableRecord, public_keys, whole_spec
 
 
 def latest_views(
@@ -54,26 +55,35 @@ def latest_views(
     whole = {} if as_format_2 else _old_samples(connection, shown, packs.get(ROWS_SUFFIX, {}))
     for row in latest:
         views[name + row["suffix"]] = f"SELECT * FROM {_home(row, {}, whole)}"
-    with_rows, replicated = stacked.get(ROWS_SUFFIX, []), stacked.pop(REPLICATES_SUFFIX, [])
-    # No other tables have types that a spec can change, or an order.
-    as_text, in_order = {}, False
-    if with_rows and not as_format_2:
-        as_text = _mixed_type_columns(row_types(connection, with_rows, packs[ROWS_SUFFIX]))
-        in_order = _has_order(connection, with_rows)
     for suffix, entries in stacked.items():
-        own_packs, is_rows = packs[suffix] if use_packs else {}, suffix == ROWS_SUFFIX
-        parts = _union_parts(
-            _by_home(entries, own_packs, whole), as_text if is_rows else {}, in_order and is_rows
-        )
-        views[f"{name}_periods{suffix}"] = sql.union_all(parts)
-    # Replicates that lacked some periods would give wrong margins, with nothing to show it.
-    if replicated and len(replicated) == len(with_rows):
-        homes = _replicate_homes(connection, replicated, packs[REPLICATES_SUFFIX])
-        # The public file spells a join in its own way, and the audit must know this view's SQL.
-        parts = _union_parts(homes, as_text, in_order=True)
-        views[f"{name}_periods{REPLICATES_SUFFIX}"] = sql.union_all(parts)
+        prefix, kind = split_suffix(suffix)
+        with_rows = stacked.get(prefix + ROWS_SUFFIX, [])
+        # No other tables have types that a spec can change, or an order.
+        as_text, in_order = {}, False
+        if with_rows and kind in (ROWS_SUFFIX, REPLICATES_SUFFIX) and not as_format_2:
+            types = row_types(connection, with_rows, packs[prefix + ROWS_SUFFIX])
+            as_text, in_order = _mixed_type_columns(types), _has_order(connection, with_rows)
+        if kind != REPLICATES_SUFFIX:
+            homes = _by_home(entries, packs[suffix] if use_packs else {}, whole)
+            query = sql.union_all(_union_parts(homes, as_text, in_order))
+            views[f"{name}_periods{suffix}"] = _each_key_once(connection, entries[-1], query)
+        # Replicates that lacked some periods would give wrong margins, with nothing to show it.
+        elif len(entries) == len(with_rows):
+            homes = _replicate_homes(connection, entries, packs[suffix], stacked[REPLICATES_SUFFIX])
+            # The public file spells a join in its own way, and the audit must know this view's SQL.
+            parts = _union_parts(homes, as_text, in_order=True)
+            views[f"{name}_periods{suffix}"] = sql.union_all(parts)
     taken = _taken_names(connection, name)
     return {view: query for view, query in views.items() if view.lower() not in taken}
+
+
+def _each_key_once(connection: duckdb.DuckDBPyConnection, entry: TableRecord, query: str) -> str:
+    """Each period has its own copy of a public table, and a join with all would repeat rows."""
+    prefix = split_suffix(entry["suffix"])[0]
+    if not (key := prefix and public_keys(whole_spec(connection, entry)).get(prefix)):
+        return query
+    newest = f"_version = max(_version) OVER (PARTITION BY {sql.name(key)})"
+    return f"SELECT * EXCLUDE (_period, _version) FROM ({query}) QUALIFY {newest}"
 
 
 def row_types(
@@ -143,11 +153,12 @@ def _mixed_type_columns(types: Mapping[int, Mapping[str, str]]) -> dict[int, lis
 
 
 def _has_order(connection: duckdb.DuckDBPyConnection, entries: Sequence[TableRecord]) -> bool:
-    """Whether any of these versions has an `order_by`, so that the order of its rows is data."""
+    """Whether any of these versions has an `order_by` or `tables`, so that order may be data."""
     ordered = fetch(
         connection,
         "SELECT release_id FROM audit.releases "
-        "WHERE lower(name) = lower(?) AND json_exists(spec, '$.order_by')",
+        "WHERE lower(name) = lower(?) "
+        "AND (json_exists(spec, '$.order_by') OR json_exists(spec, '$.tables'))",
         entries[0]["name"],
     )
     return not {row["release_id"] for row in ordered}.isdisjoint(e["release_id"] for e in entries)
@@ -171,14 +182,17 @@ def _by_home(
 
 
 def _replicate_homes(
-    connection: duckdb.DuckDBPyConnection, entries: Sequence[TableRecord], packs: Mapping[int, str]
+    connection: duckdb.DuckDBPyConnection,
+    entries: Sequence[TableRecord],
+    packs: Mapping[int, str],
+    roots: Sequence[TableRecord],
 ) -> list[_Home]:
-    """The replicates of some versions, each of which gets as many as the one with the most."""
+    """The replicates of some versions, each of which gets as many as the most that `roots` have."""
     (most,) = fetch(
         connection,
         "SELECT max(CAST(spec ->> 'replicates' AS INTEGER)) AS n FROM audit.releases "
         "WHERE release_id IN (SELECT unnest(CAST(? AS INTEGER[])))",
-        str([entry["release_id"] for entry in entries]),
+        str([entry["release_id"] for entry in roots]),
     )
     weights = [{**entry, "table_name": weights_name(entry)} for entry in entries]
     homes = []

@@ -43,6 +43,7 @@ from diffgen.methods.adaptive.plan import (
 from diffgen.methods.planning import divide
 from diffgen.methods.whole_counts import measure_whole, whole_bound
 from diffgen.model.consistency import best_counts
+from diffgen.model.rows import Rows
 from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
@@ -60,8 +61,12 @@ def run_adaptive(
     meter: Meter,
     kept: Sequence[Measurement],
     config: AdaptiveConfig,
+    parents: Rows | None = None,
 ) -> list[Measurement]:
-    """Spend all that the meter holds. `kept` were measured before."""
+    """Spend all that the meter holds. `kept` were measured before.
+
+    A child table's `parents` are synthetic, and follow from the tables that were measured before.
+    """
     if sizes := RowsPerPerson.of(table, kept):
         read = Measurements(kept).capped
         table = table.capped(
@@ -79,6 +84,9 @@ def run_adaptive(
     def error(cost: Cost) -> float:
         """A cell's mean error at this cost."""
         return max(config.mean_error_share * cost.noise(table.max_rows).sd, config.least_error)
+
+    def refit(noise: float, earlier: InterimModel | None) -> InterimModel:
+        return InterimModel(table, known(), label, noise, config, earlier, parents)
 
     if is_single_discrete_column(table):
         count([(table.domain.leaves(table.columns[0].name),)], meter.left, "cut")
@@ -117,19 +125,19 @@ def run_adaptive(
     # 3. Measure again the numbers whose means are the least certain.
     interim = None
     if plan.means:
-        interim = InterimModel(table, known(), label, error(plan.mean.cost / plan.means), config)
+        interim = refit(error(plan.mean.cost / plan.means), None)
         errors = uncertain_means(interim, plan.means)
         count(list(errors), plan.mean.cost * whole_parts(min(max(errors.values(), default=0), 1)))
 
     # 4. Measure each column against what a row stands for: its person's rows, and its weight.
     if plan.anchored.cost:
         assert plan.anchored.each
-        interim = InterimModel(table, known(), label, error(plan.anchored.each), config, interim)
+        interim = refit(error(plan.anchored.each), interim)
         marginals = anchored_marginals(interim, anchors)
         again = plan.anchored.cost * config.anchors.again_share * bool(anchors)
         count(marginals, plan.anchored.cost - again)
         if again:
-            interim = InterimModel(table, known(), label, interim.noise, config, interim)
+            interim = refit(interim.noise, interim)
             count(most_shifted(interim, marginals, anchors), again)
 
     # 5. In rounds, choose the marginals that the model so far gets most wrong, and measure them.
@@ -139,13 +147,15 @@ def run_adaptive(
     for batch in plan.picks_by_fit:
         cells_used = sum(found.counts.size for found in measured)
         most = (most_cells(table) - config.cut.most_cells - cells_used) // picks
-        interim = InterimModel(table, known(), label, error(each), config, interim)
+        interim = refit(error(each), interim)
         chosen = _select(interim, most, true, plan.sample_rate, meter, choice, batch)
         chosen = [with_label(interim, axes, most) for axes in chosen]
         count(chosen, (each + choice) * batch - choice * len(chosen))
         picks -= batch
 
     # 6. Specialize the cut on the last model's own rows, and measure it.
+    if not plan.cut.cost:
+        return measured
     assert interim
     bound = whole_bound(sizes, meter.left)
     cut = cut_axes(interim, groups, error(meter.left) * bound / table.max_rows)

@@ -52,7 +52,7 @@ def _stands_for(table: Table, anchor: int) -> Floats:
     column = table.columns[anchor]
     assert column.scale
     values = np.maximum(column.scale.middles(), 1)
-    if column.name != table.weight:
+    if column.name != table.weight and anchor not in table.domain.child_count_places:
         values = np.maximum(values / table.max_rows, 1)
     return np.append(values, 1e-9)[: column.size]
 

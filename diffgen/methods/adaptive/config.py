@@ -207,6 +207,8 @@ class AnchorConfig:
     place_share: float = 0.19
     step_share: float = 0.1
     most_share: float = 0.45
+    # In a tree, the share for the marginals by a parent's number of children.
+    children_share: float = 0.15
     # This part of it measures again the share of the columns that an anchor shifts the most.
     again_share: Fraction = Fraction(1, 4)
     again_columns: float = 0.2
@@ -252,3 +254,13 @@ class AdaptiveConfig:
 
 
 DEFAULT_ADAPTIVE = AdaptiveConfig()
+# A child table has its ancestors' links to find too, so it spends less on single columns and on
+# anchors, and nothing on a generalized table. benchmarks/related.py measures what a change does.
+CHILD_ADAPTIVE = AdaptiveConfig(
+    budget=BudgetConfig(
+        one_way_share=PowerLaw(0.15, -0.42, 0.1, 0.4), mean_share=0.06, cut_share=0
+    ),
+    sizes=SizeConfig(),
+    candidates=CandidateConfig(),
+    anchors=AnchorConfig(size_share=0.15, place_share=0.1),
+)

@@ -11,6 +11,7 @@ from diffgen.methods.adaptive.config import AdaptiveConfig
 from diffgen.methods.adaptive.grouping import hierarchy, predictive_groups
 from diffgen.model.loglinear.estimator import LogLinearEstimator
 from diffgen.model.loglinear.network import LogLinearModel
+from diffgen.model.rows import Rows
 from diffgen.schema.axes import Axis, count_codes, joined
 from diffgen.schema.binning import weekday_axis
 from diffgen.schema.tables import Table
@@ -24,7 +25,8 @@ class InterimModel:
     """The fit that guides one step's choices, with `synthetic` rows drawn from it.
 
     `label` is the label's groups, or one group if there is no label. `noise` is the mean error of a
-    cell in the next marginals, and `snr` the rows over that. It starts from an `earlier` one.
+    cell in the next marginals, and `snr` the rows over that. It starts from an `earlier` one. A
+    child table has a sample of its `parents`.
     """
 
     def __init__(
@@ -35,10 +37,12 @@ class InterimModel:
         noise: float,
         config: AdaptiveConfig,
         earlier: "InterimModel | None" = None,
+        parents: Rows | None = None,
     ) -> None:
         self.table, self.label, self.noise, self.config = table, label, noise, config
         warm_start = earlier.model if earlier else None
-        self.model: LogLinearModel = ROUGH_ESTIMATOR.fit(table, measurements, warm_start)
+        estimator = ROUGH_ESTIMATOR.under(parents)
+        self.model: LogLinearModel = estimator.fit(table, measurements, warm_start)
         self.snr = self.model.total / noise
         self.leaf_counts = self.model.leaf_counts
         # Groups that stay the same from round to round nest, which keeps the model small.
@@ -50,6 +54,9 @@ class InterimModel:
         # In a first row, the end of a step follows from nothing.
         given = table.domain.given_places
         followers = {gap.follower for gap in table.domain.gaps if gap.leader not in given}
+        # Right below the root, a row's number of siblings is its unit's number of rows again.
+        if (relatives := table.domain.relatives) and relatives.depth == 1:
+            followers.add(table.domain.siblings_place)
         self.linkable = [i for i in self.leaf_counts if i not in followers]
 
     @cached_property
@@ -73,7 +80,10 @@ class InterimModel:
             for axis in found.axes:
                 axes[axis.column].add(axis)
         atoms = [joined([*own - {weekday_axis(i, columns[i])}]) for i, own in enumerate(axes)]
-        if context := self.table.domain.context:
+        domain = self.table.domain
+        for i in (*domain.child_count_places, *domain.inherited_places):
+            atoms[i] = Axis.leaves(i, columns[i])
+        if context := domain.context:
             for i in (context.size, *context.given):
                 atoms[i] = Axis.leaves(i, columns[i])
             for i, place in context.previous.items():

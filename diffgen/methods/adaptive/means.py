@@ -16,7 +16,7 @@ def uncertain_means(interim: InterimModel, most: int) -> dict[Axes, float]:
     That is what the rows that noise could hide in the last bin would add to it.
     """
     config, found = interim.config.bins, []
-    for i in interim.table.domain.drawn_places:
+    for i in interim.table.domain.binned_places:
         column, counts = interim.table.columns[i], interim.leaf_counts[i]
         evidence, present = evidence_of(interim.model.measurements, i), len(column.values)
         if column.scale is None or not column.is_amount or present <= 2 or not evidence:

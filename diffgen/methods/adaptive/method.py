@@ -8,6 +8,7 @@ from diffgen.measurements.records import Measurement
 from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE, AdaptiveConfig
 from diffgen.methods.adaptive.plan import Plan, anchor_places, is_single_discrete_column, total_step
 from diffgen.methods.planning import PlannedStep
+from diffgen.model.rows import Rows
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.meter import Meter
@@ -16,11 +17,15 @@ from diffgen.schema.tables import Table
 
 @dataclass(frozen=True)
 class Adaptive:
-    """The default method, for a table as its view has it. With a `delta` it may use zCDP."""
+    """The default method, for a table as its view has it. With a `delta` it may use zCDP.
+
+    To be run on a child table, it needs a sample of synthetic `parents`.
+    """
 
     table: Table
     delta: Fraction
     config: AdaptiveConfig = DEFAULT_ADAPTIVE
+    parents: Rows | None = None
 
     def plan(self, budget: Cost, rows: int) -> list[PlannedStep]:
         table, config = self.table, self.config
@@ -39,4 +44,4 @@ class Adaptive:
         # It brings in SciPy, which `diffgen plan` does without.
         from diffgen.methods.adaptive.algorithm import run_adaptive
 
-        return run_adaptive(self.table, counter, meter, kept, self.config)
+        return run_adaptive(self.table, counter, meter, kept, self.config, self.parents)

@@ -95,7 +95,7 @@ def one_way_marginals(
     """
     marginals: list[Axes] = []
     rulebook, config = table.domain.rulebook, adaptive.bins
-    for i in table.domain.drawn_places:
+    for i in table.domain.binned_places:
         column = table.columns[i]
         if i == table.label_place and label.size == column.size:
             continue

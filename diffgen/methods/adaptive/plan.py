@@ -32,19 +32,25 @@ def is_single_discrete_column(table: Table) -> bool:
 
 
 def anchor_places(table: Table, sizes: RowsPerPerson | None, config: AnchorConfig) -> list[int]:
-    """The survey weight, people's rows unless those hardly vary, and a place in a long sequence."""
+    """The survey weight, people's rows unless those hardly vary, and a place in a long sequence.
+
+    A parent stands for its children too, so its numbers of those are anchors.
+    """
     places = [] if table.weight is None else [table.domain.names.index(table.weight)]
     context = table.domain.context
     if context and (sizes is None or sizes.log_spread > config.least_log_spread):
         places.append(context.size)
     if context and context.before is not None and sizes and sizes.are_long:
         places.append(context.before)
+    places += table.domain.child_count_places
     return [] if places == table.domain.drawn_places else places
 
 
 def model_cap(table: Table, sizes: RowsPerPerson, budget: Cost, config: AnchorConfig) -> int:
     """How many of a person's rows the model's marginals read, within any `max_rows`."""
-    each = budget.noise(1).sd * config.marginals_per_column * len(table.domain.drawn_places)
+    each = (
+        (budget / round(config.marginals_per_column * len(table.domain.drawn_places))).noise(1).sd
+    )
     return sizes.best_cap(each * config.usual_cells / config.misplaced_share, table.weights.cap)
 
 
@@ -153,7 +159,7 @@ class Plan:
 
         screened = _columns_to_screen(problem, sizes)
         # A release that must screen its columns has nothing to spare for second measurements.
-        numbers = [i for i in drawn if table.columns[i].scale and not screened]
+        numbers = [i for i in table.domain.binned_places if table.columns[i].scale and not screened]
         is_thin = problem.is_labelled and problem.capacity < sizes.locating_capacity * len(drawn)
         located = [i for i in numbers if table.columns[i].size > sizes.long_number and not is_thin]
         means = min(sizes.most_means, len(numbers))
@@ -237,6 +243,8 @@ def _anchored_share(table: Table, anchors: Sequence[int], config: AnchorConfig) 
     shares = (
         {context.size: config.size_share, context.before: config.place_share} if context else {}
     )
+    if counts := table.domain.child_count_places:
+        shares |= dict.fromkeys(counts, config.children_share / len(counts) ** 0.5)
     steps = config.step_share if context and context.steps else 0
     return min(sum(shares.get(i, config.weight_share) for i in anchors) + steps, config.most_share)
 

@@ -26,7 +26,8 @@ def column_order(
 ) -> list[int]:
     """The places of all columns, starting from the `label` if there is one.
 
-    Before that come a parent's columns, and a row's context.
+    Before that come a parent's columns, a row's context, and its numbers of children. In a child
+    table its steps come next, as only the columns after a step's end can be linked with that.
 
     A date that is worked out from another date and the days between them comes after both. A sum
     comes after its parts, and a dependent column after the one that it is `fixed_by`.
@@ -37,8 +38,11 @@ def column_order(
     numbers = (i for i in domain.rulebook.ruled if domain.columns[i].scale)
     sizes = {i: _median_magnitude(domain.columns[i], leaf_counts[i]) for i in numbers}
     ordering = Ordering(domain.rulebook, sizes)
-    order, parents = domain.parent_places[:1], domain.parent_places
-    given = [*domain.given_places, *(i for i in (label,) if i is not None and i not in waits)]
+    order, parents = [*domain.parent_places[:1], *domain.inherited_places], domain.parent_places
+    given = [*domain.given_places, *domain.child_count_places]
+    if domain.relatives and domain.context:
+        given += [i for step in domain.context.steps for i in (step.place, step.end)]
+    given += [i for i in (label,) if i is not None and i not in waits]
     in_all = strengths.sum(axis=1).tolist()
     while left := sorted({*range(len(strengths))} - {*order}):
         if not (constant := [i for i in left if i in parents]) and given:

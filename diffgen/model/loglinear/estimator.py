@@ -22,7 +22,7 @@ from diffgen.arrays import Floats, Ints
 from diffgen.measurements.records import Measurements
 from diffgen.model.conditional import Conditional
 from diffgen.model.config import DEFAULT_MODEL, PEOPLE, ModelConfig
-from diffgen.model.context import unrelated_context
+from diffgen.model.context import has_short_runs, read_under, unrelated_context
 from diffgen.model.evidence import evidence_of
 from diffgen.model.loglinear.column_fitter import ColumnFitter
 from diffgen.model.loglinear.column_order import column_order
@@ -34,7 +34,7 @@ from diffgen.model.loglinear.phantoms import without_phantoms
 from diffgen.model.loglinear.pooling import pooled
 from diffgen.model.loglinear.strengths import LinkStrengths
 from diffgen.model.rows import Rows
-from diffgen.model.rows_per_person import RowsPerPerson
+from diffgen.model.rows_per_person import RowsPerPerson, parents_by_children
 from diffgen.model.unread import UnreadRows
 from diffgen.schema.domain import Domain
 from diffgen.schema.rules.guard import guards
@@ -49,7 +49,8 @@ class LogLinearEstimator:
     """Fits a Bayesian network of multinomial logistic conditionals to noisy marginals.
 
     A `rough` one uses fewer rows and steps, and its model only guides a method's next choices. A
-    `static` one relates a row to the previous row only by its steps.
+    `static` one relates a row to the previous row only by its steps. One for a child table has a
+    sample of `parents`, as `under_parents` gives them, and fits only what is drawn given those.
     """
 
     revision = "log-linear 1"
@@ -57,6 +58,10 @@ class LogLinearEstimator:
     config: ModelConfig = DEFAULT_MODEL
     rough: bool = False
     static: bool = False
+    parents: Rows | None = None
+
+    def under(self, parents: Rows | None) -> "LogLinearEstimator":
+        return replace(self, parents=parents)
 
     def fit(
         self, table: Table, measurements: Measurements, warm_start: LogLinearModel | None = None
@@ -82,18 +87,23 @@ class LogLinearEstimator:
 
         Rough fits come first where the last needs previous rows, or must know what the steward's
         tables of all rows say of those that are read. A few shifts cannot carry a long sequence
-        through its course, so its previous rows are drawn each by its own place.
+        through its course, so its previous rows are drawn each by its own place. A child table's
+        short runs are drawn whole.
         """
         capped, view = measurements.capped, table.domain.view
+        is_simulated = self.parents is not None and has_short_runs(view, self.parents)
         if self.rough:
             context = warm_start.context if warm_start else None
-            return self._fit(table, capped, warm_start, sizes, context).with_own_context()
+            return self._fit(table, capped, warm_start, sizes, context).with_own_context(
+                is_simulated
+            )
         rough, context = replace(self, rough=True, static=sizes.are_long), None
         asked = [found for found in measurements.whole if found.role != "cut"]
-        for fits_left in reversed(range(PEOPLE.context_fits if view.given_places else bool(asked))):
-            model = LogLinearEstimator._fit(
-                rough, table, capped, None, sizes, context
-            ).with_own_context()
+        fits = PEOPLE.simulated_fits if is_simulated else PEOPLE.context_fits
+        for fits_left in reversed(range(fits if view.given_places else bool(asked))):
+            fitted = LogLinearEstimator._fit(rough, table, capped, None, sizes, context)
+            model = fitted.with_own_context(is_simulated)
+            rough = replace(rough, static=rough.static and not is_simulated)
             context = model.context
             if asked and not fits_left:
                 unread = UnreadRows.of(model, view.parent_places[0], sizes, capped.cap)
@@ -114,7 +124,9 @@ class LogLinearEstimator:
         unchanged = warm_start.unchanged_by(measurements) if warm_start else {}
         settled = warm_start.settled_counts(measurements, table.label_place) if warm_start else {}
 
-        # 1. Each column's own distribution.
+        # 1. Each column's own distribution. That of a column which is not drawn is the context's.
+        handed_down = [i for i in domain.parent_places if i not in domain.constant_places]
+        handed_down = handed_down if self.parents is not None else []
         one_way = [
             settled[i] * (total / settled[i].sum())
             if i in settled
@@ -122,14 +134,17 @@ class LogLinearEstimator:
             for i in range(len(domain.columns))
         ]
         if not self.rough:
-            evidence = {i: evidence_of(measurements, i) for i in domain.drawn_places}
+            evidence = {i: evidence_of(measurements, i) for i in domain.binned_places}
             one_way = without_phantoms(domain.columns, one_way, evidence, config.one_way)
         if sizes:
             one_way[domain.parent_places[0]] = _scaled(sizes.read(measurements.cap), total)
-        if domain.given_places and context is None:
+        if context is None and (domain.given_places or handed_down):
             size = config.effort.context_rows(total, len(domain.columns))
-            context = unrelated_context(domain, one_way, size, rng)
-        for i in domain.given_places if context else ():
+            if self.parents is not None:
+                context = read_under(domain, self.parents, measurements.cap, size, rng)
+            if domain.given_places:
+                context = unrelated_context(domain, one_way, size, rng, context)
+        for i in (*handed_down, *domain.given_places):
             assert context
             one_way[i] = _scaled(np.bincount(context.codes[:, i], minlength=len(one_way[i])), total)
         counts = pooled(domain.rulebook, one_way)
@@ -137,6 +152,7 @@ class LogLinearEstimator:
         # 2. The order of the columns, from the marginals that link them.
         wide = [found for found in measurements if len(found.axes) > 1]
         first = {*domain.parent_places, *domain.given_places, table.label_place}
+        first.update(domain.child_count_places)
         links, fixed_by = through_dependencies(wide, counts, first, config.dependencies)
         order = column_order(domain, links, counts, table.label_place, fixed_by)
         guarded = guards(domain.rulebook, order, _missing_shares(domain, counts))
@@ -154,7 +170,7 @@ class LogLinearEstimator:
         fitter = ColumnFitter(domain, links, kept, counts, strengths, guarded, steps, config)
         with one_thread():
             for done, i in enumerate(order):
-                if context and i in domain.given_places:
+                if context and (i in domain.given_places or i in handed_down):
                     drawn = context.take(np.arange(size) % len(context))
                     continue
                 parents = fitter.parents(i, order[:done], static=self.static)
@@ -173,7 +189,7 @@ class LogLinearEstimator:
             direct = tuple(
                 replace(fitter.fit(i, domain.parent_places[:1], drawn), guard=None) for i in dates
             )
-        given = {i: counts[i] for i in domain.given_places}
+        given = {i: counts[i] for i in (*handed_down, *domain.given_places)}
         return LogLinearModel(
             domain, total, tuple(conditionals), measurements, scopes, config, context, given, direct
         )
@@ -182,6 +198,8 @@ class LogLinearEstimator:
         self, domain: Domain, measurements: Measurements, place: int, total: float
     ) -> Floats:
         """One column's rows in each of its leaves, by the marginals that split it."""
+        if place in domain.child_count_places:
+            return _scaled(parents_by_children(measurements, place), total)
         live = domain.rulebook.live_leaves(place)
         evidence = evidence_of(measurements, place) if place in domain.drawn_places else []
         with one_thread():

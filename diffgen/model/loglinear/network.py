@@ -12,7 +12,7 @@ from diffgen.arrays import Floats, Ints
 from diffgen.measurements.records import Measurements
 from diffgen.model.conditional import Conditional
 from diffgen.model.config import PEOPLE, ModelConfig
-from diffgen.model.context import fill_ticks, shifted
+from diffgen.model.context import fill_ticks, placed, shifted
 from diffgen.model.loglinear.features import even_bins
 from diffgen.model.rows import Rows
 from diffgen.schema.axes import Axes, Axis
@@ -34,9 +34,9 @@ class LogLinearModel:
     """A distribution over `total` rows, with `conditionals` in the order of drawing.
 
     `measurements` and `scopes` say what it was fitted to, so that it can be a warm start. For
-    ordered rows, `context` is a sample of all that a row is drawn from, and `given_counts` has the
-    rows in each leaf of the columns that are never drawn. `direct` has the conditionals of
-    `direct_dates`.
+    ordered rows and for a child table, `context` is a sample of all that a row is drawn from, and
+    `given_counts` has the rows in each leaf of the columns that are never drawn. `direct` has the
+    conditionals of `direct_dates`.
     """
 
     domain: Domain
@@ -82,7 +82,8 @@ class LogLinearModel:
             rows = self.context.take(
                 rng.permutation(max(size, len(self.context)))[:size] % len(self.context)
             )
-            places = self.domain.child_places
+            domain = self.domain
+            places = domain.child_places if domain.given_places else domain.drawn_places
         self._draw(rows, places, rng, quick)
         return rows
 
@@ -127,18 +128,41 @@ class LogLinearModel:
         fill_ticks(self.domain, rows, places, self.leaf_counts, rng)
         return {i: rows.ticks[i] for i in places}
 
-    def with_own_context(self) -> "LogLinearModel":
-        """With a context that this model has drawn, in place of the one that it was fitted on."""
-        if self.context is None:
+    def with_own_context(self, is_simulated: bool = False) -> "LogLinearModel":
+        """With a context that this model has drawn, in place of the one that it was fitted on.
+
+        That is by a few shifts, or else by whole runs of siblings, if it `is_simulated`.
+        """
+        if self.context is None or not self.domain.given_places:
             return self
         view, rng = self.domain, np.random.default_rng(0)
-        constant, known = view.parent_places[1:], self.context.ticks
+        constant, known = view.constant_places, self.context.ticks
         rows = Rows(
             self.context.codes.copy(order="F"), {i: known[i] for i in known.keys() - constant}
         )
-        for places in (constant, *[view.child_places] * PEOPLE.context_shifts):
-            self.complete(rows, places, rng, quick=True)
-            fill_ticks(view, rows, places, self.leaf_counts, rng)
-            if places is not constant:
-                rows = shifted(view, rows)
+        self._draw_exactly(rows, constant, rng)
+        if is_simulated:
+            return replace(self, context=self._whole_runs(rows, rng))
+        for _ in range(PEOPLE.context_shifts):
+            self._draw_exactly(rows, view.child_places, rng)
+            rows = shifted(view, rows)
         return replace(self, context=rows)
+
+    def _draw_exactly(self, rows: Rows, places: Sequence[int], rng: np.random.Generator) -> None:
+        self.complete(rows, places, rng, quick=True)
+        fill_ticks(self.domain, rows, places, self.leaf_counts, rng)
+
+    def _whole_runs(self, context: Rows, rng: np.random.Generator) -> Rows:
+        """The context of every place in about as many runs as this one has first rows."""
+        view, parts = self.domain, list[Rows]()
+        assert view.context
+        assert view.context.before is not None
+        before = context.ticks[view.context.before]
+        rows = context.take(before == before.min())
+        while len(rows) and len(parts) < PEOPLE.longest_simulated:
+            before = np.full(len(rows), len(parts))
+            after = rows.ticks[view.siblings_place] - 1 - before
+            parts.append(placed(view, rows, before, after))
+            rows = parts[-1].take(after > 0)
+            self._draw_exactly(rows, view.child_places, rng)
+        return Rows.joined(parts).take(rng.permutation(sum(map(len, parts))))

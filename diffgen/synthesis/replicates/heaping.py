@@ -12,17 +12,19 @@ import numpy as np
 from diffgen.arrays import Ints
 from diffgen.model.rows import Rows
 from diffgen.schema.columns import Column
-from diffgen.schema.domain import Domain
+from diffgen.schema.tables import Schema
 from diffgen.schema.ticks import published_ticks
-from diffgen.synthesis.chunks import Chunk, HeapedRows
+from diffgen.synthesis.chunks import HeapedRows
 from diffgen.synthesis.config import REPLICATES
+from diffgen.synthesis.families import Families
 
 
 def heaped_rows(
-    domain: Domain, chunk: Chunk, margin_factor: float, rng: np.random.Generator
+    families: Families, position: int, margin_factor: float, rng: np.random.Generator
 ) -> HeapedRows:
     """A person keeps all their values of a column if one, moved, would break a rule."""
-    heapable = _heapable_places(domain)
+    domain, chunk = families.schema.tables[position].domain, families.chunks[position]
+    heapable = _heapable_places(families.schema, position)
     share = REPLICATES.heap_multiple / margin_factor if heapable else 0
     chosen = np.flatnonzero((rng.random(chunk.people_count) < share)[chunk.people])
     rows, people = chunk.rows.take(chosen), chunk.people[chosen]
@@ -46,9 +48,15 @@ def _other_ends(column: Column, place: int, rows: Rows) -> Ints:
     return np.where(is_heaped, last, first)
 
 
-def _heapable_places(domain: Domain) -> list[int]:
-    """The columns with a leaf of several values, but for those whose differences were measured."""
-    exact = {end for gap in domain.gaps for end in (gap.start, gap.end)}
+def _heapable_places(schema: Schema, position: int) -> list[int]:
+    """The columns with a leaf of several values, but for those whose differences were measured,
+    and those that another table's rows must agree with.
+    """
+    table = schema.tables[position]
+    domain, above = table.domain, (a for own in schema.tables for a in own.aggregates)
+    summed = {aggregate.summed for aggregate in above if aggregate.child == table.name}
+    exact = {end for gap in domain.gaps for end in (gap.start, gap.end)} | domain.related_places
+    exact |= {i for i, name in enumerate(domain.names) if name in summed}
     exact |= domain.siblings.exact_places(domain.columns) if domain.siblings else set()
     wide = (i for i, own in enumerate(domain.columns) if np.diff(own.tick_edges).max() > 1)
     return [place for place in wide if place not in exact]

@@ -7,41 +7,44 @@ from typing import Protocol
 import numpy as np
 from scipy.special import stdtrit
 
-from diffgen.schema.domain import Domain
-from diffgen.synthesis.chunks import Chunk, CopiedChunk, Copies
+from diffgen.synthesis.chunks import CopiedChunk, Copies
 from diffgen.synthesis.config import REPLICATES
+from diffgen.synthesis.families import Families
 from diffgen.synthesis.noisy_total import LEAST_DEVIATIONS, NOISE_ROWS, NoisyTotal
 from diffgen.synthesis.replicates.heaping import heaped_rows
 
 
 class Replicator(Protocol):
-    """Says how often each replicate shows each of a release's stored rows, and its `spare` ones.
+    """Says how often each replicate shows each of a release's stored units, and its `spare` ones.
 
     A replicate moves only the share `reach` of the way that the source may lie from the rows.
     """
 
     reach: float
-    spare: Chunk
+    spare: Families
     first_copies: Copies
     spare_copies: Copies
 
-    def copies(self, chunk: Chunk, weight: int, rng: np.random.Generator) -> Copies:
-        """For a chunk after the first, whose rows the release shows `weight` times each."""
+    def copies(self, families: Families, weight: int, rng: np.random.Generator) -> Copies:
+        """For a chunk after the first, whose units the release shows `weight` times each."""
 
 
 def with_copies(
-    replicator: Replicator, domain: Domain, chunks: Iterator[tuple[Chunk, int]], seed: int
-) -> Iterator[CopiedChunk]:
-    """The chunks, which come with their weights, and then the spare rows.
+    replicator: Replicator, chunks: Iterator[tuple[Families, int]], seed: int
+) -> Iterator[list[CopiedChunk]]:
+    """The chunks, which come with their weights, and then the spare units. Each has every table.
 
     Each is weighed on another thread while the next is drawn.
     """
 
-    def copied(number: int, chunk: Chunk, weight: int) -> CopiedChunk:
+    def copied(number: int, families: Families, weight: int) -> list[CopiedChunk]:
         rng = np.random.default_rng([seed, number, 1])
-        copies = replicator.copies(chunk, weight, rng) if number else replicator.first_copies
+        copies = replicator.copies(families, weight, rng) if number else replicator.first_copies
         factor = margin_factor(copies.shape[1], replicator.reach)
-        return CopiedChunk(chunk, weight, copies, heaped_rows(domain, chunk, factor, rng))
+        return [
+            own._replace(heaped=heaped_rows(families, position, factor, rng))
+            for position, own in enumerate(by_table(families, weight, copies))
+        ]
 
     with ThreadPoolExecutor(1) as thread:
         waiting = thread.submit(copied, 0, *next(chunks))
@@ -49,8 +52,14 @@ def with_copies(
             done, waiting = waiting, thread.submit(copied, number, *own)
             yield done.result()
         yield waiting.result()
-    if len(replicator.spare.rows):
-        yield CopiedChunk(replicator.spare, 0, replicator.spare_copies)
+    if replicator.spare.unit_count:
+        yield by_table(replicator.spare, 0, replicator.spare_copies)
+
+
+def by_table(families: Families, weight: int, copies: Copies) -> list[CopiedChunk]:
+    """Each table's chunk, in which a row has the `copies` of its unit."""
+    tables = zip(families.chunks, families.units, strict=True)
+    return [CopiedChunk(chunk, weight, copies[units]) for chunk, units in tables]
 
 
 def bounded_reach(reach: float, total: NoisyTotal) -> float:

@@ -35,11 +35,12 @@ class Levels:
         cls, place: int, column: Column, pool: Pool, measurements: Measurements, total: float
     ) -> "Levels":
         edges = column.tick_edges[:-1]
-        if column.scale and place in pool.ticks:
+        if column.scale and place in pool.ticks and len(pool):
             points = np.linspace(0, 1, EFFECTS.number_levels)
             edges = np.union1d(edges, np.quantile(pool.ticks[place], points, method="lower"))
         leaves = column.leaves_of(edges)
-        shares = np.bincount(_levels(place, edges, leaves, pool), minlength=len(edges)) / len(pool)
+        counts = np.bincount(_levels(place, edges, leaves, pool), minlength=len(edges))
+        shares = counts / len(pool) if len(pool) else np.full(len(edges), 1 / len(edges))
         finest, noise = Axis.whole(place, column), 0.0
         if evidence := evidence_of(measurements, place):
             best = max(evidence, key=lambda own: own.axis.size**3 / own.variance)

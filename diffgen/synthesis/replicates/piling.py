@@ -18,10 +18,10 @@ from diffgen.model.uniform_cut import UniformCutModel
 from diffgen.schema.axes import Axis, cell_of, count_codes
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import full_cut
-from diffgen.schema.tables import Table
 from diffgen.schema.ticks import published_ticks
 from diffgen.synthesis.chunks import Chunk, Copies
 from diffgen.synthesis.config import PILING
+from diffgen.synthesis.families import Families
 from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.replicates.interface import bounded_reach
 from diffgen.synthesis.replicates.pool import Pool
@@ -34,13 +34,13 @@ class Piling:
 
     def __init__(
         self,
-        table: Table,
         measurements: Measurements,
         count: int,
-        first: Chunk,
+        families: Families,
         weight: int,
         rng: np.random.Generator,
     ) -> None:
+        table, first = families.schema.root, families.root
         cut, total = measurements.cut, NoisyTotal.of(table, measurements)
         self._table, self._cut, self._count = table, cut.axes, count
         self.reach = bounded_reach(PILING.reach, total)
@@ -56,7 +56,8 @@ class Piling:
         model = UniformCutModel(table.domain, cut.axes, roots)
         rows = RowSampler(table.domain, model, size).draw(size, rng)
         owners = np.arange(size) % count
-        self.spare = Chunk(self._piled(rows, owners, rng), np.arange(size))
+        piled = Chunk(self._piled(rows, owners, rng), np.arange(size))
+        self.spare = Families(families.schema, (piled,))
 
         places, crowds = cell_of(rows.codes, cut.axes), np.zeros((counted.size, count))
         np.add.at(crowds, (places, owners), 1)
@@ -69,17 +70,17 @@ class Piling:
         weights = np.zeros((size, count))
         weights[np.arange(size), owners] = given_way[places, owners] / crowds[places, owners]
         self.spare_copies = self._rounded(self.spare, weights, rng)
-        self.first_copies = self.copies(first, weight, rng)
+        self.first_copies = self.copies(families, weight, rng)
 
-    def copies(self, chunk: Chunk, weight: int, rng: np.random.Generator) -> Copies:
-        places = cell_of(chunk.rows.codes, self._cut)
+    def copies(self, families: Families, weight: int, rng: np.random.Generator) -> Copies:
+        places = cell_of(families.root.rows.codes, self._cut)
         stands_for = weight * len(places) / np.bincount(places)[places]
-        return self._rounded(chunk, self._staying[places] * stands_for[:, None], rng)
+        return self._rounded(families, self._staying[places] * stands_for[:, None], rng)
 
-    def _rounded(self, chunk: Chunk, weights: Floats, rng: np.random.Generator) -> Copies:
-        pool = Pool.of(self._table, chunk)
+    def _rounded(self, families: Families, weights: Floats, rng: np.random.Generator) -> Copies:
+        pool = Pool.of(families)
         balanced = [Tally.of(pool, axes, pool.read(None)) for axes in (self._cut, ())]
-        return rounded(pool, padded(weights), balanced, rng)[:, : self._count]
+        return rounded(padded(weights), [balanced], rng)[:, : self._count]
 
     def _piled(self, rows: Rows, owners: Ints, rng: np.random.Generator) -> Rows:
         """Some of each row's values move to its replicate's pile, unless that breaks a rule."""

@@ -9,9 +9,8 @@ import numpy as np
 from diffgen.arrays import Codes, Ints, Singles
 from diffgen.model.membership import Places
 from diffgen.schema.axes import Axes, Axis
-from diffgen.schema.context_codes import with_context
-from diffgen.schema.tables import Table
 from diffgen.synthesis.chunks import Chunk
+from diffgen.synthesis.families import Families
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,19 +27,18 @@ class Pool:
     places: list[int]
 
     @classmethod
-    def of(cls, table: Table, chunk: Chunk) -> "Pool":
-        domain, order = table.domain, np.argsort(chunk.people, kind="stable")
-        rows, people = chunk.rows.take(order), chunk.people[order]
-        gaps = [gap.leaves(domain.columns, rows.ticks) for gap in domain.gaps]
-        codes = np.column_stack([rows.codes, *gaps]).astype(np.int16, order="F")
-        places = list(range(codes.shape[1]))
-        if context := domain.view.context:
-            codes = with_context(domain, codes, rows.ticks, people)
-            # With no ids the rows are shuffled, so nothing is known of their order.
-            places = list(range(codes.shape[1] if table.ids.person else context.size + 1))
-        return cls(
-            codes, rows.ticks, np.searchsorted(people, range(chunk.people_count + 1)), places
-        )
+    def of(cls, families: Families, position: int = 0) -> "Pool":
+        """In a tree the people are the units, of whom some may have no row in this table."""
+        if len(families.chunks) == 1:
+            order = np.argsort(families.root.people, kind="stable")
+            chunk = Chunk(families.root.rows.take(order), families.root.people[order])
+            families = Families(families.schema, (chunk,))
+        table, codes = families.schema.tables[position], families.view_codes(position)
+        context = table.domain.view.context
+        # With no ids the rows are shuffled, so nothing is known of their order.
+        known = context.size + 1 if context and not table.ids.person else codes.shape[1]
+        starts = np.searchsorted(families.units[position], range(families.unit_count + 1))
+        return cls(codes, families.chunks[position].rows.ticks, starts, list(range(known)))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -49,6 +47,11 @@ class Pool:
     def sizes(self) -> Ints:
         """Each person's number of rows."""
         return np.diff(self.starts)
+
+    @cached_property
+    def are_rows(self) -> bool:
+        """Whether each person has just one row."""
+        return bool((self.sizes == 1).all())
 
     @cached_property
     def _groups(self) -> Callable[[Axis], Places]:
@@ -65,11 +68,13 @@ class Pool:
 
     def read(self, cap: int | None) -> Singles:
         """For each row, the chance that this cap on its person's rows reads it."""
-        shares = np.minimum((cap or np.inf) / self.sizes, 1)
+        shares = np.minimum((cap or np.inf) / np.maximum(self.sizes, 1), 1)
         return np.repeat(shares.astype(np.float32), self.sizes)
 
     def by_person(self, by_row: Singles) -> Singles:
-        """The mean of each person's lines."""
-        if len(self.sizes) == len(self):
+        """The mean of each person's lines, or zeros for one who has none."""
+        if self.are_rows:
             return by_row
-        return np.asarray(np.add.reduceat(by_row, self.starts[:-1]) / self.sizes[:, None], "f4")
+        means, some = np.zeros((len(self.sizes), by_row.shape[1]), np.float32), self.sizes > 0
+        means[some] = np.add.reduceat(by_row, self.starts[:-1][some]) / self.sizes[some, None]
+        return means

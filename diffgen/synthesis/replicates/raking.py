@@ -11,7 +11,7 @@ raking (Deming and Stephan, 1940). So a well measured cell varies by its noise a
 missed of it, and any other by its random effects.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
@@ -19,9 +19,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffgen.arrays import Floats, Ints, Singles
+from diffgen.arrays import Floats, Singles
 from diffgen.measurements.noise import NORMAL_POINT
-from diffgen.measurements.records import Measurements, Total
+from diffgen.measurements.records import Measurements, Role, Total
 from diffgen.model.evidence import Evidence
 from diffgen.schema.axes import Axes
 from diffgen.schema.domain import Domain
@@ -60,6 +60,7 @@ def targets_of(
     places: Sequence[int],
     width: int,
     rng: np.random.Generator,
+    skipped: Role | None = None,
 ) -> Iterator[Target]:
     """Axes of other columns than `places` are summed away. The number of rows comes last."""
 
@@ -71,7 +72,8 @@ def targets_of(
 
     # Those that come last end nearest to their goals, and the smallest are the most asked about.
     for found in sorted(measurements, key=lambda own: (own.role == "sizes", -len(own.axes))):
-        if axes := tuple(axis for axis in found.axes if axis.column in places):
+        axes = tuple(axis for axis in found.axes if axis.column in places)
+        if axes and found.role != skipped:
             counts = Evidence.of(found, axes).counts
             deviation = found.noise.sd * (found.counts.size / counts.size) ** 0.5
             # A count far below zero is no surer of an empty cell, under Laplace noise.
@@ -101,7 +103,7 @@ class _Aim(NamedTuple):
 def _heavy_levers(pool: Pool, cap: int) -> Singles:
     """For each row, up to 1: its person's rows past the cap, as a share of a heavy person's."""
     unread = np.repeat(np.maximum(pool.sizes - cap, 0), pool.sizes)
-    heavy = max(float(np.quantile(unread, HEAVY_QUANTILE)), 1)
+    heavy = max(float(np.quantile(np.append(unread, 0), HEAVY_QUANTILE)), 1)
     return np.asarray(np.minimum(unread / heavy, 1) ** 2 + LEAST_LEVER, dtype=np.float32)
 
 
@@ -112,10 +114,10 @@ class Raking:
     """
 
     def __init__(
-        self, domain: Domain, pool: Pool, shown: Ints, share: float, targets: Sequence[Target]
+        self, domain: Domain, pool: Pool, shown: Floats, share: float, targets: Sequence[Target]
     ) -> None:
         self._share, self._has_spare_rows, self._aims = share, not shown.all(), list[_Aim]()
-        self._are_rows = len(pool.sizes) == len(pool)
+        self._are_rows = pool.are_rows
         read, by_row = cache(pool.read), np.repeat(shown, pool.sizes)
         for target in targets:
             values, levers = read(target.cap), read(1)
@@ -124,7 +126,7 @@ class Raking:
             if (place := target.summed) is not None:
                 ticks = pool.ticks[place]
                 values = (ticks * (ticks != domain.columns[place].null_tick)).astype(np.float32)
-                levers = levers * values / (abs(values).max() + 1)
+                levers = levers * values / (abs(values).max(initial=0) + 1)
             pulls = tally = Tally.of(pool, target.axes, values)
             if target.spared or place is not None:
                 pulls = replace(tally, values=values * levers / read(1))
@@ -135,10 +137,11 @@ class Raking:
     def tallies(self) -> list[Tally]:
         return [aim.tally for aim in self._aims if aim.target.summed is None]
 
-    def rake(self, weights: Singles, reach: float, sweeps: int) -> None:
-        """In place. The weights may be those of the first few replicates alone."""
+    def sweeps(self, weights: Singles, reach: float) -> Callable[[], None]:
+        """A function that moves these weights, in place, towards each target in turn."""
         cells = [self._start(aim, weights, reach) for aim in self._aims]
-        for _ in range(sweeps):
+
+        def sweep() -> None:
             for aim, (goal, firmness, moved) in zip(self._aims, cells, strict=True):
                 now, is_plain = aim.tally.sums(weights), aim.pulls is aim.tally
                 change = (goal - now - firmness * moved) / (1 + firmness)
@@ -148,6 +151,8 @@ class Raking:
                 # A person's rows may lie in several cells, and a sum's values differ.
                 is_exact = is_plain and self._are_rows
                 moved += now * steps if is_exact else aim.tally.sums(weights) - now
+
+        return sweep
 
     def _start(self, aim: _Aim, weights: Singles, reach: float) -> tuple[Floats, Floats, Floats]:
         """Each cell's goal, its k²σ² / P, and how far it has been moved."""
@@ -160,3 +165,14 @@ class Raking:
         doubt += (reach * target.doubt) ** 2 * (released**2 + noise**2)
         firmness = (reach * noise) ** 2 / (doubt + 1e-6)
         return released + reach * (noisy - released), firmness, np.zeros_like(noisy)
+
+
+def rake(tables: Sequence[Raking], weights: Singles, reach: float, sweeps: int) -> None:
+    """In place. The weights may be those of the first few replicates alone.
+
+    The root comes last in each sweep, as its figures are the surest.
+    """
+    each = [table.sweeps(weights, reach) for table in reversed(tables)]
+    for _ in range(sweeps):
+        for sweep in each:
+            sweep()

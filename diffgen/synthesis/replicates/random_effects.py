@@ -14,7 +14,7 @@ A link that one month's release misses, the next is likely to miss too, and addi
 not average that away. So half of the effects are *lasting*: the same in every release.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 from typing import NamedTuple
 from zlib import crc32
@@ -39,17 +39,33 @@ class Effects(NamedTuple):
         """Those of the first few replicates."""
         return Effects(*(np.ascontiguousarray(lines[:, :count]) for lines in self))
 
-    def weights(self, reach: float, link_size: float) -> Singles:
+    @classmethod
+    def summed(cls, tables: Sequence["Effects"], link_sizes: Sequence[float]) -> "Effects":
+        """Each table's effects on the same units, added up, with each one's links at its size."""
+        links = (size * own.links for own, size in zip(tables, link_sizes, strict=True))
+        own = reduce(np.add, (effects.own for effects in tables))
+        return cls(own, reduce(np.add, links), tables[0].scatter)
+
+    def weights(self, reach: float) -> Singles:
         """They average 1 in each replicate."""
-        linear = reach * link_size * self.links + reach * EFFECTS.scatter * self.scatter
+        linear = reach * self.links + reach * EFFECTS.scatter * self.scatter
         found = np.exp(np.arcsinh(linear) + reach * self.own)
         return np.asarray(found * len(found) / found.sum(axis=0, dtype=float), dtype=np.float32)
 
 
 class RandomEffects:
-    """The effects of these columns, in each of `width` replicates."""
+    """The effects of these columns, in each of `width` replicates.
 
-    def __init__(self, columns: Sequence[Levels], width: int, rng: np.random.Generator) -> None:
+    Those at the places `inherited` only take part in links, as their own table gives the rest.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[Levels],
+        width: int,
+        rng: np.random.Generator,
+        inherited: Collection[int] = (),
+    ) -> None:
         def scores(product: int, factor: int) -> Singles:
             each = (
                 _scores(own, width, _lasting(own, product, factor) if product % 2 else rng)
@@ -58,7 +74,8 @@ class RandomEffects:
             return np.vstack([own / len(columns) ** 0.5 for own in each], dtype=np.float32)
 
         self.columns = columns
-        self._own = np.vstack([_own_effects(own, width, rng) for own in columns], dtype=np.float32)
+        each = [_own_effects(own, width, rng) * (own.place not in inherited) for own in columns]
+        self._own = np.vstack(each, dtype=np.float32)
         self._weekdays = {
             own: _weekday_effects(own, width) for own in columns if own.column.kind == "date"
         }

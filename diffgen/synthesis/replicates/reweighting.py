@@ -5,6 +5,9 @@
 2. `raking.py` takes them out again wherever a marginal has measured, down to that marginal's noise.
 3. `tallies.py` rounds the weights to whole copies of rows, and of people.
 
+In a tree each table has effects and marginals of its own, and all act on the weights of whole
+families, so that a replicate's keys join.
+
 So a replicate is roughly a draw of the source from its posterior, and the release is the centre.
 Links as large as they may be would leave most rows with no weight, so all effects are scaled by a
 *reach* below 1, and the margin's factor undoes that. benchmarks/margins.py measures the result.
@@ -15,107 +18,155 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffgen.arrays import Ints, Singles
+from diffgen.arrays import Floats, Singles
 from diffgen.measurements.records import Distance, Measurements
 from diffgen.model.lanes import LANES
 from diffgen.model.membership import line_width
 from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.schema.axes import Axes
 from diffgen.schema.tables import Table
-from diffgen.synthesis.chunks import Chunk, Copies
+from diffgen.synthesis.chunks import Copies
 from diffgen.synthesis.config import EFFECTS, REPLICATES
+from diffgen.synthesis.families import Families
 from diffgen.synthesis.noisy_total import NoisyTotal
-from diffgen.synthesis.replicates.distance import compared_tables, likely_share
+from diffgen.synthesis.replicates.distance import compared_codes, compared_tables, likely_share
 from diffgen.synthesis.replicates.interface import bounded_reach
 from diffgen.synthesis.replicates.levels import Levels
 from diffgen.synthesis.replicates.pool import Pool
-from diffgen.synthesis.replicates.raking import Raking, targets_of
+from diffgen.synthesis.replicates.raking import Raking, Target, rake, targets_of
 from diffgen.synthesis.replicates.random_effects import Effects, RandomEffects
-from diffgen.synthesis.replicates.spare_rows import spare_rows
+from diffgen.synthesis.replicates.spare_rows import spare_units
 from diffgen.synthesis.replicates.tallies import Tally, rounded
 
 
 class Reweighting:
     """So many replicates of a release whose `first` chunk it shows `weight` times.
 
-    `donors` are that chunk, or other synthetic rows if it has too few to learn from.
+    `donors` are that chunk, or other synthetic units if it has too few to learn from. There is one
+    of the `distances` for each table.
     """
 
     def __init__(
         self,
-        table: Table,
         measurements: Measurements,
-        distance: Distance,
+        distances: Sequence[Distance],
         count: int,
-        first: Chunk,
+        first: Families,
         weight: int,
-        donors: Chunk,
+        donors: Families,
         rng: np.random.Generator,
     ) -> None:
-        total, sizes = NoisyTotal.of(table, measurements), RowsPerPerson.of(table, measurements)
-        self._table, self._count, self._rows = table, count, total.rows
-        rows, sample = max(total.estimate, total.sd, 1), Pool.of(table, donors)
-        read = rows / sizes.factor(measurements.cap) if sizes and measurements.capped else rows
-        view = table.domain.view.columns
-        columns = [Levels.of(i, view[i], sample, measurements, read) for i in sample.places]
-        spare, share = spare_rows(table.domain, donors.rows, columns, rng)
-        self.spare = Chunk(spare, np.arange(len(spare)))
-
         width = line_width(max(count, REPLICATES.least_drawn))
-        self._effects = RandomEffects(columns, width, rng)
-        self._targets = list(targets_of(measurements, total, sample.places, width, rng))
+        self._count = count
+        self._tables = tables = [
+            _Doubts.of(table, Pool.of(donors, k), measurements.of_table(table.name), width, rng)
+            for k, table in enumerate(first.schema.tables)
+        ]
+        levels, rows = [own.effects.columns for own in tables], [own.rows for own in tables]
+        self.spare, spare_weights = spare_units(donors, levels, rows, rng)
 
-        both = Chunk.joined([first, self.spare])
-        shown = np.where(np.arange(both.people_count) < first.people_count, weight, 0)
-        pool = self._weighable(both, shown, share * rows, rng)
-        tables = compared_tables(table.domain, first.rows.codes)
-        self._link_size, reach = _sized(pool, tables, distance)
-        self.reach = bounded_reach(reach, total)
-        copies = self._copies(pool, rng)[both.people]
-        self.first_copies, self.spare_copies = np.split(copies, [len(first.rows)])
+        both = Families.joined([first, self.spare])
+        shown = np.repeat([float(weight), 0], [first.unit_count, self.spare.unit_count])
+        pools = self._weighable(
+            both, shown, np.append(np.zeros(first.unit_count), spare_weights), rng
+        )
+        sized = [
+            _sized(pool, compared_tables(own.table.domain, compared_codes(first, k)), distance)
+            for k, (pool, own, distance) in enumerate(zip(pools, tables, distances, strict=True))
+        ]
+        self._link_sizes = [size for size, _ in sized]
+        reach = _reach(float(np.linalg.norm([size * spread for size, spread in sized])))
+        self.reach = bounded_reach(reach, tables[0].total)
+        self.first_copies, self.spare_copies = np.split(
+            self._copies(pools, rng), [first.unit_count]
+        )
 
-    def copies(self, chunk: Chunk, weight: int, rng: np.random.Generator) -> Copies:
-        pool = self._weighable(chunk, np.full(chunk.people_count, weight), 0, rng)
-        return self._copies(pool, rng)[chunk.people]
+    def copies(self, families: Families, weight: int, rng: np.random.Generator) -> Copies:
+        units = families.unit_count
+        pools = self._weighable(families, np.full(units, float(weight)), np.zeros(units), rng)
+        return self._copies(pools, rng)
 
     def _weighable(
-        self, chunk: Chunk, shown: Ints, spare_weight: float, rng: np.random.Generator
-    ) -> "_WeighablePool":
-        pool = Pool.of(self._table, chunk)
-        share = float(shown @ pool.sizes) / self._rows if self._rows else 1
-        raking = Raking(self._table.domain, pool, shown, share, self._targets)
-        return _WeighablePool(pool, shown, spare_weight, self._effects.of(pool, rng), raking)
+        self, families: Families, shown: Floats, spare_weights: Floats, rng: np.random.Generator
+    ) -> list["_WeighablePool"]:
+        pools = [Pool.of(families, position) for position in range(len(self._tables))]
+        rows = self._tables[0].total.rows
+        share = float(shown @ pools[0].sizes) / rows if rows else 1
+        return [
+            _WeighablePool(
+                pool,
+                shown,
+                spare_weights,
+                own.effects.of(pool, rng),
+                Raking(own.table.domain, pool, shown, share, own.targets),
+            )
+            for pool, own in zip(pools, self._tables, strict=True)
+        ]
 
-    def _copies(self, own: "_WeighablePool", rng: np.random.Generator) -> Copies:
-        """Of each person."""
-        weights = own.weights(self._link_size, self.reach, REPLICATES.sweeps_for(len(own.pool)))
-        return rounded(own.pool, weights, own.raking.tallies, rng)[:, : self._count]
+    def _copies(self, pools: Sequence["_WeighablePool"], rng: np.random.Generator) -> Copies:
+        sweeps = REPLICATES.sweeps_for(max(len(own.pool) for own in pools))
+        weights = _weights(pools, self._link_sizes, self.reach, sweeps)
+        return rounded(weights, [own.raking.tallies for own in pools], rng)[:, : self._count]
+
+
+class _Doubts(NamedTuple):
+    """How one table may differ from its rows, and what its marginals say against that."""
+
+    table: Table
+    total: NoisyTotal
+    rows: float
+    effects: RandomEffects
+    targets: list[Target]
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        sample: Pool,
+        measured: Measurements,
+        width: int,
+        rng: np.random.Generator,
+    ) -> "_Doubts":
+        total, sizes = NoisyTotal.of(table, measured), RowsPerPerson.of(table, measured)
+        rows, view = max(total.estimate, total.sd, 1), table.domain.view
+        read = rows / sizes.factor(measured.cap) if sizes and measured.capped else rows
+        columns = [Levels.of(i, view.columns[i], sample, measured, read) for i in sample.places]
+        effects = RandomEffects(columns, width, rng, view.inherited_places)
+        # Right below the root, the sizes are the root's counts of children again.
+        if view.relatives and view.relatives.depth == 1:
+            targets = targets_of(measured, total, sample.places, width, rng, skipped="sizes")
+        else:
+            targets = targets_of(measured, total, sample.places, width, rng)
+        return cls(table, total, rows, effects, list(targets))
 
 
 class _WeighablePool(NamedTuple):
     """A pool with its random effects and its raking.
 
     `shown` has how often the release shows each person. It never shows a spare one, who starts out
-    with `spare_weight`, at full reach.
+    with their entry in `spare_weights`, at full reach.
     """
 
     pool: Pool
-    shown: Ints
-    spare_weight: float
+    shown: Floats
+    spare_weights: Floats
     effects: Effects
     raking: Raking
 
-    def weights(self, link_size: float, reach: float, sweeps: int) -> Singles:
-        weights = self.effects.weights(reach, link_size)
-        weights *= np.where(self.shown, self.shown, reach * self.spare_weight)[:, None]
-        self.raking.rake(weights, reach, sweeps)
-        return weights
+
+def _weights(
+    pools: Sequence[_WeighablePool], link_sizes: Sequence[float], reach: float, sweeps: int
+) -> Singles:
+    weights = Effects.summed([own.effects for own in pools], link_sizes).weights(reach)
+    weights *= (pools[0].shown + reach * pools[0].spare_weights)[:, None]
+    rake([own.raking for own in pools], weights, reach, sweeps)
+    return weights
 
 
 def _sized(
     whole: _WeighablePool, tables: Sequence[Axes], distance: Distance
 ) -> tuple[float, float]:
-    """The links' size and the reach, at which replicates lie a multiple of `distance` away.
+    """The links' size at which replicates lie a multiple of `distance` away, and their spread.
 
     A first size follows from the links alone. A few replicates are then tried at that size, as
     raking takes out much of the links where many marginals were measured, and adds its noise.
@@ -123,8 +174,8 @@ def _sized(
     own = whole._replace(effects=whole.effects.first(LANES))
     read, shown = own.pool.read(distance.cap), own.shown[:, None].astype(np.float32)
     tallies = [Tally.of(own.pool, axes, read) for axes in tables]
-    if not (tallies and shown.any()):
-        return 0, _reach(0)
+    if not (tallies and own.shown @ own.pool.sizes):
+        return 0, 0
     wanted = likely_share(distance) * float(np.repeat(own.shown, own.pool.sizes) @ read)
 
     def distances(changes: Singles) -> float:
@@ -133,10 +184,10 @@ def _sized(
 
     links = own.effects.links - own.effects.links.mean(axis=0)
     spread, size = float(links.std()), REPLICATES.first_multiple / distances(shown * links)
-    tried = own.weights(size, reach := _reach(size * spread), REPLICATES.sweep_range[0])
+    tried = _weights([own], [size], reach := _reach(size * spread), REPLICATES.sweep_range[0])
     shortfall = REPLICATES.distance_multiple * reach / distances(tried - shown)
     size *= float(np.clip(shortfall**REPLICATES.correction_power, *REPLICATES.correction_range))
-    return size, _reach(size * spread)
+    return size, spread
 
 
 def _reach(link_spread: float) -> float:

@@ -1,7 +1,8 @@
 """Spare rows: rows that only replicates show, so that a value which seems absent has a margin.
 
 Weights alone cannot put rows where the release has none. So each spare row is a synthetic row with
-one value changed, to one that is rare enough for noise to hide. It is a person by itself.
+one value changed, to one that is rare enough for noise to hide. It is a person by itself. In a
+tree it keeps its whole family, and only a value that binds no other row is changed.
 """
 
 from collections.abc import Sequence
@@ -15,24 +16,77 @@ from diffgen.model.exact_values import draw_ticks
 from diffgen.model.rows import Rows
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
+from diffgen.synthesis.chunks import Chunk
 from diffgen.synthesis.config import SPARE_ROWS
+from diffgen.synthesis.families import Families
 from diffgen.synthesis.replicates.levels import Levels
 
 
-def spare_rows(
-    domain: Domain, donors: Rows, columns: Sequence[Levels], rng: np.random.Generator
-) -> tuple[Rows, float]:
-    """The rows, which obey the rules, and the share of the source that each may stand for."""
-    hidden = [_hidden(columns[i]) * domain.rulebook.live_leaves(i) for i in domain.own_places]
-    shares, count = np.array([own.sum() for own in hidden]), SPARE_ROWS.count(len(donors))
-    rows = donors.take(rng.integers(len(donors), size=count))
-    changed = rng.choice(len(shares), count, p=shares / shares.sum())
-    for i, (column, own) in enumerate(zip(domain.columns, hidden, strict=True)):
-        which = np.flatnonzero(changed == i)
+def spare_units(
+    donors: Families,
+    columns: Sequence[Sequence[Levels]],
+    totals: Sequence[float],
+    rng: np.random.Generator,
+) -> tuple[Families, Floats]:
+    """The units, which obey the rules, and how many of the source's each may stand for.
+
+    `columns` has the levels of each table, and `totals` its rows.
+    """
+    if len(donors.chunks) > 1:
+        return _spare_families(donors, columns, totals, rng)
+    domain, count = donors.schema.root.domain, SPARE_ROWS.count(len(donors.root.rows))
+    rows = donors.root.rows.take(rng.integers(len(donors.root.rows), size=count))
+    share = _change_a_value(domain, rows, columns[0], set(), rng)
+    rows = rows.take(~domain.rulebook.broken(rows.ticks, count))
+    spare = Families(donors.schema, (Chunk(rows, np.arange(len(rows))),))
+    return spare, np.full(len(rows), share * totals[0] / count)
+
+
+def _spare_families(
+    donors: Families,
+    columns: Sequence[Sequence[Levels]],
+    totals: Sequence[float],
+    rng: np.random.Generator,
+) -> tuple[Families, Floats]:
+    each = [np.bincount(units, minlength=donors.unit_count) for units in donors.units]
+    sizes, parts, weights = np.sum(each, axis=0), list[Families](), list[Floats]()
+    for position, table in enumerate(donors.schema.tables):
+        if not len(able := np.flatnonzero(each[position])):
+            continue
+        able = able[sizes[able] <= np.quantile(sizes[able], SPARE_ROWS.family_quantile)]
+        count = 1 + int(SPARE_ROWS.count(int(sizes.sum())) / len(each) / sizes[able].mean())
+        copies = np.bincount(rng.choice(able, count), minlength=len(sizes))
+        parts.append(spare := donors.repeated(copies.astype(np.uint32)))
+
+        starts = np.searchsorted(spare.units[position], range(count + 1))
+        chosen, rows = rng.integers(starts[:-1], starts[1:]), spare.chunks[position].rows
+        changed, domain = rows.take(chosen), table.domain
+        share = _change_a_value(domain, changed, columns[position], domain.fixed_places, rng)
+        sound = ~domain.rulebook.broken(changed.ticks, count)
+        rows.codes[chosen[sound]] = changed.codes[sound]
+        for i, ticks in changed.ticks.items():
+            rows.ticks[i][chosen[sound]] = ticks[sound]
+        most = SPARE_ROWS.most_family_weight * totals[0] / len(each)
+        weights.append(np.full(count, min(share * totals[position], most) / count))
+    return Families.joined(parts), np.concatenate(weights)
+
+
+def _change_a_value(
+    domain: Domain, rows: Rows, columns: Sequence[Levels], fixed: set[int], rng: np.random.Generator
+) -> float:
+    """In each row, outside the places `fixed`. Gives the share of rows that noise may hide."""
+    live = domain.rulebook.live_leaves
+    hidden = {i: _hidden(columns[i]) * live(i) for i in domain.own_places if i not in fixed}
+    if not hidden:
+        return 0
+    shares = np.array([own.sum() for own in hidden.values()])
+    changed = rng.choice([*hidden], len(rows), p=shares / shares.sum())
+    for i, own in hidden.items():
+        column, which = domain.columns[i], np.flatnonzero(changed == i)
         rows.codes[which, i] = leaves = rng.choice(column.size, len(which), p=own / own.sum())
         if i in rows.ticks:
             rows.ticks[i][which] = draw_ticks(column, leaves, None, rng, DEFAULT_MODEL.sampling)
-    return rows.take(~domain.rulebook.broken(rows.ticks, count)), float(shares.sum() / count)
+    return float(shares.sum())
 
 
 def _hidden(levels: Levels) -> Floats:

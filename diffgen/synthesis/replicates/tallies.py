@@ -3,6 +3,7 @@
 A person or a cell has a *line* of numbers, one for each replicate, as in `model/membership.py`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,22 +53,32 @@ class Tally:
 
 
 def rounded(
-    pool: Pool, weights: Singles, balanced: list[Tally], rng: np.random.Generator
+    weights: Singles, tables: Sequence[Sequence[Tally]], rng: np.random.Generator
 ) -> NDArray[np.uint32]:
     """Whole weights, each rounded up or down at random, with less scatter in these tallies' cells.
 
-    A person's chance of rounding up grows for each row that their cells have lost so far.
-    Those with the most rows go first, so that the others can make up for them.
+    There are some tallies for each table. A person's chance of rounding up grows for each row that
+    their cells have lost so far. Those with the most rows go first, so that the others can make up
+    for them.
     """
-    assert (len(weights), weights.shape[1] % LANES) == (len(pool.sizes), 0)
-    balanced = sorted(balanced, key=lambda tally: tally.cells)[: REPLICATES.balanced_marginals]
-    firsts = np.cumsum([0, *(tally.cells for tally in balanced)], dtype=np.int32)
-    places = np.array([own.places + k for own, k in zip(balanced, firsts, strict=False)]).T.copy()
-    lost = np.zeros((firsts[-1], weights.shape[1]), dtype=np.float32)
-    order = np.argsort(-pool.sizes, kind="stable")
+    each = min(REPLICATES.balanced_marginals, *map(len, tables))
+    cells_before, parts = 0, []
+    for tallies in tables:
+        balanced = sorted(tallies, key=lambda tally: tally.cells)[:each]
+        firsts = cells_before + np.cumsum([0, *(own.cells for own in balanced)], dtype=np.int32)
+        parts.append(np.array([own.places + k for own, k in zip(balanced, firsts, strict=False)]).T)
+        cells_before = int(firsts[-1])
+    sizes = [np.diff(tallies[0].starts) for tallies in tables]
+    assert {(len(own), 0) for own in sizes} == {(len(weights), weights.shape[1] % LANES)}
+    people = np.concatenate([np.repeat(np.arange(len(own)), own) for own in sizes])
+    places = np.ascontiguousarray(np.vstack(parts)[np.argsort(people, kind="stable")])
+    starts = np.append(0, np.cumsum(np.sum(sizes, axis=0)))
+
+    lost = np.zeros((cells_before, weights.shape[1]), dtype=np.float32)
+    order = np.argsort(-np.diff(starts), kind="stable")
     found, points = np.empty(weights.shape, np.uint32), rng.random(weights.shape, np.float32)
-    lean = REPLICATES.lean / len(balanced) ** 0.5
-    _round(order, pool.starts, places, weights, points, lean, lost, np.empty_like(lost[0]), found)
+    lean = REPLICATES.lean / each**0.5
+    _round(order, starts, places, weights, points, lean, lost, np.empty_like(lost[0]), found)
     return found
 
 

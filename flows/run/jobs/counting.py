@@ -4,7 +4,7 @@
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -18,14 +18,22 @@ from warehouse.storage.database import Warehouse
 if TYPE_CHECKING:
     from diffgen.privacy.counting import Counter
     from warehouse.releases.output import Output
+    from warehouse.sources.public_tables import PublicTable
 
 
 @dataclass(frozen=True)
 class CountingData:
-    """The true counts of a source's snapshot, and the SQL types of its released rows."""
+    """The true counts of each table's snapshot, and the SQL types of its released rows."""
 
-    counter: "Counter"
-    row_types: Mapping[str, str]
+    counters: "Sequence[Counter]"
+    row_types: Sequence[Mapping[str, str]]
+    public_tables: "Mapping[str, PublicTable]"
+
+    @property
+    def counter(self) -> "Counter":
+        """That of a job which reads one table."""
+        (only,) = self.counters
+        return only
 
 
 class CountingJob(Job[CountingData]):
@@ -38,12 +46,13 @@ class CountingJob(Job[CountingData]):
         from flows.run.readiness import prepare_readiness_test
 
         with check_claim(warehouse, claim, exactly=not claim.spec.is_recurring) as checked:
-            source = checked.source
-            readiness = prepare_readiness_test(warehouse, claim, source)
-            data = CountingData(source.snapshot.counter(), checked.types)
-            for note in source.notes:
+            readiness = prepare_readiness_test(warehouse, claim, checked.sources)
+            data = CountingData(
+                checked.root.snapshot.counters(), checked.types, claim.public_tables
+            )
+            for note in checked.notes:
                 tell_steward(f"For you alone: {note}")
-            yield CheckedInput(data, tuple(source.verdicts), checked.days, readiness)
+            yield CheckedInput(data, tuple(checked.verdicts), checked.days, readiness)
 
     def draw(self, spec: Spec, data: CountingData) -> "Output":
         """Measure, and say of each sum that it leaves out any row with a stray value.
@@ -53,9 +62,12 @@ class CountingJob(Job[CountingData]):
         from diffgen.synthesis.totals import past_the_bounds
 
         output = self.measure(spec, data)
-        lenient = {column.name for column in spec.lenient_columns}
-        summed = (spec.columns[place] for place in spec.domain.summed)
-        advice = [past_the_bounds(column) for column in summed if column.name in lenient]
+        advice = [
+            past_the_bounds(own.columns[place])
+            for own in spec.table_specs
+            for place in own.domain.summed
+            if own.columns[place] in own.lenient_columns
+        ]
         return replace(output, advice=[*output.advice, *advice])
 
     @abstractmethod

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
@@ -13,11 +13,12 @@ from diffgen.spec import Spec
 from flows.run.arguments import as_spec
 from flows.run.periods import choose_span
 from warehouse.ledger.charges import DateInterpretation, source_name
-from warehouse.ledger.claim import Claim
+from warehouse.ledger.claim import Claim, ClaimedSource
 from warehouse.ledger.requests import request_digest
 from warehouse.sources.opening import locate_source
 from warehouse.sources.request import Source
 from warehouse.storage.database import Warehouse
+from warehouse.storage.names import fold_name
 
 if TYPE_CHECKING:
     from expectations.verdicts import Verdict
@@ -111,6 +112,7 @@ class Job(ABC, Generic[Data]):
             digest=request_digest(spec, source, label, self.request, self.identity),
             location=locate_source(Source.of(spec)),
             has_floor=self.needs_floor(warehouse, source, span),
+            children=tuple(_claimed_child(warehouse, own) for own in spec.table_specs[1:]),
         )
 
     def needs_floor(self, warehouse: Warehouse, source: str, span: Span | None) -> bool:
@@ -165,6 +167,15 @@ class Job(ABC, Generic[Data]):
     def how_to_review(cls, name: str, version: int) -> str:
         """What an officer should read before deciding on a held version."""
         return f"Read released.{name}_v{version} in the warehouse"
+
+
+def claimed_source(warehouse: Warehouse, source: Source) -> ClaimedSource:
+    return ClaimedSource(source_name(warehouse, source), locate_source(source), bool(source.read))
+
+
+def _claimed_child(warehouse: Warehouse, spec: Spec) -> ClaimedSource:
+    path = tuple(fold_name(link.column) for link in spec.schema.links_to_root(spec.position))
+    return replace(claimed_source(warehouse, Source.of(spec)), unit_path=path)
 
 
 def with_paths_only(parameters: Mapping[str, Any], *names: str) -> dict[str, Any]:

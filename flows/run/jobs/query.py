@@ -21,7 +21,7 @@ def query_job(
     where: str | Sequence[str] = (),
     sum: str | None = None,
 ) -> "QueryJob":
-    spec = as_spec(spec).without_delta()
+    spec = as_spec(spec).root_alone().without_delta()
     if not by and sum is None:
         raise UsageError("Name the columns to count --by, or a number to --sum, or both.")
     query = Query.parse(

@@ -12,10 +12,14 @@ from diffgen.schema.calendar import Span
 from diffgen.schema.group_names import labels
 from diffgen.spec import Spec
 from diffgen.spec.names import LINKS_SUFFIX
+from diffgen.spec.public_tables import with_public_keys
 from flows.run.arguments import AnySpec, as_spec
 from flows.run.jobs.counting import CountingData, CountingJob
-from flows.run.jobs.job import CheckedInput
+from flows.run.jobs.job import CheckedInput, claimed_source
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.overlaps import refuse_private
+from warehouse.sources.public_tables import PublicTable, read_public_table
+from warehouse.sources.request import Source
 from warehouse.storage.database import Warehouse
 
 if TYPE_CHECKING:
@@ -44,8 +48,10 @@ class ReleaseJob(CountingJob):
     ) -> Claim:
         """The synthetic rows of a period must be dated inside it."""
         claim = super().claim(warehouse, key, period, scheduled_for)
+        public = _read_public_tables(warehouse, claim.spec)
+        spec = with_public_keys(claim.spec, {name: own.labels for name, own in public.items()})
         try:
-            spec = claim.spec.within(claim.span)
+            spec = spec.within(claim.span)
         except SpecError as error:
             if period:
                 raise
@@ -53,7 +59,7 @@ class ReleaseJob(CountingJob):
                 f"{error} That is the last complete period, which is the default. Name another "
                 "with `--period`, or widen the spec's dates."
             ) from None
-        return replace(claim, spec=spec, has_synthetic_rows=True)
+        return replace(claim, spec=spec, has_synthetic_rows=True, public_tables=public)
 
     def needs_floor(self, warehouse: Warehouse, source: str, span: Span | None) -> bool:
         return True
@@ -71,7 +77,7 @@ class ReleaseJob(CountingJob):
         from diffgen.methods.release import draw_release
         from warehouse.releases.output import of_release
 
-        return of_release(draw_release(spec, data.counter), data.row_types)
+        return of_release(draw_release(spec, *data.counters), data.row_types, data.public_tables)
 
     @classmethod
     def receipt_fields(cls, stored: "StoredRelease") -> dict[str, Any]:
@@ -86,11 +92,10 @@ class ReleaseJob(CountingJob):
     @staticmethod
     def describe_contents(stored: "StoredRelease") -> str:
         """A sentence on what a published version holds."""
-        others = len(stored.records("tables")) - 1
-        return (
-            f"{stored.row_count:,} synthetic rows in {_table_name(stored, '_rows')}, and {others} "
-            "more tables."
-        )
+        rows = [f"{own.row_count:,} in {_table_name(own, '_rows')}" for own in stored.tables]
+        others = len(stored.records("tables")) - len(rows)
+        listed = ", ".join(rows).replace(" in ", " synthetic rows in ", 1)
+        return f"{listed}, and {others} more tables."
 
     @staticmethod
     def describe_accuracy(stored: "StoredRelease") -> list[str]:
@@ -124,5 +129,14 @@ class ReleaseJob(CountingJob):
         return lines
 
 
+def _read_public_tables(warehouse: Warehouse, spec: Spec) -> dict[str, PublicTable]:
+    tables = {}
+    for name, keys in (spec.document.public_tables or {}).items():
+        source = Source.of_public(spec, name)
+        refuse_private(warehouse, name, claimed_source(warehouse, source))
+        tables[name] = read_public_table(warehouse, source, keys.key)
+    return tables
+
+
 def _table_name(stored: "StoredRelease", suffix: str = "") -> str:
-    return f"released.{stored.row['name']}_v{stored.row['version']}{suffix}"
+    return f"released.{stored.row['name']}_v{stored.row['version']}{stored.prefix}{suffix}"

@@ -13,7 +13,7 @@ from warehouse.releases.output import Output, of_tree
 
 
 def tree_job(spec: AnySpec, settings: TreeSettings) -> "TreeJob":
-    spec = as_spec(spec).without_delta()
+    spec = as_spec(spec).root_alone().without_delta()
     spec = spec.with_domain(replace(spec.domain, summed=()))
     settings.check(spec.name, spec.table)
     return TreeJob(spec, settings)

@@ -13,7 +13,6 @@ from diffgen.methods.link_check import check_links
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
-from diffgen.synthesis import release as release_module
 from diffgen.synthesis.decoding import decode
 from diffgen.synthesis.sampler import RowSampler
 from tests.ruled import spec_of
@@ -54,7 +53,7 @@ def verdicts(release):
 
 
 def test_verdicts_are_given_on_the_first_of_the_stored_rows(monkeypatch):
-    monkeypatch.setattr(release_module, "ROWS_A_CHUNK", ROWS // 3)
+    monkeypatch.setattr("diffgen.synthesis.chunking.ROWS_A_CHUNK", ROWS // 3)
     drawn, draw = [], RowSampler.draw
     monkeypatch.setattr(RowSampler, "draw", lambda *own: drawn.append(own[1]) or draw(*own))
     release = release_of(["a", "copy"], ["other"])

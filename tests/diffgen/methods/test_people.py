@@ -15,7 +15,6 @@ from diffgen.model.conditional import Conditional
 from diffgen.schema import limits
 from diffgen.schema.calendar import Span
 from diffgen.synthesis import people as people_module
-from diffgen.synthesis import release as release_module
 
 START = pd.Timestamp("2024-01-01")
 YES_NO = {"values": ["no", "yes"]}
@@ -131,7 +130,7 @@ def test_people_keep_their_sizes_their_order_and_what_follows_what():
 
 
 def test_people_are_sound_under_wide_noise_in_chunks_and_in_any_number(hasty_fits, monkeypatch):
-    monkeypatch.setattr(release_module, "ROWS_A_CHUNK", 200)
+    monkeypatch.setattr("diffgen.synthesis.chunking.ROWS_A_CHUNK", 200)
     release = anonymize(stays(1500), stays_spec(epsilon="0.5"))
     for count in (0, 1, 700):
         rows = release.rows(count)

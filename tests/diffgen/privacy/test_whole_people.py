@@ -18,7 +18,6 @@ from diffgen.methods.release import draw_release
 from diffgen.methods.release_steps import DISTANCE_PURPOSE, LINKS_PURPOSE
 from diffgen.methods.trees.growth import grow_tree
 from diffgen.methods.trees.settings import TreeSettings
-from diffgen.methods.whole_counts import FIRST_PURPOSE, SECOND_PURPOSE
 from diffgen.privacy import frame as in_memory
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
@@ -151,7 +150,10 @@ def tree(spec, counter):
 @pytest.mark.parametrize("name", RELEASES)
 def test_no_person_moves_a_step_of_a_release_past_its_sensitivity(name, monkeypatch):
     replay = Replay(spec_of(**RELEASES[name]), draw_release, monkeypatch)
-    assert [step.purpose for step in replay.steps[:2]] == [FIRST_PURPOSE, SECOND_PURPOSE]
+    assert [step.purpose for step in replay.steps[:2]] == [
+        "people by their number of rows",
+        "people by their number of rows, in finer bins",
+    ]
     is_checked = [step.purpose for step in replay.steps[-2:]] == [LINKS_PURPOSE, DISTANCE_PURPOSE]
     assert is_checked == (replay.spec.method == "adaptive")
     assert any(step.rho for step in replay.steps) == bool(replay.spec.delta)

@@ -6,13 +6,15 @@ import pytest
 
 from diffgen import Spec
 from diffgen.schema.calendar import Span
-from diffgen.synthesis.chunks import Numbering
+from diffgen.synthesis.families import Families
 from diffgen.synthesis.made_up import made_up_rows, tilted_weights
+from diffgen.synthesis.numbering import Numbering
 from tests.support import COLUMNS, MONTHLY, ROOT, make_spec
 
 
 def made_up(spec, count=3000):
-    return Numbering(spec).decoded(made_up_rows(spec.table, count, np.random.default_rng(1)))
+    chunk = made_up_rows(spec.table, count, np.random.default_rng(1))
+    return Numbering(spec).decoded(Families(spec.schema, (chunk,)))[0]
 
 
 def test_rules_hold():

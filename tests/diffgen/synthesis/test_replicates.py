@@ -22,7 +22,6 @@ from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
 from diffgen.schema import limits
-from diffgen.synthesis import release as release_module
 from diffgen.synthesis.config import EFFECTS, REPLICATES
 from tests.ruled import spec_of
 
@@ -181,7 +180,7 @@ def test_a_source_with_no_weekends_is_within_the_margin(monkeypatch):
 @pytest.mark.parametrize("sampled", [False, True])
 def test_margins_are_those_of_the_whole_however_it_is_stored(sampled, monkeypatch):
     whole = count(release_of(ALONE), "a == 'w' and b == 'w'")[1]
-    monkeypatch.setattr(release_module, "ROWS_A_CHUNK", ROWS // 3)
+    monkeypatch.setattr("diffgen.synthesis.chunking.ROWS_A_CHUNK", ROWS // 3)
     if sampled:
         monkeypatch.setattr(limits, "STORED_ROWS", 1000)
         monkeypatch.setattr(limits, "SAMPLE_ROWS", ROWS // 7 * 2)

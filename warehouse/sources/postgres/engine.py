@@ -56,31 +56,39 @@ class PostgresEngine(DuckDBEngine):
 def open_postgres(
     connection: duckdb.DuckDBPyConnection,
     scratch: Path,
-    request: ReadRequest,
-    code_file: IO[bytes],
-) -> Iterator[PostgresEngine]:
-    """Copy the rows into a folder under `scratch`, which lasts as long as the context."""
+    requests: Sequence[ReadRequest],
+    code_files: Sequence[IO[bytes]],
+) -> Iterator[list[PostgresEngine]]:
+    """Copy the tables into a folder under `scratch`, which lasts as long as the context."""
     with TemporaryDirectory(dir=scratch) as folder:
-        file = Path(folder, "rows.parquet")
-        relation, columns = _copy(request, file)
-        typed = [
-            f"TRY_CAST(c{i} AS {_type_name(column, request)}) AS {sql.name(column.name)}"
-            for i, column in enumerate(columns)
+        files = [Path(folder, f"rows_{k}.parquet") for k in range(len(requests))]
+        copied = zip(requests, files, code_files, _copy(requests, files), strict=True)
+        yield [
+            PostgresEngine(connection, _typed_rows(request, file, columns), relation, code_file)
+            for request, file, code_file, (relation, columns) in copied
         ]
-        rows = f"read_parquet({sql.file(str(file))}, hive_partitioning = false)"
-        source = f"(SELECT {', '.join(typed) or '1 AS diffgen_row'} FROM {rows})"
-        yield PostgresEngine(connection, source, relation, code_file)
 
 
-def _pin_remaining_settings(transaction: PostgresTransaction, relation: Relation) -> None:
+def _typed_rows(request: ReadRequest, file: Path, columns: Sequence[PostgresColumn]) -> str:
+    typed = [
+        f"TRY_CAST(c{i} AS {_type_name(column, request)}) AS {sql.name(column.name)}"
+        for i, column in enumerate(columns)
+    ]
+    rows = f"read_parquet({sql.file(str(file))}, hive_partitioning = false)"
+    return f"(SELECT {', '.join(typed) or '1 AS diffgen_row'} FROM {rows})"
+
+
+def _pin_remaining_settings(
+    transaction: PostgresTransaction, relations: Sequence[Relation]
+) -> None:
     """Pin the two settings that change a cell's text, but that the source may depend on.
 
     A function finds its tables by the search path. The currency's locale says how a view parses
     an amount, and where the decimal point of `money` lies, which for "C" is two places in.
     """
-    if not relation.calls_functions:
+    if not any(relation.calls_functions for relation in relations):
         transaction.run("SET LOCAL search_path = pg_catalog, public")
-    if not relation.is_view:
+    if not any(relation.is_view for relation in relations):
         transaction.run(
             "SELECT set_config('lc_monetary', 'C', true) WHERE scale(0::money::numeric) = 2"
         )
@@ -142,7 +150,8 @@ def _type_name(column: PostgresColumn, request: ReadRequest) -> str:
 def _period_filter(request: ReadRequest, columns: Sequence[PostgresColumn]) -> str:
     """A condition that keeps the period's rows and a few more. `Snapshot` then dates each one."""
     period, span = request.period, request.span
-    if not (period and span):
+    # The keys of other periods tell their children from orphans.
+    if not (period and span) or request.domain.relatives:
         return "true"
     for column in columns:
         kind, cell = family(column.type_name), sql.name(column.name)
@@ -153,29 +162,37 @@ def _period_filter(request: ReadRequest, columns: Sequence[PostgresColumn]) -> s
     return "true"
 
 
-def _copy(request: ReadRequest, file: Path) -> tuple[Relation, list[PostgresColumn]]:
-    """Write the rows of one moment to `file`, and return the table and columns that they are of."""
-    read = request.source.read
-    assert read
-    people = {fold_name(name) for name in (*request.ids, request.unit.person) if name}
-    for repeatable in (False, *[True] * MAX_READS):
-        with read_only(str(read.postgres), repeatable=repeatable) as transaction:
-            relation = find_relation(transaction, str(read.table))
-            if relation.calls_functions and not repeatable:
+def _copy(
+    requests: Sequence[ReadRequest], files: Sequence[Path]
+) -> list[tuple[Relation, list[PostgresColumn]]]:
+    """Write the rows of one moment to the `files`, and return the tables and columns of each.
+
+    Several tables take several statements, which see one moment only under REPEATABLE READ.
+    """
+    reads = [request.source.read for request in requests if request.source.read]
+    for repeatable in (*[False] * (len(requests) == 1), *[True] * MAX_READS):
+        with read_only(str(reads[0].postgres), repeatable=repeatable) as transaction:
+            relations = [find_relation(transaction, str(read.table)) for read in reads]
+            if relations[0].calls_functions and not repeatable:
                 continue
-            _pin_remaining_settings(transaction, relation)
-            columns = _chosen(relation, [*request.source_columns, *request.also])
-            cells = [
-                _select_id(c) if fold_name(c.name) in people else _select_cell(c) for c in columns
-            ]
-            listed = ", ".join(f"{cell} AS c{i}" for i, cell in enumerate(cells or ["1"]))
-            query = f"SELECT {listed} FROM {relation.sql} WHERE {_period_filter(request, columns)}"
-            # Planning it locks its partitions, and the tables under its views.
-            transaction.run(f"EXPLAIN {query}")
-            _write(transaction, query, file)
+            _pin_remaining_settings(transaction, relations)
+            columns, queries = zip(*map(_query, requests, relations), strict=True)
+            for query in queries:
+                # Planning it locks its partitions, and the tables under its views.
+                transaction.run(f"EXPLAIN {query}")
+            for query, file in zip(queries, files, strict=True):
+                _write(transaction, query, file)
             if not (repeatable and transaction.is_stale()):
-                return relation, columns
+                return list(zip(relations, columns, strict=True))
     raise DiffgenError("The source's tables kept changing as it was read. Run it again.")
+
+
+def _query(request: ReadRequest, relation: Relation) -> tuple[list[PostgresColumn], str]:
+    people = {fold_name(name) for name in (*request.ids, request.unit.person) if name}
+    columns = _chosen(relation, [*request.source_columns, *request.also])
+    cells = [_select_id(c) if fold_name(c.name) in people else _select_cell(c) for c in columns]
+    listed = ", ".join(f"{cell} AS c{i}" for i, cell in enumerate(cells or ["1"]))
+    return columns, f"SELECT {listed} FROM {relation.sql} WHERE {_period_filter(request, columns)}"
 
 
 def _write(transaction: PostgresTransaction, query: str, file: Path) -> None:

@@ -10,17 +10,25 @@ from typing import Any
 
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
+from diffgen.schema.tables import Table
 from diffgen.schema.taxonomy import Taxonomy
 from diffgen.spec import Spec
 from warehouse.storage.formats import grids_1
+from warehouse.storage.table_specs import CHILD_GRIDS
 
 
-def stored_grid(domain: Domain) -> str:
+def stored_grid(spec: Spec) -> str:
     """The JSON of each number's and date's grid: its edges in ticks, and any bands' names.
 
     A tick is 10 ** -decimals.
     """
-    grid = {
+    below = {own.table.name: _grid(own.domain) for own in spec.table_specs[1:]}
+    grid = _grid(spec.domain) | ({CHILD_GRIDS: below} if below else {})
+    return json.dumps(grid, separators=(",", ":"), ensure_ascii=False)
+
+
+def _grid(domain: Domain) -> dict[str, Any]:
+    return {
         column.name: {
             "decimals": column.scale.decimals,
             "edges": column.scale.edges,
@@ -29,7 +37,6 @@ def stored_grid(domain: Domain) -> str:
         for column in domain.view.columns
         if column.scale
     }
-    return json.dumps(grid, separators=(",", ":"), ensure_ascii=False)
 
 
 def stored_spec(document_json: str, grid_json: str | None) -> Spec:
@@ -37,11 +44,22 @@ def stored_spec(document_json: str, grid_json: str | None) -> Spec:
     document = json.loads(document_json)
     grid = grids_1.grid(document) if grid_json is None else json.loads(grid_json)
     spec = Spec.from_stored(document) if document["columns"] else Spec.outline(document)
-    columns = tuple(_with_stored_grid(column, grid) for column in spec.columns)
-    gaps = tuple(
-        replace(gap, column=_with_stored_grid(gap.column, grid)) for gap in spec.domain.gaps
-    )
-    return spec.with_domain(replace(spec.domain, columns=columns, gaps=gaps))
+    tables = list[Table]()
+    for position, table in enumerate(spec.schema.tables):
+        domain = _on_grid(table.domain, grid[CHILD_GRIDS][table.name] if position else grid)
+        if position and domain.relatives:
+            parent = tables[spec.schema.parent_of(position)]
+            assert parent.domain.relatives
+            inherited = parent.domain.relatives.lineage(parent.name, parent.columns)
+            domain = replace(domain, relatives=replace(domain.relatives, inherited=inherited))
+        tables.append(replace(table, domain=domain))
+    return replace(spec, schema=replace(spec.schema, tables=tuple(tables)))
+
+
+def _on_grid(domain: Domain, grid: dict[str, Any]) -> Domain:
+    columns = tuple(_with_stored_grid(column, grid) for column in domain.columns)
+    gaps = tuple(replace(gap, column=_with_stored_grid(gap.column, grid)) for gap in domain.gaps)
+    return replace(domain, columns=columns, gaps=gaps)
 
 
 def _with_stored_grid(column: Column, grid: dict[str, Any]) -> Column:

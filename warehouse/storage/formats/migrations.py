@@ -157,6 +157,14 @@ MIGRATIONS = (
         ALTER TABLE audit.releases ADD COLUMN empty_margin DOUBLE;
         ALTER TABLE audit.releases ADD COLUMN verdict VARCHAR""",
     ),
+    Migration(
+        3,
+        "record related tables",
+        """ALTER TABLE audit.ledger ADD COLUMN child_sources VARCHAR;
+        ALTER TABLE audit.tables ADD COLUMN empty_margin DOUBLE;
+        ALTER TABLE audit.tables ADD COLUMN id_step BIGINT;
+        ALTER TABLE private.readings ADD COLUMN child_locations VARCHAR[]""",
+    ),
 )
 
 

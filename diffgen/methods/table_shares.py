@@ -1,0 +1,60 @@
+"""How the tables of a tree divide one budget. It follows from the spec alone."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
+from diffgen.privacy.budget import Cost
+from diffgen.schema.domain import Domain
+from diffgen.spec import Spec
+
+
+@dataclass(frozen=True)
+class TableShares:
+    """A table's share grows with the pairs of columns that its model must relate.
+
+    benchmarks/related.py measures what a change does.
+    """
+
+    # A pair with an inherited column counts as this much of a pair of its own, as fewer are linked.
+    inherited_weight: float = 0.5
+    # A column with its previous value counts as so many, and by itself as so many.
+    previous_weight: float = 2
+    single_weight: float = 1
+    # A child table's rows stand for several each, so its pairs count this many times.
+    child_weight: float = 2
+    # The share is this power of the count. Less would divide more evenly.
+    exponent: float = 0.75
+    # Shares are whole numbers of about so many parts, so that costs are short exact fractions.
+    parts: int = 40
+    # The counts of a table's children take the shares of people's sizes, of this multiple of its
+    # budget. More would see further into the tail, on which every total below depends.
+    children_multiple: Fraction = Fraction(2)
+
+
+TABLE_SHARES = TableShares()
+
+
+def with_shares(spec: Spec) -> list[Spec]:
+    """Each table's spec, with its own share of ε."""
+    specs, config = spec.table_specs, TABLE_SHARES
+    weights = [_pairs(own.domain.view, config) ** config.exponent for own in specs]
+    parts = [max(round(config.parts * weight / sum(weights)), 1) for weight in weights]
+    shares = (Fraction(own, sum(parts)) for own in parts)
+    return [replace(own, epsilon=spec.epsilon * k) for own, k in zip(specs, shares, strict=True)]
+
+
+def _pairs(view: Domain, config: TableShares) -> float:
+    own, inherited = len(view.own_places) + len(view.child_count_places), len(view.inherited_places)
+    each = config.single_weight + (own - 1) / 2 + config.inherited_weight * inherited
+    each += config.previous_weight * bool(view.given_places)
+    return max(own, 1) * each * (config.child_weight if inherited else 1)
+
+
+def gains_from_zcdp(spec: Spec, budget: Cost) -> bool:
+    """Whether Gaussian noise would be the narrower, over about as many marginals as a tree has."""
+    config, concentrated = DEFAULT_ADAPTIVE, budget.concentrated(spec.delta)
+    columns = sum(len(table.domain.view.drawn_places) for table in spec.schema.tables)
+    marginals = round(config.anchors.marginals_per_column * columns)
+    gaussian, laplace = ((cost / marginals).noise(1).sd for cost in (concentrated, budget))
+    return bool(concentrated.rho) and gaussian < config.budget.gaussian_advantage * laplace
