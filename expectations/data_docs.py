@@ -28,7 +28,7 @@ def write_data_docs(
     engine: Engine, spec_name: str, request: ReadRequest, own: OwnSuite | None, folder: Path
 ) -> Path:
     """Write the pages into `folder`, and return the first."""
-    found = find_columns(engine.columns(), request.source_columns)
+    found = find_columns(engine.columns(), request.checked_columns)
     if request.period and request.period.column not in found:
         request = replace(request, span=None)
     snapshot, span = Snapshot(engine, request, found), request.span

@@ -41,9 +41,9 @@ def implied_suite(
 
     Of a column that the source lacks, the suite asks only that it exist.
     """
-    expectations, gaps = [], []
+    expectations, gaps, domain = [], [], request.domain
     with own_context():
-        for name in request.source_columns:
+        for name in dict.fromkeys([*request.source_columns, *found]):
             source = found.get(name)
             rules: list[ExpectationOrGap] = [("ExpectColumnToExist", {})]
             rules += _column_expectations(request, name, source) if source else []
@@ -58,7 +58,11 @@ def implied_suite(
                     expectations.append(expectation)
         gaps += [
             f"`{rule.text}`: the suite cannot check a rule."
-            for rule in (*request.domain.checked_rules, *request.domain.pairs.rules)
+            for rule in (*domain.checked_rules, *domain.with_ancestors.rules, *domain.pairs.rules)
+        ]
+        gaps += [
+            f"{own.column.name}: the suite cannot check that it is {own.meaning}."
+            for own in request.table.aggregates
         ]
         notes = [f"What the diffgen spec {spec_name} asks of {request.source.name}.", *gaps]
         suite = library().ExpectationSuite(spec_name, expectations, notes="\n\n".join(notes))
@@ -70,7 +74,15 @@ def _column_expectations(
 ) -> Iterator[ExpectationOrGap]:
     is_text = source.family == "text" and source.type_name != "BOOLEAN"
     column = next((column for column in request.domain.columns if column.name == name), None)
-    if name == request.unit.person:
+    table, link = request.table, request.table.foreign_key
+    is_key = bool(request.domain.relatives) and name in (table.key, *table.ids.row[:1])
+    if is_key:
+        yield "ExpectColumnValuesToBeUnique", {}
+    if link and name == link.column:
+        if link.otherwise == "drop":
+            return
+        yield f"that each is a key of {link.parent}"
+    if is_key or name == request.unit.person:
         yield "ExpectColumnValuesToNotBeNull", {}
         if is_text:
             yield "ExpectColumnValuesToMatchRegex", {"regex": r"\S"}

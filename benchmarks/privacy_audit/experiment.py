@@ -20,10 +20,9 @@ from scipy.stats import beta
 
 from benchmarks.privacy_audit import chances
 from benchmarks.privacy_audit.faults import FAULTS, NO_NOISE
-from benchmarks.privacy_audit.subjects import EPSILON, PAIRS, SUBJECTS, make_spec
+from benchmarks.privacy_audit.subjects import EPSILON, PAIRS, SUBJECTS, counters_of, make_spec
 from diffgen.measurements.records import Measurement
 from diffgen.privacy import measuring
-from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
 
 FALSE_ALARM = 1e-8
@@ -57,7 +56,7 @@ class Experiment:
         self.subject, self.pair, self.fault = subject, pair, FAULTS[fault]
         self.frames = PAIRS[pair].frames()
         self.spec = make_spec(subject, pair)
-        self.counters = [FrameCounter.of(frame, self.spec.schema) for frame in self.frames]
+        self.counters = [counters_of(frame, self.spec) for frame in self.frames]
         self.log_ratios = {kind: np.zeros(len(OTHER_WIDTHS)) for kind in ("counts", "choices")}
         self.drawn = Counter()
         self._picks, self._tables = [], []
@@ -67,8 +66,8 @@ class Experiment:
         frame, spec, choose = self.frames[side], self.spec, Meter.choose
         if self.fault.reads_bounds:
             spec = make_spec(self.subject, self.pair, int(frame["x0"].max()))
-        honest = self.counters[side] if spec is self.spec else FrameCounter.of(frame, spec.schema)
-        counter = self.fault.counter(honest)
+        honest = self.counters[side] if spec is self.spec else counters_of(frame, spec)
+        counters = self.fault.counters(honest, frame, spec)
 
         def noted(*fields):
             """A table as it is drawn, before it is scaled up for the rows that are not read."""
@@ -87,28 +86,28 @@ class Experiment:
             mock.patch.object(Meter, "choose", watched),
             mock.patch.object(measuring, "Measurement", noted),
         ):
-            return np.array([self._seen(spec, counter, side) for _ in range(runs)])
+            return np.array([self._seen(spec, counters, side) for _ in range(runs)])
 
-    def _seen(self, spec, counter, side):
+    def _seen(self, spec, counters, side):
         self._picks, self._tables = [], []
-        totals = [table.counts.sum() for table in SUBJECTS[self.subject].draw(spec, counter)] or [0]
+        totals = [own.counts.sum() for own in SUBJECTS[self.subject].draw(spec, *counters)] or [0]
         evidence, shown = 0.0, 0
         for table in self._tables:
             kept = np.ones(table.counts.shape, dtype=bool)
             if self.fault.hides_empty_cells:
-                kept = _true_counts(counter, table) > 0
+                kept = _true_counts(spec, counters, table) > 0
             shown += kept.sum()
             if spec is self.spec:
                 evidence += self._weigh_counts(table.counts * kept, table, side)
         cap = max(map(_cap, self._tables), default=1)
         picks = [*self._picks, *[-1] * PICKS_SEEN][:PICKS_SEEN]
-        high = spec.columns[0].scale.high
+        high = spec.schema.tables[-1].columns[0].scale.high
         return round(evidence, 6), shown, high, totals[0], totals[-1], cap, *picks
 
     def _weigh_counts(self, counts, table, side):
         """Returns how much likelier the counts are under the larger table, as a logarithm."""
         scale, gaussian = table.noise.scale, table.noise.gaussian
-        noises = [counts - _true_counts(counter, table) for counter in self.counters]
+        noises = [counts - _true_counts(self.spec, own, table) for own in self.counters]
         self.drawn["Gaussian tables" if gaussian else "Laplace tables"] += 1
         self._weigh("counts", lambda width: chances.of_noise(noises[side], scale * width, gaussian))
         without, within = (chances.of_noise(noise, scale, gaussian) for noise in noises)
@@ -181,8 +180,9 @@ def _cap(table):
     return table.marginal.weights.cap or 1
 
 
-def _true_counts(counter, table):
+def _true_counts(spec, counters, table):
     """Under the bound that the table claims."""
+    counter = counters[spec.schema.names.index(table.marginal.table)]
     return counter.capped(_cap(table)).counts([table.axes])[0]
 
 

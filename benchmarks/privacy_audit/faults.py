@@ -4,10 +4,19 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from unittest import mock
 
-from benchmarks.privacy_audit.subjects import HEAVIEST, NEAR_TIE, SUBJECTS, TABLES
+import pandas as pd
+
+from benchmarks.privacy_audit.subjects import (
+    FAMILY,
+    HEAVIEST,
+    NEAR_TIE,
+    SUBJECTS,
+    TABLES,
+    counters_of,
+)
 from diffgen.methods import whole_counts
 from diffgen.methods.adaptive import algorithm
-from diffgen.privacy import mechanisms
+from diffgen.privacy import families, mechanisms
 
 NO_NOISE = 1e-12
 # More than any person here has.
@@ -47,9 +56,13 @@ class Fault:
     has_no_threshold: bool = False
     overread: tuple = ()
     reads_most_rows: bool = False
+    caps_each_parent: bool = False
 
-    def counter(self, honest):
-        return Uncapped(honest.capped(ALL_ROWS)) if self.keeps_all_rows else honest
+    def counters(self, honest, frame, spec):
+        if self.caps_each_parent:
+            with mock.patch.object(families, "_turns", _turns_within_parents):
+                return counters_of(frame, spec)
+        return [Uncapped(own.capped(ALL_ROWS)) if self.keeps_all_rows else own for own in honest]
 
     @contextmanager
     def in_the_bounds(self, frame):
@@ -81,6 +94,11 @@ class Fault:
             yield
 
 
+def _turns_within_parents(units, parent_keys, salts):
+    """Caps then multiply with depth: so many visits, with so many items each."""
+    return pd.Series(parent_keys).groupby(parent_keys).cumcount().to_numpy() + 1
+
+
 def _narrowed(make, width):
     def lying(*arguments):
         *space, scale = arguments
@@ -102,6 +120,7 @@ FAULTS = {
     "a cap above the meter's bound": Fault(HEAVIEST, overread=("detail", "cut", "keep")),
     # The noise is as claimed for that bound, so only the bound on ε can show this.
     "a bound from the heaviest person": Fault(HEAVIEST, ("a query",), reads_most_rows=True),
+    "a cap for each parent": Fault(FAMILY, caps_each_parent=True),
     "a choice with no noise": Fault(NEAR_TIE, choice_width=NO_NOISE),
     # The noise is as claimed, so only the bound can show this, where the tie is in the score used.
     "a score's sensitivity understated": Fault(

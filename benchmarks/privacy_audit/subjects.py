@@ -17,6 +17,8 @@ from diffgen.methods.query import Query
 from diffgen.methods.release_steps import measure_tables
 from diffgen.model.estimators import ESTIMATORS
 from diffgen.privacy.budget import Cost
+from diffgen.privacy.families import family_counters
+from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.measuring import measure
 from diffgen.privacy.meter import Meter
 from diffgen.synthesis.family_sampler import TableModels
@@ -61,7 +63,7 @@ def _near_tie():
 CROWD = [(n, n % 3, "no") for n in range(30)]
 # Enough people with two rows that a table is mostly read under a bound above one.
 REGULARS = [(n, n % 3 + visit, "no") for n in range(100, 400) for visit in range(1 + n % 2)]
-NEAR_TIE, HEAVIEST = "a near tie", "the heaviest person"
+NEAR_TIE, HEAVIEST, FAMILY = "a near tie", "the heaviest person", "a whole family"
 PAIRS = {
     "empty against one row": Pair([], [(99, 1, "no")]),
     "an outlier": Pair(CROWD, [(99, TOP, "no")]),
@@ -69,12 +71,30 @@ PAIRS = {
     "a person with many rows": Pair(CROWD, [(99, TOP, "yes")] * 25, by_person=True),
     HEAVIEST: Pair(REGULARS, [(99, TOP, "yes")] * 300, by_person=True, max_rows=None),
     NEAR_TIE: _near_tie(),
+    FAMILY: Pair(REGULARS, [(99, TOP, "yes")] * 300, by_person=True, max_rows=None),
 }
 
 
-def _release(spec, counter):
+def counters_of(frame, spec):
+    """In a tree, each person is a root row. Each three of their rows are a visit's items."""
+    if not spec.has_tables:
+        return [FrameCounter.of(frame, spec.schema)]
+    items = frame.assign(visit=frame.person * 1000 + frame.groupby("person").cumcount() // 3)
+    tables = items.drop_duplicates("person"), items.drop_duplicates("visit"), items
+    return family_counters(tables, spec.schema)
+
+
+def _release(spec, *counters):
     models = TableModels(spec.schema, ESTIMATORS[spec.method], Measurements())
-    return measure_tables(spec, [counter], Meter(Cost(spec.epsilon), delta=spec.delta), models)
+    return measure_tables(spec, counters, Meter(Cost(spec.epsilon), delta=spec.delta), models)
+
+
+def _deepest_counts(spec, *counters):
+    """One marginal of the table that lies two levels down, by a column of the root."""
+    table = spec.schema.tables[-1].view.capped(2)
+    axes = table.domain.counting_axes(["x0", "t.y"])
+    meter = Meter(Cost(spec.epsilon))
+    return measure(table, counters[-1], meter, "detail", [axes], [meter.left])
 
 
 def _query(spec, counter):
@@ -108,17 +128,19 @@ class Subject:
 
     keys: dict
     draw: Callable = _release
-    pairs: tuple = tuple(pair for pair in PAIRS if pair != HEAVIEST)
+    pairs: tuple = tuple(pair for pair in PAIRS if pair not in (HEAVIEST, FAMILY))
 
 
 _PAPER = {"method": "paper", "specializations": 1}
-_NO_TIE = tuple(pair for pair in PAIRS if pair not in (NEAR_TIE, HEAVIEST))
+_NO_TIE = tuple(pair for pair in PAIRS if pair not in (NEAR_TIE, HEAVIEST, FAMILY))
 SUBJECTS = {
-    "paper, max": Subject(_PAPER | {"score": "max"}, pairs=tuple(PAIRS)),
+    "paper, max": Subject(_PAPER | {"score": "max"}, pairs=(*Subject.pairs, HEAVIEST)),
     "paper, infogain": Subject(_PAPER | {"score": "infogain"}),
     "adaptive": Subject({}),
     "adaptive, delta": Subject({"delta": DELTA}),
     "adaptive, ordered": Subject({"order_by": "x0"}, pairs=(HEAVIEST,)),
+    "adaptive, related": Subject({}, pairs=(FAMILY,)),
+    "counts, related": Subject({}, _deepest_counts, (FAMILY,)),
     "a query": Subject({}, _query, (HEAVIEST,)),
     "counts, delta": Subject({"delta": DELTA}, _gaussian_counts, _NO_TIE),
     "a choice": Subject({}, _one_choice, (NEAR_TIE,)),
@@ -143,4 +165,11 @@ def make_spec(subject, pair, top=TOP):
     if "order_by" in SUBJECTS[subject].keys:
         columns["person"] = {"type": "key"}
     keys = {"name": "t", "source": "t", "epsilon": EPSILON, "unit": unit, "label": "y"}
+    if pair == FAMILY:
+        key, below = {"type": "key"}, {"x0": columns.pop("x0")}
+        columns["person"] = key
+        keys["tables"] = {
+            "visits": {"columns": {"visit": key, "person": {"references": "t"}} | below},
+            "items": {"columns": {"visit": {"references": "visits"}} | below},
+        }
     return Spec.from_dict(keys | SUBJECTS[subject].keys | {"columns": columns})

@@ -23,7 +23,7 @@ def with_public_keys(spec: Spec, tables: Mapping[str, "pd.DataFrame"]) -> Spec:
         return spec
     document = spec.document.model_copy(deep=True)
     for name, stated in spec.document.public_tables.items():
-        keys = _keys(name, tables[name], stated.key)
+        keys = key_texts(name, tables[name], stated.key)
         for own in spec.table_specs:
             entries = tree.columns_by_table(document)[own.table.name]
             for column in (c for c in own.columns if entries[c.name].references == name):
@@ -38,7 +38,8 @@ def with_public_keys(spec: Spec, tables: Mapping[str, "pd.DataFrame"]) -> Spec:
     return spec.with_keys(document)
 
 
-def _keys(name: str, table: "pd.DataFrame", key: str) -> list[str]:
+def key_texts(name: str, table: "pd.DataFrame", key: str) -> list[str]:
+    """Each row's key, as the category that stands for it."""
     if not 0 < len(table) <= limits.PUBLIC_ROWS:
         raise DataError(
             f"The public table {name} must have from 1 to {limits.PUBLIC_ROWS:,} rows. To release "

@@ -18,6 +18,7 @@ from diffgen.model.conditional import Conditional
 from diffgen.model.config import DEFAULT_MODEL
 from diffgen.model.context import placed, with_sizes
 from diffgen.model.loglinear.column_order import column_order
+from diffgen.model.loglinear.estimator import EMPTY_LEAF_SHARE
 from diffgen.model.membership import padded
 from diffgen.model.rows import Rows
 from diffgen.model.rows_per_person import OCTAVES, ROWS, RowsPerPerson
@@ -26,8 +27,10 @@ from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.grid import SHORT_RANGE
 from diffgen.schema.rules.guard import guards
-from diffgen.schema.tables import Table
+from diffgen.schema.tables import Schema, Table
 from diffgen.synthesis.chunks import Chunk
+from diffgen.synthesis.families import Families
+from diffgen.synthesis.family_sampler import FamilySampler
 from diffgen.synthesis.links import fewer_groups
 from diffgen.synthesis.people import PersonSampler
 from diffgen.synthesis.sampler import RowSampler
@@ -58,6 +61,8 @@ class MadeUpConfig:
     # People with k rows are as common as k to the minus this, up to so many or the `max_rows`.
     size_power: float = 2
     most_rows_each: int = 20
+    # A parent's children are as many as a person's rows, but this share of parents have none.
+    childless_share: float = 0.1
 
 
 MADE_UP = MadeUpConfig()
@@ -69,6 +74,15 @@ def made_up_rows(table: Table, count: int, rng: np.random.Generator) -> Chunk:
     if table.domain.siblings is None:
         return Chunk(RowSampler(table.domain, model, count).draw(count, rng), np.arange(count))
     return Chunk(*PersonSampler(table.domain, model, made_up_sizes(table), count).draw(count, rng))
+
+
+def made_up_families(schema: Schema, roots: int, rng: np.random.Generator) -> Families:
+    """So many rows of a tree's root, with all that lies below them."""
+    models = []
+    for position, table in enumerate(schema.tables):
+        sizes = [made_up_sizes(schema.tables[child]) for child in schema.children_of(position)]
+        models.append(RandomNetwork.of(table.domain.view, rng, sizes))
+    return FamilySampler(schema, models.__getitem__, [roots] * len(models)).draw(roots, rng)
 
 
 def made_up_sizes(table: Table) -> RowsPerPerson:
@@ -103,12 +117,19 @@ class RandomNetwork:
     conditionals: Sequence[Conditional]
 
     @classmethod
-    def of(cls, view: Domain, rng: np.random.Generator) -> "RandomNetwork":
+    def of(
+        cls, view: Domain, rng: np.random.Generator, children: Sequence[RowsPerPerson] = ()
+    ) -> "RandomNetwork":
+        """`children` says how many rows a row has in each of its child tables."""
         gaps = {gap.place for gap in view.gaps}
         shares = [_shares(column, i in gaps, rng) for i, column in enumerate(view.columns)]
+        for place, sizes in zip(view.child_count_places, children, strict=True):
+            none = MADE_UP.childless_share
+            shares[place] = np.append(none, (1 - none) * sizes.people) + EMPTY_LEAF_SHARE
         order = column_order(view, [], shares, None, {})
         guarded, conditionals = guards(view.rulebook, order), list[Conditional]()
         previous = view.context.previous if view.context else {}
+        inherited = {k for k in view.inherited_places if view.columns[k].scale is None}
 
         def grouped(i: int) -> Axis:
             leaves = Axis.leaves(i, view.columns[i])
@@ -118,7 +139,7 @@ class RandomNetwork:
             if i not in view.drawn_places:
                 continue
             alone = Conditional.unlinked(i, shares[i], guarded.get(i), DEFAULT_MODEL.sampling)
-            earlier = [k for k in order[:done] if k in view.own_places]
+            earlier = [k for k in order[:done] if k in view.own_places or k in inherited]
             parents = rng.permutation(earlier)[: MADE_UP.parents].tolist()
             parents += [previous[i]] if i in previous else []
             given = [grouped(k) for k in parents]

@@ -17,7 +17,9 @@ from diffgen.model.estimators import ESTIMATORS
 from diffgen.model.interface import Estimator
 from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.schema.domain import full_cut
+from diffgen.schema.encoding import find_column
 from diffgen.spec import Spec
+from diffgen.spec.public_tables import key_texts
 from diffgen.synthesis import frames, verdict
 from diffgen.synthesis.chunking import Chunking
 from diffgen.synthesis.chunks import Chunk, CopiedChunk, StoredChunk
@@ -215,7 +217,14 @@ class Release:
         return (numbering.decoded(own, compact=compact) for own in self._chunking.chunks(count))
 
     def _by_name(self, tables: list[pd.DataFrame]) -> dict[str, pd.DataFrame]:
+        """A column that refers to a public table gets the type of its key, so that they join."""
         public = {name: frame.copy() for name, frame in self.public_tables.items()}
+        stated = self.spec.document.public_tables or {}
+        for own, rows in zip(self.spec.schema.tables, tables, strict=True):
+            for link in (link for link in own.lookups if link.parent in public):
+                parent, key = public[link.parent], stated[link.parent].key
+                keys = find_column(parent, key).set_axis(key_texts(link.parent, parent, key))
+                rows[link.column] = rows[link.column].map(keys)
         return dict(zip(self.tables, tables, strict=True)) | public
 
     @property

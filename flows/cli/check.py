@@ -38,7 +38,10 @@ def check(
         terminal.say("\n  ".join([f"Wrote {suite}.", *gaps]))
     if docs:
         page = steward.write_docs(spec, docs, period=period, warehouse=warehouse)
-        terminal.say(f"Wrote {page}. It shows true values, so it is for you alone.")
+        below = [f"{docs / own.prefix / page.name}" for own in spec.table_specs[1:]]
+        terminal.say(
+            f"Wrote {', '.join([str(page), *below])}. It shows true values, so it is for you alone."
+        )
     passed = steward.check(spec, period=period, warehouse=warehouse)
     if as_json:
         checks = list(map(vars, passed.verdicts))

@@ -11,17 +11,22 @@ from flows.cli.terminal import json_option, warehouse_option
 
 @click.command()
 @click.argument("name")
+@click.option(
+    "--table", metavar="TABLE", help="Which of several related tables. Default: the root."
+)
 @click.option("--holdout", metavar="TABLE", help="Real rows that the source does not hold.")
 @terminal.version_option
 @warehouse_option
 @json_option
-def evaluate(name: str, holdout: str | None, version: int | None, as_json: bool) -> None:
+def evaluate(
+    name: str, table: str | None, holdout: str | None, version: int | None, as_json: bool
+) -> None:
     """Show a release's counts and averages beside the real ones, and how it predicts its label.
 
     NAME is the release's name, or its spec file. The figures are private, and never published.
     """
     result = steward.evaluate(
-        name, holdout=holdout, version=version, warehouse=terminal.warehouse()
+        name, table=table, holdout=holdout, version=version, warehouse=terminal.warehouse()
     )
     if as_json:
         terminal.print_json(result)

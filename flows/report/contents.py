@@ -9,6 +9,7 @@ import pandas as pd
 from diffgen.measurements.records import Measurement, Total
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
+from diffgen.schema.rules.conditions import Rule
 from diffgen.spec import Spec
 from diffgen.synthesis.totals import extreme_values, total_frame
 from flows.report.display_names import group_names, shortened
@@ -28,7 +29,15 @@ def describe_columns(spec: Spec) -> list[tuple[str, str]]:
     """What each column of the rows holds, keys included."""
     words = dict.fromkeys(spec.table.ids.names, "A made-up id")
     words |= {column.name: describe(column) for column in spec.columns}
+    words |= {own.column.name: f"Always {own.meaning}" for own in spec.table.aggregates}
+    words |= {link.column: f"A key of {link.parent}" for link in spec.table.lookups}
+    if link := spec.table.foreign_key:
+        words[link.column] = f"The made-up id of its row in {link.parent}"
     return [(name, words[name]) for name in spec.released_columns]
+
+
+def rules_of(spec: Spec) -> list[Rule]:
+    return [*spec.domain.rules, *spec.domain.with_ancestors.rules, *spec.domain.pairs.rules]
 
 
 def describe(column: Column) -> str:
@@ -61,13 +70,20 @@ def left_out(
             "Any row with a value outside the listed ones, a broken rule, or no person or date. "
             "A noisy test stops a release that has many."
         )
+    if spec.has_tables:
+        yield "Any row that has no parent, or whose parent is left out or shares its key."
+    columns = {
+        f"{own.table.name}.{column.name}" if spec.has_tables else column.name: column
+        for own in spec.table_specs
+        for column in own.columns
+    }
     for otherwise, words in _STRAY_VALUE_NOTES.items():
-        if names := [column.name for column in spec.columns if column.otherwise == otherwise]:
+        if names := [name for name, column in columns.items() if column.otherwise == otherwise]:
             yield words.format(", ".join(names))
-    for rule in (*spec.domain.rules, *spec.domain.pairs.rules):
+    for rule in (rule for own in spec.table_specs for rule in rules_of(own)):
         if rule.otherwise == "drop":
             yield f"Rows that break the rule {rule.text}."
-    if dates := [column.name for column in spec.columns if column.kind == "date"]:
+    if dates := [name for name, column in columns.items() if column.kind == "date"]:
         yield f"Any time of day in {', '.join(dates)}."
 
 

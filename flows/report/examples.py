@@ -41,10 +41,14 @@ def example_queries(stored: StoredRelease, links: Sequence[Link]) -> dict[str, s
         )
     if stored.row.get("margin_factor") is not None:
         queries["A count's margin from the replicates, in plain SQL"] = _by_replicates(stored)
-    queries |= _of_people(spec, rows) | _weighted(spec, rows)
-    for total in spec.document.totals or ():
-        title = f"The sum and mean of {' by '.join([total.of, *total.by])}, with margins"
-        queries[title] = f"FROM {stored.table(total_suffix(total.of, total.by))};"
+    queries |= _joins(stored) if spec.has_tables else _of_people(spec, rows)
+    queries |= _weighted(spec, rows)
+    for own in spec.table_specs:
+        child = own.table.name if own.position else None
+        for total in own.document.totals or ():
+            title = " by ".join([f"{child}.{total.of}" if child else total.of, *total.by])
+            table = stored.table(total_suffix(total.of, total.by, child))
+            queries[f"The sum and mean of {title}, with margins"] = f"FROM {table};"
     if stored.layout.links is not None and len(spec.columns) > 1:
         queries["Which two columns to trust together"] = (
             f"FROM {stored.table(LINKS_SUFFIX)}\nORDER BY verdict, column_a, column_b;"
@@ -65,7 +69,30 @@ def ask_command(stored: StoredRelease, public_file: str) -> str:
     """A shell command that asks for the counts of one column, with their margins."""
     column = plain_name(_telling_column(stored.spec).name)
     query = f"SELECT {column}, count(*) AS n FROM {rows_table(stored)} GROUP BY 1 ORDER BY 1"
+    if stored.spec.has_tables:
+        query = " ".join(_join_query(stored, 1).removesuffix(";").splitlines())
     return shlex.join(["diffgen", "ask", query, "--warehouse", public_file])
+
+
+def _joins(stored: StoredRelease) -> dict[str, str]:
+    root = stored.spec.table.name
+    return {
+        f"Rows of {own.table.name}, by a column of {root}": _join_query(stored, own.position)
+        for own in stored.spec.table_specs[1:]
+    }
+
+
+def _join_query(stored: StoredRelease, position: int) -> str:
+    """Count a table's rows by a column of the root, through all the tables between them."""
+    schema, joins = stored.spec.schema, list[str]()
+    while link := schema.tables[position].foreign_key:
+        above = schema.parent_of(position)
+        key = plain_name(str(schema.tables[above].key))
+        on = f"t{position}.{plain_name(link.column)} = t{above}.{key}"
+        joins.insert(0, f"JOIN {rows_table(stored.tables[position])} t{position} ON {on}")
+        position = above
+    selected = f"SELECT t0.{plain_name(_telling_column(stored.spec).name)}, count(*) AS n"
+    return "\n".join([selected, f"FROM {rows_table(stored)} t0", *joins, "GROUP BY 1 ORDER BY 1;"])
 
 
 def _by_replicates(stored: StoredRelease) -> str:

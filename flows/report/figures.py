@@ -1,7 +1,7 @@
 """Work out the numbers behind the report's charts, taxonomy trees and lists of steps."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, groupby
 from typing import Any
@@ -228,17 +228,20 @@ def step_runs(steps: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def step_kinds(
-    domain: Domain, tables: Sequence[Measurement], steps: Sequence[dict[str, Any]]
+    counted: Iterable[tuple[str, Domain, Measurement]], steps: Sequence[dict[str, Any]]
 ) -> list[dict[str, Any]]:
-    """A line for each kind of step, with its ε added up. Empty if there are few steps."""
+    """A line for each kind of step, with its ε added up. Empty if there are few steps.
+
+    Each of the `counted` tables comes with what its step's purpose begins with, and its domain.
+    """
     if len(step_runs(steps)) <= STEPS_SHOWN:
         return []
     kinds = {}
-    for table in tables:
+    for lead, domain, table in counted:
         title, width = domain.title(table.axes), len(table.axes)
         wide = "one column at a time" if width == 1 else f"{width} columns together"
-        kinds[f"counts of {title}"] = f"counts of {wide}"
-        kinds[f"kept counts of {title}"] = "kept counts"
+        kinds[f"{lead}counts of {title}"] = f"{lead}counts of {wide}"
+        kinds[f"{lead}kept counts of {title}"] = f"{lead}kept counts"
     found: dict[str, list[float]] = {}
     for step in steps:
         kind = kinds.get(step["purpose"], step["purpose"])

@@ -61,9 +61,9 @@ class PlannedTable:
         return cells * (1 + len(self.by) if self.mean_of is None else 1)
 
 
-def rows_table(stored: StoredRelease) -> str:
-    """The name of a version's rows, as someone would type it."""
-    return "released." + plain_name(f"{stored.row['name']}_v{stored.row['version']}_rows")
+def rows_table(stored: StoredRelease, prefix: str = "") -> str:
+    """The name of a version's rows, or of the table with this `prefix`, as one would type it."""
+    return "released." + plain_name(stored.entry(f"{prefix}_rows")["table_name"])
 
 
 class GroupTables:
@@ -75,7 +75,7 @@ class GroupTables:
         self._stored, self._codes, self._is_noise = stored, codes, is_noise
         self._columns, self._links = stored.spec.columns, {link.pair: link for link in links}
         self._factor: float | None = stored.row.get("margin_factor")
-        self._empty: float = stored.row.get("empty_margin") or 0.0
+        self._empty: float = stored.empty_margin or 0.0
         rows = stored.connection.sql(f"FROM {stored.stored_rows}")
         self._types = dict(zip(rows.columns, map(str, rows.types), strict=True))
         self._grouping = cache(self._new_grouping)
@@ -145,6 +145,8 @@ class GroupTables:
             "unit": "Population" if self._weight else "Rows",
             "drownedPoints": estimates.DROWNED_POINTS,
             "columns": columns,
+            "amounts": [place for place, _ in self.amounts],
+            "first": self.first,
             "groupings": [self._described(*key) for key in numbers],
             "tables": tables,
             "verdicts": {f"{a},{b}": link.verdict for (a, b), link in self._links.items()},
@@ -191,7 +193,8 @@ class GroupTables:
         plans = [PlannedTable((place,), (by,)) for place, by in enumerate(self._alone)]
         query = f"SELECT count(*) FROM {self._stored.stored_rows}"
         ((rows,),) = self._stored.connection.execute(query).fetchall()
-        figures_left, tables_left = PAGE_FIGURES, ROW_VISITS // max(rows, 1)
+        parts = len(self._stored.spec.schema.tables)
+        figures_left, tables_left = PAGE_FIGURES // parts, ROW_VISITS // parts // max(rows, 1)
         for plan in self._further_tables():
             figures_left, tables_left = figures_left - plan.figure_count, tables_left - 1
             if min(figures_left, tables_left) < 0:

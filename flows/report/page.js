@@ -1,5 +1,7 @@
 const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("group-tables").textContent);
+const contents = ["group-tables", "child-tables"].flatMap((id) => JSON.parse(byId(id).textContent));
+// The figures of the release's table that is being shown.
+let data;
 const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
 
 // How long a button says that it has copied, in milliseconds.
@@ -260,16 +262,38 @@ function showTable() {
   showDoubt(chosen);
   if (byId("lopsided")) showVerdict(chosen);
   const [down, across] = chosen.sides.map((side) => side.place);
+  if (data !== contents[0]) return;
   byId("chosen")?.setAttribute("transform", `translate(${across ?? down} ${down})`);
 }
 
-byId("viewer").addEventListener("change", showTable);
+// Offers the columns of one of the release's tables, and opens on its clearest figures.
+function offerTable(position) {
+  data = contents[position];
+  const columns = data.columns.map(({ name }, place) => [name, place]);
+  const means = data.amounts.map((place) => [`Mean of ${data.columns[place].name}`, place]);
+  const offer = (id, options, chosen) => {
+    byId(id).replaceChildren(...options.map(([text, value]) => new Option(text, value)));
+    byId(id).value = chosen;
+  };
+  offer("measure", [["Counts", "count"], ["Shares", "share"], ...means], "count");
+  offer("down", columns, data.first[0]);
+  offer("across", [["(none)", ""], ...columns], data.first[1] ?? "");
+  byId("across").parentElement.hidden = columns.length < 2;
+  if (byId("which")) byId("which").selectedIndex = position;
+}
+
+byId("viewer").addEventListener("change", ({ target }) => {
+  if (target.id === "which") offerTable(target.selectedIndex);
+  showTable();
+});
+offerTable(0);
 showTable();
 
 byId("map")?.addEventListener("click", (event) => {
   const point = new DOMPoint(event.clientX, event.clientY);
   const { x, y } = point.matrixTransform(byId("map").getScreenCTM().inverse());
-  if (Math.min(x, y) < 0 || Math.max(x, y) >= data.columns.length) return;
+  if (Math.min(x, y) < 0 || Math.max(x, y) >= contents[0].columns.length) return;
+  if (data !== contents[0]) offerTable(0);
   if (byId("across").disabled) byId("measure").value = "count";
   [byId("down").value, byId("across").value] = [Math.floor(y), Math.floor(x)];
   showTable();

@@ -7,19 +7,16 @@ from typing import Any
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from diffgen.measurements.records import Measurements
 from diffgen.measurements.steps import SPARSE_VECTOR
 from diffgen.schema.domain import full_cut
 from diffgen.spec.epsilon_delta import exact_delta
 from diffgen.synthesis.advice import all_noise_advice
-from diffgen.synthesis.links import find_links
-from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.verdict import NO_REPLICATES
 from flows.report import contents, figures, link_verdicts
 from flows.report.display_names import group_names, shortened
 from flows.report.examples import ask_command, example_queries
-from flows.report.group_tables import GroupTables
-from flows.report.people import CountedPeople, meanings
+from flows.report.people import meanings
+from flows.report.table_parts import TablePart, link_diagram
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.audit import list_charges
 from warehouse.ledger.budgets import read_budgets
@@ -29,7 +26,8 @@ from warehouse.storage.status import HELD
 
 
 def render(stored: StoredRelease, public_file: str) -> str:
-    spec, row, tables = stored.spec, stored.row, stored.measurements()
+    spec, row, parts = stored.spec, stored.row, list(map(TablePart, stored.tables))
+    root, total = parts[0], stored.total
     cut: list[dict[str, Any]] = [
         {
             "name": column.name,
@@ -40,11 +38,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
     ]
     budget = read_budgets(stored.connection)[row["source"]]
     delta, steps = amount(row, "delta"), stored.records("steps")
-    noisy_total = NoisyTotal.of(spec.table, Measurements(tables))
-    total, codes, view = stored.total, link_verdicts.row_codes(stored), spec.domain.view
-    people = CountedPeople.of(stored, tables)
-    if (links := stored.layout.links) is None:
-        links = find_links(spec.domain, codes, total, tables, ())
+    noisy_total, people, links = root.noisy_total, root.people, root.links
     listed = {charge["charge_id"]: charge for charge in list_charges(stored.connection)}
     statuses = {number: charge["status"] for number, charge in listed.items()}
     history = [
@@ -77,20 +71,21 @@ def render(stored: StoredRelease, public_file: str) -> str:
         person=spec.unit.person,
         capped_at=stored.capped_at,
         people=people and {"count": round(total / people.rows_each), "rows": people.rows_each},
-        by_size=people and figures.bars(list(people.by_size())),
+        parts=parts,
+        diagram=link_diagram(parts),
+        is_tree=spec.has_tables,
+        has_caps=any(part.people for part in parts),
         is_ordered=bool(spec.document.order_by),
         meanings=list(meanings(spec)),
         total=total,
         is_noise=noisy_total.is_noise,
-        columns=contents.describe_columns(spec),
         crossed=spec.column_names,
-        rules=[rule.text for rule in (*spec.domain.rules, *spec.domain.pairs.rules)],
         left_out=list(
             contents.left_out(spec, row["period"], stored.capped_at, was_tested=was_tested)
         ),
-        sums=contents.sum_tables(spec.domain, tables),
+        sums=[table for part in parts for table in part.sums],
         map=link_verdicts.link_map(spec.domain, links),
-        tables=GroupTables(stored, links, codes, is_noise=noisy_total.is_noise),
+        tables=root.groups,
         odds=_odds(row["epsilon"]),
         delta=exact_delta(delta) if delta else None,
         rho=sum(step.get("rho") or 0 for step in steps),
@@ -99,13 +94,10 @@ def render(stored: StoredRelease, public_file: str) -> str:
         advice=list(dict.fromkeys(filter(None, advice))),
         split=[column for column in cut if len(column["values"]) > 1],
         whole=[column["name"] for column in cut if len(column["values"]) == 1],
-        distributions={
-            view.columns[i].name: bars
-            for i in view.drawn_places
-            if (bars := figures.distribution(view, tables, i, people))
-        },
         steps=figures.step_runs(steps),
-        step_kinds=figures.step_kinds(view, tables, steps),
+        step_kinds=figures.step_kinds(
+            ((p.lead, p.stored.spec.domain.view, own) for p in parts for own in p.measured), steps
+        ),
         budget=budget.describe(row["source"]),
         charges=len(budget.charges),
         history=history,

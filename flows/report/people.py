@@ -48,14 +48,19 @@ class CountedPeople:
 def meanings(spec: Spec) -> Iterator[str]:
     """What the ids, the order and the survey weight of the rows mean."""
     ids, order, weight = spec.table.ids, spec.document.order_by, spec.table.weight
-    if ids.person:
+    if spec.has_tables:
+        yield "Keys are made up. They join this version's tables, and no other version's."
+        for own in (own for own in spec.table_specs if own.document.order_by):
+            by = own.document.order_by
+            yield f"In {own.table.name}, a parent's rows come in the order of {by}."
+    elif ids.person:
         yield (
             f"Rows with the same {ids.person} are one made-up person's. The id is no real one, and "
             "nobody can be followed by it to another period or version."
         )
     elif spec.unit.person:
         yield "The rows do not say whose they are, so count rows with them, and not people."
-    for name in ids.row:
+    for name in () if spec.has_tables else ids.row:
         yield f"{name} is a made-up id of the row."
     if constant := [name for name, entry in spec.document.columns.items() if entry.constant]:
         listed = " and ".join(filter(None, [", ".join(constant[:-1]), constant[-1]]))

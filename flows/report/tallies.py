@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from diffgen.arrays import Floats
+from diffgen.spec.names import REPLICATES_SUFFIX
 from flows.report.groupings import Grouping
 from warehouse.releases.versions import StoredRelease
 from warehouse.storage import replicates, sql
@@ -38,8 +39,9 @@ def add_up(stored: StoredRelease, tallies: Collection[GroupTally]) -> dict[Group
     rows = f"(SELECT * REPLACE ([_weight] AS _weight) FROM {stored.stored_rows})"
     sources = [(rows, 1)]
     if stored.row.get("margin_factor") is not None:
-        layout = replicates.WeightsLayout.of_version(stored.connection, stored.row)
-        weights = sql.name("released", replicates.weights_name(stored.row))
+        entry = stored.entry(REPLICATES_SUFFIX)
+        layout = replicates.WeightsLayout.of_version(stored.connection, entry)
+        weights = sql.name("released", replicates.weights_name(entry))
         if layout.person:
             cells = ", ".join(f"unnest({name}) AS {name}" for name in map(sql.name, layout.columns))
             weights = f"(SELECT {cells}, _weight FROM {weights})"

@@ -19,7 +19,7 @@ from expectations.verdicts import Verdict
 from flows.run.arguments import AnyPath, AnySpec, as_spec
 from flows.run.callbacks import show_progress
 from flows.run.cron import check_schedule
-from flows.run.jobs.release import release_job
+from flows.run.jobs.release import release_job, with_public_tables
 from flows.run.periods import choose_span
 from flows.run.readiness import ReadinessInput, prepare_readiness_test
 from flows.run.warehouse_access import hold_warehouse
@@ -100,32 +100,47 @@ def _chance_of_a_stop(epsilon: Fraction, readiness: ReadinessInput) -> list[str]
 
 
 def write_suite(spec: AnySpec, file: str | Path, *, warehouse: AnyPath = None) -> list[str]:
-    """Write the suite that a spec implies, and return what that cannot check. No row is read."""
+    """Write the suite that a spec implies, and return what that cannot check. No row is read.
+
+    A suite is of one table. So that of `orders` goes beside `suite.json`, as `suite_orders.json`.
+    """
     spec, file = as_spec(spec), Path(file)
     if file.suffix.lower() != ".json":
         raise UsageError(f"{file.name} must end in .json.")
-    if file.resolve() == spec.expectations:
+    written = [file.with_stem(file.stem + own.prefix).resolve() for own in spec.table_specs]
+    if spec.expectations in written:
         raise UsageError(f"{file.name} is the spec's own `expectations`. Name another file.")
-    request = ReadRequest.of(spec)
-    with hold_warehouse(warehouse) as held, open_engine(held, request) as engine:
-        found = find_columns(engine.columns(), request.source_columns)
-        implied = implied_suite(spec.name, request, found)
-    with explaining_write_errors(file):
-        file.write_text(json.dumps(implied.suite.to_json_dict(), indent=2) + "\n")
-    return implied.gaps
+    notes = []
+    with hold_warehouse(warehouse) as held:
+        for own in with_public_tables(held, spec)[0].table_specs:
+            request, path = ReadRequest.of(own), file.with_stem(file.stem + own.prefix)
+            with open_engine(held, request) as engine:
+                implied = implied_suite(
+                    spec.name + own.prefix,
+                    request,
+                    find_columns(engine.columns(), request.checked_columns),
+                )
+            with explaining_write_errors(path):
+                path.write_text(json.dumps(implied.suite.to_json_dict(), indent=2) + "\n")
+            notes += [f"That of {own.table.name} is {path}."] * bool(own.position) + implied.gaps
+    return notes
 
 
 def write_docs(
     spec: AnySpec, folder: str | Path, *, period: str | None = None, warehouse: AnyPath = None
 ) -> Path:
-    """Write Data Docs, whether the source passes or not, and return their first page."""
+    """Write Data Docs, whether the source passes or not, and return their first page.
+
+    Those of a child table, such as `orders`, are in a folder inside, such as `_orders`.
+    """
     spec = as_spec(spec)
     span = choose_span(spec.name, spec.period, period, datetime.now(UTC))
-    own = OwnSuite.read(spec.expectations) if spec.expectations else None
-    request = ReadRequest.of(spec, span, own.names if own else ())
-    with (
-        hold_warehouse(warehouse) as held,
-        show_progress("Writing Data Docs"),
-        open_engine(held, request) as engine,
-    ):
-        return write_data_docs(engine, spec.name, request, own, Path(folder))
+    pages = []
+    with hold_warehouse(warehouse) as held, show_progress("Writing Data Docs"):
+        for table in with_public_tables(held, spec)[0].table_specs:
+            own = OwnSuite.read(table.expectations) if table.expectations else None
+            request = ReadRequest.of(table, span, own.names if own else ())
+            with open_engine(held, request) as engine:
+                name, inside = spec.name + table.prefix, Path(folder, table.prefix)
+                pages.append(write_data_docs(engine, name, request, own, inside))
+    return pages[0]

@@ -13,6 +13,7 @@ from flows.steward.pairs import column_errors, compare_pairs
 from flows.steward.people import compare_people
 from flows.steward.prediction import Scores, label_notes, score_prediction
 from flows.steward.samples import (
+    as_lone_table,
     read_real_rows,
     read_synthetic_rows,
     spec_on_table,
@@ -22,19 +23,35 @@ from warehouse.releases.versions import StoredRelease, find_release
 from warehouse.sources.catalog import find_table
 from warehouse.sources.excerpt import Excerpt
 from warehouse.storage.database import Warehouse
+from warehouse.storage.names import canonical_name
 from warehouse.storage.status import HELD, PUBLISHED
 
 
 def evaluate(
-    name: str, *, holdout: str | None = None, version: int | None = None, warehouse: AnyPath = None
+    name: str,
+    *,
+    table: str | None = None,
+    holdout: str | None = None,
+    version: int | None = None,
+    warehouse: AnyPath = None,
 ) -> dict[str, Any]:
-    """How a release does on real rows. `name` is the release's, or the path of its spec."""
+    """How a release does on real rows. `name` is the release's, or the path of its spec.
+
+    Of related tables it judges one at a time: `table`, or else the root.
+    """
     given = as_spec(name) if name.lower().endswith((".yaml", ".yml")) else None
     name, read = (given.name, given.read) if given else (name, None)
     with hold_warehouse(warehouse) as held:
         stored = find_release(held.connection, name, version, among=(PUBLISHED, HELD))
-        places = "FROM private.readings WHERE charge_id = ? AND location <> ''"
-        if not read and held.rows(places, stored.row["charge_id"]):
+        (reading,) = held.rows(
+            "FROM private.readings WHERE charge_id = ?", stored.row["charge_id"]
+        ) or [{}]
+        if table is not None:
+            stored = _table_of(stored, table)
+            stated = {own.table.name: own.read for own in given.table_specs} if given else {}
+            read = stated.get(stored.spec.table.name)
+        places = [reading.get("location"), *(reading.get("child_locations") or ())]
+        if not read and any(places[stored.position : stored.position + 1]):
             raise UsageError(
                 f"{name} was read from outside the warehouse. Give the path of its spec in place "
                 "of its name, as only that has the `read` key."
@@ -42,10 +59,24 @@ def evaluate(
         return _evaluate(held, stored, holdout, read)
 
 
+def _table_of(stored: StoredRelease, name: str) -> StoredRelease:
+    tables = {own.spec.table.name.lower(): own for own in stored.tables}
+    if (found := tables.get(name.lower())) is None:
+        raise UsageError(
+            f"{stored.row['name']} has no private table {name!r}. It has {', '.join(tables)}."
+        )
+    if found.position and stored.row["period"]:
+        raise UsageError(
+            f"The rows of {name} have no period of their own, so only {stored.spec.source} can be "
+            "compared with one period of the source."
+        )
+    return found
+
+
 def _evaluate(
     warehouse: Warehouse, stored: StoredRelease, holdout: str | None, read: Read | None
 ) -> dict[str, Any]:
-    spec, period = stored.spec, stored.row["period"]
+    spec, period = as_lone_table(stored.spec), stored.row["period"]
     span = Span.parse(period, spec.period.every) if spec.period and period else None
     name, working = stored.row["name"], show_progress
     with working(f"Reading the real rows of {spec.source}"):
@@ -53,7 +84,10 @@ def _evaluate(
         real = read_real_rows(warehouse, on_source, span, lenient=True)
     source, notes = real.rows, real.notes
     if holdout:
-        if find_table(warehouse, holdout).name == stored.row["source"]:
+        if find_table(warehouse, holdout).name in (
+            stored.row["source"],
+            canonical_name(spec.source),
+        ):
             raise UsageError(f"{holdout} is the source itself. Load rows that it does not hold.")
         train = source
         with working(f"Reading the held-out rows of {holdout}"):
@@ -68,6 +102,13 @@ def _evaluate(
         notes.append(
             "The real figures count all of a person's rows, and the release at most "
             f"{stored.capped_at}."
+        )
+    if stored.spec.domain.relatives:
+        others = [name for name in stored.spec.schema.names if name != stored.spec.table.name]
+        people = " Its people are the rows of its parent table." * bool(stored.position)
+        notes.append(
+            f"This judges {stored.spec.table.name} by itself, and no link between tables.{people} "
+            f"--table names another: {', '.join(others)}."
         )
     if spec.table.weight:
         notes.append(f"No figure here is weighted by {spec.table.weight}, real or released.")

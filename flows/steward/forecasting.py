@@ -21,7 +21,6 @@ from diffgen.spec import Spec
 from diffgen.spec.epsilon_delta import LARGEST, parse_epsilon
 from flows.run.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, warehouse_path
 from flows.run.callbacks import show_progress
-from flows.steward.samples import lenient_counter
 from flows.steward.stand_in_source import StandInSource, find_stand_in
 from warehouse.asking.answering import Answer, answer
 from warehouse.asking.in_memory import open_release
@@ -80,14 +79,15 @@ def forecast_figures(
     """Release the stand-in at each of these rising ε, and ask each release."""
     # The stand-in is the one version that there is, and the one period.
     name = stand_in.spec.name
-    query = re.sub(rf"(?i)\b{re.escape(name)}_(v\d+|periods)_rows\b", f"{name}_rows", sql)
-    counter = lenient_counter(stand_in.spec, stand_in.rows)
+    query = re.sub(rf"(?i)\b{re.escape(name)}_(?:v\d+|periods)(\w*_rows)\b", rf"{name}\1", sql)
+    counters, public = stand_in.counters(), stand_in.spec.document.public_tables or ()
     answers, powers = list[Answer | None](), dict[str, float]()
     for own in tried:
         with show_progress(f"Releasing a stand-in at ε={float(own):g}"):
             # To count each row `scale` times is to divide the noise by that.
             scaled = min(own * stand_in.scale, Fraction(LARGEST))
-            release = draw_release(replace(stand_in.spec, epsilon=scaled), counter)
+            release = draw_release(replace(stand_in.spec, epsilon=scaled), *counters)
+            release.public_tables = {table: stand_in.related[table] for table in public}
             if release.noisy_total.is_noise:
                 answers.append(None)
                 continue
@@ -134,10 +134,11 @@ def _powers(
 
     It is found by asking again with each row twice, and so leaves the connection's rows doubled.
     """
-    table = quoting.name("released", f"{spec.name}_v1_rows")
-    new_ids = ", ".join(f"-{name} AS {name}" for name in map(quoting.name, spec.table.ids.names))
-    copied = f"* REPLACE ({new_ids})" if new_ids else "*"
-    connection.execute(f"INSERT INTO {table} SELECT {copied} FROM {table}")
+    for own in spec.table_specs:
+        table = quoting.name("released", f"{spec.name}_v1{own.prefix}_rows")
+        ids = ", ".join(f"-{name} AS {name}" for name in map(quoting.name, own.table.ids.names))
+        copied = f"* REPLACE ({ids})" if ids else "*"
+        connection.execute(f"INSERT INTO {table} SELECT {copied} FROM {table}")
     before, after = map(_rows_by_key, (once, answer(connection, query, as_objects=True)))
     powers = {}
     for name in once.margins:
@@ -187,7 +188,12 @@ def _falling(margins: Sequence[float]) -> list[float | None]:
 
 def _caveats(stand_in: StandInSource) -> list[str]:
     """In which direction the forecast is likely to err. benchmarks/forecast.py measures it."""
-    if stand_in.earlier:
+    if stand_in.earlier and stand_in.related:
+        caveats = [
+            "Those rows lack the links that their release lost, so the forecast is likely to be "
+            "too hopeful."
+        ]
+    elif stand_in.earlier:
         caveats = [
             "Those rows lack the links that their release lost, so they were given random ones. "
             "The forecast may still be too hopeful: real margins can be up to twice as wide."

@@ -13,6 +13,7 @@ from diffgen.schema.calendar import Span
 from diffgen.schema.domain import Domain
 from diffgen.schema.tables import Unit
 from diffgen.spec import Spec
+from diffgen.spec.builder import schema_of
 from diffgen.spec.document import Read
 from expectations.rows import Leniency
 from expectations.source import check_source
@@ -67,6 +68,16 @@ def spec_on_table(
         source=table,
         document=spec.document.model_copy(update={"read": read}),
     )
+
+
+def as_lone_table(spec: Spec) -> Spec:
+    """One table of a tree by itself. A child's parents become its people."""
+    if not spec.domain.relatives:
+        return spec
+    document = spec.document.model_copy(update={"tables": None})
+    schema = schema_of(document, replace(spec.domain, relatives=None))
+    alone = replace(spec, schema=schema, document=document, position=0)
+    return alone if spec.position else alone.by_row()
 
 
 def sample_size(columns: int) -> int:

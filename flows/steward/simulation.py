@@ -40,6 +40,11 @@ def simulate(
 
 
 def _simulate(warehouse: Warehouse, spec: Spec, table: str) -> dict[str, Any]:
+    if spec.has_tables or spec.document.public_tables:
+        raise UsageError(
+            f"A simulation is of one table, and {spec.name} has several. `diffgen plan --ask SQL` "
+            "forecasts a question's margins over them all."
+        )
     name = find_table(warehouse, table).name
     try:
         own = source_name(warehouse, Source.of(spec))

@@ -3,8 +3,8 @@
 Only the spec and the public file are read. The warehouse is never opened.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from fractions import Fraction
 from pathlib import Path
@@ -14,19 +14,25 @@ import numpy as np
 import pandas as pd
 
 from diffgen.arrays import Ints
-from diffgen.errors import SpecError
+from diffgen.errors import SpecError, UsageError
 from diffgen.model.rows_per_person import ROWS, RowsPerPerson
+from diffgen.privacy.counting import Counter
+from diffgen.privacy.families import family_counters
 from diffgen.schema import limits
 from diffgen.schema.calendar import Span
 from diffgen.schema.encoding import read_cells
 from diffgen.spec import Spec
+from diffgen.spec.names import table_suffix
+from diffgen.spec.public_tables import with_public_keys
 from diffgen.synthesis.decoding import decode
-from diffgen.synthesis.made_up import made_up_rows, made_up_sizes, tilted_weights
+from diffgen.synthesis.made_up import made_up_families, made_up_rows, made_up_sizes, tilted_weights
+from diffgen.synthesis.numbering import Numbering
 from diffgen.synthesis.verdict import ALL_NOISE
 from flows.run.periods import choose_span
 from flows.steward.planning import ASSUMED_ROWS
 from flows.steward.samples import lenient_counter
 from warehouse.releases.versions import StoredRelease, release_by_id
+from warehouse.storage import sql
 from warehouse.storage.connection import fetch
 from warehouse.storage.names import fold_name
 from warehouse.storage.public_file import open_public
@@ -45,7 +51,8 @@ class StandInSource:
     """Some `rows` that stand for a source of `total`, as `spec` reads them.
 
     They come from the `earlier` release, as in `visits v3`, or are made up if that is None.
-    `assumed` has sentences on where they came from.
+    `assumed` has sentences on where they came from. `related` has the rows of the spec's
+    other tables, private and public.
     """
 
     spec: Spec
@@ -53,11 +60,19 @@ class StandInSource:
     total: int
     earlier: str | None
     assumed: list[str]
+    related: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def scale(self) -> Fraction:
         """How many of the source's rows each one stands for."""
-        return Fraction(self.total, _size(self.spec, self.total))
+        size = len(self.rows) if self.spec.has_tables else _size(self.spec, self.total)
+        return Fraction(self.total, size)
+
+    def counters(self) -> Sequence[Counter]:
+        if not self.spec.has_tables:
+            return [lenient_counter(self.spec, self.rows)]
+        below = (self.related[name] for name in self.spec.schema.names[1:])
+        return family_counters([self.rows, *below], self.spec.schema)
 
 
 def find_stand_in(
@@ -67,9 +82,95 @@ def find_stand_in(
     if public.exists():
         with open_public(public) as connection:
             for stored in _candidates(connection, spec, span):
-                if found := _from_release(spec, stored, expected_rows):
+                take = _from_tables if _has_several(spec) else _from_release
+                if found := take(spec, stored, expected_rows):
                     return found
+    if spec.document.public_tables:
+        raise UsageError(
+            "A forecast reads only the spec and the public file, and neither has the public tables "
+            f"until {spec.name} has been released. For now, leave `public_tables` out, and list "
+            "the `values` of each column that refers to one."
+        )
+    if spec.has_tables:
+        return _made_up_tables(spec.within(span), expected_rows)
     return _made_up(spec.within(span), expected_rows)
+
+
+def _has_several(spec: Spec) -> bool:
+    return bool(spec.has_tables or spec.document.public_tables)
+
+
+def _from_tables(
+    spec: Spec, stored: StoredRelease, expected_rows: int | None
+) -> StandInSource | None:
+    """The first units of a version that has the spec's very tables and columns, or else None."""
+    theirs, connection = stored.spec, stored.connection
+    public = {
+        name: connection.sql(f"FROM {stored.table(table_suffix(name) + '_rows')}").df()
+        for name in theirs.document.public_tables or ()
+    }
+    if public.keys() != (spec.document.public_tables or {}).keys() or not stored.total:
+        return None
+    spec = with_public_keys(spec, public)
+    if spec.period and stored.row["period"]:
+        spec = spec.within(Span.parse(stored.row["period"], spec.period.every))
+    if _shape(spec) != _shape(theirs) or stored.row.get("verdict") == ALL_NOISE:
+        return None
+    total, rows_in_all = expected_rows or stored.total, sum(own.total for own in stored.tables)
+    size = min(total, max(_size(spec, rows_in_all) * stored.total // rows_in_all, 1))
+    frames = [connection.sql(f"FROM {stored.stored_rows} LIMIT {size}").df()]
+    for own in stored.tables[1:]:
+        parent, link = spec.schema.parent_of(own.position), sql.name(str(own.spec.unit.person))
+        last = frames[parent][str(spec.schema.tables[parent].key)].to_numpy().max(initial=0)
+        frames.append(connection.sql(f"FROM {own.stored_rows} WHERE {link} <= {last:d}").df())
+    earlier = f"{stored.row['name']} v{stored.row['version']}"
+    assumed = [
+        f"The source is like the published rows of {earlier}, and has {total:,} in {spec.source}."
+    ]
+    return _of_tables(spec, frames, total, earlier, assumed, public)
+
+
+def _shape(spec: Spec) -> object:
+    """What decides whether one spec's rows fit another."""
+    return [
+        (
+            (own.table.name, own.table.foreign_key, own.released_columns),
+            (own.document.rules, own.period),
+            [(c.scale.low, c.scale.high) if c.scale else c.values for c in own.columns],
+        )
+        for own in spec.table_specs
+    ]
+
+
+def _made_up_tables(spec: Spec, expected_rows: int | None) -> StandInSource:
+    total, each = expected_rows or ASSUMED_ROWS, [1.0]
+    for position, table in enumerate(spec.schema.tables[1:], 1):
+        each.append(each[spec.schema.parent_of(position)] * made_up_sizes(table).total)
+    size = min(total, max(round(_size(spec, round(total * sum(each))) / sum(each)), 1))
+    families = made_up_families(spec.schema, size, np.random.default_rng(0))
+    assumed = [
+        f"The source is like {total:,} rows of {spec.source} made up from the spec, with random "
+        "shares and links, as no published release has its tables."
+        + ("" if expected_rows else " --expected-rows changes that number."),
+        f"Most parents have {_rows_each(spec.table_specs[1])}. More would widen the margins.",
+    ]
+    return _of_tables(spec, Numbering(spec).decoded(families), total, None, assumed, {})
+
+
+def _of_tables(
+    spec: Spec,
+    frames: Sequence[pd.DataFrame],
+    total: int,
+    earlier: str | None,
+    assumed: list[str],
+    public: Mapping[str, pd.DataFrame],
+) -> StandInSource:
+    root, *below = (
+        _with_people(own, rows, np.arange(len(rows)))
+        for own, rows in zip(spec.table_specs, frames, strict=True)
+    )
+    related = dict(zip(spec.schema.names[1:], below, strict=True)) | {**public}
+    return StandInSource(spec, root, total, earlier, assumed, related)
 
 
 def _candidates(

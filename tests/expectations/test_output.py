@@ -16,7 +16,7 @@ DELTA, RHO = Fraction("1e-6"), Fraction(1, 200)
 
 
 def check(*steps):
-    verdicts = check_output("people", make_spec().table, Output([], steps), Fraction(1), DELTA)
+    verdicts = check_output("people", make_spec().schema, Output([], steps), Fraction(1), DELTA)
     return all(verdict.passed for verdict in verdicts)
 
 

@@ -18,7 +18,7 @@ def output_of(frame, spec):
     with pytest.MonkeyPatch.context() as patch:
         hasten_fits(patch)
         patch.setattr("diffgen.synthesis.chunking.ROWS_A_CHUNK", 1000)
-        return of_release(anonymize(frame, spec), None)
+        return of_release(anonymize(frame, spec))
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def output():
 
 
 def check(output, spec=SPEC):
-    return check_output(spec.name, spec.table, output, spec.epsilon, spec.delta)
+    return check_output(spec.name, spec.schema, output, spec.epsilon, spec.delta)
 
 
 def in_later_rows(column, value):

@@ -20,7 +20,7 @@ KIND = {"values": ["a", "b"]}
 
 def released(frame, columns, **keys):
     spec = spec_of(columns, epsilon=10, **keys)
-    return spec, of_release(anonymize(frame, spec), None)
+    return spec, of_release(anonymize(frame, spec))
 
 
 def with_copies(output, distinct):
@@ -38,11 +38,11 @@ def test_copies_fail_the_check(rules):
     frame["paid"] = (frame.net * rng.random(ROWS)).round(2)
     frame = frame.eval("gross = net + tax\ndue = gross - paid").round(2)
     spec, output = released(frame, dict.fromkeys(frame, MONEY), rules=rules)
-    check_output(spec.name, spec.table, output, spec.epsilon, spec.delta)
+    check_output(spec.name, spec.schema, output, spec.epsilon, spec.delta)
     for distinct in (20, ROWS // 2):
         with pytest.raises(DiffgenError, match="no row is a copy"):
             check_output(
-                spec.name, spec.table, with_copies(output, distinct), spec.epsilon, spec.delta
+                spec.name, spec.schema, with_copies(output, distinct), spec.epsilon, spec.delta
             )
 
 
@@ -71,7 +71,7 @@ def test_rows_that_are_alike_by_right_pass(name):
     values, columns, keys = ALIKE[name]
     spec, output = released(pd.DataFrame(values), columns, **keys)
     assert output.tables[1].frame.duplicated().mean() > 0.2
-    check_output(spec.name, spec.table, output, spec.epsilon, spec.delta)
+    check_output(spec.name, spec.schema, output, spec.epsilon, spec.delta)
 
 
 def test_totals_that_pull_rows_far_down_neither_pile_them_up_nor_fail_the_check():
@@ -80,6 +80,6 @@ def test_totals_that_pull_rows_far_down_neither_pile_them_up_nor_fail_the_check(
     columns = dict.fromkeys(["net", "tax", "gross"], MONEY | {"max": 10**6}) | {"kind": KIND}
     keys = {"method": "paper", "label": "kind", "specializations": 1, "totals": ["net", "tax"]}
     spec, output = released(frame, columns, rules=["net + tax = gross"], **keys)
-    check_output(spec.name, spec.table, output, spec.epsilon, spec.delta)
+    check_output(spec.name, spec.schema, output, spec.epsilon, spec.delta)
     (rows,) = (table.frame for table in output.tables if table.suffix == "_rows")
     assert len(rows.drop_duplicates()) > ROWS / 2

@@ -119,24 +119,24 @@ def test_an_unsound_taxonomy_fails():
 )
 def test_spoiled_output_is_stopped(table, spoil, words):
     spec = make_spec(method="paper")
-    output = of_release(anonymize(people(), spec), None)
+    output = of_release(anonymize(people(), spec))
     tables = list(output.tables)
     tables[table] = replace(tables[table], frame=spoil(tables[table].frame))
     with pytest.raises(DiffgenError, match=words):
         check_output(
-            spec.name, spec.table, replace(output, tables=tables), spec.epsilon, spec.delta
+            spec.name, spec.schema, replace(output, tables=tables), spec.epsilon, spec.delta
         )
 
 
 def test_steps_must_fit_the_charge_and_their_noise():
     spec = make_spec(method="paper")
-    output = of_release(anonymize(people(), spec), None)
+    output = of_release(anonymize(people(), spec))
     assert all(
         verdict.passed
-        for verdict in check_output(spec.name, spec.table, output, Fraction(1), spec.delta)
+        for verdict in check_output(spec.name, spec.schema, output, Fraction(1), spec.delta)
     )
     with pytest.raises(DiffgenError, match="fit the charge"):
-        check_output(spec.name, spec.table, output, Fraction(999, 1000), spec.delta)
+        check_output(spec.name, spec.schema, output, Fraction(999, 1000), spec.delta)
     steps = [replace(step, scale=step.scale / 2) for step in output.steps]
     with pytest.raises(DiffgenError, match="wide enough"):
-        check_output(spec.name, spec.table, replace(output, steps=steps), Fraction(1), spec.delta)
+        check_output(spec.name, spec.schema, replace(output, steps=steps), Fraction(1), spec.delta)

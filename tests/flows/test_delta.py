@@ -166,10 +166,10 @@ def test_the_margin_macro_covers_95_percent_of_gaussian_sums(tmp_path, gaussian,
 
 def test_the_output_check_holds_steps_to_their_rho(gaussian):
     spec = make_spec(**WITH_DELTA)
-    output = of_release(anonymize(people(), spec), None)
+    output = of_release(anonymize(people(), spec))
     assert all(
         verdict.passed
-        for verdict in check_output(spec.name, spec.table, output, spec.epsilon, spec.delta)
+        for verdict in check_output(spec.name, spec.schema, output, spec.epsilon, spec.delta)
     )
     with pytest.raises(DiffgenError, match="fit the charge"):
         check_output(
@@ -185,7 +185,7 @@ def test_the_output_check_holds_steps_to_their_rho(gaussian):
             steps[place] = replace(steps[place], **{field: getattr(steps[place], field) * factor})
             with pytest.raises(DiffgenError, match=words):
                 check_output(
-                    spec.name, spec.table, replace(output, steps=steps), spec.epsilon, spec.delta
+                    spec.name, spec.schema, replace(output, steps=steps), spec.epsilon, spec.delta
                 )
 
 

@@ -16,7 +16,7 @@ from diffgen.schema import limits
 from diffgen.schema.axes import Axes
 from diffgen.schema.calendar import Span
 from diffgen.spec import Spec
-from diffgen.spec.names import read_count_column
+from diffgen.spec.names import REPLICATES_SUFFIX, read_count_column
 from diffgen.spelling import nearest
 from warehouse.releases.layout import Layout
 from warehouse.storage import repetition, sql, stored_tables
@@ -49,9 +49,10 @@ class StoredRelease:
 
     def table(self, suffix: str = "") -> str:
         """The quoted name of one of its tables."""
-        return sql.name("released", self._entry(suffix)["table_name"])
+        return sql.name("released", self.entry(suffix)["table_name"])
 
-    def _entry(self, suffix: str) -> dict[str, Any]:
+    def entry(self, suffix: str) -> dict[str, Any]:
+        """One of its tables, as `warehouse.storage` takes it."""
         name = f"{self.row['name']}_v{self.row['version']}{self.prefix}{suffix}"
         return self.row | {"table_name": name, "suffix": self.prefix + suffix}
 
@@ -78,6 +79,13 @@ class StoredRelease:
         return Layout(self.row["layout"], self.spec.table.name if self.position else None)
 
     @property
+    def empty_margin(self) -> float | None:
+        """The least margin of a count of its rows. None if it has no replicates."""
+        suffix = self.prefix + REPLICATES_SUFFIX
+        own = (table for table in self.records("tables") if table["suffix"] == suffix)
+        return (next(own, {}) if self.position else self.row).get("empty_margin")
+
+    @property
     def capped_at(self) -> int | None:
         """The most rows of a person that its figures stand for. None if they stand for all.
 
@@ -94,7 +102,7 @@ class StoredRelease:
     @cached_property
     def stored_rows(self) -> str:
         """The quoted name of the table that has each synthetic row once, with its weight."""
-        entry = self._entry(repetition.ROWS_SUFFIX)
+        entry = self.entry(repetition.ROWS_SUFFIX)
         return sql.name("released", stored_tables.stored_name(self.connection, entry))
 
     @property

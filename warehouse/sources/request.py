@@ -101,6 +101,12 @@ class ReadRequest:
         return list(dict.fromkeys([*self.domain.names, *filter(None, roles), *self.identifiers]))
 
     @property
+    def checked_columns(self) -> list[str]:
+        """Those, and in a tree the keys that nothing refers to, which the source may lack."""
+        keys = self.table.ids.row if self.domain.relatives else ()
+        return list(dict.fromkeys([*self.source_columns, *keys]))
+
+    @property
     def folded_names(self) -> list[str]:
         """Every column to read, those of `also` too, by its folded name."""
         return list(dict.fromkeys(map(fold_name, [*self.source_columns, *self.also])))

@@ -226,6 +226,19 @@ class AnchorConfig:
 
 
 @dataclass(frozen=True)
+class RakingConfig:
+    """How an interim model's rows are brought to agree with the marginals so far."""
+
+    # None leaves the rows as the model drew them.
+    passes: int = 0
+    maps: int = 0
+    # A cell that is off by so many deviations of its noise moves half the way.
+    noise_deviations: float = 1.5
+    # One marginal changes a row's weight by at most this factor. More would leave few rows.
+    most_factor: float = 5
+
+
+@dataclass(frozen=True)
 class AdaptiveConfig:
     """All the tuning values of the adaptive method."""
 
@@ -236,6 +249,7 @@ class AdaptiveConfig:
     candidates: CandidateConfig = CandidateConfig()
     cut: CutConfig = CutConfig()
     anchors: AnchorConfig = AnchorConfig()
+    raking: RakingConfig = RakingConfig()
     # Choices are scored on a sample of about this many rows, or values in a wide table. A larger
     # one would choose a little better in a huge table, and take more memory.
     sample_rows: int = 200_000
@@ -260,7 +274,6 @@ CHILD_ADAPTIVE = AdaptiveConfig(
     budget=BudgetConfig(
         one_way_share=PowerLaw(0.15, -0.42, 0.1, 0.4), mean_share=0.06, cut_share=0
     ),
-    sizes=SizeConfig(),
-    candidates=CandidateConfig(),
+    raking=RakingConfig(passes=2),
     anchors=AnchorConfig(size_share=0.15, place_share=0.1),
 )

@@ -9,6 +9,7 @@ from diffgen.arrays import Ints
 from diffgen.measurements.records import Measurements
 from diffgen.methods.adaptive.config import AdaptiveConfig
 from diffgen.methods.adaptive.grouping import hierarchy, predictive_groups
+from diffgen.methods.adaptive.raking import in_same_order, raked
 from diffgen.model.loglinear.estimator import LogLinearEstimator
 from diffgen.model.loglinear.network import LogLinearModel
 from diffgen.model.rows import Rows
@@ -66,7 +67,17 @@ class InterimModel:
             int(config.synthetic_rows(self.snr)), config.synthetic_values // len(self.table.columns)
         )
         rows = ROUGH_ESTIMATOR.config.effort.rows_for(self.model.total, rows)
-        return self.model.sample(rows, np.random.default_rng(), quick=True).codes
+        rng = np.random.default_rng()
+        codes = self.model.sample(rows, rng, quick=True).codes
+        if context := self.table.domain.context:
+            for step in context.steps if config.raking.maps else ():
+                if self.table.columns[step.end].kind == "date" or config.raking.maps > 1:
+                    codes[:, step.end] = in_same_order(
+                        codes[:, step.end], self.leaf_counts[step.end], rng
+                    )
+        if not config.raking.passes:
+            return codes
+        return raked(codes, self.model.measurements, self.model.total, config.raking, rng)
 
     @cached_property
     def atoms(self) -> list[Axis]:

@@ -48,8 +48,7 @@ class ReleaseJob(CountingJob):
     ) -> Claim:
         """The synthetic rows of a period must be dated inside it."""
         claim = super().claim(warehouse, key, period, scheduled_for)
-        public = _read_public_tables(warehouse, claim.spec)
-        spec = with_public_keys(claim.spec, {name: own.labels for name, own in public.items()})
+        spec, public = with_public_tables(warehouse, claim.spec)
         try:
             spec = spec.within(claim.span)
         except SpecError as error:
@@ -129,13 +128,14 @@ class ReleaseJob(CountingJob):
         return lines
 
 
-def _read_public_tables(warehouse: Warehouse, spec: Spec) -> dict[str, PublicTable]:
+def with_public_tables(warehouse: Warehouse, spec: Spec) -> tuple[Spec, dict[str, PublicTable]]:
+    """Read a spec's public tables, and give their keys to the columns that refer to them."""
     tables = {}
     for name, keys in (spec.document.public_tables or {}).items():
         source = Source.of_public(spec, name)
         refuse_private(warehouse, name, claimed_source(warehouse, source))
         tables[name] = read_public_table(warehouse, source, keys.key)
-    return tables
+    return with_public_keys(spec, {name: own.labels for name, own in tables.items()}), tables
 
 
 def _table_name(stored: "StoredRelease", suffix: str = "") -> str:

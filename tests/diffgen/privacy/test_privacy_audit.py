@@ -9,7 +9,7 @@ from benchmarks.privacy_audit import chances
 from benchmarks.privacy_audit.__main__ import main
 from benchmarks.privacy_audit.discovery import experiment_on
 from benchmarks.privacy_audit.experiment import Experiment, bound, flawless, trials
-from benchmarks.privacy_audit.subjects import EPSILON, HEAVIEST, NEAR_TIE
+from benchmarks.privacy_audit.subjects import EPSILON, FAMILY, HEAVIEST, NEAR_TIE
 
 # A model sees only noisy counts, so no fit bears on privacy.
 pytestmark = pytest.mark.usefixtures("hasty_fits")
@@ -21,8 +21,9 @@ TRIALS = [trial for trial in trials() if trial[0] != "adaptive, delta" or trial[
 
 
 def runs_for(subject, pair):
-    """On a wide table, or an ordered one, that method takes only enough runs to weigh its noise."""
-    return {NEAR_TIE: 24, HEAVIEST: 8}.get(pair, RUNS) if subject.startswith("adaptive") else RUNS
+    """On wide, ordered or related tables, that method takes just enough runs to weigh its noise."""
+    fewer = {NEAR_TIE: 24, HEAVIEST: 8, FAMILY: 8}
+    return fewer.get(pair, RUNS) if subject.startswith("adaptive") else RUNS
 
 
 @pytest.mark.parametrize(("subject", "pair"), [t[:2] for t in TRIALS if t[2] == "none"])

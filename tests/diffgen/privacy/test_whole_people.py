@@ -5,7 +5,6 @@ input may move further than the sensitivity that the step records.
 """
 
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -22,6 +21,7 @@ from diffgen.privacy import frame as in_memory
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
+from tests.replaying import Replay
 
 PLAIN = {
     "ward": {"values": ["a", "b", "c"]},
@@ -85,53 +85,11 @@ def with_rows(*added):
     return pd.concat([BASE[:5000], *added, BASE[5000:]], ignore_index=True)
 
 
-class Replay:
-    """Runs `draw` on BASE, and then on other sources with the same noisy answers."""
+def replay_on_base(spec, draw, monkeypatch):
+    def run(source):
+        draw(spec, FrameCounter.of(source, spec.schema))
 
-    def __init__(self, spec, draw, monkeypatch):
-        self.spec, self.draw, self.monkeypatch = spec, draw, monkeypatch
-        self.generator, self.answers = np.random.default_rng, []
-        for name in ("add_noise", "choose"):
-            monkeypatch.setattr(Meter, name, self._recording(getattr(Meter, name)))
-        self.first = self._run(BASE)
-        self.steps = [step for step, _, _ in self.first]
-
-    def _recording(self, real):
-        def recorded(meter, given, *arguments, **keys):
-            answer = real(meter, given, *arguments, **keys)
-            if len(self.answers) == len(self.asked):
-                self.answers.append(answer)
-            self.asked.append((meter.steps[-1], given, keys))
-            return self.answers[len(self.asked) - 1]
-
-        return recorded
-
-    def _run(self, source):
-        self.asked, seeds = [], count()
-        self.monkeypatch.setattr(np.random, "default_rng", lambda _=0: self.generator(next(seeds)))
-        self.draw(self.spec, FrameCounter.of(source, self.spec.schema))
-        return self.asked
-
-    def moves(self, source):
-        """Each step, and how far its input moved, in multiples of its recorded sensitivity."""
-        second = self._run(source)
-        assert [step for step, _, _ in second] == self.steps
-        return [
-            (step, distance(a, b, keys) / step.sensitivity)
-            for (step, a, keys), (_, b, _) in zip(self.first, second, strict=True)
-        ]
-
-    def most(self, source):
-        return max(move for _, move in self.moves(source))
-
-
-def distance(first, second, keys):
-    """In L1 for counts, which bounds L2. The groups of one choice share its sensitivity."""
-    if "monotonic" not in keys:
-        return abs(second - first).sum()
-    moves = [b - a for a, b in zip(first, second, strict=True)]
-    each = [np.ptp([0, *own]) if keys["monotonic"] else abs(own).max() for own in moves]
-    return sum(each) / keys.get("per_unit", 1)
+    return Replay(run, BASE, monkeypatch)
 
 
 def query(*filters):
@@ -149,16 +107,17 @@ def tree(spec, counter):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", RELEASES)
 def test_no_person_moves_a_step_of_a_release_past_its_sensitivity(name, monkeypatch):
-    replay = Replay(spec_of(**RELEASES[name]), draw_release, monkeypatch)
+    spec = spec_of(**RELEASES[name])
+    replay = replay_on_base(spec, draw_release, monkeypatch)
     assert [step.purpose for step in replay.steps[:2]] == [
         "people by their number of rows",
         "people by their number of rows, in finer bins",
     ]
     is_checked = [step.purpose for step in replay.steps[-2:]] == [LINKS_PURPOSE, DISTANCE_PURPOSE]
-    assert is_checked == (replay.spec.method == "adaptive")
-    assert any(step.rho for step in replay.steps) == bool(replay.spec.delta)
+    assert is_checked == (spec.method == "adaptive")
+    assert any(step.rho for step in replay.steps) == bool(spec.delta)
     # Rows in order take the longest to model.
-    for kind in [*ADDED][bool(replay.spec.document.order_by) :]:
+    for kind in [*ADDED][bool(spec.document.order_by) :]:
         moves = replay.moves(with_rows(ADDED[kind]))
         assert [step.purpose for step, move in moves if move > 1] == []
         if kind == "very heavy":
@@ -170,7 +129,7 @@ def test_no_person_moves_a_step_of_a_release_past_its_sensitivity(name, monkeypa
 @pytest.mark.parametrize("max_rows", [None, 2])
 def test_nor_of_a_query(max_rows, filters, monkeypatch):
     spec = spec_of(unit={"column": "person", "max_rows": max_rows})
-    replay = Replay(spec, query(*filters), monkeypatch)
+    replay = replay_on_base(spec, query(*filters), monkeypatch)
     assert [replay.most(with_rows(added)) for added in ADDED.values()] == [1, 1, 1]
     assert replay.steps[-1].sensitivity > 2
     assert replay.moves(with_rows(ADDED["heavy, and all tied"]))[-1][1] == 1
@@ -179,7 +138,7 @@ def test_nor_of_a_query(max_rows, filters, monkeypatch):
 @pytest.mark.parametrize("max_rows", [None, 3])
 def test_nor_of_a_tree(max_rows, monkeypatch):
     spec = spec_of(unit={"column": "person", "max_rows": max_rows}, label="sick")
-    assert Replay(spec, tree, monkeypatch).most(with_rows(ADDED["very heavy"])) == 1
+    assert replay_on_base(spec, tree, monkeypatch).most(with_rows(ADDED["very heavy"])) == 1
 
 
 @pytest.mark.slow
@@ -188,7 +147,7 @@ def test_nor_where_choices_and_checks_read_a_sample_that_has_them(monkeypatch):
     coins, rates = np.append(np.arange(3000) % 5 < 2, True), []
     monkeypatch.setattr(in_memory, "coin_flips", lambda n, rate: rates.append(rate) or coins[:n])
     monkeypatch.setitem(vars(DEFAULT_ADAPTIVE), "sample_rows", 1000)
-    replay = Replay(spec_of(), draw_release, monkeypatch)
+    replay = replay_on_base(spec_of(), draw_release, monkeypatch)
     assert len(rates) == 3
     moves = replay.moves(pd.concat([BASE, all_alike(3001, 30_000)]))
     assert 0 < max(move for step, move in moves if step.purpose.startswith("choice")) <= 1
@@ -199,7 +158,7 @@ def test_nor_where_choices_and_checks_read_a_sample_that_has_them(monkeypatch):
     ("keys", "draw"), [({}, draw_release), (PAPER, draw_release), ({}, query())]
 )
 def test_two_people_do(keys, draw, monkeypatch):
-    replay = Replay(spec_of(**keys), draw, monkeypatch)
+    replay = replay_on_base(spec_of(**keys), draw, monkeypatch)
     moves = replay.moves(with_rows(all_alike(3001, 40), all_alike(3003, 40)))
     assert {move for step, move in moves if "counts of" in step.purpose} == {2}
 
@@ -207,5 +166,5 @@ def test_two_people_do(keys, draw, monkeypatch):
 def test_and_so_does_one_if_the_counter_reads_a_row_more_than_the_meter_knows(monkeypatch):
     capped = FrameCounter.capped
     monkeypatch.setattr(FrameCounter, "capped", lambda counter, cap: capped(counter, cap + 1))
-    replay = Replay(spec_of(), query(), monkeypatch)
+    replay = replay_on_base(spec_of(), query(), monkeypatch)
     assert min(move for _, move in replay.moves(with_rows(ADDED["very heavy"]))) > 1

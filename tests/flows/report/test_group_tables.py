@@ -99,9 +99,9 @@ def test_a_group_that_a_replicate_lacks(towns, browser, monkeypatch):
     stored_chunks = Release.stored_chunks
 
     def without_cooks_in_the_first(release):
-        for rows, copies, heaped in stored_chunks(release):
+        for ((rows, copies, heaped),) in stored_chunks(release):
             is_lost = np.outer(rows["job"] == "cook", np.arange(copies.shape[1]) == 0)
-            yield StoredChunk(rows, copies * ~is_lost, heaped)
+            yield [StoredChunk(rows, copies * ~is_lost, heaped)]
 
     monkeypatch.setattr(Release, "stored_chunks", without_cooks_in_the_first)
     columns = COLUMNS | {"job": {"values": ["clerk", "manager", "driver", "cook", "pilot"]}}

@@ -39,7 +39,7 @@ def notes(tmp_path_factory):
     keys = {"name": "t", "source": "t", "epsilon": 1, "replicates": 2, "columns": COLUMNS}
     spec = Spec.from_dict(keys | {"unit": {"column": "person"}})
     file.run(f"""UPDATE audit.releases SET spec = '{spec.to_json()}',
-        grid = '{stored_grid(spec.domain)}', layout = '{json.dumps(LAYOUT)}'""")
+        grid = '{stored_grid(spec)}', layout = '{json.dumps(LAYOUT)}'""")
     file.run("CREATE TABLE t AS SELECT ward, '0 to 99' AS age, 5 AS _count FROM t_rows GROUP BY 1")
     with open_locked(file.path) as connection:
         yield lambda query: " ".join(answer(connection, query).notes)

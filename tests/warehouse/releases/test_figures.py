@@ -42,14 +42,14 @@ def test_a_broken_rule_stops_the_run_before_the_charge(ruled):
 
 def test_the_output_check_stops_a_row_that_breaks_a_rule():
     spec = spec_of(rules=[ORDERED], epsilon=1000, **PAPER)
-    output = of_release(anonymize(table(), spec), None)
+    output = of_release(anonymize(table(), spec))
     cut, rows, *rest = output.tables
-    assert check_output(spec.name, spec.table, output, spec.epsilon, spec.delta)
+    assert check_output(spec.name, spec.schema, output, spec.epsilon, spec.delta)
     spoiled = rows.frame.assign(start=rows.frame["end"].max())
     with pytest.raises(DiffgenError, match="no row breaks a rule"):
         check_output(
             spec.name,
-            spec.table,
+            spec.schema,
             replace(output, tables=[cut, replace(rows, more=[spoiled]), *rest]),
             spec.epsilon,
             spec.delta,

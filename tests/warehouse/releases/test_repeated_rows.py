@@ -172,7 +172,7 @@ def test_damage_to_a_sample_or_its_view_is_found_and_mended(site, damage, said):
 def test_a_sample_that_format_2_packed_is_repeated_too(site, monkeypatch):
     def as_format_2(release):
         rows = release.rows(200).assign(_weight=release.total / 200)
-        yield StoredChunk(rows, np.zeros((200, 0), np.uint32))
+        yield [StoredChunk(rows, np.zeros((200, 0), np.uint32))]
 
     monkeypatch.setattr(packing, "PLAIN_VERSIONS", 0)
     monkeypatch.setattr(Release, "stored_chunks", as_format_2)

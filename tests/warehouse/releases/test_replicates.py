@@ -64,7 +64,7 @@ def sizes(site, table):
 
 
 def drawn_sizes(release):
-    return sum(chunk.copies.sum(0) for chunk in list(release.stored_chunks())).tolist()
+    return sum(chunk.copies.sum(0) for (chunk,) in list(release.stored_chunks())).tolist()
 
 
 def types(site, table):
@@ -308,11 +308,11 @@ def test_replicates_are_exported_whole_and_a_large_package_has_their_weights(
 
 def test_weights_that_split_a_person_are_stopped(stays_output):
     spec, output = stays_output
-    (rows, copies, heaped), *others = output.replicates.chunks
+    (rows, copies, heaped), *others = output.replicates[0].chunks
     copies[np.flatnonzero(rows.patient.duplicated())[0]] += 1
-    spoiled = replace(output.replicates, chunks=[StoredChunk(rows, copies, heaped), *others])
+    spoiled = replace(output.replicates[0], chunks=[StoredChunk(rows, copies, heaped), *others])
     with pytest.raises(DiffgenError, match="copy people whole"):
-        check_output("stays", spec.table, replace(output, replicates=spoiled), spec.epsilon, 0)
+        check_output("stays", spec.schema, replace(output, replicates=[spoiled]), spec.epsilon, 0)
 
 
 @pytest.mark.parametrize(
@@ -326,20 +326,20 @@ def test_weights_that_split_a_person_are_stopped(stays_output):
 )
 def test_faulty_spare_rows_or_weights_are_stopped(stays_output, spoil, said):
     spec, output = stays_output
-    *chunks, spare = output.replicates.chunks
+    *chunks, spare = output.replicates[0].chunks
     assert set(spare.rows["_weight"]) == {0}
-    spoiled = replace(output.replicates, chunks=[*chunks, StoredChunk(*spoil(*spare[:2]))])
+    spoiled = replace(output.replicates[0], chunks=[*chunks, StoredChunk(*spoil(*spare[:2]))])
     with pytest.raises(DiffgenError, match=said):
-        check_output("stays", spec.table, replace(output, replicates=spoiled), spec.epsilon, 0)
+        check_output("stays", spec.schema, replace(output, replicates=[spoiled]), spec.epsilon, 0)
 
 
 def test_faulty_heaped_rows_are_stopped(stays_output):
     spec, output = stays_output
-    first, *others = output.replicates.chunks
+    first, *others = output.replicates[0].chunks
     first = first._replace(heaped=first.heaped.assign(cost=-5))
-    spoiled = replace(output.replicates, chunks=[first, *others])
+    spoiled = replace(output.replicates[0], chunks=[first, *others])
     with pytest.raises(DiffgenError, match="public domain"):
-        check_output("stays", spec.table, replace(output, replicates=spoiled), spec.epsilon, 0)
+        check_output("stays", spec.schema, replace(output, replicates=[spoiled]), spec.epsilon, 0)
 
 
 @pytest.fixture(scope="module")
@@ -347,4 +347,4 @@ def stays_output():
     spec = Spec.from_dict(stays_document(replicates=3))
     with pytest.MonkeyPatch.context() as patch:
         hasten_fits(patch)
-        return spec, of_release(anonymize(stays(500), spec), None)
+        return spec, of_release(anonymize(stays(500), spec))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from diffgen import Spec
 from diffgen.errors import BudgetError, DataError
 from diffgen.privacy.frame import FrameCounter
 from diffgen.schema.axes import Axis
@@ -18,7 +19,7 @@ from diffgen.schema.knots import Knots
 from diffgen.schema.matching import SPACES
 from expectations.own_suite import OwnSuite
 from expectations.source import check_source
-from tests import histories, ruled
+from tests import families, histories, ruled
 from tests.awkward import CASES, leaf_names
 from tests.folders import FOLDERS, check_folder
 from tests.support import COLUMNS, free_port, make_spec
@@ -91,7 +92,7 @@ def test_awkward_cells(tmp_path):
     keys = {f"x{i}": c[0] for i, c in enumerate(CASES)} | {"n": {"values": list(range(longest))}}
     spec = make_spec(columns=keys, label="n", read={"parquet": tmp_path / "t.parquet"})
     columns = spec.columns[:-1]
-    with open_spark(MASTER, None, ReadRequest.of(spec)) as engine:
+    with open_spark(MASTER, [ReadRequest.of(spec)]) as (engine,):
         Snapshot(
             engine, ReadRequest.of(spec), {found.name: found for found in engine.columns()}
         ).take()
@@ -221,10 +222,24 @@ def test_peoples_view_equals_pandas_under_every_cap(site, order_by):
     assert found == histories.views(FrameCounter.of(frame, spec.schema))
 
 
+def test_related_tables_have_the_views_and_faults_that_duckdb_gives(site):
+    tables, seen = families.with_faults(families.tables()), []
+    for engine in ({}, {"spark": MASTER}):
+        keys = families.document(schedule="@daily", min_rows=0)
+        for name, own in {"homes": keys, **keys["tables"]}.items():
+            tables[name].to_parquet(site.folder / f"{name}.parquet")
+            own["read"] = {"parquet": str(site.folder / f"{name}.parquet")} | engine
+        with families.checked(site, Spec.from_dict(keys)) as found:
+            faults, units = [own.faults for own in found.sources], found.root.snapshot.unit_counts()
+            seen.append((faults, units, families.views(found.root.snapshot.counters())))
+    assert seen[0] == seen[1]
+
+
 def test_cells_of_an_order_rank_as_in_pandas(spark):
     rows = [(n, text) for n, (text, _) in enumerate(histories.RANKED_TEXTS)]
     spark.createDataFrame(rows, "n int, x string").createOrReplaceTempView("cells")
-    with open_spark(MASTER, "cells", ReadRequest.of(make_spec())) as engine:
+    spec = make_spec(read={"spark": MASTER, "table": "cells"})
+    with open_spark(MASTER, [ReadRequest.of(spec)]) as (engine,):
         ranks = histories.sql_ranks(engine, cell_sql.order_keys(engine.columns()[1]))
     assert ranks == [rank for _, rank in histories.RANKED_TEXTS]
 

@@ -1,0 +1,99 @@
+"""The keys that join tables, and what is refused by name."""
+
+import pytest
+
+from diffgen import Spec
+from diffgen.errors import SpecError
+from diffgen.spec.names import split_suffix
+from tests.families import document
+
+
+def changed(*path, to):
+    keys = entry = document()
+    for step in path[:-1]:
+        entry = entry[step]
+    entry[path[-1]] = to
+    return keys
+
+
+def column(table, name, to):
+    return changed("tables", table, "columns", name, to=to)
+
+
+def renamed(name):
+    keys = document()
+    keys["tables"][name] = keys["tables"].pop("pets")
+    return keys
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        (
+            column("visits", "home", {"references": "homes"}),
+            "two private parents, residents and homes",
+        ),
+        (
+            column("residents", "home_id", {"references": "visits"}),
+            "cycle, residents → visits → residents",
+        ),
+        (column("pets", "home_id", {"references": "pets"}), "cycle, pets → pets"),
+        (changed("columns", "owner", to={"references": "residents"}), "cycle"),
+        (column("pets", "home_id", {"references": "home"}), "'home' is not a table.*homes"),
+        (column("pets", "home_id", {"values": [1]}), "must hold the key of its parent"),
+        (column("pets", "home_id", {"references": "homes", "otherwise": "clamp"}), "drop"),
+        (column("residents", "id", {"values": [1]}), "exactly one of its columns must be its key"),
+        (changed("columns", "size", to={"count": "visits"}), "not a table that references this"),
+        (changed("columns", "costs", to={"sum": "pets.kind"}), "can be added up"),
+        (changed("unit", to={"column": "area"}), "must be the key"),
+        (changed("unit", to={"column": "id", "max_rows": 3}), "one root row"),
+        (changed("method", to="paper"), "no keys to join by"),
+        (changed("tables", "pets", "source", to="Residents"), "residents reads this source too"),
+        (changed("tables", "pets", "rules", to=["kind = residents.faith"]), "residents"),
+        (changed("tables", "pets", "read", to={"postgres": "DB", "table": "p"}), "one snapshot"),
+        (renamed("periods"), "source: periods"),
+        (renamed("Visits"), "under one name"),
+    ],
+)
+def test_a_refusal_names_its_cause(keys, said):
+    with pytest.raises(SpecError, match=said):
+        Spec.from_dict(keys)
+
+
+def test_tables_may_be_listed_in_any_order_and_a_row_is_the_roots_key():
+    keys = document(unit="row")
+    keys["tables"] = dict(reversed(keys["tables"].items()))
+    spec = Spec.from_dict(keys)
+    assert spec.schema.names == ["homes", "pets", "residents", "visits"]
+    assert spec.unit.person == "id"
+    assert Spec.from_stored(spec.to_dict()).schema == spec.schema
+
+
+def test_no_place_of_a_table_is_published(tmp_path):
+    keys = changed("tables", "pets", "read", to={"parquet": str(tmp_path)})
+    assert str(tmp_path) not in Spec.from_dict(keys).to_json()
+
+
+def test_a_table_lies_beside_a_root_in_postgres():
+    spec = Spec.from_dict(document(read={"postgres": "DB", "table": "town.homes"}))
+    assert [own.read.table for own in spec.table_specs] == [f"town.{n}" for n in spec.schema.names]
+
+
+def test_a_query_reads_the_root_alone_under_its_key():
+    alone = Spec.from_dict(document(schedule="@daily")).root_alone()
+    assert (alone.released_columns, alone.unit.person) == (["id", "area", "opened"], "id")
+    assert (alone.table.max_rows, alone.is_recurring, alone.has_tables) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "prefix"),
+    [
+        ("_rows", ""),
+        ("_by_rows", ""),
+        ("_sum_a_by_rows", ""),
+        ("_a_b_rows", "_a_b"),
+        ("_rows_rows", "_rows"),
+    ],
+)
+def test_a_suffix_says_which_table_it_is_of(suffix, prefix):
+    assert split_suffix(suffix) == (prefix, suffix.removeprefix(prefix) if prefix else suffix)

@@ -1,0 +1,92 @@
+"""Synthetic rows of related tables, in memory."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.shop import shop, shop_document
+from diffgen import Spec, anonymize
+from diffgen.errors import DataError, UsageError
+from tests.families import assert_whole, document, tables
+
+pytestmark = pytest.mark.slow
+
+SOURCE = tables(3000)
+
+
+@pytest.fixture(scope="module")
+def release():
+    return anonymize(SOURCE, Spec.from_dict(document(epsilon=50)))
+
+
+def figures(rows):
+    homes = rows["homes"].set_index("id")
+    area = rows["visits"].resident_id.map(rows["residents"].set_index("id").home_id).map(homes.area)
+    is_cow = rows["pets"].kind == "cow"
+    return pd.Series(
+        {
+            "cost in the country": rows["visits"].cost[area == "country"].mean(),
+            "cost in the city": rows["visits"].cost[area == "city"].mean(),
+            "cows in the country, %": 100
+            * (rows["pets"].home_id[is_cow].map(homes.area) == "country").mean(),
+            "empty homes, %": 100 * (~homes.index.isin(rows["residents"].home_id)).mean(),
+        }
+    )
+
+
+def test_keys_join_and_rules_hold_in_the_rows_and_in_every_replicate(release):
+    for rows in (release.all_rows(), release.all_rows(50), *release.replicates()):
+        assert_whole(rows)
+    assert list(release.all_rows()["residents"]) == list(
+        document()["tables"]["residents"]["columns"]
+    )
+
+
+def test_children_follow_their_ancestors_and_the_sources_numbers(release):
+    """Shuffled links would put both costs at 31, and 40% of the cows in the country."""
+    rows = release.all_rows()
+    assert (figures(rows) - figures(SOURCE)).abs().max() < 8
+    assert [len(rows[name]) / len(SOURCE[name]) for name in SOURCE] == pytest.approx(
+        [1] * 4, abs=0.1
+    )
+
+
+def test_a_figure_over_a_join_gets_a_margin(release):
+    found = release.estimate(figures)
+    assert found.value.equals(figures(release.all_rows()))
+    assert found.margin.between(0, np.inf, inclusive="neither").all()
+
+
+def test_a_pickle_gives_the_same_rows(release):
+    again = pickle.loads(pickle.dumps(release))
+    for name, rows in release.all_rows().items():
+        pd.testing.assert_frame_equal(again.all_rows()[name], rows)
+
+
+def test_the_steps_of_all_tables_fit_one_budget(release):
+    assert sum(step.epsilon for step in release.steps) == 50
+    assert {step.purpose.partition(":")[0] for step in release.steps} == set(SOURCE)
+
+
+@pytest.mark.usefixtures("hasty_fits")
+@pytest.mark.parametrize("empty", [["pets", "visits"], list(SOURCE)])
+def test_empty_tables_are_no_error(empty):
+    frames = tables(300) | {name: SOURCE[name][:0] for name in empty}
+    drawn = anonymize(frames, Spec.from_dict(document(epsilon=1)))
+    rows = drawn.all_rows()
+    assert rows["visits"].resident_id.isin(rows["residents"].id).all()
+    assert "all noise" in drawn.verdict.lower() or "only noise" in drawn.verdict
+
+
+@pytest.mark.usefixtures("hasty_fits")
+def test_a_public_table_is_copied_and_gives_a_column_its_values():
+    frames, spec = shop(500), Spec.from_dict(shop_document(epsilon=20))
+    rows = anonymize(frames, spec).all_rows()
+    pd.testing.assert_frame_equal(rows["products"], frames["products"])
+    assert rows["lines"].product_id.isin(frames["products"].id).all()
+    with pytest.raises(DataError, match="product_id"):
+        anonymize(frames | {"products": frames["products"][1:]}, spec)
+    with pytest.raises(UsageError, match="'lines'"):
+        anonymize({name: own for name, own in frames.items() if name != "lines"}, spec)
