@@ -4,33 +4,39 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 
 import pandas as pd
 
 from diffgen.errors import DataError, SpecError, UsageError
 from diffgen.methods.discovery.records import ColumnHints
 from diffgen.schema.columns import Kind
+from diffgen.schema.tables import Unit
+from diffgen.spec import Spec
 from diffgen.spec.partial import Partial
+from diffgen.spec.partial_tree import PartialTree
 from expectations import column_names
 from expectations.column_names import ADVICE_TO_LIST
+from expectations.discovered_links import find_joins, notes_on_links, refuse_broken_links
 from expectations.own_suite import OwnSuite
 from expectations.summaries import validate
 from expectations.verdicts import Verdict, as_rows, failures, none_of
-from warehouse.drafting.discovery_plan import DiscoveryPlan, plan_discovery
+from warehouse.drafting.discovery_plan import DiscoveryPlan, TreePlan, plan_discovery
+from warehouse.drafting.discovery_tree import Linked
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.charges import DateInterpretation
 from warehouse.ledger.claim import Claim
-from warehouse.loading import LoadReport
 from warehouse.loading.history import kept_as_text, loaded_files
 from warehouse.source_checks.ambiguous_columns import refuse_ambiguous_for_discovery
 from warehouse.source_checks.inferred_types import BOOLEAN_WORDS
 from warehouse.source_checks.respelled_values import ANY_DAY, ISO_DAY
 from warehouse.source_checks.rounded_numbers import refuse_rounded_numbers
-from warehouse.sources.columns import SourceColumn, find_columns
-from warehouse.sources.engine import redacted_errors
-from warehouse.sources.opening import list_columns, open_engine
+from warehouse.sources.columns import find_columns
+from warehouse.sources.engine import Engine, redacted_errors
+from warehouse.sources.opening import list_columns, open_engines
 from warehouse.sources.profiler import SqlProfiler
-from warehouse.sources.request import ReadRequest
+from warehouse.sources.request import ReadRequest, Source
+from warehouse.sources.tree_profiler import TreeProfiler
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
 
@@ -47,70 +53,129 @@ _INFERRED = {
 
 @dataclass(frozen=True)
 class CheckedDiscovery:
-    """A discovery's source once it has passed: what to do with each column, and its histograms."""
+    """A discovery's sources once they have passed: a plan for each table, and their histograms.
 
-    plan: DiscoveryPlan
-    profiler: SqlProfiler
+    `notes` have true counts, and are for the steward alone.
+    """
+
+    plan: TreePlan
+    profiler: SqlProfiler | TreeProfiler
     verdicts: list[Verdict]
+    notes: Sequence[str] = ()
     days: DateInterpretation = field(default_factory=DateInterpretation)
 
 
 @contextmanager
 def check_discovery(
-    warehouse: Warehouse, claim: Claim, partial: Partial
+    warehouse: Warehouse, claim: Claim, linked: Linked
 ) -> Iterator[CheckedDiscovery]:
-    """Read and check a discovery's source. Its histograms last as long as the context."""
-    spec, person = claim.spec, claim.spec.unit.person
-    if "unit" not in partial.keys and not read_budgets(warehouse.connection)[claim.source].charges:
+    """Read and check a discovery's sources. Their histograms last as long as the context."""
+    spec, tree = claim.spec, PartialTree.of(linked.partial)
+    budget = read_budgets(warehouse.connection)[claim.source]
+    if "unit" not in tree.root.keys and not budget.charges:
         raise UsageError(
             f"Say whom the guarantee protects, as the first charge on {spec.source} fixes that for "
             "good. Pass `--unit COLUMN` with the column that identifies a person, or `--unit row` "
             "if nobody has two rows."
         )
-    request = ReadRequest.of(spec)
-    tables = list(loaded_files(warehouse, request.source))
-    plan = _plan(warehouse, claim, request, partial, tables)
-    names = [hint.name for hint in plan.to_discover]
-    with open_engine(warehouse, replace(request, also=names), claim.location) as engine:
-        profiler, columns = SqlProfiler(engine), engine.columns()
-        who = find_columns(columns, [person])[person] if person else None
-        found = find_columns(columns, names)
-        with redacted_errors(engine, spec.source):
-            rows_without_person = profiler.take(found, plan.to_discover, who)
-        refuse_rounded_numbers(engine, request)
-        verdicts = _check_people(spec.source, person, rows_without_person)
-        column_names.refuse_row_as_header(plan, profiler, is_loaded=bool(tables))
-        unfilled = column_names.unfilled_columns(plan, profiler, has_delta=bool(spec.delta))
-        plan = plan.without(unfilled)
-        _require_columns(spec.source, plan, has_delta=bool(spec.delta))
-        loaded = {fold_name(column.name) for files in tables for column in files[-1].columns}
-        _refuse_ambiguous_cells(warehouse, request, plan.to_discover, profiler, found, loaded)
-        yield CheckedDiscovery(plan, profiler, verdicts)
+    specs, has_delta = {own.table.name: own for own in spec.table_specs}, bool(spec.delta)
+    plans = {
+        name: _plan(warehouse, own, tree.partials[name], linked.unread.get(name, {}))
+        for name, own in specs.items()
+    }
+    plan = TreePlan(tree, plans, partial(_keep_privately, warehouse, claim.name))
+    _require_columns(spec.source, plan, has_delta=has_delta)
+    tree.rehearse({name: _checked_kinds(own, has_delta=has_delta) for name, own in plans.items()})
+    requests = [
+        ReadRequest.of(own, also=[hint.name for hint in plans[name].to_discover])
+        for name, own in specs.items()
+    ]
+    with open_engines(warehouse, requests, [own.location for own in claim.sources]) as engines:
+        if spec.has_tables:
+            checked, profilers = _read_tree(warehouse, spec, plan, engines, linked.watched)
+        else:
+            checked, profilers = _read_table(spec, plan, engines[0])
+        read = dict(zip(plans, profilers, strict=True))
+        plans = {
+            name: _with_public_names(warehouse, specs[name], plans[name], read[name])
+            for name in plans
+        }
+        plan = replace(plan, tables=plans)
+        _require_columns(spec.source, plan, has_delta=has_delta)
+        for request, (name, own) in zip(requests, plans.items(), strict=True):
+            _refuse_ambiguous_cells(warehouse, request, own.to_discover, read[name])
+        yield replace(checked, plan=plan)
 
 
 def _plan(
-    warehouse: Warehouse,
-    claim: Claim,
-    request: ReadRequest,
-    partial: Partial,
-    tables: Sequence[list[LoadReport]],
+    warehouse: Warehouse, spec: Spec, stated: Partial, unread: Mapping[str, str]
 ) -> DiscoveryPlan:
-    source, has_delta = request.source, bool(claim.spec.delta)
+    request = ReadRequest.of(spec)
+    source, tables = request.source, list(loaded_files(warehouse, request.source))
     columns = column_names.in_public_order(warehouse, source, list_columns(warehouse, request))
     made_up = column_names.named_by_load(tables)
-    plan = plan_discovery(partial, columns, kept_as_text(warehouse, source), made_up)
+    plan = plan_discovery(stated, columns, kept_as_text(warehouse, source), made_up, unread)
     column_names.refuse_unconfirmed_names(plan, tables)
-    _require_columns(source.name, plan, has_delta=has_delta)
-    _refuse_unusable_keys(plan, has_delta=has_delta)
-
-    def keep_privately(details: str) -> None:
-        finding = {"name": claim.name, "message": "Columns were left out.", "details": details}
-        warehouse.insert("private.findings", {"found_at": datetime.now(UTC)} | finding)
-
-    return replace(plan, keep_privately=keep_privately)
+    return plan
 
 
-def _require_columns(source: str, plan: DiscoveryPlan, *, has_delta: bool) -> None:
+def _keep_privately(warehouse: Warehouse, name: str, details: str) -> None:
+    finding = {"name": name, "message": "Columns were left out.", "details": details}
+    warehouse.insert("private.findings", {"found_at": datetime.now(UTC)} | finding)
+
+
+def _read_table(
+    spec: Spec, plan: TreePlan, engine: Engine
+) -> tuple[CheckedDiscovery, list[SqlProfiler]]:
+    profiler, columns, person = SqlProfiler(engine), engine.columns(), spec.unit.person
+    who = find_columns(columns, [person])[person] if person else None
+    found = find_columns(columns, [hint.name for hint in plan.to_discover])
+    with redacted_errors(engine, spec.source):
+        rows_without_person = profiler.take(found, plan.to_discover, who)
+    refuse_rounded_numbers(engine, ReadRequest.of(spec))
+    verdicts = _check_people(spec.source, person, rows_without_person)
+    return CheckedDiscovery(plan, profiler, verdicts), [profiler]
+
+
+def _read_tree(
+    warehouse: Warehouse,
+    spec: Spec,
+    plan: TreePlan,
+    engines: Sequence[Engine],
+    watched: Mapping[str, Sequence[str]],
+) -> tuple[CheckedDiscovery, list[SqlProfiler]]:
+    profiler, notes = TreeProfiler(), list[str]()
+    with engines[0].one_moment():
+        for own, engine in zip(spec.table_specs, engines, strict=True):
+            name, columns, request = own.table.name, engine.columns(), ReadRequest.of(own)
+            hints, joins = (
+                plan.tables[name].to_discover,
+                find_joins(own, columns, watched.get(name, ())),
+            )
+            # A key says whose the rows below it are, and so must be read as a person's id is.
+            for ids in (
+                replace(request, unit=Unit(c.name)) for c in (joins.reference, joins.key) if c
+            ):
+                refuse_rounded_numbers(engine, ids)
+                refuse_ambiguous_for_discovery(warehouse, ids, ())
+            found = find_columns(columns, [hint.name for hint in hints])
+            with redacted_errors(engine, own.source):
+                counts = profiler.take(name, engine, found, hints, joins)
+            refuse_broken_links(own, plan.tables[name].partial, counts)
+            notes += notes_on_links(own, counts)
+    return CheckedDiscovery(plan, profiler, [], notes), list(profiler.tables.values())
+
+
+def _with_public_names(
+    warehouse: Warehouse, spec: Spec, plan: DiscoveryPlan, profiler: SqlProfiler
+) -> DiscoveryPlan:
+    """The plan without the columns that almost no unit fills, unless their names are refused."""
+    is_loaded = any(loaded_files(warehouse, Source.of(spec)))
+    column_names.refuse_row_as_header(plan, profiler, is_loaded=is_loaded)
+    return plan.without(column_names.unfilled_columns(plan, profiler, has_delta=bool(spec.delta)))
+
+
+def _require_columns(source: str, plan: TreePlan, *, has_delta: bool) -> None:
     if not plan.to_discover:
         raise UsageError(
             f"{source} has no column to discover: each is stated, declared, empty or left "
@@ -120,8 +185,8 @@ def _require_columns(source: str, plan: DiscoveryPlan, *, has_delta: bool) -> No
         raise UsageError("Only a δ can find categories. Add `--delta 1e-7`, or list the values.")
 
 
-def _refuse_unusable_keys(plan: DiscoveryPlan, *, has_delta: bool) -> None:
-    """Refuse a partial spec whose keys suit no spec that the discovery could find."""
+def _checked_kinds(plan: DiscoveryPlan, *, has_delta: bool) -> dict[str, Sequence[Kind]]:
+    """What each open column may turn out to be. Keys that suit none of those are refused."""
     partial, outline = plan.partial, plan.partial.outline
     if outline.expectations:
         OwnSuite.read(outline.expectations)
@@ -132,13 +197,19 @@ def _refuse_unusable_keys(plan: DiscoveryPlan, *, has_delta: bool) -> None:
         if fold_name(name) == period_column:
             raise SpecError(f"{partial.origin}, period: {name!r} holds numbers, and not dates.")
     kinds: dict[str, Sequence[Kind]] = {}
-    for name in partial.used_columns(list(plan.actions)):
-        action = plan.actions[name]
+    for name, action in plan.actions.items():
         if isinstance(action, tuple):
             kinds[name] = ["category"]
         elif isinstance(action, ColumnHints):
             kinds[name] = _possible_kinds(action, has_delta=has_delta)
-    partial.rehearse(kinds)
+    used = {name: kinds[name] for name in partial.used_columns(list(plan.actions)) if name in kinds}
+    for name in (name for name in used if not used[name]):
+        raise UsageError(
+            f"The spec needs {name!r}, and only a δ can find its categories. "
+            "Add `--delta 1e-7`, or list the values."
+        )
+    partial.rehearse(used)
+    return {name: own for name, own in kinds.items() if own}
 
 
 def _possible_kinds(hint: ColumnHints, *, has_delta: bool) -> list[Kind]:
@@ -147,11 +218,6 @@ def _possible_kinds(hint: ColumnHints, *, has_delta: bool) -> list[Kind]:
         kinds = [hint.kind]
     elif hint.kind:
         kinds = [hint.kind, "category"]
-    if not has_delta and kinds == ["category"]:
-        raise UsageError(
-            f"The spec needs {hint.name!r}, and only a δ can find its categories. "
-            "Add `--delta 1e-7`, or list the values."
-        )
     return [kind for kind in kinds if has_delta or kind != "category"]
 
 
@@ -160,13 +226,11 @@ def _refuse_ambiguous_cells(
     request: ReadRequest,
     to_discover: Sequence[ColumnHints],
     profiler: SqlProfiler,
-    found: Mapping[str, SourceColumn],
-    loaded: set[str],
 ) -> None:
-    """Refuse a column that is read in a way that one unit decided.
-
-    `loaded` has the folded names of the columns that `load` read.
-    """
+    """Refuse a column that is read in a way that one unit decided."""
+    found = find_columns(profiler.engine.columns(), [hint.name for hint in to_discover])
+    tables = loaded_files(warehouse, request.source)
+    loaded = {fold_name(column.name) for files in tables for column in files[-1].columns}
 
     def check(names: Sequence[str]) -> None:
         for name in names:

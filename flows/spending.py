@@ -112,10 +112,21 @@ def discover(
     label: str | None = None,
     partial: AnyPartial = None,
     postgres: str | None = None,
+    single: bool = False,
 ) -> Receipt:
-    """Find a table's domains privately. The receipt's `spec` is YAML that is safe to publish."""
+    """Find a table's domains privately. The receipt's `spec` is YAML that is safe to publish.
+
+    It covers the tables below `table` too, unless it is `single`.
+    """
     job = discovery_job(
-        table, epsilon, delta, unit=unit, label=label, partial=partial, postgres=postgres
+        table,
+        epsilon,
+        delta,
+        unit=unit,
+        label=label,
+        partial=partial,
+        postgres=postgres,
+        single=single,
     )
     return job.with_local_keys(spend(tasks.session(job, warehouse, key)))
 

@@ -62,6 +62,11 @@ def read_outline(
     return _Builder(origin, lines, folder.resolve(), is_outline=True).build(as_text(document))
 
 
+def check_keys(document: Mapping[str, Any], origin: str, lines: Lines) -> keys.Document:
+    """Refuse an unknown key, or a value of the wrong shape. What they mean is not checked."""
+    return _Builder(origin, lines, Path()).parse(as_text(document))
+
+
 def read_stored(document: Mapping[str, Any]) -> tuple[keys.Document, Schema]:
     return _Builder("The stored spec", {}, Path.cwd(), is_stored=True).build(as_text(document))
 
@@ -127,14 +132,17 @@ class _Builder:
     is_stored: bool = False
     prefix: Place = ()
 
-    def build(self, document: Any) -> tuple[keys.Document, Schema]:
+    def parse(self, document: Any) -> keys.Document:
         if not isinstance(document, dict):
             raise SpecError(f"{self.origin} is not a spec: it must be a mapping of keys.")
         try:
-            parsed = keys.Document.model_validate(document)
+            return keys.Document.model_validate(document)
         except ValidationError as error:
             errors = sorted(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
             raise SpecError("\n".join(map(self._explain, errors[:10]))) from None
+
+    def build(self, document: Any) -> tuple[keys.Document, Schema]:
+        parsed = self.parse(document)
         with self._at("name"):
             check_release_name(parsed.name)
         with self._at("epsilon"):
@@ -245,7 +253,7 @@ class _Builder:
 
     def _set_aside(self, parsed: keys.Document) -> None:
         for name, entry in list(parsed.columns.items()):
-            if is_open(entry):
+            if is_open(entry) and not (entry.references or entry.is_aggregate):
                 with self._at("columns", name):
                     check_column_name(name, [other for other in parsed.columns if other != name])
                     check_open_column(name, parsed.columns.pop(name))
@@ -302,7 +310,8 @@ class _Builder:
     def _columns(self, parsed: keys.Document, finest: Mapping[int, int]) -> tuple[Column, ...]:
         with self._at("columns"):
             made_up = (e.type == "key" or e.is_aggregate for e in parsed.columns.values())
-            if all(made_up) and not self.is_outline:
+            # The stored spec of a tree's discovery has nothing but keys.
+            if all(made_up) and not (self.is_outline or self.is_stored):
                 raise SpecError(f"name at least one that is no key, as in {_EXAMPLES['columns']}.")
             if len(parsed.columns) > limits.COLUMNS:
                 raise SpecError(f"{len(parsed.columns)} are past the limit of {limits.COLUMNS}.")

@@ -1,25 +1,35 @@
 """A partial spec: what the steward states before a discovery fills in the rest."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from diffgen.errors import SpecError, UsageError
 from diffgen.schema.columns import Kind
 from diffgen.spec import LOCAL_KEYS, Spec, stand_ins
-from diffgen.spec.builder import as_text
+from diffgen.spec.builder import as_text, check_keys
+from diffgen.spec.document import ColumnKeys
 from diffgen.spec.text_file import read_text
+from diffgen.spec.tree import STAND_IN_VALUES, is_unread_lookup
 from diffgen.spec.yaml_text import Lines, parse_yaml
 
 AnyPartial = str | Path | Mapping[str, Any] | None
+Entries = dict[str, dict[str, Any]]
+# The keys that hold other tables.
+SECTIONS = ("tables", "public_tables")
 
 
 @dataclass(frozen=True)
 class Partial:
-    """`keys` may be published, and have hierarchies written out. `local` are the others.
+    """What is stated of one table.
 
+    `keys` may be published, and have hierarchies written out. `local` are the others.
     `outline` has the columns whose domains are stated in full, and every other listed one is open.
+
+    `joins` has the entries of the columns that refer to another table or follow from one, and
+    `keys` has stand-ins for those. `related` has the root's SECTIONS, and `related_reads` the
+    `read` of each table in them, which is local. partial_tree.py puts the tables together.
     """
 
     keys: dict[str, Any]
@@ -27,6 +37,10 @@ class Partial:
     outline: Spec
     origin: str = "The spec"
     lines: Lines = field(default_factory=Lines)
+    folder: Path = field(default_factory=Path)
+    joins: Entries = field(default_factory=dict)
+    related: dict[str, Entries] = field(default_factory=dict)
+    related_reads: Entries = field(default_factory=dict)
 
     @property
     def columns(self) -> dict[str, dict[str, Any]]:
@@ -42,9 +56,12 @@ class Partial:
         return stand_ins.made_up_ids(_whole(self.keys))
 
     def with_person(self, column: str) -> "Partial":
-        keys = self.keys | {"unit": {"column": column}}
+        return self.with_keys({"unit": {"column": column}})
+
+    def with_keys(self, changed: Mapping[str, Any]) -> "Partial":
+        keys = self.keys | dict(changed)
         outline = Spec.outline(_whole(keys | self.local), Path(), self.origin, self.lines)
-        return Partial(keys, self.local, outline, self.origin, self.lines)
+        return replace(self, keys=keys, outline=outline)
 
     def used_columns(self, known: Sequence[str]) -> list[str]:
         """Those that the label, `weight`, `keep`, `totals` and rules name.
@@ -78,15 +95,48 @@ def read_partial(stated: AnyPartial, name: str, given: Mapping[str, Any]) -> Par
             raise SpecError(f"{origin} is empty. `>` empties a file first, so print to another.")
     if not isinstance(document, Mapping):
         raise SpecError(f"{origin} is not a spec: it must be a mapping of keys.")
-    listed = document.get("columns") or {}
-    if isinstance(listed, list) and all(isinstance(entry, str) for entry in listed):
-        listed = dict.fromkeys(listed)
-    if isinstance(listed, Mapping):
-        listed = {column: entry or {} for column, entry in listed.items()}
-    keys = {"name": name, "epsilon": "1"} | as_text({**document, "columns": listed})
+    document = _with_columns(document)
+    if isinstance(tables := _by_name(document.get("tables")), Mapping):
+        document["tables"] = {name: _with_columns(table) for name, table in tables.items()}
+    keys = {"name": name, "epsilon": "1"} | as_text(document)
     for key, value in as_text(given).items():
         if not _agrees(keys.setdefault(key, value), value):
             raise UsageError(f"{origin} has another `{key}` than the arguments. Make them agree.")
+    check_keys(_whole(keys), origin, lines)
+    related = {section: keys.pop(section) for section in SECTIONS if section in keys}
+    root = table_partial(keys, related.get("public_tables", {}), folder, origin, lines)
+    reads = {}
+    for table, own in (entry for section in related.values() for entry in section.items()):
+        if read := own.pop("read", None):
+            place = {"name": keys["name"], "source": table, "epsilon": "1", "read": read}
+            outline = Spec.outline(_whole(place), folder, f"{origin} ({table})")
+            reads[table] = outline.document.model_dump(exclude_none=True)["read"]
+    return replace(root, related=related, related_reads=reads)
+
+
+def _by_name(listed: Any) -> Any:
+    """Columns and tables may be given as a list of names, or with nothing after a name."""
+    if isinstance(listed, list) and all(isinstance(entry, str) for entry in listed):
+        listed = dict.fromkeys(listed)
+    if isinstance(listed, Mapping):
+        return {name: entry or {} for name, entry in listed.items()}
+    return listed
+
+
+def _with_columns(table: Any) -> Any:
+    if not isinstance(table, Mapping):
+        return table
+    return {**table, "columns": _by_name(table.get("columns") or {})}
+
+
+def table_partial(
+    keys: Mapping[str, Any], public: Collection[str], folder: Path, origin: str, lines: Lines
+) -> Partial:
+    """The partial spec of one table's `keys`. `public` names the spec's public tables."""
+    stand_in = {name: _join_stand_in(entry, public) for name, entry in keys["columns"].items()}
+    joins = {name: entry for name, entry in keys["columns"].items() if stand_in[name]}
+    columns = {name: stand_in[name] or dict(entry) for name, entry in keys["columns"].items()}
+    keys = {**keys, "columns": columns}
     outline = Spec.outline(_whole(keys), folder, origin, lines)
     # A draft's domains are true data, and stated domains are published.
     outline.require_reviewed()
@@ -94,9 +144,21 @@ def read_partial(stated: AnyPartial, name: str, given: Mapping[str, Any]) -> Par
         if isinstance(keys["columns"][column].get("taxonomy"), str):
             keys["columns"][column].pop("prefixes", None)
             keys["columns"][column]["taxonomy"] = entry["taxonomy"]
+            if column in joins:
+                joins[column] = columns[column] | {"references": joins[column]["references"]}
     resolved = outline.document.model_dump(exclude_none=True)
     local = {key: resolved[key] for key in LOCAL_KEYS if keys.pop(key, None) is not None}
-    return Partial(keys, local, outline, origin, lines)
+    return Partial(keys, local, outline, origin, lines, folder, joins)
+
+
+def _join_stand_in(entry: Mapping[str, Any], public: Collection[str]) -> dict[str, Any] | None:
+    """What a table by itself has in place of an entry that names another. Neither is discovered."""
+    keys = ColumnKeys.model_validate(entry)
+    if keys.references is None or keys.references.lower() not in map(str.lower, public):
+        return {"type": "key"} if keys.references is not None or keys.is_aggregate else None
+    if is_unread_lookup(keys):
+        return {"values": STAND_IN_VALUES}
+    return {key: value for key, value in entry.items() if key != "references"}
 
 
 def _agrees(stated: object, given: object) -> bool:

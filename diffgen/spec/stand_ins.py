@@ -91,6 +91,22 @@ def rehearse(
         rehearsal.check([Use("label", 0, ())])
 
 
+def for_condition(
+    keys: Mapping[str, Any], name: str, kinds: Sequence[Kind], check: str
+) -> list[dict[str, Any]]:
+    """The stand-ins for one open column of `keys`, if this condition names it."""
+    ruled = {**keys, "rules": [check]}
+    rules = [use for use in uses(ruled, [name]) if use.key == "rules"]
+    rehearsal = _Rehearsal(Document.model_validate(ruled), (), {name: kinds}, "", Lines())
+    return list(rehearsal.stand_ins(name, rules))
+
+
+def words_of(check: str) -> set[str]:
+    """All that may be a name in a condition, in lower case."""
+    tokens = _TOKEN.findall(check)
+    return {(quoted.replace('""', '"') or word).lower() for _, quoted, _, word in tokens}
+
+
 def _linked(each: Sequence[Use]) -> list[list[Use]]:
     """Groups that share no column."""
     groups: list[list[Use]] = []
@@ -126,7 +142,7 @@ class _Rehearsal:
     def check(self, group: Sequence[Use]) -> None:
         """Where there are too many choices to try, only a fault that they all share is refused."""
         names = list(dict.fromkeys(name for use in group for name in use.columns))
-        choices = [list(self._stand_ins(name, group)) for name in names]
+        choices = [list(self.stand_ins(name, group)) for name in names]
         alike = zip(*choices, strict=False)
         faults = []
         for entries in islice(chain(alike, product(*choices)), MOST_TRIES):
@@ -167,7 +183,7 @@ class _Rehearsal:
                     break
             raise SpecError(message) from None
 
-    def _stand_ins(self, name: str, group: Sequence[Use]) -> Iterator[dict[str, Any]]:
+    def stand_ins(self, name: str, group: Sequence[Use]) -> Iterator[dict[str, Any]]:
         stated = self.document.columns.get(name, ColumnKeys.model_validate({}))
         if name not in self.kinds:
             yield stated.model_dump(exclude_none=True)

@@ -23,7 +23,7 @@ from flows.run.receipt import Receipt
     "--unit",
     metavar="COLUMN|row",
     help="The column that identifies a person, or `row` if nobody has two. Required until a "
-    "first charge has fixed it for good.",
+    "first charge has fixed it for good, unless other tables refer to this one.",
 )
 @click.option(
     "--from",
@@ -33,6 +33,7 @@ from flows.run.receipt import Receipt
     help="A partial spec. The domains that it states are kept, and cost nothing.",
 )
 @terminal.label_option
+@terminal.single_option
 @terminal.postgres_option
 @terminal.key_option
 @warehouse_option
@@ -41,8 +42,8 @@ def discover(key: str | None, as_json: bool, **asked: Any) -> None:
     """Find a table's domains privately, and print a spec that is safe to publish.
 
     Save it with `diffgen discover visits --epsilon 1 --delta 1e-7 --unit row > visits.yaml`. It is
-    charged to the table's budget. With a codebook to review a draft against, `diffgen init` is
-    free.
+    charged to the table's budget, and covers the tables below it in that one charge. With a
+    codebook to review a draft against, `diffgen init` is free.
     """
     job = jobs.discovery_job(**asked)
 

@@ -30,6 +30,9 @@ postgres_option = click.option(
     metavar="VARIABLE",
     help="TABLE is in Postgres, whose connection string this environment variable holds.",
 )
+single_option = click.option(
+    "--single", is_flag=True, help="Take TABLE alone, without the tables that refer to it."
+)
 version_option = click.option("--version", type=click.IntRange(1), help="Default: the latest.")
 
 

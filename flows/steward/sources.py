@@ -78,17 +78,19 @@ def draft(
     unit: str | None = None,
     min_count: Annotated[int, Field(ge=2)] = 20,
     postgres: str | None = None,
+    single: bool = False,
     warehouse: AnyPath = None,
 ) -> Draft:
     """A spec that is read off private data, and so cannot be released until it is reviewed.
 
-    With `postgres`, the variable that holds a connection string, `table` is in that database.
+    With `postgres`, the variable that holds a connection string, `table` is in that database. The
+    draft has the tables below `table` too, unless it is `single`.
     """
     with (
         hold_warehouse(warehouse, create=bool(postgres)) as held,
         show_progress(f"Profiling {table}"),
     ):
-        return draft_spec(held, table, label, unit, min_count, postgres)
+        return draft_spec(held, table, label, unit, min_count, postgres, single=single)
 
 
 @type_checked

@@ -6,7 +6,7 @@ from fractions import Fraction
 from statistics import median_low
 from typing import Any
 
-from diffgen.methods.discovery.records import Bounds, Categories, ColumnHints, Discovered, LeftOut
+from diffgen.methods.discovery.records import Bounds, Categories, ColumnHints, Finding, LeftOut
 from diffgen.schema import limits
 from diffgen.schema.markers import is_marker
 from diffgen.schema.matching import PLAIN_NUMBER, fold
@@ -38,11 +38,16 @@ LONG_SPAN_YEARS, DECADE = 39, 10
 
 
 def discovered_column(
-    plan: DiscoveryPlan, discovered: Discovered, name: str
+    plan: DiscoveryPlan, finding: Finding | None, name: str
 ) -> tuple[str, ColumnDraft | LeftOut]:
-    """A word for where a column's entry came from, and the entry or the reason to leave it out."""
+    """A word for where a column's entry came from, and the entry or the reason to leave it out.
+
+    `finding` is None for a column that was not to be discovered.
+    """
+    if name in plan.partial.joins:
+        return _join(plan, name)
     action, stated = plan.actions[name], plan.partial.columns.get(name, {})
-    found = discovered.findings[name] if isinstance(action, ColumnHints) else action
+    found = finding if isinstance(action, ColumnHints) else action
     declared = plan.declared.get(name)
     if found is None:
         return "stated", ColumnDraft(name, stated)
@@ -79,6 +84,15 @@ def discovered_column(
     if declared and "sql_type" not in stated:
         add_sql_type(entry, declared.type_name, declared=True, stated=True)
     return outcome, entry
+
+
+def _join(plan: DiscoveryPlan, name: str) -> tuple[str, ColumnDraft]:
+    """Whether a table has orphans is not public. So a release drops any, as the discovery did."""
+    entry = ColumnDraft(name, dict(plan.partial.joins[name]))
+    if name != plan.partial.outline.unit.person:
+        return "stated", entry
+    entry.keys.setdefault("otherwise", "drop")
+    return "made up", entry
 
 
 def _number(text: str) -> float | None:

@@ -7,11 +7,13 @@ from typing import Any
 from diffgen.errors import SpecError
 from diffgen.methods.discovery.records import NEEDS_LIST, TOO_FEW, Discovered, LeftOut
 from diffgen.spec import Spec
+from diffgen.spec.partial import Partial
+from diffgen.spec.partial_tree import PartialTree
 from diffgen.spec.yaml_text import parse_yaml
 from warehouse.drafting import yaml_writer
 from warehouse.drafting.column_drafts import ColumnDraft
 from warehouse.drafting.discovered_columns import PAST_STATED, discovered_column
-from warehouse.drafting.discovery_plan import DiscoveryPlan
+from warehouse.drafting.discovery_plan import TreePlan
 
 # How many columns with long lists of stems are put under `keep`. Each takes ε from the others.
 MAX_KEPT = 3
@@ -27,13 +29,19 @@ COLUMNS = """\
 # Bounds are round. A number past one counts as that bound, and a date past one is a stray.
 # Rare values are never named, and their rows count as missing.
 columns:"""
-
-
+TABLES = """\
+# The unit is a row of `source` with all that lies below it. A row with no parent is dropped.
+# Give a table `order_by: COLUMN` if a parent's rows follow one another in time.
+tables:"""
 # The one row of a result that has no column.
 NOTHING = {"column_name": None, "outcome": "left out", "domain": None, "remark": "none was found"}
 NONE_FOUND = (
     "No column was found, so this spec cannot be released. Discover again with more ε, or list a "
     "few columns in --from. `diffgen init` drafts a spec for a small table, free."
+)
+UNUSABLE = (
+    "These tables are commented out, as each has nothing but keys, or lies below one that has: {}. "
+    "State a column of such a table from public knowledge, to release it."
 )
 WHICH = "The steward was told which, and has them in `private.findings`."
 
@@ -52,32 +60,93 @@ class DiscoveredSpec:
     left_out: dict[str, LeftOut]
 
 
-def write_spec(plan: DiscoveryPlan, discovered: Discovered, cost: str) -> DiscoveredSpec:
-    entries, left_out, outcomes = list[ColumnDraft](), dict[str, LeftOut](), list[dict[str, Any]]()
-    for name in plan.actions:
-        outcome, result = discovered_column(plan, discovered, name)
-        if isinstance(result, LeftOut):
-            left_out[name] = result
-        else:
-            entries.append(result)
-            domain, remark = json.dumps(result.keys, ensure_ascii=False), "; ".join(result.remarks)
-            row = {"column_name": name, "outcome": outcome, "domain": domain}
-            outcomes.append(row | {"remark": remark or None})
-    lines = [PREFACE.format(cost=cost), *_heading(plan, entries), "", COLUMNS]
-    lines += [line for entry in entries for line in yaml_writer.entry_lines(entry)]
+@dataclass(frozen=True)
+class _Table:
+    """What was found of one table: its columns' `entries` and `outcomes`, and those `left_out`."""
+
+    entries: list[ColumnDraft]
+    outcomes: list[dict[str, Any]]
+    left_out: dict[str, LeftOut]
+    has_only_keys: bool
+
+
+def write_spec(plan: TreePlan, discovered: Discovered, cost: str) -> DiscoveredSpec:
+    tables = {name: _table(plan, name, discovered) for name in plan.tables}
+    (source, root), *below = tables.items()
+    lines = [PREFACE.format(cost=cost), *_heading(plan.stated, root.entries), "", COLUMNS]
+    lines += [line for entry in root.entries for line in yaml_writer.entry_lines(entry)]
+    unusable = _unusable_tables(plan.stated, tables)
+    lines += ["", TABLES if len(unusable) < len(below) else "# tables:"] if below else []
+    for name, table in below:
+        keys = {k: v for k, v in plan.stated.root.related["tables"][name].items() if k != "columns"}
+        own = yaml_writer.table_lines(name, keys) + yaml_writer.column_lines(table.entries)
+        lines += [f"#{line}" for line in own] if name in unusable else own
+    if public := plan.stated.root.related.get("public_tables"):
+        lines += ["", "public_tables:"]
+        lines += [line for own in public.items() for line in yaml_writer.table_lines(*own)]
     text = "\n".join(lines) + "\n"
-    advice = [f"In {e.name!r}, {PAST_STATED}." for e in entries if PAST_STATED in e.remarks]
-    if (label := plan.partial.keys.get("label")) in left_out:
-        advice.append(
-            f"The spec has no label, as that column was left out: {left_out[label].reason}."
+    left_out = {name: why for table in tables.values() for name, why in table.left_out.items()}
+    advice = [
+        f"In {plan.full_name(name, entry.name)!r}, {PAST_STATED}."
+        for name, table in tables.items()
+        for entry in table.entries
+        if PAST_STATED in entry.remarks
+    ]
+    label = plan.stated.root.keys.get("label")
+    if why := label and left_out.get(plan.full_name(source, label)):
+        advice.append(f"The spec has no label, as that column was left out: {why.reason}.")
+    advice += [UNUSABLE.format(", ".join(unusable))] if unusable else []
+    advice += _advice(text, list(left_out.values()), is_empty=root.has_only_keys)
+    outcomes = [row for table in tables.values() for row in table.outcomes]
+    if all(table.has_only_keys for table in tables.values()):
+        outcomes = [NOTHING]
+    return DiscoveredSpec(text, outcomes, advice, left_out)
+
+
+def with_local_keys(text: str, partial: Partial) -> str:
+    """A found spec with the keys that are never published, such as `read`."""
+    for name, read in partial.related_reads.items():
+        heading, own = yaml_writer.table_lines(name, {"read": read})
+        start = text.find(
+            "\ntables:\n" if name in partial.related.get("tables", ()) else "\npublic_tables:\n"
         )
-    is_empty = all(entry.is_key for entry in entries)
-    advice += _advice(text, list(left_out.values()), is_empty=is_empty)
-    return DiscoveredSpec(text, [NOTHING] if is_empty else outcomes, advice, left_out)
+        text = text[:start] + text[start:].replace(f"\n{heading}\n", f"\n{heading}\n{own}\n", 1)
+    return text + yaml_writer.local_lines(partial.local)
 
 
-def _heading(plan: DiscoveryPlan, entries: list[ColumnDraft]) -> list[str]:
-    keys = {key: value for key, value in plan.partial.keys.items() if key != "columns"}
+def _table(plan: TreePlan, name: str, discovered: Discovered) -> _Table:
+    entries, outcomes, left_out = list[ColumnDraft](), list[dict[str, Any]](), dict[str, LeftOut]()
+    own = plan.tables[name]
+    for column in own.actions:
+        full_name = plan.full_name(name, column)
+        outcome, result = discovered_column(own, discovered.findings.get(full_name), column)
+        if isinstance(result, LeftOut):
+            left_out[full_name] = result
+            continue
+        entries.append(result)
+        domain, remark = json.dumps(result.keys, ensure_ascii=False), "; ".join(result.remarks)
+        row = {
+            "column_name": column,
+            "outcome": outcome,
+            "domain": domain,
+            "remark": remark or None,
+        }
+        outcomes.append(row | ({"table_name": name} if len(plan.tables) > 1 else {}))
+    ids = own.partial.made_up_ids
+    return _Table(entries, outcomes, left_out, all(entry.name in ids for entry in entries))
+
+
+def _unusable_tables(stated: PartialTree, tables: dict[str, _Table]) -> list[str]:
+    """The child tables that have nothing but keys, which no spec allows, and all below them."""
+    names = list[str]()
+    for own in stated.skeleton.schema.tables:
+        if own.foreign_key and (tables[own.name].has_only_keys or own.foreign_key.parent in names):
+            names.append(own.name)
+    return names
+
+
+def _heading(stated: PartialTree, entries: list[ColumnDraft]) -> list[str]:
+    keys = {key: value for key, value in stated.root.keys.items() if key != "columns"}
     unit = keys.pop("unit", "row")
     if keys.get("label") not in [entry.name for entry in entries]:
         keys.pop("label", None)
@@ -91,7 +160,7 @@ def _heading(plan: DiscoveryPlan, entries: list[ColumnDraft]) -> list[str]:
             f"{yaml_writer.key_line('keep', stems)}  # Long lists need counts of their own."
         )
     lines += ["", UNIT, yaml_writer.key_line("unit", unit)]
-    has_people = unit != "row" and keys.get("method") != "paper"
+    has_people = unit != "row" and keys.get("method") != "paper" and len(stated.partials) == 1
     is_described = "order_by" in keys or any("constant" in entry.keys for entry in entries)
     return lines + [PEOPLE] * (has_people and not is_described)
 

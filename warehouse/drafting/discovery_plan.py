@@ -10,11 +10,13 @@ from diffgen.schema.columns import Kind
 from diffgen.spec.column_builder import stated_kind
 from diffgen.spec.document import ColumnKeys
 from diffgen.spec.partial import Partial
+from diffgen.spec.partial_tree import PartialTree
 from diffgen.spelling import nearest
 from warehouse.drafting import name_hints
 from warehouse.drafting.column_drafts import ColumnDraft, made_up_key
 from warehouse.sources.cell_sql import readable_families
 from warehouse.sources.columns import TEMPORAL, SourceColumn, find_columns
+from warehouse.sources.tree_profiler import qualified
 from warehouse.storage.names import fold_name
 
 # What is to be done about a column: find its domain, take these labels for it, or leave it out.
@@ -27,14 +29,12 @@ class DiscoveryPlan:
     """What a discovery is to do about each of a source's columns.
 
     `partial` is what the steward stated. `declared` has the source's columns if their names and
-    types are public, as in Postgres. `keep_privately` stores a note for the steward where it is
-    never published.
+    types are public, as in Postgres.
     """
 
     partial: Partial
     actions: dict[str, ColumnAction]
     declared: dict[str, SourceColumn]
-    keep_privately: Callable[[str], None] = lambda _: None
 
     @property
     def to_discover(self) -> list[ColumnHints]:
@@ -47,15 +47,48 @@ class DiscoveryPlan:
         return not (self.partial.outline.in_postgres or self.partial.open_names)
 
     @property
-    def free_columns(self) -> int:
-        """How many columns the spec can hold beside those that the steward named."""
+    def named_columns(self) -> int:
+        """How many columns of the spec to be have names that are public already."""
         stated = (hint.name for hint in self.to_discover if not hint.may_be_private)
-        return max(
-            0, limits.COLUMNS - len({*self.partial.columns, *self.partial.made_up_ids, *stated})
-        )
+        return len({*self.partial.columns, *self.partial.made_up_ids, *stated})
 
     def without(self, left_out: Mapping[str, LeftOut]) -> "DiscoveryPlan":
         return replace(self, actions=self.actions | dict(left_out))
+
+
+@dataclass(frozen=True)
+class TreePlan:
+    """A plan for each of the `tables` of a discovery, the root first. Most often there is just one.
+
+    `keep_privately` stores a note for the steward where it is never published.
+    """
+
+    stated: PartialTree
+    tables: dict[str, DiscoveryPlan]
+    keep_privately: Callable[[str], None]
+
+    def full_name(self, table: str, column: str) -> str:
+        """The name by which the method, its profiler and its steps know a column."""
+        return qualified(table, column) if len(self.tables) > 1 else column
+
+    @property
+    def to_discover(self) -> list[ColumnHints]:
+        """Those of all the tables, by their full names."""
+        return [
+            replace(hint, name=self.full_name(table, hint.name))
+            for table, plan in self.tables.items()
+            for hint in plan.to_discover
+        ]
+
+    @property
+    def names_may_be_private(self) -> bool:
+        return any(plan.names_may_be_private for plan in self.tables.values())
+
+    @property
+    def free_columns(self) -> int:
+        """How many more columns the spec can hold. Each child table adds a count to its parent."""
+        named = sum(plan.named_columns for plan in self.tables.values())
+        return max(0, limits.COLUMNS - named - (len(self.tables) - 1))
 
 
 def plan_discovery(
@@ -63,11 +96,13 @@ def plan_discovery(
     columns: Sequence[SourceColumn],
     as_text: Container[str],
     named_by_load: Container[str],
+    unread: Mapping[str, str],
 ) -> DiscoveryPlan:
     """Choose an action for each column. If the steward lists any, the rest go unread and unnamed.
 
     The order of `columns` must be public. `as_text` names those that were loaded with --text, and
-    `named_by_load` has the folded names that `load` made up.
+    `named_by_load` has the folded names that `load` made up. `unread` has the reasons for
+    leaving out further columns, unless the steward names them.
     """
     outline, ids = partial.outline, partial.made_up_ids
     listed = {name: keys for name, keys in partial.columns.items() if name not in ids}
@@ -99,7 +134,7 @@ def plan_discovery(
             actions[name] = None
         elif name == outline.unit.person:
             actions[name] = LeftOut("it is the unit, which is never published")
-        elif name not in named and (reason := _unwanted(name, named_by_load)):
+        elif name not in named and (reason := unread.get(name) or _unwanted(name, named_by_load)):
             actions[name] = LeftOut(reason)
         elif fault := name_hints.why_unusable(name, [*actions]):
             actions[name] = LeftOut(fault)

@@ -1,7 +1,7 @@
-"""Draft a spec from a table: choose its name, unit and label, and which columns it holds."""
+"""Draft a spec from a table: choose its name, unit and label, and which tables it holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import duckdb
@@ -10,25 +10,23 @@ from diffgen.errors import DataError, UsageError
 from diffgen.schema import limits
 from diffgen.spec import Spec
 from diffgen.spelling import nearest
-from warehouse.drafting.codebooks import draft_coded
-from warehouse.drafting.column_drafts import ColumnDraft, categories, draft_column, made_up_key
-from warehouse.drafting.name_hints import MAX_NAME_LENGTH, names_person, release_name, why_unusable
-from warehouse.drafting.person_rows import PersonRows
-from warehouse.drafting.profiling import ColumnProfile, is_supported, profile_column
-from warehouse.drafting.published_types import add_sql_type
+from warehouse.drafting import name_hints
+from warehouse.drafting.column_drafts import ColumnDraft, made_up_key
+from warehouse.drafting.draft_sources import DraftSource, open_sources
+from warehouse.drafting.profiling import count_values
+from warehouse.drafting.table_drafts import Roles, TableDraft, TableDrafter
+from warehouse.drafting.table_tree import TableTree
+from warehouse.drafting.tested_links import find_tree
+from warehouse.drafting.tree_draft import TreeDrafter
 from warehouse.drafting.unit import UnitDraft, given_unit, guess_unit
-from warehouse.loading import Codebook, LoadReport
-from warehouse.sources.catalog import find_table, has_declared_types, load_records
-from warehouse.sources.opening import list_columns, open_engine
-from warehouse.sources.request import ReadRequest
+from warehouse.ledger.budgets import read_budgets
+from warehouse.ledger.overlaps import budget_command
+from warehouse.sources.declared_keys import ListedTable, Listing
+from warehouse.sources.listing import list_tables
+from warehouse.sources.request import Source
 from warehouse.storage.database import Warehouse
-from warehouse.storage.names import canonical_name, fold_name, name_parts
+from warehouse.storage.names import canonical_name, name_parts
 
-# How much of the limit on a spec's size its columns may take. The rest is left for comments and the
-# steward's edits.
-MAX_DRAFT_BYTES = limits.SPEC_BYTES // 2
-# What a listed value is allowed beyond its text, for quotes, commas and indentation.
-BYTES_PER_VALUE = 8
 # A value that fewer units have is withheld from a draft. Lower names more, and rarer, values.
 DEFAULT_MIN_COUNT = 20
 # How many of a table's columns an error lists.
@@ -39,8 +37,9 @@ NAMES_SHOWN = 60
 class Draft:
     """A spec that was read off private data, and that the steward must review.
 
-    `left_out` has the reason for each column that it omits. `local` has the keys that no release
-    publishes, such as `read`. `order_by` is a guess at the column that orders a person's rows.
+    `columns`, `left_out`, `order_by` and `lookups` are of the table that `source` names, and
+    `tables` are those below it. `local` has the keys that no release publishes, such as `read`.
+    `notes` say which related tables it lacks, and `commands` would give its tables one budget.
     """
 
     name: str
@@ -52,24 +51,22 @@ class Draft:
     left_out: dict[str, str] = field(default_factory=dict)
     local: dict[str, Any] = field(default_factory=dict)
     order_by: str | None = None
+    lookups: list[str] = field(default_factory=list)
+    tables: dict[str, TableDraft] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of format 1 or 2 lacks the fields that were added since."""
+        vars(self).update(vars(Draft("", "", None, UnitDraft(), 0)) | state)
 
-@dataclass(frozen=True)
-class _DraftSource:
-    """The table that a draft is read from, whether it is in the warehouse or in Postgres.
+    @property
+    def root(self) -> TableDraft:
+        return TableDraft(self.columns, self.left_out, self.order_by, notes=self.lookups)
 
-    Its types are `declared` if the steward chose them, and `stated` if the steward or a Parquet
-    file did. `labels` are those of Postgres enums.
-    """
-
-    name: str
-    table: str
-    sql: str
-    types: dict[str, str]
-    declared: bool
-    stated: bool
-    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    codebooks: dict[str, Codebook] = field(default_factory=dict)
+    def with_root(self, unit: UnitDraft, root: TableDraft) -> "Draft":
+        own = replace(self, unit=unit, columns=root.columns, left_out=root.left_out)
+        return replace(own, order_by=root.order_by, lookups=root.notes)
 
 
 def draft_spec(
@@ -79,153 +76,143 @@ def draft_spec(
     unit: str | None = None,
     min_count: int = DEFAULT_MIN_COUNT,
     postgres: str | None = None,
+    *,
+    single: bool = False,
 ) -> Draft:
-    """Draft a spec for a table. `postgres` names the variable with a connection string, if any.
+    """Draft a spec for a table, and unless it is `single` for the tables below it.
 
-    `unit` is a column or `row`. A value that fewer than `min_count` units have is withheld.
+    `postgres` names the variable with a connection string, if any. `unit` is a column or `row`. A
+    value that fewer than `min_count` units have is withheld.
     """
+    read = None if postgres is None else {"postgres": postgres, "table": source}
+    keys = {"name": "draft", "source": source, "epsilon": 1, "unit": "row", "read": read}
+    place = Source.of(Spec.outline(keys, origin="--postgres")) if read else Source(source)
     try:
-        if postgres is None:
-            return _draft(warehouse, _in_warehouse(warehouse, source), label, unit, min_count)
-        return _draft_postgres(warehouse, postgres, source, label, unit, min_count)
+        listing = list_tables(warehouse, [place])
+        assert listing
+        root = listing.asked[0]
+        name, table = (
+            (canonical_name(source), name_parts(source)[-1]) if read else (root.source, root.name)
+        )
+        if label is not None:
+            label = _find_column(label, root.columns, "--label")
+        if unit not in (None, "row"):
+            unit = _find_column(str(unit), root.columns, "--unit")
+        blank = Draft(name_hints.release_name(table), name, label, UnitDraft(), min_count)
+        blank.local = {"read": read} if read else {}
+        tree = TableTree(root, {}, [])
+        if not single:
+            tree, blank.notes = find_tree(
+                warehouse, listing, postgres, None if unit == "row" else unit
+            )
+        return _draft(warehouse, blank, listing, tree, unit, postgres)
     except duckdb.Error as error:
         raise DataError(f"{source!r} could not be read.", details=str(error)) from None
 
 
-def _in_warehouse(warehouse: Warehouse, source: str) -> _DraftSource:
-    found = find_table(warehouse, source)
-    types = {
-        c["column_name"]: c["column_type"] for c in warehouse.rows(f"DESCRIBE FROM {found.sql}")
-    }
-    declared = has_declared_types(warehouse, found)
-    loads = load_records(warehouse, found.comment)
-    stated = declared or any(load["format"] == "parquet" for load in loads)
-    loaded = LoadReport.from_json(loads[-1]["reading"]).columns if loads else []
-    codebooks = {column.name: column.codebook for column in loaded if column.codebook}
-    return _DraftSource(
-        found.name, found.table, found.sql, types, declared, stated, codebooks=codebooks
+def _draft(
+    warehouse: Warehouse,
+    blank: Draft,
+    listing: Listing,
+    tree: TableTree,
+    unit: str | None,
+    postgres: str | None,
+) -> Draft:
+    """Fill in a draft that has no unit and no columns yet."""
+    ids = {table.source: _possible_ids(tree, table, unit) for table in tree.tables}
+    with open_sources(warehouse, postgres, ids) as opened:
+        root, drafter = opened[0], TableDrafter(warehouse, blank.min_count)
+        person = _person(warehouse, root, unit, blank.label)
+        chosen = _root_unit(warehouse, root, tree, person) or person
+        if blank.label is not None and chosen.column == blank.label:
+            raise UsageError("The label is published and the unit is not, so they must differ.")
+        if not warehouse.rows(f"SELECT 1 FROM {root.sql} LIMIT 1"):
+            raise UsageError("The table has no rows to draft from. Load some, or write the spec.")
+        if chosen is not person:
+            names = tree.names(blank.source)
+            sources = dict(zip(tree.tables, opened, strict=True))
+            drafts, notes = TreeDrafter(drafter, listing, tree, sources, names).draft(blank.label)
+            blank.notes += notes
+            if len(drafts) > 1:
+                draft = blank.with_root(chosen, drafts.pop(tree.root))
+                draft.tables = {names[table]: own for table, own in drafts.items()}
+                draft.commands = _budget_commands(warehouse, draft, list(drafts))
+                return _with_columns(draft)
+        elif tree.links:
+            blank.notes.append(
+                f"The tables below this one are left out, as several of its rows belong to one "
+                f"{person.column}: {', '.join(table.name for table in tree.links)}. Draft the "
+                f"table of those people, or pass --unit {tree.key(tree.root)}."
+            )
+        who = person.column
+        settled = {who: name_hints.why_unusable(who) or made_up_key(who)} if who else {}
+        roles = Roles(who, who, settled, blank.label)
+        table = TableDrafter(warehouse, blank.min_count).draft(root, roles, limits.COLUMNS)
+        return _with_columns(blank.with_root(person, table))
+
+
+def _possible_ids(tree: TableTree, table: ListedTable, unit: str | None) -> list[str]:
+    people = [c for c in table.columns if name_hints.names_person(c) or c.lower() == "id"]
+    link = tree.links.get(table)
+    own = [link.column] if link else [unit] if unit else people
+    return [*own, *filter(None, [tree.key(table)])]
+
+
+def _person(
+    warehouse: Warehouse, found: DraftSource, unit: str | None, label: str | None
+) -> UnitDraft:
+    """The unit of a table by itself."""
+    if unit is None:
+        return guess_unit(warehouse, found.sql, [name for name in found.types if name != label])
+    return UnitDraft(guessed=False) if unit == "row" else given_unit(warehouse, found.sql, unit)
+
+
+def _root_unit(
+    warehouse: Warehouse, found: DraftSource, tree: TableTree, person: UnitDraft
+) -> UnitDraft | None:
+    """The unit of the tree. None if there is no tree, or if a root row is only part of a person."""
+    if (key := tree.key(tree.root)) is None:
+        return None
+    others = [name for name in (person.column, *person.others) if name and name != key]
+    repeating = [name for name in others if _repeats(warehouse, found, name)]
+    is_of_people = name_hints.names_people(tree.root.name) or name_hints.names_person(key)
+    if person.column in repeating and not is_of_people:
+        return None
+    return replace(
+        given_unit(warehouse, found.sql, key), guessed=person.guessed, others=(*repeating,)
     )
 
 
-def _draft_postgres(
-    warehouse: Warehouse,
-    variable: str,
-    table: str,
-    label: str | None,
-    unit: str | None,
-    min_count: int,
-) -> Draft:
-    name, read = canonical_name(table), {"postgres": variable, "table": table}
-    keys = {"name": "draft", "source": name, "epsilon": 1, "unit": "row", "read": read}
-    request = ReadRequest.of(Spec.outline(keys, origin="--postgres"))
-    # Of two names that differ by case alone, a spec can hold only one.
-    columns = {fold_name(c.name): c for c in reversed(list_columns(warehouse, request))}.values()
-    types = {column.name: column.type_name for column in reversed(columns)}
-    ids = [unit] if unit else [c for c in types if names_person(c) or c.lower() == "id"]
-    with open_engine(warehouse, replace(request, also=list(types), ids=ids)) as engine:
-        labels = {column.name: column.labels for column in columns if column.labels}
-        source = _DraftSource(name, name_parts(table)[-1], engine.source, types, True, True, labels)
-        return replace(_draft(warehouse, source, label, unit, min_count), local={"read": read})
+def _repeats(warehouse: Warehouse, found: DraftSource, column: str) -> bool:
+    _, filled, distinct = count_values(warehouse, found.sql, column)
+    return distinct < filled
 
 
-def _draft(
-    warehouse: Warehouse, found: _DraftSource, label: str | None, unit: str | None, min_count: int
-) -> Draft:
-    table, types = found.sql, found.types
-    if label is not None:
-        label = _find_column(label, types, "--label")
-    if unit is None:
-        chosen = guess_unit(warehouse, table, [name for name in types if name != label])
-    elif unit == "row":
-        chosen = UnitDraft(guessed=False)
-    else:
-        chosen = given_unit(warehouse, table, _find_column(unit, types, "--unit"))
-    if label is not None and chosen.column == label:
-        raise UsageError("The label is published and the unit is not, so they must differ.")
-    if not warehouse.rows(f"SELECT 1 FROM {table} LIMIT 1"):
-        raise UsageError("The table has no rows to draft from. Load some, or write the spec.")
+def _budget_commands(warehouse: Warehouse, draft: Draft, below: Sequence[ListedTable]) -> list[str]:
+    budget, external = read_budgets(warehouse.connection).get(draft.source), bool(draft.local)
+    sources = (canonical_name(table.source) for table in below)
+    return [budget_command(draft.source, ["EPSILON"], external=external)] * (not budget) + [
+        budget_command(source, ["--shares", draft.source], external=external)
+        for source in sources
+        if not (budget and source in budget.members)
+    ]
 
-    def profile(name: str, where: str = "true") -> ColumnProfile:
-        rows = f"(FROM {table} WHERE {where})"
-        return profile_column(warehouse, rows, name, types[name], chosen.column, min_count)
 
-    draft = Draft(release_name(found.table), found.name, label, chosen, min_count)
-    entries: dict[str, ColumnDraft] = {}
-    bytes_left = MAX_DRAFT_BYTES
-    # The label and the person go first, so that no other column takes their room.
-    for name in sorted(types, key=lambda name: name not in (label, chosen.column)):
-        if name == chosen.column:
-            outcome: ColumnDraft | str = why_unusable(name) or made_up_key(name)
-        elif len(entries) == limits.COLUMNS:
-            outcome = f"a spec holds at most {limits.COLUMNS} columns"
-        elif name in found.labels and not why_unusable(name):
-            outcome = ColumnDraft(name, {"values": list(found.labels[name]), "missing": []})
-        elif name in found.codebooks and not _why_unusable(name, types[name]):
-            outcome = draft_coded(name, found.codebooks[name], partial(profile, name))
-        elif name == label:
-            outcome = _why_unusable(name, types[name]) or _label(profile(name), min_count)
-        else:
-            outcome = _why_unusable(name, types[name]) or draft_column(profile(name))
-        if isinstance(outcome, str):
-            draft.left_out[name] = outcome
-        elif (
-            size := len(ascii(outcome.keys)) + BYTES_PER_VALUE * len(outcome.keys.get("values", ""))
-        ) > bytes_left:
-            draft.left_out[name] = "its values would take the spec past its size limit"
-        else:
-            entries[name], bytes_left = outcome, bytes_left - size
-        if name == label and name in draft.left_out:
-            raise UsageError(
-                f"{name!r} cannot be the label: {draft.left_out[name]}. Choose another --label, "
-                "or none."
-            )
-    if all(entry.is_key for entry in entries.values()):
-        reasons = [f"  {name[:MAX_NAME_LENGTH]!r}: {why}." for name, why in draft.left_out.items()]
+def _with_columns(draft: Draft) -> Draft:
+    """The draft, unless it has nothing but keys."""
+    if not draft.root.described:
+        longest = name_hints.MAX_NAME_LENGTH
         raise UsageError(
-            f"No column of {found.name} can be drafted. Lower --min-count, or write the spec.",
-            details="\n".join(reasons),
+            f"No column of {draft.source} can be drafted. Lower --min-count, or write the spec.",
+            details="\n".join(f"  {c[:longest]!r}: {why}." for c, why in draft.left_out.items()),
         )
-    described = [entry for entry in entries.values() if not entry.is_key]
-    for entry in described:
-        add_sql_type(entry, types[entry.name], declared=found.declared, stated=found.stated)
-    if chosen.column in entries:
-        people = PersonRows(warehouse, table, chosen.column)
-        draft.order_by = order_by = people.guess_order(types, entries)
-        for entry in described:
-            if people.is_constant(entry.name, order_by):
-                entry.keys["constant"] = "true"
-        # An id that orders the rows is released as a made-up one, for analysts to sort by.
-        has_room = len(entries) < limits.COLUMNS
-        if order_by in draft.left_out and has_room and not why_unusable(order_by):
-            entries[order_by] = made_up_key(order_by)
-            del draft.left_out[order_by]
-    draft.columns = [entries[name] for name in types if name in entries]
     return draft
 
 
-def _find_column(wanted: str, types: dict[str, str], option: str) -> str:
-    for name in (wanted, *types):
-        if name in types and name.lower() == wanted.lower():
+def _find_column(wanted: str, columns: Sequence[str], option: str) -> str:
+    for name in (wanted, *columns):
+        if name in columns and name.lower() == wanted.lower():
             return name
-    listed = ", ".join(map(repr, list(types)[:NAMES_SHOWN]))
-    hint = nearest(wanted, list(types)) or f" It has {listed}."
+    listed = ", ".join(map(repr, columns[:NAMES_SHOWN]))
+    hint = nearest(wanted, list(columns)) or f" It has {listed}."
     raise UsageError(f"{option}: the table has no column {wanted!r}.{hint}")
-
-
-def _why_unusable(name: str, column_type: str) -> str:
-    if not is_supported(column_type):
-        return "its type is not text, a number or a date"
-    return why_unusable(name)
-
-
-def _label(profile: ColumnProfile, min_count: int) -> ColumnDraft | str:
-    """Draft the label column. If it has few values they are classes, even if they are numbers."""
-    if profile.distinct > limits.CLASSES:
-        return draft_column(profile)
-    entry = categories(profile)
-    if not entry.keys["values"]:
-        raise UsageError(
-            f"No class of {profile.name!r} is shared by {min_count} people or rows, so all would "
-            "be withheld. Choose another --label or --unit, or lower --min-count."
-        )
-    return entry

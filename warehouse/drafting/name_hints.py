@@ -28,6 +28,11 @@ AMOUNTS |= {"total", "quantity", "qty", "size"}
 SEQUENCES = {"seq", "sequence", "wave", "round", "cycle", "year", "period", "order", "index"}
 EVENTS = {"visit", "stay", "encounter", "episode", "admission", "event", "session", "attempt"}
 SCRAMBLED = {"uuid", "guid", "hash"}
+# What may stand before or after a table's name, in that of a column which refers to it.
+REFERENCES = KEYS | {"code", "fk", "pk"}
+# A key with one of these names belongs to its own table, whichever others have it too.
+ROWS = {"", "row", "record", "rec", "line", "index", "idx", "seq", "unique", "object", "entry"}
+IRREGULAR_PLURALS = {"people": "person", "children": "child", "women": "woman", "men": "man"}
 # How much of a table's name goes into the name of its release, which prefixes its tables.
 MAX_RELEASE_NAME = 50
 
@@ -52,6 +57,42 @@ def names_key(name: str) -> bool:
     """Whether a name is that of an id of anything."""
     words = _words(name)
     return words[-1] in KEYS or words[0] == "id" or names_person(name)
+
+
+def referred_name(column: str) -> str:
+    """What a column is the key of: `customer` for `customer_id`, `id_customer` or `CUSTOMERID`.
+
+    It is empty for a bare `id`, and for a name that is no key's.
+    """
+    words = _words(column)
+    if REFERENCES.isdisjoint((words[0], words[-1])):
+        endings = (end for end in sorted(REFERENCES, key=len)[::-1] if words[-1].endswith(end))
+        return "".join(words).removesuffix(end) if (end := next(endings, "")) else ""
+    start, stop = words[0] in REFERENCES, len(words) - (words[-1] in REFERENCES)
+    return "".join(words[start:stop])
+
+
+def table_names(table: str, beside: str = "") -> set[str]:
+    """What a row of a table may be called: `categories` or `category`.
+
+    Words that begin the name of the table `beside` it too, as `shop_` may, can be left off.
+    """
+    words, others = _words(table), _words(beside)
+    shared = next((k for k, word in enumerate(words[:-1]) if others[k : k + 1] != [word]), -1)
+    last = words[-1]
+    ends = {last, last.removesuffix("s"), last.removesuffix("es"), re.sub("ies$", "y", last)}
+    ends.add(IRREGULAR_PLURALS.get(last, last))
+    return {"".join(words[k:-1]) + end for k in (0, shared) for end in ends} - {""}
+
+
+def names_people(table: str) -> bool:
+    """Whether a table is named after people, as `customers` and `shop_users` are."""
+    return not PEOPLE.isdisjoint(table_names(_words(table)[-1]))
+
+
+def names_shared_key(name: str) -> bool:
+    """Whether two columns of this name may hold one key, as `case_no` may, and `row_id` not."""
+    return names_person(name) or (referred_name(name) not in ROWS and not names_area(name))
 
 
 def names_personal_detail(name: str) -> bool:

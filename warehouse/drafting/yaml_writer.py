@@ -3,7 +3,7 @@
 import re
 import sys
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import yaml
@@ -11,6 +11,7 @@ import yaml
 from warehouse.drafting.column_drafts import ColumnDraft
 from warehouse.drafting.draft import Draft
 from warehouse.drafting.name_hints import MAX_NAME_LENGTH
+from warehouse.drafting.table_drafts import TableDraft
 from warehouse.drafting.unit import UnitDraft
 
 # The length at which the YAML's lines are wrapped.
@@ -40,6 +41,16 @@ columns:"""
 CONSTANT = """\
 # `constant` marks a column on which nearly every person's rows agree. Keep it only where you know
 # that a person has one value, since all of a released person's rows will share it."""
+TABLES = """\
+# The tables below `source`. A unit is one of its rows with all that lies below that row, and values
+# are withheld by how many such units have them. The tables must share one budget.
+tables:"""
+SHARED = (
+    "`constant` marks a column on which nearly every parent's rows agree. Keep it only where you "
+    "know that they must."
+)
+# A child table's keys lie this far in, and its columns a step further.
+TABLE_INDENT = " " * 4
 # How many other columns a comment suggests as the person.
 CANDIDATES_SHOWN = 5
 
@@ -52,20 +63,47 @@ def to_yaml(draft: Draft) -> str:
         f"epsilon: 1  {EPSILON}",
         NO_LABEL if draft.label is None else f"label: {_quoted(draft.label)}",
         "",
-        *_unit(draft.unit),
-        *_order_by(draft.order_by),
+        *_unit(draft.unit, is_root=bool(draft.tables)),
+        *_order_by(draft.order_by, "person"),
         "",
+        *_notes(draft.root.notes),
         *[CONSTANT] * any("constant" in entry.keys for entry in draft.columns),
         COLUMNS.format(least=draft.min_count, units="people" if draft.unit.column else "rows"),
     ]
     for entry in draft.columns:
         lines += entry_lines(entry)
-    return "\n".join([*lines, *left_out_lines(draft.left_out)]) + "\n" + local_lines(draft.local)
+    lines += ["", *_left_out(draft.left_out)] if draft.left_out else []
+    lines += ["", TABLES] if draft.tables else []
+    for name, table in draft.tables.items():
+        lines += _child_table(name, table)
+    lines += ["", *_notes(draft.notes)] if draft.notes else []
+    return "\n".join(lines) + "\n" + local_lines(draft.local)
 
 
-def left_out_lines(reasons: Mapping[str, str]) -> list[str]:
-    lines = [f"#   {_quoted(name[:MAX_NAME_LENGTH])}: {why}." for name, why in reasons.items()]
-    return ["", "# Left out, and so never read by a release:", *lines] if lines else []
+def _child_table(name: str, table: TableDraft) -> list[str]:
+    notes = table.notes + [SHARED] * any("constant" in entry.keys for entry in table.columns)
+    heading = [*_notes(notes, TABLE_INDENT), *_order_by(table.order_by, "parent", TABLE_INDENT)]
+    left_out = [TABLE_INDENT + line for line in _left_out(table.left_out)]
+    return [*table_lines(name, table.keys), *heading, *column_lines(table.columns), *left_out]
+
+
+def table_lines(name: str, keys: Mapping[str, Any]) -> list[str]:
+    """The start of an entry of `tables` or `public_tables`."""
+    return [f"  {_quoted(name)}:", *(TABLE_INDENT + key_line(*own) for own in keys.items())]
+
+
+def column_lines(entries: Iterable[ColumnDraft]) -> list[str]:
+    """The `columns` of a child table."""
+    lines = (line for entry in entries for line in entry_lines(entry, WIDTH - len(TABLE_INDENT)))
+    return [TABLE_INDENT + line for line in ("columns:", *lines)]
+
+
+def _left_out(reasons: Mapping[str, str]) -> list[str]:
+    lines = [
+        f"#   {_quoted(name[:MAX_NAME_LENGTH])}: {_printable(why)}."
+        for name, why in reasons.items()
+    ]
+    return ["# Left out, and so never read by a release:", *lines] if lines else []
 
 
 def local_lines(keys: Mapping[str, Any]) -> str:
@@ -99,9 +137,11 @@ def _quoted(text: str) -> str:
     return yaml.safe_dump(text, default_style='"', width=sys.maxsize).strip()
 
 
-def _unit(unit: UnitDraft) -> list[str]:
+def _unit(unit: UnitDraft, *, is_root: bool) -> list[str]:
     said = "Whom the guarantee protects. The source's first release fixes this for good."
-    if unit.column and unit.guessed:
+    if is_root:
+        said += " Check that no person has two rows in this table."
+    elif unit.column and unit.guessed:
         said += f" {_quoted(unit.column)} looks like a person: check that it is."
     if not unit.column:
         said += " `row` is right only if nobody has two rows. If somebody may, draft again with"
@@ -115,25 +155,34 @@ def _unit(unit: UnitDraft) -> list[str]:
     return [*_comment(said), f"unit: {value}"]
 
 
-def _order_by(column: str | None) -> list[str]:
+def _order_by(column: str | None, owner: str, indent: str = "") -> list[str]:
     if column is None:
         return []
     said = (
-        f"A guess: check that {_quoted(column)} puts each person's rows in order of time. If it "
+        f"A guess: check that {_quoted(column)} puts each {owner}'s rows in order of time. If it "
         "does not, name a column that does, or delete this key."
     )
-    return [*_comment(said), f"order_by: {_quoted(column)}"]
+    return [*_comment(said, indent), f"{indent}order_by: {_quoted(column)}"]
 
 
-def _comment(text: str) -> list[str]:
-    return textwrap.wrap(text, WIDTH, initial_indent="# ", subsequent_indent="# ")
+def _notes(notes: Iterable[str], indent: str = "") -> list[str]:
+    return [line for note in notes for line in _comment(_printable(note), indent)]
 
 
-def entry_lines(entry: ColumnDraft) -> list[str]:
+def _printable(text: str) -> str:
+    """A table's or a column's name may hold a line break, which would end a comment."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def _comment(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(text, WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
+
+
+def entry_lines(entry: ColumnDraft, width: int = WIDTH) -> list[str]:
     remark = f"  # {'; '.join(entry.remarks)}" if entry.remarks else ""
     pairs = {key: _flow(value) for key, value in entry.keys.items()}
     flat = ", ".join(f"{key}: {value}" for key, value in pairs.items())
-    if len(line := f"  {_quoted(entry.name)}: {{{flat}}}{remark}") <= WIDTH:
+    if len(line := f"  {_quoted(entry.name)}: {{{flat}}}{remark}") <= width:
         return [line]
     lines = [f"  {_quoted(entry.name)}:{remark}"]
     for key, value in entry.keys.items():
@@ -144,7 +193,7 @@ def entry_lines(entry: ColumnDraft) -> list[str]:
         lines.append(f"    {key}: [{first}")
         for item in rest:
             lines[-1] += ","
-            if len(lines[-1]) + len(item) + 2 > WIDTH:
+            if len(lines[-1]) + len(item) + 2 > width:
                 lines.append("     ")
             lines[-1] += f" {item}"
         lines[-1] += "]"

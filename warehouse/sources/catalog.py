@@ -39,7 +39,7 @@ class SourceTable:
 
 def look_up_table(warehouse: Warehouse, text: str) -> SourceTable | None:
     """The table or view that `text` names, or None."""
-    tables = {table.name: table for table in _tables(warehouse)}
+    tables = {table.name: table for table in all_tables(warehouse)}
     parts = name_parts(text)
     spellings = [parts, [text]]
     if len(parts) > 1 and fold_name(parts[0]) == fold_name(warehouse.catalog):
@@ -53,14 +53,14 @@ def find_table(warehouse: Warehouse, text: str) -> SourceTable:
         return table
     if fold_name(name_parts(text)[0]) in audit_schema.SCHEMAS and len(name_parts(text)) > 1:
         raise UsageError(f"{text!r} is in one of diffgen's own schemas, which hold no sources.")
-    known = [table.name for table in _tables(warehouse)]
+    known = [table.name for table in all_tables(warehouse)]
     raise UsageError(
         f"{warehouse.path.name} has no table or view {text!r}.{nearest(text, known)} "
         "`diffgen load FILE --table NAME` brings one in."
     )
 
 
-def _tables(warehouse: Warehouse) -> list[SourceTable]:
+def all_tables(warehouse: Warehouse) -> list[SourceTable]:
     rows = warehouse.rows(
         f"""SELECT * FROM (
             SELECT database_name, schema_name, table_name, false AS is_view, comment
@@ -104,4 +104,4 @@ def base_tables(warehouse: Warehouse, source: SourceTable) -> list[SourceTable]:
     if not source.is_view:
         return [source]
     names = names_read(warehouse.connection, source.table)
-    return [table for table in _tables(warehouse) if fold_name(table.table) in names]
+    return [table for table in all_tables(warehouse) if fold_name(table.table) in names]

@@ -42,11 +42,12 @@ class SqlProfiler:
     """A `Profiler` that answers from temporary tables, which `take` makes from the source.
 
     The methods that `Profiler` lacks give true answers too, and are only for the checks before the
-    charge.
+    charge. Profilers that share a connection each need a `suffix`, for their tables' names.
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, suffix: str = "") -> None:
+        self.engine, self.suffix = engine, suffix
+        self.raw, self.fill_levels = RAW + suffix, UNITS + suffix
         self.histograms: dict[str, str] = {}
         self.cells: dict[str, str] = {}
         self.units = "count(*)"
@@ -58,41 +59,40 @@ class SqlProfiler:
         person: SourceColumn | None,
     ) -> int:
         """Read the source once, and return the true number of rows that name no person."""
-        engine, rows_without_person = self.engine, 0
-        # Under a collation, one row's spelling would stand for all that compare as equal.
-        cells = [
-            f'{cell_sql.as_text(column.cell, column.family)} COLLATE "binary" AS v{i}'
-            for i, column in enumerate(columns[hint.name] for hint in hints)
-        ]
+        engine, cells = self.engine, text_cells(columns, hints)
         if person:
             cells.append(f"{cell_sql.person(sql.name(person.name), person.family)} AS person")
-        engine.materialize(RAW, f"SELECT {', '.join(cells)} FROM {engine.source}")
-        if person:
-            ((rows_without_person,),) = engine.rows(
-                f"SELECT count(*) FROM {RAW} WHERE person IS NULL"
-            )
+        engine.materialize(self.raw, f"SELECT {', '.join(cells)} FROM {engine.source}")
+        self.tally(self.raw, hints, by_person=bool(person))
+        nobody = f"SELECT count(*) FROM {self.raw} WHERE person IS NULL"
+        return int(engine.rows(nobody)[0][0]) if person else 0
+
+    def tally(self, raw: str, hints: Sequence[ColumnHints], *, by_person: bool) -> None:
+        """Make the histograms of rows that were read already: `text_cells`, and any `person`."""
+        self.raw, self.cells = raw, {hint.name: f"v{i}" for i, hint in enumerate(hints)}
         for i, hint in enumerate(hints):
-            self.histograms[hint.name] = f"diffgen_tally{i}"
-            engine.materialize(
-                self.histograms[hint.name], _histogram_query(f"v{i}", hint, bool(person))
-            )
-        self.cells = {hint.name: f"v{i}" for i, hint in enumerate(hints)}
-        self.units = "count(DISTINCT person)" if person else "count(*)"
-        most, each = ("max", "GROUP BY person") if person else ("", "")
-        fills = ", ".join(f"{most}({_fill_level(cell)}) AS {cell}" for cell in self.cells.values())
-        engine.materialize(UNITS, f"SELECT {fills} FROM {RAW} {each}")
-        return int(rows_without_person)
+            self.histograms[hint.name] = name = f"diffgen_tally{i}{self.suffix}"
+            self.engine.materialize(name, _histogram_query(raw, f"v{i}", hint, by_person))
+        self.units = "count(DISTINCT person)" if by_person else "count(*)"
+        most, each = ("max", "GROUP BY person") if by_person else ("", "")
+        fills = [f"{most}({_fill_level(cell)}) AS {cell}" for cell in self.cells.values()]
+        selected = ", ".join(fills + ["person"] * by_person)
+        self.engine.materialize(self.fill_levels, f"SELECT {selected} FROM {raw} {each}")
+
+    def fill_level(self, name: str) -> str:
+        """The column of the table `fill_levels` that has each unit's level in this one."""
+        return f"{self.fill_levels}.{self.cells[name]}"
 
     def fill_counts(self, name: str) -> FillCounts:
-        counts = (f"count(*) FILTER ({self.cells[name]} = {fill})" for fill in (ZERO, VALUE))
-        return FillCounts(*self.engine.rows(f"SELECT {', '.join(counts)} FROM {UNITS}")[0])
+        counts = ", ".join(f"count(*) FILTER ({self.cells[name]} = {k})" for k in (ZERO, VALUE))
+        return FillCounts(*self.engine.rows(f"SELECT {counts} FROM {self.fill_levels}")[0])
 
     def units_by_form(self, name: str, pattern: str) -> tuple[int, int]:
         """Count the units with a cell that matches in lower case, and with one that does not."""
         cell = f"nullif(lower(trim({self.cells[name]})), '')"
         matches = f"regexp_full_match({cell}, {sql.text(pattern)})"
         counts = f"{self.units} FILTER ({matches}), {self.units} FILTER (NOT {matches})"
-        ((matching, others),) = self.engine.rows(f"SELECT {counts} FROM {RAW}")
+        ((matching, others),) = self.engine.rows(f"SELECT {counts} FROM {self.raw}")
         return matching, others
 
     def holds(self, name: str, text: str) -> bool:
@@ -101,20 +101,8 @@ class SqlProfiler:
         return bool(self.engine.rows(f"FROM {self.histograms[name]} WHERE {found} LIMIT 1"))
 
     def fills(self, names: Sequence[str], weight: int) -> dict[str, int]:
-        if not names:
-            return {}
-        places = (f"if({self.cells[name]} > {BLANK}, {i}, NULL)" for i, name in enumerate(names))
-        filled = f"list_filter([{', '.join(places)}], lambda place: place IS NOT NULL)[:{weight:d}]"
-        sums = self.engine.rows(
-            f"""SELECT place, k, sum(n) FROM (
-                SELECT unnest(filled) AS place, len(filled) AS k, n
-                FROM (SELECT {filled} AS filled, count(*) AS n FROM {UNITS} GROUP BY filled)
-            ) GROUP BY place, k"""
-        )
-        weights = Counter[str]()
-        for place, k, units in sums:
-            weights[names[place]] += int(units) * math.isqrt(weight**2 // k)
-        return dict(weights)
+        levels = {name: self.fill_level(name) for name in names}
+        return column_weights(self.engine, self.fill_levels, levels, weight)
 
     def kinds(self, name: str, early: int) -> Ints:
         is_split = f"kind IN ({CellKind.WHOLE:d}, {CellKind.CODE:d}, {CellKind.WORD:d})"
@@ -172,6 +160,35 @@ class SqlProfiler:
         return counts
 
 
+def text_cells(columns: Mapping[str, SourceColumn], hints: Sequence[ColumnHints]) -> list[str]:
+    """SQL that selects the cells of each hint's column as text, named `v0`, `v1` and so on."""
+    # Under a collation, one row's spelling would stand for all that compare as equal.
+    return [
+        f'{cell_sql.as_text(column.cell, column.family)} COLLATE "binary" AS v{i}'
+        for i, column in enumerate(columns[hint.name] for hint in hints)
+    ]
+
+
+def column_weights(
+    engine: Engine, units: str, levels: Mapping[str, str], weight: int
+) -> dict[str, int]:
+    """As `Profiler.fills`. `units` has a row for each unit, with these columns of fill `levels`."""
+    if not (names := list(levels)):
+        return {}
+    places = (f"if({levels[name]} > {BLANK}, {i}, NULL)" for i, name in enumerate(names))
+    filled = f"list_filter([{', '.join(places)}], lambda place: place IS NOT NULL)[:{weight:d}]"
+    sums = engine.rows(
+        f"""SELECT place, k, sum(n) FROM (
+            SELECT unnest(filled) AS place, len(filled) AS k, n
+            FROM (SELECT {filled} AS filled, count(*) AS n FROM {units} GROUP BY filled)
+        ) GROUP BY place, k"""
+    )
+    weights = Counter[str]()
+    for place, k, count in sums:
+        weights[names[place]] += int(count) * math.isqrt(weight**2 // k)
+    return dict(weights)
+
+
 def _fill_level(cell: str) -> str:
     """SQL for a cell's fill level.
 
@@ -199,7 +216,7 @@ def _canonical_value(cell: str, *, as_typed: bool = False) -> str:
     return f"CASE WHEN {folded} IN ('true', 'false') THEN {folded} ELSE {spelled} END"
 
 
-def _histogram_query(column: str, hint: ColumnHints, by_person: bool) -> str:
+def _histogram_query(raw: str, column: str, hint: ColumnHints, by_person: bool) -> str:
     """A query for a column's values, each with its number of units and its `CellKind`.
 
     A person with several values counts for one, blanks aside: the first by a hash of person and
@@ -211,7 +228,7 @@ def _histogram_query(column: str, hint: ColumnHints, by_person: bool) -> str:
     spelled = f"""
         SELECT v, n, CASE WHEN NOT list_contains(stated, lower(plain)) THEN spelled END AS value
         FROM (SELECT v, n, {plain} AS plain, {typed} AS spelled FROM (
-            SELECT {column} AS v, count(*) AS n FROM {RAW} GROUP BY v
+            SELECT {column} AS v, count(*) AS n FROM {raw} GROUP BY v
         )), (
             SELECT coalesce(list(lower({plain})), []) AS stated FROM unnest({stated}) AS m(v)
         )
@@ -219,7 +236,7 @@ def _histogram_query(column: str, hint: ColumnHints, by_person: bool) -> str:
     if by_person:
         spelled = f"""
             SELECT arg_min(value, md5(person || ' ' || value) || value) AS value, 1 AS n
-            FROM {RAW} LEFT JOIN ({spelled}) ON {column} = v GROUP BY person
+            FROM {raw} LEFT JOIN ({spelled}) ON {column} = v GROUP BY person
         """
     known = ", ".join(map(sql.text, sorted(MARKERS | BESIDE_FIGURES)))
     return f"""

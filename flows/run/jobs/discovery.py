@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from diffgen.errors import UsageError
+from diffgen.errors import BudgetError, UsageError
 from diffgen.methods.discovery.method import discover
 from diffgen.privacy.budget import Cost
 from diffgen.privacy.meter import Meter
@@ -14,16 +14,17 @@ from diffgen.spec import Spec
 from diffgen.spec.epsilon_delta import exact, in_words
 from diffgen.spec.names import is_variable
 from diffgen.spec.partial import AnyPartial, Partial, read_partial
+from diffgen.spec.partial_tree import PartialTree
 from expectations.discovery import CheckedDiscovery, check_discovery
 from flows.run.callbacks import tell_steward
 from flows.run.cron import check_schedule
 from flows.run.jobs.job import HIDDEN, CheckedInput, Job, with_paths_only
 from flows.run.receipt import Receipt
-from warehouse.drafting.discovered_spec import write_spec
+from warehouse.drafting.discovered_spec import with_local_keys, write_spec
+from warehouse.drafting.discovery_tree import ADVICE_TO_CHOOSE, Linked, lacks_links, link_tables
 from warehouse.drafting.name_hints import release_name
-from warehouse.drafting.yaml_writer import local_lines
 from warehouse.ledger.budgets import read_budgets
-from warehouse.ledger.charges import source_name
+from warehouse.ledger.charges import missing_commands, source_name
 from warehouse.ledger.claim import Claim
 from warehouse.releases.output import Output, of_discovery
 from warehouse.releases.versions import StoredRelease
@@ -44,6 +45,7 @@ def discovery_job(
     label: str | None = None,
     partial: AnyPartial = None,
     postgres: str | None = None,
+    single: bool = False,
 ) -> "DiscoveryJob":
     if "://" in table:
         raise UsageError("Name a table. For Postgres, put its address in a variable: --postgres.")
@@ -54,11 +56,16 @@ def discovery_job(
         "read": None if postgres is None else {"postgres": postgres, "table": table},
     }
     stated = read_partial(partial, release_name(name_parts(table)[-1]), given)
-    return _job_for(stated, epsilon, delta)
+    if single and stated.related.get("tables"):
+        raise UsageError(f"{stated.origin} has `tables`, and --single is for one table alone.")
+    return _job_for(Linked(stated), epsilon, delta, single=single)
 
 
-def _job_for(partial: Partial, epsilon: str | float, delta: str | float | None) -> "DiscoveryJob":
-    outline = partial.outline
+def _job_for(
+    linked: Linked, epsilon: str | float, delta: str | float | None, *, single: bool
+) -> "DiscoveryJob":
+    """Until its links are known, the job of a tree is that of its root."""
+    partial, outline = linked.partial, linked.partial.outline
     check_schedule(outline.name, outline.schedule)
     if outline.read and outline.read.spark:
         raise UsageError("A discovery does not run on Spark. Take `spark` out of `read` for it.")
@@ -72,21 +79,28 @@ def _job_for(partial: Partial, epsilon: str | float, delta: str | float | None) 
         "read": partial.local.get("read"),
         "approval": outline.document.approval,
     }
-    return DiscoveryJob(Spec.outline(keys, origin="The discovery"), partial)
+    keys |= {} if lacks_links(partial) else PartialTree.of(partial).joining_keys()
+    return DiscoveryJob(Spec.outline(keys, origin="The discovery"), linked, single)
 
 
 @dataclass(frozen=True)
 class DiscoveryJob(Job[CheckedDiscovery]):
-    """The job that completes a `partial` spec from the data, and publishes the result as YAML.
+    """The job that completes a partial spec from the data, and publishes the result as YAML.
 
-    Its own `spec` has no columns and no period: it says whose budget pays, and how much.
+    Its own `spec` has no period, and no columns but the keys that join its tables: it says whose
+    budget pays, and how much. Unless it is `single`, it covers the tables below its source too.
     """
 
     kind = "discovery"
     command = "discover"
     name_suffix = "_query_domains"
 
-    partial: Partial
+    linked: Linked
+    single: bool
+
+    @property
+    def partial(self) -> Partial:
+        return self.linked.partial
 
     @property
     def method(self) -> str:
@@ -98,31 +112,47 @@ class DiscoveryJob(Job[CheckedDiscovery]):
 
     @property
     def identity(self) -> object:
-        return [self.partial.keys, list(self.partial.columns)]
+        root, *below = PartialTree.of(self.partial).partials.values()
+        others = [root.joins, root.related, *([own.keys, list(own.columns)] for own in below)]
+        return [root.keys, list(root.columns), *(others if root.joins or root.related else ())]
 
     def with_defaults(self, warehouse: Warehouse) -> "DiscoveryJob":
-        """A discovery that names no unit takes the one that its budget's first charge fixed."""
-        if "unit" in self.partial.keys:
-            return self
+        """Find the tables' links. A lone table with no unit takes the one that its budget has."""
+        linked = self.linked
         budget = read_budgets(warehouse.connection).get(
             source_name(warehouse, Source.of(self.spec))
         )
+        if not self.single:
+            linked = link_tables(warehouse, linked.partial, budget)
         person = budget.charges[0]["unit_column"] if budget and budget.charges else None
-        if person is None:
+        is_open = "unit" not in linked.partial.keys and not linked.partial.related.get("tables")
+        if person and is_open:
+            linked = replace(linked, partial=linked.partial.with_person(person))
+        if linked == self.linked:
             return self
         epsilon, delta = exact(self.spec.epsilon), self.spec.document.delta
-        return _job_for(self.partial.with_person(person), epsilon, delta)
+        return _job_for(linked, epsilon, delta, single=self.single)
 
     def claim(
         self, warehouse: Warehouse, key: str | None, period: str | None, scheduled_for: datetime
     ) -> Claim:
         """Its digest stays private, as the partial spec may name what the found one leaves out."""
         claim = super().claim(warehouse, key, period, scheduled_for)
+        commands = missing_commands(read_budgets(warehouse.connection), claim)
+        if commands and self.linked.is_proposed:
+            raise BudgetError(
+                f"A discovery of {self.spec.source} covers the tables below it too, and protects "
+                "each of its rows with all that lies below that row. Related tables share one "
+                f"budget. Run {', and '.join(f'`{own}`' for own in commands)}. "
+                f"{ADVICE_TO_CHOOSE}"
+            )
         return replace(claim, publishes_digest=False, unit_is_an_option=True)
 
     @contextmanager
     def check(self, warehouse: Warehouse, claim: Claim) -> Iterator[CheckedInput[CheckedDiscovery]]:
-        with check_discovery(warehouse, claim, self.partial) as checked:
+        with check_discovery(warehouse, claim, self.linked) as checked:
+            for note in (*self.linked.notes, *checked.notes):
+                tell_steward(f"For you alone: {note}")
             yield CheckedInput(checked, tuple(checked.verdicts), checked.days)
 
     def draw(self, spec: Spec, data: CheckedDiscovery) -> Output:
@@ -150,7 +180,7 @@ class DiscoveryJob(Job[CheckedDiscovery]):
         """Add to the receipt's `spec` the keys that are never published, such as `read`."""
         if receipt.spec is None:
             return receipt
-        return replace(receipt, spec=receipt.spec + local_lines(self.partial.local))
+        return replace(receipt, spec=with_local_keys(receipt.spec, self.partial))
 
     @classmethod
     def spec_of_call(cls, parameters: Mapping[str, Any]) -> Spec:

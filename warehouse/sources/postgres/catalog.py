@@ -100,20 +100,20 @@ def describe(variable: str, table: str) -> Relation:
 
 def find_relation(transaction: PostgresTransaction, table: str) -> Relation:
     """Lock a table and then describe it, so that any replacement has finished first."""
-    quoted = _look_up(transaction, table)[1]
+    quoted = look_up(transaction, table)[1]
     transaction.lock(quoted)
     return _describe(transaction, quoted)
 
 
 def _describe(transaction: PostgresTransaction, table: str) -> Relation:
-    oid, quoted, is_view = _look_up(transaction, table)
+    oid, quoted, is_view = look_up(transaction, table)
     lineage = trace(transaction, oid)
     columns = [_column(*row) for row in transaction.rows(_COLUMNS, quoted)]
     identity = identify(transaction, oid, lineage)
     return Relation(quoted, identity, columns, is_view, lineage.calls_functions)
 
 
-def _look_up(transaction: PostgresTransaction, table: str) -> tuple[int, str, bool]:
+def look_up(transaction: PostgresTransaction, table: str) -> tuple[int, str, bool]:
     """A table's OID, its quoted name, and whether it is a view.
 
     The name is tried by SQL's rules, in which only quotes keep capitals, and then as it is written.

@@ -1,0 +1,115 @@
+"""The `Profiler` of a tree of tables, whose unit is a root row with all that lies below it.
+
+Each table's rows get the key of their root row as their person. A unit then has one value in each
+column of each table, however many rows it has there, and so is in one cell of every histogram.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from diffgen.arrays import Ints
+from diffgen.methods.discovery.records import ColumnHints
+from warehouse.sources.columns import SourceColumn
+from warehouse.sources.engine import Engine
+from warehouse.sources.family_keys import key_text, unit_keys, with_units
+from warehouse.sources.profiler import SqlProfiler, column_weights, text_cells
+from warehouse.storage import sql
+
+
+def qualified(table: str, column: str) -> str:
+    """The name of a column among those of a whole tree, such as `orders.total`."""
+    return table + "." + (sql.name(column) if re.search('[."]', column) else column)
+
+
+@dataclass(frozen=True)
+class Joins:
+    """The columns by which a table's rows refer to their `parent`, and are referred to.
+
+    `watched` are further columns, of which the units that fill each are counted.
+    """
+
+    parent: str | None
+    reference: SourceColumn | None
+    key: SourceColumn | None
+    watched: Sequence[SourceColumn] = ()
+
+
+@dataclass(frozen=True)
+class JoinCounts:
+    """True counts of a table's `rows`, for the checks before the charge.
+
+    Those `left_out` include the `orphans`. `fewest_units` is of the watched column that has fewest.
+    """
+
+    rows: int
+    orphans: int
+    left_out: int
+    fewest_units: int | None
+
+
+class TreeProfiler:
+    """A `Profiler` whose columns have `qualified` names. `tables` has each table's own."""
+
+    def __init__(self) -> None:
+        self.tables: dict[str, SqlProfiler] = {}
+        self._columns: dict[str, tuple[SqlProfiler, str]] = {}
+        self._keys: dict[str | None, str] = {}
+
+    def take(
+        self,
+        table: str,
+        engine: Engine,
+        columns: Mapping[str, SourceColumn],
+        hints: Sequence[ColumnHints],
+        joins: Joins,
+    ) -> JoinCounts:
+        """Read one table once, after its parent. All the engines must share a connection."""
+        position = len(self.tables)
+        self.tables[table] = profiler = SqlProfiler(engine, f"_{position}")
+        self._columns |= {qualified(table, hint.name): (profiler, hint.name) for hint in hints}
+        ids = {"parent_key": joins.reference, "row_key": joins.key}
+        ids |= {f"w{k}": column for k, column in enumerate(joins.watched)}
+        cells = text_cells(columns, hints)
+        cells += [f"{key_text(column)} AS {name}" for name, column in ids.items() if column]
+        rows, linked = f"SELECT {', '.join(cells)} FROM {engine.source}", f"diffgen_tree{position}"
+        above = self._keys[joins.parent] if joins.parent else None
+        engine.materialize(linked, with_units(rows, above, has_key=bool(joins.key)))
+        if joins.key:
+            self._keys[table] = f"diffgen_tree_keys{position}"
+            engine.materialize(self._keys[table], unit_keys(linked))
+        profiler.tally(
+            f"(SELECT *, unit AS person FROM {linked} WHERE is_kept)", hints, by_person=True
+        )
+        counts = ["count(*)", "count(*) FILTER (orphan)", "count(*) FILTER (NOT is_kept)"]
+        counts += [
+            f"count(DISTINCT unit) FILTER (is_kept AND w{k} IS NOT NULL)"
+            for k in range(len(joins.watched))
+        ]
+        ((total, orphans, left_out, *units),) = engine.rows(
+            f"SELECT {', '.join(counts)} FROM {linked}"
+        )
+        return JoinCounts(total, orphans, left_out, min(units, default=None))
+
+    def fills(self, names: Sequence[str], weight: int) -> dict[str, int]:
+        """A unit's weight is spread over the columns that it fills in all the tables together."""
+        root, *below = self.tables.values()
+        joined = "".join(f" LEFT JOIN {own.fill_levels} USING (person)" for own in below)
+        levels = {name: self._columns[name][0].fill_level(self._columns[name][1]) for name in names}
+        return column_weights(root.engine, root.fill_levels + joined, levels, weight)
+
+    def kinds(self, name: str, early: int) -> Ints:
+        profiler, own = self._columns[name]
+        return profiler.kinds(own, early)
+
+    def bins(self, name: str, by_year: bool, cuts: Sequence[float], words: Sequence[str]) -> Ints:
+        profiler, own = self._columns[name]
+        return profiler.bins(own, by_year, cuts, words)
+
+    def covered(self, name: str, depth: int, common: int) -> int:
+        profiler, own = self._columns[name]
+        return profiler.covered(own, depth, common)
+
+    def values(self, name: str, depth: int) -> dict[str, int]:
+        profiler, own = self._columns[name]
+        return profiler.values(own, depth)
