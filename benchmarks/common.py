@@ -32,6 +32,14 @@ def whole_case(name):
     return _checked(folder, ("spec.yaml", f"{name}.csv.gz"))
 
 
+def case_of_tables(name):
+    """The folder of a case of related tables, which has a file for each. It is not built here."""
+    folder = cases_folder().with_name("related") / name
+    if not (folder / "spec.yaml").is_file():
+        raise SystemExit(f"No benchmark case at {folder}. docs/benchmarks.md says how to make it.")
+    return folder
+
+
 def _checked(folder, files):
     name = folder.name
     if not all((folder / file).is_file() for file in files):

@@ -9,7 +9,7 @@ A *spread* is the scale of a prior on a parameter, in log counts or log odds. A 
 follows the noisy counts more closely, and so keeps more of their noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -136,6 +136,9 @@ class LinkConfig:
     # marginal's variance if that is less. Looser trust would let noise fill a tail again.
     one_way_error: float = 0.15
     one_way_variance: float = 3
+    # A fit's own rows differ from the real ones by chance, and it allows for this share of that
+    # variance. Less follows precise counts more closely, and bends more to those rows.
+    scatter_share: float = 1
     # The fitted rows of a block may lie this many deviations from its one-way count.
     one_way_deviations: float = 2
     # The spread of a value's tendency to stay as it was. It is told value by value up to so many
@@ -248,6 +251,19 @@ class PeopleConfig:
 
 
 @dataclass(frozen=True)
+class ChildConfig:
+    """How much more work a child table's last fits do. Each column there has many more parents."""
+
+    # They take so many times the steps of a table that is as narrow, and the probabilities.
+    steps_multiple: int = 3
+    blocks_multiple: int = 4
+    scatter_share: float = 0.2
+    # So many of the fits that give ordered rows their previous rows are as thorough as the last.
+    # With none, small errors in those add up along each run of siblings.
+    thorough_context_fits: int = 2
+
+
+@dataclass(frozen=True)
 class ModelConfig:
     """All the tuning values of the log-linear estimator."""
 
@@ -258,6 +274,16 @@ class ModelConfig:
     dependencies: DependencyConfig = DependencyConfig()
     search: SearchConfig = SearchConfig()
     sampling: SamplingConfig = SamplingConfig()
+    child: ChildConfig = ChildConfig()
+
+    def for_child(self) -> "ModelConfig":
+        effort, child = self.effort, self.child
+        effort = replace(
+            effort,
+            narrow_columns=effort.narrow_columns * child.steps_multiple,
+            blocks_per_row=effort.blocks_per_row * child.blocks_multiple,
+        )
+        return replace(self, effort=effort, links=replace(self.links, scatter_share=child.scatter_share))
 
 
 DEFAULT_MODEL, PEOPLE = ModelConfig(), PeopleConfig()

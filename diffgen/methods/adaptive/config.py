@@ -274,6 +274,6 @@ CHILD_ADAPTIVE = AdaptiveConfig(
     budget=BudgetConfig(
         one_way_share=PowerLaw(0.15, -0.42, 0.1, 0.4), mean_share=0.06, cut_share=0
     ),
-    raking=RakingConfig(passes=2),
+    raking=RakingConfig(passes=1, maps=1, most_factor=3),
     anchors=AnchorConfig(size_share=0.15, place_share=0.1),
 )

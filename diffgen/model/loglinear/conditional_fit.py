@@ -170,10 +170,11 @@ class _ConditionalFit:
             np.maximum(block_counts - slack, block_counts * LEAST_BLOCK_SHARE),
             block_counts + slack,
         )
-        linked = Likelihood.of(evidence, row_weight)
+        slack = links.scatter_share * row_weight
+        linked = Likelihood.of(evidence, slack)
         self.likelihood = Likelihood(
             np.append(block_counts, linked.observed),
-            np.append(variance + row_weight * block_counts + LEAST_BLOCK_VARIANCE, linked.variance),
+            np.append(variance + slack * block_counts + LEAST_BLOCK_VARIANCE, linked.variance),
             np.append(np.zeros(blocks.size), linked.tail),
         )
         self.sums = self._sums(evidence, row_weight)

@@ -101,7 +101,8 @@ class LogLinearEstimator:
         asked = [found for found in measurements.whole if found.role != "cut"]
         fits = PEOPLE.simulated_fits if is_simulated else PEOPLE.context_fits
         for fits_left in reversed(range(fits if view.given_places else bool(asked))):
-            fitted = LogLinearEstimator._fit(rough, table, capped, None, sizes, context)
+            is_thorough = is_simulated and fits_left < self.config.child.thorough_context_fits
+            fitted = LogLinearEstimator._fit(self if is_thorough else rough, table, capped, None, sizes, context)
             model = fitted.with_own_context(is_simulated)
             rough = replace(rough, static=rough.static and not is_simulated)
             context = model.context
@@ -120,6 +121,8 @@ class LogLinearEstimator:
     ) -> LogLinearModel:
         """`context` has the previous rows to fit on, if an earlier fit has drawn any."""
         domain, config, rng = table.domain.view, self.config, np.random.default_rng(0)
+        if self.parents is not None and not self.rough:
+            config = config.for_child()
         total = max(1.0, measurements.estimate_total())
         unchanged = warm_start.unchanged_by(measurements) if warm_start else {}
         settled = warm_start.settled_counts(measurements, table.label_place) if warm_start else {}

@@ -1,0 +1,124 @@
+"""Related tables: python -m benchmarks.related [--runs N] [--epsilon E] [CASE...]
+
+`households` and `students` are real, and `shop` is made up. Each is released at its spec's ε. The
+first table has the measures of `benchmarks.scorers.tables`, and the shop's revenue. The second has
+the margins of the questions of `benchmarks.scorers.joins`, as `diffgen ask` gives them.
+"""
+
+import argparse
+from functools import partial
+
+import pandas as pd
+
+import diffgen
+from benchmarks.common import case_of_tables, print_table
+from benchmarks.reading import read_rows, read_spec
+from benchmarks.scorers import joins
+from benchmarks.scorers.tables import Frames, compare, layouts, shuffled
+from benchmarks.shop import shop, shop_document
+from warehouse.asking.answering import Answer, answer
+from warehouse.asking.in_memory import open_release
+
+MEASURES = ("broken", "sizes", "children", "within", "across", "siblings")
+TARGETS = {
+    "households": (0, 0.02, 0.02, 0.03, 0.04, 0.10),
+    "students": (0, 0.03, 0.04, 0.05, 0.07, 0.16),
+}
+CASES = (*TARGETS, "shop")
+QUESTIONS = 20
+REVENUE = "SELECT sum(amount) AS revenue FROM shop_lines_rows"
+
+
+def read_case(name: str) -> tuple[Frames, dict]:
+    if name == "shop":
+        return shop(), shop_document()
+    spec = read_spec(folder := case_of_tables(name))
+    return {table: read_rows(folder / f"{table}.csv.gz") for table in layouts(spec)}, spec
+
+
+def ask_tables(connection, spec: diffgen.Spec, query: str) -> Answer:
+    return answer(
+        connection, query.format(*(f"{spec.name}{t.prefix}_rows" for t in spec.table_specs))
+    )
+
+
+def measure(name: str, runs: int, epsilon: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each run, and one for each figure that each run was asked."""
+    real, keys = read_case(name)
+    spec = diffgen.Spec.from_dict(keys | ({"epsilon": epsilon} if epsilon else {}))
+    typed, measures, figures = joins.typed_tables(real, keys), [], []
+    for run in range(runs):
+        release, queries = (
+            diffgen.anonymize(real, spec),
+            list(joins.questions(typed, keys, QUESTIONS, run)),
+        )
+        with open_release(release) as connection:
+            ask = partial(ask_tables, connection, spec)
+            found = joins.judged(queries, joins.true_answers(typed, queries), ask)
+            figures.append(found.assign(run=run, covered=found.error <= found.margin))
+            if name == "shop":
+                (value, margin), true = ask(REVENUE).frame.iloc[0], real["lines"].amount.sum()
+                measures.append({"error": value / true - 1, "margin": margin / true})
+            else:
+                measures.append(compare(release.all_rows(), real, keys))
+    return pd.DataFrame(measures), pd.concat(figures, ignore_index=True)
+
+
+def shown(figure: float) -> str:
+    return f"{figure:.3f}".removeprefix("0") if figure else "0"
+
+
+def fidelity_lines(name: str, runs: pd.DataFrame) -> list[list[str]]:
+    real, keys = read_case(name)
+    means, unlinked = runs.mean(), compare(shuffled(real, keys), real, keys)
+    ours = [
+        shown(means[measure]) if means[measure] <= target else f"**{shown(means[measure])}**"
+        for measure, target in zip(MEASURES, TARGETS[name], strict=True)
+    ]
+    return [
+        [name, "diffgen", *ours],
+        ["", "Target", *map(shown, TARGETS[name])],
+        ["", "Shuffled", *(shown(unlinked[measure]) for measure in MEASURES)],
+    ]
+
+
+def revenue_sentence(runs: pd.DataFrame) -> str:
+    return (
+        f"The shop's revenue was off by {runs.error.min():+.0%} to {runs.error.max():+.0%}, with a "
+        f"median margin of ±{runs.margin.median():.0%}. It lay within a quarter of the truth in "
+        f"{(runs.error.abs() <= 0.25).sum()} runs of {len(runs)}, and within its margin in "
+        f"{(runs.error.abs() <= runs.margin).sum()}."
+    )
+
+
+def margin_line(name: str, figures: pd.DataFrame) -> list[str]:
+    """Each question counts alike, however many groups it has."""
+    by_question = figures.groupby(["kind", "run", "query"]).covered.mean()
+    covered, by_run = by_question.groupby("kind").mean(), by_question.groupby("run").mean()
+    width = figures.margin.median() / figures.error.median()
+    shares = [*covered.reindex(joins.KINDS), by_question.mean(), by_run.min()]
+    return [name, *(f"{share:.2f}".removeprefix("0") for share in shares), f"{width:.1f}"]
+
+
+def main(words: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", default=list(CASES))
+    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--epsilon", help="in place of each spec's")
+    args = parser.parse_args(words)
+    if unknown := sorted(set(args.cases) - set(CASES)):
+        parser.error(f"No such case: {', '.join(unknown)}. Choose from {', '.join(CASES)}.")
+    if args.runs < 1:
+        parser.error("--runs must be at least 1")
+    found = {name: measure(name, args.runs, args.epsilon) for name in args.cases}
+    lines = [
+        line for name in found if name in TARGETS for line in fidelity_lines(name, found[name][0])
+    ]
+    print_table(["Case", "Rows", *MEASURES], lines)
+    print(f"\n{revenue_sentence(found['shop'][0])}\n" if "shop" in found else "")
+    header = ["Case", *joins.KINDS, "All", "Worst release", "Width"]
+    print_table(header, [margin_line(name, figures) for name, (_, figures) in found.items()])
+
+
+if __name__ == "__main__":
+    main()
