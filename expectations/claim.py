@@ -24,7 +24,9 @@ from warehouse.source_checks.discovered_bounds import (
 )
 from warehouse.source_checks.inferred_types import refuse_inferred_types
 from warehouse.source_checks.period_days import check_period_days
+from warehouse.source_checks.respelled_ids import refuse_respelled_ids
 from warehouse.source_checks.rounded_numbers import refuse_rounded_numbers
+from warehouse.sources.coded_rows import KEYS
 from warehouse.sources.engine import Engine
 from warehouse.sources.opening import open_engines
 from warehouse.sources.request import ReadRequest
@@ -73,10 +75,10 @@ def check_claim(
         sources, verdicts = list[CheckedSource](), list[Verdict]()
         with engines[0].one_moment() if spec.has_tables else nullcontext():
             for own, engine, request in zip(specs, engines, requests, strict=True):
-                _refuse_misreadings(warehouse, engine, request, own)
+                parent = sources[spec.schema.parent_of(own.position)] if own.position else None
+                _refuse_misreadings(warehouse, engine, request, own, parent)
                 found = require_sound_taxonomies(spec.name, own.columns)
                 leniency = None if exactly else Leniency(own.lenient_columns, own.lenient_rules)
-                parent = sources[spec.schema.parent_of(own.position)] if own.position else None
                 sources.append(
                     check_source(engine, request, None if parent else suite, leniency, parent)
                 )
@@ -90,10 +92,16 @@ def check_claim(
 
 
 def _refuse_misreadings(
-    warehouse: Warehouse, engine: Engine, request: ReadRequest, spec: Spec
+    warehouse: Warehouse,
+    engine: Engine,
+    request: ReadRequest,
+    spec: Spec,
+    parent: CheckedSource | None,
 ) -> None:
+    parent_keys = parent.snapshot.request.temporary(KEYS) if parent else None
     refuse_case_duplicates(warehouse, request)
-    refuse_inferred_types(warehouse, engine, request)
+    refuse_inferred_types(warehouse, engine, request, parent_keys)
+    refuse_respelled_ids(warehouse, engine, request, parent_keys)
     refuse_outgrown_dates(warehouse, engine, request, spec.document.columns)
     refuse_truncated_sums(warehouse, engine, request, spec.document.columns)
     refuse_ambiguous_columns(warehouse, request)

@@ -11,7 +11,6 @@ import pandas as pd
 from diffgen.errors import DataError, SpecError, UsageError
 from diffgen.methods.discovery.records import ColumnHints
 from diffgen.schema.columns import Kind
-from diffgen.schema.tables import Unit
 from diffgen.spec import Spec
 from diffgen.spec.partial import Partial
 from diffgen.spec.partial_tree import PartialTree
@@ -29,6 +28,7 @@ from warehouse.ledger.claim import Claim
 from warehouse.loading.history import kept_as_text, loaded_files
 from warehouse.source_checks.ambiguous_columns import refuse_ambiguous_for_discovery
 from warehouse.source_checks.inferred_types import BOOLEAN_WORDS
+from warehouse.source_checks.respelled_ids import refuse_respelled_ids
 from warehouse.source_checks.respelled_values import ANY_DAY, ISO_DAY
 from warehouse.source_checks.rounded_numbers import refuse_rounded_numbers
 from warehouse.sources.columns import find_columns
@@ -94,7 +94,7 @@ def check_discovery(
         if spec.has_tables:
             checked, profilers = _read_tree(warehouse, spec, plan, engines, linked.watched)
         else:
-            checked, profilers = _read_table(spec, plan, engines[0])
+            checked, profilers = _read_table(warehouse, spec, plan, engines[0])
         read = dict(zip(plans, profilers, strict=True))
         plans = {
             name: _with_public_names(warehouse, specs[name], plans[name], read[name])
@@ -125,7 +125,7 @@ def _keep_privately(warehouse: Warehouse, name: str, details: str) -> None:
 
 
 def _read_table(
-    spec: Spec, plan: TreePlan, engine: Engine
+    warehouse: Warehouse, spec: Spec, plan: TreePlan, engine: Engine
 ) -> tuple[CheckedDiscovery, list[SqlProfiler]]:
     profiler, columns, person = SqlProfiler(engine), engine.columns(), spec.unit.person
     who = find_columns(columns, [person])[person] if person else None
@@ -133,6 +133,7 @@ def _read_table(
     with redacted_errors(engine, spec.source):
         rows_without_person = profiler.take(found, plan.to_discover, who)
     refuse_rounded_numbers(engine, ReadRequest.of(spec))
+    refuse_respelled_ids(warehouse, engine, ReadRequest.of(spec))
     verdicts = _check_people(spec.source, person, rows_without_person)
     return CheckedDiscovery(plan, profiler, verdicts), [profiler]
 
@@ -152,12 +153,9 @@ def _read_tree(
                 plan.tables[name].to_discover,
                 find_joins(own, columns, watched.get(name, ())),
             )
-            # A key says whose the rows below it are, and so must be read as a person's id is.
-            for ids in (
-                replace(request, unit=Unit(c.name)) for c in (joins.reference, joins.key) if c
-            ):
-                refuse_rounded_numbers(engine, ids)
-                refuse_ambiguous_for_discovery(warehouse, ids, ())
+            refuse_rounded_numbers(engine, request)
+            refuse_ambiguous_for_discovery(warehouse, request, ())
+            refuse_respelled_ids(warehouse, engine, request, profiler.keys.get(joins.parent))
             found = find_columns(columns, [hint.name for hint in hints])
             with redacted_errors(engine, own.source):
                 counts = profiler.take(name, engine, found, hints, joins)

@@ -283,7 +283,9 @@ class ModelConfig:
             narrow_columns=effort.narrow_columns * child.steps_multiple,
             blocks_per_row=effort.blocks_per_row * child.blocks_multiple,
         )
-        return replace(self, effort=effort, links=replace(self.links, scatter_share=child.scatter_share))
+        return replace(
+            self, effort=effort, links=replace(self.links, scatter_share=child.scatter_share)
+        )
 
 
 DEFAULT_MODEL, PEOPLE = ModelConfig(), PeopleConfig()

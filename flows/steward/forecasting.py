@@ -21,6 +21,7 @@ from diffgen.spec import Spec
 from diffgen.spec.epsilon_delta import LARGEST, parse_epsilon
 from flows.run.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, warehouse_path
 from flows.run.callbacks import show_progress
+from flows.steward.samples import lenient_counters
 from flows.steward.stand_in_source import StandInSource, find_stand_in
 from warehouse.asking.answering import Answer, answer
 from warehouse.asking.in_memory import open_release
@@ -80,7 +81,8 @@ def forecast_figures(
     # The stand-in is the one version that there is, and the one period.
     name = stand_in.spec.name
     query = re.sub(rf"(?i)\b{re.escape(name)}_(?:v\d+|periods)(\w*_rows)\b", rf"{name}\1", sql)
-    counters, public = stand_in.counters(), stand_in.spec.document.public_tables or ()
+    counters = lenient_counters(stand_in.spec, stand_in.private_tables)
+    public = stand_in.spec.document.public_tables or ()
     answers, powers = list[Answer | None](), dict[str, float]()
     for own in tried:
         with show_progress(f"Releasing a stand-in at ε={float(own):g}"):

@@ -1,5 +1,6 @@
 """Read samples of real and of synthetic rows into memory, so that they can be compared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from diffgen.errors import UsageError
 from diffgen.privacy import people
+from diffgen.privacy.families import family_counters
 from diffgen.privacy.frame import FrameCounter
 from diffgen.schema import limits
 from diffgen.schema.calendar import Span
@@ -142,6 +144,13 @@ def counter_of(spec: Spec, rows: Excerpt) -> FrameCounter:
 def lenient_counter(spec: Spec, rows: pd.DataFrame) -> FrameCounter:
     """As `counter_of`, for public rows in a frame. One that the spec would stop at is dropped."""
     return FrameCounter.of(rows, spec_on_table(spec, spec.source, lenient=True).schema)
+
+
+def lenient_counters(spec: Spec, tables: Sequence[pd.DataFrame]) -> list[FrameCounter]:
+    """One for each of the spec's private tables."""
+    if spec.has_tables:
+        return family_counters(tables, spec.schema)
+    return [lenient_counter(spec, tables[0])]
 
 
 def _clamping_notes(averages: dict[str, tuple[float, float]]) -> list[str]:

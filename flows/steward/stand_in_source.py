@@ -16,8 +16,6 @@ import pandas as pd
 from diffgen.arrays import Ints
 from diffgen.errors import SpecError, UsageError
 from diffgen.model.rows_per_person import ROWS, RowsPerPerson
-from diffgen.privacy.counting import Counter
-from diffgen.privacy.families import family_counters
 from diffgen.schema import limits
 from diffgen.schema.calendar import Span
 from diffgen.schema.encoding import read_cells
@@ -68,11 +66,9 @@ class StandInSource:
         size = len(self.rows) if self.spec.has_tables else _size(self.spec, self.total)
         return Fraction(self.total, size)
 
-    def counters(self) -> Sequence[Counter]:
-        if not self.spec.has_tables:
-            return [lenient_counter(self.spec, self.rows)]
-        below = (self.related[name] for name in self.spec.schema.names[1:])
-        return family_counters([self.rows, *below], self.spec.schema)
+    @property
+    def private_tables(self) -> list[pd.DataFrame]:
+        return [self.rows, *(self.related[name] for name in self.spec.schema.names[1:])]
 
 
 def find_stand_in(

@@ -84,15 +84,15 @@ def _guessed_columns(
 ) -> Iterator[tuple[SourceTable, LoadedColumn]]:
     """Those of the named columns whose style `load` inferred, for the caller to check further.
 
-    One that `load` itself flagged as ambiguous is refused here, and so is a person's id that it
-    changed.
+    One that `load` itself flagged as ambiguous is refused here, and so is a person's id or a key
+    that it changed.
     """
-    person = request.unit.person and fold_name(request.unit.person)
+    ids = list(map(fold_name, request.id_columns))
     for table, loaded in loaded_columns(warehouse, request.source):
         name = fold_name(loaded.name)
-        if loaded.is_read_as_told or name not in (*names, person):
+        if loaded.is_read_as_told or name not in (*names, *ids):
             continue
-        if name == person:
+        if name in ids:
             if found := _changed_ids(warehouse, table, loaded):
                 raise _refusal(loaded, found, "Load the table again with {}.")
         elif loaded.doubt and loaded.codebook:

@@ -22,6 +22,7 @@ from warehouse.sources import cell_sql
 from warehouse.sources.cell_sql.order import order_keys
 from warehouse.sources.columns import Family, SourceColumn, find_columns
 from warehouse.sources.engine import Engine, redacted_errors
+from warehouse.sources.family_keys import unit_of_row
 from warehouse.sources.request import ReadRequest
 from warehouse.storage import sql
 from warehouse.storage.database import Warehouse
@@ -58,10 +59,13 @@ def _any(condition: str) -> str:
     return f"count(*) FILTER ({condition}) > 0"
 
 
-def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadRequest) -> None:
+def refuse_inferred_types(
+    warehouse: Warehouse, engine: Engine, request: ReadRequest, parent_keys: str | None = None
+) -> None:
     """Refuse a column of a warehouse table whose SQL type spells cells unlike the spec does.
 
-    The columns that `load` read are left to `ambiguous_columns.py`.
+    The columns that `load` read are left to `ambiguous_columns.py`. A child table needs its
+    `parent_keys`, to tell whose each row is.
     """
     if request.source.read:
         return
@@ -69,7 +73,7 @@ def refuse_inferred_types(warehouse: Warehouse, engine: Engine, request: ReadReq
     checked = [name for name in request.source_columns if fold_name(name) not in loaded]
     found = find_columns(engine.columns(), request.source_columns)
     ids = found.get(request.unit.person or "")
-    units = _Units(cell_sql.person(sql.name(ids.name), ids.family) if ids else None)
+    units = _Units(unit_of_row(ids, parent_keys) if ids else None)
     # A column that the source lacks is for the next check to name.
     for name in filter(found.__contains__, checked):
         stored = found[name]

@@ -21,7 +21,7 @@ ANY_DAY = _DAY_PART + "([ t].*)?"
 ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ t].*)?"
 _DAY_FORMATS = ("%d-%m-%Y", "%m-%d-%Y", "%Y-%m-%d", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d")
 _DAY_TYPES = ("DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE")
-_OTHER_BASE = "0x[0-9a-f_]+|0b[01_]+"
+OTHER_BASE = "0x[0-9a-f_]+|0b[01_]+"
 _FOLDED = "lower(trim(cell))"
 
 
@@ -54,8 +54,8 @@ class _Inference:
 _DASHED_DAY = f"translate(regexp_extract({_FOLDED}, '^{_DAY_PART}'), '/. ', '---')"
 _INTEGERS = _Inference(
     ("BIGINT",),
-    f"regexp_full_match({_FOLDED}, '[+-]?[0-9_]+|{_OTHER_BASE}')",
-    _OTHER_BASE,
+    f"regexp_full_match({_FOLDED}, '[+-]?[0-9_]+|{OTHER_BASE}')",
+    OTHER_BASE,
     ("TRY_CAST(cell AS BIGINT)",),
     "whole",
 )

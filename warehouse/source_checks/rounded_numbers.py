@@ -28,15 +28,16 @@ def refuse_rounded_numbers(engine: Engine, request: ReadRequest) -> None:
         if (ids := found[name]).family not in _WHOLE_UP_TO:
             continue
         # A NaN is a blank, and an infinite `order_by` comes first or last in any type.
-        is_person = name == request.unit.person
+        is_id = name in request.id_columns
         is_long = f"abs({ids.cell}) >= {_WHOLE_UP_TO[ids.family]} AND NOT isnan({ids.cell})"
-        is_long += "" if is_person else f" AND abs({ids.cell}) < {double(math.inf)}"
+        is_long += "" if is_id else f" AND abs({ids.cell}) < {double(math.inf)}"
         with redacted_errors(engine, request.source.name):
             long_ids = engine.rows(f"SELECT 1 FROM {engine.source} WHERE {is_long} LIMIT 1")
         if long_ids:
             raise DataError(
                 f"{name!r} holds floating-point numbers that are too long to tell "
-                f"{'people' if is_person else 'rows'} apart. Write it as integers or as text."
+                f"{'people' if name == request.unit.person else 'rows'} apart. Write it as "
+                "integers or as text."
             )
     for column in request.domain.columns:
         is_float = found[column.name].family in _WHOLE_UP_TO

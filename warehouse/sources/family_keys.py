@@ -15,6 +15,14 @@ def key_text(column: SourceColumn) -> str:
     return cell_sql.person(sql.name(column.name), column.family)
 
 
+def unit_of_row(person: SourceColumn, parent_keys: str | None) -> str:
+    """SQL for the unit of a row of a source, whose `person` is its parent's key if it has one."""
+    if parent_keys is None:
+        return key_text(person)
+    keys = f"SELECT row_key AS diffgen_key, unit AS diffgen_unit FROM {parent_keys}"
+    return f"(SELECT diffgen_unit FROM ({keys}) WHERE diffgen_key = {key_text(person)})"
+
+
 def with_units(rows: str, parent_keys: str | None, *, has_key: bool) -> str:
     """A query for these rows, each with its `unit`, and whether it is an `orphan` or `is_kept`.
 

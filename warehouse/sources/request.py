@@ -89,10 +89,15 @@ class ReadRequest:
         return None if name in self.domain.names else name
 
     @property
+    def id_columns(self) -> list[str]:
+        """The columns that say whose a row is, or whose the rows below it are."""
+        roles = self.unit.person, self.table.key if self.position else None
+        return [name for name in dict.fromkeys(roles) if name]
+
+    @property
     def identifiers(self) -> list[str]:
         """The columns that have no domain, and so may hold whole numbers of any length."""
-        roles = self.unit.person, self.hidden_order, self.table.key if self.position else None
-        return [name for name in dict.fromkeys(roles) if name]
+        return [name for name in dict.fromkeys([*self.id_columns, self.hidden_order]) if name]
 
     @property
     def source_columns(self) -> list[str]:

@@ -49,12 +49,15 @@ class JoinCounts:
 
 
 class TreeProfiler:
-    """A `Profiler` whose columns have `qualified` names. `tables` has each table's own."""
+    """A `Profiler` whose columns have `qualified` names. `tables` has each table's own.
+
+    `keys` names the temporary table of each parent's keys and their units.
+    """
 
     def __init__(self) -> None:
         self.tables: dict[str, SqlProfiler] = {}
         self._columns: dict[str, tuple[SqlProfiler, str]] = {}
-        self._keys: dict[str | None, str] = {}
+        self.keys: dict[str | None, str] = {}
 
     def take(
         self,
@@ -73,11 +76,11 @@ class TreeProfiler:
         cells = text_cells(columns, hints)
         cells += [f"{key_text(column)} AS {name}" for name, column in ids.items() if column]
         rows, linked = f"SELECT {', '.join(cells)} FROM {engine.source}", f"diffgen_tree{position}"
-        above = self._keys[joins.parent] if joins.parent else None
+        above = self.keys[joins.parent] if joins.parent else None
         engine.materialize(linked, with_units(rows, above, has_key=bool(joins.key)))
         if joins.key:
-            self._keys[table] = f"diffgen_tree_keys{position}"
-            engine.materialize(self._keys[table], unit_keys(linked))
+            self.keys[table] = f"diffgen_tree_keys{position}"
+            engine.materialize(self.keys[table], unit_keys(linked))
         profiler.tally(
             f"(SELECT *, unit AS person FROM {linked} WHERE is_kept)", hints, by_person=True
         )

@@ -102,7 +102,9 @@ class LogLinearEstimator:
         fits = PEOPLE.simulated_fits if is_simulated else PEOPLE.context_fits
         for fits_left in reversed(range(fits if view.given_places else bool(asked))):
             is_thorough = is_simulated and fits_left < self.config.child.thorough_context_fits
-            fitted = LogLinearEstimator._fit(self if is_thorough else rough, table, capped, None, sizes, context)
+            fitted = LogLinearEstimator._fit(
+                self if is_thorough else rough, table, capped, None, sizes, context
+            )
             model = fitted.with_own_context(is_simulated)
             rough = replace(rough, static=rough.static and not is_simulated)
             context = model.context

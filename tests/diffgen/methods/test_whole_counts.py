@@ -52,6 +52,16 @@ def test_with_no_noise_the_sizes_and_the_counts_are_exact(shape):
     assert meter.steps[-1].sensitivity >= sizes.reach == SHAPES[shape].max()
 
 
+def test_one_stray_count_of_very_narrow_noise_invents_no_person():
+    """Such noise is nearly always 0, so a 1 lies many deviations out."""
+    counter, true = counter_of(SHAPES["a tail"])
+    meter = Meter(Cost(Fraction(100)))
+    counted = measure_sizes(SPEC.table, counter, meter, meter.left)
+    stray = np.arange(len(counted[1].counts)) == len(counted[1].counts) - 1
+    counted[1] = replace(counted[1], counts=np.where(stray, 1, counted[1].counts))
+    assert RowsPerPerson.of(SPEC.table, counted).total == pytest.approx(true.sum(), rel=0.01)
+
+
 def test_a_margin_covers_the_unread_rows_and_that_of_the_noise_alone_does_not():
     """Coverage of 95% falls below 75 of 100 less than once in 10⁹."""
     (counter, true), covered = counter_of(SHAPES["a tail"]), np.zeros(2)

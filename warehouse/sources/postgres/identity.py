@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from enum import Enum, auto
 
-from warehouse.sources.postgres.lineage import Lineage
+from warehouse.sources.postgres.lineage import TableLineage
 from warehouse.sources.postgres.transaction import PostgresTransaction
 
 # `initdb` makes the information schema after it last changes the catalog's row for pg_largeobject.
@@ -61,7 +61,7 @@ class MatchReason(Enum):
 class TableIdentity:
     """All that is known of which Postgres table a source is, to compare with earlier charges.
 
-    `table` is its own address, and the next three fields hold the addresses of its `Lineage`.
+    `table` is its own address, and the next three fields hold the addresses of its `TableLineage`.
     `databases` are the names of all those on its server. The server `was_upgraded` if `pg_upgrade`
     may have filled it.
     """
@@ -97,7 +97,7 @@ class TableIdentity:
         return MatchReason.RESTORED if same_database and same_name and took_its_place else None
 
 
-def identify(transaction: PostgresTransaction, oid: int, lineage: Lineage) -> TableIdentity:
+def identify(transaction: PostgresTransaction, oid: int, lineage: TableLineage) -> TableIdentity:
     ((cluster, database, database_oid, was_upgraded),) = transaction.rows(_DATABASE)
     listed = "{" + ",".join(map(str, lineage.relatives)) + "}"
     found = {

@@ -44,7 +44,7 @@ _NAMED_IN_TEXT = rf"""
 
 
 @dataclass(frozen=True)
-class Lineage:
+class TableLineage:
     """The relations that share rows with one Postgres relation, by their OIDs.
 
     `inputs` are what it reads: partitions, inheriting tables, and all that lies under a view.
@@ -58,7 +58,7 @@ class Lineage:
     calls_functions: bool
 
 
-def trace(transaction: PostgresTransaction, oid: int) -> Lineage:
+def trace(transaction: PostgresTransaction, oid: int) -> TableLineage:
     reads, read_by, parents = (defaultdict[int, set[int]](set) for _ in range(3))
     for reader, read, is_part in transaction.rows(_READS):
         reads[reader].add(read)
@@ -73,7 +73,7 @@ def trace(transaction: PostgresTransaction, oid: int) -> Lineage:
     reached = _reachable([oid], reads)
     inputs = {found for found in reached if found > 0}
     relatives = {found for found in _reachable(inputs, read_by) if found > 0}
-    return Lineage(inputs, relatives, _reachable([oid], parents) - {oid}, inputs != reached)
+    return TableLineage(inputs, relatives, _reachable([oid], parents) - {oid}, inputs != reached)
 
 
 def _reachable(start: Iterable[int], edges: Mapping[int, set[int]]) -> set[int]:
