@@ -12,7 +12,7 @@ True data enters through `measure`, and through `sample`, which only ever become
 follows these steps.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -20,7 +20,7 @@ import numpy as np
 from diffgen.arrays import Codes, Floats, Ints
 from diffgen.measurements.records import Measurement, Measurements, Role
 from diffgen.methods.adaptive.anchors import anchored_marginals, most_shifted
-from diffgen.methods.adaptive.candidates import Round, candidates, with_label
+from diffgen.methods.adaptive.candidates import Candidate, Round, candidates, with_label
 from diffgen.methods.adaptive.config import AdaptiveConfig
 from diffgen.methods.adaptive.cut import cut_axes
 from diffgen.methods.adaptive.interim_model import ROUGH_ESTIMATOR, InterimModel
@@ -143,15 +143,16 @@ def run_adaptive(
     # 5. In rounds, choose the marginals that the model so far gets most wrong, and measure them.
     choice, picks = plan.selection.cost / plan.picks, plan.picks
     each = (meter.left - plan.cut.cost) / plan.picks - choice
-    true = cache(CrossTabulator(sample).counts)
+    true, earlier = cache(CrossTabulator(sample).counts), list[Axes]()
     for batch in plan.picks_by_fit:
         cells_used = sum(found.counts.size for found in measured)
         most = (most_cells(table) - config.cut.most_cells - cells_used) // picks
         interim = refit(error(each), interim)
-        chosen = _select(interim, most, true, plan.sample_rate, meter, choice, batch)
+        offered = candidates(interim, most, plan.sample_rate, earlier)
+        chosen = _select(table, offered, true, meter, choice, batch)
         chosen = [with_label(interim, axes, most) for axes in chosen]
         count(chosen, (each + choice) * batch - choice * len(chosen))
-        picks -= batch
+        picks, earlier = picks - batch, [*earlier, *chosen]
 
     # 6. Specialize the cut on the last model's own rows, and measure it.
     if not plan.cut.cost:
@@ -186,21 +187,20 @@ def _screen(
 
 
 def _select(
-    interim: InterimModel,
-    most_cells: int,
+    table: Table,
+    offered: Iterable[Candidate],
     true: Callable[[Axes], Ints],
-    rate: float,
     meter: Meter,
     cost: Cost,
     wanted: int,
 ) -> list[Axes]:
     """Choose so many marginals, or all that are offered, at this `cost` for each choice."""
     scores = dict[Axes, int]()
-    for own in candidates(interim, most_cells, rate):
+    for own in offered:
         weight = round(own.weight * WEIGHT_UNITS)
         scores[own.axes] = misfit(true(own.axes), own.expected, own.allowance, weight)
     values, chosen = np.array([*scores.values()]), list[Axes]()
-    while len(chosen) < wanted and len((offers := Round(interim.table, [*scores], chosen)).live):
+    while len(chosen) < wanted and len((offers := Round(table, [*scores], chosen)).live):
         while len(chosen) < wanted and len(offers.live):
             (pick,) = meter.choose(
                 [values[offers.live]],

@@ -40,8 +40,10 @@ class Candidate:
     allowance: int
 
 
-def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[Candidate]:
-    """The candidates, to be scored on a sample of this `rate`."""
+def candidates(
+    interim: InterimModel, most_cells: int, rate: float, chosen: Sequence[Axes] = ()
+) -> Iterable[Candidate]:
+    """The candidates, to be scored on a sample of this `rate`. The `chosen` have been measured."""
     config, noise = interim.config.candidates, rate * interim.noise
     synthetic = CrossTabulator(interim.synthetic)
     row_weight = rate * interim.model.total / len(interim.synthetic)
@@ -49,7 +51,7 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
     given, drawn, children = {*domain.given_places}, {*domain.drawn_places}, {*domain.child_places}
     ends, starts = {gap.follower for gap in domain.gaps}, {gap.start for gap in domain.gaps} & given
     steps = {gap.place for gap in domain.gaps if gap.start in given}
-    offered = list[tuple[Axes, float]]()
+    offered, uses = list[tuple[Axes, float]](), [axis.column for axes in chosen for axis in axes]
     for axes, weight in _weighted(interim, most_cells).items():
         # The model can meet a marginal only by how it draws the last of its columns.
         places = {axis.column for axis in axes}
@@ -57,7 +59,9 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
             continue
         # A step's end is drawn only in a first row, and its start says little more than the end.
         if not (places & starts or (places & (given | steps) and places & ends)):
-            offered.append((axes, weight))
+            share = config.repeat_weight ** min(map(uses.count, places & drawn))
+            share *= config.within_table_weight if places.isdisjoint(domain.inherited_places) else 1
+            offered.append((axes, weight * share))
     for start in range(0, len(offered), BATCH):
         batch = offered[start : start + BATCH]
         tables = [synthetic.counts(axes) for axes, _ in batch]

@@ -173,6 +173,11 @@ class CandidateConfig:
     residual_scatter: float = 0.4
     # A chosen marginal gets the label too, if an average cell keeps this many times the noise.
     labelled_rows_per_noise: float = 3.5
+    # A marginal's weight is multiplied by this for each chosen one that its least measured column
+    # is in. Less spreads the choices over the columns, and follows the strongest links less far.
+    repeat_weight: float = 1
+    # And by this, if it has no column of an ancestor.
+    within_table_weight: float = 1
 
 
 @dataclass(frozen=True)
