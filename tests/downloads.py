@@ -239,6 +239,54 @@ FILES = {
 }
 
 
+def students(folder, count=400):
+    """Write the Open University's four files. A student may enrol twice, and `?` is missing."""
+    draw, once = Draws(5, count), Draws(6, count // 2)
+    people = pd.DataFrame(
+        {
+            "id_student": 7 * np.arange(count // 2) + 3000,
+            "gender": once.words("F M"),
+            "region": once.words("Scotland Wales"),
+            "highest_education": "HE Qualification",
+            "imd_band": once.marked(once.words("0-10% 10-20 90-100%"), "?"),
+            "age_band": once.words("0-35 35-55"),
+            "disability": once.words("N Y"),
+        }
+    )
+    enrolments = pd.DataFrame(
+        {
+            "code_module": draw.words("BBB FFF"),
+            "code_presentation": draw.words("2013B 2014J"),
+            "id_student": draw.random.choice(people.id_student, count),
+        }
+    ).drop_duplicates()
+    draw = Draws(7, len(enrolments))
+    courses = enrolments[["code_module", "code_presentation"]].drop_duplicates()
+    work = courses.merge(pd.DataFrame({"date": [20, 90, 150]}), how="cross")
+    work = work.assign(id_assessment=range(len(work)), assessment_type="TMA", weight=12.5)
+    marks = enrolments.merge(work).sample(frac=0.7, random_state=0)
+    marked = Draws(8, len(marks))
+    files = {
+        "studentInfo": enrolments.merge(people).assign(
+            num_of_prev_attempts=0,
+            studied_credits=60,
+            final_result=draw.words("Fail Pass Distinction"),
+        ),
+        "studentRegistration": enrolments.assign(
+            date_registration=draw.numbers(-90, 0),
+            date_unregistration=draw.marked(draw.numbers(0, 90), "", 0.8),
+        ),
+        "assessments": work,
+        "studentAssessment": marks[["id_assessment", "id_student"]].assign(
+            date_submitted=marks.date + marked.numbers(-5, 5),
+            score=marked.marked(marked.numbers(0, 100), "?"),
+        ),
+    }
+    for name, rows in files.items():
+        rows.to_csv(folder / f"{name}.csv", index=False, quoting=csv.QUOTE_ALL)
+    return {"enrolments": len(enrolments), "marks": len(marks)}
+
+
 def download(name, folder):
     """Write the made-up file of that name into the folder, and return its path."""
     content = FILES[name]()

@@ -4,14 +4,18 @@ import json
 import re
 import runpy
 import shlex
+import shutil
+import sys
+from pathlib import Path
 
 import duckdb
 import pytest
 import yaml
 from click.testing import CliRunner
 
+import flows
 from diffgen import Spec
-from diffgen.spec.document import ColumnKeys, Document
+from diffgen.spec.document import ColumnKeys, Document, PublicTableKeys, TableKeys
 from expectations.library import own_context
 from flows import demo, steward
 from flows.cli.main import COMMANDS, cli
@@ -132,6 +136,45 @@ def test_the_patients_tutorial(tmp_path, monkeypatch, capsys, hasty_fits):
     lines = capsys.readouterr().out.splitlines()
     assert lines[2].startswith(f"| Stays | {len(frame):,} | ")
     assert all(line.rsplit("|", 5)[0] in text("patients.md") for line in lines)
+
+
+@pytest.mark.slow
+def test_the_students_tutorial(tmp_path, monkeypatch, capsys, hasty_fits):
+    """On made-up files in the download's form. Only the release runs without its command."""
+    monkeypatch.chdir(tmp_path)
+    folder, site, sizes = (
+        ROOT / "examples" / "students",
+        Site(tmp_path),
+        downloads.students(tmp_path),
+    )
+    spec = Path(shutil.copy(folder / "spec.yaml", tmp_path)).read_text()
+    assert all(set(b.splitlines()) <= set(spec.splitlines()) for b in blocks("students.md", "yaml"))
+    for line in "".join(blocks("students.md", "sh")).splitlines():
+        program, *words = shlex.split(line.partition(" > ")[0], comments=True)
+        if program == "python":
+            monkeypatch.setattr(sys, "argv", [words[0], str(tmp_path)])
+            capsys.readouterr()
+            runpy.run_path(str(folder / words[0]))
+        elif words[0] == "release":
+            steward.set_budget("students", 200, warehouse=site.path)
+            site.run(release_job(Spec.from_file(words[1]).with_epsilon(200)))
+        else:
+            assert CliRunner().invoke(cli, words).exit_code == 0, line
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[3].startswith(f"| Enrolments | {sizes['enrolments']:,} | ")
+    assert lines[4].startswith(f"| Marks | {sizes['marks']:,} | ")
+    assert all(line.rsplit("|", 5)[0] in text("students.md") for line in lines)
+    exported, released = blocks("students.md", "sql")
+    with duckdb.connect("copy.duckdb", read_only=True) as copy:
+        rows = copy.execute(exported).fetchall()
+    assert rows == [tuple(row[:3]) for row in flows.ask(released).to_numpy().tolist()] != []
+
+
+def test_the_spec_of_related_tables(tmp_path):
+    (tmp_path / "spec.yaml").write_text(blocks("related.md", "yaml")[0])
+    assert Spec.from_file(tmp_path / "spec.yaml").schema.names == ["customers", "orders", "lines"]
+    for key in (*TableKeys.model_fields, *PublicTableKeys.model_fields):
+        assert f"`{key}`" in text("related.md"), key
 
 
 @pytest.mark.slow

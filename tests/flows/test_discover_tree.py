@@ -134,6 +134,17 @@ def test_one_unit_cannot_bring_a_table_in_by_adding_a_column(tmp_path, others):
     assert len(site.charges()) == 1
 
 
+def test_an_orphan_that_keeps_a_column_as_text_is_seen_though_it_is_left_out(tmp_path):
+    words = (
+        "ALTER TABLE lines ADD gift TEXT; UPDATE lines SET gift = if(rowid % 2 = 0, 'yes', 'no');"
+    )
+    orphan = (
+        "INSERT INTO lines SELECT * REPLACE (-1 AS order_id, 'maybe' AS gift) FROM lines LIMIT 1"
+    )
+    with pytest.raises(DataError, match="One row may have kept DuckDB from reading 'gift'"):
+        shop(tmp_path, UNDECLARED + words + orphan).run(job())
+
+
 def test_a_column_that_one_unit_fills_is_not_published(tmp_path):
     secret = "ALTER TABLE lines ADD hush TEXT; UPDATE lines SET hush = 'x' WHERE wrap = 'gilded'"
     site = shop(tmp_path, UNDECLARED + secret)

@@ -38,14 +38,42 @@ def check_overlaps(warehouse: Warehouse, claim: Claim) -> None:
             raise SpecError(explain(own.name, others, has_cap=has_cap, external=own.is_external))
 
 
-def refuse_private(warehouse: Warehouse, table: str, source: ClaimedSource) -> None:
-    """Refuse to publish as it is a `table` that reads rows for which a budget pays."""
-    if private := overlapping(warehouse, source, set(read_budgets(warehouse.connection))):
+def refuse_private(
+    warehouse: Warehouse, table: str, source: ClaimedSource, own: Iterable[ClaimedSource]
+) -> None:
+    """Refuse to publish as it is a `table` that reads rows for which a budget pays.
+
+    The spec's `own` private sources are compared too, as no charge may have placed them yet.
+    """
+    private = overlapping(warehouse, source, set(read_budgets(warehouse.connection)))
+    private |= {other.name for other in own if read_same_rows(warehouse, source, other)}
+    if private:
         raise SpecError(
             f"{table} is listed under `public_tables`, and would be published with no noise. But "
-            f"it reads {min(private)}, which has a privacy budget. If that is private, list it "
-            "under `tables`."
+            f"it reads {min(private)}, which is private. To release those rows, list them under "
+            "`tables`."
         )
+
+
+def read_same_rows(warehouse: Warehouse, first: ClaimedSource, second: ClaimedSource) -> bool:
+    """Whether two sources read one table or file now, whatever has been charged or declared."""
+    ours, theirs = first.location.postgres, second.location.postgres
+    if ours and theirs:
+        read = (theirs.table, *theirs.inputs)
+        return any(ours.match(own, other) for own in ours.relatives for other in read)
+    if ours or theirs:
+        return False
+    views = ViewInputs(warehouse.connection)
+    return any(_is_among(path, _places(first, views)) for path in _places(second, views))
+
+
+def _places(source: ClaimedSource, views: ViewInputs) -> set[str]:
+    return {source.location.path} if source.location.path else views.of(source.name)
+
+
+def _is_among(path: str, places: Iterable[str]) -> bool:
+    """A folder's location is a prefix of those of its files, and so overlaps them."""
+    return any(path.startswith(place) or place.startswith(path) for place in places)
 
 
 def overlapping(warehouse: Warehouse, source: ClaimedSource, among: set[str]) -> set[str]:
@@ -64,8 +92,7 @@ def _overlaps(
         others = set(charged) | _named_after_relatives(warehouse, location.postgres, among)
     else:
         recorded, views = _charged_locations(warehouse), ViewInputs(warehouse.connection)
-        own = {location.path} if location.path else views.of(name)
-        others = _sources_reading(own, among, views, recorded)
+        others = _sources_reading(_places(source, views), among, views, recorded)
         same = {other for other, path in recorded if path == location.path}
     return others & among, same & among
 
@@ -135,15 +162,10 @@ def _charged_locations(warehouse: Warehouse) -> list[tuple[str, str]]:
 def _sources_reading(
     own: set[str], among: Collection[str], views: ViewInputs, recorded: Iterable[tuple[str, str]]
 ) -> set[str]:
-    """The sources that read one of the `own` locations now, or did for a charge.
-
-    A folder's location is a prefix of those of its files, and so overlaps them.
-    """
+    """The sources that read one of the `own` locations now, or did for a charge."""
     current = [(other, path) for other in among for path in views.of(other)]
     return {
-        other
-        for other, path in (*current, *recorded)
-        if other in among and any(path.startswith(o) or o.startswith(path) for o in own)
+        other for other, path in (*current, *recorded) if other in among and _is_among(path, own)
     }
 
 

@@ -9,12 +9,14 @@ any other reading of those rows, earlier or later, must agree with it.
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 
 from diffgen.errors import SpecError
 from warehouse.ledger.budgets import Budget, Row
 from warehouse.ledger.claim import Claim
-from warehouse.ledger.overlaps import overlapping
+from warehouse.ledger.overlaps import budget_command, overlapping, read_same_rows, separate_from
 from warehouse.storage.database import Warehouse
+from warehouse.storage.names import fold_name
 
 Path = tuple[str, ...]
 
@@ -46,16 +48,24 @@ class Readings:
     def allowed_paths(self, source: str, overlapped: Collection[str]) -> set[Path]:
         """Of a tree: the paths by which a source may be read, if it `overlapped` these tables.
 
-        A table further down may also name its unit as the table below the root does, unless that
+        One that joins the table below the root may name its unit as that table does, unless the
         name has another meaning on the way. A source that overlaps none may be a copy of any.
         """
         tables = [source] if source in self.paths else [t for t in self.paths if t in overlapped]
-        tables = [table for table in tables if table != self.root] or tables
-        allowed = [
-            {path} | ({path[-1:]} if path[-1] not in path[:-1] else set())
-            for path in map(self.paths.__getitem__, tables or self.paths)
-        ]
-        return set.intersection(*allowed) if tables else set.union(*allowed)
+        paths = [self.paths[table] for table in [t for t in tables if t != self.root] or tables]
+        if not paths:
+            return set(self.paths.values())
+        joined = {path for path in paths if len(path) == 1}
+        return set.intersection(
+            *(
+                {path} | (joined & {path[-1:]} if path[-1] not in path[:-1] else set())
+                for path in paths
+            )
+        )
+
+    def top_links(self) -> set[Path]:
+        """The references by which the tables right below the root name it."""
+        return {path[-1:] for table, path in self.paths.items() if table != self.root}
 
 
 def child_sources(claim: Claim) -> str | None:
@@ -66,6 +76,7 @@ def child_sources(claim: Claim) -> str | None:
 
 def check_unit(warehouse: Warehouse, claim: Claim, budget: Budget | None) -> None:
     """Refuse a claim that reads a source under another unit than its budget has."""
+    _refuse_two_owners(warehouse, claim)
     ours = Readings.of_claim(claim)
     earlier = list(
         {repr(r): r for r in map(Readings.of_charge, budget.charges if budget else ())}.values()
@@ -75,35 +86,70 @@ def check_unit(warehouse: Warehouse, claim: Claim, budget: Budget | None) -> Non
             if (fixed := theirs.paths[theirs.root]) != ours.paths[ours.root]:
                 raise _other_unit(claim, theirs.root, fixed)
         return
-    known = {source for theirs in earlier for source in theirs.paths}
+    charged = {reading for theirs in earlier for reading in theirs.paths.items()}
+    known = {source for source, _ in charged}
     overlaps = {own.name: overlapping(warehouse, own, known) for own in claim.sources}
     for theirs in earlier:
         if theirs.is_tree:
-            _check_against_tree(claim, ours, theirs, overlaps)
+            _check_against_tree(claim, ours, theirs, overlaps, charged)
         if ours.is_tree:
             _check_earlier(ours, theirs, overlaps)
 
 
+def _refuse_two_owners(warehouse: Warehouse, claim: Claim) -> None:
+    """Refuse two tables of a tree that read the same rows, if those could lie in two families.
+
+    They cannot if both refer to one parent by one column. Nor can they in views that split a flat
+    table, where each reference is the very column that is its parent's key.
+    """
+    tables = claim.spec.schema.tables
+    keys = {table.name: fold_name(table.key or "") for table in tables}
+    links = [
+        (own.parent, fold_name(own.column)) if (own := t.foreign_key) else None for t in tables
+    ]
+    for pair in combinations(range(len(claim.sources)), 2):
+        first, second = (claim.sources[k] for k in pair)
+        path = (link for k in pair for link in claim.spec.schema.links_to_root(k))
+        is_flat = all(fold_name(link.column) == keys[link.parent] for link in path)
+        if is_flat or links[pair[0]] == links[pair[1]]:
+            continue
+        if read_same_rows(warehouse, first, second) and second.name not in separate_from(
+            warehouse, first.name
+        ):
+            command = budget_command(
+                second.name, ["--separate", first.name], external=second.is_external
+            )
+            raise SpecError(
+                f"{first.name} and {second.name} read the same rows, and lead to their unit by "
+                "different columns. So one row could belong to two units. Keep one of them. If "
+                "each row is one unit's in both, or they share only a lookup table, say so with "
+                f"`{command}`."
+            )
+
+
 def _check_against_tree(
-    claim: Claim, ours: Readings, tree: Readings, overlaps: Mapping[str, set[str]]
+    claim: Claim,
+    ours: Readings,
+    tree: Readings,
+    overlaps: Mapping[str, set[str]],
+    charged: Collection[tuple[str, Path]],
 ) -> None:
     for source, path in ours.paths.items():
-        is_new_child = source != ours.root and not overlaps[source] & tree.paths.keys()
+        is_apart = not overlaps[source] & tree.paths.keys()
         allowed = tree.allowed_paths(source, overlaps[source])
-        if path in allowed or is_new_child:
+        if is_apart and (source, path) not in charged:
+            # It may be a copy of a child table, whose own key has the name of the root's.
+            allowed = allowed - {tree.paths[tree.root]} | tree.top_links()
+        if path in allowed or (is_apart and source != ours.root):
             continue
         if source == tree.root:
             raise _other_unit(claim, source, tree.paths[source])
-        columns = " or ".join(sorted(own[0] for own in allowed if len(own) == 1))
+        columns = " or ".join(sorted({own[-1] for own in allowed or tree.top_links()}))
         raise SpecError(
             f"{source} is charged with the tables below {tree.root}, whose privacy unit is a row "
-            f"of {tree.root} with all that lies below it. This would read it under another. "
-            + (
-                f"Name that unit by the column {columns}, in a view if need be, or release it "
-                if columns
-                else "Release it "
-            )
-            + f"among the `tables` of {tree.root}, with the same references."
+            f"of {tree.root} with all that lies below it. This would read it under another. Name "
+            f"that unit by the column {columns}, in a view that joins the tables between if need "
+            f"be. Or release it among the `tables` of {tree.root}, with the same references."
         )
 
 

@@ -138,11 +138,9 @@ class FamilySnapshot(Snapshot):
         faults |= {flag: str(rule.otherwise) for flag, rule in self._related_flags.items()}
         faults |= {"orphan": link.otherwise or "fail", "cut_off": "drop"} if link else {}
         if self.key:
-            faults |= {
-                _NO_KEY: "fail",
-                "repeated": "fail",
-                f"holders > 1 AND NOT {_NO_KEY}": "stay",
-            }
+            # A key that nothing refers to costs no row its place. One record could add that column.
+            fate = "fail" if self.request.table.key else "stay"
+            faults |= {_NO_KEY: fate, "repeated": fate, f"holders > 1 AND NOT {_NO_KEY}": "stay"}
         return faults
 
     def _with_key_faults(self, faults: RowFaults, counts: dict[str, int]) -> RowFaults:
@@ -267,9 +265,10 @@ class FamilySnapshot(Snapshot):
     def _tallies(self) -> str:
         """For each owner of this table's rows: its units, whether any is kept, its faulty parts."""
         position, dated = self.request.position, "NOT undated" if self.span else "true"
+        above = self.parent.request.position if self.parent else None
         owner = (
             f"CASE WHEN person IS NULL THEN 'nobody in {position}' "
-            f"WHEN orphan THEN 'orphans in {position} of ' || person ELSE 'unit ' || unit END"
+            f"WHEN orphan THEN 'missing from {above}: ' || person ELSE 'unit ' || unit END"
         )
         counted = (
             f"SELECT {owner} AS owner, CASE WHEN count(person) = 0 THEN count(*) ELSE 1 END AS "

@@ -47,7 +47,7 @@ class SqlProfiler:
 
     def __init__(self, engine: Engine, suffix: str = "") -> None:
         self.engine, self.suffix = engine, suffix
-        self.raw, self.fill_levels = RAW + suffix, UNITS + suffix
+        self.all_rows, self.fill_levels = RAW + suffix, UNITS + suffix
         self.histograms: dict[str, str] = {}
         self.cells: dict[str, str] = {}
         self.units = "count(*)"
@@ -62,14 +62,17 @@ class SqlProfiler:
         engine, cells = self.engine, text_cells(columns, hints)
         if person:
             cells.append(f"{cell_sql.person(sql.name(person.name), person.family)} AS person")
-        engine.materialize(self.raw, f"SELECT {', '.join(cells)} FROM {engine.source}")
-        self.tally(self.raw, hints, by_person=bool(person))
-        nobody = f"SELECT count(*) FROM {self.raw} WHERE person IS NULL"
+        engine.materialize(self.all_rows, f"SELECT {', '.join(cells)} FROM {engine.source}")
+        self.tally(self.all_rows, hints, by_person=bool(person))
+        nobody = f"SELECT count(*) FROM {self.all_rows} WHERE person IS NULL"
         return int(engine.rows(nobody)[0][0]) if person else 0
 
-    def tally(self, raw: str, hints: Sequence[ColumnHints], *, by_person: bool) -> None:
+    def tally(
+        self, rows: str, hints: Sequence[ColumnHints], *, by_person: bool, where: str = "true"
+    ) -> None:
         """Make the histograms of rows that were read already: `text_cells`, and any `person`."""
-        self.raw, self.cells = raw, {hint.name: f"v{i}" for i, hint in enumerate(hints)}
+        raw = f"(SELECT * FROM {rows} WHERE {where})"
+        self.all_rows, self.cells = rows, {hint.name: f"v{i}" for i, hint in enumerate(hints)}
         for i, hint in enumerate(hints):
             self.histograms[hint.name] = name = f"diffgen_tally{i}{self.suffix}"
             self.engine.materialize(name, _histogram_query(raw, f"v{i}", hint, by_person))
@@ -88,11 +91,18 @@ class SqlProfiler:
         return FillCounts(*self.engine.rows(f"SELECT {counts} FROM {self.fill_levels}")[0])
 
     def units_by_form(self, name: str, pattern: str) -> tuple[int, int]:
-        """Count the units with a cell that matches in lower case, and with one that does not."""
+        """Count the units with a cell that matches in lower case, and with one that does not.
+
+        Rows that are left out count too, as they bear on a column's type. Those that have no unit
+        count as one only if no unit does.
+        """
         cell = f"nullif(lower(trim({self.cells[name]})), '')"
         matches = f"regexp_full_match({cell}, {sql.text(pattern)})"
-        counts = f"{self.units} FILTER ({matches}), {self.units} FILTER (NOT {matches})"
-        ((matching, others),) = self.engine.rows(f"SELECT {counts} FROM {self.raw}")
+        counts = ", ".join(
+            f"greatest({self.units} FILTER ({test}), least(count(*) FILTER ({test}), 1))"
+            for test in (matches, f"NOT {matches}")
+        )
+        ((matching, others),) = self.engine.rows(f"SELECT {counts} FROM {self.all_rows}")
         return matching, others
 
     def holds(self, name: str, text: str) -> bool:

@@ -82,7 +82,7 @@ class TreeProfiler:
             self.keys[table] = f"diffgen_tree_keys{position}"
             engine.materialize(self.keys[table], unit_keys(linked))
         profiler.tally(
-            f"(SELECT *, unit AS person FROM {linked} WHERE is_kept)", hints, by_person=True
+            f"(SELECT *, unit AS person FROM {linked})", hints, by_person=True, where="is_kept"
         )
         counts = ["count(*)", "count(*) FILTER (orphan)", "count(*) FILTER (NOT is_kept)"]
         counts += [

@@ -133,7 +133,8 @@ def with_public_tables(warehouse: Warehouse, spec: Spec) -> tuple[Spec, dict[str
     tables = {}
     for name, keys in (spec.document.public_tables or {}).items():
         source = Source.of_public(spec, name)
-        refuse_private(warehouse, name, claimed_source(warehouse, source))
+        private = (claimed_source(warehouse, Source.of(own)) for own in spec.table_specs)
+        refuse_private(warehouse, name, claimed_source(warehouse, source), private)
         tables[name] = read_public_table(warehouse, source, keys.key)
     return with_public_keys(spec, {name: own.labels for name, own in tables.items()}), tables
 

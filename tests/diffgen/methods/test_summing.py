@@ -20,7 +20,7 @@ from diffgen.privacy.knot_weights import knot_weights
 from diffgen.privacy.meter import Meter
 from diffgen.schema.knots import ROW_WEIGHT, Knots
 from diffgen.spec.names import SUM_COLUMNS
-from diffgen.synthesis import release as release_module
+from diffgen.synthesis import chunking
 from diffgen.synthesis.totals import total_advice, total_frame
 from tests.ruled import spec_of
 
@@ -163,7 +163,7 @@ def weighted(rows=12_000):
 
 @pytest.mark.parametrize("chunk", [10**6, 15_000])
 def test_rows_agree_with_every_total(monkeypatch, chunk):
-    monkeypatch.setattr(release_module, "VALUES_A_CHUNK", chunk)
+    monkeypatch.setattr(chunking, "VALUES_A_CHUNK", chunk)
     frame, columns = weighted()
     totals = [{"of": of, "by": ["area"]} for of in ("weight", "paid", "flag")] + ["paid"]
     release = anonymize(frame, spec_of(columns, totals=totals, epsilon=300))

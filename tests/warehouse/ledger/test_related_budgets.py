@@ -134,8 +134,70 @@ def test_a_child_that_another_budget_pays_for_is_refused(site):
 def test_a_private_table_cannot_be_declared_public(site, source):
     site.sql("CREATE VIEW names AS SELECT id FROM residents")
     keys = alone("homes", "id") | {"public_tables": {"list": {"key": "id", "source": source}}}
-    with pytest.raises(SpecError, match="reads residents, which has a privacy budget"):
+    with pytest.raises(SpecError, match="reads residents, which is private"):
         charge(site, keys)
+
+
+ROOT = alone("homes", "id") | {"name": "tree", "columns": AGE | {"id": {"type": "key"}}}
+
+
+def below(parent, column, **keys):
+    return {"columns": {column: {"references": parent}, **AGE, **keys}}
+
+
+@pytest.mark.parametrize("table", ["homes", "residents"])
+def test_nor_can_a_folder_that_no_charge_has_read_yet(tmp_path, table):
+    site, frames = site_with(tmp_path, {}, cap=0), tables()
+    read = {name: {"parquet": str(tmp_path / name)} for name in ("homes", "residents")}
+    for name in read:
+        (tmp_path / name).mkdir()
+        frames[name].to_parquet(tmp_path / name / "all.parquet")
+    keys = ROOT | {
+        "read": read["homes"],
+        "tables": {"residents": below("homes", "home_id") | {"read": read["residents"]}},
+        "public_tables": {"list": {"key": "id", "read": read[table]}},
+    }
+    with pytest.raises(SpecError, match=f"reads {table}, which is private"):
+        charge(site, keys)
+
+
+@pytest.mark.parametrize("source", ["residents", "homes"])
+def test_a_view_cannot_give_a_row_a_second_parent(site, source):
+    shared_view(site, "guests", f"SELECT *, 1 AS host_id FROM {source}")
+    both = {"residents": below("homes", "home_id"), "guests": below("homes", "host_id")}
+    with pytest.raises(SpecError, match=f"two units.*budget set guests --separate {source}`"):
+        charge(site, ROOT | {"tables": both})
+    steward.separate_budget("guests", [source], warehouse=site.path)
+    charge(site, ROOT | {"tables": both})
+
+
+def test_views_of_one_table_may_split_it_by_rows(site):
+    shared_view(site, "adults", "FROM residents WHERE age > 18")
+    both = {name: below("homes", "home_id") for name in ("residents", "adults")}
+    charge(site, ROOT | {"tables": both})
+
+
+def test_or_by_columns(site):
+    shared_view(site, "places", "SELECT DISTINCT home_id FROM residents")
+    flat = alone("places", "home_id") | {"columns": AGE | {"home_id": {"type": "key"}}}
+    charge(site, flat | {"tables": {"residents": below("places", "home_id")}})
+
+
+def test_a_copy_in_the_budget_must_name_the_root_as_a_child_does(site):
+    charge(site, document())
+    site.sql("CREATE TABLE copied AS FROM residents")
+    steward.share_budget("copied", "homes", warehouse=site.path)
+    with pytest.raises(SpecError, match="by the column home_id"):
+        charge(site, alone("copied", "id"))
+    charge(site, alone("copied", "home_id"))
+
+
+def test_a_grandchilds_own_key_does_not_pass_for_a_reference_of_that_name(site):
+    key = {"type": "key"}
+    levels = {"residents": below("homes", "id", no=key), "visits": below("residents", "no", id=key)}
+    charge(site, ROOT | {"tables": levels})
+    with pytest.raises(SpecError, match="privacy unit"):
+        charge(site, alone("visits", "id"))
 
 
 def test_a_release_keeps_a_name_that_a_table_would_take(site):

@@ -8,7 +8,7 @@ import pytest
 from diffgen import anonymize
 from diffgen.errors import DataError, DiffgenError, SpecError, UsageError
 from diffgen.schema import limits
-from diffgen.synthesis import release as release_module
+from diffgen.synthesis import chunking
 from expectations.output import check_output
 from flows import steward
 from flows.run.callbacks import using_callbacks
@@ -123,7 +123,7 @@ def test_a_release_keeps_a_name_that_ends_like_a_new_table(site, order):
 
 
 def test_rows_are_stored_at_full_size_up_to_the_limit_and_then_it_is_said(ruled, monkeypatch):
-    monkeypatch.setattr(release_module, "VALUES_A_CHUNK", 9 * 700)
+    monkeypatch.setattr(chunking, "VALUES_A_CHUNK", 9 * 700)
     monkeypatch.setattr(limits, "SAMPLE_ROWS", 500)
     for limit, stored in ((3000, 3000), (2999, 500)):
         monkeypatch.setattr(limits, "STORED_ROWS", limit)

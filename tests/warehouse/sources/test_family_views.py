@@ -95,6 +95,21 @@ def test_a_family_moves_the_readiness_tests_counts_by_one_unit_at_most(folder):
     assert (after.rows - before.rows, after.kept - before.kept) == (1, 1)
 
 
+def test_the_rows_of_one_missing_home_are_one_faulty_unit(folder):
+    rootless = {name: own for name, own in family(1, 2, 2).items() if name != "homes"}
+    before, after = (unit_counts(folder, together(tables(), *more)) for more in ([], [rootless]))
+    assert (after.units - before.units, after.faulty_parts - before.faulty_parts) == (1, PARTS)
+
+
+def test_one_family_with_a_key_that_nothing_refers_to_costs_the_others_no_row(folder):
+    keyless = tables() | {"visits": tables()["visits"].drop(columns="id")}
+    sources = [together(keyless), together(keyless, family(1, 1, 1))]
+    sources[1]["visits"]["id"] = [*[None] * len(keyless["visits"]), "v1"]
+    before, after = (in_sql(folder, frames, RECURRING)[-1][-1] for frames in sources)
+    assert len(after) == len(before) + 1
+    assert [unit_counts(folder, frames).faulty_parts for frames in sources] == [0, 0]
+
+
 def test_a_family_goes_with_the_period_of_its_root(folder):
     frames, period = tables(200), {"column": "opened", "every": "quarter"}
     found = in_sql(folder, frames, Spec.from_dict(document(period=period)), "2024-Q1")
