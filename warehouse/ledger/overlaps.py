@@ -51,7 +51,7 @@ def refuse_private(
         raise SpecError(
             f"{table} is listed under `public_tables`, and would be published with no noise. But "
             f"it reads {min(private)}, which is private. To release those rows, list them under "
-            "`tables`."
+            "`tables`. If that is a view which only joins this table in, take the join out of it."
         )
 
 

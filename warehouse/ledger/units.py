@@ -16,7 +16,6 @@ from warehouse.ledger.budgets import Budget, Row
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.overlaps import budget_command, overlapping, read_same_rows, separate_from
 from warehouse.storage.database import Warehouse
-from warehouse.storage.names import fold_name
 
 Path = tuple[str, ...]
 
@@ -97,34 +96,27 @@ def check_unit(warehouse: Warehouse, claim: Claim, budget: Budget | None) -> Non
 
 
 def _refuse_two_owners(warehouse: Warehouse, claim: Claim) -> None:
-    """Refuse two tables of a tree that read the same rows, if those could lie in two families.
+    """Refuse two tables of a tree that read the same rows, unless the steward has vouched for them.
 
-    They cannot if both refer to one parent by one column. Nor can they in views that split a flat
-    table, where each reference is the very column that is its parent's key.
+    No name tells views that split a flat table from those that give one row two parents.
     """
-    tables = claim.spec.schema.tables
-    keys = {table.name: fold_name(table.key or "") for table in tables}
-    links = [
-        (own.parent, fold_name(own.column)) if (own := t.foreign_key) else None for t in tables
+    pairs = [
+        (first, second)
+        for first, second in combinations(claim.sources, 2)
+        if read_same_rows(warehouse, first, second)
+        and second.name not in separate_from(warehouse, first.name)
     ]
-    for pair in combinations(range(len(claim.sources)), 2):
-        first, second = (claim.sources[k] for k in pair)
-        path = (link for k in pair for link in claim.spec.schema.links_to_root(k))
-        is_flat = all(fold_name(link.column) == keys[link.parent] for link in path)
-        if is_flat or links[pair[0]] == links[pair[1]]:
-            continue
-        if read_same_rows(warehouse, first, second) and second.name not in separate_from(
-            warehouse, first.name
-        ):
-            command = budget_command(
-                second.name, ["--separate", first.name], external=second.is_external
-            )
-            raise SpecError(
-                f"{first.name} and {second.name} read the same rows, and lead to their unit by "
-                "different columns. So one row could belong to two units. Keep one of them. If "
-                "each row is one unit's in both, or they share only a lookup table, say so with "
-                f"`{command}`."
-            )
+    if pairs:
+        commands = (
+            budget_command(second.name, ["--separate", first.name], external=second.is_external)
+            for first, second in pairs
+        )
+        raise SpecError(
+            f"{pairs[0][0].name} and {pairs[0][1].name} read the same rows, so one row could "
+            "belong to two units, as a gift does to its giver and its taker. If so, keep one of "
+            "them. If each row lies below the same root row in both, or they share only a lookup "
+            f"table, say so with {', and '.join(f'`{command}`' for command in commands)}."
+        )
 
 
 def _check_against_tree(

@@ -16,7 +16,8 @@ from warehouse.sources.request import ReadRequest
 from warehouse.storage.database import Warehouse
 from warehouse.storage.names import fold_name
 
-_RESPELLED_NUMBER = f"{OTHER_BASE}|-0[.]?0*|-?[0-9.]+e[+-]?[0-9]+"
+_LOSSY_TYPES = ("BOOLEAN", "TIME", "JSON")
+_RESPELLED_NUMBER = f"{OTHER_BASE}|-0[.]?0*|-?[0-9]+[.]|-?[0-9.]+e[+-]?[0-9]+"
 
 
 def refuse_respelled_ids(
@@ -35,24 +36,24 @@ def refuse_respelled_ids(
         if fold_name(name) in loaded or not (tests := _tests(stored, unit)):
             continue
         with redacted_errors(engine, request.source.name):
-            ((is_respelled,),) = engine.rows(f"SELECT {' AND '.join(tests)} FROM {engine.source}")
+            ((is_respelled,),) = engine.rows(f"SELECT {' OR '.join(tests)} FROM {engine.source}")
         if is_respelled:
             raise DataError(
-                f"The ids in {name!r} are spelled in one way as text and in another as numbers, "
-                "dates or booleans, and one row may have decided their type. Bring the file in "
-                "with `diffgen load --text`, or cast the column to VARCHAR in a view.",
+                f"The ids in {name!r} are spelled in one way as text and in another once typed, "
+                "and one row may have decided their type. Bring the file in with `diffgen load "
+                "--text`, or state the column's type as you read the file.",
                 details=f"  Its type is {stored.type_name}.",
             )
 
 
 def _tests(stored: SourceColumn, unit: str) -> Sequence[str]:
-    """Aggregates that are all true of a column to refuse.
+    """Aggregates, of which any refuses the column.
 
-    A type that may have lost a spelling is refused, so that its text need not be. Whole numbers
-    show no such loss, so there it is the text that is refused, if one unit keeps it so.
+    A type that may have lost a spelling is refused, so that its text need not be. Whole numbers and
+    UUIDs show no such loss, so there it is the text that is refused, if one unit keeps it so.
     """
     cell = stored.cell
-    if stored.family in ("date", "naive", "instant") or stored.type_name in ("BOOLEAN", "TIME"):
+    if stored.family in ("date", "naive", "instant") or stored.type_name in _LOSSY_TYPES:
         return ["count(*) > 0"]
     if stored.family == "double":
         return [f"bool_or({cell} <> floor({cell}))"]
@@ -61,8 +62,12 @@ def _tests(stored: SourceColumn, unit: str) -> Sequence[str]:
     text = f"lower(trim({cell}))"
     is_number = f"coalesce(TRY_CAST({cell} AS DOUBLE), TRY_CAST({cell} AS BIGINT)) IS NOT NULL"
     keeps_text = f"NOT {is_number} OR regexp_matches({text}, '^([+]|-?0[0-9])|_')"
+    as_uuid = f"CAST(TRY_CAST({cell} AS UUID) AS VARCHAR)"
+    readings = {
+        f"regexp_full_match({text}, '{_RESPELLED_NUMBER}') AND {is_number}": keeps_text,
+        f"{as_uuid} <> {cell}": f"{cell} IS NOT NULL AND {as_uuid} IS NULL",
+    }
     return [
-        f"bool_or(regexp_full_match({text}, '{_RESPELLED_NUMBER}') AND {is_number})",
-        f"bool_or({keeps_text})",
-        f"count(DISTINCT {unit}) FILTER ({keeps_text}) <= 1",
+        f"bool_or({respelled}) AND bool_or({odd}) AND count(DISTINCT {unit}) FILTER ({odd}) <= 1"
+        for respelled, odd in readings.items()
     ]

@@ -171,16 +171,11 @@ def test_a_view_cannot_give_a_row_a_second_parent(site, source):
     charge(site, ROOT | {"tables": both})
 
 
-def test_views_of_one_table_may_split_it_by_rows(site):
-    shared_view(site, "adults", "FROM residents WHERE age > 18")
-    both = {name: below("homes", "home_id") for name in ("residents", "adults")}
-    charge(site, ROOT | {"tables": both})
-
-
-def test_or_by_columns(site):
-    shared_view(site, "places", "SELECT DISTINCT home_id FROM residents")
-    flat = alone("places", "home_id") | {"columns": AGE | {"home_id": {"type": "key"}}}
-    charge(site, flat | {"tables": {"residents": below("places", "home_id")}})
+def test_nor_can_one_that_renames_its_reference(site):
+    shared_view(site, "guests", "SELECT age, home_id + 1 AS home_id FROM residents")
+    both = {name: below("homes", "home_id") for name in ("residents", "guests")}
+    with pytest.raises(SpecError, match="residents and guests read the same rows"):
+        charge(site, ROOT | {"tables": both})
 
 
 def test_a_copy_in_the_budget_must_name_the_root_as_a_child_does(site):

@@ -62,6 +62,9 @@ def read(folder, orders, gifts=("true",) * 6, *, by_load=False):
         (["1.10", "1.20", "1.30", "1.40", "x", "y"], False),
         ([f"0{day}/03/2025" for day in range(1, 7)], True),
         (["0x10", "0x11", "0x12", "0x13", "0x14", "0x15"], False),
+        (["1.", "2.", "3.", "4.", "x", "y"], True),
+        ([*(f"A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A1{k}" for k in range(5)), "x"], True),
+        ([*(f"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a1{k}" for k in range(5)), "x"], False),
         # One customer has both odd keys, and then two have one each.
         (["0x10", "0x11", "0x12", "0x13", "x", "y"], True),
         (["0x10", "0x11", "0x12", "x", "y", "0x15"], False),
@@ -73,6 +76,17 @@ def test_of_two_spellings_of_keys_one_is_refused(tmp_path, ids, refused):
         return
     with pytest.raises(DataError, match=r"ids in 'id'.*one row may have decided their type"):
         read(tmp_path, ids)
+
+
+def test_one_number_that_makes_references_json_is_refused(tmp_path):
+    site = families.site_with(tmp_path, families.together(families.tables()))
+    (file := tmp_path / "pets.json").write_text(
+        '{"home_id": "a1", "kind": "cat"}\n{"home_id": 5, "kind": "cat"}'
+    )
+    site.sql(f"CREATE OR REPLACE TABLE pets AS FROM '{file}'")
+    spec = Spec.from_dict(families.document(schedule="@daily"))
+    with pytest.raises(DataError, match="ids in 'home_id'"), families.checked(site, spec):
+        pass
 
 
 def test_the_key_of_a_middle_table_that_load_rewrote_is_refused(tmp_path):
