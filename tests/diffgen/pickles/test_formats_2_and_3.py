@@ -8,10 +8,10 @@ import pickle
 
 import pytest
 
-from diffgen import CutTransformer, Release, anonymize
+from diffgen import CutTransformer, Release, Spec, anonymize
 from diffgen.baselines import TCloseness, top_down_specialization
 from diffgen.trees import DiffPC45
-from tests import ruled
+from tests import families, ruled
 from tests.support import FORMATS, make_spec, people
 from tests.warehouse.storage.formats.test_formats import FIGURES
 from warehouse.storage.audit_schema import FORMAT_VERSION
@@ -67,6 +67,12 @@ def test_a_release_keeps_each_groups_sum_and_margin_through_another_pickling():
         assert opened.totals["cost", "y"].to_dict("records") == totals
 
 
+def test_a_release_of_related_tables_draws_whole_families():
+    release, totals = objects_of("3")["related"]
+    assert release.tables["visits"].totals["cost",].to_dict("records") == totals
+    families.assert_whole(release.all_rows(50))
+
+
 def test_a_transformer_a_baseline_and_a_tree_map_rows_as_they_did(old):
     transformer, transformed = old["transformer"]
     assert transformer.transform(people(40)).to_csv() == transformed
@@ -81,6 +87,7 @@ if __name__ == "__main__":
     adaptive = anonymize(rows, spec)
     paper = anonymize(rows, make_spec(method="paper", epsilon=20))
     summed = anonymize(ruled.table(600), FIGURES)
+    related = anonymize(families.tables(), Spec.from_dict(families.document(epsilon=100)))
     transformer = CutTransformer(paper.cut).fit(rows)
     baseline = top_down_specialization(
         rows, make_spec(), [TCloseness(0.3)], quasi=["age", "gain"], sensitive="job"
@@ -91,6 +98,7 @@ if __name__ == "__main__":
         "adaptive": (adaptive, answers(adaptive)),
         "paper": (paper, answers(paper)),
         "total": (summed, summed.totals["cost", "y"].to_dict("records")),
+        "related": (related, related.tables["visits"].totals["cost",].to_dict("records")),
         "transformer": (transformer, transformer.transform(people(40)).to_csv()),
         "baseline": (baseline, baseline.generalize(people(40)).to_csv()),
         "tree": (tree, list(tree.predict(rows)), tree.rules().to_csv()),

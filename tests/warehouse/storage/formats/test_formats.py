@@ -23,7 +23,7 @@ from diffgen.synthesis.links import links_frame
 from flows import steward
 from flows.report.page import render
 from flows.run.jobs import discovery_job, query_job, release_job, tree_job
-from tests import ruled
+from tests import families, ruled
 from tests.stays import stays, stays_document
 from tests.support import COLUMNS, FORMATS, MONTHLY, Site, make_spec, people
 from warehouse.ledger.audit import audit_public
@@ -48,6 +48,7 @@ FIGURES = ruled.spec_of(
     totals=[{"of": "cost", "by": ["y"]}],
 )
 STAYS = Spec.from_dict(stays_document(epsilon=8))
+TOWN = Spec.from_dict(families.document(epsilon=100))
 LATE = release_job(make_spec(method="paper", period=MONTHLY, epsilon=2000, min_rows=10))
 since_format_2 = pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
 
@@ -199,6 +200,16 @@ def test_stored_people_read_back(tmp_path):
     assert named == {tuple(row.values()) for row in bins}
 
 
+@pytest.mark.usefixtures("hasty_fits")
+def test_stored_related_tables_read_back(tmp_path):
+    site = Site.of_format(tmp_path, 3, "related")
+    assert (site.run(release_job(TOWN), key="first")["charged"], site.problems()) == (False, [])
+    for name, rows in (("stored", None), ("fresh", 50)):
+        steward.export("town", file := tmp_path / f"{name}.duckdb", rows=rows, warehouse=site.path)
+        with duckdb.connect(file, read_only=True) as copy:
+            families.assert_whole({own: copy.table(own).df() for own in TOWN.schema.names})
+
+
 @since_format_2
 def test_a_stored_discovery_is_served_again(tmp_path, version):
     site = Site.of_format(tmp_path, version, "discovery")
@@ -271,6 +282,13 @@ def pack_stays():
         pack(site, "stays")
 
 
+def pack_related():
+    with tempfile.TemporaryDirectory() as folder:
+        site = families.site_with(Path(folder), families.tables())
+        site.run(release_job(TOWN), key="first")
+        pack(site, "related")
+
+
 def pack_discovery():
     with tempfile.TemporaryDirectory() as folder:
         site = Site.create(Path(folder), people(600), delta="1e-8")
@@ -313,6 +331,7 @@ if __name__ == "__main__":
         pack(site, "warehouse")
     pack_figures()
     pack_stays()
+    pack_related()
     pack_decisions()
     pack_discovery()
     pack_stopped()
