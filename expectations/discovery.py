@@ -133,8 +133,8 @@ def _read_table(
     with redacted_errors(engine, spec.source):
         rows_without_person = profiler.take(found, plan.to_discover, who)
     refuse_rounded_numbers(engine, ReadRequest.of(spec))
-    refuse_respelled_ids(warehouse, engine, ReadRequest.of(spec))
     verdicts = _check_people(spec.source, person, rows_without_person)
+    refuse_respelled_ids(warehouse, engine, ReadRequest.of(spec))
     return CheckedDiscovery(plan, profiler, verdicts), [profiler]
 
 

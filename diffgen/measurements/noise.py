@@ -56,6 +56,15 @@ class Noise:
             return math.ceil(-self.scale * NormalDist().inv_cdf(chance))
         return math.ceil(-self.scale * math.log(chance))
 
+    @property
+    def continuous_sd(self) -> float:
+        """The deviation that it would have were it not in whole numbers.
+
+        Very narrow discrete noise is nearly always 0. So its own deviation understates a rare 1,
+        and does not grow in step with the sensitivity.
+        """
+        return self.scale if self.gaussian else math.sqrt(2) * self.scale
+
     def margin(self, cells: int = 1) -> int:
         """A sum of this many cells lies within the margin of the truth at least 95 times in 100."""
         spread = NORMAL_POINT * math.sqrt(cells) + TAIL_ALLOWANCE

@@ -38,7 +38,7 @@ def measure_distance(
     scale = release.total / max(len(first.root.rows), 1)
     rate = DEFAULT_ADAPTIVE.sample_rate(max(scale * len(codes), 1), codes.shape[1])
     if sizes:
-        table = table.capped(sizes.best_cap(NOISE_WEIGHT * meter.left.noise(1).sd))
+        table = table.capped(sizes.best_cap(NOISE_WEIGHT * meter.left.noise(1).continuous_sd))
     counter, meter = bounded(table, counter, meter)
     read = np.minimum(table.max_rows / np.bincount(units)[units], 1) * (rate * scale)
     true, summed = CrossTabulator(counter.sample(rate)), 0

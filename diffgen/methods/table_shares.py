@@ -22,14 +22,14 @@ class TableShares:
     previous_weight: float = 2
     single_weight: float = 1
     # A child table's rows stand for several each, so its pairs count this many times.
-    child_weight: float = 2
+    child_weight: float = 1.5
     # The share is this power of the count. Less would divide more evenly.
     exponent: float = 0.75
     # Shares are whole numbers of about so many parts, so that costs are short exact fractions.
     parts: int = 40
     # The counts of a table's children take the shares of people's sizes, of this multiple of its
     # budget. More would see further into the tail, on which every total below depends.
-    children_multiple: Fraction = Fraction(2)
+    children_multiple: Fraction = Fraction(3, 2)
 
 
 TABLE_SHARES = TableShares()

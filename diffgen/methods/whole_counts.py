@@ -137,7 +137,7 @@ def whole_bound(sizes: RowsPerPerson | None, cost: Cost, noise_weight: float = 1
     """The bound for a table at this cost. Its noise counts for `noise_weight` cells' margins."""
     if sizes is None:
         return 1
-    return sizes.best_cap(noise_weight * MARGIN_DEVIATIONS * cost.noise(1).sd)
+    return sizes.best_cap(noise_weight * MARGIN_DEVIATIONS * cost.noise(1).continuous_sd)
 
 
 def measure_whole(

@@ -169,9 +169,7 @@ def _by_octave(counted: Measurements) -> tuple[Floats, Floats]:
     weighted, precision = np.zeros((2, OCTAVES[-1] + 1))
     for found in counted:
         octaves = OCTAVES[found.axes[0].first_leaves]
-        # Very narrow discrete noise is mostly 0, and a rare 1 would lie many deviations out.
-        sd = max(found.noise.sd, 2**0.5 * found.noise.scale)
-        own = 1 / (np.bincount(octaves) * sd**2 + 1e-9)
+        own = 1 / (np.bincount(octaves) * found.noise.continuous_sd**2 + 1e-9)
         weighted += own * np.bincount(octaves, found.counts)
         precision += own
     return weighted / precision, precision**-0.5

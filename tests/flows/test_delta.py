@@ -174,7 +174,7 @@ def test_the_output_check_holds_steps_to_their_rho(gaussian):
     with pytest.raises(DiffgenError, match="fit the charge"):
         check_output(
             spec.without_delta().name,
-            spec.without_delta().table,
+            spec.without_delta().schema,
             output,
             spec.epsilon,
             spec.without_delta().delta,

@@ -20,7 +20,13 @@ import numpy as np
 from diffgen.arrays import Codes, Floats, Ints
 from diffgen.measurements.records import Measurement, Measurements, Role
 from diffgen.methods.adaptive.anchors import anchored_marginals, most_shifted
-from diffgen.methods.adaptive.candidates import Candidate, Round, candidates, with_label
+from diffgen.methods.adaptive.candidates import (
+    Candidate,
+    Round,
+    candidates,
+    with_ancestors,
+    with_label,
+)
 from diffgen.methods.adaptive.config import AdaptiveConfig
 from diffgen.methods.adaptive.cut import cut_axes
 from diffgen.methods.adaptive.interim_model import ROUGH_ESTIMATOR, InterimModel
@@ -148,7 +154,9 @@ def run_adaptive(
         cells_used = sum(found.counts.size for found in measured)
         most = (most_cells(table) - config.cut.most_cells - cells_used) // picks
         interim = refit(error(each), interim)
-        offered = candidates(interim, most, plan.sample_rate, earlier)
+        offered = candidates(interim, most, plan.sample_rate)
+        if picks <= plan.ancestor_picks:
+            offered = with_ancestors(interim, offered, earlier)
         chosen = _select(table, offered, true, meter, choice, batch)
         chosen = [with_label(interim, axes, most) for axes in chosen]
         count(chosen, (each + choice) * batch - choice * len(chosen))

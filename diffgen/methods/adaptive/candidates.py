@@ -6,7 +6,7 @@ VLDB 2022), a candidate's score is lowered by the error that measuring it would 
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from math import comb, prod
 
@@ -40,10 +40,8 @@ class Candidate:
     allowance: int
 
 
-def candidates(
-    interim: InterimModel, most_cells: int, rate: float, chosen: Sequence[Axes] = ()
-) -> Iterable[Candidate]:
-    """The candidates, to be scored on a sample of this `rate`. The `chosen` have been measured."""
+def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[Candidate]:
+    """The candidates, to be scored on a sample of this `rate`."""
     config, noise = interim.config.candidates, rate * interim.noise
     synthetic = CrossTabulator(interim.synthetic)
     row_weight = rate * interim.model.total / len(interim.synthetic)
@@ -51,7 +49,7 @@ def candidates(
     given, drawn, children = {*domain.given_places}, {*domain.drawn_places}, {*domain.child_places}
     ends, starts = {gap.follower for gap in domain.gaps}, {gap.start for gap in domain.gaps} & given
     steps = {gap.place for gap in domain.gaps if gap.start in given}
-    offered, uses = list[tuple[Axes, float]](), [axis.column for axes in chosen for axis in axes]
+    offered = list[tuple[Axes, float]]()
     for axes, weight in _weighted(interim, most_cells).items():
         # The model can meet a marginal only by how it draws the last of its columns.
         places = {axis.column for axis in axes}
@@ -59,9 +57,7 @@ def candidates(
             continue
         # A step's end is drawn only in a first row, and its start says little more than the end.
         if not (places & starts or (places & (given | steps) and places & ends)):
-            share = config.repeat_weight ** min(map(uses.count, places & drawn))
-            share *= config.within_table_weight if places.isdisjoint(domain.inherited_places) else 1
-            offered.append((axes, weight * share))
+            offered.append((axes, weight))
     for start in range(0, len(offered), BATCH):
         batch = offered[start : start + BATCH]
         tables = [synthetic.counts(axes) for axes, _ in batch]
@@ -74,6 +70,22 @@ def candidates(
         parts = np.split(np.rint(expected).astype(np.int64), edges[1:-1])
         for (axes, weight), table, part, allowance in zip(batch, tables, parts, left, strict=True):
             yield Candidate(axes, weight, part.reshape(table.shape), round(allowance))
+
+
+def with_ancestors(
+    interim: InterimModel, offered: Iterable[Candidate], chosen: Sequence[Axes]
+) -> Iterable[Candidate]:
+    """Those that pair a column with an ancestor's. One that the `chosen` link so weighs less."""
+    inherited, weight = (
+        {*interim.table.domain.inherited_places},
+        interim.config.candidates.linked_weight,
+    )
+    across = (axes for axes in chosen if any(axis.column in inherited for axis in axes))
+    linked = [axis.column for axes in across for axis in axes]
+    for own in offered:
+        places = {axis.column for axis in own.axes}
+        if len(places & inherited) == len(below := places - inherited) == 1:
+            yield replace(own, weight=own.weight * weight ** linked.count(*below))
 
 
 def _weighted(interim: InterimModel, most_cells: int) -> dict[Axes, float]:

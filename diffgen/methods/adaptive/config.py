@@ -76,6 +76,10 @@ class SizeConfig:
     # At most so many, or one for each column, and so many for each pair of columns.
     most_picks: int = 120
     most_picks_per_pair: int = 3
+    # A child table has a last round for links with its ancestors alone, of so many picks for each
+    # column, and at most this share of the others. Its own links would crowd those out.
+    ancestor_picks: float = 0.7
+    most_ancestor_share: float = 0.6
     # The model is fitted again for each √picks, up to so often. More choose better, and are slower.
     most_fits: int = 4
     # Columns are screened when the rows outside the largest class, in scales of noise, are fewer
@@ -173,11 +177,9 @@ class CandidateConfig:
     residual_scatter: float = 0.4
     # A chosen marginal gets the label too, if an average cell keeps this many times the noise.
     labelled_rows_per_noise: float = 3.5
-    # A marginal's weight is multiplied by this for each chosen one that its least measured column
-    # is in. Less spreads the choices over the columns, and follows the strongest links less far.
-    repeat_weight: float = 1
-    # And by this, if it has no column of an ancestor.
-    within_table_weight: float = 1
+    # In a child table's last round, a column's weight is multiplied by this for each chosen
+    # marginal that has it with an ancestor's. Less spreads that round over more of the columns.
+    linked_weight: float = 0.4
 
 
 @dataclass(frozen=True)
@@ -236,11 +238,10 @@ class RakingConfig:
 
     # None leaves the rows as the model drew them.
     passes: int = 0
-    maps: int = 0
     # A cell that is off by so many deviations of its noise moves half the way.
     noise_deviations: float = 1.5
     # One marginal changes a row's weight by at most this factor. More would leave few rows.
-    most_factor: float = 5
+    most_factor: float = 3
 
 
 @dataclass(frozen=True)
@@ -277,8 +278,9 @@ DEFAULT_ADAPTIVE = AdaptiveConfig()
 # anchors, and nothing on a generalized table. benchmarks/related.py measures what a change does.
 CHILD_ADAPTIVE = AdaptiveConfig(
     budget=BudgetConfig(
-        one_way_share=PowerLaw(0.15, -0.42, 0.1, 0.4), mean_share=0.06, cut_share=0
+        one_way_share=PowerLaw(0.15, -0.42, 0.1, 0.4), mean_share=0.03, cut_share=0
     ),
-    raking=RakingConfig(passes=1, maps=1, most_factor=3),
-    anchors=AnchorConfig(size_share=0.15, place_share=0.1),
+    raking=RakingConfig(passes=1),
+    sizes=SizeConfig(laplace_picks=PowerLaw(7, 0.4)),
+    anchors=AnchorConfig(size_share=0.12, place_share=0.06, step_share=0.06),
 )

@@ -69,14 +69,13 @@ class InterimModel:
         rows = ROUGH_ESTIMATOR.config.effort.rows_for(self.model.total, rows)
         rng = np.random.default_rng()
         codes = self.model.sample(rows, rng, quick=True).codes
-        if context := self.table.domain.context:
-            for step in context.steps if config.raking.maps else ():
-                if self.table.columns[step.end].kind == "date" or config.raking.maps > 1:
-                    codes[:, step.end] = in_same_order(
-                        codes[:, step.end], self.leaf_counts[step.end], rng
-                    )
         if not config.raking.passes:
             return codes
+        # Dates that add up from steps drift too far for any weights to bring them back.
+        context = self.table.domain.context
+        for end in (step.end for step in (context.steps if context else ())):
+            if self.table.columns[end].kind == "date":
+                codes[:, end] = in_same_order(codes[:, end], self.leaf_counts[end], rng)
         return raked(codes, self.model.measurements, self.model.total, config.raking, rng)
 
     @cached_property

@@ -48,9 +48,8 @@ def anchor_places(table: Table, sizes: RowsPerPerson | None, config: AnchorConfi
 
 def model_cap(table: Table, sizes: RowsPerPerson, budget: Cost, config: AnchorConfig) -> int:
     """How many of a person's rows the model's marginals read, within any `max_rows`."""
-    each = (
-        (budget / round(config.marginals_per_column * len(table.domain.drawn_places))).noise(1).sd
-    )
+    marginals = round(config.marginals_per_column * len(table.domain.drawn_places))
+    each = (budget / marginals).noise(1).continuous_sd
     return sizes.best_cap(each * config.usual_cells / config.misplaced_share, table.weights.cap)
 
 
@@ -90,7 +89,8 @@ class Plan:
 
     `screened` columns are chosen to be measured by the label, where not all can be. The numbers
     in `located` are first counted coarsely, and up to `means` are measured again. `picks_by_fit`
-    has how many marginals are chosen by each fit of the model. The step `marginals` has all that
+    has how many marginals are chosen by each fit of the model, and the last
+    `ancestor_picks` of them link a column with an ancestor's. The step `marginals` has all that
     the others leave, and gets what they do not use.
     """
 
@@ -100,6 +100,7 @@ class Plan:
     located: list[int]
     means: int
     picks_by_fit: list[int]
+    ancestor_picks: int
     locating: PlannedStep
     screening: PlannedStep
     one_way: PlannedStep
@@ -163,7 +164,9 @@ class Plan:
         is_thin = problem.is_labelled and problem.capacity < sizes.locating_capacity * len(drawn)
         located = [i for i in numbers if table.columns[i].size > sizes.long_number and not is_thin]
         means = min(sizes.most_means, len(numbers))
-        picks = _marginals_to_choose(problem, bool(screened), sizes)
+        free = _marginals_to_choose(problem, bool(screened), sizes)
+        across = min(sizes.ancestor_picks * len(drawn), sizes.most_ancestor_share * free)
+        picks = free + (ancestor_picks := math.ceil(across) * bool(table.domain.inherited_places))
 
         one_way = budget * whole_parts(_one_way_share(problem, shares))
         locating = one_way * whole_parts(shares.locating_share * len(located) / len(drawn))
@@ -182,7 +185,8 @@ class Plan:
             screened,
             located,
             means,
-            _picks_by_fit(picks, sizes),
+            _picks_by_fit(free, sizes) + [ancestor_picks] * bool(ancestor_picks),
+            ancestor_picks,
             PlannedStep(
                 "a first look at where numbers lie", locating, locating / max(len(located), 1)
             ),

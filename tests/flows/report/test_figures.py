@@ -42,9 +42,10 @@ def test_many_steps_fold_into_a_line_for_each_kind():
         {"step": n, "purpose": purpose, "mechanism": mechanism, "epsilon": epsilon}
         for n, (purpose, mechanism, epsilon) in enumerate(asked, 1)
     ]
-    assert [tuple(line.values()) for line in figures.step_kinds(SPEC.domain, tables, steps)] == [
+    titled = [("", SPEC.domain, own) for own in tables]
+    assert [tuple(line.values()) for line in figures.step_kinds(titled, steps)] == [
         ("counts of one column at a time", 16, pytest.approx(0.16)),
         ("choices of what to count, and how finely", 120, pytest.approx(0.12)),
         ("counts of 2 columns together", 120, pytest.approx(1.2)),
     ]
-    assert figures.step_kinds(SPEC.domain, tables, steps[:10]) == []
+    assert figures.step_kinds(titled, steps[:10]) == []
