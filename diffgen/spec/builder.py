@@ -340,9 +340,10 @@ class _Builder:
 
         columns, siblings, stated = domain.columns, domain.siblings, list[Rule]()
         width, inherited = len(columns), domain.with_ancestors.columns[len(columns) :]
+        worked_out = [name for name, own in parsed.columns.items() if own.count or own.sum]
         for k, entry in enumerate(parsed.rules):
             with self._at("rules", k):
-                condition = parse_rule(entry.check, columns, inherited)
+                condition = parse_rule(entry.check, columns, inherited, worked_out)
                 people.check_rule(condition, columns, siblings)
                 stated.append(Rule(entry.check.strip(), condition, entry.otherwise))
         # Rules name the row alone, the previous row too, or an ancestor too.

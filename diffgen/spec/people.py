@@ -19,6 +19,10 @@ def ids_of(document: Document) -> MadeUpIds:
     return MadeUpIds(person, tuple(name for name in names if name != person))
 
 
+# The types that a made-up key may have in an exported database.
+KEY_TYPES = ("BIGINT", "VARCHAR", "UUID")
+
+
 def siblings_of(document: Document, columns: Sequence[Column]) -> Siblings | None:
     if document.unit is None or document.tables:
         return None
@@ -28,8 +32,10 @@ def siblings_of(document: Document, columns: Sequence[Column]) -> Siblings | Non
 
 def check_column(document: Document, name: str, entry: ColumnKeys, *, is_outline: bool) -> None:
     if entry.type == "key":
-        if others := entry.model_fields_set - {"type"}:
+        if others := entry.model_fields_set - {"type", "sql_type"}:
             raise SpecError(f"a key is made up, and takes no `{min(others)}`. Remove that.")
+        if (entry.sql_type or "BIGINT").upper() not in KEY_TYPES:
+            raise SpecError(f"a key has 15 digits, so its type is one of {', '.join(KEY_TYPES)}.")
         if _is_person(document, name):
             _refuse_paper(document, "a person's key")
     elif entry.constant:
@@ -69,7 +75,9 @@ def check_rule(condition: Condition, columns: Sequence[Column], siblings: Siblin
     places, width = columns_of(condition), len(columns)
     if min(places) >= 2 * width:
         raise SpecError(
-            "this names no column of its own table. Give it to the table that it names."
+            "this names no column of its own table. To bind that table's rows, move it there. To "
+            "say that some parents have no rows here, add `OR x IS NULL`, for a column x of this "
+            "table that is never missing."
         )
     for place in (i - width for i in places if width <= i < 2 * width):
         if max(places) >= 2 * width:

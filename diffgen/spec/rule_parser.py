@@ -38,8 +38,16 @@ _OWN_WORDS = {"and", "or", "not", "in", "is", "null", "between", "true", "false"
 _DAYS = {"DAY": 1, "DAYS": 1, "WEEK": 7, "WEEKS": 7}
 
 
-def parse_rule(text: str, columns: Sequence[Column], inherited: Sequence[Column] = ()) -> Condition:
-    """A condition over `with_previous(columns)`, and then the `inherited` columns of ancestors."""
+def parse_rule(
+    text: str,
+    columns: Sequence[Column],
+    inherited: Sequence[Column] = (),
+    worked_out: Sequence[str] = (),
+) -> Condition:
+    """A condition over `with_previous(columns)`, and then the `inherited` columns of ancestors.
+
+    It may name none of those that are `worked_out` from children.
+    """
     if len(text) > limits.RULE_LENGTH:
         raise SpecError(f"this is past the limit of {limits.RULE_LENGTH:,} characters.")
     words = [*(c.name for c in columns), *(word for c in inherited for word in c.name.split("."))]
@@ -58,6 +66,12 @@ def parse_rule(text: str, columns: Sequence[Column], inherited: Sequence[Column]
         trees = dialect.parser().parse_into(exp.Condition, tokens, text)
         if len(trees) != 1 or trees[0] is None:
             raise SpecError("give one SQL condition, such as `discharged >= admitted`.")
+        for node in trees[0].find_all(exp.Column):
+            if not node.table and node.name.lower() in map(str.lower, worked_out):
+                raise SpecError(
+                    f"{_shown(node)} is worked out from the rows below, so no rule can bind it. "
+                    "Give the rule to the child table, which may name this table's columns."
+                )
         reader = _Reader((*with_previous(columns), *inherited), len(columns))
         return reader.condition(trees[0].transform(_mark_previous))
     except SqlglotError:

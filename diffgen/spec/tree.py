@@ -44,9 +44,9 @@ def foreign_keys(document: Document, at: At) -> dict[str, ForeignKey]:
                 if table in found:
                     raise SpecError(
                         f"{table} would have two private parents, {found[table].parent} and "
-                        f"{parent}, so its rows would belong to two units at once. Keep one "
-                        "reference. If the other table is public knowledge, list it under "
-                        "`public_tables`."
+                        f"{parent}, so its rows could belong to two units at once. Keep one "
+                        "reference: the lower, if one table lies below the other. If either is "
+                        "public knowledge, list it under `public_tables`."
                     )
                 stated = entry.otherwise if "otherwise" in entry.model_fields_set else None
                 found[table] = ForeignKey(name, parent, stated)

@@ -78,7 +78,7 @@ def plan(
         "period": span and span.label,
         "steps": steps,
         "assumed_rows_each": bound if spec.unit.person else None,
-        "warning": _warning_on_margins(bound) if spec.unit.person else None,
+        "warning": _warning_on_margins(spec, bound) if spec.unit.person else None,
         "left_out": None,
         "budget": None,
         "commands": [],
@@ -119,13 +119,16 @@ def _bound_of(step: PlannedStep, bounds: dict[str, int]) -> int:
     return next((own for prefix, own in bounds.items() if step.purpose.startswith(prefix)), 1)
 
 
-def _warning_on_margins(bound: int) -> str:
+def _warning_on_margins(spec: Spec, bound: int) -> str:
     """A release takes its bounds from noisy counts of people, which a plan cannot foresee."""
+    simulate = (
+        "" if spec.has_tables else ", or `--simulate TABLE` on public or made-up data like yours"
+    )
     return (
         f"The real margins may be far wider. These hold only if nobody has more than {bound:,} "
         f"row{'s' * (bound > 1)}. Margins grow with the rows of the heaviest people, often tenfold "
         "or more, whatever `max_rows` says. To see what that does to the rows, add "
-        "`--ask SQL`, or `--simulate TABLE` on public or made-up data like yours."
+        f"`--ask SQL`{simulate}."
     )
 
 

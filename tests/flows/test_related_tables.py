@@ -8,6 +8,7 @@ import duckdb
 import pandas as pd
 import pytest
 
+import flows
 from benchmarks.shop import shop, shop_document
 from diffgen import Spec, anonymize
 from diffgen.errors import DataError, DiffgenError, UsageError
@@ -134,6 +135,23 @@ def test_an_exported_database_has_the_sources_names_and_keys(town, tmp_path, row
     assert len(found["homes"]) == (rows or len(released(town)["homes"]))
     with pytest.raises(UsageError, match="there already"):
         steward.export("town", town.path, warehouse=town.path)
+
+
+def test_an_exported_key_has_its_stated_type_and_so_has_each_reference(tmp_path, hasty_fits):
+    site, keys = site_with(tmp_path, SOURCE), document()
+    keys["columns"]["id"] = {"type": "key", "sql_type": "VARCHAR"}
+    keys["tables"]["residents"]["columns"]["id"] = {"type": "key", "sql_type": "uuid"}
+    release(site, keys)
+    steward.export("town", tmp_path / "copy.duckdb", warehouse=site.path)
+    with duckdb.connect(tmp_path / "copy.duckdb") as copy:
+        found = copy.sql(
+            "SELECT typeof(home_id), typeof(resident_id), typeof(v.id), count(*) FROM homes h "
+            "JOIN residents r ON h.id = home_id JOIN visits v ON r.id = resident_id "
+            "WHERE h.id <> 'C-7' GROUP BY ALL"
+        ).fetchall()
+    assert found == [("VARCHAR", "UUID", "BIGINT", len(released(site)["visits"]))]
+    with pytest.raises(UsageError, match="Did you mean `town_visits_rows`"):
+        flows.ask("SELECT count(*) FROM visits", warehouse=site.path)
 
 
 def test_a_package_declares_the_keys(town, tmp_path):

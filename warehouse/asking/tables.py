@@ -76,9 +76,12 @@ class PublishedTables:
             return fold_name(name)
         self._refuse_unpublished(name)
         shown = sorted(each for each in self.names if not each.startswith("_"))
+        # An exported database has a child table under its source's name.
+        alike = [each for each in shown if each.endswith(f"_{fold_name(name)}_rows")]
+        hint = f" Did you mean `{min(alike, key=len)}`?" if alike else nearest(name, shown)
         raise UsageError(
             f"No table named {'.'.join(filter(None, [schema, name]))!r} is published."
-            f"{nearest(name, shown)} `ask` reads only the schemas `released` and `audit`."
+            f"{hint} `ask` reads only the schemas `released` and `audit`."
         )
 
     def is_noisy(self, table: str) -> bool:

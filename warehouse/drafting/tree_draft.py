@@ -101,7 +101,9 @@ class TreeDrafter:
             )
         unit = key = self.tree.key(table) or self._own_key(table)
         if key:
-            settled[key] = made_up_key(key)
+            settled[key] = entry = made_up_key(key)
+            if found.types[key] in ("VARCHAR", "UUID"):
+                entry.keys["sql_type"] = found.types[key]
         if link:
             unit = unused_name("diffgen_unit", found.types)
             found = replace(found, sql=_with_unit(found, link, keys[link.parent], unit))

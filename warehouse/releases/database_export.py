@@ -52,7 +52,7 @@ def _write_tables(
     ((catalog,),) = connection.execute("SELECT current_database()").fetchall()
     title = f"{stored.row['name']} v{stored.row['version']}"
     for table in tables:
-        columns = _columns(connection, rows[table.name])
+        columns = _columns(connection, rows[table.name]) | {**table.id_types}
         name = sql.name(_CATALOG, "main", names[table.name])
         # A foreign key can name only a table of the current catalog.
         connection.execute(f"USE {_CATALOG}")
@@ -63,7 +63,12 @@ def _write_tables(
             _add_views(connection, table, names)
         finally:
             connection.execute(f"USE {sql.name(catalog)}")
-        listed = ", ".join(map(sql.name, columns))
+        listed = ", ".join(
+            f"printf('%032d', {sql.name(own)})"
+            if table.id_types.get(own) == "UUID"
+            else sql.name(own)
+            for own in columns
+        )
         ((count,),) = connection.execute(
             f"INSERT INTO {name} SELECT {listed} FROM {rows[table.name]}"
         ).fetchall()

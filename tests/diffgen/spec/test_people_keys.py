@@ -21,6 +21,7 @@ def spec_of(**keys):
         ({"columns": {"who": KEY}}, "at least one that is no key"),
         ({"columns": {"who": NUMBER}}, "Give it `type: key`"),
         ({"columns": COLUMNS | {"who": KEY | {"min": 1}}}, "takes no `min`"),
+        ({"columns": COLUMNS | {"who": KEY | {"sql_type": "INTEGER"}}}, "a key has 15 digits"),
         ({"columns": COLUMNS | {"WHO": KEY}}, "columns.WHO"),
         ({"order_by": "sex"}, "cannot order"),
         ({"order_by": "who"}, "which of a person's rows came first"),

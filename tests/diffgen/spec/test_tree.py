@@ -51,6 +51,7 @@ def renamed(name):
         (changed("tables", "pets", "source", to="Residents"), "residents reads this source too"),
         (changed("tables", "pets", "rules", to=["kind = residents.faith"]), "residents"),
         (changed("tables", "pets", "read", to={"postgres": "DB", "table": "p"}), "one snapshot"),
+        (changed("rules", to=["area = 'city' OR size > 0"]), "`size` is worked out"),
         (renamed("periods"), "source: periods"),
         (renamed("Visits"), "under one name"),
     ],
