@@ -120,7 +120,7 @@ FAULTS = {
     "a cap above the meter's bound": Fault(HEAVIEST, overread=("detail", "cut", "keep")),
     # The noise is as claimed for that bound, so only the bound on ε can show this.
     "a bound from the heaviest person": Fault(HEAVIEST, ("a query",), reads_most_rows=True),
-    "a cap for each parent": Fault(FAMILY, caps_each_parent=True),
+    "a cap for each parent": Fault(FAMILY, ("counts, related",), caps_each_parent=True),
     "a choice with no noise": Fault(NEAR_TIE, choice_width=NO_NOISE),
     # The noise is as claimed, so only the bound can show this, where the tie is in the score used.
     "a score's sensitivity understated": Fault(

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from diffgen.errors import DataError
 from diffgen.schema import limits
-from diffgen.schema.encoding import find_column
 from diffgen.schema.sql_types import is_whole
 from diffgen.spec import Spec, tree
 
@@ -45,6 +44,9 @@ def key_texts(name: str, table: "pd.DataFrame", key: str) -> list[str]:
             f"The public table {name} must have from 1 to {limits.PUBLIC_ROWS:,} rows. To release "
             "a column of a larger one, join it to the private table in a view."
         )
+    # This brings in pandas, which `diffgen plan` does without.
+    from diffgen.schema.encoding import find_column
+
     cells = find_column(table, key)
     texts = [str(cell).strip() for cell in cells]
     if cells.dtype.kind == "f":

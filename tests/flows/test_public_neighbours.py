@@ -278,7 +278,7 @@ def test_the_property_fails_with_a_fault_put_back(tmp_path, monkeypatch, fault, 
 
 
 def test_it_fails_if_a_release_takes_the_tables_types(tmp_path, monkeypatch):
-    def of_the_table(connection, _):
+    def of_the_table(connection, *_):
         return {"score": connection.execute("SELECT typeof(score) FROM t").fetchone()[0]}
 
     monkeypatch.setattr(claim, "published_types", of_the_table)

@@ -53,6 +53,12 @@ def test_with_a_delta_each_check_catches_a_gross_fault_by_itself(trial):
     assert experiment.noise_is_wrong()
 
 
+@pytest.mark.slow
+def test_the_few_runs_on_a_whole_tree_catch_noise_that_is_too_narrow():
+    trial = "adaptive, related", FAMILY
+    assert Experiment(*trial, "half the noise").finds_a_fault(runs_for(*trial))
+
+
 def test_an_event_no_likelier_than_delta_bounds_nothing():
     seen = [np.zeros((10**6, 1)), np.zeros((10**6, 1))]
     seen[1][:1000] = 1

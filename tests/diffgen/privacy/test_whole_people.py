@@ -143,13 +143,13 @@ def test_nor_of_a_tree(max_rows, monkeypatch):
 
 @pytest.mark.slow
 def test_nor_where_choices_and_checks_read_a_sample_that_has_them(monkeypatch):
-    """Each person keeps their coin, and the one who is added comes last."""
+    """Each person keeps their coin, and the id of the one who is added sorts last."""
     coins, rates = np.append(np.arange(3000) % 5 < 2, True), []
     monkeypatch.setattr(in_memory, "coin_flips", lambda n, rate: rates.append(rate) or coins[:n])
     monkeypatch.setitem(vars(DEFAULT_ADAPTIVE), "sample_rows", 1000)
     replay = replay_on_base(spec_of(), draw_release, monkeypatch)
     assert len(rates) == 3
-    moves = replay.moves(pd.concat([BASE, all_alike(3001, 30_000)]))
+    moves = replay.moves(pd.concat([BASE, all_alike(9999, 30_000)]))
     assert 0 < max(move for step, move in moves if step.purpose.startswith("choice")) <= 1
     assert max(move for _, move in moves) == 1
 

@@ -184,7 +184,8 @@ def test_export_refuses_by_name(site):
     assert "Nothing is published" in site.cli("export", "people", "out.csv", code=2)
     site.release()
     assert "Did you mean `people`" in site.cli("export", "peeple", "out.csv", code=2)
-    assert "must end in" in site.cli("export", "people", "warehouse.duckdb", code=2)
+    assert "must end in" in site.cli("export", "people", "out.txt", code=2)
+    assert "is there already" in site.cli("export", "people", "warehouse.duckdb", code=2)
     assert "no version 7" in site.cli("export", "people", "out.csv", "--version", 7, code=2)
     site.cli("export", "people", "out.csv", "--version", 1)
     assert pd.read_csv(site.folder / "out.csv")["_noisy_count"].dtype.kind == "i"

@@ -95,7 +95,7 @@ def test_people_stay_together_whatever_the_columns_are_named(unit, other):
         "order_by": other,
         "columns": {"patient": {"type": "key"}, other: {"type": "integer"}},
     }
-    entry = {"release_id": 1, "name": "t", "version": 1}
+    entry = {"release_id": 1, "name": "t", "version": 1, "suffix": "_sample"}
     with duckdb.connect() as connection:
         connection.execute("CREATE SCHEMA audit; CREATE SCHEMA released")
         connection.execute(
