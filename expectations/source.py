@@ -59,11 +59,13 @@ def check_source(
     A child table needs its `parent`, which is on the same engine.
     """
     found, verdicts = _check_schema(engine.columns(), request)
-    snapshot = Snapshot(engine, request, found)
+    snapshot: Snapshot
     if request.domain.relatives:
         above = parent.snapshot if parent else None
         assert above is None or isinstance(above, FamilySnapshot)
         snapshot = FamilySnapshot(engine, request, found, above)
+    else:
+        snapshot = Snapshot(engine, request, found)
     own_verdicts = own.check(snapshot) if own else []
     faults = snapshot.take()
     notes = [*engine.notes, *notes_on_otherwise(snapshot, faults), *notes_on_order(snapshot)]

@@ -34,7 +34,7 @@ from diffgen.spec import Spec
 
 
 class ParentSource(Protocol):
-    """Gives synthetic parents for a table, from the `measurements` of the tables before it."""
+    """Gives synthetic parents for a table, from the `measurements` before it. The root has none."""
 
     measurements: Measurements
 
@@ -161,16 +161,12 @@ def measure_tables(
         models.measurements = Measurements(measured)
         known = list(models.measurements.of_table(own.table.name))
         first = len(known)
-        known += _method_under(own, models).run(counter, paying, list(known))
+        known += method_of(own, models.parents(own.position)).run(counter, paying, list(known))
         for method, summing in methods:
             known += method.run(counter, summing, list(known))
         measured += known[first:]
     models.measurements = Measurements(measured)
     return models.measurements
-
-
-def _method_under(spec: Spec, models: ParentSource) -> Method:
-    return method_of(spec, models.parents(spec.position)) if spec.position else method_of(spec)
 
 
 def _measure_first(

@@ -340,7 +340,7 @@ class _Builder:
 
         columns, siblings, stated = domain.columns, domain.siblings, list[Rule]()
         width, inherited = len(columns), domain.with_ancestors.columns[len(columns) :]
-        worked_out = [name for name, own in parsed.columns.items() if own.count or own.sum]
+        worked_out = [name for name, own in parsed.columns.items() if own.is_aggregate]
         for k, entry in enumerate(parsed.rules):
             with self._at("rules", k):
                 condition = parse_rule(entry.check, columns, inherited, worked_out)

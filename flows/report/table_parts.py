@@ -7,6 +7,7 @@ from typing import Any
 
 from diffgen.arrays import Ints
 from diffgen.measurements.records import Measurement, Measurements
+from diffgen.methods.release_steps import step_prefix
 from diffgen.synthesis.links import Link, find_links
 from diffgen.synthesis.noisy_total import NoisyTotal
 from flows.report import contents, figures, link_verdicts
@@ -30,7 +31,7 @@ class TablePart:
     @property
     def lead(self) -> str:
         """What tells its charts and notes from those of related tables."""
-        return f"{self.name}: " if self.stored.spec.domain.relatives else ""
+        return step_prefix(self.stored.spec)
 
     @cached_property
     def measured(self) -> list[Measurement]:

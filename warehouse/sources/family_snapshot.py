@@ -17,9 +17,9 @@ from warehouse.sources.coded_rows import KEYS, LINKED, VIEW, CodedRows
 from warehouse.sources.columns import SourceColumn, find_columns
 from warehouse.sources.counter import SqlCounter
 from warehouse.sources.engine import Engine
+from warehouse.sources.family_keys import key_text
 from warehouse.sources.request import ReadRequest
 from warehouse.sources.snapshot import STRAYS_SHOWN, RowFaults, Snapshot
-from warehouse.storage import sql
 
 _NO_KEY = "row_key IS NULL"
 
@@ -62,8 +62,7 @@ class FamilySnapshot(Snapshot):
         return faults
 
     def _id(self, name: str) -> str:
-        """As text, so that keys of any two types join."""
-        return cell_sql.person(sql.name(self.found[name].name), self.found[name].family)
+        return key_text(self.found[name])
 
     def _selected(self) -> dict[str, str]:
         key = self._id(self.key) if self.key else "''"

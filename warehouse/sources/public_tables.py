@@ -10,9 +10,9 @@ from diffgen.schema.marginal import RowWeights
 from diffgen.schema.tables import Table, Unit
 from diffgen.spec.names import RESERVED_COLUMNS
 from diffgen.spelling import nearest
-from warehouse.sources import cell_sql
 from warehouse.sources.columns import SourceColumn, find_columns
 from warehouse.sources.engine import redacted_errors
+from warehouse.sources.family_keys import key_text
 from warehouse.sources.opening import list_columns, open_engine
 from warehouse.sources.request import ReadRequest, Source
 from warehouse.storage import sql
@@ -58,7 +58,7 @@ def read_public_table(warehouse: Warehouse, source: Source, key: str) -> PublicT
         if not (found := find_columns(columns, [key]).get(key)):
             raise DataError(f"{source.name} has no column {key!r}.{nearest(key, names)}")
         cells = ", ".join(f"{_text(column)} AS c{i}" for i, column in enumerate(columns))
-        ids = cell_sql.person(sql.name(found.name), found.family)
+        ids = key_text(found)
         with redacted_errors(engine, source.name):
             rows = engine.frame(
                 f"SELECT {cells}, {ids} AS diffgen_id FROM {engine.source} "
