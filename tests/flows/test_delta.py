@@ -58,12 +58,12 @@ class StandIn:
 
 @pytest.fixture
 def gaussian(monkeypatch):
-    monkeypatch.setattr(releasing, "method_of", lambda spec, _: StandIn(spec, concentrates=True))
+    monkeypatch.setattr(releasing, "method_of", lambda spec, *_: StandIn(spec, concentrates=True))
 
 
 @pytest.fixture
 def laplace(monkeypatch):
-    monkeypatch.setattr(releasing, "method_of", lambda spec, _: StandIn(spec, concentrates=False))
+    monkeypatch.setattr(releasing, "method_of", lambda spec, *_: StandIn(spec, concentrates=False))
 
 
 @pytest.fixture(scope="module")
