@@ -39,7 +39,10 @@ class ConditionalModel(Model, Protocol):
         """Draw the parent's constant columns given its size, or a row's own given its context."""
 
     def direct_dates(self, rows: Rows, rng: np.random.Generator) -> dict[int, Ints]:
-        """For each date that is drawn by steps: ticks given only the parents' sizes."""
+        """For each date that is drawn by steps: ticks of `Domain.place_moved_by`, with no order.
+
+        They are given only the parents' sizes, and for a gap the ancestors' columns too.
+        """
 
 
 Fitted = TypeVar("Fitted", bound=Model)

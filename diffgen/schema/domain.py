@@ -46,10 +46,7 @@ class Domain(PicklesFieldsOnly):
         columns = (*self.columns, *(gap.column for gap in self.gaps))
         rules, gaps, context, places = self.rules, self.gaps, None, None
         if relatives:
-            settled = {gap.follower for gap in gaps}
-            if siblings:
-                settled |= {*siblings.constant}
-                settled |= {i for i, name in enumerate(self.names) if name == siblings.order_by}
+            settled = {*(gap.follower for gap in gaps), *(siblings.constant if siblings else ())}
             columns, places, added = add_relatives(relatives, columns, len(self.columns), settled)
             rules, gaps = (*rules, *added), (*places.gaps, *gaps)
         if siblings:
@@ -60,6 +57,23 @@ class Domain(PicklesFieldsOnly):
         return replace(
             self, columns=columns, rules=rules, gaps=gaps, context=context, relative_places=places
         )
+
+    def gap_moved_by(self, step: Gap) -> Gap | None:
+        """In a view, the gap from an ancestor's date to the one that this step leads to, if any."""
+        gaps = self.relative_places.gaps if self.relative_places else ()
+        return next((gap for gap in gaps if gap.follower == step.end), None)
+
+    def place_moved_by(self, step: Gap) -> int:
+        """The column that only a first row draws, as this step fixes it in the later ones.
+
+        That is the step's end, or else the days from an ancestor's date to that.
+        """
+        return gap.place if (gap := self.gap_moved_by(step)) else step.end
+
+    @property
+    def steps(self) -> tuple[Gap, ...]:
+        """In a view, the gaps from a column of the previous row to one of this row."""
+        return self.context.steps if self.context else ()
 
     @cached_property
     def with_ancestors(self) -> "Domain":

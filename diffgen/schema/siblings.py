@@ -144,7 +144,9 @@ def add_context(
                 ahead = renumbered(part, {i: i % len(own) for i in columns_of(part)})
                 rules.append(Rule(rule.text, _unless_zero(after, ahead)))
 
-    steps, followers = list[Gap](), {*siblings.constant, *(gap.follower for gap in gaps)}
+    # The date that orders the rows takes steps even if it has a gap from an ancestor's.
+    followers = {gap.follower for gap in gaps} - {siblings.order_place(own)}
+    steps, followers = list[Gap](), followers | {*siblings.constant}
     for start, end in _stepped_pairs(siblings, own, stated):
         if end not in followers:
             followers.add(end)

@@ -3,7 +3,8 @@
 Only a first row's date is drawn. The others add up steps, and so add up their errors: people with
 many rows run out of time, and pile up on the last day. So people of like size are compared with
 dates that the model draws directly. If those differ much, time is stretched until a few
-quantiles agree. That is quantile mapping, and it reverses no step.
+quantiles agree. That is quantile mapping, and it reverses no step. A date that has a gap from an
+ancestor's is counted from that date.
 """
 
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,7 @@ from diffgen.model.context import with_sizes
 from diffgen.model.interface import ConditionalModel
 from diffgen.model.rows import Rows
 from diffgen.schema import limits
+from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
 from diffgen.schema.siblings import order_rules
 from diffgen.synthesis.config import RETIMING
@@ -40,18 +42,37 @@ def retime(
         contexts = with_sizes(domain.view, np.minimum(sizes, limits.SIBLINGS)[people])
     places = enumerate(domain.view.inherited_places, len(domain.columns))
     inherited = {k: contexts.ticks[i] for k, i in places if i in contexts.ticks}
-    for place, wanted in model.direct_dates(contexts, rng).items():
-        dates, shifts = rows.ticks[place], np.zeros(len(rows), dtype=np.int64)
-        null = domain.columns[place].null_tick
+    view, direct = domain.view, model.direct_dates(contexts, rng)
+    for step in (step for step in view.steps if view.place_moved_by(step) in direct):
+        place, gap, moved = step.end, view.gap_moved_by(step), view.place_moved_by(step)
+        days, wanted, is_dated = rows.ticks[place], direct[moved], _is_dated(view, rows, place)
+        is_wanted, shifts = wanted != view.columns[moved].null_tick, np.zeros_like(people)
+        if gap:
+            days, wanted = days - contexts.ticks[gap.leader], wanted * gap.sign
+            is_dated &= _is_dated(view, contexts, gap.leader)
         for group in _like_sizes(sizes):
-            own = np.flatnonzero(group[people] & (dates != null))
-            own = own[np.lexsort((progress[own], dates[own]))]
-            goals = np.sort(wanted[group[people] & (wanted != null)])
-            if len(own) and len(goals) and _differ(dates[own], goals, group.sum()):
-                shifts[own] = _mapped(dates[own], goals) - dates[own]
+            own = np.flatnonzero(group[people] & is_dated)
+            own = own[np.lexsort((progress[own], days[own]))]
+            goals = np.sort(wanted[group[people] & is_wanted])
+            if len(own) and len(goals) and _differ(days[own], goals, group.sum()):
+                shifts[own] = _mapped(days[own], goals) - days[own]
+        if gap:
+            shifts = _within_bounds(domain.columns[place], rows.ticks[place], shifts, people)
         # An ancestor's date can bar the whole way, and leave room for a part of it.
         for _ in range(RETIMING.halvings if domain.with_ancestors.rules else 1):
             shifts = shifts * _shift(domain, rows, people, place, shifts, inherited) // 2
+
+
+def _is_dated(view: Domain, rows: Rows, place: int) -> Flags:
+    return np.asarray(rows.ticks[place] != view.columns[place].null_tick)
+
+
+def _within_bounds(column: Column, dates: Ints, shifts: Ints, people: Ints) -> Ints:
+    """As large a share of each person's shifts as keeps all their dates within the bounds."""
+    room = np.where(shifts > 0, column.null_tick - 1 - dates, dates - column.tick_edges[0])
+    shares = np.ones(people.max() + 1)
+    np.minimum.at(shares, people, np.where(shifts, room / np.maximum(abs(shifts), 1), 1))
+    return np.asarray(np.floor(shifts * shares[people] + 0.5), dtype=np.int64)
 
 
 def _like_sizes(sizes: Ints) -> Iterator[Flags]:

@@ -111,8 +111,7 @@ def distribution(
 
 
 def _step_at(domain: Domain, position: int) -> Gap | None:
-    steps = domain.context.steps if domain.context else ()
-    return next((step for step in steps if step.place == position), None)
+    return next((step for step in domain.steps if step.place == position), None)
 
 
 def _possible(domain: Domain, axis: Axis) -> Flags:

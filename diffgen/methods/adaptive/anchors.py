@@ -59,17 +59,19 @@ def _stands_for(table: Table, anchor: int) -> Floats:
 
 def _step_marginals(interim: InterimModel) -> list[Axes]:
     """The rows still to come must fit into the time that is left, so both bear on a step."""
-    context, config, found = interim.table.domain.context, interim.config.anchors, list[Axes]()
-    for step in context.steps if context else ():
+    domain, config, found = interim.table.domain, interim.config.anchors, list[Axes]()
+    context = domain.context
+    for step in domain.steps:
         assert context
         assert context.before is not None
         assert context.after is not None
         is_first = Axis.of(context.before, np.arange(len(interim.leaf_counts[context.before])) > 0)
         later = _grouped(interim, context.after, config.classes)
-        own, start, end = (
-            _grouped(interim, i, config.step_groups) for i in (step.place, step.start, step.end)
-        )
+        places = step.place, step.start, domain.place_moved_by(step)
+        own, start, end = (_grouped(interim, i, config.step_groups) for i in places)
         wanted: list[tuple[Axis | None, ...]] = [(own, later), (own, start), (end, later, is_first)]
+        if gap := domain.gap_moved_by(step):
+            wanted.append((end, _grouped(interim, gap.leader, config.step_groups)))
         if (label := context.previous.get(interim.label.column)) and interim.label.size > 1:
             wanted.append((own, _grouped(interim, label, config.step_groups)))
         found += [tuple(filter(None, axes)) for axes in wanted if all(axes)]

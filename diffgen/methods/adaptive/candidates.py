@@ -48,7 +48,8 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
     domain = interim.table.domain
     given, drawn, children = {*domain.given_places}, {*domain.drawn_places}, {*domain.child_places}
     ends, starts = {gap.follower for gap in domain.gaps}, {gap.start for gap in domain.gaps} & given
-    steps = {gap.place for gap in domain.gaps if gap.start in given}
+    steps = {step.place for step in domain.steps}
+    ends.update(map(domain.place_moved_by, domain.steps))
     offered = list[tuple[Axes, float]]()
     for axes, weight in _weighted(interim, most_cells).items():
         # The model can meet a marginal only by how it draws the last of its columns.

@@ -72,10 +72,10 @@ class InterimModel:
         if not config.raking.passes:
             return codes
         # Dates that add up from steps drift too far for any weights to bring them back.
-        context = self.table.domain.context
-        for end in (step.end for step in (context.steps if context else ())):
-            if self.table.columns[end].kind == "date":
-                codes[:, end] = in_same_order(codes[:, end], self.leaf_counts[end], rng)
+        domain = self.table.domain
+        for step in (step for step in domain.steps if domain.columns[step.end].kind == "date"):
+            for i in {step.end, domain.place_moved_by(step)}:
+                codes[:, i] = in_same_order(codes[:, i], self.leaf_counts[i], rng)
         return raked(codes, self.model.measurements, self.model.total, config.raking, rng)
 
     @cached_property

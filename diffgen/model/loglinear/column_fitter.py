@@ -79,8 +79,7 @@ class ColumnFitter:
         return replace(fitted, guard=guard)
 
     def _ends_a_step(self, place: int) -> bool:
-        context = self.domain.context
-        return context is not None and any(step.end == place for step in context.steps)
+        return place in map(self.domain.place_moved_by, self.domain.steps)
 
     def _evidence(self, place: int, parents: Sequence[int]) -> list[Evidence]:
         """What the marginals say of one column together with these."""

@@ -40,8 +40,8 @@ def column_order(
     ordering = Ordering(domain.rulebook, sizes)
     order, parents = [*domain.parent_places[:1], *domain.inherited_places], domain.parent_places
     given = [*domain.given_places, *domain.child_count_places]
-    if domain.relatives and domain.context:
-        given += [i for step in domain.context.steps for i in (step.place, step.end)]
+    for step in domain.steps if domain.relatives else ():
+        given += dict.fromkeys([step.place, domain.place_moved_by(step), step.end])
     given += [i for i in (label,) if i is not None and i not in waits]
     in_all = strengths.sum(axis=1).tolist()
     while left := sorted({*range(len(strengths))} - {*order}):

@@ -190,10 +190,7 @@ class LogLinearEstimator:
                 fitted = replace(fitted, guard=pacing[i]) if i in pacing else fitted
                 fitted.draw(drawn, (), rng)
                 conditionals.append(fitted)
-            dates = [i for i in pacing if domain.columns[i].kind == "date" and not self.rough]
-            direct = tuple(
-                replace(fitter.fit(i, domain.parent_places[:1], drawn), guard=None) for i in dates
-            )
+            direct = () if self.rough else _direct_conditionals(domain, fitter, drawn)
         given = {i: counts[i] for i in (*handed_down, *domain.given_places)}
         return LogLinearModel(
             domain, total, tuple(conditionals), measurements, scopes, config, context, given, direct
@@ -209,6 +206,18 @@ class LogLinearEstimator:
         evidence = evidence_of(measurements, place) if place in domain.drawn_places else []
         with one_thread():
             return fit_one_way(domain.columns[place], evidence, total, live, self.config)
+
+
+def _direct_conditionals(view: Domain, fitter: ColumnFitter, rows: Rows) -> tuple[Conditional, ...]:
+    """For each date that takes steps, as if every row drew it, or its gap from an ancestor's."""
+    found = []
+    for step in (step for step in view.steps if view.columns[step.end].kind == "date"):
+        parents = [
+            view.parent_places[0],
+            *(view.inherited_places if view.gap_moved_by(step) else ()),
+        ]
+        found.append(replace(fitter.fit(view.place_moved_by(step), parents, rows), guard=None))
+    return tuple(found)
 
 
 def _scaled(counts: Floats | Ints, total: float) -> Floats:

@@ -25,16 +25,19 @@ def paced(view: Domain, guards: Mapping[int, Guard], counts: Sequence[Floats]) -
     A fit would make up for them, to meet the stray steps that noise shows.
     """
     found, context = dict[int, Guard](), view.context
-    for step in context.steps if context else ():
+    for step in view.steps:
         assert context
         assert context.after is not None
-        found |= {i: guards[i] for i in (step.place, step.end)}
+        gap = view.gap_moved_by(step)
+        sums = (step.start, step.place), (gap.leader, gap.place) if gap else (step.end,)
+        found |= {places[-1]: guards[places[-1]] for places in sums}
         ticks = step.column.tick_edges[: len(step.column.values)]
         last, weights = view.columns[step.end].null_tick - 1, counts[step.place][: len(ticks)]
         for quantile, odds in PEOPLE.paces:
             pace = int(np.quantile(ticks, quantile, weights=weights, method="inverted_cdf"))
-            for places in ((step.start, step.place), (step.end,)) if pace > 0 else ():
-                terms = (*(Term(i, -1) for i in places), Term(context.after, -pace))
+            for places in sums if pace > 0 else ():
+                signs = {gap.place: -gap.sign} if gap else {}
+                terms = (*(Term(i, signs.get(i, -1)) for i in places), Term(context.after, -pace))
                 bound, guard = (
                     Constraint(Compare(terms, ">=", Fraction(-last)), odds),
                     found[places[-1]],

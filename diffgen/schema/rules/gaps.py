@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import reduce
 
 import numpy as np
 
@@ -39,6 +40,11 @@ class Gap:
     @property
     def leader(self) -> int:
         return self.start + self.end - self.follower
+
+    @property
+    def sign(self) -> int:
+        """The follower is the leader, and the gap times this."""
+        return 1 if self.follower == self.end else -1
 
     def leaves(self, columns: Sequence[Column], ticks: Mapping[int, Ints]) -> Ints:
         """Its leaf in each row, given the ticks of both ends."""
@@ -125,26 +131,27 @@ def gap_rules(gaps: Sequence[Gap], rules: Sequence[Rule]) -> list[Rule]:
         either = Joined("OR", (IsNull(gap.start), IsNull(gap.end)))
         parts = Compare(terms, "=", Fraction(0)), Joined("=", (IsNull(gap.place), either))
         found.append(Rule(gap.column.name, Joined("AND", parts)))
+    # A date may follow both the previous row's and an ancestor's, so a rule is read each way.
+    firsts = {gap.follower: gap for gap in reversed(gaps)}
+    ways = [gaps, [gap for gap in gaps if firsts[gap.follower] is gap]]
     for rule in rules:
         for condition in filter(has_tie, conjuncts(rule.condition)):
-            for gap in reversed(gaps):
-                condition = _in_terms_of(gap, condition)
-            if not has_tie(condition):
-                found.append(Rule(rule.text, condition))
+            read = dict.fromkeys(reduce(_in_terms_of, reversed(way), condition) for way in ways)
+            found += [Rule(rule.text, own) for own in read if not has_tie(own)]
     return found
 
 
-def _in_terms_of(gap: Gap, condition: Condition) -> Condition:
+def _in_terms_of(condition: Condition, gap: Gap) -> Condition:
     if isinstance(condition, Not):
-        return Not(_in_terms_of(gap, condition.part))
+        return Not(_in_terms_of(condition.part, gap))
     if isinstance(condition, Joined):
-        return replace(condition, parts=tuple(_in_terms_of(gap, p) for p in condition.parts))
+        return replace(condition, parts=tuple(_in_terms_of(p, gap) for p in condition.parts))
     if not isinstance(condition, Compare):
         return condition
     factors = Counter({term.column: term.factor for term in condition.terms if not term.keys})
     if not (factor := factors.pop(gap.follower, 0)):
         return condition
     factors[gap.leader] += factor
-    factors[gap.place] += factor if gap.follower == gap.end else -factor
+    factors[gap.place] += factor * gap.sign
     terms = [Term(i, factor) for i, factor in factors.items() if factor or i != gap.leader]
     return replace(condition, terms=(*terms, *(term for term in condition.terms if term.keys)))
