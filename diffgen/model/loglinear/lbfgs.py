@@ -140,7 +140,9 @@ def _line_search(
     short, length, long, found = 0.0, 1.0, np.inf, None
     for _ in range(LINE_SEARCH_TRIES):
         moved = length * direction
-        after, new_gradient = loss(x + moved)
+        # A trial so long that it overflows has no finite cost, and is shortened like any other.
+        with np.errstate(over="ignore", invalid="ignore"):
+            after, new_gradient = loss(x + moved)
         if after <= cost + SUFFICIENT_DECREASE * length * promise:
             short, found = length, (moved, after, new_gradient)
             if long < np.inf or new_gradient @ direction >= CURVATURE_CONDITION * promise:
