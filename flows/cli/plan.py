@@ -94,7 +94,8 @@ def _show_plan(plan: dict[str, Any]) -> None:
         click.echo(f"Budget: {_left_before_and_after(budget, '', period)}.")
         if plan["delta"]:
             click.echo(f"Its δ: {_left_before_and_after(budget, 'delta_', period)}.")
-        click.echo(f"Runs that fit: {budget['runs_that_fit']}, this one included{period}.")
+        if budget["runs_that_fit"]:
+            click.echo(f"Runs that fit: {budget['runs_that_fit']}, this one included{period}.")
     for note in plan["notes"]:
         click.echo(note)
     if len(plan["commands"]) > 1:

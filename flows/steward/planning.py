@@ -166,6 +166,8 @@ def _add_warehouse_facts(
         charges.check_affordable(warehouse, claim)
     except (BudgetError, UsageError) as refusal:
         plan["notes"].append(f"This run would be refused. {refusal}")
+        if budget:
+            plan["budget"]["runs_that_fit"] = 0
 
 
 def _left_out(warehouse: Warehouse, spec: Spec) -> list[str]:

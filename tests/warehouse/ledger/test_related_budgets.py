@@ -51,6 +51,7 @@ def test_plan_prints_the_missing_commands_and_a_run_needs_them(tmp_path):
         steward.share_budget(name, "homes", warehouse=site.path)
     with pytest.raises(BudgetError, match=shares[-1]):
         charge(site, document())
+    assert steward.plan(spec, warehouse=site.path)["budget"]["runs_that_fit"] == 0
     steward.share_budget("visits", "homes", warehouse=site.path)
     assert steward.plan(spec, warehouse=site.path)["commands"] == []
     charge(site, document())
