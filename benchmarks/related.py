@@ -2,7 +2,8 @@
 
 `households` and `students` are real, and `shop` is made up. Each is released at its spec's ε. The
 first table has the measures of `benchmarks.scorers.tables`, and the shop's revenue. The second has
-the margins of the questions of `benchmarks.scorers.joins`, as `diffgen ask` gives them.
+the margins of the questions of `benchmarks.scorers.joins`, as `diffgen ask` gives them: the random
+ones, and then those about the strongest links.
 """
 
 import argparse
@@ -47,14 +48,14 @@ def measure(name: str, runs: int, epsilon: str | None) -> tuple[pd.DataFrame, pd
     real, keys = read_case(name)
     spec = diffgen.Spec.from_dict(keys | ({"epsilon": epsilon} if epsilon else {}))
     typed, measures, figures = joins.typed_tables(real, keys), [], []
+    strong = joins.strong_questions(typed, keys)
     for run in range(runs):
-        release, queries = (
-            diffgen.anonymize(real, spec),
-            list(joins.questions(typed, keys, QUESTIONS, run)),
-        )
+        release = diffgen.anonymize(real, spec)
+        queries = [*joins.questions(typed, keys, QUESTIONS, run), *strong]
         with open_release(release) as connection:
             ask = partial(ask_tables, connection, spec)
             found = joins.judged(queries, joins.true_answers(typed, queries), ask)
+            found["is_strong"] = found["query"] >= QUESTIONS
             figures.append(found.assign(run=run, covered=found.error <= found.margin))
             if name == "shop":
                 (value, margin), true = ask(REVENUE).frame.iloc[0], real["lines"].amount.sum()
@@ -117,7 +118,12 @@ def main(words: list[str] | None = None) -> None:
     print_table(["Case", "Rows", *MEASURES], lines)
     print(f"\n{revenue_sentence(found['shop'][0])}\n" if "shop" in found else "")
     header = ["Case", *joins.KINDS, "All", "Worst release", "Width"]
-    print_table(header, [margin_line(name, figures) for name, (_, figures) in found.items()])
+    lines = [
+        margin_line(name + ", strong links" * is_strong, own)
+        for name, (_, figures) in found.items()
+        for is_strong, own in figures.groupby("is_strong")
+    ]
+    print_table(header, lines)
 
 
 if __name__ == "__main__":

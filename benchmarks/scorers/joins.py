@@ -6,8 +6,11 @@ Each groups a child table's rows by a column of one of its ancestors, and gives:
     share      the share of them that meet a condition on a column of their own
     avg, sum   of one of their numbers
     parents    how many of those ancestors have a row that meets the condition
+
+Most random pairs of columns are weakly linked, so further questions ask about the strongest pairs.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
@@ -22,6 +25,8 @@ from warehouse.storage import sql
 KINDS = ("count", "share", "avg", "sum", "parents")
 # A group is judged if it has so many real rows. A number is grouped at these quantiles.
 LEAST_ROWS, QUANTILES = 50, (0.25, 0.5, 0.75)
+# This share of all pairs of a column and an ancestor's count as strong links.
+STRONG_SHARE = 0.2
 
 
 def typed_tables(real: Frames, spec: dict) -> Frames:
@@ -44,33 +49,66 @@ def typed_tables(real: Frames, spec: dict) -> Frames:
 def questions(real: Frames, spec: dict, count: int, seed: int = 0) -> Iterator[str]:
     """SQL in which `{0}` is the root table, `{1}` the next, and so on."""
     rng, tables = np.random.default_rng(seed), layouts(spec)
-    names = list(tables)
     for _ in range(count):
-        path = [str(rng.choice(names[1:]))]
+        path = [str(rng.choice(list(tables)[1:]))]
         while tables[path[-1]].parent and (len(path) == 1 or rng.random() < 0.5):
             path.append(tables[path[-1]].parent)
-        joins = "".join(
-            f" JOIN {{{names.index(above)}}} t{k} ON t{k}.{sql.name(tables[above].key)} = "
-            f"t{k - 1}.{sql.name(tables[below].link)}"
-            for k, (below, above) in enumerate(pairwise(path), 1)
-        )
-        top, key, own = f"t{len(path) - 1}", sql.name(tables[path[-1]].key), real[path[0]]
-        group = _group(top, real[path[-1]], tables[path[-1]], rng)
-        condition = _condition(own, tables[path[0]], rng)
-        figures = [
-            "count(*) AS count",
-            f"avg(CAST({condition} AS INTEGER)) AS share",
-            f"count(DISTINCT {top}.{key}) FILTER ({condition}) AS parents",
-        ]
-        if numbers := [c for c in tables[path[0]].spec["columns"] if own[c].dtype == float]:
-            number = f"t0.{sql.name(str(rng.choice(numbers)))}"
-            figures += [f"avg({number}) AS avg", f"sum({number}) AS sum"]
-        source = f"{{{names.index(path[0])}}} t0{joins}"
-        yield f"SELECT {group} AS g, {', '.join(figures)} FROM {source} GROUP BY 1"
+        above, own = (list(tables[name].spec["columns"]) for name in (path[-1], path[0]))
+        numbers = [column for column in own if real[path[0]][column].dtype == float]
+        by, column = str(rng.choice(above)), str(rng.choice(own))
+        condition = _condition(real[path[0]][column], tables[path[0]].spec["columns"][column], rng)
+        number = str(rng.choice(numbers)) if numbers else None
+        yield _question(real, tables, path, by, condition, number)
 
 
-def _column(table: TableLayout, rng: np.random.Generator) -> str:
-    return str(rng.choice(list(table.spec["columns"])))
+def strong_questions(real: Frames, spec: dict) -> list[str]:
+    """Those whose real share differs the most between the groups, with one for each pair."""
+    rng, tables, found = np.random.default_rng(0), layouts(spec), []
+    for name in list(tables)[1:]:
+        path = [name]
+        while parent := tables[path[-1]].parent:
+            path = [*path, parent]
+            for column, keys in tables[name].spec["columns"].items():
+                condition = _condition(real[name][column], keys, rng)
+                number = column if real[name][column].dtype == float else None
+                found += (
+                    _question(real, tables, path, by, condition, number)
+                    for by in tables[parent].spec["columns"]
+                )
+
+    def spread(answer: pd.DataFrame) -> float:
+        mean = np.average(answer.share, weights=answer["count"])
+        return np.average(abs(answer.share - mean), weights=answer["count"])
+
+    ranked = sorted(zip(map(spread, true_answers(real, found)), found, strict=True), reverse=True)
+    return [query for _, query in ranked[: math.ceil(STRONG_SHARE * len(ranked))]]
+
+
+def _question(
+    real: Frames,
+    tables: dict[str, TableLayout],
+    path: list[str],
+    by: str,
+    condition: str,
+    number: str | None,
+) -> str:
+    """About the first table of the `path`, `by` a column of the last."""
+    names, top, above = list(tables), f"t{len(path) - 1}", tables[path[-1]]
+    joins = "".join(
+        f" JOIN {{{names.index(parent)}}} t{k} ON t{k}.{sql.name(tables[parent].key)} = "
+        f"t{k - 1}.{sql.name(tables[child].link)}"
+        for k, (child, parent) in enumerate(pairwise(path), 1)
+    )
+    figures = [
+        "count(*) AS count",
+        f"avg(CAST({condition} AS INTEGER)) AS share",
+        f"count(DISTINCT {top}.{sql.name(above.key)}) FILTER ({condition}) AS parents",
+    ]
+    if number:
+        figures += [f"{kind}(t0.{sql.name(number)}) AS {kind}" for kind in ("avg", "sum")]
+    group = _group(top, real[path[-1]][by], above.spec["columns"][by])
+    source = f"{{{names.index(path[0])}}} t0{joins}"
+    return f"SELECT {group} AS g, {', '.join(figures)} FROM {source} GROUP BY 1"
 
 
 def _cuts(values: pd.Series, keys: dict) -> list[str] | None:
@@ -87,22 +125,18 @@ def _value(alias: str, column: str, keys: dict) -> str:
     return f"CAST({cell} AS DATE)" if keys.get("type") == "date" else cell
 
 
-def _group(alias: str, rows: pd.DataFrame, table: TableLayout, rng: np.random.Generator) -> str:
-    column = _column(table, rng)
-    keys = table.spec["columns"][column]
-    cell = _value(alias, column, keys)
-    if cuts := _cuts(rows[column], keys):
+def _group(alias: str, values: pd.Series, keys: dict) -> str:
+    cell = _value(alias, values.name, keys)
+    if cuts := _cuts(values, keys):
         cell = " + ".join(f"CAST({cell} > {cut} AS INTEGER)" for cut in cuts)
     return f"coalesce(CAST({cell} AS VARCHAR), 'none')"
 
 
-def _condition(rows: pd.DataFrame, table: TableLayout, rng: np.random.Generator) -> str:
-    column = _column(table, rng)
-    keys = table.spec["columns"][column]
-    cell = _value("t0", column, keys)
-    if cuts := _cuts(rows[column], keys):
+def _condition(values: pd.Series, keys: dict, rng: np.random.Generator) -> str:
+    cell = _value("t0", values.name, keys)
+    if cuts := _cuts(values, keys):
         return f"coalesce({cell} <= {rng.choice(cuts)}, false)"
-    value = rows[column].dropna().iloc[rng.integers(rows[column].count())]
+    value = values.dropna().iloc[rng.integers(values.count())]
     return f"coalesce(CAST({cell} AS VARCHAR) = {sql.text(value)}, false)"
 
 

@@ -205,6 +205,32 @@ class EffectConfig:
 
 
 @dataclass(frozen=True)
+class ShownLinkConfig:
+    """A child table's doubt of the links that it shows. See `replicates/shown_links.py`.
+
+    The strong links of benchmarks/related.py measure what a change does.
+    """
+
+    # Links are judged on so many rows, with each column in up to so many groups.
+    rows: int = 30_000
+    groups: int = 12
+    # So many are doubted, of those that lie this far from independence. More would take longer.
+    most_links: int = 32
+    least_strength: float = 0.02
+    # Their effects are this multiple of the table's paid distance, up to the second number. More
+    # covers more of a strong link's error, and widens only the margins that rest on such a link.
+    distance_multiple: float = 30
+    largest_size: float = 3
+    # This share of their variance is the same for all links.
+    common_share: float = 0.5
+    # A unit adds up the effects of at most so many rows, or the largest would take all the weight.
+    summed_rows: int = 8
+    # In random links, a column counts as if its strongest link were stronger by this. Less would
+    # narrow the margins of columns that show no link.
+    base_strength: float = 0.05
+
+
+@dataclass(frozen=True)
 class SpareRowConfig:
     """The rows that only replicates show. See `replicates/spare_rows.py`."""
 
@@ -259,7 +285,7 @@ class FamilyConfig:
     margin_share: float = 0.6
 
 
-REPLICATES, EFFECTS = ReplicateConfig(), EffectConfig()
+REPLICATES, EFFECTS, SHOWN_LINKS = ReplicateConfig(), EffectConfig(), ShownLinkConfig()
 SPARE_ROWS, PILING, FAMILIES = SpareRowConfig(), PilingConfig(), FamilyConfig()
 CALIBRATION, VERDICTS, ADVICE = CalibrationConfig(), VerdictConfig(), AdviceConfig()
 RETIMING, RELEASE_VERDICT = RetimingConfig(), ReleaseVerdictConfig()

@@ -55,4 +55,5 @@ def test_a_case_runs_from_end_to_end(case, hasty_fits, monkeypatch, capsys):
     said = capsys.readouterr().out
     assert "| students | diffgen | 0 | " in said
     assert "Shuffled" in said
+    assert "| students, strong links | " in said
     assert "nan" not in said

@@ -2,13 +2,13 @@
 
 A replicate weighs a row x by
 
-    exp(k · own(x)) · g(k · (a · links(x) + scatter)),    g(f) = f + √(1 + f²)
+    exp(k · own(x)) · g(k · (a · links(x) + shown(x) + scatter)),    g(f) = f + √(1 + f²)
 
 `own` has an effect for each column's value and each date's day of the week, and `links` one for the
 values of each two or three columns together. Rather than a table for each, that is a few products
 of sums of random scores, as in a factorization machine (Rendle, 2010). The scatter is each person's
 own. Its g is about 1 + f, stays positive, and does not let a few rows take all the weight, as an
-exponential would.
+exponential would. Only a child table has `shown`, which `shown_links.py` describes.
 
 A link that one month's release misses, the next is likely to miss too, and adding up months does
 not average that away. So half of the effects are *lasting*: the same in every release.
@@ -26,6 +26,7 @@ from diffgen.model.membership import Membership
 from diffgen.synthesis.config import EFFECTS
 from diffgen.synthesis.replicates.levels import Levels
 from diffgen.synthesis.replicates.pool import Pool
+from diffgen.synthesis.replicates.shown_links import ShownLinks
 
 
 class Effects(NamedTuple):
@@ -33,6 +34,7 @@ class Effects(NamedTuple):
 
     own: Singles
     links: Singles
+    shown: Singles
     scatter: Singles
 
     def first(self, count: int) -> "Effects":
@@ -44,11 +46,12 @@ class Effects(NamedTuple):
         """Each table's effects on the same units, added up, with each one's links at its size."""
         links = (size * own.links for own, size in zip(tables, link_sizes, strict=True))
         own = reduce(np.add, (effects.own for effects in tables))
-        return cls(own, reduce(np.add, links), tables[0].scatter)
+        shown = reduce(np.add, (effects.shown for effects in tables))
+        return cls(own, reduce(np.add, links), shown, tables[0].scatter)
 
     def weights(self, reach: float) -> Singles:
         """They average 1 in each replicate."""
-        linear = reach * self.links + reach * EFFECTS.scatter * self.scatter
+        linear = reach * (self.links + self.shown) + reach * EFFECTS.scatter * self.scatter
         found = np.exp(np.arcsinh(linear) + reach * self.own)
         return np.asarray(found * len(found) / found.sum(axis=0, dtype=float), dtype=np.float32)
 
@@ -56,7 +59,8 @@ class Effects(NamedTuple):
 class RandomEffects:
     """The effects of these columns, in each of `width` replicates.
 
-    Those at the places `inherited` only take part in links, as their own table gives the rest.
+    A child table has its `shown` links, whose effects are of this `shown_size`. Its columns at the
+    places `inherited` only take part in links, as their own table gives the rest.
     """
 
     def __init__(
@@ -65,14 +69,19 @@ class RandomEffects:
         width: int,
         rng: np.random.Generator,
         inherited: Collection[int] = (),
+        shown: ShownLinks | None = None,
+        shown_size: float = 0,
     ) -> None:
         def scores(product: int, factor: int) -> Singles:
             each = (
                 _scores(own, width, _lasting(own, product, factor) if product % 2 else rng)
                 for own in columns
             )
-            return np.vstack([own / len(columns) ** 0.5 for own in each], dtype=np.float32)
+            weights = np.array([shown.weight(own.place, factor) if shown else 1 for own in columns])
+            weights = weights / (np.linalg.norm(weights) or 1)
+            return np.vstack(list(map(np.multiply, each, weights)), dtype=np.float32)
 
+        self._shown, self._shown_size = shown, shown_size
         self.columns = columns
         each = [_own_effects(own, width, rng) * (own.place not in inherited) for own in columns]
         self._own = np.vstack(each, dtype=np.float32)
@@ -97,7 +106,10 @@ class RandomEffects:
             # A view's date of the previous row has no ticks, and needs no effect of its own.
             if (days := pool.ticks.get(levels.place)) is not None:
                 values += effects[days % 7] * (days != levels.column.null_tick)[:, None]
-        return Effects(pool.by_person(values), links, scatter)
+        shown = (
+            self._shown.by_unit(pool) * self._shown_size if self._shown else np.zeros_like(links)
+        )
+        return Effects(pool.by_person(values), links, shown, scatter)
 
 
 def _lasting(levels: Levels, *keys: int) -> np.random.Generator:

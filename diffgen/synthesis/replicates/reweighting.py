@@ -6,7 +6,7 @@
 3. `tallies.py` rounds the weights to whole copies of rows, and of people.
 
 In a tree each table has effects and marginals of its own, and all act on the weights of whole
-families, so that a replicate's keys join.
+families, so that a replicate's keys join. A child table also doubts the links that its rows show.
 
 So a replicate is roughly a draw of the source from its posterior, and the release is the centre.
 Links as large as they may be would leave most rows with no weight, so all effects are scaled by a
@@ -26,7 +26,7 @@ from diffgen.model.rows_per_person import RowsPerPerson
 from diffgen.schema.axes import Axes
 from diffgen.schema.tables import Table
 from diffgen.synthesis.chunks import Copies
-from diffgen.synthesis.config import EFFECTS, REPLICATES
+from diffgen.synthesis.config import EFFECTS, REPLICATES, SHOWN_LINKS
 from diffgen.synthesis.families import Families
 from diffgen.synthesis.noisy_total import NoisyTotal
 from diffgen.synthesis.replicates.distance import compared_codes, compared_tables, likely_share
@@ -35,6 +35,7 @@ from diffgen.synthesis.replicates.levels import Levels
 from diffgen.synthesis.replicates.pool import Pool
 from diffgen.synthesis.replicates.raking import Raking, Target, rake, targets_of
 from diffgen.synthesis.replicates.random_effects import Effects, RandomEffects
+from diffgen.synthesis.replicates.shown_links import ShownLinks
 from diffgen.synthesis.replicates.spare_rows import spare_units
 from diffgen.synthesis.replicates.tallies import Tally, rounded
 
@@ -59,7 +60,7 @@ class Reweighting:
         width = line_width(max(count, REPLICATES.least_drawn))
         self._count = count
         self._tables = tables = [
-            _Doubts.of(table, Pool.of(donors, k), measurements.of_table(table.name), width, rng)
+            _Doubts.of(table, Pool.of(donors, k), measurements, distances[k], width, rng)
             for k, table in enumerate(first.schema.tables)
         ]
         levels, rows = [own.effects.columns for own in tables], [own.rows for own in tables]
@@ -75,7 +76,9 @@ class Reweighting:
             for k, (pool, own, distance) in enumerate(zip(pools, tables, distances, strict=True))
         ]
         self._link_sizes = [size for size, _ in sized]
-        reach = _reach(float(np.linalg.norm([size * spread for size, spread in sized])))
+        spreads = [size * spread for size, spread in sized]
+        spreads += [float(own.effects.shown.std()) for own in pools if own.effects.shown.size]
+        reach = _reach(float(np.linalg.norm(spreads)))
         self.reach = bounded_reach(reach, tables[0].total)
         self.first_copies, self.spare_copies = np.split(
             self._copies(pools, rng), [first.unit_count]
@@ -123,15 +126,19 @@ class _Doubts(NamedTuple):
         cls,
         table: Table,
         sample: Pool,
-        measured: Measurements,
+        measurements: Measurements,
+        distance: Distance,
         width: int,
         rng: np.random.Generator,
     ) -> "_Doubts":
+        measured = measurements.of_table(table.name)
         total, sizes = NoisyTotal.of(table, measured), RowsPerPerson.of(table, measured)
         rows, view = max(total.estimate, total.sd, 1), table.domain.view
         read = rows / sizes.factor(measured.cap) if sizes and measured.capped else rows
         columns = [Levels.of(i, view.columns[i], sample, measured, read) for i in sample.places]
-        effects = RandomEffects(columns, width, rng, view.inherited_places)
+        shown = ShownLinks.of(view, sample, width, rng) if view.inherited_places else None
+        size = min(SHOWN_LINKS.distance_multiple * likely_share(distance), SHOWN_LINKS.largest_size)
+        effects = RandomEffects(columns, width, rng, view.inherited_places, shown, size)
         # Right below the root, the sizes are the root's counts of children again.
         if view.relatives and view.relatives.depth == 1:
             targets = targets_of(measured, total, sample.places, width, rng, skipped="sizes")
@@ -171,7 +178,8 @@ def _sized(
     A first size follows from the links alone. A few replicates are then tried at that size, as
     raking takes out much of the links where many marginals were measured, and adds its noise.
     """
-    own = whole._replace(effects=whole.effects.first(LANES))
+    effects = whole.effects.first(LANES)
+    own = whole._replace(effects=effects._replace(shown=np.zeros_like(effects.shown)))
     read, shown = own.pool.read(distance.cap), own.shown[:, None].astype(np.float32)
     tallies = [Tally.of(own.pool, axes, read) for axes in tables]
     if not (tallies and own.shown @ own.pool.sizes):
