@@ -46,7 +46,7 @@ class Cost:
     def __mul__(self, share: Fraction | int) -> "Cost":
         return Cost(self.epsilon * share, self.rho * share)
 
-    def __truediv__(self, parts: int) -> "Cost":
+    def __truediv__(self, parts: Fraction | int) -> "Cost":
         return self * Fraction(1, parts)
 
     def __bool__(self) -> bool:

@@ -23,8 +23,8 @@ from diffgen.methods.adaptive.anchors import anchored_marginals, most_shifted
 from diffgen.methods.adaptive.candidates import (
     Candidate,
     Round,
+    ancestor_candidates,
     candidates,
-    with_ancestors,
     with_label,
 )
 from diffgen.methods.adaptive.config import AdaptiveConfig
@@ -148,19 +148,22 @@ def run_adaptive(
 
     # 5. In rounds, choose the marginals that the model so far gets most wrong, and measure them.
     choice, picks = plan.selection.cost / plan.picks, plan.picks
-    each = (meter.left - plan.cut.cost) / plan.picks - choice
-    true, earlier = cache(CrossTabulator(sample).counts), list[Axes]()
+    coarse, left = config.sizes.ancestor_share, meter.left - plan.cut.cost - plan.selection.cost
+    usual = left / (picks - plan.ancestor_picks * (1 - coarse))
+    true = cache(CrossTabulator(sample).counts)
     for batch in plan.picks_by_fit:
         cells_used = sum(found.counts.size for found in measured)
         most = (most_cells(table) - config.cut.most_cells - cells_used) // picks
+        is_across = picks <= plan.ancestor_picks
+        each = usual * coarse if is_across else usual
         interim = refit(error(each), interim)
-        offered = candidates(interim, most, plan.sample_rate)
-        if picks <= plan.ancestor_picks:
-            offered = with_ancestors(interim, offered, earlier)
+        across = [*ancestor_candidates(interim, most, plan.sample_rate)] if is_across else []
+        # Once every link with an ancestor has been measured, those rounds may choose any marginal.
+        offered = across or candidates(interim, most, plan.sample_rate)
         chosen = _select(table, offered, true, meter, choice, batch)
         chosen = [with_label(interim, axes, most) for axes in chosen]
         count(chosen, (each + choice) * batch - choice * len(chosen))
-        picks, earlier = picks - batch, [*earlier, *chosen]
+        picks -= batch
 
     # 6. Specialize the cut on the last model's own rows, and measure it.
     if not plan.cut.cost:

@@ -5,8 +5,8 @@ which an average cell stays above the noise, and a few coarser ones. As in AIM (
 VLDB 2022), a candidate's score is lowered by the error that measuring it would leave.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from math import comb, prod
 
@@ -15,7 +15,7 @@ import numpy as np
 from diffgen.arrays import Ints
 from diffgen.methods.adaptive.interim_model import InterimModel
 from diffgen.methods.adaptive.one_way import refined_axis
-from diffgen.schema.axes import Axes, cells
+from diffgen.schema.axes import Axes, Axis, cells
 from diffgen.schema.binning import weekday_axis
 from diffgen.schema.tables import Table
 from diffgen.schema.tabulation import CrossTabulator
@@ -42,6 +42,13 @@ class Candidate:
 
 def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[Candidate]:
     """The candidates, to be scored on a sample of this `rate`."""
+    return _judged(interim, _weighted(interim, most_cells), rate)
+
+
+def _judged(
+    interim: InterimModel, weights: Mapping[Axes, float], rate: float
+) -> Iterable[Candidate]:
+    """Those of these marginals that the model could be fitted to, with what it expects of them."""
     config, noise = interim.config.candidates, rate * interim.noise
     synthetic = CrossTabulator(interim.synthetic)
     row_weight = rate * interim.model.total / len(interim.synthetic)
@@ -51,7 +58,7 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
     steps = {step.place for step in domain.steps}
     ends.update(map(domain.place_moved_by, domain.steps))
     offered = list[tuple[Axes, float]]()
-    for axes, weight in _weighted(interim, most_cells).items():
+    for axes, weight in weights.items():
         # The model can meet a marginal only by how it draws the last of its columns.
         places = {axis.column for axis in axes}
         if places.isdisjoint(children if places & given else drawn):
@@ -73,20 +80,30 @@ def candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[
             yield Candidate(axes, weight, part.reshape(table.shape), round(allowance))
 
 
-def with_ancestors(
-    interim: InterimModel, offered: Iterable[Candidate], chosen: Sequence[Axes]
-) -> Iterable[Candidate]:
-    """Those that pair a column with an ancestor's. One that the `chosen` link so weighs less."""
-    inherited, weight = (
-        {*interim.table.domain.inherited_places},
-        interim.config.candidates.linked_weight,
-    )
-    across = (axes for axes in chosen if any(axis.column in inherited for axis in axes))
-    linked = [axis.column for axes in across for axis in axes]
-    for own in offered:
-        places = {axis.column for axis in own.axes}
-        if len(places & inherited) == len(below := places - inherited) == 1:
-            yield replace(own, weight=own.weight * weight ** linked.count(*below))
+def ancestor_candidates(interim: InterimModel, most_cells: int, rate: float) -> Iterable[Candidate]:
+    """Coarse pairs of a child's column and an ancestor's, which no marginal has together yet.
+
+    In fine groups every pair would score high for what the model misses of its columns alone, and a
+    strong link would not stand out. A column weighs less for each such link that it has already.
+    """
+    config, inherited = interim.config.candidates, {*interim.table.domain.inherited_places}
+    size, places = min(interim.snr / config.rows_per_noise, most_cells), interim.hierarchies.keys()
+    measured = {link for found in interim.model.measurements for link in _links(found.axes, None)}
+    weights = dict[Axes, float]()
+    for i in places - inherited:
+        pairs = [tuple(sorted((i, k))) for k in places & inherited]
+        unmeasured = [pair for pair in pairs if pair not in measured]
+        for pair in unmeasured:
+            axes = tuple(_coarse(interim, k) for k in pair)
+            axes = axes if cells(axes) <= size else _finest(interim, pair, size)
+            weights[axes] = config.linked_weight ** (len(pairs) - len(unmeasured))
+    return _judged(interim, weights, rate)
+
+
+def _coarse(interim: InterimModel, place: int) -> Axis:
+    config, levels = interim.config.candidates, interim.hierarchies[place]
+    most = config.coarse_bins if interim.table.columns[place].scale else config.coarse_groups
+    return [axis for axis in levels if axis.size <= most][-1]
 
 
 def _weighted(interim: InterimModel, most_cells: int) -> dict[Axes, float]:

@@ -76,10 +76,13 @@ class SizeConfig:
     # At most so many, or one for each column, and so many for each pair of columns.
     most_picks: int = 120
     most_picks_per_pair: int = 3
-    # A child table has a last round for links with its ancestors alone, of so many picks for each
-    # column, and at most this share of the others. Its own links would crowd those out.
-    ancestor_picks: float = 0.7
-    most_ancestor_share: float = 0.6
+    # A child table has last rounds for links with its ancestors alone, which its own would crowd
+    # out. They have so many picks for each column, and at most this multiple of the others.
+    ancestor_picks: float = 1.4
+    most_ancestor_multiple: float = 1.2
+    ancestor_fits: int = 2
+    # Those marginals are coarse, so each gets only this share of what another does.
+    ancestor_share: Fraction = Fraction(9, 20)
     # The model is fitted again for each √picks, up to so often. More choose better, and are slower.
     most_fits: int = 4
     # Columns are screened when the rows outside the largest class, in scales of noise, are fewer
@@ -177,9 +180,13 @@ class CandidateConfig:
     residual_scatter: float = 0.4
     # A chosen marginal gets the label too, if an average cell keeps this many times the noise.
     labelled_rows_per_noise: float = 3.5
-    # In a child table's last round, a column's weight is multiplied by this for each chosen
-    # marginal that has it with an ancestor's. Less spreads that round over more of the columns.
-    linked_weight: float = 0.4
+    # In a child table's last rounds a number has up to so many bins, and a category so many groups.
+    # More would show a link's shape better, and find fewer links.
+    coarse_bins: int = 5
+    coarse_groups: int = 16
+    # There a column's weight is multiplied by this for each ancestor's column that it has been
+    # measured with. Less spreads those rounds over more of the columns.
+    linked_weight: float = 0.7
 
 
 @dataclass(frozen=True)

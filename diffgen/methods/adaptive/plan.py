@@ -165,7 +165,7 @@ class Plan:
         located = [i for i in numbers if table.columns[i].size > sizes.long_number and not is_thin]
         means = min(sizes.most_means, len(numbers))
         free = _marginals_to_choose(problem, bool(screened), sizes)
-        across = min(sizes.ancestor_picks * len(drawn), sizes.most_ancestor_share * free)
+        across = min(sizes.ancestor_picks * len(drawn), sizes.most_ancestor_multiple * free)
         picks = free + (ancestor_picks := math.ceil(across) * bool(table.domain.inherited_places))
 
         one_way = budget * whole_parts(_one_way_share(problem, shares))
@@ -185,7 +185,8 @@ class Plan:
             screened,
             located,
             means,
-            _picks_by_fit(free, sizes) + [ancestor_picks] * bool(ancestor_picks),
+            _picks_by_fit(free, sizes.most_fits)
+            + _picks_by_fit(ancestor_picks, sizes.ancestor_fits),
             ancestor_picks,
             PlannedStep(
                 "a first look at where numbers lie", locating, locating / max(len(located), 1)
@@ -199,7 +200,11 @@ class Plan:
             ),
             PlannedStep("a closer look at uncertain means", mean, mean / max(means, 1)),
             PlannedStep(f"choice of {picks} tables of related columns", selection),
-            PlannedStep("counts of those tables", left, left / picks),
+            PlannedStep(
+                "counts of those tables",
+                left,
+                left / (free + ancestor_picks * sizes.ancestor_share),
+            ),
             PlannedStep("counts of the cut", cut, cut),
         )
 
@@ -237,8 +242,8 @@ def _marginals_to_choose(problem: _Problem, is_screened: bool, sizes: SizeConfig
     return _clip(picks, 1, min(max(sizes.most_picks, columns), possible))
 
 
-def _picks_by_fit(picks: int, sizes: SizeConfig) -> list[int]:
-    fits = _clip(math.isqrt(picks), 1, sizes.most_fits)
+def _picks_by_fit(picks: int, most_fits: int) -> list[int]:
+    fits = min(math.isqrt(picks), most_fits)
     return [(picks + k) // fits for k in reversed(range(fits))]
 
 
