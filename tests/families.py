@@ -51,6 +51,7 @@ DOCUMENT = {
         "visits": {
             "order_by": "day",
             "rules": ["day >= homes.opened"],
+            "keep": [["cost", "homes.area"]],
             "totals": ["cost"],
             "columns": {
                 "id": KEY,

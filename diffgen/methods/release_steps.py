@@ -51,6 +51,8 @@ class ReleaseShares:
 
     # All entries of `keep` together.
     keep: Fraction = Fraction(1, 4)
+    # One entry of a child table's, which only shapes the rows. Together they take at most `keep`.
+    kept_link: Fraction = Fraction(2, 25)
     # With people, this part of an entry's goes to the model, if its bound on a person's rows
     # is this many times the model's cap. The published table's noise grows by as much.
     kept_for_the_model: Fraction = Fraction(1, 4)
@@ -114,7 +116,7 @@ def _plan_around_method(spec: Spec, rows: int) -> tuple[list[PlannedStep], list[
     first = [] if _is_below_root(spec) else plan_sizes(spec.table, Cost(spec.epsilon), rows)
     first += plan_children(spec.table, _children_budget(spec), rows)
     first += [
-        PlannedStep(f"kept counts of {spec.domain.title(axes)}", cost, cost)
+        PlannedStep(f"kept counts of {spec.domain.view.title(axes)}", cost, cost)
         for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True)
     ]
     last = [step for method, cost in _sum_costs(spec) for step in method.plan(cost)]
@@ -211,8 +213,13 @@ def _measure_kept(
 ) -> list[Measurement]:
     """Where a table's bound is far above the model's cap, its noise would drown a long list.
 
-    The model then gets a count of its own, under that cap.
+    The model then gets a count of its own, under that cap. A child table has only that count.
     """
+    if spec.position:
+        assert cap
+        return measure(
+            spec.table.view.capped(cap), counter, meter, "detail", spec.kept, _keep_costs(spec)
+        )
     if sizes is None:
         # Independent rows need no bound for each table, so one pass counts them all.
         return measure(spec.table, counter, meter, "keep", spec.kept, _keep_costs(spec))
@@ -241,7 +248,8 @@ def distance_cost(spec: Spec) -> Cost:
 
 
 def _keep_costs(spec: Spec) -> list[Cost]:
-    return divide(Cost(spec.epsilon) * SHARES.keep, spec.kept, SHARES.cells_exponent)
+    share = min(SHARES.kept_link * len(spec.kept), SHARES.keep) if spec.position else SHARES.keep
+    return divide(Cost(spec.epsilon) * share, spec.kept, SHARES.cells_exponent)
 
 
 def _sum_costs(spec: Spec) -> list[tuple[SumMethod, Cost]]:

@@ -256,7 +256,8 @@ class Spec:
 
     @property
     def kept(self) -> list[Axes]:
-        return [self.domain.counting_axes(group) for group in self.document.keep]
+        """The marginals of `keep`, over the view, where a child has its ancestors' columns too."""
+        return [self.domain.view.counting_axes(group) for group in self.document.keep]
 
     @property
     def totals(self) -> list[Sum]:

@@ -230,6 +230,7 @@ class _Builder:
         parsed = tree.table_document(root, name, foreign_key)
         domain = self._domain(parsed, Relatives(above.depth + 1, children, inherited, siblings))
         stated.order_by, stated.rules, stated.totals = parsed.order_by, parsed.rules, parsed.totals
+        stated.keep = stated.keep or None
         return replace(schema_of(parsed, domain).root, name=name, foreign_key=foreign_key, key=key)
 
     def _with_children(
@@ -489,7 +490,13 @@ class _Builder:
                 )
         with self._at("keep"):
             suffixes = [keep_suffix(group) for group in parsed.keep]
-            if sum(cells(domain.counting_axes(group)) for group in parsed.keep) > limits.CELLS:
+            kept = [domain.with_ancestors.counting_axes(group) for group in parsed.keep]
+            if sum(map(cells, kept)) > limits.CELLS:
                 raise SpecError(f"together these are past the limit of {limits.CELLS:,} cells.")
+            for group in (group for group in parsed.keep if {*group}.isdisjoint(domain.names)):
+                raise SpecError(
+                    f"[{', '.join(group)}] names no column of this table. Keep it in the table "
+                    "that has those columns."
+                )
             if len(set(suffixes)) < len(suffixes):
                 raise SpecError("two entries would be published under one name. Remove one.")

@@ -163,6 +163,7 @@ class Read(Keys):
 
 Rules = Annotated[list[Annotated[RuleKeys, _short_for("check")]] | None, BeforeValidator(_listed)]
 Totals = Annotated[list[Annotated[TotalKeys, _short_for("of")]] | None, BeforeValidator(_listed)]
+Keeps = Annotated[list[Texts], BeforeValidator(_listed)]
 
 
 class TableKeys(Keys):
@@ -178,6 +179,11 @@ class TableKeys(Keys):
         ge=1,
         le=limits.ROWS_PER_PERSON,
         description="The most of a unit's rows that the model reads. Default: chosen privately.",
+    )
+    keep: Keeps | None = Field(
+        None,
+        max_length=limits.KEEPS,
+        description="Lists of columns to count together, which may name `parent.column`.",
     )
     rules: Rules = Field(
         None, max_length=limits.RULES, description="Conditions, which may name `parent.column`."
@@ -218,7 +224,7 @@ class Document(Keys):
         None, ge=0, le=limits.SPECIALIZATIONS, description="For `method: paper`. Default 10."
     )
     score: Literal["max", "infogain"] | None = Field(None, description="For `method: paper`.")
-    keep: Annotated[list[Texts], BeforeValidator(_listed)] = Field(
+    keep: Keeps = Field(
         [], max_length=limits.KEEPS, description="Columns, or lists of them, to count by."
     )
     rules: Rules = Field(
@@ -264,6 +270,7 @@ def json_schema() -> dict[str, Any]:
     keys["unit"]["anyOf"][1] = {"const": "row"}
     keys["schedule"]["anyOf"].append({"type": "string"})
     keys["keep"] = {"anyOf": [keys["keep"], {"type": "string"}]}
+    schema["$defs"]["TableKeys"]["properties"]["keep"]["anyOf"].append({"type": "string"})
     for table, key in product((keys, schema["$defs"]["TableKeys"]["properties"]), _LISTS):
         entries = table[key]["anyOf"][0]
         entries["items"] = {"anyOf": [entries["items"], {"type": "string"}]}

@@ -169,7 +169,7 @@ def table_document(document: Document, name: str, foreign_key: ForeignKey) -> Do
         "read": read_of(document, name, table),
         "unit": Person(column=link, max_rows=table.max_rows),
         "columns": table.columns | {link: ColumnKeys.model_validate({"type": "key"})},
-        "keep": [],
+        "keep": table.keep or [],
     }
     root_only = ("label", "weight", "expectations", "min_rows", "tables")
     return document.model_copy(update=own | dict.fromkeys(root_only))

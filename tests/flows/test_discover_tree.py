@@ -217,6 +217,7 @@ def with_orphan(tmp_path_factory):
     [
         ({"lines": {"rules": ["amount > orders.size"]}}, "size"),
         ({"lines": {"rules": ["amount >>= 3"]}}, "no SQL condition"),
+        ({"lines": {"keep": [["amount", "orders.placed"]]}}, "Add it to the discovered spec"),
         ({"lines": {"orderby": "amount"}}, "unknown key"),
         ({"lines": {"order_by": "when"}}, "no column 'when'"),
         ({"lines": {"columns": {"amount": {"type": "date", "bands": 5}}}}, "does not apply"),

@@ -70,6 +70,54 @@ def test_the_steps_of_all_tables_fit_one_budget(release):
     assert {step.purpose.partition(":")[0] for step in release.steps} == set(SOURCE)
 
 
+def test_a_kept_link_is_counted_under_the_cap_of_the_other_marginals(release):
+    view, measured = release.spec.schema.tables[-1].domain.view, release.tables["visits"].own
+    assert view.title(measured.capped[0].axes) == "cost by homes.area"
+    assert "cost by homes.area" in set(release.tables["visits"].counts["_table"])
+    assert measured.cap == measured.capped[0].marginal.weights.cap
+
+
+def loans(sign, missing):
+    """Reminders come 5 to 9 days apart, on one side of a loan, which has any day of 3 years."""
+    rng, start = np.random.default_rng(0), np.datetime64("2022-01-01")
+    lent, loan = rng.integers(50, 1040, 6000), np.repeat(np.arange(6000), rng.integers(0, 4, 6000))
+    days = pd.Series(rng.integers(5, 10, len(loan))).groupby(loan).cumsum().to_numpy()
+    frames = {
+        "loans": pd.DataFrame({"id": range(6000), "lent": start + lent}),
+        "reminders": pd.DataFrame({"loan": loan, "sent": start + lent[loan] + sign * days}),
+    }
+    date = {"type": "date", "min": "2022-01-01", "max": "2024-12-31"}
+    if missing:
+        date["missing"] = []
+        frames["loans"].loc[::10, "lent"] = frames["reminders"].loc[::11, "sent"] = pd.NaT
+    reminders = {
+        "order_by": "sent",
+        "rules": [f"sent {'>=' if sign > 0 else '<='} loans.lent"],
+        "columns": {"loan": {"references": "loans"}, "sent": date},
+    }
+    keys = {"name": "loans", "source": "loans", "epsilon": 20, "unit": "row", "replicates": 0}
+    keys |= {"columns": {"id": {"type": "key"}, "lent": date}, "tables": {"reminders": reminders}}
+    return frames, Spec.from_dict(keys)
+
+
+@pytest.mark.parametrize(("sign", "missing"), [(1, False), (-1, False), (1, True)])
+def test_the_date_that_orders_siblings_keeps_its_gap_from_the_parents(sign, missing):
+    """A first date that is drawn given only coarse ranges of the parent's is weeks further off."""
+
+    def days(rows):
+        sent = rows["reminders"].sort_values(["loan", "sent"])
+        gaps = sent.sent - sent.loan.map(rows["loans"].set_index("id").lent)
+        return sign * gaps.dt.days.dropna(), sent.groupby("loan").sent.diff().dt.days.dropna()
+
+    frames, spec = loans(sign, missing)
+    (gaps, steps), (real_gaps, real_steps) = days(anonymize(frames, spec).all_rows()), days(frames)
+    assert gaps.min() >= 0
+    assert len(gaps) == pytest.approx(len(real_gaps), rel=0.15)
+    assert gaps.quantile(0.9) == pytest.approx(real_gaps.quantile(0.9), abs=6)
+    assert gaps.median() == pytest.approx(real_gaps.median(), abs=4)
+    assert steps.median() == pytest.approx(real_steps.median(), abs=3)
+
+
 @pytest.mark.usefixtures("hasty_fits")
 @pytest.mark.parametrize("empty", [["pets", "visits"], list(SOURCE)])
 def test_empty_tables_are_no_error(empty):
