@@ -23,7 +23,9 @@ class Rows:
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
-        ticks = {i: np.concatenate([part.ticks[i] for part in parts]) for i in parts[0].ticks}
+        """With the ticks that all of the parts have."""
+        exact = (i for i in parts[0].ticks if all(i in part.ticks for part in parts))
+        ticks = {i: np.concatenate([part.ticks[i] for part in parts]) for i in exact}
         return cls(np.asfortranarray(np.vstack([part.codes for part in parts])), ticks)
 
     def __len__(self) -> int:
