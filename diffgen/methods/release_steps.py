@@ -115,14 +115,18 @@ def _plan_around_method(spec: Spec, rows: int) -> tuple[list[PlannedStep], list[
     """One table's steps before its method's, and those after."""
     first = [] if _is_below_root(spec) else plan_sizes(spec.table, Cost(spec.epsilon), rows)
     first += plan_children(spec.table, _children_budget(spec), rows)
-    first += [
-        PlannedStep(f"kept counts of {spec.domain.view.title(axes)}", cost, cost)
-        for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True)
-    ]
+    first += _plan_kept(spec)
     last = [step for method, cost in _sum_costs(spec) for step in method.plan(cost)]
     last.append(PlannedStep(LINKS_PURPOSE, links_cost(spec)))
     last.append(PlannedStep(DISTANCE_PURPOSE, distance_cost(spec)))
     return first, [step for step in last if step.cost]
+
+
+def _plan_kept(spec: Spec) -> list[PlannedStep]:
+    return [
+        PlannedStep(f"kept counts of {spec.domain.view.title(axes)}", cost, cost)
+        for axes, cost in zip(spec.kept, _keep_costs(spec), strict=True)
+    ]
 
 
 def _of_table(spec: Spec, steps: Sequence[PlannedStep]) -> list[PlannedStep]:
@@ -217,9 +221,11 @@ def _measure_kept(
     """
     if spec.position:
         assert cap
-        return measure(
-            spec.table.view.capped(cap), counter, meter, "detail", spec.kept, _keep_costs(spec)
-        )
+        read = spec.table.view.capped(cap)
+        return [
+            measure(read, counter, meter, "detail", [axes], [step.cost], purpose=step.purpose)[0]
+            for axes, step in zip(spec.kept, _plan_kept(spec), strict=True)
+        ]
     if sizes is None:
         # Independent rows need no bound for each table, so one pass counts them all.
         return measure(spec.table, counter, meter, "keep", spec.kept, _keep_costs(spec))

@@ -20,6 +20,7 @@ from diffgen.spec import tree
 from diffgen.spec.builder import read_dict, read_file, read_outline, read_stored, schema_of
 from diffgen.spec.document import ColumnKeys, Document, Read, RuleKeys, Schedule, TableKeys
 from diffgen.spec.epsilon_delta import exact, parse_delta, parse_epsilon
+from diffgen.spec.kept import kept_axes
 from diffgen.spec.names import REPLICATE_COLUMN, table_suffix
 from diffgen.spec.rule_builder import check_can_be_met
 from diffgen.spec.sums import sum_of
@@ -256,8 +257,7 @@ class Spec:
 
     @property
     def kept(self) -> list[Axes]:
-        """The marginals of `keep`, over the view, where a child has its ancestors' columns too."""
-        return [self.domain.view.counting_axes(group) for group in self.document.keep]
+        return [kept_axes(self.domain, group) for group in self.document.keep]
 
     @property
     def totals(self) -> list[Sum]:

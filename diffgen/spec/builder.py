@@ -18,7 +18,6 @@ import diffgen.spec.rule_builder as rule_builder
 import diffgen.spec.tree as tree
 from diffgen.errors import SpecError
 from diffgen.schema import limits
-from diffgen.schema.axes import cells
 from diffgen.schema.calendar import check_timezone
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
@@ -31,11 +30,11 @@ from diffgen.schema.tables import ForeignKey, Schema, Table, Unit
 from diffgen.spec.aggregates import build_aggregate
 from diffgen.spec.column_builder import build_column, check_open_column, is_open
 from diffgen.spec.epsilon_delta import exact_delta, parse_delta, parse_epsilon
+from diffgen.spec.kept import check_kept
 from diffgen.spec.names import (
     check_column_name,
     check_release_name,
     is_variable,
-    keep_suffix,
     total_suffix,
 )
 from diffgen.spec.sums import sum_of
@@ -489,14 +488,4 @@ class _Builder:
                     "it out of `columns`."
                 )
         with self._at("keep"):
-            suffixes = [keep_suffix(group) for group in parsed.keep]
-            kept = [domain.with_ancestors.counting_axes(group) for group in parsed.keep]
-            if sum(map(cells, kept)) > limits.CELLS:
-                raise SpecError(f"together these are past the limit of {limits.CELLS:,} cells.")
-            for group in (group for group in parsed.keep if {*group}.isdisjoint(domain.names)):
-                raise SpecError(
-                    f"[{', '.join(group)}] names no column of this table. Keep it in the table "
-                    "that has those columns."
-                )
-            if len(set(suffixes)) < len(suffixes):
-                raise SpecError("two entries would be published under one name. Remove one.")
+            check_kept(domain, parsed.keep)

@@ -55,6 +55,7 @@ def renamed(name):
         (changed("tables", "visits", "keep", to=[["cost", "area"]]), "keep.*'area'.*homes.area"),
         (changed("tables", "visits", "keep", to=[["cost", "pets.kind"]]), "'pets.kind' is not"),
         (changed("tables", "visits", "keep", to=["homes.area"]), "no column of this table"),
+        (changed("tables", "visits", "keep", to=[["day", "cost"]]), "day with homes.opened"),
         (changed("keep", to=[["area", "pets.kind"]]), "'pets.kind' is not"),
         (renamed("periods"), "source: periods"),
         (renamed("Visits"), "under one name"),
@@ -102,3 +103,10 @@ def test_a_query_reads_the_root_alone_under_its_key():
 )
 def test_a_suffix_says_which_table_it_is_of(suffix, prefix):
     assert split_suffix(suffix) == (prefix, suffix.removeprefix(prefix) if prefix else suffix)
+
+
+def test_a_kept_ancestors_column_is_told_from_an_own_one_of_nearly_its_name():
+    visits = Spec.from_dict(column("visits", "Homes.area", {"values": [1, 2, 3]})).table_specs[-1]
+    ((_, area),) = visits.kept
+    assert area.column in visits.domain.view.inherited_places
+    assert visits.domain.view.columns[area.column].values == ("city", "country")

@@ -9,6 +9,8 @@ import pytest
 from benchmarks.shop import shop, shop_document
 from diffgen import Spec, anonymize
 from diffgen.errors import DataError, UsageError
+from diffgen.synthesis.families import Families
+from diffgen.synthesis.family_sampler import FamilySampler
 from tests.families import assert_whole, document, tables
 
 pytestmark = pytest.mark.slow
@@ -74,6 +76,7 @@ def test_a_kept_link_is_counted_under_the_cap_of_the_other_marginals(release):
     view, measured = release.spec.schema.tables[-1].domain.view, release.tables["visits"].own
     assert view.title(measured.capped[0].axes) == "cost by homes.area"
     assert "cost by homes.area" in set(release.tables["visits"].counts["_table"])
+    assert "visits: kept counts of cost by homes.area" in [step.purpose for step in release.steps]
     assert measured.cap == measured.capped[0].marginal.weights.cap
 
 
@@ -126,6 +129,21 @@ def test_empty_tables_are_no_error(empty):
     rows = drawn.all_rows()
     assert rows["visits"].resident_id.isin(rows["residents"].id).all()
     assert "all noise" in drawn.verdict.lower() or "only noise" in drawn.verdict
+
+
+def test_families_with_no_children_join_others_that_have_some(release):
+    """Rows that are all noise may have no child, where the replicates' spare rows have one."""
+    families, rng = release.first_families, np.random.default_rng(0)
+    sampler = FamilySampler(families.schema, release.models.model, [1] * 4, drop_children)
+    childless = sampler.draw(3, rng)
+    joined = Families.joined([childless, families])
+    assert [len(own.rows) for own in childless.chunks] == [3, 0, 0, 0]
+    assert len(joined.view_codes(3)) == len(families.view_codes(3))
+
+
+def drop_children(position, rows, counts):
+    for ticks in counts.ticks.values():
+        ticks[:] = 0
 
 
 @pytest.mark.usefixtures("hasty_fits")
