@@ -39,9 +39,9 @@ class ConditionalModel(Model, Protocol):
         """Draw the parent's constant columns given its size, or a row's own given its context."""
 
     def direct_dates(self, rows: Rows, rng: np.random.Generator) -> dict[int, Ints]:
-        """For each date that is drawn by steps: ticks of `Domain.place_moved_by`, with no order.
+        """For each date that adds up from steps or gaps: ticks given only the parents' sizes.
 
-        They are given only the parents' sizes, and for a gap the ancestors' columns too.
+        Where steps move a gap from an ancestor's date, that gap has ticks too.
         """
 
 

@@ -60,8 +60,7 @@ class Domain(PicklesFieldsOnly):
 
     def gap_moved_by(self, step: Gap) -> Gap | None:
         """In a view, the gap from an ancestor's date to the one that this step leads to, if any."""
-        gaps = self.relative_places.gaps if self.relative_places else ()
-        return next((gap for gap in gaps if gap.follower == step.end), None)
+        return next((gap for gap in self.ancestor_gaps if gap.follower == step.end), None)
 
     def place_moved_by(self, step: Gap) -> int:
         """The column that only a first row draws, as this step fixes it in the later ones.
@@ -69,6 +68,11 @@ class Domain(PicklesFieldsOnly):
         That is the step's end, or else the days from an ancestor's date to that.
         """
         return gap.place if (gap := self.gap_moved_by(step)) else step.end
+
+    @property
+    def ancestor_gaps(self) -> tuple[Gap, ...]:
+        """In a view, the gaps from an ancestor's date to one of the row's own."""
+        return self.relative_places.gaps if self.relative_places else ()
 
     @property
     def steps(self) -> tuple[Gap, ...]:

@@ -104,6 +104,9 @@ class RetimingConfig:
     # over the root of its people, which chance seldom passes.
     least_distance: float = 0.04
     chance_distance: float = 1.6
+    # A date that follows an ancestor's is moved if their gap has this share of its own spread. Less
+    # would hold more dates to their course over the calendar, and blur their gaps.
+    wide_gap: float = 0.25
     # Where a rule on an ancestor bars a move, half of it is tried, up to so many times in all.
     halvings: int = 3
     # Time is stretched evenly between these quantiles. More would follow chance, and blur steps.

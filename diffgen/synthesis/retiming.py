@@ -3,8 +3,10 @@
 Only a first row's date is drawn. The others add up steps, and so add up their errors: people with
 many rows run out of time, and pile up on the last day. So people of like size are compared with
 dates that the model draws directly. If those differ much, time is stretched until a few
-quantiles agree. That is quantile mapping, and it reverses no step. A date that has a gap from an
-ancestor's is counted from that date.
+quantiles agree. That is quantile mapping, and it reverses no step.
+
+A gap from an ancestor's date that steps add up to is stretched in the same way. The date itself
+then moves only if its gaps are wide, as a short gap would not survive that.
 """
 
 from collections.abc import Iterator, Mapping
@@ -43,24 +45,40 @@ def retime(
     places = enumerate(domain.view.inherited_places, len(domain.columns))
     inherited = {k: contexts.ticks[i] for k, i in places if i in contexts.ticks}
     view, direct = domain.view, model.direct_dates(contexts, rng)
-    for step in (step for step in view.steps if view.place_moved_by(step) in direct):
-        place, gap, moved = step.end, view.gap_moved_by(step), view.place_moved_by(step)
-        days, wanted, is_dated = rows.ticks[place], direct[moved], _is_dated(view, rows, place)
-        is_wanted, shifts = wanted != view.columns[moved].null_tick, np.zeros_like(people)
-        if gap:
-            days, wanted = days - contexts.ticks[gap.leader], wanted * gap.sign
-            is_dated &= _is_dated(view, contexts, gap.leader)
+
+    def stretch(days: Ints, is_dated: Flags, drawn: int, sign: int = 1) -> Ints:
+        """The shifts that spread these days as the column at the place `drawn` is, directly."""
+        wanted, is_wanted = sign * direct[drawn], direct[drawn] != view.columns[drawn].null_tick
+        shifts = np.zeros(len(rows), dtype=np.int64)
         for group in _like_sizes(sizes):
             own = np.flatnonzero(group[people] & is_dated)
             own = own[np.lexsort((progress[own], days[own]))]
             goals = np.sort(wanted[group[people] & is_wanted])
             if len(own) and len(goals) and _differ(days[own], goals, group.sum()):
                 shifts[own] = _mapped(days[own], goals) - days[own]
-        if gap:
-            shifts = _within_bounds(domain.columns[place], rows.ticks[place], shifts, people)
+        return shifts
+
+    def move(place: int, shifts: Ints) -> None:
         # An ancestor's date can bar the whole way, and leave room for a part of it.
         for _ in range(RETIMING.halvings if domain.with_ancestors.rules else 1):
             shifts = shifts * _shift(domain, rows, people, place, shifts, inherited) // 2
+
+    gaps = {gap.follower: gap for gap in view.ancestor_gaps}
+    for place in (i for i in direct if i in view.own_places):
+        is_dated = _is_dated(view, rows, place)
+        if gap := gaps.get(place):
+            has_gap = is_dated & _is_dated(view, contexts, gap.leader)
+            days = rows.ticks[place] - contexts.ticks[gap.leader]
+            if gap.place in direct:
+                shifts = stretch(days, has_gap, gap.place, gap.sign)
+                move(place, _within_bounds(view.columns[place], rows.ticks[place], shifts, people))
+            if not _is_wide(days[has_gap], rows.ticks[place][has_gap]):
+                continue
+        move(place, stretch(rows.ticks[place], is_dated, place))
+
+
+def _is_wide(gaps: Ints, dates: Ints) -> bool:
+    return not len(gaps) or bool(gaps.std() >= RETIMING.wide_gap * dates.std())
 
 
 def _is_dated(view: Domain, rows: Rows, place: int) -> Flags:

@@ -85,8 +85,7 @@ class Layout:
         """
         sure = {link.pair for link in self.links or () if link.verdict == "kept"}
         together, columns = set[tuple[int, int]](), domain.view.columns
-        relatives = domain.view.relative_places
-        all_gaps = [*domain.gaps, *(relatives.gaps if relatives else ())]
+        all_gaps = [*domain.gaps, *domain.view.ancestor_gaps]
         for entry, axes in self.tables:
             split = {axis.column for axis in axes if axis.size > 1}
             split |= {axes[-1].column} if "sums" in entry else set()

@@ -47,8 +47,7 @@ class FamilySnapshot(Snapshot):
             domain.relatives,
         )
         self.key = table.key or next((name for name in table.ids.row if name in self.found), None)
-        places = domain.view.relative_places
-        self._gaps = places.gaps if places else ()
+        self._gaps = domain.view.ancestor_gaps
         self._inherited = [f"a{i}" for i in self._relatives.exact_inherited(len(domain.columns))]
         self._related_flags = {f"r{k}": rule for k, rule in enumerate(self._relatives.rules)}
         if parent:

@@ -33,6 +33,11 @@ def anchored_marginals(interim: InterimModel, anchors: list[int]) -> list[Axes]:
                 and (axis := _grouped(interim, i, min(most, config.most_groups)))
             ):
                 found.append((axis, classes))
+        # A date that follows an ancestor's has no links, but is retimed by its unit's rows.
+        for gap in domain.ancestor_gaps if anchor in domain.parent_places else ():
+            levels = interim.hierarchy_of(gap.follower)
+            fitting = [axis for axis in levels if axis.size <= min(most, config.most_groups)]
+            found += [(axis, classes) for axis in fitting[-1:]]
     return found + _step_marginals(interim)
 
 

@@ -103,15 +103,14 @@ class InterimModel:
     @cached_property
     def hierarchies(self) -> dict[int, list[Axis]]:
         """Ever finer axes of each column that can be split at all."""
-        config, found = self.config.grouping, {}
-        least = config.least_group_in_noise * self.noise
-        for i in sorted(self.linkable):
-            column, most = self.table.columns[i], int(self.snr / config.snr_per_group) + 2
-            most = min(most, config.most_bins if column.scale else config.most_groups)
-            found[i] = self._settled.get(i) or hierarchy(
-                column, self.atoms[i], self.leaf_counts[i], least, most
-            )
+        found = {i: self._settled.get(i) or self.hierarchy_of(i) for i in sorted(self.linkable)}
         return {i: levels for i, levels in found.items() if levels}
+
+    def hierarchy_of(self, place: int) -> list[Axis]:
+        config, column = self.config.grouping, self.table.columns[place]
+        least, most = config.least_group_in_noise * self.noise, self.snr / config.snr_per_group
+        most = min(int(most) + 2, config.most_bins if column.scale else config.most_groups)
+        return hierarchy(column, self.atoms[place], self.leaf_counts[place], least, most)
 
     @cached_property
     def specializations(self) -> dict[int, list[tuple[float, int, int, Axis]]]:

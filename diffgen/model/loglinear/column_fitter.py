@@ -58,25 +58,28 @@ class ColumnFitter:
         A step's end is fitted as if every row drew it. Else first rows would be bent to make up
         for the errors in all later ones.
         """
-        guard, evidence = self.guards.get(place), self._evidence(place, parents)
-        own = None if self._ends_a_step(place) else guard
+        guard = self.guards.get(place)
+        fitted = self.fit_under(None if self._ends_a_step(place) else guard, place, parents, drawn)
+        return replace(fitted, guard=guard)
+
+    def fit_under(
+        self, guard: Guard | None, place: int, parents: Sequence[int], drawn: Rows
+    ) -> Conditional:
+        """With this guard in place of the column's own."""
+        evidence = self._evidence(place, parents)
         if not evidence:
-            return replace(
-                fit_unlinked(place, self.counts[place], drawn, own, self.config), guard=guard
-            )
-        kept = self._kept_variance(place)
-        fitted = fit_conditional(
+            return fit_unlinked(place, self.counts[place], drawn, guard, self.config)
+        return fit_conditional(
             self.domain,
             self.counts,
             self.strengths,
             evidence,
             drawn,
-            own,
+            guard,
             self.steps,
-            kept,
+            self._kept_variance(place),
             self.config,
         )
-        return replace(fitted, guard=guard)
 
     def _ends_a_step(self, place: int) -> bool:
         return place in map(self.domain.place_moved_by, self.domain.steps)

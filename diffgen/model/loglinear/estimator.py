@@ -209,15 +209,15 @@ class LogLinearEstimator:
 
 
 def _direct_conditionals(view: Domain, fitter: ColumnFitter, rows: Rows) -> tuple[Conditional, ...]:
-    """For each date that takes steps, as if every row drew it, or its gap from an ancestor's."""
-    found = []
-    for step in (step for step in view.steps if view.columns[step.end].kind == "date"):
-        parents = [
-            view.parent_places[0],
-            *(view.inherited_places if view.gap_moved_by(step) else ()),
-        ]
-        found.append(replace(fitter.fit(view.place_moved_by(step), parents, rows), guard=None))
-    return tuple(found)
+    """For each date that adds up from steps or gaps, as if every row drew it freely.
+
+    So too for a gap from an ancestor's date, where steps move that.
+    """
+    dated = [step for step in view.steps if view.columns[step.end].kind == "date"]
+    parents = {gap.follower: view.parent_places[:1] for gap in (*dated, *view.ancestor_gaps)}
+    for gap in filter(None, map(view.gap_moved_by, dated)):
+        parents[gap.place] = [view.parent_places[0], *view.inherited_places]
+    return tuple(fitter.fit_under(None, i, given, rows) for i, given in parents.items())
 
 
 def _scaled(counts: Floats | Ints, total: float) -> Floats:
