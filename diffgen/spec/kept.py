@@ -18,6 +18,12 @@ def kept_axes(domain: Domain, group: Sequence[str]) -> Axes:
 
 
 def check_kept(domain: Domain, groups: Sequence[Sequence[str]]) -> None:
+    children = domain.relatives.children if domain.relatives else ()
+    for name in (name for group in groups for name in group if name not in domain.names):
+        if (table := name.rpartition(".")[0]) in children:
+            raise SpecError(
+                f"{name!r} is of a child table. Put the entry under `tables.{table}.keep`."
+            )
     if sum(cells(kept_axes(domain, group)) for group in groups) > limits.CELLS:
         raise SpecError(f"together these are past the limit of {limits.CELLS:,} cells.")
     if len(set(map(keep_suffix, groups))) < len(groups):
@@ -30,8 +36,8 @@ def _check_shapes_rows(domain: Domain, group: Sequence[str]) -> None:
     """A child's entry is no table of its own, so it is worthless unless rows can follow it."""
     if {*group}.isdisjoint(domain.names):
         raise SpecError(
-            f"[{', '.join(group)}] names no column of this table. Keep it in the table that has "
-            "those columns."
+            f"[{', '.join(group)}] names no column of this table. To link two columns, put them in "
+            f"one inner list, as in `keep: [[{domain.names[0]}, {group[0]}]]`."
         )
     view = domain.view
     for gap in (gap for gap in view.gaps if gap not in view.steps):

@@ -20,6 +20,7 @@ from diffgen.model.rows import Rows
 from diffgen.schema import limits
 from diffgen.schema.columns import Column
 from diffgen.schema.domain import Domain
+from diffgen.schema.rules.gaps import compared_dates
 from diffgen.schema.siblings import order_rules
 from diffgen.synthesis.config import RETIMING
 
@@ -65,20 +66,39 @@ def retime(
 
     gaps = {gap.follower: gap for gap in view.ancestor_gaps}
     for place in (i for i in direct if i in view.own_places):
-        is_dated = _is_dated(view, rows, place)
-        if gap := gaps.get(place):
+        is_dated, tied = _is_dated(view, rows, place), _tied_dates(domain, place)
+        if any(_has_short_gap(domain, rows, inherited, i) for i in tied if i != place):
+            continue
+        if (gap := gaps.get(place)) and gap.place in direct:
             has_gap = is_dated & _is_dated(view, contexts, gap.leader)
             days = rows.ticks[place] - contexts.ticks[gap.leader]
-            if gap.place in direct:
-                shifts = stretch(days, has_gap, gap.place, gap.sign)
-                move(place, _within_bounds(view.columns[place], rows.ticks[place], shifts, people))
-            if not _is_wide(days[has_gap], rows.ticks[place][has_gap]):
-                continue
-        move(place, stretch(rows.ticks[place], is_dated, place))
+            shifts = stretch(days, has_gap, gap.place, gap.sign)
+            move(place, _within_bounds(view.columns[place], rows.ticks[place], shifts, people))
+        if not _has_short_gap(domain, rows, inherited, place):
+            move(place, stretch(rows.ticks[place], is_dated, place))
 
 
-def _is_wide(gaps: Ints, dates: Ints) -> bool:
-    return not len(gaps) or bool(gaps.std() >= RETIMING.wide_gap * dates.std())
+def _tied_dates(domain: Domain, place: int) -> list[int]:
+    """A date, and those that must move with it, as rules tie them to it within a row."""
+    assert domain.siblings
+    tied = next((group for group in domain.rulebook.tied_groups if place in group), {place})
+    dates = (i for i in tied if domain.columns[i].kind == "date")
+    return [i for i in dates if i not in domain.siblings.constant]
+
+
+def _has_short_gap(domain: Domain, rows: Rows, inherited: Mapping[int, Ints], place: int) -> bool:
+    """Whether a date lies close to an ancestor's that a rule compares it with."""
+    columns, dates = domain.with_ancestors.columns, rows.ticks[place]
+    for rule in domain.with_ancestors.rules:
+        for own, theirs in map(sorted, compared_dates(columns, rule.condition)):
+            if own == place and theirs in inherited:
+                both = (dates != columns[own].null_tick) & (
+                    inherited[theirs] != columns[theirs].null_tick
+                )
+                gaps = (dates - inherited[theirs])[both]
+                if len(gaps) and gaps.std() < RETIMING.wide_gap * dates[both].std():
+                    return True
+    return False
 
 
 def _is_dated(view: Domain, rows: Rows, place: int) -> Flags:
@@ -135,9 +155,7 @@ def _shift(
 ) -> Flags:
     """Move a date, and with it those that rules tie to it within a row. Says which rows stay."""
     assert domain.siblings
-    columns = domain.columns
-    tied = next((group for group in domain.rulebook.tied_groups if place in group), {place})
-    moved = [i for i in tied if columns[i].kind == "date" and i not in domain.siblings.constant]
+    columns, moved = domain.columns, _tied_dates(domain, place)
     ticks = dict(rows.ticks)
     for i in moved:
         first, null, old = columns[i].tick_edges[0], columns[i].null_tick, rows.ticks[i]

@@ -56,7 +56,7 @@ def renamed(name):
         (changed("tables", "visits", "keep", to=[["cost", "pets.kind"]]), "'pets.kind' is not"),
         (changed("tables", "visits", "keep", to=["homes.area"]), "no column of this table"),
         (changed("tables", "visits", "keep", to=[["day", "cost"]]), "day with homes.opened"),
-        (changed("keep", to=[["area", "pets.kind"]]), "'pets.kind' is not"),
+        (changed("keep", to=[["area", "pets.kind"]]), "under `tables.pets.keep`"),
         (renamed("periods"), "source: periods"),
         (renamed("Visits"), "under one name"),
     ],
