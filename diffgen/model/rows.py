@@ -23,9 +23,7 @@ class Rows:
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
-        """With the ticks that all of the parts have."""
-        exact = (i for i in parts[0].ticks if all(i in part.ticks for part in parts))
-        ticks = {i: np.concatenate([part.ticks[i] for part in parts]) for i in exact}
+        ticks = {i: np.concatenate([part.ticks[i] for part in parts]) for i in parts[0].ticks}
         return cls(np.asfortranarray(np.vstack([part.codes for part in parts])), ticks)
 
     def __len__(self) -> int:

@@ -46,7 +46,7 @@ def draw_children(
     sampler = SiblingSampler(domain, model, rows_in_all)
     parts, drawn_for = sampler.draw(contexts.take(owners), lengths, PARENT_TRIES, rng)
     if not parts:
-        return _no_rows(domain)
+        return Chunk(sampler.no_rows(), owners)
     rows, owners = Rows.joined(parts), owners[np.concatenate(drawn_for)]
     keys = [np.concatenate(drawn_for), owners]
     if pieces.max() > 1 and (place := siblings.order_place(domain.columns)) is not None:
@@ -58,11 +58,3 @@ def draw_children(
     if len(rows):
         retime(domain, model, rows, np.unique_inverse(owners)[1], rng, contexts.take(owners))
     return Chunk(rows, owners)
-
-
-def _no_rows(domain: Domain) -> Chunk:
-    width = len(domain.columns) + len(domain.view.child_count_places)
-    nothing = np.zeros(0, dtype=np.int64)
-    return Chunk(
-        Rows(np.zeros((0, width), np.int64), dict.fromkeys(range(width), nothing)), nothing
-    )

@@ -44,6 +44,11 @@ class SiblingSampler:
             todo = todo[is_short]
         return parts, owners
 
+    def no_rows(self) -> Rows:
+        """With the same columns and ticks as drawn rows have, so that the two can be joined."""
+        blank = Rows.blank(0, len(self.domain.view.columns))
+        return self._own(Rows(blank.codes, dict(enumerate(blank.codes.T))))
+
     def _draw_once(self, rows: Rows, lengths: Ints, rng: np.random.Generator) -> tuple[Rows, Ints]:
         view, parents = self.domain.view, np.arange(len(rows))
         self._fill(rows, view.constant_places, rng)
