@@ -37,11 +37,12 @@ class PartialTree:
         """Every table under `tables` must have its reference by now, and every parent its key."""
         if not (root.related or root.joins):
             return cls({root.outline.source: root}, root.outline)
-        for name in (n for n, table in root.related.get("tables", {}).items() if table.get("keep")):
-            raise SpecError(
-                f"{root.origin}, tables.{name}.keep: a discovery has no use for it. Add it to the "
-                "discovered spec instead, which is free."
-            )
+        for name, table in root.related.get("tables", {}).items():
+            if table.get("keep"):
+                raise SpecError(
+                    f"{root.origin}, tables.{name}.keep: a discovery has no use for it. Add it to "
+                    "the discovered spec instead, which is free."
+                )
         person = root.outline.unit.person
         if (
             person

@@ -221,7 +221,7 @@ class ShownLinkConfig:
     most_links: int = 32
     least_strength: float = 0.02
     # Their effects are this multiple of the table's paid distance, up to the second number. More
-    # covers more of a strong link's error, and widens only the margins that rest on such a link.
+    # covers more of a strong link's error, and mostly widens the margins that rest on one.
     distance_multiple: float = 30
     largest_size: float = 3
     # This share of their variance is the same for all links.

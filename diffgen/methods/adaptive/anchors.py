@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 
 from diffgen.arrays import Floats
-from diffgen.methods.adaptive.grouping import split_line
+from diffgen.methods.adaptive.grouping import finest_within, split_line
 from diffgen.methods.adaptive.interim_model import InterimModel
 from diffgen.schema.axes import Axes, Axis
 from diffgen.schema.tables import Table
@@ -26,18 +26,18 @@ def anchored_marginals(interim: InterimModel, anchors: list[int]) -> list[Axes]:
             continue
         smallest = np.bincount(classes.lookup, interim.leaf_counts[anchor]).min()
         most = max(config.least_groups, smallest / interim.noise / config.rows_per_noise)
+        most = min(most, config.most_groups)
         for i in domain.drawn_places:
             if (
                 i != anchor
                 and (anchor not in domain.given_places or i in domain.child_places)
-                and (axis := _grouped(interim, i, min(most, config.most_groups)))
+                and (axis := _grouped(interim, i, most))
             ):
                 found.append((axis, classes))
         # A date that follows an ancestor's has no links, but is retimed by its unit's rows.
         for gap in domain.ancestor_gaps if anchor in domain.parent_places else ():
-            levels = interim.hierarchy_of(gap.follower)
-            fitting = [axis for axis in levels if axis.size <= min(most, config.most_groups)]
-            found += [(axis, classes) for axis in fitting[-1:]]
+            if axis := finest_within(interim.hierarchy_of(gap.follower), most):
+                found.append((axis, classes))
     return found + _step_marginals(interim)
 
 
@@ -100,5 +100,4 @@ def _classes(interim: InterimModel, anchor: int) -> Axis:
 
 
 def _grouped(interim: InterimModel, place: int, most: float) -> Axis | None:
-    fitting = [axis for axis in interim.hierarchies.get(place, ()) if axis.size <= most]
-    return fitting[-1] if fitting else None
+    return finest_within(interim.hierarchies.get(place, ()), most)

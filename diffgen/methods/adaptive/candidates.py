@@ -13,6 +13,7 @@ from math import comb, prod
 import numpy as np
 
 from diffgen.arrays import Ints
+from diffgen.methods.adaptive.grouping import finest_within
 from diffgen.methods.adaptive.interim_model import InterimModel
 from diffgen.methods.adaptive.one_way import refined_axis
 from diffgen.schema.axes import Axes, Axis, cells
@@ -103,7 +104,7 @@ def ancestor_candidates(interim: InterimModel, most_cells: int, rate: float) -> 
 def _coarse(interim: InterimModel, place: int) -> Axis:
     config, levels = interim.config.candidates, interim.hierarchies[place]
     most = config.coarse_bins if interim.table.columns[place].scale else config.coarse_groups
-    return [axis for axis in levels if axis.size <= most][-1]
+    return finest_within(levels, most) or levels[0]
 
 
 def _weighted(interim: InterimModel, most_cells: int) -> dict[Axes, float]:

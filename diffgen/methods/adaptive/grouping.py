@@ -5,7 +5,7 @@ is (Breiman and others, 1984). A category splits off the node of its taxonomy th
 Σ √(rows in a group), which favours groups of even size.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -35,6 +35,11 @@ def hierarchy(column: Column, atoms: Axis, counts: Floats, least: float, most: i
         for size, keys in enumerate(found, 2)
         if size in SIZES or keys is found[-1]
     ]
+
+
+def finest_within(levels: Sequence[Axis], most: float) -> Axis | None:
+    """The last axis of a hierarchy that has at most so many groups, if any has."""
+    return next((axis for axis in reversed(levels) if axis.size <= most), None)
 
 
 def _ranks(column: Column, atoms: Axis, mass: Floats) -> Floats:

@@ -34,7 +34,7 @@ class Effects(NamedTuple):
 
     own: Singles
     links: Singles
-    shown: Singles
+    shown_links: Singles
     scatter: Singles
 
     def first(self, count: int) -> "Effects":
@@ -46,12 +46,12 @@ class Effects(NamedTuple):
         """Each table's effects on the same units, added up, with each one's links at its size."""
         links = (size * own.links for own, size in zip(tables, link_sizes, strict=True))
         own = reduce(np.add, (effects.own for effects in tables))
-        shown = reduce(np.add, (effects.shown for effects in tables))
+        shown = reduce(np.add, (effects.shown_links for effects in tables))
         return cls(own, reduce(np.add, links), shown, tables[0].scatter)
 
     def weights(self, reach: float) -> Singles:
         """They average 1 in each replicate."""
-        linear = reach * (self.links + self.shown) + reach * EFFECTS.scatter * self.scatter
+        linear = reach * (self.links + self.shown_links) + reach * EFFECTS.scatter * self.scatter
         found = np.exp(np.arcsinh(linear) + reach * self.own)
         return np.asarray(found * len(found) / found.sum(axis=0, dtype=float), dtype=np.float32)
 

@@ -77,7 +77,7 @@ class Reweighting:
         ]
         self._link_sizes = [size for size, _ in sized]
         spreads = [size * spread for size, spread in sized]
-        spreads += [float(own.effects.shown.std()) for own in pools if own.effects.shown.size]
+        spreads += [float(own.effects.shown_links.std()) for own in pools if len(own.shown)]
         reach = _reach(float(np.linalg.norm(spreads)))
         self.reach = bounded_reach(reach, tables[0].total)
         self.first_copies, self.spare_copies = np.split(
@@ -179,7 +179,7 @@ def _sized(
     raking takes out much of the links where many marginals were measured, and adds its noise.
     """
     effects = whole.effects.first(LANES)
-    own = whole._replace(effects=effects._replace(shown=np.zeros_like(effects.shown)))
+    own = whole._replace(effects=effects._replace(shown_links=np.zeros_like(effects.links)))
     read, shown = own.pool.read(distance.cap), own.shown[:, None].astype(np.float32)
     tallies = [Tally.of(own.pool, axes, read) for axes in tables]
     if not (tallies and own.shown @ own.pool.sizes):
