@@ -144,8 +144,13 @@ def add_context(
                 ahead = renumbered(part, {i: i % len(own) for i in columns_of(part)})
                 rules.append(Rule(rule.text, _unless_zero(after, ahead)))
 
-    # The date that orders the rows takes steps even if it has a gap from an ancestor's.
-    followers = {gap.follower for gap in gaps} - {siblings.order_place(own)}
+    # The date that orders the rows takes steps even if it has a gap from an ancestor's. If it
+    # follows another of the row's dates, the first of that chain takes them in its place.
+    leaders = {gap.follower: gap.leader for gap in gaps if gap.leader < len(own)}
+    stepping = siblings.order_place(own)
+    while stepping in leaders:
+        stepping = leaders[stepping]
+    followers = {gap.follower for gap in gaps} - {stepping}
     steps, followers = list[Gap](), followers | {*siblings.constant}
     for start, end in _stepped_pairs(siblings, own, stated):
         if end not in followers:

@@ -24,7 +24,7 @@ from diffgen.schema.domain import Domain
 from diffgen.schema.marginal import RowWeights
 from diffgen.schema.relatives import Relatives
 from diffgen.schema.rules.conditions import Rule, columns_of, renumbered
-from diffgen.schema.rules.gaps import find_gaps
+from diffgen.schema.rules.gaps import dates_near_ancestors, find_gaps
 from diffgen.schema.siblings import Siblings, with_previous
 from diffgen.schema.tables import ForeignKey, Schema, Table, Unit
 from diffgen.spec.aggregates import build_aggregate
@@ -374,7 +374,10 @@ class _Builder:
         if siblings and siblings.order_by:
             siblings, first = replace(siblings, rules=tuple(paired)), siblings.order_place(columns)
         constant = siblings.constant if siblings else ()
-        gaps = find_gaps(columns, rules, first, constant) if parsed.method == "adaptive" else []
+        near = dates_near_ancestors((*columns, *inherited), [*rules, *related], width)
+        gaps = (
+            find_gaps(columns, rules, first, constant, near) if parsed.method == "adaptive" else []
+        )
         relatives = domain.relatives and replace(domain.relatives, rules=tuple(related))
         return Domain(columns, tuple(rules), tuple(gaps), siblings=siblings, relatives=relatives)
 

@@ -54,17 +54,27 @@ class Gap:
 
 
 def find_gaps(
-    columns: Sequence[Column], rules: Sequence[Rule], first: int | None, apart: Collection[int] = ()
+    columns: Sequence[Column],
+    rules: Sequence[Rule],
+    first: int | None,
+    apart: Collection[int] = (),
+    near_ancestor: Collection[int] = (),
 ) -> list[Gap]:
-    """Each date follows at most one other. The column `first` follows none.
+    """Each date follows at most one other, in chains. Columns `apart` have no gap.
 
-    Of three dates in a row, the gaps are those between neighbours. Columns `apart` have none.
+    A chain starts at a date that is `near_ancestor`, which can then follow that ancestor's, or else
+    at the column `first`. A date that may be missing never displaces that column, which would have
+    nothing to follow in those rows. Of three dates in a row, the gaps are those between neighbours.
     """
     compared = {pair for rule in rules for pair in compared_dates(columns, rule.condition)}
     found = sorted(pair for pair in compared if {*pair}.isdisjoint(apart))
     pairs = sorted(found, key=lambda pair: _is_implied(pair, found))
     ends = {end for _, end in pairs}
-    roots = sorted({i for pair in pairs for i in pair}, key=lambda i: (i != first, i in ends, i))
+    dates = {i for pair in pairs for i in pair}
+    best = {i for i in near_ancestor if columns[i].markers is None}
+    roots = sorted(
+        dates, key=lambda i: (i not in best, i != first, i not in near_ancestor, i in ends, i)
+    )
     gaps, reached = list[Gap](), set[int]()
     for root in roots:
         reached.add(root)
@@ -75,6 +85,18 @@ def find_gaps(
             column = named_apart(column, [*columns, *(gap.column for gap in gaps)])
             gaps.append(Gap(*pair, follower, len(columns) + len(gaps), column))
     return gaps
+
+
+def dates_near_ancestors(columns: Sequence[Column], rules: Sequence[Rule], width: int) -> set[int]:
+    """Those of a table's `width` own columns that a rule compares with an inherited date.
+
+    One is left out if the rules put another date between the two, which is never missing.
+    """
+    pairs = [pair for rule in rules for pair in compared_dates(columns, rule.condition)]
+    optional = {i for i in range(width) if columns[i].markers is not None}
+    certain = [pair for pair in pairs if optional.isdisjoint(pair)]
+    inherited = (pair for pair in pairs if min(pair) < width <= max(pair))
+    return {min(pair) for pair in inherited if not _is_implied(pair, certain)}
 
 
 def named_apart(column: Column, others: Sequence[Column]) -> Column:

@@ -5,7 +5,7 @@ import pytest
 from diffgen import Spec
 from diffgen.errors import SpecError
 from diffgen.spec.names import split_suffix
-from tests.families import document
+from tests.families import DAYS, document
 
 
 def changed(*path, to):
@@ -110,3 +110,29 @@ def test_a_kept_ancestors_column_is_told_from_an_own_one_of_nearly_its_name():
     ((_, area),) = visits.kept
     assert area.column in visits.domain.view.inherited_places
     assert visits.domain.view.columns[area.column].values == ("city", "country")
+
+
+NEAR, FAR, ORDERED = "day >= homes.opened", "paid >= homes.opened", "paid >= day"
+
+
+@pytest.mark.parametrize(
+    ("rules", "order_by", "optional", "gaps"),
+    [
+        ([NEAR, ORDERED], "paid", None, {"day": "homes.opened", "paid": "day"}),
+        ([FAR, NEAR, ORDERED], "paid", None, {"day": "homes.opened", "paid": "day"}),
+        ([FAR, ORDERED], "cost", None, {"paid": "homes.opened", "day": "paid"}),
+        ([FAR, ORDERED], "cost", "paid", {"paid": "homes.opened", "day": "paid"}),
+        ([FAR, NEAR, ORDERED], "cost", "day", {"paid": "homes.opened", "day": "paid"}),
+        ([NEAR, ORDERED], "paid", "day", {"day": "paid"}),
+    ],
+)
+def test_a_rows_dates_follow_the_one_that_is_nearest_an_ancestors(rules, order_by, optional, gaps):
+    keys = column("visits", "paid", DAYS)
+    visits = keys["tables"]["visits"]
+    visits |= {"rules": rules, "order_by": order_by}
+    visits["columns"] |= {optional: DAYS | {"missing": []}} if optional else {}
+    view = Spec.from_dict(keys).schema.tables[-1].domain.view
+    found = [gap for gap in view.gaps if gap not in view.steps]
+    assert {view.names[gap.follower]: view.names[gap.leader] for gap in found} == gaps
+    if order_by == "paid":
+        assert [view.names[step.end] for step in view.steps] == ["paid" if optional else "day"]

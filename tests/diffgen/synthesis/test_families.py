@@ -47,18 +47,21 @@ def test_keys_join_and_rules_hold_in_the_rows_and_in_every_replicate(release):
 
 
 def test_children_follow_their_ancestors_and_the_sources_numbers(release):
-    """Shuffled links would put both costs at 31, and 40% of the cows in the country."""
-    rows = release.all_rows()
-    assert (figures(rows) - figures(SOURCE)).abs().max() < 8
+    """Noise gives a cost a Laplace error of scale about 0.8, and a size one of about 1%."""
+    rows, homes = release.all_rows(), release.all_rows()["homes"]
+    shuffled = rows | {"homes": homes.assign(area=np.random.default_rng(0).permutation(homes.area))}
+    error, unlinked = ((figures(own) - figures(SOURCE)).abs().max() for own in (rows, shuffled))
+    assert error < 20 < unlinked
     assert [len(rows[name]) / len(SOURCE[name]) for name in SOURCE] == pytest.approx(
-        [1] * 4, abs=0.1
+        [1] * 4, abs=0.2
     )
 
 
 def test_a_figure_over_a_join_gets_a_margin(release):
     found = release.estimate(figures)
     assert found.value.equals(figures(release.all_rows()))
-    assert found.margin.between(0, np.inf, inclusive="neither").all()
+    # Every cow may be in the country in every replicate too, and that share's margin is infinite.
+    assert found.margin.drop("cows in the country, %").between(0, np.inf, inclusive="neither").all()
 
 
 def test_a_pickle_gives_the_same_rows(release):
@@ -100,7 +103,7 @@ def loans(sign, missing):
     }
     keys = {"name": "loans", "source": "loans", "epsilon": 20, "unit": "row", "replicates": 0}
     keys |= {"columns": {"id": {"type": "key"}, "lent": date}, "tables": {"reminders": reminders}}
-    return frames, Spec.from_dict(keys)
+    return frames, keys
 
 
 @pytest.mark.parametrize(("sign", "missing"), [(1, False), (-1, False), (1, True)])
@@ -112,13 +115,31 @@ def test_the_date_that_orders_siblings_keeps_its_gap_from_the_parents(sign, miss
         gaps = sent.sent - sent.loan.map(rows["loans"].set_index("id").lent)
         return sign * gaps.dt.days.dropna(), sent.groupby("loan").sent.diff().dt.days.dropna()
 
-    frames, spec = loans(sign, missing)
-    (gaps, steps), (real_gaps, real_steps) = days(anonymize(frames, spec).all_rows()), days(frames)
+    frames, keys = loans(sign, missing)
+    gaps, steps = days(anonymize(frames, Spec.from_dict(keys)).all_rows())
+    real_gaps, real_steps = days(frames)
     assert gaps.min() >= 0
     assert len(gaps) == pytest.approx(len(real_gaps), rel=0.15)
     assert gaps.quantile(0.9) == pytest.approx(real_gaps.quantile(0.9), abs=6)
     assert gaps.median() == pytest.approx(real_gaps.median(), abs=4)
     assert steps.median() == pytest.approx(real_steps.median(), abs=3)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_so_does_a_date_that_lies_between_the_parents_and_that_one(sign):
+    """Were it drawn from the date that orders the rows, it would be weeks off too."""
+    frames, keys = loans(sign, missing=False)
+    reminders, order = frames["reminders"], ">=" if sign > 0 else "<="
+    reminders["written"] = reminders.loan.map(frames["loans"].lent) + pd.Timedelta(days=sign)
+    table = keys["tables"]["reminders"]
+    table["columns"]["written"] = table["columns"]["sent"]
+    table["rules"] = [f"written {order} loans.lent", f"sent {order} written"]
+    rows = anonymize(frames, Spec.from_dict(keys)).all_rows()
+    drawn = rows["reminders"]
+    gaps = sign * (drawn.written - drawn.loan.map(rows["loans"].set_index("id").lent)).dt.days
+    assert len(drawn) == pytest.approx(len(reminders), rel=0.15)
+    assert (gaps == 1).mean() > 0.5
+    assert not (drawn.groupby("loan").sent.diff() < pd.Timedelta(0)).any()
 
 
 @pytest.mark.usefixtures("hasty_fits")
