@@ -71,6 +71,11 @@ class OneWayConfig:
     least_gain: float = 0.05
     # No step changes a log count by more than this. Longer steps overshoot in empty tails.
     longest_step: float = 3
+    # The search starts again from up to so many counts that lie so many deviations above zero, and
+    # are this multiple of the fit's. Lower bars would take longer, and seldom find more.
+    most_spikes: int = 4
+    spike_deviations: float = 5
+    spike_ratio: float = 4
 
 
 @dataclass(frozen=True)

@@ -96,8 +96,28 @@ class _OneWayFit:
         return cost + prior, gradient, curvature, firmness
 
     def solved(self) -> Floats:
-        """Gauss-Newton steps, each halved until it helps."""
-        x = np.zeros(len(self.spreads))
+        """The best parameters found, from none and then from each spike that those miss.
+
+        Where the fit has next to no rows, a count's gradient vanishes, so no step finds a spike
+        there. One is kept if it gains more than the luckiest of so many noisy counts would.
+        """
+        x, cost = self._descended(np.zeros(len(self.spreads)))
+        observed, config = self.likelihood.observed, self.config
+        deviations = observed / np.sqrt(self.likelihood.variance)
+        is_tried = deviations < config.spike_deviations
+        for _ in range(config.most_spikes):
+            ratios = observed / (self.groups @ self.counts(x))[self.group_of]
+            if not (is_missed := ~is_tried & (ratios > config.spike_ratio)).any():
+                break
+            spike, start = np.argmax(deviations * is_missed), x.copy()
+            start[self.group_of[spike]] += np.log(ratios[spike])
+            is_tried |= self.group_of == self.group_of[spike]
+            if (found := self._descended(start))[1] < cost - np.log(len(observed)):
+                x, cost = found
+        return x
+
+    def _descended(self, x: Floats) -> tuple[Floats, float]:
+        """Where Gauss-Newton steps lead, each halved until it helps, and the cost there."""
         cost, *slopes = self._posterior(x)
         for _ in range(self.config.most_steps):
             step = self._step(x, *slopes)
@@ -109,7 +129,7 @@ class _OneWayFit:
             x, before, (cost, *slopes) = x - step, cost, after
             if before - cost < self.config.least_gain:
                 break
-        return x
+        return x, cost
 
     def _step(self, x: Floats, on_groups: Floats, weights: Floats, firmness: Floats) -> Floats:
         jacobian: Any = self.groups @ (self.features * self.counts(x)[:, None])

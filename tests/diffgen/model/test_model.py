@@ -70,6 +70,26 @@ def test_noise_in_an_empty_tail_does_not_raise_the_mean():
     assert zeroed.min() > 2
 
 
+@pytest.mark.parametrize(
+    ("spike", "restarts", "found"), [(350, 4, 350), (350, 0, 0), (0, 4, 0)], ids=str
+)
+def test_a_spike_in_an_empty_tail_is_found_by_starting_from_it(spike, restarts, found, monkeypatch):
+    """No one table has it clear of the noise, so a search from the smooth curve misses it."""
+    monkeypatch.setitem(vars(DEFAULT_MODEL.one_way), "most_spikes", restarts)
+    keys = {"type": "real", "min": 0, "max": 100, "decimals": 1}
+    spec, rng = make_spec(columns={"amount": keys}, label=None), np.random.default_rng(0)
+    amounts = np.append(rng.gamma(6, 2, 20_000).round(1), [100] * spike)
+    codes = FrameCounter.of(pd.DataFrame({"amount": amounts}), spec.schema).codes
+    column = spec.domain.columns[0]
+    tails = []
+    for _ in range(9):
+        tables = [noisy(codes, (Axis.leaves(0, column),), 40, rng) for _ in range(3)]
+        (counts,) = fit_counts(spec.domain, tables)
+        tails.append(counts[column.scale.middles() > column.scale.middles()[-1] / 1.5].sum())
+    assert np.median(tails) == pytest.approx(found, abs=100)
+    assert spike or max(tails) < 100
+
+
 def test_a_real_spike_at_the_cap_stands():
     amounts = np.random.default_rng(1).lognormal(6.7, 1, 20_000)
     amounts[:300] = 1e6
