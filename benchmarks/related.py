@@ -3,7 +3,7 @@
 `households` and `students` are real, and `shop` is made up. Each is released at its spec's ε. The
 first table has the measures of `benchmarks.scorers.tables`, and the shop's revenue. The second has
 the margins of the questions of `benchmarks.scorers.joins`, as `diffgen ask` gives them: the random
-ones, and then those about the strongest links.
+ones, those about the strongest links, and those within each child table.
 """
 
 import argparse
@@ -48,15 +48,18 @@ def measure(name: str, runs: int, epsilon: str | None) -> tuple[pd.DataFrame, pd
     real, keys = read_case(name)
     spec = diffgen.Spec.from_dict(keys | ({"epsilon": epsilon} if epsilon else {}))
     typed, measures, figures = joins.typed_tables(real, keys), [], []
-    strong = joins.strong_questions(typed, keys)
+    fixed = {f"{name}, strong links": joins.strong_questions(typed, keys)}
+    for table in list(layouts(keys))[1:]:
+        fixed[f"{name}, within {table}"] = [*joins.questions_within(typed, keys, table)]
     for run in range(runs):
         release = diffgen.anonymize(real, spec)
-        queries = [*joins.questions(typed, keys, QUESTIONS, run), *strong]
+        asked = {name: [*joins.questions(typed, keys, QUESTIONS, run)]} | fixed
         with open_release(release) as connection:
             ask = partial(ask_tables, connection, spec)
-            found = joins.judged(queries, joins.true_answers(typed, queries), ask)
-            found["is_strong"] = found["query"] >= QUESTIONS
-            figures.append(found.assign(run=run, covered=found.error <= found.margin))
+            for title, queries in asked.items():
+                found = joins.judged(queries, joins.true_answers(typed, queries), ask)
+                covered = found.error <= found.margin
+                figures.append(found.assign(title=title, run=run, covered=covered))
             if name == "shop":
                 (value, margin), true = ask(REVENUE).frame.iloc[0], real["lines"].amount.sum()
                 measures.append({"error": value / true - 1, "margin": margin / true})
@@ -98,7 +101,8 @@ def margin_line(name: str, figures: pd.DataFrame) -> list[str]:
     covered, by_run = by_question.groupby("kind").mean(), by_question.groupby("run").mean()
     width = figures.margin.median() / figures.error.median()
     shares = [*covered.reindex(joins.KINDS), by_question.mean(), by_run.min()]
-    return [name, *(f"{share:.2f}".removeprefix("0") for share in shares), f"{width:.1f}"]
+    cells = ["" if pd.isna(share) else f"{share:.2f}".removeprefix("0") for share in shares]
+    return [name, *cells, f"{width:.1f}"]
 
 
 def main(words: list[str] | None = None) -> None:
@@ -119,9 +123,9 @@ def main(words: list[str] | None = None) -> None:
     print(f"\n{revenue_sentence(found['shop'][0])}\n" if "shop" in found else "")
     header = ["Case", *joins.KINDS, "All", "Worst release", "Width"]
     lines = [
-        margin_line(name + ", strong links" * is_strong, own)
-        for name, (_, figures) in found.items()
-        for is_strong, own in figures.groupby("is_strong")
+        margin_line(title, own)
+        for _, figures in found.values()
+        for title, own in figures.groupby("title", sort=False)
     ]
     print_table(header, lines)
 

@@ -8,11 +8,12 @@ Each groups a child table's rows by a column of one of its ancestors, and gives:
     parents    how many of those ancestors have a row that meets the condition
 
 Most random pairs of columns are weakly linked, so further questions ask about the strongest pairs.
+Others need no join, and group a child table's rows by a column of their own.
 """
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 import duckdb
 import numpy as np
@@ -84,6 +85,16 @@ def strong_questions(real: Frames, spec: dict) -> list[str]:
     return [query for _, query in ranked[: math.ceil(STRONG_SHARE * len(ranked))]]
 
 
+def questions_within(real: Frames, spec: dict, name: str) -> Iterator[str]:
+    """One for each column of a child table by each other."""
+    rng, tables = np.random.default_rng(0), layouts(spec)
+    columns = tables[name].spec["columns"]
+    for by, column in permutations(columns, 2):
+        condition = _condition(real[name][column], columns[column], rng)
+        number = column if real[name][column].dtype == float else None
+        yield _question(real, tables, [name], by, condition, number)
+
+
 def _question(
     real: Frames,
     tables: dict[str, TableLayout],
@@ -99,11 +110,10 @@ def _question(
         f"t{k - 1}.{sql.name(tables[child].link)}"
         for k, (child, parent) in enumerate(pairwise(path), 1)
     )
-    figures = [
-        "count(*) AS count",
-        f"avg(CAST({condition} AS INTEGER)) AS share",
-        f"count(DISTINCT {top}.{sql.name(above.key)}) FILTER ({condition}) AS parents",
-    ]
+    figures = ["count(*) AS count", f"avg(CAST({condition} AS INTEGER)) AS share"]
+    if joins:
+        parents = f"count(DISTINCT {top}.{sql.name(above.key)})"
+        figures.append(f"{parents} FILTER ({condition}) AS parents")
     if number:
         figures += [f"{kind}(t0.{sql.name(number)}) AS {kind}" for kind in ("avg", "sum")]
     group = _group(top, real[path[-1]][by], above.spec["columns"][by])

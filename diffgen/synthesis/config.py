@@ -224,6 +224,9 @@ class ShownLinkConfig:
     # covers more of a strong link's error, and mostly widens the margins that rest on one.
     distance_multiple: float = 30
     largest_size: float = 3
+    # A link between two drawn columns has this multiple of that. A family has rows in many of its
+    # cells, so weighing whole families moves it less than a link with an ancestor's column.
+    within_multiple: float = 4
     # This share of their variance is the same for all links.
     common_share: float = 0.5
     # A unit adds up the effects of at most so many rows, or the largest would take all the weight.

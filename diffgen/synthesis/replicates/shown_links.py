@@ -61,6 +61,8 @@ class ShownLinks:
         strong = (pair for pair in pairs if by_pair[pair] > SHOWN_LINKS.least_strength)
         strongest = sorted(strong, key=lambda pair: -by_pair[pair])[: SHOWN_LINKS.most_links]
         effects = {pair: _effects(count_codes(codes, pair) / len(codes)) for pair in strongest}
+        for pair in (pair for pair in strongest if pair[1].column in drawn):
+            effects[pair] *= SHOWN_LINKS.within_multiple
 
         # What weakens one link weakens the others too, and in the next period's release as well.
         common = SHOWN_LINKS.common_share**0.5 * (-1) ** np.arange(width)

@@ -1,5 +1,7 @@
 """A child table's doubt of the links that its rows show."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -47,6 +49,15 @@ def test_a_replicate_moves_a_shown_link_and_hardly_any_other_figure(pool):
         return np.std((product - product.mean()) @ effects) / len(pool)
 
     assert moved(AREA) > 3 * moved(AGE)
+
+
+def test_a_link_within_the_table_is_doubted_more_than_one_with_an_ancestor(pool):
+    """Here the day is as good as the area, so both links with the cost are as strong."""
+    day, codes = VIEW.names.index("day"), pool.codes.copy()
+    codes[:, day] = 100 * codes[:, AREA]
+    effects = shown(replace(pool, codes=codes)).effects
+    sizes = {frozenset(a.column for a in axes): np.ptp(own) for axes, own in effects.items()}
+    assert sizes[frozenset([COST, day])] > 2 * sizes[frozenset([COST, AREA])]
 
 
 def test_random_links_start_from_a_drawn_column_and_favour_linked_ones(pool):
