@@ -100,8 +100,11 @@ def test_ask_swaps_all_tables_for_one_replicate_together(town):
         estimate(figures, "town", warehouse=town.path),
     )
     assert asked.cost.tolist() == pytest.approx(by_hand.value.tolist())
-    assert asked.cost_margin.tolist() == pytest.approx(by_hand.margin.tolist(), rel=0.2)
-    assert (asked.cost_margin >= by_hand.margin.to_numpy() * (1 - 1e-9)).all()
+    # Where the replicates happen to agree, `ask` gives a floor: unseen rows, each of up to 100.
+    unseen = ask("SELECT count(*) AS n FROM town_visits_rows WHERE id < 0", warehouse=town.path)
+    least = by_hand.margin.to_numpy()
+    most = by_hand.margin.clip(lower=100 * unseen.n_margin[0]).to_numpy()
+    assert asked.cost_margin.between(least * (1 - 1e-9), 1.2 * most).all()
 
 
 def test_an_empty_group_of_a_child_table_may_hide_whole_families(town):
