@@ -76,6 +76,9 @@ class OneWayConfig:
     most_spikes: int = 4
     spike_deviations: float = 5
     spike_ratio: float = 4
+    # A spike must explain so many nats more than the luckiest count. Each one fewer would make up
+    # e times as many spikes from Laplace noise.
+    spike_nats: float = 6
 
 
 @dataclass(frozen=True)

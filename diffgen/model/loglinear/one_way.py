@@ -90,7 +90,7 @@ class _OneWayFit:
 
     def _posterior(self, x: Floats) -> tuple[float, Floats, Floats, Floats]:
         """The cost, its gradient and curvature in each group's count, and the prior's curvature."""
-        cost, *slopes = self.likelihood.cost((self.groups @ self.counts(x))[self.group_of])
+        cost, *slopes = self.likelihood.cost(self._expected(x))
         prior, firmness = student_prior(x, np.where(x > 0, self.upwards, self.spreads))
         gradient, curvature = (np.bincount(self.group_of, own).astype(float) for own in slopes)
         return cost + prior, gradient, curvature, firmness
@@ -99,22 +99,37 @@ class _OneWayFit:
         """The best parameters found, from none and then from each spike that those miss.
 
         Where the fit has next to no rows, a count's gradient vanishes, so no step finds a spike
-        there. One is kept if it gains more than the luckiest of so many noisy counts would.
+        there. One is tried only if it explains far more than the luckiest noisy count would.
         """
         x, cost = self._descended(np.zeros(len(self.spreads)))
         observed, config = self.likelihood.observed, self.config
         deviations = observed / np.sqrt(self.likelihood.variance)
-        is_tried = deviations < config.spike_deviations
+        is_tried, bar = deviations < config.spike_deviations, np.log(len(observed))
         for _ in range(config.most_spikes):
-            ratios = observed / (self.groups @ self.counts(x))[self.group_of]
-            if not (is_missed := ~is_tried & (ratios > config.spike_ratio)).any():
+            is_missed = ~is_tried & (observed > config.spike_ratio * self._expected(x))
+            if not is_missed.any():
                 break
-            spike, start = np.argmax(deviations * is_missed), x.copy()
-            start[self.group_of[spike]] += np.log(ratios[spike])
-            is_tried |= self.group_of == self.group_of[spike]
-            if (found := self._descended(start))[1] < cost - np.log(len(observed)):
-                x, cost = found
+            group = self.group_of[spike := np.argmax(deviations * is_missed)]
+            is_tried |= self.group_of == group
+            start = self._raised(x, group, observed[spike])
+            if self._misfit(x) - self._misfit(start) > bar + config.spike_nats:
+                x, cost = min((x, cost), self._descended(start), key=lambda found: found[1])
         return x
+
+    def _raised(self, x: Floats, group: int, count: float) -> Floats:
+        """With the group's own parameter moved until it has this many rows."""
+        logs, raised = (self.start + self.features @ x)[self.groups[[group]].indices], x.copy()
+        raised[group] += np.log(count) - np.logaddexp.reduce(logs)
+        return raised
+
+    def _expected(self, x: Floats) -> Floats:
+        return np.asarray((self.groups @ self.counts(x))[self.group_of])
+
+    def _misfit(self, x: Floats) -> float:
+        """The cost of the noisy counts alone, as if the total were met."""
+        return self.likelihood.cost(np.append(self.likelihood.observed[0], self._expected(x)[1:]))[
+            0
+        ]
 
     def _descended(self, x: Floats) -> tuple[Floats, float]:
         """Where Gauss-Newton steps lead, each halved until it helps, and the cost there."""

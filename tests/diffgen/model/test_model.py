@@ -12,6 +12,7 @@ from diffgen.model.config import DEFAULT_MODEL
 from diffgen.model.evidence import evidence_of
 from diffgen.model.loglinear.dependencies import through_dependencies
 from diffgen.model.loglinear.estimator import LogLinearEstimator
+from diffgen.model.loglinear.one_way import fit_one_way
 from diffgen.privacy.frame import FrameCounter
 from diffgen.schema.axes import Axis, count_codes
 from diffgen.schema.binning import blind_axis
@@ -70,24 +71,30 @@ def test_noise_in_an_empty_tail_does_not_raise_the_mean():
     assert zeroed.min() > 2
 
 
-@pytest.mark.parametrize(
-    ("spike", "restarts", "found"), [(350, 4, 350), (350, 0, 0), (0, 4, 0)], ids=str
-)
-def test_a_spike_in_an_empty_tail_is_found_by_starting_from_it(spike, restarts, found, monkeypatch):
+def fitted_tails(spike, tables, fits):
+    """The rows fitted far past all amounts but a `spike` at the bound, from so many tables."""
+    keys = {"type": "real", "min": 0, "max": 1e6, "decimals": 1}
+    spec, rng = make_spec(columns={"amount": keys}, label=None), np.random.default_rng(0)
+    amounts, column = np.append(rng.gamma(6, 2, 20_000), [1e6] * spike), spec.domain.columns[0]
+    codes = FrameCounter.of(pd.DataFrame({"amount": amounts.round(1)}), spec.schema).codes
+    is_far = column.scale.middles() > column.scale.middles()[-1] / 1000
+    for _ in range(fits):
+        measured = [noisy(codes, (Axis.leaves(0, column),), 40, rng) for _ in range(tables)]
+        evidence, live = evidence_of(measured, 0), np.ones(column.size, dtype=bool)
+        yield fit_one_way(column, evidence, len(codes), live, DEFAULT_MODEL)[is_far].sum()
+
+
+@pytest.mark.parametrize(("restarts", "found"), [(DEFAULT_MODEL.one_way.most_spikes, 350), (0, 0)])
+def test_a_spike_in_an_empty_tail_is_found_by_starting_from_it(restarts, found, monkeypatch):
     """No one table has it clear of the noise, so a search from the smooth curve misses it."""
     monkeypatch.setitem(vars(DEFAULT_MODEL.one_way), "most_spikes", restarts)
-    keys = {"type": "real", "min": 0, "max": 100, "decimals": 1}
-    spec, rng = make_spec(columns={"amount": keys}, label=None), np.random.default_rng(0)
-    amounts = np.append(rng.gamma(6, 2, 20_000).round(1), [100] * spike)
-    codes = FrameCounter.of(pd.DataFrame({"amount": amounts}), spec.schema).codes
-    column = spec.domain.columns[0]
-    tails = []
-    for _ in range(9):
-        tables = [noisy(codes, (Axis.leaves(0, column),), 40, rng) for _ in range(3)]
-        (counts,) = fit_counts(spec.domain, tables)
-        tails.append(counts[column.scale.middles() > column.scale.middles()[-1] / 1.5].sum())
-    assert np.median(tails) == pytest.approx(found, abs=100)
-    assert spike or max(tails) < 100
+    assert np.median([*fitted_tails(350, tables=3, fits=5)]) == pytest.approx(found, abs=100)
+
+
+@pytest.mark.parametrize(("nats", "is_fooled"), [(DEFAULT_MODEL.one_way.spike_nats, 0), (-9, 1)])
+def test_the_luckiest_noise_in_that_tail_is_no_spike(nats, is_fooled, monkeypatch):
+    monkeypatch.setitem(vars(DEFAULT_MODEL.one_way), "spike_nats", nats)
+    assert (max(fitted_tails(0, tables=1, fits=20)) > 100) == is_fooled
 
 
 def test_a_real_spike_at_the_cap_stands():
