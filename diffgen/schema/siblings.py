@@ -24,7 +24,7 @@ from diffgen.schema.rules.conditions import (
     conjuncts,
     renumbered,
 )
-from diffgen.schema.rules.gaps import Gap, compared_dates, difference, named_apart
+from diffgen.schema.rules.gaps import Gap, compared_dates, difference, leaders_of, named_apart
 
 # Stored releases name cells by their places in these two grids. A parent's number of rows is exact
 # up to more than a year of days, and a row's place among them only near either end.
@@ -146,10 +146,8 @@ def add_context(
 
     # The date that orders the rows takes steps even if it has a gap from an ancestor's. If it
     # follows another of the row's dates, the first of that chain takes them in its place.
-    leaders = {gap.follower: gap.leader for gap in gaps if gap.leader < len(own)}
-    stepping = siblings.order_place(own)
-    while stepping in leaders:
-        stepping = leaders[stepping]
+    order = siblings.order_place(own)
+    *_, stepping = order, *(i for i in leaders_of(order, gaps) if i < len(own))
     followers = {gap.follower for gap in gaps} - {stepping}
     steps, followers = list[Gap](), followers | {*siblings.constant}
     for start, end in _stepped_pairs(siblings, own, stated):

@@ -63,18 +63,30 @@ def find_gaps(
     """Each date follows at most one other, in chains. Columns `apart` have no gap.
 
     A chain starts at a date that is `near_ancestor`, which can then follow that ancestor's, or else
-    at the column `first`. A date that may be missing never displaces that column, which would have
-    nothing to follow in those rows. Of three dates in a row, the gaps are those between neighbours.
+    at the column `first`. That column never comes after a date that may be missing, as it would
+    have nothing to follow in those rows. Of three dates in a row, gaps lie between neighbours.
     """
     compared = {pair for rule in rules for pair in compared_dates(columns, rule.condition)}
     found = sorted(pair for pair in compared if {*pair}.isdisjoint(apart))
     pairs = sorted(found, key=lambda pair: _is_implied(pair, found))
-    ends = {end for _, end in pairs}
-    dates = {i for pair in pairs for i in pair}
-    best = {i for i in near_ancestor if columns[i].markers is None}
-    roots = sorted(
-        dates, key=lambda i: (i not in best, i != first, i not in near_ancestor, i in ends, i)
-    )
+    ends, dates = {end for _, end in pairs}, {i for pair in pairs for i in pair}
+    optional = {i for i in dates if columns[i].markers is not None}
+    roots = sorted(dates, key=lambda i: (i != first, i not in near_ancestor, i in ends, i))
+    nearest_first = sorted(roots, key=lambda i: i not in near_ancestor or i in optional)
+    gaps = _chains(columns, pairs, nearest_first)
+    return gaps if optional.isdisjoint(leaders_of(first, gaps)) else _chains(columns, pairs, roots)
+
+
+def leaders_of(place: int | None, gaps: Sequence[Gap]) -> list[int]:
+    """The date that this one follows, the one which that follows, and so on."""
+    gap = next((gap for gap in gaps if gap.follower == place), None)
+    return [gap.leader, *leaders_of(gap.leader, gaps)] if gap else []
+
+
+def _chains(
+    columns: Sequence[Column], pairs: Sequence[tuple[int, int]], roots: Sequence[int]
+) -> list[Gap]:
+    """Gaps along the earliest `pairs` that will do, from each of the `roots` not yet reached."""
     gaps, reached = list[Gap](), set[int]()
     for root in roots:
         reached.add(root)

@@ -136,3 +136,12 @@ def test_a_rows_dates_follow_the_one_that_is_nearest_an_ancestors(rules, order_b
     assert {view.names[gap.follower]: view.names[gap.leader] for gap in found} == gaps
     if order_by == "paid":
         assert [view.names[step.end] for step in view.steps] == ["paid" if optional else "day"]
+
+
+def test_the_date_that_orders_rows_keeps_its_steps_if_one_before_it_may_be_missing():
+    keys = column("visits", "paid", DAYS)
+    visits = keys["tables"]["visits"]
+    visits["columns"]["billed"] = DAYS | {"missing": []}
+    visits |= {"rules": [NEAR, "billed >= day", "paid >= billed"], "order_by": "paid"}
+    view = Spec.from_dict(keys).schema.tables[-1].domain.view
+    assert [view.names[step.end] for step in view.steps] == ["paid"]
