@@ -127,9 +127,8 @@ class _OneWayFit:
 
     def _misfit(self, x: Floats) -> float:
         """The cost of the noisy counts alone, as if the total were met."""
-        return self.likelihood.cost(np.append(self.likelihood.observed[0], self._expected(x)[1:]))[
-            0
-        ]
+        expected = np.append(self.likelihood.observed[0], self._expected(x)[1:])
+        return self.likelihood.cost(expected)[0]
 
     def _descended(self, x: Floats) -> tuple[Floats, float]:
         """Where Gauss-Newton steps lead, each halved until it helps, and the cost there."""

@@ -63,18 +63,22 @@ def find_gaps(
     """Each date follows at most one other, in chains. Columns `apart` have no gap.
 
     A chain starts at a date that is `near_ancestor`, which can then follow that ancestor's, or else
-    at the column `first`. That column never comes after a date that may be missing, as it would
-    have nothing to follow in those rows. Of three dates in a row, gaps lie between neighbours.
+    at the column `first`. That column is never drawn from an own date that may be missing, as it
+    would have nothing to follow there. Of three dates in a row, gaps lie between neighbours.
     """
     compared = {pair for rule in rules for pair in compared_dates(columns, rule.condition)}
     found = sorted(pair for pair in compared if {*pair}.isdisjoint(apart))
     pairs = sorted(found, key=lambda pair: _is_implied(pair, found))
     ends, dates = {end for _, end in pairs}, {i for pair in pairs for i in pair}
     optional = {i for i in dates if columns[i].markers is not None}
-    roots = sorted(dates, key=lambda i: (i != first, i not in near_ancestor, i in ends, i))
-    nearest_first = sorted(roots, key=lambda i: i not in near_ancestor or i in optional)
-    gaps = _chains(columns, pairs, nearest_first)
-    return gaps if optional.isdisjoint(leaders_of(first, gaps)) else _chains(columns, pairs, roots)
+    sure = {*near_ancestor} - optional
+    roots = sorted(
+        dates, key=lambda i: (i not in sure, i != first, i not in near_ancestor, i in ends, i)
+    )
+    gaps = _chains(columns, pairs, roots)
+    if optional.isdisjoint(leaders_of(first, gaps)):
+        return gaps
+    return _chains(columns, pairs, sorted(roots, key=lambda i: i != first))
 
 
 def leaders_of(place: int | None, gaps: Sequence[Gap]) -> list[int]:

@@ -139,9 +139,12 @@ def test_a_rows_dates_follow_the_one_that_is_nearest_an_ancestors(rules, order_b
 
 
 def test_the_date_that_orders_rows_keeps_its_steps_if_one_before_it_may_be_missing():
-    keys = column("visits", "paid", DAYS)
+    """Another chain still starts at its date that is never missing."""
+    keys, optional = document(), DAYS | {"missing": []}
     visits = keys["tables"]["visits"]
-    visits["columns"]["billed"] = DAYS | {"missing": []}
-    visits |= {"rules": [NEAR, "billed >= day", "paid >= billed"], "order_by": "paid"}
+    visits["columns"] |= {"billed": optional, "paid": DAYS, "asked": optional, "told": DAYS}
+    other = ["asked >= homes.opened", "told >= asked", "told >= homes.opened"]
+    visits |= {"rules": [NEAR, "billed >= day", "paid >= billed", *other], "order_by": "paid"}
     view = Spec.from_dict(keys).schema.tables[-1].domain.view
     assert [view.names[step.end] for step in view.steps] == ["paid"]
+    assert [view.names[gap.follower] for gap in view.ancestor_gaps] == ["told"]
