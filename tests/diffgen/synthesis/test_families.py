@@ -50,10 +50,10 @@ def test_children_follow_their_ancestors_and_the_sources_numbers(release):
     """Noise gives a cost a Laplace error of scale about 0.8, and a size one of about 1%."""
     rows, homes = release.all_rows(), release.all_rows()["homes"]
     shuffled = rows | {"homes": homes.assign(area=np.random.default_rng(0).permutation(homes.area))}
-    error, unlinked = ((figures(own) - figures(SOURCE)).abs().max() for own in (rows, shuffled))
-    assert error < 20 < unlinked
+    errors, unlinked = ((figures(own) - figures(SOURCE)).abs() for own in (rows, shuffled))
+    assert errors.max() < 14 < unlinked[["cost in the country", "cows in the country, %"]].min()
     assert [len(rows[name]) / len(SOURCE[name]) for name in SOURCE] == pytest.approx(
-        [1] * 4, abs=0.2
+        [1] * 4, abs=0.15
     )
 
 
