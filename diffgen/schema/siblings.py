@@ -147,7 +147,8 @@ def add_context(
     # The date that orders the rows takes steps even if it has a gap from an ancestor's. If it
     # follows another of the row's dates, the first of that chain takes them in its place.
     order = siblings.order_place(own)
-    *_, stepping = order, *(i for i in leaders_of(order, gaps) if i < len(own))
+    leaders = [i for i in leaders_of(order, gaps) if i < len(own)]
+    stepping = leaders[-1] if leaders else order
     followers = {gap.follower for gap in gaps} - {stepping}
     steps, followers = list[Gap](), followers | {*siblings.constant}
     for start, end in _stepped_pairs(siblings, own, stated):
