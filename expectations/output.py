@@ -8,7 +8,7 @@ For sensitivity Δ and scale s, with r = Δ / s, a step costs at least:
     ρ = r² / 8   under zCDP, for the exponential mechanism (Cesar and Rogers, ALT 2021)
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, assert_never
@@ -18,8 +18,8 @@ import pandas as pd
 
 from diffgen.errors import DiffgenError
 from diffgen.measurements.records import Total
-from diffgen.measurements.steps import Step
-from diffgen.privacy.budget import Cost, fit_charge
+from diffgen.measurements.steps import SPARSE_VECTOR, Step
+from diffgen.privacy.budget import Cost, fit_charge, fit_part
 from diffgen.schema.axes import cells
 from diffgen.schema.domain import full_cut
 from diffgen.schema.encoding import read_cells, ticks_of
@@ -67,9 +67,17 @@ GAUSSIAN_DIVISOR, EXPONENTIAL_DIVISOR = 2, 8
 
 
 def check_output(
-    name: str, schema: Schema, output: Output, epsilon: Fraction, delta: Fraction
+    name: str,
+    schema: Schema,
+    output: Output,
+    epsilon: Fraction,
+    delta: Fraction,
+    part: Cost | None = None,
 ) -> list[Verdict]:
-    """Return the verdicts on an output of a run that was charged ε and δ, or raise if any fails."""
+    """Return the verdicts on an output of a run that was charged ε and δ, or raise if any fails.
+
+    In a series, the run had only this `part` of that charge.
+    """
     steps = output.steps
     rows = [
         row
@@ -85,16 +93,28 @@ def check_output(
     is_related = len(schema.tables) > 1
     rows += key_faults(name, schema, output) if is_related else []
     rows += [
-        {"subject": step.purpose, "narrow": int(_has_too_little_noise(step))} for step in steps
+        {"subject": step.purpose, "narrow": int(_has_too_little_noise(step))}
+        for step in (*steps, *_whole_sparse_vectors(steps))
     ]
-    delta_left = delta - sum(step.delta for step in steps)
-    fits = bool(steps) and fit_charge([Cost(s.epsilon, s.rho) for s in steps], epsilon, delta_left)
+    costs, thresholds = [Cost(s.epsilon, s.rho) for s in steps], sum(s.delta for s in steps)
+    fits = bool(steps) and fit_charge(costs, epsilon, delta - thresholds)
+    if part:
+        fits = fits and fit_part(costs, part) and not thresholds
     rows.append({"subject": "the steps", "overspent": int(not fits)})
     summaries = pd.DataFrame(rows, columns=[*_FIELDS, *KEY_FIELDS]).fillna(0)
     verdicts = validate("output", summaries, {**CHECKS, **(KEY_CHECKS if is_related else {})})
     if failed := failures(verdicts):
         raise DiffgenError(f"The output failed its checks, and was not stored: {failed}.")
     return verdicts
+
+
+def _whole_sparse_vectors(steps: Sequence[Step]) -> Iterator[Step]:
+    """Each threshold with its tries as one step, since their r adds up before it is squared."""
+    halves = [step for step in steps if step.mechanism == SPARSE_VECTOR]
+    for first, second in zip(halves[::2], halves[1::2], strict=False):
+        ratio = first.sensitivity / first.scale + second.sensitivity / second.scale
+        epsilon, rho = first.epsilon + second.epsilon, first.rho + second.rho
+        yield Step(first.purpose, SPARSE_VECTOR, epsilon, ratio, 1, rho)
 
 
 def _has_too_little_noise(step: Step) -> bool:

@@ -24,7 +24,7 @@ from flows.run.jobs.release import ReleaseJob, release_job
 from flows.run.jobs.tree import TreeJob, tree_job
 from flows.run.receipt import Receipt
 from flows.run.session import JobSession
-from flows.run.stored_versions import take_status_changes
+from flows.run.stored_versions import take_unannounced
 
 
 def spend(opening: AbstractContextManager[JobSession]) -> Receipt:
@@ -39,12 +39,11 @@ def spend(opening: AbstractContextManager[JobSession]) -> Receipt:
             checked = tasks.check_output(drawn)
             stored = tasks.store(checked)
         receipt = tasks.publish(stored)
-        changes = session.guard(
-            "announce",
-            lambda: take_status_changes(session.state.read().warehouse, receipt.name, receipt),
+        changed = session.guard(
+            "announce", lambda: take_unannounced(session.state.read().warehouse, receipt)
         )
     current_callbacks().on_receipt(receipt)
-    monitoring.report_success(receipt, changes)
+    monitoring.report_success(receipt, changed)
     return receipt
 
 

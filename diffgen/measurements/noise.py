@@ -65,6 +65,11 @@ class Noise:
         """
         return self.scale if self.gaussian else math.sqrt(2) * self.scale
 
+    @property
+    def laplace_scale(self) -> float:
+        """The scale of Laplace noise that is as wide. Gaussian noise is more rarely far out."""
+        return self.scale / math.sqrt(2) if self.gaussian else self.scale
+
     def margin(self, cells: int = 1) -> int:
         """A sum of this many cells lies within the margin of the truth at least 95 times in 100."""
         spread = NORMAL_POINT * math.sqrt(cells) + TAIL_ALLOWANCE

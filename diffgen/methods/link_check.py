@@ -5,7 +5,7 @@ A noisy distance for every pair would cost too much. But the largest distance in
     max over the batch of ‖true counts − the rows' counts‖₁
 
 is one number, which a row moves by at most 1. Where it is small, every pair of the batch is near.
-It is the Laplace mechanism on a maximum, and follows no paper beyond that. Where a cap leaves
+This adds noise to that maximum, and follows no paper beyond that. Where a cap leaves
 some of people's rows unread, all of those are taken to lie in wrong cells.
 """
 
@@ -53,7 +53,9 @@ def check_links(
     rate, unread, factor = DEFAULT_ADAPTIVE.sample_rate(max(total, 1), len(table.columns)), 0.0, 1.0
     if sizes:
         table = table.capped(
-            sizes.best_cap(BATCHES_FOR_A_CAP * ALLOWANCE_SCALES * meter.left.noise(1).scale / 2)
+            sizes.best_cap(
+                BATCHES_FOR_A_CAP * ALLOWANCE_SCALES * meter.left.noise(1).laplace_scale / 2
+            )
         )
         unread, factor = sizes.unread(table.max_rows), sizes.factor(table.max_rows)
     counter, meter = bounded(table, counter, meter)
@@ -72,7 +74,7 @@ def check_links(
             distances[pair] = misfit(true.counts(axes), expected, allowance=0, weight=1)
 
     pairs = sorted(likely_errors, key=likely_errors.__getitem__)
-    affordable = int(NOISE_SHARE * 2 * rows / meter.left.noise(table.max_rows).scale)
+    affordable = int(NOISE_SHARE * 2 * rows / meter.left.noise(table.max_rows).laplace_scale)
     count = max(1, min(affordable, len(pairs)))
     # One bad pair spoils its batch. So where batches are few, the likeliest to be bad go unchecked.
     checked = len(pairs) if count == len(pairs) else -(-len(pairs) * count // (count + 1))
@@ -80,7 +82,7 @@ def check_links(
     batches = [[pairs[k] for k in batch] for batch in places]
     worst = np.array([max((distances[pair] for pair in batch), default=0) for batch in batches])
     noisy, noise = meter.add_noise(worst, meter.left, LINKS_PURPOSE, sensitivity=len(batches))
-    near = noisy + ALLOWANCE_SCALES * noise.scale < 2 * rate * (
+    near = noisy + ALLOWANCE_SCALES * noise.laplace_scale < 2 * rate * (
         VERDICTS.near_share * total - unread
     )
     return frozenset(pair for k in np.flatnonzero(near) for pair in batches[k])

@@ -23,7 +23,7 @@ from diffgen.privacy.meter import Meter
 from diffgen.spec import Spec
 
 PURPOSE = "readiness test"
-# Of a run's ε. More would let a smaller period through, and leave less for its release.
+# Of a run's budget. More would let a smaller period through, and leave less for its release.
 TEST_SHARE = Fraction(1, 20)
 # Of the test's ε. The tries have twice the sensitivity, and 1 : √2 makes the least useful size.
 THRESHOLD_SHARE = Fraction(2, 5)
@@ -74,14 +74,14 @@ def has_test(spec: Spec, demands: SizeRequirements) -> bool:
 
 @dataclass(frozen=True)
 class ReadinessTest:
-    """The readiness test that this much ε buys."""
+    """The readiness test that this cost buys."""
 
-    epsilon: Fraction
+    cost: Cost
 
     @cached_property
     def _paid(self) -> tuple[SparseVector, list[Step]]:
-        meter = Meter(cost := Cost(self.epsilon)).with_bound(1)
-        parts = cost * THRESHOLD_SHARE, cost * (1 - THRESHOLD_SHARE)
+        meter = Meter(self.cost).with_bound(1)
+        parts = self.cost * THRESHOLD_SHARE, self.cost * (1 - THRESHOLD_SHARE)
         return meter.sparse_vector(*parts, PURPOSE, sensitivity=PARTS, per_unit=PARTS), meter.steps
 
     @property

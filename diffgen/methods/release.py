@@ -11,7 +11,7 @@ from diffgen.methods.release_steps import distance_cost, links_cost, measure_tab
 from diffgen.methods.row_distance import measure_distance
 from diffgen.methods.table_shares import with_shares
 from diffgen.model.estimators import ESTIMATORS
-from diffgen.privacy.budget import Cost
+from diffgen.privacy.budget import Cost, release_budget, with_budget
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.families import family_counters
 from diffgen.privacy.meter import Meter
@@ -25,7 +25,8 @@ def anonymize(frame: pd.DataFrame | Mapping[str, pd.DataFrame], spec: Spec) -> R
     """Spend `spec.epsilon` on the whole frame, whatever the spec's `source` and `period` say.
 
     Related tables come in a dict, each under the name of its source. So may a single one.
-    No ledger records it. Each call spends that ε again, and keeping count is up to you.
+    With `series`, it spends one release's part. No ledger records it. Each call spends that again,
+    and keeping count is up to you.
     """
     if not isinstance(spec, Spec):
         raise UsageError("Expected a Spec. Build one with diffgen.Spec.from_file(path).")
@@ -49,8 +50,9 @@ def _frame_of(frames: Mapping[str, pd.DataFrame], source: str, name: str) -> pd.
 
 
 def draw_release(spec: Spec, *counters: Counter) -> Release:
-    """Spend the spec's whole budget on the rows that the counters hold, one for each table."""
-    meter, specs = Meter(Cost(spec.epsilon), delta=spec.delta), with_shares(spec)
+    """Spend one release's budget on the rows that the counters hold, one for each table."""
+    single = with_budget(spec, budget := release_budget(spec))
+    meter, specs = Meter(budget, delta=single.delta), with_shares(single)
 
     def aside(own: Spec, cost: Cost) -> Meter | None:
         return meter.labelled(step_prefix(own)).set_aside(cost) if cost else None
@@ -58,7 +60,7 @@ def draw_release(spec: Spec, *counters: Counter) -> Release:
     checking = aside(spec, links_cost(specs[0]))
     sizing = [aside(own, distance_cost(own)) for own in specs]
     models = TableModels(spec.schema, ESTIMATORS[spec.method], Measurements())
-    release = Release(spec, measure_tables(spec, counters, meter, models), ())
+    release = Release(spec, measure_tables(single, counters, meter, models), ())
     # The parents' models are fitted already.
     release.models = models
     if checking:

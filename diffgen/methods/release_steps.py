@@ -26,7 +26,7 @@ from diffgen.methods.whole_counts import (
 )
 from diffgen.model.rows import Rows
 from diffgen.model.rows_per_person import RowsPerPerson, with_children
-from diffgen.privacy.budget import Cost
+from diffgen.privacy.budget import Cost, release_budget, with_budget
 from diffgen.privacy.counting import Counter
 from diffgen.privacy.measuring import measure
 from diffgen.privacy.meter import Meter
@@ -97,9 +97,10 @@ def _config_of(spec: Spec) -> AdaptiveConfig:
 def plan_steps(spec: Spec, rows: int) -> list[PlannedStep]:
     """For so many rows in the root, and as many units in each table below it."""
     before, methods, after = list[PlannedStep](), list[Cost](), list[PlannedStep]()
+    spec = with_budget(spec, release_budget(spec))
     for own in (specs := with_shares(spec)):
         first, last = _plan_around_method(own, rows)
-        methods.append(Cost(own.epsilon) - Cost.total(step.cost for step in (*first, *last)))
+        methods.append(release_budget(own) - Cost.total(step.cost for step in (*first, *last)))
         before, after = before + _of_table(own, first), after + _of_table(own, last)
     if not spec.has_tables:
         return before + method_of(spec).plan(methods[0], rows) + after
@@ -113,7 +114,7 @@ def plan_steps(spec: Spec, rows: int) -> list[PlannedStep]:
 
 def _plan_around_method(spec: Spec, rows: int) -> tuple[list[PlannedStep], list[PlannedStep]]:
     """One table's steps before its method's, and those after."""
-    first = [] if _is_below_root(spec) else plan_sizes(spec.table, Cost(spec.epsilon), rows)
+    first = [] if _is_below_root(spec) else plan_sizes(spec.table, release_budget(spec), rows)
     first += plan_children(spec.table, _children_budget(spec), rows)
     first += _plan_kept(spec)
     last = [step for method, cost in _sum_costs(spec) for step in method.plan(cost)]
@@ -141,7 +142,7 @@ def step_prefix(spec: Spec) -> str:
 def measure_tables(
     spec: Spec, counters: Sequence[Counter], meter: Meter, models: ParentSource
 ) -> Measurements:
-    """Spend all that the meter holds, which is the spec's ε less the checks of the rows.
+    """Spend all that the meter holds, which is the release's budget less the checks of the rows.
 
     Sums come last in each table, as the marginals help to place clips. With a δ, the methods of a
     tree share one ρ, after all the pure counts that size them.
@@ -154,7 +155,7 @@ def measure_tables(
     ]
     for own, counter, paying in zip(specs, counters, meters, strict=True):
         aside = [links_cost(own), distance_cost(own), *(cost for _, cost in _sum_costs(own))]
-        others = paying.left - (Cost(own.epsilon) - Cost.total(aside))
+        others = paying.left - (release_budget(own) - Cost.total(aside))
         measured += _measure_first(own, counter, paying, others, Measurements(measured))
         budgets.append((paying.left - others).epsilon)
 
@@ -183,7 +184,7 @@ def _measure_first(
     if _is_below_root(spec):
         measured = _sizes_from_root(spec, above)
     else:
-        measured = measure_sizes(table, counter, meter, Cost(spec.epsilon))
+        measured = measure_sizes(table, counter, meter, release_budget(spec))
     sizes, cap = RowsPerPerson.of(table, measured), None
     if sizes and spec.method == "adaptive":
         cap = model_cap(table.view, sizes, meter.left - others, _config_of(spec).anchors)
@@ -209,7 +210,7 @@ def _sizes_from_root(spec: Spec, above: Measurements) -> list[Measurement]:
 
 def _children_budget(spec: Spec) -> Cost:
     """What the counts of a table's children take their shares of."""
-    return Cost(spec.epsilon) * TABLE_SHARES.children_multiple
+    return release_budget(spec) * TABLE_SHARES.children_multiple
 
 
 def _measure_kept(
@@ -245,23 +246,23 @@ def links_cost(spec: Spec) -> Cost:
     Nor does a child table, in which so small a share could vouch for next to nothing.
     """
     is_checked = spec.method == "adaptive" and len(spec.columns) > 1 and not spec.position
-    return Cost(spec.epsilon) * (SHARES.link_check if is_checked else 0)
+    return release_budget(spec) * (SHARES.link_check if is_checked else 0)
 
 
 def distance_cost(spec: Spec) -> Cost:
     has_pairs = links_cost(spec) or spec.domain.relatives
-    return Cost(spec.epsilon) * (SHARES.distance if spec.replicates and has_pairs else 0)
+    return release_budget(spec) * (SHARES.distance if spec.replicates and has_pairs else 0)
 
 
 def _keep_costs(spec: Spec) -> list[Cost]:
     share = min(SHARES.kept_link * len(spec.kept), SHARES.keep) if spec.position else SHARES.keep
-    return divide(Cost(spec.epsilon) * share, spec.kept, SHARES.cells_exponent)
+    return divide(release_budget(spec) * share, spec.kept, SHARES.cells_exponent)
 
 
 def _sum_costs(spec: Spec) -> list[tuple[SumMethod, Cost]]:
     totals, is_measured = spec.totals, spec.method == "adaptive"
     methods = [SumMethod(spec.table, total, is_measured) for total in totals]
     wanted = (SHARES.clipped_total if method.may_clip else SHARES.total for method in methods)
-    budget = Cost(spec.epsilon) * min(sum(wanted), SHARES.all_totals)
+    budget = release_budget(spec) * min(sum(wanted), SHARES.all_totals)
     costs = divide(budget, [total.by for total in totals], SHARES.cells_exponent)
     return list(zip(methods, costs, strict=True))

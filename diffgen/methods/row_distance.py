@@ -2,7 +2,7 @@
 
     Σ over K two-way tables of ‖true counts − the rows' counts‖₁
 
-is one number, which a row moves by at most K. This is the Laplace mechanism on that sum. The tables
+is one number, which a row moves by at most K. This adds noise to that sum. The tables
 and the rows' counts follow from noisy results alone.
 """
 

@@ -1,10 +1,10 @@
 """How the tables of a tree divide one budget. It follows from the spec alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 
 from diffgen.methods.adaptive.config import DEFAULT_ADAPTIVE
-from diffgen.privacy.budget import Cost
+from diffgen.privacy.budget import Cost, release_budget, with_budget
 from diffgen.schema.domain import Domain
 from diffgen.spec import Spec
 
@@ -36,12 +36,12 @@ TABLE_SHARES = TableShares()
 
 
 def with_shares(spec: Spec) -> list[Spec]:
-    """Each table's spec, with its own share of ε."""
+    """Each table's spec, with its own share of one release's budget."""
     specs, config = spec.table_specs, TABLE_SHARES
     weights = [_pairs(own.domain.view, config) ** config.exponent for own in specs]
     parts = [max(round(config.parts * weight / sum(weights)), 1) for weight in weights]
-    shares = (Fraction(own, sum(parts)) for own in parts)
-    return [replace(own, epsilon=spec.epsilon * k) for own, k in zip(specs, shares, strict=True)]
+    one_part = release_budget(spec) / sum(parts)
+    return [with_budget(own, one_part * count) for own, count in zip(specs, parts, strict=True)]
 
 
 def _pairs(view: Domain, config: TableShares) -> float:
@@ -51,10 +51,17 @@ def _pairs(view: Domain, config: TableShares) -> float:
     return max(own, 1) * each * (config.child_weight if inherited else 1)
 
 
+def usual_noise(spec: Spec, budget: Cost) -> float:
+    """The deviation on a count, were this budget divided between about a release's marginals."""
+    columns = sum(len(table.domain.view.drawn_places) for table in spec.schema.tables)
+    marginals = round(DEFAULT_ADAPTIVE.anchors.marginals_per_column * columns)
+    return (budget / marginals).noise(1).continuous_sd
+
+
 def gains_from_zcdp(spec: Spec, budget: Cost) -> bool:
     """Whether Gaussian noise would be the narrower, over about as many marginals as a tree has."""
-    config, concentrated = DEFAULT_ADAPTIVE, budget.concentrated(spec.delta)
-    columns = sum(len(table.domain.view.drawn_places) for table in spec.schema.tables)
-    marginals = round(config.anchors.marginals_per_column * columns)
-    gaussian, laplace = ((cost / marginals).noise(1).sd for cost in (concentrated, budget))
-    return bool(concentrated.rho) and gaussian < config.budget.gaussian_advantage * laplace
+    concentrated = budget.concentrated(spec.delta)
+    gaussian, laplace = (usual_noise(spec, cost) for cost in (concentrated, budget))
+    return (
+        bool(concentrated.rho) and gaussian < DEFAULT_ADAPTIVE.budget.gaussian_advantage * laplace
+    )

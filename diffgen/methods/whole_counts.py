@@ -45,7 +45,7 @@ class SizeShares:
     bin_deviations: float = 4
 
     def second(self, budget: Cost, people: float) -> Cost:
-        wanted = self.people_per_noise * budget.noise(1).scale / max(people, 1)
+        wanted = self.people_per_noise * budget.noise(1).laplace_scale / max(people, 1)
         least, most = self.second_range
         return budget * min(max(Fraction(round(100 * min(wanted, 1)), 100), least), most)
 

@@ -3,6 +3,9 @@
 Costs are exact fractions, so that 0.1 spent ten times is 1. Pure steps of total ε₁, followed by
 steps of total ρ, are (ε, δ)-private if ρ converts to (ε − ε₁, δ). The conversion is that of
 Canonne, Kamath and Steinke (NeurIPS 2020).
+
+A series of N releases converts its (ε, δ) once, and each release has ρ / N. Its noise then grows
+as √N, where under ε / N each it would grow as N.
 """
 
 import math
@@ -12,6 +15,7 @@ from decimal import ROUND_DOWN, Decimal, localcontext
 from fractions import Fraction
 
 from diffgen.measurements.noise import Noise
+from diffgen.spec import Spec
 
 # ρ is rounded down to this many digits, which is far more than floating point can have erred.
 RHO_DIGITS = 6
@@ -56,15 +60,38 @@ class Cost:
         """This ε as the largest ρ that is (ε, δ)-private. With no δ it stays as it is."""
         if self.rho or not delta:
             return self
-        rho = _largest_rho(self.epsilon, delta) * (1 - 10**-RHO_DIGITS)
-        with localcontext(prec=RHO_DIGITS, rounding=ROUND_DOWN):
-            return Cost(self.epsilon, Fraction(+Decimal(rho)))
+        return Cost(self.epsilon, _rounded_down(_largest_rho(self.epsilon, delta)))
+
+    def as_pure(self) -> "Cost":
+        """The largest pure cost that this pays for. An ε-private step is (ε²/2)-zCDP."""
+        return Cost(_rounded_down(math.sqrt(2 * self.rho))) if self.rho else self
 
     def noise(self, sensitivity: int) -> Noise:
         """The noise that this buys for counts which one unit moves by `sensitivity` in all."""
         if self.rho:
             return Noise(sensitivity / math.sqrt(2 * self.rho), gaussian=True)
         return Noise(float(sensitivity / self.epsilon))
+
+
+def release_budget(spec: Spec) -> Cost:
+    """What one release of this spec may spend: its ε, or an equal part of its series."""
+    if spec.series:
+        return Cost(spec.epsilon).concentrated(spec.delta) / spec.series
+    return Cost(spec.epsilon, spec.rho)
+
+
+def with_budget(spec: Spec, budget: Cost) -> Spec:
+    """The spec whose `release_budget` is this."""
+    return spec.spending(budget.epsilon, budget.rho)
+
+
+def fit_part(steps: Sequence[Cost], part: Cost) -> bool:
+    """Whether these steps cost no more than a part of a series, and are all of its kind."""
+    total = Cost.total(steps)
+    are_alike = all(step.epsilon >= 0 and step.rho >= 0 for step in steps) and all(
+        bool(step.rho) == bool(part.rho) for step in steps
+    )
+    return are_alike and total.epsilon <= part.epsilon and total.rho <= part.rho
 
 
 def fit_charge(steps: Sequence[Cost], epsilon: Fraction, delta: Fraction) -> bool:
@@ -80,6 +107,11 @@ def fit_charge(steps: Sequence[Cost], epsilon: Fraction, delta: Fraction) -> boo
     ):
         return False
     return total.rho <= _largest_rho(epsilon - pure.epsilon, delta)
+
+
+def _rounded_down(value: float) -> Fraction:
+    with localcontext(prec=RHO_DIGITS, rounding=ROUND_DOWN):
+        return Fraction(+Decimal(value * (1 - 10**-RHO_DIGITS)))
 
 
 def _largest_rho(epsilon: Fraction, delta: Fraction) -> float:

@@ -172,16 +172,17 @@ class Meter:
         One row moves any try's score by at most `sensitivity`, either way. The threshold's noise
         hides that much in all the tries that fall short. The try that passes must hide twice as
         much, as the threshold has moved too. `per_unit` is as for `choose`.
+
+        Under zCDP the two are still one pure mechanism, whose whole ε their summed ρ pays for.
         """
-        if self.left.rho:
-            raise DiffgenError("The sparse vector technique takes a pure cost.")
-        scales = []
+        both, scales = threshold_cost + try_cost, []
         for part, cost, shifts in (("threshold", threshold_cost, 1), ("tries", try_cost, 2)):
             distance = shifts * self._for_a_unit(sensitivity)
             self._pay(cost)
-            scale = mechanisms.additive_noise(distance, cost)[1].scale
-            shown = distance / per_unit, scale / per_unit
-            self._record(Step(f"{purpose}: its {part}", SPARSE_VECTOR, cost.epsilon, *shown))
+            pure = both.as_pure() * (cost.epsilon / both.epsilon)
+            scale = mechanisms.additive_noise(distance, pure)[1].scale
+            shown = cost.epsilon, distance / per_unit, scale / per_unit, cost.rho
+            self._record(Step(f"{purpose}: its {part}", SPARSE_VECTOR, *shown))
             scales.append(scale)
         return mechanisms.SparseVector(*scales)
 

@@ -42,6 +42,8 @@ TIES = 1_000
 # The spec's `specializations` and `max_rows`.
 SPECIALIZATIONS = 200
 ROWS_PER_PERSON = 10_000
+# The releases of a `series`: one a day for ten years.
+SERIES = 3_660
 # The spec's `replicates`.
 REPLICATES = 100
 # A person with more rows than this counts as having this many.

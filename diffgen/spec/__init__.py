@@ -39,6 +39,9 @@ class Spec:
 
     `source`, `columns` and the like are those of one table: the one at `position` in the schema.
     That is the root, except in `table_specs`.
+
+    `rho` is set only by `spending`, where a release's budget is a part of a series' ρ. `epsilon` is
+    then no more than its share of that series' ε.
     """
 
     name: str
@@ -48,6 +51,7 @@ class Spec:
     schema: Schema = field(repr=False)
     document: Document = field(repr=False)
     position: int = field(default=0, repr=False)
+    rho: Fraction = field(default=Fraction(0), repr=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle of format 1 or 2 has a label and a domain in place of the schema.
@@ -139,8 +143,13 @@ class Spec:
         return replace(self, epsilon=parse_epsilon(epsilon))
 
     def without_delta(self) -> "Spec":
-        """The same spec for what is always pure, as queries and trees are."""
-        return replace(self, document=self.document.model_copy(update={"delta": None}))
+        """The same spec for what is always pure and in no series, as queries and trees are."""
+        document = self.document.model_copy(update={"delta": None, "series": None})
+        return replace(self, document=document)
+
+    def spending(self, epsilon: Fraction, rho: Fraction) -> "Spec":
+        """The spec of one release that spends just this. A series' δ is not that release's own."""
+        return replace(self.without_delta() if self.series else self, epsilon=epsilon, rho=rho)
 
     def by_row(self) -> "Spec":
         """The same spec with each row as its own unit, so that no person's rows are cut."""
@@ -206,6 +215,11 @@ class Spec:
     @property
     def delta(self) -> Fraction:
         return parse_delta(self.document.delta or 0)
+
+    @property
+    def series(self) -> int | None:
+        """How many releases share `epsilon` and `delta`, if they are not one release's own."""
+        return self.document.series
 
     @property
     def replicates(self) -> int:

@@ -209,9 +209,12 @@ class Document(Keys):
 
     name: str = Field(description="The release's name, bound to one source for good.")
     source: str = Field(min_length=1, description="A table or view, and the owner of the budget.")
-    epsilon: Text = Field(description="What one release spends.")
+    epsilon: Text = Field(description="What one release spends, or a whole `series`.")
     delta: Text | None = Field(
         None, description="Above 0, such as 1e-9, the release may use Gaussian noise. Default 0."
+    )
+    series: int | None = Field(
+        None, ge=1, le=limits.SERIES, description="How many releases share `epsilon` and `delta`."
     )
     unit: Annotated[Person | None, BeforeValidator(_unit)] = Field(
         description="What is protected: `row`, or a person."

@@ -1,4 +1,4 @@
-"""`diffgen budget`: set and show each source's cap."""
+"""`diffgen budget`: set and show each source's cap, and renew a series."""
 
 from typing import Any
 
@@ -62,15 +62,32 @@ def set_(
 
 
 @budget.command()
+@click.argument("name")
+@warehouse_option
+@json_option
+def renew(name: str, as_json: bool) -> None:
+    """Let another series follow that of the release NAME, at a new charge.
+
+    It begins with the first run that finds no part left, or whose spec has other terms.
+    """
+    row = steward.renew_series(name, warehouse=terminal.warehouse())
+    terminal.print_json(row) if as_json else print_budgets([row])
+    for note in row["notes"]:
+        click.echo(f"Note: {note}", err=as_json)
+
+
+@budget.command()
 @warehouse_option
 @json_option
 def show(as_json: bool) -> None:
-    """Each source's cap, what it has spent, and what is left."""
+    """Each source's cap, what it has spent, and what is left, of a series too."""
     rows = steward.budgets(warehouse=terminal.warehouse())
     terminal.print_json(rows) if as_json else print_budgets(rows)
 
 
 def print_budgets(rows: list[dict[str, Any]]) -> None:
+    from warehouse.ledger.series import series_in_words
+
     if not rows:
         click.echo("No source has a budget. Set one with `diffgen budget set TABLE EPSILON`.")
         return
@@ -81,6 +98,8 @@ def print_budgets(rows: list[dict[str, Any]]) -> None:
     keys["shares"] = "shares"
     terminal.print_table(list(keys), [[row[key] for key in keys.values()] for row in rows])
     for row in rows:
+        for series in row["series"]:
+            click.echo(series_in_words(series))
         if row["worst_period"]:
             click.echo(
                 f"{row['source']}: each period has the cap to itself. Spent and left are for "

@@ -71,6 +71,7 @@ def _decide(
     click.echo("\n".join(lines), err=as_json)
     if as_json:
         terminal.print_json(decided)
-    from flows.server.announcing import announce_decisions
+    from flows.run.arguments import warehouse_path
+    from flows.server.announcing import tell_prefect
 
-    announce_decisions(name, terminal.warehouse())
+    tell_prefect(warehouse_path(terminal.warehouse()))

@@ -40,7 +40,7 @@ def run_flow(
 
     job.spec.require_reviewed()
     choose_span(job.spec.name, job.spec.period, parameters.get("period"), datetime.now(UTC))
-    require_warehouse(warehouse_path(warehouse))
+    require_warehouse(path := warehouse_path(warehouse))
     check_key(key)
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     with no_garbage_search():
@@ -52,7 +52,7 @@ def run_flow(
 
     run = _ObservedRun(show)
     try:
-        with _sigterm_as_ctrl_c(), run.recording(), connecting.any_server() as server:
+        with _sigterm_as_ctrl_c(), run.recording(), connecting.any_server(path) as server:
             with terminal.working(
                 f"{'Starting a temporary' if server else 'Calling the'} Prefect server"
             ):

@@ -17,6 +17,8 @@ def audit(as_json: bool) -> None:
 
     An auditor who has only the public file passes that as --warehouse.
     """
+    from warehouse.ledger.listing import as_lines
+
     found = steward.audit(warehouse=terminal.warehouse())
     if as_json:
         terminal.print_json({"ok": not found.problems, **vars(found)})
@@ -26,7 +28,7 @@ def audit(as_json: bool) -> None:
         if any(charge["delta"] for charge in found.charges):
             keys["δ"] = "delta_exact"
         keys |= {name: name for name in ("purpose", "version", "status")}
-        rows = [[charge[key] for key in keys.values()] for charge in found.charges]
+        rows = [[charge[key] for key in keys.values()] for charge in as_lines(found.charges)]
         terminal.print_table(list(keys), rows)
         click.echo()
         if found.decisions:
@@ -38,6 +40,8 @@ def audit(as_json: bool) -> None:
         print_budgets(found.budgets)
         if not found.problems:
             click.echo("\nLedger, steps and releases agree, and the hash chain is whole.")
+            if any(row["series"] for row in found.budgets):
+                click.echo("No series had more than its parts, and no release more than its own.")
     if found.problems:
         raise DiffgenError("The audit failed:\n" + "\n".join(f"  - {p}" for p in found.problems))
 

@@ -81,20 +81,29 @@ def plan(
 def _show_plan(plan: dict[str, Any]) -> None:
     period = f" for {plan['period']}" if plan["period"] else ""
     cost = in_words(plan["epsilon_exact"], plan["delta_exact"])
+    spending = f"would spend {cost} of {plan['source']}"
+    if series := plan["series"]:
+        spending = (
+            f"would take one part of a series of {series['parts']}, which is charged {cost} of "
+            f"{plan['source']} once, at its first run"
+        )
     click.echo(
-        f"{plan['name']}{period} would spend {cost} of {plan['source']}, by the "
+        f"{plan['name']}{period} {spending}, by the "
         f"{plan['method']} method. Privacy unit: {plan['unit']}.\n"
     )
     if plan["warning"]:
         click.secho(f"Warning: {plan['warning']}\n", bold=True)
-    _show_steps(plan["steps"], plan["assumed_rows_each"])
+    _show_steps(plan["steps"], plan["assumed_rows_each"], is_part=bool(series))
     if plan["left_out"] is not None:
         click.echo(f"Left out, and never read: {', '.join(plan['left_out']) or 'no column'}.")
     if budget := plan["budget"]:
+        period = "" if series else period
         click.echo(f"Budget: {_left_before_and_after(budget, '', period)}.")
         if plan["delta"]:
             click.echo(f"Its δ: {_left_before_and_after(budget, 'delta_', period)}.")
-        if budget["runs_that_fit"]:
+        if budget["runs_that_fit"] and series:
+            click.echo(f"This run would take part {budget['next_part']} of {series['parts']}.")
+        elif budget["runs_that_fit"]:
             click.echo(f"Runs that fit: {budget['runs_that_fit']}, this one included{period}.")
     for note in plan["notes"]:
         click.echo(note)
@@ -102,7 +111,7 @@ def _show_plan(plan: dict[str, Any]) -> None:
         click.echo("\n  ".join(["\nTo set the budget up:", *plan["commands"]]))
 
 
-def _show_steps(steps: list[dict[str, Any]], rows_each: int | None) -> None:
+def _show_steps(steps: list[dict[str, Any]], rows_each: int | None, *, is_part: bool) -> None:
     assuming = f", at {rows_each:,} row{'s' * (rows_each > 1)} a person" if rows_each else ""
     header = ["step", "what it buys", "ε", f"95% margin per count{assuming}"]
     rows = [
@@ -115,7 +124,11 @@ def _show_steps(steps: list[dict[str, Any]], rows_each: int | None) -> None:
             row.insert(3, step["rho"] and f"{step['rho']:.4g}")
     terminal.print_table(header, rows)
     click.echo()
-    if rho:
+    if rho and is_part:
+        click.echo(
+            "Every step runs under zCDP, and costs its ρ. Its ε is only a share of the series' own."
+        )
+    elif rho:
         click.echo(
             f"Steps with a ρ run under zCDP, and count with Gaussian noise. Their ρ adds up to "
             f"{rho:.4g}, which costs δ\nand the sum of their ε. The ε of one such step is only its "

@@ -10,10 +10,9 @@ from typing import Any
 
 import click
 
-from diffgen.spec.epsilon_delta import in_words
 from flows.cli import terminal
 from flows.run.jobs.release import ReleaseJob
-from flows.run.messages import budget_left, budget_totals, outcome_of
+from flows.run.messages import budget_left, budget_totals, cost_of_version, outcome_of, parts_left
 from flows.run.receipt import Receipt
 from warehouse.releases.versions import release_by_id
 from warehouse.storage.public_file import open_public
@@ -67,13 +66,19 @@ def _contents_and_accuracy(receipt: Receipt) -> tuple[list[str], list[str]]:
 
 
 def _cost(receipt: Receipt) -> list[str]:
-    cost, budget = in_words(receipt.epsilon_exact, receipt.delta_exact), receipt.budget
-    spent = f"{cost}." if receipt.charged else f"Nothing now. An earlier run paid {cost}."
+    cost, budget = cost_of_version(receipt), receipt.budget
+    spent = (
+        f"{'It is ' if receipt.series else ''}{cost}."
+        if receipt.charged
+        else f"Nothing now. An earlier run paid {cost}."
+    )
     if receipt.status == HELD:
         spent += " That stays spent, approved or not."
     of_epsilon, *of_delta = budget_totals(budget)
     lines = [f"{spent} {of_epsilon}", *of_delta]
-    if receipt.period:
+    if receipt.series:
+        lines += parts_left(budget)
+    elif receipt.period:
         lines.append(budget_left(budget))
     if receipt.delta and receipt.steps:
         lines.append(_use_of_delta(receipt.steps))

@@ -1,12 +1,14 @@
 """Call a Prefect server that may have gone. Prefect's own client would keep trying for minutes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
 
 from httpx import ConnectError, HTTPError
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import SettingsContext, get_settings_context
+from prefect.exceptions import ObjectNotFound
 from prefect.logging import get_logger, get_run_logger
 from prefect.runtime import flow_run
 
@@ -15,17 +17,42 @@ from prefect.runtime import flow_run
 RECORD_RETRIES, RECORD_TIMEOUT_SECONDS = 1, 5
 # A shorter wait would notice a frozen server sooner, and take more busy ones for frozen.
 HEALTH_CHECK_TIMEOUT_SECONDS = 2
+CLIENT_ERRORS = (HTTPError, ObjectNotFound, RuntimeError)
+T = TypeVar("T")
+
+
+def impatient_client() -> AbstractContextManager[SyncPrefectClient]:
+    """A client that soon gives up, with one of CLIENT_ERRORS."""
+    return _client(RECORD_RETRIES, RECORD_TIMEOUT_SECONDS)
 
 
 @contextmanager
 def best_effort_client() -> Iterator[SyncPrefectClient]:
     """A client for what only adds to a run's record. A failure in its block is just a warning."""
     try:
-        with _client(RECORD_RETRIES, RECORD_TIMEOUT_SECONDS) as client:
+        with impatient_client() as client:
             yield client
-    except (HTTPError, RuntimeError) as error:
+    except CLIENT_ERRORS as error:
         log = get_run_logger() if flow_run.id else get_logger("diffgen")
         log.warning("Prefect did not take a part of this run's record (%s).", type(error).__name__)
+
+
+def every_page(read: Callable[..., list[T]], **filters: Any) -> list[T]:
+    """All that one of a client's `read_` methods finds. One call gives a page at most."""
+    found = list[T]()
+    while page := read(**filters, offset=len(found)):
+        found += page
+    return found
+
+
+def server_takes_calls() -> bool:
+    """Unlike its health check, this needs any password to be right."""
+    try:
+        with impatient_client() as client:
+            client.read_flow_runs(limit=1)
+    except CLIENT_ERRORS:
+        return False
+    return True
 
 
 def server_is_healthy() -> bool:

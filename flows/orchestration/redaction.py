@@ -13,10 +13,12 @@ from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
 from httpx import HTTPError
 from prefect import Flow, Task
 from prefect.cache_policies import NO_CACHE
+from prefect.runtime import task_run
 from prefect.states import Completed
 
 from diffgen.errors import DiffgenError, UsageError
-from flows.orchestration import monitoring
+from flows.orchestration import monitoring, run_states
+from flows.orchestration.failure_logs import log_state_by_name_only
 from flows.orchestration.prefect_client import retrying_at_most, server_accepts_connections
 from flows.run.callbacks import current_callbacks, using_callbacks
 from flows.run.jobs.job import Job
@@ -92,7 +94,7 @@ def spending_flow(job_class: type[Job[Any]]) -> Callable[[Callable[P, Receipt]],
                 receipt = body(*args, **kwargs)
             except DiffgenError as error:
                 monitoring.report_failure(monitoring.name_of_call(job_class), error)
-                return cast(Receipt, monitoring.failed(error))
+                return cast(Receipt, run_states.failed(error))
             return cast(Receipt, monitoring.completed([receipt], receipt))
 
         flow = _RedactingFlow(
@@ -124,7 +126,8 @@ def stage_task(stage: Callable[P, R], report: Callable[[R], str] | None = None) 
             session = given if expected is JobSession else given.session
             result: R = session.guard(name, lambda: stage(*args, **kwargs))
         except DiffgenError as error:
-            return cast(R, monitoring.failed(error))
+            log_state_by_name_only(task_run.id)
+            return cast(R, run_states.failed(error))
         return cast(R, Completed(message=report(result), data=result)) if report else result
 
     return _StageTask(

@@ -18,8 +18,9 @@ from flows.report.examples import ask_command, example_queries
 from flows.report.people import meanings
 from flows.report.table_parts import TablePart, link_diagram
 from warehouse.ledger.amounts import amount
-from warehouse.ledger.audit import list_charges
 from warehouse.ledger.budgets import read_budgets
+from warehouse.ledger.listing import list_charges
+from warehouse.ledger.series import series_in_words
 from warehouse.releases.output import sample_warning
 from warehouse.releases.versions import StoredRelease
 from warehouse.storage.status import HELD
@@ -37,6 +38,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
         for column, axis in zip(spec.columns, full_cut(spec.domain, stored.cut), strict=True)
     ]
     budget = read_budgets(stored.connection)[row["source"]]
+    described = budget.describe(row["source"])
     delta, steps = amount(row, "delta"), stored.records("steps")
     noisy_total, people, links = root.noisy_total, root.people, root.links
     listed = {charge["charge_id"]: charge for charge in list_charges(stored.connection)}
@@ -98,7 +100,11 @@ def render(stored: StoredRelease, public_file: str) -> str:
         step_kinds=figures.step_kinds(
             ((p.lead, p.stored.spec.domain.view, own) for p in parts for own in p.measured), steps
         ),
-        budget=budget.describe(row["source"]),
+        budget=described,
+        series=next(
+            (own for own in described["series"] if own["charge_id"] == row["charge_id"]), None
+        ),
+        series_left=list(map(series_in_words, described["series"])),
         charges=len(budget.charges),
         history=history,
         has_periods=any(charge["period_start"] for charge in budget.charges),

@@ -45,16 +45,19 @@ class BacklogOutcome:
 
 
 def find_backlog(
-    spec: Spec, due: datetime, until: datetime, warehouse: AnyPath = None
+    spec: Spec, due: datetime, until: datetime, warehouse: AnyPath = None, run_id: str | None = None
 ) -> list[UnreleasedPeriod]:
-    """The periods with no version, from the schedule's first to the last complete at `until`."""
+    """The periods with no version, from the schedule's first to the last complete at `until`.
+
+    Those that the flow run `run_id` has released are among them, so its retry reports them again.
+    """
     assert spec.period
     with hold_warehouse(warehouse) as held:
         first = schedules.begin(
             held, spec.name, spec.period, spec.period.last_complete(due).start, is_run=True
         )
         return schedules.unreleased_periods(
-            held, spec.name, first, spec.period.last_complete(until)
+            held, spec.name, first, spec.period.last_complete(until), run_id
         )
 
 

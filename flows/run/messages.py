@@ -1,12 +1,14 @@
 """The sentences about a run's result that the terminal and Prefect share."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
+from diffgen.spec import Spec
 from diffgen.spec.epsilon_delta import in_words
 from flows.run.jobs import job_class
 from flows.run.receipt import Receipt
+from flows.run.version_statuses import VersionStatus
+from warehouse.ledger.series import series_in_words
 from warehouse.storage.status import HELD, PUBLISHED
 
 
@@ -15,32 +17,38 @@ def title(receipt: Receipt) -> str:
     return f"{receipt.name} v{receipt.version}{period}"
 
 
+def cost_of_run(spec: Spec) -> str:
+    """What a run of this spec spends, as in `ε=1`."""
+    whole = in_words(spec.epsilon, spec.delta)
+    return f"1 part of a series of {spec.series} ({whole} in all)" if spec.series else whole
+
+
+def cost_of_version(receipt: Receipt) -> str:
+    whole, series = in_words(receipt.epsilon_exact, receipt.delta_exact), receipt.series
+    return (
+        f"part {series['part']} of a series of {series['parts']} ({whole} in all)"
+        if series
+        else whole
+    )
+
+
 def outcome_of(receipt: Receipt) -> str:
-    cost = in_words(receipt.epsilon_exact, receipt.delta_exact)
+    cost = cost_of_version(receipt)
     if receipt.status == PUBLISHED:
         if receipt.charged:
-            return f"Published {title(receipt)}, at {cost}."
+            return f"Published {title(receipt)}, {'as' if receipt.series else 'at'} {cost}."
         return f"{title(receipt)} was already stored. Served the stored version. No ε was spent."
     if receipt.status == HELD:
-        paid = f"{cost} was spent" if receipt.charged else "It was already stored. No ε was spent"
+        paid = f"It is {cost}" if receipt.series else f"{cost} was spent"
+        paid = paid if receipt.charged else "It was already stored. No ε was spent"
         return f"{title(receipt)} is awaiting approval, and its tables are not published. {paid}."
     return f"{title(receipt)} was {receipt.status}, and stays unpublished. No ε was spent."
 
 
-def held_versions_in(message: str, name: str) -> list[int]:
-    """The versions of a name that a run's final message, made by `outcome_of`, says are held.
-
-    The message is the one record that Prefect stores together with the run's state. Artifacts are
-    saved apart from it, and can be lost.
-    """
-    naming = rf"(?:^| ){re.escape(name)} v([0-9]+)(?: for \S+)? is awaiting approval"
-    return [int(number) for number in re.findall(naming, message)]
-
-
-def how_to_decide(receipt: Receipt) -> str:
+def how_to_decide(version: Receipt | VersionStatus) -> str:
     """What an officer does next about a version that is held."""
-    read = job_class(receipt.kind).how_to_review(receipt.name, receipt.version)
-    which = f"{receipt.name} --version {receipt.version}"
+    read = job_class(version.kind).how_to_review(version.name, version.version)
+    which = f"{version.name} --version {version.version}"
     return f"{read}, then run `diffgen approve {which} --by WHO`, or `diffgen reject`."
 
 
@@ -55,6 +63,15 @@ def budget_totals(budget: Mapping[str, Any]) -> list[str]:
             f"left {budget['delta_left_exact']}."
         )
     return lines
+
+
+def parts_left(budget: Mapping[str, Any]) -> list[str]:
+    """What each running series of a receipt's `budget` has left."""
+    return [series_in_words(series) for series in budget["series"] if not series["ended"]]
+
+
+def all_that_is_left(budget: Mapping[str, Any]) -> str:
+    return " ".join([*parts_left(budget), budget_left(budget)])
 
 
 def budget_left(budget: Mapping[str, Any]) -> str:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from diffgen.errors import DataError
 from diffgen.methods.readiness import PARTS, ReadinessTest, SizeRequirements, UnitCounts, has_test
-from diffgen.spec.epsilon_delta import exact
+from diffgen.privacy.budget import Cost
+from diffgen.spec.epsilon_delta import exact, in_words
 from expectations.source import CheckedSource
 from expectations.verdicts import Verdict, as_rows
 from flows.run.callbacks import tell_steward
@@ -18,6 +19,7 @@ from flows.run.warehouse_access import record_finding
 from warehouse.ledger import charges, readiness
 from warehouse.ledger.charges import DateInterpretation
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.parts import run_budget, series_for
 from warehouse.releases.publish import catch_up
 from warehouse.storage.database import Warehouse
 
@@ -67,24 +69,20 @@ def pass_readiness_test(
 ) -> Verdict:
     """Charge the test unless an earlier try did, and try it. A stop raises a `DataError`."""
     warehouse = state.warehouse
-    tests = readiness.open_tests(warehouse, claim)
-    threshold = readiness.take_threshold(warehouse, claim, tests)
-    if threshold:
-        charge_id, test = threshold.charge_id, ReadinessTest(tests[threshold.charge_id])
+    budget, tests = run_budget(warehouse, claim), readiness.open_tests(warehouse, claim)
+    if threshold := readiness.take_threshold(warehouse, budget, tests):
+        paid = threshold.test
     else:
-        test = ReadinessTest(readiness.cost_of_new_test(claim, tests))
-        cost = f"ε={exact(test.epsilon)}"
-        with state.committing(
-            f"Nothing was stored, but {cost} may have been spent on the readiness test",
-            f"{cost} was spent on the readiness test, and comes out of this run's own ε.",
-        ):
-            charge_id = charges.charge_test(warehouse, claim, days, test.epsilon)
+        cost = readiness.cost_of_new_test(budget, tests)
+        with state.committing(*_spent_on_test(warehouse, claim, cost)):
+            paid = charges.charge_test(warehouse, claim, days, cost)
+    test = ReadinessTest(paid.cost)
     noise, tries = (threshold.noise, threshold.tries) if threshold else (test.draw_threshold(), 0)
     passed = test.passes(given.counts, given.requirements, noise, tries)
     verdict = Verdict("readiness", _CHECK, passed, ())
     if passed:
         return verdict
-    readiness.keep_threshold(warehouse, readiness.Threshold(charge_id, noise, tries + 1))
+    readiness.keep_threshold(warehouse, readiness.Threshold(paid, noise, tries + 1))
     # The public file anchors the charge, so that a restored backup cannot draw afresh for free.
     catch_up(warehouse)
     stays = f" {claim.span.label} stays owed." if claim.span else ""
@@ -93,6 +91,25 @@ def pass_readiness_test(
         f"many faulty ones.{stays} Load or mend them, and run again: further tries are free.",
         details=_explain_stop(test, given, claim, tries),
         checks=as_rows([verdict]),
+    )
+
+
+def _spent_on_test(warehouse: Warehouse, claim: Claim, cost: Cost) -> tuple[str, str]:
+    """What a run has cost if it ends during its test's charge, and if it ends after that."""
+    spec = claim.spec
+    if not spec.series:
+        spent = f"ε={exact(cost.epsilon)}"
+        return (
+            f"Nothing was stored, but {spent} may have been spent on the readiness test",
+            f"{spent} was spent on the readiness test, and comes out of this run's own ε.",
+        )
+    test = "The readiness test came out of the series' next part, which is still there to release."
+    if series_for(warehouse, claim):
+        return "Nothing was stored, but the readiness test may have been paid for", test
+    whole = in_words(spec.epsilon, spec.delta)
+    return (
+        f"Nothing was stored, but the series may have been charged {whole}",
+        f"The series was charged {whole}. {test}",
     )
 
 

@@ -13,7 +13,7 @@ class Receipt:
     `delta` are what this version cost, and `charged` is false if an earlier run paid that. Unless
     `status` is `published`, there are no `tables`, and nothing that follows from the spec or the
     data. Only a release has a `cut`, a `verdict` and a `margin_factor`, and only a discovery has a
-    `spec`.
+    `spec`. In a `series`, `epsilon` and `delta` are those of all its releases together.
     """
 
     name: str
@@ -44,10 +44,11 @@ class Receipt:
     spec: str | None = field(default=None, repr=False)
     verdict: str | None = field(default=None, repr=False)
     margin_factor: float | None = field(default=None, repr=False)
+    series: dict[str, Any] | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, as `--json` prints them. No `charges`, or what its kind lacks."""
         values = asdict(replace(self, charges=[])) | {"public_file": str(self.public_file)}
         del values["charges"]
-        optional = ("cut", "spec", "verdict", "margin_factor")
+        optional = ("cut", "spec", "verdict", "margin_factor", "series")
         return {name: value for name, value in values.items() if name not in optional or value}

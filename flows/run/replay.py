@@ -17,6 +17,7 @@ from warehouse.ledger import charges, schedules
 from warehouse.ledger.bindings import read_elsewhere
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.requests import releases_for
+from warehouse.ledger.series import Payment
 from warehouse.storage.database import Warehouse
 
 
@@ -29,28 +30,32 @@ def find_stored_answer(
     elsewhere = read_elsewhere(warehouse, claim)
     tries = {attempt.flow_run_id, *attempt.earlier} - {None}
     later = schedules.started_since(warehouse, claim.spec.name, attempt.scheduled_for)
-    for row in releases_for(warehouse, claim, tries):
-        same_request = row["same_request"] and row["charge_id"] not in elsewhere
+    # A retry gets its own version, though a later one may answer it as well.
+    versions = releases_for(warehouse, claim, tries)
+    for row in sorted(versions, key=lambda row: row["flow_run_id"] not in tries):
+        same_request = row["same_request"] and Payment.of(row) not in elsewhere
         same_run = attempt.flow_run_id is not None and row["flow_run_id"] == attempt.flow_run_id
         same_period = claim.span is not None and row["period"] == claim.span.label
         if same_request and (job.reuses_answers or row["flow_run_id"] in tries):
             return int(row["release_id"])
-        if attempt.once and (same_period if claim.span else same_run or row["charge_id"] in later):
+        if attempt.once and (same_period if claim.span else same_run or Payment.of(row) in later):
             return int(row["release_id"])
     if _covers_missed_runs(job, claim, attempt) and later and not tries & set(later.values()):
+        charge_id, part = max(later, key=lambda own: (own.charge_id, own.part or 0))
         raise BudgetError(
-            f"This run was missed, and one that stood in for it left charge {max(later)} "
-            "abandoned. Retry that one, or start a new run."
+            f"This run was missed, and one that stood in for it left "
+            f"{f'part {part} of ' if part else ''}charge {charge_id} abandoned. Retry that one, or "
+            "start a new run."
         )
     return None
 
 
 def note_scheduled_run(
-    warehouse: Warehouse, job: Job[Any], claim: Claim, attempt: Attempt, charge_id: int
+    warehouse: Warehouse, job: Job[Any], claim: Claim, attempt: Attempt, payment: Payment
 ) -> None:
     """Record when a charged run began, if it stands in for the runs that were due before then."""
     if _covers_missed_runs(job, claim, attempt):
-        schedules.note_run(warehouse, charge_id, attempt.flow_run_id, attempt.started_at)
+        schedules.note_run(warehouse, payment, attempt.flow_run_id, attempt.started_at)
 
 
 def _covers_missed_runs(job: Job[Any], claim: Claim, attempt: Attempt) -> bool:

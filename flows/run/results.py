@@ -6,12 +6,15 @@ from fractions import Fraction
 from typing import Any
 
 from diffgen.measurements.steps import Step
+from diffgen.privacy.budget import Cost
 from diffgen.schema.calendar import Span
 from expectations.verdicts import Verdict
 from flows.run.jobs.job import CheckedInput, Job
 from flows.run.session import JobSession
 from flows.run.state import Sealed
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.readiness import PaidTest
+from warehouse.ledger.series import Payment
 from warehouse.releases.output import Output
 
 
@@ -29,20 +32,22 @@ class ValidatedJob:
 class DrawPermit:
     """The right to draw noise once for a validated job. Only a committed charge makes one.
 
-    `test_epsilons` has the ε of each readiness test that the run's own ε has paid for.
+    `budget` is what the run may spend, and its readiness `tests` have had a share of that.
     """
 
-    charge_id: int
+    payment: Payment
     validated: ValidatedJob
-    test_epsilons: tuple[Fraction, ...]
+    budget: Cost
+    tests: tuple[PaidTest, ...]
 
 
 @dataclass(frozen=True)
 class PaidOutput:
-    """The noisy output of a draw, with the charge and the claim that paid for it."""
+    """The noisy output of a draw, with what paid for it, and the run's whole `budget`."""
 
-    charge_id: int
+    payment: Payment
     claim: Claim
+    budget: Cost
     output: Output
 
 
@@ -82,7 +87,10 @@ class Validated:
 
 @dataclass(frozen=True)
 class Charged:
-    """The result of `charge`: the ledger's new entry, the budget after it, and a permit to draw."""
+    """The result of `charge`: the ledger's new entry, the budget after it, and a permit to draw.
+
+    In a series, the run took this `part` of the charge, and `epsilon` and `delta` are the whole.
+    """
 
     session: JobSession
     verdicts: tuple[Verdict, ...]
@@ -93,6 +101,7 @@ class Charged:
     budget: dict[str, Any] = field(default_factory=dict, repr=False)
     charges: list[dict[str, Any]] = field(default_factory=list, repr=False)
     test_charge_ids: tuple[int, ...] = ()
+    part: int | None = None
 
 
 @dataclass(frozen=True)

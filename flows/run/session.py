@@ -70,6 +70,19 @@ def open_session(
         yield JobSession(completed, path, period, attempt, state)
 
 
+def outside_stages(doing: str, work: Callable[[], T], outcome: str) -> T:
+    """Do `work` that no stage guards. A fault leaves as an error that ends with this `outcome`."""
+    try:
+        return work()
+    except DiffgenError:
+        raise
+    except Exception as error:
+        if is_interrupted_query(error):
+            raise KeyboardInterrupt from None
+        fault = _as_fault(doing, error)
+    raise DiffgenError(f"{fault} {outcome}")
+
+
 def _with_safe_errors(stage: str, work: Callable[[], T], name: str, state: RunState | None) -> T:
     try:
         return work()

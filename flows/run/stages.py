@@ -10,9 +10,9 @@ from dataclasses import replace
 
 from diffgen.errors import UsageError
 from diffgen.methods.readiness import ReadinessTest
-from diffgen.spec.epsilon_delta import in_words
+from diffgen.privacy.budget import with_budget
 from expectations import output as output_checks
-from flows.run.messages import outcome_of
+from flows.run.messages import cost_of_run, outcome_of
 from flows.run.readiness import pass_readiness_test
 from flows.run.receipt import Receipt
 from flows.run.replay import find_stored_answer, note_scheduled_run
@@ -31,7 +31,9 @@ from flows.run.session import JobSession
 from flows.run.state import Sealed
 from flows.run.stored_versions import budget_after, receipt_of
 from warehouse.ledger import charges
-from warehouse.ledger.readiness import open_tests
+from warehouse.ledger.parts import run_budget
+from warehouse.ledger.readiness import cost_of, open_tests
+from warehouse.ledger.series import Payment
 from warehouse.releases import publish as public_file
 from warehouse.releases import store as storing
 
@@ -67,32 +69,41 @@ def charge(validated: Validated) -> Charged:
     claim, checked = ready.claim, ready.checked
     if checked.readiness:
         verdicts += (pass_readiness_test(state, claim, checked.days, checked.readiness),)
-    tests = open_tests(state.warehouse, claim)
-    epsilon, delta = claim.spec.epsilon, claim.spec.delta
-    cost = in_words(epsilon, delta)
+    allowed, tests = run_budget(state.warehouse, claim), open_tests(state.warehouse, claim)
+    cost = cost_of_run(claim.spec)
     with state.committing(
         f"Nothing was stored, but {cost} may have been spent",
         f"{cost} was spent, and the charge shows as abandoned. Nothing was stored or published.",
     ):
-        charge_id = charges.charge(state.warehouse, claim, checked.days)
-    note_scheduled_run(state.warehouse, ready.job, claim, session.attempt, charge_id)
-    budget, listed = budget_after(state.warehouse, charge_id, this_run=(charge_id, *tests))
-    permit = Sealed(DrawPermit(charge_id, ready, tuple(tests.values())))
+        payment = charges.charge(state.warehouse, claim, checked.days)
+    note_scheduled_run(state.warehouse, ready.job, claim, session.attempt, payment)
+    test_ids = () if payment.part else tuple(test.charge_id for test in tests)
+    this_run = (payment, *map(Payment, test_ids))
+    budget, listed = budget_after(state.warehouse.connection, payment.charge_id, this_run)
     return Charged(
-        session, verdicts, charge_id, epsilon, permit, delta, budget, listed, tuple(tests)
+        session,
+        verdicts,
+        payment.charge_id,
+        claim.spec.epsilon,
+        Sealed(DrawPermit(payment, ready, allowed, tuple(tests))),
+        claim.spec.delta,
+        budget,
+        listed,
+        test_ids,
+        payment.part,
     )
 
 
 def draw(charged: Charged) -> Drawn:
     """Draw the noise, for the very job and spec that were charged."""
     permit = charged.permit.take()
-    ready, spec = permit.validated, permit.validated.claim.spec
+    ready, claim = permit.validated, permit.validated.claim
     with ready.resources:
-        after_tests = replace(spec, epsilon=spec.epsilon - sum(permit.test_epsilons))
+        after_tests = with_budget(claim.spec, permit.budget - cost_of(permit.tests))
         output = ready.job.draw(after_tests, ready.checked.data)
-    test_steps = [step for epsilon in permit.test_epsilons for step in ReadinessTest(epsilon).steps]
+    test_steps = [step for test in permit.tests for step in ReadinessTest(test.cost).steps]
     output = replace(output, steps=[*test_steps, *output.steps])
-    paid = Sealed(PaidOutput(permit.charge_id, ready.claim, output))
+    paid = Sealed(PaidOutput(permit.payment, claim, permit.budget, output))
     return Drawn(charged.session, charged.verdicts, tuple(output.steps), paid)
 
 
@@ -105,6 +116,7 @@ def check_output(drawn: Drawn) -> Checked:
         paid.output,
         paid.claim.spec.epsilon,
         paid.claim.spec.delta,
+        part=paid.budget if paid.payment.part else None,
     )
     return Checked(drawn.session, (*drawn.verdicts, *verdicts), drawn.paid)
 
@@ -114,7 +126,7 @@ def store(checked: Checked) -> Stored:
     session = checked.session
     state, paid = session.state.read(), checked.paid.take()
     spec = paid.claim.spec
-    spent = f"{in_words(spec.epsilon, spec.delta)} was spent"
+    spent = f"{cost_of_run(spec)} was spent"
     then = "It awaits approval."
     if not spec.document.approval:
         then = "`diffgen publish` or the next run publishes it."
@@ -122,7 +134,7 @@ def store(checked: Checked) -> Stored:
         f"{spent}, and the release may be stored", f"{spent}, and the release is stored. {then}"
     ):
         release_id = storing.store(
-            state.warehouse, paid.claim, paid.charge_id, paid.output, session.attempt.flow_run_id
+            state.warehouse, paid.claim, paid.payment, paid.output, session.attempt.flow_run_id
         )
     return Stored(session, release_id, paid.claim.span, True, checked.verdicts)
 
@@ -130,9 +142,13 @@ def store(checked: Checked) -> Stored:
 def publish(stored: Stored) -> Receipt:
     """Write the public file, which gets no table of a held version. It is safe to repeat."""
     state = stored.session.state.read()
-    public_file.publish(state.warehouse)
+    written = public_file.publish(state.warehouse)
     receipt = receipt_of(
-        state.warehouse, stored.release_id, stored.verdicts, charged=stored.charged
+        state.warehouse.connection,
+        stored.release_id,
+        written,
+        stored.verdicts,
+        charged=stored.charged,
     )
     state.set_outcome(outcome_of(receipt))
     return receipt

@@ -1,20 +1,24 @@
 """Read stored versions back from the warehouse: their receipts, and their changes of status."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+import duckdb
 
 from diffgen.spec.epsilon_delta import exact, exact_delta
 from expectations.verdicts import Verdict, as_rows
 from flows.run.jobs import job_class
 from flows.run.receipt import Receipt
 from warehouse.ledger.amounts import amount
-from warehouse.ledger.audit import list_charges
 from warehouse.ledger.budgets import Row, charged_span, read_budgets
+from warehouse.ledger.listing import list_charges, payments_of
+from warehouse.ledger.series import Payment
 from warehouse.releases.versions import StoredRelease, release_by_id
+from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import public_path
-from warehouse.storage.status import PUBLISHED, VERSIONS
+from warehouse.storage.status import PUBLISHED
 
 # The columns of `audit.releases` that a receipt always has, and those that it has once published.
 _ALWAYS_PUBLIC = (
@@ -24,39 +28,31 @@ _ALWAYS_PUBLIC = (
 _PUBLIC_ONCE_PUBLISHED = ("method", "unit", "request", "error_margin")
 
 
-@dataclass(frozen=True)
-class StatusChanges:
-    """The versions of one name whose new status Prefect has not been told of.
-
-    `receipts` has those versions, and `statuses` has the status of every version, by its number.
-    """
-
-    name: str
-    receipts: list[Receipt]
-    statuses: dict[int, str]
-
-
 def receipt_of(
-    warehouse: Warehouse,
+    connection: duckdb.DuckDBPyConnection,
     release_id: int,
+    public_file: Path,
     verdicts: Sequence[Verdict] = (),
     *,
     charged: bool = False,
 ) -> Receipt:
-    stored = release_by_id(warehouse.connection, release_id)
+    """It is the same from a warehouse and from its public file."""
+    stored = release_by_id(connection, release_id)
     row, delta = stored.row, amount(stored.row, "delta")
-    budget, charges = budget_after(warehouse, row["charge_id"])
+    budget, charges = budget_after(connection, row["charge_id"])
+    series = (own for own in budget["series"] if own["charge_id"] == row["charge_id"])
     return Receipt(
         **{name: row[name] for name in _ALWAYS_PUBLIC},
         **_published_fields(stored),
         status=stored.status,
         charged=charged,
-        public_file=public_path(warehouse.path),
+        public_file=public_file,
         budget=budget,
         charges=charges,
         checks=as_rows(verdicts),
         delta=float(delta),
         delta_exact=exact_delta(delta),
+        series=next((own | {"part": row["part"]} for own in series), None),
     )
 
 
@@ -79,15 +75,15 @@ def _published_fields(stored: StoredRelease) -> dict[str, Any]:
 
 
 def budget_after(
-    warehouse: Warehouse, charge_id: int, this_run: Container[int] = ()
+    connection: duckdb.DuckDBPyConnection, charge_id: int, this_run: Container[Payment] = ()
 ) -> tuple[Row, list[Row]]:
     """A charge's budget as it now stands, with what is left for its period, and all its charges.
 
-    The charges of `this_run` have stored nothing yet, and would otherwise be listed as abandoned.
+    The payments of `this_run` have stored nothing yet, and would otherwise be listed as abandoned.
     """
-    (charge,) = warehouse.rows("FROM audit.ledger WHERE charge_id = ?", charge_id)
+    (charge,) = fetch(connection, "FROM audit.ledger WHERE charge_id = ?", charge_id)
     source, span = charge["source"], charged_span(charge)
-    budget = read_budgets(warehouse.connection)[source]
+    budget = read_budgets(connection)[source]
     described, periods = budget.describe(source), {"period": span}
     if span and charge["unit_column"] is None:
         periods["next_period"] = span.next
@@ -98,25 +94,24 @@ def budget_after(
             described[f"delta_left_for_{key}"] = exact_delta(
                 budget.left_for(source, period, "delta")
             )
-    charges = [
-        entry | {"status": "this run"} if entry["charge_id"] in this_run else entry
-        for entry in list_charges(warehouse.connection)
-        if entry["source"] in budget.members
-    ]
+    charges = [own for own in list_charges(connection) if own["source"] in budget.members]
+    for listed in charges:
+        for own in payments_of([listed]):
+            if Payment(listed["charge_id"], own.get("part")) in this_run:
+                own["status"] = "this run"
     return described, charges
 
 
-def take_status_changes(warehouse: Warehouse, name: str, *known: Receipt) -> StatusChanges:
-    """Each change is handed out once. Call this when the public file is current."""
-    rows = warehouse.rows(
-        f"SELECT *, release_id IN (FROM private.unannounced) AS is_unannounced FROM ({VERSIONS}) "
-        "WHERE lower(name) = lower(?) ORDER BY version",
-        name,
-    )
-    changed = [row["release_id"] for row in rows if row["is_unannounced"]]
-    by_id = {receipt.release_id: receipt for receipt in known}
-    receipts = [by_id.get(number) or receipt_of(warehouse, number) for number in changed]
-    warehouse.connection.execute(
-        "DELETE FROM private.unannounced WHERE list_contains(?, release_id)", [changed]
-    )
-    return StatusChanges(name, receipts, {row["version"]: row["status"] for row in rows})
+def take_unannounced(warehouse: Warehouse, *known: Receipt) -> list[Receipt]:
+    """The versions whose new status Prefect has had no event for, oldest first.
+
+    Each change is handed out once. Call this when the public file is current.
+    """
+    rows = warehouse.rows("SELECT DISTINCT release_id FROM private.unannounced ORDER BY 1")
+    by_id, public_file = {own.release_id: own for own in known}, public_path(warehouse.path)
+    receipts = [
+        by_id.get(number) or receipt_of(warehouse.connection, number, public_file)
+        for number in (row["release_id"] for row in rows)
+    ]
+    warehouse.connection.execute("DELETE FROM private.unannounced")
+    return receipts

@@ -3,12 +3,14 @@
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import BlockDocumentUpdate
+from prefect.client.schemas.objects import BlockDocument
 from prefect.events.actions import CallWebhook, SendNotification
 from prefect.events.schemas.automations import AutomationCore, EventTrigger
 from prefect.exceptions import ObjectNotFound
 
 from diffgen.errors import UsageError
-from flows.orchestration.monitoring import AWAITING_APPROVAL, FAILURES
+from flows.orchestration.run_states import AWAITING_APPROVAL, FAILURES
 
 Action = CallWebhook | SendNotification
 # What each automation says, as expressions for the server's templates.
@@ -39,6 +41,15 @@ class Alerts:
         capabilities = found.block_schema.capabilities if found.block_schema else []
         if not (self._is_webhook or "notify" in capabilities):
             raise UsageError(f"{block} is neither a notification block nor a webhook.")
+        if self._is_webhook:
+            self._declare_json(found)
+
+    def _declare_json(self, webhook: BlockDocument) -> None:
+        """An automation sends its text with the block's headers alone, so the block needs this."""
+        if "content-type" not in map(str.lower, webhook.data.get("headers") or ()):
+            headers = {"headers": {"Content-Type": "application/json"}}
+            update = BlockDocumentUpdate(data=headers, merge_existing_data=True)
+            self._client.update_block_document(webhook.id, update)
 
     def install(self, name: str, deployment: UUID) -> None:
         """A killed process emits nothing, so crashes are told from Prefect's own event."""

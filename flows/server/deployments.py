@@ -26,8 +26,11 @@ from flows.orchestration.monitoring import emit
 from flows.run.warehouse_access import hold_warehouse
 from flows.scheduled import release
 from flows.server import connecting, process
+from flows.server.address import advertising
 from flows.server.alerts import Alerts
+from flows.server.announcing import catch_prefect_up, following_public_file
 from warehouse.ledger import schedules
+from warehouse.storage.public_file import public_path
 
 PACKAGES = ("flows", "expectations", "warehouse", "diffgen")
 
@@ -57,6 +60,12 @@ def serve(
         deployments = _register(specs.values(), notify)
         if own:
             _end_lost_runs({key: deployment.name for key, deployment in deployments.items()})
+        address = connecting.current_address(is_own=own is not None)
+        if not stack.enter_context(advertising(warehouse, address)):
+            say("Another `diffgen serve` is running for this warehouse, and commands report to it.")
+        if not catch_prefect_up(warehouse):
+            say("Warning: Prefect may not show the latest decisions yet.")
+        stack.enter_context(following_public_file(public_path(warehouse)))
         first_periods = _begin_schedules(specs.values(), warehouse, say)
         for spec, deployment in zip(specs.values(), deployments.values(), strict=True):
             say(_describe_deployment(spec.schedule, deployment, first_periods.get(spec.name)))

@@ -106,6 +106,17 @@ def prefect_home() -> Path:
     return get_current_settings().home
 
 
+def point_settings_at(api_url: str, auth_string: str | None, *, direct: bool) -> None:
+    """Have this process and its children call that API, and with `direct` through no proxy."""
+    os.environ["PREFECT_API_URL"] = api_url
+    if auth_string:
+        os.environ["PREFECT_API_AUTH_STRING"] = auth_string
+    for name in ("NO_PROXY", "no_proxy") if direct else ():
+        hosts = [os.environ.get(name), urlsplit(api_url).hostname]
+        os.environ[name] = ",".join(filter(None, hosts))
+    refresh_global_settings_context()
+
+
 @contextmanager
 def started(host: str = "127.0.0.1", port: int = 0, *, temporary: bool) -> Iterator[Server]:
     """Start a server and point this process's settings at it."""
@@ -120,18 +131,15 @@ def started(host: str = "127.0.0.1", port: int = 0, *, temporary: bool) -> Itera
     prefect_home().mkdir(parents=True, exist_ok=True)
     if temporary:
         os.environ[AUTH] = f"diffgen:{secrets.token_hex()}"
-    if os.environ.get(AUTH):
-        os.environ["PREFECT_API_AUTH_STRING"] = os.environ[AUTH]
-    os.environ["PREFECT_API_URL"] = f"{url}/api"
-    for name in ("NO_PROXY", "no_proxy"):
-        os.environ[name] = ",".join(filter(None, [os.environ.get(name), client_host]))
-    refresh_global_settings_context()
+    point_settings_at(f"{url}/api", os.environ.get(AUTH), direct=True)
     settings = {
         "PREFECT_SERVER_API_PORT": str(port),
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_ENABLED": str(not temporary),
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": url,
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(not temporary),
+        # Prefect would remember a start that skipped the blocks as one that registered them.
+        "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
     }
     defaults = {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(prefect_home() / "diffgen-ui")}
     with TemporaryFile() as log:

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from flows.steward.caps import budgets, separate_budget, set_budget, share_budget
+    from flows.steward.caps import budgets, renew_series, separate_budget, set_budget, share_budget
     from flows.steward.checking import check, write_docs, write_suite
     from flows.steward.decisions import approve, reject, withdraw
     from flows.steward.evaluation import evaluate
@@ -34,6 +34,7 @@ __all__ = [
     "publish",
     "recover",
     "reject",
+    "renew_series",
     "report",
     "risk",
     "separate_budget",
@@ -47,7 +48,7 @@ __all__ = [
 
 # Imported on first use, so that a command which needs no pandas starts quickly.
 _MODULES = {
-    "caps": ("budgets", "separate_budget", "set_budget", "share_budget"),
+    "caps": ("budgets", "renew_series", "separate_budget", "set_budget", "share_budget"),
     "checking": ("check", "write_docs", "write_suite"),
     "decisions": ("approve", "reject", "withdraw"),
     "evaluation": ("evaluate",),

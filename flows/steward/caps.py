@@ -1,14 +1,15 @@
-"""Set and show the cap on the ε and δ that each source may spend."""
+"""Set and show the cap on the ε and δ that each source may spend, and renew a series."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from diffgen.errors import UsageError
-from diffgen.spec.epsilon_delta import exact_delta, parse_delta, parse_epsilon
+from diffgen.spec.epsilon_delta import exact_delta, in_words, parse_delta, parse_epsilon
 from flows.run.arguments import AnyPath, warehouse_path
 from flows.run.callbacks import tell_steward
 from flows.run.warehouse_access import hold_warehouse
-from warehouse.ledger import charges, overlaps
+from warehouse.ledger import charges, overlaps, parts
+from warehouse.ledger.amounts import amount
 from warehouse.ledger.anchor import anchor_problem, missing_anchor
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.releases.publish import catch_up
@@ -75,6 +76,29 @@ def separate_budget(
         source = _source_name(held, table, external=True)
         overlaps.declare_separate(held, source, apart, charges.today())
         return _publish_and_describe(held, source) | {"notes": _still_overlapping(held, source)}
+
+
+def renew_series(name: str, *, warehouse: AnyPath = None) -> dict[str, Any]:
+    """Let one more series follow the latest one of this release's name. It charges nothing itself.
+
+    The next run that the latest cannot serve starts the new one, if the cap allows.
+    """
+    with hold_warehouse(warehouse) as held:
+        source = parts.renew(held, name, charges.today())
+        described, budget = (
+            _publish_and_describe(held, source),
+            read_budgets(held.connection)[source],
+        )
+        series = budget.latest_series(name)
+        assert series
+        cost = amount(series.charge, "epsilon"), amount(series.charge, "delta")
+        notes = []
+        if command := parts.command_to_afford(budget, *cost):
+            notes.append(
+                f"The cap has no room for another {in_words(*cost)}, so a series like the last "
+                f"would be refused. To allow it, run `{command}`."
+            )
+        return described | {"notes": notes}
 
 
 def budgets(*, warehouse: AnyPath = None) -> list[dict[str, Any]]:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from fractions import Fraction
 from pathlib import Path
 
 from diffgen.errors import DataError, UsageError
 from diffgen.methods.readiness import FALSE_STOP, TEST_SHARE, ReadinessTest
-from diffgen.spec.epsilon_delta import in_words
+from diffgen.privacy.budget import Cost, release_budget
 from expectations.claim import check_claim
 from expectations.data_docs import write_data_docs
 from expectations.implied import implied_suite
@@ -20,6 +19,7 @@ from flows.run.arguments import AnyPath, AnySpec, as_spec
 from flows.run.callbacks import show_progress
 from flows.run.cron import check_schedule
 from flows.run.jobs.release import release_job, with_public_tables
+from flows.run.messages import cost_of_run
 from flows.run.periods import choose_span
 from flows.run.readiness import ReadinessInput, prepare_readiness_test
 from flows.run.warehouse_access import hold_warehouse
@@ -61,13 +61,13 @@ def check(spec: AnySpec, *, period: str | None = None, warehouse: AnyPath = None
             rows = checked.root.snapshot.size()
             readiness = prepare_readiness_test(held, claim, checked.sources)
     if readiness and (readiness.requirements.has_floor or readiness.requirements.min_rows):
-        notes += _chance_of_a_stop(spec.epsilon, readiness)
+        notes += _chance_of_a_stop(release_budget(spec), readiness)
     elif not rows:
         empty = claim.span.label if claim.span else spec.source
         notes.append(f"{empty} holds no rows, so a release of it would be charged for pure noise.")
     if spec.delta:
         notes.append(
-            f"A release would spend {in_words(spec.epsilon, spec.delta)}, so it would not be pure "
+            f"A release would spend {cost_of_run(spec)}, so it would not be pure "
             "ε. `diffgen plan` says whether the budget has that δ, and what it buys."
         )
     if not spec.document.reviewed:
@@ -88,8 +88,8 @@ def _noting_what_a_release_would_do(is_recurring: bool) -> Iterator[None]:
         raise
 
 
-def _chance_of_a_stop(epsilon: Fraction, readiness: ReadinessInput) -> list[str]:
-    test = ReadinessTest(epsilon * TEST_SHARE)
+def _chance_of_a_stop(budget: Cost, readiness: ReadinessInput) -> list[str]:
+    test = ReadinessTest(budget * TEST_SHARE)
     chance = 1 - test.chance_of_passing(test.score(readiness.counts, readiness.requirements, 0))
     if chance <= FALSE_STOP:
         return []

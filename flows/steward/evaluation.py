@@ -19,6 +19,7 @@ from flows.steward.samples import (
     spec_on_table,
     split_train_test,
 )
+from warehouse.ledger.series import Payment
 from warehouse.releases.versions import StoredRelease, find_release
 from warehouse.sources.catalog import find_table
 from warehouse.sources.excerpt import Excerpt
@@ -44,7 +45,8 @@ def evaluate(
     with hold_warehouse(warehouse) as held:
         stored = find_release(held.connection, name, version, among=(PUBLISHED, HELD))
         (reading,) = held.rows(
-            "FROM private.readings WHERE charge_id = ?", stored.row["charge_id"]
+            "FROM private.readings WHERE charge_id = ? AND part IS NOT DISTINCT FROM ?",
+            *Payment.of(stored.row),
         ) or [{}]
         if table is not None:
             stored = _table_of(stored, table)

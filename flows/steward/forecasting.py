@@ -17,6 +17,7 @@ from scipy.optimize import isotonic_regression
 
 from diffgen.errors import UsageError
 from diffgen.methods.release import draw_release
+from diffgen.privacy.budget import Cost, release_budget, with_budget
 from diffgen.spec import Spec
 from diffgen.spec.epsilon_delta import LARGEST, parse_epsilon
 from flows.run.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, warehouse_path
@@ -86,9 +87,7 @@ def forecast_figures(
     answers, powers = list[Answer | None](), dict[str, float]()
     for own in tried:
         with show_progress(f"Releasing a stand-in at ε={float(own):g}"):
-            # To count each row `scale` times is to divide the noise by that.
-            scaled = min(own * stand_in.scale, Fraction(LARGEST))
-            release = draw_release(replace(stand_in.spec, epsilon=scaled), *counters)
+            release = draw_release(_at_scale(stand_in, own), *counters)
             release.public_tables = {table: stand_in.related[table] for table in public}
             if release.noisy_total.is_noise:
                 answers.append(None)
@@ -104,6 +103,13 @@ def forecast_figures(
             f"ε={float(tried[-1]):g}. Try a larger ε, or more rows."
         )
     return _figures(last, answers, {own: float(stand_in.scale) ** k for own, k in powers.items()})
+
+
+def _at_scale(stand_in: StandInSource, epsilon: Fraction) -> Spec:
+    """The spec at this ε. To count each row `scale` times is to divide the noise by that."""
+    budget = release_budget(spec := replace(stand_in.spec, epsilon=epsilon))
+    scale = min(Fraction(stand_in.scale), Fraction(LARGEST) / budget.epsilon)
+    return with_budget(spec, Cost(budget.epsilon * scale, budget.rho * scale**2))
 
 
 def _with_figures(found: Answer) -> Answer:

@@ -1,6 +1,6 @@
 """Forecast what a release would spend and buy, from the spec, the ledger and column names alone."""
 
-from dataclasses import replace
+from contextlib import suppress
 from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Any
@@ -16,7 +16,7 @@ from diffgen.methods.readiness import (
     has_test,
 )
 from diffgen.methods.release_steps import plan_steps, step_prefix
-from diffgen.privacy.budget import Cost
+from diffgen.privacy.budget import release_budget, with_budget
 from diffgen.spec import Spec
 from diffgen.spec.epsilon_delta import exact, exact_delta
 from flows.run.arguments import AnyEpsilon, AnyPath, AnySpec, as_spec, warehouse_path
@@ -24,11 +24,13 @@ from flows.run.cron import check_schedule
 from flows.run.jobs.release import release_job
 from flows.run.periods import choose_span
 from flows.run.warehouse_access import hold_warehouse
+from flows.steward.series_plan import notes_on_series, plan_series
 from warehouse.ledger import charges
 from warehouse.ledger.amounts import charge_fields
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.ledger.claim import Claim
-from warehouse.ledger.readiness import open_tests
+from warehouse.ledger.parts import series_for
+from warehouse.ledger.readiness import cost_of, open_tests
 from warehouse.sources.catalog import find_table, look_up_table
 from warehouse.sources.request import Source
 from warehouse.storage.database import Warehouse
@@ -54,9 +56,10 @@ def plan(
     check_schedule(spec.name, spec.schedule)
     span = choose_span(spec.name, spec.period, period, datetime.now(UTC))
     requirements = SizeRequirements.of(spec)
-    test = ReadinessTest(spec.epsilon * TEST_SHARE) if has_test(spec, requirements) else None
-    tested = [PlannedStep(PURPOSE, Cost(test.epsilon))] if test else []
-    rest = replace(spec, epsilon=spec.epsilon - test.epsilon) if test else spec
+    allowed = release_budget(spec)
+    test = ReadinessTest(allowed * TEST_SHARE) if has_test(spec, requirements) else None
+    tested = [PlannedStep(PURPOSE, test.cost)] if test else []
+    rest = with_budget(spec, allowed - test.cost) if test else spec
     people = [own for own in spec.table_specs if own.unit.person and not own.has_tables]
     bounds = {step_prefix(own): own.table.weights.cap or ASSUMED_ROWS_PER_PERSON for own in people}
     bound = max(bounds.values(), default=1)
@@ -76,6 +79,7 @@ def plan(
         "method": spec.method,
         "unit": spec.schema.describe_unit(),
         "period": span and span.label,
+        "series": plan_series(spec) if spec.series else None,
         "steps": steps,
         "assumed_rows_each": bound if spec.unit.person else None,
         "warning": _warning_on_margins(spec, bound) if spec.unit.person else None,
@@ -84,6 +88,8 @@ def plan(
         "commands": [],
         "notes": _notes_on_test(spec.unit.person, test, requirements) if test else [],
     }
+    if spec.series:
+        plan["notes"][:0] = notes_on_series(spec, plan["series"])
     if spec in people and not spec.table.weights.cap and requirements.min_rows and test:
         plan["notes"].append("With no `max_rows`, `min_rows` counts people, and not their rows.")
     if spec.method == "adaptive" and expected_rows is None:
@@ -155,19 +161,22 @@ def _add_warehouse_facts(
         plan["left_out"] = [name for own in spec.table_specs for name in _left_out(warehouse, own)]
     budgets = read_budgets(warehouse.connection)
     plan["commands"] = charges.missing_commands(budgets, claim)
+    try:
+        charges.check_affordable(warehouse, claim)
+        refusal = None
+    except (BudgetError, UsageError) as error:
+        refusal = error
     if budget := budgets.get(claim.source):
-        paid = sum(open_tests(warehouse, claim).values(), Fraction(0))
-        plan["budget"] = budget.describe(claim.source) | _left_before_and_after(budget, claim, paid)
-        if claim.span and not spec.unit.person:
+        figures = _left_before_and_after(warehouse, budget, claim)
+        plan["budget"] = budget.describe(claim.source) | figures
+        if claim.charged_span and not spec.unit.person:
             plan["notes"].append(
                 "Periods hold different rows, so every other period has its own room."
             )
-    try:
-        charges.check_affordable(warehouse, claim)
-    except (BudgetError, UsageError) as refusal:
-        plan["notes"].append(f"This run would be refused. {refusal}")
-        if budget:
+        if refusal:
             plan["budget"]["runs_that_fit"] = 0
+    if refusal:
+        plan["notes"].append(f"This run would be refused. {refusal}")
 
 
 def _left_out(warehouse: Warehouse, spec: Spec) -> list[str]:
@@ -181,18 +190,25 @@ def _left_out(warehouse: Warehouse, spec: Spec) -> list[str]:
     ]
 
 
-def _left_before_and_after(budget: Budget, claim: Claim, paid: Fraction) -> dict[str, Any]:
-    """`paid` is what the readiness test of a stopped try has spent of this run's ε."""
-    epsilon, delta = claim.spec.epsilon, claim.spec.delta
-    left = budget.left_for(claim.source, claim.span)
-    delta_left = budget.left_for(claim.source, claim.span, "delta")
-    available = left + paid
+def _left_before_and_after(warehouse: Warehouse, budget: Budget, claim: Claim) -> dict[str, Any]:
+    """A run of a series that has begun takes a part, and nothing from the cap."""
+    spec, series, tested = claim.spec, None, Fraction(0)
+    left = budget.left_for(claim.source, claim.charged_span)
+    delta_left = budget.left_for(claim.source, claim.charged_span, "delta")
+    with suppress(BudgetError):
+        series = series_for(warehouse, claim)
+        tested = cost_of(open_tests(warehouse, claim)).epsilon
+    epsilon, delta = (Fraction(0),) * 2 if series else (spec.epsilon - tested, spec.delta)
+    if spec.series:
+        runs = series.left if series else spec.series
+    else:
+        runs = (left + tested) // spec.epsilon
+        runs = min(runs, delta_left // delta) if delta else runs
     return {
         "left_now": exact(left),
-        "left_after": exact(available - epsilon) if available >= epsilon else None,
+        "left_after": exact(left - epsilon) if left >= epsilon else None,
         "delta_left_now": exact_delta(delta_left),
         "delta_left_after": exact_delta(delta_left - delta) if delta_left >= delta else None,
-        "runs_that_fit": min(available // epsilon, delta_left // delta)
-        if delta
-        else available // epsilon,
+        "runs_that_fit": runs,
+        "next_part": spec.series and (series.used + 1 if series else 1),
     }

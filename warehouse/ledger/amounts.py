@@ -29,16 +29,19 @@ def charge_fields(epsilon: Fraction, delta: Fraction) -> dict[str, float | str]:
     }
 
 
-def step_fields(step: Step) -> dict[str, float | str | None]:
-    """A step's cost as the fields of `audit.steps`.
-
-    A pure step has NULL for ρ, which is not to say that its ρ is 0. Only a threshold has a δ.
-    """
+def cost_fields(cost: Cost) -> dict[str, float | str | None]:
+    """A pure cost has NULL for ρ, which is not to say that its ρ is 0."""
     return {
-        "epsilon": float(step.epsilon),
-        "epsilon_exact": exact(step.epsilon),
-        "rho": float(step.rho) if step.rho else None,
-        "rho_exact": exact(step.rho) if step.rho else None,
+        "epsilon": float(cost.epsilon),
+        "epsilon_exact": exact(cost.epsilon),
+        "rho": float(cost.rho) if cost.rho else None,
+        "rho_exact": exact(cost.rho) if cost.rho else None,
+    }
+
+
+def step_fields(step: Step) -> dict[str, float | str | None]:
+    """A step's cost as the fields of `audit.steps`. Only a threshold has a δ."""
+    return cost_fields(Cost(step.epsilon, step.rho)) | {
         "delta": float(step.delta) if step.delta else None,
         "delta_exact": exact_delta(step.delta) if step.delta else None,
     }

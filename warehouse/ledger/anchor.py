@@ -79,7 +79,7 @@ def require_whole_history(warehouse: Warehouse) -> None:
     """Refuse to go on unless the ledger is as it was chained, and has all that was published."""
     if problem := missing_anchor(warehouse) or anchor_problem(warehouse):
         raise BudgetError(f"The budget cannot be trusted: {problem}")
-    if breaks := chain.breaks(warehouse.connection, ("budget", "charge", "decision")):
+    if breaks := chain.breaks(warehouse.connection, ("budget", "charge", "part", "decision")):
         raise BudgetError(
             f"The budget cannot be trusted: {breaks[0]}. `diffgen audit` lists the damage. "
             "Restore a backup of the warehouse, then run `diffgen recover`."

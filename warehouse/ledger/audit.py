@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from itertools import groupby
+from itertools import filterfalse, groupby
 from typing import Any
 
 import duckdb
@@ -15,17 +15,18 @@ from warehouse.ledger.amounts import SYMBOLS, amount, step_cost
 from warehouse.ledger.anchor import anchor_problem, find_anchor
 from warehouse.ledger.budgets import Row, budgets_of, read_budgets, total_spent
 from warehouse.ledger.generations import stale_problems
+from warehouse.ledger.listing import list_charges, payments_of
+from warehouse.ledger.series_audit import series_problems
 from warehouse.storage import packing, replicates
+from warehouse.storage.audit_schema import audit_rows
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
 from warehouse.storage.public_file import open_public, public_path
-from warehouse.storage.status import PUBLISHED, WITHDRAWN, has_decisions, statuses, versions
+from warehouse.storage.status import PUBLISHED, WITHDRAWN, versions
 from warehouse.storage.views import has_old_views, latest_views, release_names, shows, written_views
 
 # The fields in which a release must equal its charge.
 _AS_CHARGED = ("source", "delta_exact")
-# The fields that a readiness test takes from the release that it let through.
-_OF_RELEASE = ("release_id", "name", "version", "flow_run_id", "status")
 
 
 @dataclass(frozen=True)
@@ -36,33 +37,6 @@ class Audit:
     budgets: list[dict[str, Any]]
     problems: list[str]
     decisions: list[dict[str, Any]] = field(default_factory=list)
-
-
-def list_charges(connection: duckdb.DuckDBPyConnection) -> list[Row]:
-    """List every charge, with its release and that release's status.
-
-    A charge's purpose says what was asked, if that is published. A readiness test is `stopped`
-    until a run goes ahead, and then has the status of that run.
-    """
-    charges = fetch(
-        connection,
-        """SELECT l.charge_id, l.charged_on, l.source, l.epsilon, l.epsilon_exact, l.purpose,
-            r.release_id, r.name, r.version, r.flow_run_id, r.request, l AS whole
-        FROM audit.ledger l LEFT JOIN audit.releases r USING (charge_id) ORDER BY charge_id""",
-    )
-    status_of, by_number = statuses(connection), {charge["charge_id"]: charge for charge in charges}
-    for charge in charges:
-        row = charge.pop("whole")
-        unreleased = "stopped" if row.get("test_for") else "abandoned"
-        charge["status"] = status_of.get(charge["release_id"], unreleased)
-        for test in filter(None, map(by_number.get, row.get("tests") or ())):
-            test.update({key: charge[key] for key in _OF_RELEASE})
-        # Formats 1 and 2 wrote the request into the ledger.
-        request = charge.pop("request")
-        if request and charge["status"] == PUBLISHED and not charge["purpose"].endswith(request):
-            charge["purpose"] += f": {request}"
-        charge.update(delta=row.get("delta") or 0.0, delta_exact=row.get("delta_exact") or "0")
-    return charges
 
 
 def audit_public(connection: duckdb.DuckDBPyConnection) -> Audit:
@@ -84,8 +58,7 @@ def audit_public(connection: duckdb.DuckDBPyConnection) -> Audit:
         budgets = [budget.describe(source) for source, budget in read_budgets(connection).items()]
     except (ValueError, TypeError, ArithmeticError):
         budgets, problems = [], [*problems, "an ε, δ or ρ in the audit tables is not a number"]
-    decided = has_decisions(connection) and fetch(connection, "FROM audit.decisions ORDER BY 1")
-    return Audit(list_charges(connection), budgets, problems, decided or [])
+    return Audit(list_charges(connection), budgets, problems, audit_rows(connection, "decisions"))
 
 
 def audit_warehouse(warehouse: Warehouse) -> Audit:
@@ -96,14 +69,15 @@ def audit_warehouse(warehouse: Warehouse) -> Audit:
         if path.exists():
             with open_public(path) as public:
                 theirs = audit_public(public)
-            published = {c["release_id"] for c in theirs.charges if c["status"] == PUBLISHED}
+            listed = payments_of(theirs.charges)
+            published = {own["release_id"] for own in listed if own["status"] == PUBLISHED}
             audit.problems.extend(f"in {path.name}, {problem}" for problem in theirs.problems)
         audit.problems.extend(filter(None, [anchor_problem(warehouse)]))
     except DiffgenError as error:
         audit.problems.append(str(error))
     audit.problems.extend(stale_problems(warehouse.connection, path, find_anchor(warehouse)))
     lost = {row["release_id"] for row in released_tables.lost_versions(warehouse.connection)}
-    for charge in audit.charges:
+    for charge in payments_of(audit.charges):
         if charge["release_id"] in lost:
             charge["status"] = "lost"
         if charge["status"] == PUBLISHED and charge["release_id"] not in published:
@@ -117,22 +91,34 @@ def audit_warehouse(warehouse: Warehouse) -> Audit:
 
 
 def _disagreements(connection: duckdb.DuckDBPyConnection, ledger: dict[int, Row]) -> list[str]:
-    """The releases that have no matching charge, or whose steps spend more than their charge."""
+    """The releases that have no matching charge or part, or whose steps spend more than that."""
     steps, thresholds = defaultdict(list), defaultdict[int, Fraction](Fraction)
     for step in fetch(connection, "FROM audit.steps"):
         steps[step["release_id"]].append(step_cost(step))
         thresholds[step["release_id"]] += abs(amount(step, "delta"))
     releases = fetch(
         connection,
-        "SELECT COLUMNS('release_id|charge_id|source|_exact') FROM audit.releases ORDER BY 1",
+        "SELECT COLUMNS('release_id|charge_id|part|source|_exact') FROM audit.releases ORDER BY 1",
     )
+
+    def is_in_series(release: Row) -> bool:
+        size = ledger.get(release["charge_id"], {}).get("series")
+        return release.get("part") is not None or size is not None
+
+    in_series = list(filter(is_in_series, releases))
+    found = series_problems(ledger, audit_rows(connection, "parts"), in_series, steps)
+    found += [
+        f"release {release['release_id']} spends a δ, which no part has"
+        for release in in_series
+        if thresholds[release["release_id"]]
+    ]
+    releases = list(filterfalse(is_in_series, releases))
     sharing = Counter(release["charge_id"] for release in releases)
     listed = Counter(test for charge in ledger.values() for test in charge.get("tests") or ())
     # A release is paid for by its charge, and by the readiness tests that only this charge lists.
     tests = {
         n: amount(c, "epsilon") for n, c in ledger.items() if c.get("test_for") and listed[n] == 1
     }
-    found = []
     for release in releases:
         number, charge = release["release_id"], ledger.get(release["charge_id"])
         tested = sum(tests.get(test, 0) for test in (charge or {}).get("tests") or ())

@@ -6,6 +6,7 @@ from warehouse.ledger import postgres_tables
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.claim import Claim, ClaimedSource
 from warehouse.ledger.overlaps import check_overlaps
+from warehouse.ledger.series import Payment
 from warehouse.ledger.units import check_unit
 from warehouse.sources.catalog import find_table
 from warehouse.storage.database import Warehouse
@@ -73,16 +74,16 @@ def record_locations(warehouse: Warehouse, source: ClaimedSource, charge_id: int
         warehouse.insert("private.locations", {"location": place, "source": name})
 
 
-def read_elsewhere(warehouse: Warehouse, claim: Claim) -> set[int]:
-    """The charges that are known to have read another place than this claim does."""
-    rows, found = warehouse.rows("FROM private.readings WHERE location IS NOT NULL"), set[int]()
+def read_elsewhere(warehouse: Warehouse, claim: Claim) -> set[Payment]:
+    """The payments that are known to have read another place than this claim does."""
+    rows, found = warehouse.rows("FROM private.readings WHERE location IS NOT NULL"), set[Payment]()
     for position, source in enumerate(claim.sources):
         if identity := source.location.postgres:
             here = postgres_tables.charges_that_read(warehouse, identity)
-            found |= {row["charge_id"] for row in rows} - here
+            found |= {Payment.of(row) for row in rows if row["charge_id"] not in here}
             continue
         for row in rows:
             read = [row["location"], *(row["child_locations"] or ())][position : position + 1]
             if list(map(canonical_location, read)) != [source.location.name]:
-                found.add(row["charge_id"])
+                found.add(Payment.of(row))
     return found

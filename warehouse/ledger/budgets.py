@@ -21,6 +21,8 @@ import duckdb
 from diffgen.schema.calendar import LEVELS, Span
 from diffgen.spec.epsilon_delta import exact, exact_delta
 from warehouse.ledger.amounts import Part, amount
+from warehouse.ledger.series import Series, series_among
+from warehouse.storage.audit_schema import audit_rows
 from warehouse.storage.connection import fetch
 
 Row = dict[str, Any]
@@ -33,7 +35,7 @@ class Budget:
     """A cap on ε and one on δ, with the sources that share them and all their charges.
 
     `owner` is the source that holds the caps, and `members` are all that share them. `cap`, `spent`
-    and `left` are of ε.
+    and `left` are of ε. Each of `series` is one of the `charges`, and covers all time.
     """
 
     owner: str
@@ -41,6 +43,7 @@ class Budget:
     delta_cap: Fraction
     members: tuple[str, ...]
     charges: tuple[Row, ...]
+    series: tuple[Series, ...]
 
     @cached_property
     def spent(self) -> Fraction:
@@ -63,6 +66,10 @@ class Budget:
         others = [charge for charge in self.charges if charge["source"] != source]
         taken = total_spent(others, part) + _worst_day(own, span, part)
         return max(self.cap_on(part) - taken, Fraction(0))
+
+    def latest_series(self, name: str) -> Series | None:
+        named = [own for own in self.series if own.charge["name"] == name.lower()]
+        return named[-1] if named else None
 
     def worst_period(self, source: str) -> Span | None:
         """The period that has spent the most, or the latest of several. None if periods add up."""
@@ -87,6 +94,7 @@ class Budget:
             | {f"{key}_exact": exact_delta(value) for key, value in deltas.items()}
             | {"worst_period": worst and worst.label}
             | {"left_for_new_period": worst and exact(self.left_for(source, _UNCHARGED_PERIOD))}
+            | {"series": [own.describe() for own in self.series if own.charge["source"] == source]}
         )
 
 
@@ -134,11 +142,14 @@ def read_budgets(connection: duckdb.DuckDBPyConnection) -> dict[str, Budget]:
     return budgets_of(
         fetch(connection, "FROM audit.budgets ORDER BY entry"),
         fetch(connection, "FROM audit.ledger ORDER BY charge_id"),
+        audit_rows(connection, "parts"),
     )
 
 
-def budgets_of(settings: Sequence[Row], charges: Sequence[Row]) -> dict[str, Budget]:
-    """The budgets that these rows of `audit.budgets` and `audit.ledger` come to, oldest first."""
+def budgets_of(
+    settings: Sequence[Row], charges: Sequence[Row], parts: Sequence[Row] = ()
+) -> dict[str, Budget]:
+    """The budgets that these rows of `audit.budgets`, `ledger` and `parts` give, oldest first."""
     entries = {row["source"]: row for row in settings}
 
     def owner(source: str) -> str:
@@ -154,5 +165,6 @@ def budgets_of(settings: Sequence[Row], charges: Sequence[Row]) -> dict[str, Bud
         entry = entries.get(name, {})
         caps = Fraction(entry.get("epsilon_exact") or 0), amount(entry, "delta")
         own = tuple(charge for charge in charges if charge["source"] in group)
-        budgets |= dict.fromkeys(group, Budget(name, *caps, tuple(group), own))
+        series = series_among(own, parts, settings)
+        budgets |= dict.fromkeys(group, Budget(name, *caps, tuple(group), own, series))
     return budgets

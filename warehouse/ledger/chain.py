@@ -1,4 +1,4 @@
-"""Keep a hash chain over every budget, charge, release and decision, so that an edit shows.
+"""Keep a hash chain over every budget, charge, part, release and decision, so that edits show.
 
 The chain covers published fields alone, so an auditor can check it from the public file, and it
 tells nothing about the source. A release's *details*, such as its spec, enter through its *seal*: a
@@ -18,13 +18,19 @@ from typing import Any
 
 import duckdb
 
-from warehouse.storage.audit_schema import DETAILS, DETAILS_2, ENTRY_KEYS
+from warehouse.storage.audit_schema import DETAILS, DETAILS_2, ENTRY_KEYS, has_table
 from warehouse.storage.connection import fetch
 from warehouse.storage.database import Warehouse
-from warehouse.storage.status import WITHDRAWN, has_decisions
+from warehouse.storage.status import WITHDRAWN
 
 # The audit table that holds each kind of entry.
-KINDS = {"budget": "budgets", "charge": "ledger", "release": "releases", "decision": "decisions"}
+KINDS = {
+    "budget": "budgets",
+    "charge": "ledger",
+    "part": "parts",
+    "release": "releases",
+    "decision": "decisions",
+}
 REDACTION = "redaction"
 Row = dict[str, Any]
 _JSON = json.JSONEncoder(sort_keys=True, default=str)
@@ -183,7 +189,7 @@ def _grouped(
     key, groups = ENTRY_KEYS[table], defaultdict(list)
     where = "" if only is None else f"WHERE {key} = {only:d}"
     order = {"steps": "step", "tables": "table_name"}.get(table, key)
-    if table != "decisions" or has_decisions(connection):
+    if table not in ("decisions", "parts") or has_table(connection, table):
         for row in fetch(connection, f"SELECT * FROM audit.{table} {where} ORDER BY {order}"):
             # Leaving out NULLs keeps old hashes true when a later format adds a column.
             groups[row[key]].append({k: v for k, v in row.items() if v is not None})

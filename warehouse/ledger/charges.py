@@ -6,15 +6,18 @@ from datetime import UTC, date, datetime
 from fractions import Fraction
 
 from diffgen.errors import BudgetError, UsageError
+from diffgen.privacy.budget import Cost
 from diffgen.spec.epsilon_delta import exact, exact_delta
 from warehouse.ledger import chain
-from warehouse.ledger.amounts import charge_fields
+from warehouse.ledger.amounts import charge_fields, cost_fields
 from warehouse.ledger.anchor import require_whole_history
 from warehouse.ledger.bindings import check_bindings, read_elsewhere, record_locations
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.overlaps import budget_command
-from warehouse.ledger.readiness import open_tests
+from warehouse.ledger.parts import add_entry, series_for
+from warehouse.ledger.readiness import PaidTest, cost_of, open_tests
+from warehouse.ledger.series import DRAWS, Payment, Series
 from warehouse.ledger.units import child_sources
 from warehouse.sources.catalog import find_table
 from warehouse.sources.request import Source
@@ -101,8 +104,10 @@ def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
             f"{', and '.join(f'`{command}`' for command in commands)}."
         )
     budget = budgets.get(claim.source)
-    asked = claim.spec.epsilon - sum(open_tests(warehouse, claim).values())
-    left = budget.left_for(claim.source, claim.span) if budget else Fraction(0)
+    if budget and series_for(warehouse, claim):
+        return budget
+    asked = claim.spec.epsilon - cost_of(open_tests(warehouse, claim)).epsilon
+    left = budget.left_for(claim.source, claim.charged_span) if budget else Fraction(0)
     if budget and asked <= left:
         _check_delta(budget, claim)
         return budget
@@ -115,7 +120,7 @@ def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
             f"Set one with `diffgen budget set {claim.source} EPSILON{options}`."
         )
     raise BudgetError(
-        f"The budget of {budget.owner} refused{' ' + claim.span.label if claim.span else ''}: "
+        f"{_refusal(budget, claim)}: "
         f"{amounts}, under a cap of {exact(budget.cap)}. "
         + (
             f"Lower `epsilon` to {exact(left)} or less, or raise"
@@ -139,7 +144,7 @@ def missing_commands(budgets: Mapping[str, Budget], claim: Claim) -> list[str]:
 
 
 def _check_delta(budget: Budget, claim: Claim) -> None:
-    asked, left = claim.spec.delta, budget.left_for(claim.source, claim.span, "delta")
+    asked, left = claim.spec.delta, budget.left_for(claim.source, claim.charged_span, "delta")
     if asked <= left:
         return
     command = f"`diffgen budget set {budget.owner} {exact(budget.cap)} --delta D`"
@@ -149,12 +154,17 @@ def _check_delta(budget: Budget, claim: Claim) -> None:
             f"δ. Remove `delta` from the spec to release with pure ε, or allow some with {command}."
         )
     raise BudgetError(
-        f"The budget of {budget.owner} refused{' ' + claim.span.label if claim.span else ''}: "
+        f"{_refusal(budget, claim)}: "
         f"asked δ={exact_delta(asked)}, left {exact_delta(left)}, shortfall "
         f"{exact_delta(asked - left)}, under a cap of {exact_delta(budget.delta_cap)}. "
         f"{'Lower or remove' if left else 'Remove'} `delta` in the spec, or raise the cap with "
         f"{command}."
     )
+
+
+def _refusal(budget: Budget, claim: Claim) -> str:
+    what = "a new series" if claim.spec.series else claim.span and claim.span.label
+    return f"The budget of {budget.owner} refused{f' {what}' if what else ''}"
 
 
 def _raise_cap_command(budget: Budget) -> str:
@@ -163,34 +173,59 @@ def _raise_cap_command(budget: Budget) -> str:
     return f"`diffgen budget set {budget.owner} EPSILON{delta}`"
 
 
-def charge(warehouse: Warehouse, claim: Claim, days: DateInterpretation) -> int:
-    """Commit the charge, less its readiness tests. Only after this returns may noise be drawn."""
+def charge(warehouse: Warehouse, claim: Claim, days: DateInterpretation) -> Payment:
+    """Commit the charge, or take a part of a series. Only after this returns may noise be drawn.
+
+    Either is less the claim's open readiness tests.
+    """
     check_affordable(warehouse, claim)
-    tests = open_tests(warehouse, claim)
-    fields = charge_fields(claim.spec.epsilon - sum(tests.values()), claim.spec.delta)
     with warehouse.transaction():
-        own = {"purpose": claim.purpose, "tests": list(tests) or None}
-        number = _add_charge(warehouse, claim, days, {**fields, **own})
+        if claim.spec.series:
+            series = _series_to_draw_on(warehouse, claim)
+            payment = Payment.of(add_entry(warehouse, series, claim, None, today()))
+        else:
+            tests = open_tests(warehouse, claim)
+            fields = charge_fields(claim.spec.epsilon - cost_of(tests).epsilon, claim.spec.delta)
+            own = {"purpose": claim.purpose, "tests": [test.charge_id for test in tests] or None}
+            payment = Payment(_add_charge(warehouse, claim, {**fields, **own}))
+        _record_reading(warehouse, claim, payment, days)
         if claim.key is not None:
             key = {"name": claim.name.lower(), "key": claim.key, "request_digest": claim.digest}
-            warehouse.insert("private.keys", key | {"charge_id": number})
-    return number
+            warehouse.insert("private.keys", key | payment._asdict())
+    return payment
 
 
 def charge_test(
-    warehouse: Warehouse, claim: Claim, days: DateInterpretation, epsilon: Fraction
-) -> int:
-    """Commit the charge of a readiness test, which is part of a claim that is affordable whole."""
+    warehouse: Warehouse, claim: Claim, days: DateInterpretation, cost: Cost
+) -> PaidTest:
+    """Commit the cost of a readiness test, which is part of a claim that is affordable whole."""
     check_affordable(warehouse, claim)
-    own = {"purpose": f"readiness test for {claim.purpose}", "test_for": claim.name.lower()}
     with warehouse.transaction():
-        return _add_charge(warehouse, claim, days, {**charge_fields(epsilon, Fraction(0)), **own})
+        if claim.spec.series:
+            entry = add_entry(warehouse, _series_to_draw_on(warehouse, claim), claim, cost, today())
+            test = PaidTest(entry["charge_id"], cost, entry["entry"])
+        else:
+            fields = charge_fields(cost.epsilon, Fraction(0))
+            own = {"purpose": f"readiness test for {claim.purpose}", "test_for": claim.name.lower()}
+            test = PaidTest(_add_charge(warehouse, claim, {**fields, **own}), cost)
+        _record_reading(warehouse, claim, Payment(test.charge_id), days)
+    return test
 
 
-def _add_charge(
-    warehouse: Warehouse, claim: Claim, days: DateInterpretation, fields: Mapping[str, object]
-) -> int:
-    spec, span, period = claim.spec, claim.span, claim.spec.period
+def _series_to_draw_on(warehouse: Warehouse, claim: Claim) -> Series:
+    """The claim's series, which is charged whole if it has not begun."""
+    if series := series_for(warehouse, claim):
+        return series
+    spec = claim.spec
+    fields = cost_fields(Cost(spec.epsilon).concentrated(spec.delta))
+    fields |= charge_fields(spec.epsilon, spec.delta)
+    own = {"purpose": f"series of {spec.series} for {spec.name}", "series": spec.series}
+    number = _add_charge(warehouse, claim, {**fields, **own})
+    return Series(warehouse.rows("FROM audit.ledger WHERE charge_id = ?", number)[0])
+
+
+def _add_charge(warehouse: Warehouse, claim: Claim, fields: Mapping[str, object]) -> int:
+    spec, span, period = claim.spec, claim.charged_span, claim.spec.period
     number = chain.next_id(warehouse, "charge")
     row = {
         "charge_id": number,
@@ -207,25 +242,32 @@ def _add_charge(
         row |= {"period_start": span.start, "period_end": span.end}
     warehouse.insert("audit.ledger", row)
     chain.append(warehouse, "charge", number)
+    return number
+
+
+def _record_reading(
+    warehouse: Warehouse, claim: Claim, payment: Payment, days: DateInterpretation
+) -> None:
+    """Keep in private where a payment's rows were read, and how they were given their days."""
     for source in claim.sources:
-        record_locations(warehouse, source, number)
-    reading = {"charge_id": number, "location": claim.location.name, **vars(days)}
+        record_locations(warehouse, source, payment.charge_id)
+    reading = {**payment._asdict(), "location": claim.location.name, **vars(days)}
     below = [source.location.name for source in claim.children]
     warehouse.insert("private.readings", reading | {"child_locations": below or None})
-    return number
 
 
 def release_for_key(warehouse: Warehouse, claim: Claim) -> int | None:
     """The release already stored under this claim's key, if there is one."""
     earlier = warehouse.rows(
-        "SELECT k.request_digest, charge_id, release_id FROM private.keys k "
-        "LEFT JOIN audit.releases USING (charge_id) WHERE k.name = ? AND key = ?",
+        f"SELECT k.*, release_id FROM private.keys k LEFT JOIN {DRAWS} d "
+        "ON d.charge_id = k.charge_id AND d.part IS NOT DISTINCT FROM k.part "
+        "WHERE k.name = ? AND key = ?",
         claim.name.lower(),
         claim.key,
     )
     elsewhere = read_elsewhere(warehouse, claim)
     if any(
-        row["request_digest"] != claim.digest or row["charge_id"] in elsewhere for row in earlier
+        row["request_digest"] != claim.digest or Payment.of(row) in elsewhere for row in earlier
     ):
         raise UsageError(
             f"This key was used for {claim.name} with a different spec, `read`, ε, δ or period. "

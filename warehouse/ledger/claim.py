@@ -58,6 +58,11 @@ class Claim:
     public_tables: Mapping[str, PublicTable] = field(default_factory=dict)
 
     @property
+    def charged_span(self) -> Span | None:
+        """The period that its charge covers. None is all time, which a series' charge covers."""
+        return None if self.spec.series else self.span
+
+    @property
     def sources(self) -> list[ClaimedSource]:
         """Every private source that it reads, the root first."""
         path = (fold_name(self.spec.unit.person),) if self.spec.unit.person else ()

@@ -11,14 +11,15 @@ import duckdb
 
 from diffgen.errors import DiffgenError
 from warehouse.ledger import chain
+from warehouse.storage.audit_schema import has_table
 from warehouse.storage.connection import fetch
 from warehouse.storage.public_file import generations_folder, open_public
-from warehouse.storage.status import WITHDRAWN, has_decisions
+from warehouse.storage.status import WITHDRAWN
 
 
 def last_removal(connection: duckdb.DuckDBPyConnection) -> int:
     """The position in the chain of the latest withdrawal or redaction, or 0."""
-    if not has_decisions(connection):
+    if not has_table(connection, "decisions"):
         return 0
     (row,) = fetch(
         connection,

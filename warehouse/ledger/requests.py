@@ -19,6 +19,7 @@ from diffgen.spec import Spec
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.chain import Row, digest
 from warehouse.ledger.claim import Claim
+from warehouse.ledger.series import Payment
 from warehouse.storage.database import Warehouse
 
 # The keys that format 1 had: at the top of a spec, in a column, and in each nested section.
@@ -41,8 +42,9 @@ def request_digest(
     """A hash of everything that decides a request's answer."""
     document = spec.to_dict()
     document.update(source=source, name=spec.name.lower())
-    # Whether an answer is held back is no part of the question.
-    document.pop("approval", None)
+    # Whether an answer is held back, and what is said of it, is no part of the question.
+    for key in ("approval", "statement"):
+        document.pop(key, None)
     # Nor is whether a faulty row stops a run, or is left out as no `otherwise` was written.
     for entry in (*document["columns"].values(), *document.get("rules", ())):
         entry.setdefault("otherwise", "fail")
@@ -52,7 +54,7 @@ def request_digest(
     return digest([document, spec.released_columns, period, request, identity])
 
 
-def request_fields(warehouse: Warehouse, claim: Claim, charge_id: int) -> Row:
+def request_fields(warehouse: Warehouse, claim: Claim, payment: Payment) -> Row:
     """What `audit.releases` records of a request.
 
     A discovery has no digest there, as its partial spec may name what the found one leaves out.
@@ -60,7 +62,7 @@ def request_fields(warehouse: Warehouse, claim: Claim, charge_id: int) -> Row:
     return {
         "request": claim.request,
         "request_digest": claim.digest if claim.publishes_digest else None,
-        "request_tag": _tag(_secret(warehouse), charge_id, claim.digest),
+        "request_tag": _tag(_secret(warehouse), payment, claim.digest),
     }
 
 
@@ -75,7 +77,7 @@ def releases_for(warehouse: Warehouse, claim: Claim, tries: Container[str | None
     def is_same(row: Row) -> bool:
         if row["request_digest"]:
             return bool(row["request_digest"] == claim.digest)
-        tag, own = row["request_tag"] or "", _tag(secret, row["charge_id"], claim.digest)
+        tag, own = row["request_tag"] or "", _tag(secret, Payment.of(row), claim.digest)
         if tag.partition(":")[0] == own.partition(":")[0]:
             return tag == own
         terms = row["source"], row["period"], amount(row, "epsilon"), amount(row, "delta")
@@ -94,13 +96,14 @@ def _secret(warehouse: Warehouse) -> bytes:
     return bytes(warehouse.rows("FROM private.secret")[0]["secret"])
 
 
-def _tag(secret: bytes, charge_id: int, request: str) -> str:
+def _tag(secret: bytes, payment: Payment, request: str) -> str:
     """A request's public tag: the secret's fingerprint, and then an HMAC of the digest.
 
-    The HMAC covers the charge's number too, so no two tags are alike.
+    The HMAC covers the number of the charge and of any part too, so no two tags are alike.
     """
     fingerprint = hmac.digest(secret, b"fingerprint", "sha256").hex()[:_FINGERPRINT_DIGITS]
-    return f"{fingerprint}:{hmac.digest(secret, f'{charge_id}:{request}'.encode(), 'sha256').hex()}"
+    paid = ".".join(map(str, filter(None, payment)))
+    return f"{fingerprint}:{hmac.digest(secret, f'{paid}:{request}'.encode(), 'sha256').hex()}"
 
 
 def _drop_later_defaults(entry: dict[str, Any], keys: BaseModel, format_1: set[str]) -> None:

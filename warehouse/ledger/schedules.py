@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from diffgen.schema.calendar import Period, Span
+from warehouse.ledger.series import DRAWS, Payment
 from warehouse.storage.database import Warehouse
 
 
@@ -12,7 +13,7 @@ from warehouse.storage.database import Warehouse
 class UnreleasedPeriod:
     """A period that a schedule covers and that has no version yet.
 
-    `abandoned` counts the charges for this period that stored nothing.
+    `abandoned` counts the charges, or parts of a series, for this period that stored nothing.
     """
 
     span: Span
@@ -45,43 +46,45 @@ def end(warehouse: Warehouse, name: str) -> None:
 
 
 def unreleased_periods(
-    warehouse: Warehouse, name: str, first: Span, last: Span
+    warehouse: Warehouse, name: str, first: Span, last: Span, run_id: str | None = None
 ) -> list[UnreleasedPeriod]:
-    """The periods that have no version, oldest first. One that is not published counts too."""
+    """The periods that have no version, oldest first. One that is not published counts too.
+
+    A period that the flow run `run_id` released is listed as if it had none.
+    """
     charges = warehouse.rows(
-        "SELECT period_start, period_end, release_id FROM audit.ledger l "
-        "LEFT JOIN audit.releases USING (charge_id) "
-        "WHERE l.name = ? AND starts_with(purpose, 'release ')",
-        name.lower(),
+        f"FROM {DRAWS} WHERE name = ? AND starts_with(purpose, 'release ')", name.lower()
     )
-    days = [((c["period_start"], c["period_end"]), c["release_id"]) for c in charges]
-    done, tries = {key for key, stored in days if stored}, Counter(key for key, _ in days)
+    days = [((c["period_start"], c["period_end"]), c) for c in charges]
+    own = {key for key, c in days if run_id and c["flow_run_id"] == run_id}
+    done = {key for key, c in days if c["release_id"]}
+    tries = Counter(key for key, _ in days if key not in done)
     found, span = [], first
     while span.start <= last.start:
-        if (key := (span.start, span.end)) not in done:
+        if (key := (span.start, span.end)) in own or key not in done:
             found.append(UnreleasedPeriod(span, tries[key]))
         span = span.next
     return found
 
 
-def note_run(warehouse: Warehouse, charge_id: int, run_id: str | None, started: datetime) -> None:
-    """Record that a deployed flow run made this charge, and when that run started."""
-    entry = {"charge_id": charge_id, "flow_run_id": run_id, "started_at": _naive(started)}
+def note_run(warehouse: Warehouse, payment: Payment, run_id: str | None, started: datetime) -> None:
+    """Record that a deployed flow run made this payment, and when that run started."""
+    entry = {**payment._asdict(), "flow_run_id": run_id, "started_at": _naive(started)}
     warehouse.insert("private.deployed", entry)
 
 
-def started_since(warehouse: Warehouse, name: str, due: datetime) -> dict[int, str | None]:
-    """The charges of a spec's deployed runs that began after this time, each with its run.
+def started_since(warehouse: Warehouse, name: str, due: datetime) -> dict[Payment, str | None]:
+    """The payments of a spec's deployed runs that began after this time, each with its run.
 
     They saw all the data that a run due then would have.
     """
     rows = warehouse.rows(
-        "FROM private.deployed JOIN audit.ledger USING (charge_id) "
+        "SELECT d.* FROM private.deployed d JOIN audit.ledger USING (charge_id) "
         "WHERE name = ? AND started_at >= ?",
         name.lower(),
         _naive(due),
     )
-    return {row["charge_id"]: row["flow_run_id"] for row in rows}
+    return {Payment.of(row): row["flow_run_id"] for row in rows}
 
 
 def _naive(moment: datetime) -> datetime:

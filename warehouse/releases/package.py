@@ -126,6 +126,8 @@ def _descriptor(stored: StoredRelease, resources: list[dict[str, Any]]) -> dict[
         whom = f"one row of {stored.spec.source}, with all the rows below it"
     if stored.capped_at:
         whom = f"one person, of whom at most {stored.capped_at} rows count"
+    if size := stored.spec.series:
+        cost += f" for all {size} releases of its series together"
     guarantee = (
         f"Differentially private at {cost}, for adding or removing {whom}. "
         "Other releases of the same source add to that."
@@ -145,6 +147,8 @@ def _descriptor(stored: StoredRelease, resources: list[dict[str, Any]]) -> dict[
             "delta": float(delta),
             "delta_exact": exact_delta(delta),
             **{key: row[key] for key in ("unit", "source", "period", "version", "kind", "method")},
+            "series": stored.spec.series,
+            "part": row.get("part"),
             "request": row["request"],
             "released_on": row["released_on"].isoformat(),
             "verdict": row.get("verdict"),

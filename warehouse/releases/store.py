@@ -13,6 +13,7 @@ from warehouse.ledger.charges import today
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.digests import table_digest
 from warehouse.ledger.requests import request_fields
+from warehouse.ledger.series import Payment
 from warehouse.releases.output import Output, OutputTable
 from warehouse.releases.weights import ReplicateWeights
 from warehouse.storage import periods, repetition, sql, stored_tables
@@ -28,7 +29,7 @@ _SQL_TYPES = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE", "M": "DATE", "O": "V
 def store(
     warehouse: Warehouse,
     claim: Claim,
-    charge_id: int,
+    payment: Payment,
     output: Output,
     flow_run_id: str | None,
 ) -> int:
@@ -51,7 +52,7 @@ def store(
             "audit.releases",
             {
                 "release_id": release_id,
-                "charge_id": charge_id,
+                **payment._asdict(),
                 "kind": claim.kind,
                 **place,
                 "source": claim.source,
@@ -59,7 +60,7 @@ def store(
                 "method": claim.method,
                 "unit": spec.schema.describe_unit(),
                 "spec": spec.to_json(),
-                **request_fields(warehouse, claim, charge_id),
+                **request_fields(warehouse, claim, payment),
                 "layout": output.layout,
                 "error_margin": noise and noise.margin(),
                 "advice": "\n".join(advice) or None,

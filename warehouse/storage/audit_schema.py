@@ -1,9 +1,12 @@
 """Define the published audit tables of the current format, which migrations lead to."""
 
+from typing import Any
+
 import duckdb
 
 from diffgen.errors import UsageError
 from warehouse.storage import sql
+from warehouse.storage.connection import fetch
 
 FORMAT_VERSION = 3
 # The DuckDB schemas that diffgen owns. No source may lie in one.
@@ -13,19 +16,23 @@ SCHEMAS = ("private", "audit", "released")
 AUDIT_TABLES = {
     "format": "version INTEGER",
     "budgets": """entry INTEGER, source VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR,
-        shares VARCHAR, set_on DATE, delta DOUBLE, delta_exact VARCHAR, separate_from VARCHAR""",
+        shares VARCHAR, set_on DATE, delta DOUBLE, delta_exact VARCHAR, separate_from VARCHAR,
+        renews INTEGER""",
     "ledger": """charge_id INTEGER, source VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR,
         purpose VARCHAR, name VARCHAR, unit_column VARCHAR, period_column VARCHAR,
         period_timezone VARCHAR, period_start DATE, period_end DATE, charged_on DATE,
         format_version INTEGER, delta DOUBLE, delta_exact VARCHAR, test_for VARCHAR,
-        tests INTEGER[], child_sources VARCHAR""",
+        tests INTEGER[], child_sources VARCHAR, series INTEGER, rho DOUBLE, rho_exact VARCHAR""",
+    "parts": """entry INTEGER, charge_id INTEGER, part INTEGER, is_test BOOLEAN, purpose VARCHAR,
+        epsilon DOUBLE, epsilon_exact VARCHAR, rho DOUBLE, rho_exact VARCHAR, period_start DATE,
+        period_end DATE, taken_on DATE""",
     "releases": """release_id INTEGER, charge_id INTEGER, kind VARCHAR, name VARCHAR,
         version INTEGER, source VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR, method VARCHAR,
         unit VARCHAR, period VARCHAR, spec VARCHAR, request VARCHAR, request_digest VARCHAR,
         layout VARCHAR, error_margin BIGINT, advice VARCHAR, software_version VARCHAR,
         flow_run_id VARCHAR, released_on DATE, grid VARCHAR, delta DOUBLE, delta_exact VARCHAR,
         approval VARCHAR, salt VARCHAR, seal VARCHAR, request_tag VARCHAR, margin_factor DOUBLE,
-        empty_margin DOUBLE, verdict VARCHAR""",
+        empty_margin DOUBLE, verdict VARCHAR, part INTEGER""",
     "steps": """release_id INTEGER, step INTEGER, purpose VARCHAR, mechanism VARCHAR,
         epsilon DOUBLE, epsilon_exact VARCHAR, sensitivity DOUBLE, scale DOUBLE, rho DOUBLE,
         rho_exact VARCHAR, delta DOUBLE, delta_exact VARCHAR""",
@@ -39,6 +46,7 @@ AUDIT_TABLES = {
 ENTRY_KEYS = {
     "budgets": "entry",
     "ledger": "charge_id",
+    "parts": "entry",
     "releases": "release_id",
     "steps": "release_id",
     "tables": "release_id",
@@ -57,6 +65,21 @@ DETAILS = (*DETAILS_2, "method", "unit", "request", "request_digest", *ACCURACY_
 def audit_columns(table: str) -> dict[str, str]:
     """Each column's name and type."""
     return dict(column.split() for column in AUDIT_TABLES[table].split(","))
+
+
+def has_table(connection: duckdb.DuckDBPyConnection, table: str) -> bool:
+    """Whether a file has this audit table. Format 1 lacked `decisions`, and 2 lacked `parts`."""
+    found = connection.execute(
+        "SELECT table_name FROM duckdb_tables() "
+        "WHERE database_name = current_database() AND schema_name = 'audit'"
+    )
+    return (table,) in found.fetchall()
+
+
+def audit_rows(connection: duckdb.DuckDBPyConnection, table: str) -> list[dict[str, Any]]:
+    """The entries of an audit table in their order, or none if the file's format lacks it."""
+    query = f"FROM audit.{table} ORDER BY {ENTRY_KEYS[table]}"
+    return fetch(connection, query) if has_table(connection, table) else []
 
 
 def create_public_schemas(connection: duckdb.DuckDBPyConnection, catalog: str) -> None:

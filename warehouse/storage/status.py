@@ -2,6 +2,8 @@
 
 import duckdb
 
+from warehouse.storage.audit_schema import has_table
+
 PUBLISHED, HELD, REJECTED, WITHDRAWN = "published", "held", "rejected", "withdrawn"
 
 VERSIONS = f"""
@@ -21,18 +23,9 @@ _BEFORE_DECISIONS = f"""
 """
 
 
-def has_decisions(connection: duckdb.DuckDBPyConnection) -> bool:
-    """Whether a file has `audit.decisions`, which format 1 lacked."""
-    found = connection.execute(
-        "SELECT table_name FROM duckdb_tables() "
-        "WHERE database_name = current_database() AND schema_name = 'audit'"
-    )
-    return ("decisions",) in found.fetchall()
-
-
 def versions(connection: duckdb.DuckDBPyConnection) -> str:
     """A subquery for what `audit.versions` shows, in a file of any format."""
-    return f"({VERSIONS if has_decisions(connection) else _BEFORE_DECISIONS})"
+    return f"({VERSIONS if has_table(connection, 'decisions') else _BEFORE_DECISIONS})"
 
 
 def statuses(connection: duckdb.DuckDBPyConnection) -> dict[int, str]:

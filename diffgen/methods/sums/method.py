@@ -1,7 +1,7 @@
 """A noisy sum for each group: choose knots along the number's range, and weigh the rows at each.
 
 Each row divides a weight of 1 between the two knots around its value, so the weights have an L1
-sensitivity of 1 whatever the bounds are. They get Laplace noise, and Σ knot · weight is the sum.
+sensitivity of 1 whatever the bounds are. They get noise, and Σ knot · weight is the sum.
 `clips.py` places the knots, and `estimates.py` turns the noisy weights into sums and margins.
 
 With a person as the unit, each person has that weight of 1, for all of their rows together. It lies
@@ -85,7 +85,7 @@ class SumMethod:
     def run(
         self, counter: Counter, meter: Meter, known: Sequence[Measurement] = (), where: Axes = ()
     ) -> list[Measurement]:
-        """Spend all that the meter holds, which is pure ε. The last result is the `Total`.
+        """Spend all that the meter holds. The last result is the `Total`.
 
         `known` are noisy marginals of the same table. For people they must hold its "sizes".
         """
@@ -98,7 +98,7 @@ class SumMethod:
             drawn = meter.count(counter.counts([axes], where)[0], histogram.cost, histogram.purpose)
             histograms.append(Measurement("detail", self.table.marginal(axes, where), *drawn))
         clipped = self._knots(
-            [*known, *histograms], add.cost.noise(self.table.max_rows).scale, where
+            [*known, *histograms], add.cost.noise(self.table.max_rows).laplace_scale, where
         )
         true = knot_weights(counter, self.asked.by, place, clipped.knots, where)
         true = true.reshape(cells(self.asked.by), -1)
@@ -152,7 +152,7 @@ class PersonSum:
 
         shares = counter.person_bands((), asked.column, totals.bins, where)[0]
         people = _noisy_weights(shares, by_person, histogram).by_group
-        scales = histogram.cost.noise(1).scale, add.cost.noise(1).scale
+        scales = histogram.cost.noise(1).laplace_scale, add.cost.noise(1).laplace_scale
         reaches = totals.choose_reaches(people, groups, *scales)
         clipped = totals.knots(reaches, asked.reach, groups)
 

@@ -15,6 +15,7 @@ from flows.run.periods import choose_span
 from warehouse.ledger.charges import DateInterpretation, source_name
 from warehouse.ledger.claim import Claim, ClaimedSource
 from warehouse.ledger.requests import request_digest
+from warehouse.ledger.series import DRAWS
 from warehouse.sources.opening import locate_source
 from warehouse.sources.request import Source
 from warehouse.storage.database import Warehouse
@@ -122,8 +123,8 @@ class Job(ABC, Generic[Data]):
         period for which nothing has been stored yet.
         """
         return span is not None and not warehouse.rows(
-            "SELECT 1 FROM audit.ledger JOIN audit.releases r USING (charge_id) "
-            "WHERE r.source = ? AND period_start = ? AND period_end = ? LIMIT 1",
+            f"SELECT 1 FROM {DRAWS} WHERE release_id IS NOT NULL "
+            "AND source = ? AND period_start = ? AND period_end = ? LIMIT 1",
             source,
             span.start,
             span.end,
@@ -142,7 +143,7 @@ class Job(ABC, Generic[Data]):
     def draw(self, spec: Spec, data: Data) -> "Output":
         """Run the private algorithm, and lay its result out as the tables to store.
 
-        Spend the ε of this `spec`, not of the job's own: a readiness test may have had a share.
+        Spend the budget of this `spec`, not the job's own: a readiness test may have had a share.
         """
 
     @classmethod

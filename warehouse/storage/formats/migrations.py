@@ -165,6 +165,22 @@ MIGRATIONS = (
         ALTER TABLE audit.tables ADD COLUMN id_step BIGINT;
         ALTER TABLE private.readings ADD COLUMN child_locations VARCHAR[]""",
     ),
+    Migration(
+        3,
+        "record series and their parts",
+        """ALTER TABLE audit.budgets ADD COLUMN renews INTEGER;
+        ALTER TABLE audit.ledger ADD COLUMN series INTEGER;
+        ALTER TABLE audit.ledger ADD COLUMN rho DOUBLE;
+        ALTER TABLE audit.ledger ADD COLUMN rho_exact VARCHAR;
+        CREATE TABLE audit.parts (entry INTEGER, charge_id INTEGER, part INTEGER, is_test BOOLEAN,
+            purpose VARCHAR, epsilon DOUBLE, epsilon_exact VARCHAR, rho DOUBLE, rho_exact VARCHAR,
+            period_start DATE, period_end DATE, taken_on DATE);
+        ALTER TABLE audit.releases ADD COLUMN part INTEGER;
+        ALTER TABLE private.keys ADD COLUMN part INTEGER;
+        ALTER TABLE private.readings ADD COLUMN part INTEGER;
+        ALTER TABLE private.deployed ADD COLUMN part INTEGER;
+        ALTER TABLE private.thresholds ADD COLUMN entry INTEGER""",
+    ),
 )
 
 
