@@ -100,9 +100,9 @@ def prepared(name):
     return keys, rows, real, questions(real)
 
 
-def trial(name, epsilon):
+def trial(name, epsilon, **changed):
     keys, rows, real, asked = prepared(name)
-    release = anonymize(rows, Spec.from_dict(keys | {"epsilon": epsilon}, case(name)))
+    release = anonymize(rows, Spec.from_dict(keys | {"epsilon": epsilon} | changed, case(name)))
     return {
         "factor": release.margin_factor,
         "answers": answers(release, asked),

@@ -14,7 +14,7 @@ from diffgen import Spec
 from diffgen.methods.release_steps import SHARES
 from diffgen.methods.sums.method import SumMethod
 from diffgen.methods.whole_counts import measure_sizes
-from diffgen.privacy.budget import Cost
+from diffgen.privacy.budget import release_budget
 from diffgen.privacy.frame import FrameCounter
 from diffgen.privacy.meter import Meter
 from diffgen.synthesis.totals import total_frame
@@ -72,19 +72,20 @@ def diabetes_tables():
 
 
 def measure_total(spec, counter):
-    budget, meter = Cost(spec.epsilon), Meter(Cost(spec.epsilon))
+    meter = Meter(budget := release_budget(spec))
     own = meter.set_aside(budget * SHARES.clipped_total)
     known = measure_sizes(spec.table, counter, meter, budget)
     total = SumMethod(spec.table, spec.totals[0]).run(counter, own, known)[-1]
     return total_frame(spec.domain, total)
 
 
-def line(title, frame, x, epsilon, runs):
+def line(title, frame, x, epsilon, runs, **keys):
     groups, true = int(frame.g.max()) + 1, frame.groupby("g").x.sum().to_numpy()
     spec = Spec.from_dict(
         {"name": "sums", "source": "sums", "epsilon": epsilon, "unit": {"column": "person"}}
         | {"columns": {"x": x, "g": {"values": list(range(max(groups, 2)))}}}
         | {"totals": [{"of": "x", "by": ["g"] if groups > 1 else []}]}
+        | keys
     )
     counter = FrameCounter.of(frame, spec.schema)
     found = [measure_total(spec, counter) for _ in range(runs)]

@@ -43,10 +43,10 @@ def ask_tables(connection, spec: diffgen.Spec, query: str) -> Answer:
     )
 
 
-def measure(name: str, runs: int, epsilon: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+def measure(name: str, runs: int, changed: dict[str, str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each run, and one for each figure that each run was asked."""
     real, keys = read_case(name)
-    spec = diffgen.Spec.from_dict(keys | ({"epsilon": epsilon} if epsilon else {}))
+    spec = diffgen.Spec.from_dict(keys | changed)
     typed, measures, figures = joins.typed_tables(real, keys), [], []
     fixed = {f"{name}, strong links": joins.strong_questions(typed, keys)}
     for table in list(layouts(keys))[1:]:
@@ -115,7 +115,8 @@ def main(words: list[str] | None = None) -> None:
         parser.error(f"No such case: {', '.join(unknown)}. Choose from {', '.join(CASES)}.")
     if args.runs < 1:
         parser.error("--runs must be at least 1")
-    found = {name: measure(name, args.runs, args.epsilon) for name in args.cases}
+    changed = {"epsilon": args.epsilon} if args.epsilon else {}
+    found = {name: measure(name, args.runs, changed) for name in args.cases}
     lines = [
         line for name in found if name in TARGETS for line in fidelity_lines(name, found[name][0])
     ]

@@ -44,6 +44,8 @@ SPECIALIZATIONS = 200
 ROWS_PER_PERSON = 10_000
 # The releases of a `series`: one a day for ten years.
 SERIES = 3_660
+# The characters of one entry of the spec's `statement`.
+STATEMENT_LENGTH = 5_000
 # The spec's `replicates`.
 REPLICATES = 100
 # A person with more rows than this counts as having this many.

@@ -161,6 +161,24 @@ class Read(Keys):
     spark: str | None = Field(None, description="A Spark master, or an sc:// address.")
 
 
+def _statement_entry(description: str) -> Any:
+    return Field(None, min_length=1, max_length=limits.STATEMENT_LENGTH, description=description)
+
+
+class StatementKeys(Keys):
+    """What only the steward knows, for `diffgen statement`. It is published with the spec."""
+
+    data_curator: Text | None = _statement_entry("Who publishes the data.")
+    description: Text | None = _statement_entry("What the data is about.")
+    intended_use: Text | None = _statement_entry("What the releases are for.")
+    recipients: Text | None = _statement_entry("Who gets the public file.")
+    region: Text | None = _statement_entry("Where the data is from, and whose law applies.")
+    sector: Text | None = _statement_entry("Such as Healthcare, Education or Government.")
+    justification: Text | None = _statement_entry("Why this ε, this δ and this unit.")
+    tuning: Text | None = _statement_entry("How the spec was chosen, and with what true data.")
+    author: Text | None = _statement_entry("Who wrote these entries.")
+
+
 Rules = Annotated[list[Annotated[RuleKeys, _short_for("check")]] | None, BeforeValidator(_listed)]
 Totals = Annotated[list[Annotated[TotalKeys, _short_for("of")]] | None, BeforeValidator(_listed)]
 Keeps = Annotated[list[Texts], BeforeValidator(_listed)]
@@ -252,6 +270,9 @@ class Document(Keys):
     )
     approval: Literal["required"] | None = Field(
         None, description="Hold each release back until someone runs `diffgen approve`."
+    )
+    statement: StatementKeys | None = Field(
+        None, description="What only the steward knows, for `diffgen statement`."
     )
     reviewed: bool = Field(True, description="False on a draft, which cannot be released.")
     columns: dict[str, ColumnKeys] = Field(description="Every column to release, and its domain.")

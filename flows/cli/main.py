@@ -24,6 +24,7 @@ from flows.cli import (
     schema,
     serve,
     spending,
+    statement,
 )
 from flows.cli.terminal import say, say_error, warehouse_option, working
 from flows.run.callbacks import using_callbacks
@@ -37,7 +38,7 @@ COMMANDS = (
     *(spending.release, ask.ask),
     *(serve.serve, published.export, published.report, evaluate.evaluate, spending.query),
     *(spending.tree, risk.risk, decisions.approve, decisions.reject, decisions.withdraw),
-    *(history.audit, history.publish, history.recover, schema.schema),
+    *(history.audit, statement.statement, history.publish, history.recover, schema.schema),
 )
 
 

@@ -16,7 +16,7 @@ from prefect.client.schemas.sorting import FlowRunSort
 
 from flows.orchestration import artifacts, run_states, waiting_runs
 from flows.orchestration.attempts import without_time
-from flows.orchestration.prefect_client import every_page
+from flows.orchestration.prefect_client import add_to_log, every_page
 from flows.run.stored_versions import receipt_of
 from flows.run.version_statuses import VersionStatus, read_version_statuses
 from warehouse.storage.public_file import open_public
@@ -95,6 +95,7 @@ def _revise_artifacts(
         if own.decision:
             receipt = receipt_of(public, own.release_id, public_file)
             artifacts.revise(client, run.id, receipt, own.sentence)
+    add_to_log(client, run.id, " ".join(own.sentence for own in versions if own.decision))
     client.update_flow_run_labels(run.id, {SHOWN_LABEL: shown})
 
 

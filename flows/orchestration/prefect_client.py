@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
+from logging import INFO
 from typing import Any, TypeVar
+from uuid import UUID
 
 from httpx import ConnectError, HTTPError
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import LogCreate
 from prefect.context import SettingsContext, get_settings_context
 from prefect.exceptions import ObjectNotFound
 from prefect.logging import get_logger, get_run_logger
@@ -43,6 +47,12 @@ def every_page(read: Callable[..., list[T]], **filters: Any) -> list[T]:
     while page := read(**filters, offset=len(found)):
         found += page
     return found
+
+
+def add_to_log(client: SyncPrefectClient, run_id: UUID, message: str) -> None:
+    """Write to the log of a flow run that is not running here. Its page opens on that log."""
+    entry = {"name": "diffgen", "level": INFO, "message": message, "timestamp": datetime.now(UTC)}
+    client.create_logs([LogCreate.model_validate(entry | {"flow_run_id": run_id})])
 
 
 def server_takes_calls() -> bool:

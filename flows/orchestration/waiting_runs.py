@@ -16,7 +16,7 @@ from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Paused, to_state_create
 
-from flows.orchestration.prefect_client import every_page
+from flows.orchestration.prefect_client import add_to_log, every_page
 from flows.orchestration.run_states import AWAITING_APPROVAL, decided
 from flows.run.messages import how_to_decide
 from flows.run.version_statuses import VersionStatus
@@ -45,6 +45,7 @@ def show_waiting(client: SyncPrefectClient, versions: Sequence[VersionStatus]) -
             if run.state.message != version.sentence:
                 ending = decided([version.outcome], version.sentence)
                 client.set_flow_run_state(run.id, ending, force=True)
+                add_to_log(client, run.id, version.sentence)
         elif version.identity in unshown and _still_shows(run, now):
             unshown.remove(version.identity)
         else:
@@ -60,9 +61,8 @@ def show_waiting(client: SyncPrefectClient, versions: Sequence[VersionStatus]) -
             tags=["diffgen"],
         )
         # The client's own call needs a flow with code, and takes no labels.
-        client.request(
-            "POST", "/flow_runs/", json=waiting.model_dump(mode="json", exclude_unset=True)
-        )
+        body = waiting.model_dump(mode="json", exclude_unset=True)
+        add_to_log(client, client.request("POST", "/flow_runs/", json=body).json()["id"], message)
 
 
 def _runs(client: SyncPrefectClient) -> list[FlowRun]:

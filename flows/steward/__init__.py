@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from flows.steward.published import export, export_all, report
     from flows.steward.simulation import simulate
     from flows.steward.sources import draft, load, risk
+    from flows.steward.statements import statement
 
 __all__ = [
     "approve",
@@ -41,6 +42,7 @@ __all__ = [
     "set_budget",
     "share_budget",
     "simulate",
+    "statement",
     "withdraw",
     "write_docs",
     "write_suite",
@@ -58,6 +60,7 @@ _MODULES = {
     "published": ("export", "export_all", "report"),
     "simulation": ("simulate",),
     "sources": ("draft", "load", "risk"),
+    "statements": ("statement",),
 }
 
 

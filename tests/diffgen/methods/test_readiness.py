@@ -77,7 +77,7 @@ def mechanism_of(test):
 
 @pytest.mark.parametrize("epsilon", [1, 10, 1000])
 def test_clean_data_of_the_documented_size_passes_and_none_does_not(epsilon):
-    test = ReadinessTest(epsilon * TEST_SHARE)
+    test = ReadinessTest(Cost(epsilon * TEST_SHARE))
     rows = math.ceil(1100 / epsilon)
     assert sum(step.epsilon for step in test.steps) == Fraction(epsilon, 20)
     assert test.useful_units(DEFAULT) <= rows
@@ -89,7 +89,7 @@ def test_clean_data_of_the_documented_size_passes_and_none_does_not(epsilon):
 
 
 def test_retries_do_not_wear_the_floor_down_nor_count_against_clean_data():
-    test = ReadinessTest(TEST_SHARE)
+    test = ReadinessTest(Cost(TEST_SHARE))
     scores = [test.score(clean(0), DEFAULT, tries) for tries in range(1000)]
     assert sum(map(test.chance_of_passing, scores)) < 1e-3
     assert test.chance_of_passing(test.score(clean(1600), DEFAULT, 1000)) > 1 - 1e-4
@@ -97,13 +97,13 @@ def test_retries_do_not_wear_the_floor_down_nor_count_against_clean_data():
 
 @pytest.mark.parametrize(("faulty", "passes"), [(1, True), (50, True), (1100, False)])
 def test_a_few_faulty_rows_pass_and_many_do_not(faulty, passes):
-    test = ReadinessTest(TEST_SHARE)
+    test = ReadinessTest(Cost(TEST_SHARE))
     counts = UnitCounts(5000, 5000 - faulty, 5000, PARTS * faulty)
     assert abs(test.chance_of_passing(test.score(counts, DEFAULT, 0)) - passes) < 1e-4
 
 
 def test_with_next_to_no_noise_min_rows_are_just_enough():
-    test = ReadinessTest(10**6 * TEST_SHARE)
+    test = ReadinessTest(Cost(10**6 * TEST_SHARE))
     demands = SizeRequirements(has_floor=True, min_rows=100, max_rows=3)
     verdicts = [
         test.passes(UnitCounts(40, 40, rows, 0), demands, test.draw_threshold(), 0)

@@ -159,6 +159,6 @@ def test_the_weights_that_one_unit_gives_its_columns_are_what_their_threshold_al
 
 
 def test_one_unit_moves_the_readiness_score_by_what_its_threshold_is_scaled_for():
-    test, asked = ReadinessTest(Fraction(1, 20)), SizeRequirements(True, 0, 1)
+    test, asked = ReadinessTest(Cost(Fraction(1, 20))), SizeRequirements(True, 0, 1)
     fewer, more = (test.score(UnitCounts(n, n, n, 0), asked, 0) for n in (10, 11))
     assert [step.sensitivity * PARTS for step in test.steps] == [more - fewer, 2 * (more - fewer)]

@@ -132,7 +132,9 @@ def test_a_release_of_an_earlier_format_can_be_served(tmp_path, capsys, version)
     old = Site.of_format(tmp_path, version)
     with old.opened() as warehouse:
         stored = warehouse.rows("FROM audit.releases WHERE kind = 'release'")
-        receipts = [receipt_of(warehouse, row["release_id"]) for row in stored]
+        receipts = [
+            receipt_of(warehouse.connection, row["release_id"], old.public_file) for row in stored
+        ]
     for receipt in receipts:
         show_release(receipt, None)
     assert capsys.readouterr().out.count("synthetic rows in released.") == len(receipts) > 0

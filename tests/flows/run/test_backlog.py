@@ -10,7 +10,7 @@ from flows.run.backlog import find_backlog, work_through
 from flows.run.cron import check_schedule, last_due
 from flows.run.jobs import query_job, release_job
 from flows.run.messages import budget_left
-from flows.run.stored_versions import take_status_changes
+from flows.run.stored_versions import take_unannounced
 from tests.support import COLUMNS, MONTHLY, STAGES, Site, as_receipt, make_spec
 
 
@@ -148,9 +148,7 @@ def test_the_budget_left_says_which_period_it_is_for(tmp_path):
 def test_each_change_of_status_is_news_once(site):
     def news():
         with site.opened() as warehouse:
-            return [
-                (r.version, r.status) for r in take_status_changes(warehouse, "people").receipts
-            ]
+            return [(r.version, r.status) for r in take_unannounced(warehouse)]
 
     site.release(STAGES[:-1], key="k")
     site.release(key="k")

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from diffgen import Spec
 from diffgen.errors import BudgetError, DataError, DiffgenError
 from diffgen.methods.readiness import PARTS, ReadinessTest, SizeRequirements
+from diffgen.privacy.budget import Cost
 from diffgen.schema.calendar import Span
 from flows import steward
 from flows.run import stages
@@ -333,7 +334,7 @@ ROWS = st.tuples(
 def test_one_unit_moves_each_margin_by_at_most_one_unit(others, own, by_person):
     columns = {"age": COLUMNS["age"] | {"otherwise": "drop"}, "job": COLUMNS["job"]}
     spec = spec_of(unit=PERSON if by_person else "row", columns=columns, label="job")
-    test, scores = ReadinessTest(Fraction(50)), []
+    test, scores = ReadinessTest(Cost(Fraction(50))), []
     for rows in (others, others + [(9, row) for row in own[: None if by_person else 1]]):
         with duckdb.connect() as connection:
             connection.execute("CREATE TABLE t (person INT, seen_on DATE, age INT, job VARCHAR)")

@@ -6,6 +6,7 @@ from fractions import Fraction
 import pytest
 
 from diffgen.errors import BudgetError, SpecError, UsageError
+from diffgen.privacy.budget import Cost
 from flows.run.jobs import release_job
 from flows.run.periods import choose_span
 from tests.support import MONTHLY, Site, make_spec, people
@@ -36,7 +37,7 @@ def claim_of(warehouse, source="people", on=None, **keys):
 
 
 def charge(warehouse, *arguments, **keys):
-    return charges.charge(warehouse, claim_of(warehouse, *arguments, **keys), DAYS)
+    return charges.charge(warehouse, claim_of(warehouse, *arguments, **keys), DAYS).charge_id
 
 
 def test_the_cap_has_no_slack(warehouse):
@@ -53,7 +54,7 @@ def test_a_claim_that_was_affordable_when_planned_is_checked_again(warehouse):
     with pytest.raises(BudgetError, match="asked 6, left 5"):
         charges.charge(warehouse, claim, DAYS)
     with pytest.raises(BudgetError, match="asked 6, left 5"):
-        charges.charge_test(warehouse, claim, DAYS, Fraction("0.3"))
+        charges.charge_test(warehouse, claim, DAYS, Cost(Fraction("0.3")))
     assert len(warehouse.rows("FROM audit.ledger")) == 1
 
 
@@ -91,11 +92,11 @@ def test_the_period_that_is_under_way_is_refused():
 def test_a_threshold_that_a_later_test_replaced_is_not_used_again(warehouse):
     """A backup from before a pass still holds its threshold, and `recover` brings back the rest."""
     claim = claim_of(warehouse, on="2024-01")
-    used, _ = (charges.charge_test(warehouse, claim, DAYS, Fraction(1, 20)) for _ in range(2))
+    used, _ = (charges.charge_test(warehouse, claim, DAYS, Cost(Fraction(1, 20))) for _ in range(2))
     readiness.keep_threshold(warehouse, readiness.Threshold(used, noise=7, tries=1))
     tests = readiness.open_tests(warehouse, claim)
-    assert list(tests) == [1, 2]
-    assert readiness.take_threshold(warehouse, claim, tests) is None
+    assert [test.charge_id for test in tests] == [1, 2]
+    assert readiness.take_threshold(warehouse, Cost(Fraction(1)), tests) is None
 
 
 def test_a_warehouse_with_another_history_as_long_as_the_public_one_spends_nothing(site):

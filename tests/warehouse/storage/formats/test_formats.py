@@ -50,6 +50,9 @@ FIGURES = ruled.spec_of(
 STAYS = Spec.from_dict(stays_document(epsilon=8))
 TOWN = Spec.from_dict(families.document(epsilon=100))
 LATE = release_job(make_spec(method="paper", period=MONTHLY, epsilon=2000, min_rows=10))
+SERIES = {"epsilon": 900, "delta": "1e-9", "series": 3, "unit": {"column": "person"}}
+SERIES |= {"period": MONTHLY, "min_rows": 10, "statement": {"data_curator": "The office"}}
+IN_SERIES = release_job(make_spec(**SERIES))
 since_format_2 = pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
 
 
@@ -262,6 +265,16 @@ def test_a_stored_stop_is_not_charged_again(tmp_path):
     assert (site.charges(), site.problems()) == (["100", "1900"] * 2, [])
 
 
+@pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
+def test_a_series_goes_on_with_its_parts_its_test_and_its_renewal(tmp_path, version, hasty_fits):
+    old = Site.of_format(tmp_path, version, "series")
+    assert not old.run(IN_SERIES, period="2024-01", key="first")["charged"]
+    later = [old.run(IN_SERIES, period=f"2024-0{month}")["series"] for month in (2, 3, 4)]
+    assert [(own["charge_id"], own["part"]) for own in later] == [(1, 2), (1, 3), (2, 1)]
+    assert len(old.public("FROM audit.parts WHERE charge_id = 1 AND part = 2 AND is_test")) == 1
+    assert old.problems() == []
+
+
 def pack(site, name):
     for file, kind in ((site.path, "duckdb"), (site.public_file, "public.duckdb")):
         packed = FORMATS / str(FORMAT_VERSION) / f"{name}.{kind}.xz"
@@ -309,6 +322,16 @@ def pack_decisions():
         pack(site, "decisions")
 
 
+def pack_series():
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site.create(Path(folder), people(600), cap=1800, delta="2e-9")
+        site.run(IN_SERIES, period="2024-01", key="first")
+        with pytest.raises(DataError):
+            site.run(IN_SERIES, period="2024-07")
+        steward.renew_series("people", warehouse=site.path)
+        pack(site, "series")
+
+
 def pack_stopped():
     with tempfile.TemporaryDirectory() as folder:
         site = Site.create(Path(folder), people(600), cap=2000)
@@ -334,4 +357,5 @@ if __name__ == "__main__":
     pack_related()
     pack_decisions()
     pack_discovery()
+    pack_series()
     pack_stopped()
