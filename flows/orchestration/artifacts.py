@@ -21,7 +21,7 @@ from flows.run.results import Charged
 from warehouse.ledger.listing import as_lines
 
 Rows = Sequence[Mapping[str, Any]]
-# The budget's artifact lists the latest charges. More would make a long series' runs heavier.
+# The budget's artifact lists the latest charges. More would make a long history's runs heavier.
 CHARGES_SHOWN = 50
 # The last words of the keys of the artifacts that follow a version's status.
 _OF_STATUS = ("cut", "steps", "receipt", "summary")

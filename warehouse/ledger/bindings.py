@@ -44,7 +44,7 @@ def check_bindings(warehouse: Warehouse, claim: Claim) -> None:
 def _check_table_names(warehouse: Warehouse, claim: Claim) -> None:
     """`shop_orders_rows` belongs to a release named `shop_orders`, if there is one.
 
-    That must not stop a series which was there first, whose versions keep their own names.
+    That must not stop a release which was there first, whose versions keep their own names.
     """
     document, ours = claim.spec.document, claim.spec.name.lower()
     names = {row["name"] for row in warehouse.rows("SELECT DISTINCT name FROM audit.ledger")}

@@ -1,4 +1,4 @@
-"""A long series shares its tables, and every name still answers as a plain table would."""
+"""Many versions share their tables, and every name still answers as a plain table would."""
 
 import pytest
 
