@@ -332,10 +332,15 @@ class PrefectServer:
     def start(self, name, **run):
         return self.post(f"{self.deployment(name)}/create_flow_run", **run)
 
+    def runs(self, name):
+        """Those whose names hold this text, oldest first."""
+        wanted = {"name": {"like_": name}}
+        return self.post("/flow_runs/filter", flow_runs=wanted, sort="EXPECTED_START_TIME_ASC")
+
     def finished(self, run, count=1):
         def done():
             found = self.get(f"/flow_runs/{run['id']}")
-            is_over = found["state_type"] in ("COMPLETED", "FAILED", "CRASHED")
+            is_over = found["state_type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
             return is_over and found["run_count"] >= count and found
 
         return until(done)
@@ -370,21 +375,23 @@ def prefect_home(folder):
     return folder
 
 
-def prefect_server(home):
+def prefect_server(home, **settings):
     """It records tasks' states in batches, which is less work, so wait for them with `until`."""
     return _running_server(
         prefect_home(home),
         PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
         PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE="100",
+        **settings,
     )
 
 
 @contextmanager
-def _running_server(home, **settings):
+def _running_server(home, module="flows.server.process", **settings):
     settings |= PROMPT_SERVER | {"PREFECT_HOME": str(home), "PREFECT_SERVER_UI_ENABLED": "false"}
     server = PrefectServer(free_port(), home)
     process = subprocess.Popen(
-        [forking.python(), "-m", "flows.server.process", "127.0.0.1", str(server.port), "False"],
+        [forking.python(), "-m", module, "127.0.0.1", str(server.port), "False"],
+        cwd=ROOT,
         env=os.environ | settings,
         stdin=subprocess.PIPE,
     )
@@ -398,9 +405,9 @@ def _running_server(home, **settings):
 
 
 @contextmanager
-def serving(site, *words, command=None, **settings):
+def serving(site, *words, command=None, port=None, **settings):
     """`diffgen serve`, as a fork unless `command` starts it in another way."""
-    server = PrefectServer(free_port(), prefect_home(site.folder / "prefect"))
+    server = PrefectServer(port or free_port(), prefect_home(site.folder / "prefect"))
     settings |= {"PREFECT_HOME": str(server.home), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
     settings |= PROMPT_SERVER
     is_fork, command = command is None, command or [forking.python(), *COMMAND]

@@ -1,7 +1,7 @@
 """Save a run's artifacts in Prefect. One that the server does not take is only a warning."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -23,6 +23,8 @@ from warehouse.ledger.listing import as_lines
 Rows = Sequence[Mapping[str, Any]]
 # The budget's artifact lists the latest charges. More would make a long history's runs heavier.
 CHARGES_SHOWN = 50
+# The most runs that one request names, which a database must take as parameters.
+RUNS_AT_ONCE = 200
 # The last words of the keys of the artifacts that follow a version's status.
 _OF_STATUS = ("cut", "steps", "receipt", "summary")
 
@@ -54,14 +56,22 @@ def save_failed_checks(name: str, error: DiffgenError) -> None:
     _save(name, [Content("checks", "Checks failed", "\n\n".join(parts))])
 
 
-def of_run(client: SyncPrefectClient, run_id: UUID) -> list[Artifact]:
-    wanted = ArtifactFilter.model_validate({"flow_run_id": {"any_": [run_id]}})
+def receipts_of(
+    client: SyncPrefectClient, run_ids: Sequence[UUID], names: Iterable[str]
+) -> Iterator[tuple[UUID, dict[str, Any]]]:
+    """Each receipt that one of these runs left under one of these names, with that run's id."""
+    keys = [_key(name, "receipt") for name in names]
+    for start in range(0, len(run_ids), RUNS_AT_ONCE):
+        for own in _saved(client, run_ids[start : start + RUNS_AT_ONCE], keys):
+            if own.flow_run_id and isinstance(own.data, dict):
+                yield own.flow_run_id, own.data
+
+
+def _saved(client: SyncPrefectClient, run_ids: Sequence[UUID], keys: list[str]) -> list[Artifact]:
+    wanted = ArtifactFilter.model_validate(
+        {"flow_run_id": {"any_": run_ids}, "key": {"any_": keys}}
+    )
     return every_page(client.read_artifacts, artifact_filter=wanted, sort=ArtifactSort.ID_DESC)
-
-
-def receipts_among(saved: Iterable[Artifact]) -> list[dict[str, Any]]:
-    receipts = (own.data for own in saved if (own.key or "").endswith("-receipt"))
-    return [data for data in receipts if isinstance(data, dict)]
 
 
 def revise(client: SyncPrefectClient, run_id: UUID, receipt: Receipt, sentence: str) -> None:
@@ -69,8 +79,8 @@ def revise(client: SyncPrefectClient, run_id: UUID, receipt: Receipt, sentence: 
 
     They are changed in place, so that an old version's do not become the latest under their keys.
     """
-    saved = of_run(client, run_id)
-    receipts = receipts_among(saved)
+    saved = _saved(client, [run_id], [_key(receipt.name, word) for word in (*_OF_STATUS, "budget")])
+    receipts = [own.data for own in saved if isinstance(own.data, dict)]
     for old in (own for own in receipts if own["version"] == receipt.version):
         receipt = replace(receipt, checks=old["checks"], charged=old["charged"])
     # Formats 1 and 2 did not mark an artifact with its version.

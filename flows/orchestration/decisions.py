@@ -5,8 +5,9 @@ repeated at any time, and makes up for whatever Prefect missed. It never opens t
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from uuid import UUID
 
 import duckdb
 from prefect.client.orchestration import SyncPrefectClient
@@ -38,9 +39,10 @@ def follow_decisions(client: SyncPrefectClient, public_file: Path) -> None:
         stored_by = defaultdict(list)
         for own in versions:
             stored_by[own.flow_run_id].append(own)
-        by_number = {(own.name, own.version): own for own in versions}
-        for run in _finished_runs(client):
-            returned = stored_by.get(without_time(run.id)) or _served(client, run, by_number)
+        runs = _finished_runs(client)
+        served = _served(client, [r for r in runs if without_time(r.id) not in stored_by], versions)
+        for run in runs:
+            returned = stored_by.get(without_time(run.id)) or served.get(run.id, [])
             if any(own.decision for own in returned):
                 _revise_artifacts(client, run, returned, public, public_file)
                 _revise_state(client, run, returned)
@@ -67,17 +69,16 @@ def _finished_runs(client: SyncPrefectClient) -> list[FlowRun]:
 
 
 def _served(
-    client: SyncPrefectClient, run: FlowRun, by_number: Mapping[tuple[str, int], VersionStatus]
-) -> list[VersionStatus]:
-    """The versions of a run that stored none, but awaited approval of what another had stored."""
-    if run.state_name not in run_states.UNSETTLED:
-        return []
-    return [
-        own
-        for receipt in artifacts.receipts_among(artifacts.of_run(client, run.id))
-        if (own := by_number.get((receipt["name"], receipt["version"])))
-        and own.flow_run_id == receipt["flow_run_id"]
-    ]
+    client: SyncPrefectClient, runs: Sequence[FlowRun], versions: Sequence[VersionStatus]
+) -> dict[UUID, list[VersionStatus]]:
+    """The versions that these runs returned but did not store, by the receipts that they left."""
+    known = {(own.name, own.version, own.flow_run_id): own for own in versions}
+    names, found = {own.name for own in versions if own.decision}, defaultdict(list)
+    for run_id, receipt in artifacts.receipts_of(client, [run.id for run in runs], names):
+        own = known.get((receipt["name"], receipt["version"], receipt["flow_run_id"]))
+        if own and own not in found[run_id]:
+            found[run_id].append(own)
+    return {run_id: sorted(own, key=lambda v: v.version) for run_id, own in found.items()}
 
 
 def _revise_artifacts(

@@ -83,7 +83,7 @@ def pass_readiness_test(
     if passed:
         return verdict
     readiness.keep_threshold(warehouse, readiness.Threshold(paid, noise, tries + 1))
-    # The public file anchors the charge, so that a restored backup cannot draw afresh for free.
+    # Any public file anchors the charge, so that a restored backup cannot draw afresh for free.
     catch_up(warehouse)
     stays = f" {claim.span.label} stays owed." if claim.span else ""
     raise DataError(

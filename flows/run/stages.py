@@ -77,6 +77,9 @@ def charge(validated: Validated) -> Charged:
     ):
         payment = charges.charge(state.warehouse, claim, checked.days)
     note_scheduled_run(state.warehouse, ready.job, claim, session.attempt, payment)
+    if payment.part:
+        # Once the public file has the part, no restored backup can draw on it again.
+        public_file.catch_up(state.warehouse)
     test_ids = () if payment.part else tuple(test.charge_id for test in tests)
     this_run = (payment, *map(Payment, test_ids))
     budget, listed = budget_after(state.warehouse.connection, payment.charge_id, this_run)

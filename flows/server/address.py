@@ -13,8 +13,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-# A command holds the lock for a moment, to see whether it is free. `serve` waits that out.
-LOCK_SECONDS = 2
+# A command holds a free lock for a moment, to remove the file. `serve` waits that out for the first
+# of these, and another command for the second, which it also spends whenever `serve` is running.
+SERVE_WAIT_SECONDS, COMMAND_WAIT_SECONDS = 2, 0.25
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def advertising(warehouse: Path, address: ServerAddress) -> Iterator[bool]:
     """Yields False, and does nothing, if another `serve` has this warehouse's file."""
     file, lock = _file_and_lock(warehouse)
     try:
-        lock.acquire(timeout=LOCK_SECONDS)
+        lock.acquire(timeout=SERVE_WAIT_SECONDS)
     except Timeout:
         yield False
         return
@@ -50,11 +51,12 @@ def advertising(warehouse: Path, address: ServerAddress) -> Iterator[bool]:
 
 
 def advertised(warehouse: Path) -> ServerAddress | None:
+    """The address that a running `serve` left, as the warehouse's owner and on this machine."""
     file, lock = _file_and_lock(warehouse)
-    if not file.exists():
-        return None
     with suppress(OSError, ValueError):
-        with suppress(Timeout), lock.acquire(blocking=False):
+        if file.stat().st_uid != warehouse.stat().st_uid:
+            return None
+        with suppress(Timeout), lock.acquire(timeout=COMMAND_WAIT_SECONDS):
             file.unlink(missing_ok=True)
         address = ServerAddress(**json.loads(file.read_text()))
         return address if address.machine == socket.gethostname() else None

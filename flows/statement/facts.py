@@ -15,6 +15,7 @@ from warehouse.ledger import chain
 from warehouse.ledger.audit import audit_public
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.ledger.charges import today
+from warehouse.ledger.listing import as_lines
 from warehouse.storage.audit_schema import audit_rows
 from warehouse.storage.connection import fetch
 from warehouse.storage.status import PUBLISHED
@@ -68,6 +69,12 @@ class Facts:
     def root_source(self) -> str:
         roots = [own["source"] for own in self.budget.charges if own.get("child_sources")]
         return str(roots[-1]) if roots else self.budget.owner
+
+    @property
+    def last_entry_on(self) -> date:
+        """The day of the latest charge, part or decision. A later public file may have more."""
+        days: list[date] = [line["charged_on"] for line in as_lines(self.charges)]
+        return max(days + [row["decided_on"] for row in self.decisions])
 
     @property
     def has_periods(self) -> bool:

@@ -13,7 +13,7 @@ from flows.statement.facts import Facts, Row
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.listing import payments_of
 from warehouse.ledger.series import series_in_words
-from warehouse.storage.status import PUBLISHED
+from warehouse.storage.status import PUBLISHED, WITHDRAWN
 
 NOT_GIVEN = "Not given"
 # Past this ε, e^ε is given as a power of ten.
@@ -77,14 +77,16 @@ def unit(facts: Facts) -> Iterator[str]:
 
 def guarantee(facts: Facts) -> Iterator[str]:
     budget, epsilon = facts.budget, float(facts.budget.spent)
+    # The factor is rounded up, so that it is never understated.
     odds = (
-        f"{math.exp(epsilon):,.2f}"
+        f"{math.ceil(100 * math.exp(epsilon)) / 100:,.2f}"
         if epsilon < _LARGE_EPSILON
-        else f"10^{epsilon / math.log(10):,.1f}"
+        else f"10^{math.ceil(10 * epsilon / math.log(10)) / 10:,.1f}"
     )
     plus = f", plus a chance of {exact_delta(budget.delta_spent)}" if budget.delta_spent else ""
     yield (
-        f"All that has been drawn from {listed(budget.members)}, published or not, is together "
+        f"All that the ledger records of {listed(budget.members)} up to its last entry, on "
+        f"{facts.last_entry_on}, whether published or not, is together "
         f"differentially private at {in_words(budget.spent, budget.delta_spent)}. Adding or "
         f"removing one unit makes no outcome more than {odds} times as likely{plus}, whatever else "
         "someone knows."
@@ -109,8 +111,10 @@ def composition(facts: Facts) -> Iterator[str]:
         yield (
             "A row lies in one period, so charges for different periods do not add up. What counts "
             "as spent is the largest sum of charges that cover any one day (parallel composition)."
+            + " Sources that share the budget are then added."
+            * (len(budget.members) > 1)
         )
-    elif facts.has_periods:
+    elif facts.has_periods and facts.person:
         yield "A unit may have rows in every period, so no period has a budget of its own."
     for series in budget.series:
         charge = series.charge
@@ -123,10 +127,12 @@ def composition(facts: Facts) -> Iterator[str]:
                 "charges may come between them (concurrent composition)."
             )
         yield (
-            f"Charge {charge['charge_id']} paid {cost} once, for a series of "
+            f"Charge {charge['charge_id']} paid {cost} once, on all the rows, for a series of "
             f"{counted(series.size, 'release')}. {each} {series_in_words(series.describe())}"
         )
-    if idle := sum(own["status"] == "abandoned" for own in payments_of(facts.charges)):
+    tests = {own["charge_id"] for own in budget.charges if own.get("test_for")}
+    draws = payments_of(own for own in facts.charges if own["charge_id"] not in tests)
+    if idle := sum(own["status"] == "abandoned" for own in draws):
         yield f"{counted(idle, 'run')} paid and then stored nothing. That stays spent."
 
 
@@ -204,16 +210,23 @@ def outside(facts: Facts) -> Iterator[str]:
     yield (
         "Whether a run was refused can depend on true data, with no noise: if the source cannot be "
         "read row by row, if the steward's own checks fail, or, in a spec with no schedule or "
-        "period, if a single row is faulty."
-        + " A published spec also says `otherwise: fail`, which stops at one row." * is_exact
-        + " Operators see such refusals, and how long each run took."
+        "period, if a single row is faulty or there are fewer rows than it asks for."
+        + " A published spec also says `otherwise: fail`, which stops at one row."
+        * is_exact
+        + " Operators see such refusals, and how long each run took. Outsiders can see that an "
+        "expected release is missing."
     )
     if facts.decisions:
         yield (
             "Decisions and their reasons are published with no noise. One that was made with true "
             "rows in view reveals something of them. A withdrawal takes back no copy."
         )
-    if budget.delta_spent and found:
+    if any(version.status == WITHDRAWN for version in facts.versions):
+        yield (
+            "The spec of a withdrawn version is no longer public, so this list does not cover what "
+            "it declared public. A statement from an earlier public file does."
+        )
+    if budget.delta_spent and any(row["kind"] == "discovery" for row in facts.releases.values()):
         yield "With a chance of up to δ for each unit, a discovery names a value that only it has."
 
 

@@ -77,7 +77,7 @@ def registry_record(facts: Facts) -> dict[str, Any]:
             "justification": given.justification or NOT_GIVEN,
         },
         "administrative": {
-            "sources": f"The public file's audit tables, as of {facts.written_on}.",
+            "sources": f"The public file's audit tables, up to {facts.last_entry_on}.",
             "registry_authors": [given.author or NOT_GIVEN],
         },
     }

@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 
 from diffgen.errors import DiffgenError
-from diffgen.measurements.steps import THRESHOLD, Step
+from diffgen.measurements.steps import SPARSE_VECTOR, THRESHOLD, Step
 from expectations.output import check_output
 from flows.run.jobs.counting import CountingJob
 from tests.support import make_spec
@@ -42,6 +42,25 @@ def test_the_delta_of_thresholds_is_not_spent_again_on_rho():
     assert check(step)
     with pytest.raises(DiffgenError, match="fit the charge"):
         check(replace(step, delta=DELTA))
+
+
+def test_the_halves_of_a_sparse_vector_are_held_to_their_rho_together():
+    def halves(scale):
+        return [Step(half, SPARSE_VECTOR, Fraction(1, 4), 1, scale, RHO / 2) for half in "ab"]
+
+    assert check(*halves(20))
+    # Each would pass by itself.
+    with pytest.raises(DiffgenError, match="wide enough"):
+        check(*halves(15))
+
+
+def test_a_run_in_a_series_is_held_to_its_part(site, monkeypatch):
+    def overspend(job, spec, data):
+        return job.measure(replace(spec, epsilon=spec.epsilon * Fraction("1.001")), data)
+
+    monkeypatch.setattr(CountingJob, "draw", overspend)
+    with pytest.raises(DiffgenError, match="fit the charge"):
+        site.release(specializations=1, series=2)
 
 
 def test_an_output_that_took_no_step_is_stopped():

@@ -117,3 +117,42 @@ def test_eight_racers_never_pass_the_cap(tmp_path):
     racers = [start_call(race, tmp_path) for _ in range(RACERS)]
     assert sorted(racer.wait() for racer in racers) == [0] * 3 + [4] * 5
     assert statuses(site) == ["published"] * 3
+
+
+SERIES = {"epsilon": 3, "series": 3}
+
+
+def race_for_a_part(folder):
+    (folder / f"{os.getpid()}.ready").touch()
+    until(lambda: len(list(folder.glob("*.ready"))) == RACERS, pause=0.01)
+    try:
+        Site(folder).release(**SERIES)
+    except BudgetError:
+        os._exit(4)
+
+
+def test_racing_processes_share_the_parts_of_one_series(site):
+    racers = [start_call(race_for_a_part, site.folder) for _ in range(RACERS)]
+    assert sorted(racer.wait() for racer in racers) == [0] * 3 + [4] * (RACERS - 3)
+    assert (site.charges(), site.problems()) == (["3"], [])
+
+
+def die_in_a_series(folder, links):
+    """The first link is the charge's, the second the part's, and the third the release's."""
+    real, made = chain.append, []
+
+    def fatal(*arguments):
+        made.append(real(*arguments))
+        if len(made) == links:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    chain.append = fatal
+    Site(folder).release(**SERIES)
+
+
+@pytest.mark.parametrize(("links", "next_part"), [(1, 1), (2, 1), (3, 2)])
+def test_a_series_is_charged_with_its_first_part_or_not_at_all(site, links, next_part):
+    assert exit_code(die_in_a_series, site.folder, links) != 0
+    assert len(site.charges()) == next_part - 1
+    assert site.release(**SERIES)["series"]["part"] == next_part
+    assert (site.charges(), site.problems()) == (["3"], [])

@@ -15,7 +15,7 @@ from warehouse.ledger.bindings import check_bindings, read_elsewhere, record_loc
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.ledger.claim import Claim
 from warehouse.ledger.overlaps import budget_command
-from warehouse.ledger.parts import add_entry, series_for
+from warehouse.ledger.parts import add_entry, series_for, series_in
 from warehouse.ledger.readiness import PaidTest, cost_of, open_tests
 from warehouse.ledger.series import DRAWS, Payment, Series
 from warehouse.ledger.units import child_sources
@@ -104,7 +104,7 @@ def check_affordable(warehouse: Warehouse, claim: Claim) -> Budget:
             f"{', and '.join(f'`{command}`' for command in commands)}."
         )
     budget = budgets.get(claim.source)
-    if budget and series_for(warehouse, claim):
+    if budget and series_in(budget, claim):
         return budget
     asked = claim.spec.epsilon - cost_of(open_tests(warehouse, claim)).epsilon
     left = budget.left_for(claim.source, claim.charged_span) if budget else Fraction(0)

@@ -24,9 +24,19 @@ from warehouse.storage.database import Warehouse
 
 def series_for(warehouse: Warehouse, claim: Claim) -> Series | None:
     """The series that has a part for this claim. None if the claim needs a charge of its own."""
-    budget = claim.spec.series and read_budgets(warehouse.connection).get(claim.source)
-    if not (budget and (series := budget.latest_series(claim.spec.name))):
+    budget = read_budgets(warehouse.connection).get(claim.source)
+    return series_in(budget, claim) if budget else None
+
+
+def series_in(budget: Budget, claim: Claim) -> Series | None:
+    """As `series_for`, in the claim's budget."""
+    if not (series := budget.latest_series(claim.name)):
         return None
+    if not claim.spec.series:
+        raise BudgetError(
+            f"{claim.name} is released in series, and its spec now has no `series`, so this one "
+            "release would be charged all of its ε. Put `series` back, or give it another `name`."
+        )
     if not (obstacle := _obstacle(series, claim)):
         return series
     if series.is_renewed:
@@ -36,7 +46,7 @@ def series_for(warehouse: Warehouse, claim: Claim) -> Series | None:
 
 def run_budget(warehouse: Warehouse, claim: Claim) -> Cost:
     """What a run may spend, its readiness tests included."""
-    series = series_for(warehouse, claim)
+    series = series_for(warehouse, claim) if claim.spec.series else None
     return series.part if series else release_budget(claim.spec)
 
 

@@ -74,8 +74,10 @@ def cost_of_new_test(budget: Cost, tests: Sequence[PaidTest]) -> Cost:
     """What to charge for a new threshold, given the run's `budget` and the open `tests`.
 
     After a rise in ε, that is what they leave of the test's share. If a crash or a restore lost the
-    threshold, it is the whole share.
+    threshold, it is the whole share. In a series that is of what they leave, so no part runs out.
     """
+    if tests and tests[-1].entry:
+        return (budget - cost_of(tests)) * TEST_SHARE
     share = budget * TEST_SHARE
     return share - cost_of(tests) if _is_outgrown(budget, tests) else share
 

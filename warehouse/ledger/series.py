@@ -14,9 +14,6 @@ from diffgen.spec.epsilon_delta import exact, exact_delta
 from warehouse.ledger.amounts import amount, step_cost
 
 Row = dict[str, Any]
-# A crash or a restore can lose a test's threshold, and the part then pays for another. After more
-# than these it is given up, as they have taken over half of it.
-MOST_TESTS = 10
 
 # Each payment for a draw, with the version that it stored, if any. It needs the current format.
 DRAWS = """(
@@ -66,10 +63,9 @@ class Series:
 
     @property
     def open_tests(self) -> list[Row]:
-        """The readiness tests in the latest part, unless a draw or their number has closed it."""
+        """The readiness tests in the latest part, unless a draw has closed it."""
         latest = [entry for entry in self.entries if entry["part"] == self._latest_part]
-        is_open = len(latest) <= MOST_TESTS and all(entry["is_test"] for entry in latest)
-        return latest if is_open else []
+        return latest if all(entry["is_test"] for entry in latest) else []
 
     @property
     def used(self) -> int:

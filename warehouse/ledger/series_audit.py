@@ -23,7 +23,7 @@ def series_problems(
     """
     every = {number: Series(row) for number, row in ledger.items() if row.get("series") is not None}
     found = [
-        f"the series of charge {number} has more to divide than was charged"
+        f"the series of charge {number} has more to divide than was charged for all time"
         for number, series in every.items()
         if not _is_paid_for(series)
     ]
@@ -56,4 +56,5 @@ def series_problems(
 def _is_paid_for(series: Series) -> bool:
     charge = series.charge
     charged = amount(charge, "epsilon"), amount(charge, "delta")
-    return series.size > 0 and fit_charge([step_cost(charge)], *charged)
+    covers_all_time = charge["period_start"] is None
+    return covers_all_time and series.size > 0 and fit_charge([step_cost(charge)], *charged)

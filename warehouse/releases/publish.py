@@ -31,8 +31,12 @@ def is_current(warehouse: Warehouse) -> bool:
 
 
 def catch_up(warehouse: Warehouse) -> None:
-    """Publish whatever a crash left stored but not public, and refuse if a table is lost."""
-    if warehouse.rows("SELECT 1 FROM audit.releases LIMIT 1") and not is_current(warehouse):
+    """Publish whatever is stored but not public, and refuse if a table is lost.
+
+    There is no public file until a version is stored, or a series begins.
+    """
+    has_begun = warehouse.rows("SELECT 1 FROM audit.releases UNION SELECT 1 FROM audit.parts")
+    if has_begun and not is_current(warehouse):
         publish(warehouse)
     if removed := removed_tables(warehouse.connection):
         raise damage_error(f"released.{removed[0]} was removed")

@@ -31,7 +31,9 @@ def counted(moves, table):
     return {move for step, move in moves if step.purpose.startswith(f"{table}: counts of")}
 
 
-@pytest.mark.parametrize("keys", [{}, {"delta": "1e-3", "epsilon": 4}])
+@pytest.mark.parametrize(
+    "keys", [{}, {"delta": "1e-3", "epsilon": 4}, {"delta": "1e-3", "epsilon": 8, "series": 2}]
+)
 def test_no_family_moves_a_step_past_its_sensitivity(keys, monkeypatch):
     replay = replay_of(monkeypatch, **keys)
     assert any(step.rho for step in replay.steps) == bool(keys)

@@ -37,6 +37,13 @@ RELEASES = {
     "adaptive": {"keep": ["ward"], "totals": [{"of": "cost", "by": ["ward"]}]},
     "a label, and max_rows": {"label": "sick", "unit": {"column": "person", "max_rows": 2}},
     "a weight, and a delta": {"weight": "cost", "delta": "1e-3", "columns": PLAIN | COINS},
+    "a part of a series": {
+        "series": 2,
+        "delta": "1e-3",
+        "epsilon": 8,
+        "keep": ["ward"],
+        "totals": ["cost"],
+    },
     "an order, and a rule": {"columns": KEYED, "order_by": "day", "rules": [RULE]},
     "an order that is not released": {"columns": KEYED, "order_by": "seq", "label": "ward"},
     "paper": PAPER,

@@ -133,6 +133,17 @@ def test_without_a_period_missed_runs_become_one(site):
     assert site.run(job, once=True, flow_run_id="next")["charged"]
 
 
+def test_a_retry_gets_its_own_versions_though_later_ones_exist(site):
+    spec = make_spec(method="paper", period=MONTHLY)
+    for month, run in ((1, "early"), (2, "ours"), (3, "ours"), (2, "correction")):
+        site.run(release_job(spec), period=f"2024-0{month}", flow_run_id=run)
+    backlog = find_backlog(spec, on("2024-02-02 06:00"), on("2024-04-02 06:00"), site.path, "ours")
+    assert [(own.span.label, own.abandoned) for own in backlog] == [("2024-02", 0), ("2024-03", 0)]
+    for run, version in (("ours", 2), ("another", 4)):
+        served = site.run(release_job(spec), period="2024-02", once=True, flow_run_id=run)
+        assert (served["version"], served["charged"]) == (version, False)
+
+
 def test_the_budget_left_says_which_period_it_is_for(tmp_path):
     site = Site.create(tmp_path, cap=1)
     budget = site.release(period=MONTHLY, on="2024-02")["budget"]

@@ -1,6 +1,7 @@
 """`diffgen serve`, with its real server, scheduler and UI."""
 
 import os
+import re
 import signal
 import subprocess
 from datetime import UTC, datetime
@@ -80,7 +81,10 @@ def test_a_refusal_reads_as_one(served, browser):
     page = local_page(browser)
     page.goto(f"{server.url}/v2/runs/flow-run/{run['id']}")
     page.get_by_text("asked 5").filter(visible=True).first.wait_for()
-    assert "FailedRun" not in (site.folder / "serve.log").read_text()
+    until(lambda: server.logs(run["id"]).count("Finished in state Refused") == 2)
+    printed = (site.folder / "serve.log").read_text()
+    assert server.logs(run["id"]).count("asked 5") == printed.count("asked 5") == 1
+    assert not re.search("FailedRun|NoneType", printed)
 
 
 def test_parameters_cannot_raise_epsilon_or_name_a_spec(served):
@@ -126,6 +130,10 @@ def test_authentication(site):
             return [deployment["status"] for deployment in found]
 
         until(lambda: statuses() == ["READY"])
+        # A command has neither the address nor the password, and finds both.
+        assert "temporary" not in site.cli("release", "spec.yaml", "--epsilon", 50, code=4)
+        (run,) = server.call("POST", "/flow_runs/filter", auth=("ann", "pw")).json()
+        assert run["state_name"] == "Refused"
     assert "Traceback" not in (site.folder / "serve.log").read_text()
 
 

@@ -1,18 +1,14 @@
 """A served spec through downtime, approval, refusals and crashes, with alerts to a webhook."""
 
-import json
-import threading
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
 import pytest
 from prefect.blocks.notifications import CustomWebhookNotificationBlock
-from prefect.blocks.webhook import Webhook
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from flows import steward
+from tests.stand_ins import webhook
 from tests.support import MONTHLY, Site, serving, until
 
 pytestmark = pytest.mark.slow
@@ -22,6 +18,7 @@ SELDOM = f"0 6 2 {(datetime.now(UTC).month + 5) % 12 + 1} *"
 SPECS = {
     "monthly": {"period": MONTHLY, "schedule": SELDOM, "min_rows": 100, "epsilon": 200},
     "held": {"approval": "required"},
+    "corrected": {"period": MONTHLY},
     "greedy": {"epsilon": 5000},
     "resting": {"schedule": SELDOM},
     "sleeping": {"schedule": SELDOM},
@@ -29,26 +26,8 @@ SPECS = {
 }
 
 
-@contextmanager
-def webhook():
-    heard = []
-
-    class Listener(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            heard.append(json.loads(body) if isinstance(body, str) else body)
-            self.send_response(204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Listener) as listener:
-        threading.Thread(target=listener.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{listener.server_port}", heard
-        listener.shutdown()
-
-
 def save_blocks(server, url):
     with temporary_settings({PREFECT_API_URL: server.api}):
-        Webhook(url=url).save("ops", overwrite=True)
         data = {"subject": "{{subject}}", "message": "{{body}}"}
         CustomWebhookNotificationBlock(name="ops", url=url, json_data=data).save(
             "ops", overwrite=True
@@ -76,7 +55,9 @@ def served(tmp_path_factory):
 
 def alert(heard, name, event):
     subject = f"diffgen {name}: {event}"
-    return until(lambda: [each["message"] for each in heard if each["subject"] == subject])[0]
+    return until(lambda: [own.body["message"] for own in heard if own.body["subject"] == subject])[
+        0
+    ]
 
 
 def due(day):
@@ -94,7 +75,7 @@ def test_a_refusal_reaches_the_webhook_each_time_and_speaks_of_the_spec(served):
     message = alert(heard, "greedy", "diffgen.release.refused")
     assert "Lower `epsilon`" in message
     assert "--" not in message
-    until(lambda: sum("greedy" in each["subject"] for each in heard) == 2)
+    until(lambda: sum("greedy" in each.body["subject"] for each in heard) == 2)
 
 
 def test_what_was_paused_stays_paused(served):
@@ -159,7 +140,7 @@ def test_a_held_run_awaits_approval_with_no_lock(served):
     assert "held-cut" not in server.artifacts(run["id"])
     assert server.events("held", "published") == []
     missed = server.finished(server.start("held", state=due("2024-01-01")))
-    site.cli("approve", "held", "--by", "The officer", server=server, env={"DIFFGEN_WAIT": "0"})
+    site.cli("approve", "held", "--by", "The officer", env={"DIFFGEN_WAIT": "0"})
     assert until(lambda: server.events("held", "published"))[0]["version"] == 1
     for waiting in (run, missed):
         assert server.get(f"/flow_runs/{waiting['id']}")["state_name"] == "Approved"
@@ -177,21 +158,19 @@ def test_a_killed_run_reaches_the_webhook(served):
     assert steward.audit(warehouse=site.path).problems == []
 
 
-def test_a_plain_webhook_and_a_block_that_is_not_there(site, prefect_server):
-    prefect_server.post("/work_pools/", name="alerting", type="process")
-    words = (
-        "serve",
-        site.write_spec(name="plain", epsilon=50),
-        "--work-pool",
-        "alerting",
-        "--notify",
-    )
-    assert "no block" in site.cli(*words, "webhook/absent", server=prefect_server, code=2)
-    with webhook() as (url, heard):
-        save_blocks(prefect_server, url)
-        for _ in range(2):
-            site.cli(*words, "webhook/ops", server=prefect_server)
-        site.cli("release", "spec.yaml", server=prefect_server, code=4)
-        assert until(lambda: heard)[0]["event"] == "diffgen.release.refused"
-    names = [each["name"] for each in prefect_server.post("/automations/filter")]
-    assert sum(name.startswith("diffgen plain") for name in names) == 3
+def test_a_retry_of_a_withdrawn_version_reports_its_own_and_stays_withdrawn(served):
+    site, server, _ = served
+    run = server.finished(server.start("corrected", parameters={"period": "2024-02"}))
+    site.cli("withdraw", "corrected", "--by", "The officer")
+    site.cli("release", "corrected.yaml", "--period", "2024-02")
+    server.post(f"/flow_runs/{run['id']}/set_state", state={"type": "SCHEDULED"})
+    until(lambda: server.finished(run, 2)["state_type"] == "CANCELLED")
+    assert "corrected v1 for 2024-02 was withdrawn" in server.finished(run)["state"]["message"]
+    assert "v2" not in server.logs(run["id"])
+
+
+def test_serve_follows_a_decision_from_python(served):
+    site, server, _ = served
+    run = server.finished(server.start("corrected", parameters={"period": "2024-03"}))
+    steward.withdraw("corrected", by="The officer", warehouse=site.path)
+    until(lambda: server.get(f"/flow_runs/{run['id']}")["state_name"] == "Withdrawn")

@@ -1,0 +1,85 @@
+"""The hospital's year of docs/operations.md, by its own commands."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from contextlib import ExitStack
+from datetime import UTC, datetime
+
+import pytest
+from prefect.blocks.webhook import Webhook
+from prefect.settings import PREFECT_API_URL, temporary_settings
+
+from tests import forking
+from tests.stand_ins import webhook
+from tests.support import ROOT, Site, free_port, serving, until
+
+pytestmark = pytest.mark.slow
+
+# Due long after the test has ended, so that the scheduler starts no run of its own.
+SELDOM = f"0 6 2 {(datetime.now(UTC).month + 5) % 12 + 1} *"
+
+
+def steps():
+    """Each block of the section, with its language."""
+    manual = (ROOT / "docs" / "operations.md").read_text("utf-8")
+    section = manual.partition("## A hospital's year")[2].partition("\n## ")[0]
+    return re.findall(r"^```(\w+)\n(.*?)^```", section, re.S | re.M)
+
+
+def test_a_hospitals_year(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    site, port, printed = Site(tmp_path / "hospital"), free_port(), ""
+    # Each block has a shell of its own, so it is given the programs and the earlier functions.
+    functions = "".join(
+        f'{name}() {{ {forking.python()} {module} "$@"; }}\n'
+        for name, module in (("python", ""), ("diffgen", "-m flows.cli"), ("prefect", "-m prefect"))
+    )
+    with webhook() as (url, heard), ExitStack() as second_shell:
+        for language, block in steps():
+            if language == "yaml":
+                (site.folder / "visits.yaml").write_text(block.replace("0 6 2 * *", SELDOM))
+            elif block.startswith("diffgen serve"):
+                second_shell.close()
+                server = second_shell.enter_context(
+                    serving(site, *shlex.split(block)[2:], port=port)
+                )
+                with temporary_settings({PREFECT_API_URL: server.api}):
+                    Webhook(url=url).save("ops", overwrite=True)
+            else:
+                script = block.replace("4200", str(port))
+                done = subprocess.run(
+                    ["bash", "-ec", functions + script],
+                    cwd=site.folder if site.folder.exists() else tmp_path,
+                    env=os.environ | {"PYTHONPATH": str(ROOT)},
+                    capture_output=True,
+                    text=True,
+                    timeout=1200,
+                    check=False,
+                )
+                assert done.returncode == 0, done.stdout + done.stderr
+                assert "not told" not in done.stderr
+                printed += done.stdout
+                functions += "".join(re.findall(r"^\w+\(\) \{.*?^\}\n", script, re.S | re.M))
+        until(lambda: len(heard) >= 14)
+        ended = [(run["name"], run["state_name"]) for run in server.runs("visits for")]
+        assert {run["state_name"] for run in server.runs("approve visits")} == {"Approved"}
+
+    assert ended == [
+        ("visits for 2024-01", "Approved"),
+        ("visits for 2024-02", "ChecksFailed"),
+        ("visits for 2024-02 to 2024-12", "Approved"),
+        ("visits for 2025-01", "Refused"),
+    ]
+    events = sorted(own.body["event"].rpartition(".")[2] for own in heard)
+    assert events == ["awaiting-approval"] * 12 + ["checks-failed", "refused"]
+    assert 1.7 < float(re.search(r"about ([\d.]+) times narrower", printed)[1]) < 2.5
+    for words in ("February is still owed.", "no part left.", "part 12 of 12", "It is renewed"):
+        assert words in printed
+    assert (site.charges(), site.problems()) == (["3"], [])
+    assert len(site.public("SELECT DISTINCT _period FROM released.visits_periods_rows")) == 12
+    record = json.loads((site.folder / "visits-statement.json").read_text())
+    assert record["deployment"]["implementation"]["justification"].startswith("The ethics board")
+    assert len(record["ledger"]["decisions"]) == 12
