@@ -4,7 +4,6 @@ from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import BlockDocumentUpdate
-from prefect.client.schemas.objects import BlockDocument
 from prefect.events.actions import CallWebhook, SendNotification
 from prefect.events.schemas.automations import AutomationCore, EventTrigger
 from prefect.exceptions import ObjectNotFound
@@ -42,14 +41,19 @@ class Alerts:
         if not (self._is_webhook or "notify" in capabilities):
             raise UsageError(f"{block} is neither a notification block nor a webhook.")
         if self._is_webhook:
-            self._declare_json(found)
+            self._declare_json()
 
-    def _declare_json(self, webhook: BlockDocument) -> None:
-        """An automation sends its text with the block's headers alone, so the block needs this."""
-        if "content-type" not in map(str.lower, webhook.data.get("headers") or ()):
-            headers = {"headers": {"Content-Type": "application/json"}}
-            update = BlockDocumentUpdate(data=headers, merge_existing_data=True)
-            self._client.update_block_document(webhook.id, update)
+    def _declare_json(self) -> None:
+        """An automation sends its text with the block's headers alone, so the block needs this.
+
+        An update replaces all the headers, so the others are read with their secrets and kept.
+        """
+        webhook = self._client.read_block_document(self._block, include_secrets=True)
+        headers = webhook.data.get("headers") or {}
+        if "content-type" not in map(str.lower, headers):
+            data = {"headers": headers | {"Content-Type": "application/json"}}
+            update = BlockDocumentUpdate(data=data, merge_existing_data=True)
+            self._client.update_block_document(self._block, update)
 
     def install(self, name: str, deployment: UUID) -> None:
         """A killed process emits nothing, so crashes are told from Prefect's own event."""

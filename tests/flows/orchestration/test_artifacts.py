@@ -24,7 +24,7 @@ def test_a_columns_name_stays_text_in_a_message_and_in_a_table(monkeypatch):
 def test_the_summary_opens_with_the_verdict_once_it_is_published(site, monkeypatch):
     saved = {}
     monkeypatch.setattr(
-        artifacts, "_save", lambda _, made: saved.update({a[0]: a[2] for a in made})
+        artifacts, "_save", lambda _, made, version: saved.update({a[0]: a[2] for a in made})
     )
     artifacts.save_result(receipt := as_receipt(site.release()))
     assert html.unescape(saved["summary"]).startswith(receipt.verdict)

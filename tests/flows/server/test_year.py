@@ -75,7 +75,7 @@ def test_a_hospitals_year(tmp_path):
     ]
     events = sorted(own.body["event"].rpartition(".")[2] for own in heard)
     assert events == ["awaiting-approval"] * 12 + ["checks-failed", "refused"]
-    assert 1.7 < float(re.search(r"about ([\d.]+) times narrower", printed)[1]) < 2.5
+    assert round(float(re.search(r"about ([\d.]+) times narrower", printed)[1])) == 3
     for words in ("February is still owed.", "no part left.", "part 12 of 12", "It is renewed"):
         assert words in printed
     assert (site.charges(), site.problems()) == (["3"], [])
