@@ -73,7 +73,8 @@ def _served(
 ) -> dict[UUID, list[VersionStatus]]:
     """The versions that these runs returned but did not store, by the receipts that they left."""
     known = {(own.name, own.version, own.flow_run_id): own for own in versions}
-    names, found = {own.name for own in versions if own.decision}, defaultdict(list)
+    names = {own.name for own in versions if own.decision}
+    found = defaultdict[UUID, list[VersionStatus]](list)
     for run_id, receipt in artifacts.receipts_of(client, [run.id for run in runs], names):
         own = known.get((receipt["name"], receipt["version"], receipt["flow_run_id"]))
         if own and own not in found[run_id]:

@@ -28,7 +28,7 @@ from flows.run.results import (
     ValidatedJob,
 )
 from flows.run.session import JobSession
-from flows.run.state import Sealed
+from flows.run.state import RunState, Sealed
 from flows.run.stored_versions import budget_after, receipt_of
 from warehouse.ledger import charges
 from warehouse.ledger.parts import run_budget
@@ -67,6 +67,8 @@ def charge(validated: Validated) -> Charged:
     session, verdicts = validated.session, validated.verdicts
     state, ready = session.state.read(), validated.validated.take()
     claim, checked = ready.claim, ready.checked
+    if claim.spec.series:
+        public_file.require_room(state.warehouse)
     if checked.readiness:
         verdicts += (pass_readiness_test(state, claim, checked.days, checked.readiness),)
     allowed, tests = run_budget(state.warehouse, claim), open_tests(state.warehouse, claim)
@@ -78,8 +80,7 @@ def charge(validated: Validated) -> Charged:
         payment = charges.charge(state.warehouse, claim, checked.days)
     note_scheduled_run(state.warehouse, ready.job, claim, session.attempt, payment)
     if payment.part:
-        # Once the public file has the part, no restored backup can draw on it again.
-        public_file.catch_up(state.warehouse)
+        _anchor_part(state)
     test_ids = () if payment.part else tuple(test.charge_id for test in tests)
     this_run = (payment, *map(Payment, test_ids))
     budget, listed = budget_after(state.warehouse.connection, payment.charge_id, this_run)
@@ -95,6 +96,14 @@ def charge(validated: Validated) -> Charged:
         test_ids,
         payment.part,
     )
+
+
+def _anchor_part(state: RunState) -> None:
+    """Once the public file has the part, no restored backup can draw on it again."""
+    taken = state.outcome_so_far
+    state.set_outcome(f"No noise was drawn, as the public file must record the part first. {taken}")
+    public_file.catch_up(state.warehouse)
+    state.set_outcome(taken)
 
 
 def draw(charged: Charged) -> Drawn:
@@ -145,7 +154,8 @@ def store(checked: Checked) -> Stored:
 def publish(stored: Stored) -> Receipt:
     """Write the public file, which gets no table of a held version. It is safe to repeat."""
     state = stored.session.state.read()
-    written = public_file.publish(state.warehouse)
+    # In a series the last generation is from just before the draw, and its age would time that.
+    written = public_file.publish(state.warehouse, keep_previous=not stored.session.job.spec.series)
     receipt = receipt_of(
         state.warehouse.connection,
         stored.release_id,

@@ -5,6 +5,7 @@ A file with no lock is from a `serve` that was killed, and anything may now list
 """
 
 import json
+import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -51,10 +52,11 @@ def advertising(warehouse: Path, address: ServerAddress) -> Iterator[bool]:
 
 
 def advertised(warehouse: Path) -> ServerAddress | None:
-    """The address that a running `serve` left, as the warehouse's owner and on this machine."""
+    """The address that a running `serve` left on this machine, unless another user wrote it."""
     file, lock = _file_and_lock(warehouse)
     with suppress(OSError, ValueError):
-        if file.stat().st_uid != warehouse.stat().st_uid:
+        owner = file.stat().st_uid
+        if owner != warehouse.stat().st_uid and owner != os.geteuid():
             return None
         with suppress(Timeout), lock.acquire(timeout=COMMAND_WAIT_SECONDS):
             file.unlink(missing_ok=True)

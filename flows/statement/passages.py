@@ -133,7 +133,7 @@ def composition(facts: Facts) -> Iterator[str]:
     tests = {own["charge_id"] for own in budget.charges if own.get("test_for")}
     draws = payments_of(own for own in facts.charges if own["charge_id"] not in tests)
     if idle := sum(own["status"] == "abandoned" for own in draws):
-        yield f"{counted(idle, 'run')} paid and then stored nothing. That stays spent."
+        yield f"{counted(idle, 'run')} paid, and had stored nothing by then. That stays spent."
 
 
 def mechanisms(facts: Facts) -> Iterator[str]:
@@ -214,7 +214,8 @@ def outside(facts: Facts) -> Iterator[str]:
         + " A published spec also says `otherwise: fail`, which stops at one row."
         * is_exact
         + " Operators see such refusals, and how long each run took. Outsiders can see that an "
-        "expected release is missing."
+        "expected release is missing, and whoever watches the public file as it is written can "
+        "time a run."
     )
     if facts.decisions:
         yield (

@@ -8,6 +8,7 @@ import errno
 import os
 import shutil
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from warehouse.ledger import chain
 from warehouse.ledger.anchor import missing_anchor, note_head, require_whole_history
@@ -42,7 +43,17 @@ def catch_up(warehouse: Warehouse) -> None:
         raise damage_error(f"released.{removed[0]} was removed")
 
 
-def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
+def require_room(warehouse: Warehouse) -> None:
+    """Fail now if the next generation can be foreseen to, for want of a folder or of space."""
+    link = public_path(warehouse.path)
+    make_public_folder(generations := generations_folder(link))
+    with TemporaryFile(dir=generations):
+        needed = link.stat().st_size if link.exists() else 0
+        if shutil.disk_usage(generations).free <= needed:
+            raise OSError(errno.ENOSPC, f"No space left for a copy of {link.name}")
+
+
+def publish(warehouse: Warehouse, *, rebuild: bool = False, keep_previous: bool = True) -> Path:
     """Write a new generation of the public file if one is due, and return the file's path.
 
     `rebuild` writes one from nothing. It is the steward's word that the warehouse is current, even
@@ -74,7 +85,9 @@ def publish(warehouse: Warehouse, *, rebuild: bool = False) -> Path:
         if link.resolve() != draft:
             shutil.rmtree(draft.parent, ignore_errors=True)
         raise
-    remove_generations(generations, but=[draft] if withdrawn else [draft, previous])
+    remove_generations(
+        generations, but=[draft, previous] if keep_previous and not withdrawn else [draft]
+    )
     hashes = chain.hashes(warehouse.connection)
     note_head(link, hashes)
     with warehouse.transaction():

@@ -65,7 +65,7 @@ def test_periods_of_rows_count_once_and_a_crash_counts_too(site):
     site.release(STAGES[:3], period=MONTHLY, on="2024-02")
     deployment = stated(site)["record"]["deployment"]
     assert deployment["privacy_loss"]["privacy_parameters"] == {"epsilon": 2}
-    for words in ("parallel composition", "1 run paid and then stored nothing"):
+    for words in ("parallel composition", "1 run paid, and had stored nothing"):
         assert words in deployment["accounting"]["composition"]
     assert (
         "A row is protected, and not a person" in deployment["dp_variant"]["unprotected_quantities"]

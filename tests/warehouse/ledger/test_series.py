@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from diffgen import Spec
-from diffgen.errors import BudgetError, DataError, UsageError
+from diffgen.errors import BudgetError, DataError, DiffgenError, UsageError
 from flows import steward
 from flows.cli.main import cli
 from flows.run.backlog import find_backlog
@@ -215,6 +215,19 @@ def test_a_part_is_anchored_before_its_draw_even_in_a_first_run(site, stages):
         site.release(**THREE)
     steward.recover(warehouse=site.path)
     assert site.release(**THREE)["series"]["part"] == 2
+
+
+def test_no_part_is_taken_while_the_public_file_cannot_be_written(site):
+    (obstacle := site.folder / "warehouse.public.d").touch()
+    with pytest.raises(DiffgenError, match="No ε was spent"):
+        site.release(**THREE)
+    obstacle.unlink()
+    assert site.release(**THREE)["series"]["part"] == 1
+
+
+def test_no_generation_stays_whose_age_would_time_the_draw(site):
+    site.release(**THREE)
+    assert len(list(site.folder.glob("warehouse.public.d/*/"))) == 1
 
 
 def test_a_spec_that_lost_its_series_is_not_charged_whole(site):
