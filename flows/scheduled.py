@@ -91,7 +91,7 @@ def release(period: str | None = None) -> State[Any]:
     """
     logging.getLogger("prefect.flow_runs").addFilter(_is_not_our_own_failure)
     try:
-        spec = _deployed_spec()
+        spec = outside_stages("plan", _deployed_spec, NOTHING_SPENT)
         backlog = [] if period else outside_stages("plan", lambda: _backlog(spec), NOTHING_SPENT)
         outcome = work_through(backlog, lambda owed: _release(spec, owed or period))
     except DiffgenError as error:

@@ -109,6 +109,7 @@ _SECTIONS: dict[str, type[keys.Keys]] = {
     "schedule": keys.Schedule,
     "period": keys.PeriodKeys,
     "read": keys.Read,
+    "statement": keys.StatementKeys,
     "columns": keys.ColumnKeys,
     "rules": keys.RuleKeys,
     "totals": keys.TotalKeys,

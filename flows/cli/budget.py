@@ -72,6 +72,11 @@ def renew(name: str, as_json: bool) -> None:
     """
     row = steward.renew_series(name, warehouse=terminal.warehouse())
     terminal.print_json(row) if as_json else print_budgets([row])
+    click.echo(
+        f"Nothing is charged yet. The first run of {name} that finds no part left, or has other "
+        "terms, is charged for one new series.",
+        err=as_json,
+    )
     for note in row["notes"]:
         click.echo(f"Note: {note}", err=as_json)
 

@@ -122,12 +122,13 @@ def _show_steps(steps: list[dict[str, Any]], rows_each: int | None, *, is_part: 
         header.insert(3, "ρ")
         for row, step in zip(rows, steps, strict=True):
             row.insert(3, step["rho"] and f"{step['rho']:.4g}")
+    if rho and is_part:
+        for line in (header, *rows):
+            del line[2]
     terminal.print_table(header, rows)
     click.echo()
     if rho and is_part:
-        click.echo(
-            "Every step runs under zCDP, and costs its ρ. Its ε is only a share of the series' own."
-        )
+        click.echo("Every step runs under zCDP. Their ρ adds up to one part of the series.")
     elif rho:
         click.echo(
             f"Steps with a ρ run under zCDP, and count with Gaussian noise. Their ρ adds up to "

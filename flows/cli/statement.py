@@ -34,8 +34,8 @@ def statement(
     click.echo(f"Wrote {written['page']} and {written['data']}", err=as_json)
     if lacking := written["record"]["ledger"]["not_given"]:
         click.echo(
-            f"Marked as not given: {', '.join(lacking)}. Write them under `statement` in the spec, "
-            "and pass it as --spec.",
+            f"Marked as not given: {', '.join(lacking)}. They come from `statement` in a published "
+            "version's spec, or in the one that you pass as --spec.",
             err=as_json,
         )
     if as_json:

@@ -12,6 +12,7 @@ from diffgen.errors import UsageError
 from diffgen.methods.readiness import ReadinessTest
 from diffgen.privacy.budget import with_budget
 from expectations import output as output_checks
+from flows.run.callbacks import tell_steward
 from flows.run.messages import cost_of_run, outcome_of
 from flows.run.readiness import pass_readiness_test
 from flows.run.receipt import Receipt
@@ -31,7 +32,7 @@ from flows.run.session import JobSession
 from flows.run.state import RunState, Sealed
 from flows.run.stored_versions import budget_after, receipt_of
 from warehouse.ledger import charges
-from warehouse.ledger.parts import run_budget
+from warehouse.ledger.parts import run_budget, warning_of_lost_parts
 from warehouse.ledger.readiness import cost_of, open_tests
 from warehouse.ledger.series import Payment
 from warehouse.releases import publish as public_file
@@ -45,7 +46,9 @@ def plan(session: JobSession) -> Planned:
     claim = job.claim(state.warehouse, state.key, session.period, attempt.scheduled_for)
     release_id = find_stored_answer(state.warehouse, job, claim, attempt)
     if release_id is None:
-        charges.check_affordable(state.warehouse, claim)
+        budget = charges.check_affordable(state.warehouse, claim)
+        if warning := warning_of_lost_parts(budget, claim):
+            tell_steward(f"Warning: {warning}")
     stored = Stored(session, release_id, claim.span, charged=False) if release_id else None
     period = claim.span.label if claim.span else None
     return Planned(session, claim.source, period, stored, Sealed(claim))

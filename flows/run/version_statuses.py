@@ -44,7 +44,7 @@ class VersionStatus:
     def sentence(self) -> str:
         if not (decision := self.decision):
             return f"{self.title} is {'awaiting approval' if self.status == HELD else self.status}."
-        reason = f" The reason given: “{decision['reason']}”" if decision["reason"] else ""
+        reason = f" The reason given: “{decision['reason']}”." if decision["reason"] else ""
         return (
             f"{self.title} was {self.outcome} on {decision['decided_on']}, by "
             f"{decision['decided_by'].removesuffix('.')}.{reason}"

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from datetime import date
+from itertools import groupby
 from typing import Any
 
 import duckdb
@@ -28,8 +29,8 @@ class Facts:
     """A budget's whole history, as its public file has it.
 
     `charges` are as `audit` lists them, and `releases` are rows of `audit.releases`. Only a
-    `published` one has a spec and steps. `draws` counts those steps by their mechanism. `given` is
-    what the steward wrote, and `given_in` says where.
+    `published` one has a spec and steps. `draws` counts those steps by their mechanism. `settings`
+    are all the rows of `audit.budgets`. `given` is what the steward wrote, in `given_in`.
     """
 
     budget: Budget
@@ -38,7 +39,7 @@ class Facts:
     releases: dict[int, Row]
     decisions: list[Row]
     draws: dict[str, int]
-    separate_from: list[str]
+    settings: list[Row]
     chain_links: int
     chain_hash: str
     given: StatementKeys
@@ -69,6 +70,24 @@ class Facts:
     def root_source(self) -> str:
         roots = [own["source"] for own in self.budget.charges if own.get("child_sources")]
         return str(roots[-1]) if roots else self.budget.owner
+
+    @property
+    def separate_from(self) -> list[str]:
+        """The sources that were declared to hold none of these people."""
+        pairs = [
+            {row["source"], other}
+            for row in self.settings
+            for other in json.loads(row.get("separate_from") or "[]")
+        ]
+        members = set(self.budget.members)
+        return sorted({source for pair in pairs if pair & members for source in pair - members})
+
+    @property
+    def cap_changes(self) -> list[Row]:
+        """The rows of `audit.budgets` that gave this budget other caps, oldest first."""
+        own = (row for row in self.settings if row["source"] == self.budget.owner)
+        runs = groupby(own, lambda row: (row["epsilon_exact"], row.get("delta_exact") or "0"))
+        return [next(rows) for (epsilon, _), rows in runs if epsilon]
 
     @property
     def last_entry_on(self) -> date:
@@ -117,7 +136,7 @@ def read_facts(
         releases,
         [row for row in audit.decisions if row["release_id"] in releases],
         {row["mechanism"]: row["n"] for row in draws},
-        _declared_separate(audit_rows(public, "budgets"), budget),
+        audit_rows(public, "budgets"),
         len(hashes),
         hashes[-1],
         *(given or _latest_given(versions, releases)),
@@ -138,16 +157,6 @@ def _find_budget(budgets: dict[str, Budget], name: str | None) -> Budget:
     if not budget.charges:
         raise UsageError(f"Nothing has been charged to {name}, so there is nothing to state.")
     return budget
-
-
-def _declared_separate(settings: list[Row], budget: Budget) -> list[str]:
-    pairs = [
-        {row["source"], other}
-        for row in settings
-        for other in json.loads(row.get("separate_from") or "[]")
-    ]
-    members = set(budget.members)
-    return sorted({source for pair in pairs if pair & members for source in pair - members})
 
 
 def _latest_given(

@@ -97,6 +97,12 @@ def guarantee(facts: Facts) -> Iterator[str]:
         f"The cap is {in_words(budget.cap, budget.delta_cap)}, and no charge that would pass it is "
         "accepted. The steward can change the cap, and each change is published."
     )
+    if len(changes := facts.cap_changes) > 1:
+        caps = (
+            f"{in_words(amount(row, 'epsilon'), amount(row, 'delta'))} on {row['set_on']}"
+            for row in changes
+        )
+        yield f"The caps were set to {listed(caps)}."
 
 
 def composition(facts: Facts) -> Iterator[str]:

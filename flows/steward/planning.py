@@ -29,7 +29,7 @@ from warehouse.ledger import charges
 from warehouse.ledger.amounts import charge_fields
 from warehouse.ledger.budgets import Budget, read_budgets
 from warehouse.ledger.claim import Claim
-from warehouse.ledger.parts import series_for
+from warehouse.ledger.parts import series_for, warning_of_lost_parts
 from warehouse.ledger.readiness import cost_of, open_tests
 from warehouse.sources.catalog import find_table, look_up_table
 from warehouse.sources.request import Source
@@ -162,8 +162,8 @@ def _add_warehouse_facts(
     budgets = read_budgets(warehouse.connection)
     plan["commands"] = charges.missing_commands(budgets, claim)
     try:
-        charges.check_affordable(warehouse, claim)
-        refusal = None
+        paying, refusal = charges.check_affordable(warehouse, claim), None
+        plan["notes"] += filter(None, [warning_of_lost_parts(paying, claim)])
     except (BudgetError, UsageError) as error:
         refusal = error
     if budget := budgets.get(claim.source):

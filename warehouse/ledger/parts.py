@@ -44,6 +44,17 @@ def series_in(budget: Budget, claim: Claim) -> Series | None:
     raise BudgetError(f"{obstacle} {_how_to_start_another(budget, claim)}")
 
 
+def warning_of_lost_parts(budget: Budget, claim: Claim) -> str | None:
+    """For a claim that would start a series while the last one still has parts."""
+    last = budget.latest_series(claim.name)
+    if not (last and last.left) or series_in(budget, claim):
+        return None
+    return (
+        f"The series of {claim.name} is renewed, and the spec has other terms. So this run starts a "
+        f"new series, at a new charge, and gives up the last one's parts: {last.left} unused."
+    )
+
+
 def run_budget(warehouse: Warehouse, claim: Claim) -> Cost:
     """What a run may spend, its readiness tests included."""
     series = series_for(warehouse, claim) if claim.spec.series else None

@@ -91,6 +91,7 @@ def open_warehouse(
         scratch.mkdir(mode=0o700)
         try:
             with _connect(path) as connection:
+                _refuse_public_copy(connection, path)
                 _configure(connection, scratch)
                 for file in (path, path.with_name(path.name + ".wal")):
                     permissions.restrict(file, say)
@@ -120,7 +121,19 @@ def read_warehouse(path: Path, *, say: Callable[[str], None]) -> Iterator[Wareho
             audit_schema.check_version(connection, "warehouse")
         except duckdb.Error as error:
             raise UsageError(f"{path.name} does not open as a warehouse: {error}") from None
+        _refuse_public_copy(connection, path)
         yield Warehouse(path, connection, is_read_only=True)
+
+
+def _refuse_public_copy(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
+    private = "FROM duckdb_schemas() WHERE database_name = current_database() AND schema_name ILIKE"
+    if audit_schema.has_table(connection, "chain") and not fetch(
+        connection, f"{private} 'private'"
+    ):
+        raise UsageError(
+            f"{path.name} is a copy of a public file, and no warehouse. Give it a name that ends "
+            "in `.public.duckdb`, by which diffgen knows one."
+        )
 
 
 def _wait_limit() -> float:

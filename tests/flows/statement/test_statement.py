@@ -1,13 +1,15 @@
 """The statement says what the ledger does, and marks what nobody gave."""
 
 import json
+import re
 import shutil
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
 
 from diffgen import Spec
-from diffgen.errors import DiffgenError, UsageError
+from diffgen.errors import DiffgenError, SpecError, UsageError
 from diffgen.spec.document import StatementKeys
 from flows import steward
 from flows.cli.main import cli
@@ -97,8 +99,8 @@ def test_newer_entries_need_no_release_and_keep_a_key(site, monkeypatch):
 
 def test_a_discovery_keeps_the_entries_and_the_series_for_its_release(tmp_path):
     site = Site.create(tmp_path, cap=100, delta="1e-6")
-    partial = {"statement": GIVEN, "series": 12}
-    receipt = site.run(discovery_job("people", 50, "1e-9", unit="row", partial=partial))
+    keys = {"statement": GIVEN, "series": 12}
+    receipt = site.run(discovery_job("people", 50, "1e-9", unit="row", partial=keys))
     (tmp_path / "found.yaml").write_text(receipt["spec"])
     found = Spec.from_file(tmp_path / "found.yaml")
     assert (found.series, found.to_dict()["statement"], "series" in receipt) == (12, GIVEN, False)
@@ -120,8 +122,11 @@ def test_what_cannot_be_stated(site):
     with pytest.raises(UsageError, match=r"must end in \.html"):
         stated(site, "people", file=site.folder / "s.json")
     renamed = shutil.copy(site.public_file, site.folder / "january.duckdb")
-    with pytest.raises(UsageError, match="copy of a public file"):
-        stated(site, warehouse=renamed)
+    for mode, command in ((0o444, steward.audit), (0o644, partial(stated, site))):
+        renamed.chmod(mode)
+        with pytest.raises(UsageError, match="copy of a public file"):
+            command(warehouse=renamed)
+        assert renamed.stat().st_mode & 0o777 == mode
     forged = Site(site.folder / "forged")
     forged.folder.mkdir()
     forged.path.write_bytes(site.public_file.read_bytes())
@@ -144,6 +149,20 @@ def test_a_public_file_of_any_format(tmp_path, version):
 def test_related_tables(tmp_path):
     loss = stated(Site.of_format(tmp_path, 3, "related"))["record"]["deployment"]["privacy_loss"]
     assert "one row of homes, and every row of residents" in loss["privacy_unit_details"]
+
+
+def test_a_misspelt_entry():
+    with pytest.raises(SpecError, match=r"unknown key.*data_curator"):
+        make_spec(statement={"curator": "The office"})
+
+
+def test_earlier_caps_and_renewals_are_stated(site):
+    site.release(series=2)
+    steward.set_budget("people", 20, warehouse=site.path)
+    steward.renew_series("people", warehouse=site.path)
+    page = stated(site)["page"].read_text()
+    assert re.search(r"caps were set to ε=10 on \S+ and ε=20 on \S+\.", page)
+    assert "It is renewed" in page
 
 
 def test_every_entry_is_on_the_page_and_in_the_manual():

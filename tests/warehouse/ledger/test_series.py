@@ -13,6 +13,7 @@ from diffgen.errors import BudgetError, DataError, DiffgenError, UsageError
 from flows import steward
 from flows.cli.main import cli
 from flows.run.backlog import find_backlog
+from flows.run.callbacks import using_callbacks
 from flows.run.jobs import query_job, release_job
 from tests import families
 from tests.support import COLUMNS, MONTHLY, STAGES, Site, make_spec
@@ -102,7 +103,10 @@ def test_a_renewed_series_is_still_held_to_the_cap_and_ends_the_old_one(site):
     assert "budget set people 6" in steward.renew_series("people", warehouse=site.path)["notes"][0]
     with pytest.raises(BudgetError, match="refused a new series: asked 2, left 1"):
         site.release(epsilon=2, series=5)
-    site.release(epsilon=1, series=5)
+    planned = steward.plan(make_spec(epsilon=1, series=5), warehouse=site.path)
+    with using_callbacks(on_message=(said := []).append):
+        site.release(epsilon=1, series=5)
+    assert "gives up the last one's parts: 2 unused" in planned["notes"][-1] in said[0]
     assert left(site) == [0, 4]
     with pytest.raises(BudgetError, match="To use the 4 left"):
         site.release(**THREE)

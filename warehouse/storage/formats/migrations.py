@@ -51,8 +51,6 @@ FORMAT_1 = """
         file_digest VARCHAR, format VARCHAR, reading VARCHAR);
     INSERT INTO audit.format VALUES (1)
 """
-_PRIVATE_SCHEMA = """FROM duckdb_schemas()
-    WHERE database_name = current_database() AND lower(schema_name) = 'private' """
 # The length of the key that tags requests, which is that of its HMAC's hash.
 SECRET_BYTES = 32
 
@@ -197,11 +195,6 @@ def migrate(connection: Connection) -> None:
         version = 1
         with _transaction(connection):
             connection.execute(FORMAT_1)
-    if not connection.execute(_PRIVATE_SCHEMA).fetchall():
-        raise UsageError(
-            "This is a copy of a public file, and no warehouse. Give it a name that ends in "
-            "`.public.duckdb`, by which diffgen knows one."
-        )
     recorded = connection.execute("FROM private.migrations").fetchall() if version > 1 else []
     done = {name for (name,) in recorded}
     if not done <= {step.name for step in MIGRATIONS}:
