@@ -123,8 +123,8 @@ def _show_steps(steps: list[dict[str, Any]], rows_each: int | None, *, is_part: 
         for row, step in zip(rows, steps, strict=True):
             row.insert(3, step["rho"] and f"{step['rho']:.4g}")
     if rho and is_part:
-        for line in (header, *rows):
-            del line[2]
+        header.remove("ε")
+        rows = [row[:2] + row[3:] for row in rows]
     terminal.print_table(header, rows)
     click.echo()
     if rho and is_part:

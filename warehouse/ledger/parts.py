@@ -50,8 +50,8 @@ def warning_of_lost_parts(budget: Budget, claim: Claim) -> str | None:
     if not (last and last.left) or series_in(budget, claim):
         return None
     return (
-        f"The series of {claim.name} is renewed, and the spec has other terms. So this run starts a "
-        f"new series, at a new charge, and gives up the last one's parts: {last.left} unused."
+        f"The series of {claim.name} is renewed, and the spec has other terms. So this run starts "
+        f"a new series, at a new charge, and gives up the last one's parts: {last.left} unused."
     )
 
 
