@@ -87,7 +87,7 @@ def forecast_figures(
     answers, powers = list[Answer | None](), dict[str, float]()
     for own in tried:
         with show_progress(f"Releasing a stand-in at ε={float(own):g}"):
-            release = draw_release(_at_scale(stand_in, own), *counters)
+            release = draw_release(spec_at_scale(stand_in, own), *counters)
             release.public_tables = {table: stand_in.related[table] for table in public}
             if release.noisy_total.is_noise:
                 answers.append(None)
@@ -105,7 +105,7 @@ def forecast_figures(
     return _figures(last, answers, {own: float(stand_in.scale) ** k for own, k in powers.items()})
 
 
-def _at_scale(stand_in: StandInSource, epsilon: Fraction) -> Spec:
+def spec_at_scale(stand_in: StandInSource, epsilon: Fraction) -> Spec:
     """The spec at this ε. To count each row `scale` times is to divide the noise by that."""
     budget = release_budget(spec := replace(stand_in.spec, epsilon=epsilon))
     scale = min(Fraction(stand_in.scale), Fraction(LARGEST) / budget.epsilon)

@@ -7,9 +7,10 @@ import pytest
 from click.testing import CliRunner
 
 from diffgen.errors import UsageError
+from diffgen.privacy.budget import release_budget
 from flows import steward
 from flows.cli.main import cli
-from flows.steward import stand_in_source
+from flows.steward import forecasting, stand_in_source
 from tests.support import COLUMNS, MONTHLY, make_spec
 
 pytestmark = pytest.mark.usefixtures("hasty_fits")
@@ -41,6 +42,17 @@ def test_margins_fall_as_epsilon_rises(forecast):
     widest, _, narrowest = np.array([own["margins"] for own in counts], dtype=float).T
     assert np.nanmedian(widest / narrowest) > 5
     assert "made up from the spec" in found["assumed"][0]
+
+
+def test_a_series_is_forecast_for_one_part(site):
+    spec = make_spec(epsilon=3, delta="1e-7", series=12)
+    stand_in = stand_in_source.find_stand_in(spec, site.public_file, None, 1_000_000)
+    scaled, part = (
+        release_budget(forecasting.spec_at_scale(stand_in, spec.epsilon)),
+        release_budget(spec),
+    )
+    assert stand_in.scale > 1
+    assert scaled.noise(1).scale * stand_in.scale == pytest.approx(part.noise(1).scale)
 
 
 def test_an_epsilon_that_gives_only_noise_has_no_margin(forecast):

@@ -264,6 +264,12 @@ def test_a_query_on_the_spec_has_a_charge_of_its_own(site):
     assert ("series" in receipt, site.charges(), left(site)) == (False, ["3", "0.5"], [2])
 
 
+def test_a_version_of_a_series_can_be_evaluated(site):
+    for _ in range(2):
+        site.release(**THREE)
+    assert steward.evaluate("people", version=1, warehouse=site.path)["version"] == 1
+
+
 def test_the_plan_gives_the_gain_or_says_that_there_is_none(site):
     def planned(**keys):
         return steward.plan(make_spec(epsilon=3, series=12, **keys), warehouse=site.path)
