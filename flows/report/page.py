@@ -5,7 +5,6 @@ import math
 from typing import Any
 
 import yaml
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from diffgen.measurements.steps import SPARSE_VECTOR
 from diffgen.schema.domain import full_cut
@@ -17,6 +16,7 @@ from flows.report.display_names import group_names, shortened
 from flows.report.examples import ask_command, example_queries
 from flows.report.people import meanings
 from flows.report.table_parts import TablePart, link_diagram
+from flows.report.templates import page_template
 from warehouse.ledger.amounts import amount
 from warehouse.ledger.budgets import read_budgets
 from warehouse.ledger.listing import list_charges
@@ -52,14 +52,7 @@ def render(stored: StoredRelease, public_file: str) -> str:
     warnings = [all_noise_advice(noisy_total)] if noisy_total.is_noise else []
     warnings += filter(None, [sample_warning(stored.row_count, total)])
     advice = [line for line in (row["advice"] or "").splitlines() if line not in warnings]
-    template = Environment(
-        loader=PackageLoader("flows", "report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    ).get_template("page.html")
-    return template.render(
+    return page_template("report").render(
         release=row,
         verdict=row.get("verdict"),
         has_margins=row.get("margin_factor") is not None,

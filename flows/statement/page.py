@@ -1,8 +1,7 @@
 """Fill the statement's HTML template."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from diffgen.spec.epsilon_delta import in_words
+from flows.report.templates import page_template
 from flows.statement import passages
 from flows.statement.facts import Facts
 from warehouse.ledger.listing import as_lines
@@ -23,14 +22,7 @@ GIVEN_HEADINGS = {
 
 def render(facts: Facts) -> str:
     budget = facts.budget
-    template = Environment(
-        loader=PackageLoader("flows", "statement"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    ).get_template("page.html")
-    return template.render(
+    return page_template("statement").render(
         facts=facts,
         passages=passages,
         spent=in_words(budget.spent, budget.delta_spent),
