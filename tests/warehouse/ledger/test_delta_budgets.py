@@ -11,6 +11,7 @@ from flows import steward
 from flows.run.jobs import query_job, tree_job
 from tests.support import MONTHLY, Site, make_spec
 from warehouse.ledger import charges
+from warehouse.ledger.budgets import read_budgets
 
 CHARGE = ("plan", "validate", "charge")
 
@@ -131,7 +132,11 @@ def test_an_edited_delta_spends_nothing(site, edit, words):
 @pytest.mark.parametrize(("symbol", "keys"), [("δ", {"delta": "4e-9"}), ("ε", {"epsilon": 11})])
 def test_the_audit_sees_a_charge_past_the_cap_of_its_time(site, monkeypatch, symbol, keys):
     with monkeypatch.context() as patch:
-        patch.setattr(charges, "check_affordable", lambda *_: None)
+        patch.setattr(
+            charges,
+            "check_affordable",
+            lambda held, claim: read_budgets(held.connection)[claim.source],
+        )
         charge(site, **keys)
     steward.set_budget("people", 100, delta="1e-6")
     assert site.problems() == [f"people was charged past its cap on {symbol}"]

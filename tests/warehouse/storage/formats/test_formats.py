@@ -139,6 +139,7 @@ def test_old_files_go_through_every_command(old, prefect_server):
         assert old.release(approval="required")["status"] == "held"
         run(decision, "people", "--by", "The officer")
     run("withdraw", "people", "--version", 2, "--by", "The officer")
+    assert len(run("statement", "people", "--json")["ledger"]["decisions"]) == 3
     for file in ("extended", "written afresh"):
         if file == "written afresh":
             run("publish")
