@@ -196,7 +196,17 @@ def _falling(margins: Sequence[float]) -> list[float | None]:
 
 def _caveats(stand_in: StandInSource) -> list[str]:
     """In which direction the forecast is likely to err. benchmarks/forecast.py measures it."""
-    if stand_in.earlier and stand_in.related:
+    if stand_in.has_guessed_sizes:
+        caveats = [
+            "That is a guess, and margins depend on it: real ones can be ten times narrower if "
+            "nearly all have one row, and far wider if some have many more. A forecast from a "
+            "release of this spec is much closer."
+        ]
+        if not stand_in.earlier:
+            caveats.append(
+                "Values and the sizes of groups are made up too, so read a margin beside its value."
+            )
+    elif stand_in.earlier and stand_in.related:
         caveats = [
             "Those rows lack the links that their release lost, so the forecast is likely to be "
             "too hopeful."

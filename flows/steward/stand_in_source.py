@@ -4,7 +4,7 @@ Only the spec and the public file are read. The warehouse is never opened.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from fractions import Fraction
 from pathlib import Path
@@ -50,7 +50,8 @@ class StandInSource:
 
     They come from the `earlier` release, as in `visits v3`, or are made up if that is None.
     `assumed` has sentences on where they came from. `related` has the rows of the spec's
-    other tables, private and public.
+    other tables, private and public. With `has_guessed_sizes`, no release told how many rows
+    each person or parent has.
     """
 
     spec: Spec
@@ -59,6 +60,7 @@ class StandInSource:
     earlier: str | None
     assumed: list[str]
     related: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    has_guessed_sizes: bool = False
 
     @property
     def scale(self) -> Fraction:
@@ -148,9 +150,10 @@ def _made_up_tables(spec: Spec, expected_rows: int | None) -> StandInSource:
         f"The source is like {total:,} rows of {spec.source} made up from the spec, with random "
         "shares and links, as no published release has its tables."
         + ("" if expected_rows else " --expected-rows changes that number."),
-        f"Most parents have {_rows_each(spec.table_specs[1])}. More would widen the margins.",
+        f"Most parents have {_rows_each(spec.table_specs[1])}.",
     ]
-    return _of_tables(spec, Numbering(spec).decoded(families), total, None, assumed, {})
+    found = _of_tables(spec, Numbering(spec).decoded(families), total, None, assumed, {})
+    return replace(found, has_guessed_sizes=True)
 
 
 def _of_tables(
@@ -215,11 +218,13 @@ def _from_release(
         people = pd.factorize(released[fold_name(person or "")], use_na_sentinel=False)[0]
     rows = released[list(map(fold_name, spec.column_names))].set_axis(spec.column_names, axis=1)
     rows, people = roughened(spec, rows, people, size)
+    has_guessed_sizes = False
     if person and not has_ids:
         sizes = None
         if theirs.unit == spec.unit:
             sizes = RowsPerPerson.of(theirs.table, stored.measurements())
         people = _random_people(sizes or made_up_sizes(spec.table), len(rows))
+        has_guessed_sizes = not sizes
         how_many = "as many each as it found" if sizes else _rows_each(spec)
         assumed.append(f"Those rows name no people, so they were dealt out at random: {how_many}.")
     rows = _with_people(spec, rows, people)
@@ -227,7 +232,7 @@ def _from_release(
         rows
     ):
         return None
-    return StandInSource(spec, rows, total, earlier, assumed)
+    return StandInSource(spec, rows, total, earlier, assumed, has_guessed_sizes=has_guessed_sizes)
 
 
 def roughened(spec: Spec, rows: pd.DataFrame, people: Ints, size: int) -> tuple[pd.DataFrame, Ints]:
@@ -256,8 +261,8 @@ def _made_up(spec: Spec, expected_rows: int | None) -> StandInSource:
         + ("" if expected_rows else " --expected-rows changes that number.")
     ]
     if spec.unit.person:
-        assumed.append(f"People have {_rows_each(spec)}. Heavier people would widen the margins.")
-    return StandInSource(spec, rows, total, None, assumed)
+        assumed.append(f"People have {_rows_each(spec)}.")
+    return StandInSource(spec, rows, total, None, assumed, has_guessed_sizes=bool(spec.unit.person))
 
 
 def _size(spec: Spec, total: int) -> int:

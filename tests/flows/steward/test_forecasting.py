@@ -96,6 +96,18 @@ def test_people_with_an_earlier_release(site, forecast, has_ids):
     found = forecast(epsilons=[8], expected_rows=5000, **keys)
     assert found["figures"][0]["value"] == pytest.approx(5000, rel=0.2)
     assert any("dealt out at random" in line for line in found["assumed"]) != has_ids
+    assert "too hopeful" in found["assumed"][-1]
+
+
+@pytest.mark.parametrize("has_release_of_rows", [False, True])
+def test_a_guess_at_peoples_rows_can_err_either_way(site, forecast, has_release_of_rows):
+    if has_release_of_rows:
+        site.release(epsilon=8)
+    found = forecast(epsilons=[8], expected_rows=2000, unit={"column": "person"}, epsilon=8)
+    said = " ".join(found["assumed"])
+    assert bool(found["earlier_release"]) == has_release_of_rows
+    assert "2.3 on average. That is a guess" in said
+    assert "too hopeful" not in said
 
 
 def test_a_period(site, forecast):
