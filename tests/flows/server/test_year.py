@@ -29,9 +29,30 @@ def steps():
     return re.findall(r"^```(\w+)\n(.*?)^```", section, re.S | re.M)
 
 
+class WrongStopsError(AssertionError):
+    """The readiness test stopped a whole month, or let the empty one through."""
+
+
 def test_a_hospitals_year(tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    site, port, printed = Site(tmp_path / "hospital"), free_port(), ""
+    # The real readiness test errs in under one year in 2,000, so in two in under one in a million.
+    try:
+        follow_the_year(tmp_path / "first")
+    except WrongStopsError:
+        follow_the_year(tmp_path / "second")
+
+
+def check_stops(server, has_february_been_due):
+    runs = server.runs("visits for")
+    stopped = [run["name"] for run in runs if run["state_name"] == "ChecksFailed"]
+    if stopped != ["visits for 2024-02"] * has_february_been_due:
+        raise WrongStopsError(stopped)
+
+
+def follow_the_year(clone):
+    clone.mkdir()
+    (clone / "examples").symlink_to(ROOT / "examples")
+    site, port, printed = Site(clone / "hospital"), free_port(), ""
+    has_february_been_due = False
     # Each block has a shell of its own, so it is given the programs and the earlier functions.
     functions = "".join(
         f'{name}() {{ {forking.python()} {module} "$@"; }}\n'
@@ -52,13 +73,16 @@ def test_a_hospitals_year(tmp_path):
                 script = block.replace("4200", str(port))
                 done = subprocess.run(
                     ["bash", "-ec", functions + script],
-                    cwd=site.folder if site.folder.exists() else tmp_path,
+                    cwd=site.folder if site.folder.exists() else clone,
                     env=os.environ | {"PYTHONPATH": str(ROOT)},
                     capture_output=True,
                     text=True,
                     timeout=1200,
                     check=False,
                 )
+                has_february_been_due |= "February is still owed" in script
+                if "run_as_of" in script:
+                    check_stops(server, has_february_been_due)
                 assert done.returncode == 0, done.stdout + done.stderr
                 assert "not told" not in done.stderr
                 printed += done.stdout
