@@ -59,9 +59,16 @@ class PublicFile:
             connection.execute("USE released")
             return connection.execute(query).df()
 
-    def add(self, name, rows, replicates, version=1, factor=FACTOR, period=None):
+    def add(self, name, rows, replicates, version=1, factor=FACTOR, period=None, child=None):
+        """A `child` is the name of a related table, which has the same rows and replicates."""
         self.releases += 1
         spec = {"replicates": len(replicates), "columns": {"person": {"type": "key"}, "age": {}}}
+        if child:
+            spec["tables"] = {child: {"columns": {"person": {"references": name}, "age": {}}}}
+            self.run(
+                f"""INSERT INTO audit.tables (release_id, suffix, empty_margin)
+                VALUES ({self.releases}, '_{child}_replicates', {EMPTY})"""
+            )
         entry = {"release_id": self.releases, "kind": "release", "name": name, "version": version}
         entry |= {"spec": json.dumps(spec), "period": period}
         entry |= {"margin_factor": factor, "empty_margin": EMPTY} if replicates else {}
@@ -71,6 +78,8 @@ class PublicFile:
             tables["replicates"] = pd.concat(
                 [each.assign(_replicate=number) for number, each in enumerate(replicates, 1)]
             )
+        if child:
+            tables |= {f"{child}_{suffix}": frame for suffix, frame in tables.items()}
         for suffix, frame in tables.items():
             self.run(
                 f"""CREATE TABLE {name}_v{version}_{suffix} AS SELECT * REPLACE (day::DATE AS day,

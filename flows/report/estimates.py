@@ -15,7 +15,13 @@ from diffgen.arrays import Flags, Floats
 from diffgen.margins import is_unmoved, margin
 from flows.report.groupings import Grouping
 from flows.report.tallies import GroupTally
-from warehouse.asking.floors import ValueSpread, mean_floor, sum_floor
+from warehouse.asking.floors import (
+    ValueSpread,
+    count_floor,
+    doubted_share,
+    mean_floor,
+    sum_floor,
+)
 from warehouse.releases.versions import StoredRelease
 
 # A share is drowned from this margin on, in points, as its interval then spans half of all shares.
@@ -94,6 +100,7 @@ class TalliedRelease:
     weight: Amount | None
     factor: float | None
     empty: float
+    is_of_child: bool
 
     def total_margin(self, by: Grouping) -> float:
         """That of `count(*)`, from any one column's tally."""
@@ -102,16 +109,16 @@ class TalliedRelease:
 
     def counts(self, by: tuple[Grouping, ...]) -> GroupFigures:
         _, counts, sizes = self._counted(by)
-        return self._figures(counts, self._count_floor(counts[0], sizes[0]))
+        return self._figures(counts, self._count_floor(counts[0], sizes))
 
     def shares_of_all(self, by: Grouping) -> GroupFigures:
         """Each group's count over the sum of all of them, in percent."""
         _, counts, sizes = self._counted((by,))
         total = counts[0].sum(keepdims=True)
         # Either the group's count or the total may be off by its floor.
-        lessened = total - self._count_floor(total, sizes[0].sum(keepdims=True))
+        lessened = total - self._count_floor(total, sizes.sum(axis=1, keepdims=True))
         floor = np.fmax(
-            self._count_floor(counts[0], sizes[0]) / total,
+            self._count_floor(counts[0], sizes) / total,
             counts[0] / np.maximum(lessened, 0) - counts[0] / total,
         )
         shares = counts / counts.sum(axis=1, keepdims=True)
@@ -121,25 +128,33 @@ class TalliedRelease:
         """Percentages that add up to 100 along one axis of a table."""
         rows, counts, _ = self._counted(by)
         shares = 100 * counts / counts.sum(axis=axis + 1, keepdims=True)
-        sizes = np.broadcast_to(rows[0].sum(axis=axis, keepdims=True), rows[0].shape)
+        sizes = np.broadcast_to(rows.sum(axis=axis + 1, keepdims=True), rows.shape)
         spread = _SHARE_SPREAD._replace(rows=rows[0].sum())
-        floor = mean_floor(shares[0].ravel(), sizes.ravel(), spread, self.empty)
-        return self._figures(shares, floor.reshape(sizes.shape), DROWNED_POINTS)
+        doubted = self._doubted(sizes).ravel()
+        floor = mean_floor(shares[0].ravel(), sizes[0].ravel(), spread, self.empty, doubted)
+        return self._figures(shares, floor.reshape(sizes[0].shape), DROWNED_POINTS)
 
     def means(self, by: Grouping, amount: Amount) -> GroupFigures:
         """A mean is drowned too once its margin passes the number's own standard deviation."""
         rows, weights, sums = (self.sums[t] for t in mean_tallies(by, amount, self.weight))
         means, spread = sums / weights, self.spreads[amount]
-        floor = mean_floor(means[0], rows[0], spread, self.empty)
+        floor = mean_floor(means[0], rows[0], spread, self.empty, self._doubted(rows))
         return self._figures(means, floor, np.sqrt(spread.variance))
 
     def _counted(self, by: tuple[Grouping, ...]) -> list[Floats]:
         return [self.sums[tally] for tally in count_tallies(by, self.weight)]
 
     def _count_floor(self, counts: Floats, sizes: Floats) -> Floats:
+        """`counts` are those of the rows alone, and `sizes` those of each replicate too."""
+        doubted = self._doubted(sizes)
         if self.weight:
-            return sum_floor(counts, sizes, self.spreads[self.weight], self.empty)
-        return np.full(counts.shape, self.empty)
+            return sum_floor(counts, sizes[0], self.spreads[self.weight], self.empty, doubted)
+        return count_floor(counts, self.empty, doubted)
+
+    def _doubted(self, sizes: Floats) -> Floats:
+        if self.factor is None or not self.is_of_child:
+            return np.zeros(sizes[0].shape)
+        return doubted_share(sizes[0], margin(sizes[1:] - sizes[0], self.factor))
 
     def _figures(self, figures: Floats, floor: Floats, too_wide: float = np.inf) -> GroupFigures:
         values = figures[0]

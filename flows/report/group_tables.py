@@ -235,6 +235,7 @@ class GroupTables:
             self._weight,
             self._factor,
             self._empty,
+            is_of_child=self._stored.position > 0,
         )
 
     @cached_property

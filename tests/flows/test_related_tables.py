@@ -171,8 +171,9 @@ def test_the_report_shows_the_links_and_each_tables_figures(town, browser, tmp_p
     nested = page.locator(".diagram > li > ul > li > ul > li").inner_text()
     assert "resident_id → residents.id" in nested
     page.select_option("#which", "visits")
-    choose(page, "Mean of cost", "day")
-    assert assert_as_asked(page, town)
+    for view in (("Mean of cost", "day"), ("Shares", "cost"), ("Shares", "cost", "day")):
+        choose(page, *view)
+        assert assert_as_asked(page, town)
     for query in page.locator("details .query pre").all_text_contents():
         town.public(query)
 
@@ -241,6 +242,11 @@ def test_a_sample_of_a_huge_tree_is_repeated_with_keys_that_join(tmp_path, monke
     for found in (rows, released(site, replicate=2)):
         assert_whole(found)
     assert site.problems() == []
+    of_sample, of_rows = (
+        ask(f"SELECT avg(cost) AS x FROM town_v1_visits_{table}", warehouse=site.path).x_margin[0]
+        for table in ("sample", "rows")
+    )
+    assert of_sample == pytest.approx(of_rows, rel=0.5)
 
 
 def test_a_recurring_release_leaves_faulty_families_out_and_tells_the_steward_alone(tmp_path):

@@ -74,24 +74,39 @@ class FigureMargins:
             for name, term in self.terms.items()
             if term.kind is TermKind.QUANTILE and name in self.numeric
         ]
+        # By each term that reads a group of rows, the hidden column that has the group's size.
+        self.sizes = {
+            name: size
+            for name, term in self.terms.items()
+            if (size := name if term.kind is TermKind.COUNT else term.size)
+            and size in self.numeric
+            and name not in self.ranked
+        }
 
     def margins(self, query: Node, relaxed_query: Callable[[], Node]) -> tuple[Floats, Replication]:
         """The margins as (row, figure), and the replicates' runs that they come from."""
         answer = self.connection.sql(self._readout(f"FROM {ANSWER}")).df()
-        runs = Replication(self.tables, query, relaxed_query, self._readout, self._numbers, answer)
-        count, numbers, found = len(self.figures), self._numbers(answer), runs.margins()
-        values, unrounded = numbers[:, :count], numbers[:, count:]
-        margins = found[:, count:].copy()
+        count, numbers = len(self.figures), self._numbers(answer)
+        is_size = np.arange(numbers.shape[1]) >= 2 * count
+        runs = Replication(
+            self.tables, query, relaxed_query, self._readout, self._numbers, answer, is_size
+        )
+        values, unrounded, sizes = np.hsplit(numbers, [count, 2 * count])
+        of_values, margins, of_sizes = np.hsplit(runs.margins(), [count, 2 * count])
         # With no replicates at all, every term is uncovered.
         empty = max((each.empty_margin for each in runs.sets), default=np.inf)
         with np.errstate(all="ignore"):
-            least = self._floors(empty, runs.row_weight)
+            doubted = {}
+            if any(each.is_of_child for each in runs.sets):
+                shares = floors.doubted_share(sizes * runs.row_weight, of_sizes)
+                doubted = dict(zip(self.sizes, shares.T, strict=True))
+            least = self._floors(empty, runs.row_weight, doubted)
             # A figure that is ranked by comes after the rank.
             for at in reversed(range(count)):
                 for name in set(terms_in(self.figures[at][1])) & self.ranked.keys():
                     least[name] = self._rank_floor(name, margins[:, self.ranked[name]])
                 margins[:, at] = self._widened(at, unrounded[:, at], margins[:, at], least)
-            margins = np.maximum(found[:, :count], margins + np.nan_to_num(abs(values - unrounded)))
+            margins = np.maximum(of_values, margins + np.nan_to_num(abs(values - unrounded)))
         return margins, runs
 
     @cached_property
@@ -138,14 +153,15 @@ class FigureMargins:
             f"coalesce(CAST({name or 'NULL'} AS DOUBLE), {form})"
             for (name, _), form in zip(self.figures, unrounded, strict=True)
         ]
-        numbers = [f"{each} AS n{at}" for at, each in enumerate(values + unrounded)]
+        sizes = [f"coalesce(CAST({size} AS DOUBLE), 0)" for size in self.sizes.values()]
+        numbers = [f"{each} AS n{at}" for at, each in enumerate(values + unrounded + sizes)]
         return ", ".join([f"{self.traced.key} AS {KEY}", f"{label} AS {LABEL}", *numbers])
 
     def _readout(self, query: str) -> str:
         return f"SELECT {self._read_columns} FROM ({query}) AS answer({', '.join(self.names)})"
 
     def _numbers(self, read: pd.DataFrame) -> Floats:
-        """The figures, and then their unrounded forms."""
+        """The figures, then their unrounded forms, and then the `sizes`."""
         return read.filter(regex=r"^n\d+$").to_numpy(float, na_value=np.nan)
 
     @cached_property
@@ -171,7 +187,9 @@ class FigureMargins:
                 around[at] = np.ma.filled(values, np.nan)
         return around
 
-    def _floors(self, empty_margin: float, weight: float) -> dict[str, Floats]:
+    def _floors(
+        self, empty_margin: float, weight: float, doubted_shares: Mapping[str, Floats]
+    ) -> dict[str, Floats]:
         """The floor of each term but the ranks."""
         empty = empty_margin / weight
         numeric = {name: term for name, term in self.terms.items() if name in self.numeric}
@@ -179,25 +197,27 @@ class FigureMargins:
         found = {}
         for name, term in self.terms.items():
             sizes = np.nan_to_num(self._values(term.size)) if term.size else np.full(rows, np.inf)
+            doubted = doubted_shares.get(name, np.zeros(rows))
             if term.kind in (TermKind.UNCOVERED, TermKind.PERSONAL):
                 found[name] = np.full(rows, np.inf)
             elif term.kind is TermKind.COUNT:
-                found[name] = np.full(rows, empty_margin)
+                counts = self._values(name) if name in numeric else np.zeros(rows)
+                found[name] = floors.count_floor(counts, empty_margin, doubted)
             elif name in self.quantiles:
                 values, around = self._values(name), self._around(name)
                 cells = self.tables.cell_edges(*term.origin) if term.origin else ()
                 found[name] = np.maximum.reduce(
                     [
-                        floors.quantile_floor(values, sizes, around, term.level, empty),
+                        floors.quantile_floor(values, sizes, around, term.level, empty, doubted),
                         floors.step_floor(values, spreads[name]),
                         floors.heap_floor(values, cells),
                     ]
                 )
             elif name in spreads:
                 floor = floors.sum_floor if term.kind is TermKind.SUM else floors.mean_floor
-                found[name] = floor(self._values(name), sizes, spreads[name], empty)
+                found[name] = floor(self._values(name), sizes, spreads[name], empty, doubted)
             elif term.size:
-                found[name] = floors.smooth_floor(sizes, empty)
+                found[name] = floors.smooth_floor(sizes, empty, doubted)
         return found
 
     def _rank_floor(self, name: str, ranked_margins: Floats) -> Floats:

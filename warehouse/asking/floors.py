@@ -10,6 +10,9 @@ group may really hold E rows more or fewer than it seems to, where E is the rele
     a quantile    as far as E × max(1, 0.1 √n) more rows, all on one side of it, would move it
     a rank        the number of places over which the ranked figures' margins overlap
     any other     infinite, if n ≤ E
+
+A child table's rows come in families, so a group of them can be mostly made of noise although it is
+far larger than E. Its `doubted_share` of the rows then takes the place of E / n.
 """
 
 from collections import defaultdict
@@ -125,12 +128,30 @@ def _with_unseen(spread: ValueSpread, argument: Node) -> ValueSpread:
     return spread._replace(low=low, high=high, size=max(-low, high) or np.nan)
 
 
-def sum_floor(values: Floats, sizes: Floats, spread: ValueSpread, empty: float) -> Floats:
+def doubted_share(sizes: Floats, margins: Floats) -> Floats:
+    """The share of each group's rows that may be unlike its real ones, from its size's margin.
+
+    It is 1 for a group that may be empty. Below that, the square leaves alone the groups of a
+    well-known size, whose margins hold without it.
+    """
+    return np.nan_to_num(np.minimum(1, margins / sizes) ** 2)
+
+
+def count_floor(values: Floats, empty: float, doubted: Floats) -> Floats:
+    return np.fmax(empty, doubted * values)
+
+
+def sum_floor(
+    values: Floats, sizes: Floats, spread: ValueSpread, empty: float, doubted: Floats
+) -> Floats:
     own = np.abs(values) / np.where(sizes > 0, sizes, np.nan)
-    return _known(empty * np.fmax(np.where(own > 0, own, np.nan), spread.size))
+    floor = empty * np.fmax(np.where(own > 0, own, np.nan), spread.size)
+    return _known(np.maximum(floor, np.nan_to_num(doubted * np.abs(values))))
 
 
-def mean_floor(values: Floats, sizes: Floats, spread: ValueSpread, empty: float) -> Floats:
+def mean_floor(
+    values: Floats, sizes: Floats, spread: ValueSpread, empty: float, doubted: Floats
+) -> Floats:
     if spread.rows <= empty:
         return np.full(len(values), np.inf)
     reach = np.maximum(spread.high - values, values - spread.low)
@@ -139,23 +160,23 @@ def mean_floor(values: Floats, sizes: Floats, spread: ValueSpread, empty: float)
     if not np.isclose(spread.variance, greatest, rtol=1e-6, atol=0):
         typical = np.sqrt(spread.variance + (values - spread.mean) ** 2)
         reach = np.minimum(reach, TYPICAL_DISTANCE * typical)
-    return _known(np.minimum(1, empty / sizes) * reach)
+    return _known(np.where(doubted < 1, np.clip(empty / sizes, doubted, 1) * reach, np.inf))
 
 
-def smooth_floor(sizes: Floats, empty: float) -> Floats:
-    return np.where(sizes > empty, 0.0, np.inf)
+def smooth_floor(sizes: Floats, empty: float, doubted: Floats) -> Floats:
+    return np.where((sizes > empty) & (doubted < 1), 0.0, np.inf)
 
 
 def quantile_floor(
-    values: Floats, sizes: Floats, around: Floats, level: float, empty: float
+    values: Floats, sizes: Floats, around: Floats, level: float, empty: float, doubted: Floats
 ) -> Floats:
     """`around` has the quantiles at the `levels_around` this one."""
     levels, rows = levels_around(level), np.arange(len(values))
-    added = empty * np.maximum(1, QUANTILE_GROWTH * np.sqrt(sizes)) / sizes
+    added = np.maximum(empty * np.maximum(1, QUANTILE_GROWTH * np.sqrt(sizes)) / sizes, doubted)
     low, high = level - (1 - level) * added, level + level * added
     below, above = (np.abs(levels - each[:, None]).argmin(axis=1) for each in (low, high))
     floor = np.maximum(values - around[rows, below], around[rows, above] - values)
-    return _known(np.where((low > 0) & (high < 1), floor, np.inf))
+    return _known(np.where((low > 0) & (high < 1) & (doubted < 1), floor, np.inf))
 
 
 def step_floor(values: Floats, spread: ValueSpread) -> Floats:

@@ -43,7 +43,7 @@ class Replication:
 
     `readout` gives the SQL that reads a query's `KEY`, its `LABEL` and further columns. `numbers`
     turns those, for the answer's rows, into an array of (row, number). `answer` is the readout of
-    the answer itself.
+    the answer itself. `is_size` marks the numbers that are the size of a group.
     """
 
     tables: PublishedTables
@@ -52,6 +52,7 @@ class Replication:
     readout: Callable[[str], str]
     numbers: Callable[[pd.DataFrame], Floats]
     answer: pd.DataFrame
+    is_size: Flags
     # The labels of rows that the answer lacks, with how many replicates gave each.
     other_labels: Counter[str] = field(default_factory=Counter)
     notes: dict[str, None] = field(default_factory=dict)
@@ -61,7 +62,7 @@ class Replication:
         found = map(self.tables.replicates_of, tables_read(self.query))
         return list(dict.fromkeys(each for each in found if each))
 
-    @property
+    @cached_property
     def row_weight(self) -> float:
         """How many real rows each row that the query reads stands for, at least."""
         read = filter(self.tables.replicates_of, set(tables_read(self.query)))
@@ -76,13 +77,17 @@ class Replication:
 
     @cached_property
     def _released(self) -> Floats:
-        return self.numbers(self.answer)
+        return self._at_full_size(self.numbers(self.answer))
+
+    def _at_full_size(self, numbers: Floats) -> Floats:
+        """A query may read a sample, but the replicates that stand in for it are whole."""
+        return numbers * np.where(self.is_size, self.row_weight, 1)
 
     @cached_property
     def _relaxed(self) -> tuple[Node, Floats]:
         """The relaxed query, and its numbers on the released rows."""
         query = self.relaxed_query()
-        return query, self._run(syntax.unparse(query), is_relaxed=True)[0]
+        return query, self._at_full_size(self._run(syntax.unparse(query), is_relaxed=True)[0])
 
     def _changes(self, replicates: ReplicateSet) -> Iterator[Floats]:
         """Each replicate's θᵣ − θ. A row that it lacks is read from the relaxed query."""

@@ -40,7 +40,8 @@ class ReplicateSet:
     count: int
     factor: float
     empty_margin: float
-    ids: frozenset[str] = frozenset()
+    ids: frozenset[str]
+    is_of_child: bool
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,7 @@ class PublishedTables:
             factor=max(row["margin_factor"] for row in shown),
             empty_margin=max(self._empty_margin(row, found.prefix) for row in shown),
             ids=frozenset(fold_name(name) for row in shown for name in id_columns(row["keys"])),
+            is_of_child=bool(found.prefix),
         )
 
     def _empty_margin(self, version: dict[str, Any], prefix: str) -> float:
