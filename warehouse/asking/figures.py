@@ -91,16 +91,16 @@ class FigureMargins:
         runs = Replication(
             self.tables, query, relaxed_query, self._readout, self._numbers, answer, is_size
         )
-        values, unrounded, sizes = np.hsplit(numbers, [count, 2 * count])
+        values, unrounded, _ = np.hsplit(numbers, [count, 2 * count])
         of_values, margins, of_sizes = np.hsplit(runs.margins(), [count, 2 * count])
         # With no replicates at all, every term is uncovered.
         empty = max((each.empty_margin for each in runs.sets), default=np.inf)
         with np.errstate(all="ignore"):
             doubted = {}
             if any(each.is_of_child for each in runs.sets):
-                shares = floors.doubted_share(sizes * runs.row_weight, of_sizes)
+                shares = floors.doubted_share(runs.sizes, of_sizes)
                 doubted = dict(zip(self.sizes, shares.T, strict=True))
-            least = self._floors(empty, runs.row_weight, doubted)
+            least = self._floors(empty, min(runs.row_weights, default=1), doubted)
             # A figure that is ranked by comes after the rank.
             for at in reversed(range(count)):
                 for name in set(terms_in(self.figures[at][1])) & self.ranked.keys():

@@ -12,7 +12,8 @@ group may really hold E rows more or fewer than it seems to, where E is the rele
     any other     infinite, if n ≤ E
 
 A child table's rows come in families, so a group of them can be mostly made of noise although it is
-far larger than E. Its `doubted_share` of the rows then takes the place of E / n.
+far larger than E. Its `doubted_share` of the rows then takes the place of E / n, and a count or a
+sum may be off by that share of itself.
 """
 
 from collections import defaultdict
@@ -134,7 +135,7 @@ def doubted_share(sizes: Floats, margins: Floats) -> Floats:
     It is 1 for a group that may be empty. Below that, the square leaves alone the groups of a
     well-known size, whose margins hold without it.
     """
-    return np.nan_to_num(np.minimum(1, margins / sizes) ** 2)
+    return np.where(margins > 0, np.fmin(1, margins / sizes) ** 2, 0.0)
 
 
 def count_floor(values: Floats, empty: float, doubted: Floats) -> Floats:

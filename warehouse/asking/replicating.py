@@ -25,12 +25,21 @@ _UNDEFINED = (duckdb.DataError, duckdb.InvalidInputException)
 
 def _on_replicate(tables: PublishedTables, tree: Node, stem: str) -> str:
     """A query's SQL, with the replicate `_NUMBER` in the place of all one release's rows."""
+    rows = "SELECT * EXCLUDE (_replicate) FROM {} WHERE _replicate = {}"
+    return _swapped(
+        tables, tree, lambda own: rows.format(own.replicates, _NUMBER) if own.stem == stem else None
+    )
+
+
+def _swapped(
+    tables: PublishedTables, tree: Node, stand_in: Callable[[ReplicateSet], str | None]
+) -> str:
+    """A query's SQL, in which each table of rows gives way to any query that `stand_in` gives."""
 
     def swap(node: Node) -> Node | None:
         own = node.get(PUBLISHED) and tables.replicates_of(node[PUBLISHED])
-        if not own or own.stem != stem:
+        if not own or not (rows := stand_in(own)):
             return None
-        rows = f"SELECT * EXCLUDE (_replicate) FROM {own.replicates} WHERE _replicate = {_NUMBER}"
         alias, columns = syntax.alias_of(node), node["column_name_alias"]
         return syntax.subquery(syntax.parse(rows), alias, columns) | {"sample": node["sample"]}
 
@@ -63,10 +72,15 @@ class Replication:
         return list(dict.fromkeys(each for each in found if each))
 
     @cached_property
-    def row_weight(self) -> float:
-        """How many real rows each row that the query reads stands for, at least."""
+    def row_weights(self) -> list[float]:
+        """How many real rows each row stands for, in each table of rows that the query reads."""
         read = filter(self.tables.replicates_of, set(tables_read(self.query)))
-        return min(map(self.tables.weight_of, read), default=1.0)
+        return list(map(self.tables.weight_of, read))
+
+    @property
+    def sizes(self) -> Floats:
+        """The numbers that are sizes, as the whole rows give them."""
+        return self._released[:, self.is_size]
 
     def margins(self) -> Floats:
         """Each release's part is found alone. Their sum holds however their errors are related."""
@@ -77,17 +91,21 @@ class Replication:
 
     @cached_property
     def _released(self) -> Floats:
-        return self._at_full_size(self.numbers(self.answer))
+        return self._with_whole_sizes(self.query, self.numbers(self.answer))
 
-    def _at_full_size(self, numbers: Floats) -> Floats:
+    def _with_whole_sizes(self, query: Node, numbers: Floats) -> Floats:
         """A query may read a sample, but the replicates that stand in for it are whole."""
-        return numbers * np.where(self.is_size, self.row_weight, 1)
+        if max(self.row_weights, default=1) == 1:
+            return numbers
+        on_rows = _swapped(self.tables, query, lambda own: f"SELECT * FROM {own.rows}")
+        return np.where(self.is_size, self._run(on_rows, is_relaxed=True)[0], numbers)
 
     @cached_property
     def _relaxed(self) -> tuple[Node, Floats]:
         """The relaxed query, and its numbers on the released rows."""
         query = self.relaxed_query()
-        return query, self._at_full_size(self._run(syntax.unparse(query), is_relaxed=True)[0])
+        numbers, _ = self._run(syntax.unparse(query), is_relaxed=True)
+        return query, self._with_whole_sizes(query, numbers)
 
     def _changes(self, replicates: ReplicateSet) -> Iterator[Floats]:
         """Each replicate's θᵣ − θ. A row that it lacks is read from the relaxed query."""
