@@ -68,7 +68,7 @@ PAIRS = {
     "empty against one row": Pair([], [(99, 1, "no")]),
     "an outlier": Pair(CROWD, [(99, TOP, "no")]),
     "a rare class": Pair(CROWD, [(99, 0, "yes")]),
-    "a person with many rows": Pair(CROWD, [(99, TOP, "yes")] * 25, by_person=True),
+    "a person with many rows": Pair(CROWD, [(99, TOP, "yes")] * 100, by_person=True),
     HEAVIEST: Pair(REGULARS, [(99, TOP, "yes")] * 300, by_person=True, max_rows=None),
     NEAR_TIE: _near_tie(),
     FAMILY: Pair(REGULARS, [(99, TOP, "yes")] * 300, by_person=True, max_rows=None),
