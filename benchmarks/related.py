@@ -3,11 +3,13 @@
 `households` and `students` are real, and `shop` is made up. Each is released at its spec's ε. The
 first table has the measures of `benchmarks.scorers.tables`, and the shop's revenue. The second has
 the margins of the questions of `benchmarks.scorers.joins`, as `diffgen ask` gives them: the random
-ones, those about the strongest links, and those within each child table.
+ones, those about the strongest links, and those within each child table. The third has the means
+and shares within each child table again, with the margins of the replicates' formula alone.
 """
 
 import argparse
 from functools import partial
+from itertools import chain
 
 import pandas as pd
 
@@ -17,6 +19,7 @@ from benchmarks.reading import read_rows, read_spec
 from benchmarks.scorers import joins
 from benchmarks.scorers.tables import Frames, compare, layouts, shuffled
 from benchmarks.shop import shop, shop_document
+from diffgen.margins import estimate_from
 from warehouse.asking.answering import Answer, answer
 from warehouse.asking.in_memory import open_release
 
@@ -27,6 +30,8 @@ TARGETS = {
 }
 CASES = (*TARGETS, "shop")
 QUESTIONS = 20
+# A group's size is unsure if its margin is more than this share of it.
+UNSURE_SHARE = 0.5
 REVENUE = "SELECT sum(amount) AS revenue FROM shop_lines_rows"
 
 
@@ -43,6 +48,23 @@ def ask_tables(connection, spec: diffgen.Spec, query: str) -> Answer:
     )
 
 
+def by_formula(connection, release: diffgen.Release, query: str) -> Answer:
+    """A question with no join, with the margins that `estimate` and plain SQL give."""
+
+    def run(text: str, suffix: str) -> pd.DataFrame:
+        spec = release.spec
+        tables = (f"released.{spec.name}_v1{own.prefix}_{suffix}" for own in spec.table_specs)
+        return connection.sql(text.format(*tables)).df().set_index("g")
+
+    each = query.replace("SELECT", "SELECT _replicate,", 1).replace("GROUP BY 1", "GROUP BY ALL")
+    replicates = (own for _, own in run(each, "replicates").groupby("_replicate"))
+    rows = run(query, "rows")
+    value, margin = estimate_from(
+        lambda answer: answer[rows.columns], rows, replicates, release.margin_factor
+    )
+    return Answer(value.join(margin.add_suffix("_margin")).reset_index(), {}, [])
+
+
 def measure(name: str, runs: int, changed: dict[str, str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each run, and one for each figure that each run was asked."""
     real, keys = read_case(name)
@@ -57,9 +79,13 @@ def measure(name: str, runs: int, changed: dict[str, str]) -> tuple[pd.DataFrame
         with open_release(release) as connection:
             ask = partial(ask_tables, connection, spec)
             for title, queries in asked.items():
-                found = joins.judged(queries, joins.true_answers(typed, queries), ask)
-                covered = found.error <= found.margin
-                figures.append(found.assign(title=title, run=run, covered=covered))
+                ways = {"ask": ask}
+                if "within" in title:
+                    ways["formula"] = partial(by_formula, connection, release)
+                for way, answered in ways.items():
+                    found = joins.judged(queries, joins.true_answers(typed, queries), answered)
+                    covered = found.error <= found.margin
+                    figures.append(found.assign(title=title, way=way, run=run, covered=covered))
             if name == "shop":
                 (value, margin), true = ask(REVENUE).frame.iloc[0], real["lines"].amount.sum()
                 measures.append({"error": value / true - 1, "margin": margin / true})
@@ -101,8 +127,19 @@ def margin_line(name: str, figures: pd.DataFrame) -> list[str]:
     covered, by_run = by_question.groupby("kind").mean(), by_question.groupby("run").mean()
     width = figures.margin.median() / figures.error.median()
     shares = [*covered.reindex(joins.KINDS), by_question.mean(), by_run.min()]
-    cells = ["" if pd.isna(share) else f"{share:.2f}".removeprefix("0") for share in shares]
-    return [name, *cells, f"{width:.1f}"]
+    return [name, *map(coverage_cell, shares), f"{width:.1f}"]
+
+
+def formula_line(name: str, figures: pd.DataFrame) -> list[str]:
+    """Each mean or share counts alike."""
+    means = figures[figures.kind.isin(["avg", "share"])]
+    unsure = means[means.size_margin > UNSURE_SHARE]
+    cells = ([f"{len(own):,}", coverage_cell(own.covered.mean())] for own in (means, unsure))
+    return [name, *chain(*cells)]
+
+
+def coverage_cell(share: float) -> str:
+    return "" if pd.isna(share) else f"{share:.2f}".removeprefix("0")
 
 
 def main(words: list[str] | None = None) -> None:
@@ -123,12 +160,14 @@ def main(words: list[str] | None = None) -> None:
     print_table(["Case", "Rows", *MEASURES], lines)
     print(f"\n{revenue_sentence(found['shop'][0])}\n" if "shop" in found else "")
     header = ["Case", *joins.KINDS, "All", "Worst release", "Width"]
-    lines = [
-        margin_line(title, own)
-        for _, figures in found.values()
-        for title, own in figures.groupby("title", sort=False)
-    ]
-    print_table(header, lines)
+    figures = pd.concat(own for _, own in found.values())
+    asked, plain = (
+        figures[figures.way == way].groupby("title", sort=False) for way in ("ask", "formula")
+    )
+    print_table(header, [margin_line(title, own) for title, own in asked])
+    print()
+    header = ["Case", "Means and shares", "Held", "In groups of an unsure size", "Held"]
+    print_table(header, [formula_line(title, own) for title, own in plain])
 
 
 if __name__ == "__main__":

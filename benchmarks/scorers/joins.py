@@ -164,7 +164,8 @@ def judged(
 ) -> pd.DataFrame:
     """A row for each figure: its query, its kind, its error and its margin, both relative.
 
-    A share's are in points. A group that the release lacks is left out.
+    A share's are in points. `size_margin` is the margin of its group's released count, as a share
+    of that count. A group that the release lacks is left out.
     """
     parts = []
     for number, (query, truth) in enumerate(zip(queries, truths, strict=True)):
@@ -174,5 +175,6 @@ def judged(
             scale = 1 if kind == "share" else truth[kind].astype(float).abs().clip(lower=1)
             error = (found[kind].astype(float) - truth[kind].astype(float)).abs() / scale
             figures = {"error": error, "margin": found[f"{kind}_margin"] / scale}
+            figures["size_margin"] = found.count_margin / found["count"]
             parts.append(pd.DataFrame(figures).dropna().assign(query=number, kind=kind))
     return pd.concat(parts, ignore_index=True)

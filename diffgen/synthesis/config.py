@@ -237,6 +237,26 @@ class ShownLinkConfig:
 
 
 @dataclass(frozen=True)
+class UnsureGroupConfig:
+    """A child table's doubt of its groups of an unsure size. See `replicates/unsure_groups.py`.
+
+    The last table of benchmarks/related.py measures what a change does.
+    """
+
+    # A column's measured groups are merged into at most so many.
+    groups: int = 24
+    # A group is wholly doubted if its count is within so many deviations of zero. Above that, the
+    # doubt falls with this power of the count. A lower one would widen the margins of sure groups.
+    deviations: float = 2
+    power: float = 4
+    # A wholly doubted group's means move by up to so many of their columns' deviations. More covers
+    # groups that lie further off, and adds to the scatter of every figure.
+    size: float = 3
+    # A number's standard score is cut at this, or a long tail would take all the weight.
+    furthest_score: float = 5
+
+
+@dataclass(frozen=True)
 class SpareRowConfig:
     """The rows that only replicates show. See `replicates/spare_rows.py`."""
 
@@ -295,3 +315,4 @@ REPLICATES, EFFECTS, SHOWN_LINKS = ReplicateConfig(), EffectConfig(), ShownLinkC
 SPARE_ROWS, PILING, FAMILIES = SpareRowConfig(), PilingConfig(), FamilyConfig()
 CALIBRATION, VERDICTS, ADVICE = CalibrationConfig(), VerdictConfig(), AdviceConfig()
 RETIMING, RELEASE_VERDICT = RetimingConfig(), ReleaseVerdictConfig()
+UNSURE_GROUPS = UnsureGroupConfig()

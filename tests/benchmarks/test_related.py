@@ -56,5 +56,5 @@ def test_a_case_runs_from_end_to_end(case, hasty_fits, monkeypatch, capsys):
     assert "| students | diffgen | 0 | " in said
     assert "Shuffled" in said
     assert "| students, strong links | " in said
-    assert "| students, within marks | " in said
+    assert said.count("| students, within marks | ") == 2
     assert "nan" not in said

@@ -1,12 +1,15 @@
 """How little the marginals say of each column, down to the values within their finest groups."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from zlib import crc32
 
 import numpy as np
 
 from diffgen.arrays import Floats, Ints
 from diffgen.measurements.records import Measurements
 from diffgen.model.evidence import evidence_of
+from diffgen.model.membership import Membership
 from diffgen.schema.axes import Axis
 from diffgen.schema.columns import Column
 from diffgen.synthesis.config import EFFECTS
@@ -58,6 +61,21 @@ class Levels:
     @property
     def is_ordered(self) -> bool:
         return self.column.scale is not None and len(self.column.values) > 2
+
+    def lasting(self, *keys: int) -> np.random.Generator:
+        """A generator that gives a column of this name the same numbers in every release."""
+        return np.random.default_rng([crc32(self.column.name.encode(errors="replace")), *keys])
+
+    def by_leaf(self, width: int, rng: np.random.Generator) -> Floats:
+        """A line of standard normals for each leaf. A replicate's do not depend on the width."""
+        return rng.spawn(1)[0].standard_normal((width, self.column.size)).T
+
+
+def membership_of(columns: Sequence[Levels], pool: Pool) -> Membership:
+    """Each row's level in each of these columns, whose levels are numbered in one run."""
+    firsts = np.cumsum([0, *(len(own.edges) for own in columns)])
+    places = [own.of_rows(pool) + k for own, k in zip(columns, firsts, strict=False)]
+    return Membership(np.stack(places, 1, dtype=np.int32), firsts[-1], pool.read(None))
 
 
 def _levels(place: int, edges: Ints, leaves: Ints, pool: Pool) -> Ints:

@@ -2,13 +2,16 @@
 
 A replicate weighs a row x by
 
-    exp(k · own(x)) · g(k · (a · links(x) + shown(x) + scatter)),    g(f) = f + √(1 + f²)
+    exp(k · own(x)) · g(k · (a · links(x) + shown(x) + scatter)) · g(k · unsure(x))
 
 `own` has an effect for each column's value and each date's day of the week, and `links` one for the
 values of each two or three columns together. Rather than a table for each, that is a few products
 of sums of random scores, as in a factorization machine (Rendle, 2010). The scatter is each person's
-own. Its g is about 1 + f, stays positive, and does not let a few rows take all the weight, as an
-exponential would. Only a child table has `shown`, which `shown_links.py` describes.
+own. The function g(f) = f + √(1 + f²) is about 1 + f, stays positive, and does not let a few rows
+take all the weight, as an exponential would.
+
+Only a child table has `shown` and `unsure`, which `shown_links.py` and `unsure_groups.py` describe.
+The latter has a factor of its own, as in a sum with large links it would hardly move a weight.
 
 A link that one month's release misses, the next is likely to miss too, and adding up months does
 not average that away. So half of the effects are *lasting*: the same in every release.
@@ -17,24 +20,27 @@ not average that away. So half of the effects are *lasting*: the same in every r
 from collections.abc import Collection, Sequence
 from functools import reduce
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 
 from diffgen.arrays import Floats, Singles
-from diffgen.model.membership import Membership
 from diffgen.synthesis.config import EFFECTS
-from diffgen.synthesis.replicates.levels import Levels
+from diffgen.synthesis.replicates.levels import Levels, membership_of
 from diffgen.synthesis.replicates.pool import Pool
 from diffgen.synthesis.replicates.shown_links import ShownLinks
+from diffgen.synthesis.replicates.unsure_groups import UnsureGroups
 
 
 class Effects(NamedTuple):
-    """A line of each kind for each person. The `links` are of no particular size."""
+    """A line of each kind for each person. The `links` are of no particular size.
+
+    Where no group is doubted, `unsure_groups` is one line of zeros for everyone.
+    """
 
     own: Singles
     links: Singles
     shown_links: Singles
+    unsure_groups: Singles
     scatter: Singles
 
     def first(self, count: int) -> "Effects":
@@ -47,12 +53,15 @@ class Effects(NamedTuple):
         links = (size * own.links for own, size in zip(tables, link_sizes, strict=True))
         own = reduce(np.add, (effects.own for effects in tables))
         shown = reduce(np.add, (effects.shown_links for effects in tables))
-        return cls(own, reduce(np.add, links), shown, tables[0].scatter)
+        unsure = reduce(np.add, (effects.unsure_groups for effects in tables))
+        return cls(own, reduce(np.add, links), shown, unsure, tables[0].scatter)
 
     def weights(self, reach: float) -> Singles:
         """They average 1 in each replicate."""
         linear = reach * (self.links + self.shown_links) + reach * EFFECTS.scatter * self.scatter
-        found = np.exp(np.arcsinh(linear) + reach * self.own)
+        found = np.exp(
+            np.arcsinh(linear) + np.arcsinh(reach * self.unsure_groups) + reach * self.own
+        )
         return np.asarray(found * len(found) / found.sum(axis=0, dtype=float), dtype=np.float32)
 
 
@@ -74,7 +83,7 @@ class RandomEffects:
     ) -> None:
         def scores(product: int, factor: int) -> Singles:
             each = (
-                _scores(own, width, _lasting(own, product, factor) if product % 2 else rng)
+                _scores(own, width, own.lasting(product, factor) if product % 2 else rng)
                 for own in columns
             )
             weights = np.array([shown.weight(own.place, factor) if shown else 1 for own in columns])
@@ -92,11 +101,11 @@ class RandomEffects:
             [scores(product, factor) for factor in range(order)]
             for product, order in enumerate(EFFECTS.products)
         ]
+        drawn = [own for own in columns if shown and own.place in shown.drawn]
+        self._unsure = UnsureGroups.of(drawn, width, rng) if len(drawn) > 1 else None
 
     def of(self, pool: Pool, rng: np.random.Generator) -> Effects:
-        firsts = np.cumsum([0, *(len(own.edges) for own in self.columns)])
-        places = [own.of_rows(pool) + k for own, k in zip(self.columns, firsts, strict=False)]
-        rows = Membership(np.stack(places, 1, dtype=np.int32), firsts[-1], pool.read(None))
+        rows = membership_of(self.columns, pool)
         products = (reduce(np.multiply, map(rows.by_row, own)) for own in self._products)
         links = pool.by_person(reduce(np.add, products))
         links *= pool.sizes[:, None] ** EFFECTS.size_power
@@ -109,17 +118,8 @@ class RandomEffects:
         shown = (
             self._shown.by_unit(pool) * self._shown_size if self._shown else np.zeros_like(links)
         )
-        return Effects(pool.by_person(values), links, shown, scatter)
-
-
-def _lasting(levels: Levels, *keys: int) -> np.random.Generator:
-    """A generator that gives a column of this name the same numbers in every release."""
-    return np.random.default_rng([crc32(levels.column.name.encode(errors="replace")), *keys])
-
-
-def _by_leaf(levels: Levels, width: int, rng: np.random.Generator) -> Floats:
-    """A line of standard normals for each leaf. A replicate's do not depend on the width."""
-    return rng.spawn(1)[0].standard_normal((width, levels.column.size)).T
+        unsure = self._unsure.by_unit(pool) if self._unsure else np.zeros_like(self._own[:1])
+        return Effects(pool.by_person(values), links, shown, unsure, scatter)
 
 
 def _own_effects(levels: Levels, width: int, rng: np.random.Generator) -> Floats:
@@ -128,7 +128,7 @@ def _own_effects(levels: Levels, width: int, rng: np.random.Generator) -> Floats
     shares = np.bincount(groups, levels.shares, count) + 1e-12
     spreads = np.minimum(EFFECTS.noise_multiple * levels.noise / shares, EFFECTS.group_spread)
     parts = levels.shares / shares[groups]
-    lasting = _by_leaf(levels, width, _lasting(levels))[levels.leaves]
+    lasting = levels.by_leaf(width, levels.lasting())[levels.leaves]
     within = EFFECTS.level_spread * (lasting + rng.standard_normal(lasting.shape)) / 2**0.5
     if levels.is_ordered:
         order, ranks = np.argsort(groups, kind="stable"), np.empty(len(groups))
@@ -144,7 +144,7 @@ def _own_effects(levels: Levels, width: int, rng: np.random.Generator) -> Floats
 def _weekday_effects(levels: Levels, width: int) -> Singles:
     """By day number modulo 7, where 2 and 3 are the weekend. They last, as a source's week does."""
     spreads = [EFFECTS.weekend_spread, *[EFFECTS.weekday_spread] * 5]
-    effects = _lasting(levels, 7).choice([-1, 1], (width, len(spreads))) * spreads
+    effects = levels.lasting(7).choice([-1, 1], (width, len(spreads))) * spreads
     return np.asarray(effects.T[[1, 2, 0, 0, 3, 4, 5]], dtype=np.float32)
 
 
@@ -152,11 +152,11 @@ def _scores(levels: Levels, width: int, rng: np.random.Generator) -> Floats:
     """Centred scores, larger for rare values. A number's also follow a random walk."""
     shares = np.bincount(levels.leaves, levels.shares, levels.column.size)
     spreads = (shares + EFFECTS.rare_share) ** -EFFECTS.rarity_power
-    found = spreads[:, None] * _by_leaf(levels, width, rng)
+    found = spreads[:, None] * levels.by_leaf(width, rng)
     if levels.is_ordered:
         present = np.arange(len(shares)) < len(levels.column.values)
         steps, mass = shares**EFFECTS.walk_power * present, shares * present
-        steps = np.sqrt(steps / (steps.sum() + 1e-12))[:, None] * _by_leaf(levels, width, rng)
+        steps = np.sqrt(steps / (steps.sum() + 1e-12))[:, None] * levels.by_leaf(width, rng)
         walk = steps.cumsum(axis=0)
         walk -= mass @ walk / (mass.sum() + 1e-12)
         found[present] = (EFFECTS.rough_weight * found + EFFECTS.walk_weight * walk)[present]

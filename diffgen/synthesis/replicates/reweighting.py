@@ -6,7 +6,8 @@
 3. `tallies.py` rounds the weights to whole copies of rows, and of people.
 
 In a tree each table has effects and marginals of its own, and all act on the weights of whole
-families, so that a replicate's keys join. A child table also doubts the links that its rows show.
+families, so that a replicate's keys join. A child table also doubts the links that its rows show,
+and what its groups of an unsure size are like.
 
 So a replicate is roughly a draw of the source from its posterior, and the release is the centre.
 Links as large as they may be would leave most rows with no weight, so all effects are scaled by a
@@ -179,7 +180,8 @@ def _sized(
     raking takes out much of the links where many marginals were measured, and adds its noise.
     """
     effects = whole.effects.first(LANES)
-    own = whole._replace(effects=effects._replace(shown_links=np.zeros_like(effects.links)))
+    none = np.zeros_like(effects.links)
+    own = whole._replace(effects=effects._replace(shown_links=none, unsure_groups=none))
     read, shown = own.pool.read(distance.cap), own.shown[:, None].astype(np.float32)
     tallies = [Tally.of(own.pool, axes, read) for axes in tables]
     if not (tallies and own.shown @ own.pool.sizes):
