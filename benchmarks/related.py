@@ -8,8 +8,8 @@ and shares within each child table again, with the margins of the replicates' fo
 """
 
 import argparse
+import math
 from functools import partial
-from itertools import chain
 
 import pandas as pd
 
@@ -49,7 +49,7 @@ def ask_tables(connection, spec: diffgen.Spec, query: str) -> Answer:
 
 
 def by_formula(connection, release: diffgen.Release, query: str) -> Answer:
-    """A question with no join, with the margins that `estimate` and plain SQL give."""
+    """A question with no join, with the margins that `estimate` gives."""
 
     def run(text: str, suffix: str) -> pd.DataFrame:
         spec = release.spec
@@ -125,17 +125,22 @@ def margin_line(name: str, figures: pd.DataFrame) -> list[str]:
     """Each question counts alike, however many groups it has."""
     by_question = figures.groupby(["kind", "run", "query"]).covered.mean()
     covered, by_run = by_question.groupby("kind").mean(), by_question.groupby("run").mean()
-    width = figures.margin.median() / figures.error.median()
     shares = [*covered.reindex(joins.KINDS), by_question.mean(), by_run.min()]
-    return [name, *map(coverage_cell, shares), f"{width:.1f}"]
+    return [name, *map(coverage_cell, shares), width_cell(figures)]
 
 
 def formula_line(name: str, figures: pd.DataFrame) -> list[str]:
-    """Each mean or share counts alike."""
+    """Each mean or share counts alike, and an infinite margin counts as one that missed."""
     means = figures[figures.kind.isin(["avg", "share"])]
-    unsure = means[means.size_margin > UNSURE_SHARE]
-    cells = ([f"{len(own):,}", coverage_cell(own.covered.mean())] for own in (means, unsure))
-    return [name, *chain(*cells)]
+    cells = [name]
+    for own in (means, means[means.size_margin > UNSURE_SHARE]):
+        held = own.covered & (own.margin < math.inf)
+        cells += [f"{len(own):,}", coverage_cell(held.mean()), width_cell(own)]
+    return cells
+
+
+def width_cell(figures: pd.DataFrame) -> str:
+    return f"{figures.margin.median() / figures.error.median():.1f}" if len(figures) else ""
 
 
 def coverage_cell(share: float) -> str:
@@ -166,7 +171,7 @@ def main(words: list[str] | None = None) -> None:
     )
     print_table(header, [margin_line(title, own) for title, own in asked])
     print()
-    header = ["Case", "Means and shares", "Held", "In groups of an unsure size", "Held"]
+    header = ["Case", "Means and shares", "Held", "Width", "In unsure groups", "Held", "Width"]
     print_table(header, [formula_line(title, own) for title, own in plain])
 
 

@@ -246,7 +246,7 @@ class UnsureGroupConfig:
     # A column's measured groups are merged into at most so many.
     groups: int = 24
     # A group is wholly doubted if its count is within so many deviations of zero. Above that, the
-    # doubt falls with this power of the count. A lower one would widen the margins of sure groups.
+    # doubt falls with this power of the count. A lower power would widen sure groups' margins.
     deviations: float = 2
     power: float = 4
     # A wholly doubted group's means move by up to so many of their columns' deviations. More covers

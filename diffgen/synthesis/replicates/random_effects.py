@@ -11,7 +11,7 @@ own. The function g(f) = f + √(1 + f²) is about 1 + f, stays positive, and do
 take all the weight, as an exponential would.
 
 Only a child table has `shown` and `unsure`, which `shown_links.py` and `unsure_groups.py` describe.
-The latter has a factor of its own, as in a sum with large links it would hardly move a weight.
+The latter has a factor of its own, because added to large links it would hardly move a weight.
 
 A link that one month's release misses, the next is likely to miss too, and adding up months does
 not average that away. So half of the effects are *lasting*: the same in every release.
@@ -34,7 +34,7 @@ from diffgen.synthesis.replicates.unsure_groups import UnsureGroups
 class Effects(NamedTuple):
     """A line of each kind for each person. The `links` are of no particular size.
 
-    Where no group is doubted, `unsure_groups` is one line of zeros for everyone.
+    A table that gets no `unsure_groups` has one line of zeros there, which stands for everyone.
     """
 
     own: Singles

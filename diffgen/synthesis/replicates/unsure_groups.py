@@ -4,12 +4,14 @@ Noise that is as large as a group's count also hides what the group's rows are l
 gives them the values of all other rows, while a rare group's own may lie far off. So a row has the
 random effect
 
-    Σ over each two of its columns of d · z · s
+    size · Σ over the ordered pairs of its table's drawn columns of d · z · s
 
 Here d is the doubt of the row's group in the first column, from 0 to 1, z is that group's own
 standard normal, and s is the row's standard score in the second column. A replicate thereby shifts
 each of the group's means by a multiple of d deviations. Random links do not, as a unit has the mean
 of its rows' links, in which one rare row counts for little.
+
+A group of an ancestor's column holds whole parents, so random links do move it, and it gets none.
 """
 
 from collections.abc import Sequence
@@ -80,9 +82,9 @@ def _standard_scores(levels: Levels, width: int) -> Floats:
     found = levels.by_leaf(width, levels.lasting(_SCORES_KEY))[levels.leaves]
     if levels.is_ordered:
         present = levels.leaves < len(levels.column.values)
-        ticks, shares = levels.edges[present].astype(float), levels.shares[present] + 1e-12
-        ticks -= np.average(ticks, weights=shares)
-        ticks /= np.sqrt(np.average(ticks**2, weights=shares))
+        shares = levels.shares[present] / (levels.shares[present].sum() or 1)
+        ticks = levels.edges[present] - shares @ levels.edges[present]
+        ticks /= np.sqrt(shares @ ticks**2) or 1
         furthest = UNSURE_GROUPS.furthest_score
         found[present] = np.outer(ticks.clip(-furthest, furthest), np.sign(found[0]))
     return np.asarray(found - levels.shares @ found)

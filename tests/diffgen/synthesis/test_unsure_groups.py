@@ -1,92 +1,131 @@
-"""A child table's doubt of its groups whose size is unsure."""
-
-from dataclasses import replace
+"""A child table's doubt of its groups whose size is unsure. Every draw here is seeded."""
 
 import numpy as np
 import pytest
 
 from diffgen import Spec
-from diffgen.measurements.records import Measurements
-from diffgen.schema.axes import Axis
+from diffgen.measurements.noise import Noise
+from diffgen.measurements.records import Distance, Measurement, Measurements
+from diffgen.model.rows import Rows
+from diffgen.schema.axes import Axis, count_codes
+from diffgen.synthesis.chunks import Chunk
+from diffgen.synthesis.config import UNSURE_GROUPS
+from diffgen.synthesis.families import Families
 from diffgen.synthesis.replicates.levels import Levels
 from diffgen.synthesis.replicates.pool import Pool
-from diffgen.synthesis.replicates.random_effects import RandomEffects
-from diffgen.synthesis.replicates.shown_links import ShownLinks
+from diffgen.synthesis.replicates.random_effects import Effects
+from diffgen.synthesis.replicates.reweighting import Reweighting
 from diffgen.synthesis.replicates.unsure_groups import UnsureGroups
 
-KINDS = {"essay": 0.6, "quiz": 0.37, "exam": 0.03}
-COLUMNS = {"kind": {"values": [*KINDS]}, "score": {"type": "integer", "min": 0, "max": 19}}
-DOMAIN = Spec.from_dict(
-    {"name": "t", "source": "t", "epsilon": 1, "unit": "row", "columns": COLUMNS}
-).domain
-ESSAY, EXAM = (DOMAIN.columns[0].values.index(kind) for kind in ("essay", "exam"))
-UNITS, ROWS_EACH, WIDTH, REACH = 4000, 10, 24, 0.15
-# As shares of the rows: a deviation that hides the exams' count, and one that hides nothing.
+KIND, SCORE, ESSAY, EXAM = 0, 1, 0, 2
+KIND_SHARES, STUDENTS, WIDTH = (0.6, 0.37, 0.03), 4000, 24
+# Deviations of a count, as shares of the rows: one hides the exams, and one hides nothing.
 MUCH_NOISE, LITTLE_NOISE = 0.02, 0.001
 
 
-@pytest.fixture(scope="module")
-def pool():
-    """Marks whose scores are alike for every kind, as a model has them if it saw no link."""
-    rng, rows = np.random.default_rng(0), UNITS * ROWS_EACH
-    shares = [KINDS[kind] for kind in DOMAIN.columns[0].values]
-    kinds, scores = rng.choice(3, rows, p=shares), rng.integers(0, 20, rows)
-    codes = np.column_stack([kinds, DOMAIN.columns[1].leaves_of(scores)])
-    return Pool(codes, {1: scores}, np.arange(0, rows + 1, ROWS_EACH), [0, 1])
+class Marks:
+    """Students whose scores are alike for every kind of mark, as in a model that saw no link.
+
+    Each column of the marks was counted alone, with its deviation in `noise`.
+    """
+
+    def __init__(self, noise=(MUCH_NOISE, LITTLE_NOISE), each=10, top=19, scores=None):
+        marks = {
+            "student": {"references": "students"},
+            "kind": {"values": ["essay", "quiz", "exam"]},
+            "score": {"type": "integer", "min": 0, "max": top},
+        }
+        columns = {"id": {"type": "key"}, "year": {"values": ["first", "second"]}}
+        keys = {"name": "t", "source": "students", "epsilon": 1, "unit": {"column": "id"}}
+        schema = Spec.from_dict(
+            keys | {"columns": columns, "tables": {"marks": {"columns": marks}}}
+        ).schema
+        rng, people = np.random.default_rng(0), np.repeat(np.arange(STUDENTS), each)
+        self.kinds = rng.choice(3, len(people), p=KIND_SHARES)
+        self.scores = rng.integers(0, 20, len(people)) if scores is None else scores
+        self.columns = schema.tables[1].domain.columns
+        codes = np.column_stack([self.kinds, self.columns[SCORE].leaves_of(self.scores)])
+        students = Chunk(Rows(rng.integers(2, size=(STUDENTS, 1))), np.arange(STUDENTS))
+        self.families = Families(
+            schema, (students, Chunk(Rows(codes, {SCORE: self.scores}), people))
+        )
+        self.pool = Pool.of(self.families, 1)
+        self.measurements = Measurements(
+            [self._counted(0, 0, LITTLE_NOISE), *map(self._counted, (1, 1), (KIND, SCORE), noise)]
+        )
+
+    def _counted(self, position, place, noise):
+        table, rows = self.families.schema.tables[position], self.families.chunks[position].rows
+        axes = (Axis.leaves(place, table.domain.columns[place]),)
+        counts, deviation = count_codes(rows.codes, axes), noise * max(len(rows), 1)
+        return Measurement("detail", table.marginal(axes), counts, Noise.of_variance(deviation**2))
+
+    def unsure(self, seed=0, width=WIDTH):
+        measured, rows = self.measurements.of_table("marks"), max(len(self.pool), 1)
+        levels = [Levels.of(i, self.columns[i], self.pool, measured, rows) for i in (KIND, SCORE)]
+        return UnsureGroups.of(levels, width, np.random.default_rng(seed))
+
+    def moved(self, weights, kind):
+        """How far students' weights move one kind's mean score, in deviations of the score."""
+        scores = self.scores[self.kinds == kind]
+        weights = np.repeat(weights, self.pool.sizes, axis=0)[self.kinds == kind]
+        changes = scores @ weights / weights.sum(axis=0) - scores.mean()
+        return np.sqrt(np.mean(changes**2)) / self.scores.std()
+
+    def moved_by_replicates(self, kind):
+        """At full reach, after raking and rounding."""
+        rows, rng = self.families, np.random.default_rng(0)
+        made = Reweighting(self.measurements, [Distance("", 0.01)] * 2, 20, rows, 1, rows, rng)
+        return self.moved(made.first_copies, kind) / made.reach
 
 
-def levels(pool, noise):
-    kind, score = (Levels.of(i, DOMAIN.columns[i], pool, Measurements(), 1) for i in pool.places)
-    return [replace(kind, finest=Axis.leaves(0, kind.column), noise=noise), score]
+def test_replicates_move_the_mean_of_a_group_that_noise_may_have_made():
+    unsure, sure = Marks(), Marks(noise=(LITTLE_NOISE, LITTLE_NOISE))
+    assert unsure.moved_by_replicates(EXAM) > 0.5
+    assert unsure.moved_by_replicates(ESSAY) < 0.1
+    assert sure.moved_by_replicates(EXAM) < 0.15
 
 
-def effects(pool, noise, link_size=0.0):
-    """The links are those of other columns, and so say nothing of these two."""
-    shown = ShownLinks(frozenset([0, 1]), {0: 0, 1: 0}, {}, np.zeros((0, WIDTH), np.float32))
-    rng = np.random.default_rng(0)
-    found = RandomEffects(levels(pool, noise), WIDTH, rng, (), shown).of(pool, rng)
-    return found._replace(
-        own=0 * found.own, links=link_size * rng.standard_normal(found.links.shape)
-    )
+def test_a_mean_moves_by_about_the_stated_size_however_large_the_other_links_are():
+    marks, reach = Marks(), 0.15
+    links = 1000 * np.random.default_rng(0).standard_normal((STUDENTS, WIDTH))
+    effects = Effects(0, links, 0, marks.unsure().by_unit(marks.pool), 0)
+    assert 0.5 < marks.moved(effects.weights(reach), EXAM) / reach / UNSURE_GROUPS.size < 1.2
 
 
-def moved(pool, effects, kind):
-    """How far one kind's mean score moves at full reach, in deviations of the score."""
-    own, scores = pool.codes[:, 0] == kind, pool.ticks[1]
-    weights = np.repeat(effects.weights(REACH), pool.sizes, axis=0)[own]
-    changes = scores[own] @ weights / weights.sum(axis=0) - scores[own].mean()
-    return np.sqrt(np.mean(changes**2)) / REACH / scores.std()
+def test_a_unit_with_many_doubted_rows_varies_no_more_than_one_with_few():
+    spreads = [own.unsure().by_unit(own.pool).std() for own in (Marks(each=60), Marks(each=240))]
+    assert spreads[1] < 1.3 * spreads[0]
 
 
-def test_replicates_move_the_mean_of_a_group_that_noise_may_have_made(pool):
-    unsure, sure = effects(pool, MUCH_NOISE), effects(pool, LITTLE_NOISE)
-    assert moved(pool, unsure, EXAM) > 1.5
-    assert moved(pool, sure, EXAM) < 0.1
-    assert moved(pool, unsure, ESSAY) < 0.1
+def test_a_column_is_not_paired_with_itself():
+    """The scores all agree, so nothing but the kind is left to link with the kind."""
+    marks = Marks(scores=np.full(10 * STUDENTS, 5))
+    assert abs(marks.unsure().by_unit(marks.pool)).max() < 1e-3
 
 
-def test_they_do_so_however_large_the_random_links_are(pool):
-    unsure, sure = (effects(pool, noise, link_size=1000) for noise in (MUCH_NOISE, LITTLE_NOISE))
-    assert moved(pool, unsure, EXAM) > 1.5
-    assert moved(pool, sure, EXAM) < 0.5
+def test_narrow_cells_are_doubted_only_as_far_as_their_ranges_are():
+    """Each of these leaves has a count near its noise, and a twenty-fourth of the rows has not."""
+    marks = Marks((LITTLE_NOISE, 0.003), top=999, scores=np.arange(10 * STUDENTS) % 1000)
+    assert marks.columns[SCORE].size > 150
+    assert marks.unsure().doubts.max() < 0.5
 
 
-def test_part_of_the_doubt_is_the_same_in_every_release(pool):
-    columns = levels(pool, MUCH_NOISE)
-    ours, theirs = (
-        UnsureGroups.of(columns, 400, np.random.default_rng(seed)).by_unit(pool).ravel()
-        for seed in (0, 1)
-    )
+@pytest.mark.parametrize("top", [19, 10**6, 10**12])
+def test_a_number_is_scored_by_its_own_rows_whatever_its_bounds(top):
+    marks = Marks(top=top)
+    unsure = marks.unsure()
+    scores = unsure.scores[len(KIND_SHARES) :][unsure.columns[SCORE].of_rows(marks.pool)]
+    assert scores.std(axis=0) == pytest.approx([1] * WIDTH, rel=0.01)
+    assert abs(unsure.scores).max() < UNSURE_GROUPS.furthest_score + 1
+
+
+def test_part_of_the_doubt_is_the_same_in_every_release():
+    marks = Marks()
+    ours, theirs = (marks.unsure(seed, 400).by_unit(marks.pool).ravel() for seed in (0, 1))
     assert 0.25 < np.corrcoef(ours, theirs)[0, 1] < 0.75
 
 
-def test_rows_that_all_agree_get_finite_effects(pool):
-    alike = replace(pool, codes=0 * pool.codes, ticks={1: 0 * pool.ticks[1]})
-    unsure = UnsureGroups.of(levels(alike, MUCH_NOISE), WIDTH, np.random.default_rng(0))
-    assert np.isfinite(unsure.by_unit(pool)).all()
-
-
-def test_units_with_no_rows_get_no_effect(pool):
-    empty = Pool(pool.codes[:0], {1: pool.ticks[1][:0]}, np.zeros(4, dtype=np.int64), pool.places)
-    unsure = UnsureGroups.of(levels(empty, MUCH_NOISE), WIDTH, np.random.default_rng(0))
-    assert unsure.by_unit(empty).tolist() == [[0] * WIDTH] * 3
+def test_units_with_no_rows_get_no_effect():
+    marks = Marks(each=0)
+    assert marks.unsure().by_unit(marks.pool).tolist() == [[0] * WIDTH] * STUDENTS
