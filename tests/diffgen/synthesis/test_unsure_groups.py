@@ -104,6 +104,10 @@ def test_a_column_is_not_paired_with_itself():
     assert abs(marks.unsure().by_unit(marks.pool)).max() < 1e-3
 
 
+def test_no_group_is_more_than_wholly_doubted():
+    assert Marks(noise=(10 * MUCH_NOISE, LITTLE_NOISE)).unsure().doubts.max() == 1
+
+
 def test_narrow_cells_are_doubted_only_as_far_as_their_ranges_are():
     """Each of these leaves has a count near its noise, and a twenty-fourth of the rows has not."""
     marks = Marks((LITTLE_NOISE, 0.003), top=999, scores=np.arange(10 * STUDENTS) % 1000)
