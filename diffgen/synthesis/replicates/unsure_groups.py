@@ -11,7 +11,7 @@ standard normal, and s is the row's standard score in the second column. A repli
 each of the group's means by a multiple of d deviations. Random links do not, as a unit has the mean
 of its rows' links, in which one rare row counts for little.
 
-A group of an ancestor's column holds whole parents, so random links do move it, and it gets none.
+A group of an ancestor's column holds whole parents, which random links move without this effect.
 """
 
 from collections.abc import Sequence

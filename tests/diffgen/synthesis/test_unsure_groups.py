@@ -33,7 +33,7 @@ class Marks:
         marks = {
             "student": {"references": "students"},
             "kind": {"values": ["essay", "quiz", "exam"]},
-            "score": {"type": "integer", "min": 0, "max": top},
+            "score": {"type": "integer", "min": 0, "max": top, "missing": []},
         }
         columns = {"id": {"type": "key"}, "year": {"values": ["first", "second"]}}
         keys = {"name": "t", "source": "students", "epsilon": 1, "unit": {"column": "id"}}
@@ -112,7 +112,8 @@ def test_narrow_cells_are_doubted_only_as_far_as_their_ranges_are():
     """Each of these leaves has a count near its noise, and a twenty-fourth of the rows has not."""
     marks = Marks((LITTLE_NOISE, 0.003), top=999, scores=np.arange(10 * STUDENTS) % 1000)
     assert marks.columns[SCORE].size > 150
-    assert marks.unsure().doubts.max() < 0.5
+    *filled, missing = marks.unsure().doubts
+    assert max(filled) < 0.5 < missing
 
 
 @pytest.mark.parametrize("top", [19, 10**6, 10**12])
@@ -128,6 +129,12 @@ def test_part_of_the_doubt_is_the_same_in_every_release():
     marks = Marks()
     ours, theirs = (marks.unsure(seed, 400).by_unit(marks.pool).ravel() for seed in (0, 1))
     assert 0.25 < np.corrcoef(ours, theirs)[0, 1] < 0.75
+
+
+def test_a_number_that_is_always_missing_gets_finite_scores():
+    missing = Marks().columns[SCORE].null_tick
+    marks = Marks(scores=np.full(10 * STUDENTS, missing))
+    assert np.isfinite(marks.unsure().scores).all()
 
 
 def test_units_with_no_rows_get_no_effect():
