@@ -79,11 +79,11 @@ def measure(name: str, runs: int, changed: dict[str, str]) -> tuple[pd.DataFrame
         with open_release(release) as connection:
             ask = partial(ask_tables, connection, spec)
             for title, queries in asked.items():
-                ways = {"ask": ask}
+                truths, ways = joins.true_answers(typed, queries), {"ask": ask}
                 if "within" in title:
                     ways["formula"] = partial(by_formula, connection, release)
                 for way, answered in ways.items():
-                    found = joins.judged(queries, joins.true_answers(typed, queries), answered)
+                    found = joins.judged(queries, truths, answered)
                     covered = found.error <= found.margin
                     figures.append(found.assign(title=title, way=way, run=run, covered=covered))
             if name == "shop":

@@ -97,7 +97,7 @@ class FigureMargins:
         empty = max((each.empty_margin for each in runs.sets), default=np.inf)
         with np.errstate(all="ignore"):
             doubted = {}
-            if any(each.is_of_child for each in runs.sets):
+            if runs.reads_child:
                 shares = floors.doubted_share(runs.sizes, of_sizes)
                 doubted = dict(zip(self.sizes, shares.T, strict=True))
             least = self._floors(empty, min(runs.row_weights, default=1), doubted)

@@ -78,8 +78,13 @@ class Replication:
         return list(map(self.tables.weight_of, read))
 
     @property
+    def reads_child(self) -> bool:
+        """Whether the query reads a child table. Only then do its groups' sizes matter."""
+        return any(each.is_of_child for each in self.sets)
+
+    @property
     def sizes(self) -> Floats:
-        """The numbers that are sizes, as the whole rows give them."""
+        """If it `reads_child`, the numbers that are sizes, as the whole rows give them."""
         return self._released[:, self.is_size]
 
     def margins(self) -> Floats:
@@ -95,7 +100,7 @@ class Replication:
 
     def _with_whole_sizes(self, query: Node, numbers: Floats) -> Floats:
         """A query may read a sample, but the replicates that stand in for it are whole."""
-        if max(self.row_weights, default=1) == 1:
+        if not self.reads_child or max(self.row_weights) == 1:
             return numbers
         on_rows = _swapped(self.tables, query, lambda own: f"SELECT * FROM {own.rows}")
         return np.where(self.is_size, self._run(on_rows, is_relaxed=True)[0], numbers)

@@ -180,7 +180,7 @@ def _sized(
     raking takes out much of the links where many marginals were measured, and adds its noise.
     """
     effects = whole.effects.first(LANES)
-    none = np.zeros_like(effects.links)
+    none = np.zeros_like(effects.links[:1])
     own = whole._replace(effects=effects._replace(shown_links=none, unsure_groups=none))
     read, shown = own.pool.read(distance.cap), own.shown[:, None].astype(np.float32)
     tallies = [Tally.of(own.pool, axes, read) for axes in tables]
