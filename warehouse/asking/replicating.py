@@ -136,7 +136,8 @@ class Replication:
             ).df()
         except failures as error:
             self.notes[f"The query fails on a replicate: {str(error).splitlines()[0]}"] = None
-            return np.full_like(self._released, np.nan), np.zeros(len(self.answer), bool)
+            unknown = np.full_like(self.numbers(self.answer), np.nan)
+            return unknown, np.zeros(len(self.answer), bool)
         matched = self._matched(found)
         is_lacking = matched[KEY].isna().to_numpy()
         if not is_relaxed:
